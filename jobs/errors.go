@@ -1,0 +1,23 @@
+package jobs
+
+import (
+	"errors"
+
+	"github.com/weir-io/weir/internal/fault"
+)
+
+// Permanent marks an error that a restart cannot cure, such as a malformed
+// record. The job fails at once, where any other error restarts it from its
+// last checkpoint. Permanent(nil) is nil.
+func Permanent(err error) error { return fault.Permanent(err) }
+
+var (
+	// ErrCommitLost is wrapped by a Commit that finds a transaction neither
+	// pending nor published, or cannot tell. It refuses a restore, unless the
+	// job is run with --assume-committed.
+	ErrCommitLost = errors.New("commit is lost or cannot be known")
+
+	// ErrDuplicates is wrapped by a CheckRewind that finds output which the job
+	// would write again. It refuses the job, unless run with --allow-duplicates.
+	ErrDuplicates = errors.New("output would be repeated")
+)

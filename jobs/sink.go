@@ -1,0 +1,80 @@
+package jobs
+
+import "context"
+
+// Sink is a destination for records of type T. AtLeastOnce and ExactlyOnce make one.
+type Sink[T any] struct {
+	open func(context.Context, Task) (Writer[T], error)
+}
+
+// Writer is one subtask of an at-least-once sink.
+type Writer[T any] interface {
+	// Write takes the next records. The slice is reused after it returns.
+	Write(ctx context.Context, records []T) error
+	// Flush returns once all that was written is safe. A checkpoint waits for it.
+	Flush(ctx context.Context) error
+	// Close releases what the writer holds.
+	Close() error
+}
+
+// AtLeastOnce makes a sink that writes as records arrive. After a restart it
+// receives again the records since the last checkpoint. Each subtask calls open.
+func AtLeastOnce[T any](open func(context.Context, Task) (Writer[T], error)) Sink[T] {
+	return Sink[T]{open: open}
+}
+
+// Transactional is a destination that withholds records until they are
+// committed. C describes one prepared transaction. Snapshots store it, so it
+// follows the rules of a state type, and it must say where the transaction is:
+// a restored job may have been given another destination.
+//
+// When an attempt starts, weir calls CheckRewind (see RewindChecker), then
+// Commit for each transaction that its snapshot still owes, then Abort, and only
+// then Open. Subtasks call Open and Commit concurrently.
+type Transactional[T, C any] interface {
+	// Open returns the stager of one subtask.
+	Open(ctx context.Context, task Task) (Stager[T, C], error)
+
+	// Commit publishes a transaction, durably, once a completed checkpoint
+	// covers it. It may be called again for the same transaction, by another
+	// process or job, and must then succeed without publishing twice. See
+	// ErrCommitLost.
+	Commit(ctx context.Context, transaction C) error
+
+	// Abort discards the uncommitted work of start.Abandoned, and no other.
+	Abort(ctx context.Context, start Start) error
+}
+
+// Stager is one subtask of an exactly-once sink. Name what it stages after the
+// whole Task and the checkpoint, so that no two jobs or attempts ever collide.
+type Stager[T, C any] interface {
+	// Write adds records to the open transaction. The slice is reused after it returns.
+	Write(ctx context.Context, records []T) error
+	// Prepare makes the open transaction durable, so that Commit can publish it
+	// after a crash. The next Write begins a new one. It is not called when
+	// nothing has been written since the last time.
+	Prepare(ctx context.Context, checkpoint uint64) (C, error)
+	// Close discards the open transaction and leaves prepared ones alone.
+	Close() error
+}
+
+// RewindChecker is a Transactional that can tell whether its destination holds
+// output that the job would write again. Other sinks get a warning on restore.
+type RewindChecker interface {
+	// CheckRewind is called once, when a job first starts, and changes nothing.
+	// It wraps ErrDuplicates if it finds output that start.Covered leaves out.
+	CheckRewind(ctx context.Context, start Start) error
+}
+
+// Start tells a sink where an attempt begins.
+type Start struct {
+	JobID   string
+	Attempt uint64
+	UID     string
+	// Covered maps the ids of the jobs that this one descends from to their last
+	// checkpoint whose output the restored state accounts for.
+	Covered map[string]uint64
+	// Abandoned maps job ids to the last of their attempts that is known to be
+	// dead, with nothing left that anyone may still commit.
+	Abandoned map[string]uint64
+}

@@ -1,0 +1,58 @@
+package jobs
+
+import "context"
+
+// Source is an input of records of type T, divided into splits: files,
+// partitions, shards. Each split has a stable id and is read by one subtask at
+// a time. P is a position in a split. Snapshots store it, so it follows the
+// rules of a state type.
+type Source[T, P any] interface {
+	// Splits lists the ids of the splits that exist now. It is called when an
+	// attempt starts and, for as long as it reports more, a few times a second.
+	Splits(ctx context.Context) (ids []string, more bool, err error)
+
+	// Open returns the reader of one subtask.
+	Open(ctx context.Context, task Task) (Reader[T, P], error)
+}
+
+// Reader reads the splits of one subtask. Its methods are never called at the
+// same time, and run beside the subtask, so waiting in them delays no checkpoint.
+type Reader[T, P any] interface {
+	// Add hands over a split. The splits known at the start of an attempt, and
+	// every split in the restored snapshot even if Splits no longer lists it,
+	// are added before any subtask reads; an error then refuses the restore.
+	Add(ctx context.Context, split Split[P]) error
+
+	// Read fills b from one split. With nothing to read just now it leaves
+	// b.Split empty, and is called again after a short pause. It may block until
+	// ctx ends, but no split is added meanwhile. It returns io.EOF once every
+	// split added so far has ended. With any error, io.EOF too, b is ignored.
+	Read(ctx context.Context, b *Batch[T, P]) error
+
+	// Close releases what the reader holds.
+	Close() error
+}
+
+// Split is a part of a source, as handed to its reader.
+type Split[P any] struct {
+	ID string
+	// Position is where to go on reading. It is the zero value unless Restored.
+	Position P
+	// Restored says that a snapshot held a position for this split.
+	Restored bool
+}
+
+// Batch is a run of consecutive records of one split. Read receives it empty.
+type Batch[T, P any] struct {
+	// Limit is the most records that Read may append.
+	Limit int
+	// Split is the id of the split that was read.
+	Split string
+	// Records belong to the job once Read returns: they must share no memory
+	// that the reader goes on changing. There may be none, if only the position moves.
+	Records []T
+	// Position is the place just after these records, where a restore resumes.
+	Position P
+	// Skipped counts the malformed records that were passed over.
+	Skipped int
+}

@@ -1,0 +1,13 @@
+package jobs
+
+// Task says where a piece of job code is running.
+type Task struct {
+	// JobID is the job's 32 hex digits. A job restored from a snapshot has a new id.
+	JobID string
+	// Attempt is 1 when the job starts and grows with each restart.
+	Attempt uint64
+	// UID is the operator's UID, or "" for a stateless operator.
+	UID string
+	// Subtask counts from 0 to Parallelism-1.
+	Subtask, Parallelism int
+}

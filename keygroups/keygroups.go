@@ -1,0 +1,84 @@
+// Package keygroups maps a key to its key group, and a key group to the subtask
+// that owns it. It is part of the engine and offered to no other program.
+//
+// A key's group depends only on its canonical bytes and the number of groups,
+// so it never moves. Subtasks own contiguous ranges of groups, so a rescale
+// moves whole groups.
+package keygroups
+
+import (
+	"math/bits"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+const (
+	// HashVersion is stored in every snapshot. In version 1 a key's group is the
+	// high 32 bits of its XXH64 (seed 0), modulo the number of groups.
+	HashVersion = 1
+
+	// DefaultCount and MaxCount are numbers of key groups.
+	DefaultCount = 128
+	MaxCount     = 32768
+)
+
+// Hash hashes a key's canonical bytes. The high half picks the group, which
+// leaves the low half free to place the key in a table.
+func Hash(key []byte) uint64 { return xxhash.Sum64(key) }
+
+// HashWord is Hash of the eight big-endian bytes of word, small enough to inline.
+func HashWord(word uint64) uint64 {
+	const (
+		prime1 = 0x9E3779B185EBCA87
+		prime2 = 0xC2B2AE3D27D4EB4F
+		prime3 = 0x165667B19E3779F9
+		prime4 = 0x85EBCA77C2B2AE63
+		prime5 = 0x27D4EB2F165667C5
+	)
+	h := bits.RotateLeft64(bits.ReverseBytes64(word)*prime2, 31) * prime1
+	h = bits.RotateLeft64(h^(prime5+8), 27)*prime1 + prime4
+	h = (h ^ h>>33) * prime2
+	h = (h ^ h>>29) * prime3
+	return h ^ h>>32
+}
+
+// Space is a number of key groups, prepared so that Group needs no division.
+type Space struct{ count, inverse uint64 }
+
+// NewSpace returns the space of count groups, from 1 to MaxCount.
+func NewSpace(count int) Space {
+	return Space{count: uint64(count), inverse: ^uint64(0)/uint64(count) + 1}
+}
+
+// Count returns the number of groups.
+func (s Space) Count() int { return int(s.count) }
+
+// Group returns the group of the key that has this hash.
+func (s Space) Group(hash uint64) int {
+	remainder, _ := bits.Mul64(s.inverse*(hash>>32), s.count)
+	return int(remainder)
+}
+
+// Owner returns the subtask that owns a group.
+func (s Space) Owner(group, parallelism int) int { return group * parallelism / s.Count() }
+
+// Owned returns the groups of one subtask.
+func (s Space) Owned(subtask, parallelism int) Range {
+	first := func(i int) int { return (i*s.Count() + parallelism - 1) / parallelism }
+	return Range{Start: first(subtask), End: first(subtask + 1)}
+}
+
+// Range is the groups from Start up to, but not including, End.
+type Range struct{ Start, End int }
+
+// Len returns the number of groups in r.
+func (r Range) Len() int { return max(r.End-r.Start, 0) }
+
+// Contains reports whether a group is in r.
+func (r Range) Contains(group int) bool { return r.Start <= group && group < r.End }
+
+// Intersect returns the groups in both ranges: what the owner of r reads, after
+// a rescale, from a file that was written for other.
+func (r Range) Intersect(other Range) Range {
+	return Range{Start: max(r.Start, other.Start), End: min(r.End, other.End)}
+}
