@@ -1,0 +1,204 @@
+package plugin
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/mod/module"
+)
+
+// A compilation turns one job into a plugin for one host.
+type compilation struct {
+	host      identity
+	source    tree
+	job       jobPackage
+	tool      toolchain
+	workspace *workspace // without pins
+	scratch   string
+	log       io.Writer
+}
+
+// A listedPackage is what `go list` says of a package.
+type listedPackage struct {
+	ImportPath, Name string
+	Standard, Stale  bool
+	Imports          []string
+	Module           *listedModule
+}
+
+type listedModule struct {
+	Path, Version string
+}
+
+// run writes the plugin to out. If out is that plugin already, nothing is linked.
+func (c *compilation) run(ctx context.Context, out string) error {
+	if err := c.workspace.pinned(c.host).write(c.scratch, c.host); err != nil {
+		return err
+	}
+	flags, err := c.flags()
+	if err != nil {
+		return err
+	}
+	_, tags := readStamp(c.host.BuildInfo)
+	packages, err := c.list(ctx, flags, tags)
+	if err != nil {
+		return c.explain(ctx, err, flags, tags)
+	}
+	if name := packages[len(packages)-1].Name; name != "main" {
+		return fmt.Errorf("%s holds package %s, but a plugin is made of a package main that exports `func Job(j *jobs.Job)`", c.job.name, name)
+	}
+	s, err := c.stamp(packages)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(packages, func(p listedPackage) bool { return p.Standard && p.Stale }) {
+		fmt.Fprintf(c.log, "Compiling Go's standard library for plugins. This happens once, and can take a minute.\n")
+	}
+	if _, err := c.goCommand(ctx, []string{"build", "-o", out}, flags, append(s.tags(), tags...)); err != nil {
+		return c.explain(ctx, err, flags, tags)
+	}
+	for _, pin := range c.conflicts(packages) {
+		fmt.Fprintf(c.log, "Using this weir's %s %s in place of %s: a plugin must share it with weir.\n", pin.path, pin.have, pin.want)
+	}
+	return nil
+}
+
+func (c *compilation) goCommand(ctx context.Context, command, flags, tags []string) ([]byte, error) {
+	last := []string{"-overlay=" + filepath.Join(c.scratch, "overlay.json"), "-tags=" + strings.Join(tags, ","), "--", c.job.importPath}
+	return c.tool.with("GOWORK="+filepath.Join(c.scratch, "go.work")).run(ctx, slices.Concat(command, flags, last)...)
+}
+
+// list returns every package of the plugin, the job's own last.
+func (c *compilation) list(ctx context.Context, flags, tags []string) ([]listedPackage, error) {
+	out, err := c.goCommand(ctx, []string{"list", "-deps", "-json=ImportPath,Name,Standard,Stale,Imports,Module"}, flags, tags)
+	if err != nil {
+		return nil, err
+	}
+	var packages []listedPackage
+	for dec := json.NewDecoder(bytes.NewReader(out)); dec.More() || len(packages) == 0; {
+		var p listedPackage
+		if err := dec.Decode(&p); err != nil {
+			return nil, fmt.Errorf("reading the output of go list: %w", err)
+		}
+		packages = append(packages, p)
+	}
+	return packages, nil
+}
+
+// flags returns the build flags that make shared packages come out as the host's did.
+func (c *compilation) flags() ([]string, error) {
+	flags := []string{"-buildmode=plugin"}
+	for _, key := range sharedSwitches {
+		if setting(c.host.BuildInfo, key) == "true" {
+			flags = append(flags, key)
+		}
+	}
+	// A host built for a debugger has -gcflags=all=-N -l.
+	common, ok := strings.CutPrefix(setting(c.host.BuildInfo, "-gcflags"), "all=")
+	if ok {
+		flags = append(flags, "-gcflags=all="+common)
+	} else {
+		common = ""
+	}
+
+	renames := map[string][2]string{weirModule: {c.workspace.weirDir, c.host.root}}
+	for _, dep := range c.host.Deps {
+		version, ok := c.host.dependency(dep.Path)
+		if !ok {
+			continue
+		}
+		path, err := module.EscapePath(dep.Path)
+		if err != nil {
+			return nil, err
+		}
+		escaped, err := module.EscapeVersion(version)
+		if err != nil {
+			return nil, fmt.Errorf("this weir was built with a local replacement of %s, which plugins cannot share", dep.Path)
+		}
+		folder, recorded := path+"@"+escaped, dep.Path+"@"+version
+		if c.host.modCache != "" {
+			recorded = c.host.modCache + "/" + folder
+		}
+		renames[dep.Path] = [2]string{filepath.Join(c.tool.modCache, folder), recorded}
+	}
+	// The last pattern that matches wins, so a nested module must follow its parent.
+	for _, path := range slices.Sorted(maps.Keys(renames)) {
+		rename, err := renameFlag(renames[path][0], renames[path][1])
+		if err != nil {
+			return nil, err
+		}
+		flags = append(flags, fmt.Sprintf("-gcflags=%s/...=%s %s", path, common, rename))
+	}
+	return flags, nil
+}
+
+// renameFlag is the compiler flag that records files in the folder from as being in to.
+func renameFlag(from, to string) (string, error) {
+	both := from + " " + to
+	quote := `"`
+	if strings.Contains(both, quote) {
+		quote = "'"
+	}
+	if strings.Contains(both, quote) || strings.Contains(both, ";") || strings.Contains(both, "=>") {
+		return "", fmt.Errorf("the Go compiler cannot be given the folders %s and %s: "+
+			"their names may hold no ; or =>, and only one kind of quote", from, to)
+	}
+	return quote + "-trimpath=" + from + "=>" + to + quote, nil
+}
+
+// stamp describes the plugin for Check. A job inside a checkout of weir is
+// compiled against that checkout, which must then agree with the host.
+func (c *compilation) stamp(packages []listedPackage) (stamp, error) {
+	s := stamp{dir: c.job.dir, paths: c.host.pathsDigest(), packages: map[string]string{}}
+	for _, p := range packages {
+		dir, ok := strings.CutPrefix(p.ImportPath, weirModule+"/")
+		files := c.source.packageFiles(dir)
+		if !ok || p.Name == "main" || len(files) == 0 {
+			continue
+		}
+		for _, name := range files {
+			file := filepath.Join(c.workspace.weirDir, name)
+			if data, err := os.ReadFile(file); err != nil || !bytes.Equal(data, c.source.files[name]) {
+				return stamp{}, fmt.Errorf("%s has changed since this weir was built, and a plugin must share it with weir\n"+
+					"Build weir again from %s", file, c.workspace.weirDir)
+			}
+		}
+		s.packages[dir] = c.source.packageDigest(dir)
+	}
+	return s, nil
+}
+
+// explain turns a failure of the go command into the user's error. The pins are
+// blamed only if the job is seen to compile without them.
+func (c *compilation) explain(ctx context.Context, failure error, flags, tags []string) error {
+	if !errors.As(failure, new(goFailure)) {
+		return failure
+	}
+	plain := fmt.Errorf("%s does not compile:\n%w", c.job.name, failure)
+	if err := c.workspace.write(c.scratch, c.host); err != nil {
+		return errors.Join(plain, err)
+	}
+	packages, err := c.list(ctx, flags, tags)
+	conflicts := c.conflicts(packages)
+	if err != nil || len(conflicts) == 0 {
+		return plain
+	}
+	if _, err := c.goCommand(ctx, []string{"build", "-o", os.DevNull}, flags, tags); err != nil {
+		return plain
+	}
+	var lines strings.Builder
+	for _, conflict := range conflicts {
+		fmt.Fprintf(&lines, "  %s\n", conflict)
+	}
+	return fmt.Errorf("%s does not compile with the version of a module that it must share with this weir:\n%s%w\n"+
+		"Use a release of the library that accepts weir's version, or build weir with the newer one", c.job.name, &lines, failure)
+}

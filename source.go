@@ -1,0 +1,9 @@
+package main
+
+import "embed"
+
+// source is what a job's plugin is compiled against: every package that
+// jobs/... imports. A test in internal/plugin keeps the list whole.
+//
+//go:embed go.mod go.sum jobs keygroups/*.go internal/fault/*.go
+var source embed.FS
