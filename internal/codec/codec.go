@@ -1,0 +1,91 @@
+package codec
+
+import (
+	"fmt"
+	"reflect"
+	"unsafe"
+)
+
+// MaxDepth is how many pointers, slices and maps a value may nest.
+const MaxDepth = 10000
+
+// A Codec encodes, decodes and copies values of type T. It is safe for
+// concurrent use.
+//
+// Its methods may hand their pointers to reflection or to a marshaler, so a
+// local variable whose address they get moves to the heap. On a hot path, pass
+// a pointer into a table or a batch.
+type Codec[T any] struct {
+	root   *node
+	schema *Schema
+}
+
+// For returns the codec of T, or says why T cannot be stored whole.
+func For[T any]() (*Codec[T], error) {
+	t := reflect.TypeFor[T]()
+	root, schema, err := compile(t)
+	if err != nil {
+		return nil, fmt.Errorf("type %s cannot be stored: %w", t, err)
+	}
+	return &Codec[T]{root, schema}, nil
+}
+
+// Schema describes the encoding. The caller must not change it.
+func (c *Codec[T]) Schema() *Schema { return c.schema }
+
+// Plain reports whether assignment gives an independent copy that equals a
+// decode of the encoding: T has no mutable references and no skipped fields.
+func (c *Codec[T]) Plain() bool { return c.root.plain }
+
+// Fixed reports whether T is Plain and holds no pointer of any sort, not even
+// a string or a time's zone. Its Footprint is always 0.
+func (c *Codec[T]) Fixed() bool { return c.root.fixed }
+
+// Append adds the encoding of *v to dst. Equal values give equal bytes. After
+// an error it returns dst as it was.
+func (c *Codec[T]) Append(dst []byte, v *T) ([]byte, error) {
+	out, err := c.root.encode(dst, unsafe.Pointer(v), trail{})
+	if err != nil {
+		return dst, err
+	}
+	return out, nil
+}
+
+// Decode overwrites *v with the one value that src holds, and keeps no
+// reference to src. After an error *v is zero.
+func (c *Codec[T]) Decode(src []byte, v *T) error {
+	var zero T
+	*v = zero
+	if err := c.root.decodeAll(src, unsafe.Pointer(v)); err != nil {
+		*v = zero
+		return fmt.Errorf("cannot decode %s: %w", c.root.typ, err)
+	}
+	return nil
+}
+
+// Detach makes *v what a round trip would: it shares no mutable memory, even
+// with itself, and its skipped fields are zero. Only *v itself is written.
+// After an error some of it may still be shared.
+func (c *Codec[T]) Detach(v *T) error { return c.Own(v, nil) }
+
+// Own is Detach for a holder that already owns *prior exclusively. A map, slice
+// or pointer with Plain elements is kept if prior has the same one in the same
+// place. Places are reached through structs and arrays only: what lies behind a
+// reference may have been replaced in prior too. A nil prior keeps nothing.
+func (c *Codec[T]) Own(v, prior *T) error {
+	if c.root.plain {
+		return nil
+	}
+	return c.root.own(unsafe.Pointer(v), unsafe.Pointer(prior), trail{})
+}
+
+// Footprint estimates the heap bytes that *v holds outside itself. It samples
+// large collections, maps at random, so two calls may differ: remember the
+// figure that was charged, and do not compute it again to release it.
+func (c *Codec[T]) Footprint(v *T) int {
+	if c.root.weightless {
+		return 0
+	}
+	var s scale
+	return s.weigh(c.root, unsafe.Pointer(v), trail{})
+}

@@ -1,0 +1,306 @@
+package codec
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"sync"
+	"unsafe"
+)
+
+// A node is a compiled type. The nodes of a recursive type form a cycle.
+type node struct {
+	typ       reflect.Type
+	kind      Kind
+	size      uintptr
+	len       int // of an array
+	key, elem *node
+	fields    []field
+
+	// steps are the leaves of the type, with nested structs flattened.
+	steps      []step
+	minBytes   int // of any encoding
+	plain      bool
+	fixed      bool
+	weightless bool // its footprint is always 0
+	fragile    bool // a decoded copy may not be == to the original
+	finished   bool
+
+	entries sync.Pool // of a map: *entry
+}
+
+type field struct {
+	name   string
+	offset uintptr
+	*node
+}
+
+// A step is one leaf of a value. Reading leaves through offsets is why this
+// package uses unsafe: see BenchmarkAppend and BenchmarkAppendByReflection.
+type step struct {
+	kind   Kind
+	offset uintptr
+	node   *node
+}
+
+// These kinds occur in steps and never in a schema.
+const (
+	skipped   = BackRef + 1 + iota // a field that is zeroed and not stored
+	byteArray                      // an array of 8-bit integers, copied in bulk
+)
+
+// sliceHeader is the representation of any slice.
+type sliceHeader struct {
+	data     unsafe.Pointer
+	len, cap int
+}
+
+// at returns the address of element i of the array or slice data at p.
+func (n *node) at(p unsafe.Pointer, i int) unsafe.Pointer {
+	return unsafe.Add(p, uintptr(i)*n.elem.size)
+}
+
+// value returns the settable value at p.
+func (n *node) value(p unsafe.Pointer) reflect.Value { return reflect.NewAt(n.typ, p).Elem() }
+
+// itemBytes is the least that a slice element or map entry takes, before padding.
+func (n *node) itemBytes() int {
+	if n.kind == Map {
+		return n.key.minBytes + n.elem.minBytes
+	}
+	return n.elem.minBytes
+}
+
+type compiled struct {
+	root   *node
+	schema *Schema
+}
+
+var cache sync.Map // reflect.Type to compiled
+
+func compile(t reflect.Type) (*node, *Schema, error) {
+	if c, ok := cache.Load(t); ok {
+		return c.(compiled).root, c.(compiled).schema, nil
+	}
+	nodes := compiler{}
+	root, err := nodes.build(t, "")
+	if err != nil {
+		return nil, nil, err
+	}
+	budget := maxSchemaNodes
+	schema, err := root.describe(nil, &budget)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, n := range nodes {
+		n.finish()
+	}
+	cache.Store(t, compiled{root, schema})
+	return root, schema, nil
+}
+
+// A compiler holds the nodes met so far, some of them still being built.
+type compiler map[reflect.Type]*node
+
+const orSkip = "or skip the field with the tag `weir:\"-\"`"
+
+func (c compiler) build(t reflect.Type, at path) (*node, error) {
+	if n, ok := c[t]; ok {
+		return n, nil
+	}
+	kind, missing := classify(t)
+	if kind == 0 {
+		return nil, unstorable(t, missing, at)
+	}
+	n := &node{typ: t, kind: kind, size: t.Size()}
+	c[t] = n
+	var err error
+	switch kind {
+	case Struct:
+		err = c.buildFields(n, at)
+	case Array:
+		n.len = t.Len()
+		n.elem, err = c.build(t.Elem(), at.elem())
+	case Slice:
+		n.elem, err = c.build(t.Elem(), at.elem())
+	case Pointer:
+		n.elem, err = c.build(t.Elem(), at)
+	case Map:
+		if err = checkMapKey(t.Key(), at.key()); err != nil {
+			return nil, err
+		}
+		if n.key, err = c.build(t.Key(), at.key()); err != nil {
+			return nil, err
+		}
+		n.elem, err = c.build(t.Elem(), at.elem())
+	}
+	return n, err
+}
+
+func unstorable(t reflect.Type, missing string, at path) error {
+	what, remedy := "an address", "store the data that it stands for"
+	switch {
+	case missing != "":
+		what, remedy = "a marshaler with no "+missing+" method", "add that method"
+	case t.Kind() == reflect.Interface:
+		what, remedy = "an interface", "use a concrete type, such as a struct with a pointer for each case"
+	case t.Kind() == reflect.Chan:
+		what = "a channel"
+	case t.Kind() == reflect.Func:
+		what = "a function"
+	}
+	if at != "" {
+		remedy += ", " + orSkip
+	}
+	return fmt.Errorf("%s is %s (%s); %s", at, what, t, remedy)
+}
+
+func (c compiler) buildFields(n *node, at path) error {
+	for f := range n.typ.Fields() {
+		at := at.field(f.Name)
+		skip, err := isSkipped(f, at)
+		if err != nil {
+			return err
+		}
+		var child *node
+		switch {
+		case f.Name == "_":
+			continue
+		case skip:
+			child = &node{typ: f.Type, kind: skipped}
+		case !isVisible(f):
+			return unexported(n.typ, at)
+		default:
+			if child, err = c.build(f.Type, at); err != nil {
+				return err
+			}
+		}
+		n.fields = append(n.fields, field{f.Name, f.Offset, child})
+	}
+	return nil
+}
+
+func unexported(owner reflect.Type, at path) error {
+	remedy := "give " + owner.String() + " MarshalBinary and UnmarshalBinary methods"
+	for _, m := range marshalers {
+		if embeds(owner, m.marshal) || embeds(owner, m.unmarshal) {
+			remedy += " and give its embedded marshaler a field name"
+			break
+		}
+	}
+	return fmt.Errorf("%s is unexported; export it, %s, %s", at, remedy, orSkip)
+}
+
+// checkMapKey refuses a map key that could not be looked up once decoded.
+func checkMapKey(t reflect.Type, at path) error {
+	switch kind, _ := classify(t); kind {
+	case Pointer:
+		return fmt.Errorf("%s is a pointer, and a map compares pointers by address, which is not stored; key the map by value", at)
+	case Time:
+		return fmt.Errorf("%s is a time, and a map compares times by the address of their zone, which is not stored; key the map by Unix or UnixNano", at)
+	case Array:
+		return checkMapKey(t.Elem(), at.elem())
+	case Struct:
+		for f := range t.Fields() {
+			at := at.field(f.Name)
+			if skip, _ := isSkipped(f, at); skip {
+				return fmt.Errorf("%s is skipped, so two map keys could become one; remove the field or its tag", at)
+			}
+			if !isVisible(f) {
+				continue // for buildFields to judge
+			}
+			if err := checkMapKey(f.Type, at); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// finish works out a node's steps and properties. They depend only on what the
+// type holds inline, so the recursion ends even where the nodes form a cycle.
+func (n *node) finish() {
+	if n.finished {
+		return
+	}
+	n.finished = true
+	n.steps = []step{{n.kind, 0, n}}
+	n.minBytes = 1
+	switch n.kind {
+	case Bytes, Slice, Map, Pointer:
+	case skipped:
+		n.minBytes, n.weightless = 0, true
+	case String:
+		n.plain = true
+	case Time:
+		n.minBytes, n.plain, n.weightless = 3, true, true
+	case Binary, Text:
+		var m memory
+		m.scan(n.typ)
+		n.plain, n.fixed, n.weightless, n.fragile = !m.mutable, m == memory{}, !m.mutable && !m.strings, true
+	case Array:
+		e := n.elem
+		e.finish()
+		n.minBytes, n.plain, n.fixed, n.weightless, n.fragile = n.len*e.minBytes, e.plain, e.fixed, e.weightless, e.fragile
+		if e.kind == Uint8 || e.kind == Int8 {
+			n.steps[0].kind = byteArray
+		}
+	case Struct:
+		n.finishStruct()
+	case Float32, Float64, Complex64, Complex128:
+		n.minBytes, n.fragile = int(n.size), true
+		fallthrough
+	default:
+		n.plain, n.fixed, n.weightless = true, true, true
+	}
+}
+
+func (n *node) finishStruct() {
+	n.steps, n.minBytes, n.plain, n.fixed, n.weightless = nil, 0, true, true, true
+	for _, f := range n.fields {
+		f.finish()
+		for _, s := range f.steps {
+			n.steps = append(n.steps, step{s.kind, f.offset + s.offset, s.node})
+		}
+		n.minBytes += f.minBytes
+		n.plain = n.plain && f.plain
+		n.fixed = n.fixed && f.fixed
+		n.weightless = n.weightless && f.weightless
+		n.fragile = n.fragile || f.fragile
+	}
+}
+
+// describe unfolds the nodes into a tree, cutting each cycle with a BackRef.
+func (n *node) describe(above []*node, budget *int) (*Schema, error) {
+	if *budget--; *budget < 0 || len(above) >= maxSchemaDepth {
+		return nil, fmt.Errorf("%w; simplify the type, or give a part of it MarshalBinary and UnmarshalBinary methods", errSchemaSize)
+	}
+	s := &Schema{Kind: n.kind, Name: typeName(n.typ), Len: n.len}
+	if i := slices.Index(above, n); i >= 0 {
+		s.Kind, s.Len = BackRef, len(above)-i
+		return s, nil
+	}
+	above = append(above, n)
+	var err error
+	if n.key != nil {
+		if s.Key, err = n.key.describe(above, budget); err != nil {
+			return nil, err
+		}
+	}
+	if n.elem != nil {
+		if s.Elem, err = n.elem.describe(above, budget); err != nil {
+			return nil, err
+		}
+	}
+	for _, f := range n.fields {
+		if f.kind == skipped {
+			continue
+		}
+		child, err := f.describe(above, budget)
+		if err != nil {
+			return nil, err
+		}
+		s.Fields = append(s.Fields, Field{f.name, child})
+	}
+	return s, nil
+}
