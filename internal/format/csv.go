@@ -1,0 +1,151 @@
+package format
+
+import (
+	"bytes"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+// separators are those that a header may use, the likeliest first.
+const separators = ",;\t|"
+
+// Columns is what a CSV header says about the rows below it.
+type Columns struct {
+	separator byte
+	padded    bool
+	count     int
+	of        []int // for each field, its column or -1
+}
+
+// CSV fills a zero record from a complete row.
+func (d *Decoder[T]) CSV(c *Columns, row *Row, record *T) error {
+	if len(row.ends) != c.count {
+		return fmt.Errorf("the row has %d columns and the header has %d; a value that holds %q needs quotes",
+			len(row.ends), c.count, c.separator)
+	}
+	p, v := d.root, reflect.ValueOf(record).Elem()
+	if p.kind == reflect.Pointer {
+		v.Set(reflect.New(p.elem.typ))
+		p, v = p.elem, v.Elem()
+	}
+	for i, column := range c.of {
+		if column < 0 {
+			continue
+		}
+		f, cell := &p.fields[i], row.cell(column)
+		if !utf8.Valid(cell) {
+			return f.judge(errUTF8)
+		}
+		if err := f.plan.fromText(cell, f.in(v)); err != nil {
+			if err = f.judge(err); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// HeaderSearch looks for the first line that names a record's fields: all that
+// are required, and at least one.
+type HeaderSearch struct {
+	record *plan
+	lines  int
+	open   []*Row // possible headers that go on in the next line
+	// The line that came nearest, for the error.
+	nearest, named int
+	lacks          []string
+}
+
+// SearchHeader begins a search. It returns nil if CSV cannot fill a T.
+func (d *Decoder[T]) SearchHeader() *HeaderSearch {
+	p := d.root
+	if p.kind == reflect.Pointer {
+		p = p.elem
+	}
+	if len(p.fields) == 0 {
+		return nil
+	}
+	return &HeaderSearch{record: p}
+}
+
+// Add takes the file's next line, and returns the columns if it ends the header.
+func (h *HeaderSearch) Add(line []byte) (*Columns, error) {
+	h.lines++
+	rows := h.open
+	h.open = nil
+	for _, separator := range []byte(separators) {
+		rows = append(rows, &Row{separator: separator})
+	}
+	var best *Row
+	most := 0
+	for _, row := range rows {
+		if row.Add(line) != nil {
+			continue
+		}
+		if row.open {
+			h.open = append(h.open, row)
+			continue
+		}
+		named, lacks := h.match(row)
+		if named > h.named {
+			h.nearest, h.named, h.lacks = h.lines, named, lacks
+		}
+		if named > most && len(lacks) == 0 {
+			best, most = row, named
+		}
+	}
+	if best == nil {
+		return nil, nil
+	}
+	return h.columns(best)
+}
+
+// match counts the fields that a row names, and lists the required ones it lacks.
+func (h *HeaderSearch) match(row *Row) (named int, lacks []string) {
+	seen := make([]bool, len(h.record.fields))
+	for column := range row.ends {
+		if i, ok := h.record.lookup(bytes.TrimSpace(row.cell(column))); ok && !seen[i] {
+			seen[i] = true
+			named++
+		}
+	}
+	for i, f := range h.record.fields {
+		if !seen[i] && !f.optional {
+			lacks = append(lacks, fmt.Sprintf("%q", f.name))
+		}
+	}
+	return named, lacks
+}
+
+func (h *HeaderSearch) columns(row *Row) (*Columns, error) {
+	c := &Columns{separator: row.separator, count: len(row.ends), of: slices.Repeat([]int{-1}, len(h.record.fields))}
+	for column := range row.ends {
+		name := bytes.TrimSpace(row.cell(column))
+		c.padded = c.padded || len(name) < len(row.cell(column))
+		i, ok := h.record.lookup(name)
+		if !ok {
+			continue
+		}
+		if c.of[i] >= 0 {
+			return nil, fmt.Errorf("columns %d and %d are both named %q; rename or remove one",
+				c.of[i]+1, column+1, h.record.fields[i].name)
+		}
+		c.of[i] = column
+	}
+	return c, nil
+}
+
+// Failure says what the lines so far lack.
+func (h *HeaderSearch) Failure() error {
+	if h.named > 0 {
+		return fmt.Errorf("no CSV header: line %d comes nearest, but has no column %s", h.nearest, strings.Join(h.lacks, " or "))
+	}
+	var names []string
+	for _, f := range h.record.fields {
+		names = append(names, f.name)
+	}
+	return fmt.Errorf("no CSV header: the rows need a line above them that names their columns, such as %s", strings.Join(names, ","))
+}

@@ -1,0 +1,300 @@
+package format
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+)
+
+// document fills v from a text that holds exactly one value.
+func (s *scanner) document(text []byte, p *plan, v reflect.Value) error {
+	*s = scanner{text: text}
+	err := s.value(p, v)
+	if err != nil && !isAbsent(err) {
+		return err
+	}
+	if s.peek(); s.at < len(text) {
+		return s.expected("the end of the record")
+	}
+	return err
+}
+
+// value consumes a value into v, which is zero.
+func (s *scanner) value(p *plan, v reflect.Value) error {
+	c := s.peek()
+	if c == 'n' && s.take("null") {
+		return errNull
+	}
+	if p.ownJSON || p.ownText {
+		return s.custom(p, v)
+	}
+	switch p.kind {
+	case reflect.String:
+		if c == '"' {
+			text, err := s.string()
+			v.SetString(string(text))
+			return err
+		}
+		if p.typ == numberType {
+			text, err := s.number()
+			v.SetString(string(text))
+			return err
+		}
+	case reflect.Int64:
+		if n, ok := s.smallInteger(); ok {
+			v.SetInt(n)
+			return nil
+		}
+	case reflect.Int, reflect.Int32:
+		start := s.at
+		if n, ok := s.smallInteger(); ok && !v.OverflowInt(n) {
+			v.SetInt(n)
+			return nil
+		}
+		s.at = start
+	case reflect.Bool:
+		if s.take("true") || s.take("false") {
+			v.SetBool(c == 't')
+			return nil
+		}
+	case reflect.Struct:
+		if c == '{' {
+			return s.object(p, v)
+		}
+	case reflect.Map:
+		if c == '{' {
+			return s.entries(p, v)
+		}
+	case reflect.Slice, reflect.Array:
+		if c == '[' {
+			return s.list(p, v)
+		}
+	case reflect.Pointer:
+		return p.point(v, func(target reflect.Value) error { return s.value(p.elem, target) })
+	case reflect.Interface:
+		return s.dynamic(c, v)
+	}
+	return s.converted(c, p, v)
+}
+
+// converted fills v from a value that is parsed as text: a number, or a string
+// that holds a number, a boolean or base64.
+func (s *scanner) converted(c byte, p *plan, v reflect.Value) error {
+	want := "a number"
+	switch p.kind {
+	case reflect.String:
+		want = "a string"
+	case reflect.Bool:
+		want = "true or false"
+	case reflect.Struct, reflect.Map:
+		want = "an object"
+	case reflect.Slice, reflect.Array:
+		want = "an array"
+	default:
+		if c == '-' || c-'0' <= 9 {
+			text, err := s.number()
+			if err != nil {
+				return err
+			}
+			return setNumber(text, v)
+		}
+	}
+	if c == '"' && (isScalar(p.kind) || p.isBytes()) {
+		text, err := s.string()
+		if err != nil {
+			return err
+		}
+		return p.fromText(text, v)
+	}
+	text, err := s.raw()
+	switch {
+	case err != nil:
+		return err
+	case string(text) == `""`:
+		return errEmpty
+	}
+	return fmt.Errorf("expected %s, found the JSON %s", want, excerpt(text))
+}
+
+// custom fills a type that unmarshals itself. UnmarshalText is given numbers too.
+func (s *scanner) custom(p *plan, v reflect.Value) error {
+	if !p.ownJSON && s.peek() == '"' {
+		text, err := s.string()
+		if err != nil {
+			return err
+		}
+		return p.fromText(text, v)
+	}
+	text, err := s.raw()
+	switch {
+	case err != nil:
+		return err
+	case string(text) == `""` && p.kind != reflect.String:
+		return errEmpty
+	case p.ownJSON:
+		return v.Addr().Interface().(json.Unmarshaler).UnmarshalJSON(text)
+	case text[0] == '{' || text[0] == '[':
+		return fmt.Errorf("expected a string, found the JSON %s", excerpt(text))
+	}
+	return p.fromText(text, v)
+}
+
+func (s *scanner) object(p *plan, v reflect.Value) error {
+	var room [64]bool
+	seen := room[:]
+	if len(p.fields) > len(room) {
+		seen = make([]bool, len(p.fields))
+	}
+	likely, count := 0, 0
+	more, err := s.enter('}')
+	for ; more; more, err = s.next('}') {
+		i := likely
+		if s.peek(); i >= len(p.fields) || !s.take(p.fields[i].label) {
+			name, err := s.key()
+			if err != nil {
+				return err
+			}
+			var known bool
+			if i, known = p.lookup(name); !known {
+				if err := s.skip(); err != nil {
+					return err
+				}
+				continue
+			}
+		}
+		f := &p.fields[i]
+		if seen[i] {
+			return fmt.Errorf("field %q is given twice", f.name)
+		}
+		seen[i], likely, count = true, i+1, count+1
+		if f.quoted {
+			err = s.quoted(f.plan, f.in(v))
+		} else {
+			err = s.value(f.plan, f.in(v))
+		}
+		if err != nil {
+			if errors.Is(err, errTooDeep) {
+				return errTooDeep
+			}
+			if err = f.judge(err); err != nil {
+				return err
+			}
+		}
+	}
+	if err != nil || count == len(p.fields) {
+		return err
+	}
+	for i := range p.fields {
+		if f := &p.fields[i]; !seen[i] && !f.optional {
+			return f.judge(errMissing)
+		}
+	}
+	return nil
+}
+
+// quoted fills v from the JSON inside a string.
+func (s *scanner) quoted(p *plan, v reflect.Value) error {
+	if s.peek() != '"' {
+		return s.value(p, v)
+	}
+	text, err := s.string()
+	if err != nil {
+		return err
+	}
+	return new(scanner).document(text, p, v)
+}
+
+func (s *scanner) entries(p *plan, v reflect.Value) error {
+	v.Set(reflect.MakeMap(p.typ))
+	key, elem := reflect.New(p.key.typ).Elem(), reflect.New(p.elem.typ).Elem()
+	return s.members('}', func() error {
+		name, err := s.key()
+		if err != nil {
+			return err
+		}
+		key.SetZero()
+		elem.SetZero()
+		if err = p.key.fromText(name, key); err == nil {
+			err = s.element(p.elem, elem)
+		}
+		if err != nil {
+			return within("key "+excerpt(name), err)
+		}
+		if v.MapIndex(key).IsValid() {
+			return fmt.Errorf("key %s is given twice", excerpt(name))
+		}
+		v.SetMapIndex(key, elem)
+		return nil
+	})
+}
+
+func (s *scanner) list(p *plan, v reflect.Value) error {
+	if p.kind == reflect.Slice {
+		v.Set(reflect.MakeSlice(p.typ, 0, 0))
+	}
+	n := 0
+	err := s.members(']', func() error {
+		if n++; p.kind == reflect.Slice {
+			v.Grow(1)
+			v.SetLen(n)
+		}
+		if n > v.Len() {
+			return s.skip()
+		}
+		if err := s.element(p.elem, v.Index(n-1)); err != nil {
+			return within(fmt.Sprint("element ", n), err)
+		}
+		return nil
+	})
+	if err == nil && n != v.Len() {
+		return fmt.Errorf("expected %d elements, found %d", v.Len(), n)
+	}
+	return err
+}
+
+// element fills a member of a map or a list, which may be absent if it can be nil.
+func (s *scanner) element(p *plan, v reflect.Value) error {
+	err := s.value(p, v)
+	if isAbsent(err) {
+		switch p.kind {
+		case reflect.Pointer, reflect.Interface, reflect.Slice, reflect.Map:
+			return nil
+		}
+	}
+	return err
+}
+
+var numberType = reflect.TypeFor[json.Number]()
+
+// dynamicPlans are those of the types that an interface is filled with.
+var dynamicPlans = func() planner {
+	known := planner{}
+	for _, t := range []reflect.Type{
+		reflect.TypeFor[map[string]any](), reflect.TypeFor[[]any](), reflect.TypeFor[bool](), numberType,
+	} {
+		if _, err := known.plan(t); err != nil {
+			panic(err)
+		}
+	}
+	return known
+}()
+
+// dynamic fills an interface. Numbers become json.Number, so they stay exact.
+func (s *scanner) dynamic(c byte, v reflect.Value) error {
+	t := numberType
+	switch c {
+	case '{':
+		t = reflect.TypeFor[map[string]any]()
+	case '[':
+		t = reflect.TypeFor[[]any]()
+	case '"':
+		t = reflect.TypeFor[string]()
+	case 't', 'f':
+		t = reflect.TypeFor[bool]()
+	}
+	target := reflect.New(t).Elem()
+	err := s.value(dynamicPlans[t], target)
+	v.Set(target)
+	return err
+}

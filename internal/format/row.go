@@ -1,0 +1,93 @@
+package format
+
+import (
+	"bytes"
+	"fmt"
+)
+
+// Row splits the lines of one CSV row into cells.
+type Row struct {
+	separator byte
+	// padded rows have spaces around their cells that are not part of them.
+	padded bool
+	text   []byte // the cells, unquoted, end to end
+	ends   []int32
+	open   bool
+}
+
+// Reset begins a row of a file with the given columns.
+func (r *Row) Reset(c *Columns) {
+	*r = Row{separator: c.separator, padded: c.padded, text: r.text[:0], ends: r.ends[:0]}
+}
+
+// Open reports whether the row stops inside quotes, and so needs another line.
+func (r *Row) Open() bool { return r.open }
+
+// Blank reports whether the row has only separators and space.
+func (r *Row) Blank() bool { return len(bytes.TrimSpace(r.text)) == 0 }
+
+// Add takes the row's next line, without its line break.
+func (r *Row) Add(line []byte) error {
+	if r.open {
+		r.text = append(r.text, '\n')
+	}
+	for {
+		if !r.open {
+			if rest := r.trimLeft(line); len(rest) > 0 && rest[0] == '"' {
+				line, r.open = rest[1:], true
+			}
+		}
+		quoted := r.open
+		if quoted {
+			if line = r.unquote(line); r.open {
+				return nil
+			}
+		}
+		end := bytes.IndexByte(line, r.separator)
+		cell := line
+		if end >= 0 {
+			cell = line[:end]
+		}
+		if quoted || r.padded {
+			cell = bytes.Trim(cell, " \t")
+		}
+		if quoted && len(cell) > 0 {
+			return fmt.Errorf("column %d has %s after its closing quote; write a quote inside quotes twice", len(r.ends)+1, excerpt(cell))
+		}
+		r.text = append(r.text, cell...)
+		r.ends = append(r.ends, int32(len(r.text)))
+		if end < 0 {
+			return nil
+		}
+		line = line[end+1:]
+	}
+}
+
+// trimLeft passes over the spaces that may stand before an opening quote.
+func (r *Row) trimLeft(line []byte) []byte {
+	for len(line) > 0 && (line[0] == ' ' || line[0] == '\t' && r.separator != '\t') {
+		line = line[1:]
+	}
+	return line
+}
+
+// unquote takes quoted text, and returns what follows its closing quote.
+func (r *Row) unquote(line []byte) []byte {
+	for {
+		text, rest, found := bytes.Cut(line, []byte(`"`))
+		r.text = append(r.text, text...)
+		if !found || len(rest) == 0 || rest[0] != '"' {
+			r.open = !found
+			return rest
+		}
+		r.text = append(r.text, '"')
+		line = rest[1:]
+	}
+}
+
+func (r *Row) cell(i int) []byte {
+	if i == 0 {
+		return r.text[:r.ends[0]]
+	}
+	return r.text[r.ends[i-1]:r.ends[i]]
+}

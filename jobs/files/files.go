@@ -1,0 +1,72 @@
+// Package files reads records from files and writes them to files.
+//
+// Read and Lines take a file or a folder. Each file is a split, read in order,
+// and a restore refuses a file whose bytes are no longer the ones that were read.
+// Write publishes JSON Lines in a folder, exactly once. Paths are plain or
+// file:// URLs. The manual page is docs/files.md.
+package files
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+
+	"github.com/weir-io/weir/jobs"
+)
+
+var urlScheme = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]*://`)
+
+// localPath makes a path or a file URL absolute. role names it in errors.
+func localPath(role, location string) (string, error) {
+	path := location
+	switch {
+	case location == "":
+		return "", refuse("the %s path is empty; give a file or folder to use", role)
+	case strings.HasPrefix(location, "file:/"):
+		u, err := url.Parse(strings.NewReplacer("?", "%3F", "#", "%23").Replace(location))
+		if err != nil || u.Path == "" || u.Host != "" && u.Host != "localhost" {
+			return "", refuse("%s %q is not a local file URL; write file:///absolute/path, or a plain path", role, location)
+		}
+		path = u.Path
+	case urlScheme.MatchString(location):
+		return "", refuse("%s %q is not on the file system; give a path or a file:// URL", role, location)
+	}
+	return filepath.Abs(path)
+}
+
+// refuse makes an error that a restart cannot cure.
+func refuse(format string, args ...any) error {
+	return jobs.Permanent(fmt.Errorf(format, args...))
+}
+
+// classify marks a file system error as permanent if trying again cannot help.
+func classify(err error) error {
+	for _, cause := range []error{
+		fs.ErrPermission, syscall.EROFS, syscall.ENOTDIR, syscall.EISDIR, syscall.ENAMETOOLONG, syscall.ELOOP, syscall.EPIPE,
+	} {
+		if errors.Is(err, cause) {
+			return jobs.Permanent(err)
+		}
+	}
+	return err
+}
+
+// isGone reports whether err says that nothing has the name.
+func isGone(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
+
+var bareWord = regexp.MustCompile(`^[\pL\pN_./:=@%+,-]+$`)
+
+// shellWord quotes text, if need be, for a command that a user may paste.
+func shellWord(text string) string {
+	if bareWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

@@ -1,0 +1,206 @@
+package files
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/weir-io/weir/internal/format"
+	"github.com/weir-io/weir/jobs"
+)
+
+// parser makes records of lines.
+type parser[T any] interface {
+	// begin reads the start of a file. It returns nil if too little is there yet.
+	begin(path string, l *lines) (*layout, error)
+	// next consumes a record, or else a blank line. A badRecord is consumed too.
+	next(file *layout, l *lines, record *T) (found bool, err error)
+}
+
+// layout is what the start of a file says about the rest.
+type layout struct {
+	encoding         encoding
+	start, startLine int64           // the bytes and lines before the first record
+	columns          *format.Columns // nil unless the file is CSV
+}
+
+func layoutAt(l *lines) *layout {
+	return &layout{encoding: l.encoding, start: l.offset(), startLine: l.line}
+}
+
+// badRecord is a fault in one record, after which the file can be read on.
+type badRecord struct{ error }
+
+func (b badRecord) Unwrap() error { return b.error }
+
+// noHeader is a CSV file without a header. Unless final, more lines may bring one.
+type noHeader struct {
+	error
+	final bool
+}
+
+type lineParser struct{}
+
+func (lineParser) begin(path string, l *lines) (*layout, error) {
+	if err := l.readMark(path); err != nil {
+		return nil, err
+	}
+	return layoutAt(l), nil
+}
+
+func (lineParser) next(_ *layout, l *lines, record *string) (bool, error) {
+	line, err := l.next()
+	if err != nil {
+		return false, err
+	}
+	if !utf8.Valid(line) {
+		return false, badRecord{errors.New("the text is not valid UTF-8; save the file as UTF-8")}
+	}
+	*record = string(line)
+	return true, nil
+}
+
+// A header must begin within so many lines that are not blank, and so many bytes.
+const (
+	headerLines = 100
+	headerBytes = 1 << 20
+)
+
+var extensions = map[string]Format{".jsonl": JSONLines, ".ndjson": JSONLines, ".json": JSONLines, ".csv": CSV, ".tsv": CSV}
+
+type recordParser[T any] struct {
+	forced  Format
+	decoder *format.Decoder[T]
+	row     format.Row
+}
+
+func newRecordParser[T any](forced Format) (parser[T], error) {
+	if forced != "" && forced != JSONLines && forced != CSV {
+		return nil, fmt.Errorf("unknown file format %q; use %q or %q", forced, JSONLines, CSV)
+	}
+	decoder, err := format.NewDecoder[T]()
+	return &recordParser[T]{forced: forced, decoder: decoder}, err
+}
+
+func (p *recordParser[T]) begin(path string, l *lines) (*layout, error) {
+	if err := l.readMark(path); err != nil {
+		return nil, err
+	}
+	kind := p.forced
+	if kind == "" {
+		kind = extensions[strings.ToLower(filepath.Ext(path))]
+	}
+	search := p.decoder.SearchHeader()
+	if search == nil {
+		if kind == CSV {
+			return nil, refuse("%s is CSV, which can fill only the fields of a struct, not a %s", path, reflect.TypeFor[T]())
+		}
+		return layoutAt(l), nil
+	}
+	top := layoutAt(l)
+	tried := 0
+	for tried < headerLines && l.at < headerBytes {
+		line, err := l.next()
+		switch {
+		case errors.Is(err, errNoLine) && tried == 0:
+			return nil, nil
+		case errors.Is(err, errNoLine):
+			return nil, headless(path, kind, search, false)
+		case kind == JSONLines && err != nil:
+			return top, nil // reading the record reports it
+		case errors.Is(err, errTooLong), errors.Is(err, errUTF16):
+			return nil, refuse("%s:%d: %w", path, max(l.line, 1), err)
+		case err != nil:
+			return nil, err
+		}
+		text := bytes.TrimSpace(line)
+		if kind != CSV && tried == 0 && (string(text) == "[" || bytes.HasPrefix(text, []byte("[{"))) {
+			return nil, refuse("%s is a JSON array, not JSON Lines; put each record on a line of its own, as `jq -c '.[]'` does", path)
+		}
+		if len(text) > 0 && (kind == JSONLines || kind == "" && text[0] == '{') {
+			return top, nil
+		}
+		columns, err := search.Add(line)
+		if err != nil {
+			return nil, refuse("%s:%d: %w", path, l.line, err)
+		}
+		if columns != nil {
+			below := layoutAt(l)
+			below.columns = columns
+			return below, nil
+		}
+		if len(bytes.Trim(text, ",;\t| ")) > 0 {
+			tried++
+		}
+	}
+	if kind == JSONLines {
+		return top, nil
+	}
+	return nil, headless(path, kind, search, true)
+}
+
+func headless(path string, kind Format, search *format.HeaderSearch, final bool) error {
+	err := search.Failure()
+	if kind == "" {
+		err = fmt.Errorf("not JSON Lines, and %w", err)
+	}
+	if final {
+		err = fmt.Errorf("%w (searched the first %d lines or %d MiB)", err, headerLines, headerBytes>>20)
+	}
+	return jobs.Permanent(&noHeader{fmt.Errorf("%s: %w", path, err), final})
+}
+
+func (p *recordParser[T]) next(file *layout, l *lines, record *T) (bool, error) {
+	start := l.at
+	line, err := l.next()
+	if err != nil || isBlank(line) {
+		return false, err
+	}
+	if file.columns == nil {
+		// Files that were joined end to end have their byte-order marks inside.
+		if line[0] != '{' {
+			if line = bytes.TrimPrefix(line, []byte(marks[utf8Marked])); isBlank(line) {
+				return false, nil
+			}
+		}
+		err = p.decoder.JSON(line, record)
+	} else {
+		if err := p.readRow(file.columns, l, line, start); err != nil || p.row.Blank() {
+			return false, err
+		}
+		err = p.decoder.CSV(file.columns, &p.row, record)
+	}
+	if err != nil {
+		return false, badRecord{err}
+	}
+	return true, nil
+}
+
+// readRow splits a row, taking more lines while it is inside quotes. If its quotes
+// do not pair up, only its first line is bad: the others may be rows of their own.
+func (p *recordParser[T]) readRow(columns *format.Columns, l *lines, line []byte, start int) error {
+	afterFirst := l.mark()
+	p.row.Reset(columns)
+	err := p.row.Add(line)
+	for err == nil && p.row.Open() {
+		switch line, err = l.next(); {
+		case errors.Is(err, errNoLine) && l.final:
+			err = errors.New("a quote is opened and never closed")
+		case err != nil:
+			return err
+		case l.at-start > maxLine+len("\r\n"):
+			return errTooLong
+		default:
+			err = p.row.Add(line)
+		}
+	}
+	if err != nil {
+		l.rewind(afterFirst)
+		return badRecord{err}
+	}
+	return nil
+}

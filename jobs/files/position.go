@@ -1,0 +1,61 @@
+package files
+
+import (
+	"context"
+	"hash/crc32"
+	"io"
+	"sync"
+)
+
+// Position is how far a file has been read. Snapshots store it.
+type Position struct {
+	// Offset and Line count the bytes and the lines that have been read.
+	Offset, Line int64
+	// Checksum is the CRC-32C of all those bytes.
+	Checksum uint32
+	// Size is the file's size when it was last read. Beyond Offset, it says that
+	// something was left unread.
+	Size int64
+	// Identity is a digest of the file's inode number and time of creation, by
+	// which it is recognised under another name.
+	Identity uint64
+	// Stamp is a digest of the file's identity, size and time of last change, or 0.
+	// A file that still has this stamp is known to match Checksum.
+	Stamp uint64
+}
+
+// castagnoli is built on first use, so that a job without files does not pay for it.
+var castagnoli = sync.OnceValue(func() *crc32.Table { return crc32.MakeTable(crc32.Castagnoli) })
+
+// prefix stands for the first bytes of a file.
+type prefix struct {
+	length   int64
+	checksum uint32
+}
+
+func (p Position) prefix() prefix { return prefix{p.Offset, p.Checksum} }
+
+func (p prefix) plus(data []byte) prefix {
+	return prefix{p.length + int64(len(data)), crc32.Update(p.checksum, castagnoli(), data)}
+}
+
+var checkBuffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}
+
+// extend reads on from p to the given length, or to the file's end if that is sooner.
+func (p prefix) extend(ctx context.Context, file io.ReaderAt, length int64) (prefix, error) {
+	buffer := checkBuffers.Get().(*[256 << 10]byte)
+	defer checkBuffers.Put(buffer)
+	for p.length < length {
+		if err := ctx.Err(); err != nil {
+			return p, err
+		}
+		n, err := file.ReadAt(buffer[:min(int64(len(buffer)), length-p.length)], p.length)
+		p = p.plus(buffer[:n])
+		if err == io.EOF {
+			break
+		} else if err != nil {
+			return p, err
+		}
+	}
+	return p, nil
+}

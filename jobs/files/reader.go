@@ -1,0 +1,223 @@
+package files
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/weir-io/weir/jobs"
+)
+
+// batchBytes is the amount of input at which a batch ends.
+const batchBytes = 256 << 10
+
+// reader has one file open at a time, and keeps no bytes between batches: each
+// begins at its split's position.
+type reader[T any] struct {
+	settings
+	input   input
+	uid     string
+	parser  parser[T]
+	renames *ledger
+
+	ready queue    // splits that may have something to read
+	file  *os.File // that of ready[0], or nil
+	watch watch
+	lines lines
+}
+
+func (r *reader[T]) Add(ctx context.Context, given jobs.Split[Position]) error {
+	s := &split{
+		id:       given.ID,
+		path:     r.input.path(given.ID),
+		wayOut:   "--drop " + shellWord(r.uid+"/"+given.ID),
+		position: given.Position,
+	}
+	if s.position.Offset < 0 {
+		return refuse("the position of %s is negative; restore with %s to read it from the start", s.id, s.wayOut)
+	}
+	var err error
+	if s.position.Offset > 0 {
+		err = r.resume(ctx, s)
+	} else if st, statErr := statPath(s.path); statErr == nil {
+		s.position.Identity = st.identity()
+	} else if given.Restored {
+		err = statErr
+	}
+	gone := isGone(err)
+	if gone {
+		err = s.gone()
+	}
+	if err == nil && s.position.Identity != 0 {
+		err = r.renames.check(ctx, s)
+	}
+	switch {
+	case err != nil:
+		return classify(err)
+	case r.follow || !gone:
+		r.ready.push(s)
+	}
+	return nil
+}
+
+// resume checks that a restored split can go on from its position.
+func (r *reader[T]) resume(ctx context.Context, s *split) error {
+	file, err := open(s.path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err := s.verify(ctx, file); err != nil || s.seen.size == s.position.Offset {
+		return err
+	}
+	_, err = r.seek(s, file)
+	return err
+}
+
+func (r *reader[T]) Read(ctx context.Context, b *jobs.Batch[T, Position]) error {
+	r.watch.poll(&r.ready)
+	for len(r.ready) > 0 {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		s := r.ready[0]
+		before := s.position
+		more, err := r.readSplit(ctx, s, b)
+		if err != nil {
+			return classify(err)
+		}
+		// A follower takes its files in turn, and opens each by name every time to
+		// notice that it was replaced. Otherwise a file is read to its end.
+		if r.follow || !more {
+			r.closeFile()
+			r.ready.pop()
+		}
+		if r.follow && more {
+			r.ready.push(s)
+		} else if r.follow {
+			r.watch.add(s)
+		}
+		if s.position.Offset > 0 && (s.position.Offset != before.Offset || s.position.Size != before.Size) {
+			r.renames.note(s)
+			b.Split, b.Position = s.id, s.position
+			return nil
+		}
+	}
+	if r.follow {
+		return nil
+	}
+	return io.EOF
+}
+
+// readSplit fills b from s, and reports whether s may have more just now.
+func (r *reader[T]) readSplit(ctx context.Context, s *split, b *jobs.Batch[T, Position]) (more bool, err error) {
+	if r.file == nil {
+		if r.file, err = open(s.path); isGone(err) {
+			if !r.follow && s.position.Offset == 0 {
+				return false, fmt.Errorf("an input file went away before it was read: %w", err)
+			}
+			return false, s.gone()
+		} else if err != nil {
+			return false, err
+		}
+	}
+	identity := s.position.Identity
+	if err := s.verify(ctx, r.file); err != nil {
+		return false, err
+	}
+	if s.position.Identity != identity {
+		if err := r.renames.check(ctx, s); err != nil {
+			return false, err
+		}
+	}
+	s.position.Size = s.seen.size
+	if s.position.Offset == s.seen.size {
+		return false, nil
+	}
+	if ok, err := r.seek(s, r.file); !ok {
+		return false, err
+	}
+	more, err = r.parse(s, b)
+	if err != nil {
+		return false, err
+	}
+	s.advance(r.lines.consumed(), r.lines.line)
+	return more, nil
+}
+
+// seek puts r.lines at the split's next record, or reports that there is none yet.
+func (r *reader[T]) seek(s *split, file *os.File) (ok bool, err error) {
+	l := &r.lines
+	if s.layout == nil || s.position.Offset == 0 {
+		l.reset(file, s.seen.size, !r.follow, utf8Text, Position{})
+		s.layout, err = r.parser.begin(s.path, l)
+		var headless *noHeader
+		s.undecided = errors.As(err, &headless) && r.follow && !headless.final && s.seen.age() < headerPatience
+		if s.undecided {
+			return false, nil
+		}
+		if s.layout == nil {
+			return false, err
+		}
+	}
+	l.reset(file, s.seen.size, !r.follow, s.layout.encoding, s.position)
+	if s.position.Offset < s.layout.start {
+		return true, l.skipTo(s.layout.start, s.layout.startLine)
+	}
+	if err = l.finishLine(s.layout.encoding.markLength()); errors.Is(err, errLineGrew) {
+		err = refuse("%s:%d: the line was read when it was the last and had no line break, and it has grown since; "+
+			"put a line break after byte %d, or restore with %s to read the file from the start",
+			s.path, s.position.Line, s.position.Offset, s.wayOut)
+	}
+	return err == nil, err
+}
+
+// parse appends records until the batch is full or the file has no more.
+func (r *reader[T]) parse(s *split, b *jobs.Batch[T, Position]) (more bool, err error) {
+	l := &r.lines
+	first := l.mark()
+	var zero T
+	for len(b.Records) < b.Limit && (l.at == first.at || l.at < batchBytes) {
+		start := l.mark()
+		b.Records = append(b.Records, zero)
+		found, err := r.parser.next(s.layout, l, &b.Records[len(b.Records)-1])
+		if found {
+			continue
+		}
+		b.Records = b.Records[:len(b.Records)-1]
+		if err == nil {
+			continue
+		}
+		var bad badRecord
+		if errors.As(err, &bad) && r.skipMalformed {
+			b.Skipped++
+			continue
+		}
+		m := &malformed{path: s.path, line: start.line + 1, offset: l.base + int64(start.at), raw: l.buffer[start.at:l.at], cause: err}
+		l.rewind(start)
+		switch {
+		case errors.Is(err, errNoLine):
+			return false, nil
+		case start.at > first.at:
+			return true, nil // what came before goes first; the next batch meets the error again
+		case bad.error != nil || errors.Is(err, errTooLong):
+			return false, jobs.Permanent(m)
+		}
+		return false, err
+	}
+	return true, nil
+}
+
+func (r *reader[T]) closeFile() {
+	if r.file != nil {
+		r.file.Close()
+		r.file = nil
+	}
+}
+
+func (r *reader[T]) Close() error {
+	r.closeFile()
+	return nil
+}

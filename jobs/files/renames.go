@@ -1,0 +1,94 @@
+package files
+
+import (
+	"context"
+	"sync"
+
+	"github.com/weir-io/weir/jobs"
+)
+
+// renames holds the ledger of a source's current attempt.
+type renames struct {
+	mu      sync.Mutex
+	attempt jobs.Task
+	ledger  *ledger
+}
+
+func (r *renames) of(task jobs.Task) *ledger {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	task.Subtask = 0
+	if r.ledger == nil || r.attempt != task {
+		r.attempt, r.ledger = task, &ledger{files: map[uint64][]entry{}}
+	}
+	return r.ledger
+}
+
+// ledger finds files that were read under one name and would be read again under
+// another. The two names may go to different subtasks, and in either order, so
+// the readers of a process share it.
+type ledger struct {
+	mu    sync.Mutex
+	files map[uint64][]entry // by identity
+}
+
+// entry is one name of a file, and what has been read under it.
+type entry struct {
+	id, path, wayOut string
+	read             prefix
+}
+
+// note records a split's progress, and returns the file's other names.
+func (l *ledger) note(s *split) (self entry, others []entry) {
+	self = entry{s.id, s.path, s.wayOut, s.position.prefix()}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	names := l.files[s.position.Identity]
+	known := false
+	for i, e := range names {
+		if e.id == s.id {
+			names[i], known = self, true
+		} else {
+			others = append(others, e)
+		}
+	}
+	if !known {
+		l.files[s.position.Identity] = append(names, self)
+	}
+	return self, others
+}
+
+// check records a split, and refuses it if it is either end of a rename.
+func (l *ledger) check(ctx context.Context, s *split) error {
+	self, others := l.note(s)
+	for _, other := range others {
+		from, to := self, other
+		if from.read.length == 0 {
+			from, to = other, self
+		}
+		if from.read.length == 0 || to.read.length > 0 {
+			continue
+		}
+		if st, err := statPath(from.path); err == nil && st.identity() == s.position.Identity {
+			continue // two links to one file
+		}
+		if begins(ctx, to.path, from.read) {
+			return refuse("%s was renamed to %s after %d bytes of it had been read, and they would be read twice; "+
+				"rename it back, move it out of the input, or restore with %s to read it again",
+				from.id, to.path, from.read.length, from.wayOut)
+		}
+	}
+	return ctx.Err()
+}
+
+// begins reports whether a file starts with the prefix. A file that cannot be
+// read is left for its own reader to report.
+func begins(ctx context.Context, path string, want prefix) bool {
+	file, err := open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	got, err := prefix{}.extend(ctx, file, want.length)
+	return err == nil && got == want
+}

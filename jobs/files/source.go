@@ -1,0 +1,106 @@
+package files
+
+import (
+	"context"
+	"sync"
+
+	"github.com/weir-io/weir/jobs"
+)
+
+// Read returns a source of the records in a JSON Lines or CSV file, or in every
+// file under a folder, except those whose names begin with a dot.
+//
+// A field of T is named by its `json` tag or else its Go name, in any letter
+// case. A record that lacks a value for it is malformed, unless the field is a
+// pointer or is tagged omitempty or omitzero.
+func Read[T any](path string, options ...Option) jobs.Source[T, Position] {
+	return newSource(path, options, newRecordParser[T])
+}
+
+// Lines returns a source of the lines of a text file, or of every file under a
+// folder, without their line breaks. An empty line is a record too.
+func Lines(path string, options ...Option) jobs.Source[string, Position] {
+	return newSource(path, options, func(Format) (parser[string], error) { return lineParser{}, nil })
+}
+
+// Option changes how a source reads.
+type Option func(*settings)
+
+type settings struct {
+	follow, skipMalformed bool
+	format                Format
+}
+
+// Follow keeps a source reading as files grow and appear, so that it never ends.
+func Follow(on bool) Option { return func(s *settings) { s.follow = on } }
+
+// SkipMalformed counts and passes over malformed records, which otherwise fail
+// the job. A file that cannot be read as a whole still fails it.
+func SkipMalformed(on bool) Option { return func(s *settings) { s.skipMalformed = on } }
+
+// Format is a way to write records in a file.
+type Format string
+
+// The formats that Read understands.
+const (
+	JSONLines Format = "jsonl"
+	CSV       Format = "csv"
+)
+
+// As makes Read take every file for the given format. Without it, or with "",
+// a file's extension decides, or else its content.
+func As(format Format) Option { return func(s *settings) { s.format = format } }
+
+type source[T any] struct {
+	settings
+	location  string
+	newParser func(Format) (parser[T], error)
+
+	mu      sync.Mutex
+	listing *listing // kept between calls when following
+	renames renames
+}
+
+func newSource[T any](location string, options []Option, newParser func(Format) (parser[T], error)) *source[T] {
+	s := &source[T]{location: location, newParser: newParser}
+	for _, option := range options {
+		option(&s.settings)
+	}
+	return s
+}
+
+func (s *source[T]) Splits(ctx context.Context) (ids []string, more bool, err error) {
+	in, err := findInput(s.location)
+	if err != nil {
+		return nil, false, err
+	}
+	if in.only != "" {
+		return []string{splitID(in.only)}, false, nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.listing == nil || !s.follow {
+		s.listing = &listing{root: in.folder, follow: s.follow}
+	}
+	ids, err = s.listing.refresh(ctx)
+	return ids, s.follow, err
+}
+
+func (s *source[T]) Open(_ context.Context, task jobs.Task) (jobs.Reader[T, Position], error) {
+	in, err := findInput(s.location)
+	if err != nil {
+		return nil, err
+	}
+	parser, err := s.newParser(s.format)
+	if err != nil {
+		return nil, jobs.Permanent(err)
+	}
+	return &reader[T]{
+		settings: s.settings,
+		input:    in,
+		uid:      task.UID,
+		parser:   parser,
+		renames:  s.renames.of(task),
+		watch:    newWatch(task.Parallelism),
+	}, nil
+}
