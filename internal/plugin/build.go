@@ -106,8 +106,9 @@ func (h *Host) Cached(ctx context.Context, dir string, log io.Writer) (file stri
 	}
 
 	out := filepath.Join(c.scratch, "job.so")
-	cache.copyNewest(c.job.dir, out)
-	if err := c.run(ctx, out); err != nil {
+	previous := cache.copyNewest(c.job.dir, out)
+	settled, err := c.run(ctx, out)
+	if err != nil {
 		return "", err
 	}
 	info, err := buildinfo.ReadFile(out)
@@ -117,5 +118,13 @@ func (h *Host) Cached(ctx context.Context, dir string, log io.Writer) (file stri
 	if cause := mismatch(info, c.host, c.source); cause != "" {
 		return "", fmt.Errorf("the plugin built from %s does not fit this weir: %s\nLook for the cause in `go env -changed`", dir, cause)
 	}
-	return cache.add(c.job.dir, out)
+	if file, err = cache.add(c.job.dir, out); err != nil {
+		return "", err
+	}
+	if file != previous {
+		for _, pin := range settled {
+			fmt.Fprintf(log, "Using this weir's %s %s in place of %s: a plugin must share it with weir.\n", pin.path, pin.have, pin.want)
+		}
+	}
+	return file, nil
 }

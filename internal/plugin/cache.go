@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/google/renameio/v2"
 )
 
 // A cache is a folder that any number of weirs build in at once:
@@ -53,17 +51,21 @@ func (c cache) source(t tree) (string, error) {
 }
 
 // copyNewest copies the job's last plugin to out, where the go command will keep
-// it if it is up to date. Without an intact one, the job is simply linked again.
-func (c cache) copyNewest(jobDir, out string) {
+// it if it is up to date, and returns its name. Without an intact one, the job is
+// simply linked again.
+func (c cache) copyNewest(jobDir, out string) string {
 	for _, entry := range c.newestFirst("plugins") {
-		if strings.HasPrefix(entry.Name(), shortHash(jobDir)) {
-			data, err := os.ReadFile(c.path("plugins", entry.Name()))
-			if err == nil && entry.Name() == pluginName(jobDir, data) {
-				_ = renameio.WriteFile(out, data, 0o666)
-			}
-			return
+		if !strings.HasPrefix(entry.Name(), shortHash(jobDir)) {
+			continue
+		}
+		file := c.path("plugins", entry.Name())
+		data, err := os.ReadFile(file)
+		if err == nil && entry.Name() == pluginName(jobDir, data) && os.WriteFile(out, data, 0o666) == nil {
+			return file
 		}
 	}
+	_ = os.Remove(out) // a part of one would pass for the whole
+	return ""
 }
 
 func pluginName(jobDir string, data []byte) string {

@@ -39,37 +39,35 @@ type listedModule struct {
 	Path, Version string
 }
 
-// run writes the plugin to out. If out is that plugin already, nothing is linked.
-func (c *compilation) run(ctx context.Context, out string) error {
+// run writes the plugin to out, and returns the conflicts that pins settled. If
+// out is that plugin already, nothing is linked.
+func (c *compilation) run(ctx context.Context, out string) ([]conflict, error) {
 	if err := c.workspace.pinned(c.host).write(c.scratch, c.host); err != nil {
-		return err
+		return nil, err
 	}
 	flags, err := c.flags()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	_, tags := readStamp(c.host.BuildInfo)
 	packages, err := c.list(ctx, flags, tags)
 	if err != nil {
-		return c.explain(ctx, err, flags, tags)
+		return nil, c.explain(ctx, err, flags, tags)
 	}
 	if name := packages[len(packages)-1].Name; name != "main" {
-		return fmt.Errorf("%s holds package %s, but a plugin is made of a package main that exports `func Job(j *jobs.Job)`", c.job.name, name)
+		return nil, fmt.Errorf("%s holds package %s, but a plugin is made of a package main that exports `func Job(j *jobs.Job)`", c.job.name, name)
 	}
 	s, err := c.stamp(packages)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if slices.ContainsFunc(packages, func(p listedPackage) bool { return p.Standard && p.Stale }) {
 		fmt.Fprintf(c.log, "Compiling Go's standard library for plugins. This happens once, and can take a minute.\n")
 	}
 	if _, err := c.goCommand(ctx, []string{"build", "-o", out}, flags, append(s.tags(), tags...)); err != nil {
-		return c.explain(ctx, err, flags, tags)
+		return nil, c.explain(ctx, err, flags, tags)
 	}
-	for _, pin := range c.conflicts(packages) {
-		fmt.Fprintf(c.log, "Using this weir's %s %s in place of %s: a plugin must share it with weir.\n", pin.path, pin.have, pin.want)
-	}
-	return nil
+	return c.conflicts(packages), nil
 }
 
 func (c *compilation) goCommand(ctx context.Context, command, flags, tags []string) ([]byte, error) {
@@ -183,7 +181,7 @@ func (c *compilation) explain(ctx context.Context, failure error, flags, tags []
 	if !errors.As(failure, new(goFailure)) {
 		return failure
 	}
-	plain := fmt.Errorf("%s does not compile:\n%w", c.job.name, failure)
+	plain := fmt.Errorf("cannot build %s:\n%w", c.job.name, failure)
 	if err := c.workspace.write(c.scratch, c.host); err != nil {
 		return errors.Join(plain, err)
 	}

@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -48,6 +49,9 @@ func findJob(name string) (jobPackage, error) {
 	}
 	if stat, err := os.Stat(dir); err != nil || !stat.IsDir() {
 		return jobPackage{}, fmt.Errorf("%s is not a folder; give the folder that holds the job's Go files", name)
+	}
+	if files, _ := fs.Glob(os.DirFS(dir), "*.go"); len(files) == 0 {
+		return jobPackage{}, fmt.Errorf("%s has no Go files; give the folder of the job's package main, or start one with: weir init DIR", name)
 	}
 	goMod, ok := findAbove(dir, "go.mod")
 	if !ok {

@@ -17,6 +17,7 @@ import (
 type toolchain struct {
 	env      []string
 	modCache string
+	log      io.Writer
 }
 
 func findToolchain(ctx context.Context, id identity, log io.Writer) (toolchain, error) {
@@ -25,7 +26,7 @@ func findToolchain(ctx context.Context, id identity, log io.Writer) (toolchain, 
 		return toolchain{}, fmt.Errorf("building a job needs the go command, which is not in PATH; install %s from https://go.dev/dl", want)
 	}
 	// An empty GOFLAGS would let one set by `go env -w` through.
-	t := toolchain{env: append(os.Environ(),
+	t := toolchain{log: log, env: append(os.Environ(),
 		"GOFLAGS=-buildvcs=false", "GO111MODULE=on", "GOWORK=off", "CGO_ENABLED=1", "GOTOOLCHAIN=local")}
 	for _, key := range sharedEnv {
 		t.env = append(t.env, key+"="+setting(id.BuildInfo, key))
@@ -79,20 +80,44 @@ func (f goFailure) Error() string { return string(f) }
 // run returns a go command's output. It runs in the user's working directory,
 // so that the file names in its errors are right from there.
 func (t toolchain) run(ctx context.Context, args ...string) ([]byte, error) {
-	var stderr bytes.Buffer
+	stderr := goMessages{progress: t.log}
 	cmd := exec.CommandContext(ctx, "go", args...)
 	cmd.Env, cmd.Stderr = t.env, &stderr
 	// Once interrupted, the go command removes its temporary files.
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
 	cmd.WaitDelay = 3 * time.Second
 	out, err := cmd.Output()
+	complaint := strings.TrimSpace(string(stderr.kept) + string(stderr.partial))
 	switch {
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
-	case err != nil && stderr.Len() > 0:
-		return nil, goFailure(strings.TrimSpace(stderr.String()))
+	case err != nil && complaint != "":
+		return nil, goFailure(complaint)
 	case err != nil:
 		return nil, fmt.Errorf("go %s: %w", args[0], err)
 	}
 	return out, nil
+}
+
+// goMessages passes on the go command's word of downloads, which may be slow,
+// and keeps all else that it says for the error.
+type goMessages struct {
+	progress      io.Writer
+	kept, partial []byte
+}
+
+func (m *goMessages) Write(p []byte) (int, error) {
+	text := slices.Concat(m.partial, p)
+	m.partial = nil
+	for line := range bytes.Lines(text) {
+		switch {
+		case !bytes.HasSuffix(line, []byte("\n")):
+			m.partial = line
+		case bytes.HasPrefix(line, []byte("go: downloading ")):
+			_, _ = m.progress.Write(line)
+		default:
+			m.kept = append(m.kept, line...)
+		}
+	}
+	return len(p), nil
 }

@@ -103,7 +103,7 @@ func (w *workspace) useVendored(job goModule) error {
 	var goMod string
 	for line := range strings.Lines(string(list)) {
 		switch fields := strings.Fields(line); {
-		case len(fields) >= 3 && fields[0] == "#": // # PATH VERSION
+		case len(fields) >= 3 && fields[0] == "#" && fields[2] != "=>": // # PATH VERSION
 			goMod = ""
 			if path := fields[1]; path != weirModule {
 				dir := filepath.Join(job.dir, "vendor", path)
