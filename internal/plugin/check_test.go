@@ -6,7 +6,6 @@ import (
 	"runtime/debug"
 	"strings"
 	"testing"
-	"testing/fstest"
 )
 
 func TestAPluginFitsExactlyTheHostsThatShareItsSource(t *testing.T) {
@@ -30,10 +29,7 @@ func TestAPluginFitsExactlyTheHostsThatShareItsSource(t *testing.T) {
 }
 
 func TestEveryMismatchIsNamed(t *testing.T) {
-	source, err := readTree(fstest.MapFS{
-		"go.mod":       {Data: []byte("module " + weirModule + "\ngo 1.26.0\n")},
-		"jobs/jobs.go": {Data: []byte("package jobs")},
-	})
+	source, err := readTree(toySource())
 	if err != nil {
 		t.Fatal(err)
 	}
