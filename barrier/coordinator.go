@@ -1,0 +1,202 @@
+package barrier
+
+import (
+	"errors"
+	"fmt"
+)
+
+// ErrEnded answers a request that the job did not live to serve.
+var ErrEnded = errors.New("the job ended before the savepoint could begin")
+
+// Request asks for a checkpoint. Token is handed back with each action for it;
+// it is 0 when nobody waits for the answer.
+type Request struct {
+	Token uint64
+	Kind  Kind
+}
+
+// Step is something that the driver of a Coordinator must do.
+type Step uint8
+
+// A checkpoint that succeeds takes the first five steps in order, then Answer.
+const (
+	// Prepare allocates a number and makes room for the files. Call Prepared.
+	Prepare Step = iota + 1
+	// Trigger sends the barrier to the sources. Call Acknowledged for every subtask.
+	Trigger
+	// Complete writes the metadata and names it in the job record. Call Completed.
+	Complete
+	// Commit has the sinks publish. Call Committed for every subtask.
+	Commit
+	// Seal marks a savepoint as committed. Call Sealed.
+	Seal
+	// Release tells every subtask that the checkpoint is over and the job goes on.
+	Release
+	// Answer reports the outcome of a request.
+	Answer
+	// End ends the job, whose last checkpoint is complete and committed.
+	End
+	// Fail fails the attempt.
+	Fail
+)
+
+// Action is a step, with the request and checkpoint that it is for.
+type Action struct {
+	Step    Step
+	Token   uint64
+	Barrier Barrier
+	Err     error // for Answer and Fail
+}
+
+// Coordinator runs checkpoints one at a time, in the order they were asked for.
+// An event that is out of date returns no action.
+type Coordinator struct {
+	waiting []Request
+	token   uint64
+	barrier Barrier
+	step    Step // what is awaited, or 0 when idle
+	heard   []bool
+	missing int
+	over    bool
+}
+
+// NewCoordinator returns an idle coordinator of subtasks 0 to subtasks-1.
+func NewCoordinator(subtasks int) *Coordinator {
+	return &Coordinator{heard: make([]bool, subtasks)}
+}
+
+// Tick asks for a periodic checkpoint, unless one is under way.
+func (c *Coordinator) Tick() []Action {
+	if c.step != 0 || c.over {
+		return nil
+	}
+	return c.Request(Request{})
+}
+
+// Request asks for a checkpoint as soon as those before it are over.
+func (c *Coordinator) Request(r Request) []Action {
+	c.waiting = append(c.waiting, r)
+	if c.step != 0 {
+		return nil
+	}
+	return c.next()
+}
+
+// Prepared reports the checkpoint's number, or why there is none.
+func (c *Coordinator) Prepared(id uint64, err error) []Action {
+	if c.step != Prepare {
+		return nil
+	}
+	if err != nil {
+		return c.giveUp(err)
+	}
+	c.barrier.ID = id
+	return c.enter(Trigger)
+}
+
+// Acknowledged reports that a subtask's snapshot is durable.
+func (c *Coordinator) Acknowledged(id uint64, subtask int) []Action {
+	if !c.awaits(Trigger, id) || !c.hearLast(subtask) {
+		return nil
+	}
+	return c.enter(Complete)
+}
+
+// Declined reports that a snapshot failed or took too long.
+func (c *Coordinator) Declined(id uint64, cause error) []Action {
+	if !c.awaits(Trigger, id) {
+		return nil
+	}
+	return c.giveUp(cause)
+}
+
+// Completed reports that the job record names the checkpoint or, with an error,
+// that it certainly does not. A driver that cannot tell must fail the attempt.
+func (c *Coordinator) Completed(id uint64, err error) []Action {
+	if !c.awaits(Complete, id) {
+		return nil
+	}
+	if err != nil {
+		return c.giveUp(err)
+	}
+	return c.enter(Commit)
+}
+
+// Committed reports that a subtask has published all that the checkpoint covers.
+func (c *Coordinator) Committed(id uint64, subtask int) []Action {
+	if !c.awaits(Commit, id) || !c.hearLast(subtask) {
+		return nil
+	}
+	return c.enter(Seal)
+}
+
+// Sealed reports the last step. An error means that the checkpoint stands but
+// the savepoint made from it does not, so a job that was to stop runs on.
+func (c *Coordinator) Sealed(id uint64, err error) []Action {
+	if !c.awaits(Seal, id) {
+		return nil
+	}
+	actions := []Action{c.action(Answer, err)}
+	switch {
+	case c.barrier.Kind == Drain, c.barrier.Kind == Stop && err == nil:
+		c.over = true
+		last := c.action(End, nil)
+		return append(append(actions, c.next()...), last)
+	case c.barrier.Kind == Stop:
+		actions = append(actions, c.action(Release, nil))
+	}
+	return append(actions, c.next()...)
+}
+
+func (c *Coordinator) giveUp(cause error) []Action {
+	actions := []Action{c.action(Answer, cause)}
+	if c.barrier.Kind == Drain {
+		c.over = true
+		last := c.action(Fail, fmt.Errorf("the last checkpoint failed: %w", cause))
+		return append(append(actions, c.next()...), last)
+	}
+	if c.barrier.ID != 0 {
+		actions = append(actions, c.action(Release, nil))
+	}
+	return append(actions, c.next()...)
+}
+
+// next leaves the current checkpoint and turns to the waiting requests.
+func (c *Coordinator) next() []Action {
+	c.step = 0
+	var actions []Action
+	for len(c.waiting) > 0 {
+		r := c.waiting[0]
+		c.waiting, c.token, c.barrier = c.waiting[1:], r.Token, Barrier{Kind: r.Kind}
+		if !c.over {
+			return c.enter(Prepare)
+		}
+		if r.Token != 0 {
+			actions = append(actions, c.action(Answer, ErrEnded))
+		}
+	}
+	return actions
+}
+
+func (c *Coordinator) enter(step Step) []Action {
+	c.step, c.missing = step, len(c.heard)
+	clear(c.heard)
+	return []Action{c.action(step, nil)}
+}
+
+func (c *Coordinator) action(step Step, err error) Action {
+	return Action{Step: step, Token: c.token, Barrier: c.barrier, Err: err}
+}
+
+func (c *Coordinator) awaits(step Step, id uint64) bool {
+	return c.step == step && c.barrier.ID == id
+}
+
+// hearLast notes a subtask's reply, and reports whether it was the last one missing.
+func (c *Coordinator) hearLast(subtask int) bool {
+	if !c.heard[subtask] {
+		c.heard[subtask] = true
+		c.missing--
+	}
+	return c.missing == 0
+}
