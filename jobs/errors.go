@@ -1,9 +1,8 @@
 package jobs
 
 import (
-	"errors"
-
 	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/operator"
 )
 
 // Permanent marks an error that a restart cannot cure, such as a malformed
@@ -15,9 +14,9 @@ var (
 	// ErrCommitLost is wrapped by a Commit that finds a transaction neither
 	// pending nor published, or cannot tell. It refuses a restore, unless the
 	// job is run with --assume-committed.
-	ErrCommitLost = errors.New("commit is lost or cannot be known")
+	ErrCommitLost = operator.ErrCommitLost
 
 	// ErrDuplicates is wrapped by a CheckRewind that finds output which the job
 	// would write again. It refuses the job, unless run with --allow-duplicates.
-	ErrDuplicates = errors.New("output would be repeated")
+	ErrDuplicates = operator.ErrDuplicates
 )

@@ -2,11 +2,6 @@ package jobs
 
 import "context"
 
-// Sink is a destination for records of type T. AtLeastOnce and ExactlyOnce make one.
-type Sink[T any] struct {
-	open func(context.Context, Task) (Writer[T], error)
-}
-
 // Writer is one subtask of an at-least-once sink.
 type Writer[T any] interface {
 	// Write takes the next records. The slice is reused after it returns.
@@ -15,12 +10,6 @@ type Writer[T any] interface {
 	Flush(ctx context.Context) error
 	// Close releases what the writer holds.
 	Close() error
-}
-
-// AtLeastOnce makes a sink that writes as records arrive. After a restart it
-// receives again the records since the last checkpoint. Each subtask calls open.
-func AtLeastOnce[T any](open func(context.Context, Task) (Writer[T], error)) Sink[T] {
-	return Sink[T]{open: open}
 }
 
 // Transactional is a destination that withholds records until they are

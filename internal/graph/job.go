@@ -1,0 +1,91 @@
+package graph
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"runtime/debug"
+	"strings"
+)
+
+// Job is a graph while the job's code declares it. jobs.Job has the same fields,
+// and methods of its own.
+type Job struct {
+	// Flags holds the job's own flags. Define them, then call Parse.
+	Flags *flag.FlagSet
+
+	args  []string
+	graph Graph
+}
+
+// UsageError is a fault in a job's arguments, or a request for its help.
+type UsageError struct {
+	Cause error
+	// Flags lists the job's flags.
+	Flags string
+}
+
+func (e *UsageError) Error() string { return e.Cause.Error() }
+func (e *UsageError) Unwrap() error { return e.Cause }
+
+// refusal is the panic that ends a declaration early.
+type refusal struct{ error }
+
+// Declare runs a job's entry function and returns the graph that it declares.
+func Declare(name string, args []string, entry func(*Job)) (g *Graph, err error) {
+	j := &Job{Flags: flag.NewFlagSet(name, flag.ContinueOnError), args: args}
+	j.Flags.SetOutput(io.Discard)
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case refusal:
+			g, err = nil, cause.error
+		default:
+			g, err = nil, fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	entry(j)
+	if !j.Flags.Parsed() {
+		defined := false
+		if j.Flags.VisitAll(func(*flag.Flag) { defined = true }); defined {
+			j.Refuse(errors.New("the job defines flags but never calls Parse"))
+		}
+		j.Parse(nil)
+	}
+	return &j.graph, j.graph.check()
+}
+
+// Parse reads the job's arguments. The flags named in required must be among them.
+func (j *Job) Parse(required []string) {
+	if err := j.Flags.Parse(j.args); err != nil {
+		j.Misused(err)
+	}
+	if j.Flags.NArg() > 0 {
+		j.Misused(fmt.Errorf("unexpected argument %q", j.Flags.Arg(0)))
+	}
+	given := map[string]bool{}
+	j.Flags.Visit(func(f *flag.Flag) { given[f.Name] = true })
+	for _, name := range required {
+		if !given[name] {
+			j.Misused(fmt.Errorf("--%s is required", name))
+		}
+	}
+}
+
+// Misused ends the declaration because the job's arguments are wrong.
+func (j *Job) Misused(cause error) {
+	var flags strings.Builder
+	j.Flags.SetOutput(&flags)
+	j.Flags.PrintDefaults()
+	j.Refuse(&UsageError{Cause: cause, Flags: strings.ReplaceAll("\n"+flags.String(), "\n  -", "\n  --")[1:]})
+}
+
+// Refuse ends the declaration with an error.
+func (j *Job) Refuse(err error) { panic(refusal{err}) }
+
+// Add adds an operator.
+func (j *Job) Add(n *Node) *Node {
+	j.graph.Nodes = append(j.graph.Nodes, n)
+	return n
+}

@@ -1,0 +1,174 @@
+// Package operator holds a job's operators as synchronous steps: take a batch,
+// flush, finish, snapshot, commit. It is part of the engine and offered to no
+// other program.
+//
+// A Chain is the operators of one subtask, fused so that a record passes from
+// one to the next by a function call. It belongs to one goroutine. Its first
+// failure is final: no later step succeeds, so a failed chain is never snapshotted.
+package operator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+
+	"github.com/weir-io/weir/keygroups"
+	"github.com/weir-io/weir/store"
+)
+
+// Env is what a chain is given by the worker that runs it.
+type Env struct {
+	Context              context.Context
+	JobID                string
+	Attempt              uint64
+	Subtask, Parallelism int
+	Groups               keygroups.Space
+	// NewBacking and Budget are nil for the memory backend.
+	NewBacking func() store.Backing
+	Budget     *store.Budget
+	// BatchBytes is the size at which a batch is full.
+	BatchBytes int
+}
+
+// Identity names an operator. UID is empty if it has no state.
+type Identity struct{ UID, Name string }
+
+func (id Identity) String() string {
+	if id.UID != "" {
+		return fmt.Sprintf("operator %q", id.UID)
+	}
+	return fmt.Sprintf("operator %q", id.Name)
+}
+
+// Spec is an operator as a job declares it, with its types hidden.
+type Spec interface {
+	// Build adds the operator to a chain that already has its consumers. It
+	// returns the port that feeds it, or nil if it can only be a chain's head.
+	Build(c *Chain, id Identity, consumers []Port) Port
+}
+
+// Batch is records on their way to a chain, with their type hidden.
+type Batch interface {
+	Len() int
+}
+
+// head is the operator that takes a chain's batches.
+type head interface {
+	process(Batch)
+	// place names the record or key being worked on, or is "" between them.
+	place() string
+}
+
+// Chain is the operators of one subtask.
+type Chain struct {
+	Env
+	head   head
+	source *Feed
+	keyed  keyedState
+	err    error
+
+	// Operators add to these as they are built: consumers first.
+	openers, flushers []func()
+	closers           []func() error
+	sinks             []sinkState
+}
+
+// NewChain returns a chain with no operators yet.
+func NewChain(env Env) *Chain { return &Chain{Env: env} }
+
+// fail notes an error of an operator on the current record or key.
+func (c *Chain) fail(id Identity, err error) {
+	if place := c.head.place(); place != "" && c.err == nil {
+		c.err = fmt.Errorf("%s, %s: %w", id, place, err)
+	}
+	c.failAnywhere(id, err)
+}
+
+func (c *Chain) failAnywhere(id Identity, err error) {
+	if c.err == nil {
+		c.err = fmt.Errorf("%s: %w", id, err)
+	}
+}
+
+// step runs operator code, and turns a panic into the chain's failure.
+func (c *Chain) step(run func()) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil && c.err == nil {
+			c.err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+			if place := c.head.place(); place != "" {
+				c.err = fmt.Errorf("at %s: %w", place, c.err)
+			}
+		}
+		err = c.err
+	}()
+	if c.err == nil {
+		run()
+	}
+	return c.err
+}
+
+// Open opens the operators, consumers first. State must have been restored.
+func (c *Chain) Open() error {
+	return c.step(func() {
+		for _, open := range c.openers {
+			if open(); c.err != nil {
+				return
+			}
+		}
+	})
+}
+
+// Process takes a batch through the operators, and then owns it.
+func (c *Chain) Process(b Batch) error {
+	return c.step(func() { c.head.process(b) })
+}
+
+// Flush sends on the records that wait in part-filled batches.
+func (c *Chain) Flush() error { return c.step(c.flush) }
+
+func (c *Chain) flush() {
+	for _, flush := range slices.Backward(c.flushers) {
+		if c.err == nil {
+			flush()
+		}
+	}
+}
+
+// Finish does a little of the work of the end of input, and reports whether it is all done.
+func (c *Chain) Finish() (done bool, err error) {
+	err = c.step(func() { done = c.keyed == nil || c.keyed.finish() })
+	return done, err
+}
+
+// Close releases what the operators hold, even after a failure.
+func (c *Chain) Close() error {
+	var errs []error
+	for _, closeOne := range slices.Backward(c.closers) {
+		errs = append(errs, Guard(closeOne))
+	}
+	return errors.Join(errs...)
+}
+
+// Guard runs job code that is outside any chain's step, and returns its panic as an error.
+func Guard(run func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	return run()
+}
+
+func (c *Chain) onClose(id Identity, closeOne func() error) {
+	if closeOne == nil {
+		return
+	}
+	c.closers = append(c.closers, func() error {
+		if err := closeOne(); err != nil {
+			return fmt.Errorf("closing %s: %w", id, err)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,113 @@
+package operator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+)
+
+// Writer is one subtask's writer of a sink.
+type Writer[T any] struct {
+	Write func(ctx context.Context, records []T) error
+	// Prepare makes what was written safe. An exactly-once sink returns its transaction, encoded.
+	Prepare func(ctx context.Context, checkpoint uint64) ([]byte, error)
+	Close   func() error
+}
+
+// Transactions is the part of an exactly-once sink that is not any one subtask's.
+type Transactions struct {
+	Commit func(ctx context.Context, transaction []byte) error
+	Abort  func(ctx context.Context, start Start) error
+	// CheckRewind is nil if the sink cannot tell.
+	CheckRewind func(ctx context.Context, start Start) error
+}
+
+// Start says where an attempt begins.
+type Start struct {
+	JobID              string
+	Attempt            uint64
+	UID                string
+	Covered, Abandoned map[string]uint64
+}
+
+// The errors of a sink that the user may override.
+var (
+	ErrCommitLost = errors.New("commit is lost or cannot be known")
+	ErrDuplicates = errors.New("output would be repeated")
+)
+
+// Sink is an operator that writes records out.
+type Sink[T any] struct {
+	Open func(env *Env, uid string) (Writer[T], error)
+	// Transactions is nil for an at-least-once sink.
+	Transactions *Transactions
+}
+
+type prepared struct {
+	checkpoint  uint64
+	transaction []byte
+}
+
+type sinkTail[T any] struct {
+	*Sink[T]
+	chain    *Chain
+	id       Identity
+	writer   Writer[T]
+	records  []T
+	unsealed bool // something was written since the last barrier
+	pending  []prepared
+}
+
+// Build implements Spec.
+func (s *Sink[T]) Build(c *Chain, id Identity, _ []Port) Port {
+	t := &sinkTail[T]{Sink: s, chain: c, id: id, records: make([]T, 0, batchLen[T](c))}
+	c.sinks, c.flushers = append(c.sinks, t), append(c.flushers, t.write)
+	c.openers = append(c.openers, func() {
+		var err error
+		if t.writer, err = s.Open(&c.Env, id.UID); t.ok(err) {
+			c.onClose(id, t.writer.Close)
+		}
+	})
+	return emit[T](func(record T) {
+		if t.records = append(t.records, record); len(t.records) == cap(t.records) {
+			t.write()
+		}
+	})
+}
+
+func (t *sinkTail[T]) ok(err error) bool {
+	if err != nil {
+		t.chain.failAnywhere(t.id, err)
+	}
+	return t.chain.err == nil
+}
+
+func (t *sinkTail[T]) write() {
+	if len(t.records) > 0 && t.chain.err == nil {
+		t.unsealed = true
+		t.ok(t.writer.Write(t.chain.Context, t.records))
+	}
+	t.records = t.records[:0]
+}
+
+func (t *sinkTail[T]) prepare(checkpoint uint64) (Items, bool) {
+	if t.unsealed {
+		t.unsealed = false
+		if transaction, err := t.writer.Prepare(t.chain.Context, checkpoint); t.ok(err) && t.Transactions != nil {
+			t.pending = append(t.pending, prepared{checkpoint, transaction})
+		}
+	}
+	items := Items{UID: t.id.UID, State: TransactionsState}
+	for _, p := range t.pending {
+		// Ids sort in the order in which one subtask prepared.
+		items.Items = append(items.Items, Item{ID: fmt.Sprintf("%020d/%d", p.checkpoint, t.chain.Subtask), Value: p.transaction})
+	}
+	return items, t.Transactions != nil
+}
+
+func (t *sinkTail[T]) commit(checkpoint uint64) {
+	for len(t.pending) > 0 && t.pending[0].checkpoint <= checkpoint && t.chain.err == nil {
+		t.ok(t.Transactions.Commit(t.chain.Context, t.pending[0].transaction))
+		t.pending = t.pending[1:]
+	}
+}

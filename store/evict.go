@@ -1,0 +1,91 @@
+package store
+
+import "sync/atomic"
+
+// Budget is the memory that the tables of a worker's stores share.
+type Budget struct {
+	limit        int64
+	used, stores atomic.Int64
+}
+
+// NewBudget returns a budget of so many bytes.
+func NewBudget(bytes int64) *Budget { return &Budget{limit: bytes} }
+
+// Used returns the bytes that the stores last reported.
+func (b *Budget) Used() int64 { return b.used.Load() }
+
+// clock picks what to evict. Its front hand sends a key group's changes to the
+// backing and marks its entries unused. Its back hand follows half a turn later,
+// when that write has normally finished, and drops the entries still unused.
+type clock struct {
+	front, lead int
+	reported    int64 // this store's part of Budget.used
+}
+
+// Relieve evicts until the store is within its budget, waiting for the backing
+// if it has fallen behind. Call it between keys.
+func (s *Store) Relieve() error {
+	if s.writer == nil {
+		return nil
+	}
+	shards := s.config.Owned.Len()
+	for s.overBudget() {
+		for step := 0; step < 2 && s.clock.lead <= shards/2; step++ {
+			s.clean(s.clock.front)
+			s.clock.front = (s.clock.front + 1) % shards
+			s.clock.lead++
+		}
+		back := (s.clock.front - s.clock.lead + shards) % shards
+		s.clock.lead--
+		for _, t := range s.tables {
+			if err := t.evict(back); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// overBudget lets a store use what the others leave, and never asks it to go
+// below an equal share.
+func (s *Store) overBudget() bool {
+	budget := s.config.Budget
+	if change := s.bytes - s.clock.reported; change != 0 {
+		budget.used.Add(change)
+		s.clock.reported = s.bytes
+	}
+	return budget.used.Load() > budget.limit && s.bytes > budget.limit/budget.stores.Load()
+}
+
+func (s *Store) clean(shard int) {
+	f := newFlush()
+	for _, t := range s.tables {
+		if changes := t.freeze(shard, false, f); changes != nil {
+			f.changes = append(f.changes, changes)
+		}
+		t.cool(shard)
+	}
+	if len(f.changes) > 0 {
+		s.writer.queue <- f
+	}
+}
+
+func (t *Table[V]) cool(shard int) {
+	slots := t.shards[shard].slots
+	for i := range slots {
+		slots[i].meta &^= referenced
+	}
+}
+
+func (t *Table[V]) evict(shard int) error {
+	sh := &t.shards[shard]
+	if sh.used == 0 {
+		return nil
+	}
+	if err := sh.flush.wait(); err != nil {
+		return err
+	}
+	sh.partial = true
+	t.rebuild(sh, referenced|dirty)
+	return nil
+}

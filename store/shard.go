@@ -1,0 +1,165 @@
+package store
+
+import (
+	"bytes"
+	"encoding/binary"
+	"unsafe"
+)
+
+// A slot's meta word: the key's length, flags, and the value's footprint.
+const (
+	wordBytes = 8  // a key up to this long is held in the slot, left-aligned
+	longKey   = 9  // a longer one is in the arena, and the slot holds its offset
+	lengthOf  = 15 // mask
+
+	inUse      = 1 << 4
+	present    = 1 << 5 // the key has a value; otherwise the slot records that it has none
+	dirty      = 1 << 6 // the backing has not been sent this value, or this deletion
+	stored     = 1 << 7 // the backing has, or has been sent, some value for the key
+	referenced = 1 << 8 // used since the clock last passed
+	shared     = 1 << 9 // a frozen copy points at the same memory
+
+	footprintShift = 10
+	footprintUnit  = 64
+	maxFootprint   = 1<<(32-footprintShift) - 1
+)
+
+type key struct {
+	word  uint64
+	hash  uint32
+	match uint32 // inUse and the length, as in a slot's meta
+	long  []byte
+}
+
+func (k *key) appendTo(dst []byte) []byte {
+	if k.match&lengthOf == longKey {
+		return append(dst, k.long...)
+	}
+	return binary.BigEndian.AppendUint64(dst, k.word)[:len(dst)+int(k.match&lengthOf)]
+}
+
+type slot[V any] struct {
+	word  uint64
+	hash  uint32
+	meta  uint32
+	value V
+}
+
+func (s *slot[V]) footprint() int64 { return int64(s.meta>>footprintShift) * footprintUnit }
+
+func (s *slot[V]) appendKey(dst, arena []byte) []byte {
+	k := key{word: s.word, match: s.meta}
+	if s.meta&lengthOf == longKey {
+		k.long = arenaKey(arena, s.word)
+	}
+	return k.appendTo(dst)
+}
+
+// An arena is long keys, each after its length in two bytes. It is only ever
+// appended to, so frozen copies can share it.
+func arenaKey(arena []byte, offset uint64) []byte {
+	return arena[offset+2:][:binary.LittleEndian.Uint16(arena[offset:])]
+}
+
+func appendArenaKey(arena, long []byte) []byte {
+	return append(binary.LittleEndian.AppendUint16(arena, uint16(len(long))), long...)
+}
+
+// shard is one state's entries in one key group: open addressing with linear
+// probing. Slots are freed only by rebuilding it.
+type shard[V any] struct {
+	slots   []slot[V]
+	arena   []byte
+	used    int
+	heap    int64  // the footprints of its values
+	count   int64  // keys with a value, here or in the backing
+	dirty   bool   // some slot may be
+	partial bool   // the backing may have keys that the slots do not
+	flush   *flush // the last one that carried entries of this shard
+}
+
+func (sh *shard[V]) home(hash uint32) int { return int(uint64(hash) * uint64(len(sh.slots)) >> 32) }
+
+// probe returns the slot of k, or else the free slot where it belongs.
+// The shard must have slots.
+func (sh *shard[V]) probe(k *key) *slot[V] {
+	for i := sh.home(k.hash); ; {
+		s := &sh.slots[i]
+		if s.hash == k.hash && s.meta&(inUse|lengthOf) == k.match {
+			if k.match != inUse|longKey {
+				if s.word == k.word {
+					return s
+				}
+			} else if bytes.Equal(arenaKey(sh.arena, s.word), k.long) {
+				return s
+			}
+		} else if s.meta == 0 {
+			return s
+		}
+		if i++; i == len(sh.slots) {
+			i = 0
+		}
+	}
+}
+
+func (sh *shard[V]) full() bool { return sh.used >= len(sh.slots)*3/4 }
+
+// claim gives k a free slot that probe returned.
+func (sh *shard[V]) claim(s *slot[V], k *key) {
+	s.word, s.hash, s.meta = k.word, k.hash, k.match
+	if k.match == inUse|longKey {
+		s.word = uint64(len(sh.arena))
+		sh.arena = appendArenaKey(sh.arena, k.long)
+	}
+	sh.used++
+}
+
+// rebuild keeps the slots that have one of the flags, at half load, with room for spare more.
+func (sh *shard[V]) rebuild(flags uint32, spare int) {
+	old, oldArena := sh.slots, sh.arena
+	sh.slots, sh.arena, sh.used, sh.heap = nil, nil, 0, 0
+	arenaBytes := 0
+	for i := range old {
+		if s := &old[i]; s.meta&flags != 0 {
+			sh.used++
+			if s.meta&lengthOf == longKey {
+				arenaBytes += 2 + len(arenaKey(oldArena, s.word))
+			}
+		}
+	}
+	if sh.used+spare == 0 {
+		return
+	}
+	sh.slots, sh.arena = make([]slot[V], 2*(sh.used+spare)+2), make([]byte, 0, arenaBytes*3/2)
+	for i := range old {
+		s := &old[i]
+		if s.meta&flags == 0 {
+			continue
+		}
+		at := sh.home(s.hash)
+		for sh.slots[at].meta != 0 {
+			if at++; at == len(sh.slots) {
+				at = 0
+			}
+		}
+		sh.slots[at] = *s
+		sh.heap += s.footprint()
+		if s.meta&lengthOf == longKey {
+			sh.slots[at].word = uint64(len(sh.arena))
+			sh.arena = appendArenaKey(sh.arena, arenaKey(oldArena, s.word))
+		}
+	}
+}
+
+// needed returns the flags of the slots that a rebuild must keep. A slot with no
+// value still hides the backing's old one until its deletion has arrived there.
+func (sh *shard[V]) needed() uint32 {
+	if sh.partial && !sh.flush.finished() {
+		return inUse
+	}
+	return present | dirty
+}
+
+func (sh *shard[V]) bytes() int64 {
+	return int64(len(sh.slots))*int64(unsafe.Sizeof(slot[V]{})) + int64(cap(sh.arena)) + sh.heap
+}

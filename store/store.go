@@ -1,0 +1,126 @@
+// Package store holds one subtask's keyed state. It is part of the engine and
+// offered to no other program.
+//
+// Each state is a Table of decoded values, cut into one shard per key group.
+// With a Backing the tables are a write-back cache in front of it; without one
+// they are all there is. A Store belongs to one goroutine. Its background work
+// sees only frozen copies.
+//
+// An entry leaves a table only after the Backing has its latest value, so a
+// read never has to look at writes that are still on their way.
+package store
+
+import (
+	"encoding/binary"
+
+	"github.com/weir-io/weir/keygroups"
+)
+
+// MaxValueBytes is the largest encoded value, on every backend.
+const MaxValueBytes = 64 << 20
+
+// Config describes a Store.
+type Config struct {
+	Groups keygroups.Space
+	Owned  keygroups.Range
+	// Backing and Budget are nil for the memory backend.
+	Backing Backing
+	Budget  *Budget
+	// Fail receives the errors of table methods, which return none. The Store
+	// must not be snapshotted after one.
+	Fail func(error)
+	// Describe prints a key, for errors.
+	Describe func(key []byte) string
+}
+
+// Store is the states of one keyed subtask, and the key that they are open at.
+type Store struct {
+	key     key
+	shard   int    // of the selected key
+	turn    uint64 // grows with each selection, which outdates the slots that tables remember
+	touched []Opened
+
+	config Config
+	tables []Opened
+	bytes  int64 // held by the tables
+	clock  clock
+	writer *writer
+	lookup []byte
+	warmed uint32
+}
+
+// Opened is a Table of any value type.
+type Opened interface {
+	stateName() string
+	warm(hashes []uint64) uint32
+	settle()
+	load(value []byte) error
+	count(shard int) int64
+	freeze(shard int, all bool, by *flush) frozen
+	cool(shard int)
+	evict(shard int) error
+	keys(shard int, present map[string]bool) (partial bool)
+}
+
+// New returns a store with no tables. Close releases it.
+func New(config Config) *Store {
+	s := &Store{config: config, turn: 1}
+	if config.Backing != nil {
+		s.writer = startWriter(config.Backing)
+		config.Budget.stores.Add(1)
+	}
+	return s
+}
+
+// Close waits for background writes.
+func (s *Store) Close() {
+	if s.writer != nil {
+		s.writer.close()
+		s.config.Budget.stores.Add(-1)
+		s.config.Budget.used.Add(-s.clock.reported)
+	}
+}
+
+// SelectWord opens every table at the key whose canonical bytes are word, big-endian.
+func (s *Store) SelectWord(hash, word uint64) {
+	s.key.word, s.key.hash, s.key.match = word, uint32(hash), inUse|wordBytes
+	s.shard = s.config.Groups.Group(hash) - s.config.Owned.Start
+	s.turn++
+}
+
+// Select opens every table at a key. The bytes must not change until the next selection.
+func (s *Store) Select(hash uint64, canonical []byte) {
+	if len(canonical) > wordBytes {
+		s.key.long, s.key.match = canonical, inUse|longKey
+	} else {
+		var padded [wordBytes]byte
+		copy(padded[:], canonical)
+		s.key.word, s.key.match = binary.BigEndian.Uint64(padded[:]), inUse|uint32(len(canonical))
+	}
+	s.key.hash = uint32(hash)
+	s.shard = s.config.Groups.Group(hash) - s.config.Owned.Start
+	s.turn++
+}
+
+// Settle ends the work on the selected key. The tables take sole ownership of
+// the values that were handed out or in, which must not be used afterwards.
+func (s *Store) Settle() {
+	if len(s.touched) > 0 {
+		s.settleTouched()
+	}
+}
+
+func (s *Store) settleTouched() {
+	for _, t := range s.touched {
+		t.settle()
+	}
+	s.touched = s.touched[:0]
+}
+
+// Warm reads the slots of keys that are about to be selected. The reads do not
+// depend on each other, so the processor waits for their cache misses together.
+func (s *Store) Warm(hashes []uint64) {
+	for _, t := range s.tables {
+		s.warmed += t.warm(hashes)
+	}
+}

@@ -1,0 +1,224 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/weir-io/weir/internal/codec"
+	"github.com/weir-io/weir/internal/fault"
+)
+
+// Table is one state: a value of type V for each key. Its methods act on the
+// key that its Store has selected.
+type Table[V any] struct {
+	store *Store
+	at    *slot[V] // the selected key's, if turn is the store's
+	turn  uint64
+	fixed bool // values hold no memory outside their slot
+	plain bool // copies of a value are independent
+
+	shards  []shard[V]
+	touched bool
+	prior   V // the value as it was when first touched in this turn
+	name    string
+	index   int
+	codec   *codec.Codec[V]
+}
+
+// NewTable adds a state to a store. States are numbered in the order they are added.
+func NewTable[V any](s *Store, name string, c *codec.Codec[V]) *Table[V] {
+	t := &Table[V]{
+		store: s, name: name, index: len(s.tables), codec: c, fixed: c.Fixed(), plain: c.Plain(),
+		shards: make([]shard[V], s.config.Owned.Len()),
+	}
+	s.tables = append(s.tables, t)
+	return t
+}
+
+// Get returns the value and whether there is one. Until the store settles, a
+// change to the maps, slices and pointers in it changes the state.
+func (t *Table[V]) Get() (V, bool) {
+	s := t.at
+	if t.turn != t.store.turn {
+		s = t.find()
+	}
+	if !t.plain && s.meta&present != 0 {
+		t.touch(s, true)
+	}
+	return s.value, s.meta&present != 0
+}
+
+// Set stores a value.
+func (t *Table[V]) Set(value V) {
+	s := t.at
+	if t.turn != t.store.turn {
+		s = t.find()
+	}
+	if !t.fixed {
+		t.touch(s, false)
+	}
+	if s.meta&(present|dirty) != present|dirty {
+		t.markPresent(s)
+	}
+	s.value = value
+}
+
+// Delete removes the value, if there is one.
+func (t *Table[V]) Delete() {
+	s := t.at
+	if t.turn != t.store.turn {
+		s = t.find()
+	}
+	if s.meta&present == 0 {
+		return
+	}
+	sh := &t.shards[t.store.shard]
+	sh.count--
+	s.meta &^= present | dirty | shared
+	if s.meta&stored != 0 {
+		s.meta |= dirty
+		sh.dirty = true
+	}
+	var none V
+	s.value = none
+	t.weigh(s)
+}
+
+func (t *Table[V]) markPresent(s *slot[V]) {
+	sh := &t.shards[t.store.shard]
+	if s.meta&present == 0 {
+		sh.count++
+	}
+	s.meta |= present | dirty
+	sh.dirty = true
+}
+
+// find returns the selected key's slot, making one if need be.
+func (t *Table[V]) find() *slot[V] {
+	sh := &t.shards[t.store.shard]
+	var s *slot[V]
+	if len(sh.slots) > 0 {
+		s = sh.probe(&t.store.key)
+	}
+	if s == nil || s.meta == 0 {
+		if s = t.insert(sh, s); sh.partial {
+			t.fetch(s)
+		}
+	}
+	s.meta |= referenced
+	t.at, t.turn = s, t.store.turn
+	return s
+}
+
+func (t *Table[V]) insert(sh *shard[V], free *slot[V]) *slot[V] {
+	before := sh.bytes()
+	if sh.full() {
+		sh.rebuild(sh.needed(), 1)
+		free = sh.probe(&t.store.key)
+	}
+	sh.claim(free, &t.store.key)
+	t.store.bytes += sh.bytes() - before
+	return free
+}
+
+// fetch fills a new slot from the backing.
+func (t *Table[V]) fetch(s *slot[V]) {
+	store := t.store
+	store.lookup = store.key.appendTo(appendPrefix(store.lookup[:0], store.config.Owned.Start+store.shard, t.index))
+	err := store.config.Backing.Get(store.lookup, func(value []byte) error {
+		s.meta |= present | stored
+		return t.codec.Decode(value, &s.value)
+	})
+	if err != nil {
+		store.config.Fail(fmt.Errorf("reading state %q: %w", t.name, err))
+	}
+	t.weigh(s)
+}
+
+// touch notes that the value is about to be handed out, or replaced.
+func (t *Table[V]) touch(s *slot[V], handedOut bool) {
+	if t.touched {
+		return
+	}
+	t.touched = true
+	t.store.touched = append(t.store.touched, t)
+	if handedOut {
+		t.markPresent(s)
+	}
+	switch {
+	case s.meta&shared == 0:
+		t.prior = s.value
+	case handedOut:
+		t.check(t.codec.Detach(&s.value))
+		t.prior = s.value
+	}
+	s.meta &^= shared
+}
+
+func (t *Table[V]) settle() {
+	if !t.plain {
+		t.check(t.codec.Own(&t.at.value, &t.prior))
+	}
+	var none V
+	t.prior, t.touched = none, false
+	t.weigh(t.at)
+}
+
+func (t *Table[V]) check(err error) {
+	if err != nil {
+		t.store.config.Fail(fault.Permanent(fmt.Errorf("state %q: %w", t.name, err)))
+	}
+}
+
+// weigh brings the footprint of a slot of the selected shard up to date.
+func (t *Table[V]) weigh(s *slot[V]) {
+	if t.fixed {
+		return
+	}
+	before := s.footprint()
+	units := min((t.codec.Footprint(&s.value)+footprintUnit-1)/footprintUnit, maxFootprint)
+	s.meta = s.meta&(1<<footprintShift-1) | uint32(units)<<footprintShift
+	t.shards[t.store.shard].heap += s.footprint() - before
+	t.store.bytes += s.footprint() - before
+}
+
+func (t *Table[V]) warm(hashes []uint64) (sum uint32) {
+	groups, first := t.store.config.Groups, t.store.config.Owned.Start
+	for _, hash := range hashes {
+		if sh := &t.shards[groups.Group(hash)-first]; len(sh.slots) > 0 {
+			sum += sh.slots[sh.home(uint32(hash))].meta
+		}
+	}
+	return sum
+}
+
+// load adds a restored entry, which the backing cannot have yet.
+func (t *Table[V]) load(value []byte) error {
+	sh := &t.shards[t.store.shard]
+	var s *slot[V]
+	if len(sh.slots) > 0 {
+		if s = sh.probe(&t.store.key); s.meta != 0 {
+			return errors.New("the key is stored twice")
+		}
+	}
+	s = t.insert(sh, s)
+	t.markPresent(s)
+	err := t.codec.Decode(value, &s.value)
+	t.weigh(s)
+	return err
+}
+
+func (t *Table[V]) keys(shard int, hasValue map[string]bool) bool {
+	sh := &t.shards[shard]
+	var key []byte
+	for i := range sh.slots {
+		if s := &sh.slots[i]; s.meta != 0 {
+			key = s.appendKey(key[:0], sh.arena)
+			hasValue[string(key)] = s.meta&present != 0
+		}
+	}
+	return sh.partial
+}
+
+func (t *Table[V]) stateName() string     { return t.name }
+func (t *Table[V]) count(shard int) int64 { return t.shards[shard].count }
