@@ -1,0 +1,75 @@
+package savepoint
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/weir-io/weir/internal/fault"
+)
+
+// FormatVersion is the version of the files that this build writes, and the newest that it reads.
+const FormatVersion = 1
+
+// The _metadata and _job files are one protobuf message in an envelope.
+// Numbers are little-endian, and the checksum covers all that is before it.
+//
+//	+-----------+--------------+---------+-------------+
+//	| magic (8) | version (4)  | message | CRC32C (4)  |
+//	+-----------+--------------+---------+-------------+
+const (
+	metadataMagic = "weirmeta"
+	ledgerMagic   = "weirjob\x00"
+	headerBytes   = 12
+	checksumBytes = 4
+
+	maxEnvelopeBytes = 1 << 30
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// ErrDamaged marks a snapshot file that is missing or is not what was written.
+var ErrDamaged = errors.New("is damaged")
+
+func damaged(file Location, format string, args ...any) error {
+	return fault.Permanent(fmt.Errorf("%s %w: %s", file, ErrDamaged, fmt.Sprintf(format, args...)))
+}
+
+func writeEnvelope(file Location, magic string, message proto.Message) (checksum uint32, err error) {
+	content := binary.LittleEndian.AppendUint32([]byte(magic), FormatVersion)
+	if content, err = (proto.MarshalOptions{Deterministic: true}).MarshalAppend(content, message); err != nil {
+		return 0, err
+	}
+	if len(content)+checksumBytes > maxEnvelopeBytes {
+		return 0, fmt.Errorf("%s would have %d bytes, and the limit is %d", file, len(content), maxEnvelopeBytes)
+	}
+	checksum = crc32.Checksum(content, castagnoli)
+	return checksum, file.write(binary.LittleEndian.AppendUint32(content, checksum))
+}
+
+func readEnvelope(file Location, magic string, message proto.Message) (checksum uint32, err error) {
+	content, err := file.read(maxEnvelopeBytes)
+	if err != nil {
+		return 0, err
+	}
+	if len(content) < headerBytes+checksumBytes {
+		return 0, damaged(file, "it is cut short, at %d bytes", len(content))
+	}
+	if string(content[:len(magic)]) != magic {
+		return 0, damaged(file, "it does not begin like a file of weir's")
+	}
+	end := len(content) - checksumBytes
+	if checksum = crc32.Checksum(content[:end], castagnoli); checksum != binary.LittleEndian.Uint32(content[end:]) {
+		return 0, damaged(file, "its checksum does not match, so it was changed or cut short")
+	}
+	if version := binary.LittleEndian.Uint32(content[len(magic):]); version > FormatVersion {
+		return 0, fault.Permanent(fmt.Errorf("%s has format version %d, and this weir reads up to %d; use a newer weir", file, version, FormatVersion))
+	}
+	if err := proto.Unmarshal(content[headerBytes:end], message); err != nil {
+		return 0, damaged(file, "%v", err)
+	}
+	return checksum, nil
+}

@@ -1,0 +1,129 @@
+package savepoint
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/weir-io/weir/internal/wire"
+	"github.com/weir-io/weir/keygroups"
+)
+
+// Assemble joins the subtasks' parts of a checkpoint to the operators that the job declared.
+func Assemble(declared, parts []*wire.Operator, keyGroups int) []*wire.Operator {
+	var operators []*wire.Operator
+	for _, o := range declared {
+		o = proto.CloneOf(o)
+		for _, s := range o.States {
+			if s.Key != nil {
+				s.Entries = make([]uint64, keyGroups)
+			}
+		}
+		operators = append(operators, o)
+	}
+	for _, part := range parts {
+		o := operatorOf(operators, part.Uid)
+		o.Runs = append(o.Runs, part.Runs...)
+		for _, p := range part.States {
+			s := stateOf(o, p.Name)
+			s.Items, s.Bytes = append(s.Items, p.Items...), s.Bytes+p.Bytes
+			if s.Key != nil {
+				copy(s.Entries[part.Runs[0].GroupStart:], p.Entries)
+			}
+		}
+	}
+	for _, o := range operators {
+		slices.SortFunc(o.Runs, func(a, b *wire.Run) int { return cmp.Compare(a.GroupStart, b.GroupStart) })
+		for _, s := range o.States {
+			slices.SortFunc(s.Items, func(a, b *wire.Item) int { return strings.Compare(a.Id, b.Id) })
+		}
+	}
+	return operators
+}
+
+// checkMetadata holds metadata to what the rest of this package relies on. It
+// is checked when written too, so that a job never completes a checkpoint that it could not read.
+func checkMetadata(m *wire.Metadata) error {
+	if m.KeyGroups < 1 || m.KeyGroups > keygroups.MaxCount {
+		return fmt.Errorf("it has %d key groups", m.KeyGroups)
+	}
+	for i, o := range m.Operators {
+		err := checkOperator(o, m.KeyGroups)
+		if operatorOf(m.Operators[:i], o.Uid) != nil {
+			err = errors.New("it is listed twice")
+		}
+		if err != nil {
+			return fmt.Errorf("operator %q: %w", o.Uid, err)
+		}
+	}
+	return nil
+}
+
+func checkOperator(o *wire.Operator, keyGroups uint32) error {
+	var covered uint32
+	for _, run := range o.Runs {
+		if run.File != path.Base(run.File) || !strings.HasSuffix(run.File, RunSuffix) {
+			return fmt.Errorf("%q is not the name of a run", run.File)
+		}
+		if run.GroupStart != covered || run.GroupEnd <= covered {
+			return fmt.Errorf("no single run begins at key group %d", covered)
+		}
+		covered = run.GroupEnd
+	}
+	if keyed := slices.ContainsFunc(o.States, func(s *wire.State) bool { return s.Key != nil }); keyed && covered != keyGroups || covered > keyGroups {
+		return fmt.Errorf("its runs cover %d of %d key groups", covered, keyGroups)
+	}
+	for _, s := range o.States {
+		err := checkState(s, keyGroups)
+		if s.Name == "" || stateOf(o, s.Name) != s {
+			err = errors.New("it has no name of its own")
+		}
+		if err != nil {
+			return fmt.Errorf("state %q: %w", s.Name, err)
+		}
+	}
+	return nil
+}
+
+func checkState(s *wire.State, keyGroups uint32) error {
+	if s.Value == nil || kindNames[s.Kind] == "" || (s.Key != nil) != (s.Kind == wire.State_VALUE) {
+		return errors.New("its kind is unknown, or it lacks a schema")
+	}
+	for i := 1; i < len(s.Items); i++ {
+		if s.Items[i-1].Id >= s.Items[i].Id {
+			return fmt.Errorf("%q is listed twice or out of order", s.Items[i].Id)
+		}
+	}
+	if s.Key != nil {
+		if len(s.Entries) != int(keyGroups) {
+			return fmt.Errorf("it counts entries in %d of %d key groups", len(s.Entries), keyGroups)
+		}
+		if err := schemaOf(s.Key).Validate(); err != nil {
+			return err
+		}
+	}
+	return schemaOf(s.Value).Validate()
+}
+
+// RunSuffix ends the name of every run.
+const RunSuffix = ".run"
+
+var kindNames = map[wire.State_Kind]string{
+	wire.State_VALUE:        "value",
+	wire.State_SPLITS:       "splits",
+	wire.State_TRANSACTIONS: "transactions",
+}
+
+// entriesOf counts a state's keyed entries or its items.
+func entriesOf(s *wire.State) uint64 {
+	total := uint64(len(s.GetItems()))
+	for _, n := range s.GetEntries() {
+		total += n
+	}
+	return total
+}

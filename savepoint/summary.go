@@ -1,0 +1,105 @@
+package savepoint
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weir-io/weir/internal/wire"
+)
+
+// Summary is what a snapshot's metadata says, for people and scripts.
+type Summary struct {
+	Path       string            `json:"path"`
+	Kind       string            `json:"kind"`
+	JobID      string            `json:"job_id"`
+	JobName    string            `json:"job_name"`
+	Checkpoint uint64            `json:"checkpoint"`
+	Time       time.Time         `json:"time"`
+	Backend    string            `json:"backend"`
+	KeyGroups  uint32            `json:"key_groups"`
+	Stopped    bool              `json:"stopped"`
+	Drained    bool              `json:"drained"`
+	Committed  bool              `json:"committed"`
+	Bytes      uint64            `json:"bytes"`
+	Operators  []OperatorSummary `json:"operators"`
+}
+
+// OperatorSummary is one operator of a Summary.
+type OperatorSummary struct {
+	UID         string         `json:"uid"`
+	Name        string         `json:"name"`
+	Parallelism uint32         `json:"parallelism"`
+	States      []StateSummary `json:"states"`
+}
+
+// StateSummary is one state of a Summary.
+type StateSummary struct {
+	Name    string `json:"name"`
+	Kind    string `json:"kind"`
+	Key     string `json:"key_schema,omitempty"`
+	Value   string `json:"value_schema"`
+	Entries uint64 `json:"entries"`
+	Bytes   uint64 `json:"bytes"`
+	// Skew is the entries of the fullest key group over those of the average one.
+	Skew   float64        `json:"skew,omitempty"`
+	Splits []SplitSummary `json:"splits,omitempty"`
+}
+
+// SplitSummary is how far one split has been read.
+type SplitSummary struct {
+	ID      string `json:"id"`
+	Records uint64 `json:"records"`
+}
+
+// Summarize describes the snapshot. It reads no file.
+func (s *Snapshot) Summarize() Summary {
+	summary := Summary{
+		Path: s.Folder.String(), Kind: strings.ToLower(s.Kind.String()), JobID: s.JobId, JobName: s.JobName,
+		Checkpoint: s.Checkpoint, Time: s.Time(), Backend: s.Backend, KeyGroups: s.KeyGroups,
+		Stopped: s.Stopped, Drained: s.Drained, Committed: s.Committed,
+	}
+	for _, o := range s.Operators {
+		operator := OperatorSummary{UID: o.Uid, Name: o.Name, Parallelism: o.Parallelism, States: []StateSummary{}}
+		for _, state := range o.States {
+			operator.States = append(operator.States, summarizeState(state))
+		}
+		for _, run := range o.Runs {
+			summary.Bytes += run.Size
+		}
+		summary.Operators = append(summary.Operators, operator)
+	}
+	return summary
+}
+
+// Time returns when the snapshot's barrier was sent.
+func (s *Snapshot) Time() time.Time { return time.UnixMilli(s.TimeMillis).UTC() }
+
+func summarizeState(s *wire.State) StateSummary {
+	summary := StateSummary{Name: s.Name, Kind: kindNames[s.Kind], Value: schemaOf(s.Value).String(), Entries: entriesOf(s), Bytes: s.Bytes}
+	if s.Key != nil {
+		summary.Key = schemaOf(s.Key).String()
+		summary.Skew = float64(slices.Max(s.Entries)) * float64(len(s.Entries)) / float64(max(summary.Entries, 1))
+	}
+	for _, item := range s.Items {
+		summary.Bytes += uint64(len(item.Id) + len(item.Value))
+		if s.Kind == wire.State_SPLITS {
+			summary.Splits = append(summary.Splits, SplitSummary{ID: item.Id, Records: item.Records})
+		}
+	}
+	return summary
+}
+
+// CheckFiles finds a run that is missing or has the wrong size, without reading any.
+func (s *Snapshot) CheckFiles() error {
+	for _, o := range s.Operators {
+		for _, run := range o.Runs {
+			f, err := openRunFile(s.Folder.Join(run.File), run)
+			if err != nil {
+				return err
+			}
+			f.Close()
+		}
+	}
+	return nil
+}
