@@ -12,6 +12,9 @@ import (
 // separators are those that a header may use, the likeliest first.
 const separators = ",;\t|"
 
+// longName is the longest line that a column's quoted name may go on in.
+const longName = 64 << 10
+
 // Columns is what a CSV header says about the rows below it.
 type Columns struct {
 	separator byte
@@ -76,6 +79,9 @@ func (h *HeaderSearch) Add(line []byte) (*Columns, error) {
 	h.lines++
 	rows := h.open
 	h.open = nil
+	if len(line) > longName {
+		rows = nil
+	}
 	for _, separator := range []byte(separators) {
 		rows = append(rows, &Row{separator: separator})
 	}

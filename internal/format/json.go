@@ -31,12 +31,12 @@ func (s *scanner) value(p *plan, v reflect.Value) error {
 	}
 	switch p.kind {
 	case reflect.String:
-		if c == '"' {
+		if c == '"' && p.typ != numberType {
 			text, err := s.string()
 			v.SetString(string(text))
 			return err
 		}
-		if p.typ == numberType {
+		if c != '"' && p.typ == numberType {
 			text, err := s.number()
 			v.SetString(string(text))
 			return err

@@ -13,6 +13,7 @@ type Row struct {
 	text   []byte // the cells, unquoted, end to end
 	ends   []int32
 	open   bool
+	quoted bool // the last cell
 }
 
 // Reset begins a row of a file with the given columns.
@@ -23,8 +24,11 @@ func (r *Row) Reset(c *Columns) {
 // Open reports whether the row stops inside quotes, and so needs another line.
 func (r *Row) Open() bool { return r.open }
 
-// Blank reports whether the row has only separators and space.
-func (r *Row) Blank() bool { return len(bytes.TrimSpace(r.text)) == 0 }
+// Blank reports whether the row has only separators and space. A lone "" is not
+// blank: it is how a file of one column holds an empty string.
+func (r *Row) Blank() bool {
+	return len(bytes.TrimSpace(r.text)) == 0 && (len(r.ends) > 1 || !r.quoted)
+}
 
 // Add takes the row's next line, without its line break.
 func (r *Row) Add(line []byte) error {
@@ -37,8 +41,7 @@ func (r *Row) Add(line []byte) error {
 				line, r.open = rest[1:], true
 			}
 		}
-		quoted := r.open
-		if quoted {
+		if r.quoted = r.open; r.quoted {
 			if line = r.unquote(line); r.open {
 				return nil
 			}
@@ -48,10 +51,10 @@ func (r *Row) Add(line []byte) error {
 		if end >= 0 {
 			cell = line[:end]
 		}
-		if quoted || r.padded {
+		if r.quoted || r.padded {
 			cell = bytes.Trim(cell, " \t")
 		}
-		if quoted && len(cell) > 0 {
+		if r.quoted && len(cell) > 0 {
 			return fmt.Errorf("column %d has %s after its closing quote; write a quote inside quotes twice", len(r.ends)+1, excerpt(cell))
 		}
 		r.text = append(r.text, cell...)

@@ -15,7 +15,7 @@ import (
 // fromText fills v from bare text: a CSV cell, a JSON key, or what is inside a
 // JSON string. Space around anything but a string is ignored.
 func (p *plan) fromText(text []byte, v reflect.Value) error {
-	if p.kind != reflect.String {
+	if p.kind != reflect.String || p.typ == numberType {
 		if p.kind == reflect.Pointer && len(text) > 0 {
 			return p.point(v, func(target reflect.Value) error { return p.elem.fromText(text, target) })
 		}
@@ -28,6 +28,11 @@ func (p *plan) fromText(text []byte, v reflect.Value) error {
 		return v.Addr().Interface().(encoding.TextUnmarshaler).UnmarshalText(text)
 	case p.ownJSON:
 		return textToUnmarshaler(text, v)
+	case p.typ == numberType:
+		if number, _ := (&scanner{text: text}).number(); len(number) < len(text) {
+			return fmt.Errorf("%s is not a number", excerpt(text))
+		}
+		v.SetString(string(text))
 	case p.kind == reflect.String:
 		v.SetString(string(text))
 	case p.kind == reflect.Bool:
@@ -41,7 +46,7 @@ func (p *plan) fromText(text []byte, v reflect.Value) error {
 			return fmt.Errorf("%s is ambiguous: the point may mark thousands or decimals; write digits only", excerpt(text))
 		}
 		return setNumber(text, v)
-	case p.kind == reflect.Interface:
+	case p.kind == reflect.Interface && text[0] != '{' && text[0] != '[':
 		v.Set(reflect.ValueOf(string(text)))
 	case p.isBytes():
 		b, err := base64.StdEncoding.AppendDecode(nil, text)

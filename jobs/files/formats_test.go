@@ -1,6 +1,7 @@
 package files
 
 import (
+	"os"
 	"strings"
 	"testing"
 )
@@ -51,5 +52,124 @@ func TestFilesAsPeopleSaveThemGiveTheCleanResult(t *testing.T) {
 				equal(t, mustRead(t, Read[event](write(t, t.TempDir(), name, save(content))), nil).records, cleanEvents...)
 			})
 		}
+	}
+}
+
+func TestBadInputIsRefusedWithItsPlaceAndCause(t *testing.T) {
+	for _, c := range []struct{ name, content, want string }{
+		{"a.jsonl", cleanJSON + "\n{\"user\":\"x\"}\n", `a.jsonl:5: field "amount" is missing`},
+		{"a.jsonl", "{\n  \"user\": \"x\"\n}\n", "a.jsonl:1: the JSON ends where a name in double quotes should follow; a record must be whole and on one line"},
+		{"a.json", "[\n" + cleanJSON + "]", "a.json is a JSON array"},
+		{"a.csv", "user,amount\r\nann,5\r\n\r\nbob,\r\n", `a.csv:4: field "amount" is empty`},
+		{"a.csv", "user,amount\n\"a\nb\",5\nbob,x\n", `a.csv:4: field "amount": "x" is not a whole number`},
+		{"a.csv", "user,amount\nann,1,234\n", "a.csv:2: the row has 3 columns and the header has 2"},
+		{"a.csv", "user,amount,note\nann,1\n", "a.csv:2: the row has 2 columns"},
+		{"a.csv", "user,amount\nann,\"1,234\"\n", `"1,234" is ambiguous`},
+		{"a.csv", "user;amount\nann;1.234,5\n", `"1.234,5" is ambiguous`},
+		{"a.csv", "user;amount\nann;1.000\n", `"1.000" is ambiguous`},
+		{"a.csv", "user,amount\nann,1.23457E+11\n", "not a whole number in plain digits"},
+		{"a.csv", "user,amount\nzo\xeb,1\n", `a.csv:2: field "user": the text is not valid UTF-8`},
+		{"a.csv", "user,amount\n\"ann,1\nbob,2\n", "a.csv:2: a quote is opened and never closed"},
+		{"a.csv", "user,amount\n\"ann\"e,1\n", `a.csv:2: column 1 has "e" after its closing quote`},
+		{"a.csv", "Title\nuser,amount,User\n", `a.csv:2: columns 1 and 3 are both named "user"`},
+		{"a.csv", "Title\nuser,amt\nann,5\n", `line 2 comes nearest, but has no column "amount"`},
+		{"a.csv", "ann,5\n", "names their columns, such as user,amount"},
+		{"a.csv", strings.Repeat("x\n", 100) + cleanCSV, "searched the first 100 lines"},
+		{"README", "Some notes.\n", "README: not JSON Lines, and no CSV header"},
+		{"a.csv", inUTF16("user,amount\n", false) + "\x00\xd8,\x001\x00", "a.csv:2: the text is not valid UTF-16"},
+		{"a.csv", inUTF16(cleanCSV, false)[2:], "UTF-16 with no byte-order mark"},
+		{"a.jsonl.gz", "\x1f\x8b\x08\x00", "compressed with gzip"},
+		{"a.jsonl", "BZh91AY&SY", "compressed with bzip2"},
+		{"a.xlsx", "PK\x03\x04\x14", "spreadsheet"},
+	} {
+		t.Run(c.want, func(t *testing.T) {
+			_, err := readAll(t, Read[event](write(t, t.TempDir(), c.name, c.content)), nil)
+			refused(t, err, c.want)
+		})
+	}
+}
+
+func TestGoodRecordsArriveBeforeAMalformedOneFails(t *testing.T) {
+	dir := t.TempDir()
+	write(t, dir, "a.jsonl", cleanJSON+"oops\n"+cleanJSON)
+	r, err := readAll(t, Read[event](dir), nil)
+	refused(t, err, "a.jsonl:4:")
+	equal(t, r.records, cleanEvents...)
+
+	write(t, dir, "a.jsonl", cleanJSON+`{"user":"mended","amount":1}`+"\n")
+	equal(t, mustRead(t, Read[event](dir), r.positions).records, event{"mended", 1})
+}
+
+func TestSkippingLosesOnlyTheMalformedLines(t *testing.T) {
+	dir := t.TempDir()
+	write(t, dir, "a.csv", "user,amount\na,1\nb,x\n\"c,2\nd,3\n\"e\",4\nf\n\"g,5\nh,6\n")
+	write(t, dir, "b.jsonl", "[1]\n{\n"+`{"user":"i","amount":7}`+"\nnull")
+	r := mustRead(t, Read[event](dir, SkipMalformed(true)), nil)
+	equal(t, r.records, event{"a", 1}, event{"d", 3}, event{"e", 4}, event{"h", 6}, event{"i", 7})
+	if r.skipped != 7 {
+		t.Errorf("skipped %d, want 7", r.skipped)
+	}
+
+	write(t, dir, "c.csv", "name,value\na,1\n")
+	_, err := readAll(t, Read[event](dir, SkipMalformed(true)), nil)
+	refused(t, err, "c.csv: no CSV header")
+}
+
+func TestStringsKeepTheirSpacesAndLineBreaks(t *testing.T) {
+	path := write(t, t.TempDir(), "a.csv", "user,amount\r\n ann ,1\r\n\"a\r\n\r\nb\",2\r\n")
+	equal(t, mustRead(t, Read[event](path), nil).records, event{" ann ", 1}, event{"a\n\nb", 2})
+
+	type word struct{ Word string }
+	path = write(t, t.TempDir(), "a.csv", "word\nx\n\"\"\n\ny\n")
+	equal(t, mustRead(t, Read[word](path), nil).records, word{"x"}, word{""}, word{"y"})
+}
+
+func TestAForcedFormatOverridesTheExtension(t *testing.T) {
+	dir := t.TempDir()
+	equal(t, mustRead(t, Read[event](write(t, dir, "a.json", cleanCSV), As(CSV)), nil).records, cleanEvents...)
+	equal(t, mustRead(t, Read[event](write(t, dir, "a.csv", cleanJSON), As(JSONLines)), nil).records, cleanEvents...)
+	_, err := start(t, Read[event](dir, As("xml")), nil)
+	refused(t, err, `"xml"`)
+	_, err = readAll(t, Read[map[string]int](dir), nil)
+	refused(t, err, "a.csv is CSV", "map[string]int")
+}
+
+func TestLinesAreTextAsItStands(t *testing.T) {
+	dir := t.TempDir()
+	path := write(t, dir, "a.csv", "\ufeffone \r\n\n\"two\rthree")
+	equal(t, mustRead(t, Lines(path), nil).records, "one ", "", `"two`, "three")
+	// Both bytes of U+0A0D are those of line breaks.
+	equal(t, mustRead(t, Lines(write(t, dir, "b", inUTF16("\u0a0d\u0d00\r\nb", false))), nil).records, "\u0a0d\u0d00", "b")
+	_, err := readAll(t, Lines(write(t, dir, "c", "ok\ncaf\xe9\n")), nil)
+	refused(t, err, "c:2:", "UTF-8")
+}
+
+func TestLinesMayHaveSixteenMiBAndNoMore(t *testing.T) {
+	dir := t.TempDir()
+	user := strings.Repeat("x", maxLine-len(`{"user":"","amount":1}`))
+	r := mustRead(t, Read[event](write(t, dir, "a", `{"user":"`+user+`","amount":1}`+"\r\n"+cleanJSON)), nil)
+	if len(r.records) != 4 || r.records[0].User != user {
+		t.Errorf("got %d records, or the long one is wrong", len(r.records))
+	}
+	path := write(t, dir, "b", cleanJSON+`{"user":"x`+user+`","amount":1}`+"\n")
+	_, err := readAll(t, Read[event](path, SkipMalformed(true)), nil)
+	refused(t, err, "b:4:", "16 MiB")
+
+	// A sparse terabyte with no line break could never be read to its end.
+	path = write(t, dir, "c", "a\n")
+	must(t, os.Truncate(path, 1<<40))
+	_, err = readAll(t, Lines(path, Follow(true)), nil)
+	refused(t, err, "c:2:", "16 MiB")
+
+	_, err = readAll(t, Read[event](write(t, dir, "d.csv", "user,amount\n\""+strings.Repeat(user[:1023]+"\n", 17<<10))), nil)
+	refused(t, err, "d.csv:2:", "not closed within 16 MiB")
+}
+
+func TestABatchIsBoundedInBytes(t *testing.T) {
+	r := mustStart(t, Lines(write(t, t.TempDir(), "a", strings.Repeat(strings.Repeat("x", 1023)+"\n", 900))), nil)
+	_, err := r.step()
+	must(t, err)
+	if len(r.records) != 256 {
+		t.Errorf("got %d records of 1 KiB, want 256", len(r.records))
 	}
 }

@@ -17,7 +17,7 @@ const (
 
 var (
 	errNoLine   = errors.New("no whole line is left")
-	errTooLong  = fmt.Errorf("the record is longer than the limit of %d MiB; is a line break or a closing quote missing?", maxLine>>20)
+	errTooLong  = fmt.Errorf("the record is longer than the limit of %d MiB; are its line breaks missing?", maxLine>>20)
 	errLineGrew = errors.New("the last line has grown")
 )
 
@@ -52,10 +52,7 @@ func (l *lines) reset(file *os.File, size int64, final bool, e encoding, from Po
 	}
 }
 
-func (l *lines) mark() cursor     { return l.cursor }
-func (l *lines) rewind(to cursor) { l.cursor = to }
-func (l *lines) consumed() []byte { return l.buffer[:l.at] }
-func (l *lines) offset() int64    { return l.base + int64(l.at) }
+func (l *lines) offset() int64 { return l.base + int64(l.at) }
 
 // fill reads more of the file, and reports whether there was any.
 func (l *lines) fill() (bool, error) {

@@ -81,22 +81,23 @@ type folder struct {
 	ids, below []string
 }
 
+// A listing is reused for about a hundred times as long as it took to make, if
+// that is noticeable. Counting the work keeps a busy machine from stretching it.
 const (
-	// A listing that took a time t is reused for restFactor × t, if that is noticeable.
-	restFactor = 100
-	shortRest  = 100 * time.Millisecond
-	longRest   = 10 * time.Second
+	restPerFolder = 300 * time.Microsecond
+	restPerEntry  = 60 * time.Microsecond
+	shortRest     = 100 * time.Millisecond
+	longRest      = 10 * time.Second
 )
 
 // refresh returns the ids: a folder's files by name, then its folders by name.
 func (l *listing) refresh(ctx context.Context) ([]string, error) {
-	began := time.Now()
-	if began.Before(l.due) {
+	if time.Now().Before(l.due) {
 		return l.ids, nil
 	}
 	found := make(map[string]*folder, len(l.folders))
 	var order []*folder
-	changed := false
+	changed, rest := false, time.Duration(0)
 	var visit func(name string) error
 	visit = func(name string) error {
 		if err := ctx.Err(); err != nil {
@@ -108,7 +109,9 @@ func (l *listing) refresh(ctx context.Context) ([]string, error) {
 		} else if err != nil {
 			return classify(fmt.Errorf("list input: %w", err))
 		}
-		changed = changed || f != l.folders[name]
+		if rest += restPerFolder; f != l.folders[name] {
+			changed, rest = true, rest+restPerEntry*time.Duration(len(f.ids))
+		}
 		found[name], order = f, append(order, f)
 		for _, below := range f.below {
 			if err := visit(below); err != nil {
@@ -127,7 +130,7 @@ func (l *listing) refresh(ctx context.Context) ([]string, error) {
 		}
 	}
 	l.folders = found
-	if rest := restFactor * time.Since(began); rest > shortRest {
+	if rest > shortRest {
 		l.due = time.Now().Add(min(rest, longRest))
 	}
 	return l.ids, nil

@@ -97,13 +97,14 @@ func (p *recordParser[T]) begin(path string, l *lines) (*layout, error) {
 	search := p.decoder.SearchHeader()
 	if search == nil {
 		if kind == CSV {
-			return nil, refuse("%s is CSV, which can fill only the fields of a struct, not a %s", path, reflect.TypeFor[T]())
+			return nil, refuse("%s is CSV, which cannot fill a %s; read it into a struct that has no Unmarshal method of its own", path, reflect.TypeFor[T]())
 		}
 		return layoutAt(l), nil
 	}
 	top := layoutAt(l)
 	tried := 0
 	for tried < headerLines && l.at < headerBytes {
+		number := l.line + 1
 		line, err := l.next()
 		switch {
 		case errors.Is(err, errNoLine) && tried == 0:
@@ -113,7 +114,7 @@ func (p *recordParser[T]) begin(path string, l *lines) (*layout, error) {
 		case kind == JSONLines && err != nil:
 			return top, nil // reading the record reports it
 		case errors.Is(err, errTooLong), errors.Is(err, errUTF16):
-			return nil, refuse("%s:%d: %w", path, max(l.line, 1), err)
+			return nil, refuse("%s:%d: %w", path, number, err)
 		case err != nil:
 			return nil, err
 		}
@@ -126,7 +127,7 @@ func (p *recordParser[T]) begin(path string, l *lines) (*layout, error) {
 		}
 		columns, err := search.Add(line)
 		if err != nil {
-			return nil, refuse("%s:%d: %w", path, l.line, err)
+			return nil, refuse("%s:%d: %w", path, number, err)
 		}
 		if columns != nil {
 			below := layoutAt(l)
@@ -183,23 +184,24 @@ func (p *recordParser[T]) next(file *layout, l *lines, record *T) (bool, error) 
 // readRow splits a row, taking more lines while it is inside quotes. If its quotes
 // do not pair up, only its first line is bad: the others may be rows of their own.
 func (p *recordParser[T]) readRow(columns *format.Columns, l *lines, line []byte, start int) error {
-	afterFirst := l.mark()
+	afterFirst := l.cursor
 	p.row.Reset(columns)
 	err := p.row.Add(line)
 	for err == nil && p.row.Open() {
 		switch line, err = l.next(); {
 		case errors.Is(err, errNoLine) && l.final:
 			err = errors.New("a quote is opened and never closed")
-		case err != nil:
+		case err != nil && !errors.Is(err, errUTF16):
 			return err
+		case err != nil:
 		case l.at-start > maxLine+len("\r\n"):
-			return errTooLong
+			err = fmt.Errorf("a quote is opened and not closed within %d MiB", maxLine>>20)
 		default:
 			err = p.row.Add(line)
 		}
 	}
 	if err != nil {
-		l.rewind(afterFirst)
+		l.cursor = afterFirst
 		return badRecord{err}
 	}
 	return nil

@@ -32,11 +32,12 @@ func (r *reader[T]) Add(ctx context.Context, given jobs.Split[Position]) error {
 	s := &split{
 		id:       given.ID,
 		path:     r.input.path(given.ID),
-		wayOut:   "--drop " + shellWord(r.uid+"/"+given.ID),
+		uid:      r.uid,
 		position: given.Position,
+		reported: given.Position,
 	}
 	if s.position.Offset < 0 {
-		return refuse("the position of %s is negative; restore with %s to read it from the start", s.id, s.wayOut)
+		return refuse("the position of %s is negative; restore with %s to read it from the start", s.id, s.wayOut())
 	}
 	var err error
 	if s.position.Offset > 0 {
@@ -83,7 +84,6 @@ func (r *reader[T]) Read(ctx context.Context, b *jobs.Batch[T, Position]) error 
 			return err
 		}
 		s := r.ready[0]
-		before := s.position
 		more, err := r.readSplit(ctx, s, b)
 		if err != nil {
 			return classify(err)
@@ -99,7 +99,8 @@ func (r *reader[T]) Read(ctx context.Context, b *jobs.Batch[T, Position]) error 
 		} else if r.follow {
 			r.watch.add(s)
 		}
-		if s.position.Offset > 0 && (s.position.Offset != before.Offset || s.position.Size != before.Size) {
+		if s.position.Offset > 0 && s.position != s.reported {
+			s.reported = s.position
 			r.renames.note(s)
 			b.Split, b.Position = s.id, s.position
 			return nil
@@ -113,6 +114,7 @@ func (r *reader[T]) Read(ctx context.Context, b *jobs.Batch[T, Position]) error 
 
 // readSplit fills b from s, and reports whether s may have more just now.
 func (r *reader[T]) readSplit(ctx context.Context, s *split, b *jobs.Batch[T, Position]) (more bool, err error) {
+	s.undecided = false
 	if r.file == nil {
 		if r.file, err = open(s.path); isGone(err) {
 			if !r.follow && s.position.Offset == 0 {
@@ -139,11 +141,11 @@ func (r *reader[T]) readSplit(ctx context.Context, s *split, b *jobs.Batch[T, Po
 	if ok, err := r.seek(s, r.file); !ok {
 		return false, err
 	}
-	more, err = r.parse(s, b)
+	more, err = r.parse(ctx, s, b)
 	if err != nil {
 		return false, err
 	}
-	s.advance(r.lines.consumed(), r.lines.line)
+	s.advance(r.lines.buffer[:r.lines.at], r.lines.line)
 	return more, nil
 }
 
@@ -169,45 +171,62 @@ func (r *reader[T]) seek(s *split, file *os.File) (ok bool, err error) {
 	if err = l.finishLine(s.layout.encoding.markLength()); errors.Is(err, errLineGrew) {
 		err = refuse("%s:%d: the line was read when it was the last and had no line break, and it has grown since; "+
 			"put a line break after byte %d, or restore with %s to read the file from the start",
-			s.path, s.position.Line, s.position.Offset, s.wayOut)
+			s.path, s.position.Line, s.position.Offset, s.wayOut())
 	}
 	return err == nil, err
 }
 
 // parse appends records until the batch is full or the file has no more.
-func (r *reader[T]) parse(s *split, b *jobs.Batch[T, Position]) (more bool, err error) {
+func (r *reader[T]) parse(ctx context.Context, s *split, b *jobs.Batch[T, Position]) (more bool, err error) {
 	l := &r.lines
-	first := l.mark()
+	first := l.at
 	var zero T
-	for len(b.Records) < b.Limit && (l.at == first.at || l.at < batchBytes) {
-		start := l.mark()
+	for len(b.Records) < b.Limit && (l.at < batchBytes || l.at == first) {
+		start := l.cursor
 		b.Records = append(b.Records, zero)
 		found, err := r.parser.next(s.layout, l, &b.Records[len(b.Records)-1])
 		if found {
 			continue
 		}
 		b.Records = b.Records[:len(b.Records)-1]
-		if err == nil {
-			continue
-		}
-		var bad badRecord
-		if errors.As(err, &bad) && r.skipMalformed {
-			b.Skipped++
-			continue
-		}
-		m := &malformed{path: s.path, line: start.line + 1, offset: l.base + int64(start.at), raw: l.buffer[start.at:l.at], cause: err}
-		l.rewind(start)
 		switch {
+		case err == nil:
+			continue
 		case errors.Is(err, errNoLine):
+			l.cursor = start
 			return false, nil
-		case start.at > first.at:
-			return true, nil // what came before goes first; the next batch meets the error again
-		case bad.error != nil || errors.Is(err, errTooLong):
-			return false, jobs.Permanent(m)
+		case errors.Is(err, errTooLong):
+			err = refuse("%s:%d: %w", s.path, start.line+1, err)
+		case errors.As(err, new(badRecord)):
+			m := malformed{line: start.line + 1, raw: l.buffer[start.at:l.at], cause: err}
+			if err = r.reject(s, m, b); err == nil {
+				err = ctx.Err()
+			}
 		}
-		return false, err
+		if err != nil && (start.at == first || ctx.Err() != nil) {
+			return false, err
+		} else if err != nil {
+			l.cursor = start
+			break // what came before goes first; the next batch meets the error again
+		}
 	}
 	return true, nil
+}
+
+// malformed is a record that cannot be decoded.
+type malformed struct {
+	line  int64  // where it begins
+	raw   []byte // as in the file; valid until the next batch
+	cause error
+}
+
+// reject decides the fate of every malformed record.
+func (r *reader[T]) reject(s *split, m malformed, b *jobs.Batch[T, Position]) error {
+	if r.skipMalformed {
+		b.Skipped++
+		return nil
+	}
+	return refuse("%s:%d: %w; mend or remove the line, then restore from the last checkpoint", s.path, m.line, m.cause)
 }
 
 func (r *reader[T]) closeFile() {

@@ -34,13 +34,13 @@ type ledger struct {
 
 // entry is one name of a file, and what has been read under it.
 type entry struct {
-	id, path, wayOut string
-	read             prefix
+	id, path string
+	read     prefix
 }
 
 // note records a split's progress, and returns the file's other names.
 func (l *ledger) note(s *split) (self entry, others []entry) {
-	self = entry{s.id, s.path, s.wayOut, s.position.prefix()}
+	self = entry{s.id, s.path, s.position.prefix()}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	names := l.files[s.position.Identity]
@@ -75,7 +75,7 @@ func (l *ledger) check(ctx context.Context, s *split) error {
 		if begins(ctx, to.path, from.read) {
 			return refuse("%s was renamed to %s after %d bytes of it had been read, and they would be read twice; "+
 				"rename it back, move it out of the input, or restore with %s to read it again",
-				from.id, to.path, from.read.length, from.wayOut)
+				from.id, to.path, from.read.length, dropFlag(s.uid, from.id))
 		}
 	}
 	return ctx.Err()

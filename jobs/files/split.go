@@ -2,31 +2,32 @@ package files
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"syscall"
-	"time"
 )
 
 // split is one file and the reader's progress in it.
 type split struct {
-	id, path string
-	wayOut   string // the flag that reads the file anew
-	position Position
-	layout   *layout // nil until the start of the file is understood
+	uid, id, path string
+	position      Position
+	reported      Position // the last that the job was given
+	layout        *layout  // nil until the start of the file is understood
 	// seen is the file's status when it was last found to match the position.
 	seen status
 	// recheck is a prefix that ends a little before the position. When the file
 	// grows, the bytes between them are checked again. It moves up to nextRecheck.
 	recheck, nextRecheck prefix
-	// grew is when a follower last saw the file change.
-	grew time.Time
 	// undecided says that the file has lines but no header yet.
 	undecided bool
 }
 
-// recheckBytes is the least that is checked again of a file that has grown.
-const recheckBytes = 4 << 10
+const (
+	// recheckBytes is the least that is checked again of a file that has grown.
+	recheckBytes = 4 << 10
+	// smallFile is the most that is checked again of one that changed without
+	// growing. Any append looks like that for a moment, so this must stay cheap.
+	smallFile = 8 << 20
+)
 
 // open does not block on a pipe that has taken the file's name.
 func open(path string) (*os.File, error) {
@@ -46,10 +47,10 @@ func (s *split) verify(ctx context.Context, file *os.File) error {
 	case st.size < s.position.Offset:
 		return refuse("%s has %d bytes, but %d had been read (to line %d): it was shortened or replaced, and %d bytes are missing; "+
 			"put the file back, or restore with %s to read it from the start",
-			s.path, st.size, s.position.Offset, s.position.Line, s.position.Offset-st.size, s.wayOut)
+			s.path, st.size, s.position.Offset, s.position.Line, s.position.Offset-st.size, s.wayOut())
 	}
 	if st.stamp() != s.position.Stamp {
-		if st.identity() != s.seen.identity() || st.size <= s.seen.size {
+		if st.identity() != s.seen.identity() || st.size <= min(s.seen.size, smallFile) {
 			s.recheck, s.nextRecheck = prefix{}, prefix{}
 		}
 		whole := s.recheck.length == 0
@@ -78,7 +79,7 @@ func (s *split) compare(ctx context.Context, file *os.File) error {
 	if all != s.position.prefix() {
 		return refuse("%s was changed or replaced: its first %d bytes (to line %d) are not the ones that were read; "+
 			"put the file back, or restore with %s to read it from the start",
-			s.path, s.position.Offset, s.position.Line, s.wayOut)
+			s.path, s.position.Offset, s.position.Line, s.wayOut())
 	}
 	s.recheck, s.nextRecheck = near, all
 	return nil
@@ -95,22 +96,15 @@ func (s *split) advance(data []byte, line int64) {
 
 // gone judges a file that is no longer there.
 func (s *split) gone() error {
-	s.seen, s.undecided = status{}, false
+	s.seen = status{}
 	if p := s.position; p.Offset > 0 && p.Offset < p.Size {
 		return refuse("%s is gone from the input, with %d of its %d bytes unread (after line %d); "+
-			"put the file back, or restore with %s to do without the rest", s.id, p.Size-p.Offset, p.Size, p.Line, s.wayOut)
+			"put the file back, or restore with %s to do without the rest", s.id, p.Size-p.Offset, p.Size, p.Line, s.wayOut())
 	}
 	return nil
 }
 
-// malformed is a record that cannot be decoded.
-type malformed struct {
-	path         string
-	line, offset int64  // where it begins
-	raw          []byte // as in the file; valid until the next batch
-	cause        error
-}
+// wayOut is the flag that makes a restore forget the split.
+func (s *split) wayOut() string { return dropFlag(s.uid, s.id) }
 
-func (m *malformed) Error() string { return fmt.Sprintf("%s:%d: %v", m.path, m.line, m.cause) }
-
-func (m *malformed) Unwrap() error { return m.cause }
+func dropFlag(uid, id string) string { return "--drop " + shellWord(uid+"/"+id) }

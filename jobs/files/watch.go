@@ -26,7 +26,7 @@ func newWatch(parallelism int) watch {
 }
 
 func (w *watch) add(s *split) {
-	if time.Since(s.grew) < activeFor {
+	if s.seen.age() < activeFor {
 		w.active.push(s)
 	} else {
 		w.quiet.push(s)
@@ -51,7 +51,6 @@ func (w *watch) poll(ready *queue) {
 		s := from.pop()
 		st, err := statPath(s.path)
 		if st != s.seen || err != nil && !isGone(err) || s.undecided && st.age() >= headerPatience {
-			s.grew = now
 			ready.push(s)
 		} else {
 			w.add(s)
