@@ -164,9 +164,21 @@ func TestOnlyOptionalFieldsMayBeAbsent(t *testing.T) {
 
 func TestIntegersStayExact(t *testing.T) {
 	for text, n := range map[string]int64{
-		"9223372036854775807": math.MaxInt64, "9007199254740993.0": 1<<53 + 1, `" -12 "`: -12, "-0": 0, "999999999999999999": 1e18 - 1,
+		"9223372036854775807": math.MaxInt64, "9007199254740993.0": 1<<53 + 1, `" -12 "`: -12, "-0": 0,
+		"1e3": 1000, "1.000": 1, "-1200e-2": -12, `"5.000000000000000000E+00"`: 5, "0e-9": 0, "999999999999999999": 1e18 - 1,
 	} {
 		want(t, event{"a", n})(fromJSON[event](t, `{"user":"a","amount":`+text+`}`))
+	}
+}
+
+func TestEveryByteIsJudgedAtEveryPlaceInAString(t *testing.T) {
+	for place := range 20 {
+		for c := range 256 {
+			content := strings.Repeat("x", place) + string([]byte{byte(c)}) + "yyyyyyyy"
+			if got, err := fromJSON[string](t, `"`+content+`"`); (err == nil && got == content) != plain[c] || err == nil && !plain[c] {
+				t.Fatalf("%q gave %q, %v", content, got, err)
+			}
+		}
 	}
 }
 
@@ -200,6 +212,10 @@ func TestBadJSONNamesItsCause(t *testing.T) {
 		`{"f":"NaN"}`:                          "not a number",
 		`{"j":"1x"}`:                           "not a number",
 		`{"n":1.5}`:                            "not a whole number",
+		`{"n":1e19}`:                           "out of range",
+		`{"n":15e-1}`:                          "not a whole number",
+		`{"n":"1.2e3"}`:                        "may have been rounded",
+		`{"n":"1.234"}`:                        "ambiguous",
 		`{"n":"1,234"}`:                        "ambiguous",
 		`{"n":true}`:                           "expected a number",
 		`{"s":5}`:                              `field "S": expected a string`,

@@ -19,7 +19,7 @@ type flat struct {
 	Uint    uint64  `json:"u,omitempty"`
 	Float   float64 `json:",omitempty"`
 	Narrow  float32
-	Bool    bool `json:"-,"`
+	Bool    bool
 	Own     shouted
 	When    time.Time
 	List    []int

@@ -97,7 +97,7 @@ func (s *scanner) converted(c byte, p *plan, v reflect.Value) error {
 			if err != nil {
 				return err
 			}
-			return setNumber(text, v)
+			return setNumber(text, v, true)
 		}
 	}
 	if c == '"' && (isScalar(p.kind) || p.isBytes()) {
@@ -150,7 +150,7 @@ func (s *scanner) object(p *plan, v reflect.Value) error {
 	more, err := s.enter('}')
 	for ; more; more, err = s.next('}') {
 		i := likely
-		if s.peek(); i >= len(p.fields) || !s.take(p.fields[i].label) {
+		if s.peek(); i >= len(p.fields) || !s.take(p.fields[i].label) && !s.take(p.fields[i].lower) {
 			name, err := s.key()
 			if err != nil {
 				return err

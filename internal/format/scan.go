@@ -1,9 +1,11 @@
 package format
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math/bits"
 	"strconv"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -99,10 +101,22 @@ var plain = func() (table [256]bool) {
 	return table
 }()
 
+// unplain tests eight bytes at once. Its lowest set bit is in the first that is not plain.
+func unplain(w uint64) uint64 {
+	const each = 0x0101010101010101
+	return (w | (w - each*' ') | ((w ^ each*'"') - each) | ((w ^ each*'\\') - each)) & (each * 0x80)
+}
+
 // string consumes a string and returns its content, which may alias the text.
 func (s *scanner) string() ([]byte, error) {
 	text, start := s.text, s.at+1
 	end := start
+	for ; end+8 <= len(text); end += 8 {
+		if found := unplain(binary.LittleEndian.Uint64(text[end:])); found != 0 {
+			end += bits.TrailingZeros64(found) / 8
+			break
+		}
+	}
 	for end < len(text) && plain[text[end]] {
 		end++
 	}

@@ -67,7 +67,7 @@ func TestBadInputIsRefusedWithItsPlaceAndCause(t *testing.T) {
 		{"a.csv", "user,amount\nann,\"1,234\"\n", `"1,234" is ambiguous`},
 		{"a.csv", "user;amount\nann;1.234,5\n", `"1.234,5" is ambiguous`},
 		{"a.csv", "user;amount\nann;1.000\n", `"1.000" is ambiguous`},
-		{"a.csv", "user,amount\nann,1.23457E+11\n", "not a whole number in plain digits"},
+		{"a.csv", "user,amount\nann,1.23457E+11\n", "may have been rounded"},
 		{"a.csv", "user,amount\nzo\xeb,1\n", `a.csv:2: field "user": the text is not valid UTF-8`},
 		{"a.csv", "user,amount\n\"ann,1\nbob,2\n", "a.csv:2: a quote is opened and never closed"},
 		{"a.csv", "user,amount\n\"ann\"e,1\n", `a.csv:2: column 1 has "e" after its closing quote`},

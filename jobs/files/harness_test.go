@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 	"unicode/utf16"
@@ -35,13 +36,12 @@ type run[T any] struct {
 	positions positions
 }
 
-var attempts uint64
+var attempts atomic.Uint64
 
 func start[T any](t testing.TB, source jobs.Source[T, Position], restored positions) (*run[T], error) {
 	r := &run[T]{t: t, source: source, limit: 1000, added: map[string]bool{}, positions: positions{}}
-	attempts++
 	var err error
-	if r.reader, err = source.Open(t.Context(), jobs.Task{UID: "events", Attempt: attempts, Parallelism: 1}); err != nil {
+	if r.reader, err = source.Open(t.Context(), jobs.Task{UID: "events", Attempt: attempts.Add(1), Parallelism: 1}); err != nil {
 		return r, err
 	}
 	t.Cleanup(func() { r.reader.Close() })

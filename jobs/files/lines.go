@@ -64,7 +64,7 @@ func (l *lines) fill() (bool, error) {
 	l.buffer = slices.Grow(l.buffer, want)
 	n, err := l.file.ReadAt(l.buffer[held:held+want], l.base+int64(held))
 	l.buffer = l.buffer[:held+n]
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		err = fmt.Errorf("%s was shortened while it was being read", l.file.Name())
 	}
 	return err == nil, err
@@ -133,7 +133,7 @@ func (l *lines) take(c rune) (bool, error) {
 // next call. Text in another encoding that is not valid is a badRecord.
 func (l *lines) next() ([]byte, error) {
 	start, width := l.at, l.encoding.width()
-	end := 0
+	var end int
 	for {
 		l.lf = l.encoding.index(l.buffer, max(l.lf, start), '\n')
 		if l.cr < len(l.buffer) {

@@ -78,6 +78,8 @@ type recordParser[T any] struct {
 	row     format.Row
 }
 
+var _ parser[struct{}] = (*recordParser[struct{}])(nil)
+
 func newRecordParser[T any](forced Format) (parser[T], error) {
 	if forced != "" && forced != JSONLines && forced != CSV {
 		return nil, fmt.Errorf("unknown file format %q; use %q or %q", forced, JSONLines, CSV)
@@ -111,7 +113,7 @@ func (p *recordParser[T]) begin(path string, l *lines) (*layout, error) {
 			return nil, nil
 		case errors.Is(err, errNoLine):
 			return nil, headless(path, kind, search, false)
-		case kind == JSONLines && err != nil:
+		case kind == JSONLines && errors.Is(err, errUTF16):
 			return top, nil // reading the record reports it
 		case errors.Is(err, errTooLong), errors.Is(err, errUTF16):
 			return nil, refuse("%s:%d: %w", path, number, err)

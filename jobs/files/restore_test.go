@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/weir-io/weir/jobs"
 )
@@ -62,6 +63,26 @@ func TestRestoreDoesNotReadAnUntouchedFileAgain(t *testing.T) {
 
 	grow(t, path, "four\n")
 	_, err = start(t, Lines(dir), positions{"a": p})
+	refused(t, err, "changed or replaced")
+}
+
+func TestAFileGainsAStampOnceItHasSettled(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	path := write(t, dir, "a", "one\n")
+	at := mustRead(t, Lines(dir), nil).positions
+	for deadline := time.Now().Add(30 * time.Second); at["a"].Stamp == 0 && time.Now().Before(deadline); {
+		time.Sleep(100 * time.Millisecond)
+		at = mustRead(t, Lines(dir), at).positions
+	}
+	st, err := statPath(path)
+	must(t, err)
+	equal(t, []uint64{at["a"].Stamp}, st.stamp())
+
+	info, err := os.Stat(path)
+	must(t, err)
+	must(t, os.Chtimes(write(t, dir, "a", "One\n"), info.ModTime(), info.ModTime()))
+	_, err = start(t, Lines(dir), at)
 	refused(t, err, "changed or replaced")
 }
 

@@ -13,7 +13,7 @@ type stdoutWriter[T any] struct {
 	buffer  []byte
 }
 
-func openStdout[T any](context.Context, jobs.Task) (jobs.Writer[T], error) {
+func openStdout[T any](context.Context, jobs.Task) (jobs.Writer[T], error) { //nolint:unparam // as jobs.AtLeastOnce wants it
 	return &stdoutWriter[T]{encoder: format.NewEncoder[T]()}, nil
 }
 
