@@ -14,11 +14,11 @@ import (
 )
 
 // parser makes records of lines.
-type parser[T any] interface {
+type parser[T any] struct {
 	// begin reads the start of a file. It returns nil if too little is there yet.
-	begin(path string, l *lines) (*layout, error)
+	begin func(path string, l *lines) (*layout, error)
 	// next consumes a record, or else a blank line. A badRecord is consumed too.
-	next(file *layout, l *lines, record *T) (found bool, err error)
+	next func(file *layout, l *lines, record *T) (found bool, err error)
 }
 
 // layout is what the start of a file says about the rest.
@@ -43,16 +43,16 @@ type noHeader struct {
 	final bool
 }
 
-type lineParser struct{}
+func newLineParser(Format) (parser[string], error) { return parser[string]{beginText, nextLine}, nil }
 
-func (lineParser) begin(path string, l *lines) (*layout, error) {
+func beginText(path string, l *lines) (*layout, error) {
 	if err := l.readMark(path); err != nil {
 		return nil, err
 	}
 	return layoutAt(l), nil
 }
 
-func (lineParser) next(_ *layout, l *lines, record *string) (bool, error) {
+func nextLine(_ *layout, l *lines, record *string) (bool, error) {
 	line, err := l.next()
 	if err != nil {
 		return false, err
@@ -78,14 +78,13 @@ type recordParser[T any] struct {
 	row     format.Row
 }
 
-var _ parser[struct{}] = (*recordParser[struct{}])(nil)
-
 func newRecordParser[T any](forced Format) (parser[T], error) {
 	if forced != "" && forced != JSONLines && forced != CSV {
-		return nil, fmt.Errorf("unknown file format %q; use %q or %q", forced, JSONLines, CSV)
+		return parser[T]{}, fmt.Errorf("unknown file format %q; use %q or %q", forced, JSONLines, CSV)
 	}
 	decoder, err := format.NewDecoder[T]()
-	return &recordParser[T]{forced: forced, decoder: decoder}, err
+	p := &recordParser[T]{forced: forced, decoder: decoder}
+	return parser[T]{p.begin, p.next}, err
 }
 
 func (p *recordParser[T]) begin(path string, l *lines) (*layout, error) {

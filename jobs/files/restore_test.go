@@ -155,7 +155,10 @@ func randomFile(random *rand.Rand) (content string, events []event, bad int) {
 		text.WriteString(pick("", "A title\n\n") + "Amount" + separator + "user\n")
 	}
 	for range random.IntN(30) {
-		e := event{pick("", "ann", "zoë😀", "a\nb", `"q",;`, strings.Repeat("x", random.IntN(readBytes))), random.Int64() - 1<<62}
+		e := event{pick("", "ann", "zoë😀", "a\nb", `"q",;`, "bob"), random.Int64() - 1<<62}
+		if random.IntN(60) == 0 {
+			e.User = strings.Repeat("x", readBytes-random.IntN(400))
+		}
 		switch {
 		case random.IntN(8) == 0 && len(events) > 0:
 			text.WriteString("bad\n")

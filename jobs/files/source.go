@@ -20,7 +20,7 @@ func Read[T any](path string, options ...Option) jobs.Source[T, Position] {
 // Lines returns a source of the lines of a text file, or of every file under a
 // folder, without their line breaks. An empty line is a record too.
 func Lines(path string, options ...Option) jobs.Source[string, Position] {
-	return newSource(path, options, func(Format) (parser[string], error) { return lineParser{}, nil })
+	return newSource(path, options, newLineParser)
 }
 
 // Option changes how a source reads.
