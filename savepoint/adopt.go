@@ -11,12 +11,12 @@ import (
 // checkpoint, so that the job needs its parent's snapshot no more. It checks
 // every byte of that snapshot, even of what is dropped. M describes the new job.
 func (l *Ledger) Adopt(p *Plan, m *wire.Metadata) (*Snapshot, error) {
-	id, folder, err := l.Begin()
+	id, err := l.Begin()
 	if err != nil {
 		return nil, err
 	}
 	m.Checkpoint, m.Operators = id, p.kept
-	if err := copyRuns(&Snapshot{Metadata: m, Folder: p.from.Folder}, folder, false); err != nil {
+	if err := copyRuns(&Snapshot{Metadata: m, Folder: p.from.Folder}, CheckpointFolder(l.folder, id), false); err != nil {
 		return nil, err
 	}
 	for _, o := range p.from.Operators {

@@ -66,16 +66,17 @@ func (l *Ledger) NextAttempt() (uint64, error) {
 	return l.record.Attempt, err
 }
 
-// Begin returns a checkpoint number that the job has never used, and the folder for its files.
-func (l *Ledger) Begin() (uint64, Location, error) {
+// Begin returns a checkpoint number that the job has never used, and makes its folder.
+func (l *Ledger) Begin() (uint64, error) {
 	if err := l.update(func(r *wire.Ledger) { r.Checkpoint++ }); err != nil {
-		return 0, Location{}, err
+		return 0, err
 	}
-	folder := checkpointFolder(l.folder, l.record.Checkpoint)
-	return l.record.Checkpoint, folder, folder.storage.makeDir(folder.path)
+	folder := CheckpointFolder(l.folder, l.record.Checkpoint)
+	return l.record.Checkpoint, folder.storage.makeDir(folder.path)
 }
 
-func checkpointFolder(job Location, id uint64) Location {
+// CheckpointFolder returns where one checkpoint lies in the folder of its job.
+func CheckpointFolder(job Location, id uint64) Location {
 	return job.Join(checkpointPrefix + strconv.FormatUint(id, 10))
 }
 
@@ -87,7 +88,7 @@ func (l *Ledger) Complete(m *wire.Metadata) (*Snapshot, error) {
 	if err := checkMetadata(m); err != nil {
 		return nil, fmt.Errorf("checkpoint %d is inconsistent: %w", m.Checkpoint, err)
 	}
-	s := &Snapshot{Metadata: m, Folder: checkpointFolder(l.folder, m.Checkpoint)}
+	s := &Snapshot{Metadata: m, Folder: CheckpointFolder(l.folder, m.Checkpoint)}
 	if _, err := writeEnvelope(s.Folder.Join(metadataFile), metadataMagic, m); err != nil {
 		return nil, err
 	}
@@ -102,7 +103,7 @@ func (l *Ledger) Newest() (*Snapshot, error) {
 	if len(l.record.Completed) == 0 {
 		return nil, nil
 	}
-	return Open(checkpointFolder(l.folder, slices.Max(l.record.Completed)))
+	return Open(CheckpointFolder(l.folder, slices.Max(l.record.Completed)))
 }
 
 // Sweep deletes the checkpoints that failed or are no longer retained. None may
@@ -145,7 +146,7 @@ func openNewest(job Location) (*Snapshot, error) {
 	if len(record.Completed) == 0 {
 		return nil, fault.Permanent(fmt.Errorf("the job in %s %w, so it committed no output; run it again without -s", job, ErrNoCheckpoint))
 	}
-	return Open(checkpointFolder(job, slices.Max(record.Completed)))
+	return Open(CheckpointFolder(job, slices.Max(record.Completed)))
 }
 
 // EndedAt reports whether the job that took s is proven to have ended with no

@@ -111,7 +111,7 @@ func (sn *Snapshot) Close() {
 	}
 }
 
-// Load adds an entry of a snapshot that is being restored.
+// Load adds an entry of a snapshot that is being restored. Follow it with Relieve.
 func (s *Store) Load(e *Entry) error {
 	hash := keygroups.Hash(e.Key)
 	if group := s.config.Groups.Group(hash); group != e.Group || !s.config.Owned.Contains(group) {
@@ -121,7 +121,7 @@ func (s *Store) Load(e *Entry) error {
 	if err := s.tables[e.State].load(e.Value); err != nil {
 		return fmt.Errorf("state %q, key %s: %w", s.tables[e.State].stateName(), s.config.Describe(e.Key), err)
 	}
-	return s.Relieve()
+	return nil
 }
 
 // Keys returns, in order, the keys of a group that have a value in some state.

@@ -587,8 +587,9 @@ type Deploy struct {
 	Backend     string                 `protobuf:"bytes,4,opt,name=backend" json:"backend,omitempty"`
 	StateMemory int64                  `protobuf:"varint,5,opt,name=state_memory,json=stateMemory" json:"state_memory,omitempty"`
 	WorkDir     string                 `protobuf:"bytes,6,opt,name=work_dir,json=workDir" json:"work_dir,omitempty"`
-	// The location of the job's own checkpoint to begin from, or "".
-	Restore string `protobuf:"bytes,7,opt,name=restore" json:"restore,omitempty"`
+	// The location of the job's checkpoints, and the one to begin from, or 0.
+	Checkpoints string `protobuf:"bytes,15,opt,name=checkpoints" json:"checkpoints,omitempty"`
+	Restore     uint64 `protobuf:"varint,7,opt,name=restore" json:"restore,omitempty"`
 	// Its transactions are known to be committed.
 	Committed       bool `protobuf:"varint,8,opt,name=committed" json:"committed,omitempty"`
 	AssumeCommitted bool `protobuf:"varint,9,opt,name=assume_committed,json=assumeCommitted" json:"assume_committed,omitempty"`
@@ -675,11 +676,18 @@ func (x *Deploy) GetWorkDir() string {
 	return ""
 }
 
-func (x *Deploy) GetRestore() string {
+func (x *Deploy) GetCheckpoints() string {
+	if x != nil {
+		return x.Checkpoints
+	}
+	return ""
+}
+
+func (x *Deploy) GetRestore() uint64 {
 	if x != nil {
 		return x.Restore
 	}
-	return ""
+	return 0
 }
 
 func (x *Deploy) GetCommitted() bool {
@@ -787,9 +795,7 @@ type Trigger struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Checkpoint uint64                 `protobuf:"varint,1,opt,name=checkpoint" json:"checkpoint,omitempty"`
 	// A barrier.Kind.
-	Kind uint32 `protobuf:"varint,2,opt,name=kind" json:"kind,omitempty"`
-	// Where the checkpoint's files go.
-	Location      string `protobuf:"bytes,3,opt,name=location" json:"location,omitempty"`
+	Kind          uint32 `protobuf:"varint,2,opt,name=kind" json:"kind,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -836,13 +842,6 @@ func (x *Trigger) GetKind() uint32 {
 		return x.Kind
 	}
 	return 0
-}
-
-func (x *Trigger) GetLocation() string {
-	if x != nil {
-		return x.Location
-	}
-	return ""
 }
 
 // Acknowledged is one subtask's part of a checkpoint, whose files are durable.
@@ -1157,7 +1156,7 @@ const file_control_proto_rawDesc = "" +
 	"\x04args\x18\x04 \x03(\tR\x04args\x12 \n" +
 	"\vparallelism\x18\x05 \x01(\rR\vparallelism\"8\n" +
 	"\bDeclared\x12,\n" +
-	"\toperators\x18\x01 \x03(\v2\x0e.weir.OperatorR\toperators\"\xf0\x04\n" +
+	"\toperators\x18\x01 \x03(\v2\x0e.weir.OperatorR\toperators\"\x92\x05\n" +
 	"\x06Deploy\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobId\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x04R\aattempt\x12\x1d\n" +
@@ -1165,8 +1164,9 @@ const file_control_proto_rawDesc = "" +
 	"key_groups\x18\x03 \x01(\rR\tkeyGroups\x12\x18\n" +
 	"\abackend\x18\x04 \x01(\tR\abackend\x12!\n" +
 	"\fstate_memory\x18\x05 \x01(\x03R\vstateMemory\x12\x19\n" +
-	"\bwork_dir\x18\x06 \x01(\tR\aworkDir\x12\x18\n" +
-	"\arestore\x18\a \x01(\tR\arestore\x12\x1c\n" +
+	"\bwork_dir\x18\x06 \x01(\tR\aworkDir\x12 \n" +
+	"\vcheckpoints\x18\x0f \x01(\tR\vcheckpoints\x12\x18\n" +
+	"\arestore\x18\a \x01(\x04R\arestore\x12\x1c\n" +
 	"\tcommitted\x18\b \x01(\bR\tcommitted\x12)\n" +
 	"\x10assume_committed\x18\t \x01(\bR\x0fassumeCommitted\x12!\n" +
 	"\fcheck_rewind\x18\n" +
@@ -1183,13 +1183,12 @@ const file_control_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"B\n" +
 	"\bDeployed\x12\x1a\n" +
 	"\bsubtasks\x18\x01 \x01(\rR\bsubtasks\x12\x1a\n" +
-	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"Y\n" +
+	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"=\n" +
 	"\aTrigger\x12\x1e\n" +
 	"\n" +
 	"checkpoint\x18\x01 \x01(\x04R\n" +
 	"checkpoint\x12\x12\n" +
-	"\x04kind\x18\x02 \x01(\rR\x04kind\x12\x1a\n" +
-	"\blocation\x18\x03 \x01(\tR\blocation\"v\n" +
+	"\x04kind\x18\x02 \x01(\rR\x04kind\"v\n" +
 	"\fAcknowledged\x12\x1e\n" +
 	"\n" +
 	"checkpoint\x18\x01 \x01(\x04R\n" +

@@ -1,0 +1,123 @@
+package actors
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/weir-io/weir/barrier"
+	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/graph"
+	"github.com/weir-io/weir/internal/wire"
+	"github.com/weir-io/weir/savepoint"
+)
+
+// Attempt is the subtasks of one attempt of a job, in a worker.
+type Attempt struct {
+	ctx    context.Context
+	cancel context.CancelFunc
+	report func(*wire.Event)
+	failed sync.Once
+
+	deploy      *wire.Deploy
+	layout      *graph.Layout
+	checkpoints savepoint.Location
+
+	system     *actor.ActorSystem
+	subtasks   []*subtask
+	sources    []*subtask
+	dealers    []*dealer
+	reading    atomic.Int64 // sources whose input has not ended
+	background sync.WaitGroup
+}
+
+// Handle carries out a command of the coordinator. It never waits for job code.
+func (a *Attempt) Handle(command *wire.Command) {
+	switch c := command.Command.(type) {
+	case *wire.Command_Start:
+		a.reading.Store(int64(len(a.sources)))
+		for _, s := range a.sources {
+			a.background.Go(func() { s.feeder.run(a.ctx) })
+		}
+		for _, d := range a.dealers {
+			a.background.Go(func() { a.fail(d.watch(a.ctx)) })
+		}
+	case *wire.Command_Trigger:
+		tellAll(a.sources, trigger{ID: c.Trigger.Checkpoint, Kind: barrier.Kind(c.Trigger.Kind)})
+	case *wire.Command_Release:
+		tellAll(a.subtasks, release(c.Release))
+	case *wire.Command_Commit:
+		tellAll(a.subtasks, commit(c.Commit))
+	}
+}
+
+func tellAll[M trigger | release | commit | closing](subtasks []*subtask, message M) {
+	for _, s := range subtasks {
+		s.tell(message)
+	}
+}
+
+// Progress returns what the sources have read so far.
+func (a *Attempt) Progress() *wire.Progress {
+	p := new(wire.Progress)
+	for _, s := range a.sources {
+		p.RecordsIn += s.chain.Feed().Records.Load()
+		p.RecordsSkipped += s.chain.Feed().Skipped.Load()
+	}
+	return p
+}
+
+// Close ends the attempt and closes its operators. It waits for job code.
+func (a *Attempt) Close() error {
+	a.failed.Do(a.cancel)
+	// An actor that is still in Receive may start a snapshot, which must end before its store does.
+	var idle sync.WaitGroup
+	idle.Add(len(a.subtasks))
+	tellAll(a.subtasks, closing{&idle})
+	idle.Wait()
+	a.background.Wait()
+	for _, s := range a.subtasks {
+		a.system.Root.Stop(s.pid)
+	}
+	a.system.Shutdown()
+	return a.closeOperators()
+}
+
+func (a *Attempt) closeOperators() error {
+	var errs []error
+	for _, s := range a.sources {
+		errs = append(errs, s.chain.Feed().Close())
+	}
+	for _, s := range a.subtasks {
+		errs = append(errs, s.chain.Close())
+	}
+	return errors.Join(errs...)
+}
+
+func (a *Attempt) exhausted() {
+	if a.reading.Add(-1) == 0 {
+		a.report(&wire.Event{Event: &wire.Event_Exhausted{Exhausted: new(wire.Empty)}})
+	}
+}
+
+// fail reports the attempt's first failure. Later ones are usually its echoes.
+func (a *Attempt) fail(err error) {
+	if err != nil {
+		a.failed.Do(func() {
+			a.cancel()
+			a.report(Failure(err))
+		})
+	}
+}
+
+// Failure returns the event that reports an error.
+func Failure(err error) *wire.Event {
+	failed := &wire.Failed{Cause: err.Error()}
+	if fault.IsPermanent(err) {
+		failed.Kind = wire.Failed_PERMANENT
+	}
+	return &wire.Event{Event: &wire.Event_Failed{Failed: failed}}
+}

@@ -1,0 +1,200 @@
+package actors
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/weir-io/weir/barrier"
+	"github.com/weir-io/weir/internal/operator"
+	"github.com/weir-io/weir/internal/wire"
+	"github.com/weir-io/weir/savepoint"
+)
+
+// Observer hears what becomes of an attempt's checkpoints. The coordinator's actor calls it.
+type Observer interface {
+	Completed(*savepoint.Snapshot)
+	// Committed says that the sinks have published all that a checkpoint covers.
+	Committed(checkpoint uint64)
+	CheckpointFailed(error)
+	// Ended says that the job is over, or with an error that the attempt has failed. It is called at most once.
+	Ended(error)
+}
+
+// CoordinatorConfig describes a Coordinator.
+type CoordinatorConfig struct {
+	// Ledger is the coordinator's alone until it is closed.
+	Ledger *savepoint.Ledger
+	// Job is the metadata of every checkpoint, less what the checkpoint adds.
+	Job      *wire.Metadata
+	Subtasks int
+	// Interval is 0 for no periodic checkpoints.
+	Interval, Timeout time.Duration
+	Send              func(*wire.Command)
+	Observer          Observer
+}
+
+// Coordinator takes the checkpoints and savepoints of one attempt.
+type Coordinator struct {
+	config CoordinatorConfig
+	system *actor.ActorSystem
+	pid    *actor.PID
+	closed chan struct{}
+
+	machine  *barrier.Coordinator
+	requests map[uint64]*request
+	tokens   uint64
+	current  inFlight
+	over     bool
+}
+
+// inFlight is what has been gathered for the checkpoint under way.
+type inFlight struct {
+	id       uint64
+	began    time.Time
+	parts    []*wire.Operator
+	deadline *time.Timer
+}
+
+// request is the mailbox message that asks for a savepoint.
+type request struct {
+	export  *savepoint.Export
+	kind    barrier.Kind
+	outcome chan error
+	written bool  // the savepoint can be restored
+	err     error // from writing it
+}
+
+// The coordinator's other mailbox messages.
+type (
+	tick     struct{}
+	timedOut uint64
+)
+
+// ErrInterrupted answers a savepoint that the end of its attempt cut short.
+var ErrInterrupted = errors.New("the job failed or ended before the savepoint was finished")
+
+// StartCoordinator starts the actor. Close stops it.
+func StartCoordinator(config CoordinatorConfig) *Coordinator {
+	c := &Coordinator{
+		config: config, system: newSystem(), closed: make(chan struct{}),
+		machine: barrier.NewCoordinator(config.Subtasks), requests: map[uint64]*request{},
+	}
+	c.pid = spawn(c.system, c)
+	if config.Interval > 0 {
+		go c.tickUntilClosed()
+	}
+	return c
+}
+
+func (c *Coordinator) tickUntilClosed() {
+	ticker := time.NewTicker(c.config.Interval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			c.system.Root.Send(c.pid, tick{})
+		case <-c.closed:
+			return
+		}
+	}
+}
+
+// Deliver passes on a worker's event.
+func (c *Coordinator) Deliver(event *wire.Event) { c.system.Root.Send(c.pid, event) }
+
+// Savepoint returns once the export is durable and its output committed. With
+// stop, the job then ends. If it fails, the job runs on and the export is removed.
+func (c *Coordinator) Savepoint(export *savepoint.Export, stop bool) error {
+	r := &request{export: export, outcome: make(chan error, 1)}
+	if stop {
+		r.kind = barrier.Stop
+	}
+	c.system.Root.Send(c.pid, r)
+	var err error
+	select {
+	case err = <-r.outcome:
+	case <-c.closed:
+		if err = ErrInterrupted; len(r.outcome) > 0 {
+			err = <-r.outcome
+		} else if r.written {
+			return fmt.Errorf("%w; %s is whole, and restoring it commits its output", err, export.Folder)
+		}
+	}
+	if err != nil {
+		export.Discard()
+	}
+	return err
+}
+
+// Close stops the actor, once it has handled the events delivered so far.
+func (c *Coordinator) Close() {
+	var idle sync.WaitGroup
+	idle.Add(1)
+	c.system.Root.Send(c.pid, closing{&idle})
+	idle.Wait()
+	close(c.closed)
+	c.system.Root.Stop(c.pid)
+	c.system.Shutdown()
+}
+
+// Receive implements actor.Actor.
+func (c *Coordinator) Receive(ctx actor.Context) {
+	if m, ok := ctx.Message().(closing); ok {
+		c.over = true
+		m.idle.Done()
+	} else if !c.over {
+		err := operator.Guard(func() error {
+			for actions := c.handle(ctx); len(actions) > 0 && !c.over; {
+				actions = append(actions[1:], c.carryOut(actions[0])...)
+			}
+			return nil
+		})
+		if err != nil {
+			c.end(err)
+		}
+	}
+}
+
+func (c *Coordinator) handle(ctx actor.Context) []barrier.Action {
+	switch m := ctx.Message().(type) {
+	case tick:
+		return c.machine.Tick()
+	case timedOut:
+		return c.machine.Declined(uint64(m), fmt.Errorf("it took longer than %s; look for a stalled operator, or raise --checkpoint-timeout", c.config.Timeout))
+	case *request:
+		c.tokens++
+		c.requests[c.tokens] = m
+		return c.machine.Request(barrier.Request{Token: c.tokens, Kind: m.kind})
+	case *wire.Event:
+		return c.hear(m)
+	}
+	return nil
+}
+
+func (c *Coordinator) hear(event *wire.Event) []barrier.Action {
+	switch e := event.Event.(type) {
+	case *wire.Event_Acknowledged:
+		if e.Acknowledged.Checkpoint == c.current.id {
+			c.current.parts = append(c.current.parts, e.Acknowledged.Operators...)
+		}
+		return c.machine.Acknowledged(e.Acknowledged.Checkpoint, int(e.Acknowledged.Subtask))
+	case *wire.Event_Declined:
+		return c.machine.Declined(e.Declined.Checkpoint, errors.New(e.Declined.Cause))
+	case *wire.Event_Committed:
+		return c.machine.Committed(e.Committed.Checkpoint, int(e.Committed.Subtask))
+	case *wire.Event_Exhausted:
+		return c.machine.Request(barrier.Request{Kind: barrier.Drain})
+	}
+	return nil
+}
+
+func (c *Coordinator) end(err error) {
+	if !c.over {
+		c.over = true
+		c.config.Observer.Ended(err)
+	}
+}

@@ -1,0 +1,92 @@
+package actors
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/graph"
+	"github.com/weir-io/weir/internal/operator"
+	"github.com/weir-io/weir/internal/wire"
+	"github.com/weir-io/weir/savepoint"
+)
+
+// sinkRecovery brings a job's sinks to where an attempt begins.
+type sinkRecovery struct {
+	ctx      context.Context
+	deploy   *wire.Deploy
+	from     *savepoint.Snapshot
+	warnings []string
+}
+
+// recoverSinks takes each step for every sink before the next, so that a refused
+// job has published nothing, and nothing is aborted while a commit is owed.
+func recoverSinks(ctx context.Context, g *graph.Graph, deploy *wire.Deploy, from *savepoint.Snapshot) (warnings []string, err error) {
+	r := &sinkRecovery{ctx: ctx, deploy: deploy, from: from}
+	for _, step := range []func(*graph.Node) error{r.checkRewind, r.repeatCommits, r.abortLeftovers} {
+		for _, n := range g.Nodes {
+			if n.Role != graph.Sink {
+				continue
+			}
+			if err := operator.Guard(func() error { return step(n) }); err != nil {
+				return nil, fmt.Errorf("%s: %w", n.Identity, err)
+			}
+		}
+	}
+	return r.warnings, nil
+}
+
+func (r *sinkRecovery) start(n *graph.Node) operator.Start {
+	return operator.Start{JobID: r.deploy.JobId, Attempt: r.deploy.Attempt, UID: n.UID, Covered: r.deploy.Covered, Abandoned: r.deploy.Abandoned}
+}
+
+func (r *sinkRecovery) warn(n *graph.Node, format string, args ...any) {
+	r.warnings = append(r.warnings, n.Identity.String()+" "+fmt.Sprintf(format, args...))
+}
+
+func (r *sinkRecovery) checkRewind(n *graph.Node) error {
+	if !r.deploy.CheckRewind {
+		return nil
+	}
+	if n.Transactions == nil || n.Transactions.CheckRewind == nil {
+		if r.deploy.MaybeRewound {
+			r.warn(n, "will repeat any output that was written after the snapshot; it cannot tell whether there is some")
+		}
+		return nil
+	}
+	err := n.Transactions.CheckRewind(r.ctx, r.start(n))
+	switch {
+	case !errors.Is(err, operator.ErrDuplicates):
+		return err
+	case !r.deploy.AllowDuplicates:
+		return fault.Permanent(err)
+	}
+	r.warn(n, "has output that the job's starting point does not cover; --allow-duplicates lets the job write those records again")
+	return nil
+}
+
+func (r *sinkRecovery) repeatCommits(n *graph.Node) error {
+	if r.deploy.Committed {
+		return nil
+	}
+	for _, transaction := range r.from.Items(n.UID, operator.TransactionsState) {
+		switch err := n.Transactions.Commit(r.ctx, transaction.Value); {
+		case err == nil:
+		case !errors.Is(err, operator.ErrCommitLost):
+			return err
+		case r.deploy.AssumeCommitted:
+			r.warn(n, "takes a transaction as published because of --assume-committed; if it was not, its records are lost: %v", err)
+		default:
+			return fault.Permanent(fmt.Errorf("%w; if you know that it was published, --assume-committed goes on without it", err))
+		}
+	}
+	return nil
+}
+
+func (r *sinkRecovery) abortLeftovers(n *graph.Node) error {
+	if n.Transactions == nil || len(r.deploy.Abandoned) == 0 {
+		return nil
+	}
+	return n.Transactions.Abort(r.ctx, r.start(n))
+}

@@ -1,0 +1,94 @@
+package actors
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/weir-io/weir/barrier"
+	"github.com/weir-io/weir/internal/wire"
+	"github.com/weir-io/weir/savepoint"
+)
+
+// carryOut takes one step of a checkpoint, and returns those that follow at once.
+func (c *Coordinator) carryOut(a barrier.Action) []barrier.Action {
+	id, r := a.Barrier.ID, c.requests[a.Token]
+	switch a.Step {
+	case barrier.Prepare:
+		id, err := c.config.Ledger.Begin()
+		return c.machine.Prepared(id, err)
+	case barrier.Trigger:
+		c.trigger(a.Barrier)
+	case barrier.Complete:
+		return c.complete(a.Barrier, r)
+	case barrier.Commit:
+		c.config.Send(&wire.Command{Command: &wire.Command_Commit{Commit: id}})
+	case barrier.Seal:
+		c.config.Observer.Committed(id)
+		return c.machine.Sealed(id, r.seal())
+	case barrier.Release:
+		c.config.Send(&wire.Command{Command: &wire.Command_Release{Release: id}})
+	case barrier.Answer:
+		c.answer(a, r)
+	case barrier.End, barrier.Fail:
+		c.end(a.Err)
+	}
+	return nil
+}
+
+func (c *Coordinator) trigger(b barrier.Barrier) {
+	c.current = inFlight{id: b.ID, began: time.Now()}
+	// A drain runs the end-of-input hooks, which take as long as they take.
+	if b.Kind != barrier.Drain && c.config.Timeout > 0 {
+		c.current.deadline = time.AfterFunc(c.config.Timeout, func() { c.system.Root.Send(c.pid, timedOut(b.ID)) })
+	}
+	c.config.Send(&wire.Command{Command: &wire.Command_Trigger{Trigger: &wire.Trigger{Checkpoint: b.ID, Kind: uint32(b.Kind)}}})
+}
+
+// complete makes the checkpoint the job's newest, and only then a savepoint of it.
+func (c *Coordinator) complete(b barrier.Barrier, r *request) []barrier.Action {
+	m := proto.CloneOf(c.config.Job)
+	m.Checkpoint, m.TimeMillis, m.Drained = b.ID, c.current.began.UnixMilli(), b.Kind == barrier.Drain
+	m.Operators = savepoint.Assemble(m.Operators, c.current.parts, int(m.KeyGroups))
+	checkpoint, err := c.config.Ledger.Complete(m)
+	if errors.Is(err, savepoint.ErrUnknownOutcome) {
+		c.end(fmt.Errorf("completing checkpoint %d: %w", b.ID, err))
+		return nil
+	}
+	if err == nil {
+		c.config.Observer.Completed(checkpoint)
+		if r != nil {
+			r.err = r.export.Write(checkpoint)
+			r.written = r.err == nil
+		}
+	}
+	return c.machine.Completed(b.ID, err)
+}
+
+func (r *request) seal() error {
+	switch {
+	case r == nil:
+		return nil
+	case r.err != nil:
+		return r.err
+	}
+	return r.export.Seal()
+}
+
+func (c *Coordinator) answer(a barrier.Action, r *request) {
+	if c.current.deadline != nil {
+		c.current.deadline.Stop()
+	}
+	c.current = inFlight{}
+	if a.Err != nil && !errors.Is(a.Err, barrier.ErrEnded) {
+		c.config.Observer.CheckpointFailed(a.Err)
+	}
+	// A snapshot that was given up may still be writing. The next sweep gets what this one leaves.
+	_ = c.config.Ledger.Sweep()
+	if r != nil {
+		delete(c.requests, a.Token)
+		r.outcome <- a.Err
+	}
+}
