@@ -72,6 +72,8 @@ func (c *Codec[T]) Detach(v *T) error { return c.Own(v, nil) }
 // or pointer with Plain elements is kept if prior has the same one in the same
 // place. Places are reached through structs and arrays only: what lies behind a
 // reference may have been replaced in prior too. A nil prior keeps nothing.
+// What is kept is not looked at, so a bad key put in a kept map is first
+// reported by Append.
 func (c *Codec[T]) Own(v, prior *T) error {
 	if c.root.plain {
 		return nil

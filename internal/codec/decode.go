@@ -164,7 +164,14 @@ func (d *decoder) decode(n *node, base unsafe.Pointer) {
 
 func (d *decoder) elems(n *node, data unsafe.Pointer, count int) {
 	for i := 0; i < count && d.err == nil; i++ {
-		d.decode(n.elem, n.at(data, i))
+		switch p := n.at(data, i); n.elem.kind {
+		case Int64:
+			*(*int64)(p) = d.varint(64)
+		case Float64:
+			d.float64(p)
+		default:
+			d.decode(n.elem, p)
+		}
 	}
 }
 

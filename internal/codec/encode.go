@@ -88,8 +88,20 @@ func (n *node) encodeComposite(dst []byte, p unsafe.Pointer, t trail) ([]byte, e
 }
 
 func (n *node) encodeElems(dst []byte, data unsafe.Pointer, count int, t trail) (_ []byte, err error) {
-	for i := 0; i < count && err == nil; i++ {
-		dst, err = n.elem.encode(dst, n.at(data, i), t)
+	// The commonest long slices are spared a call for each element.
+	switch n.elem.kind {
+	case Int64:
+		for _, x := range unsafe.Slice((*int64)(data), count) {
+			dst = binary.AppendVarint(dst, x)
+		}
+	case Float64:
+		for _, bits := range unsafe.Slice((*uint64)(data), count) {
+			dst = binary.LittleEndian.AppendUint64(dst, bits)
+		}
+	default:
+		for i := 0; i < count && err == nil; i++ {
+			dst, err = n.elem.encode(dst, n.at(data, i), t)
+		}
 	}
 	return dst, err
 }

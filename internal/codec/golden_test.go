@@ -55,6 +55,7 @@ func TestValueBytesNeverChange(t *testing.T) {
 	pinValue(t, []int(nil), "00")
 	pinValue(t, []int{}, "01")
 	pinValue(t, []int{1, -1}, "03 02 01")
+	pinValue(t, []float64{1, -2}, "03  00 00 00 00 00 00 f0 3f  00 00 00 00 00 00 00 c0")
 	pinValue(t, make([]struct{}, 2), "03 00 00")
 	pinValue(t, map[string]int(nil), "00")
 	pinValue(t, map[string]int{}, "01")

@@ -114,7 +114,8 @@ func (d *decoder) entries(n *node, p unsafe.Pointer, count int) {
 		d.decode(n.key, e.keyAt)
 		key := from[:len(from)-len(d.src)]
 		d.decode(n.elem, e.elemAt)
-		if i > 0 && bytes.Compare(last, key) >= 0 || n.key.fragile && !e.key.Equal(e.key) {
+		isNaN := n.key.fragile && !e.key.Equal(e.key) //nolint:gocritic // only NaN differs from itself
+		if isNaN || i > 0 && bytes.Compare(last, key) >= 0 {
 			d.fail(errMapKeys)
 		}
 		if d.err != nil {
