@@ -36,7 +36,7 @@ type field struct {
 }
 
 // A step is one leaf of a value. Reading leaves through offsets is why this
-// package uses unsafe: a struct of two int64 is encoded in 11 ns, against 31 ns
+// package uses unsafe: a struct of two int64 is encoded in 9 ns, against 20 ns
 // by reflection (BenchmarkValues and BenchmarkReflection, on an AMD EPYC).
 type step struct {
 	kind   Kind
