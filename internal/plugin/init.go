@@ -16,9 +16,9 @@ import (
 )
 
 var (
-	//go:embed _template/job.go
+	//go:embed template/job.go
 	templateJob []byte
-	//go:embed _template/job_test.go
+	//go:embed template/job_test.go
 	templateTest []byte
 )
 

@@ -36,7 +36,7 @@ func Job(j *jobs.Job) {
 	input := j.Flags.String("input", "", "file or folder of events")
 	output := j.Flags.String("output", "-", "folder for results, or - for standard output")
 	follow := j.Flags.Bool("follow", false, "keep reading as files grow and appear")
-	rate := j.Flags.Float64("rate", 0, "most events to read in a second; 0 is no limit")
+	rate := j.Flags.Int("rate", 0, "most events to read in a second; 0 is no limit")
 	j.Parse()
 
 	events := jobs.From(j, "events", files.Read[Event](*input, files.Follow(*follow)), jobs.Rate(*rate))
