@@ -19,6 +19,8 @@ type Observer interface {
 	Completed(*savepoint.Snapshot)
 	// Committed says that the sinks have published all that a checkpoint covers.
 	Committed(checkpoint uint64)
+	// Saved says that a savepoint can be restored.
+	Saved(savepoint.Location)
 	CheckpointFailed(error)
 	// Ended says that the job is over, or with an error that the attempt has failed. It is called at most once.
 	Ended(error)

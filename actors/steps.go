@@ -61,7 +61,9 @@ func (c *Coordinator) complete(b barrier.Barrier, r *request) []barrier.Action {
 		c.config.Observer.Completed(checkpoint)
 		if r != nil {
 			r.err = r.export.Write(checkpoint)
-			r.written = r.err == nil
+			if r.written = r.err == nil; r.written {
+				c.config.Observer.Saved(r.export.Folder)
+			}
 		}
 	}
 	return c.machine.Completed(b.ID, err)

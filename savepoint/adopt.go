@@ -4,18 +4,21 @@ import (
 	"io"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/weir-io/weir/internal/wire"
 )
 
 // Adopt carries out a plan: it copies what is kept into the job's first
 // checkpoint, so that the job needs its parent's snapshot no more. It checks
-// every byte of that snapshot, even of what is dropped. M describes the new job.
-func (l *Ledger) Adopt(p *Plan, m *wire.Metadata) (*Snapshot, error) {
+// every byte of that snapshot, even of what is dropped. Job describes the new job.
+func (l *Ledger) Adopt(p *Plan, job *wire.Metadata) (*Snapshot, error) {
 	id, err := l.Begin()
 	if err != nil {
 		return nil, err
 	}
-	m.Checkpoint, m.Operators = id, p.kept
+	m := proto.CloneOf(job)
+	m.Checkpoint, m.TimeMillis, m.Operators = id, p.from.TimeMillis, p.kept
 	if err := copyRuns(&Snapshot{Metadata: m, Folder: p.from.Folder}, CheckpointFolder(l.folder, id), false); err != nil {
 		return nil, err
 	}

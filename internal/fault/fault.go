@@ -1,4 +1,4 @@
-// Package fault tells failures that a restart may cure from those it cannot.
+// Package fault classifies errors: whether a restart may cure one, and its code.
 // It is part of the engine and offered to no other program.
 package fault
 

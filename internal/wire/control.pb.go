@@ -23,6 +23,52 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type Backend int32
+
+const (
+	Backend_BADGER Backend = 0
+	Backend_MEMORY Backend = 1
+)
+
+// Enum value maps for Backend.
+var (
+	Backend_name = map[int32]string{
+		0: "BADGER",
+		1: "MEMORY",
+	}
+	Backend_value = map[string]int32{
+		"BADGER": 0,
+		"MEMORY": 1,
+	}
+)
+
+func (x Backend) Enum() *Backend {
+	p := new(Backend)
+	*p = x
+	return p
+}
+
+func (x Backend) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Backend) Descriptor() protoreflect.EnumDescriptor {
+	return file_control_proto_enumTypes[0].Descriptor()
+}
+
+func (Backend) Type() protoreflect.EnumType {
+	return &file_control_proto_enumTypes[0]
+}
+
+func (x Backend) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Backend.Descriptor instead.
+func (Backend) EnumDescriptor() ([]byte, []int) {
+	return file_control_proto_rawDescGZIP(), []int{0}
+}
+
 type Failed_Kind int32
 
 const (
@@ -60,11 +106,11 @@ func (x Failed_Kind) String() string {
 }
 
 func (Failed_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_control_proto_enumTypes[0].Descriptor()
+	return file_control_proto_enumTypes[1].Descriptor()
 }
 
 func (Failed_Kind) Type() protoreflect.EnumType {
-	return &file_control_proto_enumTypes[0]
+	return &file_control_proto_enumTypes[1]
 }
 
 func (x Failed_Kind) Number() protoreflect.EnumNumber {
@@ -584,7 +630,7 @@ type Deploy struct {
 	JobId       string                 `protobuf:"bytes,1,opt,name=job_id,json=jobId" json:"job_id,omitempty"`
 	Attempt     uint64                 `protobuf:"varint,2,opt,name=attempt" json:"attempt,omitempty"`
 	KeyGroups   uint32                 `protobuf:"varint,3,opt,name=key_groups,json=keyGroups" json:"key_groups,omitempty"`
-	Backend     string                 `protobuf:"bytes,4,opt,name=backend" json:"backend,omitempty"`
+	Backend     Backend                `protobuf:"varint,4,opt,name=backend,enum=weir.Backend" json:"backend,omitempty"`
 	StateMemory int64                  `protobuf:"varint,5,opt,name=state_memory,json=stateMemory" json:"state_memory,omitempty"`
 	WorkDir     string                 `protobuf:"bytes,6,opt,name=work_dir,json=workDir" json:"work_dir,omitempty"`
 	// The location of the job's checkpoints, and the one to begin from, or 0.
@@ -655,11 +701,11 @@ func (x *Deploy) GetKeyGroups() uint32 {
 	return 0
 }
 
-func (x *Deploy) GetBackend() string {
+func (x *Deploy) GetBackend() Backend {
 	if x != nil {
 		return x.Backend
 	}
-	return ""
+	return Backend_BADGER
 }
 
 func (x *Deploy) GetStateMemory() int64 {
@@ -1156,13 +1202,13 @@ const file_control_proto_rawDesc = "" +
 	"\x04args\x18\x04 \x03(\tR\x04args\x12 \n" +
 	"\vparallelism\x18\x05 \x01(\rR\vparallelism\"8\n" +
 	"\bDeclared\x12,\n" +
-	"\toperators\x18\x01 \x03(\v2\x0e.weir.OperatorR\toperators\"\x92\x05\n" +
+	"\toperators\x18\x01 \x03(\v2\x0e.weir.OperatorR\toperators\"\xa1\x05\n" +
 	"\x06Deploy\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobId\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x04R\aattempt\x12\x1d\n" +
 	"\n" +
-	"key_groups\x18\x03 \x01(\rR\tkeyGroups\x12\x18\n" +
-	"\abackend\x18\x04 \x01(\tR\abackend\x12!\n" +
+	"key_groups\x18\x03 \x01(\rR\tkeyGroups\x12'\n" +
+	"\abackend\x18\x04 \x01(\x0e2\r.weir.BackendR\abackend\x12!\n" +
 	"\fstate_memory\x18\x05 \x01(\x03R\vstateMemory\x12\x19\n" +
 	"\bwork_dir\x18\x06 \x01(\tR\aworkDir\x12 \n" +
 	"\vcheckpoints\x18\x0f \x01(\tR\vcheckpoints\x12\x18\n" +
@@ -1217,7 +1263,12 @@ const file_control_proto_rawDesc = "" +
 	"\tTRANSIENT\x10\x00\x12\r\n" +
 	"\tPERMANENT\x10\x01\x12\t\n" +
 	"\x05USAGE\x10\x02\x12\b\n" +
-	"\x04HELP\x10\x03B.Z%github.com/weir-io/weir/internal/wire\x92\x03\x04\b\x02 \x03b\beditionsp\xe8\a"
+	"\x04HELP\x10\x03*!\n" +
+	"\aBackend\x12\n" +
+	"\n" +
+	"\x06BADGER\x10\x00\x12\n" +
+	"\n" +
+	"\x06MEMORY\x10\x01B.Z%github.com/weir-io/weir/internal/wire\x92\x03\x04\b\x02 \x03b\beditionsp\xe8\a"
 
 var (
 	file_control_proto_rawDescOnce sync.Once
@@ -1231,51 +1282,53 @@ func file_control_proto_rawDescGZIP() []byte {
 	return file_control_proto_rawDescData
 }
 
-var file_control_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_control_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
 var file_control_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_control_proto_goTypes = []any{
-	(Failed_Kind)(0),     // 0: weir.Failed.Kind
-	(*Command)(nil),      // 1: weir.Command
-	(*Event)(nil),        // 2: weir.Event
-	(*Empty)(nil),        // 3: weir.Empty
-	(*Declare)(nil),      // 4: weir.Declare
-	(*Declared)(nil),     // 5: weir.Declared
-	(*Deploy)(nil),       // 6: weir.Deploy
-	(*Deployed)(nil),     // 7: weir.Deployed
-	(*Trigger)(nil),      // 8: weir.Trigger
-	(*Acknowledged)(nil), // 9: weir.Acknowledged
-	(*Declined)(nil),     // 10: weir.Declined
-	(*Committed)(nil),    // 11: weir.Committed
-	(*Progress)(nil),     // 12: weir.Progress
-	(*Failed)(nil),       // 13: weir.Failed
-	nil,                  // 14: weir.Deploy.CoveredEntry
-	nil,                  // 15: weir.Deploy.AbandonedEntry
-	(*Operator)(nil),     // 16: weir.Operator
+	(Backend)(0),         // 0: weir.Backend
+	(Failed_Kind)(0),     // 1: weir.Failed.Kind
+	(*Command)(nil),      // 2: weir.Command
+	(*Event)(nil),        // 3: weir.Event
+	(*Empty)(nil),        // 4: weir.Empty
+	(*Declare)(nil),      // 5: weir.Declare
+	(*Declared)(nil),     // 6: weir.Declared
+	(*Deploy)(nil),       // 7: weir.Deploy
+	(*Deployed)(nil),     // 8: weir.Deployed
+	(*Trigger)(nil),      // 9: weir.Trigger
+	(*Acknowledged)(nil), // 10: weir.Acknowledged
+	(*Declined)(nil),     // 11: weir.Declined
+	(*Committed)(nil),    // 12: weir.Committed
+	(*Progress)(nil),     // 13: weir.Progress
+	(*Failed)(nil),       // 14: weir.Failed
+	nil,                  // 15: weir.Deploy.CoveredEntry
+	nil,                  // 16: weir.Deploy.AbandonedEntry
+	(*Operator)(nil),     // 17: weir.Operator
 }
 var file_control_proto_depIdxs = []int32{
-	4,  // 0: weir.Command.declare:type_name -> weir.Declare
-	6,  // 1: weir.Command.deploy:type_name -> weir.Deploy
-	3,  // 2: weir.Command.start:type_name -> weir.Empty
-	8,  // 3: weir.Command.trigger:type_name -> weir.Trigger
-	3,  // 4: weir.Command.close:type_name -> weir.Empty
-	5,  // 5: weir.Event.declared:type_name -> weir.Declared
-	7,  // 6: weir.Event.deployed:type_name -> weir.Deployed
-	9,  // 7: weir.Event.acknowledged:type_name -> weir.Acknowledged
-	10, // 8: weir.Event.declined:type_name -> weir.Declined
-	11, // 9: weir.Event.committed:type_name -> weir.Committed
-	3,  // 10: weir.Event.exhausted:type_name -> weir.Empty
-	12, // 11: weir.Event.progress:type_name -> weir.Progress
-	13, // 12: weir.Event.failed:type_name -> weir.Failed
-	16, // 13: weir.Declared.operators:type_name -> weir.Operator
-	14, // 14: weir.Deploy.covered:type_name -> weir.Deploy.CoveredEntry
-	15, // 15: weir.Deploy.abandoned:type_name -> weir.Deploy.AbandonedEntry
-	16, // 16: weir.Acknowledged.operators:type_name -> weir.Operator
-	0,  // 17: weir.Failed.kind:type_name -> weir.Failed.Kind
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	5,  // 0: weir.Command.declare:type_name -> weir.Declare
+	7,  // 1: weir.Command.deploy:type_name -> weir.Deploy
+	4,  // 2: weir.Command.start:type_name -> weir.Empty
+	9,  // 3: weir.Command.trigger:type_name -> weir.Trigger
+	4,  // 4: weir.Command.close:type_name -> weir.Empty
+	6,  // 5: weir.Event.declared:type_name -> weir.Declared
+	8,  // 6: weir.Event.deployed:type_name -> weir.Deployed
+	10, // 7: weir.Event.acknowledged:type_name -> weir.Acknowledged
+	11, // 8: weir.Event.declined:type_name -> weir.Declined
+	12, // 9: weir.Event.committed:type_name -> weir.Committed
+	4,  // 10: weir.Event.exhausted:type_name -> weir.Empty
+	13, // 11: weir.Event.progress:type_name -> weir.Progress
+	14, // 12: weir.Event.failed:type_name -> weir.Failed
+	17, // 13: weir.Declared.operators:type_name -> weir.Operator
+	0,  // 14: weir.Deploy.backend:type_name -> weir.Backend
+	15, // 15: weir.Deploy.covered:type_name -> weir.Deploy.CoveredEntry
+	16, // 16: weir.Deploy.abandoned:type_name -> weir.Deploy.AbandonedEntry
+	17, // 17: weir.Acknowledged.operators:type_name -> weir.Operator
+	1,  // 18: weir.Failed.kind:type_name -> weir.Failed.Kind
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_control_proto_init() }
@@ -1308,7 +1361,7 @@ func file_control_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_control_proto_rawDesc), len(file_control_proto_rawDesc)),
-			NumEnums:      1,
+			NumEnums:      2,
 			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,

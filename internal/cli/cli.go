@@ -1,0 +1,165 @@
+// Package cli is weir's command line. It is part of the engine and offered to no other program.
+//
+// Results go to stdout, and progress and errors to stderr. The exit status is 0
+// for success, 1 for a failure or refusal, and 2 for wrong usage.
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/weir-io/weir/internal/api"
+	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/plugin"
+	"github.com/weir-io/weir/internal/worker"
+	"github.com/weir-io/weir/jobs"
+)
+
+// Weir is what a weir executable is made of, besides the engine.
+type Weir struct {
+	// Source is what plugins are compiled against.
+	Source fs.FS
+	// Jobs are the built-in jobs, by name.
+	Jobs map[string]func(*jobs.Job)
+}
+
+// invocation is one command being carried out.
+type invocation struct {
+	Weir
+	*cli.Context
+	home node.Home
+}
+
+// Main runs a command line, and returns its exit status.
+func (w Weir) Main(args []string) int {
+	switch {
+	case len(args) == 2 && args[1] == node.WorkerCommand:
+		worker.Run(w.Jobs)
+		return 0
+	case len(args) == 2 && args[1] == superviseCommand:
+		return superviseDetached()
+	}
+	app := w.app()
+	args, own := hoistFlags(app, args)
+	err := app.Run(args)
+	switch {
+	case err == nil:
+		return 0
+	case errors.Is(err, node.ErrHelp):
+		fmt.Println(err)
+		return 0
+	}
+	fmt.Fprintln(os.Stderr, "weir:", printable(err.Error()))
+	if slices.Contains(own, "--json") || slices.Contains(own, "-json") {
+		_ = printJSON(api.FailureOf(err))
+	}
+	if fault.CodeOf(err) == fault.Usage {
+		return 2
+	}
+	return 1
+}
+
+func (w Weir) app() *cli.App {
+	app := &cli.App{
+		Name:  "weir",
+		Usage: "a stateful stream processor with savepoints that you can trust",
+		Commands: []*cli.Command{
+			w.runCommand(), w.listCommand(), w.savepointCommand(), w.stopCommand(), w.cancelCommand(), w.rmCommand(),
+			w.inspectCommand(), w.initCommand(), w.buildCommand(),
+		},
+		Action: func(c *cli.Context) error {
+			if !c.Args().Present() {
+				_ = cli.ShowAppHelp(c)
+				return usage("no command was given")
+			}
+			return usage("%q is not a command; \"weir help\" lists them", c.Args().First())
+		},
+		OnUsageError:              func(_ *cli.Context, err error, _ bool) error { return usage("%v", err) },
+		ExitErrHandler:            func(*cli.Context, error) {},
+		DisableSliceFlagSeparator: true,
+	}
+	for _, command := range app.Commands {
+		command.HideHelpCommand = true // a job may be called "help"
+		command.Flags = append(command.Flags, &cli.BoolFlag{Name: "json", Usage: "print the result, or the error, as JSON", DisableDefaultText: true})
+		command.OnUsageError = func(_ *cli.Context, err error, _ bool) error {
+			return usage("%v; see \"weir help %s\"", err, command.Name)
+		}
+	}
+	return app
+}
+
+// action makes the action of a command that takes from least to most arguments.
+func (w Weir) action(least, most int, do func(*invocation) error) cli.ActionFunc {
+	return func(c *cli.Context) error {
+		if c.NArg() < least || c.NArg() > most {
+			return usage("usage: weir %s [flags] %s", c.Command.Name, c.Command.ArgsUsage)
+		}
+		home, err := node.FindHome()
+		if err != nil {
+			return err
+		}
+		return do(&invocation{Weir: w, Context: c, home: home})
+	}
+}
+
+func (in *invocation) plugins() *plugin.Host { return plugin.NewHost(in.Source, in.home.Cache()) }
+
+func usage(format string, args ...any) error { return fault.Usage.Wrap(fmt.Errorf(format, args...)) }
+
+// hoistFlags moves a command's flags ahead of its arguments, where urfave/cli
+// looks for them. It also returns those flags. For run, all that follows the job is the job's.
+func hoistFlags(app *cli.App, args []string) (hoisted, flags []string) {
+	if len(args) < 2 || app.Command(args[1]) == nil {
+		return args, nil
+	}
+	command := app.Command(args[1])
+	var positional []string
+	for rest := args[2:]; len(rest) > 0; rest = rest[1:] {
+		switch arg := rest[0]; {
+		case arg == "--":
+			positional, rest = append(positional, rest[1:]...), rest[:1]
+		case len(arg) > 1 && arg[0] == '-':
+			if flags = append(flags, arg); takesValue(command, strings.TrimLeft(arg, "-")) {
+				if rest = rest[1:]; len(rest) == 0 {
+					return slices.Concat(args[:2], flags), flags // so that the missing value is reported
+				}
+				flags = append(flags, rest[0])
+			}
+		case command.Name == "run":
+			positional, rest = rest, rest[:1]
+		default:
+			positional = append(positional, arg)
+		}
+	}
+	return slices.Concat(args[:2], flags, []string{"--"}, positional), flags
+}
+
+func takesValue(command *cli.Command, name string) bool {
+	return slices.ContainsFunc(command.Flags, func(f cli.Flag) bool {
+		_, isSwitch := f.(*cli.BoolFlag)
+		return !isSwitch && slices.Contains(f.Names(), name)
+	})
+}
+
+func printJSON[T any](result T) error {
+	out := json.NewEncoder(os.Stdout)
+	out.SetEscapeHTML(false)
+	return out.Encode(result)
+}
+
+// report prints a result as JSON if that was asked for, and otherwise as a line.
+func report[T any](in *invocation, result T, line string) error {
+	if in.Bool("json") {
+		return printJSON(result)
+	}
+	_, err := fmt.Println(line)
+	return err
+}

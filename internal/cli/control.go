@@ -1,0 +1,144 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/weir-io/weir/internal/api"
+	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/savepoint"
+)
+
+func formatFlag() cli.Flag {
+	return &cli.StringFlag{Name: "format", Aliases: []string{"type"}, Value: "canonical", Usage: "write a `canonical|native` savepoint; a native one links to the job's files where it can"}
+}
+
+func (w Weir) savepointCommand() *cli.Command {
+	return &cli.Command{
+		Name: "savepoint", Usage: "take a savepoint while the job runs on, or delete one", ArgsUsage: "ID [DIR] | --dispose PATH",
+		Description: "weir savepoint user-totals savepoints/",
+		Flags:       []cli.Flag{formatFlag(), switchFlag("dispose", "delete the savepoint at PATH, and nothing else", "d")},
+		Action: w.action(1, 2, func(in *invocation) error {
+			if in.Bool("dispose") {
+				return in.dispose()
+			}
+			return in.savepoint(in.Args().Get(1), in.NArg() == 2, false)
+		}),
+	}
+}
+
+func (w Weir) stopCommand() *cli.Command {
+	return &cli.Command{
+		Name: "stop", Usage: "take a savepoint, commit the output, and end the job", ArgsUsage: "ID",
+		Description: "If the savepoint fails, the job runs on.\n\nweir stop --savepointPath savepoints/ user-totals",
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "savepointPath", Aliases: []string{"p"}, Usage: "make the savepoint in `DIR`", DefaultText: "the job's --savepoint-dir"},
+			formatFlag(),
+		},
+		Action: w.action(1, 1, func(in *invocation) error {
+			return in.savepoint(in.String("savepointPath"), in.IsSet("savepointPath"), true)
+		}),
+	}
+}
+
+func (in *invocation) savepoint(folder string, folderGiven, stop bool) error {
+	format := strings.ToLower(in.String("format"))
+	if format != "canonical" && format != "native" {
+		return usage("--format must be canonical or native")
+	}
+	request := node.SavepointRequest{Native: format == "native", Stop: stop}
+	if folderGiven {
+		location, err := savepoint.ParseLocation(folder)
+		if err != nil {
+			return fault.Usage.Wrap(err)
+		}
+		request.Folder = location.String()
+	}
+	job, err := in.home.Find(in.Args().First())
+	if err != nil {
+		return err
+	}
+	var saved api.Saved
+	if !job.State.Ended() {
+		if saved, err = in.client(job).Savepoint(in.Context.Context, request); err == nil {
+			return report(in, saved, saved.Path)
+		}
+		job = in.current(job)
+	}
+	switch {
+	case job.State.Ended() && job.LastCheckpoint != nil:
+		return fault.WrongState.Wrap(errors.Join(err, fmt.Errorf("job %s is %s; its last checkpoint is %s", job.ID, job.State, job.LastCheckpoint.Path)))
+	case job.State.Ended():
+		return fault.WrongState.Wrap(errors.Join(err, fmt.Errorf("job %s is %s, and completed no checkpoint", job.ID, job.State)))
+	}
+	return fmt.Errorf("%w\nThe job is %s", err, job.State)
+}
+
+func (in *invocation) dispose() error {
+	if in.NArg() != 1 {
+		return usage("usage: weir savepoint --dispose PATH")
+	}
+	location, err := savepoint.ParseLocation(in.Args().First())
+	if err != nil {
+		return fault.Usage.Wrap(err)
+	}
+	if err := savepoint.Dispose(location); err != nil {
+		return fault.BadSnapshot.Wrap(err)
+	}
+	return acknowledge(in, api.Saved{Path: location.String()}, "deleted "+location.String())
+}
+
+func (w Weir) cancelCommand() *cli.Command {
+	return &cli.Command{
+		Name: "cancel", Usage: "end a job with no savepoint; its checkpoints are kept", ArgsUsage: "ID", Description: "weir cancel 3fa8",
+		Action: w.action(1, 1, func(in *invocation) error {
+			job, err := in.home.Find(in.Args().First())
+			if err != nil {
+				return err
+			}
+			if !job.State.Ended() {
+				ended, err := in.client(job).Cancel(in.Context.Context)
+				if err != nil {
+					if ended = in.current(job); !ended.State.Ended() {
+						return err
+					}
+				}
+				job = ended
+			}
+			if job.State != node.Canceled {
+				return fault.WrongState.Wrap(fmt.Errorf("job %s has already ended: it is %s", job.ID, job.State))
+			}
+			return acknowledge(in, started{job.ID}, "cancelled "+job.ID)
+		}),
+	}
+}
+
+func (w Weir) rmCommand() *cli.Command {
+	return &cli.Command{
+		Name: "rm", Usage: "delete an ended job's record, log and checkpoints, but no savepoint", ArgsUsage: "ID", Description: "weir rm 3fa8",
+		Action: w.action(1, 1, func(in *invocation) error {
+			job, err := in.home.Find(in.Args().First())
+			if err == nil {
+				err = in.home.Remove(job.ID)
+			}
+			if err != nil {
+				return err
+			}
+			return acknowledge(in, started{job.ID}, "removed "+job.ID)
+		}),
+	}
+}
+
+// acknowledge ends a command that has no result but that it was done.
+func acknowledge[T any](in *invocation, subject T, line string) error {
+	if in.Bool("json") {
+		return printJSON(subject)
+	}
+	fmt.Fprintln(os.Stderr, printable(line))
+	return nil
+}

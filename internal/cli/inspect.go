@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/urfave/cli/v2"
+
+	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/savepoint"
+)
+
+const splitsShown = 10
+
+func (w Weir) inspectCommand() *cli.Command {
+	return &cli.Command{
+		Name: "inspect", Usage: "show what a savepoint or checkpoint holds", ArgsUsage: "PATH",
+		Description: "weir inspect --verify savepoints/savepoint-3fa85f-0a1b2c3d4e5f",
+		Flags:       []cli.Flag{switchFlag("verify", "read and check every byte")},
+		Action:      w.action(1, 1, (*invocation).inspect),
+	}
+}
+
+func (in *invocation) inspect() error {
+	location, err := savepoint.ParseLocation(in.Args().First())
+	if err != nil {
+		return fault.Usage.Wrap(err)
+	}
+	snapshot, err := savepoint.Open(location)
+	if err == nil {
+		err = snapshot.CheckFiles()
+	}
+	if err == nil && in.Bool("verify") {
+		err = snapshot.Verify()
+	}
+	if err != nil {
+		return fault.BadSnapshot.Wrap(err)
+	}
+	s := snapshot.Summarize()
+	if in.Bool("json") {
+		return printJSON(struct {
+			savepoint.Summary
+			Verified bool `json:"verified"`
+		}{s, in.Bool("verify")})
+	}
+	if err := printTable(overview(s, in.Bool("verify"))); err != nil {
+		return err
+	}
+	fmt.Println()
+	return printTable(stateRows(s))
+}
+
+func overview(s savepoint.Summary, verified bool) [][]string {
+	kind := []string{s.Kind + " savepoint"}
+	if s.Kind == "checkpoint" {
+		kind[0] = s.Kind
+	}
+	for _, trait := range []struct {
+		holds bool
+		text  string
+	}{
+		{s.Stopped, "from a stop"}, {s.Drained, "taken after the end of input"},
+		{s.Committed, "output committed"}, {!s.Committed, "a restore repeats its commits"}, {verified, "every byte verified"},
+	} {
+		if trait.holds {
+			kind = append(kind, trait.text)
+		}
+	}
+	return [][]string{
+		{"path", s.Path},
+		{"kind", strings.Join(kind, ", ")},
+		{"job", fmt.Sprintf("%s (%s), checkpoint %d, %s backend", s.JobID, s.JobName, s.Checkpoint, s.Backend)},
+		{"taken", s.Time.Format(time.RFC3339)},
+		{"keyed state", fmt.Sprintf("%s in %d key groups", humanize.IBytes(s.Bytes), s.KeyGroups)},
+	}
+}
+
+func stateRows(s savepoint.Summary) [][]string {
+	rows := [][]string{{"OPERATOR", "PARALLELISM", "STATE", "KIND", "ENTRIES", "SIZE", "SKEW", "SCHEMA"}}
+	for _, o := range s.Operators {
+		name := o.UID
+		if o.Name != o.UID {
+			name += " (" + o.Name + ")"
+		}
+		for _, state := range o.States {
+			skew, schema := "-", state.Value
+			if state.Key != "" {
+				skew, schema = fmt.Sprintf("%.1f", state.Skew), state.Key+" -> "+state.Value
+			}
+			rows = append(rows, []string{
+				name, strconv.Itoa(int(o.Parallelism)), state.Name, state.Kind,
+				strconv.FormatUint(state.Entries, 10), humanize.IBytes(state.Bytes), skew, schema,
+			})
+			for i, split := range state.Splits {
+				if i == splitsShown {
+					rows = append(rows, []string{"", "", "", "", "", "", "", fmt.Sprintf("and %d more; --json lists them all", len(state.Splits)-i)})
+					break
+				}
+				rows = append(rows, []string{"", "", "", "", "", "", "", fmt.Sprintf("%s: %d records read", split.ID, split.Records)})
+			}
+		}
+	}
+	return rows
+}

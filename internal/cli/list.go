@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/urfave/cli/v2"
+
+	"github.com/weir-io/weir/internal/api"
+	"github.com/weir-io/weir/internal/node"
+)
+
+func (w Weir) listCommand() *cli.Command {
+	return &cli.Command{
+		Name: "list", Usage: "list running jobs", Description: "weir list -a --json",
+		Flags:  []cli.Flag{switchFlag("all", "list ended jobs too", "a")},
+		Action: w.action(0, 0, (*invocation).list),
+	}
+}
+
+func (in *invocation) list() error {
+	recorded, err := in.home.Jobs()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "warning:", printable(err.Error()))
+	}
+	listed := []node.Status{}
+	for _, job := range recorded {
+		if job = in.current(job); in.Bool("all") || !job.State.Ended() {
+			listed = append(listed, job)
+		}
+	}
+	if in.Bool("json") {
+		return printJSON(listed)
+	}
+	if len(listed) == 0 {
+		fmt.Fprintln(os.Stderr, "no jobs")
+		return nil
+	}
+	rows := [][]string{{"ID", "NAME", "STATE", "PARALLELISM", "RECORDS IN", "RESTARTS", "LAST CHECKPOINT", "NOTE"}}
+	for _, job := range listed {
+		last := "none"
+		if job.LastCheckpoint != nil {
+			last = humanize.Time(job.LastCheckpoint.Time)
+		}
+		rows = append(rows, []string{
+			job.ID, job.Name, string(job.State), strconv.Itoa(job.Parallelism), strconv.FormatUint(job.RecordsIn, 10),
+			strconv.Itoa(job.Restarts), last, trouble(job),
+		})
+	}
+	return printTable(rows)
+}
+
+// current asks a live job's supervisor for its status. If that does not answer, the record has the news.
+func (in *invocation) current(recorded node.Status) node.Status {
+	if recorded.State.Ended() {
+		return recorded
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	if live, err := in.client(recorded).Status(ctx); err == nil {
+		return live
+	}
+	if reread, err := in.home.Find(recorded.ID); err == nil {
+		return reread
+	}
+	return recorded
+}
+
+func (in *invocation) client(job node.Status) *api.Client {
+	return api.NewClient(in.home.Socket(job.ID), job.ID)
+}
+
+func trouble(job node.Status) string {
+	note := job.Error
+	switch {
+	case job.State == node.Running && job.CheckpointError != "":
+		note = "checkpoints are failing: " + job.CheckpointError
+	case job.State == node.Running && note != "":
+		note = "last restart: " + note
+	case note == "" && job.RecordsSkipped > 0:
+		note = fmt.Sprintf("%d malformed records skipped", job.RecordsSkipped)
+	}
+	headline, _, _ := strings.Cut(note, "\n")
+	return headline
+}

@@ -1,0 +1,145 @@
+package cli
+
+import (
+	"errors"
+	"math"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/urfave/cli/v2"
+
+	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/wire"
+	"github.com/weir-io/weir/keygroups"
+	"github.com/weir-io/weir/savepoint"
+)
+
+const minStateMemory = 64 << 10
+
+func switchFlag(name, usage string, aliases ...string) cli.Flag {
+	return &cli.BoolFlag{Name: name, Aliases: aliases, Usage: usage, DisableDefaultText: true}
+}
+
+func runFlags() []cli.Flag {
+	return []cli.Flag{
+		switchFlag("detached", "return once the job is running, and print its id", "d"),
+		&cli.IntFlag{Name: "parallelism", Aliases: []string{"p"}, Usage: "run `N` subtasks of each operator", DefaultText: "the usable CPUs"},
+		&cli.StringFlag{Name: "class", Aliases: []string{"c"}, Value: "Job", Usage: "the plugin's entry function has this `NAME`"},
+		&cli.StringFlag{Name: "fromSavepoint", Aliases: []string{"s"}, Usage: "restore the savepoint or checkpoint at `PATH`, or the newest in LOCATION/ID"},
+		switchFlag("allowNonRestoredState", "drop all state that the job has no place for, and list it", "n"),
+		&cli.StringSliceFlag{Name: "drop", KeepSpace: true, Usage: "drop the state of `UID[/STATE]`, or a source's UID/SPLIT; repeatable"},
+		switchFlag("allow-duplicates", "write to a sink that holds later or foreign output; records may be repeated"),
+		switchFlag("assume-committed", "go on although a sink's transaction is gone; if it was never published, its records are lost"),
+		switchFlag("allow-drained", "restore a snapshot from after the end of input; final results may be repeated"),
+		&cli.StringFlag{Name: "backend", Value: "badger", Usage: "keep state in `badger|memory`"},
+		&cli.StringFlag{Name: "state-memory", Value: "512m", Usage: "let the badger backend use `SIZE` of memory"},
+		&cli.StringFlag{Name: "work-dir", Usage: "keep working state in `DIR`", DefaultText: "under the weir home"},
+		&cli.IntFlag{Name: "key-groups", Aliases: []string{"max-parallelism"}, Usage: "divide keys into `N` groups, the most subtasks that the job can ever have", DefaultText: "the snapshot's, or 128"},
+		&cli.StringFlag{Name: "checkpoint-dir", Usage: "write checkpoints to `LOCATION`/ID/chk-N", DefaultText: "under the weir home"},
+		&cli.DurationFlag{Name: "checkpoint-interval", Value: 10 * time.Second, Usage: "start a checkpoint every `DURATION`; 0 for never"},
+		&cli.DurationFlag{Name: "checkpoint-timeout", Value: 10 * time.Minute, Usage: "give up a checkpoint or savepoint after `DURATION`; 0 for never"},
+		&cli.IntFlag{Name: "checkpoints-retained", Value: 1, Usage: "keep the newest `N` checkpoints"},
+		&cli.StringFlag{Name: "savepoint-dir", Usage: "put savepoints in `LOCATION` when no folder is given", DefaultText: "beside the checkpoints"},
+		&cli.StringFlag{Name: "restarts", Value: "10", Usage: "allow `N|unlimited` restarts with no completed checkpoint between them"},
+	}
+}
+
+// spec reads the flags of run.
+func (in *invocation) spec() (node.Spec, error) {
+	f := flagReader{Context: in.Context}
+	spec := node.Spec{
+		Entry: in.String("class"), Args: in.Args().Tail(),
+		Parallelism: f.count("parallelism", keygroups.MaxCount), KeyGroups: f.count("key-groups", keygroups.MaxCount),
+		Backend: f.backend(), StateMemory: f.size("state-memory"), WorkDir: f.folder("work-dir"),
+		CheckpointDir: f.location("checkpoint-dir"), SavepointDir: f.location("savepoint-dir"),
+		CheckpointInterval: f.duration("checkpoint-interval"), CheckpointTimeout: f.duration("checkpoint-timeout"),
+		CheckpointsRetained: f.count("checkpoints-retained", 10_000), Restarts: f.restarts(),
+		Restore: f.location("fromSavepoint"), AllowDuplicates: in.Bool("allow-duplicates"), AssumeCommitted: in.Bool("assume-committed"),
+		Consent: savepoint.Consent{DropUnclaimed: in.Bool("allowNonRestoredState"), Drop: in.StringSlice("drop"), AllowDrained: in.Bool("allow-drained")},
+	}
+	if spec.Restore == "" && len(spec.Consent.Drop) > 0 {
+		f.wrong("drop", "needs a snapshot to drop state from; add -s")
+	}
+	return spec, fault.Usage.Wrap(f.err)
+}
+
+// flagReader reads flags and gathers what is wrong with them.
+type flagReader struct {
+	*cli.Context
+	err error
+}
+
+func (f *flagReader) wrong(name, problem string) {
+	f.err = errors.Join(f.err, errors.New("--"+name+" "+problem))
+}
+
+func (f *flagReader) count(name string, most int) int {
+	if n := f.Int(name); f.IsSet(name) && (n < 1 || n > most) {
+		f.wrong(name, "must be from 1 to "+strconv.Itoa(most))
+	}
+	return f.Int(name)
+}
+
+func (f *flagReader) duration(name string) time.Duration {
+	if d := f.Duration(name); d != 0 && d < time.Millisecond {
+		f.wrong(name, "must be 0, or at least 1ms")
+	}
+	return f.Duration(name)
+}
+
+func (f *flagReader) backend() wire.Backend {
+	backend, known := wire.Backend_value[strings.ToUpper(f.String("backend"))]
+	if !known {
+		f.wrong("backend", "must be badger or memory")
+	}
+	return wire.Backend(backend)
+}
+
+// size reads k, m and g as powers of 1024, as Flink does.
+func (f *flagReader) size(name string) int64 {
+	text := strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(f.String(name)), "b"), "i")
+	if strings.ContainsAny(text, "kmgt") {
+		text += "ib"
+	}
+	bytes, err := humanize.ParseBytes(text)
+	if err != nil || bytes < minStateMemory || bytes > math.MaxInt64/8 {
+		f.wrong(name, "must be a size of at least 64k, such as 512m or 2g")
+	}
+	return int64(bytes)
+}
+
+func (f *flagReader) restarts() int {
+	if f.String("restarts") == "unlimited" {
+		return node.Unlimited
+	}
+	n, err := strconv.Atoi(f.String("restarts"))
+	if err != nil || n < 0 {
+		f.wrong("restarts", `must be a number from 0 up, or "unlimited"`)
+	}
+	return n
+}
+
+func (f *flagReader) folder(name string) string {
+	if f.String(name) == "" {
+		return ""
+	}
+	dir, err := filepath.Abs(f.String(name))
+	f.err = errors.Join(f.err, err)
+	return dir
+}
+
+// location refuses an empty value: -s "$UNSET" must not start a job empty.
+func (f *flagReader) location(name string) string {
+	if !f.IsSet(name) {
+		return ""
+	}
+	location, err := savepoint.ParseLocation(f.String(name))
+	if err != nil {
+		f.wrong(name, "is wrong: "+err.Error())
+	}
+	return location.String()
+}

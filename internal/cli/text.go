@@ -1,0 +1,46 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+)
+
+// printable escapes what a terminal would act on, but for line breaks and tabs.
+// Errors and logs quote users' names, keys and records.
+func printable(text string) string { return escape(text, "\n\t") }
+
+func escape(text, except string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if unicode.IsControl(r) && !strings.ContainsRune(except, r) {
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+// printableWriter passes text on through printable.
+type printableWriter struct{ out io.Writer }
+
+func (w printableWriter) Write(text []byte) (int, error) {
+	_, err := io.WriteString(w.out, printable(string(text)))
+	return len(text), err
+}
+
+func printTable(rows [][]string) error {
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for i, cell := range row {
+			row[i] = escape(cell, "")
+		}
+		fmt.Fprintln(table, strings.TrimRight(strings.Join(row, "\t"), "\t"))
+	}
+	return table.Flush()
+}

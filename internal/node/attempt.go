@@ -1,0 +1,185 @@
+package node
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/weir-io/weir/actors"
+	"github.com/weir-io/weir/internal/wire"
+	"github.com/weir-io/weir/savepoint"
+)
+
+// attempt is one run of a job's graph, from a checkpoint to a failure or the end.
+type attempt struct {
+	job      *Job
+	worker   *process
+	declared []*wire.Operator
+	deploy   *wire.Deploy
+	from     *savepoint.Snapshot // the job's own checkpoint, or nil
+	notes    []string            // logged once it runs
+
+	coordinator *actors.Coordinator
+	ended       chan struct{}
+	err         error // set before ended is closed
+}
+
+// launch starts a worker and returns once its subtasks run. When the job has
+// declared its graph, choose decides what the attempt begins from.
+func (j *Job) launch(choose func(*attempt) error) (*attempt, error) {
+	worker, err := startProcess(j.stdout, j.log, func(p *wire.Progress) {
+		j.note(func(s *Status) { s.RecordsIn, s.RecordsSkipped = p.RecordsIn, p.RecordsSkipped })
+	})
+	if err != nil {
+		return nil, err
+	}
+	j.note(func(s *Status) { s.PIDs = []int{worker.cmd.Process.Pid} })
+	a := &attempt{job: j, worker: worker, ended: make(chan struct{})}
+	if err := a.start(choose); err != nil {
+		a.close(err)
+		return nil, err
+	}
+	return a, nil
+}
+
+func (a *attempt) start(choose func(*attempt) error) error {
+	j, spec := a.job, &a.job.spec
+	a.worker.send(&wire.Command{Command: &wire.Command_Declare{Declare: &wire.Declare{
+		Plugin: spec.Plugin, Entry: spec.Entry, Name: spec.Name, Args: spec.Args, Parallelism: uint32(spec.Parallelism),
+	}}})
+	number, err := j.ledger.NextAttempt()
+	if err != nil {
+		return err
+	}
+	event, err := a.worker.next(j.ctx, nil)
+	if err != nil {
+		return err
+	}
+	a.declared, a.deploy = event.GetDeclared().GetOperators(), j.newDeploy(number)
+	if err := choose(a); err != nil {
+		return err
+	}
+	if a.from != nil {
+		a.deploy.Restore, a.deploy.Committed = a.from.Checkpoint, a.from.Checkpoint == j.committed
+	}
+	a.worker.send(&wire.Command{Command: &wire.Command_Deploy{Deploy: a.deploy}})
+	if event, err = a.worker.next(j.ctx, nil); err != nil {
+		return err
+	}
+	for _, warning := range event.GetDeployed().GetWarnings() {
+		a.notes = append(a.notes, "warning: "+warning)
+	}
+	a.run(int(event.GetDeployed().GetSubtasks()))
+	return nil
+}
+
+func (j *Job) newDeploy(attempt uint64) *wire.Deploy {
+	d := &wire.Deploy{
+		JobId: j.ID(), Attempt: attempt, KeyGroups: j.metadata.KeyGroups, Checkpoints: j.ledger.Folder().String(),
+		Backend: j.spec.Backend, StateMemory: j.spec.StateMemory, WorkDir: filepath.Join(j.workDir, strconv.FormatUint(attempt, 10)),
+		Covered: map[string]uint64{}, Abandoned: map[string]uint64{},
+	}
+	for _, ancestor := range j.metadata.Ancestors {
+		d.Covered[ancestor.JobId] = ancestor.Checkpoint
+	}
+	if attempt > 1 {
+		d.Abandoned[j.ID()] = attempt - 1
+	}
+	return d
+}
+
+// run lets the records flow.
+func (a *attempt) run(subtasks int) {
+	j := a.job
+	for _, note := range a.notes {
+		j.log.printf("%s", note)
+	}
+	if a.from != nil {
+		a.Committed(a.from.Checkpoint)
+		j.note(func(s *Status) { s.LastCheckpoint = &Checkpoint{Path: a.from.Folder.String(), Time: a.from.Time()} })
+		if a.from.Drained { // the last attempt failed with only its commits left to do
+			a.Ended(nil)
+			return
+		}
+	}
+	a.worker.send(&wire.Command{Command: &wire.Command_Start{Start: new(wire.Empty)}})
+	metadata := proto.CloneOf(j.metadata)
+	metadata.Operators = a.declared
+	a.coordinator = actors.StartCoordinator(actors.CoordinatorConfig{
+		Ledger: j.ledger, Job: metadata, Subtasks: subtasks, Send: a.worker.send, Observer: a,
+		Interval: j.spec.CheckpointInterval, Timeout: j.spec.CheckpointTimeout,
+	})
+	j.record(func(s *Status) { s.State, j.coordinator = Running, a.coordinator })
+	j.log.printf("job %s is running at parallelism %d", j.ID(), j.spec.Parallelism)
+}
+
+// wait returns when the attempt is over and its worker is gone.
+func (a *attempt) wait() (err error) {
+	for {
+		var event *wire.Event
+		if event, err = a.worker.next(a.job.ctx, a.ended); event == nil || err != nil {
+			break
+		}
+		if a.coordinator != nil {
+			a.coordinator.Deliver(event)
+		}
+	}
+	if a.coordinator != nil {
+		a.coordinator.Close()
+	}
+	select {
+	case <-a.ended:
+		// A job that has committed its last checkpoint has ended, whatever happened next.
+		if a.err == nil || err == nil {
+			err = a.err
+		}
+	default:
+	}
+	a.close(err)
+	return err
+}
+
+func (a *attempt) close(cause error) {
+	j := a.job
+	if cause == nil {
+		a.worker.stop(closeAfterEnd)
+	} else {
+		a.worker.stop(closeAfterFailure)
+	}
+	j.note(func(s *Status) { s.PIDs, j.coordinator = []int{}, nil })
+	_ = os.RemoveAll(j.workDir)
+	_ = j.ledger.Sweep()
+}
+
+// Completed implements actors.Observer.
+func (a *attempt) Completed(checkpoint *savepoint.Snapshot) {
+	a.job.note(func(s *Status) {
+		s.CheckpointsCompleted++
+		s.LastCheckpoint, s.CheckpointError = &Checkpoint{Path: checkpoint.Folder.String(), Time: checkpoint.Time()}, ""
+		a.job.setbacks = 0
+	})
+}
+
+// Committed implements actors.Observer.
+func (a *attempt) Committed(checkpoint uint64) {
+	a.job.note(func(*Status) { a.job.committed = checkpoint })
+}
+
+// Saved implements actors.Observer.
+func (a *attempt) Saved(folder savepoint.Location) {
+	a.job.note(func(s *Status) { s.Savepoint = folder.String() })
+}
+
+// CheckpointFailed implements actors.Observer.
+func (a *attempt) CheckpointFailed(err error) {
+	a.job.note(func(s *Status) { s.CheckpointsFailed, s.CheckpointError = s.CheckpointsFailed+1, err.Error() })
+	a.job.log.printf("warning: a checkpoint failed: %v", err)
+}
+
+// Ended implements actors.Observer.
+func (a *attempt) Ended(err error) {
+	a.err = err
+	close(a.ended)
+}

@@ -1,0 +1,162 @@
+package node
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
+
+	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/savepoint"
+)
+
+// Home is the folder that holds a user's local jobs.
+//
+//	jobs/ID/      job.json, log, the job's plugin, and while it runs a lock and a socket
+//	work/ID/      working state
+//	checkpoints/  the default location of checkpoints and savepoints
+//	cache/        built plugins
+type Home string
+
+// FindHome returns $WEIR_HOME, or else "weir" in the user's state directory.
+func FindHome() (Home, error) {
+	dir := os.Getenv("WEIR_HOME")
+	if state := os.Getenv("XDG_STATE_HOME"); dir == "" && state != "" {
+		dir = filepath.Join(state, "weir")
+	}
+	if dir == "" {
+		user, err := os.UserHomeDir()
+		if err != nil {
+			return "", fmt.Errorf("%w; set WEIR_HOME to a folder for weir's records", err)
+		}
+		dir = filepath.Join(user, ".local", "state", "weir")
+	}
+	dir, err := filepath.Abs(dir)
+	return Home(dir), err
+}
+
+// Cache returns the folder for built plugins.
+func (h Home) Cache() string { return filepath.Join(string(h), "cache") }
+
+// Socket returns where a live job's supervisor serves the control API.
+func (h Home) Socket(id string) string { return h.file(id, "control.sock") }
+
+func (h Home) file(id, name string) string { return filepath.Join(string(h), "jobs", id, name) }
+
+const (
+	recordFile    = "job.json"
+	recordVersion = 1
+)
+
+// record is a job's file in the home. What counts for recovery is in its ledger, not here.
+type record struct {
+	Version int    `json:"version"`
+	Status  Status `json:"status"`
+	WorkDir string `json:"work_dir"`
+}
+
+func (h Home) write(r record) error {
+	r.Version = recordVersion
+	content, err := json.MarshalIndent(r, "", "  ")
+	if err != nil {
+		return err
+	}
+	return renameio.WriteFile(h.file(r.Status.ID, recordFile), content, 0o600, renameio.WithTempDir(h.file(r.Status.ID, "")))
+}
+
+// read returns a job's record, mended if its supervisor died before it could write the end.
+func (h Home) read(id string) (r record, err error) {
+	lock := flock.New(h.file(id, "lock"), flock.SetFlag(os.O_RDONLY))
+	orphaned, _ := lock.TryRLock()
+	_ = lock.Unlock()
+	content, err := os.ReadFile(h.file(id, recordFile))
+	if err != nil {
+		return r, err
+	}
+	if err := json.Unmarshal(content, &r); err != nil || r.Status.ID != id || r.Version > recordVersion {
+		return r, fmt.Errorf("%s is damaged, or was written by a newer weir", h.file(id, recordFile))
+	}
+	if s := &r.Status; orphaned && !s.State.Ended() {
+		s.State, s.PIDs, s.LastCheckpoint = Failed, []int{}, nil
+		s.Error = "its supervisor was killed, or the machine went down"
+		if location, err := savepoint.ParseLocation(s.Checkpoints); err == nil {
+			if newest, err := savepoint.Open(location); err == nil {
+				s.LastCheckpoint = &Checkpoint{Path: newest.Folder.String(), Time: newest.Time()}
+			}
+		}
+	}
+	return r, nil
+}
+
+// Jobs returns the recorded status of every job that it can read, oldest first.
+// A live job's supervisor has newer figures.
+func (h Home) Jobs() ([]Status, error) {
+	entries, err := os.ReadDir(filepath.Join(string(h), "jobs"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var jobs []Status
+	for _, entry := range entries {
+		if r, bad := h.read(entry.Name()); bad == nil {
+			jobs = append(jobs, r.Status)
+		} else if entry.IsDir() && !errors.Is(bad, fs.ErrNotExist) {
+			err = errors.Join(err, bad)
+		}
+	}
+	slices.SortFunc(jobs, func(a, b Status) int { return a.Started.Compare(b.Started) })
+	return jobs, err
+}
+
+// Find returns the job that has a name, or an id that begins so. A name stands
+// for the live job that has it, if there is one.
+func (h Home) Find(reference string) (Status, error) {
+	all, err := h.Jobs()
+	for _, matches := range []func(Status) bool{
+		func(s Status) bool { return s.Name == reference && !s.State.Ended() },
+		func(s Status) bool { return s.Name == reference || reference != "" && strings.HasPrefix(s.ID, reference) },
+	} {
+		var found []string
+		var job Status
+		for _, s := range all {
+			if matches(s) {
+				found, job = append(found, s.ID), s
+			}
+		}
+		if len(found) == 1 {
+			return job, nil
+		} else if len(found) > 1 {
+			return job, fault.NotFound.Wrap(fmt.Errorf("%q fits %d jobs; give one of their ids: %s", reference, len(found), strings.Join(found, ", ")))
+		}
+	}
+	return Status{}, fault.NotFound.Wrap(errors.Join(fmt.Errorf("no job in %s has the id or name %q; \"weir list -a\" shows them", h, reference), err))
+}
+
+// Remove deletes an ended job's checkpoints, working state, log and record.
+func (h Home) Remove(id string) error {
+	r, err := h.read(id)
+	if err != nil {
+		return err
+	}
+	if !r.Status.State.Ended() {
+		return fault.WrongState.Wrap(fmt.Errorf("job %s is %s; stop or cancel it first", id, r.Status.State))
+	}
+	return h.remove(r)
+}
+
+func (h Home) remove(r record) error {
+	checkpoints, err := savepoint.ParseLocation(r.Status.Checkpoints)
+	if err != nil {
+		return err
+	}
+	if err := savepoint.RemoveLedger(checkpoints); err != nil {
+		return err
+	}
+	return errors.Join(os.RemoveAll(r.WorkDir), os.RemoveAll(h.file(r.Status.ID, "")))
+}

@@ -1,0 +1,151 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/weir-io/weir/actors"
+	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/wire"
+	"github.com/weir-io/weir/savepoint"
+)
+
+// Job is a job under supervision.
+type Job struct {
+	home       Home
+	spec       Spec
+	workDir    string
+	savepoints savepoint.Location
+	lock       *flock.Flock
+	log        *jobLog
+	stdout     *os.File
+
+	ledger   *savepoint.Ledger
+	metadata *wire.Metadata // what all its checkpoints share
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	done     chan struct{}
+	err      error // set before done is closed
+
+	mu          sync.Mutex
+	status      Status
+	coordinator *actors.Coordinator // while the job is running
+	committed   uint64              // the last checkpoint whose output is known to be published
+	setbacks    int                 // restarts since a checkpoint last completed
+}
+
+// ErrCanceled is the end of a job that was cancelled.
+var ErrCanceled = errors.New("the job was cancelled")
+
+// ID returns the job's id.
+func (j *Job) ID() string { return j.metadata.JobId }
+
+// Status returns the job's status as it is now.
+func (j *Job) Status() Status {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	status := j.status
+	status.PIDs = slices.Clone(status.PIDs)
+	return status
+}
+
+// Done is closed when the job has ended and its record says so.
+func (j *Job) Done() <-chan struct{} { return j.done }
+
+// Err returns, after Done, why the job failed, or ErrCanceled, or nil if it finished.
+func (j *Job) Err() error { return j.err }
+
+// Cancel ends the job without a savepoint, and waits for that.
+func (j *Job) Cancel() {
+	j.cancel(ErrCanceled)
+	<-j.done
+}
+
+// SavepointRequest asks for a savepoint.
+type SavepointRequest struct {
+	// Folder is the location to make it in, or "" for the job's default.
+	Folder string `json:"folder,omitempty"`
+	Native bool   `json:"native,omitempty"`
+	// Stop ends the job with it.
+	Stop bool `json:"stop,omitempty"`
+}
+
+// Savepoint returns the path of a savepoint that is durable and whose output is
+// committed. With Stop the job has then ended. After an error it runs on.
+func (j *Job) Savepoint(request SavepointRequest) (path string, err error) {
+	j.mu.Lock()
+	coordinator, state := j.coordinator, j.status.State
+	j.mu.Unlock()
+	if coordinator == nil {
+		return "", fault.WrongState.Wrap(fmt.Errorf("job %s is %s, and only a running job can take a savepoint", j.ID(), state))
+	}
+	export, err := j.newExport(request)
+	if err == nil {
+		err = coordinator.Savepoint(export, request.Stop)
+	}
+	if err != nil {
+		return "", fault.SavepointFailed.Wrap(fmt.Errorf("the savepoint failed: %w", err))
+	}
+	if request.Stop {
+		<-j.done
+	}
+	return export.Folder.String(), nil
+}
+
+func (j *Job) newExport(request SavepointRequest) (_ *savepoint.Export, err error) {
+	parent, kind := j.savepoints, wire.Metadata_CANONICAL
+	if request.Native {
+		kind = wire.Metadata_NATIVE
+	}
+	if request.Folder != "" {
+		if parent, err = savepoint.ParseLocation(request.Folder); err != nil {
+			return nil, err
+		}
+	}
+	return savepoint.NewExport(parent, j.ID(), kind, request.Stop)
+}
+
+// note changes the status.
+func (j *Job) note(change func(*Status)) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	change(&j.status)
+}
+
+// record changes the status and writes it to the home. Only one goroutine at a time may call it.
+func (j *Job) record(change func(*Status)) {
+	j.note(change)
+	if err := j.home.write(record{Status: j.Status(), WorkDir: j.workDir}); err != nil {
+		j.log.printf("warning: the job's record is out of date: %v", err)
+	}
+}
+
+// jobLog writes to a job's log file, and to whoever is watching.
+type jobLog struct {
+	mu      sync.Mutex
+	file    *os.File
+	watcher io.Writer
+}
+
+func (l *jobLog) Write(text []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_, _ = l.watcher.Write(text)
+	return l.file.Write(text)
+}
+
+func (l *jobLog) printf(format string, args ...any) {
+	line := fmt.Sprintf(format, args...)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	fmt.Fprintln(l.watcher, line)
+	fmt.Fprintln(l.file, time.Now().UTC().Format(time.RFC3339), line)
+}

@@ -1,0 +1,173 @@
+package node
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/wire"
+)
+
+// WorkerCommand is the argument that makes weir's executable a worker.
+const WorkerCommand = "_worker"
+
+const (
+	// silentSeconds without a heartbeat fail an attempt. They are counted, not
+	// read off the clock, so that a machine which was asleep loses no worker.
+	silentSeconds = 30
+	// A worker has this long to close its operators: briefly if it is being given
+	// up, since its code may well be stuck.
+	closeAfterEnd     = 30 * time.Second
+	closeAfterFailure = 2 * time.Second
+)
+
+// process is a worker, as its supervisor sees it.
+type process struct {
+	cmd      *exec.Cmd
+	send     func(*wire.Command)
+	commands *os.File
+	events   chan *wire.Event // closed when the worker has exited
+	death    error            // set before that
+	silence  atomic.Int32
+	crash    atomic.Pointer[string]
+}
+
+func startProcess(stdout *os.File, log io.Writer, progress func(*wire.Progress)) (*process, error) {
+	self, err := Executable()
+	if err != nil {
+		return nil, err
+	}
+	var ours, theirs [3]*os.File
+	for i := range ours {
+		if ours[i], theirs[i], err = os.Pipe(); err != nil {
+			closeAll(append(ours[:], theirs[:]...))
+			return nil, err
+		}
+	}
+	ours[0], theirs[0] = theirs[0], ours[0]
+	defer closeAll(theirs[:])
+	p := &process{
+		cmd:  &exec.Cmd{Path: self, Args: []string{os.Args[0], WorkerCommand}, Stdout: stdout, Stderr: theirs[2], ExtraFiles: theirs[:2]},
+		send: wire.Sender[*wire.Command](ours[0]), commands: ours[0], events: make(chan *wire.Event),
+	}
+	if err := p.cmd.Start(); err != nil {
+		closeAll(ours[:])
+		return nil, fmt.Errorf("starting a worker: %w", err)
+	}
+	go p.watch(ours[1], ours[2], log, progress)
+	return p, nil
+}
+
+func closeAll(files []*os.File) {
+	for _, f := range files {
+		_ = f.Close()
+	}
+}
+
+func (p *process) watch(events, stderr *os.File, log io.Writer, progress func(*wire.Progress)) {
+	defer closeAll([]*os.File{events, stderr, p.commands})
+	logged := make(chan struct{})
+	go func() {
+		defer close(logged)
+		p.relay(stderr, log)
+	}()
+	wire.Receive(events, func(event *wire.Event) {
+		if p.silence.Store(0); event.GetProgress() != nil {
+			progress(event.GetProgress())
+		} else {
+			p.events <- event
+		}
+	})
+	_ = p.cmd.Wait()
+	_ = stderr.SetReadDeadline(time.Now().Add(time.Second)) // a child of the job's may hold it open
+	<-logged
+	p.death = p.causeOfDeath()
+	close(p.events)
+}
+
+// relay logs what the worker prints, and keeps the headline of a crash.
+func (p *process) relay(stderr io.Reader, log io.Writer) {
+	lines := bufio.NewReader(stderr)
+	for {
+		piece, err := lines.ReadSlice('\n')
+		_, _ = log.Write(piece)
+		if line := strings.TrimSpace(string(piece)); strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ") {
+			p.crash.CompareAndSwap(nil, &line)
+		}
+		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+			return
+		}
+	}
+}
+
+func (p *process) causeOfDeath() error {
+	if status, ok := p.cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signal() == syscall.SIGPIPE {
+		return fault.Permanent(errors.New("the job's standard output was closed"))
+	}
+	err := fmt.Errorf("worker %d died (%s)", p.cmd.Process.Pid, p.cmd.ProcessState)
+	if crash := p.crash.Load(); crash != nil {
+		return fmt.Errorf("%w: %s", err, *crash)
+	}
+	return err
+}
+
+// next returns the worker's next event, or why there will be none. It returns
+// neither once interrupt is closed.
+func (p *process) next(ctx context.Context, interrupt <-chan struct{}) (*wire.Event, error) {
+	second := time.NewTicker(time.Second)
+	defer second.Stop()
+	for {
+		select {
+		case event, alive := <-p.events:
+			if !alive {
+				return nil, p.death
+			}
+			return event, errorOf(event.GetFailed())
+		case <-second.C:
+			if p.silence.Add(1) > silentSeconds {
+				return nil, fmt.Errorf("worker %d has been silent for %d s", p.cmd.Process.Pid, silentSeconds)
+			}
+		case <-interrupt:
+			return nil, nil
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
+// stop returns once the worker is gone.
+func (p *process) stop(grace time.Duration) {
+	kill := time.AfterFunc(grace, func() { _ = p.cmd.Process.Kill() })
+	defer kill.Stop()
+	p.send(&wire.Command{Command: &wire.Command_Close{Close: new(wire.Empty)}})
+	for open := true; open; {
+		_, open = <-p.events
+	}
+}
+
+// ErrHelp is wrapped by the error of a job whose arguments asked for its help, which is the error's text.
+var ErrHelp = errors.New("")
+
+func errorOf(failed *wire.Failed) error {
+	if failed == nil {
+		return nil
+	}
+	switch failed.Kind {
+	case wire.Failed_PERMANENT:
+		return fault.Permanent(errors.New(failed.Cause))
+	case wire.Failed_USAGE:
+		return fault.Usage.Wrap(fault.Permanent(fmt.Errorf("%s\nThe job's flags are:\n%s", failed.Cause, strings.TrimRight(failed.Flags, "\n"))))
+	case wire.Failed_HELP:
+		return fmt.Errorf("%wThe job's flags are:\n%s", ErrHelp, strings.TrimRight(failed.Flags, "\n"))
+	}
+	return errors.New(failed.Cause)
+}

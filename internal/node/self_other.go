@@ -1,0 +1,8 @@
+//go:build !linux
+
+package node
+
+import "os"
+
+// Executable returns the path of this program.
+func Executable() (string, error) { return os.Executable() }

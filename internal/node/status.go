@@ -1,0 +1,55 @@
+package node
+
+import "time"
+
+// State is where a job is in its life, in Flink's words.
+type State string
+
+// A job that was stopped with a savepoint is Finished.
+const (
+	Initializing State = "INITIALIZING"
+	Running      State = "RUNNING"
+	Restarting   State = "RESTARTING"
+	Finished     State = "FINISHED"
+	Canceled     State = "CANCELED"
+	Failed       State = "FAILED"
+)
+
+// Ended reports whether the job will never run again.
+func (s State) Ended() bool { return s == Finished || s == Canceled || s == Failed }
+
+// Status is what "weir list" says of a job. Scripts depend on its JSON.
+type Status struct {
+	ID          string `json:"id"`
+	Name        string `json:"name"`
+	State       State  `json:"state"`
+	Parallelism int    `json:"parallelism"`
+	Backend     string `json:"backend"`
+	Restarts    int    `json:"restarts"`
+	// The counts of records are the current attempt's.
+	RecordsIn      uint64 `json:"records_in"`
+	RecordsSkipped uint64 `json:"records_skipped"`
+
+	CheckpointsCompleted int         `json:"checkpoints_completed"`
+	CheckpointsFailed    int         `json:"checkpoints_failed"`
+	LastCheckpoint       *Checkpoint `json:"last_checkpoint"`
+	// CheckpointError is why the last checkpoint failed, until one succeeds.
+	CheckpointError string `json:"checkpoint_error"`
+	// Checkpoints is the folder of the job's checkpoints, which "run -s" takes for the newest.
+	Checkpoints string `json:"checkpoints"`
+	// Savepoint is the last one that was taken.
+	Savepoint string `json:"savepoint"`
+
+	// Error is why the job failed, or last restarted.
+	Error   string    `json:"error"`
+	PIDs    []int     `json:"pids"`
+	Log     string    `json:"log"`
+	Started time.Time `json:"started"`
+	Ended   time.Time `json:"ended,omitzero"`
+}
+
+// Checkpoint is a complete checkpoint.
+type Checkpoint struct {
+	Path string    `json:"path"`
+	Time time.Time `json:"time"`
+}

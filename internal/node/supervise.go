@@ -1,0 +1,100 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/savepoint"
+)
+
+// The pause before a restart doubles from the first to the longest.
+const (
+	firstPause   = 50 * time.Millisecond
+	longestPause = 10 * time.Second
+)
+
+// supervise sees a job through its attempts.
+func (j *Job) supervise(first *attempt) {
+	err := first.wait()
+	for err != nil && !errors.Is(err, ErrCanceled) && !fault.IsPermanent(err) {
+		if err = j.pauseAfter(err); err != nil {
+			break
+		}
+		var next *attempt
+		if next, err = j.launch(j.chooseNewest); err == nil {
+			err = next.wait()
+		}
+	}
+	j.finish(err)
+}
+
+// pauseAfter waits until it is time to restart, or says why there will be no restart.
+func (j *Job) pauseAfter(cause error) error {
+	if j.spec.Restarts != Unlimited && j.setbacks >= j.spec.Restarts {
+		if j.setbacks == 0 {
+			return cause
+		}
+		return fmt.Errorf("after %d restarts with no checkpoint between them: %w", j.setbacks, cause)
+	}
+	pause := min(firstPause<<min(j.setbacks, 16), longestPause)
+	j.setbacks++
+	j.record(func(s *Status) { s.State, s.Restarts, s.Error = Restarting, s.Restarts+1, cause.Error() })
+	j.log.printf("restarting in %s: %v", pause, cause)
+	select {
+	case <-time.After(pause):
+		return nil
+	case <-j.ctx.Done():
+		return context.Cause(j.ctx)
+	}
+}
+
+// chooseNewest restarts from the newest checkpoint. If that is damaged the job
+// fails: an older one would repeat output that is already published.
+func (j *Job) chooseNewest(a *attempt) (err error) {
+	if a.from, err = j.ledger.Newest(); err != nil {
+		return err
+	}
+	if a.from == nil {
+		a.notes = []string{"no checkpoint has completed, so the job starts again with empty state"}
+		return nil
+	}
+	a.notes = []string{"restored from " + a.from.Folder.String()}
+	// A job's code may declare another graph than last time, if it looks at its surroundings.
+	_, err = savepoint.NewPlan(a.from, a.declared, savepoint.Consent{AllowDrained: true})
+	return err
+}
+
+func (j *Job) finish(cause error) {
+	j.ledger.Close()
+	j.record(func(s *Status) {
+		switch s.Ended = time.Now().UTC(); {
+		case cause == nil:
+			s.State, s.Error = Finished, ""
+		case errors.Is(cause, ErrCanceled):
+			s.State, j.err = Canceled, cause
+		default:
+			s.State, s.Error = Failed, cause.Error()
+			j.err = fault.JobFailed.Wrap(fmt.Errorf("job %s failed: %w\n%s", s.ID, cause, wayBack(s)))
+		}
+	})
+	status := j.Status()
+	if status.RecordsSkipped > 0 {
+		j.log.printf("warning: %d malformed records were skipped", status.RecordsSkipped)
+	}
+	if status.State == Failed {
+		fmt.Fprintln(j.log.file, j.err) // whoever watches hears it from the caller
+	} else {
+		j.log.printf("job %s is %s", status.ID, status.State)
+	}
+	j.release()
+}
+
+func wayBack(s *Status) string {
+	if s.LastCheckpoint == nil {
+		return "It completed no checkpoint, so it committed no output. Mend the cause and run it again."
+	}
+	return "Nothing is lost. Mend the cause and run it again with -s " + s.Checkpoints
+}

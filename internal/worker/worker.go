@@ -1,0 +1,127 @@
+// Package worker is the process that runs job code. It is part of the engine and
+// offered to no other program.
+//
+// A worker serves one attempt and then exits, because Go can neither unload a
+// plugin nor stop a goroutine. It leaves signals to its supervisor, and dies with it.
+package worker
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/weir-io/weir/actors"
+	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/graph"
+	"github.com/weir-io/weir/internal/plugin"
+	"github.com/weir-io/weir/internal/wire"
+	"github.com/weir-io/weir/jobs"
+)
+
+const heartbeat = 200 * time.Millisecond
+
+type worker struct {
+	builtIn map[string]func(*jobs.Job)
+	report  func(*wire.Event)
+	graph   *graph.Graph
+	layout  *graph.Layout
+	attempt atomic.Pointer[actors.Attempt]
+}
+
+// Run serves the supervisor that started this process, until it says to close.
+func Run(builtIn map[string]func(*jobs.Job)) {
+	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	syscall.CloseOnExec(wire.CommandsFD)
+	syscall.CloseOnExec(wire.EventsFD)
+	w := &worker{builtIn: builtIn, report: wire.Sender[*wire.Event](os.NewFile(wire.EventsFD, "events"))}
+
+	// Job code runs on this goroutine only until the first checkpoint can be asked for, so the queue stays short.
+	commands := make(chan *wire.Command, 64)
+	go func() {
+		wire.Receive(os.NewFile(wire.CommandsFD, "commands"), func(c *wire.Command) { commands <- c })
+		os.Exit(1)
+	}()
+	go func() {
+		for range time.Tick(heartbeat) {
+			w.reportProgress()
+		}
+	}()
+	for command := range commands {
+		if command.GetClose() != nil {
+			w.close()
+			return
+		}
+		if err := w.handle(command); err != nil {
+			w.report(failure(err))
+		}
+	}
+}
+
+func (w *worker) handle(command *wire.Command) error {
+	switch c := command.Command.(type) {
+	case *wire.Command_Declare:
+		return fault.Permanent(w.declare(c.Declare))
+	case *wire.Command_Deploy:
+		backend, err := openBackend(c.Deploy)
+		if err != nil {
+			return err
+		}
+		attempt, err := actors.Deploy(w.graph, w.layout, c.Deploy, backend, w.report)
+		w.attempt.Store(attempt)
+		return err
+	case *wire.Command_Commit:
+		w.reportProgress() // so that the count is never behind a checkpoint
+	}
+	w.attempt.Load().Handle(command)
+	return nil
+}
+
+func (w *worker) declare(d *wire.Declare) (err error) {
+	entry := w.builtIn[d.Name]
+	if d.Plugin != "" {
+		if entry, err = plugin.Load[*jobs.Job](d.Plugin, d.Entry); err != nil {
+			return err
+		}
+	}
+	if w.graph, err = graph.Declare(d.Name, d.Args, func(j *graph.Job) { entry((*jobs.Job)(j)) }); err != nil {
+		return err
+	}
+	w.layout = w.graph.Layout(int(d.Parallelism))
+	w.report(&wire.Event{Event: &wire.Event_Declared{Declared: &wire.Declared{Operators: actors.Describe(w.graph, w.layout)}}})
+	return nil
+}
+
+func (w *worker) reportProgress() {
+	progress := new(wire.Progress)
+	if attempt := w.attempt.Load(); attempt != nil {
+		progress = attempt.Progress()
+	}
+	w.report(&wire.Event{Event: &wire.Event_Progress{Progress: progress}})
+}
+
+// close leaves Badger open: its folder is about to be deleted, so a flush would be wasted.
+func (w *worker) close() {
+	if attempt := w.attempt.Load(); attempt != nil {
+		w.reportProgress()
+		if err := attempt.Close(); err != nil {
+			fmt.Fprintln(os.Stderr, "warning:", err)
+		}
+	}
+}
+
+func failure(err error) *wire.Event {
+	event := actors.Failure(err)
+	if usage, ok := errors.AsType[*graph.UsageError](err); ok {
+		failed := event.GetFailed()
+		failed.Kind, failed.Flags = wire.Failed_USAGE, usage.Flags
+		if errors.Is(err, flag.ErrHelp) {
+			failed.Kind = wire.Failed_HELP
+		}
+	}
+	return event
+}

@@ -1,0 +1,44 @@
+// Package ends is the input and output of the built-in jobs, and the flags that choose them.
+package ends
+
+import (
+	"github.com/weir-io/weir/jobs"
+	"github.com/weir-io/weir/jobs/files"
+)
+
+// Ends is where a job reads and writes.
+type Ends struct {
+	job           *jobs.Job
+	input, output string
+	follow, skip  bool
+	rate          int
+}
+
+// Parse adds the flags to those that the job has defined, and parses them all.
+func Parse(j *jobs.Job, required ...string) *Ends {
+	e := &Ends{job: j}
+	j.Flags.StringVar(&e.input, "input", "", "read this `file or folder`")
+	j.Flags.StringVar(&e.output, "output", "-", "write to this `folder`, or - for stdout")
+	j.Flags.BoolVar(&e.follow, "follow", false, "keep reading as files grow and appear")
+	j.Flags.BoolVar(&e.skip, "skip-malformed", false, "skip and count malformed records, instead of failing")
+	j.Flags.IntVar(&e.rate, "rate", 0, "read at most `N` records a second")
+	j.Parse(append(required, "input")...)
+	return e
+}
+
+// Records reads the input as JSON Lines or CSV.
+func Records[T any](e *Ends, uid string) jobs.Stream[T] {
+	return jobs.From(e.job, uid, files.Read[T](e.input, e.options()...), jobs.Rate(e.rate))
+}
+
+// Lines reads the input as text.
+func Lines(e *Ends, uid string) jobs.Stream[string] {
+	return jobs.From(e.job, uid, files.Lines(e.input, e.options()...), jobs.Rate(e.rate))
+}
+
+func (e *Ends) options() []files.Option {
+	return []files.Option{files.Follow(e.follow), files.SkipMalformed(e.skip)}
+}
+
+// Output writes JSON Lines.
+func Output[T any](e *Ends) jobs.Sink[T] { return files.Write[T](e.output) }
