@@ -2,6 +2,7 @@
 package main
 
 import (
+	"embed"
 	"os"
 	_ "time/tzdata" // times in state keep their zone on hosts that have no zone files
 
@@ -10,6 +11,13 @@ import (
 	"github.com/weir-io/weir/jobs/examples/usertotals"
 	"github.com/weir-io/weir/jobs/examples/wordcount"
 )
+
+// source is what a job's plugin is compiled against: every package that
+// jobs/... imports. A test in internal/plugin keeps the list whole.
+//
+//go:embed go.mod go.sum jobs/*.go jobs/*/*.go jobs/*/*/*.go jobs/*/*/*/*.go keygroups/*.go store/*.go
+//go:embed internal/codec/*.go internal/fault/*.go internal/format/*.go internal/graph/*.go internal/operator/*.go
+var source embed.FS
 
 func main() {
 	builtIn := map[string]func(*jobs.Job){
