@@ -1,0 +1,58 @@
+package savepoint
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+	"testing"
+
+	"github.com/weir-io/weir/internal/wire"
+)
+
+func TestPlan(t *testing.T) {
+	from := checkpoint(t, newLedger(t), entries{"a/1": "", "a/2": "", "b/1": ""})
+	rename := func(job []*wire.Operator) { job[1].States[0].Name = "c" }
+	retype := func(job []*wire.Operator) { job[1].States[0].Value = schemaFor[string]() }
+	for name, c := range map[string]struct {
+		edit          func(job []*wire.Operator)
+		consent       Consent
+		refusal, says string
+	}{
+		"display names do not matter": {edit: func(job []*wire.Operator) { job[1].Name = "x" }, says: `state "a" of operator "sum": restored, 2 entries`},
+		"a changed UID":               {edit: func(job []*wire.Operator) { job[1].Uid = "total" }, refusal: `no operator has that UID (new in the job: "total")`},
+		"a renamed state":             {edit: rename, refusal: `state "a" of operator "sum" (2 entries) has no place`},
+		"-n lists what it drops":      {edit: rename, consent: Consent{DropUnclaimed: true}, says: `state "a" of operator "sum": dropped, 2 entries`},
+		"new state is announced":      {edit: rename, consent: Consent{Drop: []string{"sum/a"}}, says: `state "c" of operator "sum": new and empty`},
+		"--drop covers only its own":  {edit: rename, consent: Consent{Drop: []string{"sum/b"}}, refusal: `state "a"`},
+		"-n does not cover a type":    {edit: retype, consent: Consent{DropUnclaimed: true}, refusal: "is now string"},
+		"--drop covers a type":        {edit: retype, consent: Consent{Drop: []string{"sum"}}, says: `state "b" of operator "sum": dropped, 1 entry`},
+		"a changed key":               {edit: func(job []*wire.Operator) { job[1].States[1].Key = schemaFor[int64]() }, refusal: "key type has changed"},
+		"a split":                     {consent: Consent{Drop: []string{"in/x/2.csv"}}, says: `split "x/2.csv" of operator "in": dropped`},
+		"a mistyped --drop":           {consent: Consent{Drop: []string{"sun"}}, refusal: `--drop "sun" names nothing`},
+		"a sink that owes a commit":   {edit: func(job []*wire.Operator) { job[2].States = nil }, refusal: `state "transactions" of operator "out"`},
+		"too many subtasks":           {edit: func(job []*wire.Operator) { job[1].Parallelism = 9 }, refusal: "parallelism 9, which is more than the 8 key groups"},
+	} {
+		job := testJob()
+		if c.edit != nil {
+			c.edit(job)
+		}
+		plan, err := NewPlan(from, job, c.consent)
+		if (err != nil) != (c.refusal != "") || !strings.Contains(fmt.Sprint(err), c.refusal) || !strings.Contains(fmt.Sprint(plan.Changes), c.says) {
+			t.Errorf("%s: the plan is %q, and the error %v", name, plan.Changes, err)
+		}
+	}
+}
+
+func TestASinkThatOwesNothingMayChange(t *testing.T) {
+	from := must(Open(export(t, checkpoint(t, newLedger(t), nil), wire.Metadata_CANONICAL)))
+	must(NewPlan(from, testJob()[:2], Consent{}))
+}
+
+func TestDroppedStateNeverReturns(t *testing.T) {
+	from, l := checkpoint(t, newLedger(t), entries{"a/1": "x", "b/1": "y"}), newLedger(t)
+	must(l.Adopt(must(NewPlan(from, testJob(), Consent{Drop: []string{"sum/a"}})), testMetadata()))
+	check(t, from.Folder.removeFolder())
+	if got := must(readAll(l.Folder(), 2)); !maps.Equal(got, entries{"b/1": "y"}) {
+		t.Fatalf("the new job starts with %v", got)
+	}
+}

@@ -1,0 +1,305 @@
+package store_test
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/weir-io/weir/internal/codec"
+	"github.com/weir-io/weir/keygroups"
+	"github.com/weir-io/weir/store"
+	"github.com/weir-io/weir/store/badgerdb"
+)
+
+const groups = 8
+
+type profile struct {
+	Name string
+	Seen map[string]int64
+	Path []int32
+}
+
+func (p profile) clone() profile { return profile{p.Name, maps.Clone(p.Seen), slices.Clone(p.Path)} }
+
+func mustCodec[V any](t testing.TB) *codec.Codec[V] {
+	c, err := codec.For[V]()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
+
+func openBadger(t testing.TB) *badgerdb.DB {
+	db, err := badgerdb.Open(t.TempDir(), 1<<20)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = db.Close() })
+	return db
+}
+
+// subject is a store with a flat state and one with references.
+type subject struct {
+	*store.Store
+	counts   *store.Table[int64]
+	profiles *store.Table[profile]
+	budget   *store.Budget
+}
+
+func newSubject(t testing.TB, backing store.Backing, budget int64) *subject {
+	s := &subject{budget: store.NewBudget(budget)}
+	s.Store = store.New(store.Config{
+		Groups: keygroups.NewSpace(groups), Owned: keygroups.Range{End: groups}, Backing: backing, Budget: s.budget,
+		Fail: func(err error) { t.Fatal(err) }, Describe: func(key []byte) string { return fmt.Sprintf("%q", key) },
+	})
+	t.Cleanup(s.Close)
+	s.counts, s.profiles = store.NewTable(s.Store, "counts", mustCodec[int64](t)), store.NewTable(s.Store, "profiles", mustCodec[profile](t))
+	return s
+}
+
+func (s *subject) at(t testing.TB, key string, use func()) {
+	if len(key) == 8 {
+		s.SelectWord(keygroups.Hash([]byte(key)), binary.BigEndian.Uint64([]byte(key)))
+	} else {
+		s.Select(keygroups.Hash([]byte(key)), []byte(key))
+	}
+	use()
+	s.Settle()
+	if err := s.Relieve(); err != nil {
+		t.Fatal(err)
+	}
+}
+
+type model struct {
+	counts   map[string]int64
+	profiles map[string]profile
+}
+
+func (m model) clone() model {
+	c := model{maps.Clone(m.counts), map[string]profile{}}
+	for key, p := range m.profiles {
+		c.profiles[key] = p.clone()
+	}
+	return c
+}
+
+// randomKey gives keys on both sides of eight bytes, with zero bytes and shared prefixes.
+func randomKey(random *rand.Rand) string {
+	n := random.IntN(1 + random.IntN(400))
+	return strings.Repeat("\x00", n%12) + []string{"", fmt.Sprint(n)}[min(n/12, 1)]
+}
+
+// change does one random thing to a key, in the store and in the model.
+func (s *subject) change(t *testing.T, random *rand.Rand, m model, key string) {
+	n := random.Int64N(3)
+	switch random.IntN(9) {
+	case 0, 1:
+		s.counts.Set(n)
+		m.counts[key] = n
+	case 2:
+		s.counts.Delete()
+		delete(m.counts, key)
+	case 3:
+		s.profiles.Delete()
+		delete(m.profiles, key)
+	case 4:
+		p := profile{Name: key, Seen: map[string]int64{"set": n}}
+		s.profiles.Set(p)
+		m.profiles[key] = p.clone()
+	case 5:
+		if p, ok := s.profiles.Get(); ok { // in place, with no Set
+			p.Seen[fmt.Sprint(n)]++
+			m.profiles[key].Seen[fmt.Sprint(n)]++
+		}
+	case 6:
+		if p, ok := s.profiles.Get(); ok {
+			p.Path = append(p.Path, int32(n))
+			p.Path[0]++
+			s.profiles.Set(p)
+			m.profiles[key] = p.clone()
+		}
+	case 7:
+		got, ok := s.counts.Get()
+		if want, has := m.counts[key]; got != want || ok != has {
+			t.Fatalf("count of %q is %d, %t; want %d, %t", key, got, ok, want, has)
+		}
+	case 8:
+		got, ok := s.profiles.Get()
+		if want, has := m.profiles[key]; !reflect.DeepEqual(got, want) || ok != has {
+			t.Fatalf("profile of %q is %v, %t; want %v, %t", key, got, ok, want, has)
+		}
+	}
+}
+
+// scan reads a snapshot into a model and into a new store, as a restore would.
+func scan(t *testing.T, snapshot *store.Snapshot, into *subject) model {
+	defer snapshot.Close()
+	m, previous := model{map[string]int64{}, map[string]profile{}}, ""
+	err := snapshot.Scan(func(e *store.Entry) error {
+		order := fmt.Sprintf("%d%d%s", e.Group, e.State, e.Key)
+		if order <= previous {
+			return fmt.Errorf("%q comes after %q", order, previous)
+		}
+		previous = order
+		var err error
+		if e.State == 0 {
+			var n int64
+			err = mustCodec[int64](t).Decode(e.Value, &n)
+			m.counts[string(e.Key)] = n
+		} else {
+			var p profile
+			err = mustCodec[profile](t).Decode(e.Value, &p)
+			m.profiles[string(e.Key)] = p
+		}
+		return errors.Join(err, into.Load(e), into.Relieve())
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return m
+}
+
+func TestStoreAgreesWithAMap(t *testing.T) {
+	db := openBadger(t)
+	for seed := range uint64(18) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		open := func() *subject {
+			if budget := []int64{0, 1, 4 << 10, 32 << 10, 1 << 30}[random.IntN(5)]; budget > 0 {
+				return newSubject(t, db.NewBacking(), budget)
+			}
+			return newSubject(t, nil, 0)
+		}
+		work := func(s *subject, m model, keys int) {
+			for range keys {
+				key := randomKey(random)
+				s.at(t, key, func() {
+					for range 1 + random.IntN(3) {
+						s.change(t, random, m, key)
+					}
+				})
+			}
+		}
+		s, m := open(), model{map[string]int64{}, map[string]profile{}}
+		for range 6 {
+			work(s, m, 500)
+			mustHaveKeys(t, s, m)
+			snapshot, frozen := s.Freeze(), m.clone()
+			work(s, m, 300) // none of which the snapshot may see
+			restored := open()
+			if got := scan(t, snapshot, restored); !reflect.DeepEqual(got, frozen) {
+				t.Fatalf("seed %d: the snapshot holds\n%v\nwant\n%v", seed, got, frozen)
+			}
+			if random.IntN(3) == 0 {
+				s, m = restored, frozen
+			}
+		}
+	}
+}
+
+func mustHaveKeys(t *testing.T, s *subject, m model) {
+	var got []string
+	for group := range groups {
+		keys, err := s.Keys(group)
+		if err != nil {
+			t.Fatal(err)
+		}
+		got = append(got, keys...)
+	}
+	slices.Sort(got)
+	want := slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(m.counts)), maps.Keys(m.profiles)))))
+	if !slices.Equal(got, want) {
+		t.Fatalf("the keys are %q, want %q", got, want)
+	}
+}
+
+func TestOneMapSetForTwoKeysIsNotShared(t *testing.T) {
+	s, shared := newSubject(t, nil, 0), map[string]int64{}
+	for _, key := range []string{"a", "b"} {
+		s.at(t, key, func() { s.profiles.Set(profile{Seen: shared}) })
+	}
+	s.at(t, "a", func() {
+		p, _ := s.profiles.Get()
+		p.Seen["x"] = 1
+	})
+	s.at(t, "b", func() {
+		if p, _ := s.profiles.Get(); len(p.Seen) != 0 || len(shared) != 0 {
+			t.Errorf("a change to a's map shows in b's, %v, or the caller's, %v", p.Seen, shared)
+		}
+	})
+}
+
+func TestTenKeysAreInBadgerAfterABarrier(t *testing.T) {
+	backing := openBadger(t).NewBacking()
+	s := newSubject(t, backing, 1<<30)
+	for i := range 10 {
+		s.at(t, fmt.Sprint(i), func() { s.counts.Set(1) })
+	}
+	s.Freeze().Close()
+	view, found := backing.View(), 0
+	defer view.Close()
+	if err := view.Scan(nil, func(_, _ []byte) error { found++; return nil }); err != nil || found != 10 {
+		t.Fatalf("Badger has %d keys (%v), want 10", found, err)
+	}
+}
+
+func TestSnapshotRefusesABackingThatLostAKey(t *testing.T) {
+	backing := openBadger(t).NewBacking()
+	s := newSubject(t, backing, 1<<30)
+	s.at(t, "a", func() { s.counts.Set(1) })
+	s.Freeze().Close()
+	view := backing.View()
+	defer view.Close()
+	err := backing.Write(func(put func(key, value []byte) error) error {
+		return view.Scan(nil, func(key, _ []byte) error { return put(key, nil) })
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	snapshot := s.Freeze()
+	defer snapshot.Close()
+	if err := snapshot.Scan(func(*store.Entry) error { return nil }); !errors.Is(err, store.ErrBroken) || !strings.Contains(err.Error(), `state "counts" has 0 entries`) {
+		t.Fatalf("got %v, want the loss to be reported", err)
+	}
+}
+
+func TestTablesStayWithinTheBudget(t *testing.T) {
+	const budget = 64 << 10
+	s := newSubject(t, openBadger(t).NewBacking(), budget)
+	for i := range 20_000 {
+		s.at(t, fmt.Sprint("a-long-key-", i), func() { s.profiles.Set(profile{Path: make([]int32, 20)}) })
+		if used := s.budget.Used(); used > budget || used == 0 && i < 10 {
+			t.Fatalf("after %d keys the tables take %d bytes of %d", i+1, used, budget)
+		}
+	}
+}
+
+func TestValuesLargerThanABadgerTransactionSurvive(t *testing.T) {
+	s, name := newSubject(t, openBadger(t).NewBacking(), 1), strings.Repeat("x", 20<<20)
+	key := strings.Repeat("k", codec.MaxKeyBytes)
+	s.at(t, key, func() { s.profiles.Set(profile{Name: name}) })
+	s.at(t, key, func() {
+		if p, _ := s.profiles.Get(); p.Name != name {
+			t.Errorf("the name came back with %d bytes", len(p.Name))
+		}
+	})
+}
+
+func TestAHitAllocatesNothing(t *testing.T) {
+	s := newSubject(t, openBadger(t).NewBacking(), 1<<30)
+	key := []byte("a key of some length")
+	allocations := testing.AllocsPerRun(100, func() {
+		s.Select(keygroups.Hash(key), key)
+		n, _ := s.counts.Get()
+		s.counts.Set(n + 1)
+		s.Settle()
+	})
+	if allocations != 0 {
+		t.Fatalf("%v allocations for each hit", allocations)
+	}
+}
