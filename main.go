@@ -3,9 +3,11 @@ package main
 
 import (
 	"embed"
+	"maps"
 	"os"
 	_ "time/tzdata" // times in state keep their zone on hosts that have no zone files
 
+	"github.com/weir-io/weir/bench"
 	"github.com/weir-io/weir/internal/cli"
 	"github.com/weir-io/weir/jobs"
 	"github.com/weir-io/weir/jobs/examples/usertotals"
@@ -24,5 +26,6 @@ func main() {
 		"user-totals": usertotals.Job,
 		"wordcount":   wordcount.Job,
 	}
+	maps.Copy(builtIn, bench.Jobs())
 	os.Exit(cli.Weir{Source: source, Jobs: builtIn}.Main(os.Args))
 }

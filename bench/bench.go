@@ -1,0 +1,34 @@
+// Package bench holds the workloads of "weir bench" and times them. It is part
+// of the engine and offered to no other program.
+//
+// A workload is an ordinary job on the public jobs API, run by an ordinary
+// "weir run". It leaves its sums and clock readings in a results folder, which
+// is all that the harness sees of it. flink/README.md defines each workload.
+package bench
+
+import "github.com/weir-io/weir/jobs"
+
+// Workload is a job to be timed, and its default size.
+type Workload struct {
+	Name         string
+	Events, Keys uint64
+	StateMemory  string
+	job          func(*jobs.Job)
+}
+
+// Workloads have the defaults that Flink has on its fastest backend.
+var Workloads = []Workload{
+	{Name: "keyed-count", Events: 80_000_000, Keys: 1_000_000, StateMemory: "512m", job: keyedCount},
+}
+
+// jobName has a colon, which keeps it out of the help of "weir run".
+func (w Workload) jobName() string { return "bench:" + w.Name }
+
+// Jobs returns the built-in jobs that an executable needs for Run.
+func Jobs() map[string]func(*jobs.Job) {
+	builtIn := map[string]func(*jobs.Job){}
+	for _, w := range Workloads {
+		builtIn[w.jobName()] = w.job
+	}
+	return builtIn
+}

@@ -1,0 +1,78 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"os"
+	"runtime/pprof"
+	"time"
+
+	"github.com/weir-io/weir/jobs"
+)
+
+type result struct {
+	Key, Value uint64
+}
+
+// partialSum is a transaction: what one subtask received between two checkpoints.
+type partialSum struct {
+	Checkpoint uint64
+	Subtask    int
+	Sum        uint64
+	LastResult time.Time
+}
+
+// checksumSink adds up a hash of every result, exactly once. A transaction is
+// whole in the checkpoint that covers it, so there is nothing to stage or abort.
+type checksumSink struct {
+	results results
+	profile string
+}
+
+func (s checksumSink) Open(_ context.Context, task jobs.Task) (jobs.Stager[result, partialSum], error) {
+	a := &adder{open: partialSum{Subtask: task.Subtask}}
+	if s.profile == "" || task.Subtask > 0 {
+		return a, nil
+	}
+	// A sink is open for as long as records flow, so its first subtask keeps the profile.
+	var err error
+	if a.profile, err = os.Create(s.profile); err != nil {
+		return nil, jobs.Permanent(err)
+	}
+	if err := pprof.StartCPUProfile(a.profile); err != nil {
+		return nil, jobs.Permanent(errors.Join(err, a.profile.Close()))
+	}
+	return a, nil
+}
+
+func (s checksumSink) Commit(_ context.Context, sum partialSum) error { return s.results.commit(sum) }
+
+func (checksumSink) Abort(context.Context, jobs.Start) error { return nil }
+
+type adder struct {
+	open    partialSum
+	profile *os.File
+}
+
+func (a *adder) Write(_ context.Context, records []result) error {
+	sum := a.open.Sum
+	for _, r := range records {
+		sum += splitmix64(r.Key*31 + r.Value)
+	}
+	a.open.Sum, a.open.LastResult = sum, time.Now()
+	return nil
+}
+
+func (a *adder) Prepare(_ context.Context, checkpoint uint64) (partialSum, error) {
+	prepared := a.open
+	prepared.Checkpoint, a.open.Sum = checkpoint, 0
+	return prepared, nil
+}
+
+func (a *adder) Close() error {
+	if a.profile == nil {
+		return nil
+	}
+	pprof.StopCPUProfile()
+	return a.profile.Close()
+}

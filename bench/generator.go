@@ -1,0 +1,90 @@
+package bench
+
+import (
+	"context"
+	"io"
+	"slices"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/weir-io/weir/jobs"
+)
+
+type event struct {
+	Key, Amount uint64
+}
+
+// generator is the source of events 0 to events-1. Split s has those with
+// i % splits == s, and its position is its next i.
+type generator struct {
+	events, splits uint64
+	keys           modulus
+	results        results
+	generated      atomic.Uint64 // in this attempt
+}
+
+func (g *generator) Splits(context.Context) (ids []string, more bool, err error) {
+	for s := range g.splits {
+		ids = append(ids, strconv.FormatUint(s, 10))
+	}
+	return ids, false, nil
+}
+
+func (g *generator) Open(context.Context, jobs.Task) (jobs.Reader[event, uint64], error) {
+	return &reader{generator: g}, nil
+}
+
+// clock leaves a mark if the n events about to be generated include the first or the middle one.
+func (g *generator) clock(n uint64) error {
+	before := g.generated.Add(n) - n
+	if before == 0 {
+		if err := g.results.mark(firstMark, mark{time.Now(), g.events}); err != nil {
+			return err
+		}
+	}
+	if half := g.events / 2; before <= half && half < before+n {
+		return g.results.mark(halfMark, mark{time.Now(), g.events - before})
+	}
+	return nil
+}
+
+type reader struct {
+	*generator
+	unfinished []jobs.Split[uint64]
+}
+
+func (r *reader) Add(_ context.Context, split jobs.Split[uint64]) (err error) {
+	if !split.Restored {
+		split.Position, err = strconv.ParseUint(split.ID, 10, 64)
+	}
+	if split.Position < r.events {
+		r.unfinished = append(r.unfinished, split)
+	}
+	return err
+}
+
+func (r *reader) Read(_ context.Context, b *jobs.Batch[event, uint64]) error {
+	if len(r.unfinished) == 0 {
+		return io.EOF
+	}
+	split := &r.unfinished[0]
+	next, step, keys := split.Position, r.splits, r.keys
+	n := min(uint64(b.Limit), (r.events-next+step-1)/step)
+	if err := r.clock(n); err != nil {
+		return err
+	}
+	records := slices.Grow(b.Records, int(n))[:n]
+	for i := range records {
+		x := splitmix64(next)
+		records[i] = event{Key: keys.of(x >> 1), Amount: x >> 40 % 1000}
+		next += step
+	}
+	b.Split, b.Records, b.Position = split.ID, records, next
+	if split.Position = next; next >= r.events {
+		r.unfinished = r.unfinished[1:]
+	}
+	return nil
+}
+
+func (r *reader) Close() error { return nil }

@@ -1,0 +1,19 @@
+package bench
+
+import "github.com/weir-io/weir/jobs"
+
+var counts = jobs.Value[uint64, uint64]("count")
+
+// keyedCount emits each key's running count, for every event.
+func keyedCount(j *jobs.Job) {
+	events, checksum := ends(j)
+	byKey := jobs.KeyBy(events, func(e event) uint64 { return e.Key })
+	jobs.Process(byKey, "counts", count, counts).To("checksum", checksum)
+}
+
+func count(c *jobs.Context[uint64, result], e event) error {
+	n := counts.Get(c) + 1
+	counts.Set(c, n)
+	c.Emit(result{e.Key, n})
+	return nil
+}

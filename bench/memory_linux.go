@@ -1,0 +1,66 @@
+package bench
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const sampleEvery = 20 * time.Millisecond
+
+// watchMemory samples a supervisor and its worker until stop is called. The
+// kernel keeps each one's resident peak; the anonymous peak is the highest sample.
+func watchMemory(supervisor int) (stop func() memory) {
+	stopped, result := make(chan struct{}), make(chan memory)
+	go func() {
+		var peak memory
+		var worker string
+		for ticks := time.Tick(sampleEvery); ; {
+			if worker == "" {
+				worker = statusOfChild(supervisor)
+			}
+			s, w := readStatus("/proc/"+strconv.Itoa(supervisor)+"/status"), readStatus(worker)
+			peak.resident = max(peak.resident, (s["VmHWM"]+w["VmHWM"])<<10)
+			peak.anonymous = max(peak.anonymous, (s["RssAnon"]+w["RssAnon"])<<10)
+			if w["PPid"] != int64(supervisor) {
+				worker = ""
+			}
+			select {
+			case <-ticks:
+			case <-stopped:
+				result <- peak
+				return
+			}
+		}
+	}()
+	return func() memory {
+		close(stopped)
+		return <-result
+	}
+}
+
+// statusOfChild returns the status file of a process's child, or "".
+func statusOfChild(parent int) string {
+	processes, _ := filepath.Glob("/proc/[0-9]*")
+	for _, dir := range processes {
+		if file := dir + "/status"; readStatus(file)["PPid"] == int64(parent) {
+			return file
+		}
+	}
+	return ""
+}
+
+// readStatus returns the numbers in a status file, sizes in KiB. A process that is gone has none.
+func readStatus(file string) map[string]int64 {
+	content, _ := os.ReadFile(file)
+	numbers := map[string]int64{}
+	for line := range strings.Lines(string(content)) {
+		name, value, _ := strings.Cut(line, ":")
+		if n, err := strconv.ParseInt(strings.Trim(value, " \t\nkB"), 10, 64); err == nil {
+			numbers[name] = n
+		}
+	}
+	return numbers
+}

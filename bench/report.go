@@ -1,0 +1,44 @@
+package bench
+
+import (
+	"math"
+	"time"
+)
+
+// Report is the outcome of one run. flink/run prints the same JSON, less peak_anon_mb.
+type Report struct {
+	Engine      string `json:"engine"`
+	Workload    string `json:"workload"`
+	Backend     string `json:"backend"`
+	Events      uint64 `json:"events"`
+	Keys        uint64 `json:"keys"`
+	Parallelism int    `json:"parallelism"`
+
+	Seconds              float64 `json:"seconds"`
+	EventsPerSecond      int64   `json:"events_per_second"`
+	Checksum             uint64  `json:"checksum,string"`
+	CheckpointsCompleted int     `json:"checkpoints_completed"`
+	// Memory is measured on Linux only.
+	PeakRSSMB                 int64   `json:"peak_rss_mb,omitzero"`
+	PeakAnonMB                int64   `json:"peak_anon_mb,omitzero"`
+	StartupSeconds            float64 `json:"startup_seconds"`
+	SecondHalfEventsPerSecond int64   `json:"second_half_events_per_second"`
+}
+
+// memory is the peak of a job's processes together, in bytes.
+type memory struct {
+	resident, anonymous int64
+}
+
+func newReport(c Config, launched time.Time, o outcome, peak memory) Report {
+	rateSince := func(m mark) int64 { return int64(math.Round(float64(m.Left) / o.lastResult.Sub(m.Time).Seconds())) }
+	return Report{
+		Engine: "weir", Workload: c.Name, Backend: c.Backend, Events: c.Events, Keys: c.Keys, Parallelism: c.Parallelism,
+		Seconds: seconds(o.lastResult.Sub(o.first.Time)), StartupSeconds: seconds(o.first.Time.Sub(launched)),
+		EventsPerSecond: rateSince(o.first), SecondHalfEventsPerSecond: rateSince(o.half),
+		Checksum: o.checksum, CheckpointsCompleted: o.checkpoints,
+		PeakRSSMB: peak.resident >> 20, PeakAnonMB: peak.anonymous >> 20,
+	}
+}
+
+func seconds(d time.Duration) float64 { return math.Round(d.Seconds()*1000) / 1000 }

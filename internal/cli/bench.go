@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/weir-io/weir/bench"
+	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/node"
+)
+
+// maxBenchParallelism is the default number of key groups, which benchmarks keep.
+const maxBenchParallelism = 128
+
+func (w Weir) benchCommand() *cli.Command {
+	const byWorkload = "the workload's"
+	return &cli.Command{
+		Name: "bench", Usage: "time a workload, and print the figures as JSON", ArgsUsage: "WORKLOAD",
+		Description: "WORKLOAD is one of: " + workloadNames() + ". It runs as an ordinary job, in a temporary weir home under $TMPDIR.\n\n" +
+			"weir bench keyed-count --events 1000000 --keys 10000",
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "backend", Value: "badger", Usage: "keep state in `badger|memory`"},
+			&cli.Uint64Flag{Name: "events", Usage: "generate `N` events", DefaultText: byWorkload},
+			&cli.Uint64Flag{Name: "keys", Usage: "draw their keys from `K` values", DefaultText: byWorkload},
+			&cli.IntFlag{Name: "parallelism", Aliases: []string{"p"}, Value: 2, Usage: "run `P` subtasks of each operator"},
+			&cli.DurationFlag{Name: "checkpoint-interval", Value: 5 * time.Second, Usage: "start a checkpoint every `DURATION`; 0 for never"},
+			&cli.StringFlag{Name: "state-memory", Usage: "let the badger backend use `SIZE` of memory", DefaultText: byWorkload},
+			&cli.StringFlag{Name: "cpu-profile", Usage: "write the worker's CPU profile to `FILE`, for go tool pprof"},
+		},
+		Action: w.action(1, 1, (*invocation).bench),
+	}
+}
+
+func workloadNames() string {
+	var names []string
+	for _, w := range bench.Workloads {
+		names = append(names, w.Name)
+	}
+	return strings.Join(names, ", ")
+}
+
+func (in *invocation) bench() error {
+	config, err := in.benchConfig()
+	if err != nil {
+		return err
+	}
+	if config.Executable, err = node.Executable(); err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(in.Context.Context, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	figures, err := bench.Run(ctx, config)
+	if err != nil {
+		return err
+	}
+	return printJSON(figures)
+}
+
+func (in *invocation) benchConfig() (bench.Config, error) {
+	i := slices.IndexFunc(bench.Workloads, func(w bench.Workload) bool { return w.Name == in.Args().First() })
+	if i < 0 {
+		return bench.Config{}, usage("%q is not a workload; choose from: %s", in.Args().First(), workloadNames())
+	}
+	f := flagReader{Context: in.Context}
+	c := bench.Config{
+		Workload: bench.Workloads[i], Backend: strings.ToLower(f.backend().String()), Parallelism: f.count("parallelism", maxBenchParallelism),
+		CheckpointInterval: f.duration("checkpoint-interval"), CPUProfile: in.String("cpu-profile"), Log: os.Stderr,
+	}
+	c.Events, c.Keys = f.workloadSize("events", c.Events), f.workloadSize("keys", c.Keys)
+	if in.IsSet("state-memory") {
+		f.size("state-memory")
+		c.StateMemory = in.String("state-memory")
+	}
+	return c, fault.Usage.Wrap(f.err)
+}
+
+func (f *flagReader) workloadSize(name string, byDefault uint64) uint64 {
+	if !f.IsSet(name) {
+		return byDefault
+	}
+	if n := f.Uint64(name); n < 1 || n > bench.MaxSize {
+		f.wrong(name, "must be positive and below 10^18")
+	}
+	return f.Uint64(name)
+}
