@@ -1,0 +1,188 @@
+package bench_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/weir-io/weir/bench"
+	"github.com/weir-io/weir/internal/cli"
+	"github.com/weir-io/weir/internal/node"
+)
+
+const (
+	actAsWeir = "WEIR_TEST_ACT_AS_WEIR"
+	// smallVector and its checksum are in flink/README.md.
+	smallVector          = "--events 1000000 --keys 10000"
+	smallChecksum uint64 = 6283236566420363490
+)
+
+func TestMain(m *testing.M) {
+	if os.Getenv(actAsWeir) != "" {
+		os.Exit(cli.Weir{Jobs: bench.Jobs()}.Main(os.Args))
+	}
+	os.Exit(m.Run())
+}
+
+// process is the test binary as a weir whose working folder, home and temporary folder are all in dir.
+type process struct {
+	*exec.Cmd
+	stdout, stderr bytes.Buffer
+}
+
+func start(t *testing.T, dir, args string) *process {
+	t.Helper()
+	self, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	p := &process{Cmd: exec.CommandContext(t.Context(), self, strings.Fields(args)...)}
+	p.Dir, p.Stdout, p.Stderr = dir, &p.stdout, &p.stderr
+	p.Env = append(os.Environ(), actAsWeir+"=1", "TMPDIR="+dir, "WEIR_HOME="+filepath.Join(dir, "home"), "GORACE=atexit_sleep_ms=0 halt_on_error=1")
+	p.Cancel = func() error { return p.Process.Signal(syscall.SIGTERM) }
+	if err := p.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = p.Wait() })
+	return p
+}
+
+func (p *process) expect(t *testing.T, status int, says string) {
+	t.Helper()
+	_ = p.Wait()
+	if got := p.ProcessState.ExitCode(); got != status || !strings.Contains(p.stderr.String(), says) || strings.Contains(p.stderr.String(), "DATA RACE") {
+		t.Fatalf("%q exited %d, want %d and %q:\n%s", p.Args[1:], got, status, says, &p.stderr)
+	}
+}
+
+func printed[T any](t *testing.T, p *process) (result T) {
+	t.Helper()
+	p.expect(t, 0, "")
+	if err := json.Unmarshal(p.stdout.Bytes(), &result); err != nil {
+		t.Fatalf("%v in %q", err, &p.stdout)
+	}
+	return result
+}
+
+// awaitFile returns the first file that fits a pattern.
+func awaitFile(t *testing.T, pattern string) string {
+	t.Helper()
+	for deadline := time.Now().Add(3 * time.Minute); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+		if found, _ := filepath.Glob(pattern); len(found) > 0 {
+			return found[0]
+		}
+	}
+	t.Fatalf("gave up waiting for %s", pattern)
+	return ""
+}
+
+func expectEmpty(t *testing.T, dir string) {
+	t.Helper()
+	if left, err := os.ReadDir(dir); err != nil || len(left) > 0 {
+		t.Fatalf("left behind: %v, %v", left, err)
+	}
+}
+
+func TestKeyedCountGivesFlinksChecksum(t *testing.T) {
+	for _, backend := range []string{"badger", "memory"} {
+		for _, parallelism := range []int{1, 2, 3, 7} {
+			t.Run(fmt.Sprint(backend, parallelism), func(t *testing.T) {
+				dir := t.TempDir()
+				r := printed[bench.Report](t, start(t, dir, fmt.Sprintf(
+					"bench keyed-count %s --backend %s --parallelism %d --checkpoint-interval 20ms", smallVector, backend, parallelism)))
+				if r.Checksum != smallChecksum || r.Backend != backend || r.Parallelism != parallelism {
+					t.Errorf("got %+v, want checksum %d", r, smallChecksum)
+				}
+				expectEmpty(t, dir)
+			})
+		}
+	}
+}
+
+func TestTheReportHasFlinksFields(t *testing.T) {
+	fields := printed[map[string]json.RawMessage](t, start(t, t.TempDir(), "bench keyed-count "+smallVector))
+	want := strings.Fields(`engine workload backend events keys parallelism seconds events_per_second checksum
+		checkpoints_completed startup_seconds second_half_events_per_second`)
+	if runtime.GOOS == "linux" {
+		want = append(want, "peak_rss_mb", "peak_anon_mb")
+	}
+	if slices.Sort(want); !slices.Equal(slices.Sorted(maps.Keys(fields)), want) || string(fields["checksum"]) != fmt.Sprintf(`"%d"`, smallChecksum) {
+		t.Fatalf("got %s, want the fields %s", fields, want)
+	}
+}
+
+func TestSplitsMayOutnumberEvents(t *testing.T) {
+	checksum := func(parallelism string) uint64 {
+		return printed[bench.Report](t, start(t, t.TempDir(), "bench keyed-count --events 3 --keys 1 -p "+parallelism)).Checksum
+	}
+	if one, five := checksum("1"), checksum("5"); one != five || one == 0 {
+		t.Fatalf("checksum %d with one split, and %d with five", one, five)
+	}
+}
+
+func TestTheChecksumSurvivesAKilledWorker(t *testing.T) {
+	for _, backend := range []string{"badger", "memory"} {
+		t.Run(backend, func(t *testing.T) {
+			dir := t.TempDir()
+			job := start(t, dir, "run -p 2 --checkpoint-interval 50ms --backend "+backend+" bench:keyed-count --splits 3 --rate 400000 --results . "+smallVector)
+			awaitFile(t, filepath.Join(dir, "sum-*"))
+			running := printed[[]node.Status](t, start(t, dir, "list --json"))
+			if len(running) != 1 || len(running[0].PIDs) != 1 {
+				t.Fatalf("no worker to kill: %+v", running)
+			}
+			if err := syscall.Kill(running[0].PIDs[0], syscall.SIGKILL); err != nil {
+				t.Fatal(err)
+			}
+			job.expect(t, 0, "restored from")
+			if got, err := bench.ChecksumIn(dir); err != nil || got != smallChecksum {
+				t.Fatalf("checksum %d, %v; want %d", got, err, smallChecksum)
+			}
+		})
+	}
+}
+
+func TestAnInterruptedBenchmarkLeavesNothing(t *testing.T) {
+	dir := t.TempDir()
+	p := start(t, dir, "bench keyed-count --events 100000000000 --keys 10")
+	awaitFile(t, filepath.Join(dir, "*", "results", "first"))
+	if err := p.Process.Signal(syscall.SIGTERM); err != nil {
+		t.Fatal(err)
+	}
+	p.expect(t, 1, "interrupted")
+	expectEmpty(t, dir)
+}
+
+func TestAProfileIsWrittenOrTheRunFails(t *testing.T) {
+	dir := t.TempDir()
+	start(t, dir, "bench keyed-count --events 1000 --cpu-profile missing/cpu.prof").expect(t, 1, "missing/cpu.prof")
+	start(t, dir, "bench keyed-count --events 1000 --cpu-profile cpu.prof").expect(t, 0, "")
+	profile, err := os.ReadFile(filepath.Join(dir, "cpu.prof"))
+	if err != nil || !bytes.HasPrefix(profile, []byte("\x1f\x8b")) {
+		t.Fatal(errors.Join(err, errors.New("the profile is not in pprof's gzipped format")))
+	}
+}
+
+func TestWrongUsageIsNamed(t *testing.T) {
+	for args, says := range map[string]string{
+		"":                                       "WORKLOAD",
+		"keyed-sum":                              "choose from: keyed-count",
+		"keyed-count --backend heap":             "--backend must be badger or memory",
+		"keyed-count --events 0":                 "--events must be positive",
+		"keyed-count --keys 1000000000000000000": "--keys must be positive and below",
+		"keyed-count --parallelism 129":          "--parallelism must be from 1 to 128",
+		"keyed-count --state-memory lots":        "--state-memory must be a size",
+	} {
+		start(t, t.TempDir(), "bench "+args).expect(t, 2, says)
+	}
+}

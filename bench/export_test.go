@@ -1,0 +1,7 @@
+package bench
+
+// ChecksumIn adds up the sums committed to a results folder.
+func ChecksumIn(folder string) (uint64, error) {
+	o, err := results(folder).read()
+	return o.checksum, err
+}
