@@ -3,7 +3,6 @@ package bench_test
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -75,16 +74,14 @@ func printed[T any](t *testing.T, p *process) (result T) {
 	return result
 }
 
-// awaitFile returns the first file that fits a pattern.
-func awaitFile(t *testing.T, pattern string) string {
+func awaitFile(t *testing.T, pattern string) {
 	t.Helper()
 	for deadline := time.Now().Add(3 * time.Minute); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
 		if found, _ := filepath.Glob(pattern); len(found) > 0 {
-			return found[0]
+			return
 		}
 	}
 	t.Fatalf("gave up waiting for %s", pattern)
-	return ""
 }
 
 func expectEmpty(t *testing.T, dir string) {
@@ -169,7 +166,7 @@ func TestAProfileIsWrittenOrTheRunFails(t *testing.T) {
 	start(t, dir, "bench keyed-count --events 1000 --cpu-profile cpu.prof").expect(t, 0, "")
 	profile, err := os.ReadFile(filepath.Join(dir, "cpu.prof"))
 	if err != nil || !bytes.HasPrefix(profile, []byte("\x1f\x8b")) {
-		t.Fatal(errors.Join(err, errors.New("the profile is not in pprof's gzipped format")))
+		t.Fatalf("the profile is not in pprof's gzipped format: %.8q, %v", profile, err)
 	}
 }
 
