@@ -11,7 +11,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"slices"
 
 	"github.com/weir-io/weir/keygroups"
@@ -68,6 +67,8 @@ type Chain struct {
 	source *Feed
 	keyed  keyedState
 	err    error
+	// running is the operator that a panic is laid to: the head, or the step that it has called.
+	running *Identity
 
 	// Operators add to these as they are built: consumers first.
 	openers, flushers []func()
@@ -76,7 +77,7 @@ type Chain struct {
 }
 
 // NewChain returns a chain with no operators yet.
-func NewChain(env Env) *Chain { return &Chain{Env: env} }
+func NewChain(env Env) *Chain { return &Chain{Env: env, running: new(Identity)} }
 
 // fail notes an error of an operator on the current record or key.
 func (c *Chain) fail(id Identity, err error) {
@@ -92,14 +93,18 @@ func (c *Chain) failAnywhere(id Identity, err error) {
 	}
 }
 
+// catch is deferred by an operator that runs its code for no one record.
+func (c *Chain) catch(id Identity) {
+	if cause := recover(); cause != nil {
+		c.failAnywhere(id, panicError(cause))
+	}
+}
+
 // step runs operator code, and turns a panic into the chain's failure.
 func (c *Chain) step(run func()) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil && c.err == nil {
-			c.err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
-			if place := c.head.place(); place != "" {
-				c.err = fmt.Errorf("at %s: %w", place, c.err)
-			}
+			c.fail(*c.running, panicError(cause))
 		}
 		err = c.err
 	}()
@@ -149,16 +154,6 @@ func (c *Chain) Close() error {
 		errs = append(errs, Guard(closeOne))
 	}
 	return errors.Join(errs...)
-}
-
-// Guard runs job code that is outside any chain's step, and returns its panic as an error.
-func Guard(run func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
-		}
-	}()
-	return run()
 }
 
 func (c *Chain) onClose(id Identity, closeOne func() error) {

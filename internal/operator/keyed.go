@@ -50,7 +50,7 @@ func (s *Keyed[C, K, In, Out]) Build(c *Chain, id Identity, consumers []Port) Po
 	}
 
 	next := detached(c, id, s.Output, fanOut(c, id, s.Output, consumers))
-	c.head, c.keyed = h, h
+	c.head, c.keyed, c.running = h, h, &id
 	c.openers = append(c.openers, func() {
 		var err error
 		if h.funcs, err = s.Open(&c.Env, &h.Scope, next); err != nil {

@@ -63,6 +63,7 @@ func (s *Sink[T]) Build(c *Chain, id Identity, _ []Port) Port {
 	t := &sinkTail[T]{Sink: s, chain: c, id: id, records: make([]T, 0, batchLen[T](c))}
 	c.sinks, c.flushers = append(c.sinks, t), append(c.flushers, t.write)
 	c.openers = append(c.openers, func() {
+		defer c.catch(id)
 		var err error
 		if t.writer, err = s.Open(&c.Env, id.UID); t.ok(err) {
 			c.onClose(id, t.writer.Close)
@@ -83,6 +84,7 @@ func (t *sinkTail[T]) ok(err error) bool {
 }
 
 func (t *sinkTail[T]) write() {
+	defer t.chain.catch(t.id)
 	if len(t.records) > 0 && t.chain.err == nil {
 		t.unsealed = true
 		t.ok(t.writer.Write(t.chain.Context, t.records))
@@ -91,6 +93,7 @@ func (t *sinkTail[T]) write() {
 }
 
 func (t *sinkTail[T]) prepare(checkpoint uint64) (Items, bool) {
+	defer t.chain.catch(t.id)
 	if t.unsealed {
 		t.unsealed = false
 		if transaction, err := t.writer.Prepare(t.chain.Context, checkpoint); t.ok(err) && t.Transactions != nil {
@@ -106,6 +109,7 @@ func (t *sinkTail[T]) prepare(checkpoint uint64) (Items, bool) {
 }
 
 func (t *sinkTail[T]) commit(checkpoint uint64) {
+	defer t.chain.catch(t.id)
 	for len(t.pending) > 0 && t.pending[0].checkpoint <= checkpoint && t.chain.err == nil {
 		t.ok(t.Transactions.Commit(t.chain.Context, t.pending[0].transaction))
 		t.pending = t.pending[1:]

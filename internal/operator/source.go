@@ -95,7 +95,7 @@ func (s *Source[T]) Build(c *Chain, id Identity, consumers []Port) Port {
 		}
 		return b, s.Pace.wait(c.Context, len(b.Records))
 	}
-	c.source = f
+	c.source, c.running = f, &id
 	c.head = &sourceHead[T]{Source: s, chain: c, feed: f, next: fanOut(c, id, s.Output, consumers)}
 	return nil
 }

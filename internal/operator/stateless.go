@@ -29,6 +29,7 @@ func (s *Stateless[C, In, Out]) Build(c *Chain, id Identity, consumers []Port) P
 	}
 	var funcs Funcs[C, In]
 	c.openers = append(c.openers, func() {
+		defer c.catch(id)
 		var err error
 		if funcs, err = s.Open(&c.Env, next); err != nil {
 			c.fail(id, err)
@@ -40,8 +41,11 @@ func (s *Stateless[C, In, Out]) Build(c *Chain, id Identity, consumers []Port) P
 		if c.err != nil {
 			return
 		}
+		caller := c.running
+		c.running = &id
 		if err := funcs.Process(funcs.Context, record); err != nil {
 			c.fail(id, err)
 		}
+		c.running = caller
 	})
 }

@@ -1,0 +1,42 @@
+package operator
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"runtime"
+	"strings"
+)
+
+// Guard runs job code that is outside any chain's step, and returns its panic as an error.
+func Guard(run func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = panicError(cause)
+		}
+	}()
+	return run()
+}
+
+// panicError describes what the deferred function that calls it has recovered.
+// Its stack runs from the panic to where this package called out.
+func panicError(cause any) error {
+	var text strings.Builder
+	fmt.Fprintf(&text, "panic: %v", cause)
+	var callers [40]uintptr
+	frames := runtime.CallersFrames(callers[:runtime.Callers(3, callers[:])])
+	own, calledOut := reflect.TypeFor[Chain]().PkgPath()+".", false
+	for more := true; more; {
+		var frame runtime.Frame
+		if frame, more = frames.Next(); strings.HasPrefix(frame.Function, "runtime.") {
+			continue
+		}
+		isOwn := strings.HasPrefix(frame.Function, own)
+		if isOwn && calledOut {
+			break
+		}
+		calledOut = !isOwn
+		fmt.Fprintf(&text, "\n%s\n\t%s:%d", frame.Function, frame.File, frame.Line)
+	}
+	return errors.New(text.String())
+}
