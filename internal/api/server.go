@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"time"
 
 	"github.com/weir-io/weir/internal/fault"
@@ -59,6 +60,7 @@ func Serve(socket string, job *node.Job) (stop func(), err error) {
 		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 		defer cancel()
 		_ = server.Shutdown(ctx)
+		_ = os.Remove(socket)
 	}, nil
 }
 

@@ -48,6 +48,9 @@ func (h Home) Cache() string { return filepath.Join(string(h), "cache") }
 // Socket returns where a live job's supervisor serves the control API.
 func (h Home) Socket(id string) string { return h.file(id, "control.sock") }
 
+// Log returns the file that a job logs to.
+func (h Home) Log(id string) string { return h.file(id, "log") }
+
 func (h Home) file(id, name string) string { return filepath.Join(string(h), "jobs", id, name) }
 
 const (
@@ -120,7 +123,9 @@ func (h Home) Find(reference string) (Status, error) {
 	all, err := h.Jobs()
 	for _, matches := range []func(Status) bool{
 		func(s Status) bool { return s.Name == reference && !s.State.Ended() },
-		func(s Status) bool { return s.Name == reference || reference != "" && strings.HasPrefix(s.ID, reference) },
+		func(s Status) bool {
+			return s.Name == reference || reference != "" && strings.HasPrefix(s.ID, reference)
+		},
 	} {
 		var found []string
 		var job Status

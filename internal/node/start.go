@@ -87,7 +87,7 @@ func (h Home) newJob(spec Spec, from *savepoint.Snapshot) (*Job, error) {
 		metadata: &wire.Metadata{HashVersion: keygroups.HashVersion, KeyGroups: uint32(spec.KeyGroups), JobId: id, JobName: spec.Name, Backend: backend},
 		status: Status{
 			ID: id, Name: spec.Name, State: Initializing, Parallelism: spec.Parallelism, Backend: backend,
-			Checkpoints: checkpoints.Join(id).String(), PIDs: []int{}, Log: h.file(id, "log"), Started: time.Now().UTC(),
+			Checkpoints: checkpoints.Join(id).String(), PIDs: []int{}, Log: h.Log(id), Started: time.Now().UTC(),
 		},
 	}
 	if from != nil {

@@ -18,17 +18,18 @@ const (
 
 // supervise sees a job through its attempts.
 func (j *Job) supervise(first *attempt) {
-	err := first.wait()
+	err, restored := first.wait(), true
 	for err != nil && !errors.Is(err, ErrCanceled) && !fault.IsPermanent(err) {
 		if err = j.pauseAfter(err); err != nil {
 			break
 		}
 		var next *attempt
-		if next, err = j.launch(j.chooseNewest); err == nil {
+		next, err = j.launch(j.chooseNewest)
+		if restored = err == nil; restored {
 			err = next.wait()
 		}
 	}
-	j.finish(err)
+	j.finish(err, restored)
 }
 
 // pauseAfter waits until it is time to restart, or says why there will be no restart.
@@ -67,7 +68,9 @@ func (j *Job) chooseNewest(a *attempt) (err error) {
 	return err
 }
 
-func (j *Job) finish(cause error) {
+// finish records the job's end. Restored says that its last attempt got as far as running.
+func (j *Job) finish(cause error, restored bool) {
+	damaged := !restored && !errors.Is(cause, ErrCanceled) && j.newestIsDamaged()
 	j.ledger.Close()
 	j.record(func(s *Status) {
 		switch s.Ended = time.Now().UTC(); {
@@ -77,7 +80,7 @@ func (j *Job) finish(cause error) {
 			s.State, j.err = Canceled, cause
 		default:
 			s.State, s.Error = Failed, cause.Error()
-			j.err = fault.JobFailed.Wrap(fmt.Errorf("job %s failed: %w\n%s", s.ID, cause, wayBack(s)))
+			j.err = fault.JobFailed.Wrap(fmt.Errorf("job %s failed: %w\n%s", s.ID, cause, wayBack(s, damaged)))
 		}
 	})
 	status := j.Status()
@@ -92,9 +95,19 @@ func (j *Job) finish(cause error) {
 	j.release()
 }
 
-func wayBack(s *Status) string {
-	if s.LastCheckpoint == nil {
+func (j *Job) newestIsDamaged() bool {
+	newest, err := j.ledger.Newest()
+	return err != nil || newest != nil && newest.Verify() != nil
+}
+
+func wayBack(s *Status, damaged bool) string {
+	switch {
+	case s.LastCheckpoint == nil:
 		return "It completed no checkpoint, so it committed no output. Mend the cause and run it again."
+	case damaged && s.Savepoint != "":
+		return "Its newest checkpoint cannot be read. Its last savepoint is " + s.Savepoint
+	case damaged:
+		return "Its newest checkpoint cannot be read. Run it again with -s and an earlier snapshot, if you have one."
 	}
 	return "Nothing is lost. Mend the cause and run it again with -s " + s.Checkpoints
 }
