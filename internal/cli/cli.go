@@ -5,6 +5,7 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -49,8 +50,10 @@ func (w Weir) Main(args []string) int {
 	}
 	app := w.app()
 	args, own := hoistFlags(app, args)
+	var noSuchTopic error
+	app.CommandNotFound = func(_ *cli.Context, name string) { noSuchTopic = notACommand(name) }
 	err := app.Run(args)
-	switch {
+	switch err = cmp.Or(err, noSuchTopic); {
 	case err == nil:
 		return 0
 	case errors.Is(err, node.ErrHelp):
@@ -58,7 +61,7 @@ func (w Weir) Main(args []string) int {
 		return 0
 	}
 	fmt.Fprintln(os.Stderr, "weir:", printable(err.Error()))
-	if slices.Contains(own, "--json") || slices.Contains(own, "-json") {
+	if slices.ContainsFunc(own, isSwitch("json")) {
 		_ = printJSON(api.FailureOf(err))
 	}
 	if fault.CodeOf(err) == fault.Usage {
@@ -80,9 +83,11 @@ func (w Weir) app() *cli.App {
 				_ = cli.ShowAppHelp(c)
 				return usage("no command was given")
 			}
-			return usage("%q is not a command; \"weir help\" lists them", c.Args().First())
+			return notACommand(c.Args().First())
 		},
-		OnUsageError:              func(_ *cli.Context, err error, _ bool) error { return usage("%v", err) },
+		OnUsageError: func(_ *cli.Context, err error, _ bool) error {
+			return usage("%s; flags go after the command, and \"weir help\" lists the commands", flagProblem(err))
+		},
 		ExitErrHandler:            func(*cli.Context, error) {},
 		DisableSliceFlagSeparator: true,
 	}
@@ -90,7 +95,7 @@ func (w Weir) app() *cli.App {
 		command.HideHelpCommand = true // a job may be called "help"
 		command.Flags = append(command.Flags, &cli.BoolFlag{Name: "json", Usage: "print the result, or the error, as JSON", DisableDefaultText: true})
 		command.OnUsageError = func(_ *cli.Context, err error, _ bool) error {
-			return usage("%v; see \"weir help %s\"", err, command.Name)
+			return usage("%s; see \"weir help %s\"", flagProblem(err), command.Name)
 		}
 	}
 	return app
@@ -100,7 +105,7 @@ func (w Weir) app() *cli.App {
 func (w Weir) action(least, most int, do func(*invocation) error) cli.ActionFunc {
 	return func(c *cli.Context) error {
 		if c.NArg() < least || c.NArg() > most {
-			return usage("usage: weir %s [flags] %s", c.Command.Name, c.Command.ArgsUsage)
+			return usage("usage: weir %s %s", c.Command.Name, strings.TrimSpace("[flags] "+c.Command.ArgsUsage))
 		}
 		home, err := node.FindHome()
 		if err != nil {
@@ -114,11 +119,40 @@ func (in *invocation) plugins() *plugin.Host { return plugin.NewHost(in.Source, 
 
 func usage(format string, args ...any) error { return fault.Usage.Wrap(fmt.Errorf(format, args...)) }
 
+func notACommand(name string) error {
+	return usage("%q is not a command; \"weir help\" lists them", name)
+}
+
+// flagProblem spells an unknown flag as the help would.
+func flagProblem(err error) string {
+	if name, undefined := strings.CutPrefix(err.Error(), undefinedFlag); undefined {
+		return "there is no flag " + dashed(name)
+	}
+	return err.Error()
+}
+
+// undefinedFlag is how package flag begins its error.
+const undefinedFlag = "flag provided but not defined: -"
+
+func dashed(name string) string {
+	if len(name) == 1 {
+		return "-" + name
+	}
+	return "--" + name
+}
+
+// isSwitch returns a test of whether an argument turns on a switch of one of these names.
+func isSwitch(names ...string) func(arg string) bool {
+	return func(arg string) bool {
+		return strings.HasPrefix(arg, "-") && slices.Contains(names, strings.TrimSuffix(strings.TrimLeft(arg, "-"), "=true"))
+	}
+}
+
 // hoistFlags moves a command's flags ahead of its arguments, where urfave/cli
 // looks for them. It also returns those flags. For run, all that follows the job is the job's.
 func hoistFlags(app *cli.App, args []string) (hoisted, flags []string) {
 	if len(args) < 2 || app.Command(args[1]) == nil {
-		return args, nil
+		return args, args
 	}
 	command := app.Command(args[1])
 	var positional []string
@@ -127,6 +161,9 @@ func hoistFlags(app *cli.App, args []string) (hoisted, flags []string) {
 		case arg == "--":
 			positional, rest = append(positional, rest[1:]...), rest[:1]
 		case len(arg) > 1 && arg[0] == '-':
+			if isSwitch("h", "help")(arg) {
+				return []string{args[0], args[1], arg}, nil // urfave/cli would take the arguments for a topic
+			}
 			if flags = append(flags, arg); takesValue(command, strings.TrimLeft(arg, "-")) {
 				if rest = rest[1:]; len(rest) == 0 {
 					return slices.Concat(args[:2], flags), flags // so that the missing value is reported
@@ -144,8 +181,8 @@ func hoistFlags(app *cli.App, args []string) (hoisted, flags []string) {
 
 func takesValue(command *cli.Command, name string) bool {
 	return slices.ContainsFunc(command.Flags, func(f cli.Flag) bool {
-		_, isSwitch := f.(*cli.BoolFlag)
-		return !isSwitch && slices.Contains(f.Names(), name)
+		_, isBool := f.(*cli.BoolFlag)
+		return !isBool && slices.Contains(f.Names(), name)
 	})
 }
 

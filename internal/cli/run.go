@@ -47,6 +47,7 @@ func (in *invocation) run() error {
 	}
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // the job outlives whoever reads its log
 	starting, isStarted := untilSignal(signals)
 	if spec.Name, spec.Plugin, err = in.findJob(starting, in.Args().First()); err != nil {
 		return err
@@ -55,19 +56,30 @@ func (in *invocation) run() error {
 	if in.Bool("detached") {
 		id, err := startDetached(starting, spec, log)
 		if err != nil {
-			return err
+			return in.explainMisplaced(err)
 		}
+		fmt.Fprintln(log, "its log, with all that it prints, is", in.home.Log(id))
 		return report(in, started{id}, id)
 	}
 	job, err := supervise(starting, in.home, spec, node.Console{Stdout: os.Stdout, Log: log})
 	if isStarted(); err != nil {
-		return err
+		return in.explainMisplaced(err)
 	}
 	path, err := job.attend(signals, starting.Err() != nil)
 	if path == "" {
 		return err
 	}
 	return report(in, api.Saved{Path: path}, path)
+}
+
+// explainMisplaced adds a hint when a job has refused one of weir's own flags.
+func (in *invocation) explainMisplaced(err error) error {
+	headline, _, _ := strings.Cut(err.Error(), "\n")
+	name, undefined := strings.CutPrefix(headline, undefinedFlag)
+	if undefined && slices.ContainsFunc(in.Command.Flags, func(f cli.Flag) bool { return slices.Contains(f.Names(), name) }) {
+		return fmt.Errorf("%w\n%s is a flag of \"weir run\", and those go before the job", err, dashed(name))
+	}
+	return err
 }
 
 // untilSignal returns a context that the first signal ends, unless release is called before.

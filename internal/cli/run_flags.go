@@ -40,8 +40,8 @@ func runFlags() []cli.Flag {
 		&cli.StringFlag{Name: "work-dir", Usage: "keep working state in `DIR`", DefaultText: "under the weir home"},
 		&cli.IntFlag{Name: "key-groups", Aliases: []string{"max-parallelism"}, Usage: "divide keys into `N` groups, the most subtasks that the job can ever have", DefaultText: "the snapshot's, or 128"},
 		&cli.StringFlag{Name: "checkpoint-dir", Usage: "write checkpoints to `LOCATION`/ID/chk-N", DefaultText: "under the weir home"},
-		&cli.DurationFlag{Name: "checkpoint-interval", Value: 10 * time.Second, Usage: "start a checkpoint every `DURATION`; 0 for never"},
-		&cli.DurationFlag{Name: "checkpoint-timeout", Value: 10 * time.Minute, Usage: "give up a checkpoint or savepoint after `DURATION`; 0 for never"},
+		&cli.StringFlag{Name: "checkpoint-interval", Value: "10s", Usage: "start a checkpoint every `DURATION`; 0 for never"},
+		&cli.StringFlag{Name: "checkpoint-timeout", Value: "10m", Usage: "give up a checkpoint or savepoint after `DURATION`; 0 for never"},
 		&cli.IntFlag{Name: "checkpoints-retained", Value: 1, Usage: "keep the newest `N` checkpoints"},
 		&cli.StringFlag{Name: "savepoint-dir", Usage: "put savepoints in `LOCATION` when no folder is given", DefaultText: "beside the checkpoints"},
 		&cli.StringFlag{Name: "restarts", Value: "10", Usage: "allow `N|unlimited` restarts with no completed checkpoint between them"},
@@ -85,10 +85,11 @@ func (f *flagReader) count(name string, most int) int {
 }
 
 func (f *flagReader) duration(name string) time.Duration {
-	if d := f.Duration(name); d != 0 && d < time.Millisecond {
-		f.wrong(name, "must be 0, or at least 1ms")
+	d, err := time.ParseDuration(f.String(name))
+	if err != nil || d != 0 && d < time.Millisecond {
+		f.wrong(name, "must be 0, or a time of at least 1ms with its unit, such as 500ms, 10s or 5m")
 	}
-	return f.Duration(name)
+	return d
 }
 
 func (f *flagReader) backend() wire.Backend {
