@@ -95,13 +95,7 @@ func (h *Host) Cached(ctx context.Context, dir string, log io.Writer) (file stri
 		return "", err
 	}
 	defer os.RemoveAll(c.scratch)
-	weirDir := c.job.module.dir
-	if c.job.module.path() != weirModule {
-		if weirDir, err = cache.source(c.source); err != nil {
-			return "", err
-		}
-	}
-	if c.workspace, err = newWorkspace(c.job.module, weirDir); err != nil {
+	if c.workspace, err = workspaceFor(c.job.module, c.source, cache); err != nil {
 		return "", err
 	}
 
@@ -123,7 +117,9 @@ func (h *Host) Cached(ctx context.Context, dir string, log io.Writer) (file stri
 	}
 	if file != previous {
 		for _, pin := range settled {
-			fmt.Fprintf(log, "Using this weir's %s %s in place of %s: a plugin must share it with weir.\n", pin.path, pin.have, pin.want)
+			if !pin.upgrade() {
+				fmt.Fprintf(log, "Using this weir's %s %s in place of %s: a plugin must share it with weir.\n", pin.path, pin.have, pin.want)
+			}
 		}
 	}
 	return file, nil

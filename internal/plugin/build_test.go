@@ -51,6 +51,23 @@ func TestALibraryThatNeedsTheNewerVersionIsNamed(t *testing.T) {
 		"lib/lib.go:3:", "undefined: tint.Attr")
 }
 
+func TestOnlyTheModuleAtFaultIsNamed(t *testing.T) {
+	h := newHost(t, "")
+	h.write(t, libraryJob("tint.Err(nil)"))
+	h.write(t, map[string]string{
+		"job/go.mod":          read(t, h.dir, "job/go.mod") + "replace github.com/cespare/xxhash/v2 => ../fork\n",
+		"job/more.go":         "package main\nimport _ \"github.com/cespare/xxhash/v2/extra\"\n",
+		"fork/go.mod":         "module github.com/cespare/xxhash/v2\ngo 1.22\n",
+		"fork/hash.go":        "package xxhash\nfunc Sum64([]byte) uint64 { return 0 }\n",
+		"fork/extra/extra.go": "package extra\n",
+	})
+	got := h.fails(t, "build", "job", "job.so")
+	wantText(t, got, "github.com/cespare/xxhash/v2: the job wants ../fork, and this weir has v2.", "xxhash/v2/extra")
+	if strings.Contains(got, "tint") || strings.Contains(got, "go get") {
+		t.Errorf("the error misleads:\n%s", got)
+	}
+}
+
 func TestATypoIsReportedInTheJobsOwnFileAndBlamesNoLibrary(t *testing.T) {
 	h := newHost(t, "")
 	h.write(t, libraryJob("tint.Err(nil)"))

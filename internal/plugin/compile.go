@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -62,7 +61,7 @@ func (c *compilation) run(ctx context.Context, out string) ([]conflict, error) {
 		return nil, err
 	}
 	if slices.ContainsFunc(packages, func(p listedPackage) bool { return p.Standard && p.Stale }) {
-		fmt.Fprintf(c.log, "Compiling Go's standard library for plugins. This happens once, and can take a minute.\n")
+		fmt.Fprintf(c.log, "Compiling the parts of Go's standard library that no plugin has used yet. This can take a minute.\n")
 	}
 	if _, err := c.goCommand(ctx, []string{"build", "-o", out}, flags, append(s.tags(), tags...)); err != nil {
 		return nil, c.explain(ctx, err, flags, tags)
@@ -173,30 +172,4 @@ func (c *compilation) stamp(packages []listedPackage) (stamp, error) {
 		s.packages[dir] = c.source.packageDigest(dir)
 	}
 	return s, nil
-}
-
-// explain turns a failure of the go command into the user's error. The pins are
-// blamed only if the job is seen to compile without them.
-func (c *compilation) explain(ctx context.Context, failure error, flags, tags []string) error {
-	if !errors.As(failure, new(goFailure)) {
-		return failure
-	}
-	plain := fmt.Errorf("cannot build %s:\n%w", c.job.name, failure)
-	if err := c.workspace.write(c.scratch, c.host); err != nil {
-		return errors.Join(plain, err)
-	}
-	packages, err := c.list(ctx, flags, tags)
-	conflicts := c.conflicts(packages)
-	if err != nil || len(conflicts) == 0 {
-		return plain
-	}
-	if _, err := c.goCommand(ctx, []string{"build", "-o", os.DevNull}, flags, tags); err != nil {
-		return plain
-	}
-	var lines strings.Builder
-	for _, conflict := range conflicts {
-		fmt.Fprintf(&lines, "  %s\n", conflict)
-	}
-	return fmt.Errorf("%s does not compile with the version of a module that it must share with this weir:\n%s%w\n"+
-		"Use a release of the library that accepts weir's version, or build weir with the newer one", c.job.name, &lines, failure)
 }

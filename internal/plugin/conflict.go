@@ -1,10 +1,16 @@
 package plugin
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"regexp"
 	"slices"
 	"strings"
+
+	"golang.org/x/mod/semver"
 )
 
 // A conflict is a module that the host links at one version and the job asks
@@ -20,6 +26,11 @@ func (c conflict) String() string {
 		s += fmt.Sprintf(" (imported by %s)", strings.Join(c.users, ", "))
 	}
 	return s
+}
+
+// upgrade reports whether the host's version is merely later, as any go.mod allows.
+func (c conflict) upgrade() bool {
+	return semver.IsValid(c.want) && semver.Compare(c.want, c.have) < 0
 }
 
 func (c *compilation) conflicts(packages []listedPackage) []conflict {
@@ -65,4 +76,60 @@ func (c *compilation) wanted(m *listedModule) string {
 		return r.New.String()
 	}
 	return m.Version
+}
+
+// explain turns a failure of the go command into the user's error. The pins are
+// blamed only if the job is seen to compile without them.
+func (c *compilation) explain(ctx context.Context, failure error, flags, tags []string) error {
+	if !errors.As(failure, new(goFailure)) {
+		return failure
+	}
+	plain := fmt.Errorf("cannot build %s:\n%w", c.job.name, failure)
+	if err := c.workspace.write(c.scratch, c.host); err != nil {
+		return errors.Join(plain, err)
+	}
+	packages, err := c.list(ctx, flags, tags)
+	conflicts := c.conflicts(packages)
+	if err != nil || len(conflicts) == 0 {
+		return plain
+	}
+	if _, err := c.goCommand(ctx, []string{"build", "-o", os.DevNull}, flags, tags); err != nil {
+		return plain
+	}
+	var lines strings.Builder
+	for _, conflict := range culprits(conflicts, packages, failure.Error()) {
+		fmt.Fprintf(&lines, "  %s\n", conflict)
+	}
+	// No `go get` would bring a package that the host's version lacks.
+	cause := regexp.MustCompile(`; to add it:(\n\t.*)+`).ReplaceAllString(failure.Error(), "")
+	return fmt.Errorf("%s does not compile with the version of a module that it must share with this weir:\n%s%s\n"+
+		"Use a release of the library that accepts weir's version, or build weir with the version that the job wants", c.job.name, &lines, cause)
+}
+
+// culprits keeps the conflicts that a failure points to: the modules of the
+// packages that it names as failing or missing, and of their imports. If it
+// points to none, it keeps all.
+func culprits(conflicts []conflict, packages []listedPackage, failure string) []conflict {
+	words := strings.Fields(strings.ReplaceAll(failure, ";", " "))
+	suspects := map[string]bool{}
+	for _, p := range packages {
+		if slices.Contains(words, p.ImportPath) {
+			suspects[p.ImportPath] = true
+			for _, imported := range p.Imports {
+				suspects[imported] = true
+			}
+		}
+	}
+	var kept []conflict
+	for _, c := range conflicts {
+		if slices.ContainsFunc(packages, func(p listedPackage) bool {
+			return suspects[p.ImportPath] && p.Module != nil && p.Module.Path == c.path
+		}) {
+			kept = append(kept, c)
+		}
+	}
+	if len(kept) == 0 {
+		return conflicts
+	}
+	return kept
 }

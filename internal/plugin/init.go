@@ -29,12 +29,16 @@ func (h *Host) Init(dir string) error {
 	if err != nil {
 		return err
 	}
+	required, err := source.requirements()
+	if err != nil {
+		return err
+	}
 	abs, err := filepath.Abs(dir)
 	if err != nil {
 		return err
 	}
 	files := map[string][]byte{
-		"go.mod":      jobGoMod(modulePathFor(filepath.Base(abs)), source),
+		"go.mod":      jobGoMod(modulePathFor(filepath.Base(abs)), source.mod.Go.Version, required),
 		"go.sum":      source.files["go.sum"],
 		".gitignore":  []byte("/" + copyDir + "/\n*.so\n"),
 		"job.go":      templateJob,
@@ -79,9 +83,7 @@ func modulePathFor(folder string) string {
 	return path
 }
 
-// jobGoMod requires all that weir does, so the job can import any of weir's
-// packages at once. `go mod tidy` drops what it does not use.
-func jobGoMod(path string, source tree) []byte {
+func jobGoMod(path, goVersion string, required []module.Version) []byte {
 	text := fmt.Appendf(nil, `module %s
 
 go %s
@@ -93,11 +95,9 @@ replace %s => ./%s
 require %[3]s v0.0.0
 
 require (
-`, path, source.mod.Go.Version, weirModule, copyDir)
-	var lines []string
-	for _, r := range source.mod.Require {
-		lines = append(lines, fmt.Sprintf("\t%s %s // indirect\n", r.Mod.Path, r.Mod.Version))
+`, path, goVersion, weirModule, copyDir)
+	for _, m := range required {
+		text = fmt.Appendf(text, "\t%s %s // indirect\n", m.Path, m.Version)
 	}
-	slices.Sort(lines)
-	return append(text, strings.Join(lines, "")+")\n"...)
+	return append(text, ")\n"...)
 }

@@ -5,6 +5,8 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"go/parser"
+	"go/token"
 	"go/version"
 	"io/fs"
 	"maps"
@@ -16,6 +18,7 @@ import (
 
 	"github.com/gofrs/flock"
 	"golang.org/x/mod/modfile"
+	"golang.org/x/mod/module"
 )
 
 // A tree is the part of weir's source that plugins are compiled against.
@@ -74,6 +77,35 @@ func (t tree) packageFiles(dir string) []string {
 		}
 	}
 	return names
+}
+
+// requirements returns the modules that the tree's own files import, in order of
+// path. They are few of those in its go.mod, which also serves the engine.
+func (t tree) requirements() ([]module.Version, error) {
+	required := map[string]module.Version{}
+	for _, r := range t.mod.Require {
+		required[r.Mod.Path] = r.Mod
+	}
+	var imported []module.Version
+	for name, data := range t.files {
+		if path.Ext(name) != ".go" {
+			continue
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), name, data, parser.ImportsOnly)
+		if err != nil {
+			return nil, err
+		}
+		for _, spec := range file.Imports {
+			for prefix := strings.Trim(spec.Path.Value, `"`); prefix != "."; prefix = path.Dir(prefix) {
+				if m, ok := required[prefix]; ok {
+					imported = append(imported, m)
+					break
+				}
+			}
+		}
+	}
+	module.Sort(imported)
+	return slices.Compact(imported), nil
 }
 
 // marker is a file in every extracted tree. It shows that the folder is weir's

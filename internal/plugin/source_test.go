@@ -12,11 +12,15 @@ import (
 
 func TestWeirEmbedsAllThatJobsImport(t *testing.T) {
 	project := testHost{dir: "../.."}
+	read(t, project.dir, "main.go") // go test reuses a result until a file that the test itself opened changes
 	embedded := strings.Fields(project.goIn(t, ".", "list", "-f", `{{join .EmbedFiles " "}}`, "."))
 	const files = `{{if and .Module .Module.Main}}{{$p := .ImportPath}}` +
 		`{{range .GoFiles}}{{$p}}/{{.}} {{end}}{{range .SFiles}}{{$p}}/{{.}} {{end}}{{range .EmbedFiles}}{{$p}}/{{.}} {{end}}{{end}}`
 	for _, file := range strings.Fields(project.goIn(t, ".", "list", "-deps", "-f", files, "./jobs/...")) {
 		file = strings.TrimPrefix(file, weirModule+"/")
+		for dir := filepath.Dir(file); dir != "."; dir = filepath.Dir(dir) {
+			_, _ = os.ReadDir(filepath.Join(project.dir, dir))
+		}
 		if !slices.Contains(embedded, file) {
 			t.Errorf("jobs need %s, but the go:embed lines of weir's main package leave it out", file)
 		}

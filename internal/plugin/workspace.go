@@ -22,15 +22,23 @@ type workspace struct {
 	weirDir string
 	modules []goModule                        // the job's, and its companions in the user's go.work
 	replace map[module.Version]module.Version // a key without a version stands for all
-	goMods  map[string]string                 // go.mod files that vendored modules lack, by their place
+	goMods  map[string]string                 // go.mod files that an overlay supplies, by their place
 }
 
-func newWorkspace(job goModule, weirDir string) (*workspace, error) {
-	w := &workspace{
-		weirDir: weirDir,
+func workspaceFor(job goModule, source tree, cache cache) (w *workspace, err error) {
+	w = &workspace{
+		weirDir: job.dir,
 		modules: []goModule{job},
 		replace: map[module.Version]module.Version{},
 		goMods:  map[string]string{},
+	}
+	if job.path() != weirModule {
+		if w.weirDir, err = cache.source(source); err != nil {
+			return nil, err
+		}
+		if err := w.leaveOutEngine(source); err != nil {
+			return nil, err
+		}
 	}
 	if err := w.joinUserWorkspace(job); err != nil {
 		return nil, err
@@ -39,6 +47,19 @@ func newWorkspace(job goModule, weirDir string) (*workspace, error) {
 		return w, nil // as in the go command, a workspace overrides its modules' vendor folders
 	}
 	return w, w.useVendored(job)
+}
+
+// leaveOutEngine hides the modules that only weir's engine needs. In a workspace
+// the go command fetches the go.mod of every module that is required, directly or
+// not: some 200 downloads, and no building offline.
+func (w *workspace) leaveOutEngine(source tree) error {
+	required, err := source.requirements()
+	text := fmt.Sprintf("module %s\ngo %s\n", weirModule, source.mod.Go.Version)
+	for _, m := range required {
+		text += fmt.Sprintf("require %s %s\n", m.Path, m.Version)
+	}
+	w.goMods[filepath.Join(w.weirDir, "go.mod")] = text
+	return err
 }
 
 // joinUserWorkspace adopts the user's go.work, if the job is a part of it.

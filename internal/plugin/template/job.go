@@ -5,6 +5,8 @@
 package main
 
 import (
+	"fmt"
+
 	"github.com/weir-io/weir/jobs"
 	"github.com/weir-io/weir/jobs/files"
 )
@@ -37,7 +39,7 @@ func Job(j *jobs.Job) {
 	output := j.Flags.String("output", "-", "folder for results, or - for standard output")
 	follow := j.Flags.Bool("follow", false, "keep reading as files grow and appear")
 	rate := j.Flags.Int("rate", 0, "most events to read in a second; 0 is no limit")
-	j.Parse()
+	j.Parse("input") // the flags named here are required
 
 	events := jobs.From(j, "events", files.Read[Event](*input, files.Follow(*follow)), jobs.Rate(*rate))
 	byUser := jobs.KeyBy(events, func(e Event) string { return e.User })
@@ -46,14 +48,21 @@ func Job(j *jobs.Job) {
 }
 
 func add(c *jobs.Context[string, Result], e Event) error {
-	t := totals.Get(c).with(e)
+	t, err := totals.Get(c).with(e)
+	if err != nil {
+		return jobs.Permanent(err) // fails the job; a plain error would restart it
+	}
 	totals.Set(c, t)
 	c.Emit(Result{User: e.User, Count: t.Count, Total: t.Total})
 	return nil
 }
 
-func (t Totals) with(e Event) Totals {
-	return Totals{Count: t.Count + 1, Total: t.Total + e.Amount}
+func (t Totals) with(e Event) (Totals, error) {
+	sum := t.Total + e.Amount
+	if (sum < t.Total) != (e.Amount < 0) {
+		return t, fmt.Errorf("adding %d to a total of %d overflows 64 bits", e.Amount, t.Total)
+	}
+	return Totals{Count: t.Count + 1, Total: sum}, nil
 }
 
 // main is never called. It lets `go build` check the job.

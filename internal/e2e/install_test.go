@@ -1,0 +1,207 @@
+package e2e
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/mod/semver"
+)
+
+// tool runs a program other than weir in one of the user's folders, and returns its stdout.
+func (u *user) tool(dir, program string, args ...string) string {
+	u.t.Helper()
+	var stderr bytes.Buffer
+	cmd := exec.Command(program, args...)
+	cmd.Dir, cmd.Env, cmd.Stderr = u.path(dir), u.env, &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		u.t.Fatalf("%s %q: %v\n%s%s", program, args, err, out, &stderr)
+	}
+	return strings.TrimSpace(string(out))
+}
+
+// edit replaces some text that a file must hold.
+func (u *user) edit(name, from, to string) {
+	u.t.Helper()
+	content, err := os.ReadFile(u.path(name))
+	if !bytes.Contains(content, []byte(from)) {
+		u.t.Fatalf("%s does not hold %q (%v)", name, from, err)
+	}
+	u.write(name, strings.Replace(string(content), from, to, 1))
+}
+
+// commit makes a repository of a folder, less what its .gitignore files name, and returns its URL.
+func (u *user) commit(folder, repository string) string {
+	u.t.Helper()
+	u.tool(".", "git", "init", "--quiet", "--bare", repository)
+	git := []string{
+		"--git-dir", u.path(repository), "--work-tree", folder,
+		"-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgSign=false",
+	}
+	u.tool(".", "git", append(git, "add", "--all")...)
+	u.tool(".", "git", append(git, "commit", "--quiet", "--no-verify", "--message", "All")...)
+	return "file://" + u.path(repository)
+}
+
+// install clones a repository of weir, lets prepare change the clone, installs
+// it under a folder, and deletes the clone. It returns the executable.
+func (u *user) install(url, bin string, prepare func()) string {
+	u.t.Helper()
+	u.tool(".", "git", "clone", "--quiet", url, "clone")
+	prepare()
+	u.tool("clone", "env", "GOBIN="+u.path(bin), "go", "install", ".")
+	if err := os.RemoveAll(u.path("clone")); err != nil {
+		u.t.Fatal(err)
+	}
+	return u.path(bin, "weir")
+}
+
+// TestAnInstalledWeir is one test so that its parts can share one installation
+// and one plugin cache, and with them what Go has compiled.
+func TestAnInstalledWeir(t *testing.T) {
+	project, err := filepath.Abs("../..")
+	if err != nil {
+		t.Fatal(err)
+	}
+	admin := newUser(t)
+	url := admin.commit(project, "weir.git")
+	weir, cache := admin.install(url, "bin", func() {}), t.TempDir()
+	part := func(name string, test func(u *user)) {
+		t.Run(name, func(t *testing.T) {
+			u := newUser(t)
+			u.weir = weir
+			if err := errors.Join(os.MkdirAll(u.path("home"), 0o700), os.Symlink(cache, u.path("home", "cache"))); err != nil {
+				t.Fatal(err)
+			}
+			test(u)
+		})
+	}
+
+	part("keeps a job's state across an edit", keepsStateAcrossAnEdit)
+	part("runs a library that wants a newer module", runsALibraryThatWantsANewerModule)
+	part("names a module that a library needs newer", namesAModuleThatALibraryNeedsNewer)
+	part("builds a fresh clone of a job", buildsAFreshClone)
+	part("builds offline with the modules that installed it", func(u *user) { buildsOffline(u, project) })
+	part("runs the entry that -c names", runsAnotherEntry)
+	part("builds every example as a plugin", func(u *user) { buildsEveryExample(u, project) })
+	part("has its plugins refused by another weir", func(u *user) {
+		refusesAnotherWeirsPlugin(u, admin.install(url, "other-bin", func() {
+			admin.edit("clone/jobs/files/files.go", "\npackage files", "\n// One more line.\npackage files")
+		}))
+	})
+}
+
+// runningTotals starts a job on the events so far, and stops it once it has read the new ones.
+func (u *user) runningTotals(newEvents int, run ...string) (savepoint string) {
+	u.t.Helper()
+	id := u.run(slices.Concat([]string{"run", "-d"}, run, []string{"--input", "events", "--output", "out", "--follow"})...)
+	u.awaitRecords(id, uint64(newEvents))
+	return u.run("stop", "--savepointPath", "savepoints", id)
+}
+
+func keepsStateAcrossAnEdit(u *user) {
+	u.run("init", "my job")
+	u.tool("my job", "go", "vet")
+	u.tool("my job", "go", "test")
+	u.run("build", "-o", "job.so", "my job")
+
+	// The built-in job, the plugin, the edited folder and the built-in job again take turns.
+	want := u.writeEvents("events", 3, 500, 20)
+	u.write("events/0.csv", "user,amount\nann,5\n")
+	savepoint := u.runningTotals(len(want)+1, "-p", "2", "user-totals")
+
+	u.write("events/1.csv", "user,amount\nann,7\nbob,1\n")
+	savepoint = u.runningTotals(2, "-p", "3", "-s", savepoint, "job.so")
+
+	u.edit("my job/job.go", "t.Total + e.Amount", "t.Total + 100*e.Amount")
+	u.write("events/2.csv", "user,amount\nann,1\nbob,2\n")
+	savepoint = u.runningTotals(2, "-p", "1", "-s", savepoint, "./my job")
+
+	u.write("events/3.csv", "user,amount\nann,1\n")
+	u.run("run", "-s", savepoint, "user-totals", "--input", "events", "--output", "out")
+	u.mustHaveCommitted(append(want,
+		`{"user":"ann","count":1,"total":5}`,
+		`{"user":"ann","count":2,"total":12}`, `{"user":"bob","count":1,"total":1}`,
+		`{"user":"ann","count":3,"total":112}`, `{"user":"bob","count":2,"total":201}`,
+		`{"user":"ann","count":4,"total":113}`,
+	), "out")
+}
+
+// versionsOf returns weir's version of a module, and the later one that the job in a folder has.
+func (u *user) versionsOf(module, job string) (linked, wanted string) {
+	u.t.Helper()
+	_, linked, _ = strings.Cut(u.tool(".", "go", "version", "-m", u.weir), "\t"+module+"\t")
+	linked, _, _ = strings.Cut(linked, "\t")
+	wanted = u.tool(job, "go", "list", "-m", "-f", "{{.Version}}", module)
+	if linked == "" || semver.Compare(linked, wanted) >= 0 {
+		u.t.Fatalf("weir links %s at %q and the job wants %s; give this test a library that wants a later version", module, linked, wanted)
+	}
+	return linked, wanted
+}
+
+// The NATS client wants a later compression library than Badger does.
+func runsALibraryThatWantsANewerModule(u *user) {
+	const nats, compress = "github.com/nats-io/nats.go", "github.com/klauspost/compress"
+	u.run("init", "job")
+	u.write("events/0.csv", "user,amount\nann,5\n")
+	savepoint := u.runningTotals(1, "./job")
+
+	u.edit("job/job.go", `"fmt"`, `"fmt"; "`+nats+`"`)
+	u.edit("job/job.go", "User: e.User", `User: nats.NewMsg("users." + e.User).Subject`)
+	u.tool("job", "go", "get", nats+"@v1.56.0")
+	u.tool("job", "go", "mod", "tidy")
+	linked, wanted := u.versionsOf(compress, "job")
+	if build := u.try("build", "job"); build.status != 0 || !strings.Contains(build.stderr, compress+" "+linked+" in place of "+wanted) {
+		u.t.Fatalf("the build must succeed and name the version that it used, but exited %d:\n%s", build.status, build.stderr)
+	}
+
+	u.write("events/1.csv", "user,amount\nann,7\n")
+	u.run("run", "-s", savepoint, "job.so", "--input", "events", "--output", "out")
+	u.mustHaveCommitted([]string{`{"user":"ann","count":1,"total":5}`, `{"user":"users.ann","count":2,"total":12}`}, "out")
+}
+
+// weir links the logging library tint for protoactor, at a version that has no tint.Attr.
+func namesAModuleThatALibraryNeedsNewer(u *user) {
+	const tint = "github.com/lmittmann/tint"
+	u.run("init", "job")
+	u.write("label/go.mod", "module example.com/label\n\ngo 1.22\n\nrequire "+tint+" v1.1.2\n")
+	u.write("label/label.go", "package label\n\nimport \""+tint+"\"\n\nvar Red = tint.Attr(9, tint.Err(nil))\n")
+	u.edit("job/job.go", `"fmt"`, `"fmt"; _ "example.com/label"`)
+	u.tool("job", "go", "mod", "edit", "-require=example.com/label@v0.0.0", "-replace=example.com/label=../label")
+	u.tool("job", "go", "mod", "tidy")
+	u.tool("job", "go", "test")
+	linked, wanted := u.versionsOf(tint, "job")
+	u.mustFail(u.try("run", "./job", "--input", "events"), 1,
+		tint+": the job wants "+wanted+", and this weir has "+linked, "example.com/label", "undefined: tint.Attr")
+}
+
+func buildsAFreshClone(u *user) {
+	u.run("init", "job")
+	u.tool(".", "git", "clone", "--quiet", u.commit(u.path("job"), "job.git"), "fresh")
+	if _, err := os.Stat(u.path("fresh", ".weir")); !errors.Is(err, fs.ErrNotExist) {
+		u.t.Fatalf("the copy of weir went into the job's repository (%v)", err)
+	}
+	u.tool("fresh", u.weir, "build", ".")
+	u.tool("fresh", "go", "test")
+	if changed := u.tool("fresh", "git", "status", "--porcelain"); changed != "" {
+		u.t.Fatalf("the build left the clone changed:\n%s", changed)
+	}
+}
+
+func buildsOffline(u *user, project string) {
+	usual := u.tool(".", "go", "env", "GOMODCACHE")
+	u.env = append(u.env, "GOMODCACHE="+u.path("modules"), "GOSUMDB=off", "GOPROXY=file://"+usual+"/cache/download")
+	defer u.tool(".", "go", "clean", "-modcache")
+	u.tool(".", "go", "-C", project, "list", "-deps", ".") // fetches just what `go install` would
+
+	u.env = append(u.env, "GOPROXY=off")
+	u.run("init", "job")
+	u.mustTotalOneEvent("./job")
+}

@@ -1,0 +1,77 @@
+package e2e
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// These are parts of TestAnInstalledWeir: the test binary was not built as a
+// weir is, so it loads no plugins.
+
+func (u *user) mustTotalOneEvent(run ...string) {
+	u.t.Helper()
+	u.write("one.csv", "user,amount\nann,5\n")
+	got := u.run(slices.Concat([]string{"run"}, run, []string{"--input", "one.csv"})...)
+	if want := `{"user":"ann","count":1,"total":5}`; got != want {
+		u.t.Fatalf("got %s, want %s", got, want)
+	}
+}
+
+func runsAnotherEntry(u *user) {
+	u.run("init", "job")
+	u.write("job/more.go", `package main
+
+import (
+	"github.com/weir-io/weir/jobs"
+	"github.com/weir-io/weir/jobs/files"
+)
+
+func Copy(j *jobs.Job) {
+	j.Parse()
+	jobs.From(j, "events", files.Read[Event]("one.csv")).To("output", files.Write[Event]("-"))
+}
+
+func Bare() {}
+`)
+	u.run("build", "job")
+	u.mustTotalOneEvent("job.so")
+	if got, want := u.run("run", "-c", "Copy", "job.so"), `{"user":"ann","amount":5}`; got != want {
+		u.t.Fatalf("got %s, want %s", got, want)
+	}
+	u.mustFail(u.try("run", "-c", "Missing", "job.so"), 1, `no entry "Missing"`, "func Missing(j *jobs.Job)")
+	u.mustFail(u.try("run", "-d", "-c", "Bare", "job.so"), 1, "has the type func()", "func Bare(j *jobs.Job)")
+	u.mustFail(u.try("run", "job/more.go"), 1, "job/more.go is not a Go plugin")
+
+	u.edit("job/more.go", "j.Parse()", "j.Prase()")
+	u.mustFail(u.try("run", "./job"), 1, "\njob/more.go:9:4: j.Prase undefined")
+}
+
+func buildsEveryExample(u *user, project string) {
+	u.writeEvents("events", 1, 50, 5)
+	examples, _ := filepath.Glob(filepath.Join(project, "jobs", "examples", "*"))
+	examples = slices.DeleteFunc(examples, func(dir string) bool { return filepath.Base(dir) == "internal" })
+	if len(examples) == 0 {
+		u.t.Fatalf("%s has no examples", project)
+	}
+	for _, dir := range examples {
+		u.run("build", "-o", filepath.Base(dir)+".so", filepath.Join(dir, "plugin"))
+	}
+	for _, name := range []string{"user-totals", "wordcount"} {
+		want := strings.Split(u.run("run", name, "--input", "events"), "\n")
+		u.run("run", strings.ReplaceAll(name, "-", "")+".so", "--input", "events", "--output", name+"-out")
+		u.mustHaveCommitted(want, name+"-out")
+	}
+}
+
+func refusesAnotherWeirsPlugin(u *user, other string) {
+	u.run("init", "my job")
+	u.run("build", "-o", "job.so", "my job")
+
+	u.weir = other
+	refusal := u.try("run", "-d", "job.so", "--input", "one.csv")
+	u.mustFail(refusal, 1, "job.so was built for another weir", "jobs/files", "Rebuild it with: weir build ")
+	_, command, _ := strings.Cut(refusal.stderr, "Rebuild it with: ")
+	u.tool(".", "sh", "-c", `PATH="$0:$PATH"; `+command, filepath.Dir(other))
+	u.mustTotalOneEvent("job.so")
+}
