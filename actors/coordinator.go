@@ -72,8 +72,9 @@ type request struct {
 
 // The coordinator's other mailbox messages.
 type (
-	tick     struct{}
-	timedOut uint64
+	tick          struct{}
+	timedOut      uint64
+	commitOverdue uint64
 )
 
 // ErrInterrupted answers a savepoint that the end of its attempt cut short.
@@ -167,6 +168,8 @@ func (c *Coordinator) handle(ctx actor.Context) []barrier.Action {
 		return c.machine.Tick()
 	case timedOut:
 		return c.machine.Declined(uint64(m), fmt.Errorf("it took longer than %s; look for a stalled operator, or raise --checkpoint-timeout", c.config.Timeout))
+	case commitOverdue:
+		return c.machine.CommitOverdue(uint64(m), fmt.Errorf("committing its output took longer than %s; look for a stalled operator or sink, or raise --checkpoint-timeout", c.config.Timeout))
 	case *request:
 		c.tokens++
 		c.requests[c.tokens] = m

@@ -42,7 +42,7 @@ func (r *sinkRecovery) start(n *graph.Node) operator.Start {
 }
 
 func (r *sinkRecovery) warn(n *graph.Node, format string, args ...any) {
-	r.warnings = append(r.warnings, n.Identity.String()+" "+fmt.Sprintf(format, args...))
+	r.warnings = append(r.warnings, n.String()+" "+fmt.Sprintf(format, args...))
 }
 
 func (r *sinkRecovery) checkRewind(n *graph.Node) error {

@@ -24,6 +24,7 @@ func (c *Coordinator) carryOut(a barrier.Action) []barrier.Action {
 	case barrier.Complete:
 		return c.complete(a.Barrier, r)
 	case barrier.Commit:
+		c.setDeadline(a.Barrier, commitOverdue(id))
 		c.config.Send(&wire.Command{Command: &wire.Command_Commit{Commit: id}})
 	case barrier.Seal:
 		c.config.Observer.Committed(id)
@@ -40,11 +41,19 @@ func (c *Coordinator) carryOut(a barrier.Action) []barrier.Action {
 
 func (c *Coordinator) trigger(b barrier.Barrier) {
 	c.current = inFlight{id: b.ID, began: time.Now()}
-	// A drain runs the end-of-input hooks, which take as long as they take.
-	if b.Kind != barrier.Drain && c.config.Timeout > 0 {
-		c.current.deadline = time.AfterFunc(c.config.Timeout, func() { c.system.Root.Send(c.pid, timedOut(b.ID)) })
-	}
+	c.setDeadline(b, timedOut(b.ID))
 	c.config.Send(&wire.Command{Command: &wire.Command_Trigger{Trigger: &wire.Trigger{Checkpoint: b.ID, Kind: uint32(b.Kind)}}})
+}
+
+// setDeadline replaces the checkpoint's deadline. A drain has none: it runs the
+// end-of-input hooks, which take as long as they take.
+func (c *Coordinator) setDeadline(b barrier.Barrier, message any) {
+	if c.current.deadline != nil {
+		c.current.deadline.Stop()
+	}
+	if b.Kind != barrier.Drain && c.config.Timeout > 0 {
+		c.current.deadline = time.AfterFunc(c.config.Timeout, func() { c.system.Root.Send(c.pid, message) })
+	}
 }
 
 // complete makes the checkpoint the job's newest, and only then a savepoint of it.

@@ -130,6 +130,15 @@ func (c *Coordinator) Committed(id uint64, subtask int) []Action {
 	return c.enter(Seal)
 }
 
+// CommitOverdue gives up waiting for the commits. The checkpoint stands, and each
+// subtask publishes its part when it can, but a savepoint made from it has failed.
+func (c *Coordinator) CommitOverdue(id uint64, cause error) []Action {
+	if !c.awaits(Commit, id) {
+		return nil
+	}
+	return c.giveUp(cause)
+}
+
 // Sealed reports the last step. An error means that the checkpoint stands but
 // the savepoint made from it does not, so a job that was to stop runs on.
 func (c *Coordinator) Sealed(id uint64, err error) []Action {

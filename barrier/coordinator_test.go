@@ -72,6 +72,19 @@ var scripts = map[string]string{
 		committed 1 1 -> seal 1 #7
 		sealed 1 fail -> answer 1 #7 failed, release 1 #7
 		tick -> prepare`,
+	"a stop whose commits are overdue lets the job run on, and they do not count for the next": `
+		stop 7 -> prepare #7
+		prepared 1 -> trigger 1 #7
+		overdue 1 ->
+		ack 1 0 ->
+		ack 1 1 -> complete 1 #7
+		completed 1 -> commit 1 #7
+		committed 1 0 ->
+		declined 1 ->
+		overdue 1 -> answer 1 #7 failed, release 1 #7
+		tick -> prepare
+		prepared 2 -> trigger 2
+		committed 1 1 ->`,
 	"a failed drain fails the attempt": `
 		drain 0 -> prepare
 		prepared 1 -> trigger 1
@@ -111,6 +124,7 @@ func play(c *Coordinator, words []string) []Action {
 		"declined":  func() []Action { return c.Declined(n, errors.New("timed out")) },
 		"completed": func() []Action { return c.Completed(n, err) },
 		"committed": func() []Action { return c.Committed(n, subtask) },
+		"overdue":   func() []Action { return c.CommitOverdue(n, errors.New("timed out")) },
 		"sealed":    func() []Action { return c.Sealed(n, err) },
 	}[words[0]]()
 }
