@@ -226,7 +226,7 @@ func (r *reader[T]) reject(s *split, m malformed, b *jobs.Batch[T, Position]) er
 		b.Skipped++
 		return nil
 	}
-	return refuse("%s:%d: %w; mend or remove the line, then restore from the last checkpoint", s.path, m.line, m.cause)
+	return refuse("%s:%d: %w; mend or remove the line", s.path, m.line, m.cause)
 }
 
 func (r *reader[T]) closeFile() {
