@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"bytes"
-	"context"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -132,8 +131,9 @@ func hasCue(name string) bool {
 	return err == nil
 }
 
-func waitForCue(ctx context.Context, name string) {
-	for !hasCue(name) && ctx.Err() == nil {
+// waitToGoOn waits for the cue "go-on". It ignores the end of the attempt, as stuck code would.
+func waitToGoOn() {
+	for !hasCue("go-on") {
 		time.Sleep(5 * time.Millisecond)
 	}
 }

@@ -124,10 +124,10 @@ func (u *user) mustRefuse(args []string, says ...string) {
 	}
 }
 
-// mustHaveNothingStaged checks that an output folder holds only parts.
-func (u *user) mustHaveNothingStaged(dir string) {
+// mustHaveNothingStaged checks that the folder "out" holds only parts.
+func (u *user) mustHaveNothingStaged() {
 	u.t.Helper()
-	if staged, _ := filepath.Glob(u.path(dir, ".*")); len(staged) > 0 {
+	if staged, _ := filepath.Glob(u.path("out", ".*")); len(staged) > 0 {
 		u.t.Fatalf("these files were left staged: %q", staged)
 	}
 }

@@ -11,19 +11,24 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/weir-io/weir/internal/node"
 	"github.com/weir-io/weir/jobs"
 )
 
 func init() { testJobs["test:connectors"] = connectorsJob }
 
 // journal is an exactly-once sink as a user would write one. In the first
-// attempt its process dies at one step.
+// attempt its process dies at one step, and at another it may wait for the cue "go-on".
 type journal struct {
-	dieAt   string
-	attempt *uint64
+	dieAt, blockAt string
+	attempt        *uint64
 }
 
 func (j journal) reach(step string) {
+	if step == j.blockAt {
+		giveCue("blocked", 1)
+		waitToGoOn()
+	}
 	if step == j.dieAt && *j.attempt == 1 {
 		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 		select {}
@@ -86,9 +91,9 @@ func (s *journalStager) Prepare(_ context.Context, checkpoint uint64) (string, e
 func (*journalStager) Close() error { return nil }
 
 func connectorsJob(j *jobs.Job) {
-	dieAt, rate := j.Flags.String("die-at", "", ""), j.Flags.Int("rate", 0, "")
+	dieAt, blockAt, rate := j.Flags.String("die-at", "", ""), j.Flags.String("block-at", "", ""), j.Flags.Int("rate", 0, "")
 	j.Parse()
-	jobs.From(j, "numbers", numbers{splits: 5, limit: 10_000}, jobs.Rate(*rate)).To("journal", jobs.ExactlyOnce(journal{*dieAt, new(uint64)}))
+	jobs.From(j, "numbers", numbers{splits: 5, limit: 10_000}, jobs.Rate(*rate)).To("journal", jobs.ExactlyOnce(journal{*dieAt, *blockAt, new(uint64)}))
 }
 
 func (u *user) mustHaveJournalled() {
@@ -98,7 +103,7 @@ func (u *user) mustHaveJournalled() {
 		want = append(want, strconv.Itoa(n))
 	}
 	u.mustHaveCommitted(want, "out")
-	u.mustHaveNothingStaged("out")
+	u.mustHaveNothingStaged()
 }
 
 func TestUsersSourceAndSinkAreExactThroughACrashAtEachStep(t *testing.T) {
@@ -120,5 +125,23 @@ func TestUsersSourceAndSinkAreExactThroughARescale(t *testing.T) {
 	id := u.run(argv("run -d -p 2 test:connectors --rate 20")...)
 	u.awaitRecords(id, 1)
 	u.run("run", "-p", "7", "-s", u.run("stop", id), "test:connectors")
+	u.mustHaveJournalled()
+}
+
+func TestStalledCommitTimesOutAndIsPublishedLater(t *testing.T) {
+	u := newParallelUser(t)
+	id := u.run(argv("run -d -p 2 --checkpoint-interval 20ms --checkpoint-timeout 1s test:connectors --rate 20 --block-at before-commit")...)
+	u.takeCue("blocked")
+	u.mustFail(u.try("stop", id), 1, "took longer than 1s", "RUNNING")
+	if log, _ := os.ReadFile(u.newestJob().Log); !strings.Contains(string(log), "committing its output took longer than 1s") {
+		t.Fatalf("the log is:\n%s", log)
+	}
+	u.write("go-on", "")
+	u.awaitCommitted("out", 1)
+	job := u.await(id, "a checkpoint", func(s node.Status) bool { return s.CheckpointError == "" })
+	if u.run("cancel", id); job.Restarts > 0 {
+		t.Fatalf("the job restarted: %s", job.Error)
+	}
+	u.run("run", "-s", job.Checkpoints, "test:connectors")
 	u.mustHaveJournalled()
 }

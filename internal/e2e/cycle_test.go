@@ -31,7 +31,7 @@ func (f *feed) rescale(backend, flags, job string, leg func(flags []string) (sav
 		f.more()
 	}
 	f.finish("-p 7 --backend ? --restarts 0 -s ? "+flags+" "+job, backends[(turn+3)%2], restore[1])
-	f.u.mustHaveNothingStaged("out")
+	f.u.mustHaveNothingStaged()
 }
 
 func (u *user) follow(flags []string, job string) (id string) {
@@ -64,8 +64,9 @@ func heldJob(j *jobs.Job) {
 	payments, output := readPayments(j)
 	var read, taken atomic.Int64
 	barrier, holding := make(chan struct{}), sync.OnceFunc(func() { giveCue("holding", 1) })
+	payments = jobs.Filter(payments, func(payment) bool { read.Add(1); return true })
 	payments.To("barriers", tap[payment]{
-		write: func(_ context.Context, records []payment) error { read.Add(int64(len(records))); return nil },
+		write: func(context.Context, []payment) error { return nil },
 		flush: sync.OnceFunc(func() { giveCue("in-flight", read.Load()-*hold); close(barrier) }),
 	}.sink())
 	state := jobs.Value[string, paddedTally]("totals")
@@ -107,7 +108,7 @@ func TestOutputIsExactThroughRescalesWithRecordsInFlight(t *testing.T) {
 }
 
 func TestOutputIsExactWithTenTimesMoreStateThanMemory(t *testing.T) {
-	const memory, job = 256 << 10, "test:held --padding 600"
+	const memory, job = 256 << 10, "test:held --padding 800"
 	eachBackend(t, func(u *user, backend string) {
 		f := u.newFeed(4, 5, 3000, 2000)
 		f.rescale(backend, "--checkpoint-interval 0 --state-memory "+strconv.Itoa(memory), job, func(flags []string) string {
@@ -125,7 +126,7 @@ type brake struct{ On bool }
 
 var (
 	braking     = sync.OnceFunc(func() { giveCue("snapshotting", 1) })
-	brakeIsFree = sync.OnceFunc(func() { waitForCue(context.Background(), "go-on") })
+	brakeIsFree = sync.OnceFunc(waitToGoOn)
 )
 
 func (brake) MarshalBinary() ([]byte, error) {

@@ -41,7 +41,7 @@ func faultyJob(j *jobs.Job) {
 			select {}
 		case "block":
 			giveCue("blocked", 1)
-			waitForCue(context.Background(), "go-on")
+			waitToGoOn()
 			return nil
 		}
 		return errors.New("service unavailable")
@@ -108,7 +108,7 @@ func TestPassingFaultsRestartTheJobWithExactOutput(t *testing.T) {
 			if u.mustSucceed(o, "restarting", c.says); u.newestJob().Restarts != 2 {
 				t.Errorf("the job restarted %d times", u.newestJob().Restarts)
 			}
-			u.mustHaveNothingStaged("out")
+			u.mustHaveNothingStaged()
 		})
 	}
 }
@@ -151,13 +151,13 @@ func TestMalformedRecordFailsTheJobAndLosesNothing(t *testing.T) {
 	u.appendTo(file, bad)
 	f.more()
 	o, job := running.wait(), u.newestJob()
-	u.mustFail(o, 1, "events-1.jsonl", "601", "amount", "lots", "-s "+u.path("checkpoints", job.ID))
+	u.mustFail(o, 1, "events-1.jsonl:601:", "amount", "lots", "-s "+u.path("checkpoints", job.ID))
 	if job.State != node.Failed || job.Restarts > 0 {
 		t.Fatalf("the job ended as %+v", job)
 	}
 
 	// Unmended, the line fails the restored job too, and still nothing is lost.
-	u.mustFail(u.try(argv("run -s ? user-totals --input events --output out", job.Checkpoints)...), 1, "events-1.jsonl", "601")
+	u.mustFail(u.try(argv("run -s ? user-totals --input events --output out", job.Checkpoints)...), 1, "events-1.jsonl:601:")
 	u.write(file, strings.Replace(u.contentOf(file), `"lots"`, "7", 1))
 	f.want = append(f.want, `{"user":"ann","count":1,"total":7}`)
 	f.finish("-s ? user-totals", u.newestJob().Checkpoints)
@@ -177,7 +177,7 @@ func TestMalformedRecordsCanBeSkippedAndCounted(t *testing.T) {
 
 func TestRewrittenInputRefusesTheRestore(t *testing.T) {
 	u := newParallelUser(t)
-	f, savepoint := u.stopAfterOnePortion("canonical")
+	f, savepoint := u.stopAfterOnePortion()
 	const file = "events/events-2.jsonl"
 	content := u.contentOf(file)
 	lines := strings.SplitAfter(content, "\n")

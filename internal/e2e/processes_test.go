@@ -94,7 +94,7 @@ func TestKilledWorkersAreReplacedWithExactOutput(t *testing.T) {
 		}
 		u.run("stop", id)
 		u.mustHaveCommitted(f.want, "out")
-		u.mustHaveNothingStaged("out")
+		u.mustHaveNothingStaged()
 	})
 }
 
@@ -131,7 +131,7 @@ func TestKilledSupervisorTakesItsWorkerAlongAndCanBeRecovered(t *testing.T) {
 	}
 	u.mustFail(u.try("stop", job.ID), 1, "FAILED", job.LastCheckpoint.Path)
 	f.finish("-p 2 -s ? user-totals", filepath.Join("checkpoints", job.ID))
-	u.mustHaveNothingStaged("out")
+	u.mustHaveNothingStaged()
 	u.run("rm", job.ID)
 	if left, _ := os.ReadDir(u.path("home", "work")); len(left) > 0 {
 		t.Fatalf("rm left the working state %v", left)

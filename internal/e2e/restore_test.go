@@ -53,10 +53,10 @@ func editedJob(j *jobs.Job) {
 }
 
 // stopAfterOnePortion returns a savepoint with 16 key groups and two runs, and a feed that has more to read.
-func (u *user) stopAfterOnePortion(format string) (f *feed, savepoint string) {
+func (u *user) stopAfterOnePortion() (f *feed, savepoint string) {
 	u.t.Helper()
 	f = u.smallFeed(2)
-	savepoint = u.run("stop", "--format", format, "--savepointPath", "savepoints", f.follow("-p 2 --key-groups 16 user-totals"))
+	savepoint = u.run("stop", "--savepointPath", "savepoints", f.follow("-p 2 --key-groups 16 --checkpoint-interval 0 user-totals"))
 	u.awaitNoProcesses()
 	f.more()
 	return f, savepoint
@@ -64,7 +64,7 @@ func (u *user) stopAfterOnePortion(format string) (f *feed, savepoint string) {
 
 func TestMismatchedRestoreIsRefused(t *testing.T) {
 	u := newParallelUser(t)
-	f, savepoint := u.stopAfterOnePortion("canonical")
+	f, savepoint := u.stopAfterOnePortion()
 	const state = `state "totals" of operator "totals-per-user"`
 	for _, c := range []struct {
 		args string
@@ -92,7 +92,7 @@ func TestDamagedSavepointIsRefusedByFileName(t *testing.T) {
 	for _, name := range []string{"_metadata", "_committed", "state-1-0.run", "state-1-1.run"} {
 		t.Run(name, func(t *testing.T) {
 			u := newParallelUser(t)
-			f, savepoint := u.stopAfterOnePortion("canonical")
+			f, savepoint := u.stopAfterOnePortion()
 			if entries, _ := os.ReadDir(savepoint); len(entries) != 4 {
 				t.Fatalf("the savepoint holds %v, and this test damages four files", entries)
 			}
@@ -132,7 +132,7 @@ func TestHarmlessEditsRestoreExactly(t *testing.T) {
 	} {
 		t.Run(edit, func(t *testing.T) {
 			u := newParallelUser(t)
-			f, savepoint := u.stopAfterOnePortion("canonical")
+			f, savepoint := u.stopAfterOnePortion()
 			u.mustSucceed(f.finish("-p 3 -s ? test:edited --edit ?", savepoint, edit), "restored from "+savepoint, says)
 		})
 	}
@@ -155,7 +155,7 @@ func totalsOver(lines []string) (want []string) {
 
 func TestDroppedStateIsListedAndStartsEmpty(t *testing.T) {
 	u := newParallelUser(t)
-	_, savepoint := u.stopAfterOnePortion("canonical")
+	_, savepoint := u.stopAfterOnePortion()
 	var first, second [3][]string
 	for i := range first {
 		lines := strings.Fields(u.contentOf(fmt.Sprintf("events/events-%d.jsonl", i)))
@@ -184,7 +184,7 @@ func TestDroppedStateIsListedAndStartsEmpty(t *testing.T) {
 
 func TestDroppedStateDoesNotComeBackWithARestart(t *testing.T) {
 	u := newParallelUser(t)
-	_, savepoint := u.stopAfterOnePortion("canonical")
+	_, savepoint := u.stopAfterOnePortion()
 	o := u.try(argv("run -d --checkpoint-interval 0 -s ? --drop totals-per-user test:edited --output fresh --follow", savepoint)...)
 	id := u.mustSucceed(o, "dropped, 60 entries")
 	u.killWorker(id)

@@ -76,7 +76,7 @@ func TestJobsOutliveTheirSavepoints(t *testing.T) {
 		u.awaitCommittedBySavepoints(id, "out", len(f.want))
 		u.run("stop", id)
 		u.mustHaveCommitted(f.want, "out")
-		u.mustHaveNothingStaged("out")
+		u.mustHaveNothingStaged()
 	})
 }
 
@@ -150,7 +150,7 @@ func TestWorkerKilledDuringAStopFailsOnlyTheStop(t *testing.T) {
 	}
 	u.write("go-on", "")
 	f.finish("-s ? test:maps", u.run("stop", id))
-	u.mustHaveNothingStaged("out")
+	u.mustHaveNothingStaged()
 }
 
 func TestRewindIsRefusedUnlessDuplicatesAreAllowed(t *testing.T) {
@@ -174,7 +174,7 @@ func TestRewindIsRefusedUnlessDuplicatesAreAllowed(t *testing.T) {
 
 func TestLostCommitIsRefusedUnlessAssumed(t *testing.T) {
 	u := newParallelUser(t)
-	f, savepoint := u.stopAfterOnePortion("canonical")
+	f, savepoint := u.stopAfterOnePortion()
 	checkpoints := u.newestJob().Checkpoints
 	u.check(os.Rename(u.path("out"), u.path("consumed")))
 

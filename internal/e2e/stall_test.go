@@ -78,7 +78,7 @@ func floodJob(j *jobs.Job) {
 	})
 	stall := sync.OnceFunc(func() {
 		giveCue("blocked", 1)
-		waitForCue(context.Background(), "go-on")
+		waitToGoOn()
 	})
 	passed.To("stalled", tap[padded]{write: func(context.Context, []padded) error { stall(); return nil }}.sink()).Parallelism(1)
 }
@@ -103,7 +103,7 @@ func TestStalledSinkStopsTheSourceAndLeavesMemoryFlat(t *testing.T) {
 		later := func(than node.Status, timeouts int) node.Status {
 			return u.await(id, "checkpoints to time out", func(s node.Status) bool { return s.CheckpointsFailed >= than.CheckpointsFailed+timeouts })
 		}
-		// Six channels hold five batches of 1,638 records each, and each subtask has one more in hand.
+		// Six channels hold five batches of up to 1,638 records, and each of four senders may have 4,096 more to send.
 		const mostRecords, mostGrowth = 100_000, 32 << 20
 		stalled := u.newestJob()
 		for previous := uint64(0); stalled.RecordsIn == 0 || stalled.RecordsIn != previous; {
