@@ -17,17 +17,14 @@ import (
 func (s *subtask) acknowledge(ctx context.Context, checkpoint uint64, frozen operator.Snapshot) {
 	ack := &wire.Acknowledged{Checkpoint: checkpoint, Subtask: uint32(s.number)}
 	for _, items := range frozen.Items {
-		state := &wire.State{Name: items.State}
-		for _, item := range items.Items {
-			state.Items = append(state.Items, &wire.Item{Id: item.ID, Value: item.Value, Records: item.Records})
-		}
-		ack.Operators = append(ack.Operators, &wire.Operator{Uid: items.UID, States: []*wire.State{state}})
+		ack.Operators = append(ack.Operators, storedItems(items))
 	}
 	var err error
 	if frozen.Keyed != nil {
+		ack.Operators = append(ack.Operators, &wire.Operator{Uid: s.vertex.Head.UID, Watermark: storedWatermark(frozen.Watermark)})
 		err = operator.Guard(func() error { // a state's marshaler is job code
 			defer frozen.Keyed.Close()
-			if len(s.vertex.Head.States) == 0 {
+			if len(frozen.Keyed.Names()) == 0 {
 				return nil
 			}
 			part, err := s.writeRun(ctx, checkpoint, frozen.Keyed)
@@ -48,7 +45,7 @@ func (s *subtask) acknowledge(ctx context.Context, checkpoint uint64, frozen ope
 
 func (s *subtask) writeRun(ctx context.Context, checkpoint uint64, keyed *store.Snapshot) (*wire.Operator, error) {
 	name := fmt.Sprintf("state-%d-%d%s", slices.Index(s.attempt.layout.Vertices, s.vertex), s.index, savepoint.RunSuffix)
-	run, err := savepoint.CreateRun(savepoint.CheckpointFolder(s.attempt.checkpoints, checkpoint), name, s.groups(), stateNames(s.vertex.Head))
+	run, err := savepoint.CreateRun(savepoint.CheckpointFolder(s.attempt.checkpoints, checkpoint), name, s.chain.Groups.Owned(s.index, s.vertex.Parallelism), keyed.Names())
 	if err != nil {
 		return nil, err
 	}

@@ -29,8 +29,9 @@ type Attempt struct {
 	system     *actor.ActorSystem
 	subtasks   []*subtask
 	sources    []*subtask
-	dealers    []*dealer
+	dealers    map[*graph.Vertex]*dealer
 	reading    atomic.Int64 // sources whose input has not ended
+	started    atomic.Bool
 	background sync.WaitGroup
 }
 
@@ -38,9 +39,14 @@ type Attempt struct {
 func (a *Attempt) Handle(command *wire.Command) {
 	switch c := command.Command.(type) {
 	case *wire.Command_Start:
+		a.started.Store(true)
+		tellAll(a.subtasks, woken{})
 		a.reading.Store(int64(len(a.sources)))
 		for _, s := range a.sources {
 			a.background.Go(func() { s.feeder.run(a.ctx) })
+			if s.chain.Feed().IdleAfter > 0 {
+				a.background.Go(func() { s.feeder.watchIdle(a.ctx) })
+			}
 		}
 		for _, d := range a.dealers {
 			a.background.Go(func() { a.fail(d.watch(a.ctx)) })
@@ -54,7 +60,7 @@ func (a *Attempt) Handle(command *wire.Command) {
 	}
 }
 
-func tellAll[M trigger | release | commit | closing](subtasks []*subtask, message M) {
+func tellAll[M trigger | release | commit | closing | woken](subtasks []*subtask, message M) {
 	for _, s := range subtasks {
 		s.tell(message)
 	}
@@ -63,9 +69,10 @@ func tellAll[M trigger | release | commit | closing](subtasks []*subtask, messag
 // Progress returns what the sources have read so far.
 func (a *Attempt) Progress() *wire.Progress {
 	p := new(wire.Progress)
-	for _, s := range a.sources {
-		p.RecordsIn += s.chain.Feed().Records.Load()
-		p.RecordsSkipped += s.chain.Feed().Skipped.Load()
+	for _, s := range a.subtasks {
+		p.RecordsIn += s.chain.Counts.Read.Load()
+		p.RecordsSkipped += s.chain.Counts.Rejected.Load()
+		p.RecordsLate += s.chain.Counts.Late.Load()
 	}
 	return p
 }

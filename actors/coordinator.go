@@ -110,12 +110,10 @@ func (c *Coordinator) tickUntilClosed() {
 func (c *Coordinator) Deliver(event *wire.Event) { c.system.Root.Send(c.pid, event) }
 
 // Savepoint returns once the export is durable and its output committed. With
-// stop, the job then ends. If it fails, the job runs on and the export is removed.
-func (c *Coordinator) Savepoint(export *savepoint.Export, stop bool) error {
-	r := &request{export: export, outcome: make(chan error, 1)}
-	if stop {
-		r.kind = barrier.Stop
-	}
+// a stop or a drain, the job then ends. If it fails, the export is removed and the
+// job runs on: after a drain, from the checkpoint before it.
+func (c *Coordinator) Savepoint(export *savepoint.Export, kind barrier.Kind) error {
+	r := &request{export: export, kind: kind, outcome: make(chan error, 1)}
 	c.system.Root.Send(c.pid, r)
 	var err error
 	select {

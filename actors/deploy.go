@@ -3,11 +3,11 @@ package actors
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"slices"
 	"sync"
+	"time"
 
 	"github.com/weir-io/weir/barrier"
-	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/graph"
 	"github.com/weir-io/weir/internal/operator"
 	"github.com/weir-io/weir/internal/wire"
@@ -18,7 +18,7 @@ import (
 
 const (
 	// bufferBytes caps the batches that a worker's channels hold together, by the
-	// size of the records themselves. What they point at is bounded by linger.
+	// size of the records themselves. What they point at may take four times as much.
 	bufferBytes   = 32 << 20
 	maxBatchBytes = 64 << 10
 )
@@ -37,16 +37,15 @@ func Deploy(g *graph.Graph, layout *graph.Layout, deploy *wire.Deploy, backend B
 	if err != nil {
 		return nil, err
 	}
-	var from *savepoint.Snapshot
+	var from saved
 	if deploy.Restore != 0 {
-		if from, err = savepoint.Open(savepoint.CheckpointFolder(checkpoints, deploy.Restore)); err != nil {
+		if from.Snapshot, err = savepoint.Open(savepoint.CheckpointFolder(checkpoints, deploy.Restore)); err != nil {
 			return nil, err
 		}
 	}
 	a := &Attempt{deploy: deploy, layout: layout, checkpoints: checkpoints, report: report}
 	a.ctx, a.cancel = context.WithCancel(context.Background())
-	a.build(backend)
-	warnings, err := a.open(g, from)
+	warnings, err := a.open(g, backend, from)
 	if err != nil {
 		a.cancel()
 		_ = a.closeOperators() // the first error is the one that matters
@@ -60,57 +59,17 @@ func Deploy(g *graph.Graph, layout *graph.Layout, deploy *wire.Deploy, backend B
 	return a, nil
 }
 
-// build makes the subtasks, their channels and their chains.
-func (a *Attempt) build(backend Backend) {
-	of, channels := map[*graph.Vertex][]*subtask{}, 1
+func (a *Attempt) open(g *graph.Graph, backend Backend, from saved) (warnings []string, err error) {
+	a.dealers = map[*graph.Vertex]*dealer{}
 	for _, v := range a.layout.Vertices {
-		for index := range v.Parallelism {
-			s := &subtask{attempt: a, vertex: v, index: index, number: len(a.subtasks)}
-			of[v], a.subtasks = append(of[v], s), append(a.subtasks, s)
-		}
-		channels += len(of[v.Input]) * v.Parallelism
-	}
-	for _, s := range a.subtasks {
-		var outlets []operator.Outlet
-		for _, next := range s.vertex.Outputs {
-			outlets = append(outlets, s.outlet(of[next]))
-		}
-		s.chain = s.vertex.Chain(operator.Env{
-			Context: a.ctx, JobID: a.deploy.JobId, Attempt: a.deploy.Attempt, Subtask: s.index, Parallelism: s.vertex.Parallelism,
-			Groups: keygroups.NewSpace(int(a.deploy.KeyGroups)), NewBacking: backend.NewBacking, Budget: backend.Budget,
-			BatchBytes: min(maxBatchBytes, bufferBytes/channels/(creditsPerChannel+1)),
-		}, outlets)
-	}
-	for _, s := range a.subtasks {
-		s.gate = barrier.NewGate[operator.Batch](len(s.inputs))
-		if s.chain.Feed() == nil {
-			continue
-		}
-		if s.index == 0 {
-			a.dealers = append(a.dealers, &dealer{source: s.vertex.Head, dealt: map[string]bool{}})
-		}
-		s.feeder, a.sources = newFeeder(s), append(a.sources, s)
-		d := a.dealers[len(a.dealers)-1]
-		d.feeders = append(d.feeders, s.feeder)
-	}
-}
-
-func (s *subtask) outlet(receivers []*subtask) operator.Outlet {
-	channels := make([]*outChannel, len(receivers))
-	for i, receiver := range receivers {
-		channels[i] = connect(s, receiver)
-	}
-	return operator.Outlet{Receivers: len(receivers), Send: func(receiver int, b operator.Batch) {
-		s.send(channels[receiver], &delivery{batch: b})
-	}}
-}
-
-func (a *Attempt) open(g *graph.Graph, from *savepoint.Snapshot) (warnings []string, err error) {
-	for _, d := range a.dealers {
-		if err := d.dealInitial(a.ctx, from); err != nil {
-			return nil, err
+		if v.Head.Role == graph.Source {
+			a.dealers[v] = &dealer{source: v.Head, dealt: map[string]bool{}, initial: make([][]operator.Item, v.Parallelism)}
+			if err := a.dealers[v].dealInitial(a.ctx, from); err != nil {
+				return nil, err
+			}
 		}
 	}
+	a.build(backend, a.connect())
 	if err := a.eachSubtask(func(s *subtask) error { return s.restore(from) }); err != nil {
 		return nil, err
 	}
@@ -118,6 +77,45 @@ func (a *Attempt) open(g *graph.Graph, from *savepoint.Snapshot) (warnings []str
 		return nil, err
 	}
 	return warnings, a.eachSubtask(func(s *subtask) error { return s.chain.Open() })
+}
+
+// connect makes the subtasks and their channels, and returns how many of those there are.
+// A receiver numbers its channels as graph.Link does.
+func (a *Attempt) connect() (channels int) {
+	of := map[*graph.Vertex][]*subtask{}
+	for _, v := range a.layout.Vertices {
+		for index := range v.Parallelism {
+			s := &subtask{attempt: a, vertex: v, index: index, number: len(a.subtasks), links: make([][]*outChannel, len(v.Outputs))}
+			of[v], a.subtasks = append(of[v], s), append(a.subtasks, s)
+			for _, link := range v.Inputs {
+				output := slices.Index(link.Sender.Outputs, link)
+				for _, sender := range of[link.Sender] {
+					sender.links[output] = append(sender.links[output], connect(sender, s))
+				}
+			}
+			s.gate = barrier.NewGate[operator.Batch](len(s.inputs))
+			channels += len(s.inputs)
+		}
+	}
+	return channels
+}
+
+// build gives each subtask its chain.
+func (a *Attempt) build(backend Backend, channels int) {
+	splitless := func(source *graph.Vertex, subtask int) bool { return len(a.dealers[source].initial[subtask]) == 0 }
+	for _, s := range a.subtasks {
+		send := func(output, receiver int, b operator.Batch) { s.send(s.links[output][receiver], &delivery{batch: b}) }
+		s.chain = s.vertex.Chain(operator.Env{
+			Context: a.ctx, JobID: a.deploy.JobId, Attempt: a.deploy.Attempt, Subtask: s.index, Parallelism: s.vertex.Parallelism,
+			Groups: keygroups.NewSpace(int(a.deploy.KeyGroups)), NewBacking: backend.NewBacking, Budget: backend.Budget,
+			BatchBytes: min(maxBatchBytes, bufferBytes/max(channels, 1)/(creditsPerChannel+1)),
+			Now:        func() int64 { return time.Now().UnixMilli() }, Backlogged: func() bool { return s.backlog > 0 }, Wake: s.wake,
+		}, send, splitless)
+		if d := a.dealers[s.vertex]; d != nil {
+			s.feeder = newFeeder(s, d.initial[s.index], d.more)
+			a.sources, d.feeders = append(a.sources, s), append(d.feeders, s.feeder)
+		}
+	}
 }
 
 // eachSubtask runs do for all the subtasks at once, and returns the error of the first that had one.
@@ -131,59 +129,11 @@ func (a *Attempt) eachSubtask(do func(*subtask) error) error {
 	return cmp.Or(errs...)
 }
 
-// restore gives a source its splits, or reads a keyed operator's own key groups
-// from whichever runs hold them.
-func (s *subtask) restore(from *savepoint.Snapshot) error {
+func (s *subtask) restore(from saved) error {
 	if s.feeder != nil {
-		return s.chain.Feed().Open(s.feeder.initial)
-	}
-	state := s.chain.Store()
-	if state == nil || from == nil {
-		return nil
-	}
-	e := new(store.Entry)
-	err := from.Read(s.vertex.Head.UID, s.groups(), stateNames(s.vertex.Head), func(group, index int, key, value []byte) error {
-		e.Group, e.State, e.Key, e.Value = group, index, key, value
-		if err := state.Load(e); err != nil {
-			return fault.Permanent(err)
+		if err := s.chain.Feed().Open(s.feeder.initial); err != nil {
+			return err
 		}
-		return state.Relieve()
-	})
-	if err != nil {
-		return fmt.Errorf("restoring %s: %w", s.vertex.Head.Identity, err)
 	}
-	return nil
-}
-
-func (s *subtask) groups() keygroups.Range {
-	return keygroups.NewSpace(int(s.attempt.deploy.KeyGroups)).Owned(s.index, s.vertex.Parallelism)
-}
-
-func stateNames(n *graph.Node) []string {
-	names := make([]string, len(n.States))
-	for i, state := range n.States {
-		names[i] = state.Name
-	}
-	return names
-}
-
-// Describe returns a job's schema, in the form that snapshots store it.
-func Describe(g *graph.Graph, layout *graph.Layout) []*wire.Operator {
-	kinds := map[graph.StateKind]wire.State_Kind{
-		graph.Value: wire.State_VALUE, graph.Splits: wire.State_SPLITS, graph.Transactions: wire.State_TRANSACTIONS,
-	}
-	var operators []*wire.Operator
-	for _, n := range g.Nodes {
-		if n.Role == graph.Stateless {
-			continue
-		}
-		o := &wire.Operator{Uid: n.UID, Name: n.Name, Parallelism: uint32(layout.Parallelism(n))}
-		for _, s := range n.States {
-			o.States = append(o.States, &wire.State{
-				Name: s.Name, Kind: kinds[s.Kind], Key: savepoint.StoredSchema(s.Key), Value: savepoint.StoredSchema(s.Value),
-			})
-		}
-		operators = append(operators, o)
-	}
-	return operators
+	return s.chain.Restore(from)
 }

@@ -9,20 +9,19 @@ import (
 	"github.com/weir-io/weir/internal/graph"
 	"github.com/weir-io/weir/internal/operator"
 	"github.com/weir-io/weir/internal/wire"
-	"github.com/weir-io/weir/savepoint"
 )
 
 // sinkRecovery brings a job's sinks to where an attempt begins.
 type sinkRecovery struct {
 	ctx      context.Context
 	deploy   *wire.Deploy
-	from     *savepoint.Snapshot
+	from     saved
 	warnings []string
 }
 
 // recoverSinks takes each step for every sink before the next, so that a refused
 // job has published nothing, and nothing is aborted while a commit is owed.
-func recoverSinks(ctx context.Context, g *graph.Graph, deploy *wire.Deploy, from *savepoint.Snapshot) (warnings []string, err error) {
+func recoverSinks(ctx context.Context, g *graph.Graph, deploy *wire.Deploy, from saved) (warnings []string, err error) {
 	r := &sinkRecovery{ctx: ctx, deploy: deploy, from: from}
 	for _, step := range []func(*graph.Node) error{r.checkRewind, r.repeatCommits, r.abortLeftovers} {
 		for _, n := range g.Nodes {
@@ -70,7 +69,8 @@ func (r *sinkRecovery) repeatCommits(n *graph.Node) error {
 	if r.deploy.Committed {
 		return nil
 	}
-	for _, transaction := range r.from.Items(n.UID, operator.TransactionsState) {
+	owed, _ := r.from.Items(n.UID, operator.TransactionsState)
+	for _, transaction := range owed {
 		switch err := n.Transactions.Commit(r.ctx, transaction.Value); {
 		case err == nil:
 		case !errors.Is(err, operator.ErrCommitLost):

@@ -57,10 +57,17 @@ func (c *Coordinator) setDeadline(b barrier.Barrier, message any) {
 }
 
 // complete makes the checkpoint the job's newest, and only then a savepoint of it.
+// The savepoint's data goes first, since a drain that is complete cannot be undone.
 func (c *Coordinator) complete(b barrier.Barrier, r *request) []barrier.Action {
 	m := proto.CloneOf(c.config.Job)
 	m.Checkpoint, m.TimeMillis, m.Drained = b.ID, c.current.began.UnixMilli(), b.Kind == barrier.Drain
-	m.Operators = savepoint.Assemble(m.Operators, c.current.parts, int(m.KeyGroups))
+	var err error
+	if m.Operators, err = savepoint.Assemble(m.Operators, c.current.parts, int(m.KeyGroups)); err == nil && r != nil {
+		err = r.export.Copy(&savepoint.Snapshot{Metadata: m, Folder: savepoint.CheckpointFolder(c.config.Ledger.Folder(), b.ID)})
+	}
+	if err != nil {
+		return c.machine.Completed(b.ID, err)
+	}
 	checkpoint, err := c.config.Ledger.Complete(m)
 	if errors.Is(err, savepoint.ErrUnknownOutcome) {
 		c.end(fmt.Errorf("completing checkpoint %d: %w", b.ID, err))

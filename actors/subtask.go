@@ -3,6 +3,7 @@ package actors
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -22,7 +23,13 @@ type (
 	release  uint64
 	commit   uint64
 	lingered struct{}
-	closing  struct{ idle *sync.WaitGroup }
+	woken    struct{}
+	// announcement has a source hold the watermark for splits that its reader is about to get.
+	announcement struct {
+		splits []string
+		heard  chan<- struct{}
+	}
+	closing struct{ idle *sync.WaitGroup }
 )
 
 // subtask is the actor that drives one chain of operators.
@@ -37,13 +44,20 @@ type subtask struct {
 	inputs  []inChannel
 	gate    *barrier.Gate[operator.Batch]
 	outputs []*outChannel
-	backlog int // deliveries that wait for credit; the subtask takes no input meanwhile
+	links   [][]*outChannel // the same, by the vertex's output and then by receiver
+	backlog int             // deliveries that wait for credit; the subtask takes no input meanwhile
 
-	feeder   *feeder // of a source
-	fed      []fed
-	pausedAt uint64 // the stop whose outcome a source waits for
+	feeder *feeder // of a source
+	fed    []fed
 
-	draining    barrier.Barrier // aligned, and waiting for the end-of-input hooks
+	owed     *inChannel      // the channel of the batch that the chain is at
+	aligned  barrier.Barrier // that the chain is getting ready for
+	pausedAt uint64          // the stop whose outcome the subtask waits for
+	released uint64
+
+	alarm       *time.Timer
+	alarmAt     int64
+	awake       atomic.Bool // a woken message is on its way
 	lingering   bool
 	writing     uint64 // the checkpoint whose snapshot stopWriting abandons
 	stopWriting context.CancelFunc
@@ -56,7 +70,7 @@ func (s *subtask) tell(message any) { s.attempt.system.Root.Send(s.pid, message)
 func (s *subtask) Receive(c actor.Context) {
 	if m, ok := c.Message().(closing); ok {
 		m.idle.Done()
-	} else if s.attempt.ctx.Err() == nil {
+	} else if s.attempt.started.Load() && s.attempt.ctx.Err() == nil {
 		s.attempt.fail(operator.Guard(func() error {
 			if err := s.handle(c); err != nil {
 				return err
@@ -78,12 +92,15 @@ func (s *subtask) handle(c actor.Context) error {
 	case lingered:
 		s.lingering = false
 		return s.chain.Flush()
+	case woken:
+		s.awake.Store(false)
+		s.alarmAt = 0
+	case announcement:
+		s.chain.Feed().Hold(m.splits)
+		defer func() { m.heard <- struct{}{} }()
+		return s.chain.Flush()
 	case trigger:
-		// It overtakes the batches that wait here, which no position covers yet.
-		if m.Kind != barrier.Continue {
-			s.pausedAt = m.ID
-		}
-		return s.snapshot(barrier.Barrier(m))
+		return s.trigger(barrier.Barrier(m))
 	case release:
 		s.release(uint64(m))
 	case commit:
@@ -95,29 +112,51 @@ func (s *subtask) handle(c actor.Context) error {
 	return nil
 }
 
+// trigger overtakes the batches that wait at a source, which no position covers
+// yet. A source is never part of the way through one.
+func (s *subtask) trigger(b barrier.Barrier) error {
+	if b.Kind == barrier.Drain {
+		s.approach(b)
+		return nil
+	}
+	return s.snapshot(b)
+}
+
 func (s *subtask) release(checkpoint uint64) {
 	s.gate.Abort(checkpoint)
-	if s.pausedAt <= checkpoint {
+	if s.released = checkpoint; s.pausedAt <= checkpoint {
 		s.pausedAt = 0
+		s.chain.Pause(false)
 	}
 	if s.writing == checkpoint {
 		s.stopWriting()
 	}
 }
 
-// work takes input until there is none, or the output is backed up.
+// work takes input until there is none, or the chain cannot go on.
 func (s *subtask) work() error {
-	for more := true; more && s.backlog == 0 && s.attempt.ctx.Err() == nil; {
-		var err error
-		switch {
-		case s.feeder != nil:
-			more, err = s.takeFed()
-		case s.draining.ID != 0:
-			err = s.finish()
-		default:
-			more, err = s.takeInput()
+	defer s.setAlarm()
+	for s.attempt.ctx.Err() == nil {
+		ready, err := s.chain.Work()
+		if s.chain.Stirred() {
+			s.linger()
 		}
-		if err != nil {
+		if !ready {
+			return err
+		}
+		if s.owed != nil {
+			s.owed.sender.tell(s.owed.credit)
+			s.owed = nil
+		}
+		switch {
+		case s.aligned.ID != 0:
+			ready, err = true, s.snapshot(s.aligned)
+		case s.feeder != nil:
+			ready, err = s.takeFed()
+		default:
+			ready = s.takeInput()
+		}
+		if !ready || err != nil {
 			return err
 		}
 	}
@@ -130,52 +169,71 @@ func (s *subtask) takeFed() (bool, error) {
 	}
 	f := s.fed[0]
 	s.fed[0], s.fed = fed{}, s.fed[1:]
-	if f.err != nil {
-		return false, f.err
-	}
-	if f.batch == nil {
-		s.attempt.exhausted()
-		return false, nil
-	}
-	s.feeder.credits <- struct{}{}
-	return true, s.process(f.batch)
-}
-
-func (s *subtask) takeInput() (bool, error) {
-	in, ok := s.gate.Next()
 	switch {
-	case !ok:
-		return false, nil
-	case in.Barrier.Kind == barrier.Drain:
-		s.draining = in.Barrier
+	case f.err != nil:
+		return false, f.err
+	case f.batch == nil:
+		s.attempt.exhausted()
 		return true, nil
-	case in.Barrier.ID != 0:
-		return true, s.snapshot(in.Barrier)
+	case f.credited:
+		s.feeder.credits <- struct{}{}
 	}
-	err := s.process(in.Item)
-	s.inputs[in.Channel].sender.tell(s.inputs[in.Channel].credit)
-	return true, err
+	s.chain.Offer(0, f.batch)
+	return true, nil
 }
 
-func (s *subtask) process(b operator.Batch) error {
+func (s *subtask) takeInput() bool {
+	in, ok := s.gate.Next()
+	if in.Barrier.ID != 0 {
+		s.approach(in.Barrier)
+	} else if ok {
+		s.chain.Offer(in.Channel, in.Item)
+		s.owed = &s.inputs[in.Channel]
+	}
+	return ok
+}
+
+func (s *subtask) approach(b barrier.Barrier) {
+	s.aligned = b
+	s.chain.Approach(b.Kind == barrier.Drain)
+}
+
+// linger sees to it that what the chain has emitted is flushed soon.
+func (s *subtask) linger() {
 	if !s.lingering {
 		s.lingering = true
 		time.AfterFunc(linger, func() { s.tell(lingered{}) })
 	}
-	return s.chain.Process(b)
 }
 
-func (s *subtask) finish() error {
-	if done, err := s.chain.Finish(); err != nil || !done {
-		return err
+// wake has the actor look at its chain again. Any goroutine may call it.
+func (s *subtask) wake() {
+	if s.awake.CompareAndSwap(false, true) {
+		s.tell(woken{})
 	}
-	b := s.draining
-	s.draining = barrier.Barrier{}
-	return s.snapshot(b)
+}
+
+// setAlarm wakes the actor for the chain's next timer. It sleeps a second at most, in case the clock is set.
+func (s *subtask) setAlarm() {
+	at, ok := s.chain.NextAlarm()
+	if !ok || s.backlog > 0 || s.alarmAt != 0 && s.alarmAt <= at {
+		return
+	}
+	now := time.Now().UnixMilli()
+	s.alarmAt = min(max(at, now), now+1000)
+	if pause := time.Until(time.UnixMilli(s.alarmAt)); s.alarm == nil {
+		s.alarm = time.AfterFunc(pause, s.wake)
+	} else {
+		s.alarm.Reset(pause)
+	}
 }
 
 // snapshot freezes the chain's state, passes the barrier on, and leaves the rest to the background.
 func (s *subtask) snapshot(b barrier.Barrier) error {
+	if s.aligned = (barrier.Barrier{}); b.Kind != barrier.Continue && b.ID > s.released {
+		s.pausedAt = b.ID
+		s.chain.Pause(true)
+	}
 	frozen, err := s.chain.Snapshot(b.ID)
 	if err != nil {
 		return err

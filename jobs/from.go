@@ -16,11 +16,18 @@ type SourceOption struct {
 
 type sourceOptions struct {
 	rate int
+	skip bool
 }
 
 // Rate limits a source to so many records a second, over all its subtasks. 0 is no limit.
 func Rate(perSecond int) SourceOption {
 	return SourceOption{func(o *sourceOptions) { o.rate = perSecond }}
+}
+
+// SkipMalformed has a source count the records that it cannot use, and go on.
+// Otherwise the first one fails the job, unless the job consumes its Rejects.
+func SkipMalformed(on bool) SourceOption {
+	return SourceOption{func(o *sourceOptions) { o.skip = on }}
 }
 
 // From reads a source. The positions of its splits are saved under uid.
@@ -34,17 +41,18 @@ func From[T, P any](j *Job, uid string, source Source[T, P], options ...SourceOp
 		j.Refuse(fmt.Errorf("%s: the rate, %d, is negative", id, o.rate))
 	}
 	positions := codecFor[P](j, id, "positions")
-	return Stream[T]{j.add(&graph.Node{
-		Identity: id, Role: graph.Source,
-		States: []graph.State{{Name: operator.SplitsState, Kind: graph.Splits, Value: positions.Schema()}},
-		Spec: &operator.Source[T]{
+	return outputOf[T](j.add(&graph.Node{
+		Identity: id, Role: graph.Source, Stateful: true, Sides: []operator.Side{sideOfType[Rejected](operator.RejectedSide)},
+		States: []operator.Stored{{Name: operator.SplitsState, Kind: operator.SplitsKind, Value: positions.Schema()}},
+		Spec: &operator.Source[T, Rejected]{
 			Splitter: source, Output: codecFor[T](j, id, "records"), Pace: operator.Pace{PerSecond: o.rate},
+			Skip: o.skip, AsRejected: func(r operator.Rejected) Rejected { return Rejected(r) },
 			Open: func(env *operator.Env) (operator.Reader[T], error) {
 				reader, err := source.Open(env.Context, taskOf(env, uid))
 				return &encodingReader[T, P]{Reader: reader, positions: positions}, err
 			},
 		},
-	})}
+	}))
 }
 
 // encodingReader hides the type of a reader's positions from the engine.
@@ -70,6 +78,9 @@ func (r *encodingReader[T, P]) Read(ctx context.Context, limit int, b *operator.
 		return err
 	}
 	position, err := r.positions.Append([]byte{}, &r.batch.Position)
-	*b = operator.SourceBatch[T]{Split: r.batch.Split, Records: r.batch.Records, Position: position, Skipped: r.batch.Skipped}
+	*b = operator.SourceBatch[T]{Split: r.batch.Split, Records: r.batch.Records, Position: position, Finished: r.batch.Finished, Backlog: r.batch.Backlog}
+	for _, rejected := range r.batch.Rejected {
+		b.Rejected = append(b.Rejected, operator.Rejected(rejected))
+	}
 	return Permanent(err)
 }

@@ -36,51 +36,86 @@ func (c *Context[K, Out]) Key() K { return c.scope.Key() }
 
 func (c *Context[K, Out]) keyed() *operator.Scope[K] { return c.scope }
 
+// Keyed is a *Context with keys of type K.
+type Keyed[K any] interface {
+	Call
+	keyed() *operator.Scope[K]
+}
+
 // Process calls process for each record, with the state of the record's key.
 // It may use the states that are listed, which are saved under uid.
 func Process[K, In, Out any](in KeyedStream[K, In], uid string, process func(*Context[K, Out], In) error, states ...State[K]) Stream[Out] {
-	return ProcessWith(in, uid, func(context.Context, Task) (Processor[K, In, Out], error) {
-		return Processor[K, In, Out]{Process: process}, nil
-	}, states...)
+	return ProcessWith(in, uid, Processor[K, In, Out]{Process: process}.Open, states...)
 }
 
-// Processor is one subtask of a keyed operator.
+// Processor is one subtask of a keyed operator. All but Process may be nil.
 type Processor[K, In, Out any] struct {
 	Process func(*Context[K, Out], In) error
-	// End, if set, is called once for each key that has state, when all of the
-	// job's input has ended. Stopping a job does not call it.
+	// OnTimer is called for each timer that is due, with the state of its key.
+	OnTimer func(*Context[K, Out], Timer) error
+	// End is called once for each key that has state, after its timers, when all
+	// of the job's input has ended or the job is drained. A plain stop does not call it.
 	End func(*Context[K, Out]) error
-	// Close, if set, is called when the attempt ends.
+	// Close is called when the attempt ends.
 	Close func() error
 }
 
-// ProcessWith is Process for code that holds a resource or acts at the end of
-// input. Each subtask calls open when an attempt starts.
+// Open returns p itself, for functions that all subtasks can share.
+func (p Processor[K, In, Out]) Open(context.Context, Task) (Processor[K, In, Out], error) {
+	return p, nil
+}
+
+// ProcessWith is Process for code that has timers, holds a resource, or acts at
+// the end of input. Each subtask calls open when an attempt starts.
 func ProcessWith[K, In, Out any](in KeyedStream[K, In], uid string, open func(context.Context, Task) (Processor[K, In, Out], error), states ...State[K]) Stream[Out] {
-	j, id := in.in.from.job, operator.Identity{UID: uid, Name: uid}
+	return keyedOperator(in, uid, states, func(c *Context[K, Out]) (Processor[K, In, Out], error) {
+		return open(c.Context(), taskOf(c.local.Env(), uid))
+	})
+}
+
+func keyedOperator[K, In, Out any](in KeyedStream[K, In], uid string, states []State[K], open func(*Context[K, Out]) (Processor[K, In, Out], error)) Stream[Out] {
+	j, id := in.in.job, operator.Identity{UID: uid, Name: uid}
 	key, err := codec.KeyFor[K]()
 	if err != nil {
 		j.declaring().Refuse(fmt.Errorf("key of %s: %w", id, err))
 	}
 	spec := &operator.Keyed[*Context[K, Out], K, In, Out]{
 		Key: key, Output: codecFor[Out](j, id, "records"),
-		Open: func(env *operator.Env, scope *operator.Scope[K], emit func(Out)) (operator.Funcs[*Context[K, Out], In], error) {
-			p, err := open(env.Context, taskOf(env, uid))
-			c := &Context[K, Out]{Emitter[Out]{emit, env.Context}, scope}
-			return operator.Funcs[*Context[K, Out], In]{Context: c, Process: p.Process, End: p.End, Close: p.Close}, err
+		Open: func(scope *operator.Scope[K], emit func(Out)) (operator.Funcs[*Context[K, Out], In], error) {
+			c := &Context[K, Out]{Emitter[Out]{emit, scope.Local}, scope}
+			p, err := open(c)
+			funcs := operator.Funcs[*Context[K, Out], In]{Context: c, Process: p.Process, End: p.End, Close: p.Close}
+			if p.OnTimer != nil {
+				funcs.Timer = func(c *Context[K, Out], name string, time int64) error { return p.OnTimer(c, Timer{name, Time(time)}) }
+			}
+			return funcs, err
 		},
 	}
-	node := &graph.Node{
-		Identity: id, Role: graph.Keyed, Spec: spec,
-		Input: in.in.from.node, Route: &operator.ByKey[K, In]{Key: key, KeyOf: in.keyOf},
-	}
+	route := &operator.ByKey[K, In]{Key: key, KeyOf: in.keyOf, Records: in.in.codec()}
+	o := Operator{j, &graph.Node{Identity: id, Role: graph.Keyed, Stateful: true, Spec: spec, Inputs: in.in.edges(func() operator.Route { return route })}}
 	for _, state := range states {
-		declared, err := state.declare(nil)
-		if err != nil {
-			j.declaring().Refuse(fmt.Errorf("state %q of %s: %w", declared.Name, id, err))
+		d := state.declaration()
+		spec.States = append(spec.States, o.declare(d.state, key.Schema()))
+		if d.control != nil {
+			control := d.control()
+			spec.States, o.node.Inputs = append(spec.States, control.Broadcast), append(o.node.Inputs, control)
 		}
-		spec.States = append(spec.States, declared)
-		node.States = append(node.States, graph.State{Name: declared.Name, Kind: graph.Value, Key: key.Schema(), Value: declared.Value})
 	}
-	return Stream[Out]{j.add(node)}
+	return outputOf[Out](j.add(o.node))
+}
+
+// declare adds a state to an operator's schema, or refuses the job.
+func (o Operator) declare(state *operator.State, key *codec.Schema) *operator.State {
+	n := o.node
+	if state.Err != nil {
+		o.job.declaring().Refuse(fmt.Errorf("state %q of %s: %w", state.Name, n.Identity, state.Err))
+	}
+	for _, stored := range state.Stored {
+		if state.Keyed {
+			stored.Key = key
+		}
+		n.States = append(n.States, stored)
+	}
+	n.NeedsWatermarks, n.NeedsTimes = n.NeedsWatermarks || state.NeedsWatermarks, n.NeedsTimes || state.NeedsTimes
+	return state
 }

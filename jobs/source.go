@@ -53,6 +53,22 @@ type Batch[T, P any] struct {
 	Records []T
 	// Position is the place just after these records, where a restore resumes.
 	Position P
-	// Skipped counts the malformed records that were passed over.
-	Skipped int
+	// Rejected are the records before Position that could not be decoded. They
+	// fail the job, unless it skips or consumes them: see SkipMalformed and Rejects.
+	Rejected []Rejected
+	// Finished says that the split has no more, so that it holds the watermark no
+	// longer. Without it that happens when Read returns io.EOF.
+	Finished bool
+	// Backlog says that other splits have records waiting for their turn, so that
+	// the time this Read took brings none closer to being idle.
+	Backlog bool
+}
+
+// Rejected is a record that a source could not use.
+type Rejected struct {
+	// Split is filled in by weir. Position tells a person where the record is, split included.
+	Split    string `json:"split"`
+	Position string `json:"position"`
+	Bytes    []byte `json:"bytes"`
+	Cause    string `json:"cause"`
 }

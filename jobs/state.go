@@ -1,39 +1,73 @@
 package jobs
 
 import (
-	"github.com/weir-io/weir/internal/codec"
+	"cmp"
+	"time"
+
+	"github.com/weir-io/weir/internal/graph"
 	"github.com/weir-io/weir/internal/operator"
 )
 
-// State is a handle of a state that is kept for each key of type K. It holds no
-// state itself, so it can be a package variable, and serve several operators.
+// State is a handle of a state that an operator with keys of type K may declare.
+// It holds no state itself, so it can be a package variable, and serve several
+// operators. A restore finds the state by its operator's UID and its name.
 type State[K any] interface {
-	// The argument only ties the handle to its key type.
-	declare(*K) (*operator.State, error)
+	declaration() declaration[K]
 }
 
-// Keyed is a *Context with keys of type K.
-type Keyed[K any] interface {
-	keyed() *operator.Scope[K]
+// declaration is what every handle holds. K ties it to operators with that key.
+type declaration[K any] struct {
+	state *operator.State
+	// control, if set, adds the input that updates the state.
+	control func() *graph.Edge
+}
+
+type handle[K any] struct{ state *operator.State }
+
+func (h handle[K]) declaration() declaration[K] { return declaration[K]{state: h.state} }
+
+// StateOption changes how a keyed state is kept.
+type StateOption struct {
+	ttl    time.Duration
+	domain operator.Domain
+}
+
+// TTL removes a value, or an element of a list or map, once it has not been
+// written for so long by the clock. That happens whether or not its key returns,
+// and time counts while the job is stopped. Reading does not renew it, and nor
+// does changing a value in place without Set.
+//
+// A TTL may be added, changed or removed across a restore.
+func TTL(d time.Duration) StateOption { return StateOption{d, operator.ProcessingTime} }
+
+// EventTimeTTL is TTL in event time: it counts from the time of the record that
+// wrote, until the watermark passes. So a replay expires the same entries.
+func EventTimeTTL(d time.Duration) StateOption { return StateOption{d, operator.EventTime} }
+
+func newHandle[K any](options []StateOption, declare func(operator.Lifetime) *operator.State) handle[K] {
+	var life operator.Lifetime
+	var err error
+	for _, o := range options {
+		life, err = operator.Lifetime{Millis: o.ttl.Milliseconds(), Domain: o.domain}, checkDuration("its time to live", o.ttl, false)
+	}
+	state := declare(life)
+	state.Err = cmp.Or(state.Err, err)
+	return handle[K]{state}
 }
 
 // ValueState is one value of type V for each key.
-type ValueState[K, V any] struct {
-	state *operator.State
-	err   error
+type ValueState[K, V any] struct{ handle[K] }
+
+// Value returns the handle of a value state.
+func Value[K, V any](name string, options ...StateOption) *ValueState[K, V] {
+	return newValue[K, V](name, operator.ValueKind, options)
 }
 
-// Value returns the handle of a value state. A restore finds it by its
-// operator's UID and this name.
-func Value[K, V any](name string) *ValueState[K, V] {
-	values, err := codec.For[V]()
-	if err != nil {
-		return &ValueState[K, V]{state: &operator.State{Name: name}, err: err}
-	}
-	return &ValueState[K, V]{state: operator.NewValueState(name, values)}
+func newValue[K, V any](name string, kind operator.Kind, options []StateOption) *ValueState[K, V] {
+	return &ValueState[K, V]{newHandle[K](options, func(life operator.Lifetime) *operator.State {
+		return operator.DeclareValue[V](name, kind, life)
+	})}
 }
-
-func (s *ValueState[K, V]) declare(*K) (*operator.State, error) { return s.state, s.err }
 
 // Get returns the current key's value, or the zero value if it has none.
 //
@@ -41,22 +75,24 @@ func (s *ValueState[K, V]) declare(*K) (*operator.State, error) { return s.state
 // given c returns: changing what they point at changes the state, as in any Go
 // code, and no snapshot in progress sees it. Do not keep them after that.
 func (s *ValueState[K, V]) Get(c Keyed[K]) V {
-	value, _ := operator.Table[V](c.keyed(), s.state).Get()
+	value, _ := operator.Opened[*operator.Value[V]](c.subtask(), s.state).Get()
 	return value
 }
 
 // Lookup is Get, and also reports whether the key has a value.
 func (s *ValueState[K, V]) Lookup(c Keyed[K]) (V, bool) {
-	return operator.Table[V](c.keyed(), s.state).Get()
+	return operator.Opened[*operator.Value[V]](c.subtask(), s.state).Get()
 }
 
 // Set stores the current key's value. Whatever it points at is copied when the
 // function that was given c returns, unless the state owns it already.
 func (s *ValueState[K, V]) Set(c Keyed[K], value V) {
-	operator.Table[V](c.keyed(), s.state).Set(value)
+	v := operator.Opened[*operator.Value[V]](c.subtask(), s.state)
+	v.Set(value)
+	v.Written()
 }
 
 // Clear removes the current key's value.
 func (s *ValueState[K, V]) Clear(c Keyed[K]) {
-	operator.Table[V](c.keyed(), s.state).Delete()
+	operator.Opened[*operator.Value[V]](c.subtask(), s.state).Delete()
 }

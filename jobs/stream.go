@@ -1,29 +1,82 @@
 package jobs
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 
+	"github.com/weir-io/weir/internal/codec"
 	"github.com/weir-io/weir/internal/graph"
+	"github.com/weir-io/weir/internal/operator"
 	"github.com/weir-io/weir/keygroups"
 )
 
-// Stream is the records of type T that an operator emits. Any number of
-// operators may consume it, and each gets records of its own.
+// Stream is records of type T: an output of one operator, or the union of
+// several. Any number of operators may consume it, and each gets records of its own.
 type Stream[T any] struct {
-	from Operator
+	job    *Job
+	taps   []tap
+	spread bool
+}
+
+// tap is one output of one operator.
+type tap struct {
+	node *graph.Node
+	side operator.Side
+}
+
+func outputOf[T any](o Operator) Stream[T] { return Stream[T]{job: o.job, taps: []tap{{node: o.node}}} }
+
+// origin returns the operator whose main output the stream is, or refuses the job.
+func (s Stream[T]) origin(call string) Operator {
+	if len(s.taps) != 1 || s.taps[0].side != (operator.Side{}) {
+		s.job.declaring().Refuse(errors.New(call + " needs the stream that an operator returns, not a union or a side output"))
+	}
+	return Operator{s.job, s.taps[0].node}
+}
+
+func (s Stream[T]) codec() *codec.Codec[T] {
+	return codecFor[T](s.job, s.taps[0].node.Identity, "records")
+}
+
+func (s Stream[T]) edges(route func() operator.Route) (edges []*graph.Edge) {
+	for _, t := range s.taps {
+		edges = append(edges, &graph.Edge{From: t.node, Side: t.side, Route: route(), Unfused: s.spread})
+	}
+	return edges
+}
+
+func (s Stream[T]) unkeyedEdges() []*graph.Edge {
+	return s.edges(func() operator.Route { return &operator.Unkeyed[T]{Records: s.codec(), Spread: s.spread} })
 }
 
 // Name sets the display name of the stream's operator. It never affects a restore.
 func (s Stream[T]) Name(name string) Stream[T] {
-	s.from.Name(name)
+	s.origin("Name").Name(name)
 	return s
 }
 
 // Parallelism sets the number of subtasks of the stream's operator. Without it,
-// sources and keyed operators take the job's, and others that of their input.
-// Records that cross to a different parallelism without a key lose their order.
+// an operator with one input and no key takes that input's, and any other the
+// job's. Records that go to more subtasks without a key lose their order.
 func (s Stream[T]) Parallelism(subtasks int) Stream[T] {
-	s.from.Parallelism(subtasks)
+	s.origin("Parallelism").Parallelism(subtasks)
+	return s
+}
+
+// Union returns the records of this stream and the others, interleaved. A stream
+// that is named twice gives each of its records twice.
+func (s Stream[T]) Union(others ...Stream[T]) Stream[T] {
+	for _, other := range others {
+		s.taps, s.spread = slices.Concat(s.taps, other.taps), s.spread || other.spread
+	}
+	return s
+}
+
+// Rebalance spreads the records evenly over the subtasks of the next operator,
+// which then takes the job's parallelism. They lose their order.
+func (s Stream[T]) Rebalance() Stream[T] {
+	s.spread = true
 	return s
 }
 

@@ -12,19 +12,19 @@ import (
 // Sink is a destination for records of type T. AtLeastOnce and ExactlyOnce make one.
 type Sink[T any] struct {
 	spec   *operator.Sink[T]
-	states []graph.State
+	states []operator.Stored
 	err    error
 }
 
 // To writes the stream to a sink. Its uncommitted transactions are saved under uid.
 func (s Stream[T]) To(uid string, sink Sink[T]) Operator {
-	j, id := s.from.job, operator.Identity{UID: uid, Name: uid}
+	j, id := s.job, operator.Identity{UID: uid, Name: uid}
 	if sink.err != nil {
 		j.declaring().Refuse(fmt.Errorf("transactions of %s: %w", id, sink.err))
 	}
 	return j.add(&graph.Node{
-		Identity: id, Role: graph.Sink, States: sink.states, Spec: sink.spec, Transactions: sink.spec.Transactions,
-		Input: s.from.node, Route: operator.RoundRobin[T]{},
+		Identity: id, Role: graph.Sink, Stateful: true, Inputs: s.unkeyedEdges(),
+		States: sink.states, Spec: sink.spec, Transactions: sink.spec.Transactions,
 	})
 }
 
@@ -65,7 +65,7 @@ func ExactlyOnce[T, C any](sink Transactional[T, C]) Sink[T] {
 	}
 	return Sink[T]{
 		spec:   &operator.Sink[T]{Open: open, Transactions: encodedTransactions(sink, transactions)},
-		states: []graph.State{{Name: operator.TransactionsState, Kind: graph.Transactions, Value: transactions.Schema()}},
+		states: []operator.Stored{{Name: operator.TransactionsState, Kind: operator.TransactionsKind, Value: transactions.Schema()}},
 	}
 }
 

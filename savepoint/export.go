@@ -13,7 +13,7 @@ import (
 )
 
 // Export makes a savepoint out of one of a job's checkpoints. Its steps are
-// NewExport, Write once the checkpoint is complete, and Seal once its output is committed.
+// NewExport, Copy, Write once the checkpoint is complete, and Seal once its output is committed.
 type Export struct {
 	Folder   Location
 	kind     wire.Metadata_Kind
@@ -33,13 +33,14 @@ func NewExport(parent Location, jobID string, kind wire.Metadata_Kind, stopped b
 	return e, nil
 }
 
-// Write gives the savepoint the checkpoint's runs, and then its metadata. A
-// canonical savepoint shares no storage with the job; a native one links to its
-// files where it can.
+// Copy gives the savepoint the checkpoint's runs. A canonical savepoint shares no
+// storage with the job; a native one links to its files where it can.
+func (e *Export) Copy(checkpoint *Snapshot) error {
+	return copyRuns(checkpoint, e.Folder, e.kind == wire.Metadata_NATIVE)
+}
+
+// Write writes the savepoint's metadata.
 func (e *Export) Write(checkpoint *Snapshot) error {
-	if err := copyRuns(checkpoint, e.Folder, e.kind == wire.Metadata_NATIVE); err != nil {
-		return err
-	}
 	m := proto.CloneOf(checkpoint.Metadata)
 	m.Kind, m.Stopped = e.kind, e.stopped
 	var err error
@@ -48,7 +49,9 @@ func (e *Export) Write(checkpoint *Snapshot) error {
 }
 
 // Seal marks the savepoint's output as committed.
-func (e *Export) Seal() error { return e.Folder.Join(committedFile).write([]byte(markerFor(e.checksum))) }
+func (e *Export) Seal() error {
+	return e.Folder.Join(committedFile).write([]byte(markerFor(e.checksum)))
+}
 
 // Discard removes a savepoint that could not be finished.
 func (e *Export) Discard() {

@@ -15,7 +15,7 @@ import (
 )
 
 // Assemble joins the subtasks' parts of a checkpoint to the operators that the job declared.
-func Assemble(declared, parts []*wire.Operator, keyGroups int) []*wire.Operator {
+func Assemble(declared, parts []*wire.Operator, keyGroups int) ([]*wire.Operator, error) {
 	var operators []*wire.Operator
 	for _, o := range declared {
 		o = proto.CloneOf(o)
@@ -29,8 +29,18 @@ func Assemble(declared, parts []*wire.Operator, keyGroups int) []*wire.Operator 
 	for _, part := range parts {
 		o := operatorOf(operators, part.Uid)
 		o.Runs = append(o.Runs, part.Runs...)
+		if part.Watermark != nil && (o.Watermark == nil || *part.Watermark > *o.Watermark) {
+			o.Watermark = part.Watermark
+		}
 		for _, p := range part.States {
 			s := stateOf(o, p.Name)
+			if s.Kind == wire.State_BROADCAST && len(s.Items) > 0 {
+				if !proto.Equal(s.Items[0], p.Items[0]) {
+					return nil, fmt.Errorf("broadcast state %q of operator %q differs between subtasks; "+
+						"only its update function may change it, and that must do the same in each", s.Name, o.Uid)
+				}
+				continue
+			}
 			s.Items, s.Bytes = append(s.Items, p.Items...), s.Bytes+p.Bytes
 			if s.Key != nil {
 				copy(s.Entries[part.Runs[0].GroupStart:], p.Entries)
@@ -43,7 +53,7 @@ func Assemble(declared, parts []*wire.Operator, keyGroups int) []*wire.Operator 
 			slices.SortFunc(s.Items, func(a, b *wire.Item) int { return strings.Compare(a.Id, b.Id) })
 		}
 	}
-	return operators
+	return operators, nil
 }
 
 // checkMetadata holds metadata to what the rest of this package relies on. It
@@ -91,7 +101,7 @@ func checkOperator(o *wire.Operator, keyGroups uint32) error {
 }
 
 func checkState(s *wire.State, keyGroups uint32) error {
-	if s.Value == nil || kindNames[s.Kind] == "" || (s.Key != nil) != (s.Kind == wire.State_VALUE) {
+	if keyed, known := kindIsKeyed[s.Kind]; s.Value == nil || !known || keyed != (s.Key != nil) {
 		return errors.New("its kind is unknown, or it lacks a schema")
 	}
 	for i := 1; i < len(s.Items); i++ {
@@ -107,16 +117,26 @@ func checkState(s *wire.State, keyGroups uint32) error {
 			return err
 		}
 	}
+	if s.Sub != nil {
+		if err := schemaOf(s.Sub).Validate(); err != nil {
+			return err
+		}
+	}
 	return schemaOf(s.Value).Validate()
 }
 
 // RunSuffix ends the name of every run.
 const RunSuffix = ".run"
 
-var kindNames = map[wire.State_Kind]string{
-	wire.State_VALUE:        "value",
-	wire.State_SPLITS:       "splits",
-	wire.State_TRANSACTIONS: "transactions",
+var kindIsKeyed = map[wire.State_Kind]bool{
+	wire.State_VALUE: true, wire.State_LIST: true, wire.State_MAP: true, wire.State_REDUCING: true, wire.State_AGGREGATING: true,
+	wire.State_TIMERS: true, wire.State_WRITE_TIMES: true, wire.State_WINDOWS: true,
+	wire.State_SPLITS: false, wire.State_TRANSACTIONS: false,
+	wire.State_SPLIT_LIST: false, wire.State_UNION_LIST: false, wire.State_BROADCAST: false,
+}
+
+func kindName(kind wire.State_Kind) string {
+	return strings.ReplaceAll(strings.ToLower(kind.String()), "_", "-")
 }
 
 // entriesOf counts a state's keyed entries or its items.

@@ -3,6 +3,7 @@ package savepoint
 import (
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -20,6 +21,8 @@ type Consent struct {
 	// Drop gives up each UID, UID/STATE or UID/SPLIT, whether or not the job has a place for it.
 	Drop         []string
 	AllowDrained bool
+	// ResetWatermarks starts event time anew, so that windows which have fired may fire again.
+	ResetWatermarks bool
 }
 
 // Fate is what a restore does with a state.
@@ -61,6 +64,8 @@ func countEntries(n uint64) string {
 // Plan is what restoring a job from a snapshot will do.
 type Plan struct {
 	Changes []Change
+	// Warnings are the risks that the user has agreed to.
+	Warnings []string
 
 	from     *Snapshot
 	kept     []*wire.Operator
@@ -74,15 +79,22 @@ type Plan struct {
 func NewPlan(from *Snapshot, job []*wire.Operator, consent Consent) (*Plan, error) {
 	p := &Plan{from: from, consent: consent, used: map[string]bool{}}
 	if from.Drained && !consent.AllowDrained {
-		p.refuse("the snapshot was taken after the end of its job's input, so the job's final results have been written; " +
+		p.refuse("the snapshot was taken after the end of its job's input, or by stop --drain, so every window has fired and the final results are out; " +
 			"--allow-drained goes on from it, and may write them again")
+	}
+	if consent.ResetWatermarks {
+		p.Warnings = append(p.Warnings, "--reset-watermarks starts event time anew, so a window that has fired may fire again")
+	} else if from.Drained && slices.ContainsFunc(from.Operators, hasTimedSplit) {
+		p.Warnings = append(p.Warnings, "event time has ended, so every record is late for the restored windows; --reset-watermarks starts it anew")
 	}
 	for _, saved := range from.Operators {
 		p.place(saved, operatorOf(job, saved.Uid), job)
 	}
 	for _, o := range job {
 		for _, s := range o.States {
-			if s.Kind != wire.State_TRANSACTIONS && stateOf(from.Operator(o.Uid), s.Name) == nil {
+			if s.Kind == wire.State_WRITE_TIMES {
+				p.checkNewLifetime(o.Uid, s)
+			} else if s.Kind != wire.State_TRANSACTIONS && from.State(o.Uid, s.Name) == nil {
 				p.Changes = append(p.Changes, Change{UID: o.Uid, State: s.Name, Fate: New})
 			}
 		}
@@ -96,6 +108,25 @@ func NewPlan(from *Snapshot, job []*wire.Operator, consent Consent) (*Plan, erro
 		p.refusals = append(p.refusals, err)
 	}
 	return p, fault.Permanent(errors.Join(p.refusals...))
+}
+
+func hasTimedSplit(o *wire.Operator) bool {
+	return slices.ContainsFunc(o.States, func(s *wire.State) bool {
+		return slices.ContainsFunc(s.Items, func(split *wire.Item) bool { return split.Watermark != nil })
+	})
+}
+
+// ownerOf returns the name of the state whose write times s holds.
+func ownerOf(s *wire.State) string { return path.Dir(s.Name) }
+
+// checkNewLifetime refuses to start the lives of restored entries at a watermark
+// that does not exist, since they would all end at the first one.
+func (p *Plan) checkNewLifetime(uid string, times *wire.State) {
+	kept := operatorOf(p.kept, uid)
+	if stateOf(kept, times.Name) == nil && entriesOf(stateOf(kept, ownerOf(times))) > 0 && times.Setting == "event time" && kept.Watermark == nil {
+		p.refuse("state %q of operator %q now has a time to live in event time, but there is no watermark to count it from; "+
+			"first run the job with event time and without the TTL", ownerOf(times), uid)
+	}
 }
 
 // CheckParallelism refuses a job that has a keyed subtask with no key group.
@@ -121,6 +152,9 @@ func (p *Plan) drops(name string) bool {
 // place decides the fate of each state of a saved operator. Now is nil if the job lacks it.
 func (p *Plan) place(saved, now *wire.Operator, job []*wire.Operator) {
 	kept := &wire.Operator{Uid: saved.Uid, Name: saved.Name, Parallelism: saved.Parallelism}
+	if !p.consent.ResetWatermarks {
+		kept.Watermark = saved.Watermark
+	}
 	dropAll := p.drops(saved.Uid)
 	for _, s := range saved.States {
 		name, wanted := saved.Uid+"/"+s.Name, stateOf(now, s.Name)
@@ -130,13 +164,16 @@ func (p *Plan) place(saved, now *wire.Operator, job []*wire.Operator) {
 		switch {
 		case s.Kind == wire.State_TRANSACTIONS && (p.from.Committed || len(s.Items) == 0):
 			continue // the sink owes nothing, so the job is free to change it
+		case s.Kind == wire.State_WRITE_TIMES:
+			p.placeWriteTimes(kept, s, wanted, dropAll)
+			continue
 		case dropped, wanted == nil && p.consent.DropUnclaimed:
 		case wanted == nil:
 			p.refuse("%s (%s) has no place in the job: %s; or give the state up with --drop %q", what, countEntries(change.Entries), p.whyUnclaimed(now, job), name)
 		case mismatch(s, wanted) != "":
-			p.refuse("%s: %s; keep the type as it was, or give the state up with --drop %q", what, mismatch(s, wanted), name)
+			p.refuse("%s: %s; keep it as it was, or give the state up with --drop %q", what, mismatch(s, wanted), name)
 		default:
-			s = p.withoutDroppedSplits(saved.Uid, s)
+			s = p.adjustSplits(saved.Uid, s)
 			kept.States = append(kept.States, s)
 			change.Fate, change.Entries = Restored, entriesOf(s)
 			if s.Key != nil {
@@ -150,12 +187,25 @@ func (p *Plan) place(saved, now *wire.Operator, job []*wire.Operator) {
 	}
 }
 
+// placeWriteTimes keeps them for as long as their state is kept and has a time to live.
+func (p *Plan) placeWriteTimes(kept *wire.Operator, saved, wanted *wire.State, dropAll bool) {
+	owner := kept.Uid + "/" + ownerOf(saved)
+	switch {
+	case wanted == nil || dropAll || p.drops(owner):
+	case saved.Setting != wanted.Setting:
+		p.refuse("state %q of operator %q: its time to live was in %s and is now in %s; keep it as it was, or first restore the job without one",
+			ownerOf(saved), kept.Uid, saved.Setting, wanted.Setting)
+	default:
+		kept.States = append(kept.States, saved)
+	}
+}
+
 // whyUnclaimed also names what is new in the job, since that is usually the same thing renamed.
 func (p *Plan) whyUnclaimed(now *wire.Operator, job []*wire.Operator) string {
 	why, fix := "the operator declares no state of that name", "restore its old name"
 	var added []string
 	for _, s := range now.GetStates() {
-		if stateOf(p.from.Operator(now.Uid), s.Name) == nil {
+		if s.Kind != wire.State_WRITE_TIMES && p.from.State(now.Uid, s.Name) == nil {
 			added = append(added, fmt.Sprintf("%q", s.Name))
 		}
 	}
@@ -175,7 +225,15 @@ func (p *Plan) whyUnclaimed(now *wire.Operator, job []*wire.Operator) string {
 
 func mismatch(saved, now *wire.State) string {
 	if saved.Kind != now.Kind {
-		return fmt.Sprintf("its kind was %s and is now %s", kindNames[saved.Kind], kindNames[now.Kind])
+		return fmt.Sprintf("its kind was %s and is now %s", kindName(saved.Kind), kindName(now.Kind))
+	}
+	if saved.Setting != now.Setting {
+		return fmt.Sprintf("it was saved for %s, and the job now has %s", saved.Setting, now.Setting)
+	}
+	if saved.Sub != nil && now.Sub != nil {
+		if difference := codec.Difference(schemaOf(saved.Sub), schemaOf(now.Sub)); difference != "" {
+			return "the key type of its map has changed: " + difference
+		}
 	}
 	if saved.Key != nil {
 		if difference := codec.Difference(schemaOf(saved.Key), schemaOf(now.Key)); difference != "" {
@@ -185,12 +243,15 @@ func mismatch(saved, now *wire.State) string {
 	return codec.Difference(schemaOf(saved.Value), schemaOf(now.Value))
 }
 
-func (p *Plan) withoutDroppedSplits(uid string, s *wire.State) *wire.State {
-	if s.Kind != wire.State_SPLITS || len(p.consent.Drop) == 0 {
+func (p *Plan) adjustSplits(uid string, s *wire.State) *wire.State {
+	if s.Kind != wire.State_SPLITS || len(p.consent.Drop) == 0 && !p.consent.ResetWatermarks {
 		return s
 	}
 	s = proto.CloneOf(s)
 	s.Items = slices.DeleteFunc(s.Items, func(split *wire.Item) bool {
+		if p.consent.ResetWatermarks {
+			split.Watermark = nil
+		}
 		dropped := p.drops(uid + "/" + split.Id)
 		if dropped {
 			p.Changes = append(p.Changes, Change{UID: uid, State: s.Name, Split: split.Id, Fate: Dropped, Entries: 1})

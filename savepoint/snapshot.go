@@ -11,6 +11,7 @@ import (
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/keygroups"
+	"github.com/weir-io/weir/store"
 )
 
 const (
@@ -87,10 +88,8 @@ func (s *Snapshot) Operator(uid string) *wire.Operator {
 	return operatorOf(s.Operators, uid)
 }
 
-// Items returns the elements of a state that is not keyed. A nil snapshot has none.
-func (s *Snapshot) Items(uid, state string) []*wire.Item {
-	return stateOf(s.Operator(uid), state).GetItems()
-}
+// State returns a state of an operator, or nil. A nil snapshot has none.
+func (s *Snapshot) State(uid, name string) *wire.State { return stateOf(s.Operator(uid), name) }
 
 func operatorOf(operators []*wire.Operator, uid string) *wire.Operator {
 	for _, o := range operators {
@@ -167,7 +166,10 @@ func (s *Snapshot) Verify() error {
 			if err := copyRun(io.Discard, s.Folder, run); err != nil {
 				return err
 			}
-			err := s.Read(o.Uid, groupsOf(run), states, func(group, _ int, key, _ []byte) error {
+			err := s.Read(o.Uid, groupsOf(run), states, func(group, state int, key, _ []byte) error {
+				if o.States[state].Sub != nil {
+					key, _ = store.SplitKey(key)
+				}
 				if space.Group(keygroups.Hash(key)) != group {
 					return damaged(s.Folder.Join(run.File), "key group %d holds a key of another group", group)
 				}

@@ -89,13 +89,13 @@ func checkpoint(t *testing.T, l *Ledger, e entries) *Snapshot {
 		}
 		parts = append(parts, must(w.Finish("sum")))
 	}
-	m.Operators = Assemble(testJob(), parts, testGroups)
+	m.Operators = must(Assemble(testJob(), parts, testGroups))
 	return must(l.Complete(m))
 }
 
 func export(t *testing.T, from *Snapshot, kind wire.Metadata_Kind) Location {
 	e := must(NewExport(must(ParseLocation(t.TempDir())), from.JobId, kind, false))
-	check(t, errors.Join(e.Write(from), e.Seal()))
+	check(t, errors.Join(e.Copy(from), e.Write(from), e.Seal()))
 	return e.Folder
 }
 

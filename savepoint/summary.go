@@ -27,10 +27,12 @@ type Summary struct {
 
 // OperatorSummary is one operator of a Summary.
 type OperatorSummary struct {
-	UID         string         `json:"uid"`
-	Name        string         `json:"name"`
-	Parallelism uint32         `json:"parallelism"`
-	States      []StateSummary `json:"states"`
+	UID         string `json:"uid"`
+	Name        string `json:"name"`
+	Parallelism uint32 `json:"parallelism"`
+	// Watermark is in epoch milliseconds, as in a SplitSummary.
+	Watermark *int64         `json:"watermark,omitempty"`
+	States    []StateSummary `json:"states"`
 }
 
 // StateSummary is one state of a Summary.
@@ -38,7 +40,9 @@ type StateSummary struct {
 	Name    string `json:"name"`
 	Kind    string `json:"kind"`
 	Key     string `json:"key_schema,omitempty"`
+	Sub     string `json:"subkey_schema,omitempty"`
 	Value   string `json:"value_schema"`
+	Setting string `json:"setting,omitempty"`
 	Entries uint64 `json:"entries"`
 	Bytes   uint64 `json:"bytes"`
 	// Skew is the entries of the fullest key group over those of the average one.
@@ -48,8 +52,9 @@ type StateSummary struct {
 
 // SplitSummary is how far one split has been read.
 type SplitSummary struct {
-	ID      string `json:"id"`
-	Records uint64 `json:"records"`
+	ID        string `json:"id"`
+	Records   uint64 `json:"records"`
+	Watermark *int64 `json:"watermark,omitempty"`
 }
 
 // Summarize describes the snapshot. It reads no file.
@@ -60,7 +65,7 @@ func (s *Snapshot) Summarize() Summary {
 		Stopped: s.Stopped, Drained: s.Drained, Committed: s.Committed,
 	}
 	for _, o := range s.Operators {
-		operator := OperatorSummary{UID: o.Uid, Name: o.Name, Parallelism: o.Parallelism, States: []StateSummary{}}
+		operator := OperatorSummary{UID: o.Uid, Name: o.Name, Parallelism: o.Parallelism, Watermark: o.Watermark, States: []StateSummary{}}
 		for _, state := range o.States {
 			operator.States = append(operator.States, summarizeState(state))
 		}
@@ -76,15 +81,18 @@ func (s *Snapshot) Summarize() Summary {
 func (s *Snapshot) Time() time.Time { return time.UnixMilli(s.TimeMillis).UTC() }
 
 func summarizeState(s *wire.State) StateSummary {
-	summary := StateSummary{Name: s.Name, Kind: kindNames[s.Kind], Value: schemaOf(s.Value).String(), Entries: entriesOf(s), Bytes: s.Bytes}
+	summary := StateSummary{Name: s.Name, Kind: kindName(s.Kind), Setting: s.Setting, Value: schemaOf(s.Value).String(), Entries: entriesOf(s), Bytes: s.Bytes}
 	if s.Key != nil {
 		summary.Key = schemaOf(s.Key).String()
 		summary.Skew = float64(slices.Max(s.Entries)) * float64(len(s.Entries)) / float64(max(summary.Entries, 1))
 	}
+	if s.Sub != nil {
+		summary.Sub = schemaOf(s.Sub).String()
+	}
 	for _, item := range s.Items {
 		summary.Bytes += uint64(len(item.Id) + len(item.Value))
 		if s.Kind == wire.State_SPLITS {
-			summary.Splits = append(summary.Splits, SplitSummary{ID: item.Id, Records: item.Records})
+			summary.Splits = append(summary.Splits, SplitSummary{ID: item.Id, Records: item.Records, Watermark: item.Watermark})
 		}
 	}
 	return summary

@@ -19,21 +19,33 @@ type Backing interface {
 
 // View is a Backing at one moment.
 type View interface {
-	// Scan visits the keys that begin with prefix, in order.
-	Scan(prefix []byte, visit func(key, value []byte) error) error
+	// Scan visits, in order, the keys that begin with prefix, from the first whose rest is at least from.
+	Scan(prefix, from []byte, visit func(key, value []byte) error) error
 	Close()
 }
 
-// A backing's key is the key group, the state's number, and the canonical key.
-const prefixBytes = 4
+// A backing's key begins with its class. A table's goes on with the key group,
+// the table's number and the entry's key; an agenda's with its number, the time and the item.
+const (
+	savedClass = iota
+	derivedClass
+	agendaClass
 
-func appendPrefix(dst []byte, group, state int) []byte {
-	return binary.BigEndian.AppendUint32(dst, uint32(group)<<16|uint32(state))
+	prefixBytes = 5
+)
+
+func appendPrefix(dst []byte, derived bool, group, table int) []byte {
+	class := byte(savedClass)
+	if derived {
+		class = derivedClass
+	}
+	return binary.BigEndian.AppendUint32(append(dst, class), uint32(group)<<16|uint32(table))
 }
 
 // flush is frozen changes on their way to the backing.
 type flush struct {
 	changes  []frozen
+	fill     func(put func(key, value []byte) error) error // instead of changes
 	wantView bool
 	view     View // set before done is closed, as is err
 	err      error
@@ -76,13 +88,16 @@ func startWriter(backing Backing) *writer {
 		defer close(w.stopped)
 		var err error
 		for f := range w.queue {
-			if err == nil && len(f.changes) > 0 {
-				err = broken(backing.Write(func(put func(key, value []byte) error) error { return w.put(f.changes, put) }))
+			if len(f.changes) > 0 {
+				f.fill = func(put func(key, value []byte) error) error { return w.put(f.changes, put) }
+			}
+			if err == nil && f.fill != nil {
+				err = broken(backing.Write(f.fill))
 			}
 			if err == nil && f.wantView {
 				f.view = backing.View()
 			}
-			f.changes, f.err = nil, err
+			f.changes, f.fill, f.err = nil, nil, err
 			close(f.done)
 		}
 	}()
@@ -96,7 +111,7 @@ func (w *writer) put(changes []frozen, put func(key, value []byte) error) error 
 			return errClosed
 		}
 		err := f.each(func(e *Entry) error {
-			key = append(appendPrefix(key[:0], e.Group, e.State), e.Key...)
+			key = append(appendPrefix(key[:0], e.derived, e.Group, e.State), e.Key...)
 			if e.Deleted {
 				return put(key, nil)
 			}

@@ -23,13 +23,18 @@ type clock struct {
 }
 
 // Relieve evicts until the store is within its budget, waiting for the backing
-// if it has fallen behind. Call it between keys.
+// if it has fallen behind. It leaves alone the values that have not been settled.
 func (s *Store) Relieve() error {
 	if s.writer == nil {
 		return nil
 	}
+	for _, a := range s.agendas {
+		if err := a.relieve(); err != nil {
+			return err
+		}
+	}
 	shards := s.config.Owned.Len()
-	for s.overBudget() {
+	for turn := 0; s.overBudget() && turn < 2*shards; turn++ {
 		for step := 0; step < 2 && s.clock.lead <= shards/2; step++ {
 			s.clean(s.clock.front)
 			s.clock.front = (s.clock.front + 1) % shards
@@ -38,6 +43,9 @@ func (s *Store) Relieve() error {
 		back := (s.clock.front - s.clock.lead + shards) % shards
 		s.clock.lead--
 		for _, t := range s.tables {
+			if t.inUse(back) {
+				continue
+			}
 			if err := t.evict(back); err != nil {
 				return err
 			}
@@ -54,12 +62,17 @@ func (s *Store) overBudget() bool {
 		budget.used.Add(change)
 		s.clock.reported = s.bytes
 	}
-	return budget.used.Load() > budget.limit && s.bytes > budget.limit/budget.stores.Load()
+	return budget.used.Load() > budget.limit && s.bytes > budget.share()
 }
+
+func (b *Budget) share() int64 { return b.limit / b.stores.Load() }
 
 func (s *Store) clean(shard int) {
 	f := newFlush()
 	for _, t := range s.tables {
+		if t.inUse(shard) {
+			continue
+		}
 		if changes := t.freeze(shard, false, f); changes != nil {
 			f.changes = append(f.changes, changes)
 		}

@@ -15,6 +15,7 @@ type Entry struct {
 	Group, State int
 	Key, Value   []byte
 	Deleted      bool
+	derived      bool
 }
 
 // frozen is entries copied out of one shard. Any goroutine may read it, once.
@@ -93,7 +94,7 @@ func (t *Table[V]) rebuild(sh *shard[V], keep uint32) {
 }
 
 func (f *frozenSlots[V]) each(visit func(*Entry) error) error {
-	e := &Entry{Group: f.group, State: f.table.index, Value: []byte{}}
+	e := &Entry{Group: f.group, State: f.table.index, Value: []byte{}, derived: f.table.shape.Derived}
 	for _, r := range f.sorted() {
 		s := &f.slots[r.slot]
 		e.Key, e.Value, e.Deleted = s.appendKey(e.Key[:0], f.arena), e.Value[:0], s.meta&present == 0
@@ -105,7 +106,7 @@ func (f *frozenSlots[V]) each(visit func(*Entry) error) error {
 			err = fmt.Errorf("the value takes %d bytes, and the limit is %d; spread it over more keys", len(e.Value), MaxValueBytes)
 		}
 		if err != nil {
-			return fault.Permanent(fmt.Errorf("state %q, key %s: %w", f.table.name, f.table.store.config.Describe(e.Key), err))
+			return fault.Permanent(fmt.Errorf("state %q, key %s: %w", f.table.name, f.table.store.config.Describe(f.table.shape.keyOf(e.Key)), err))
 		}
 		if err := visit(e); err != nil {
 			return err

@@ -31,6 +31,16 @@ type key struct {
 	long  []byte
 }
 
+func (k *key) set(hash uint32, canonical []byte) {
+	if k.hash = hash; len(canonical) > wordBytes {
+		k.long, k.match = canonical, inUse|longKey
+		return
+	}
+	var padded [wordBytes]byte
+	copy(padded[:], canonical)
+	k.word, k.match = binary.BigEndian.Uint64(padded[:]), inUse|uint32(len(canonical))
+}
+
 func (k *key) appendTo(dst []byte) []byte {
 	if k.match&lengthOf == longKey {
 		return append(dst, k.long...)

@@ -39,12 +39,12 @@ func (s *Store) Freeze() *Snapshot {
 	if s.writer != nil {
 		snapshot.flush = newFlush()
 	}
-	for _, t := range s.tables {
-		snapshot.names = append(snapshot.names, t.stateName())
+	snapshot.names = s.Names()
+	for range s.saved {
 		snapshot.counts = append(snapshot.counts, make([]int64, s.config.Owned.Len()))
 	}
 	for shard := range s.config.Owned.Len() {
-		for state, t := range s.tables {
+		for state, t := range s.saved {
 			snapshot.counts[state][shard] = t.count(shard)
 			if f := t.freeze(shard, s.writer == nil, snapshot.flush); f != nil {
 				snapshot.frozen = append(snapshot.frozen, f)
@@ -97,8 +97,8 @@ func (sn *Snapshot) each(visit func(*Entry) error) error {
 		return err
 	}
 	e := new(Entry)
-	return sn.flush.view.Scan(nil, func(key, value []byte) error {
-		e.Group, e.State = int(binary.BigEndian.Uint16(key)), int(binary.BigEndian.Uint16(key[2:]))
+	return sn.flush.view.Scan([]byte{savedClass}, nil, func(key, value []byte) error {
+		e.Group, e.State = int(binary.BigEndian.Uint16(key[1:])), int(binary.BigEndian.Uint16(key[3:]))
 		e.Key, e.Value = key[prefixBytes:], value
 		return visit(e)
 	})
@@ -111,40 +111,69 @@ func (sn *Snapshot) Close() {
 	}
 }
 
+// Names returns the names of the tables that are saved. An Entry's State is an index into them.
+func (s *Store) Names() []string {
+	names := make([]string, len(s.saved))
+	for i, t := range s.saved {
+		names[i], _ = t.describe()
+	}
+	return names
+}
+
+// Names is Store.Names, for the goroutine that scans.
+func (sn *Snapshot) Names() []string { return sn.names }
+
 // Load adds an entry of a snapshot that is being restored. Follow it with Relieve.
 func (s *Store) Load(e *Entry) error {
-	hash := keygroups.Hash(e.Key)
-	if group := s.config.Groups.Group(hash); group != e.Group || !s.config.Owned.Contains(group) {
-		return fmt.Errorf("key %s is filed under key group %d, and belongs in %d", s.config.Describe(e.Key), e.Group, group)
+	t := s.saved[e.State]
+	name, shape := t.describe()
+	key, sub := e.Key, []byte(nil)
+	if shape.Nested {
+		key, sub = SplitKey(e.Key)
 	}
-	s.Select(hash, e.Key)
-	if err := s.tables[e.State].load(e.Value); err != nil {
-		return fmt.Errorf("state %q, key %s: %w", s.tables[e.State].stateName(), s.config.Describe(e.Key), err)
+	hash := keygroups.Hash(key)
+	var err error
+	if group := s.config.Groups.Group(hash); group != e.Group || !s.config.Owned.Contains(group) {
+		err = fmt.Errorf("it is filed under key group %d, and belongs in %d", e.Group, group)
+	} else {
+		s.Select(hash, key)
+		err = t.load(sub, e.Value)
+		s.Settle()
+	}
+	if err != nil {
+		return fmt.Errorf("state %q, key %s: %w", name, s.config.Describe(key), err)
 	}
 	return nil
 }
 
-// Keys returns, in order, the keys of a group that have a value in some state.
+// Keys returns, in order, the keys of a group that have state.
 func (s *Store) Keys(group int) ([]string, error) {
 	all := map[string]bool{}
-	for state, t := range s.tables {
-		hasValue := map[string]bool{}
-		if partial := t.keys(group-s.config.Owned.Start, hasValue); partial {
-			view := s.config.Backing.View()
-			err := view.Scan(appendPrefix(nil, group, state), func(key, _ []byte) error {
-				if _, cached := hasValue[string(key[prefixBytes:])]; !cached {
-					all[string(key[prefixBytes:])] = true
-				}
-				return nil
-			})
-			if view.Close(); err != nil {
-				return nil, broken(err)
+	for index, t := range s.saved {
+		_, shape := t.describe()
+		if shape.Incidental {
+			continue
+		}
+		deleted := map[string]bool{}
+		note := func(key []byte, hasValue bool) {
+			if !hasValue {
+				deleted[string(key)] = true
+			} else if key = shape.keyOf(key); !all[string(key)] {
+				all[string(key)] = true
 			}
 		}
-		for key, has := range hasValue {
-			if has {
-				all[key] = true
+		if partial := t.eachKey(group-s.config.Owned.Start, note); !partial {
+			continue
+		}
+		view := s.config.Backing.View()
+		err := view.Scan(appendPrefix(nil, false, group, index), nil, func(key, _ []byte) error {
+			if !deleted[string(key[prefixBytes:])] {
+				note(key[prefixBytes:], true)
 			}
+			return nil
+		})
+		if view.Close(); err != nil {
+			return nil, broken(err)
 		}
 	}
 	return slices.Sorted(maps.Keys(all)), nil

@@ -11,8 +11,6 @@
 package store
 
 import (
-	"encoding/binary"
-
 	"github.com/weir-io/weir/keygroups"
 )
 
@@ -38,28 +36,31 @@ type Store struct {
 	key     key
 	shard   int    // of the selected key
 	turn    uint64 // grows with each selection, which outdates the slots that tables remember
-	touched []Opened
+	touched []anyTable
 
-	config Config
-	tables []Opened
-	bytes  int64 // held by the tables
-	clock  clock
-	writer *writer
-	lookup []byte
-	warmed uint32
+	config  Config
+	tables  []anyTable
+	saved   []anyTable // those that are not derived
+	agendas []*Agenda
+	bytes   int64 // held by the tables and agendas
+	clock   clock
+	writer  *writer
+	lookup  []byte
+	warmed  uint32
 }
 
-// Opened is a Table of any value type.
-type Opened interface {
-	stateName() string
+// anyTable is a Table of any value type.
+type anyTable interface {
+	describe() (name string, shape Shape)
 	warm(hashes []uint64) uint32
 	settle()
-	load(value []byte) error
+	load(sub, value []byte) error
 	count(shard int) int64
 	freeze(shard int, all bool, by *flush) frozen
+	inUse(shard int) bool
 	cool(shard int)
 	evict(shard int) error
-	keys(shard int, present map[string]bool) (partial bool)
+	eachKey(shard int, visit func(key []byte, hasValue bool)) (partial bool)
 }
 
 // New returns a store with no tables. Close releases it.
@@ -90,17 +91,13 @@ func (s *Store) SelectWord(hash, word uint64) {
 
 // Select opens every table at a key. The bytes must not change until the next selection.
 func (s *Store) Select(hash uint64, canonical []byte) {
-	if len(canonical) > wordBytes {
-		s.key.long, s.key.match = canonical, inUse|longKey
-	} else {
-		var padded [wordBytes]byte
-		copy(padded[:], canonical)
-		s.key.word, s.key.match = binary.BigEndian.Uint64(padded[:]), inUse|uint32(len(canonical))
-	}
-	s.key.hash = uint32(hash)
+	s.key.set(uint32(hash), canonical)
 	s.shard = s.config.Groups.Group(hash) - s.config.Owned.Start
 	s.turn++
 }
+
+// AppendKey appends the canonical bytes of the selected key.
+func (s *Store) AppendKey(dst []byte) []byte { return s.key.appendTo(dst) }
 
 // Settle ends the work on the selected key. The tables take sole ownership of
 // the values that were handed out or in, which must not be used afterwards.
@@ -120,7 +117,7 @@ func (s *Store) settleTouched() {
 // Warm reads the slots of keys that are about to be selected. The reads do not
 // depend on each other, so the processor waits for their cache misses together.
 func (s *Store) Warm(hashes []uint64) {
-	for _, t := range s.tables {
+	for _, t := range s.saved {
 		s.warmed += t.warm(hashes)
 	}
 }

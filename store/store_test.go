@@ -59,7 +59,7 @@ func newSubject(t testing.TB, backing store.Backing, budget int64) *subject {
 		Fail: func(err error) { t.Fatal(err) }, Describe: func(key []byte) string { return fmt.Sprintf("%q", key) },
 	})
 	t.Cleanup(s.Close)
-	s.counts, s.profiles = store.NewTable(s.Store, "counts", mustCodec[int64](t)), store.NewTable(s.Store, "profiles", mustCodec[profile](t))
+	s.counts, s.profiles = store.NewTable(s.Store, "counts", store.Shape{}, mustCodec[int64](t)), store.NewTable(s.Store, "profiles", store.Shape{}, mustCodec[profile](t))
 	return s
 }
 
@@ -243,7 +243,7 @@ func TestTenKeysAreInBadgerAfterABarrier(t *testing.T) {
 	s.Freeze().Close()
 	view, found := backing.View(), 0
 	defer view.Close()
-	if err := view.Scan(nil, func(_, _ []byte) error { found++; return nil }); err != nil || found != 10 {
+	if err := view.Scan(nil, nil, func(_, _ []byte) error { found++; return nil }); err != nil || found != 10 {
 		t.Fatalf("Badger has %d keys (%v), want 10", found, err)
 	}
 }
@@ -256,7 +256,7 @@ func TestSnapshotRefusesABackingThatLostAKey(t *testing.T) {
 	view := backing.View()
 	defer view.Close()
 	err := backing.Write(func(put func(key, value []byte) error) error {
-		return view.Scan(nil, func(key, _ []byte) error { return put(key, nil) })
+		return view.Scan(nil, nil, func(key, _ []byte) error { return put(key, nil) })
 	})
 	if err != nil {
 		t.Fatal(err)

@@ -3,36 +3,90 @@ package store
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/weir-io/weir/internal/codec"
 	"github.com/weir-io/weir/internal/fault"
 )
 
-// Table is one state: a value of type V for each key. Its methods act on the
-// key that its Store has selected.
+// Shape is how a table is addressed, and what becomes of it in a snapshot.
+type Shape struct {
+	// Nested gives each key any number of entries, each under a subkey. See Seek.
+	Nested bool
+	// Derived leaves the table out of snapshots. It is an index that a restore builds anew.
+	Derived bool
+	// Incidental says that an entry here does not make its key one that has state.
+	Incidental bool
+}
+
+// Table holds a value of type V for each key. Its methods act on the key that
+// its Store has selected.
 type Table[V any] struct {
 	store *Store
 	at    *slot[V] // the selected key's, if turn is the store's
 	turn  uint64
+	key   *key // the store's, or else nested
 	fixed bool // values hold no memory outside their slot
 	plain bool // copies of a value are independent
 
-	shards  []shard[V]
-	touched bool
-	prior   V // the value as it was when first touched in this turn
-	name    string
-	index   int
-	codec   *codec.Codec[V]
+	// OnLoad, if set, is called after each restored entry, with its key selected.
+	OnLoad func(sub []byte)
+
+	shards    []shard[V]
+	touched   bool
+	exposed   bool // to job code, which may have made the value share memory
+	prior     V    // the value as it was when first touched in this turn
+	nested    key
+	composite []byte
+	name      string
+	shape     Shape
+	index     int
+	codec     *codec.Codec[V]
 }
 
-// NewTable adds a state to a store. States are numbered in the order they are added.
-func NewTable[V any](s *Store, name string, c *codec.Codec[V]) *Table[V] {
+// NewTable adds a table to a store. Those that are saved are numbered in the order they are added.
+func NewTable[V any](s *Store, name string, shape Shape, c *codec.Codec[V]) *Table[V] {
 	t := &Table[V]{
-		store: s, name: name, index: len(s.tables), codec: c, fixed: c.Fixed(), plain: c.Plain(),
+		store: s, key: &s.key, name: name, shape: shape, index: len(s.saved), codec: c, fixed: c.Fixed(), plain: c.Plain(),
 		shards: make([]shard[V], s.config.Owned.Len()),
+	}
+	if shape.Nested {
+		t.key = &t.nested
+	}
+	if shape.Derived {
+		t.index = len(s.tables) - len(s.saved)
+	} else {
+		s.saved = append(s.saved, t)
 	}
 	s.tables = append(s.tables, t)
 	return t
+}
+
+// Peek returns the value, which must not be changed, and whether there is one.
+func (t *Table[V]) Peek() (V, bool) {
+	s := t.at
+	if t.turn != t.store.turn {
+		s = t.find()
+	}
+	return s.value, s.meta&present != 0
+}
+
+// Edit returns the value to be changed in place, and whether there was one; if
+// not, there is now. The caller puts nothing in it that others can change. The
+// pointer is valid until the next call on the table, or until the store settles.
+func (t *Table[V]) Edit() (value *V, existed bool) {
+	s := t.at
+	if t.turn != t.store.turn {
+		s = t.find()
+	}
+	existed = s.meta&present != 0
+	if !t.fixed {
+		t.touch(s, true)
+	}
+	if s.meta&(present|dirty) != present|dirty {
+		t.markPresent(s)
+	}
+	return &s.value, existed
 }
 
 // Get returns the value and whether there is one. Until the store settles, a
@@ -44,6 +98,7 @@ func (t *Table[V]) Get() (V, bool) {
 	}
 	if !t.plain && s.meta&present != 0 {
 		t.touch(s, true)
+		t.exposed = true
 	}
 	return s.value, s.meta&present != 0
 }
@@ -56,6 +111,7 @@ func (t *Table[V]) Set(value V) {
 	}
 	if !t.fixed {
 		t.touch(s, false)
+		t.exposed = true
 	}
 	if s.meta&(present|dirty) != present|dirty {
 		t.markPresent(s)
@@ -84,6 +140,14 @@ func (t *Table[V]) Delete() {
 	t.weigh(s)
 }
 
+// Len returns the number of entries, of all keys.
+func (t *Table[V]) Len() (entries int64) {
+	for i := range t.shards {
+		entries += t.shards[i].count
+	}
+	return entries
+}
+
 func (t *Table[V]) markPresent(s *slot[V]) {
 	sh := &t.shards[t.store.shard]
 	if s.meta&present == 0 {
@@ -98,7 +162,7 @@ func (t *Table[V]) find() *slot[V] {
 	sh := &t.shards[t.store.shard]
 	var s *slot[V]
 	if len(sh.slots) > 0 {
-		s = sh.probe(&t.store.key)
+		s = sh.probe(t.key)
 	}
 	if s == nil || s.meta == 0 {
 		if s = t.insert(sh, s); sh.partial {
@@ -114,9 +178,9 @@ func (t *Table[V]) insert(sh *shard[V], free *slot[V]) *slot[V] {
 	before := sh.bytes()
 	if sh.full() {
 		sh.rebuild(sh.needed(), 1)
-		free = sh.probe(&t.store.key)
+		free = sh.probe(t.key)
 	}
-	sh.claim(free, &t.store.key)
+	sh.claim(free, t.key)
 	t.store.bytes += sh.bytes() - before
 	return free
 }
@@ -124,7 +188,7 @@ func (t *Table[V]) insert(sh *shard[V], free *slot[V]) *slot[V] {
 // fetch fills a new slot from the backing.
 func (t *Table[V]) fetch(s *slot[V]) {
 	store := t.store
-	store.lookup = store.key.appendTo(appendPrefix(store.lookup[:0], store.config.Owned.Start+store.shard, t.index))
+	store.lookup = t.key.appendTo(appendPrefix(store.lookup[:0], t.shape.Derived, store.config.Owned.Start+store.shard, t.index))
 	err := store.config.Backing.Get(store.lookup, func(value []byte) error {
 		s.meta |= present | stored
 		return t.codec.Decode(value, &s.value)
@@ -141,7 +205,9 @@ func (t *Table[V]) touch(s *slot[V], handedOut bool) {
 		return
 	}
 	t.touched = true
-	t.store.touched = append(t.store.touched, t)
+	if !slices.Contains(t.store.touched, anyTable(t)) {
+		t.store.touched = append(t.store.touched, t)
+	}
 	if handedOut {
 		t.markPresent(s)
 	}
@@ -156,11 +222,14 @@ func (t *Table[V]) touch(s *slot[V], handedOut bool) {
 }
 
 func (t *Table[V]) settle() {
-	if !t.plain {
+	if !t.touched {
+		return
+	}
+	if !t.plain && t.exposed {
 		t.check(t.codec.Own(&t.at.value, &t.prior))
 	}
 	var none V
-	t.prior, t.touched = none, false
+	t.prior, t.touched, t.exposed = none, false, false
 	t.weigh(t.at)
 }
 
@@ -183,6 +252,9 @@ func (t *Table[V]) weigh(s *slot[V]) {
 }
 
 func (t *Table[V]) warm(hashes []uint64) (sum uint32) {
+	if t.shape.Nested {
+		return 0
+	}
 	groups, first := t.store.config.Groups, t.store.config.Owned.Start
 	for _, hash := range hashes {
 		if sh := &t.shards[groups.Group(hash)-first]; len(sh.slots) > 0 {
@@ -193,32 +265,48 @@ func (t *Table[V]) warm(hashes []uint64) (sum uint32) {
 }
 
 // load adds a restored entry, which the backing cannot have yet.
-func (t *Table[V]) load(value []byte) error {
+func (t *Table[V]) load(sub, value []byte) error {
+	if t.shape.Nested {
+		t.Seek(sub)
+	}
 	sh := &t.shards[t.store.shard]
 	var s *slot[V]
 	if len(sh.slots) > 0 {
-		if s = sh.probe(&t.store.key); s.meta != 0 {
+		if s = sh.probe(t.key); s.meta != 0 {
 			return errors.New("the key is stored twice")
 		}
 	}
 	s = t.insert(sh, s)
+	t.at, t.turn = s, t.store.turn
 	t.markPresent(s)
-	err := t.codec.Decode(value, &s.value)
-	t.weigh(s)
-	return err
+	if err := t.codec.Decode(value, &s.value); err != nil {
+		return err
+	}
+	if t.weigh(s); t.OnLoad != nil {
+		t.OnLoad(sub)
+	}
+	return nil
 }
 
-func (t *Table[V]) keys(shard int, hasValue map[string]bool) bool {
+func (t *Table[V]) eachKey(shard int, visit func(key []byte, hasValue bool)) bool {
 	sh := &t.shards[shard]
 	var key []byte
 	for i := range sh.slots {
 		if s := &sh.slots[i]; s.meta != 0 {
 			key = s.appendKey(key[:0], sh.arena)
-			hasValue[string(key)] = s.meta&present != 0
+			visit(key, s.meta&present != 0)
 		}
 	}
 	return sh.partial
 }
 
-func (t *Table[V]) stateName() string     { return t.name }
-func (t *Table[V]) count(shard int) int64 { return t.shards[shard].count }
+func (t *Table[V]) describe() (string, Shape) { return t.name, t.shape }
+func (t *Table[V]) count(shard int) int64     { return t.shards[shard].count }
+
+// inUse reports whether job code may hold a value of the shard. It never holds a nested table's.
+func (t *Table[V]) inUse(shard int) bool {
+	if t.shape.Nested {
+		t.settle()
+	}
+	return t.touched && shard == t.store.shard
+}

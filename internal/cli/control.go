@@ -38,6 +38,7 @@ func (w Weir) stopCommand() *cli.Command {
 		Description: "If the savepoint fails, the job runs on.\n\nweir stop --savepointPath savepoints/ user-totals",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "savepointPath", Aliases: []string{"p"}, Usage: "make the savepoint in `DIR`", DefaultText: "the job's --savepoint-dir"},
+			switchFlag("drain", "first end the input, so that every window and timer fires; restoring then needs --allow-drained", "d"),
 			formatFlag(),
 		},
 		Action: w.action(1, 1, func(in *invocation) error {
@@ -51,7 +52,7 @@ func (in *invocation) savepoint(folder string, folderGiven, stop bool) error {
 	if format != "canonical" && format != "native" {
 		return usage("--format must be canonical or native")
 	}
-	request := node.SavepointRequest{Native: format == "native", Stop: stop}
+	request := node.SavepointRequest{Native: format == "native", Stop: stop, Drain: stop && in.Bool("drain")}
 	if folderGiven {
 		location, err := savepoint.ParseLocation(folder)
 		if err != nil {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -87,8 +88,14 @@ func stateRows(s savepoint.Summary) [][]string {
 		}
 		for _, state := range o.States {
 			skew, schema := "-", state.Value
+			if state.Sub != "" {
+				schema = state.Sub + " -> " + schema
+			}
+			if state.Setting != "" {
+				schema += ", for " + state.Setting
+			}
 			if state.Key != "" {
-				skew, schema = fmt.Sprintf("%.1f", state.Skew), state.Key+" -> "+state.Value
+				skew, schema = fmt.Sprintf("%.1f", state.Skew), state.Key+" -> "+schema
 			}
 			rows = append(rows, []string{
 				name, strconv.Itoa(int(o.Parallelism)), state.Name, state.Kind,
@@ -99,9 +106,22 @@ func stateRows(s savepoint.Summary) [][]string {
 					rows = append(rows, []string{"", "", "", "", "", "", "", fmt.Sprintf("and %d more; --json lists them all", len(state.Splits)-i)})
 					break
 				}
-				rows = append(rows, []string{"", "", "", "", "", "", "", fmt.Sprintf("%s: %d records read", split.ID, split.Records)})
+				rows = append(rows, []string{"", "", "", "", "", "", "", fmt.Sprintf("%s: %d records read", split.ID, split.Records) + watermarkText(", ", split.Watermark)})
 			}
+		}
+		if o.Watermark != nil {
+			rows = append(rows, []string{"", "", "", "", "", "", "", watermarkText("", o.Watermark)})
 		}
 	}
 	return rows
+}
+
+func watermarkText(before string, watermark *int64) string {
+	switch {
+	case watermark == nil:
+		return ""
+	case *watermark == math.MaxInt64:
+		return before + "watermark at the end of time"
+	}
+	return before + "watermark " + time.UnixMilli(*watermark).UTC().Format("2006-01-02T15:04:05.000Z")
 }

@@ -35,6 +35,7 @@ func runFlags() []cli.Flag {
 		switchFlag("allow-duplicates", "write to a sink that holds later or foreign output; records may be repeated"),
 		switchFlag("assume-committed", "go on although a sink's transaction is gone; if it was never published, its records are lost"),
 		switchFlag("allow-drained", "restore a snapshot from after the end of input; final results may be repeated"),
+		switchFlag("reset-watermarks", "forget the snapshot's watermarks, as after a time far in the future; windows may fire again"),
 		&cli.StringFlag{Name: "backend", Value: "badger", Usage: "keep state in `badger|memory`"},
 		&cli.StringFlag{Name: "state-memory", Value: "512m", Usage: "let the badger backend use `SIZE` of memory"},
 		&cli.StringFlag{Name: "work-dir", Usage: "keep working state in `DIR`", DefaultText: "under the weir home"},
@@ -59,7 +60,10 @@ func (in *invocation) spec() (node.Spec, error) {
 		CheckpointInterval: f.duration("checkpoint-interval"), CheckpointTimeout: f.duration("checkpoint-timeout"),
 		CheckpointsRetained: f.count("checkpoints-retained", 10_000), Restarts: f.restarts(),
 		Restore: f.location("fromSavepoint"), AllowDuplicates: in.Bool("allow-duplicates"), AssumeCommitted: in.Bool("assume-committed"),
-		Consent: savepoint.Consent{DropUnclaimed: in.Bool("allowNonRestoredState"), Drop: in.StringSlice("drop"), AllowDrained: in.Bool("allow-drained")},
+		Consent: savepoint.Consent{
+			DropUnclaimed: in.Bool("allowNonRestoredState"), Drop: in.StringSlice("drop"),
+			AllowDrained: in.Bool("allow-drained"), ResetWatermarks: in.Bool("reset-watermarks"),
+		},
 	}
 	if spec.Restore == "" && len(spec.Consent.Drop) > 0 {
 		f.wrong("drop", "needs a snapshot to drop state from; add -s")

@@ -12,54 +12,59 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/weir-io/weir/internal/codec"
 	"github.com/weir-io/weir/internal/operator"
 )
 
 // Role is what an operator is to the rest of the engine.
 type Role uint8
 
-// All but a stateless operator have a UID.
+// The roles. Only a Step may lack a UID, and only a Step or a Sink may be fused with its input.
 const (
-	Stateless Role = iota
+	Step Role = iota
 	Source
 	Keyed
+	Async
 	Sink
 )
 
-// StateKind is how a state is laid out in a snapshot.
-type StateKind uint8
-
-// A source has one state of kind Splits, and an exactly-once sink one of Transactions.
-const (
-	Value StateKind = iota + 1
-	Splits
-	Transactions
-)
-
-// State is a state's part of the job's schema. Key is nil unless it is keyed.
-type State struct {
-	Name       string
-	Kind       StateKind
-	Key, Value *codec.Schema
+// Edge brings one output of an operator to another operator.
+type Edge struct {
+	From *Node
+	Side operator.Side
+	// Route is how the records travel if the two are not fused. Unfused forbids that they are.
+	Route   operator.Route
+	Unfused bool
+	// Broadcast is the state that the records update, if they are a control stream.
+	Broadcast *operator.State
 }
+
+// Timed reports whether the edge carries event time.
+func (e *Edge) Timed() bool { return e.From.Timed && e.Broadcast == nil }
 
 // Node is an operator.
 type Node struct {
 	operator.Identity
 	Role Role
+	// Stateful says that it must have a UID.
+	Stateful bool
 	// Parallelism is 0 unless the job sets it for this operator.
 	Parallelism int
-	States      []State
+	States      []operator.Stored
 	Spec        operator.Spec
-	// Input is nil for a source. Route is how its records get here when the two are not fused.
-	Input *Node
-	Route operator.Route
+	Inputs      []*Edge
+	// Sides are the side outputs that the engine feeds for it.
+	Sides []operator.Side
 	// Transactions is nil unless this is an exactly-once sink.
 	Transactions *operator.Transactions
+
+	// Timed says that its output has event time. The job sets it on sources, and
+	// the others have it if an input does, unless they are Timeless.
+	Timed, Timeless bool
+	// NeedsWatermarks and NeedsTimes say that one input must have event time, or every one.
+	NeedsWatermarks, NeedsTimes bool
 }
 
-// Graph is a job's operators, each after its input.
+// Graph is a job's operators, each after its inputs.
 type Graph struct {
 	Nodes []*Node
 }
@@ -71,7 +76,7 @@ func (g *Graph) check() error {
 	var errs []error
 	uids := map[string]bool{}
 	for _, n := range g.Nodes {
-		if n.Role == Stateless {
+		if errs = append(errs, n.inheritTime()); !n.Stateful {
 			continue
 		}
 		if err := checkName(n.UID); err != nil {
@@ -81,9 +86,12 @@ func (g *Graph) check() error {
 		}
 		uids[n.UID] = true
 		for i, s := range n.States {
+			if s.Kind == operator.WriteTimesKind {
+				continue // it is named after another
+			}
 			if err := checkName(s.Name); err != nil {
 				errs = append(errs, fmt.Errorf("%s: state name %q %w", n.Identity, s.Name, err))
-			} else if slices.ContainsFunc(n.States[:i], func(other State) bool { return other.Name == s.Name }) {
+			} else if slices.ContainsFunc(n.States[:i], func(other operator.Stored) bool { return other.Name == s.Name }) {
 				errs = append(errs, fmt.Errorf("%s declares state %q twice; each needs its own name", n.Identity, s.Name))
 			}
 		}
@@ -92,6 +100,19 @@ func (g *Graph) check() error {
 		errs = append(errs, errors.New("the job has no source"))
 	}
 	return errors.Join(errs...)
+}
+
+func (n *Node) inheritTime() error {
+	some, all := false, true
+	for _, e := range n.Inputs {
+		if e.Broadcast == nil {
+			some, all = some || e.Timed(), all && e.Timed()
+		}
+	}
+	if n.Timed = n.Timed || some && !n.Timeless; n.NeedsWatermarks && !some || n.NeedsTimes && !all {
+		return fmt.Errorf("%s works in event time, but its input has none; call WithEventTime on the stream of each source", n.Identity)
+	}
+	return nil
 }
 
 func checkName(name string) error {

@@ -6,36 +6,47 @@ import "github.com/weir-io/weir/internal/operator"
 type Vertex struct {
 	Head        *Node
 	Parallelism int
-	// Input is nil if the head is a source.
-	Input   *Vertex
-	Outputs []*Vertex
+	// Inputs is empty if the head is a source.
+	Inputs, Outputs []*Link
 
 	fused map[*Node][]*Node // each operator's consumers in this vertex
 }
 
-// Layout is a graph cut into vertices, each after its input.
+// Link is an edge between two vertices. Every subtask of the one has a channel to every subtask of the other.
+type Link struct {
+	*Edge
+	Sender, Receiver *Vertex
+}
+
+// Layout is a graph cut into vertices, each after its inputs.
 type Layout struct {
 	Vertices []*Vertex
 	of       map[*Node]*Vertex
 }
 
-// Layout cuts the graph for a job's parallelism, which sources and keyed
-// operators take unless they have their own. Any other operator is fused with
-// its input, unless it asks for a different parallelism.
+// Layout cuts the graph for a job's parallelism. Sources, keyed operators and
+// those with several inputs take that unless they have their own. Any other
+// operator takes its input's, and is fused with it if it can be.
 func (g *Graph) Layout(parallelism int) *Layout {
 	l := &Layout{of: map[*Node]*Vertex{}}
 	for _, n := range g.Nodes {
-		input := l.of[n.Input]
-		if (n.Role == Stateless || n.Role == Sink) && (n.Parallelism == 0 || n.Parallelism == input.Parallelism) {
-			l.of[n], input.fused[n.Input] = input, append(input.fused[n.Input], n)
-			continue
+		v := &Vertex{Head: n, Parallelism: n.Parallelism, fused: map[*Node][]*Node{}}
+		if len(n.Inputs) == 1 && n.Role != Keyed && !n.Inputs[0].Unfused {
+			from := n.Inputs[0].From
+			if v.Parallelism == 0 {
+				v.Parallelism = l.of[from].Parallelism
+			}
+			if input := l.of[from]; n.Role != Async && v.Parallelism == input.Parallelism {
+				l.of[n], input.fused[from] = input, append(input.fused[from], n)
+				continue
+			}
 		}
-		v := &Vertex{Head: n, Parallelism: n.Parallelism, Input: input, fused: map[*Node][]*Node{}}
 		if v.Parallelism == 0 {
 			v.Parallelism = parallelism
 		}
-		if input != nil {
-			input.Outputs = append(input.Outputs, v)
+		for _, e := range n.Inputs {
+			link := &Link{Edge: e, Sender: l.of[e.From], Receiver: v}
+			v.Inputs, link.Sender.Outputs = append(v.Inputs, link), append(link.Sender.Outputs, link)
 		}
 		l.of[n], l.Vertices = v, append(l.Vertices, v)
 	}
@@ -45,24 +56,46 @@ func (g *Graph) Layout(parallelism int) *Layout {
 // Parallelism returns the number of an operator's subtasks.
 func (l *Layout) Parallelism(n *Node) int { return l.of[n].Parallelism }
 
-// Chain builds the operators of one subtask. There is an outlet for each of v.Outputs.
-func (v *Vertex) Chain(env operator.Env, outlets []operator.Outlet) *operator.Chain {
-	c := operator.NewChain(env)
+// Channel returns the number that a receiver gives to its channel from one sender of the link.
+func (k *Link) Channel(sender int) int {
+	for _, before := range k.Receiver.Inputs {
+		if before == k {
+			break
+		}
+		sender += before.Sender.Parallelism
+	}
+	return sender
+}
+
+// Chain builds the operators of one subtask. Send takes a batch for a receiver of
+// one of v.Outputs. Splitless tells whether a subtask of a source starts with no split.
+func (v *Vertex) Chain(env operator.Env, send func(output, receiver int, b operator.Batch), splitless func(source *Vertex, subtask int) bool) *operator.Chain {
+	var inlets []operator.Inlet
+	for _, in := range v.Inputs {
+		for sender := range in.Sender.Parallelism {
+			inlets = append(inlets, operator.Inlet{Timed: in.Timed(), Broadcast: in.Broadcast, Idle: in.Sender.Head.Role == Source && splitless(in.Sender, sender)})
+		}
+	}
+	c := operator.NewChain(env, inlets)
 	var build func(n *Node) operator.Port
 	build = func(n *Node) operator.Port {
-		var consumers []operator.Port
+		consumers := operator.Consumers{}
 		for _, next := range v.fused[n] {
-			consumers = append(consumers, build(next))
+			side := next.Inputs[0].Side
+			consumers[side] = append(consumers[side], build(next))
 		}
-		for i, next := range v.Outputs {
-			if next.Head.Input == n {
-				consumers = append(consumers, next.Head.Route.Sender(c, next.Head.Identity, outlets[i]))
+		for i, out := range v.Outputs {
+			if out.From == n {
+				consumers[out.Side] = append(consumers[out.Side], out.Route.Sender(c, out.Receiver.Head.Identity, operator.Outlet{
+					Receivers: out.Receiver.Parallelism, Timed: out.Timed(),
+					Send: func(receiver int, b operator.Batch) { send(i, receiver, b) },
+				}))
 			}
 		}
 		return n.Spec.Build(c, n.Identity, consumers)
 	}
-	if port := build(v.Head); v.Input != nil {
-		v.Head.Route.Receiver(c, port)
+	if port := build(v.Head); len(v.Inputs) > 0 {
+		v.Inputs[0].Route.Receiver(c, port)
 	}
 	return c
 }

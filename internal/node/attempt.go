@@ -30,7 +30,9 @@ type attempt struct {
 // declared its graph, choose decides what the attempt begins from.
 func (j *Job) launch(choose func(*attempt) error) (*attempt, error) {
 	worker, err := startProcess(j.stdout, j.log, func(p *wire.Progress) {
-		j.note(func(s *Status) { s.RecordsIn, s.RecordsSkipped = p.RecordsIn, p.RecordsSkipped })
+		j.note(func(s *Status) {
+			s.RecordsIn, s.RecordsSkipped, s.RecordsLate = p.RecordsIn, p.RecordsSkipped, p.RecordsLate
+		})
 	})
 	if err != nil {
 		return nil, err

@@ -13,6 +13,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/weir-io/weir/actors"
+	"github.com/weir-io/weir/barrier"
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/savepoint"
@@ -76,6 +77,18 @@ type SavepointRequest struct {
 	Native bool   `json:"native,omitempty"`
 	// Stop ends the job with it.
 	Stop bool `json:"stop,omitempty"`
+	// Drain, with Stop, first ends the job's input, so that every window fires.
+	Drain bool `json:"drain,omitempty"`
+}
+
+func (r SavepointRequest) kind() barrier.Kind {
+	switch {
+	case r.Stop && r.Drain:
+		return barrier.Drain
+	case r.Stop:
+		return barrier.Stop
+	}
+	return barrier.Continue
 }
 
 // Savepoint returns the path of a savepoint that is durable and whose output is
@@ -89,7 +102,7 @@ func (j *Job) Savepoint(request SavepointRequest) (path string, err error) {
 	}
 	export, err := j.newExport(request)
 	if err == nil {
-		err = coordinator.Savepoint(export, request.Stop)
+		err = coordinator.Savepoint(export, request.kind())
 	}
 	if err != nil {
 		return "", fault.SavepointFailed.Wrap(fmt.Errorf("the savepoint failed: %w", err))

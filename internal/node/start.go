@@ -187,6 +187,9 @@ func (j *Job) firstAttempt(from *savepoint.Snapshot) (*attempt, error) {
 		for _, change := range plan.Changes {
 			a.notes = append(a.notes, "  "+change.String())
 		}
+		for _, warning := range plan.Warnings {
+			a.notes = append(a.notes, "warning: "+warning)
+		}
 		return nil
 	})
 }

@@ -29,6 +29,7 @@ type Status struct {
 	// The counts of records are the current attempt's.
 	RecordsIn      uint64 `json:"records_in"`
 	RecordsSkipped uint64 `json:"records_skipped"`
+	RecordsLate    uint64 `json:"records_late"`
 
 	CheckpointsCompleted int         `json:"checkpoints_completed"`
 	CheckpointsFailed    int         `json:"checkpoints_failed"`

@@ -87,6 +87,9 @@ func (j *Job) finish(cause error, restored bool) {
 	if status.RecordsSkipped > 0 {
 		j.log.printf("warning: %d malformed records were skipped", status.RecordsSkipped)
 	}
+	if status.RecordsLate > 0 {
+		j.log.printf("warning: %d records came too late for their windows", status.RecordsLate)
+	}
 	if status.State == Failed {
 		fmt.Fprintln(j.log.file, j.err) // whoever watches hears it from the caller
 	} else {

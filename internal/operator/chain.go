@@ -1,5 +1,5 @@
 // Package operator holds a job's operators as synchronous steps: take a batch,
-// flush, finish, snapshot, commit. It is part of the engine and offered to no
+// move time, fire timers, snapshot, commit. It is part of the engine and offered to no
 // other program.
 //
 // A Chain is the operators of one subtask, fused so that a record passes from
@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/weir-io/weir/keygroups"
 	"github.com/weir-io/weir/store"
@@ -29,6 +30,12 @@ type Env struct {
 	Budget     *store.Budget
 	// BatchBytes is the size at which a batch is full.
 	BatchBytes int
+	// Now reads the clock, in milliseconds since the epoch.
+	Now func() int64
+	// Backlogged reports that the chain's output is waiting, so that it should make no more.
+	Backlogged func() bool
+	// Wake has Work called soon. Any goroutine may call it.
+	Wake func()
 }
 
 // Identity names an operator. UID is empty if it has no state.
@@ -45,39 +52,43 @@ func (id Identity) String() string {
 type Spec interface {
 	// Build adds the operator to a chain that already has its consumers. It
 	// returns the port that feeds it, or nil if it can only be a chain's head.
-	Build(c *Chain, id Identity, consumers []Port) Port
+	Build(c *Chain, id Identity, consumers Consumers) Port
 }
 
-// Batch is records on their way to a chain, with their type hidden.
-type Batch interface {
-	Len() int
-}
-
-// head is the operator that takes a chain's batches.
-type head interface {
-	process(Batch)
-	// place names the record or key being worked on, or is "" between them.
-	place() string
+// Counts is what a chain has met in this attempt. Any goroutine may read them.
+type Counts struct {
+	// Read and Rejected count a source's good and bad records.
+	Read, Rejected atomic.Uint64
+	// Late counts the records that came too late for a window or a join.
+	Late atomic.Uint64
 }
 
 // Chain is the operators of one subtask.
 type Chain struct {
-	Env
-	head   head
-	source *Feed
-	keyed  keyedState
-	err    error
+	time int64    // of the record or timer in hand
+	out  progress // what the next chains may be told
+	err  error
 	// running is the operator that a panic is laid to: the head, or the step that it has called.
 	running *Identity
 
+	Env
+	Counts Counts
+	head   head
+	source *Feed
+	keyed  *keyedCore
+	intake
+
 	// Operators add to these as they are built: consumers first.
-	openers, flushers []func()
-	closers           []func() error
-	sinks             []sinkState
+	openers, starters, flushers, finishers []func()
+	closers                                []func() error
+	sinks                                  []sinkState
+	holders                                []holder
 }
 
-// NewChain returns a chain with no operators yet.
-func NewChain(env Env) *Chain { return &Chain{Env: env, running: new(Identity)} }
+// NewChain returns a chain with no operators yet. It has an inlet for each input channel.
+func NewChain(env Env, inlets []Inlet) *Chain {
+	return &Chain{Env: env, running: new(Identity), time: StartOfTime, out: noProgress, intake: intake{inlets: inlets, stirred: true, watermark: StartOfTime}}
+}
 
 // fail notes an error of an operator on the current record or key.
 func (c *Chain) fail(id Identity, err error) {
@@ -117,6 +128,7 @@ func (c *Chain) step(run func()) (err error) {
 // Open opens the operators, consumers first. State must have been restored.
 func (c *Chain) Open() error {
 	return c.step(func() {
+		c.openIntake()
 		for _, open := range c.openers {
 			if open(); c.err != nil {
 				return
@@ -125,26 +137,16 @@ func (c *Chain) Open() error {
 	})
 }
 
-// Process takes a batch through the operators, and then owns it.
-func (c *Chain) Process(b Batch) error {
-	return c.step(func() { c.head.process(b) })
-}
-
-// Flush sends on the records that wait in part-filled batches.
+// Flush sends on the records that wait in part-filled batches, and the watermark.
 func (c *Chain) Flush() error { return c.step(c.flush) }
 
 func (c *Chain) flush() {
+	c.stirred = false
 	for _, flush := range slices.Backward(c.flushers) {
 		if c.err == nil {
 			flush()
 		}
 	}
-}
-
-// Finish does a little of the work of the end of input, and reports whether it is all done.
-func (c *Chain) Finish() (done bool, err error) {
-	err = c.step(func() { done = c.keyed == nil || c.keyed.finish() })
-	return done, err
 }
 
 // Close releases what the operators hold, even after a failure.

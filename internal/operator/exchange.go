@@ -1,18 +1,17 @@
 package operator
 
 import (
-	"fmt"
 	"reflect"
 	"sync"
 
 	"github.com/weir-io/weir/internal/codec"
-	"github.com/weir-io/weir/internal/fault"
-	"github.com/weir-io/weir/keygroups"
 )
 
 // Outlet is the channels from one subtask to all the subtasks of the next chain.
 type Outlet struct {
 	Receivers int
+	// Timed says that the records have event time.
+	Timed bool
 	// Send hands over a batch. It never blocks.
 	Send func(receiver int, b Batch)
 }
@@ -30,153 +29,120 @@ func batchLen[E any](c *Chain) int {
 	return min(max(c.BatchBytes/(int(reflect.TypeFor[E]().Size())+8), 4), 4096)
 }
 
-type row[K, T any] struct {
-	key    K
-	record T
+// batch is rows of type R on one channel.
+type batch[R any] struct {
+	envelope
+	rows   []R
+	hashes []uint64 // of their keys, if they have any
+	weight int      // an estimate of the memory that the rows point at
+	review int      // the length at which to see whether the batch is full
+	spare  *sync.Pool
 }
 
-// keyedBatch carries each record's key and hash, so that the job's key function
-// runs once and the two ends cannot disagree about it.
-type keyedBatch[K, T any] struct {
-	hashes []uint64
-	rows   []row[K, T]
-	route  *ByKey[K, T]
-}
-
-func (b *keyedBatch[K, T]) Len() int { return len(b.rows) }
-
-func (b *keyedBatch[K, T]) release() {
-	b.hashes, b.rows = b.hashes[:0], b.rows[:0]
-	b.route.spare.Put(b)
-}
-
-// ByKey routes each record to the subtask that owns its key's group.
-type ByKey[K, T any] struct {
-	Key   *codec.Key[K]
-	KeyOf func(T) K
-	spare sync.Pool
-}
-
-type keySender[K, T any] struct {
-	*ByKey[K, T]
-	chain    *Chain
-	receiver Identity
-	out      Outlet
-	owners   []uint16 // by key group
-	filling  []*keyedBatch[K, T]
-	size     int
-	key      K
-	scratch  []byte
-}
-
-// Sender implements Route.
-func (r *ByKey[K, T]) Sender(c *Chain, receiver Identity, out Outlet) Port {
-	s := &keySender[K, T]{
-		ByKey: r, chain: c, receiver: receiver, out: out, size: batchLen[row[K, T]](c),
-		owners: make([]uint16, c.Groups.Count()), filling: make([]*keyedBatch[K, T], out.Receivers),
+func (b *batch[R]) release() {
+	if b.weight > 0 {
+		clear(b.rows) // so that a spare batch keeps nothing alive
 	}
-	for group := range s.owners {
-		s.owners[group] = uint16(c.Groups.Owner(group, out.Receivers))
-	}
-	c.flushers = append(c.flushers, func() {
-		for receiver, b := range s.filling {
-			if b != nil {
-				s.send(receiver)
-			}
-		}
-	})
-	groups, isWord := c.Groups, r.Key.IsWord()
-	return emit[T](func(record T) {
-		var hash uint64
-		if s.key = r.KeyOf(record); isWord {
-			hash = keygroups.HashWord(r.Key.Word(&s.key))
-		} else {
-			hash = s.hash()
-		}
-		receiver := int(s.owners[groups.Group(hash)])
-		b := s.filling[receiver]
-		if b == nil {
-			b = s.begin(receiver)
-		}
-		b.hashes, b.rows = append(b.hashes, hash), append(b.rows, row[K, T]{s.key, record})
-		if len(b.rows) == s.size {
-			s.send(receiver)
-		}
-	})
+	b.rows, b.hashes, b.times, b.marks = b.rows[:0], b.hashes[:0], b.times[:0], b.marks[:0]
+	b.spare.Put(b)
 }
 
-func (s *keySender[K, T]) hash() uint64 {
-	if !s.Key.Plain() {
-		s.Key.Detach(&s.key)
-	}
-	canonical := s.Key.Bytes(&s.scratch, &s.key)
-	if len(canonical) > codec.MaxKeyBytes {
-		s.chain.fail(s.receiver, fault.Permanent(fmt.Errorf(
-			"key %s takes %d bytes, and the limit is %d; key by a hash of it", printKey(s.key), len(canonical), codec.MaxKeyBytes)))
-	}
-	return keygroups.Hash(canonical)
-}
-
-func (s *keySender[K, T]) begin(receiver int) *keyedBatch[K, T] {
-	b, ok := s.spare.Get().(*keyedBatch[K, T])
-	if !ok {
-		b = &keyedBatch[K, T]{route: s.ByKey, hashes: make([]uint64, 0, s.size), rows: make([]row[K, T], 0, s.size)}
-	}
-	s.filling[receiver] = b
-	return b
-}
-
-func (s *keySender[K, T]) send(receiver int) {
-	if s.chain.err == nil {
-		s.out.Send(receiver, s.filling[receiver])
-	}
-	s.filling[receiver] = nil
-}
-
-// Receiver implements Route. A keyed operator is a head already.
-func (*ByKey[K, T]) Receiver(*Chain, Port) {}
-
-// RoundRobin deals whole batches to the receivers in turn.
-type RoundRobin[T any] struct{}
-
-type plainBatch[T any] []T
-
-func (b plainBatch[T]) Len() int { return len(b) }
-
-// Sender implements Route.
-func (RoundRobin[T]) Sender(c *Chain, _ Identity, out Outlet) Port {
-	var filling plainBatch[T]
-	size, next := batchLen[T](c), c.Subtask
-	send := func() {
-		if len(filling) > 0 {
-			out.Send(next%out.Receivers, filling)
-			filling, next = make(plainBatch[T], 0, len(filling)), next+1
-		}
-	}
-	c.flushers = append(c.flushers, send)
-	return emit[T](func(record T) {
-		if filling = append(filling, record); len(filling) == size {
-			send()
-		}
-	})
-}
-
-// Receiver implements Route.
-func (RoundRobin[T]) Receiver(c *Chain, head Port) {
-	c.head = plainHead[T]{c, head.(emit[T])}
-}
-
-type plainHead[T any] struct {
+// outbox fills a batch for each receiver of an outlet. Each record follows the
+// watermark that held when it was emitted, so batching changes nothing about time.
+type outbox[R any] struct {
+	Outlet
 	chain *Chain
-	next  emit[T]
+	size  int
+	lanes []lane[R]
+	spare *sync.Pool
+	weigh func(*R) int // nil if rows point at nothing
 }
 
-func (h plainHead[T]) process(b Batch) {
-	for _, record := range b.(plainBatch[T]) {
-		if h.next(record); h.chain.err != nil {
-			return
+type lane[R any] struct {
+	filling *batch[R]
+	told    progress
+}
+
+func newOutbox[R any](c *Chain, out Outlet, spare *sync.Pool, weigh func(*R) int) *outbox[R] {
+	o := &outbox[R]{Outlet: out, chain: c, size: batchLen[R](c), lanes: make([]lane[R], out.Receivers), spare: spare, weigh: weigh}
+	for i := range o.lanes {
+		o.lanes[i].told = progress{EndOfTime, true} // which no chain ever passes on, so the first progress is always told
+	}
+	c.flushers = append(c.flushers, o.flush)
+	return o
+}
+
+// stamp returns the batch that the next row for a receiver goes in, with that row's time added.
+func (o *outbox[R]) stamp(receiver int) *batch[R] {
+	l := &o.lanes[receiver]
+	if l.filling == nil || o.Timed && l.told != o.chain.out {
+		o.tell(l)
+	}
+	if o.Timed {
+		l.filling.times = append(l.filling.times, o.chain.time)
+	}
+	return l.filling
+}
+
+// tell makes sure that a lane has a batch, and that this knows the chain's progress.
+func (o *outbox[R]) tell(l *lane[R]) {
+	if l.filling == nil {
+		if l.filling, _ = o.spare.Get().(*batch[R]); l.filling == nil {
+			l.filling = &batch[R]{spare: o.spare}
 		}
+		if l.filling.weight, l.filling.review = 0, o.size; o.weigh != nil {
+			l.filling.review = 1
+		}
+	}
+	if o.Timed && l.told != o.chain.out {
+		l.told = o.chain.out
+		l.filling.marks = append(l.filling.marks, mark{len(l.filling.rows), l.told})
 	}
 }
 
-func (plainHead[T]) place() string { return "" }
+func (o *outbox[R]) add(receiver int, row R) {
+	b := o.stamp(receiver)
+	if b.rows = append(b.rows, row); len(b.rows) == b.review {
+		o.review(receiver)
+	}
+}
+
+// review sends a batch that is full. Rows that point at memory are weighed now
+// and then: more seldom the lighter they are.
+func (o *outbox[R]) review(receiver int) {
+	b := o.lanes[receiver].filling
+	if len(b.rows) >= o.size {
+		o.send(receiver)
+		return
+	}
+	each, limit := o.weigh(&b.rows[len(b.rows)-1]), 4*o.chain.BatchBytes
+	skip := min(max(limit/4/(each+1), 1), 32)
+	if b.weight, b.review = b.weight+each*skip, min(len(b.rows)+skip, o.size); b.weight >= limit {
+		o.send(receiver)
+	}
+}
+
+// scale returns the function that weighs what a record points at, or nil if that is nothing.
+func scale[T any](records *codec.Codec[T]) func(*T) int {
+	if records.Fixed() {
+		return nil
+	}
+	return records.Footprint
+}
+
+func (o *outbox[R]) send(receiver int) {
+	l := &o.lanes[receiver]
+	if l.filling.length = len(l.filling.rows); o.chain.err == nil {
+		o.Send(receiver, l.filling)
+	}
+	l.filling = nil
+}
+
+func (o *outbox[R]) flush() {
+	for receiver := range o.lanes {
+		if l := &o.lanes[receiver]; l.filling != nil || o.Timed && l.told != o.chain.out {
+			o.tell(l)
+			o.send(receiver)
+		}
+	}
+}

@@ -1,6 +1,8 @@
 package operator
 
 import (
+	"reflect"
+
 	"github.com/weir-io/weir/internal/codec"
 	"github.com/weir-io/weir/internal/fault"
 )
@@ -12,6 +14,34 @@ type Port interface{ port() }
 type emit[T any] func(T)
 
 func (emit[T]) port() {}
+
+// Side identifies a side output.
+type Side struct {
+	Name string
+	Type reflect.Type
+}
+
+// The names of the side outputs that the engine feeds. A job's own may not be empty or have a slash.
+const (
+	LateSide     = "/late"
+	RejectedSide = "/rejected"
+)
+
+// Consumers is the ports that an operator feeds, by output. The main one is the zero Side.
+type Consumers map[Side][]Port
+
+// output returns the function that feeds one of an operator's outputs, or nil if nothing consumes it.
+func output[T any](c *Chain, id Identity, consumers Consumers, side Side, records *codec.Codec[T]) func(T) {
+	if len(consumers[side]) == 0 {
+		return nil
+	}
+	return detached(c, id, records, fanOut(c, id, records, consumers[side]))
+}
+
+// mainOutput is output for the main one, and is never nil.
+func mainOutput[T any](c *Chain, id Identity, consumers Consumers, records *codec.Codec[T]) func(T) {
+	return detached(c, id, records, fanOut(c, id, records, consumers[Side{}]))
+}
 
 // fanOut returns one function that feeds every consumer. All but the last get a
 // copy of a record with references.

@@ -59,7 +59,7 @@ type sinkTail[T any] struct {
 }
 
 // Build implements Spec.
-func (s *Sink[T]) Build(c *Chain, id Identity, _ []Port) Port {
+func (s *Sink[T]) Build(c *Chain, id Identity, _ Consumers) Port {
 	t := &sinkTail[T]{Sink: s, chain: c, id: id, records: make([]T, 0, batchLen[T](c))}
 	c.sinks, c.flushers = append(c.sinks, t), append(c.flushers, t.write)
 	c.openers = append(c.openers, func() {

@@ -1,6 +1,12 @@
 package operator
 
-import "github.com/weir-io/weir/store"
+import (
+	"fmt"
+
+	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/keygroups"
+	"github.com/weir-io/weir/store"
+)
 
 // The names of the states that the engine keeps for sources and sinks.
 const (
@@ -8,31 +14,45 @@ const (
 	TransactionsState = "transactions"
 )
 
-// Item is one element of a state that is not keyed: a split's position, or a
-// prepared transaction.
+// Item is one element of a state that is not keyed.
 type Item struct {
 	ID    string
 	Value []byte
-	// Records is how many records of the split came before the position.
-	Records uint64
+	// For a split: how many of its records came before the position, and its watermark.
+	Records   uint64
+	Watermark int64
 }
 
 // Items is one subtask's part of a state that is not keyed.
 type Items struct {
-	UID, State string
-	Items      []Item
+	UID, State     string
+	Items          []Item
+	HaveWatermarks bool
 }
 
 // Snapshot is a chain's state at a barrier. It shares nothing that the chain will change.
 type Snapshot struct {
 	Items []Items
 	// Keyed is nil unless the chain's head is a keyed operator. The taker closes it.
-	Keyed *store.Snapshot
+	Keyed     *store.Snapshot
+	Watermark int64
 }
 
-type keyedState interface {
-	state() *store.Store
-	finish() bool
+// Saved is a whole job's snapshot, as chains restore from it.
+type Saved interface {
+	// Items returns a state's elements from all subtasks, sorted by id, and how many subtasks there were.
+	Items(uid, state string) (items []Item, parallelism int)
+	// Watermark returns the highest that a subtask of a keyed operator had reached.
+	Watermark(uid string) int64
+	// Entries visits a keyed operator's entries in some key groups: a state's in
+	// the order of their keys, after those of the states before it. State is an index into states.
+	Entries(uid string, groups keygroups.Range, states []string, visit func(*store.Entry) error) error
+}
+
+// holder is a state that is not keyed, of a kind that job code declares.
+type holder interface {
+	save() Items
+	restore(from Saved)
 }
 
 type sinkState interface {
@@ -41,17 +61,35 @@ type sinkState interface {
 	commit(checkpoint uint64)
 }
 
-// Store returns the state of the chain's head, or nil if that is not keyed.
-func (c *Chain) Store() *store.Store {
-	if c.keyed == nil {
-		return nil
-	}
-	return c.keyed.state()
+// Restore loads the chain's share of a snapshot, but for a source's splits, which Feed.Open takes.
+func (c *Chain) Restore(from Saved) error {
+	return c.step(func() {
+		for _, h := range c.holders {
+			h.restore(from)
+		}
+		k := c.keyed
+		if k == nil {
+			return
+		}
+		c.watermark = from.Watermark(k.id.UID)
+		k.readClock()
+		k.byEvent.reached = c.watermark
+		err := from.Entries(k.id.UID, k.owned, k.store.Names(), func(e *store.Entry) error {
+			if err := k.store.Load(e); err != nil {
+				return fault.Permanent(err)
+			}
+			return k.store.Relieve()
+		})
+		if err != nil && c.err == nil {
+			c.err = fmt.Errorf("restoring %s: %w", k.id, err)
+		}
+	})
 }
 
-// Snapshot flushes the chain, prepares its sinks and freezes its state.
+// Snapshot flushes a chain that is ready, prepares its sinks and freezes its state.
 func (c *Chain) Snapshot(checkpoint uint64) (Snapshot, error) {
-	var s Snapshot
+	s := Snapshot{Watermark: c.watermark}
+	c.atBarrier = false
 	err := c.step(func() {
 		c.flush()
 		for _, sink := range c.sinks {
@@ -62,11 +100,14 @@ func (c *Chain) Snapshot(checkpoint uint64) (Snapshot, error) {
 				s.Items = append(s.Items, items)
 			}
 		}
+		for _, h := range c.holders {
+			s.Items = append(s.Items, h.save())
+		}
 		if c.source != nil {
 			s.Items = append(s.Items, c.source.positions())
 		}
 		if c.keyed != nil && c.err == nil {
-			s.Keyed = c.keyed.state().Freeze()
+			s.Keyed = c.keyed.store.Freeze()
 		}
 	})
 	return s, err

@@ -3,11 +3,9 @@ package operator
 import (
 	"context"
 	"fmt"
-	"io"
-	"maps"
-	"slices"
+	"reflect"
 	"sync"
-	"sync/atomic"
+	"time"
 
 	"github.com/weir-io/weir/internal/codec"
 	"github.com/weir-io/weir/internal/fault"
@@ -27,47 +25,55 @@ type Reader[T any] interface {
 	Close() error
 }
 
-// SourceBatch is consecutive records of one split, and the position after them.
-type SourceBatch[T any] struct {
-	Split    string
-	Records  []T
-	Position []byte
-	Skipped  int
+// Rejected is a record that a source could not use. jobs.Rejected has the same fields.
+type Rejected struct {
+	Split, Position string
+	Bytes           []byte
+	Cause           string
 }
 
-// Len implements Batch.
-func (b *SourceBatch[T]) Len() int { return len(b.Records) }
+// SourceBatch is consecutive records of one split, and the position after them.
+type SourceBatch[T any] struct {
+	envelope
+	Split             string
+	Records           []T
+	Rejected          []Rejected
+	Position          []byte
+	Finished, Backlog bool
+	spare             *sync.Pool
+}
 
-// Source is an operator that reads splits.
-type Source[T any] struct {
+func (b *SourceBatch[T]) release() {
+	if b.spare != nil {
+		b.spare.Put(b)
+	}
+}
+
+// Watermarks is how a source derives event time. All are milliseconds.
+type Watermarks struct {
+	Delay int64
+	// Idle and MaxAhead are 0 for never and for no limit.
+	Idle, MaxAhead int64
+}
+
+// Source is an operator that reads splits. R is the job's type for a Rejected.
+type Source[T, R any] struct {
 	Splitter
 	Output *codec.Codec[T]
 	Open   func(env *Env) (Reader[T], error)
 	Pace   Pace
-	spare  sync.Pool
+	// TimeOf is nil unless the records have event time.
+	TimeOf func(T) int64
+	Watermarks
+	// Skip lets rejected records pass even if nothing consumes them.
+	Skip       bool
+	AsRejected func(Rejected) R
+	spare      sync.Pool
 }
-
-// Feed is the reading half of a source's subtask. Once the chain is open, it is
-// used from a goroutine of its own, and its batches are given to Chain.Process.
-type Feed struct {
-	// Records and Skipped count what the chain has processed in this attempt.
-	Records, Skipped atomic.Uint64
-
-	id    Identity
-	open  func() error
-	add   func(split string, position []byte) error
-	read  func() (Batch, error)
-	close func() error
-	added map[string]bool
-	done  map[string]Item // the chain's: how far each split has been processed
-}
-
-// Feed returns the reading half of the chain's source, or nil if its head is no source.
-func (c *Chain) Feed() *Feed { return c.source }
 
 // Build implements Spec.
-func (s *Source[T]) Build(c *Chain, id Identity, consumers []Port) Port {
-	f := &Feed{id: id, added: map[string]bool{}, done: map[string]Item{}}
+func (s *Source[T, R]) Build(c *Chain, id Identity, consumers Consumers) Port {
+	f := newFeed(c, id, time.Duration(s.Idle)*time.Millisecond)
 	var reader Reader[T]
 	f.open = func() (err error) {
 		if reader, err = s.Open(&c.Env); err == nil {
@@ -76,118 +82,127 @@ func (s *Source[T]) Build(c *Chain, id Identity, consumers []Port) Port {
 		return err
 	}
 	f.add = func(split string, position []byte) error { return reader.Add(c.Context, split, position) }
-	limit := s.Pace.limit(batchLen[T](c))
-	f.read = func() (Batch, error) {
+	most := s.Pace.limit(batchLen[T](c))
+	limit, weigh := most, scale(s.Output)
+	if weigh != nil {
+		limit = min(most, 16) // until it is known how heavy the records are
+	}
+	f.read = func() (reading, error) {
 		b, ok := s.spare.Get().(*SourceBatch[T])
 		if !ok {
-			b = &SourceBatch[T]{Records: make([]T, 0, limit)}
+			b = &SourceBatch[T]{Records: make([]T, 0, most)}
 		}
 		*b = SourceBatch[T]{Records: b.Records[:0]}
-		if err := reader.Read(c.Context, limit, b); err != nil {
-			return nil, err
+		err := reader.Read(c.Context, limit, b)
+		if b.spare = &s.spare; err != nil || b.Split == "" && len(b.Records)+len(b.Rejected) == 0 {
+			b.release()
+			return reading{}, err
 		}
-		if b.Split == "" && len(b.Records) == 0 {
-			s.spare.Put(b)
-			return nil, nil
+		if n := len(b.Records); weigh != nil && n > 0 {
+			limit = min(max(8*c.BatchBytes/(weigh(&b.Records[0])+weigh(&b.Records[n-1])+1), 1), most)
 		}
-		if !f.added[b.Split] {
-			return nil, fault.Permanent(fmt.Errorf("its reader returned records of split %q, which it was not given", b.Split))
-		}
-		return b, s.Pace.wait(c.Context, len(b.Records))
+		return reading{batch: b.Sealed(), split: b.Split, records: len(b.Records), finished: b.Finished, backlog: b.Backlog}, nil
 	}
+	f.pace = &s.Pace
 	c.source, c.running = f, &id
-	c.head = &sourceHead[T]{Source: s, chain: c, feed: f, next: fanOut(c, id, s.Output, consumers)}
-	return nil
-}
-
-// Open opens the reader, and gives it the splits that the attempt starts with.
-// One that was not restored has a nil Value.
-func (f *Feed) Open(splits []Item) error {
-	if err := f.guard(f.open); err != nil {
-		return err
-	}
-	for _, split := range splits {
-		if split.Value != nil {
-			f.done[split.ID] = split
-		}
-		if err := f.Add(split); err != nil {
-			return err
-		}
+	c.head = &sourceHead[T, R]{
+		Source: s, chain: c, feed: f, next: fanOut(c, id, s.Output, consumers[Side{}]),
+		rejected: output(c, id, consumers, Side{RejectedSide, reflect.TypeFor[R]()}, codecOf[R]()),
 	}
 	return nil
 }
 
-// Add gives the reader another split.
-func (f *Feed) Add(split Item) error {
-	f.added[split.ID] = true
-	return f.guard(func() error { return f.add(split.ID, split.Value) })
+// Sealed returns the batch as a chain takes it: in one piece, since a position covers all of it.
+func (b *SourceBatch[T]) Sealed() Batch {
+	b.length = 1
+	return b
 }
 
-// Read returns the next batch. That is nil if there is none just now, or if all
-// the splits have ended.
-func (f *Feed) Read() (b Batch, ended bool, err error) {
-	if len(f.added) == 0 {
-		return nil, true, nil
-	}
-	err = f.guard(func() (err error) {
-		b, err = f.read()
-		if ended = err == io.EOF; ended { //nolint:errorlint // a wrapped EOF is some broken connection's
-			return nil
-		}
-		return err
-	})
-	return b, ended, err
-}
+type sourceHead[T, R any] struct {
+	*Source[T, R]
+	chain    *Chain
+	feed     *Feed
+	next     func(T)
+	rejected func(R)
 
-// Close closes the reader, if it was opened.
-func (f *Feed) Close() error {
-	if f.close == nil {
-		return nil
-	}
-	return f.guard(f.close)
-}
-
-func (f *Feed) guard(run func() error) error {
-	if err := Guard(run); err != nil {
-		return fmt.Errorf("%s: %w", f.id, err)
-	}
-	return nil
-}
-
-func (f *Feed) positions() Items {
-	return Items{UID: f.id.UID, State: SplitsState, Items: slices.Collect(maps.Values(f.done))}
-}
-
-type sourceHead[T any] struct {
-	*Source[T]
-	chain *Chain
-	feed  *Feed
-	next  func(T)
-	batch *SourceBatch[T]
+	split *split // in hand
 	index int
 }
 
-func (h *sourceHead[T]) process(batch Batch) {
-	b := batch.(*SourceBatch[T])
-	h.batch = b
-	for i := range b.Records {
-		h.index = i
-		if h.next(b.Records[i]); h.chain.err != nil {
-			return
+func (h *sourceHead[T, R]) take(_ *Inlet, offered Batch, _, to int) int {
+	if quiet, ok := offered.(*quietSplits); ok {
+		h.feed.markIdle(quiet.ids...)
+		return to
+	}
+	b, c := offered.(*SourceBatch[T]), h.chain
+	s := h.feed.hold(b.Split)
+	if h.split = s; h.TimeOf != nil {
+		h.takeTimed(b.Records)
+	} else {
+		for h.index = 0; h.index < len(b.Records); h.index++ {
+			if h.next(b.Records[h.index]); c.err != nil {
+				return to
+			}
 		}
 	}
-	h.batch = nil
-	f := h.feed
-	f.done[b.Split] = Item{ID: b.Split, Value: b.Position, Records: f.done[b.Split].Records + uint64(len(b.Records))}
-	f.Records.Add(uint64(len(b.Records)))
-	f.Skipped.Add(uint64(b.Skipped))
-	h.spare.Put(b)
+	h.split = nil
+	for _, r := range b.Rejected {
+		r.Split = b.Split
+		h.reject(r)
+	}
+	s.position, s.records = b.Position, s.records+uint64(len(b.Records))
+	if c.Counts.Read.Add(uint64(len(b.Records))); b.Finished {
+		h.feed.markIdle(b.Split)
+	}
+	return to
 }
 
-func (h *sourceHead[T]) place() string {
-	if h.batch == nil {
+// takeTimed moves the watermark after each record, so that the record itself is judged by the one before.
+func (h *sourceHead[T, R]) takeTimed(records []T) {
+	c, s, horizon := h.chain, h.split, int64(EndOfTime)
+	if h.MaxAhead > 0 {
+		horizon = Later(c.Now(), h.MaxAhead)
+	}
+	for h.index = 0; h.index < len(records) && c.err == nil; h.index++ {
+		t := h.TimeOf(records[h.index])
+		if t > horizon {
+			h.rejectAhead(records[h.index], t)
+			continue
+		}
+		c.time = t
+		h.next(records[h.index])
+		if watermark := Later(t, -h.Delay-1); watermark > s.input.watermark {
+			h.feed.move(s, progress{watermark: watermark})
+		}
+	}
+}
+
+func (h *sourceHead[T, R]) rejectAhead(record T, t int64) {
+	h.reject(Rejected{
+		Split: h.split.id, Position: fmt.Sprintf("%s: record %d", h.split.id, h.ordinal()), Bytes: fmt.Appendf(nil, "%+v", record),
+		Cause: fmt.Sprintf("its time, %s, is more than %s ahead of the clock, and would make the records after it late",
+			time.UnixMilli(t).UTC().Format(time.RFC3339), time.Duration(h.MaxAhead)*time.Millisecond),
+	})
+}
+
+func (h *sourceHead[T, R]) reject(r Rejected) {
+	switch h.chain.Counts.Rejected.Add(1); {
+	case h.rejected != nil:
+		h.chain.untimed()
+		h.rejected(h.AsRejected(r))
+	case !h.Skip:
+		h.chain.failAnywhere(h.feed.id, fault.Permanent(fmt.Errorf("%s: %s; mend or remove the record", r.Position, r.Cause)))
+	}
+}
+
+func (h *sourceHead[T, R]) ordinal() uint64 { return h.split.records + uint64(h.index) + 1 }
+
+func (h *sourceHead[T, R]) place() string {
+	if h.split == nil {
 		return ""
 	}
-	split := h.batch.Split
-	return fmt.Sprintf("record %d of split %q of %q", h.feed.done[split].Records+uint64(h.index)+1, split, h.feed.id.UID)
+	return fmt.Sprintf("record %d of split %q of %q", h.ordinal(), h.split.id, h.feed.id.UID)
 }
+
+func (*sourceHead[T, R]) advance(progress) bool { return false }
+func (*sourceHead[T, R]) waiting() bool         { return false }

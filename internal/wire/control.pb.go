@@ -1061,6 +1061,7 @@ type Progress struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
 	RecordsIn      uint64                 `protobuf:"varint,1,opt,name=records_in,json=recordsIn" json:"records_in,omitempty"`
 	RecordsSkipped uint64                 `protobuf:"varint,2,opt,name=records_skipped,json=recordsSkipped" json:"records_skipped,omitempty"`
+	RecordsLate    uint64                 `protobuf:"varint,3,opt,name=records_late,json=recordsLate" json:"records_late,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -1105,6 +1106,13 @@ func (x *Progress) GetRecordsIn() uint64 {
 func (x *Progress) GetRecordsSkipped() uint64 {
 	if x != nil {
 		return x.RecordsSkipped
+	}
+	return 0
+}
+
+func (x *Progress) GetRecordsLate() uint64 {
+	if x != nil {
+		return x.RecordsLate
 	}
 	return 0
 }
@@ -1250,11 +1258,12 @@ const file_control_proto_rawDesc = "" +
 	"\n" +
 	"checkpoint\x18\x01 \x01(\x04R\n" +
 	"checkpoint\x12\x18\n" +
-	"\asubtask\x18\x02 \x01(\rR\asubtask\"R\n" +
+	"\asubtask\x18\x02 \x01(\rR\asubtask\"u\n" +
 	"\bProgress\x12\x1d\n" +
 	"\n" +
 	"records_in\x18\x01 \x01(\x04R\trecordsIn\x12'\n" +
-	"\x0frecords_skipped\x18\x02 \x01(\x04R\x0erecordsSkipped\"\x96\x01\n" +
+	"\x0frecords_skipped\x18\x02 \x01(\x04R\x0erecordsSkipped\x12!\n" +
+	"\frecords_late\x18\x03 \x01(\x04R\vrecordsLate\"\x96\x01\n" +
 	"\x06Failed\x12%\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x11.weir.Failed.KindR\x04kind\x12\x14\n" +
 	"\x05cause\x18\x02 \x01(\tR\x05cause\x12\x14\n" +

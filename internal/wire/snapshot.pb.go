@@ -79,21 +79,54 @@ const (
 	State_VALUE        State_Kind = 1
 	State_SPLITS       State_Kind = 2
 	State_TRANSACTIONS State_Kind = 3
+	// Subkeys are the elements' numbers, which have no gaps.
+	State_LIST        State_Kind = 4
+	State_MAP         State_Kind = 5
+	State_REDUCING    State_Kind = 6
+	State_AGGREGATING State_Kind = 7
+	// Subkeys are the times.
+	State_TIMERS State_Kind = 8
+	// When the entries of a state with a time to live were written. Its name is that state's, then "/written".
+	State_WRITE_TIMES State_Kind = 9
+	State_WINDOWS     State_Kind = 10
+	State_SPLIT_LIST  State_Kind = 11
+	State_UNION_LIST  State_Kind = 12
+	State_BROADCAST   State_Kind = 13
 )
 
 // Enum value maps for State_Kind.
 var (
 	State_Kind_name = map[int32]string{
-		0: "UNKNOWN",
-		1: "VALUE",
-		2: "SPLITS",
-		3: "TRANSACTIONS",
+		0:  "UNKNOWN",
+		1:  "VALUE",
+		2:  "SPLITS",
+		3:  "TRANSACTIONS",
+		4:  "LIST",
+		5:  "MAP",
+		6:  "REDUCING",
+		7:  "AGGREGATING",
+		8:  "TIMERS",
+		9:  "WRITE_TIMES",
+		10: "WINDOWS",
+		11: "SPLIT_LIST",
+		12: "UNION_LIST",
+		13: "BROADCAST",
 	}
 	State_Kind_value = map[string]int32{
 		"UNKNOWN":      0,
 		"VALUE":        1,
 		"SPLITS":       2,
 		"TRANSACTIONS": 3,
+		"LIST":         4,
+		"MAP":          5,
+		"REDUCING":     6,
+		"AGGREGATING":  7,
+		"TIMERS":       8,
+		"WRITE_TIMES":  9,
+		"WINDOWS":      10,
+		"SPLIT_LIST":   11,
+		"UNION_LIST":   12,
+		"BROADCAST":    13,
 	}
 )
 
@@ -323,12 +356,14 @@ func (x *Ancestor) GetCheckpoint() uint64 {
 
 // Operator is an operator that has a UID. A job describes itself with these too, without data.
 type Operator struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Uid           string                 `protobuf:"bytes,1,opt,name=uid" json:"uid,omitempty"`
-	Name          string                 `protobuf:"bytes,2,opt,name=name" json:"name,omitempty"`
-	Parallelism   uint32                 `protobuf:"varint,3,opt,name=parallelism" json:"parallelism,omitempty"`
-	States        []*State               `protobuf:"bytes,4,rep,name=states" json:"states,omitempty"`
-	Runs          []*Run                 `protobuf:"bytes,5,rep,name=runs" json:"runs,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Uid         string                 `protobuf:"bytes,1,opt,name=uid" json:"uid,omitempty"`
+	Name        string                 `protobuf:"bytes,2,opt,name=name" json:"name,omitempty"`
+	Parallelism uint32                 `protobuf:"varint,3,opt,name=parallelism" json:"parallelism,omitempty"`
+	States      []*State               `protobuf:"bytes,4,rep,name=states" json:"states,omitempty"`
+	Runs        []*Run                 `protobuf:"bytes,5,rep,name=runs" json:"runs,omitempty"`
+	// Of a keyed operator: the highest that a subtask had reached, if any had one.
+	Watermark     *int64 `protobuf:"zigzag64,6,opt,name=watermark" json:"watermark,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -398,6 +433,13 @@ func (x *Operator) GetRuns() []*Run {
 	return nil
 }
 
+func (x *Operator) GetWatermark() int64 {
+	if x != nil && x.Watermark != nil {
+		return *x.Watermark
+	}
+	return 0
+}
+
 type State struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name" json:"name,omitempty"`
@@ -410,7 +452,11 @@ type State struct {
 	// Of a keyed state: the size of its keys and values.
 	Bytes uint64 `protobuf:"varint,6,opt,name=bytes" json:"bytes,omitempty"`
 	// Of any other state: its elements, sorted by id.
-	Items         []*Item `protobuf:"bytes,7,rep,name=items" json:"items,omitempty"`
+	Items []*Item `protobuf:"bytes,7,rep,name=items" json:"items,omitempty"`
+	// Set if a key has many entries, each under a subkey. See store.SplitKey.
+	Sub *Schema `protobuf:"bytes,8,opt,name=sub" json:"sub,omitempty"`
+	// What gives the entries their meaning, such as a window's size. A restore refuses another.
+	Setting       string `protobuf:"bytes,9,opt,name=setting" json:"setting,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -494,13 +540,29 @@ func (x *State) GetItems() []*Item {
 	return nil
 }
 
-// Item is a split's position or a prepared transaction.
+func (x *State) GetSub() *Schema {
+	if x != nil {
+		return x.Sub
+	}
+	return nil
+}
+
+func (x *State) GetSetting() string {
+	if x != nil {
+		return x.Setting
+	}
+	return ""
+}
+
+// Item is a split's position, a prepared transaction, an element of a subtask's list, or a broadcast value.
 type Item struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id" json:"id,omitempty"`
 	Value []byte                 `protobuf:"bytes,2,opt,name=value" json:"value,omitempty"`
 	// How many records of the split came before the position.
-	Records       uint64 `protobuf:"varint,3,opt,name=records" json:"records,omitempty"`
+	Records uint64 `protobuf:"varint,3,opt,name=records" json:"records,omitempty"`
+	// The split's, if it had one.
+	Watermark     *int64 `protobuf:"zigzag64,4,opt,name=watermark" json:"watermark,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -552,6 +614,13 @@ func (x *Item) GetValue() []byte {
 func (x *Item) GetRecords() uint64 {
 	if x != nil {
 		return x.Records
+	}
+	return 0
+}
+
+func (x *Item) GetWatermark() int64 {
+	if x != nil && x.Watermark != nil {
+		return *x.Watermark
 	}
 	return 0
 }
@@ -1001,13 +1070,14 @@ const file_snapshot_proto_rawDesc = "" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobId\x12\x1e\n" +
 	"\n" +
 	"checkpoint\x18\x02 \x01(\x04R\n" +
-	"checkpoint\"\x96\x01\n" +
+	"checkpoint\"\xbb\x01\n" +
 	"\bOperator\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12 \n" +
 	"\vparallelism\x18\x03 \x01(\rR\vparallelism\x12#\n" +
 	"\x06states\x18\x04 \x03(\v2\v.weir.StateR\x06states\x12\x1d\n" +
-	"\x04runs\x18\x05 \x03(\v2\t.weir.RunR\x04runs\"\x95\x02\n" +
+	"\x04runs\x18\x05 \x03(\v2\t.weir.RunR\x04runs\x12#\n" +
+	"\twatermark\x18\x06 \x01(\x12B\x05\xaa\x01\x02\b\x01R\twatermark\"\xdb\x03\n" +
 	"\x05State\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12$\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x10.weir.State.KindR\x04kind\x12\x1e\n" +
@@ -1016,17 +1086,34 @@ const file_snapshot_proto_rawDesc = "" +
 	"\aentries\x18\x05 \x03(\x04R\aentries\x12\x14\n" +
 	"\x05bytes\x18\x06 \x01(\x04R\x05bytes\x12 \n" +
 	"\x05items\x18\a \x03(\v2\n" +
-	".weir.ItemR\x05items\"<\n" +
+	".weir.ItemR\x05items\x12\x1e\n" +
+	"\x03sub\x18\b \x01(\v2\f.weir.SchemaR\x03sub\x12\x18\n" +
+	"\asetting\x18\t \x01(\tR\asetting\"\xc7\x01\n" +
 	"\x04Kind\x12\v\n" +
 	"\aUNKNOWN\x10\x00\x12\t\n" +
 	"\x05VALUE\x10\x01\x12\n" +
 	"\n" +
 	"\x06SPLITS\x10\x02\x12\x10\n" +
-	"\fTRANSACTIONS\x10\x03\"F\n" +
+	"\fTRANSACTIONS\x10\x03\x12\b\n" +
+	"\x04LIST\x10\x04\x12\a\n" +
+	"\x03MAP\x10\x05\x12\f\n" +
+	"\bREDUCING\x10\x06\x12\x0f\n" +
+	"\vAGGREGATING\x10\a\x12\n" +
+	"\n" +
+	"\x06TIMERS\x10\b\x12\x0f\n" +
+	"\vWRITE_TIMES\x10\t\x12\v\n" +
+	"\aWINDOWS\x10\n" +
+	"\x12\x0e\n" +
+	"\n" +
+	"SPLIT_LIST\x10\v\x12\x0e\n" +
+	"\n" +
+	"UNION_LIST\x10\f\x12\r\n" +
+	"\tBROADCAST\x10\r\"k\n" +
 	"\x04Item\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\x12\x18\n" +
-	"\arecords\x18\x03 \x01(\x04R\arecords\"\xae\x01\n" +
+	"\arecords\x18\x03 \x01(\x04R\arecords\x12#\n" +
+	"\twatermark\x18\x04 \x01(\x12B\x05\xaa\x01\x02\b\x01R\twatermark\"\xae\x01\n" +
 	"\x03Run\x12\x12\n" +
 	"\x04file\x18\x01 \x01(\tR\x04file\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x04R\x04size\x12\x1a\n" +
@@ -1099,16 +1186,17 @@ var file_snapshot_proto_depIdxs = []int32{
 	9,  // 6: weir.State.key:type_name -> weir.Schema
 	9,  // 7: weir.State.value:type_name -> weir.Schema
 	6,  // 8: weir.State.items:type_name -> weir.Item
-	11, // 9: weir.RunIndex.sections:type_name -> weir.RunIndex.Section
-	9,  // 10: weir.Schema.key:type_name -> weir.Schema
-	9,  // 11: weir.Schema.elem:type_name -> weir.Schema
-	12, // 12: weir.Schema.fields:type_name -> weir.Schema.Field
-	9,  // 13: weir.Schema.Field.schema:type_name -> weir.Schema
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	9,  // 9: weir.State.sub:type_name -> weir.Schema
+	11, // 10: weir.RunIndex.sections:type_name -> weir.RunIndex.Section
+	9,  // 11: weir.Schema.key:type_name -> weir.Schema
+	9,  // 12: weir.Schema.elem:type_name -> weir.Schema
+	12, // 13: weir.Schema.fields:type_name -> weir.Schema.Field
+	9,  // 14: weir.Schema.Field.schema:type_name -> weir.Schema
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_snapshot_proto_init() }

@@ -222,11 +222,8 @@ type malformed struct {
 
 // reject decides the fate of every malformed record.
 func (r *reader[T]) reject(s *split, m malformed, b *jobs.Batch[T, Position]) error {
-	if r.skipMalformed {
-		b.Skipped++
-		return nil
-	}
-	return refuse("%s:%d: %w; mend or remove the line", s.path, m.line, m.cause)
+	b.Rejected = append(b.Rejected, jobs.Rejected{Position: fmt.Sprintf("%s:%d", s.path, m.line), Bytes: append([]byte(nil), m.raw...), Cause: m.cause.Error()})
+	return nil
 }
 
 func (r *reader[T]) closeFile() {

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -157,13 +158,13 @@ type view struct {
 	txn     *badger.Txn
 }
 
-func (v *view) Scan(prefix []byte, visit func(key, value []byte) error) error {
+func (v *view) Scan(prefix, from []byte, visit func(key, value []byte) error) error {
 	own := v.backing.prefix
-	it := v.txn.NewIterator(badger.IteratorOptions{Prefix: append(own[:len(own):len(own)], prefix...)})
+	it := v.txn.NewIterator(badger.IteratorOptions{Prefix: slices.Concat(own, prefix)})
 	defer it.Close()
 	var key []byte
 	withValue := func(value []byte) error { return visit(key, value) }
-	for it.Rewind(); it.Valid(); it.Next() {
+	for it.Seek(slices.Concat(own, prefix, from)); it.Valid(); it.Next() {
 		key = it.Item().Key()[len(own):]
 		if err := it.Item().Value(withValue); err != nil {
 			return err

@@ -28,16 +28,16 @@ func Parse(j *jobs.Job, required ...string) *Ends {
 
 // Records reads the input as JSON Lines or CSV.
 func Records[T any](e *Ends, uid string) jobs.Stream[T] {
-	return jobs.From(e.job, uid, files.Read[T](e.input, e.options()...), jobs.Rate(e.rate))
+	return jobs.From(e.job, uid, files.Read[T](e.input, files.Follow(e.follow)), e.options()...)
 }
 
 // Lines reads the input as text.
 func Lines(e *Ends, uid string) jobs.Stream[string] {
-	return jobs.From(e.job, uid, files.Lines(e.input, e.options()...), jobs.Rate(e.rate))
+	return jobs.From(e.job, uid, files.Lines(e.input, files.Follow(e.follow)), e.options()...)
 }
 
-func (e *Ends) options() []files.Option {
-	return []files.Option{files.Follow(e.follow), files.SkipMalformed(e.skip)}
+func (e *Ends) options() []jobs.SourceOption {
+	return []jobs.SourceOption{jobs.Rate(e.rate), jobs.SkipMalformed(e.skip)}
 }
 
 // Output writes JSON Lines.

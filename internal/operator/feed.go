@@ -1,0 +1,183 @@
+package operator
+
+import (
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/weir-io/weir/internal/fault"
+)
+
+// Feed is the reading half of a source's subtask. Once the chain is open, Add
+// and Read are called from a goroutine of their own, and what they give is offered to the chain.
+type Feed struct {
+	// The chain's.
+	chain    *Chain
+	splits   map[string]*split
+	frontier frontier
+
+	id    Identity
+	open  func() error
+	add   func(split string, position []byte) error
+	read  func() (reading, error)
+	close func() error
+	pace  *Pace
+	added map[string]bool
+
+	// IdleAfter is how long a split may give nothing before it holds the watermark no more, or 0.
+	IdleAfter time.Duration
+	attention attention
+}
+
+type reading struct {
+	batch             Batch
+	split             string
+	records           int
+	finished, backlog bool
+}
+
+// quietSplits is the batch that says some splits have nothing to give.
+type quietSplits struct {
+	envelope
+	ids []string
+}
+
+func (*quietSplits) release() {}
+
+func newFeed(c *Chain, id Identity, idleAfter time.Duration) *Feed {
+	return &Feed{
+		chain: c, id: id, splits: map[string]*split{}, frontier: newFrontier(StartOfTime), added: map[string]bool{},
+		IdleAfter: idleAfter, attention: attention{heard: map[string]time.Duration{}},
+	}
+}
+
+// Feed returns the reading half of the chain's source, or nil if its head is no source.
+func (c *Chain) Feed() *Feed { return c.source }
+
+// Open opens the reader, and gives it the splits that the attempt starts with.
+// One that was not restored has a nil Value.
+func (f *Feed) Open(splits []Item) error {
+	if err := f.guard(f.open); err != nil {
+		return err
+	}
+	for _, item := range splits {
+		s := &split{id: item.ID, position: item.Value, records: item.Records}
+		if item.Value == nil {
+			item.Watermark = StartOfTime
+		}
+		s.input, f.splits[s.id] = f.frontier.add(progress{watermark: item.Watermark}), s
+		if err := f.Add(item); err != nil {
+			return err
+		}
+	}
+	f.publish()
+	return nil
+}
+
+// Add gives the reader another split.
+func (f *Feed) Add(split Item) error {
+	f.added[split.ID] = true
+	f.attention.hear(split.ID, false)
+	return f.guard(func() error { return f.add(split.ID, split.Value) })
+}
+
+// Read gives the next batch to deliver, if there is one just now. Ended says that all the splits have.
+func (f *Feed) Read(deliver func(Batch)) (delivered, ended bool, err error) {
+	var r reading
+	if f.attention.begin(); len(f.added) == 0 {
+		return false, true, nil
+	}
+	err = f.guard(func() (err error) {
+		r, err = f.read()
+		if ended = err == io.EOF; ended { //nolint:errorlint // a wrapped EOF is some broken connection's
+			return nil
+		}
+		if r.batch != nil && !f.added[r.split] {
+			return fault.Permanent(fmt.Errorf("its reader returned records of split %q, which it was not given", r.split))
+		}
+		return err
+	})
+	if err != nil || r.batch == nil {
+		return false, ended, err
+	}
+	f.attention.end(!r.backlog)
+	f.attention.hear(r.split, r.finished)
+	if err := f.pace.wait(f.chain.Context, r.records); err != nil {
+		return false, false, err
+	}
+	deliver(r.batch)
+	return true, false, nil
+}
+
+// Quiet gives a batch to deliver if some splits have given nothing for so long.
+// Any goroutine may call it. With 0 it takes all that are not known to be idle.
+func (f *Feed) Quiet(atLeast time.Duration, deliver func(Batch)) {
+	a := &f.attention
+	a.mu.Lock()
+	defer a.mu.Unlock() // so that a batch of those splits is not delivered first
+	quiet, now := &quietSplits{envelope: envelope{length: 1}}, a.now()
+	for id, heard := range a.heard {
+		if now-heard >= atLeast {
+			quiet.ids = append(quiet.ids, id)
+			delete(a.heard, id)
+		}
+	}
+	if len(quiet.ids) > 0 {
+		deliver(quiet)
+	}
+}
+
+// Close closes the reader, if it was opened.
+func (f *Feed) Close() error {
+	if f.close == nil {
+		return nil
+	}
+	return f.guard(f.close)
+}
+
+func (f *Feed) guard(run func() error) error {
+	if err := Guard(run); err != nil {
+		return fmt.Errorf("%s: %w", f.id, err)
+	}
+	return nil
+}
+
+// attention is a clock that runs only while the reader is being asked for
+// records. It stands still under backpressure, when splits are not idle but unheard.
+type attention struct {
+	mu    sync.Mutex
+	total time.Duration
+	since time.Time                // zero while it stands
+	heard map[string]time.Duration // when each split that is not idle last gave a batch
+}
+
+func (a *attention) now() time.Duration {
+	if a.since.IsZero() {
+		return a.total
+	}
+	return a.total + time.Since(a.since)
+}
+
+func (a *attention) begin() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.total, a.since = a.now(), time.Now()
+}
+
+func (a *attention) end(counts bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if counts {
+		a.total = a.now()
+	}
+	a.since = time.Time{}
+}
+
+func (a *attention) hear(split string, finished bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.heard[split] = a.now(); finished {
+		delete(a.heard, split)
+	}
+}

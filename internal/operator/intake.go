@@ -1,0 +1,190 @@
+package operator
+
+import "slices"
+
+// stride is the most records or timers that a chain handles between two looks
+// at its backlog and its memory budget.
+const stride = 64
+
+// Batch is what a chain is offered, with its type hidden.
+type Batch interface {
+	header() *envelope
+	release()
+}
+
+// envelope is the part of a batch that does not depend on the type of its records.
+type envelope struct {
+	length int
+	times  []int64 // of the records, or empty if they have none
+	marks  []mark
+}
+
+// mark is a channel's progress from some record of a batch on.
+type mark struct {
+	before int
+	progress
+}
+
+func (e *envelope) header() *envelope { return e }
+
+// Inlet describes one input channel.
+type Inlet struct {
+	// Timed says that the channel carries event time, and so holds the watermark.
+	Timed bool
+	// Idle says that it starts so. A receiver must know that before its first
+	// record, or what is late would depend on which sender is heard first.
+	Idle bool
+	// Broadcast is the state that its records update, or nil.
+	Broadcast *State
+}
+
+// head is the operator that takes a chain's batches.
+type head interface {
+	// take handles some of a batch's records from from up to to, and returns where it got to.
+	take(in *Inlet, b Batch, from, to int) int
+	// advance does a little of what time has made due. When none is left it
+	// brings the chain's output up to the input's progress, and reports false.
+	advance(input progress) (more bool)
+	// waiting reports whether the head still owes output for records that it has taken.
+	waiting() bool
+	// place names the record or key being worked on, or is "" between them.
+	place() string
+}
+
+// intake is how far a chain has come through its input.
+type intake struct {
+	inlets    []Inlet
+	channels  []*input // nil for one that is not timed
+	frontier  frontier
+	watermark int64 // as job code sees it
+
+	batch               Batch
+	channel             int
+	taken, marked       int // of the batch's records and marks
+	stirred             bool
+	atBarrier, draining bool
+	ending, paused      bool
+}
+
+func (c *Chain) openIntake() {
+	if c.source != nil {
+		return
+	}
+	c.frontier = newFrontier(c.watermark)
+	c.channels = make([]*input, len(c.inlets))
+	for i, in := range c.inlets {
+		if in.Timed {
+			c.channels[i] = c.frontier.add(progress{StartOfTime, in.Idle})
+		}
+	}
+	c.frontier.combine()
+}
+
+// Offer gives a batch to a chain that is ready, which then owns it.
+func (c *Chain) Offer(channel int, b Batch) {
+	c.batch, c.channel, c.taken, c.marked = b, channel, 0, 0
+}
+
+// Approach tells a chain that is ready that a barrier is next. It will not be
+// ready again before it can be snapshotted. With drain, the input has ended:
+// event time moves to its end, all timers fire, and the end-of-input hooks run.
+// The next chains hear of no watermark from then on, so none of that is late for them.
+func (c *Chain) Approach(drain bool) { c.atBarrier, c.draining = true, drain }
+
+// Pause holds back the timers that go by the clock, or lets them go.
+func (c *Chain) Pause(paused bool) { c.paused = paused }
+
+// Work goes on until the chain is ready for its next input, or is backlogged,
+// or must wait until it calls Wake.
+func (c *Chain) Work() (ready bool, err error) {
+	err = c.step(func() { ready = c.work() })
+	return ready && err == nil, err
+}
+
+func (c *Chain) work() bool {
+	c.runOnce(&c.starters)
+	if c.keyed != nil {
+		c.keyed.readClock()
+	}
+	for c.err == nil && !c.Backlogged() {
+		switch {
+		case c.head.advance(c.frontier.combined):
+		case c.batch != nil:
+			if !c.takeSome() {
+				return false
+			}
+		case c.atBarrier && c.head.waiting():
+			return false
+		case c.draining && !c.ending:
+			c.ending, c.watermark = true, EndOfTime
+		case c.ending && c.keyed != nil && c.keyed.visitSome():
+		case c.ending && len(c.finishers) > 0:
+			c.runOnce(&c.finishers)
+		default:
+			return true
+		}
+		c.stirred = true
+	}
+	return false
+}
+
+// Stirred reports whether the chain has done anything since it was last flushed.
+func (c *Chain) Stirred() bool { return c.stirred }
+
+// runOnce runs hooks in the order that records flow. What they emit is just ahead of the watermark.
+func (c *Chain) runOnce(hooks *[]func()) {
+	for _, hook := range slices.Backward(*hooks) {
+		if c.err == nil {
+			c.untimed()
+			hook()
+		}
+	}
+	*hooks = nil
+}
+
+// untimed stamps output that stems from no record and no event-time timer, so that it is never late.
+func (c *Chain) untimed() { c.time = Later(c.out.watermark, 1) }
+
+// takeSome handles the batch's next mark or its next few records, and reports whether it could.
+func (c *Chain) takeSome() bool {
+	e := c.batch.header()
+	to := min(e.length, c.taken+stride)
+	if c.marked < len(e.marks) {
+		m := e.marks[c.marked]
+		if m.before == c.taken {
+			c.marked++
+			c.frontier.move(c.channels[c.channel], m.progress)
+			c.watermark = c.frontier.combine().watermark
+			return true
+		}
+		to = min(to, m.before)
+	}
+	if c.taken == e.length {
+		c.batch.release()
+		c.batch = nil
+		return true
+	}
+	var in *Inlet
+	if c.source == nil {
+		in = &c.inlets[c.channel]
+	}
+	from := c.taken
+	c.time = StartOfTime
+	c.taken = c.head.take(in, c.batch, from, to)
+	return c.taken > from
+}
+
+// pass hands the input's progress on.
+func (c *Chain) pass(input progress) {
+	if !c.ending {
+		c.out = input
+	}
+}
+
+// NextAlarm returns the time by the clock at which the chain next has work, if it has any.
+func (c *Chain) NextAlarm() (int64, bool) {
+	if c.keyed == nil || c.paused || c.ending {
+		return 0, false
+	}
+	return c.keyed.byClock.agenda.Next()
+}

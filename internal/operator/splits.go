@@ -1,0 +1,56 @@
+package operator
+
+// split is how far a chain has processed one split.
+type split struct {
+	id       string
+	position []byte // nil until there is one
+	records  uint64
+	input    *input
+}
+
+// Hold makes splits hold the watermark from now on. It must come before their
+// reader hears of them, and is for the chain's goroutine.
+func (f *Feed) Hold(ids []string) {
+	for _, id := range ids {
+		f.hold(id)
+	}
+}
+
+func (f *Feed) hold(id string) *split {
+	s := f.splits[id]
+	if s == nil {
+		s = &split{id: id, input: f.frontier.add(noProgress)}
+		f.splits[id] = s
+	}
+	f.move(s, noProgress)
+	return s
+}
+
+func (f *Feed) markIdle(ids ...string) {
+	for _, id := range ids {
+		f.frontier.move(f.splits[id].input, progress{StartOfTime, true})
+	}
+	f.publish()
+}
+
+func (f *Feed) move(s *split, p progress) {
+	f.frontier.move(s.input, p)
+	f.publish()
+}
+
+func (f *Feed) publish() {
+	if !f.chain.ending {
+		f.chain.out = f.frontier.combine()
+		f.chain.watermark = f.chain.out.watermark
+	}
+}
+
+func (f *Feed) positions() Items {
+	saved := Items{UID: f.id.UID, State: SplitsState, HaveWatermarks: true}
+	for _, s := range f.splits {
+		if s.position != nil {
+			saved.Items = append(saved.Items, Item{ID: s.id, Value: s.position, Records: s.records, Watermark: s.input.watermark})
+		}
+	}
+	return saved
+}

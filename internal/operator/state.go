@@ -1,0 +1,155 @@
+package operator
+
+import (
+	"fmt"
+
+	"github.com/weir-io/weir/internal/codec"
+	"github.com/weir-io/weir/internal/fault"
+)
+
+// Kind is how a state is laid out in a snapshot. The numbers are those of wire.State_Kind.
+type Kind uint8
+
+// The kinds of state.
+const (
+	ValueKind Kind = iota + 1
+	SplitsKind
+	TransactionsKind
+	ListKind
+	MapKind
+	ReducingKind
+	AggregatingKind
+	TimersKind
+	WriteTimesKind
+	WindowsKind
+	SplitListKind
+	UnionListKind
+	BroadcastKind
+)
+
+// Stored is a state's part of the job's schema.
+type Stored struct {
+	Name string
+	Kind Kind
+	// Key is nil unless the state is keyed, and Sub unless a key has many entries.
+	Key, Sub, Value *codec.Schema
+	// Setting is what gives the entries their meaning, such as a window's size. A restore refuses another.
+	Setting string
+}
+
+// State declares a state of an operator. Its address is its identity.
+type State struct {
+	Name string
+	// Stored is what it puts in snapshots. The operator fills in Key if Keyed is set.
+	Stored []Stored
+	Keyed  bool
+	// NeedsWatermarks says that some input must have event time, and NeedsTimes that every record must.
+	NeedsWatermarks, NeedsTimes bool
+	// Err says why it cannot be used.
+	Err  error
+	open func(*Local) opened
+}
+
+// opened is a state in one subtask. Its type depends on the kind of state.
+type opened interface{}
+
+// Local is one subtask of one operator, as its job code sees it.
+type Local struct {
+	chain     *Chain
+	id        Identity
+	core      *keyedCore // nil unless the operator is keyed
+	states    []*State
+	opened    []opened
+	consumers Consumers
+	sides     map[Side]Port
+}
+
+func newLocal(c *Chain, id Identity, consumers Consumers, core *keyedCore, states []*State) *Local {
+	l := &Local{chain: c, id: id, core: core, states: states, consumers: consumers, sides: map[Side]Port{}}
+	for _, state := range states {
+		l.opened = append(l.opened, state.open(l))
+	}
+	return l
+}
+
+// Env returns the surroundings of the subtask.
+func (l *Local) Env() *Env { return &l.chain.Env }
+
+// Time returns the event time of the record or timer in hand.
+func (l *Local) Time() int64 { return l.chain.time }
+
+// Watermark returns the event time up to which the input is complete.
+func (l *Local) Watermark() int64 { return l.chain.watermark }
+
+// Now returns the time by the clock. In a keyed operator, the timers up to it have fired.
+func (l *Local) Now() int64 {
+	if l.core != nil && l.core.byClock.inUse() {
+		return l.core.byClock.reached
+	}
+	return l.chain.Now()
+}
+
+func (l *Local) fail(err error) {
+	if err != nil {
+		l.chain.fail(l.id, err)
+	}
+}
+
+// Opened returns a state as it is in this subtask. S must be the type that its declaration opens.
+func Opened[S any](l *Local, declared *State) S {
+	for i, state := range l.states {
+		if state == declared {
+			return l.opened[i].(S)
+		}
+	}
+	panic(l.undeclared(declared))
+}
+
+func (l *Local) undeclared(state *State) error {
+	err := fmt.Errorf("state %q is used but not declared; pass it to the call that makes the operator", state.Name)
+	l.fail(fault.Permanent(err))
+	return err
+}
+
+// SideOutput returns the function that feeds one of the operator's side outputs, or nil if nothing consumes it.
+func SideOutput[T any](l *Local, side Side) func(T) {
+	port, made := l.sides[side]
+	if !made {
+		records, err := codec.For[T]()
+		if l.fail(fault.Permanent(err)); err != nil {
+			return nil
+		}
+		port = emit[T](output(l.chain, l.id, l.consumers, side, records))
+		l.sides[side] = port
+	}
+	return port.(emit[T])
+}
+
+// declare starts the declaration of a state whose entries hold values of type V.
+func declare[V any](name string, kind Kind, keyed bool) (*State, *codec.Codec[V]) {
+	s := &State{Name: name, Keyed: keyed}
+	values, err := codec.For[V]()
+	if s.Err = err; err == nil {
+		s.Stored = []Stored{{Name: name, Kind: kind, Value: values.Schema()}}
+	}
+	return s, values
+}
+
+// codecOf is for the engine's own types, which can always be stored.
+func codecOf[V any]() *codec.Codec[V] {
+	c, err := codec.For[V]()
+	if err != nil {
+		panic(err)
+	}
+	return c
+}
+
+// copyOf returns a value that shares nothing with the one it is given.
+func copyOf[V any](l *Local, values *codec.Codec[V], value V) V {
+	if values.Plain() {
+		return value
+	}
+	copied := value
+	l.fail(fault.Permanent(values.Detach(&copied)))
+	return copied
+}

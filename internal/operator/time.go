@@ -1,0 +1,106 @@
+package operator
+
+import "math"
+
+// Times are milliseconds since the epoch. The two ends of the range are the
+// watermarks before all records and after them.
+const (
+	StartOfTime = math.MinInt64
+	EndOfTime   = math.MaxInt64
+)
+
+// Later returns t+d, or the end of the range that it would pass.
+func Later(t, d int64) int64 {
+	switch sum := t + d; {
+	case d > 0 && sum < t:
+		return EndOfTime
+	case d < 0 && sum > t:
+		return StartOfTime
+	default:
+		return sum
+	}
+}
+
+// progress is how far event time has come on a split or a channel.
+type progress struct {
+	watermark int64
+	// idle says that it has nothing to give just now, and holds nobody back.
+	idle bool
+}
+
+var noProgress = progress{watermark: StartOfTime}
+
+// frontier combines the progress of several inputs. Its watermark is the lowest
+// of those that are not idle. When all are idle it is the highest, which does not
+// depend on the order in which they went idle. It never goes back.
+type frontier struct {
+	combined progress
+	highest  int64
+	active   []*input // a heap
+}
+
+type input struct {
+	progress
+	place int // in the heap, unless idle
+}
+
+func newFrontier(watermark int64) frontier {
+	return frontier{combined: progress{watermark, true}, highest: watermark}
+}
+
+// add returns a new input. Follow it with combine, once all have been added.
+func (f *frontier) add(p progress) *input {
+	in := &input{progress: progress{StartOfTime, true}}
+	f.move(in, p)
+	return in
+}
+
+// move changes an input's progress. Follow it with combine.
+func (f *frontier) move(in *input, p progress) {
+	in.watermark = max(in.watermark, p.watermark)
+	f.highest = max(f.highest, in.watermark)
+	switch {
+	case in.idle && !p.idle:
+		in.place, f.active = len(f.active), append(f.active, in)
+		f.sift(in.place)
+	case !in.idle && p.idle:
+		place, last := in.place, len(f.active)-1
+		f.swap(place, last)
+		if f.active = f.active[:last]; place < last {
+			f.sift(place)
+		}
+	case !p.idle:
+		f.sift(in.place)
+	}
+	in.idle = p.idle
+}
+
+func (f *frontier) combine() progress {
+	lowest := f.highest
+	if len(f.active) > 0 {
+		lowest = f.active[0].watermark
+	}
+	f.combined = progress{max(f.combined.watermark, lowest), len(f.active) == 0}
+	return f.combined
+}
+
+// sift is heap.Fix without its interface calls, since it may run for every record.
+func (f *frontier) sift(i int) {
+	for ; i > 0 && f.active[i].watermark < f.active[(i-1)/2].watermark; i = (i - 1) / 2 {
+		f.swap(i, (i-1)/2)
+	}
+	for child := 2*i + 1; child < len(f.active); i, child = child, 2*child+1 {
+		if child+1 < len(f.active) && f.active[child+1].watermark < f.active[child].watermark {
+			child++
+		}
+		if f.active[i].watermark <= f.active[child].watermark {
+			return
+		}
+		f.swap(i, child)
+	}
+}
+
+func (f *frontier) swap(i, j int) {
+	f.active[i], f.active[j] = f.active[j], f.active[i]
+	f.active[i].place, f.active[j].place = i, j
+}

@@ -1,0 +1,86 @@
+package operator
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/store"
+)
+
+// Timers is a set of times for each key.
+type Timers struct {
+	local *Local
+	name  string
+	set   *store.Table[struct{}]
+	alarm *alarm
+	// allowance is how many more may be set after the end of input, or 0 before it.
+	allowance int64
+}
+
+// DeclareTimers declares a state that opens as *Timers.
+func DeclareTimers(name string, domain Domain) *State {
+	s, nothing := declare[struct{}](name, TimersKind, true)
+	s.Stored[0].Sub, s.Stored[0].Setting, s.NeedsWatermarks = codecOf[int64]().Schema(), domain.String(), domain == EventTime
+	s.open = func(l *Local) opened {
+		t := &Timers{local: l, name: name, set: table(l, name, store.Shape{Nested: true}, nothing)}
+		t.alarm = l.core.newAlarm(domain, t.ring)
+		t.alarm.applies = t.isSet
+		t.set.OnLoad = func(sub []byte) { t.alarm.set(store.NumberOf(sub), nil) }
+		return t
+	}
+	return s
+}
+
+func (t *Timers) isSet(time int64) bool {
+	_, ok := t.set.SeekNumber(time).Peek()
+	return ok
+}
+
+// Set sets a timer for the current key, unless it has one at that time.
+func (t *Timers) Set(time int64) {
+	if t.local.core.onTimer == nil {
+		t.local.fail(fault.Permanent(fmt.Errorf("timer %q is set, but the operator has no OnTimer function", t.name)))
+	}
+	if t.isSet(time) {
+		return
+	}
+	t.set.Set(struct{}{})
+	t.alarm.set(time, nil)
+	if t.local.chain.ending && !t.alarm.line.isClock {
+		t.checkItEnds()
+	}
+}
+
+// checkItEnds catches a timer that sets the next one for ever. At the end of
+// input every event-time timer is due, so only a count can tell.
+func (t *Timers) checkItEnds() {
+	if t.allowance == 0 {
+		t.allowance = 1_000_000 + 100*t.set.Len()
+	}
+	if t.allowance--; t.allowance == 0 {
+		t.local.fail(fault.Permanent(errors.New(
+			"its timers go on setting timers at the end of input; stop setting them once Watermark returns jobs.EndOfTime")))
+	}
+}
+
+// Delete takes back a timer of the current key, if it has one at that time.
+func (t *Timers) Delete(time int64) {
+	if t.isSet(time) {
+		t.set.Delete()
+		t.alarm.line.stale++
+	}
+}
+
+func (t *Timers) ring(time int64, _ []byte) {
+	if !t.isSet(time) {
+		t.alarm.line.stale = max(t.alarm.line.stale-1, 0)
+		return
+	}
+	t.set.Delete()
+	if onTimer := t.local.core.onTimer; onTimer != nil {
+		t.local.fail(onTimer(t.name, time))
+	} else {
+		t.local.fail(fault.Permanent(fmt.Errorf("timer %q is due, but the operator has no OnTimer function", t.name)))
+	}
+}

@@ -1,0 +1,136 @@
+package operator
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/weir-io/weir/internal/codec"
+	"github.com/weir-io/weir/internal/fault"
+)
+
+// held is what the states that are not keyed have in common. They lie in
+// memory, and are encoded whole at each barrier.
+type held[V any] struct {
+	local  *Local
+	name   string
+	values *codec.Codec[V]
+}
+
+func (h *held[V]) check(err error) {
+	if err != nil {
+		h.local.fail(fault.Permanent(fmt.Errorf("state %q: %w", h.name, err)))
+	}
+}
+
+func (h *held[V]) item(id string, value *V) Item {
+	encoded, err := h.values.Append(nil, value)
+	h.check(err)
+	return Item{ID: id, Value: encoded}
+}
+
+// SubtaskList is a list that belongs to a subtask.
+type SubtaskList[V any] struct {
+	held[V]
+	Elements []V
+	whole    bool
+}
+
+// DeclareSubtaskList declares a state that opens as *SubtaskList[V], of SplitListKind or UnionListKind.
+func DeclareSubtaskList[V any](name string, kind Kind) *State {
+	s, values := declare[V](name, kind, false)
+	s.open = func(l *Local) opened {
+		list := &SubtaskList[V]{held: held[V]{l, name, values}, whole: kind == UnionListKind}
+		l.chain.holders = append(l.chain.holders, list)
+		return list
+	}
+	return s
+}
+
+// Append adds a copy of a value.
+func (s *SubtaskList[V]) Append(value V) {
+	s.Elements = append(s.Elements, copyOf(s.local, s.values, value))
+}
+
+func (s *SubtaskList[V]) idPrefix() string { return fmt.Sprintf("%05d/", s.local.chain.Subtask) }
+
+func (s *SubtaskList[V]) save() Items {
+	saved, prefix := Items{UID: s.local.id.UID, State: s.name}, s.idPrefix()
+	for i := range s.Elements {
+		saved.Items = append(saved.Items, s.item(fmt.Sprintf("%s%010d", prefix, i), &s.Elements[i]))
+	}
+	return saved
+}
+
+// restore takes all the elements of a union list. Of a split list it takes its
+// own again, or after a rescale an equal share.
+func (s *SubtaskList[V]) restore(from Saved) {
+	items, before := from.Items(s.local.id.UID, s.name)
+	c, prefix := s.local.chain, ""
+	switch {
+	case s.whole:
+	case before == c.Parallelism:
+		prefix = s.idPrefix()
+	default:
+		items = items[len(items)*c.Subtask/c.Parallelism : len(items)*(c.Subtask+1)/c.Parallelism]
+	}
+	for _, item := range items {
+		if strings.HasPrefix(item.ID, prefix) {
+			s.Elements = append(s.Elements, *new(V))
+			s.check(s.values.Decode(item.Value, &s.Elements[len(s.Elements)-1]))
+		}
+	}
+}
+
+// Broadcast is a value of which every subtask has the same copy.
+type Broadcast[V any] struct {
+	held[V]
+	Value V
+}
+
+// broadcast is the state that a control stream updates.
+type broadcast interface {
+	update(b Batch, from, to int)
+}
+
+type controlled[V, T any] struct {
+	*Broadcast[V]
+	apply func(*V, T) error
+}
+
+// DeclareBroadcast declares a state that opens as *Broadcast[V].
+func DeclareBroadcast[V any](name string) *State {
+	s, values := declare[V](name, BroadcastKind, false)
+	s.open = func(l *Local) opened {
+		b := &Broadcast[V]{held: held[V]{l, name, values}}
+		l.chain.holders = append(l.chain.holders, b)
+		return b
+	}
+	return s
+}
+
+// DeclareControl declares the input that updates a broadcast state, which must be declared before it.
+func DeclareControl[V, T any](target *State, apply func(*V, T) error) *State {
+	return &State{Name: target.Name, open: func(l *Local) opened {
+		return controlled[V, T]{Opened[*Broadcast[V]](l, target), apply}
+	}}
+}
+
+func (c controlled[V, T]) update(b Batch, from, to int) {
+	for _, record := range b.(*batch[T]).rows[from:to] {
+		if err := c.apply(&c.Value, record); err != nil {
+			c.local.fail(fmt.Errorf("updating state %q: %w", c.name, err))
+			return
+		}
+	}
+}
+
+// save gives every subtask's copy the same id, so that the snapshot can hold one and compare the others.
+func (b *Broadcast[V]) save() Items {
+	return Items{UID: b.local.id.UID, State: b.name, Items: []Item{b.item("", &b.Value)}}
+}
+
+func (b *Broadcast[V]) restore(from Saved) {
+	if items, _ := from.Items(b.local.id.UID, b.name); len(items) > 0 {
+		b.check(b.values.Decode(items[0].Value, &b.Value))
+	}
+}

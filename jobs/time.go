@@ -1,0 +1,111 @@
+package jobs
+
+import (
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/weir-io/weir/internal/operator"
+)
+
+// Time is a moment, in milliseconds since the Unix epoch.
+//
+// As a field of a record it is read from such a number, or from text in the form
+// of RFC 3339 or "2006-01-02 15:04:05", which is UTC unless it has a zone. It is
+// written as the number.
+type Time int64
+
+// The watermark is StartOfTime before the first record, and EndOfTime at the end of input.
+const (
+	StartOfTime Time = operator.StartOfTime
+	EndOfTime   Time = operator.EndOfTime
+)
+
+// TimeOf returns the millisecond that t falls in.
+func TimeOf(t time.Time) Time { return Time(t.UnixMilli()) }
+
+// UTC returns t as a time.Time.
+func (t Time) UTC() time.Time { return time.UnixMilli(int64(t)).UTC() }
+
+// Add returns t+d, or the end of time that this would pass.
+func (t Time) Add(d time.Duration) Time { return Time(operator.Later(int64(t), d.Milliseconds())) }
+
+// UnmarshalJSON reads a number or a string.
+func (t *Time) UnmarshalJSON(data []byte) error {
+	if len(data) == 0 || data[0] != '"' {
+		return t.UnmarshalText(data)
+	}
+	var text string
+	if err := json.Unmarshal(data, &text); err != nil {
+		return err
+	}
+	return t.UnmarshalText([]byte(text))
+}
+
+// UnmarshalText reads any of the forms of a time.
+func (t *Time) UnmarshalText(data []byte) error {
+	if millis, err := strconv.ParseInt(strings.TrimSpace(string(data)), 10, 64); err == nil {
+		*t = Time(millis)
+		return nil
+	}
+	text := strings.Replace(strings.ToUpper(strings.TrimSpace(string(data))), " ", "T", 1)
+	for _, zone := range []string{"Z07:00", "", "Z0700", "Z07", " Z07:00", " Z0700", " UTC"} {
+		if parsed, err := time.Parse("2006-01-02T15:04:05"+zone, text); err == nil {
+			*t = TimeOf(parsed)
+			return nil
+		}
+	}
+	return fmt.Errorf("%.80q is not a time; write whole epoch milliseconds, RFC 3339, or YYYY-MM-DD HH:MM:SS", string(data))
+}
+
+// millis converts a duration of a job's, or refuses the job.
+func (j *Job) millis(what string, d time.Duration, mayBeZero bool) int64 {
+	if err := checkDuration(what, d, mayBeZero); err != nil {
+		j.declaring().Refuse(err)
+	}
+	return d.Milliseconds()
+}
+
+func checkDuration(what string, d time.Duration, mayBeZero bool) error {
+	switch {
+	case d < 0 && mayBeZero:
+		return fmt.Errorf("%s, %s, is negative", what, d)
+	case d <= 0 && !mayBeZero:
+		return fmt.Errorf("%s, %s, is not positive", what, d)
+	case d%time.Millisecond != 0:
+		return fmt.Errorf("%s, %s, is not a whole number of milliseconds", what, d)
+	}
+	return nil
+}
+
+// Watermarks says how a source tells that event time has moved on.
+type Watermarks struct {
+	// Delay is how far out of order a split's records may be. After each record,
+	// the split's watermark is the latest time that it has had, less Delay and 1 ms.
+	Delay time.Duration
+	// Idle, if set, is how long a split may have nothing to read before it holds
+	// the job's watermark no more. Time under backpressure does not count.
+	Idle time.Duration
+	// MaxAhead, if set, rejects a record that is further ahead of the clock, as if
+	// it were malformed. Watermarks are saved, so one such record would otherwise
+	// make all that follow late for ever.
+	MaxAhead time.Duration
+}
+
+// WithEventTime gives the records of a source their times. It must be called on
+// the stream that From returns. All that stems from a record carries its time.
+func (s Stream[T]) WithEventTime(timeOf func(T) Time, w Watermarks) Stream[T] {
+	j, node := s.job, s.origin("WithEventTime").node
+	source, ok := node.Spec.(*operator.Source[T, Rejected])
+	if !ok {
+		j.declaring().Refuse(fmt.Errorf("WithEventTime needs the stream that From returns, and %s is no source", node.Identity))
+	}
+	node.Timed, source.TimeOf = true, func(record T) int64 { return int64(timeOf(record)) }
+	source.Watermarks = operator.Watermarks{
+		Delay: j.millis("the watermark's delay", w.Delay, true), Idle: j.millis("the idle timeout", w.Idle, true),
+		MaxAhead: j.millis("the limit on times ahead of the clock", w.MaxAhead, true),
+	}
+	return s
+}

@@ -1,0 +1,236 @@
+package store
+
+import (
+	"bytes"
+	"cmp"
+	"container/heap"
+	"encoding/binary"
+	"errors"
+	"slices"
+
+	"github.com/weir-io/weir/keygroups"
+)
+
+// Agenda is a queue of reminders, each for a key, in the order of their times.
+// It is not saved: a restore builds it anew from the entries that call for
+// reminders. One cannot be taken back, so its owner checks that it still applies.
+//
+// The earliest are held in memory. Past a quarter of the store's share of the
+// budget, the latest go to the backing until their turn nears.
+type Agenda struct {
+	store   *Store
+	prefix  []byte
+	buckets buckets
+	byTime  map[int64]*bucket
+	last    *bucket // the one last added to
+	bytes   int64
+	count   int64
+	spilled []byte // the time and item of the earliest in the backing, or nil
+}
+
+// Reminder is what an Agenda returns. Sub is valid until the next is taken.
+type Reminder struct {
+	Time  int64
+	Owner uint16
+	Sub   []byte
+}
+
+// bucket is the reminders of one time. Each item is
+//
+//	| size of key (2) | size of subkey (2) | owner (2) | key | subkey |
+type bucket struct {
+	time  int64
+	items []byte
+	taken int
+}
+
+const (
+	itemHeader  = 6
+	bucketBytes = 100 // with its place in the heap and the map
+)
+
+func itemSize(item []byte) int {
+	return itemHeader + int(binary.BigEndian.Uint16(item)) + int(binary.BigEndian.Uint16(item[2:]))
+}
+
+type buckets []*bucket
+
+func (b buckets) Len() int           { return len(b) }
+func (b buckets) Less(i, j int) bool { return b[i].time < b[j].time }
+func (b buckets) Swap(i, j int)      { b[i], b[j] = b[j], b[i] }
+func (b *buckets) Push(x any)        { *b = append(*b, x.(*bucket)) }
+
+func (b *buckets) Pop() any {
+	last := len(*b) - 1
+	(*b)[last], *b = nil, (*b)[:last]
+	return nil
+}
+
+// NewAgenda adds an agenda to a store.
+func NewAgenda(s *Store) *Agenda {
+	a := &Agenda{store: s, prefix: []byte{agendaClass, byte(len(s.agendas))}, byTime: map[int64]*bucket{}}
+	s.agendas = append(s.agendas, a)
+	return a
+}
+
+// Len returns the number of reminders in memory.
+func (a *Agenda) Len() int64 { return a.count }
+
+// Add adds a reminder for the selected key.
+func (a *Agenda) Add(r Reminder) {
+	b := a.bucket(r.Time)
+	before, start := cap(b.items), len(b.items)
+	b.items = a.store.key.appendTo(append(b.items, 0, 0, byte(len(r.Sub)>>8), byte(len(r.Sub)), byte(r.Owner>>8), byte(r.Owner)))
+	binary.BigEndian.PutUint16(b.items[start:], uint16(len(b.items)-start-itemHeader))
+	b.items = append(b.items, r.Sub...)
+	a.count++
+	a.charge(cap(b.items) - before)
+}
+
+func (a *Agenda) bucket(time int64) *bucket {
+	if a.last == nil || a.last.time != time {
+		if a.last = a.byTime[time]; a.last == nil {
+			a.last = &bucket{time: time}
+			a.byTime[time] = a.last
+			heap.Push(&a.buckets, a.last)
+			a.charge(bucketBytes)
+		}
+	}
+	return a.last
+}
+
+func (a *Agenda) charge(bytes int) {
+	a.bytes += int64(bytes)
+	a.store.bytes += int64(bytes)
+}
+
+func (a *Agenda) forget(b *bucket) {
+	delete(a.byTime, b.time)
+	a.charge(-bucketBytes - cap(b.items))
+	a.last = nil
+}
+
+// Next returns the time of the earliest reminder, if there is one.
+func (a *Agenda) Next() (int64, bool) {
+	switch {
+	case a.spilledFirst():
+		return NumberOf(a.spilled), true
+	case len(a.buckets) > 0:
+		return a.buckets[0].time, true
+	}
+	return 0, false
+}
+
+func (a *Agenda) spilledFirst() bool {
+	return a.spilled != nil && (len(a.buckets) == 0 || NumberOf(a.spilled) < a.buckets[0].time)
+}
+
+// Take removes the earliest reminder, which must exist, and selects its key.
+func (a *Agenda) Take() (Reminder, error) {
+	if a.spilledFirst() {
+		if err := a.reload(); err != nil {
+			return Reminder{}, err
+		}
+	}
+	b := a.buckets[0]
+	item := b.items[b.taken:]
+	item = item[:itemSize(item)]
+	a.count--
+	if b.taken += len(item); b.taken == len(b.items) {
+		heap.Pop(&a.buckets)
+		a.forget(b)
+	}
+	return a.open(b.time, item), nil
+}
+
+func (a *Agenda) open(time int64, item []byte) Reminder {
+	key := item[itemHeader:][:binary.BigEndian.Uint16(item)]
+	a.store.Select(keygroups.Hash(key), key)
+	return Reminder{Time: time, Owner: binary.BigEndian.Uint16(item[4:]), Sub: item[itemHeader+len(key):]}
+}
+
+// Weed drops the reminders in memory that no longer apply. It selects the key of each in turn.
+func (a *Agenda) Weed(applies func(Reminder) bool) {
+	old := a.buckets
+	a.buckets, a.count = nil, 0
+	for _, b := range old {
+		a.forget(b)
+	}
+	for _, b := range old {
+		for items := b.items[b.taken:]; len(items) > 0; items = items[itemSize(items):] {
+			if r := a.open(b.time, items[:itemSize(items)]); applies(r) {
+				a.Add(r)
+			}
+		}
+	}
+}
+
+func (a *Agenda) limit() int64 { return a.store.config.Budget.share() / 4 }
+
+// relieve spills the latest reminders, until half of the limit is free.
+func (a *Agenda) relieve() error {
+	if a.bytes <= a.limit() {
+		return nil
+	}
+	slices.SortFunc(a.buckets, func(x, y *bucket) int { return cmp.Compare(x.time, y.time) }) // which is still a heap
+	var keys [][]byte
+	for a.bytes > a.limit()/2 {
+		b := a.buckets[len(a.buckets)-1]
+		a.buckets.Pop()
+		a.forget(b)
+		time := NumberKey(b.time)
+		for items := b.items[b.taken:]; len(items) > 0; items = items[itemSize(items):] {
+			keys = append(keys, slices.Concat(a.prefix, time[:], items[:itemSize(items)]))
+		}
+	}
+	a.count -= int64(len(keys))
+	slices.SortFunc(keys, bytes.Compare)
+	if first := keys[0][len(a.prefix):]; a.spilled == nil || bytes.Compare(first, a.spilled) < 0 {
+		a.spilled = first
+	}
+	return a.write(keys, []byte{})
+}
+
+var errEnough = errors.New("enough has been read")
+
+// reload brings back the earliest reminders from the backing. It seeks straight
+// to them, because stepping over those deleted before would be slow.
+func (a *Agenda) reload() error {
+	view := a.store.config.Backing.View()
+	defer view.Close()
+	var keys [][]byte
+	from, enough := a.spilled, a.bytes+a.limit()/4
+	a.spilled = nil
+	err := view.Scan(a.prefix, from, func(key, _ []byte) error {
+		key = bytes.Clone(key)
+		rest := key[len(a.prefix):]
+		if len(keys) > 0 && a.bytes > enough {
+			a.spilled = rest
+			return errEnough
+		}
+		keys = append(keys, key)
+		a.Add(a.open(NumberOf(rest), rest[8:]))
+		return nil
+	})
+	if err != nil && !errors.Is(err, errEnough) {
+		return broken(err)
+	}
+	if len(keys) == 0 || !bytes.Equal(keys[0][len(a.prefix):], from) {
+		return broken(errors.New("a timer that was set aside is gone"))
+	}
+	return a.write(keys, nil)
+}
+
+func (a *Agenda) write(keys [][]byte, value []byte) error {
+	f := newFlush()
+	f.fill = func(put func(key, value []byte) error) error {
+		for _, key := range keys {
+			if err := put(key, value); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	a.store.writer.queue <- f
+	return f.wait()
+}

@@ -1,0 +1,63 @@
+package store
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"github.com/weir-io/weir/keygroups"
+)
+
+// An entry of a nested table is stored under
+//
+//	| size of the key (2, big-endian) | key | subkey |
+//
+// in the key's group. MaxNestedKeyBytes bounds the two together.
+const MaxNestedKeyBytes = 64_000
+
+// SplitKey returns the parts of the key of a nested table's entry.
+func SplitKey(composite []byte) (key, sub []byte) {
+	if len(composite) < 2 {
+		return nil, nil
+	}
+	end := min(2+int(binary.BigEndian.Uint16(composite)), len(composite))
+	return composite[2:end], composite[end:]
+}
+
+func (s Shape) keyOf(stored []byte) []byte {
+	if s.Nested {
+		stored, _ = SplitKey(stored)
+	}
+	return stored
+}
+
+// Seek opens a nested table at one of the selected key's entries, and settles the one before.
+func (t *Table[V]) Seek(sub []byte) *Table[V] {
+	if t.touched {
+		t.settle()
+	}
+	c := t.store.key.appendTo(append(t.composite[:0], 0, 0))
+	binary.BigEndian.PutUint16(c, uint16(len(c)-2))
+	if size := len(c) - 2 + len(sub); size > MaxNestedKeyBytes {
+		t.check(fmt.Errorf("the key and the entry's own key take %d bytes, and the limit is %d", size, MaxNestedKeyBytes))
+		sub = nil
+	}
+	t.composite = append(c, sub...)
+	t.nested.set(uint32(keygroups.Hash(t.composite)), t.composite)
+	t.turn = 0
+	return t
+}
+
+// SeekNumber is Seek with a number as the subkey.
+func (t *Table[V]) SeekNumber(n int64) *Table[V] {
+	sub := NumberKey(n)
+	return t.Seek(sub[:])
+}
+
+// NumberKey returns the canonical bytes of an int64 key, which sort as the numbers do.
+func NumberKey(n int64) (key [8]byte) {
+	binary.BigEndian.PutUint64(key[:], uint64(n)^1<<63)
+	return key
+}
+
+// NumberOf undoes NumberKey.
+func NumberOf(key []byte) int64 { return int64(binary.BigEndian.Uint64(key) ^ 1<<63) }
