@@ -22,10 +22,12 @@ import (
 
 const (
 	actAsWeir = "WEIR_TEST_ACT_AS_WEIR"
-	// smallVector and its checksum are in flink/README.md.
+	// smallVector and its checksums are in flink/README.md.
 	smallVector          = "--events 1000000 --keys 10000"
 	smallChecksum uint64 = 6283236566420363490
 )
+
+var smallChecksums = map[string]uint64{"keyed-count": smallChecksum, "window-sum": 14102783961717969212}
 
 func TestMain(m *testing.M) {
 	if os.Getenv(actAsWeir) != "" {
@@ -91,19 +93,39 @@ func expectEmpty(t *testing.T, dir string) {
 	}
 }
 
-func TestKeyedCountGivesFlinksChecksum(t *testing.T) {
-	for _, backend := range []string{"badger", "memory"} {
-		for _, parallelism := range []int{1, 2, 3, 7} {
-			t.Run(fmt.Sprint(backend, parallelism), func(t *testing.T) {
-				dir := t.TempDir()
-				r := printed[bench.Report](t, start(t, dir, fmt.Sprintf(
-					"bench keyed-count %s --backend %s --parallelism %d --checkpoint-interval 20ms", smallVector, backend, parallelism)))
-				if r.Checksum != smallChecksum || r.Backend != backend || r.Parallelism != parallelism {
-					t.Errorf("got %+v, want checksum %d", r, smallChecksum)
-				}
-				expectEmpty(t, dir)
-			})
+func TestEachWorkloadGivesFlinksChecksum(t *testing.T) {
+	for _, w := range bench.Workloads {
+		for _, backend := range []string{"badger", "memory"} {
+			for _, parallelism := range []int{1, 2, 3, 7} {
+				t.Run(fmt.Sprint(w.Name, "/", backend, parallelism), func(t *testing.T) {
+					dir := t.TempDir()
+					r := printed[bench.Report](t, start(t, dir, fmt.Sprintf(
+						"bench %s %s --backend %s --parallelism %d --checkpoint-interval 20ms", w.Name, smallVector, backend, parallelism)))
+					if r.Checksum != smallChecksums[w.Name] || r.Workload != w.Name || r.Backend != backend || r.Parallelism != parallelism {
+						t.Errorf("got %+v, want checksum %d", r, smallChecksums[w.Name])
+					}
+					expectEmpty(t, dir)
+				})
+			}
 		}
+	}
+}
+
+// The small vector lies within one window, so this one has three and a part.
+func TestWindowSumAgreesWithItsDefinitionOverSeveralWindows(t *testing.T) {
+	const events, keys = 3_000_500, 1000
+	sums := map[[2]uint64]uint64{}
+	for i := range uint64(events) {
+		x := bench.Splitmix64(i)
+		sums[[2]uint64{(x >> 1) % keys, i / 1000 / 1000 * 1000}] += (x >> 40) % 1000
+	}
+	var want uint64
+	for window, sum := range sums {
+		want += bench.Splitmix64((window[0]*31+window[1])*31 + sum)
+	}
+	r := printed[bench.Report](t, start(t, t.TempDir(), fmt.Sprintf("bench window-sum --events %d --keys %d -p 3 --checkpoint-interval 20ms", events, keys)))
+	if r.Checksum != want {
+		t.Fatalf("checksum %d, want %d", r.Checksum, want)
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 const MaxSize = 1e18 - 1
 
 // ends reads the flags that all workloads share, and returns their input and output.
-func ends(j *jobs.Job) (jobs.Stream[event], jobs.Sink[result]) {
+func ends[E any](j *jobs.Job, fill filler[E]) (jobs.Stream[E], jobs.Sink[result]) {
 	events := j.Flags.Uint64("events", 0, "generate `N` events")
 	keys := j.Flags.Uint64("keys", 0, "draw their keys from `K` values")
 	splits := j.Flags.Uint("splits", 2, "divide them into `P` splits")
@@ -21,6 +21,6 @@ func ends(j *jobs.Job) (jobs.Stream[event], jobs.Sink[result]) {
 	if min(*events, *keys) < 1 || max(*events, *keys) > MaxSize || *splits < 1 || *splits > 1<<20 {
 		j.Refuse(errors.New("--events and --keys must be positive and below 10^18, and --splits from 1 to 2^20"))
 	}
-	source := &generator{events: *events, keys: newModulus(*keys), splits: uint64(*splits), results: results(*folder)}
+	source := &generator[E]{fill: fill, events: *events, keys: newModulus(*keys), splits: uint64(*splits), results: results(*folder)}
 	return jobs.From(j, "events", source, jobs.Rate(*rate)), jobs.ExactlyOnce(checksumSink{results(*folder), *profile})
 }

@@ -5,3 +5,6 @@ func ChecksumIn(folder string) (uint64, error) {
 	o, err := results(folder).read()
 	return o.checksum, err
 }
+
+// Splitmix64 is the workloads' hash.
+var Splitmix64 = splitmix64

@@ -15,28 +15,38 @@ type event struct {
 	Key, Amount uint64
 }
 
+// draw returns event i.
+func draw(i uint64, keys modulus) event {
+	x := splitmix64(i)
+	return event{Key: keys.of(x >> 1), Amount: x >> 40 % 1000}
+}
+
+// filler sets records to a workload's form of the events first, first+step, and so on.
+type filler[E any] func(records []E, first, step uint64, keys modulus)
+
 // generator is the source of events 0 to events-1. Split s has those with
 // i % splits == s, and its position is its next i.
-type generator struct {
+type generator[E any] struct {
+	fill           filler[E]
 	events, splits uint64
 	keys           modulus
 	results        results
 	generated      atomic.Uint64 // in this attempt
 }
 
-func (g *generator) Splits(context.Context) (ids []string, more bool, err error) {
+func (g *generator[E]) Splits(context.Context) (ids []string, more bool, err error) {
 	for s := range g.splits {
 		ids = append(ids, strconv.FormatUint(s, 10))
 	}
 	return ids, false, nil
 }
 
-func (g *generator) Open(context.Context, jobs.Task) (jobs.Reader[event, uint64], error) {
-	return &reader{generator: g}, nil
+func (g *generator[E]) Open(context.Context, jobs.Task) (jobs.Reader[E, uint64], error) {
+	return &reader[E]{generator: g}, nil
 }
 
 // clock leaves a mark if the n events about to be generated include the first or the middle one.
-func (g *generator) clock(n uint64) error {
+func (g *generator[E]) clock(n uint64) error {
 	before := g.generated.Add(n) - n
 	if before == 0 {
 		if err := g.results.mark(firstMark, mark{time.Now(), g.events}); err != nil {
@@ -49,12 +59,12 @@ func (g *generator) clock(n uint64) error {
 	return nil
 }
 
-type reader struct {
-	*generator
+type reader[E any] struct {
+	*generator[E]
 	unfinished []jobs.Split[uint64]
 }
 
-func (r *reader) Add(_ context.Context, split jobs.Split[uint64]) (err error) {
+func (r *reader[E]) Add(_ context.Context, split jobs.Split[uint64]) (err error) {
 	if !split.Restored {
 		split.Position, err = strconv.ParseUint(split.ID, 10, 64)
 	}
@@ -64,27 +74,24 @@ func (r *reader) Add(_ context.Context, split jobs.Split[uint64]) (err error) {
 	return err
 }
 
-func (r *reader) Read(_ context.Context, b *jobs.Batch[event, uint64]) error {
+func (r *reader[E]) Read(_ context.Context, b *jobs.Batch[E, uint64]) error {
 	if len(r.unfinished) == 0 {
 		return io.EOF
 	}
 	split := &r.unfinished[0]
-	next, step, keys := split.Position, r.splits, r.keys
+	next, step := split.Position, r.splits
 	n := min(uint64(b.Limit), (r.events-next+step-1)/step)
 	if err := r.clock(n); err != nil {
 		return err
 	}
 	records := slices.Grow(b.Records, int(n))[:n]
-	for i := range records {
-		x := splitmix64(next)
-		records[i] = event{Key: keys.of(x >> 1), Amount: x >> 40 % 1000}
-		next += step
-	}
+	r.fill(records, next, step, r.keys)
+	next += n * step
 	b.Split, b.Records, b.Position = split.ID, records, next
 	if split.Position = next; next >= r.events {
-		r.unfinished = r.unfinished[1:]
+		b.Finished, r.unfinished = true, r.unfinished[1:]
 	}
 	return nil
 }
 
-func (r *reader) Close() error { return nil }
+func (r *reader[E]) Close() error { return nil }

@@ -4,9 +4,16 @@ import "github.com/weir-io/weir/jobs"
 
 var counts = jobs.Value[uint64, uint64]("count")
 
+func fillEvents(records []event, next, step uint64, keys modulus) {
+	for i := range records {
+		records[i] = draw(next, keys)
+		next += step
+	}
+}
+
 // keyedCount emits each key's running count, for every event.
 func keyedCount(j *jobs.Job) {
-	events, checksum := ends(j)
+	events, checksum := ends(j, fillEvents)
 	byKey := jobs.KeyBy(events, func(e event) uint64 { return e.Key })
 	jobs.Process(byKey, "counts", count, counts).To("checksum", checksum)
 }
