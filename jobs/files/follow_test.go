@@ -29,7 +29,7 @@ func TestAFileWrittenInAnyPiecesIsFollowedExactly(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 2))
 			content, events, bad := randomFile(random)
 			path := write(t, t.TempDir(), "a", "")
-			source := Read[event](path, Follow(true), SkipMalformed(true))
+			source := Read[event](path, Follow(true))
 			r := mustStart(t, source, nil)
 			for content != "" {
 				n := 1 + random.IntN(4)
@@ -47,7 +47,7 @@ func TestAFileWrittenInAnyPiecesIsFollowedExactly(t *testing.T) {
 				must(t, r.drain())
 			}
 			equal(t, r.records, events...)
-			equal(t, []int{r.skipped}, bad)
+			equal(t, []int{len(r.rejected)}, bad)
 		})
 	}
 }

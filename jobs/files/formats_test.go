@@ -2,8 +2,11 @@ package files
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/weir-io/weir/jobs"
 )
 
 const (
@@ -83,35 +86,42 @@ func TestBadInputIsRefusedWithItsPlaceAndCause(t *testing.T) {
 		{"a.xlsx", "PK\x03\x04\x14", "spreadsheet"},
 	} {
 		t.Run(c.want, func(t *testing.T) {
-			_, err := readAll(t, Read[event](write(t, t.TempDir(), c.name, c.content)), nil)
-			refused(t, err, c.want)
+			r, err := readAll(t, Read[event](write(t, t.TempDir(), c.name, c.content)), nil)
+			refused(t, r.orRejection(err), c.want)
 		})
 	}
 }
 
-func TestGoodRecordsArriveBeforeAMalformedOneFails(t *testing.T) {
-	dir := t.TempDir()
-	write(t, dir, "a.jsonl", cleanJSON+"oops\n"+cleanJSON)
-	r, err := readAll(t, Read[event](dir), nil)
-	refused(t, err, "a.jsonl:4:")
-	equal(t, r.records, cleanEvents...)
-
-	write(t, dir, "a.jsonl", cleanJSON+`{"user":"mended","amount":1}`+"\n")
-	equal(t, mustRead(t, Read[event](dir), r.positions).records, event{"mended", 1})
+func TestAMalformedRecordIsRejectedWithItsBytesPlaceAndCause(t *testing.T) {
+	path := write(t, t.TempDir(), "a.jsonl", cleanJSON+`{"user":"x"}`+"\r\n"+cleanJSON+"null")
+	r := mustStart(t, Read[event](path), nil)
+	r.limit = 2 // so that the reader's buffer is used again
+	must(t, r.drain())
+	equal(t, r.records, slices.Concat(cleanEvents, cleanEvents)...)
+	equal(t, r.rejected,
+		jobs.Rejected{Position: path + ":4", Bytes: []byte(`{"user":"x"}` + "\r\n"), Cause: `field "amount" is missing`},
+		jobs.Rejected{Position: path + ":8", Bytes: []byte("null"), Cause: "the record is null"})
 }
 
-func TestSkippingLosesOnlyTheMalformedLines(t *testing.T) {
+func TestRejectsCountTowardsABatchsLimit(t *testing.T) {
+	r := mustStart(t, Read[event](write(t, t.TempDir(), "a.jsonl", strings.Repeat("x\n", 5000))), nil)
+	_, err := r.step()
+	must(t, err)
+	equal(t, []int{len(r.rejected), int(r.last.Position.Line)}, r.limit, r.limit)
+}
+
+func TestOnlyTheMalformedLinesAreRejected(t *testing.T) {
 	dir := t.TempDir()
 	write(t, dir, "a.csv", "user,amount\na,1\nb,x\n\"c,2\nd,3\n\"e\",4\nf\n\"g,5\nh,6\n")
 	write(t, dir, "b.jsonl", "[1]\n{\n"+`{"user":"i","amount":7}`+"\nnull")
-	r := mustRead(t, Read[event](dir, SkipMalformed(true)), nil)
+	r := mustRead(t, Read[event](dir), nil)
 	equal(t, r.records, event{"a", 1}, event{"d", 3}, event{"e", 4}, event{"h", 6}, event{"i", 7})
-	if r.skipped != 7 {
-		t.Errorf("skipped %d, want 7", r.skipped)
+	if len(r.rejected) != 7 {
+		t.Errorf("rejected %d, want 7", len(r.rejected))
 	}
 
 	write(t, dir, "c.csv", "name,value\na,1\n")
-	_, err := readAll(t, Read[event](dir, SkipMalformed(true)), nil)
+	_, err := readAll(t, Read[event](dir), nil)
 	refused(t, err, "c.csv: no CSV header")
 }
 
@@ -140,8 +150,8 @@ func TestLinesAreTextAsItStands(t *testing.T) {
 	equal(t, mustRead(t, Lines(path), nil).records, "one ", "", `"two`, "three")
 	// Both bytes of U+0A0D are those of line breaks.
 	equal(t, mustRead(t, Lines(write(t, dir, "b", inUTF16("\u0a0d\u0d00\r\nb", false))), nil).records, "\u0a0d\u0d00", "b")
-	_, err := readAll(t, Lines(write(t, dir, "c", "ok\ncaf\xe9\n")), nil)
-	refused(t, err, "c:2:", "UTF-8")
+	r, err := readAll(t, Lines(write(t, dir, "c", "ok\ncaf\xe9\n")), nil)
+	refused(t, r.orRejection(err), "c:2:", "UTF-8")
 }
 
 func TestLinesMayHaveSixteenMiBAndNoMore(t *testing.T) {
@@ -152,7 +162,7 @@ func TestLinesMayHaveSixteenMiBAndNoMore(t *testing.T) {
 		t.Errorf("got %d records, or the long one is wrong", len(r.records))
 	}
 	path := write(t, dir, "b", cleanJSON+`{"user":"x`+user+`","amount":1}`+"\n")
-	_, err := readAll(t, Read[event](path, SkipMalformed(true)), nil)
+	_, err := readAll(t, Read[event](path), nil)
 	refused(t, err, "b:4:", "16 MiB")
 
 	// A sparse terabyte with no line break could never be read to its end.
@@ -161,8 +171,8 @@ func TestLinesMayHaveSixteenMiBAndNoMore(t *testing.T) {
 	_, err = readAll(t, Lines(path, Follow(true)), nil)
 	refused(t, err, "c:2:", "16 MiB")
 
-	_, err = readAll(t, Read[event](write(t, dir, "d.csv", "user,amount\n\""+strings.Repeat(user[:1023]+"\n", 17<<10))), nil)
-	refused(t, err, "d.csv:2:", "not closed within 16 MiB")
+	r, err = readAll(t, Read[event](write(t, dir, "d.csv", "user,amount\n\""+strings.Repeat(user[:1023]+"\n", 17<<10))), nil)
+	refused(t, r.orRejection(err), "d.csv:2:", "not closed within 16 MiB")
 }
 
 func TestABatchIsBoundedInBytes(t *testing.T) {

@@ -32,7 +32,8 @@ type run[T any] struct {
 	limit     int
 	added     map[string]bool
 	records   []T
-	skipped   int
+	rejected  []jobs.Rejected
+	last      jobs.Batch[T, Position]
 	positions positions
 }
 
@@ -78,11 +79,11 @@ func (r *run[T]) step() (string, error) {
 	if err := r.reader.Read(r.t.Context(), &b); err != nil {
 		return "", err
 	}
-	if len(b.Records) > r.limit || b.Split == "" && len(b.Records)+b.Skipped > 0 {
-		r.t.Fatalf("batch of %d records from split %q, with a limit of %d", len(b.Records), b.Split, r.limit)
+	if n := len(b.Records) + len(b.Rejected); n > r.limit || b.Split == "" && n > 0 {
+		r.t.Fatalf("batch of %d records from split %q, with a limit of %d", n, b.Split, r.limit)
 	}
-	if b.Split != "" {
-		r.records, r.skipped, r.positions[b.Split] = append(r.records, b.Records...), r.skipped+b.Skipped, b.Position
+	if r.last = b; b.Split != "" {
+		r.records, r.rejected, r.positions[b.Split] = append(r.records, b.Records...), append(r.rejected, b.Rejected...), b.Position
 	}
 	return b.Split, nil
 }
@@ -177,6 +178,14 @@ func equal[T any](t testing.TB, got []T, want ...T) {
 	if len(got)+len(want) > 0 && !reflect.DeepEqual(got, want) {
 		t.Fatalf("got %#v, want %#v", got, want)
 	}
+}
+
+// orRejection is err, or else the first rejected record as the engine would report it.
+func (r *run[T]) orRejection(err error) error {
+	if err != nil || len(r.rejected) == 0 {
+		return err
+	}
+	return refuse("%s: %s", r.rejected[0].Position, r.rejected[0].Cause)
 }
 
 // refused expects a permanent error that says all the words.

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,7 @@ type reader[T any] struct {
 	parser  parser[T]
 	renames *ledger
 
+	ended queue    // splits that had nothing left when they were added, unless following
 	ready queue    // splits that may have something to read
 	file  *os.File // that of ready[0], or nil
 	watch watch
@@ -40,10 +42,12 @@ func (r *reader[T]) Add(ctx context.Context, given jobs.Split[Position]) error {
 		return refuse("the position of %s is negative; restore with %s to read it from the start", s.id, s.wayOut())
 	}
 	var err error
+	var empty bool // of what is left
 	if s.position.Offset > 0 {
 		err = r.resume(ctx, s)
+		empty = s.seen.size == s.position.Offset
 	} else if st, statErr := statPath(s.path); statErr == nil {
-		s.position.Identity = st.identity()
+		s.position.Identity, empty = st.identity(), st.regular && st.size == 0
 	} else if given.Restored {
 		err = statErr
 	}
@@ -57,7 +61,10 @@ func (r *reader[T]) Add(ctx context.Context, given jobs.Split[Position]) error {
 	switch {
 	case err != nil:
 		return classify(err)
-	case r.follow || !gone:
+	case !r.follow && (gone || empty):
+		s.position.Size = s.position.Offset
+		r.ended.push(s)
+	default:
 		r.ready.push(s)
 	}
 	return nil
@@ -78,6 +85,11 @@ func (r *reader[T]) resume(ctx context.Context, s *split) error {
 }
 
 func (r *reader[T]) Read(ctx context.Context, b *jobs.Batch[T, Position]) error {
+	// These go first, or they would hold the watermark while the others are read.
+	if len(r.ended) > 0 {
+		r.report(r.ended.pop(), true, b)
+		return nil
+	}
 	r.watch.poll(&r.ready)
 	for len(r.ready) > 0 {
 		if err := ctx.Err(); err != nil {
@@ -99,10 +111,9 @@ func (r *reader[T]) Read(ctx context.Context, b *jobs.Batch[T, Position]) error 
 		} else if r.follow {
 			r.watch.add(s)
 		}
-		if s.position.Offset > 0 && s.position != s.reported {
-			s.reported = s.position
-			r.renames.note(s)
-			b.Split, b.Position = s.id, s.position
+		finished := !more && (!r.follow || s.isGone())
+		if finished || s.position.Offset > 0 && s.position != s.reported {
+			r.report(s, finished, b)
 			return nil
 		}
 	}
@@ -110,6 +121,15 @@ func (r *reader[T]) Read(ctx context.Context, b *jobs.Batch[T, Position]) error 
 		return nil
 	}
 	return io.EOF
+}
+
+// report makes b a batch of s.
+func (r *reader[T]) report(s *split, finished bool, b *jobs.Batch[T, Position]) {
+	if s.reported = s.position; s.position.Offset > 0 {
+		r.renames.note(s)
+	}
+	b.Split, b.Position, b.Finished = s.id, s.position, finished
+	b.Backlog = len(r.ready) > 1 || len(r.ready) == 1 && r.ready[0] != s
 }
 
 // readSplit fills b from s, and reports whether s may have more just now.
@@ -181,7 +201,7 @@ func (r *reader[T]) parse(ctx context.Context, s *split, b *jobs.Batch[T, Positi
 	l := &r.lines
 	first := l.at
 	var zero T
-	for len(b.Records) < b.Limit && (l.at < batchBytes || l.at == first) {
+	for len(b.Records)+len(b.Rejected) < b.Limit && (l.at < batchBytes || l.at == first) {
 		start := l.cursor
 		b.Records = append(b.Records, zero)
 		found, err := r.parser.next(s.layout, l, &b.Records[len(b.Records)-1])
@@ -198,10 +218,10 @@ func (r *reader[T]) parse(ctx context.Context, s *split, b *jobs.Batch[T, Positi
 		case errors.Is(err, errTooLong):
 			err = refuse("%s:%d: %w", s.path, start.line+1, err)
 		case errors.As(err, new(badRecord)):
-			m := malformed{line: start.line + 1, raw: l.buffer[start.at:l.at], cause: err}
-			if err = r.reject(s, m, b); err == nil {
-				err = ctx.Err()
-			}
+			b.Rejected = append(b.Rejected, jobs.Rejected{
+				Position: fmt.Sprintf("%s:%d", s.path, start.line+1), Bytes: bytes.Clone(l.buffer[start.at:l.at]), Cause: err.Error(),
+			})
+			err = ctx.Err()
 		}
 		if err != nil && (start.at == first || ctx.Err() != nil) {
 			return false, err
@@ -211,19 +231,6 @@ func (r *reader[T]) parse(ctx context.Context, s *split, b *jobs.Batch[T, Positi
 		}
 	}
 	return true, nil
-}
-
-// malformed is a record that cannot be decoded.
-type malformed struct {
-	line  int64  // where it begins
-	raw   []byte // as in the file; valid until the next batch
-	cause error
-}
-
-// reject decides the fate of every malformed record.
-func (r *reader[T]) reject(s *split, m malformed, b *jobs.Batch[T, Position]) error {
-	b.Rejected = append(b.Rejected, jobs.Rejected{Position: fmt.Sprintf("%s:%d", s.path, m.line), Bytes: append([]byte(nil), m.raw...), Cause: m.cause.Error()})
-	return nil
 }
 
 func (r *reader[T]) closeFile() {

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -185,11 +186,11 @@ func TestResumingFromAnyBatchGivesExactlyTheRest(t *testing.T) {
 			content = strings.TrimRight(content, "\r\n")
 		}
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			source := Read[event](write(t, dir, "a", content), SkipMalformed(true))
+			source := Read[event](write(t, dir, "a", content))
 			r, err := checkResumes(t, source, 1+random.IntN(6))
 			must(t, err)
 			equal(t, r.records, events...)
-			equal(t, []int{r.skipped}, bad)
+			equal(t, []int{len(r.rejected)}, bad)
 		})
 	}
 }
@@ -204,7 +205,7 @@ func checkResumes[T any](t *testing.T, source jobs.Source[T, Position], limit in
 		rest.reader.Close()
 		equal(t, []string{fmt.Sprint(err)}, fmt.Sprint(wholeErr))
 		equal(t, rest.records, whole.records[len(r.records):]...)
-		equal(t, []int{r.skipped + rest.skipped}, whole.skipped)
+		equal(t, slices.Concat(r.rejected, rest.rejected), whole.rejected...)
 		got, want := rest.positions[id], whole.positions[id]
 		got.Stamp, want.Stamp = 0, 0
 		equal(t, []Position{got}, want)
@@ -217,16 +218,15 @@ func FuzzReaders(f *testing.F) {
 	for _, seed := range []string{
 		cleanJSON, cleanCSV, inUTF16(cleanCSV, false), "t\r\nuser;amount\r\"a\r\nb\";1\r\n\"x", "\ufeff{}\r\r\n{\"user\":\"\\ud83d\"",
 	} {
-		f.Add([]byte(seed), true)
-		f.Add([]byte(seed), false)
+		f.Add([]byte(seed))
 	}
 	dir := f.TempDir()
-	f.Fuzz(func(t *testing.T, content []byte, skip bool) {
+	f.Fuzz(func(t *testing.T, content []byte) {
 		path := write(t, dir, "a", string(content[:min(len(content), 1000)]))
-		if _, err := checkResumes(t, Read[event](path, SkipMalformed(skip)), 1); err != nil {
+		if _, err := checkResumes(t, Read[event](path), 1); err != nil {
 			refused(t, err, path)
 		}
-		if _, err := checkResumes(t, Lines(path, SkipMalformed(skip)), 2); err != nil {
+		if _, err := checkResumes(t, Lines(path), 2); err != nil {
 			refused(t, err, path)
 		}
 	})

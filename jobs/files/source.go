@@ -12,7 +12,7 @@ import (
 //
 // A field of T is named by its `json` tag or else its Go name, in any letter
 // case. A record that lacks a value for it is malformed, unless the field is a
-// pointer or is tagged omitempty or omitzero.
+// pointer or is tagged omitempty or omitzero. See jobs.Rejects.
 func Read[T any](path string, options ...Option) jobs.Source[T, Position] {
 	return newSource(path, options, newRecordParser[T])
 }
@@ -27,16 +27,12 @@ func Lines(path string, options ...Option) jobs.Source[string, Position] {
 type Option func(*settings)
 
 type settings struct {
-	follow, skipMalformed bool
-	format                Format
+	follow bool
+	format Format
 }
 
 // Follow keeps a source reading as files grow and appear, so that it never ends.
 func Follow(on bool) Option { return func(s *settings) { s.follow = on } }
-
-// SkipMalformed counts and passes over malformed records, which otherwise fail
-// the job. A file that cannot be read as a whole still fails it.
-func SkipMalformed(on bool) Option { return func(s *settings) { s.skipMalformed = on } }
 
 // Format is a way to write records in a file.
 type Format string

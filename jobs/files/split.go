@@ -104,6 +104,9 @@ func (s *split) gone() error {
 	return nil
 }
 
+// isGone reports whether the file was missing when it was last opened.
+func (s *split) isGone() bool { return s.seen == status{} }
+
 // wayOut is the flag that makes a restore forget the split.
 func (s *split) wayOut() string { return dropFlag(s.uid, s.id) }
 
