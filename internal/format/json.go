@@ -26,6 +26,9 @@ func (s *scanner) value(p *plan, v reflect.Value) error {
 	if c == 'n' && s.take("null") {
 		return errNull
 	}
+	if p.isTime {
+		return s.time(c, p, v)
+	}
 	if p.ownJSON || p.ownText {
 		return s.custom(p, v)
 	}

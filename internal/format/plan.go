@@ -18,6 +18,7 @@ type plan struct {
 	kind reflect.Kind
 	// ownJSON and ownText say that the type has UnmarshalJSON or UnmarshalText.
 	ownJSON, ownText bool
+	isTime           bool // a jobs.Time
 	key, elem        *plan
 	fields           []field
 	byName           map[string]int // lower-case name to index in fields
@@ -44,6 +45,7 @@ func (known planner) plan(t reflect.Type) (*plan, error) {
 	p := &plan{
 		typ:     t,
 		kind:    t.Kind(),
+		isTime:  t == timeType,
 		ownJSON: implements[json.Unmarshaler](t),
 		ownText: implements[encoding.TextUnmarshaler](t),
 	}

@@ -22,6 +22,8 @@ func (p *plan) fromText(text []byte, v reflect.Value) error {
 		}
 	}
 	switch {
+	case p.isTime:
+		return setTime(text, v, false)
 	case p.ownText:
 		return v.Addr().Interface().(encoding.TextUnmarshaler).UnmarshalText(text)
 	case p.ownJSON:
