@@ -11,6 +11,7 @@ import (
 	"github.com/weir-io/weir/internal/cli"
 	"github.com/weir-io/weir/jobs"
 	"github.com/weir-io/weir/jobs/examples/usertotals"
+	"github.com/weir-io/weir/jobs/examples/userwindows"
 	"github.com/weir-io/weir/jobs/examples/wordcount"
 )
 
@@ -23,8 +24,9 @@ var source embed.FS
 
 func main() {
 	builtIn := map[string]func(*jobs.Job){
-		"user-totals": usertotals.Job,
-		"wordcount":   wordcount.Job,
+		"user-totals":  usertotals.Job,
+		"user-windows": userwindows.Job,
+		"wordcount":    wordcount.Job,
 	}
 	maps.Copy(builtIn, bench.Jobs())
 	os.Exit(cli.Weir{Source: source, Jobs: builtIn}.Main(os.Args))

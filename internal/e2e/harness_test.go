@@ -20,6 +20,7 @@ import (
 	"github.com/weir-io/weir/internal/node"
 	"github.com/weir-io/weir/jobs"
 	"github.com/weir-io/weir/jobs/examples/usertotals"
+	"github.com/weir-io/weir/jobs/examples/userwindows"
 	"github.com/weir-io/weir/jobs/examples/wordcount"
 )
 
@@ -30,7 +31,7 @@ const (
 )
 
 // testJobs are the test binary's built-in jobs. A test file adds its own in init.
-var testJobs = map[string]func(*jobs.Job){"user-totals": usertotals.Job, "wordcount": wordcount.Job}
+var testJobs = map[string]func(*jobs.Job){"user-totals": usertotals.Job, "user-windows": userwindows.Job, "wordcount": wordcount.Job}
 
 func TestMain(m *testing.M) {
 	if os.Getenv(actAsWeir) != "" {
