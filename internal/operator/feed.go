@@ -61,17 +61,12 @@ func (f *Feed) Open(splits []Item) error {
 	if err := f.guard(f.open); err != nil {
 		return err
 	}
+	f.Resume(splits)
 	for _, item := range splits {
-		s := &split{id: item.ID, position: item.Value, records: item.Records}
-		if item.Value == nil {
-			item.Watermark = StartOfTime
-		}
-		s.input, f.splits[s.id] = f.frontier.add(progress{watermark: item.Watermark}), s
 		if err := f.Add(item); err != nil {
 			return err
 		}
 	}
-	f.publish()
 	return nil
 }
 

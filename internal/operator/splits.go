@@ -8,6 +8,17 @@ type split struct {
 	input    *input
 }
 
+// Resume is the part of Open that needs no reader.
+func (f *Feed) Resume(splits []Item) {
+	for _, item := range splits {
+		if item.Value == nil {
+			item.Watermark = StartOfTime
+		}
+		f.splits[item.ID] = &split{id: item.ID, position: item.Value, records: item.Records, input: f.frontier.add(progress{watermark: item.Watermark})}
+	}
+	f.publish()
+}
+
 // Hold makes splits hold the watermark from now on. It must come before their
 // reader hears of them, and is for the chain's goroutine.
 func (f *Feed) Hold(ids []string) {

@@ -1,0 +1,184 @@
+package jobtest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/weir-io/weir/internal/graph"
+	"github.com/weir-io/weir/internal/operator"
+	"github.com/weir-io/weir/keygroups"
+)
+
+const batchBytes = 4 << 10
+
+// attempt is a job from one start to the next. Channels have no limit and lead
+// only to later subtasks, so one pass over those in order leaves nothing in flight.
+type attempt struct {
+	job      *Job
+	graph    *graph.Graph
+	number   uint64
+	subtasks []*subtask // each after those that feed it
+	headed   map[*graph.Node][]*subtask
+	cancel   context.CancelFunc
+
+	checkpoint uint64
+	drained    bool
+	err        error
+}
+
+type subtask struct {
+	head  *graph.Node
+	chain *operator.Chain
+	inbox []delivery
+	woken chan struct{}
+}
+
+type delivery struct {
+	channel int
+	batch   operator.Batch
+}
+
+func newAttempt(j *Job, g *graph.Graph) *attempt {
+	a := &attempt{job: j, graph: g, number: 1, headed: map[*graph.Node][]*subtask{}}
+	if j.attempt != nil {
+		a.number = j.attempt.number + 1
+	}
+	for _, n := range g.Nodes {
+		if sink, ok := n.Spec.(operator.Diverter); ok {
+			n.Spec = sink.Divert(func(record any) { j.written[n.UID] = append(j.written[n.UID], record) })
+		}
+	}
+	return a
+}
+
+func (a *attempt) open(layout *graph.Layout, from *Snapshot) error {
+	var ctx context.Context
+	ctx, a.cancel = context.WithCancel(context.Background())
+	for _, v := range layout.Vertices {
+		for index := range v.Parallelism {
+			s := a.build(ctx, v, index)
+			a.subtasks, a.headed[v.Head] = append(a.subtasks, s), append(a.headed[v.Head], s)
+		}
+		if v.Head.Role == graph.Source {
+			a.resume(v.Head, from)
+		}
+	}
+	a.each(func(s *subtask) error { return s.chain.Restore(saved{from}) })
+	a.each(func(s *subtask) error { return s.chain.Open() })
+	return a.settle()
+}
+
+func (a *attempt) build(ctx context.Context, v *graph.Vertex, index int) *subtask {
+	j, s := a.job, &subtask{head: v.Head, woken: make(chan struct{}, 1)}
+	env := operator.Env{
+		Context: ctx, JobID: strings.Repeat("0", 32), Attempt: a.number, Subtask: index, Parallelism: v.Parallelism,
+		Groups: keygroups.NewSpace(keygroups.DefaultCount), NewBacking: j.settings.newBacking, Budget: j.settings.budget,
+		BatchBytes: batchBytes, Now: func() int64 { return j.now }, Backlogged: func() bool { return false }, Wake: s.wake,
+	}
+	send := func(output, receiver int, b operator.Batch) {
+		link := v.Outputs[output]
+		to := a.headed[link.Receiver.Head][receiver]
+		to.inbox = append(to.inbox, delivery{link.Channel(index), b})
+	}
+	s.chain = v.Chain(env, send, func(source *graph.Vertex, subtask int) bool { return subtask >= len(j.splits[source.Head.UID]) })
+	return s
+}
+
+// each takes a step in every subtask, until the job fails.
+func (a *attempt) each(step func(*subtask) error) {
+	for _, s := range a.subtasks {
+		if a.err == nil {
+			a.err = step(s)
+		}
+	}
+}
+
+// settle lets the job do all that it can.
+func (a *attempt) settle() error {
+	a.each((*subtask).run)
+	return a.err
+}
+
+// flow is settle, but leaves their input to asynchronous maps until there is
+// more of it, so that their calls overlap.
+func (a *attempt) flow() error {
+	a.each(func(s *subtask) error {
+		if len(s.inbox) == 0 || s.head.Role == graph.Async {
+			return nil
+		}
+		return s.run()
+	})
+	return a.err
+}
+
+func (a *attempt) drain() error {
+	a.drained = true
+	a.each(func(s *subtask) error {
+		if err := s.run(); err != nil {
+			return err
+		}
+		s.chain.Approach(true)
+		return s.run()
+	})
+	return a.err
+}
+
+// nextAlarm returns when the clock next makes something happen.
+func (a *attempt) nextAlarm() int64 {
+	next := int64(operator.EndOfTime)
+	for _, s := range a.subtasks {
+		if at, ok := s.chain.NextAlarm(); ok {
+			next = min(next, at)
+		}
+	}
+	a.eachSplit(func(_ *subtask, _ *split, idleAt int64) { next = min(next, idleAt) })
+	return next
+}
+
+func (a *attempt) passTime() error {
+	a.eachSplit(func(owner *subtask, s *split, idleAt int64) {
+		if idleAt <= a.job.now && idleAt != operator.EndOfTime {
+			s.rest(owner)
+		}
+	})
+	return a.settle()
+}
+
+func (a *attempt) close() error {
+	if a == nil {
+		return nil
+	}
+	a.cancel()
+	var errs []error
+	for _, s := range a.subtasks {
+		errs = append(errs, s.chain.Close())
+	}
+	a.subtasks, a.err = nil, cmp.Or(a.err, errStopped)
+	return errors.Join(errs...)
+}
+
+func (s *subtask) wake() {
+	select {
+	case s.woken <- struct{}{}:
+	default:
+	}
+}
+
+// run takes all of the subtask's input, waits for its calls, and sends on what comes of it.
+func (s *subtask) run() error {
+	for {
+		switch ready, err := s.chain.Work(); {
+		case err != nil:
+			return err
+		case ready && len(s.inbox) > 0:
+			s.chain.Offer(s.inbox[0].channel, s.inbox[0].batch)
+			s.inbox = s.inbox[1:]
+		case ready && !s.chain.Waiting():
+			return s.chain.Flush()
+		default:
+			<-s.woken
+		}
+	}
+}

@@ -1,0 +1,80 @@
+package jobtest
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/weir-io/weir/internal/graph"
+	"github.com/weir-io/weir/jobs"
+	"github.com/weir-io/weir/keygroups"
+	"github.com/weir-io/weir/store"
+)
+
+// Option says how a job is started or restored.
+type Option struct {
+	apply func(*settings)
+}
+
+type settings struct {
+	entry       func(*jobs.Job)
+	args        []string
+	parallelism int
+
+	// For one start only.
+	clock *jobs.Time
+	drop  []string
+
+	// Only weir's own tests change these.
+	batch      int // the records that Feed offers at a time
+	newBacking func() store.Backing
+	budget     *store.Budget
+}
+
+var defaultClock = time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+func defaults(entry func(*jobs.Job)) settings {
+	return settings{entry: entry, parallelism: 1, batch: 1}
+}
+
+// Args gives the job the arguments that would follow it on the command line.
+func Args(args ...string) Option { return Option{func(s *settings) { s.args = args }} }
+
+// Parallelism sets the job's parallelism. The default is 1.
+func Parallelism(subtasks int) Option { return Option{func(s *settings) { s.parallelism = subtasks }} }
+
+// Clock sets the job's clock, which otherwise starts at 2030-01-01 00:00:00 UTC and
+// moves only by Advance. In a restore it stands for time that passed while the job was stopped.
+func Clock(now jobs.Time) Option { return Option{func(s *settings) { s.clock = &now }} }
+
+// Upgrade restores into another version of the job.
+func Upgrade(entry func(*jobs.Job)) Option { return Option{func(s *settings) { s.entry = entry }} }
+
+// Drop has a restore give up the state of each UID or UID/STATE, as --drop does.
+func Drop(names ...string) Option {
+	return Option{func(s *settings) { s.drop = slices.Concat(s.drop, names) }}
+}
+
+func (s settings) with(options []Option) settings {
+	for _, o := range options {
+		o.apply(&s)
+	}
+	return s
+}
+
+func (s settings) declare() (*graph.Graph, *graph.Layout, error) {
+	if s.parallelism < 1 {
+		return nil, nil, fmt.Errorf("parallelism %d is not positive", s.parallelism)
+	}
+	g, err := graph.Declare("job", s.args, func(j *graph.Job) { s.entry((*jobs.Job)(j)) })
+	if err != nil {
+		return nil, nil, err
+	}
+	layout := g.Layout(s.parallelism)
+	for _, n := range g.Nodes {
+		if p := layout.Parallelism(n); n.Stateful && p > keygroups.DefaultCount {
+			return nil, nil, fmt.Errorf("%s has parallelism %d, which is more than the %d key groups", n.Identity, p, keygroups.DefaultCount)
+		}
+	}
+	return g, layout, nil
+}
