@@ -68,7 +68,7 @@ func (b *buckets) Pop() any {
 
 // NewAgenda adds an agenda to a store.
 func NewAgenda(s *Store) *Agenda {
-	a := &Agenda{store: s, prefix: []byte{agendaClass, byte(len(s.agendas))}, byTime: map[int64]*bucket{}}
+	a := &Agenda{store: s, prefix: []byte{agendaPrefix, byte(len(s.agendas))}, byTime: map[int64]*bucket{}}
 	s.agendas = append(s.agendas, a)
 	return a
 }
@@ -222,7 +222,7 @@ func (a *Agenda) reload() error {
 }
 
 func (a *Agenda) write(keys [][]byte, value []byte) error {
-	f := newFlush()
+	f := a.store.newFlush()
 	f.fill = func(put func(key, value []byte) error) error {
 		for _, key := range keys {
 			if err := put(key, value); err != nil {

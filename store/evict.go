@@ -6,6 +6,7 @@ import "sync/atomic"
 type Budget struct {
 	limit        int64
 	used, stores atomic.Int64
+	indexes      atomic.Int64 // of segments, which cannot be evicted
 }
 
 // NewBudget returns a budget of so many bytes.
@@ -13,6 +14,9 @@ func NewBudget(bytes int64) *Budget { return &Budget{limit: bytes} }
 
 // Used returns the bytes that the stores last reported.
 func (b *Budget) Used() int64 { return b.used.Load() }
+
+// allowsFilters lets segments have filters while the indexes take up to a quarter as much as the tables.
+func (b *Budget) allowsFilters() bool { return b.indexes.Load() < max(b.limit/4, 1<<20) }
 
 // clock picks what to evict. Its front hand sends a key group's changes to the
 // backing and marks its entries unused. Its back hand follows half a turn later,
@@ -68,13 +72,14 @@ func (s *Store) overBudget() bool {
 func (b *Budget) share() int64 { return b.limit / b.stores.Load() }
 
 func (s *Store) clean(shard int) {
-	f := newFlush()
+	f := s.newFlush()
 	for _, t := range s.tables {
 		if t.inUse(shard) {
 			continue
 		}
-		if changes := t.freeze(shard, false, f); changes != nil {
-			f.changes = append(f.changes, changes)
+		if c := t.freeze(shard, false, f); c.frozen != nil {
+			c.evicted = true
+			f.changes = append(f.changes, c)
 		}
 		t.cool(shard)
 	}

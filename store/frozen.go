@@ -2,10 +2,7 @@ package store
 
 import (
 	"bytes"
-	"cmp"
-	"encoding/binary"
 	"fmt"
-	"slices"
 
 	"github.com/weir-io/weir/internal/fault"
 )
@@ -15,13 +12,13 @@ type Entry struct {
 	Group, State int
 	Key, Value   []byte
 	Deleted      bool
-	derived      bool
 }
 
 // frozen is entries copied out of one shard. Any goroutine may read it, once.
 type frozen interface {
 	// each visits the entries in the order of their keys.
 	each(visit func(*Entry) error) error
+	len() int
 }
 
 type frozenSlots[V any] struct {
@@ -32,58 +29,43 @@ type frozenSlots[V any] struct {
 }
 
 // freeze copies a shard's changes, which by will carry to the backing, or else all
-// of its entries. It returns nil if there are none. Values with references are
-// not copied deeply here: the table does that when it next hands one out.
-func (t *Table[V]) freeze(shard int, all bool, by *flush) frozen {
+// of its entries. Values with references are not copied deeply here: the table
+// does that when it next hands one out.
+func (t *Table[V]) freeze(shard int, all bool, by *flush) change {
 	sh := &t.shards[shard]
-	if !all && !sh.dirty {
-		return nil
+	if !all && sh.changed == 0 {
+		return change{}
 	}
-	wanted, mark := uint32(dirty), uint32(0)
-	if all {
-		wanted = present
+	// When most has changed, writing the rest as well spares the backing a merge.
+	c := change{pile: sh.below, derived: t.shape.Derived, whole: all || !sh.partial && int64(sh.changed) > sh.count*3/4}
+	wanted, most, mark := uint32(dirty), min(sh.changed, sh.used), uint32(0)
+	if c.whole {
+		wanted, most = present|dirty, sh.used
 	}
 	if !t.plain {
 		mark = shared
 	}
-	var copied []slot[V]
-	withValue := 0
+	if !all {
+		mark |= stored
+	}
+	copied, withValue := make([]slot[V], 0, most), 0
 	for i := range sh.slots {
 		s := &sh.slots[i]
-		if s.meta&present != 0 {
-			withValue++
-		}
-		if s.meta&wanted == 0 {
-			continue
-		}
-		if len(copied) == cap(copied) {
-			copied = slices.Grow(copied, estimate(len(copied), i, len(sh.slots), sh.used))
-		}
-		copied = append(copied, *s)
-		if s.meta = s.meta&^(dirty|stored) | mark; !all && s.meta&present != 0 {
-			s.meta |= stored
+		withValue += int(s.meta / present & 1)
+		if s.meta&wanted != 0 {
+			copied = append(copied, *s)
+			if s.meta &^= dirty | stored; s.meta&present != 0 {
+				s.meta |= mark
+			}
 		}
 	}
-	f := &frozenSlots[V]{table: t, group: t.store.config.Owned.Start + shard, slots: copied, arena: sh.arena}
-	if sh.dirty = false; len(copied) > 0 {
-		sh.flush = by
+	if sh.changed = 0; len(copied) > 0 {
+		sh.flush, c.frozen = by, &frozenSlots[V]{table: t, group: t.store.config.Owned.Start + shard, slots: copied, arena: sh.arena}
 	}
 	if withValue < sh.used/2 {
 		t.rebuild(sh, sh.needed())
 	}
-	if len(copied) == 0 {
-		return nil
-	}
-	return f
-}
-
-// estimate guesses how many more slots a scan will copy, from those found so far.
-func estimate(found, scanned, slots, used int) int {
-	const sample = 64
-	if found == 0 {
-		return min(sample, used)
-	}
-	return min(found*(slots-scanned)/scanned*5/4+sample, used-found)
+	return c
 }
 
 func (t *Table[V]) rebuild(sh *shard[V], keep uint32) {
@@ -94,7 +76,7 @@ func (t *Table[V]) rebuild(sh *shard[V], keep uint32) {
 }
 
 func (f *frozenSlots[V]) each(visit func(*Entry) error) error {
-	e := &Entry{Group: f.group, State: f.table.index, Value: []byte{}, derived: f.table.shape.Derived}
+	e := &Entry{Group: f.group, State: f.table.index, Value: []byte{}}
 	for _, r := range f.sorted() {
 		s := &f.slots[r.slot]
 		e.Key, e.Value, e.Deleted = s.appendKey(e.Key[:0], f.arena), e.Value[:0], s.meta&present == 0
@@ -116,29 +98,26 @@ func (f *frozenSlots[V]) each(visit func(*Entry) error) error {
 	return nil
 }
 
-// rank stands for a slot while sorting, since values may be large.
-type rank struct {
-	prefix       uint64
-	length, slot uint32
-}
+func (f *frozenSlots[V]) len() int { return len(f.slots) }
 
 func (f *frozenSlots[V]) sorted() []rank {
+	key := func(dst []byte, slot uint32) []byte { return f.slots[slot].appendKey(dst, f.arena) }
 	ranks := make([]rank, len(f.slots))
-	for i := range f.slots {
-		s := &f.slots[i]
-		ranks[i] = rank{prefix: s.word, length: s.meta & lengthOf, slot: uint32(i)}
-		if ranks[i].length == longKey {
-			ranks[i].prefix = binary.BigEndian.Uint64(arenaKey(f.arena, s.word))
+	if len(f.arena) == 0 {
+		for i := range f.slots {
+			ranks[i] = rank{f.slots[i].word, uint32(i)}
+		}
+		return sortRanks(ranks, key)
+	}
+	common, scratch := key(nil, 0), []byte(nil)
+	for i := range ranks {
+		for scratch = key(scratch[:0], uint32(i)); !bytes.HasPrefix(scratch, common); {
+			common = common[:min(len(common)-1, len(scratch))]
 		}
 	}
-	slices.SortFunc(ranks, func(a, b rank) int {
-		switch {
-		case a.prefix != b.prefix:
-			return cmp.Compare(a.prefix, b.prefix)
-		case a.length != b.length || a.length != longKey:
-			return cmp.Compare(a.length, b.length)
-		}
-		return bytes.Compare(arenaKey(f.arena, f.slots[a.slot].word), arenaKey(f.arena, f.slots[b.slot].word))
-	})
-	return ranks
+	for i := range ranks {
+		scratch = key(scratch[:0], uint32(i))
+		ranks[i] = rank{prefixOf(scratch[len(common):]), uint32(i)}
+	}
+	return sortRanks(ranks, key)
 }

@@ -83,12 +83,18 @@ type shard[V any] struct {
 	used    int
 	heap    int64  // the footprints of its values
 	count   int64  // keys with a value, here or in the backing
-	dirty   bool   // some slot may be
+	changed int    // at least as many as the dirty slots
 	partial bool   // the backing may have keys that the slots do not
 	flush   *flush // the last one that carried entries of this shard
+	below   *pile
 }
 
 func (sh *shard[V]) home(hash uint32) int { return int(uint64(hash) * uint64(len(sh.slots)) >> 32) }
+
+// address returns where a probe will begin, for prefetch alone.
+func (sh *shard[V]) address(hash uint32) uintptr {
+	return uintptr(unsafe.Pointer(unsafe.SliceData(sh.slots))) + uintptr(sh.home(hash))*unsafe.Sizeof(slot[V]{})
+}
 
 // probe returns the slot of k, or else the free slot where it belongs.
 // The shard must have slots.

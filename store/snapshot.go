@@ -1,11 +1,8 @@
 package store
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/weir-io/weir/keygroups"
 )
@@ -17,46 +14,76 @@ var ErrBroken = errors.New("working state is unusable")
 var errClosed = errors.New("the store is closed")
 
 func broken(err error) error {
-	if err == nil {
-		return nil
+	if err == nil || errors.Is(err, ErrBroken) {
+		return err
 	}
 	return fmt.Errorf("%w: %w", ErrBroken, err)
 }
 
+// An epoch is the changes between two barriers.
+const firstEpoch = 1
+
 // Snapshot is a store's entries at one moment. Any goroutine may scan it, once.
 type Snapshot struct {
+	// Epoch is for Store.Confirm.
+	Epoch uint64
+
 	owned  keygroups.Range
 	names  []string
 	counts [][]int64 // by state, then shard
-	frozen []frozen  // every entry, without a backing
-	flush  *flush    // with one
+
+	frozen []frozen // without a backing
+
+	flush    *flush // with one; it sets the rest
+	view     View
+	segments [][]*segment // by shard, then state
 }
 
 // Freeze takes a snapshot. With a backing it copies only what has changed, and
 // sends that to the backing whatever becomes of the snapshot.
 func (s *Store) Freeze() *Snapshot {
-	snapshot := &Snapshot{owned: s.config.Owned}
+	sn := &Snapshot{Epoch: s.epoch, owned: s.config.Owned, names: s.Names()}
 	if s.writer != nil {
-		snapshot.flush = newFlush()
+		sn.flush = s.newFlush()
 	}
-	snapshot.names = s.Names()
+	s.epoch++
 	for range s.saved {
-		snapshot.counts = append(snapshot.counts, make([]int64, s.config.Owned.Len()))
+		sn.counts = append(sn.counts, make([]int64, sn.owned.Len()))
 	}
-	for shard := range s.config.Owned.Len() {
+	var piles []*pile
+	for shard := range sn.owned.Len() {
 		for state, t := range s.saved {
-			snapshot.counts[state][shard] = t.count(shard)
-			if f := t.freeze(shard, s.writer == nil, snapshot.flush); f != nil {
-				snapshot.frozen = append(snapshot.frozen, f)
+			sn.counts[state][shard], piles = t.count(shard), append(piles, t.pile(shard))
+			switch c := t.freeze(shard, s.writer == nil, sn.flush); {
+			case c.frozen == nil:
+			case s.writer == nil:
+				sn.frozen = append(sn.frozen, c.frozen)
+			default:
+				sn.flush.changes = append(sn.flush.changes, c)
 			}
 		}
 	}
-	if f := snapshot.flush; f != nil {
-		f.changes, f.wantView, snapshot.frozen = snapshot.frozen, true, nil
-		s.writer.queue <- f
+	if s.writer != nil {
+		sn.flush.then = func() {
+			sn.view = s.config.Backing.View()
+			for _, p := range piles {
+				sn.segments = append(sn.segments, p.load())
+			}
+		}
+		s.writer.queue <- sn.flush
 	}
-	return snapshot
+	return sn
 }
+
+// Confirm says that a completed checkpoint holds the snapshot of an epoch.
+func (s *Store) Confirm(epoch uint64) {
+	if s.writer != nil {
+		s.writer.confirmed.Store(epoch)
+	}
+}
+
+// Names is Store.Names, for the goroutine that scans.
+func (sn *Snapshot) Names() []string { return sn.names }
 
 // Scan visits every entry, in the order of key group, state and key. It must be
 // followed by Close. Badger can lose keys without an error, so Scan also checks
@@ -68,12 +95,14 @@ func (sn *Snapshot) Scan(visit func(*Entry) error) error {
 	}
 	var refused error
 	err := sn.each(func(e *Entry) error {
-		found[e.State][e.Group-sn.owned.Start]++
-		refused = visit(e)
+		if !e.Deleted {
+			found[e.State][e.Group-sn.owned.Start]++
+			refused = visit(e)
+		}
 		return refused
 	})
-	if refused != nil || errors.Is(err, ErrBroken) {
-		return err
+	if refused != nil {
+		return refused
 	} else if err != nil {
 		return broken(err)
 	}
@@ -93,88 +122,21 @@ func (sn *Snapshot) each(visit func(*Entry) error) error {
 			return err
 		}
 	}
-	if err := sn.flush.wait(); err != nil || sn.flush == nil {
+	if err := sn.flush.wait(); err != nil {
 		return err
 	}
-	e := new(Entry)
-	return sn.flush.view.Scan([]byte{savedClass}, nil, func(key, value []byte) error {
-		e.Group, e.State = int(binary.BigEndian.Uint16(key[1:])), int(binary.BigEndian.Uint16(key[3:]))
-		e.Key, e.Value = key[prefixBytes:], value
-		return visit(e)
-	})
-}
-
-// Close waits until the backing has the snapshot's changes, and releases it.
-func (sn *Snapshot) Close() {
-	if sn.flush != nil && sn.flush.wait() == nil {
-		sn.flush.view.Close()
-	}
-}
-
-// Names returns the names of the tables that are saved. An Entry's State is an index into them.
-func (s *Store) Names() []string {
-	names := make([]string, len(s.saved))
-	for i, t := range s.saved {
-		names[i], _ = t.describe()
-	}
-	return names
-}
-
-// Names is Store.Names, for the goroutine that scans.
-func (sn *Snapshot) Names() []string { return sn.names }
-
-// Load adds an entry of a snapshot that is being restored. Follow it with Relieve.
-func (s *Store) Load(e *Entry) error {
-	t := s.saved[e.State]
-	name, shape := t.describe()
-	key, sub := e.Key, []byte(nil)
-	if shape.Nested {
-		key, sub = SplitKey(e.Key)
-	}
-	hash := keygroups.Hash(key)
-	var err error
-	if group := s.config.Groups.Group(hash); group != e.Group || !s.config.Owned.Contains(group) {
-		err = fmt.Errorf("it is filed under key group %d, and belongs in %d", e.Group, group)
-	} else {
-		s.Select(hash, key)
-		err = t.load(sub, e.Value)
-		s.Settle()
-	}
-	if err != nil {
-		return fmt.Errorf("state %q, key %s: %w", name, s.config.Describe(key), err)
+	for i, segments := range sn.segments {
+		group, state := sn.owned.Start+i/len(sn.names), i%len(sn.names)
+		if err := mergeSegments(sn.view, segments, group, state, visit); err != nil {
+			return fmt.Errorf("state %q, key group %d: %w", sn.names[state], group, err)
+		}
 	}
 	return nil
 }
 
-// Keys returns, in order, the keys of a group that have state.
-func (s *Store) Keys(group int) ([]string, error) {
-	all := map[string]bool{}
-	for index, t := range s.saved {
-		_, shape := t.describe()
-		if shape.Incidental {
-			continue
-		}
-		deleted := map[string]bool{}
-		note := func(key []byte, hasValue bool) {
-			if !hasValue {
-				deleted[string(key)] = true
-			} else if key = shape.keyOf(key); !all[string(key)] {
-				all[string(key)] = true
-			}
-		}
-		if partial := t.eachKey(group-s.config.Owned.Start, note); !partial {
-			continue
-		}
-		view := s.config.Backing.View()
-		err := view.Scan(appendPrefix(nil, false, group, index), nil, func(key, _ []byte) error {
-			if !deleted[string(key[prefixBytes:])] {
-				note(key[prefixBytes:], true)
-			}
-			return nil
-		})
-		if view.Close(); err != nil {
-			return nil, broken(err)
-		}
+// Close waits until the backing has the snapshot's changes, and releases it.
+func (sn *Snapshot) Close() {
+	if _ = sn.flush.wait(); sn.view != nil {
+		sn.view.Close()
 	}
-	return slices.Sorted(maps.Keys(all)), nil
 }

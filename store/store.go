@@ -45,18 +45,19 @@ type Store struct {
 	bytes   int64 // held by the tables and agendas
 	clock   clock
 	writer  *writer
-	lookup  []byte
-	warmed  uint32
+	reader  *reader
+	epoch   uint64
 }
 
 // anyTable is a Table of any value type.
 type anyTable interface {
 	describe() (name string, shape Shape)
-	warm(hashes []uint64) uint32
+	warm(hashes []uint64)
 	settle()
 	load(sub, value []byte) error
 	count(shard int) int64
-	freeze(shard int, all bool, by *flush) frozen
+	freeze(shard int, all bool, by *flush) change
+	pile(shard int) *pile
 	inUse(shard int) bool
 	cool(shard int)
 	evict(shard int) error
@@ -65,9 +66,9 @@ type anyTable interface {
 
 // New returns a store with no tables. Close releases it.
 func New(config Config) *Store {
-	s := &Store{config: config, turn: 1}
+	s := &Store{config: config, turn: 1, epoch: firstEpoch}
 	if config.Backing != nil {
-		s.writer = startWriter(config.Backing)
+		s.writer, s.reader = startWriter(config.Backing, config.Budget), newReader(config.Backing)
 		config.Budget.stores.Add(1)
 	}
 	return s
@@ -114,10 +115,13 @@ func (s *Store) settleTouched() {
 	s.touched = s.touched[:0]
 }
 
-// Warm reads the slots of keys that are about to be selected. The reads do not
-// depend on each other, so the processor waits for their cache misses together.
+// WarmAtOnce is the most keys that Warm takes.
+const WarmAtOnce = 8
+
+// Warm starts to load the slots of keys that will soon be selected, so that the
+// processor works on the keys before them while it waits for memory.
 func (s *Store) Warm(hashes []uint64) {
 	for _, t := range s.saved {
-		s.warmed += t.warm(hashes)
+		t.warm(hashes)
 	}
 }

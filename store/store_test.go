@@ -195,6 +195,9 @@ func TestStoreAgreesWithAMap(t *testing.T) {
 			if got := scan(t, snapshot, restored); !reflect.DeepEqual(got, frozen) {
 				t.Fatalf("seed %d: the snapshot holds\n%v\nwant\n%v", seed, got, frozen)
 			}
+			if random.IntN(3) > 0 {
+				s.Confirm(snapshot.Epoch)
+			}
 			if random.IntN(3) == 0 {
 				s, m = restored, frozen
 			}
@@ -243,7 +246,13 @@ func TestTenKeysAreInBadgerAfterABarrier(t *testing.T) {
 	s.Freeze().Close()
 	view, found := backing.View(), 0
 	defer view.Close()
-	if err := view.Scan(nil, nil, func(_, _ []byte) error { found++; return nil }); err != nil || found != 10 {
+	err := view.Scan(nil, nil, func(_, page []byte) error {
+		for ok := true; ok && len(page) > 0; found++ {
+			page, ok = store.CutEntry(page, new(store.Entry))
+		}
+		return nil
+	})
+	if err != nil || found != 10 {
 		t.Fatalf("Badger has %d keys (%v), want 10", found, err)
 	}
 }
@@ -263,7 +272,7 @@ func TestSnapshotRefusesABackingThatLostAKey(t *testing.T) {
 	}
 	snapshot := s.Freeze()
 	defer snapshot.Close()
-	if err := snapshot.Scan(func(*store.Entry) error { return nil }); !errors.Is(err, store.ErrBroken) || !strings.Contains(err.Error(), `state "counts" has 0 entries`) {
+	if err := snapshot.Scan(func(*store.Entry) error { return nil }); !errors.Is(err, store.ErrBroken) || !strings.Contains(err.Error(), `state "counts", key group`) {
 		t.Fatalf("got %v, want the loss to be reported", err)
 	}
 }

@@ -42,6 +42,7 @@ type Table[V any] struct {
 	shape     Shape
 	index     int
 	codec     *codec.Codec[V]
+	decode    func(value []byte) error
 }
 
 // NewTable adds a table to a store. Those that are saved are numbered in the order they are added.
@@ -53,9 +54,11 @@ func NewTable[V any](s *Store, name string, shape Shape, c *codec.Codec[V]) *Tab
 	if shape.Nested {
 		t.key = &t.nested
 	}
-	if shape.Derived {
-		t.index = len(s.tables) - len(s.saved)
-	} else {
+	for i := range t.shards {
+		t.shards[i].below = new(pile)
+	}
+	t.decode = t.decodeFetched
+	if !shape.Derived {
 		s.saved = append(s.saved, t)
 	}
 	s.tables = append(s.tables, t)
@@ -133,7 +136,7 @@ func (t *Table[V]) Delete() {
 	s.meta &^= present | dirty | shared
 	if s.meta&stored != 0 {
 		s.meta |= dirty
-		sh.dirty = true
+		sh.changed++
 	}
 	var none V
 	s.value = none
@@ -153,8 +156,10 @@ func (t *Table[V]) markPresent(s *slot[V]) {
 	if s.meta&present == 0 {
 		sh.count++
 	}
+	if s.meta&dirty == 0 {
+		sh.changed++
+	}
 	s.meta |= present | dirty
-	sh.dirty = true
 }
 
 // find returns the selected key's slot, making one if need be.
@@ -166,7 +171,8 @@ func (t *Table[V]) find() *slot[V] {
 	}
 	if s == nil || s.meta == 0 {
 		if s = t.insert(sh, s); sh.partial {
-			t.fetch(s)
+			t.at = s
+			t.fetch(sh)
 		}
 	}
 	s.meta |= referenced
@@ -186,17 +192,18 @@ func (t *Table[V]) insert(sh *shard[V], free *slot[V]) *slot[V] {
 }
 
 // fetch fills a new slot from the backing.
-func (t *Table[V]) fetch(s *slot[V]) {
-	store := t.store
-	store.lookup = t.key.appendTo(appendPrefix(store.lookup[:0], t.shape.Derived, store.config.Owned.Start+store.shard, t.index))
-	err := store.config.Backing.Get(store.lookup, func(value []byte) error {
-		s.meta |= present | stored
-		return t.codec.Decode(value, &s.value)
-	})
-	if err != nil {
-		store.config.Fail(fmt.Errorf("reading state %q: %w", t.name, err))
+func (t *Table[V]) fetch(sh *shard[V]) {
+	r := t.store.reader
+	r.key = t.key.appendTo(r.key[:0])
+	if err := r.get(sh.below, t.decode); err != nil {
+		t.store.config.Fail(broken(fmt.Errorf("reading state %q: %w", t.name, err)))
 	}
-	t.weigh(s)
+	t.weigh(t.at)
+}
+
+func (t *Table[V]) decodeFetched(value []byte) error {
+	t.at.meta |= present | stored
+	return t.codec.Decode(value, &t.at.value)
 }
 
 // touch notes that the value is about to be handed out, or replaced.
@@ -251,17 +258,16 @@ func (t *Table[V]) weigh(s *slot[V]) {
 	t.store.bytes += s.footprint() - before
 }
 
-func (t *Table[V]) warm(hashes []uint64) (sum uint32) {
+func (t *Table[V]) warm(hashes []uint64) {
 	if t.shape.Nested {
-		return 0
+		return
 	}
+	var slots [WarmAtOnce]uintptr
 	groups, first := t.store.config.Groups, t.store.config.Owned.Start
-	for _, hash := range hashes {
-		if sh := &t.shards[groups.Group(hash)-first]; len(sh.slots) > 0 {
-			sum += sh.slots[sh.home(uint32(hash))].meta
-		}
+	for i, hash := range hashes {
+		slots[i] = t.shards[groups.Group(hash)-first].address(uint32(hash))
 	}
-	return sum
+	prefetch(slots[:len(hashes)])
 }
 
 // load adds a restored entry, which the backing cannot have yet.
@@ -301,6 +307,7 @@ func (t *Table[V]) eachKey(shard int, visit func(key []byte, hasValue bool)) boo
 }
 
 func (t *Table[V]) describe() (string, Shape) { return t.name, t.shape }
+func (t *Table[V]) pile(shard int) *pile      { return t.shards[shard].below }
 func (t *Table[V]) count(shard int) int64     { return t.shards[shard].count }
 
 // inUse reports whether job code may hold a value of the shard. It never holds a nested table's.

@@ -71,9 +71,6 @@ func (h *keyedHead[C, K, In]) take(in *Inlet, offered Batch, from, to int) int {
 		return to
 	}
 	b := offered.(*batch[row[K, In]])
-	if to-from > 1 {
-		h.store.Warm(b.hashes[from:to])
-	}
 	h.atKey = true
 	to = h.processRows(b, from, to)
 	h.scope.key = nil
@@ -88,6 +85,9 @@ func (h *keyedHead[C, K, In]) processRows(b *batch[row[K, In]], from, to int) in
 	state, keys, chain := h.store, h.scope.codec, h.chain
 	isWord, timed := keys.IsWord(), len(b.times) > 0
 	for i := from; i < to; i++ {
+		if ahead := i + 2*store.WarmAtOnce; i%store.WarmAtOnce == 0 && ahead < len(b.hashes) {
+			state.Warm(b.hashes[ahead:min(ahead+store.WarmAtOnce, len(b.hashes))])
+		}
 		r := &b.rows[i]
 		h.scope.key = &r.key
 		if isWord {

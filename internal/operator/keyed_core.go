@@ -17,7 +17,8 @@ type keyedCore struct {
 	describe         func(canonical []byte) string
 	owned            keygroups.Range
 	byEvent, byClock timeline
-	chores           int // done for job code since the store was last relieved
+	frozen           uint64 // the epoch of the last snapshot
+	chores           int    // done for job code since the store was last relieved
 
 	onTimer func(name string, time int64) error
 	// At the end of input these are called for each key: the engine's, then the job's.

@@ -108,6 +108,7 @@ func (c *Chain) Snapshot(checkpoint uint64) (Snapshot, error) {
 		}
 		if c.keyed != nil && c.err == nil {
 			s.Keyed = c.keyed.store.Freeze()
+			c.keyed.frozen = s.Keyed.Epoch
 		}
 	})
 	return s, err
@@ -116,6 +117,9 @@ func (c *Chain) Snapshot(checkpoint uint64) (Snapshot, error) {
 // Commit publishes what the sinks prepared for a completed checkpoint and those before it.
 func (c *Chain) Commit(checkpoint uint64) error {
 	return c.step(func() {
+		if c.keyed != nil { // one checkpoint is in flight at a time, so it is the last that was frozen
+			c.keyed.store.Confirm(c.keyed.frozen)
+		}
 		for _, sink := range c.sinks {
 			sink.commit(checkpoint)
 		}

@@ -110,7 +110,11 @@ type backing struct {
 
 func (b *backing) Get(key []byte, found func(value []byte) error) error {
 	b.lookup = append(append(b.lookup[:0], b.prefix...), key...)
-	item, err := b.db.latest.Get(b.lookup)
+	return get(b.db.latest, b.lookup, found)
+}
+
+func get(txn *badger.Txn, key []byte, found func(value []byte) error) error {
+	item, err := txn.Get(key)
 	if errors.Is(err, badger.ErrKeyNotFound) {
 		return nil
 	} else if err != nil {
@@ -156,6 +160,10 @@ func (b *backing) View() store.View {
 type view struct {
 	backing *backing
 	txn     *badger.Txn
+}
+
+func (v *view) Get(key []byte, found func(value []byte) error) error {
+	return get(v.txn, slices.Concat(v.backing.prefix, key), found)
 }
 
 func (v *view) Scan(prefix, from []byte, visit func(key, value []byte) error) error {
