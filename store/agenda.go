@@ -7,8 +7,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"slices"
-
-	"github.com/weir-io/weir/keygroups"
 )
 
 // Agenda is a queue of reminders, each for a key, in the order of their times.
@@ -25,6 +23,7 @@ type Agenda struct {
 	last    *bucket // the one last added to
 	bytes   int64
 	count   int64
+	hashes  [WarmAtOnce]uint64
 	spilled []byte // the time and item of the earliest in the backing, or nil
 }
 
@@ -37,21 +36,25 @@ type Reminder struct {
 
 // bucket is the reminders of one time. Each item is
 //
-//	| size of key (2) | size of subkey (2) | owner (2) | key | subkey |
+//	| size of key (2) | size of subkey (2) | owner (2) | hash of key (8) | key | subkey |
 type bucket struct {
 	time  int64
 	items []byte
 	taken int
+	// When taken reaches rewarm, the slots of the items from warmed on are prefetched.
+	rewarm, warmed int
 }
 
 const (
-	itemHeader  = 6
+	itemHeader  = 14
 	bucketBytes = 100 // with its place in the heap and the map
 )
 
 func itemSize(item []byte) int {
 	return itemHeader + int(binary.BigEndian.Uint16(item)) + int(binary.BigEndian.Uint16(item[2:]))
 }
+
+func hashOf(item []byte) uint64 { return binary.BigEndian.Uint64(item[6:]) }
 
 type buckets []*bucket
 
@@ -80,7 +83,8 @@ func (a *Agenda) Len() int64 { return a.count }
 func (a *Agenda) Add(r Reminder) {
 	b := a.bucket(r.Time)
 	before, start := cap(b.items), len(b.items)
-	b.items = a.store.key.appendTo(append(b.items, 0, 0, byte(len(r.Sub)>>8), byte(len(r.Sub)), byte(r.Owner>>8), byte(r.Owner)))
+	b.items = append(b.items, 0, 0, byte(len(r.Sub)>>8), byte(len(r.Sub)), byte(r.Owner>>8), byte(r.Owner))
+	b.items = a.store.key.appendTo(binary.BigEndian.AppendUint64(b.items, a.store.hash))
 	binary.BigEndian.PutUint16(b.items[start:], uint16(len(b.items)-start-itemHeader))
 	b.items = append(b.items, r.Sub...)
 	a.count++
@@ -133,6 +137,9 @@ func (a *Agenda) Take() (Reminder, error) {
 		}
 	}
 	b := a.buckets[0]
+	if b.taken == b.rewarm {
+		a.warm(b)
+	}
 	item := b.items[b.taken:]
 	item = item[:itemSize(item)]
 	a.count--
@@ -143,9 +150,23 @@ func (a *Agenda) Take() (Reminder, error) {
 	return a.open(b.time, item), nil
 }
 
+func (a *Agenda) warm(b *bucket) {
+	if b.rewarm = b.warmed; b.taken == 0 {
+		b.warmed = itemSize(b.items)
+		b.rewarm = b.warmed
+	}
+	hashes := a.hashes[:0]
+	for ; len(hashes) < WarmAtOnce && b.warmed < len(b.items); b.warmed += itemSize(b.items[b.warmed:]) {
+		hashes = append(hashes, hashOf(b.items[b.warmed:]))
+	}
+	if len(hashes) > 0 {
+		a.store.Warm(hashes)
+	}
+}
+
 func (a *Agenda) open(time int64, item []byte) Reminder {
 	key := item[itemHeader:][:binary.BigEndian.Uint16(item)]
-	a.store.Select(keygroups.Hash(key), key)
+	a.store.Select(hashOf(item), key)
 	return Reminder{Time: time, Owner: binary.BigEndian.Uint16(item[4:]), Sub: item[itemHeader+len(key):]}
 }
 

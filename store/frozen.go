@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"fmt"
+	"slices"
 
 	"github.com/weir-io/weir/internal/fault"
 )
@@ -103,9 +104,9 @@ func (f *frozenSlots[V]) len() int { return len(f.slots) }
 func (f *frozenSlots[V]) sorted() []rank {
 	key := func(dst []byte, slot uint32) []byte { return f.slots[slot].appendKey(dst, f.arena) }
 	ranks := make([]rank, len(f.slots))
-	if len(f.arena) == 0 {
+	if !slices.ContainsFunc(f.slots, func(s slot[V]) bool { return s.meta&formOf > 8 }) {
 		for i := range f.slots {
-			ranks[i] = rank{f.slots[i].word, uint32(i)}
+			ranks[i] = rank{f.slots[i].words[0], uint32(i)}
 		}
 		return sortRanks(ranks, key)
 	}

@@ -32,9 +32,37 @@ func (s Shape) keyOf(stored []byte) []byte {
 
 // Seek opens a nested table at one of the selected key's entries, and settles the one before.
 func (t *Table[V]) Seek(sub []byte) *Table[V] {
+	if len(sub) == 8 {
+		return t.SeekNumber(NumberOf(sub))
+	}
+	t.leave(keygroups.Hash(sub))
+	t.compose(sub)
+	return t
+}
+
+// SeekNumber is Seek with a number as the subkey.
+func (t *Table[V]) SeekNumber(n int64) *Table[V] {
+	t.leave(uint64(n))
+	if outer := &t.store.key; outer.match <= inUse|8 {
+		t.nested.words, t.nested.match = [2]uint64{outer.words[0], uint64(n) ^ 1<<63}, outer.match+pairKey
+	} else {
+		sub := NumberKey(n)
+		t.compose(sub[:])
+	}
+	return t
+}
+
+func (t *Table[V]) leave(subHash uint64) {
 	if t.touched {
 		t.settle()
 	}
+	// The salt is kept for Warm: records that follow each other mostly use the same subkey, such as a window.
+	salt := uint32(subHash * 0x9E3779B97F4A7C15 >> 32)
+	t.steady, t.salt = salt == t.salt, salt
+	t.nested.hash, t.turn = uint32(t.store.hash)^salt, 0
+}
+
+func (t *Table[V]) compose(sub []byte) {
 	c := t.store.key.appendTo(append(t.composite[:0], 0, 0))
 	binary.BigEndian.PutUint16(c, uint16(len(c)-2))
 	if size := len(c) - 2 + len(sub); size > MaxNestedKeyBytes {
@@ -42,15 +70,7 @@ func (t *Table[V]) Seek(sub []byte) *Table[V] {
 		sub = nil
 	}
 	t.composite = append(c, sub...)
-	t.nested.set(uint32(keygroups.Hash(t.composite)), t.composite)
-	t.turn = 0
-	return t
-}
-
-// SeekNumber is Seek with a number as the subkey.
-func (t *Table[V]) SeekNumber(n int64) *Table[V] {
-	sub := NumberKey(n)
-	return t.Seek(sub[:])
+	t.nested.set(t.nested.hash, t.composite)
 }
 
 // NumberKey returns the canonical bytes of an int64 key, which sort as the numbers do.

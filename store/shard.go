@@ -6,50 +6,24 @@ import (
 	"unsafe"
 )
 
-// A slot's meta word: the key's length, flags, and the value's footprint.
+// A slot's meta word: the key's form, flags, and the value's footprint.
 const (
-	wordBytes = 8  // a key up to this long is held in the slot, left-aligned
-	longKey   = 9  // a longer one is in the arena, and the slot holds its offset
-	lengthOf  = 15 // mask
+	formOf = 31 // mask
 
-	inUse      = 1 << 4
-	present    = 1 << 5 // the key has a value; otherwise the slot records that it has none
-	dirty      = 1 << 6 // the backing has not been sent this value, or this deletion
-	stored     = 1 << 7 // the backing has, or has been sent, some value for the key
-	referenced = 1 << 8 // used since the clock last passed
-	shared     = 1 << 9 // a frozen copy points at the same memory
+	inUse      = 1 << 5
+	present    = 1 << 6  // the key has a value; otherwise the slot records that it has none
+	dirty      = 1 << 7  // the backing has not been sent this value, or this deletion
+	stored     = 1 << 8  // the backing has, or has been sent, some value for the key
+	referenced = 1 << 9  // used since the clock last passed
+	shared     = 1 << 10 // a frozen copy points at the same memory
 
-	footprintShift = 10
+	footprintShift = 11
 	footprintUnit  = 64
 	maxFootprint   = 1<<(32-footprintShift) - 1
 )
 
-type key struct {
-	word  uint64
-	hash  uint32
-	match uint32 // inUse and the length, as in a slot's meta
-	long  []byte
-}
-
-func (k *key) set(hash uint32, canonical []byte) {
-	if k.hash = hash; len(canonical) > wordBytes {
-		k.long, k.match = canonical, inUse|longKey
-		return
-	}
-	var padded [wordBytes]byte
-	copy(padded[:], canonical)
-	k.word, k.match = binary.BigEndian.Uint64(padded[:]), inUse|uint32(len(canonical))
-}
-
-func (k *key) appendTo(dst []byte) []byte {
-	if k.match&lengthOf == longKey {
-		return append(dst, k.long...)
-	}
-	return binary.BigEndian.AppendUint64(dst, k.word)[:len(dst)+int(k.match&lengthOf)]
-}
-
 type slot[V any] struct {
-	word  uint64
+	words [2]uint64
 	hash  uint32
 	meta  uint32
 	value V
@@ -58,11 +32,10 @@ type slot[V any] struct {
 func (s *slot[V]) footprint() int64 { return int64(s.meta>>footprintShift) * footprintUnit }
 
 func (s *slot[V]) appendKey(dst, arena []byte) []byte {
-	k := key{word: s.word, match: s.meta}
-	if s.meta&lengthOf == longKey {
-		k.long = arenaKey(arena, s.word)
+	if s.meta&formOf == longKey {
+		return append(dst, arenaKey(arena, s.words[0])...)
 	}
-	return k.appendTo(dst)
+	return appendWords(dst, s.words, s.meta&formOf)
 }
 
 // An arena is long keys, each after its length in two bytes. It is only ever
@@ -101,12 +74,12 @@ func (sh *shard[V]) address(hash uint32) uintptr {
 func (sh *shard[V]) probe(k *key) *slot[V] {
 	for i := sh.home(k.hash); ; {
 		s := &sh.slots[i]
-		if s.hash == k.hash && s.meta&(inUse|lengthOf) == k.match {
+		if s.hash == k.hash && s.meta&(inUse|formOf) == k.match {
 			if k.match != inUse|longKey {
-				if s.word == k.word {
+				if s.words[0] == k.words[0] && s.words[1] == k.words[1] {
 					return s
 				}
-			} else if bytes.Equal(arenaKey(sh.arena, s.word), k.long) {
+			} else if bytes.Equal(arenaKey(sh.arena, s.words[0]), k.long) {
 				return s
 			}
 		} else if s.meta == 0 {
@@ -118,19 +91,32 @@ func (sh *shard[V]) probe(k *key) *slot[V] {
 	}
 }
 
-func (sh *shard[V]) full() bool { return sh.used >= len(sh.slots)*3/4 }
+// loads returns how full a shard is, in sixteenths, after a rebuild and at most.
+// Small slots are kept sparse, so that a probe stays within the lines that were
+// prefetched. With large ones memory matters more.
+func (*shard[V]) loads() (rebuilt, most int) {
+	if unsafe.Sizeof(slot[V]{}) <= 48 {
+		return 6, 10
+	}
+	return 9, 13
+}
+
+func (sh *shard[V]) full() bool {
+	_, most := sh.loads()
+	return sh.used >= len(sh.slots)*most/16
+}
 
 // claim gives k a free slot that probe returned.
 func (sh *shard[V]) claim(s *slot[V], k *key) {
-	s.word, s.hash, s.meta = k.word, k.hash, k.match
+	s.words, s.hash, s.meta = k.words, k.hash, k.match
 	if k.match == inUse|longKey {
-		s.word = uint64(len(sh.arena))
+		s.words[0] = uint64(len(sh.arena))
 		sh.arena = appendArenaKey(sh.arena, k.long)
 	}
 	sh.used++
 }
 
-// rebuild keeps the slots that have one of the flags, at half load, with room for spare more.
+// rebuild keeps the slots that have one of the flags, with room for spare more.
 func (sh *shard[V]) rebuild(flags uint32, spare int) {
 	old, oldArena := sh.slots, sh.arena
 	sh.slots, sh.arena, sh.used, sh.heap = nil, nil, 0, 0
@@ -138,15 +124,16 @@ func (sh *shard[V]) rebuild(flags uint32, spare int) {
 	for i := range old {
 		if s := &old[i]; s.meta&flags != 0 {
 			sh.used++
-			if s.meta&lengthOf == longKey {
-				arenaBytes += 2 + len(arenaKey(oldArena, s.word))
+			if s.meta&formOf == longKey {
+				arenaBytes += 2 + len(arenaKey(oldArena, s.words[0]))
 			}
 		}
 	}
 	if sh.used+spare == 0 {
 		return
 	}
-	sh.slots, sh.arena = make([]slot[V], 2*(sh.used+spare)+2), make([]byte, 0, arenaBytes*3/2)
+	load, _ := sh.loads()
+	sh.slots, sh.arena = make([]slot[V], (sh.used+spare)*16/load+2), make([]byte, 0, arenaBytes*3/2)
 	for i := range old {
 		s := &old[i]
 		if s.meta&flags == 0 {
@@ -160,9 +147,9 @@ func (sh *shard[V]) rebuild(flags uint32, spare int) {
 		}
 		sh.slots[at] = *s
 		sh.heap += s.footprint()
-		if s.meta&lengthOf == longKey {
-			sh.slots[at].word = uint64(len(sh.arena))
-			sh.arena = appendArenaKey(sh.arena, arenaKey(oldArena, s.word))
+		if s.meta&formOf == longKey {
+			sh.slots[at].words[0] = uint64(len(sh.arena))
+			sh.arena = appendArenaKey(sh.arena, arenaKey(oldArena, s.words[0]))
 		}
 	}
 }

@@ -34,6 +34,7 @@ type Config struct {
 // Store is the states of one keyed subtask, and the key that they are open at.
 type Store struct {
 	key     key
+	hash    uint64
 	shard   int    // of the selected key
 	turn    uint64 // grows with each selection, which outdates the slots that tables remember
 	touched []anyTable
@@ -85,13 +86,14 @@ func (s *Store) Close() {
 
 // SelectWord opens every table at the key whose canonical bytes are word, big-endian.
 func (s *Store) SelectWord(hash, word uint64) {
-	s.key.word, s.key.hash, s.key.match = word, uint32(hash), inUse|wordBytes
+	s.key.words, s.key.hash, s.key.match, s.hash = [2]uint64{word}, uint32(hash), inUse|8, hash
 	s.shard = s.config.Groups.Group(hash) - s.config.Owned.Start
 	s.turn++
 }
 
 // Select opens every table at a key. The bytes must not change until the next selection.
 func (s *Store) Select(hash uint64, canonical []byte) {
+	s.hash = hash
 	s.key.set(uint32(hash), canonical)
 	s.shard = s.config.Groups.Group(hash) - s.config.Owned.Start
 	s.turn++

@@ -89,10 +89,10 @@ func (m model) clone() model {
 	return c
 }
 
-// randomKey gives keys on both sides of eight bytes, with zero bytes and shared prefixes.
+// randomKey gives keys on both sides of eight and sixteen bytes, with zero bytes and shared prefixes.
 func randomKey(random *rand.Rand) string {
 	n := random.IntN(1 + random.IntN(400))
-	return strings.Repeat("\x00", n%12) + []string{"", fmt.Sprint(n)}[min(n/12, 1)]
+	return strings.Repeat("\x00", n%20) + []string{"", fmt.Sprint(n)}[min(n/20, 1)]
 }
 
 // change does one random thing to a key, in the store and in the model.

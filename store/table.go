@@ -37,6 +37,8 @@ type Table[V any] struct {
 	exposed   bool // to job code, which may have made the value share memory
 	prior     V    // the value as it was when first touched in this turn
 	nested    key
+	salt      uint32 // what the last subkey added to the hash
+	steady    bool   // the subkey before it was the same
 	composite []byte
 	name      string
 	shape     Shape
@@ -259,13 +261,13 @@ func (t *Table[V]) weigh(s *slot[V]) {
 }
 
 func (t *Table[V]) warm(hashes []uint64) {
-	if t.shape.Nested {
+	if t.shape.Nested && !t.steady {
 		return
 	}
 	var slots [WarmAtOnce]uintptr
 	groups, first := t.store.config.Groups, t.store.config.Owned.Start
 	for i, hash := range hashes {
-		slots[i] = t.shards[groups.Group(hash)-first].address(uint32(hash))
+		slots[i] = t.shards[groups.Group(hash)-first].address(uint32(hash) ^ t.salt)
 	}
 	prefetch(slots[:len(hashes)])
 }

@@ -179,7 +179,7 @@ func (j *Job) firstAttempt(from *savepoint.Snapshot) (*attempt, error) {
 		if a.from, err = j.ledger.Adopt(plan, j.metadata); err != nil {
 			return err
 		}
-		a.deploy.MaybeRewound = !from.Stopped
+		a.deploy.MaybeRewound = !from.Stopped || !from.Committed // a stop that was cut short leaves its job running
 		if last, proven := from.EndedAt(); proven {
 			a.deploy.Abandoned[from.JobId] = last
 		}

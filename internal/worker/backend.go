@@ -13,7 +13,7 @@ import (
 )
 
 // openBackend divides the state memory. Badger takes a quarter, up to 128 MiB.
-// The tables take 4/7 of the rest, since they are at most three quarters full and
+// The tables take 4/7 of the rest, since they are about three quarters full at most and
 // a barrier may freeze a copy of every entry.
 func openBackend(deploy *wire.Deploy) (actors.Backend, error) {
 	if deploy.Backend == wire.Backend_MEMORY {

@@ -2,12 +2,16 @@
 // It is part of the engine and offered to no other program.
 //
 // The folder is a working copy: nothing is synced, and it is never opened a
-// second time. Snapshots are the truth.
+// second time. Snapshots are the truth. Badger can return a damaged value, or an
+// empty one that it failed to read, without an error, and from there it would pass
+// into a snapshot under a fresh checksum. So each value ends in a CRC32C of its key and itself.
 package badgerdb
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"math"
 	"slices"
 	"sync"
@@ -120,7 +124,19 @@ func get(txn *badger.Txn, key []byte, found func(value []byte) error) error {
 	} else if err != nil {
 		return err
 	}
-	return item.Value(found)
+	return checked(item, found)
+}
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func checked(item *badger.Item, use func(value []byte) error) error {
+	return item.Value(func(sealed []byte) error {
+		end := len(sealed) - crc32.Size
+		if end < 0 || crc32.Update(crc32.Checksum(item.Key(), castagnoli), castagnoli, sealed[:end]) != binary.LittleEndian.Uint32(sealed[end:]) {
+			return errors.New("a value in the working folder is damaged; check its disk")
+		}
+		return use(sealed[:end])
+	})
 }
 
 func (b *backing) Write(fill func(put func(key, value []byte) error) error) error {
@@ -133,10 +149,11 @@ func (b *backing) Write(fill func(put func(key, value []byte) error) error) erro
 	var chunk []byte // Badger keeps what it is given, so entries are copied
 	err := fill(func(key, value []byte) error {
 		keyBytes := len(b.prefix) + len(key)
-		if need := keyBytes + len(value); need > cap(chunk)-len(chunk) {
+		if need := keyBytes + len(value) + crc32.Size; need > cap(chunk)-len(chunk) {
 			chunk = make([]byte, 0, max(need, min(2*cap(chunk)+1024, 256<<10)))
 		}
 		entry := append(append(append(chunk, b.prefix...), key...), value...)
+		entry = binary.LittleEndian.AppendUint32(entry, crc32.Checksum(entry, castagnoli))
 		chunk = entry[len(entry):]
 		if value == nil {
 			return batch.Delete(entry[:keyBytes:keyBytes])
@@ -174,7 +191,7 @@ func (v *view) Scan(prefix, from []byte, visit func(key, value []byte) error) er
 	withValue := func(value []byte) error { return visit(key, value) }
 	for it.Seek(slices.Concat(own, prefix, from)); it.Valid(); it.Next() {
 		key = it.Item().Key()[len(own):]
-		if err := it.Item().Value(withValue); err != nil {
+		if err := checked(it.Item(), withValue); err != nil {
 			return err
 		}
 	}
