@@ -42,7 +42,13 @@ func (d *Decoder[T]) CSV(c *Columns, row *Row, record *T) error {
 		if !utf8.Valid(cell) {
 			return f.judge(errUTF8)
 		}
-		if err := f.plan.fromText(cell, f.in(v)); err != nil {
+		var err error
+		if len(cell) == 0 && row.isBare(column) {
+			err = errEmpty
+		} else {
+			err = f.plan.fromText(cell, f.in(v))
+		}
+		if err != nil {
 			if err = f.judge(err); err != nil {
 				return err
 			}

@@ -159,7 +159,26 @@ func TestOnlyOptionalFieldsMayBeAbsent(t *testing.T) {
 	check(fromJSON[optional](t, `{"key":"k","a":"","b":"","c":""}`))
 	check(fromCSV[optional](t, "key", "k"))
 	check(fromCSV[optional](t, "key,a,b,c", "k, ,,"))
-	want(t, optional{A: new(0)})(fromCSV[optional](t, "key,a", ",0"))
+	want(t, optional{A: new(0)})(fromCSV[optional](t, "key,a", `"",0`))
+}
+
+func TestAnEmptyCellIsMissingAndEmptyQuotesAreTheEmptyString(t *testing.T) {
+	type texts struct {
+		First, Last string
+		Pointer     *string
+		Optional    string `json:",omitempty"`
+	}
+	const header, padded = "first,pointer,optional,last", "first, pointer, optional, last"
+	want(t, texts{})(fromCSV[texts](t, header, `"",,,""`))
+	want(t, texts{})(fromCSV[texts](t, padded, `"", , , ""`))
+	want(t, texts{First: " ", Pointer: new("")})(fromCSV[texts](t, header, ` ,"","",""`))
+	for _, c := range []struct{ header, line, field string }{
+		{header, `,a,b,c`, "First"}, {header, `a,b,"",`, "Last"}, {padded, ` , a, b, c`, "First"}, {padded, `a, b, c, `, "Last"},
+	} {
+		if got, err := fromCSV[texts](t, c.header, c.line); err == nil || err.Error() != `field "`+c.field+`" is empty` {
+			t.Errorf("%q gave %+v, %v", c.line, got, err)
+		}
+	}
 }
 
 func TestIntegersStayExact(t *testing.T) {

@@ -3,6 +3,7 @@ package format
 import (
 	"bytes"
 	"fmt"
+	"slices"
 )
 
 // Row splits the lines of one CSV row into cells.
@@ -12,13 +13,14 @@ type Row struct {
 	padded bool
 	text   []byte // the cells, unquoted, end to end
 	ends   []int32
+	bare   []int32 // the columns that hold nothing, not even quotes
 	open   bool
 	quoted bool // the last cell
 }
 
 // Reset begins a row of a file with the given columns.
 func (r *Row) Reset(c *Columns) {
-	*r = Row{separator: c.separator, padded: c.padded, text: r.text[:0], ends: r.ends[:0]}
+	*r = Row{separator: c.separator, padded: c.padded, text: r.text[:0], ends: r.ends[:0], bare: r.bare[:0]}
 }
 
 // Open reports whether the row stops inside quotes, and so needs another line.
@@ -57,6 +59,9 @@ func (r *Row) Add(line []byte) error {
 		if r.quoted && len(cell) > 0 {
 			return fmt.Errorf("column %d has %s after its closing quote; write a quote inside quotes twice", len(r.ends)+1, excerpt(cell))
 		}
+		if !r.quoted && len(cell) == 0 {
+			r.bare = append(r.bare, int32(len(r.ends)))
+		}
 		r.text = append(r.text, cell...)
 		r.ends = append(r.ends, int32(len(r.text)))
 		if end < 0 {
@@ -86,6 +91,12 @@ func (r *Row) unquote(line []byte) []byte {
 		r.text = append(r.text, '"')
 		line = rest[1:]
 	}
+}
+
+// isBare tells a cell with no value from one that holds the empty string, "".
+func (r *Row) isBare(i int) bool {
+	_, found := slices.BinarySearch(r.bare, int32(i))
+	return found
 }
 
 func (r *Row) cell(i int) []byte {

@@ -13,10 +13,10 @@ import (
 // fromText fills v from bare text: a CSV cell, a JSON key, or what is inside a
 // JSON string. Space around anything but a string is ignored.
 func (p *plan) fromText(text []byte, v reflect.Value) error {
+	if p.kind == reflect.Pointer {
+		return p.point(v, func(target reflect.Value) error { return p.elem.fromText(text, target) })
+	}
 	if p.kind != reflect.String || p.typ == numberType {
-		if p.kind == reflect.Pointer && len(text) > 0 {
-			return p.point(v, func(target reflect.Value) error { return p.elem.fromText(text, target) })
-		}
 		if text = bytes.TrimSpace(text); len(text) == 0 {
 			return errEmpty
 		}

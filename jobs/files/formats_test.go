@@ -11,7 +11,7 @@ import (
 
 const (
 	cleanJSON = `{"user":"ann","amount":5}` + "\n" + `{"user":"zoë😀","amount":-7}` + "\n" + `{"user":"","amount":0}` + "\n"
-	cleanCSV  = "user,amount\nann,5\nzoë😀,-7\n,0\n"
+	cleanCSV  = "user,amount\nann,5\nzoë😀,-7\n\"\",0\n"
 )
 
 var cleanEvents = []event{{"ann", 5}, {"zoë😀", -7}, {"", 0}}
@@ -33,11 +33,11 @@ func TestFilesAsPeopleSaveThemGiveTheCleanResult(t *testing.T) {
 		"title.csv":       "Amounts by user, 2024\n\"unclosed\n,,\n" + cleanCSV,
 		"title.txt":       "[Export]\n" + cleanCSV,
 		"separators.csv":  cleanCSV + ",\n,,,\n",
-		"order.csv":       "Note,AMOUNT,User\nx,5,ann\n,-7,zoë😀\ny,0,\n",
-		"numbers.csv":     "user,amount\nann, +5 \nzoë😀,-7.00\n,\" 0\"\n",
-		"padded.csv":      "amount , user\n5 , ann\n-7 , \"zoë😀\" \n0 , \n",
+		"order.csv":       "Note,AMOUNT,User\nx,5,ann\n,-7,zoë😀\ny,0,\"\"\n",
+		"numbers.csv":     "user,amount\nann, +5 \nzoë😀,-7.00\n\"\",\" 0\"\n",
+		"padded.csv":      "amount , user\n5 , ann\n-7 , \"zoë😀\" \n0 , \"\"\n",
 		"quoted.csv":      "\"user\",\"a\nnote\",\"amount\"\n\"ann\",\"x,\n\"\"y\"\"\",\"5\"\nzoë😀,5\" disk,-7\n\"\",,0\n",
-		"latin-extra.csv": "user,amount,caf\xe9\nann,5,\xe9\nzoë😀,-7,\n,0,\n",
+		"latin-extra.csv": "user,amount,caf\xe9\nann,5,\xe9\nzoë😀,-7,\n\"\",0,\n",
 	}
 	savings := map[string]func(string) string{
 		"as is":       func(s string) string { return s },
@@ -63,6 +63,7 @@ func TestBadInputIsRefusedWithItsPlaceAndCause(t *testing.T) {
 		{"a.jsonl", cleanJSON + "\n{\"user\":\"x\"}\n", `a.jsonl:5: field "amount" is missing`},
 		{"a.jsonl", "{\n  \"user\": \"x\"\n}\n", "a.jsonl:1: the JSON ends where a name in double quotes should follow; a record must be whole and on one line"},
 		{"a.json", "[\n" + cleanJSON + "]", "a.json is a JSON array"},
+		{"a.csv", "user,amount\n,5\n", `a.csv:2: field "user" is empty`},
 		{"a.csv", "user,amount\r\nann,5\r\n\r\nbob,\r\n", `a.csv:4: field "amount" is empty`},
 		{"a.csv", "user,amount\n\"a\nb\",5\nbob,x\n", `a.csv:4: field "amount": "x" is not a whole number`},
 		{"a.csv", "user,amount\nann,1,234\n", "a.csv:2: the row has 3 columns and the header has 2"},
