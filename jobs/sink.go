@@ -51,7 +51,8 @@ type Stager[T, C any] interface {
 // output that the job would write again. Other sinks get a warning on restore.
 type RewindChecker interface {
 	// CheckRewind is called once, when a job first starts, and changes nothing.
-	// It wraps ErrDuplicates if it finds output that start.Covered leaves out.
+	// It wraps ErrDuplicates if it finds output that start.Covered leaves out, or
+	// another job that is writing there.
 	CheckRewind(ctx context.Context, start Start) error
 }
 

@@ -150,6 +150,12 @@ func (l *listing) read(name string) (*folder, error) {
 	if err != nil {
 		return nil, err
 	}
+	if holdsSnapshots(dir, entries) {
+		if name == "." {
+			return nil, refuse("input %s holds weir's saved state, not records; to restore it, give it to -s", dir)
+		}
+		return f, nil
+	}
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), ".") {
 			continue

@@ -16,8 +16,12 @@ import (
 //	.part-JOB-CHECKPOINT-SUBTASK-ATTEMPT-UID.staged  prepared
 //	part-JOB-CHECKPOINT-SUBTASK-ATTEMPT-UID.jsonl    committed
 //
-// Numbers are padded with zeros, so a job's parts sort in checkpoint order.
+// Numbers are padded with zeros, so a job's parts sort in checkpoint order. While
+// a subtask has the sink open it also has a claim:
+//
+//	.writer-JOB-SUBTASK-ATTEMPT-UID.lock
 var (
+	claimPattern  = regexp.MustCompile(`^\.writer-([^-]+)-\d{5,}-(\d{4,})-([^.]*)\.lock$`)
 	partPattern   = regexp.MustCompile(`^part-([^-]+)-(\d{12,})-\d{5,}-\d{4,}-[^.]*\.jsonl$`)
 	stagedPattern = regexp.MustCompile(`^\.part-([^-]+)-(?:open|\d{12,})-\d{5,}-(\d{4,})-([^.]*)\.staged$`)
 )
@@ -30,6 +34,18 @@ func openName(task jobs.Task) string { return stagedName(name(task, "open")) }
 
 func name(task jobs.Task, checkpoint string) string {
 	return fmt.Sprintf("part-%s-%s-%05d-%04d-%s.jsonl", task.JobID, checkpoint, task.Subtask, task.Attempt, uidInName(task.UID))
+}
+
+func claimName(task jobs.Task) string {
+	return fmt.Sprintf(".writer-%s-%05d-%04d-%s.lock", task.JobID, task.Subtask, task.Attempt, uidInName(task.UID))
+}
+
+// claimant returns the job whose claim has a name, if it is a claim's.
+func claimant(name string) (job string, ok bool) {
+	if m := claimPattern.FindStringSubmatch(name); m != nil {
+		return m[1], true
+	}
+	return "", false
 }
 
 func stagedName(part string) string { return "." + strings.TrimSuffix(part, ".jsonl") + ".staged" }
@@ -58,12 +74,15 @@ func isCovered(name string, start jobs.Start) bool {
 	return m != nil && atMost(m[2], start.Covered, m[1])
 }
 
-// isAbandoned reports whether name is a file that this sink staged in a dead attempt.
+// isAbandoned reports whether name is a staged file or a claim of this sink in a dead attempt.
 func isAbandoned(name string, start jobs.Start) bool {
 	if !strings.HasPrefix(name, ".") {
 		return false
 	}
 	m := stagedPattern.FindStringSubmatch(name)
+	if m == nil {
+		m = claimPattern.FindStringSubmatch(name)
+	}
 	return m != nil && m[3] == uidInName(start.UID) && atMost(m[2], start.Abandoned, m[1])
 }
 

@@ -22,6 +22,8 @@ type reader[T any] struct {
 	uid     string
 	parser  parser[T]
 	renames *ledger
+	// withdraw undoes announce.
+	withdraw func()
 
 	ended queue    // splits that had nothing left when they were added, unless following
 	ready queue    // splits that may have something to read
@@ -241,6 +243,7 @@ func (r *reader[T]) closeFile() {
 }
 
 func (r *reader[T]) Close() error {
+	r.withdraw()
 	r.closeFile()
 	return nil
 }

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,6 +29,9 @@ type folderSink[T any] struct {
 	// prepared holds the transactions that this process wrote and has not yet
 	// committed. They need not be read back.
 	prepared sync.Map
+	// passed is the start that CheckRewind found no fault with. It is nil in a
+	// restart, and when the user has allowed duplicates.
+	passed *jobs.Start
 }
 
 func (s *folderSink[T]) Commit(ctx context.Context, t transaction) error {
@@ -93,7 +97,23 @@ func (t transaction) check(ctx context.Context, path string, trusted bool) error
 }
 
 func (s *folderSink[T]) CheckRewind(_ context.Context, start jobs.Start) error {
-	dir, entries, err := s.list()
+	dir, err := localPath("output", s.location)
+	if err != nil {
+		return err
+	}
+	if err := checkNotRead(start.JobID, dir); err != nil {
+		return err
+	}
+	// Rivals come first, so that the parts of one that ends meanwhile are seen.
+	rival := outwaitRival(func() error { return checkNoRival(dir, start.JobID) })
+	if err = cmp.Or(checkCovered(dir, start), rival); err == nil {
+		s.passed = &start
+	}
+	return err
+}
+
+func checkCovered(dir string, start jobs.Start) error {
+	entries, err := listOutput(dir)
 	if err != nil {
 		return err
 	}
@@ -115,7 +135,11 @@ func (s *folderSink[T]) CheckRewind(_ context.Context, start jobs.Start) error {
 }
 
 func (s *folderSink[T]) Abort(_ context.Context, start jobs.Start) error {
-	dir, entries, err := s.list()
+	dir, err := localPath("output", s.location)
+	if err != nil {
+		return err
+	}
+	entries, err := listOutput(dir)
 	if err != nil {
 		return err
 	}
@@ -129,17 +153,13 @@ func (s *folderSink[T]) Abort(_ context.Context, start jobs.Start) error {
 	return nil
 }
 
-// list returns the folder and what it holds, which is nothing if it is missing.
-func (s *folderSink[T]) list() (string, []fs.DirEntry, error) {
-	dir, err := localPath("output", s.location)
-	if err != nil {
-		return "", nil, err
-	}
+// listOutput returns what a folder holds, which is nothing if it is missing.
+func listOutput(dir string) ([]fs.DirEntry, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return "", nil, unwritable(dir, err)
+		return nil, unwritable(dir, err)
 	}
-	return dir, entries, nil
+	return entries, nil
 }
 
 func unwritable(dir string, err error) error {

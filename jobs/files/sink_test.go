@@ -57,7 +57,7 @@ func TestOnlyCommittedRecordsAreVisible(t *testing.T) {
 	sink := sinkAt("file://" + dir)
 	stager, err := sink.Open(t.Context(), taskA)
 	must(t, err)
-	equal(t, names(t, dir))
+	equal(t, names(t, dir), claimName(taskA))
 	many := slices.Repeat(cleanEvents, 5000)
 	var prepared []transaction
 	for i, records := range [][]event{many, nil, cleanEvents} {
@@ -131,7 +131,7 @@ func TestPartsBeyondTheStartingPointAreRefused(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "out")
 	sink := sinkAt(dir)
 	check := func(covered map[string]uint64) error {
-		return sink.CheckRewind(t.Context(), jobs.Start{JobID: jobB, UID: "renamed", Covered: covered})
+		return sinkAt(dir).CheckRewind(t.Context(), jobs.Start{JobID: jobB, UID: "renamed", Covered: covered})
 	}
 	must(t, check(nil))
 	must(t, sink.Abort(t.Context(), jobs.Start{}))
@@ -162,6 +162,7 @@ func TestAbortRemovesOnlyAbandonedWork(t *testing.T) {
 	prepare(t, sink, taskA, 2)
 	prepare(t, sink, jobs.Task{JobID: jobA, Attempt: 2, UID: "output", Subtask: 7}, 3)
 	write(t, dir, openName(taskA), "left by a crash")
+	write(t, dir, claimName(taskA), "")
 	must(t, sink.Abort(t.Context(), jobs.Start{JobID: jobA, Attempt: 3, UID: "output", Abandoned: map[string]uint64{jobA: 2}}))
 	equal(t, names(t, dir), kept...)
 }

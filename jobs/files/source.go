@@ -8,7 +8,7 @@ import (
 )
 
 // Read returns a source of the records in a JSON Lines or CSV file, or in every
-// file under a folder, except those whose names begin with a dot.
+// file under a folder, except those whose names begin with a dot and weir's own snapshots.
 //
 // A field of T is named by its `json` tag or else its Go name, in any letter
 // case. A record that lacks a value for it is malformed, unless the field is a
@@ -97,6 +97,7 @@ func (s *source[T]) Open(_ context.Context, task jobs.Task) (jobs.Reader[T, Posi
 		uid:      task.UID,
 		parser:   parser,
 		renames:  s.renames.of(task),
+		withdraw: announce(task.JobID, in),
 		watch:    newWatch(task.Parallelism),
 	}, nil
 }

@@ -25,22 +25,20 @@ type stager[T any] struct {
 	buffer   []byte
 	file     *os.File // nil until the transaction's first write
 	written  prefix
+	release  func() // its claim on the folder
 }
 
-func (s *folderSink[T]) Open(_ context.Context, task jobs.Task) (jobs.Stager[T, transaction], error) {
+func (s *folderSink[T]) Open(ctx context.Context, task jobs.Task) (jobs.Stager[T, transaction], error) {
 	dir, err := localPath("output", s.location)
 	if err != nil {
 		return nil, err
 	}
 	st := &stager[T]{task: task, dir: dir, prepared: &s.prepared, encoder: format.NewEncoder[T]()}
-	// A trial file shows now, not at the first result, that the folder is unwritable.
-	if err = makeFolder(dir); err == nil {
-		if err = st.create(); err == nil {
-			err = st.Close()
-		}
-	}
-	if err != nil {
+	if err := makeFolder(dir); err != nil {
 		return nil, unwritable(dir, err)
+	}
+	if st.release, err = s.enter(ctx, dir, task); err != nil {
+		return nil, err
 	}
 	return st, nil
 }
@@ -129,6 +127,7 @@ func (s *stager[T]) Prepare(_ context.Context, checkpoint uint64) (transaction, 
 }
 
 func (s *stager[T]) Close() error {
+	defer s.release()
 	s.buffer = nil
 	if s.file == nil {
 		return nil

@@ -1,0 +1,82 @@
+package files
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"testing"
+
+	"github.com/weir-io/weir/jobs"
+)
+
+func checkAs(t *testing.T, sink *folderSink[event], job string) error {
+	return sink.CheckRewind(t.Context(), jobs.Start{JobID: job, Attempt: 1, UID: "output"})
+}
+
+func TestOnlyALiveClaimOfAnotherJobIsRefused(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	stager, err := sinkAt(dir).Open(t.Context(), taskA)
+	must(t, err)
+	must(t, checkAs(t, sinkAt(dir), jobA))
+	second := sinkAt(dir)
+	refusedAs(t, checkAs(t, second, jobB), jobs.ErrDuplicates, jobA, dir, "--allow-duplicates")
+	prepare(t, second, jobs.Task{JobID: jobB, Attempt: 1, UID: "output"}, 1) // as with that flag
+
+	must(t, stager.Close())
+	must(t, checkAs(t, sinkAt(dir), jobB))
+	write(t, dir, claimName(taskA), "") // as a crash leaves it
+	must(t, checkAs(t, sinkAt(dir), jobB))
+}
+
+func TestAClaimEndsWithItsAttemptEvenIfTheSinkIsNeverClosed(t *testing.T) {
+	dir := t.TempDir()
+	attempt, fail := context.WithCancel(t.Context())
+	_, err := sinkAt(dir).Open(attempt, taskA)
+	must(t, err)
+	fail()
+	must(t, checkAs(t, sinkAt(dir), jobB))
+}
+
+func TestOneOfTwoJobsThatStartTogetherIsRefused(t *testing.T) {
+	t.Parallel()
+	const subtasks = 3
+	dir := t.TempDir() + "/out"
+	sinks := map[string]*folderSink[event]{jobA: sinkAt(dir), jobB: sinkAt(dir)}
+	for job, sink := range sinks {
+		must(t, checkAs(t, sink, job))
+	}
+	var all sync.WaitGroup
+	var mu sync.Mutex
+	opened := map[string]int{}
+	for job, sink := range sinks {
+		for subtask := range subtasks {
+			all.Go(func() {
+				stager, err := sink.Open(t.Context(), jobs.Task{JobID: job, Attempt: 1, UID: "output", Subtask: subtask})
+				mu.Lock()
+				defer mu.Unlock()
+				if err == nil {
+					opened[job]++
+					t.Cleanup(func() { stager.Close() })
+				} else if !errors.Is(err, jobs.ErrDuplicates) {
+					t.Error(err)
+				}
+			})
+		}
+	}
+	all.Wait()
+	if len(opened) != 1 || opened[jobA]+opened[jobB] != subtasks {
+		t.Fatalf("these subtasks opened the sink: %v", opened)
+	}
+}
+
+func TestAJobThatCameAndWentSinceTheCheckIsNoticed(t *testing.T) {
+	dir := t.TempDir()
+	slow, quick := sinkAt(dir), sinkAt(dir)
+	must(t, checkAs(t, slow, jobB))
+	part := prepare(t, quick, taskA, 1)
+	must(t, quick.Commit(t.Context(), part))
+	_, err := slow.Open(t.Context(), jobs.Task{JobID: jobB, Attempt: 1, UID: "output"})
+	refusedAs(t, err, jobs.ErrDuplicates, part.Part)
+	equal(t, names(t, dir), part.Part)
+}

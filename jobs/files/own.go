@@ -1,0 +1,97 @@
+package files
+
+import (
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// This file keeps what weir itself writes from being read as input.
+
+// inputFolders holds an *inputFolder for each open reader of a folder. A job's
+// sources are open before its sinks are checked, and have no other way to meet them.
+var inputFolders sync.Map
+
+type inputFolder struct{ job, path string }
+
+// announce makes an input known to the job's sinks, until withdraw is called.
+func announce(job string, in input) (withdraw func()) {
+	key := &inputFolder{job, in.folder}
+	if in.only == "" {
+		inputFolders.Store(key, nil)
+	}
+	return func() { inputFolders.Delete(key) }
+}
+
+// checkNotRead refuses an output folder that a source of the same job would list.
+func checkNotRead(job, output string) error {
+	for key := range inputFolders.Range {
+		if in := key.(*inputFolder); in.job == job && lists(in.path, output) {
+			return refuse("the output folder %s is within the input %s, so the job would read its own results; "+
+				"write elsewhere, or to a folder there whose name begins with a dot", output, in.path)
+		}
+	}
+	return nil
+}
+
+// lists reports whether a listing of root reaches dir, which need not exist yet.
+func lists(root, dir string) bool {
+	top, err := os.Stat(root)
+	if err != nil {
+		return false
+	}
+	for dir = resolve(dir); ; dir = filepath.Dir(dir) {
+		if info, err := os.Stat(dir); err == nil && os.SameFile(info, top) {
+			return true
+		}
+		if dir == filepath.Dir(dir) || strings.HasPrefix(filepath.Base(dir), ".") {
+			return false
+		}
+	}
+}
+
+// resolve follows the links in as much of an absolute path as exists.
+func resolve(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(resolve(parent), filepath.Base(path))
+	}
+	return path
+}
+
+// What package savepoint writes, which jobs cannot link. TestSnapshotsWithinTheInputAreNotRead ties the two together.
+var (
+	savepointName = regexp.MustCompile(`^savepoint-[0-9a-f]{6}-[0-9a-f]{12}$`)
+	jobIDName     = regexp.MustCompile(`^[0-9a-f]{32}$`)
+	ledgerEntry   = regexp.MustCompile(`^(_lock|_job|chk-\d+)$`)
+	snapshotMagic = map[string]string{"_metadata": "weirmeta", "_job": "weirjob\x00"}
+)
+
+// holdsSnapshots reports whether a folder is a snapshot, or a job's checkpoints.
+// One that is being written is known by its name, and one that was renamed by its content.
+func holdsSnapshots(dir string, entries []fs.DirEntry) bool {
+	name := filepath.Base(dir)
+	isJobs := jobIDName.MatchString(name)
+	return savepointName.MatchString(name) || slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+		magic, marks := snapshotMagic[entry.Name()]
+		return isJobs && ledgerEntry.MatchString(entry.Name()) || marks && beginsWith(filepath.Join(dir, entry.Name()), magic)
+	})
+}
+
+func beginsWith(path, text string) bool {
+	file, err := open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	start := make([]byte, len(text))
+	_, err = io.ReadFull(file, start)
+	return err == nil && string(start) == text
+}
