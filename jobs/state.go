@@ -40,8 +40,9 @@ type StateOption struct {
 // A TTL may be added, changed or removed across a restore.
 func TTL(d time.Duration) StateOption { return StateOption{d, operator.ProcessingTime} }
 
-// EventTimeTTL is TTL in event time: it counts from the time of the record that
-// wrote, until the watermark passes. So a replay expires the same entries.
+// EventTimeTTL is TTL in event time: it counts from the time of the record or timer
+// that wrote, until the watermark passes. So a replay expires the same entries.
+// A record that is behind the watermark counts from the watermark.
 func EventTimeTTL(d time.Duration) StateOption { return StateOption{d, operator.EventTime} }
 
 func newHandle[K any](options []StateOption, declare func(operator.Lifetime) *operator.State) handle[K] {

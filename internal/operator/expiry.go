@@ -71,8 +71,9 @@ func (e *expiry) wrote(sub []byte) {
 		return
 	}
 	now := e.alarm.line.reached
-	if e.life.Domain == EventTime {
-		now = max(now, e.local.chain.time)
+	// How far the watermark has jumped past a timer is chance, and must not count.
+	if at := e.local.chain.time; e.life.Domain == EventTime && (at > now || e.alarm.line.ringing) {
+		now = at
 	}
 	written, existed := e.written.Seek(sub).Edit()
 	if existed {

@@ -20,6 +20,8 @@ type timeline struct {
 	alarms  []*alarm
 	reached int64
 	isClock bool
+	// ringing says that one of its alarms is being handled.
+	ringing bool
 	// stale counts the reminders that are known to apply no more.
 	stale int64
 }
@@ -75,8 +77,9 @@ func (l *timeline) ringSome() (rang bool) {
 			if chain.time = r.Time; l.isClock {
 				chain.untimed()
 			}
-			l.core.atKey = true
+			l.core.atKey, l.ringing = true, true
 			a.ring(r.Time, r.Sub)
+			l.ringing = false
 			l.core.store.Settle()
 		}
 		if l.core.overdue { // perhaps in the other domain
