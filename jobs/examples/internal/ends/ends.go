@@ -31,6 +31,11 @@ func Records[T any](e *Ends, uid string) jobs.Stream[T] {
 	return jobs.From(e.job, uid, files.Read[T](e.input, files.Follow(e.follow)), e.options()...)
 }
 
+// RecordsAt reads a further input. It is followed like the first, but not slowed, and nothing in it is skipped.
+func RecordsAt[T any](e *Ends, uid, path string) jobs.Stream[T] {
+	return jobs.From(e.job, uid, files.Read[T](path, files.Follow(e.follow)))
+}
+
 // Lines reads the input as text.
 func Lines(e *Ends, uid string) jobs.Stream[string] {
 	return jobs.From(e.job, uid, files.Lines(e.input, files.Follow(e.follow)), e.options()...)
