@@ -1,0 +1,36 @@
+package manual
+
+import (
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+var goBlock = regexp.MustCompile("(?ms)^```go\n(.*?)^```$")
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	content, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(content)
+}
+
+func TestPagesShowTheCodeThatIsTested(t *testing.T) {
+	for _, name := range []string{"jobs", "time"} {
+		page, file := "../../docs/"+name+".md", name+"_page_test.go"
+		_, code, _ := strings.Cut(read(t, file), "\n)\n")
+		for _, block := range goBlock.FindAllStringSubmatch(read(t, page), -1) {
+			rest, same := strings.CutPrefix(code, "\n"+block[1])
+			if !same {
+				t.Fatalf("%s has\n\n%s\nwhere %s has\n%.*s", page, block[1], file, len(block[1]), code)
+			}
+			code = rest
+		}
+		if code != "" {
+			t.Errorf("%s lacks this code of %s:\n%s", page, file, code)
+		}
+	}
+}
