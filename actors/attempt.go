@@ -11,6 +11,7 @@ import (
 	"github.com/weir-io/weir/barrier"
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/graph"
+	"github.com/weir-io/weir/internal/operator"
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/savepoint"
 )
@@ -25,6 +26,8 @@ type Attempt struct {
 	deploy      *wire.Deploy
 	layout      *graph.Layout
 	checkpoints savepoint.Location
+	from        saved
+	origins     operator.Origins
 
 	system     *actor.ActorSystem
 	subtasks   []*subtask
@@ -39,6 +42,11 @@ type Attempt struct {
 func (a *Attempt) Handle(command *wire.Command) {
 	switch c := command.Command.(type) {
 	case *wire.Command_Start:
+		for _, s := range a.sources {
+			if s.listens() && a.from.Snapshot != nil {
+				s.notify(a.from, func() {})
+			}
+		}
 		a.started.Store(true)
 		tellAll(a.subtasks, woken{})
 		a.reading.Store(int64(len(a.sources)))
@@ -50,13 +58,16 @@ func (a *Attempt) Handle(command *wire.Command) {
 		}
 		for _, d := range a.dealers {
 			a.background.Go(func() { a.fail(d.watch(a.ctx)) })
+			if d.begun {
+				a.wantCheckpoint()
+			}
 		}
 	case *wire.Command_Trigger:
 		tellAll(a.sources, trigger{ID: c.Trigger.Checkpoint, Kind: barrier.Kind(c.Trigger.Kind)})
 	case *wire.Command_Release:
 		tellAll(a.subtasks, release(c.Release))
 	case *wire.Command_Commit:
-		tellAll(a.subtasks, commit(c.Commit))
+		tellAll(a.subtasks, commit{c.Commit})
 	}
 }
 
@@ -102,6 +113,10 @@ func (a *Attempt) closeOperators() error {
 		errs = append(errs, s.chain.Close())
 	}
 	return errors.Join(errs...)
+}
+
+func (a *Attempt) wantCheckpoint() {
+	a.report(&wire.Event{Event: &wire.Event_Wanted{Wanted: new(wire.Empty)}})
 }
 
 func (a *Attempt) exhausted() {

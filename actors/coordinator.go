@@ -33,6 +33,8 @@ type CoordinatorConfig struct {
 	// Job is the metadata of every checkpoint, less what the checkpoint adds.
 	Job      *wire.Metadata
 	Subtasks int
+	// Listeners are the sources that are told their positions in each completed checkpoint.
+	Listeners []string
 	// Interval is 0 for no periodic checkpoints.
 	Interval, Timeout time.Duration
 	Send              func(*wire.Command)
@@ -58,6 +60,7 @@ type inFlight struct {
 	id       uint64
 	began    time.Time
 	parts    []*wire.Operator
+	sources  []*wire.Operator // the listeners, once it is complete
 	deadline *time.Timer
 }
 
@@ -189,6 +192,8 @@ func (c *Coordinator) hear(event *wire.Event) []barrier.Action {
 		return c.machine.Declined(e.Declined.Checkpoint, errors.New(e.Declined.Cause))
 	case *wire.Event_Committed:
 		return c.machine.Committed(e.Committed.Checkpoint, int(e.Committed.Subtask))
+	case *wire.Event_Wanted:
+		return c.machine.Want()
 	case *wire.Event_Exhausted:
 		return c.machine.Request(barrier.Request{Kind: barrier.Drain})
 	}

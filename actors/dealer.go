@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/weir-io/weir/internal/graph"
@@ -21,6 +22,7 @@ type dealer struct {
 	initial [][]operator.Item // by subtask
 	dealt   map[string]bool
 	more    bool
+	begun   bool // some start positions are in no checkpoint yet
 }
 
 func (d *dealer) list(ctx context.Context) (ids []string, err error) {
@@ -55,11 +57,36 @@ func (d *dealer) dealInitial(ctx context.Context, from saved) error {
 	for _, split := range restored {
 		splits[split.ID] = split
 	}
+	if err := d.begin(ctx, splits, from.State(d.source.UID, operator.SplitsState).GetTopics()); err != nil {
+		return fmt.Errorf("%s: %w", d.source.Identity, err)
+	}
 	for _, id := range slices.Sorted(maps.Keys(splits)) {
 		turn := d.next(id)
 		d.initial[turn] = append(d.initial[turn], splits[id])
 	}
 	return nil
+}
+
+// begin gives start positions to the splits of the topics that the job has not read before.
+func (d *dealer) begin(ctx context.Context, splits map[string]operator.Item, known []string) error {
+	var fresh []string
+	for id, split := range splits {
+		isOf := func(topic string) bool { return strings.HasPrefix(id, topic+"/") }
+		if split.Value == nil && slices.ContainsFunc(d.source.States[0].Topics, isOf) && !slices.ContainsFunc(known, isOf) {
+			fresh = append(fresh, id)
+		}
+	}
+	if d.begun = len(fresh) > 0; !d.begun {
+		return nil
+	}
+	slices.Sort(fresh)
+	return operator.Guard(func() error {
+		starts, err := d.source.Spec.(operator.Splitter).Begin(ctx, fresh)
+		for _, id := range fresh {
+			splits[id] = operator.Item{ID: id, Value: starts[id], Watermark: operator.StartOfTime}
+		}
+		return err
+	})
 }
 
 // watch deals new splits for as long as they may appear.

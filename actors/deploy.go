@@ -43,7 +43,7 @@ func Deploy(g *graph.Graph, layout *graph.Layout, deploy *wire.Deploy, backend B
 			return nil, err
 		}
 	}
-	a := &Attempt{deploy: deploy, layout: layout, checkpoints: checkpoints, report: report}
+	a := &Attempt{deploy: deploy, layout: layout, checkpoints: checkpoints, from: from, report: report}
 	a.ctx, a.cancel = context.WithCancel(context.Background())
 	warnings, err := a.open(g, backend, from)
 	if err != nil {
@@ -52,10 +52,13 @@ func Deploy(g *graph.Graph, layout *graph.Layout, deploy *wire.Deploy, backend B
 		return nil, err
 	}
 	a.system = newSystem()
+	deployed := &wire.Deployed{Subtasks: uint32(len(a.subtasks)), Warnings: warnings}
 	for _, s := range a.subtasks {
-		s.pid = spawn(a.system, s)
+		if s.pid = spawn(a.system, s); s.listens() && s.index == 0 {
+			deployed.Listeners = append(deployed.Listeners, s.vertex.Head.UID)
+		}
 	}
-	report(&wire.Event{Event: &wire.Event_Deployed{Deployed: &wire.Deployed{Subtasks: uint32(len(a.subtasks)), Warnings: warnings}}})
+	report(&wire.Event{Event: &wire.Event_Deployed{Deployed: deployed}})
 	return a, nil
 }
 
@@ -106,10 +109,11 @@ func (a *Attempt) build(backend Backend, channels int) {
 	for _, s := range a.subtasks {
 		send := func(output, receiver int, b operator.Batch) { s.send(s.links[output][receiver], &delivery{batch: b}) }
 		s.chain = s.vertex.Chain(operator.Env{
-			Context: a.ctx, JobID: a.deploy.JobId, Attempt: a.deploy.Attempt, Subtask: s.index, Parallelism: s.vertex.Parallelism,
+			Context: a.ctx, JobID: a.deploy.JobId, JobName: a.deploy.JobName, Attempt: a.deploy.Attempt, Subtask: s.index, Parallelism: s.vertex.Parallelism,
 			Groups: keygroups.NewSpace(int(a.deploy.KeyGroups)), NewBacking: backend.NewBacking, Budget: backend.Budget,
 			BatchBytes: min(maxBatchBytes, bufferBytes/max(channels, 1)/(creditsPerChannel+1)),
 			Now:        func() int64 { return time.Now().UnixMilli() }, Backlogged: func() bool { return s.backlog > 0 }, Wake: s.wake,
+			WantCheckpoint: a.wantCheckpoint, Warn: warn, Origins: &a.origins, Skips: a.deploy.Skips,
 		}, send, splitless)
 		if d := a.dealers[s.vertex]; d != nil {
 			s.feeder = newFeeder(s, d.initial[s.index], d.more)

@@ -19,7 +19,7 @@ func Describe(g *graph.Graph, layout *graph.Layout) []*wire.Operator {
 		o := &wire.Operator{Uid: n.UID, Name: n.Name, Parallelism: uint32(layout.Parallelism(n))}
 		for _, s := range n.States {
 			o.States = append(o.States, &wire.State{
-				Name: s.Name, Kind: wire.State_Kind(s.Kind), Setting: s.Setting,
+				Name: s.Name, Kind: wire.State_Kind(s.Kind), Setting: s.Setting, Topics: s.Topics,
 				Key: savepoint.StoredSchema(s.Key), Sub: savepoint.StoredSchema(s.Sub), Value: savepoint.StoredSchema(s.Value),
 			})
 		}

@@ -25,7 +25,7 @@ func (c *Coordinator) carryOut(a barrier.Action) []barrier.Action {
 		return c.complete(a.Barrier, r)
 	case barrier.Commit:
 		c.setDeadline(a.Barrier, commitOverdue(id))
-		c.config.Send(&wire.Command{Command: &wire.Command_Commit{Commit: id}})
+		c.config.Send(&wire.Command{Command: &wire.Command_Commit{Commit: &wire.Commit{Checkpoint: id, Sources: c.current.sources}}})
 	case barrier.Seal:
 		c.config.Observer.Committed(id)
 		return c.machine.Sealed(id, r.seal())
@@ -75,6 +75,9 @@ func (c *Coordinator) complete(b barrier.Barrier, r *request) []barrier.Action {
 	}
 	if err == nil {
 		c.config.Observer.Completed(checkpoint)
+		for _, uid := range c.config.Listeners {
+			c.current.sources = append(c.current.sources, checkpoint.Operator(uid))
+		}
 		if r != nil {
 			r.err = r.export.Write(checkpoint)
 			if r.written = r.err == nil; r.written {

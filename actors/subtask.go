@@ -12,6 +12,7 @@ import (
 	"github.com/weir-io/weir/internal/graph"
 	"github.com/weir-io/weir/internal/operator"
 	"github.com/weir-io/weir/internal/wire"
+	"github.com/weir-io/weir/savepoint"
 )
 
 // linger is the longest that a record waits in a batch that is not full.
@@ -21,7 +22,7 @@ const linger = 4 * time.Millisecond
 type (
 	trigger  barrier.Barrier
 	release  uint64
-	commit   uint64
+	commit   struct{ *wire.Commit }
 	lingered struct{}
 	woken    struct{}
 	// announcement has a source hold the watermark for splits that its reader is about to get.
@@ -47,8 +48,9 @@ type subtask struct {
 	links   [][]*outChannel // the same, by the vertex's output and then by receiver
 	backlog int             // deliveries that wait for credit; the subtask takes no input meanwhile
 
-	feeder *feeder // of a source
-	fed    []fed
+	feeder   *feeder // of a source
+	fed      []fed
+	notified <-chan struct{} // closed once its reader has heard of the last checkpoint
 
 	owed     *inChannel      // the channel of the batch that the chain is at
 	aligned  barrier.Barrier // that the chain is getting ready for
@@ -104,10 +106,22 @@ func (s *subtask) handle(c actor.Context) error {
 	case release:
 		s.release(uint64(m))
 	case commit:
-		if err := s.chain.Commit(uint64(m)); err != nil {
-			return err
-		}
-		s.attempt.report(&wire.Event{Event: &wire.Event_Committed{Committed: &wire.Committed{Checkpoint: uint64(m), Subtask: uint32(s.number)}}})
+		return s.commit(m.Commit)
+	}
+	return nil
+}
+
+func (s *subtask) commit(c *wire.Commit) error {
+	if err := s.chain.Commit(c.Checkpoint); err != nil {
+		return err
+	}
+	done := func() {
+		s.attempt.report(&wire.Event{Event: &wire.Event_Committed{Committed: &wire.Committed{Checkpoint: c.Checkpoint, Subtask: uint32(s.number)}}})
+	}
+	if s.listens() {
+		s.notify(saved{&savepoint.Snapshot{Metadata: &wire.Metadata{Operators: c.Sources}}}, done)
+	} else {
+		done()
 	}
 	return nil
 }

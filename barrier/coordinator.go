@@ -73,6 +73,14 @@ func (c *Coordinator) Tick() []Action {
 	return c.Request(Request{})
 }
 
+// Want asks for a checkpoint that begins after now. Any that is waiting will do.
+func (c *Coordinator) Want() []Action {
+	if len(c.waiting) > 0 || c.over {
+		return nil
+	}
+	return c.Request(Request{})
+}
+
 // Request asks for a checkpoint as soon as those before it are over.
 func (c *Coordinator) Request(r Request) []Action {
 	c.waiting = append(c.waiting, r)

@@ -1,10 +1,8 @@
 package jobs
 
 import (
-	"context"
 	"fmt"
 
-	"github.com/weir-io/weir/internal/codec"
 	"github.com/weir-io/weir/internal/graph"
 	"github.com/weir-io/weir/internal/operator"
 )
@@ -41,11 +39,16 @@ func From[T, P any](j *Job, uid string, source Source[T, P], options ...SourceOp
 		j.Refuse(fmt.Errorf("%s: the rate, %d, is negative", id, o.rate))
 	}
 	positions := codecFor[P](j, id, "positions")
+	state := operator.Stored{Name: operator.SplitsState, Kind: operator.SplitsKind, Value: positions.Schema()}
+	splitter := encodingSplitter[T, P]{Source: source, positions: positions}
+	if topical, ok := source.(Topical[P]); ok {
+		state.Topics, splitter.topical = topical.Topics(), topical
+	}
 	return outputOf[T](j.add(&graph.Node{
-		Identity: id, Role: graph.Source, Stateful: true, Sides: []operator.Side{sideOfType[Rejected](operator.RejectedSide)},
-		States: []operator.Stored{{Name: operator.SplitsState, Kind: operator.SplitsKind, Value: positions.Schema()}},
+		Identity: id, Role: graph.Source, Stateful: true, States: []operator.Stored{state},
+		Sides: []operator.Side{sideOfType[Rejected](operator.RejectedSide)},
 		Spec: &operator.Source[T, Rejected]{
-			Splitter: source, Output: codecFor[T](j, id, "records"), Pace: operator.Pace{PerSecond: o.rate},
+			Splitter: splitter, Output: codecFor[T](j, id, "records"), Pace: operator.Pace{PerSecond: o.rate},
 			Skip: o.skip, AsRejected: func(r operator.Rejected) Rejected { return Rejected(r) },
 			Open: func(env *operator.Env) (operator.Reader[T], error) {
 				reader, err := source.Open(env.Context, taskOf(env, uid))
@@ -53,34 +56,4 @@ func From[T, P any](j *Job, uid string, source Source[T, P], options ...SourceOp
 			},
 		},
 	}))
-}
-
-// encodingReader hides the type of a reader's positions from the engine.
-type encodingReader[T, P any] struct {
-	Reader[T, P]
-	positions *codec.Codec[P]
-	batch     Batch[T, P]
-}
-
-func (r *encodingReader[T, P]) Add(ctx context.Context, id string, position []byte) error {
-	split := Split[P]{ID: id, Restored: position != nil}
-	if split.Restored {
-		if err := r.positions.Decode(position, &split.Position); err != nil {
-			return Permanent(fmt.Errorf("position of split %q: %w", id, err))
-		}
-	}
-	return r.Reader.Add(ctx, split)
-}
-
-func (r *encodingReader[T, P]) Read(ctx context.Context, limit int, b *operator.SourceBatch[T]) error {
-	r.batch = Batch[T, P]{Limit: limit, Records: b.Records}
-	if err := r.Reader.Read(ctx, &r.batch); err != nil {
-		return err
-	}
-	position, err := r.positions.Append([]byte{}, &r.batch.Position)
-	*b = operator.SourceBatch[T]{Split: r.batch.Split, Records: r.batch.Records, Position: position, Finished: r.batch.Finished, Backlog: r.batch.Backlog}
-	for _, rejected := range r.batch.Rejected {
-		b.Rejected = append(b.Rejected, operator.Rejected(rejected))
-	}
-	return Permanent(err)
 }

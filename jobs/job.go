@@ -32,5 +32,5 @@ func codecFor[T any](j *Job, id operator.Identity, what string) *codec.Codec[T] 
 }
 
 func taskOf(env *operator.Env, uid string) Task {
-	return Task{JobID: env.JobID, Attempt: env.Attempt, UID: uid, Subtask: env.Subtask, Parallelism: env.Parallelism}
+	return Task{JobID: env.JobID, JobName: env.JobName, Attempt: env.Attempt, UID: uid, Subtask: env.Subtask, Parallelism: env.Parallelism}
 }

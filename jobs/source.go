@@ -15,6 +15,19 @@ type Source[T, P any] interface {
 	Open(ctx context.Context, task Task) (Reader[T, P], error)
 }
 
+// Topical is a Source whose splits belong to topics, or streams, that the job
+// names. The id of each split begins with its topic and a slash. A restore says
+// which topics are new, and refuses to lose the positions in one that is gone.
+type Topical[P any] interface {
+	// Topics does no I/O.
+	Topics() []string
+
+	// Begin says where to begin the given splits, which are those of the topics
+	// that the job has not read before. weir takes a checkpoint of the answer at
+	// once. A split that appears later in a topic is not asked about.
+	Begin(ctx context.Context, splits []string) (map[string]P, error)
+}
+
 // Reader reads the splits of one subtask. Its methods are never called at the
 // same time, and run beside the subtask, so waiting in them delays no checkpoint.
 type Reader[T, P any] interface {
@@ -33,12 +46,21 @@ type Reader[T, P any] interface {
 	Close() error
 }
 
+// CheckpointListener is a Reader that hears how far its source is safely read.
+type CheckpointListener[P any] interface {
+	// Checkpointed gives the positions of all the source's splits, other readers'
+	// too, in a completed checkpoint: first the one that the attempt began from, if
+	// any, and then each newer one. It may be called during Add or Read. It has
+	// five seconds, and its error is only logged.
+	Checkpointed(ctx context.Context, positions map[string]P) error
+}
+
 // Split is a part of a source, as handed to its reader.
 type Split[P any] struct {
 	ID string
 	// Position is where to go on reading. It is the zero value unless Restored.
 	Position P
-	// Restored says that a snapshot held a position for this split.
+	// Restored says that a snapshot, or Topical.Begin, gave this split a position.
 	Restored bool
 }
 
@@ -51,6 +73,9 @@ type Batch[T, P any] struct {
 	// Records belong to the job once Read returns: they must share no memory
 	// that the reader goes on changing. There may be none, if only the position moves.
 	Records []T
+	// Offsets may give each record a number that is its own within the split, such
+	// as its line. Errors and --skip use them. Without them records count from 1.
+	Offsets []int64
 	// Position is the place just after these records, where a restore resumes.
 	Position P
 	// Rejected are the records before Position that could not be decoded. They
@@ -62,6 +87,8 @@ type Batch[T, P any] struct {
 	// Backlog says that other splits have records waiting for their turn, so that
 	// the time this Read took brings none closer to being idle.
 	Backlog bool
+	// Checkpoint asks for a checkpoint that covers this batch, without waiting for the interval.
+	Checkpoint bool
 }
 
 // Rejected is a record that a source could not use.
@@ -71,4 +98,6 @@ type Rejected struct {
 	Position string `json:"position"`
 	Bytes    []byte `json:"bytes"`
 	Cause    string `json:"cause"`
+	// ID names the record within its split, as an offset would. Without one, --skip cannot pass it.
+	ID string `json:"id,omitempty"`
 }

@@ -4,6 +4,8 @@ package jobs
 type Task struct {
 	// JobID is the job's 32 hex digits. A job restored from a snapshot has a new id.
 	JobID string
+	// JobName is what --name gave, or "". It outlasts the id.
+	JobName string
 	// Attempt is 1 when the job starts and grows with each restart.
 	Attempt uint64
 	// UID is the operator's UID, or "" for a stateless operator.

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/weir-io/weir/internal/codec"
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/wire"
@@ -18,7 +16,7 @@ import (
 type Consent struct {
 	// DropUnclaimed gives up all state that the job has no place for.
 	DropUnclaimed bool
-	// Drop gives up each UID, UID/STATE or UID/SPLIT, whether or not the job has a place for it.
+	// Drop gives up each UID, UID/STATE, UID/TOPIC or UID/SPLIT, whether or not the job has a place for it.
 	Drop         []string
 	AllowDrained bool
 	// ResetWatermarks starts event time anew, so that windows which have fired may fire again.
@@ -38,9 +36,10 @@ const (
 // Change is the fate of one state, or of one split of a source.
 type Change struct {
 	UID, State string
-	Split      string
-	Fate       Fate
-	Entries    uint64
+	// Split or Topic is set if the change is to that part of a source's state alone.
+	Split, Topic string
+	Fate         Fate
+	Entries      uint64
 }
 
 func (c Change) String() string {
@@ -48,6 +47,10 @@ func (c Change) String() string {
 	switch {
 	case c.Split != "":
 		return fmt.Sprintf("split %q of operator %q: %s", c.Split, c.UID, c.Fate)
+	case c.Topic != "" && c.Fate == New:
+		return fmt.Sprintf("topic %q of operator %q: new, and read from its start position", c.Topic, c.UID)
+	case c.Topic != "":
+		return fmt.Sprintf("topic %q of operator %q: %s", c.Topic, c.UID, c.Fate)
 	case c.Fate == New:
 		return fmt.Sprintf("%s: %s", what, c.Fate)
 	}
@@ -110,12 +113,6 @@ func NewPlan(from *Snapshot, job []*wire.Operator, consent Consent) (*Plan, erro
 	return p, fault.Permanent(errors.Join(p.refusals...))
 }
 
-func hasTimedSplit(o *wire.Operator) bool {
-	return slices.ContainsFunc(o.States, func(s *wire.State) bool {
-		return slices.ContainsFunc(s.Items, func(split *wire.Item) bool { return split.Watermark != nil })
-	})
-}
-
 // ownerOf returns the name of the state whose write times s holds.
 func ownerOf(s *wire.State) string { return path.Dir(s.Name) }
 
@@ -173,7 +170,7 @@ func (p *Plan) place(saved, now *wire.Operator, job []*wire.Operator) {
 		case mismatch(s, wanted) != "":
 			p.refuse("%s: %s; keep it as it was, or give the state up with --drop %q", what, mismatch(s, wanted), name)
 		default:
-			s = p.adjustSplits(saved.Uid, s)
+			s = p.placeSplits(saved.Uid, s, wanted)
 			kept.States = append(kept.States, s)
 			change.Fate, change.Entries = Restored, entriesOf(s)
 			if s.Key != nil {
@@ -241,22 +238,4 @@ func mismatch(saved, now *wire.State) string {
 		}
 	}
 	return codec.Difference(schemaOf(saved.Value), schemaOf(now.Value))
-}
-
-func (p *Plan) adjustSplits(uid string, s *wire.State) *wire.State {
-	if s.Kind != wire.State_SPLITS || len(p.consent.Drop) == 0 && !p.consent.ResetWatermarks {
-		return s
-	}
-	s = proto.CloneOf(s)
-	s.Items = slices.DeleteFunc(s.Items, func(split *wire.Item) bool {
-		if p.consent.ResetWatermarks {
-			split.Watermark = nil
-		}
-		dropped := p.drops(uid + "/" + split.Id)
-		if dropped {
-			p.Changes = append(p.Changes, Change{UID: uid, State: s.Name, Split: split.Id, Fate: Dropped, Entries: 1})
-		}
-		return dropped
-	})
-	return s
 }

@@ -46,6 +46,7 @@ func runFlags() []cli.Flag {
 		&cli.IntFlag{Name: "checkpoints-retained", Value: 1, Usage: "keep the newest `N` checkpoints"},
 		&cli.StringFlag{Name: "savepoint-dir", Usage: "put savepoints in `LOCATION` when no folder is given", DefaultText: "beside the checkpoints"},
 		&cli.StringFlag{Name: "restarts", Value: "10", Usage: "allow `N|unlimited` restarts with no completed checkpoint between them"},
+		&cli.StringSliceFlag{Name: "skip", KeepSpace: true, Usage: "pass over the record at `UID:SPLIT:POSITION`, as a job's error suggests; repeatable"},
 	}
 }
 
@@ -58,7 +59,7 @@ func (in *invocation) spec() (node.Spec, error) {
 		Backend: f.backend(), StateMemory: f.size("state-memory"), WorkDir: f.folder("work-dir"),
 		CheckpointDir: f.location("checkpoint-dir"), SavepointDir: f.location("savepoint-dir"),
 		CheckpointInterval: f.duration("checkpoint-interval"), CheckpointTimeout: f.duration("checkpoint-timeout"),
-		CheckpointsRetained: f.count("checkpoints-retained", 10_000), Restarts: f.restarts(),
+		CheckpointsRetained: f.count("checkpoints-retained", 10_000), Restarts: f.restarts(), Skips: in.StringSlice("skip"),
 		Restore: f.location("fromSavepoint"), AllowDuplicates: in.Bool("allow-duplicates"), AssumeCommitted: in.Bool("assume-committed"),
 		Consent: savepoint.Consent{
 			DropUnclaimed: in.Bool("allowNonRestoredState"), Drop: in.StringSlice("drop"),

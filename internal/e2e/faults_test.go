@@ -169,7 +169,7 @@ func TestMalformedRecordsCanBeSkippedAndCounted(t *testing.T) {
 	for i, bad := range []string{`{"user":"ann"}`, `{"user":`, "\x00\xff"} {
 		u.appendTo(fmt.Sprintf("events/events-%d.jsonl", i), bad+"\n")
 	}
-	u.mustSucceed(f.finish("user-totals --skip-malformed"), "3 malformed records were skipped")
+	u.mustSucceed(f.finish("user-totals --skip-malformed"), "3 records were skipped")
 	if job := u.newestJob(); job.RecordsSkipped != 3 || job.RecordsIn != 2*f.portion {
 		t.Fatalf("the job read %d records and skipped %d", job.RecordsIn, job.RecordsSkipped)
 	}

@@ -60,6 +60,9 @@ func (a *attempt) start(choose func(*attempt) error) error {
 		return err
 	}
 	a.declared, a.deploy = event.GetDeclared().GetOperators(), j.newDeploy(number)
+	if err := checkSkips(spec.Skips, a.declared); err != nil {
+		return err
+	}
 	if err := choose(a); err != nil {
 		return err
 	}
@@ -73,7 +76,7 @@ func (a *attempt) start(choose func(*attempt) error) error {
 	for _, warning := range event.GetDeployed().GetWarnings() {
 		a.notes = append(a.notes, "warning: "+warning)
 	}
-	a.run(int(event.GetDeployed().GetSubtasks()))
+	a.run(event.GetDeployed())
 	return nil
 }
 
@@ -81,7 +84,7 @@ func (j *Job) newDeploy(attempt uint64) *wire.Deploy {
 	d := &wire.Deploy{
 		JobId: j.ID(), Attempt: attempt, KeyGroups: j.metadata.KeyGroups, Checkpoints: j.ledger.Folder().String(),
 		Backend: j.spec.Backend, StateMemory: j.spec.StateMemory, WorkDir: filepath.Join(j.workDir, strconv.FormatUint(attempt, 10)),
-		Covered: map[string]uint64{}, Abandoned: map[string]uint64{},
+		Skips: j.spec.Skips, Covered: map[string]uint64{}, Abandoned: map[string]uint64{},
 	}
 	for _, ancestor := range j.metadata.Ancestors {
 		d.Covered[ancestor.JobId] = ancestor.Checkpoint
@@ -93,7 +96,7 @@ func (j *Job) newDeploy(attempt uint64) *wire.Deploy {
 }
 
 // run lets the records flow.
-func (a *attempt) run(subtasks int) {
+func (a *attempt) run(deployed *wire.Deployed) {
 	j := a.job
 	for _, note := range a.notes {
 		j.log.printf("%s", note)
@@ -110,7 +113,7 @@ func (a *attempt) run(subtasks int) {
 	metadata := proto.CloneOf(j.metadata)
 	metadata.Operators = a.declared
 	a.coordinator = actors.StartCoordinator(actors.CoordinatorConfig{
-		Ledger: j.ledger, Job: metadata, Subtasks: subtasks, Send: a.worker.send, Observer: a,
+		Ledger: j.ledger, Job: metadata, Subtasks: int(deployed.GetSubtasks()), Listeners: deployed.GetListeners(), Send: a.worker.send, Observer: a,
 		Interval: j.spec.CheckpointInterval, Timeout: j.spec.CheckpointTimeout,
 	})
 	j.record(func(s *Status) { s.State, j.coordinator = Running, a.coordinator })

@@ -9,8 +9,12 @@ package node
 import (
 	"crypto/rand"
 	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 
+	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/savepoint"
 )
@@ -33,6 +37,8 @@ type Spec struct {
 	CheckpointsRetained                   int
 	// Restarts is how many are allowed with no completed checkpoint between them, or Unlimited.
 	Restarts int
+	// Skips are the records to pass over, each as UID:SPLIT:POSITION.
+	Skips []string
 
 	// Restore is the location of a snapshot, or "".
 	Restore                          string
@@ -47,4 +53,17 @@ func newID() string {
 	var id [16]byte
 	rand.Read(id[:])
 	return hex.EncodeToString(id[:])
+}
+
+func checkSkips(skips []string, job []*wire.Operator) error {
+	for _, skip := range skips {
+		named := func(o *wire.Operator) bool {
+			rest, ok := strings.CutPrefix(skip, o.Uid+":")
+			return ok && strings.Contains(strings.Trim(rest, ":"), ":") && len(o.States) > 0 && o.States[0].Kind == wire.State_SPLITS
+		}
+		if !slices.ContainsFunc(job, named) {
+			return fault.Usage.Wrap(fault.Permanent(fmt.Errorf("--skip %q is not UID:SPLIT:POSITION with the UID of one of the job's sources; copy it from the job's error", skip)))
+		}
+	}
+	return nil
 }

@@ -85,7 +85,7 @@ func (j *Job) finish(cause error, restored bool) {
 	})
 	status := j.Status()
 	if status.RecordsSkipped > 0 {
-		j.log.printf("warning: %d malformed records were skipped", status.RecordsSkipped)
+		j.log.printf("warning: %d records were skipped", status.RecordsSkipped)
 	}
 	if status.RecordsLate > 0 {
 		j.log.printf("warning: %d records came too late for their windows", status.RecordsLate)

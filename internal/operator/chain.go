@@ -21,7 +21,7 @@ import (
 // Env is what a chain is given by the worker that runs it.
 type Env struct {
 	Context              context.Context
-	JobID                string
+	JobID, JobName       string
 	Attempt              uint64
 	Subtask, Parallelism int
 	Groups               keygroups.Space
@@ -36,6 +36,12 @@ type Env struct {
 	Backlogged func() bool
 	// Wake has Work called soon. Any goroutine may call it.
 	Wake func()
+	// WantCheckpoint asks for a checkpoint soon, and Warn writes to the job's log.
+	WantCheckpoint func()
+	Warn           func(string)
+	Origins        *Origins
+	// Skips are the arguments of --skip.
+	Skips []string
 }
 
 // Identity names an operator. UID is empty if it has no state.
@@ -65,9 +71,10 @@ type Counts struct {
 
 // Chain is the operators of one subtask.
 type Chain struct {
-	time int64    // of the record or timer in hand
-	out  progress // what the next chains may be told
-	err  error
+	time   int64    // of the record or timer in hand
+	origin origin   // of the record in hand
+	out    progress // what the next chains may be told
+	err    error
 	// running is the operator that a panic is laid to: the head, or the step that it has called.
 	running *Identity
 
@@ -92,7 +99,13 @@ func NewChain(env Env, inlets []Inlet) *Chain {
 
 // fail notes an error of an operator on the current record or key.
 func (c *Chain) fail(id Identity, err error) {
-	if place := c.head.place(); place != "" && c.err == nil {
+	if c.err != nil {
+		return
+	}
+	if !errors.Is(err, store.ErrBroken) {
+		err = c.Origins.blame(c.origin, err)
+	}
+	if place := c.head.place(); place != "" {
 		c.err = fmt.Errorf("%s, %s: %w", id, place, err)
 	}
 	c.failAnywhere(id, err)

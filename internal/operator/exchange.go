@@ -26,7 +26,7 @@ type Route interface {
 
 // batchLen is the number of elements of type E in a full batch.
 func batchLen[E any](c *Chain) int {
-	return min(max(c.BatchBytes/(int(reflect.TypeFor[E]().Size())+8), 4), 4096)
+	return min(max(c.BatchBytes/(int(reflect.TypeFor[E]().Size())+16), 4), 4096)
 }
 
 // batch is rows of type R on one channel.
@@ -43,7 +43,7 @@ func (b *batch[R]) release() {
 	if b.weight > 0 {
 		clear(b.rows) // so that a spare batch keeps nothing alive
 	}
-	b.rows, b.hashes, b.times, b.marks = b.rows[:0], b.hashes[:0], b.times[:0], b.marks[:0]
+	b.rows, b.hashes, b.origins, b.times, b.marks = b.rows[:0], b.hashes[:0], b.origins[:0], b.times[:0], b.marks[:0]
 	b.spare.Put(b)
 }
 
@@ -102,6 +102,7 @@ func (o *outbox[R]) tell(l *lane[R]) {
 
 func (o *outbox[R]) add(receiver int, row R) {
 	b := o.stamp(receiver)
+	b.origins = append(b.origins, o.chain.origin)
 	if b.rows = append(b.rows, row); len(b.rows) == b.review {
 		o.review(receiver)
 	}

@@ -17,13 +17,14 @@ type Feed struct {
 	splits   map[string]*split
 	frontier frontier
 
-	id    Identity
-	open  func() error
-	add   func(split string, position []byte) error
-	read  func() (reading, error)
-	close func() error
-	pace  *Pace
-	added map[string]bool
+	id       Identity
+	open     func() error
+	add      func(split string, position []byte) error
+	read     func() (reading, error)
+	close    func() error
+	listener Listener
+	pace     *Pace
+	added    map[string]bool
 
 	// IdleAfter is how long a split may give nothing before it holds the watermark no more, or 0.
 	IdleAfter time.Duration
@@ -69,6 +70,9 @@ func (f *Feed) Open(splits []Item) error {
 	}
 	return nil
 }
+
+// Listener returns that of an open reader, or nil.
+func (f *Feed) Listener() Listener { return f.listener }
 
 // Add gives the reader another split.
 func (f *Feed) Add(split Item) error {

@@ -14,9 +14,10 @@ type Batch interface {
 
 // envelope is the part of a batch that does not depend on the type of its records.
 type envelope struct {
-	length int
-	times  []int64 // of the records, or empty if they have none
-	marks  []mark
+	length  int
+	times   []int64 // of the records, or empty if they have none
+	marks   []mark
+	origins []origin
 }
 
 // mark is a channel's progress from some record of a batch on.
@@ -171,6 +172,7 @@ func (c *Chain) takeSome() bool {
 	from := c.taken
 	c.time = StartOfTime
 	c.taken = c.head.take(in, c.batch, from, to)
+	c.origin = noOrigin
 	return c.taken > from
 }
 

@@ -89,7 +89,7 @@ func (h *keyedHead[C, K, In]) processRows(b *batch[row[K, In]], from, to int) in
 			state.Warm(b.hashes[ahead:min(ahead+store.WarmAtOnce, len(b.hashes))])
 		}
 		r := &b.rows[i]
-		h.scope.key = &r.key
+		h.scope.key, chain.origin = &r.key, b.origins[i]
 		if isWord {
 			state.SelectWord(b.hashes[i], keys.Word(&r.key))
 		} else {

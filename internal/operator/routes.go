@@ -56,7 +56,7 @@ func (r *ByKey[K, T]) Sender(c *Chain, receiver Identity, out Outlet) Port {
 		if b == nil || s.Timed {
 			b = s.stamp(receiver)
 		}
-		b.hashes, b.rows = append(b.hashes, hash), append(b.rows, row[K, T]{s.key, record})
+		b.hashes, b.origins, b.rows = append(b.hashes, hash), append(b.origins, c.origin), append(b.rows, row[K, T]{s.key, record})
 		if len(b.rows) == b.review {
 			s.review(receiver)
 		}
@@ -121,6 +121,7 @@ func (h plainHead[T]) take(_ *Inlet, offered Batch, from, to int) int {
 		if len(b.times) > 0 {
 			h.chain.time = b.times[i]
 		}
+		h.chain.origin = b.origins[i]
 		h.next(b.rows[i])
 	}
 	return to

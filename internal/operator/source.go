@@ -2,26 +2,31 @@ package operator
 
 import (
 	"context"
-	"fmt"
 	"reflect"
 	"sync"
 	"time"
 
 	"github.com/weir-io/weir/internal/codec"
-	"github.com/weir-io/weir/internal/fault"
 )
 
 // Splitter is a Spec that is a source.
 type Splitter interface {
 	// Splits lists the splits that exist now, and says whether more may appear.
 	Splits(ctx context.Context) (ids []string, more bool, err error)
+	// Begin returns the start positions of splits of new topics.
+	Begin(ctx context.Context, splits []string) (map[string][]byte, error)
 }
+
+// Listener hears the positions of a source's splits in a completed checkpoint.
+type Listener func(ctx context.Context, splits []Item) error
 
 // Reader is one subtask's reader of a source, with positions encoded.
 type Reader[T any] interface {
 	// Add takes a split. Its position is nil unless it is restored.
 	Add(ctx context.Context, split string, position []byte) error
 	Read(ctx context.Context, limit int, b *SourceBatch[T]) error
+	// Listener returns nil if the reader has none.
+	Listener() Listener
 	Close() error
 }
 
@@ -29,18 +34,19 @@ type Reader[T any] interface {
 type Rejected struct {
 	Split, Position string
 	Bytes           []byte
-	Cause           string
+	Cause, ID       string
 }
 
 // SourceBatch is consecutive records of one split, and the position after them.
 type SourceBatch[T any] struct {
 	envelope
-	Split             string
-	Records           []T
-	Rejected          []Rejected
-	Position          []byte
-	Finished, Backlog bool
-	spare             *sync.Pool
+	Split                         string
+	Records                       []T
+	Rejected                      []Rejected
+	Position                      []byte
+	Offsets                       []int64
+	Finished, Backlog, Checkpoint bool
+	spare                         *sync.Pool
 }
 
 func (b *SourceBatch[T]) release() {
@@ -77,7 +83,7 @@ func (s *Source[T, R]) Build(c *Chain, id Identity, consumers Consumers) Port {
 	var reader Reader[T]
 	f.open = func() (err error) {
 		if reader, err = s.Open(&c.Env); err == nil {
-			f.close = reader.Close
+			f.close, f.listener = reader.Close, reader.Listener()
 		}
 		return err
 	}
@@ -92,7 +98,7 @@ func (s *Source[T, R]) Build(c *Chain, id Identity, consumers Consumers) Port {
 		if !ok {
 			b = &SourceBatch[T]{Records: make([]T, 0, most)}
 		}
-		*b = SourceBatch[T]{Records: b.Records[:0]}
+		*b = SourceBatch[T]{Records: b.Records[:0], Offsets: b.Offsets[:0]}
 		err := reader.Read(c.Context, limit, b)
 		if b.spare = &s.spare; err != nil || b.Split == "" && len(b.Records)+len(b.Rejected) == 0 {
 			b.release()
@@ -117,92 +123,3 @@ func (b *SourceBatch[T]) Sealed() Batch {
 	b.length = 1
 	return b
 }
-
-type sourceHead[T, R any] struct {
-	*Source[T, R]
-	chain    *Chain
-	feed     *Feed
-	next     func(T)
-	rejected func(R)
-
-	split *split // in hand
-	index int
-}
-
-func (h *sourceHead[T, R]) take(_ *Inlet, offered Batch, _, to int) int {
-	if quiet, ok := offered.(*quietSplits); ok {
-		h.feed.markIdle(quiet.ids...)
-		return to
-	}
-	b, c := offered.(*SourceBatch[T]), h.chain
-	s := h.feed.hold(b.Split)
-	if h.split = s; h.TimeOf != nil {
-		h.takeTimed(b.Records)
-	} else {
-		for h.index = 0; h.index < len(b.Records); h.index++ {
-			if h.next(b.Records[h.index]); c.err != nil {
-				return to
-			}
-		}
-	}
-	h.split = nil
-	for _, r := range b.Rejected {
-		r.Split = b.Split
-		h.reject(r)
-	}
-	s.position, s.records = b.Position, s.records+uint64(len(b.Records))
-	if c.Counts.Read.Add(uint64(len(b.Records))); b.Finished {
-		h.feed.markIdle(b.Split)
-	}
-	return to
-}
-
-// takeTimed moves the watermark after each record, so that the record itself is judged by the one before.
-func (h *sourceHead[T, R]) takeTimed(records []T) {
-	c, s, horizon := h.chain, h.split, int64(EndOfTime)
-	if h.MaxAhead > 0 {
-		horizon = Later(c.Now(), h.MaxAhead)
-	}
-	for h.index = 0; h.index < len(records) && c.err == nil; h.index++ {
-		t := h.TimeOf(records[h.index])
-		if t > horizon {
-			h.rejectAhead(records[h.index], t)
-			continue
-		}
-		c.time = t
-		h.next(records[h.index])
-		if watermark := Later(t, -h.Delay-1); watermark > s.input.watermark {
-			h.feed.move(s, progress{watermark: watermark})
-		}
-	}
-}
-
-func (h *sourceHead[T, R]) rejectAhead(record T, t int64) {
-	h.reject(Rejected{
-		Split: h.split.id, Position: fmt.Sprintf("%s: record %d", h.split.id, h.ordinal()), Bytes: fmt.Appendf(nil, "%+v", record),
-		Cause: fmt.Sprintf("its time, %s, is more than %s ahead of the clock, and would make the records after it late",
-			time.UnixMilli(t).UTC().Format(time.RFC3339), time.Duration(h.MaxAhead)*time.Millisecond),
-	})
-}
-
-func (h *sourceHead[T, R]) reject(r Rejected) {
-	switch h.chain.Counts.Rejected.Add(1); {
-	case h.rejected != nil:
-		h.chain.untimed()
-		h.rejected(h.AsRejected(r))
-	case !h.Skip:
-		h.chain.failAnywhere(h.feed.id, fault.Permanent(fmt.Errorf("%s: %s; mend or remove the record", r.Position, r.Cause)))
-	}
-}
-
-func (h *sourceHead[T, R]) ordinal() uint64 { return h.split.records + uint64(h.index) + 1 }
-
-func (h *sourceHead[T, R]) place() string {
-	if h.split == nil {
-		return ""
-	}
-	return fmt.Sprintf("record %d of split %q of %q", h.ordinal(), h.split.id, h.feed.id.UID)
-}
-
-func (*sourceHead[T, R]) advance(progress) bool { return false }
-func (*sourceHead[T, R]) waiting() bool         { return false }

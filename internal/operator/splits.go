@@ -6,6 +6,14 @@ type split struct {
 	position []byte // nil until there is one
 	records  uint64
 	input    *input
+	origin   origin
+	skips    map[string]bool // the positions that --skip names
+}
+
+func (f *Feed) newSplit(id string, p progress) *split {
+	s := &split{id: id, input: f.frontier.add(p), origin: f.chain.Origins.add(f.id.UID, id), skips: skipsOf(f.chain.Skips, f.id.UID, id)}
+	f.splits[id] = s
+	return s
 }
 
 // Resume is the part of Open that needs no reader.
@@ -14,7 +22,8 @@ func (f *Feed) Resume(splits []Item) {
 		if item.Value == nil {
 			item.Watermark = StartOfTime
 		}
-		f.splits[item.ID] = &split{id: item.ID, position: item.Value, records: item.Records, input: f.frontier.add(progress{watermark: item.Watermark})}
+		s := f.newSplit(item.ID, progress{watermark: item.Watermark})
+		s.position, s.records = item.Value, item.Records
 	}
 	f.publish()
 }
@@ -30,8 +39,7 @@ func (f *Feed) Hold(ids []string) {
 func (f *Feed) hold(id string) *split {
 	s := f.splits[id]
 	if s == nil {
-		s = &split{id: id, input: f.frontier.add(noProgress)}
-		f.splits[id] = s
+		s = f.newSplit(id, noProgress)
 	}
 	f.move(s, noProgress)
 	return s

@@ -35,6 +35,8 @@ type Stored struct {
 	Key, Sub, Value *codec.Schema
 	// Setting is what gives the entries their meaning, such as a window's size. A restore refuses another.
 	Setting string
+	// Topics are those that a source's splits belong to, if it has any.
+	Topics []string
 }
 
 // State declares a state of an operator. Its address is its identity.

@@ -119,7 +119,7 @@ func (x Failed_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Failed_Kind.Descriptor instead.
 func (Failed_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_control_proto_rawDescGZIP(), []int{12, 0}
+	return file_control_proto_rawDescGZIP(), []int{13, 0}
 }
 
 // Command goes to a worker. An attempt is declare, deploy, start, any number of checkpoints, and close.
@@ -221,13 +221,13 @@ func (x *Command) GetRelease() uint64 {
 	return 0
 }
 
-func (x *Command) GetCommit() uint64 {
+func (x *Command) GetCommit() *Commit {
 	if x != nil {
 		if x, ok := x.Command.(*Command_Commit); ok {
 			return x.Commit
 		}
 	}
-	return 0
+	return nil
 }
 
 func (x *Command) GetClose() *Empty {
@@ -265,7 +265,7 @@ type Command_Release struct {
 }
 
 type Command_Commit struct {
-	Commit uint64 `protobuf:"varint,6,opt,name=commit,oneof"`
+	Commit *Commit `protobuf:"bytes,6,opt,name=commit,oneof"`
 }
 
 type Command_Close struct {
@@ -299,6 +299,7 @@ type Event struct {
 	//	*Event_Exhausted
 	//	*Event_Progress
 	//	*Event_Failed
+	//	*Event_Wanted
 	Event         isEvent_Event `protobuf_oneof:"event"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -413,6 +414,15 @@ func (x *Event) GetFailed() *Failed {
 	return nil
 }
 
+func (x *Event) GetWanted() *Empty {
+	if x != nil {
+		if x, ok := x.Event.(*Event_Wanted); ok {
+			return x.Wanted
+		}
+	}
+	return nil
+}
+
 type isEvent_Event interface {
 	isEvent_Event()
 }
@@ -450,6 +460,11 @@ type Event_Failed struct {
 	Failed *Failed `protobuf:"bytes,8,opt,name=failed,oneof"`
 }
 
+type Event_Wanted struct {
+	// A source asks for a checkpoint.
+	Wanted *Empty `protobuf:"bytes,9,opt,name=wanted,oneof"`
+}
+
 func (*Event_Declared) isEvent_Event() {}
 
 func (*Event_Deployed) isEvent_Event() {}
@@ -465,6 +480,8 @@ func (*Event_Exhausted) isEvent_Event() {}
 func (*Event_Progress) isEvent_Event() {}
 
 func (*Event_Failed) isEvent_Event() {}
+
+func (*Event_Wanted) isEvent_Event() {}
 
 type Empty struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -633,6 +650,8 @@ type Deploy struct {
 	Backend     Backend                `protobuf:"varint,4,opt,name=backend,enum=weir.Backend" json:"backend,omitempty"`
 	StateMemory int64                  `protobuf:"varint,5,opt,name=state_memory,json=stateMemory" json:"state_memory,omitempty"`
 	WorkDir     string                 `protobuf:"bytes,6,opt,name=work_dir,json=workDir" json:"work_dir,omitempty"`
+	JobName     string                 `protobuf:"bytes,16,opt,name=job_name,json=jobName" json:"job_name,omitempty"`
+	Skips       []string               `protobuf:"bytes,17,rep,name=skips" json:"skips,omitempty"`
 	// The location of the job's checkpoints, and the one to begin from, or 0.
 	Checkpoints string `protobuf:"bytes,15,opt,name=checkpoints" json:"checkpoints,omitempty"`
 	Restore     uint64 `protobuf:"varint,7,opt,name=restore" json:"restore,omitempty"`
@@ -722,6 +741,20 @@ func (x *Deploy) GetWorkDir() string {
 	return ""
 }
 
+func (x *Deploy) GetJobName() string {
+	if x != nil {
+		return x.JobName
+	}
+	return ""
+}
+
+func (x *Deploy) GetSkips() []string {
+	if x != nil {
+		return x.Skips
+	}
+	return nil
+}
+
 func (x *Deploy) GetCheckpoints() string {
 	if x != nil {
 		return x.Checkpoints
@@ -786,9 +819,11 @@ func (x *Deploy) GetAbandoned() map[string]uint64 {
 }
 
 type Deployed struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Subtasks      uint32                 `protobuf:"varint,1,opt,name=subtasks" json:"subtasks,omitempty"`
-	Warnings      []string               `protobuf:"bytes,2,rep,name=warnings" json:"warnings,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Subtasks uint32                 `protobuf:"varint,1,opt,name=subtasks" json:"subtasks,omitempty"`
+	Warnings []string               `protobuf:"bytes,2,rep,name=warnings" json:"warnings,omitempty"`
+	// The sources whose readers hear of completed checkpoints.
+	Listeners     []string `protobuf:"bytes,3,rep,name=listeners" json:"listeners,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -837,6 +872,67 @@ func (x *Deployed) GetWarnings() []string {
 	return nil
 }
 
+func (x *Deployed) GetListeners() []string {
+	if x != nil {
+		return x.Listeners
+	}
+	return nil
+}
+
+// Commit says that a checkpoint is complete.
+type Commit struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Checkpoint uint64                 `protobuf:"varint,1,opt,name=checkpoint" json:"checkpoint,omitempty"`
+	// What it holds of the listeners.
+	Sources       []*Operator `protobuf:"bytes,2,rep,name=sources" json:"sources,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Commit) Reset() {
+	*x = Commit{}
+	mi := &file_control_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Commit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Commit) ProtoMessage() {}
+
+func (x *Commit) ProtoReflect() protoreflect.Message {
+	mi := &file_control_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Commit.ProtoReflect.Descriptor instead.
+func (*Commit) Descriptor() ([]byte, []int) {
+	return file_control_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Commit) GetCheckpoint() uint64 {
+	if x != nil {
+		return x.Checkpoint
+	}
+	return 0
+}
+
+func (x *Commit) GetSources() []*Operator {
+	if x != nil {
+		return x.Sources
+	}
+	return nil
+}
+
 type Trigger struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Checkpoint uint64                 `protobuf:"varint,1,opt,name=checkpoint" json:"checkpoint,omitempty"`
@@ -848,7 +944,7 @@ type Trigger struct {
 
 func (x *Trigger) Reset() {
 	*x = Trigger{}
-	mi := &file_control_proto_msgTypes[7]
+	mi := &file_control_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -860,7 +956,7 @@ func (x *Trigger) String() string {
 func (*Trigger) ProtoMessage() {}
 
 func (x *Trigger) ProtoReflect() protoreflect.Message {
-	mi := &file_control_proto_msgTypes[7]
+	mi := &file_control_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -873,7 +969,7 @@ func (x *Trigger) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trigger.ProtoReflect.Descriptor instead.
 func (*Trigger) Descriptor() ([]byte, []int) {
-	return file_control_proto_rawDescGZIP(), []int{7}
+	return file_control_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Trigger) GetCheckpoint() uint64 {
@@ -903,7 +999,7 @@ type Acknowledged struct {
 
 func (x *Acknowledged) Reset() {
 	*x = Acknowledged{}
-	mi := &file_control_proto_msgTypes[8]
+	mi := &file_control_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -915,7 +1011,7 @@ func (x *Acknowledged) String() string {
 func (*Acknowledged) ProtoMessage() {}
 
 func (x *Acknowledged) ProtoReflect() protoreflect.Message {
-	mi := &file_control_proto_msgTypes[8]
+	mi := &file_control_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -928,7 +1024,7 @@ func (x *Acknowledged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Acknowledged.ProtoReflect.Descriptor instead.
 func (*Acknowledged) Descriptor() ([]byte, []int) {
-	return file_control_proto_rawDescGZIP(), []int{8}
+	return file_control_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Acknowledged) GetCheckpoint() uint64 {
@@ -962,7 +1058,7 @@ type Declined struct {
 
 func (x *Declined) Reset() {
 	*x = Declined{}
-	mi := &file_control_proto_msgTypes[9]
+	mi := &file_control_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -974,7 +1070,7 @@ func (x *Declined) String() string {
 func (*Declined) ProtoMessage() {}
 
 func (x *Declined) ProtoReflect() protoreflect.Message {
-	mi := &file_control_proto_msgTypes[9]
+	mi := &file_control_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -987,7 +1083,7 @@ func (x *Declined) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Declined.ProtoReflect.Descriptor instead.
 func (*Declined) Descriptor() ([]byte, []int) {
-	return file_control_proto_rawDescGZIP(), []int{9}
+	return file_control_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Declined) GetCheckpoint() uint64 {
@@ -1014,7 +1110,7 @@ type Committed struct {
 
 func (x *Committed) Reset() {
 	*x = Committed{}
-	mi := &file_control_proto_msgTypes[10]
+	mi := &file_control_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1026,7 +1122,7 @@ func (x *Committed) String() string {
 func (*Committed) ProtoMessage() {}
 
 func (x *Committed) ProtoReflect() protoreflect.Message {
-	mi := &file_control_proto_msgTypes[10]
+	mi := &file_control_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1039,7 +1135,7 @@ func (x *Committed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Committed.ProtoReflect.Descriptor instead.
 func (*Committed) Descriptor() ([]byte, []int) {
-	return file_control_proto_rawDescGZIP(), []int{10}
+	return file_control_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Committed) GetCheckpoint() uint64 {
@@ -1068,7 +1164,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_control_proto_msgTypes[11]
+	mi := &file_control_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1080,7 +1176,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_control_proto_msgTypes[11]
+	mi := &file_control_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1093,7 +1189,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_control_proto_rawDescGZIP(), []int{11}
+	return file_control_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Progress) GetRecordsIn() uint64 {
@@ -1129,7 +1225,7 @@ type Failed struct {
 
 func (x *Failed) Reset() {
 	*x = Failed{}
-	mi := &file_control_proto_msgTypes[12]
+	mi := &file_control_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1141,7 +1237,7 @@ func (x *Failed) String() string {
 func (*Failed) ProtoMessage() {}
 
 func (x *Failed) ProtoReflect() protoreflect.Message {
-	mi := &file_control_proto_msgTypes[12]
+	mi := &file_control_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1154,7 +1250,7 @@ func (x *Failed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failed.ProtoReflect.Descriptor instead.
 func (*Failed) Descriptor() ([]byte, []int) {
-	return file_control_proto_rawDescGZIP(), []int{12}
+	return file_control_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Failed) GetKind() Failed_Kind {
@@ -1182,16 +1278,16 @@ var File_control_proto protoreflect.FileDescriptor
 
 const file_control_proto_rawDesc = "" +
 	"\n" +
-	"\rcontrol.proto\x12\x04weir\x1a\x0esnapshot.proto\"\x92\x02\n" +
+	"\rcontrol.proto\x12\x04weir\x1a\x0esnapshot.proto\"\xa0\x02\n" +
 	"\aCommand\x12)\n" +
 	"\adeclare\x18\x01 \x01(\v2\r.weir.DeclareH\x00R\adeclare\x12&\n" +
 	"\x06deploy\x18\x02 \x01(\v2\f.weir.DeployH\x00R\x06deploy\x12#\n" +
 	"\x05start\x18\x03 \x01(\v2\v.weir.EmptyH\x00R\x05start\x12)\n" +
 	"\atrigger\x18\x04 \x01(\v2\r.weir.TriggerH\x00R\atrigger\x12\x1a\n" +
-	"\arelease\x18\x05 \x01(\x04H\x00R\arelease\x12\x18\n" +
-	"\x06commit\x18\x06 \x01(\x04H\x00R\x06commit\x12#\n" +
+	"\arelease\x18\x05 \x01(\x04H\x00R\arelease\x12&\n" +
+	"\x06commit\x18\x06 \x01(\v2\f.weir.CommitH\x00R\x06commit\x12#\n" +
 	"\x05close\x18\a \x01(\v2\v.weir.EmptyH\x00R\x05closeB\t\n" +
-	"\acommand\"\x88\x03\n" +
+	"\acommand\"\xaf\x03\n" +
 	"\x05Event\x12,\n" +
 	"\bdeclared\x18\x01 \x01(\v2\x0e.weir.DeclaredH\x00R\bdeclared\x12,\n" +
 	"\bdeployed\x18\x02 \x01(\v2\x0e.weir.DeployedH\x00R\bdeployed\x128\n" +
@@ -1200,7 +1296,8 @@ const file_control_proto_rawDesc = "" +
 	"\tcommitted\x18\x05 \x01(\v2\x0f.weir.CommittedH\x00R\tcommitted\x12+\n" +
 	"\texhausted\x18\x06 \x01(\v2\v.weir.EmptyH\x00R\texhausted\x12,\n" +
 	"\bprogress\x18\a \x01(\v2\x0e.weir.ProgressH\x00R\bprogress\x12&\n" +
-	"\x06failed\x18\b \x01(\v2\f.weir.FailedH\x00R\x06failedB\a\n" +
+	"\x06failed\x18\b \x01(\v2\f.weir.FailedH\x00R\x06failed\x12%\n" +
+	"\x06wanted\x18\t \x01(\v2\v.weir.EmptyH\x00R\x06wantedB\a\n" +
 	"\x05event\"\a\n" +
 	"\x05Empty\"\x81\x01\n" +
 	"\aDeclare\x12\x16\n" +
@@ -1210,7 +1307,7 @@ const file_control_proto_rawDesc = "" +
 	"\x04args\x18\x04 \x03(\tR\x04args\x12 \n" +
 	"\vparallelism\x18\x05 \x01(\rR\vparallelism\"8\n" +
 	"\bDeclared\x12,\n" +
-	"\toperators\x18\x01 \x03(\v2\x0e.weir.OperatorR\toperators\"\xa1\x05\n" +
+	"\toperators\x18\x01 \x03(\v2\x0e.weir.OperatorR\toperators\"\xd2\x05\n" +
 	"\x06Deploy\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobId\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x04R\aattempt\x12\x1d\n" +
@@ -1218,7 +1315,9 @@ const file_control_proto_rawDesc = "" +
 	"key_groups\x18\x03 \x01(\rR\tkeyGroups\x12'\n" +
 	"\abackend\x18\x04 \x01(\x0e2\r.weir.BackendR\abackend\x12!\n" +
 	"\fstate_memory\x18\x05 \x01(\x03R\vstateMemory\x12\x19\n" +
-	"\bwork_dir\x18\x06 \x01(\tR\aworkDir\x12 \n" +
+	"\bwork_dir\x18\x06 \x01(\tR\aworkDir\x12\x19\n" +
+	"\bjob_name\x18\x10 \x01(\tR\ajobName\x12\x14\n" +
+	"\x05skips\x18\x11 \x03(\tR\x05skips\x12 \n" +
 	"\vcheckpoints\x18\x0f \x01(\tR\vcheckpoints\x12\x18\n" +
 	"\arestore\x18\a \x01(\x04R\arestore\x12\x1c\n" +
 	"\tcommitted\x18\b \x01(\bR\tcommitted\x12)\n" +
@@ -1234,10 +1333,16 @@ const file_control_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\x1a<\n" +
 	"\x0eAbandonedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"B\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"`\n" +
 	"\bDeployed\x12\x1a\n" +
 	"\bsubtasks\x18\x01 \x01(\rR\bsubtasks\x12\x1a\n" +
-	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"=\n" +
+	"\bwarnings\x18\x02 \x03(\tR\bwarnings\x12\x1c\n" +
+	"\tlisteners\x18\x03 \x03(\tR\tlisteners\"R\n" +
+	"\x06Commit\x12\x1e\n" +
+	"\n" +
+	"checkpoint\x18\x01 \x01(\x04R\n" +
+	"checkpoint\x12(\n" +
+	"\asources\x18\x02 \x03(\v2\x0e.weir.OperatorR\asources\"=\n" +
 	"\aTrigger\x12\x1e\n" +
 	"\n" +
 	"checkpoint\x18\x01 \x01(\x04R\n" +
@@ -1292,7 +1397,7 @@ func file_control_proto_rawDescGZIP() []byte {
 }
 
 var file_control_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_control_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_control_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_control_proto_goTypes = []any{
 	(Backend)(0),         // 0: weir.Backend
 	(Failed_Kind)(0),     // 1: weir.Failed.Kind
@@ -1303,41 +1408,45 @@ var file_control_proto_goTypes = []any{
 	(*Declared)(nil),     // 6: weir.Declared
 	(*Deploy)(nil),       // 7: weir.Deploy
 	(*Deployed)(nil),     // 8: weir.Deployed
-	(*Trigger)(nil),      // 9: weir.Trigger
-	(*Acknowledged)(nil), // 10: weir.Acknowledged
-	(*Declined)(nil),     // 11: weir.Declined
-	(*Committed)(nil),    // 12: weir.Committed
-	(*Progress)(nil),     // 13: weir.Progress
-	(*Failed)(nil),       // 14: weir.Failed
-	nil,                  // 15: weir.Deploy.CoveredEntry
-	nil,                  // 16: weir.Deploy.AbandonedEntry
-	(*Operator)(nil),     // 17: weir.Operator
+	(*Commit)(nil),       // 9: weir.Commit
+	(*Trigger)(nil),      // 10: weir.Trigger
+	(*Acknowledged)(nil), // 11: weir.Acknowledged
+	(*Declined)(nil),     // 12: weir.Declined
+	(*Committed)(nil),    // 13: weir.Committed
+	(*Progress)(nil),     // 14: weir.Progress
+	(*Failed)(nil),       // 15: weir.Failed
+	nil,                  // 16: weir.Deploy.CoveredEntry
+	nil,                  // 17: weir.Deploy.AbandonedEntry
+	(*Operator)(nil),     // 18: weir.Operator
 }
 var file_control_proto_depIdxs = []int32{
 	5,  // 0: weir.Command.declare:type_name -> weir.Declare
 	7,  // 1: weir.Command.deploy:type_name -> weir.Deploy
 	4,  // 2: weir.Command.start:type_name -> weir.Empty
-	9,  // 3: weir.Command.trigger:type_name -> weir.Trigger
-	4,  // 4: weir.Command.close:type_name -> weir.Empty
-	6,  // 5: weir.Event.declared:type_name -> weir.Declared
-	8,  // 6: weir.Event.deployed:type_name -> weir.Deployed
-	10, // 7: weir.Event.acknowledged:type_name -> weir.Acknowledged
-	11, // 8: weir.Event.declined:type_name -> weir.Declined
-	12, // 9: weir.Event.committed:type_name -> weir.Committed
-	4,  // 10: weir.Event.exhausted:type_name -> weir.Empty
-	13, // 11: weir.Event.progress:type_name -> weir.Progress
-	14, // 12: weir.Event.failed:type_name -> weir.Failed
-	17, // 13: weir.Declared.operators:type_name -> weir.Operator
-	0,  // 14: weir.Deploy.backend:type_name -> weir.Backend
-	15, // 15: weir.Deploy.covered:type_name -> weir.Deploy.CoveredEntry
-	16, // 16: weir.Deploy.abandoned:type_name -> weir.Deploy.AbandonedEntry
-	17, // 17: weir.Acknowledged.operators:type_name -> weir.Operator
-	1,  // 18: weir.Failed.kind:type_name -> weir.Failed.Kind
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	10, // 3: weir.Command.trigger:type_name -> weir.Trigger
+	9,  // 4: weir.Command.commit:type_name -> weir.Commit
+	4,  // 5: weir.Command.close:type_name -> weir.Empty
+	6,  // 6: weir.Event.declared:type_name -> weir.Declared
+	8,  // 7: weir.Event.deployed:type_name -> weir.Deployed
+	11, // 8: weir.Event.acknowledged:type_name -> weir.Acknowledged
+	12, // 9: weir.Event.declined:type_name -> weir.Declined
+	13, // 10: weir.Event.committed:type_name -> weir.Committed
+	4,  // 11: weir.Event.exhausted:type_name -> weir.Empty
+	14, // 12: weir.Event.progress:type_name -> weir.Progress
+	15, // 13: weir.Event.failed:type_name -> weir.Failed
+	4,  // 14: weir.Event.wanted:type_name -> weir.Empty
+	18, // 15: weir.Declared.operators:type_name -> weir.Operator
+	0,  // 16: weir.Deploy.backend:type_name -> weir.Backend
+	16, // 17: weir.Deploy.covered:type_name -> weir.Deploy.CoveredEntry
+	17, // 18: weir.Deploy.abandoned:type_name -> weir.Deploy.AbandonedEntry
+	18, // 19: weir.Commit.sources:type_name -> weir.Operator
+	18, // 20: weir.Acknowledged.operators:type_name -> weir.Operator
+	1,  // 21: weir.Failed.kind:type_name -> weir.Failed.Kind
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_control_proto_init() }
@@ -1364,6 +1473,7 @@ func file_control_proto_init() {
 		(*Event_Exhausted)(nil),
 		(*Event_Progress)(nil),
 		(*Event_Failed)(nil),
+		(*Event_Wanted)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1371,7 +1481,7 @@ func file_control_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_control_proto_rawDesc), len(file_control_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

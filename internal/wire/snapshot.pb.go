@@ -456,7 +456,9 @@ type State struct {
 	// Set if a key has many entries, each under a subkey. See store.SplitKey.
 	Sub *Schema `protobuf:"bytes,8,opt,name=sub" json:"sub,omitempty"`
 	// What gives the entries their meaning, such as a window's size. A restore refuses another.
-	Setting       string `protobuf:"bytes,9,opt,name=setting" json:"setting,omitempty"`
+	Setting string `protobuf:"bytes,9,opt,name=setting" json:"setting,omitempty"`
+	// Of a source's splits: the topics that the job reads. A split's id begins with its topic and a slash.
+	Topics        []string `protobuf:"bytes,10,rep,name=topics" json:"topics,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -552,6 +554,13 @@ func (x *State) GetSetting() string {
 		return x.Setting
 	}
 	return ""
+}
+
+func (x *State) GetTopics() []string {
+	if x != nil {
+		return x.Topics
+	}
+	return nil
 }
 
 // Item is a split's position, a prepared transaction, an element of a subtask's list, or a broadcast value.
@@ -1077,7 +1086,7 @@ const file_snapshot_proto_rawDesc = "" +
 	"\vparallelism\x18\x03 \x01(\rR\vparallelism\x12#\n" +
 	"\x06states\x18\x04 \x03(\v2\v.weir.StateR\x06states\x12\x1d\n" +
 	"\x04runs\x18\x05 \x03(\v2\t.weir.RunR\x04runs\x12#\n" +
-	"\twatermark\x18\x06 \x01(\x12B\x05\xaa\x01\x02\b\x01R\twatermark\"\xdb\x03\n" +
+	"\twatermark\x18\x06 \x01(\x12B\x05\xaa\x01\x02\b\x01R\twatermark\"\xf3\x03\n" +
 	"\x05State\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12$\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x10.weir.State.KindR\x04kind\x12\x1e\n" +
@@ -1088,7 +1097,9 @@ const file_snapshot_proto_rawDesc = "" +
 	"\x05items\x18\a \x03(\v2\n" +
 	".weir.ItemR\x05items\x12\x1e\n" +
 	"\x03sub\x18\b \x01(\v2\f.weir.SchemaR\x03sub\x12\x18\n" +
-	"\asetting\x18\t \x01(\tR\asetting\"\xc7\x01\n" +
+	"\asetting\x18\t \x01(\tR\asetting\x12\x16\n" +
+	"\x06topics\x18\n" +
+	" \x03(\tR\x06topics\"\xc7\x01\n" +
 	"\x04Kind\x12\v\n" +
 	"\aUNKNOWN\x10\x00\x12\t\n" +
 	"\x05VALUE\x10\x01\x12\n" +

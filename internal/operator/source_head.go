@@ -1,0 +1,138 @@
+package operator
+
+import (
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/weir-io/weir/internal/fault"
+)
+
+// sourceHead passes a source's batches into its chain.
+type sourceHead[T, R any] struct {
+	*Source[T, R]
+	chain    *Chain
+	feed     *Feed
+	next     func(T)
+	rejected func(R)
+
+	// The record in hand.
+	split   *split
+	offsets []int64
+	index   int
+}
+
+func (h *sourceHead[T, R]) take(_ *Inlet, offered Batch, _, to int) int {
+	if quiet, ok := offered.(*quietSplits); ok {
+		h.feed.markIdle(quiet.ids...)
+		return to
+	}
+	b, c := offered.(*SourceBatch[T]), h.chain
+	s := h.feed.hold(b.Split)
+	h.split, h.offsets, c.origin = s, b.Offsets, s.origin.at(int64(s.records))
+	counted := len(b.Offsets) == 0 && len(s.skips) == 0 && s.origin.at(int64(s.records)+int64(len(b.Records))) != noOrigin
+	if h.TimeOf != nil {
+		h.takeTimed(b.Records, counted)
+	} else {
+		for h.index = 0; h.index < len(b.Records) && c.err == nil; h.index++ {
+			if c.origin++; counted || h.admit() {
+				h.next(b.Records[h.index])
+			}
+		}
+	}
+	if h.split, c.origin = nil, noOrigin; c.err != nil {
+		return to
+	}
+	for _, r := range b.Rejected {
+		if r.Split = b.Split; !h.passes(s, r.ID) {
+			h.reject(r)
+		}
+	}
+	s.position, s.records = b.Position, s.records+uint64(len(b.Records))
+	if c.Counts.Read.Add(uint64(len(b.Records))); b.Finished {
+		h.feed.markIdle(b.Split)
+	}
+	if b.Checkpoint {
+		c.WantCheckpoint()
+	}
+	return to
+}
+
+// takeTimed moves the watermark after each record, so that the record itself is judged by the one before.
+func (h *sourceHead[T, R]) takeTimed(records []T, counted bool) {
+	c, s, horizon := h.chain, h.split, int64(EndOfTime)
+	if h.MaxAhead > 0 {
+		horizon = Later(c.Now(), h.MaxAhead)
+	}
+	for h.index = 0; h.index < len(records) && c.err == nil; h.index++ {
+		if c.origin++; !counted && !h.admit() {
+			continue
+		}
+		t := h.TimeOf(records[h.index])
+		if t > horizon {
+			h.rejectAhead(records[h.index], t)
+			continue
+		}
+		c.time = t
+		h.next(records[h.index])
+		if watermark := Later(t, -h.Delay-1); watermark > s.input.watermark {
+			h.feed.move(s, progress{watermark: watermark})
+		}
+	}
+}
+
+// admit sets the origin of a record where counting does not give it, and reports whether the job is to see it.
+func (h *sourceHead[T, R]) admit() bool {
+	h.chain.origin = h.split.origin.at(h.number())
+	return len(h.split.skips) == 0 || !h.passes(h.split, strconv.FormatInt(h.number(), 10))
+}
+
+// passes reports whether --skip names a record.
+func (h *sourceHead[T, R]) passes(s *split, position string) bool {
+	if !s.skips[position] {
+		return false
+	}
+	h.chain.Counts.Rejected.Add(1)
+	h.chain.Warn("passing over " + recordName(h.feed.id.UID, s.id, position) + ", as --skip asks")
+	return true
+}
+
+func (h *sourceHead[T, R]) rejectAhead(record T, t int64) {
+	id := strconv.FormatInt(h.number(), 10)
+	h.reject(Rejected{
+		Split: h.split.id, ID: id, Position: h.split.id + ": record " + id, Bytes: fmt.Appendf(nil, "%+v", record),
+		Cause: fmt.Sprintf("its time, %s, is more than %s ahead of the clock, and would make the records after it late",
+			time.UnixMilli(t).UTC().Format(time.RFC3339), time.Duration(h.MaxAhead)*time.Millisecond),
+	})
+}
+
+func (h *sourceHead[T, R]) reject(r Rejected) {
+	switch h.chain.Counts.Rejected.Add(1); {
+	case h.rejected != nil:
+		h.chain.untimed()
+		h.rejected(h.AsRejected(r))
+	case !h.Skip:
+		way := "mend or remove the record"
+		if r.ID != "" {
+			way += ", or pass over it with " + skipFlag(h.feed.id.UID, r.Split, r.ID)
+		}
+		h.chain.failAnywhere(h.feed.id, fault.Permanent(fmt.Errorf("%s: %s; %s", r.Position, r.Cause, way)))
+	}
+}
+
+func (h *sourceHead[T, R]) number() int64 {
+	if len(h.offsets) > 0 {
+		return h.offsets[h.index]
+	}
+	return int64(h.split.records) + int64(h.index) + 1
+}
+
+func (h *sourceHead[T, R]) place() string {
+	if h.split == nil {
+		return ""
+	}
+	return recordName(h.feed.id.UID, h.split.id, strconv.FormatInt(h.number(), 10))
+}
+
+func (*sourceHead[T, R]) advance(progress) bool { return false }
+func (*sourceHead[T, R]) waiting() bool         { return false }

@@ -1,0 +1,90 @@
+package jobs
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/weir-io/weir/internal/codec"
+	"github.com/weir-io/weir/internal/operator"
+)
+
+// The types here hide the type of a source's positions from the engine.
+
+type encodingSplitter[T, P any] struct {
+	Source[T, P]
+	topical   Topical[P]
+	positions *codec.Codec[P]
+}
+
+func (s encodingSplitter[T, P]) Begin(ctx context.Context, splits []string) (map[string][]byte, error) {
+	starts, err := s.topical.Begin(ctx, splits)
+	if err != nil {
+		return nil, err
+	}
+	encoded := map[string][]byte{}
+	for id, position := range starts {
+		if encoded[id], err = s.positions.Append([]byte{}, &position); err != nil {
+			return nil, Permanent(err)
+		}
+	}
+	return encoded, nil
+}
+
+type encodingReader[T, P any] struct {
+	Reader[T, P]
+	positions *codec.Codec[P]
+	batch     Batch[T, P]
+}
+
+func (r *encodingReader[T, P]) decode(split string, encoded []byte) (position P, err error) {
+	if err := r.positions.Decode(encoded, &position); err != nil {
+		return position, Permanent(fmt.Errorf("position of split %q: %w", split, err))
+	}
+	return position, nil
+}
+
+func (r *encodingReader[T, P]) Add(ctx context.Context, id string, position []byte) (err error) {
+	split := Split[P]{ID: id, Restored: position != nil}
+	if split.Restored {
+		if split.Position, err = r.decode(id, position); err != nil {
+			return err
+		}
+	}
+	return r.Reader.Add(ctx, split)
+}
+
+func (r *encodingReader[T, P]) Read(ctx context.Context, limit int, b *operator.SourceBatch[T]) error {
+	r.batch = Batch[T, P]{Limit: limit, Records: b.Records, Offsets: b.Offsets}
+	read := &r.batch
+	if err := r.Reader.Read(ctx, read); err != nil {
+		return err
+	}
+	if n := len(read.Offsets); n > 0 && n != len(read.Records) {
+		return Permanent(fmt.Errorf("its reader returned %d records and %d offsets", len(read.Records), n))
+	}
+	position, err := r.positions.Append([]byte{}, &read.Position)
+	*b = operator.SourceBatch[T]{
+		Split: read.Split, Records: read.Records, Offsets: read.Offsets, Position: position,
+		Finished: read.Finished, Backlog: read.Backlog, Checkpoint: read.Checkpoint,
+	}
+	for _, rejected := range read.Rejected {
+		b.Rejected = append(b.Rejected, operator.Rejected(rejected))
+	}
+	return Permanent(err)
+}
+
+func (r *encodingReader[T, P]) Listener() operator.Listener {
+	listener, ok := r.Reader.(CheckpointListener[P])
+	if !ok {
+		return nil
+	}
+	return func(ctx context.Context, splits []operator.Item) (err error) {
+		positions := make(map[string]P, len(splits))
+		for _, split := range splits {
+			if positions[split.ID], err = r.decode(split.ID, split.Value); err != nil {
+				return err
+			}
+		}
+		return listener.Checkpointed(ctx, positions)
+	}
+}
