@@ -40,7 +40,7 @@ func TestAJobThatDiedDoesNotHoldItsOutputFolder(t *testing.T) {
 
 func TestAnOutputWithinTheInputIsRefused(t *testing.T) {
 	u := newParallelUser(t)
-	u.writeEvents("events", 1, 10, 2)
+	u.smallFeed(1)
 	u.mustRefuse(argv("--allow-duplicates user-totals --input events --output events/out"), "is within the input")
 	u.mustRefuse(argv("user-windows --window tumbling:1s --input events --output out --late-output events"), `"late-output"`, "is within the input")
 }

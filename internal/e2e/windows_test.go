@@ -248,6 +248,7 @@ func TestUserWindowsNamesWhatIsWrongWithItsInput(t *testing.T) {
 		"words.jsonl":   {`{"user":"a","amount":1,"time":"noon"}`, `words.jsonl:1: field "time": "noon" is not a time`},
 		"missing.csv":   {"user,amount\na,1\n", `has no column "time"`},
 		"empty.csv":     {"user,amount,time\na,1,\n", `empty.csv:2: field "time" is empty`},
+		"seconds.csv":   {"user,amount,time\na,1,1709287201.5\n", `field "time": as epoch milliseconds, "1709287201.5" is not a whole number`},
 		"large.csv":     {"user,amount,time\na,1,0\na,9223372036854775807,1\n", "overflows 64 bits"},
 	} {
 		u.write(name, c.content)

@@ -2,6 +2,7 @@ package format
 
 import (
 	"bytes"
+	"fmt"
 	"reflect"
 	"time"
 
@@ -41,7 +42,10 @@ func setTime(text []byte, v reflect.Value, isJSON bool) error {
 		return nil
 	}
 	if decimal.Match(text) {
-		return setNumber(text, v, isJSON)
+		if err := setNumber(text, v, isJSON); err != nil {
+			return fmt.Errorf("as epoch milliseconds, %w", err)
+		}
+		return nil
 	}
 	return v.Addr().Interface().(*jobs.Time).UnmarshalText(text)
 }
