@@ -96,6 +96,7 @@ type Watermarks struct {
 
 // WithEventTime gives the records of a source their times. It must be called on
 // the stream that From returns. All that stems from a record carries its time.
+// StartOfTime stands for no time, so it is taken as the millisecond after.
 func (s Stream[T]) WithEventTime(timeOf func(T) Time, w Watermarks) Stream[T] {
 	j, node := s.job, s.origin("WithEventTime").node
 	source, ok := node.Spec.(*operator.Source[T, Rejected])

@@ -173,7 +173,7 @@ func TestWindowsAreCutAtTheEndsOfTime(t *testing.T) {
 		"sliding:10s/5s": {
 			windowOf(first, -round-5000, 2), windowOf(first, -round, 2), windowOf(round, last, 2), windowOf(round+5000, last, 2),
 		},
-		"session:10s": {windowOf(first, first+10_001, 2), windowOf(last-1, last, 2)},
+		"session:10s": {windowOf(first+1, first+10_001, 2), windowOf(last-1, last, 2)},
 	} {
 		t.Run(spec, func(t *testing.T) {
 			u := newParallelUser(t)

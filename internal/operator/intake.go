@@ -132,7 +132,7 @@ func (c *Chain) work() bool {
 // Stirred reports whether the chain has done anything since it was last flushed.
 func (c *Chain) Stirred() bool { return c.stirred }
 
-// runOnce runs hooks in the order that records flow. What they emit is just ahead of the watermark.
+// runOnce runs hooks in the order that records flow.
 func (c *Chain) runOnce(hooks *[]func()) {
 	for _, hook := range slices.Backward(*hooks) {
 		if c.err == nil {
@@ -143,8 +143,9 @@ func (c *Chain) runOnce(hooks *[]func()) {
 	*hooks = nil
 }
 
-// untimed stamps output that stems from no record and no event-time timer, so that it is never late.
-func (c *Chain) untimed() { c.time = Later(c.out.watermark, 1) }
+// untimed marks output that stems from no record and no event-time timer. The next
+// keyed operator gives it a time, since only that one knows what would be late for it.
+func (c *Chain) untimed() { c.time = StartOfTime }
 
 // takeSome handles the batch's next mark or its next few records, and reports whether it could.
 func (c *Chain) takeSome() bool {
@@ -170,7 +171,7 @@ func (c *Chain) takeSome() bool {
 		in = &c.inlets[c.channel]
 	}
 	from := c.taken
-	c.time = StartOfTime
+	c.untimed()
 	c.taken = c.head.take(in, c.batch, from, to)
 	c.origin = noOrigin
 	return c.taken > from

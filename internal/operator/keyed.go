@@ -96,7 +96,9 @@ func (h *keyedHead[C, K, In]) processRows(b *batch[row[K, In]], from, to int) in
 			state.Select(b.hashes[i], keys.Bytes(&h.canonical, &r.key))
 		}
 		if timed {
-			chain.time = b.times[i]
+			if chain.time = b.times[i]; chain.time == StartOfTime {
+				chain.time = Later(chain.watermark, 1)
+			}
 		}
 		if err := h.funcs.Process(h.funcs.Context, r.record); err != nil {
 			chain.fail(h.id, err)

@@ -68,7 +68,7 @@ func (h *sourceHead[T, R]) takeTimed(records []T, counted bool) {
 		if c.origin++; !counted && !h.admit() {
 			continue
 		}
-		t := h.TimeOf(records[h.index])
+		t := max(h.TimeOf(records[h.index]), StartOfTime+1)
 		if t > horizon {
 			h.rejectAhead(records[h.index], t)
 			continue

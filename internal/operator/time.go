@@ -3,7 +3,8 @@ package operator
 import "math"
 
 // Times are milliseconds since the epoch. The two ends of the range are the
-// watermarks before all records and after them.
+// watermarks before all records and after them. As the time of a record,
+// StartOfTime says that it has none.
 const (
 	StartOfTime = math.MinInt64
 	EndOfTime   = math.MaxInt64

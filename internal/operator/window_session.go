@@ -36,7 +36,7 @@ func declareSessions[In, Acc any](w Windows) *State {
 
 func (s *sessions[In, Acc]) Add(record In) error {
 	t := s.timeOfRecord()
-	merged := session[Acc]{First: t, Last: max(Later(t, s.Size-1), StartOfTime+1)}
+	merged := session[Acc]{First: t, Last: Later(t, s.Size-1)}
 	all, _ := s.live.Peek()
 	// Those from start up to end overlap or touch the record's own.
 	start := sort.Search(len(all), func(i int) bool { return Later(all[i].Last, 1) >= t })

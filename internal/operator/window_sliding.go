@@ -49,7 +49,7 @@ func (s *sliding[In, Acc]) bounds(n int64) (first, last int64) {
 		margin = -s.Size/s.Slide - 2
 	}
 	near, rest := (n-margin)*s.Slide, margin*s.Slide+s.Offset
-	return Later(near, rest), max(Later(near, rest+s.Size-1), StartOfTime+1)
+	return Later(near, rest), Later(near, rest+s.Size-1)
 }
 
 // locate finds the newest window that starts at or before t, and how far t is into it.
@@ -70,7 +70,7 @@ func (s *sliding[In, Acc]) locate(t int64) (n, into int64) {
 func (s *sliding[In, Acc]) Add(record In) error {
 	t, taken := s.timeOfRecord(), false
 	for n, into := s.locate(t); into < s.Size; n, into = n-1, into+s.Slide {
-		last := max(Later(t, s.Size-1-into), StartOfTime+1)
+		last := Later(t, s.Size-1-into)
 		if s.expired(last) {
 			break // and so have the older ones
 		}
