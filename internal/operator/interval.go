@@ -86,6 +86,9 @@ func (j *Interval[L, R]) Right(right R) error {
 func match[A, B any](c *Chain, own *[]timed[A], record A, others []timed[B], lower, upper int64, join func(A, B) error) error {
 	t := c.time
 	*own = slices.Insert(*own, after(*own, t), timed[A]{t, record})
+	if lower > 0 && t > EndOfTime-lower {
+		return nil // its interval lies past the end of time
+	}
 	first := sort.Search(len(others), func(i int) bool { return others[i].Time >= Later(t, lower) })
 	for _, other := range others[first:max(first, after(others, Later(t, upper)))] {
 		c.time = max(t, other.Time)
