@@ -34,7 +34,7 @@ func declareSliding[In, Acc any](w Windows, records *codec.Codec[In]) *State {
 		s.panes.OnLoad = func(sub []byte) {
 			p, _ := s.panes.Peek()
 			_, last := s.bounds(store.NumberOf(sub))
-			s.alarm.set(s.nextAlarm(last, p.Fired), sub)
+			s.alarm.set(s.nextAlarm(last, p.Fired && last <= s.passed()), sub) // the watermark may have been reset
 		}
 		return Windower[In, Acc](s)
 	}
@@ -97,8 +97,7 @@ func (s *sliding[In, Acc]) addTo(n, first, last int64, record In) error {
 	if err := s.WindowFuncs.Add(&p.Acc, record); err != nil {
 		return err
 	}
-	if last <= s.passed() {
-		p.Fired = true
+	if p.Fired = last <= s.passed(); p.Fired {
 		s.fire(first, last, &p.Acc)
 	}
 	if !existed {
