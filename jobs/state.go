@@ -42,7 +42,8 @@ func TTL(d time.Duration) StateOption { return StateOption{d, operator.Processin
 
 // EventTimeTTL is TTL in event time: it counts from the time of the record or timer
 // that wrote, until the watermark passes. So a replay expires the same entries.
-// A record that is behind the watermark counts from the watermark.
+// A record that is behind the watermark counts from the watermark. Nor does a life
+// count from before an earlier write to the entry, or to the element before it in a list.
 func EventTimeTTL(d time.Duration) StateOption { return StateOption{d, operator.EventTime} }
 
 func newHandle[K any](options []StateOption, declare func(operator.Lifetime) *operator.State) handle[K] {

@@ -67,14 +67,19 @@ func newExpiry(l *Local, name string, life Lifetime, remove func(sub []byte)) *e
 
 // wrote notes that an entry of the current key has been written.
 func (e *expiry) wrote(sub []byte) {
-	if e == nil {
-		return
+	if e != nil {
+		e.wroteSince(sub, StartOfTime)
 	}
+}
+
+// wroteSince is wrote, with the earliest time that the write may count from.
+func (e *expiry) wroteSince(sub []byte, earliest int64) {
 	now := e.alarm.line.reached
 	// How far the watermark has jumped past a timer is chance, and must not count.
 	if at := e.local.chain.time; e.life.Domain == EventTime && (at > now || e.alarm.line.ringing) {
 		now = at
 	}
+	now = max(now, earliest)
 	written, existed := e.written.Seek(sub).Edit()
 	if existed {
 		*written = max(*written, now)

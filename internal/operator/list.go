@@ -53,11 +53,19 @@ func (l *List[V]) Len() int {
 // Append adds a copy of a value at the end.
 func (l *List[V]) Append(value V) {
 	s, _ := l.spans.Edit()
+	before := *s
 	sub := store.NumberKey(s.End)
 	s.End++
 	element, _ := l.elements.Seek(sub[:]).Edit()
 	*element = copyOf(l.local, l.values, value)
-	l.expiry.wrote(sub[:])
+	if l.expiry != nil {
+		// An element is never older than the one before it, so that lists expire from the front and have no gaps.
+		earliest := int64(StartOfTime)
+		if before.First < before.End {
+			earliest, _ = l.expiry.written.SeekNumber(before.End - 1).Peek()
+		}
+		l.expiry.wroteSince(sub[:], earliest)
+	}
 	l.local.core.chore()
 }
 
@@ -89,8 +97,7 @@ func (l *List[V]) DropFirst(n int) {
 	}
 }
 
-// expire removes elements from the front only, so that the list has no gaps. One
-// that is behind a younger one, as can happen in event time, waits for it.
+// expire removes the elements at the front that have no write time left. Those of one age lose theirs in any order.
 func (l *List[V]) expire([]byte) {
 	for s, _ := l.spans.Peek(); s.First < s.End; s.First++ {
 		if _, alive := l.expiry.written.SeekNumber(s.First).Peek(); alive {
