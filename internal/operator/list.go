@@ -13,6 +13,7 @@ type List[V any] struct {
 	elements *store.Table[V]
 	spans    *store.Table[span]
 	expiry   *expiry
+	emptied  int // how often, since a list's numbers then begin again
 }
 
 // span is the numbers from First up to, but not including, End.
@@ -72,7 +73,7 @@ func (l *List[V]) Append(value V) {
 // Each visits copies of the elements that the list has when it begins, and still has when their turn comes.
 func (l *List[V]) Each(yield func(V) bool) {
 	s, _ := l.spans.Peek()
-	for n := s.First; n < s.End && l.local.chain.err == nil; n++ {
+	for n, emptied := s.First, l.emptied; n < s.End && l.emptied == emptied && l.local.chain.err == nil; n++ {
 		if value, ok := l.elements.SeekNumber(n).Peek(); ok && !yield(copyOf(l.local, l.values, value)) {
 			return
 		}
@@ -92,6 +93,7 @@ func (l *List[V]) DropFirst(n int) {
 	}
 	if s.First == s.End {
 		l.spans.Delete()
+		l.emptied++
 	} else {
 		l.spans.Set(s)
 	}
