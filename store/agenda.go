@@ -12,6 +12,7 @@ import (
 // Agenda is a queue of reminders, each for a key, in the order of their times.
 // It is not saved: a restore builds it anew from the entries that call for
 // reminders. One cannot be taken back, so its owner checks that it still applies.
+// Two that are equal may be returned as one.
 //
 // The earliest are held in memory. Past a quarter of the store's share of the
 // budget, the latest go to the backing until their turn nears.
@@ -170,7 +171,7 @@ func (a *Agenda) open(time int64, item []byte) Reminder {
 	return Reminder{Time: time, Owner: binary.BigEndian.Uint16(item[4:]), Sub: item[itemHeader+len(key):]}
 }
 
-// Weed drops the reminders in memory that no longer apply. It selects the key of each in turn.
+// Weed drops the reminders in memory that no longer apply, and repeats. It selects the key of each in turn.
 func (a *Agenda) Weed(applies func(Reminder) bool) {
 	old := a.buckets
 	a.buckets, a.count = nil, 0
@@ -178,8 +179,11 @@ func (a *Agenda) Weed(applies func(Reminder) bool) {
 		a.forget(b)
 	}
 	for _, b := range old {
+		kept := map[string]bool{}
 		for items := b.items[b.taken:]; len(items) > 0; items = items[itemSize(items):] {
-			if r := a.open(b.time, items[:itemSize(items)]); applies(r) {
+			item := items[:itemSize(items)]
+			if r := a.open(b.time, item); !kept[string(item)] && applies(r) {
+				kept[string(item)] = true
 				a.Add(r)
 			}
 		}
