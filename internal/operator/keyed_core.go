@@ -21,6 +21,9 @@ type keyedCore struct {
 	chores           int    // done for job code since the store was last relieved
 
 	onTimer func(name string, time int64) error
+	// After the end of input, the event-time timers that may be set grow with the timers and keys that there were to set them.
+	eventTimers           []*Timers
+	setAtEnd, causesAtEnd int64
 	// At the end of input these are called for each key: the engine's, then the job's.
 	lastCalls []func()
 	onEnd     func() error
@@ -101,6 +104,7 @@ func (k *keyedCore) visitSome() bool {
 func (k *keyedCore) visit(canonical []byte) {
 	k.store.Select(keygroups.Hash(canonical), canonical)
 	k.atKey = true
+	k.causesAtEnd++
 	k.chain.untimed()
 	for _, call := range k.lastCalls {
 		call()

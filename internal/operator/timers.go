@@ -14,8 +14,9 @@ type Timers struct {
 	name  string
 	set   *store.Table[struct{}]
 	alarm *alarm
-	// allowance is how many more may be set after the end of input, or 0 before it.
-	allowance int64
+	// tooLate is those that go by the clock and were set after the end of input. They stay
+	// set, but do not fire, even if a reminder is left from an earlier one at their time.
+	tooLate *store.Table[struct{}]
 }
 
 // DeclareTimers declares a state that opens as *Timers.
@@ -26,6 +27,11 @@ func DeclareTimers(name string, domain Domain) *State {
 		t := &Timers{local: l, name: name, set: table(l, name, store.Shape{Nested: true}, nothing)}
 		t.alarm = l.core.newAlarm(domain, t.ring)
 		t.alarm.applies = t.isSet
+		if domain == ProcessingTime {
+			t.tooLate = table(l, name, store.Shape{Nested: true, Derived: true}, nothing)
+		} else {
+			l.core.eventTimers = append(l.core.eventTimers, t)
+		}
 		t.set.OnLoad = func(sub []byte) { t.alarm.set(store.NumberOf(sub), nil) }
 		return t
 	}
@@ -47,7 +53,11 @@ func (t *Timers) Set(time int64) {
 	}
 	t.set.Set(struct{}{})
 	t.alarm.set(time, nil)
-	if t.local.chain.ending && !t.alarm.line.isClock {
+	switch {
+	case !t.local.chain.ending:
+	case t.tooLate != nil:
+		t.tooLate.SeekNumber(time).Set(struct{}{})
+	default:
 		t.checkItEnds()
 	}
 }
@@ -55,10 +65,13 @@ func (t *Timers) Set(time int64) {
 // checkItEnds catches a timer that sets the next one for ever. At the end of
 // input every event-time timer is due, so only a count can tell.
 func (t *Timers) checkItEnds() {
-	if t.allowance == 0 {
-		t.allowance = 1_000_000 + 100*t.set.Len()
+	k := t.local.core
+	if k.setAtEnd == 0 {
+		for _, timers := range k.eventTimers {
+			k.causesAtEnd += timers.set.Len()
+		}
 	}
-	if t.allowance--; t.allowance == 0 {
+	if k.setAtEnd++; k.setAtEnd > 1_000_000+100*k.causesAtEnd {
 		t.local.fail(fault.Permanent(errors.New(
 			"its timers go on setting timers at the end of input; stop setting them once Watermark returns jobs.EndOfTime")))
 	}
@@ -76,6 +89,12 @@ func (t *Timers) ring(time int64, _ []byte) {
 	if !t.isSet(time) {
 		t.alarm.line.stale = max(t.alarm.line.stale-1, 0)
 		return
+	}
+	if t.tooLate != nil && t.local.chain.ending {
+		if _, ok := t.tooLate.SeekNumber(time).Peek(); ok {
+			return
+		}
+		t.local.core.causesAtEnd++
 	}
 	t.set.Delete()
 	if onTimer := t.local.core.onTimer; onTimer != nil {
