@@ -18,7 +18,7 @@ type Async struct {
 	Timeout time.Duration
 	// Retries is how often a call that failed is tried again, unless its error is Permanent.
 	Retries int
-	// Pause comes before the first retry, and then doubles. The default is 100 ms.
+	// Pause comes before the first retry, and then doubles, up to 64 times as long. The default is 100 ms.
 	Pause time.Duration
 }
 

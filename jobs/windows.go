@@ -49,6 +49,9 @@ func Counting(records int) Windows {
 
 // AllowLateness keeps a window for so long after it has fired. Each record that
 // it takes meanwhile fires it again, with all that it holds.
+//
+// A restore that raises the lateness brings no forgotten window back. One that the
+// new lateness still covers starts empty, and fires with only its new records.
 func (w Windows) AllowLateness(lateness time.Duration) Windows {
 	w.spec.Lateness, w.err = lateness.Milliseconds(), cmp.Or(w.err, checkDuration("the allowed lateness", lateness, true))
 	return w
