@@ -7,11 +7,11 @@ import (
 	"github.com/weir-io/weir/keygroups"
 )
 
-// An entry of a nested table is stored under
+// MaxNestedKeyBytes bounds a key and a subkey together. An entry of a nested table is stored under
 //
 //	| size of the key (2, big-endian) | key | subkey |
 //
-// in the key's group. MaxNestedKeyBytes bounds the two together.
+// in the key's group.
 const MaxNestedKeyBytes = 64_000
 
 // SplitKey returns the parts of the key of a nested table's entry.

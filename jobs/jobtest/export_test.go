@@ -1,0 +1,29 @@
+package jobtest
+
+import (
+	"github.com/weir-io/weir/internal/graph"
+	"github.com/weir-io/weir/internal/operator"
+	"github.com/weir-io/weir/store"
+)
+
+// Batch has Feed offer so many records at a time.
+func Batch(records int) Option { return Option{func(s *settings) { s.batch = records }} }
+
+// Backend keeps state above a backing, within so many bytes. With nil it is in memory.
+func Backend(newBacking func() store.Backing, bytes int64) Option {
+	return Option{func(s *settings) { s.newBacking, s.budget = newBacking, store.NewBudget(bytes) }}
+}
+
+// Graph returns the graph that the job runs.
+func (j *Job) Graph() *graph.Graph { return j.attempt.graph }
+
+// ResetWatermarks does to a snapshot what --reset-watermarks does.
+func (s *Snapshot) ResetWatermarks() *Snapshot {
+	for _, o := range s.operators {
+		o.watermark = operator.StartOfTime
+		for i := range o.state(operator.SplitsState).items {
+			o.state(operator.SplitsState).items[i].Watermark = operator.StartOfTime
+		}
+	}
+	return s
+}
