@@ -34,7 +34,7 @@ type Context[K, Out any] struct {
 // Key returns the current key.
 func (c *Context[K, Out]) Key() K { return c.scope.Key() }
 
-func (c *Context[K, Out]) keyed() *operator.Scope[K] { return c.scope }
+func (c *Context[K, Out]) keyed() *operator.Scope[K] { return c.scope } //nolint:unused // it implements Keyed
 
 // Keyed is a *Context with keys of type K.
 type Keyed[K any] interface {

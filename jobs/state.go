@@ -24,7 +24,7 @@ type declaration[K any] struct {
 
 type handle[K any] struct{ state *operator.State }
 
-func (h handle[K]) declaration() declaration[K] { return declaration[K]{state: h.state} }
+func (h handle[K]) declaration() declaration[K] { return declaration[K]{state: h.state} } //nolint:unused // it implements State
 
 // StateOption changes how a keyed state is kept.
 type StateOption struct {

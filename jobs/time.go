@@ -61,7 +61,7 @@ func (t *Time) UnmarshalText(data []byte) error {
 }
 
 // millis converts a duration of a job's, or refuses the job.
-func (j *Job) millis(what string, d time.Duration, mayBeZero bool) int64 {
+func (j *Job) millis(what string, d time.Duration, mayBeZero bool) int64 { //nolint:unparam // generic callers use the result
 	if err := checkDuration(what, d, mayBeZero); err != nil {
 		j.declaring().Refuse(err)
 	}

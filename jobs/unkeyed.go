@@ -80,4 +80,4 @@ func UpdatedBy[K, V, T any](state *BroadcastState[K, V], control Stream[T], upda
 	}}
 }
 
-func (d declaration[K]) declaration() declaration[K] { return d }
+func (d declaration[K]) declaration() declaration[K] { return d } //nolint:unused // it implements State

@@ -69,7 +69,8 @@ func (t *Table[V]) compose(sub []byte) {
 		t.check(fmt.Errorf("the key and the entry's own key take %d bytes, and the limit is %d", size, MaxNestedKeyBytes))
 		sub = nil
 	}
-	t.composite = append(c, sub...)
+	c = append(c, sub...)
+	t.composite = c
 	t.nested.set(t.nested.hash, t.composite)
 }
 
