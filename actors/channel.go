@@ -2,12 +2,14 @@ package actors
 
 import (
 	"fmt"
+	"sync/atomic"
 
 	"github.com/weir-io/weir/barrier"
 	"github.com/weir-io/weir/internal/operator"
 )
 
-// creditsPerChannel is how many batches a sender may have at a receiver.
+// creditsPerChannel is how many full batches a sender may have at a receiver. One
+// that large records have overfilled takes several credits, and may overdraw them.
 const creditsPerChannel = 4
 
 // delivery is the mailbox message that carries a batch, or else a barrier, along a channel.
@@ -19,33 +21,62 @@ type delivery struct {
 	barrier  barrier.Barrier
 }
 
-// credit is the mailbox message that says a batch has been processed.
-type credit struct {
-	channel int // among the sender's outputs
-}
+// credit is the mailbox message that says a channel has got credit back.
+type credit *outChannel
 
 // outChannel is the sending end of a channel.
 type outChannel struct {
 	receiver *subtask
-	channel  int // among the receiver's inputs
-	credits  int
+	channel  int          // among the receiver's inputs
+	credits  atomic.Int64 // the receiver adds to them
 	sent     uint64
 	backlog  []*delivery
+	needed   int64 // credits, for the backlog
 }
 
 // inChannel is the receiving end of a channel.
 type inChannel struct {
 	sender   *subtask
-	credit   *credit
+	out      *outChannel
 	received uint64
 }
 
 // connect makes the channel from one subtask to another.
 func connect(sender, receiver *subtask) *outChannel {
-	out := &outChannel{receiver: receiver, channel: len(receiver.inputs), credits: creditsPerChannel}
-	receiver.inputs = append(receiver.inputs, inChannel{sender: sender, credit: &credit{channel: len(sender.outputs)}})
+	out := &outChannel{receiver: receiver, channel: len(receiver.inputs)}
+	out.credits.Store(creditsPerChannel)
+	receiver.inputs = append(receiver.inputs, inChannel{sender: sender, out: out})
 	sender.outputs = append(sender.outputs, out)
 	return out
+}
+
+// sendBatch waits if the channel's backlog is as large as its credit. A subtask
+// with any backlog takes no input, so that happens only when a little input makes much output.
+//
+// It cannot wait for ever on an alignment: a channel is held only behind its
+// barrier, and the subtasks that have yet to send theirs are not.
+func (s *subtask) sendBatch(out *outChannel, b operator.Batch) {
+	out.needed += operator.Bulk(b)
+	for s.send(out, &delivery{batch: b}); out.needed > creditsPerChannel; {
+		select {
+		case <-s.credited:
+		case <-s.attempt.ctx.Done():
+			return
+		}
+		for _, each := range s.outputs {
+			s.pump(each)
+		}
+	}
+}
+
+// repay returns the credits of a batch that has been processed.
+func (in *inChannel) repay(credits int64) {
+	in.out.credits.Add(credits)
+	select {
+	case in.sender.credited <- struct{}{}:
+	default:
+	}
+	in.sender.tell(credit(in.out))
 }
 
 // send queues a delivery behind the channel's backlog.
@@ -62,10 +93,12 @@ func (s *subtask) pump(out *outChannel) {
 	for len(out.backlog) > 0 {
 		d := out.backlog[0]
 		if d.batch != nil {
-			if out.credits == 0 {
+			if out.credits.Load() <= 0 {
 				return
 			}
-			out.credits--
+			cost := operator.Bulk(d.batch)
+			out.credits.Add(-cost)
+			out.needed -= cost
 		}
 		out.backlog[0], out.backlog = nil, out.backlog[1:]
 		s.backlog--

@@ -88,7 +88,7 @@ func (a *Attempt) connect() (channels int) {
 	of := map[*graph.Vertex][]*subtask{}
 	for _, v := range a.layout.Vertices {
 		for index := range v.Parallelism {
-			s := &subtask{attempt: a, vertex: v, index: index, number: len(a.subtasks), links: make([][]*outChannel, len(v.Outputs))}
+			s := &subtask{attempt: a, vertex: v, index: index, number: len(a.subtasks), links: make([][]*outChannel, len(v.Outputs)), credited: make(chan struct{}, 1)}
 			of[v], a.subtasks = append(of[v], s), append(a.subtasks, s)
 			for _, link := range v.Inputs {
 				output := slices.Index(link.Sender.Outputs, link)
@@ -107,7 +107,7 @@ func (a *Attempt) connect() (channels int) {
 func (a *Attempt) build(backend Backend, channels int) {
 	splitless := func(source *graph.Vertex, subtask int) bool { return len(a.dealers[source].initial[subtask]) == 0 }
 	for _, s := range a.subtasks {
-		send := func(output, receiver int, b operator.Batch) { s.send(s.links[output][receiver], &delivery{batch: b}) }
+		send := func(output, receiver int, b operator.Batch) { s.sendBatch(s.links[output][receiver], b) }
 		s.chain = s.vertex.Chain(operator.Env{
 			Context: a.ctx, JobID: a.deploy.JobId, JobName: a.deploy.JobName, Attempt: a.deploy.Attempt, Subtask: s.index, Parallelism: s.vertex.Parallelism,
 			Groups: keygroups.NewSpace(int(a.deploy.KeyGroups)), NewBacking: backend.NewBacking, Budget: backend.Budget,

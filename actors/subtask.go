@@ -47,12 +47,15 @@ type subtask struct {
 	outputs []*outChannel
 	links   [][]*outChannel // the same, by the vertex's output and then by receiver
 	backlog int             // deliveries that wait for credit; the subtask takes no input meanwhile
+	// credited is how a subtask hears of credit while it is not reading its mailbox.
+	credited chan struct{}
 
 	feeder   *feeder // of a source
 	fed      []fed
 	notified <-chan struct{} // closed once its reader has heard of the last checkpoint
 
 	owed     *inChannel      // the channel of the batch that the chain is at
+	debt     int64           // in credits, for that batch
 	aligned  barrier.Barrier // that the chain is getting ready for
 	pausedAt uint64          // the stop whose outcome the subtask waits for
 	released uint64
@@ -86,9 +89,8 @@ func (s *subtask) handle(c actor.Context) error {
 	switch m := c.Message().(type) {
 	case *delivery:
 		return s.accept(m)
-	case *credit:
-		s.outputs[m.channel].credits++
-		s.pump(s.outputs[m.channel])
+	case credit:
+		s.pump(m)
 	case fed:
 		s.fed = append(s.fed, m)
 	case lingered:
@@ -159,7 +161,7 @@ func (s *subtask) work() error {
 			return err
 		}
 		if s.owed != nil {
-			s.owed.sender.tell(s.owed.credit)
+			s.owed.repay(s.debt)
 			s.owed = nil
 		}
 		switch {
@@ -201,8 +203,8 @@ func (s *subtask) takeInput() bool {
 	if in.Barrier.ID != 0 {
 		s.approach(in.Barrier)
 	} else if ok {
+		s.owed, s.debt = &s.inputs[in.Channel], operator.Bulk(in.Item)
 		s.chain.Offer(in.Channel, in.Item)
-		s.owed = &s.inputs[in.Channel]
 	}
 	return ok
 }

@@ -22,9 +22,11 @@ func (s Stream[T]) To(uid string, sink Sink[T]) Operator {
 	if sink.err != nil {
 		j.declaring().Refuse(fmt.Errorf("transactions of %s: %w", id, sink.err))
 	}
+	spec := *sink.spec
+	spec.Input = s.codec()
 	return j.add(&graph.Node{
 		Identity: id, Role: graph.Sink, Stateful: true, Inputs: s.unkeyedEdges(),
-		States: sink.states, Spec: sink.spec, Transactions: sink.spec.Transactions,
+		States: sink.states, Spec: &spec, Transactions: spec.Transactions,
 	})
 }
 

@@ -142,3 +142,19 @@ var raceDetected = func() bool {
 	build, ok := debug.ReadBuildInfo()
 	return ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }()
+
+// mustHaveEachNumberOnce checks that the folder "out" holds just the numbers below a limit.
+func (u *user) mustHaveEachNumberOnce(limit int64) {
+	u.t.Helper()
+	seen, lines := make([]bool, limit), u.committed("out")
+	for _, line := range lines {
+		n, err := strconv.ParseInt(line, 10, 64)
+		if err != nil || n < 0 || n >= limit || seen[n] {
+			u.t.Fatalf("%s is committed twice, or should not be at all", line)
+		}
+		seen[n] = true
+	}
+	if int64(len(lines)) != limit {
+		u.t.Fatalf("%d numbers are committed, want %d", len(lines), limit)
+	}
+}

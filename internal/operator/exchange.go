@@ -12,7 +12,7 @@ type Outlet struct {
 	Receivers int
 	// Timed says that the records have event time.
 	Timed bool
-	// Send hands over a batch. It never blocks.
+	// Send hands over a batch. It may wait until there is room for it.
 	Send func(receiver int, b Batch)
 }
 
@@ -116,11 +116,19 @@ func (o *outbox[R]) review(receiver int) {
 		o.send(receiver)
 		return
 	}
-	each, limit := o.weigh(&b.rows[len(b.rows)-1]), 4*o.chain.BatchBytes
-	skip := min(max(limit/4/(each+1), 1), 32)
-	if b.weight, b.review = b.weight+each*skip, min(len(b.rows)+skip, o.size); b.weight >= limit {
+	weight, rows := o.chain.sample(o.weigh(&b.rows[len(b.rows)-1]))
+	if b.weight, b.review = b.weight+weight, min(len(b.rows)+rows, o.size); b.weight >= o.chain.fullWeight() {
 		o.send(receiver)
 	}
+}
+
+// fullWeight is how much the records of a full batch point at.
+func (c *Chain) fullWeight() int { return 4 * c.BatchBytes }
+
+// sample says how many records one of some weight may stand for, and what they then weigh.
+func (c *Chain) sample(each int) (weight, records int) {
+	records = min(max(c.BatchBytes/(each+1), 1), 32)
+	return each * records, records
 }
 
 // scale returns the function that weighs what a record points at, or nil if that is nothing.
@@ -133,6 +141,7 @@ func scale[T any](records *codec.Codec[T]) func(*T) int {
 
 func (o *outbox[R]) send(receiver int) {
 	l := &o.lanes[receiver]
+	l.filling.bulk = int64(l.filling.weight / max(o.chain.fullWeight(), 1))
 	if l.filling.length = len(l.filling.rows); o.chain.err == nil {
 		o.Send(receiver, l.filling)
 	}

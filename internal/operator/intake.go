@@ -18,6 +18,7 @@ type envelope struct {
 	times   []int64 // of the records, or empty if they have none
 	marks   []mark
 	origins []origin
+	bulk    int64
 }
 
 // mark is a channel's progress from some record of a batch on.
@@ -27,6 +28,9 @@ type mark struct {
 }
 
 func (e *envelope) header() *envelope { return e }
+
+// Bulk returns how many full batches a batch is worth: 1, unless it has large records.
+func Bulk(b Batch) int64 { return max(b.header().bulk, 1) }
 
 // Inlet describes one input channel.
 type Inlet struct {

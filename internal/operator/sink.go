@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+
+	"github.com/weir-io/weir/internal/codec"
 )
 
 // Writer is one subtask's writer of a sink.
@@ -38,7 +40,8 @@ var (
 
 // Sink is an operator that writes records out.
 type Sink[T any] struct {
-	Open func(env *Env, uid string) (Writer[T], error)
+	Input *codec.Codec[T]
+	Open  func(env *Env, uid string) (Writer[T], error)
 	// Transactions is nil for an at-least-once sink.
 	Transactions *Transactions
 }
@@ -56,6 +59,8 @@ type sinkTail[T any] struct {
 	records  []T
 	unsealed bool // something was written since the last barrier
 	pending  []prepared
+
+	weight, weighed int // of the records, and how many of them that covers
 }
 
 // Build implements Spec.
@@ -69,11 +74,20 @@ func (s *Sink[T]) Build(c *Chain, id Identity, _ Consumers) Port {
 			c.onClose(id, t.writer.Close)
 		}
 	})
+	weigh := scale(s.Input)
 	return emit[T](func(record T) {
-		if t.records = append(t.records, record); len(t.records) == cap(t.records) {
+		if t.records = append(t.records, record); len(t.records) == cap(t.records) || weigh != nil && t.isHeavy(weigh) {
 			t.write()
 		}
 	})
+}
+
+func (t *sinkTail[T]) isHeavy(weigh func(*T) int) bool {
+	if len(t.records) > t.weighed {
+		weight, records := t.chain.sample(weigh(&t.records[len(t.records)-1]))
+		t.weight, t.weighed = t.weight+weight, t.weighed+records
+	}
+	return t.weight >= t.chain.fullWeight()
 }
 
 func (t *sinkTail[T]) ok(err error) bool {
@@ -89,7 +103,10 @@ func (t *sinkTail[T]) write() {
 		t.unsealed = true
 		t.ok(t.writer.Write(t.chain.Context, t.records))
 	}
-	t.records = t.records[:0]
+	if t.weight > 0 {
+		clear(t.records)
+	}
+	t.records, t.weight, t.weighed = t.records[:0], 0, 0
 }
 
 func (t *sinkTail[T]) prepare(checkpoint uint64) (Items, bool) {

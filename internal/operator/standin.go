@@ -23,7 +23,7 @@ type Diverter interface {
 }
 
 // Divert implements Diverter.
-func (*Sink[T]) Divert(keep func(record any)) Spec {
+func (s *Sink[T]) Divert(keep func(record any)) Spec {
 	writer := Writer[T]{
 		Write: func(_ context.Context, records []T) error {
 			for _, record := range records {
@@ -33,7 +33,7 @@ func (*Sink[T]) Divert(keep func(record any)) Spec {
 		},
 		Prepare: func(context.Context, uint64) ([]byte, error) { return nil, nil },
 	}
-	return &Sink[T]{Open: func(*Env, string) (Writer[T], error) { return writer, nil }}
+	return &Sink[T]{Input: s.Input, Open: func(*Env, string) (Writer[T], error) { return writer, nil }}
 }
 
 // Waiting reports whether the chain owes output for records that it has taken. If so it will call Wake.
