@@ -1,12 +1,8 @@
 package store
 
 import (
-	"bytes"
-	"cmp"
 	"container/heap"
 	"encoding/binary"
-	"errors"
-	"slices"
 )
 
 // Agenda is a queue of reminders, each for a key, in the order of their times.
@@ -25,7 +21,9 @@ type Agenda struct {
 	bytes   int64
 	count   int64
 	hashes  [WarmAtOnce]uint64
-	spilled []byte // the time and item of the earliest in the backing, or nil
+
+	spilled       []byte // the time and number of the earliest sheet in the backing, or nil
+	written, read uint64 // sheets
 }
 
 // Reminder is what an Agenda returns. Sub is valid until the next is taken.
@@ -56,6 +54,8 @@ func itemSize(item []byte) int {
 }
 
 func hashOf(item []byte) uint64 { return binary.BigEndian.Uint64(item[6:]) }
+
+func keyOf(item []byte) []byte { return item[itemHeader:][:binary.BigEndian.Uint16(item)] }
 
 type buckets []*bucket
 
@@ -166,7 +166,7 @@ func (a *Agenda) warm(b *bucket) {
 }
 
 func (a *Agenda) open(time int64, item []byte) Reminder {
-	key := item[itemHeader:][:binary.BigEndian.Uint16(item)]
+	key := keyOf(item)
 	a.store.Select(hashOf(item), key)
 	return Reminder{Time: time, Owner: binary.BigEndian.Uint16(item[4:]), Sub: item[itemHeader+len(key):]}
 }
@@ -188,74 +188,4 @@ func (a *Agenda) Weed(applies func(Reminder) bool) {
 			}
 		}
 	}
-}
-
-func (a *Agenda) limit() int64 { return a.store.config.Budget.share() / 4 }
-
-// relieve spills the latest reminders, until half of the limit is free.
-func (a *Agenda) relieve() error {
-	if a.bytes <= a.limit() {
-		return nil
-	}
-	slices.SortFunc(a.buckets, func(x, y *bucket) int { return cmp.Compare(x.time, y.time) }) // which is still a heap
-	var keys [][]byte
-	for a.bytes > a.limit()/2 {
-		b := a.buckets[len(a.buckets)-1]
-		a.buckets.Pop()
-		a.forget(b)
-		time := NumberKey(b.time)
-		for items := b.items[b.taken:]; len(items) > 0; items = items[itemSize(items):] {
-			keys = append(keys, slices.Concat(a.prefix, time[:], items[:itemSize(items)]))
-		}
-	}
-	a.count -= int64(len(keys))
-	slices.SortFunc(keys, bytes.Compare)
-	if first := keys[0][len(a.prefix):]; a.spilled == nil || bytes.Compare(first, a.spilled) < 0 {
-		a.spilled = first
-	}
-	return a.write(keys, []byte{})
-}
-
-var errEnough = errors.New("enough has been read")
-
-// reload brings back the earliest reminders from the backing. It seeks straight
-// to them, because stepping over those deleted before would be slow.
-func (a *Agenda) reload() error {
-	view := a.store.config.Backing.View()
-	defer view.Close()
-	var keys [][]byte
-	from, enough := a.spilled, a.bytes+a.limit()/4
-	a.spilled = nil
-	err := view.Scan(a.prefix, from, func(key, _ []byte) error {
-		key = bytes.Clone(key)
-		rest := key[len(a.prefix):]
-		if len(keys) > 0 && a.bytes > enough {
-			a.spilled = rest
-			return errEnough
-		}
-		keys = append(keys, key)
-		a.Add(a.open(NumberOf(rest), rest[8:]))
-		return nil
-	})
-	if err != nil && !errors.Is(err, errEnough) {
-		return broken(err)
-	}
-	if len(keys) == 0 || !bytes.Equal(keys[0][len(a.prefix):], from) {
-		return broken(errors.New("a timer that was set aside is gone"))
-	}
-	return a.write(keys, nil)
-}
-
-func (a *Agenda) write(keys [][]byte, value []byte) error {
-	f := a.store.newFlush()
-	f.fill = func(put func(key, value []byte) error) error {
-		for _, key := range keys {
-			if err := put(key, value); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	a.store.writer.queue <- f
-	return f.wait()
 }

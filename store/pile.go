@@ -33,11 +33,26 @@ type reader struct {
 	seen    bool // the page
 	settled bool // whether the key has a value
 	search  func(page []byte) error
+
+	// recent spares a Get for keys that are read in order: a list's elements, or windows that are due together.
+	recent [8]recentPage
+	oldest int
+	wanted pageID
+}
+
+type pageID struct {
+	segment *segment
+	page    int
+}
+
+type recentPage struct {
+	pageID
+	content []byte
 }
 
 func newReader(backing Backing) *reader {
 	r := &reader{backing: backing}
-	r.search = r.searchPage
+	r.search = r.searchFetched
 	return r
 }
 
@@ -65,14 +80,32 @@ func (r *reader) getFrom(segments []*segment, hash uint64) error {
 		if page < 0 {
 			continue
 		}
-		r.pageKey, r.seen, r.settled = s.pageKey(r.pageKey[:0], page), false, false
-		if err := r.backing.Get(r.pageKey, r.search); err != nil || r.settled {
+		r.wanted, r.seen, r.settled = pageID{s, page}, false, false
+		if err := r.searchWanted(); err != nil || r.settled {
 			return err
 		} else if !r.seen {
 			return errPageLost
 		}
 	}
 	return nil
+}
+
+func (r *reader) searchWanted() error {
+	for i := range r.recent {
+		if r.recent[i].pageID == r.wanted {
+			return r.searchPage(r.recent[i].content)
+		}
+	}
+	r.pageKey = r.wanted.segment.pageKey(r.pageKey[:0], r.wanted.page)
+	return r.backing.Get(r.pageKey, r.search)
+}
+
+func (r *reader) searchFetched(page []byte) error {
+	if len(page) <= 2*pageBytes {
+		kept := &r.recent[r.oldest]
+		kept.pageID, kept.content, r.oldest = r.wanted, append(kept.content[:0], page...), (r.oldest+1)%len(r.recent)
+	}
+	return r.searchPage(page)
 }
 
 func (r *reader) searchPage(page []byte) error {

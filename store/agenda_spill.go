@@ -1,0 +1,128 @@
+package store
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"slices"
+)
+
+// A sheet is reminders that an agenda has set aside, as one value of the backing,
+// for the same reason that a segment has pages. They are in the order of their times.
+//
+//	key:   | prefix | time of the first (8) | number of the sheet (8) |
+//	value: | time (8) | item | ... | time (8) | item |
+type sheet struct{ key, value []byte }
+
+func (a *Agenda) limit() int64 { return a.store.config.Budget.share() / 4 }
+
+// relieve spills the latest reminders, until half of the limit is free.
+func (a *Agenda) relieve() error {
+	if a.bytes <= a.limit() {
+		return nil
+	}
+	slices.SortFunc(a.buckets, func(x, y *bucket) int { return cmp.Compare(x.time, y.time) }) // which is still a heap
+	kept := len(a.buckets)
+	for a.bytes > a.limit()/2 {
+		kept--
+		a.forget(a.buckets[kept])
+	}
+	sheets := a.pack(a.buckets[kept:])
+	clear(a.buckets[kept:])
+	a.buckets = a.buckets[:kept]
+	if first := sheets[0].key[len(a.prefix):]; a.spilled == nil || bytes.Compare(first, a.spilled) < 0 {
+		a.spilled = first
+	}
+	return a.write(sheets)
+}
+
+// pack makes sheets of some buckets, each small enough to come back without pushing others out.
+func (a *Agenda) pack(buckets []*bucket) (sheets []sheet) {
+	var room int64
+	for _, b := range buckets {
+		time := NumberKey(b.time)
+		room -= bucketBytes
+		for _, item := range a.inOrderOfKeys(b) {
+			if room <= 0 {
+				a.written++
+				key := binary.BigEndian.AppendUint64(slices.Concat(a.prefix, time[:]), a.written)
+				sheets, room = append(sheets, sheet{key: key}), min(a.limit()/8, 4*pageBytes)
+			}
+			last := &sheets[len(sheets)-1]
+			last.value = append(append(last.value, time[:]...), item...)
+			room -= int64(len(item))
+			a.count--
+		}
+	}
+	return sheets
+}
+
+// inOrderOfKeys returns a bucket's items so that those whose entries share a page follow each other.
+func (a *Agenda) inOrderOfKeys(b *bucket) [][]byte {
+	type place struct{ group, start int }
+	var places []place
+	for start := b.taken; start < len(b.items); start += itemSize(b.items[start:]) {
+		places = append(places, place{a.store.config.Groups.Group(hashOf(b.items[start:])), start})
+	}
+	slices.SortFunc(places, func(x, y place) int {
+		if x.group != y.group {
+			return x.group - y.group
+		}
+		one, other := keyOf(b.items[x.start:]), keyOf(b.items[y.start:])
+		return cmp.Or(len(one)-len(other), bytes.Compare(one, other), x.start-y.start)
+	})
+	items := make([][]byte, len(places))
+	for i, p := range places {
+		items[i] = b.items[p.start:][:itemSize(b.items[p.start:])]
+	}
+	return items
+}
+
+var errEnough = errors.New("enough has been read")
+
+// reload brings back the earliest sheets. It seeks straight to them, because
+// stepping over those deleted before would be slow.
+func (a *Agenda) reload() error {
+	view := a.store.config.Backing.View()
+	defer view.Close()
+	var spent []sheet
+	from, enough := a.spilled, a.bytes+a.limit()/4
+	a.spilled = nil
+	err := view.Scan(a.prefix, from, func(key, value []byte) error {
+		if key = bytes.Clone(key); len(spent) > 0 && a.bytes > enough {
+			a.spilled = key[len(a.prefix):]
+			return errEnough
+		}
+		spent = append(spent, sheet{key: key})
+		for len(value) > 0 {
+			item := value[8:][:itemSize(value[8:])]
+			a.Add(a.open(NumberOf(value), item))
+			value = value[8+len(item):]
+		}
+		return nil
+	})
+	if err != nil && !errors.Is(err, errEnough) {
+		return broken(err)
+	}
+	a.read += uint64(len(spent))
+	if len(spent) == 0 || !bytes.Equal(spent[0].key[len(a.prefix):], from) || a.spilled == nil && a.read != a.written {
+		return broken(errors.New("a timer that was set aside is gone"))
+	}
+	return a.write(spent)
+}
+
+// write deletes the sheets that have no value.
+func (a *Agenda) write(sheets []sheet) error {
+	f := a.store.newFlush()
+	f.fill = func(put func(key, value []byte) error) error {
+		for _, s := range sheets {
+			if err := put(s.key, s.value); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	a.store.writer.queue <- f
+	return f.wait()
+}
