@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/weir-io/weir/internal/operator"
 	"github.com/weir-io/weir/internal/wire"
@@ -27,7 +26,7 @@ func (s *subtask) acknowledge(ctx context.Context, checkpoint uint64, frozen ope
 			if len(frozen.Keyed.Names()) == 0 {
 				return nil
 			}
-			part, err := s.writeRun(ctx, checkpoint, frozen.Keyed)
+			part, err := s.writeKeyed(ctx, checkpoint, frozen.Keyed)
 			ack.Operators = append(ack.Operators, part)
 			return err
 		})
@@ -43,22 +42,34 @@ func (s *subtask) acknowledge(ctx context.Context, checkpoint uint64, frozen ope
 	}
 }
 
-func (s *subtask) writeRun(ctx context.Context, checkpoint uint64, keyed *store.Snapshot) (*wire.Operator, error) {
-	name := fmt.Sprintf("state-%d-%d%s", slices.Index(s.attempt.layout.Vertices, s.vertex), s.index, savepoint.RunSuffix)
-	run, err := savepoint.CreateRun(savepoint.CheckpointFolder(s.attempt.checkpoints, checkpoint), name, s.chain.Groups.Owned(s.index, s.vertex.Parallelism), keyed.Names())
+func (s *subtask) writeKeyed(ctx context.Context, checkpoint uint64, keyed *store.Snapshot) (*wire.Operator, error) {
+	part := &wire.Operator{Uid: s.vertex.Head.UID}
+	for i, name := range keyed.Names() {
+		state := &wire.State{Name: name}
+		for _, count := range keyed.Counts(i) {
+			state.Entries = append(state.Entries, uint64(count))
+		}
+		part.States = append(part.States, state)
+	}
+	run, err := s.writeRun(ctx, checkpoint, keyed)
+	part.Runs = []*wire.Run{run}
+	return part, err
+}
+
+func (s *subtask) writeRun(ctx context.Context, checkpoint uint64, keyed *store.Snapshot) (*wire.Run, error) {
+	groups := s.chain.Groups.Owned(s.index, s.vertex.Parallelism)
+	extent, err := keyed.Extent()
+	if err != nil || extent == store.Nothing {
+		return savepoint.Unchanged(groups), err
+	}
+	name := savepoint.RunName(s.attempt.deploy.Attempt, checkpoint, fmt.Sprint("s", s.number))
+	run, err := savepoint.CreateRun(ctx, s.attempt.checkpoints, name, groups, keyed.Names(), extent == store.Changes)
 	if err != nil {
 		return nil, err
 	}
 	defer run.Discard()
-	entries := 0
-	err = keyed.Scan(func(e *store.Entry) error {
-		if entries++; entries%1024 == 0 && ctx.Err() != nil {
-			return ctx.Err()
-		}
-		return run.Add(e.Group, e.State, e.Key, e.Value)
-	})
-	if err != nil {
+	if err := keyed.Scan(run.Add); err != nil {
 		return nil, err
 	}
-	return run.Finish(s.vertex.Head.UID)
+	return run.Finish()
 }

@@ -25,6 +25,7 @@ type Attempt struct {
 
 	deploy      *wire.Deploy
 	layout      *graph.Layout
+	sinks       *sinkRecovery
 	checkpoints savepoint.Location
 	from        saved
 	origins     operator.Origins
@@ -63,7 +64,7 @@ func (a *Attempt) Handle(command *wire.Command) {
 			}
 		}
 	case *wire.Command_Trigger:
-		tellAll(a.sources, trigger{ID: c.Trigger.Checkpoint, Kind: barrier.Kind(c.Trigger.Kind)})
+		tellAll(a.sources, trigger{ID: c.Trigger.Checkpoint, Kind: barrier.Kind(c.Trigger.Kind), Full: c.Trigger.Full})
 	case *wire.Command_Release:
 		tellAll(a.subtasks, release(c.Release))
 	case *wire.Command_Commit:

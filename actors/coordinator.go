@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"sync"
@@ -14,14 +15,17 @@ import (
 	"github.com/weir-io/weir/savepoint"
 )
 
-// Observer hears what becomes of an attempt's checkpoints. The coordinator's actor calls it.
+// Observer hears what becomes of an attempt's checkpoints, from more than one goroutine.
 type Observer interface {
 	Completed(*savepoint.Snapshot)
-	// Committed says that the sinks have published all that a checkpoint covers.
-	Committed(checkpoint uint64)
-	// Saved says that a savepoint can be restored.
-	Saved(savepoint.Location)
+	// Saved says that a savepoint can be restored, or that it has been removed after all.
+	Saved(folder savepoint.Location, exists bool)
 	CheckpointFailed(error)
+	// CheckpointStalled says why a checkpoint has neither completed nor failed.
+	CheckpointStalled(error)
+	// Swept gives the outcome of a clean-up, and Warn other trouble that the job gets over.
+	Swept(error)
+	Warn(error)
 	// Ended says that the job is over, or with an error that the attempt has failed. It is called at most once.
 	Ended(error)
 }
@@ -31,7 +35,9 @@ type CoordinatorConfig struct {
 	// Ledger is the coordinator's alone until it is closed.
 	Ledger *savepoint.Ledger
 	// Job is the metadata of every checkpoint, less what the checkpoint adds.
-	Job      *wire.Metadata
+	Job *wire.Metadata
+	// From is the checkpoint that the attempt began from, or nil.
+	From     *savepoint.Snapshot
 	Subtasks int
 	// Listeners are the sources that are told their positions in each completed checkpoint.
 	Listeners []string
@@ -47,6 +53,11 @@ type Coordinator struct {
 	system *actor.ActorSystem
 	pid    *actor.PID
 	closed chan struct{}
+	ctx    context.Context // ends when it is being closed
+	cancel context.CancelFunc
+
+	series  *savepoint.Series // for the work that store runs, as the ledger is
+	storing chan struct{}     // closed when the last of that work is done
 
 	machine  *barrier.Coordinator
 	requests map[uint64]*request
@@ -58,6 +69,7 @@ type Coordinator struct {
 // inFlight is what has been gathered for the checkpoint under way.
 type inFlight struct {
 	id       uint64
+	full     bool
 	began    time.Time
 	parts    []*wire.Operator
 	sources  []*wire.Operator // the listeners, once it is complete
@@ -78,6 +90,8 @@ type (
 	tick          struct{}
 	timedOut      uint64
 	commitOverdue uint64
+	// stored is what the actor does once some work on the storage is over.
+	stored func() []barrier.Action
 )
 
 // ErrInterrupted answers a savepoint that the end of its attempt cut short.
@@ -89,6 +103,9 @@ func StartCoordinator(config CoordinatorConfig) *Coordinator {
 		config: config, system: newSystem(), closed: make(chan struct{}),
 		machine: barrier.NewCoordinator(config.Subtasks), requests: map[uint64]*request{},
 	}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	c.series = savepoint.NewSeries(config.Ledger, config.Job, config.From, config.Observer.Warn)
+	c.tidy()
 	c.pid = spawn(c.system, c)
 	if config.Interval > 0 {
 		go c.tickUntilClosed()
@@ -118,31 +135,57 @@ func (c *Coordinator) Deliver(event *wire.Event) { c.system.Root.Send(c.pid, eve
 func (c *Coordinator) Savepoint(export *savepoint.Export, kind barrier.Kind) error {
 	r := &request{export: export, kind: kind, outcome: make(chan error, 1)}
 	c.system.Root.Send(c.pid, r)
-	var err error
 	select {
-	case err = <-r.outcome:
+	case err := <-r.outcome:
+		return err
 	case <-c.closed:
-		if err = ErrInterrupted; len(r.outcome) > 0 {
-			err = <-r.outcome
-		} else if r.written {
-			return fmt.Errorf("%w; %s is whole, and restoring it commits its output", err, export.Folder)
-		}
 	}
-	if err != nil {
-		export.Discard()
+	switch {
+	case len(r.outcome) > 0:
+		return <-r.outcome
+	case r.written:
+		return fmt.Errorf("%w; %s is whole, and restoring it commits its output", ErrInterrupted, export.Folder)
 	}
-	return err
+	r.discard(c.config.Observer)
+	return ErrInterrupted
 }
 
-// Close stops the actor, once it has handled the events delivered so far.
+// Close stops the actor, and returns once it has let go of the ledger.
 func (c *Coordinator) Close() {
 	var idle sync.WaitGroup
 	idle.Add(1)
 	c.system.Root.Send(c.pid, closing{&idle})
 	idle.Wait()
+	c.cancel()
+	<-c.storing
+	c.series.Wait()
 	close(c.closed)
 	c.system.Root.Stop(c.pid)
 	c.system.Shutdown()
+}
+
+// store does work on the storage beside the actor, once all earlier such work is done.
+func (c *Coordinator) store(work func(context.Context) stored) {
+	previous, done := c.storing, make(chan struct{})
+	c.storing = done
+	go func() {
+		defer close(done)
+		if previous != nil {
+			<-previous
+		}
+		ctx, cancel := c.withTimeout()
+		defer cancel()
+		if next := work(ctx); next != nil {
+			c.system.Root.Send(c.pid, next)
+		}
+	}()
+}
+
+func (c *Coordinator) withTimeout() (context.Context, context.CancelFunc) {
+	if c.config.Timeout == 0 {
+		return context.WithCancel(c.ctx)
+	}
+	return context.WithTimeoutCause(c.ctx, c.config.Timeout, fmt.Errorf("the storage took longer than %s, the --checkpoint-timeout", c.config.Timeout))
 }
 
 // Receive implements actor.Actor.
@@ -152,13 +195,13 @@ func (c *Coordinator) Receive(ctx actor.Context) {
 		m.idle.Done()
 	} else if !c.over {
 		err := operator.Guard(func() error {
-			for actions := c.handle(ctx); len(actions) > 0 && !c.over; {
-				actions = append(actions[1:], c.carryOut(actions[0])...)
+			for _, action := range c.handle(ctx) {
+				c.carryOut(action)
 			}
 			return nil
 		})
-		if err != nil {
-			c.end(err)
+		if err != nil && !c.over {
+			c.carryOut(barrier.Action{Step: barrier.Fail, Err: err})
 		}
 	}
 }
@@ -171,6 +214,8 @@ func (c *Coordinator) handle(ctx actor.Context) []barrier.Action {
 		return c.machine.Declined(uint64(m), fmt.Errorf("it took longer than %s; look for a stalled operator, or raise --checkpoint-timeout", c.config.Timeout))
 	case commitOverdue:
 		return c.machine.CommitOverdue(uint64(m), fmt.Errorf("committing its output took longer than %s; look for a stalled operator or sink, or raise --checkpoint-timeout", c.config.Timeout))
+	case stored:
+		return m()
 	case *request:
 		c.tokens++
 		c.requests[c.tokens] = m
@@ -198,11 +243,4 @@ func (c *Coordinator) hear(event *wire.Event) []barrier.Action {
 		return c.machine.Request(barrier.Request{Kind: barrier.Drain})
 	}
 	return nil
-}
-
-func (c *Coordinator) end(err error) {
-	if !c.over {
-		c.over = true
-		c.config.Observer.Ended(err)
-	}
 }

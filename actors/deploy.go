@@ -29,30 +29,18 @@ type Backend struct {
 	Budget     *store.Budget
 }
 
-// Deploy restores and opens every subtask, and reports that it has. All that can
-// refuse a restore comes before the first change outside the worker. Report
-// receives the attempt's events, from any goroutine.
+// Deploy restores every subtask, and reports that it has. It does all that can
+// refuse a restore, and discards nothing. Report receives the attempt's events, from any goroutine.
 func Deploy(g *graph.Graph, layout *graph.Layout, deploy *wire.Deploy, backend Backend, report func(*wire.Event)) (*Attempt, error) {
-	checkpoints, err := savepoint.ParseLocation(deploy.Checkpoints)
-	if err != nil {
-		return nil, err
-	}
-	var from saved
-	if deploy.Restore != 0 {
-		if from.Snapshot, err = savepoint.Open(savepoint.CheckpointFolder(checkpoints, deploy.Restore)); err != nil {
-			return nil, err
-		}
-	}
-	a := &Attempt{deploy: deploy, layout: layout, checkpoints: checkpoints, from: from, report: report}
+	a := &Attempt{deploy: deploy, layout: layout, report: report}
 	a.ctx, a.cancel = context.WithCancel(context.Background())
-	warnings, err := a.open(g, backend, from)
-	if err != nil {
+	if err := a.restore(g, backend); err != nil {
 		a.cancel()
 		_ = a.closeOperators() // the first error is the one that matters
 		return nil, err
 	}
 	a.system = newSystem()
-	deployed := &wire.Deployed{Subtasks: uint32(len(a.subtasks)), Warnings: warnings}
+	deployed := &wire.Deployed{Subtasks: uint32(len(a.subtasks)), Warnings: a.sinks.warnings}
 	for _, s := range a.subtasks {
 		if s.pid = spawn(a.system, s); s.listens() && s.index == 0 {
 			deployed.Listeners = append(deployed.Listeners, s.vertex.Head.UID)
@@ -62,24 +50,45 @@ func Deploy(g *graph.Graph, layout *graph.Layout, deploy *wire.Deploy, backend B
 	return a, nil
 }
 
-func (a *Attempt) open(g *graph.Graph, backend Backend, from saved) (warnings []string, err error) {
+// Open discards what dead attempts have staged, opens the operators, and reports that it has.
+func (a *Attempt) Open() error {
+	err := a.sinks.each(a.sinks.abortLeftovers)
+	if err == nil {
+		err = a.eachSubtask(func(s *subtask) error { return s.chain.Open() })
+	}
+	if err == nil {
+		a.report(&wire.Event{Event: &wire.Event_Opened{Opened: new(wire.Empty)}})
+	}
+	return err
+}
+
+func (a *Attempt) restore(g *graph.Graph, backend Backend) (err error) {
+	if a.checkpoints, err = savepoint.ParseLocation(a.deploy.Checkpoints); err != nil {
+		return err
+	}
+	if a.from.ctx = a.ctx; a.deploy.Restore != 0 {
+		if a.from.Snapshot, err = savepoint.Open(a.ctx, savepoint.CheckpointFolder(a.checkpoints, a.deploy.Restore)); err != nil {
+			return err
+		}
+	}
 	a.dealers = map[*graph.Vertex]*dealer{}
 	for _, v := range a.layout.Vertices {
 		if v.Head.Role == graph.Source {
 			a.dealers[v] = &dealer{source: v.Head, dealt: map[string]bool{}, initial: make([][]operator.Item, v.Parallelism)}
-			if err := a.dealers[v].dealInitial(a.ctx, from); err != nil {
-				return nil, err
+			if err := a.dealers[v].dealInitial(a.ctx, a.from); err != nil {
+				return err
 			}
 		}
 	}
 	a.build(backend, a.connect())
-	if err := a.eachSubtask(func(s *subtask) error { return s.restore(from) }); err != nil {
-		return nil, err
+	if err := a.eachSubtask(func(s *subtask) error { return s.restore(a.from) }); err != nil {
+		return err
 	}
-	if warnings, err = recoverSinks(a.ctx, g, a.deploy, from); err != nil {
-		return nil, err
+	a.sinks = &sinkRecovery{ctx: a.ctx, graph: g, deploy: a.deploy, from: a.from}
+	if err := a.sinks.each(a.sinks.checkRewind); err != nil {
+		return err
 	}
-	return warnings, a.eachSubtask(func(s *subtask) error { return s.chain.Open() })
+	return a.sinks.each(a.sinks.repeatCommits)
 }
 
 // connect makes the subtasks and their channels, and returns how many of those there are.

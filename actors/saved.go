@@ -1,6 +1,8 @@
 package actors
 
 import (
+	"context"
+
 	"github.com/weir-io/weir/internal/graph"
 	"github.com/weir-io/weir/internal/operator"
 	"github.com/weir-io/weir/internal/wire"
@@ -29,7 +31,10 @@ func Describe(g *graph.Graph, layout *graph.Layout) []*wire.Operator {
 }
 
 // saved is a snapshot as operators restore from it. With none, it is empty.
-type saved struct{ *savepoint.Snapshot }
+type saved struct {
+	*savepoint.Snapshot
+	ctx context.Context
+}
 
 func (s saved) Items(uid, state string) (items []operator.Item, parallelism int) {
 	for _, item := range s.State(uid, state).GetItems() {
@@ -48,11 +53,7 @@ func (s saved) Watermark(uid string) int64 {
 }
 
 func (s saved) Entries(uid string, groups keygroups.Range, states []string, visit func(*store.Entry) error) error {
-	e := new(store.Entry)
-	return s.Read(uid, groups, states, func(group, state int, key, value []byte) error {
-		e.Group, e.State, e.Key, e.Value = group, state, key, value
-		return visit(e)
-	})
+	return s.Read(s.ctx, uid, groups, states, visit)
 }
 
 func watermarkOf(stored *int64) int64 {

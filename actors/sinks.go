@@ -14,26 +14,24 @@ import (
 // sinkRecovery brings a job's sinks to where an attempt begins.
 type sinkRecovery struct {
 	ctx      context.Context
+	graph    *graph.Graph
 	deploy   *wire.Deploy
 	from     saved
 	warnings []string
 }
 
-// recoverSinks takes each step for every sink before the next, so that a refused
+// each takes a step for every sink before the next step, so that a refused
 // job has published nothing, and nothing is aborted while a commit is owed.
-func recoverSinks(ctx context.Context, g *graph.Graph, deploy *wire.Deploy, from saved) (warnings []string, err error) {
-	r := &sinkRecovery{ctx: ctx, deploy: deploy, from: from}
-	for _, step := range []func(*graph.Node) error{r.checkRewind, r.repeatCommits, r.abortLeftovers} {
-		for _, n := range g.Nodes {
-			if n.Role != graph.Sink {
-				continue
-			}
-			if err := operator.Guard(func() error { return step(n) }); err != nil {
-				return nil, fmt.Errorf("%s: %w", n.Identity, err)
-			}
+func (r *sinkRecovery) each(step func(*graph.Node) error) error {
+	for _, n := range r.graph.Nodes {
+		if n.Role != graph.Sink {
+			continue
+		}
+		if err := operator.Guard(func() error { return step(n) }); err != nil {
+			return fmt.Errorf("%s: %w", n.Identity, err)
 		}
 	}
-	return r.warnings, nil
+	return nil
 }
 
 func (r *sinkRecovery) start(n *graph.Node) operator.Start {

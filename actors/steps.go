@@ -1,48 +1,47 @@
 package actors
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"time"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/weir-io/weir/barrier"
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/savepoint"
 )
 
-// carryOut takes one step of a checkpoint, and returns those that follow at once.
-func (c *Coordinator) carryOut(a barrier.Action) []barrier.Action {
+const (
+	settlePause = 500 * time.Millisecond
+	// discardTimeout keeps a storage that is down from delaying the news that a savepoint has failed.
+	discardTimeout = 3 * time.Second
+)
+
+// carryOut takes one step of a checkpoint.
+func (c *Coordinator) carryOut(a barrier.Action) {
 	id, r := a.Barrier.ID, c.requests[a.Token]
 	switch a.Step {
 	case barrier.Prepare:
-		id, err := c.config.Ledger.Begin()
-		return c.machine.Prepared(id, err)
+		c.prepare(r)
 	case barrier.Trigger:
-		c.trigger(a.Barrier)
+		c.current.id, c.current.began = id, time.Now()
+		c.setDeadline(a.Barrier, timedOut(id))
+		c.config.Send(&wire.Command{Command: &wire.Command_Trigger{Trigger: &wire.Trigger{Checkpoint: id, Kind: uint32(a.Barrier.Kind), Full: c.current.full}}})
 	case barrier.Complete:
-		return c.complete(a.Barrier, r)
+		c.complete(a.Barrier, r)
 	case barrier.Commit:
 		c.setDeadline(a.Barrier, commitOverdue(id))
 		c.config.Send(&wire.Command{Command: &wire.Command_Commit{Commit: &wire.Commit{Checkpoint: id, Sources: c.current.sources}}})
 	case barrier.Seal:
-		c.config.Observer.Committed(id)
-		return c.machine.Sealed(id, r.seal())
+		c.seal(id, r)
 	case barrier.Release:
 		c.config.Send(&wire.Command{Command: &wire.Command_Release{Release: id}})
 	case barrier.Answer:
 		c.answer(a, r)
 	case barrier.End, barrier.Fail:
-		c.end(a.Err)
+		c.over = true
+		c.store(func(context.Context) stored { c.config.Observer.Ended(a.Err); return nil }) // after the answers
 	}
-	return nil
-}
-
-func (c *Coordinator) trigger(b barrier.Barrier) {
-	c.current = inFlight{id: b.ID, began: time.Now()}
-	c.setDeadline(b, timedOut(b.ID))
-	c.config.Send(&wire.Command{Command: &wire.Command_Trigger{Trigger: &wire.Trigger{Checkpoint: b.ID, Kind: uint32(b.Kind)}}})
 }
 
 // setDeadline replaces the checkpoint's deadline. A drain has none: it runs the
@@ -56,46 +55,96 @@ func (c *Coordinator) setDeadline(b barrier.Barrier, message any) {
 	}
 }
 
-// complete makes the checkpoint the job's newest, and only then a savepoint of it.
-// The savepoint's data goes first, since a drain that is complete cannot be undone.
-func (c *Coordinator) complete(b barrier.Barrier, r *request) []barrier.Action {
-	m := proto.CloneOf(c.config.Job)
-	m.Checkpoint, m.TimeMillis, m.Drained = b.ID, c.current.began.UnixMilli(), b.Kind == barrier.Drain
-	var err error
-	if m.Operators, err = savepoint.Assemble(m.Operators, c.current.parts, int(m.KeyGroups)); err == nil && r != nil {
-		err = r.export.Copy(&savepoint.Snapshot{Metadata: m, Folder: savepoint.CheckpointFolder(c.config.Ledger.Folder(), b.ID)})
+func (c *Coordinator) prepare(r *request) {
+	var export *savepoint.Export
+	if r != nil {
+		export = r.export
 	}
-	if err != nil {
-		return c.machine.Completed(b.ID, err)
-	}
-	checkpoint, err := c.config.Ledger.Complete(m)
-	if errors.Is(err, savepoint.ErrUnknownOutcome) {
-		c.end(fmt.Errorf("completing checkpoint %d: %w", b.ID, err))
-		return nil
-	}
-	if err == nil {
-		c.config.Observer.Completed(checkpoint)
-		for _, uid := range c.config.Listeners {
-			c.current.sources = append(c.current.sources, checkpoint.Operator(uid))
+	c.store(func(ctx context.Context) stored {
+		id, full, err := c.series.Begin(ctx, export)
+		return func() []barrier.Action {
+			c.current = inFlight{full: full}
+			return c.machine.Prepared(id, err)
 		}
-		if r != nil {
-			r.err = r.export.Write(checkpoint)
-			if r.written = r.err == nil; r.written {
-				c.config.Observer.Saved(r.export.Folder)
-			}
-		}
-	}
-	return c.machine.Completed(b.ID, err)
+	})
 }
 
-func (r *request) seal() error {
-	switch {
-	case r == nil:
-		return nil
-	case r.err != nil:
-		return r.err
+// complete makes the checkpoint the job's newest, and only then a savepoint of it.
+// The savepoint's data goes first, since a drain that is complete cannot be undone.
+func (c *Coordinator) complete(b barrier.Barrier, r *request) {
+	gathered := c.current
+	c.store(func(ctx context.Context) stored {
+		checkpoint, err := c.series.Assemble(b.ID, gathered.began.UnixMilli(), b.Kind == barrier.Drain, gathered.parts)
+		if err == nil && r != nil {
+			err = c.series.Export(ctx, checkpoint, r.export)
+		}
+		if err == nil {
+			err = c.config.Ledger.Stage(ctx, checkpoint)
+		}
+		if err != nil {
+			return func() []barrier.Action { return c.machine.Completed(b.ID, err) }
+		}
+		if err = c.enter(checkpoint); errors.Is(err, savepoint.ErrUnknownOutcome) {
+			return func() []barrier.Action {
+				return []barrier.Action{{Step: barrier.Fail, Err: fmt.Errorf("cannot tell whether checkpoint %d is complete: %w", b.ID, err)}}
+			}
+		} else if err != nil {
+			return func() []barrier.Action { return c.machine.Completed(b.ID, err) }
+		}
+		c.series.Advance(checkpoint, gathered.full)
+		c.config.Observer.Completed(checkpoint)
+		r.write(c.ctx, c.config.Observer)
+		return func() []barrier.Action {
+			for _, uid := range c.config.Listeners {
+				c.current.sources = append(c.current.sources, checkpoint.Operator(uid))
+			}
+			return c.machine.Completed(b.ID, nil)
+		}
+	})
+}
+
+// enter names a checkpoint in the ledger. It repeats a write whose outcome is
+// unknown, so that a storage which goes down just then does not restart the job.
+func (c *Coordinator) enter(checkpoint *savepoint.Snapshot) error {
+	ctx, cancel := c.withTimeout()
+	defer cancel()
+	first := c.config.Ledger.Complete(ctx, checkpoint, nil)
+	if !errors.Is(first, savepoint.ErrUnknownOutcome) {
+		return first
 	}
-	return r.export.Seal()
+	for c.config.Observer.CheckpointStalled(first); ; {
+		select {
+		case <-time.After(settlePause):
+		case <-ctx.Done():
+			return first
+		}
+		if c.config.Ledger.Complete(ctx, checkpoint, nil) == nil {
+			return nil
+		}
+	}
+}
+
+func (r *request) write(ctx context.Context, observer Observer) {
+	if r == nil {
+		return
+	}
+	if r.err = r.export.Write(ctx); r.err == nil {
+		r.written = true
+		observer.Saved(r.export.Folder, true)
+	}
+}
+
+func (c *Coordinator) seal(id uint64, r *request) {
+	c.store(func(ctx context.Context) stored {
+		c.config.Ledger.NoteCommitted(id)
+		var err error
+		if r != nil {
+			if err = r.err; err == nil {
+				err = r.export.Seal(ctx)
+			}
+		}
+		return func() []barrier.Action { return c.machine.Sealed(id, err) }
+	})
 }
 
 func (c *Coordinator) answer(a barrier.Action, r *request) {
@@ -106,10 +155,35 @@ func (c *Coordinator) answer(a barrier.Action, r *request) {
 	if a.Err != nil && !errors.Is(a.Err, barrier.ErrEnded) {
 		c.config.Observer.CheckpointFailed(a.Err)
 	}
-	// A snapshot that was given up may still be writing. The next sweep gets what this one leaves.
-	_ = c.config.Ledger.Sweep()
 	if r != nil {
 		delete(c.requests, a.Token)
-		r.outcome <- a.Err
+		c.store(func(context.Context) stored {
+			if a.Err != nil {
+				r.discard(c.config.Observer)
+			}
+			r.outcome <- a.Err
+			return nil
+		})
 	}
+	if ends := a.Barrier.Kind == barrier.Drain || a.Barrier.Kind == barrier.Stop && a.Err == nil; !ends {
+		c.tidy()
+	}
+}
+
+func (r *request) discard(observer Observer) {
+	ctx, cancel := context.WithTimeout(context.Background(), discardTimeout)
+	defer cancel()
+	if r.export.Discard(ctx); r.written {
+		observer.Saved(r.export.Folder, false)
+	}
+}
+
+// tidy may leave what a snapshot that was given up is still writing. The next one gets that.
+func (c *Coordinator) tidy() {
+	c.store(func(context.Context) stored {
+		if err := c.series.Tidy(c.ctx); c.ctx.Err() == nil {
+			c.config.Observer.Swept(err)
+		}
+		return nil
+	})
 }

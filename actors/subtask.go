@@ -121,7 +121,7 @@ func (s *subtask) commit(c *wire.Commit) error {
 		s.attempt.report(&wire.Event{Event: &wire.Event_Committed{Committed: &wire.Committed{Checkpoint: c.Checkpoint, Subtask: uint32(s.number)}}})
 	}
 	if s.listens() {
-		s.notify(saved{&savepoint.Snapshot{Metadata: &wire.Metadata{Operators: c.Sources}}}, done)
+		s.notify(saved{Snapshot: &savepoint.Snapshot{Metadata: &wire.Metadata{Operators: c.Sources}}}, done)
 	} else {
 		done()
 	}
@@ -250,7 +250,7 @@ func (s *subtask) snapshot(b barrier.Barrier) error {
 		s.pausedAt = b.ID
 		s.chain.Pause(true)
 	}
-	frozen, err := s.chain.Snapshot(b.ID)
+	frozen, err := s.chain.Snapshot(b.ID, b.Full)
 	if err != nil {
 		return err
 	}

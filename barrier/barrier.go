@@ -24,4 +24,6 @@ const (
 type Barrier struct {
 	ID   uint64
 	Kind Kind
+	// Full asks for all of the state, where what has changed would otherwise do.
+	Full bool
 }

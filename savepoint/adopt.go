@@ -1,38 +1,49 @@
 package savepoint
 
 import (
+	"context"
 	"io"
 	"slices"
+	"strconv"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/weir-io/weir/internal/wire"
 )
 
-// Adopt carries out a plan: it copies what is kept into the job's first
-// checkpoint, so that the job needs its parent's snapshot no more. It checks
-// every byte of that snapshot, even of what is dropped. Job describes the new job.
-func (l *Ledger) Adopt(p *Plan, job *wire.Metadata) (*Snapshot, error) {
-	id, err := l.Begin()
+// Adopt carries out a plan: it stages a checkpoint of what is kept, which Complete
+// makes the job's newest. Job describes the job. The runs of a snapshot from
+// elsewhere are copied, so that the job needs it no more, and every byte of it is
+// checked, even of what is dropped.
+func (l *Ledger) Adopt(ctx context.Context, p *Plan, job *wire.Metadata) (*Snapshot, error) {
+	id, err := l.begin(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
 	m := proto.CloneOf(job)
-	m.Checkpoint, m.TimeMillis, m.Operators = id, p.from.TimeMillis, p.kept
-	if err := copyRuns(&Snapshot{Metadata: m, Folder: p.from.Folder}, CheckpointFolder(l.folder, id), false); err != nil {
-		return nil, err
+	m.Checkpoint, m.TimeMillis = id, p.from.TimeMillis
+	for _, o := range p.kept {
+		m.Operators = append(m.Operators, proto.CloneOf(o))
 	}
-	for _, o := range p.from.Operators {
-		if len(operatorOf(p.kept, o.Uid).GetRuns()) > 0 {
-			continue
+	s := l.checkpoint(m)
+	if p.from.Kind != wire.Metadata_CHECKPOINT || p.from.Folder.parent() != l.folder {
+		targets := map[string]Location{}
+		for i, run := range s.runs() {
+			from := run.File
+			run.File = sharedRuns + RunName(l.Attempt(), id, "a"+strconv.Itoa(i))
+			targets[from] = s.Folder.Join(run.File)
 		}
-		for _, run := range o.Runs {
-			if err := copyRun(io.Discard, p.from.Folder, run); err != nil {
-				return nil, err
+		err = inParallel(ctx, p.from.runs(), func(ctx context.Context, run *wire.Run) error {
+			if target, kept := targets[run.File]; kept {
+				return copyRun(ctx, p.from.Folder.Join(run.File), target, run)
 			}
+			return streamRun(ctx, io.Discard, p.from.Folder.Join(run.File), run)
+		})
+		if err != nil {
+			return nil, err
 		}
 	}
-	return l.Complete(m)
+	return s, l.Stage(ctx, s)
 }
 
 // Lineage returns the ancestors of a job that is restored from s.

@@ -1,24 +1,35 @@
 package savepoint
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
-
-	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
+	"slices"
+	"strings"
 )
 
 // disk is the storage of local and mounted file systems.
-type disk struct{}
+type disk struct{ files fileSystem }
+
+// A draft of NAME is .NAME.draft until it is published.
+const draftSuffix = ".draft"
+
+func drafted(name string) (string, bool) {
+	name, hidden := strings.CutPrefix(name, ".")
+	name, isDraft := strings.CutSuffix(name, draftSuffix)
+	return name, hidden && isDraft
+}
+
+func (disk) address(path string) string { return path }
 
 func (d disk) makeDir(path string) error {
-	err := os.Mkdir(path, 0o777)
+	err := d.files.mkdir(path)
 	if errors.Is(err, fs.ErrNotExist) && filepath.Dir(path) != path {
 		if err = d.makeDir(filepath.Dir(path)); err == nil {
-			err = os.Mkdir(path, 0o777)
+			err = d.files.mkdir(path)
 		}
 	}
 	if errors.Is(err, fs.ErrExist) {
@@ -26,35 +37,40 @@ func (d disk) makeDir(path string) error {
 	} else if err != nil {
 		return err
 	}
-	return syncParent(path)
-}
-
-func syncParent(path string) error {
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
+	if err = d.files.syncDir(filepath.Dir(path)); err != nil {
+		_ = d.files.remove(path) // or the next call would take it for durable
 	}
-	defer dir.Close()
-	return dir.Sync()
+	return err
 }
 
 type diskDraft struct {
-	*renameio.PendingFile
-	path string
+	syncWriter
+	files           fileSystem
+	temporary, path string
+	exclusive, over bool
 }
 
-func (disk) create(path string) (draft, error) {
-	f, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o666))
-	return diskDraft{f, path}, err
+// create leaves it to the caller's lock to keep an exclusive file from appearing meanwhile.
+func (d disk) create(_ context.Context, path string, exclusive bool) (draft, error) {
+	temporary := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+draftSuffix)
+	file, err := d.files.create(temporary)
+	return &diskDraft{syncWriter: file, files: d.files, temporary: temporary, path: path, exclusive: exclusive}, err
 }
 
-func (d diskDraft) publish() error {
-	if err := d.Sync(); err != nil {
+func (d *diskDraft) publish() error {
+	if err := errors.Join(d.Sync(), d.Close()); err != nil {
 		return err
 	}
-	err := d.CloseAtomicallyReplace()
-	if err == nil {
-		err = syncParent(d.path)
+	if d.exclusive {
+		if _, err := d.files.size(d.path); err == nil {
+			return &fs.PathError{Op: "create", Path: d.path, Err: fs.ErrExist}
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	err := d.files.rename(d.temporary, d.path)
+	if d.over = err == nil; d.over {
+		err = d.files.syncDir(filepath.Dir(d.path))
 	}
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrUnknownOutcome, err)
@@ -62,51 +78,66 @@ func (d diskDraft) publish() error {
 	return nil
 }
 
-func (d diskDraft) discard() { _ = d.Cleanup() }
-
-type diskFile struct {
-	*os.File
-	bytes int64
+func (d *diskDraft) discard() {
+	if !d.over {
+		_, _ = d.Close(), d.files.remove(d.temporary)
+		d.over = true
+	}
 }
 
-func (f diskFile) size() int64 { return f.bytes }
+func (d disk) size(_ context.Context, path string) (int64, error) { return d.files.size(path) }
 
-func (disk) open(path string) (file, error) {
-	info, err := os.Stat(path)
+// diskReader ends a long copy when its context does.
+type diskReader struct {
+	io.Closer
+	part      io.Reader
+	cancelled func() error
+}
+
+func (r diskReader) Read(into []byte) (int, error) {
+	if err := r.cancelled(); err != nil {
+		return 0, err
+	}
+	return r.part.Read(into)
+}
+
+func (d disk) read(ctx context.Context, path string, offset, length int64) (io.ReadCloser, error) {
+	file, err := d.files.open(path)
 	if err != nil {
 		return nil, err
 	}
-	if !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a regular file", path)
+	if _, err := file.Seek(offset, io.SeekStart); err != nil {
+		return nil, errors.Join(err, file.Close())
 	}
-	f, err := os.Open(path)
-	return diskFile{f, info.Size()}, err
+	return diskReader{file, io.LimitReader(file, length), func() error { return context.Cause(ctx) }}, nil
 }
 
-func (disk) link(from, to string) error {
-	if err := os.Link(from, to); err != nil {
+func (d disk) link(_ context.Context, from, to string) error {
+	if err := d.files.link(from, to); err != nil {
 		return err
 	}
-	return syncParent(to)
+	return d.files.syncDir(filepath.Dir(to))
 }
 
-func (disk) list(dir string) ([]string, error) {
-	entries, err := os.ReadDir(dir)
-	names := make([]string, len(entries))
-	for i, entry := range entries {
-		names[i] = entry.Name()
+func (d disk) list(_ context.Context, dir string) ([]string, error) {
+	names, err := d.files.readDir(dir)
+	return slices.DeleteFunc(names, func(name string) bool {
+		_, isDraft := drafted(name)
+		return isDraft
+	}), err
+}
+
+func (d disk) remove(_ context.Context, path string) error { return d.files.remove(path) }
+
+func (d disk) removeDrafts(_ context.Context, dir string, chosen func(string) bool) error {
+	names, err := d.files.readDir(dir)
+	err = ignoreMissing(err)
+	for _, name := range names {
+		if target, isDraft := drafted(name); isDraft && chosen(target) {
+			err = errors.Join(err, ignoreMissing(d.files.remove(filepath.Join(dir, name))))
+		}
 	}
-	return names, err
+	return err
 }
 
-func (disk) remove(path string) error { return os.Remove(path) }
-
-func (disk) lock(path string) (func(), error) {
-	l := flock.New(path)
-	if held, err := l.TryLock(); err != nil {
-		return nil, err
-	} else if !held {
-		return nil, errLocked
-	}
-	return func() { _ = l.Unlock() }, nil
-}
+func (d disk) lock(path string) (func(), error) { return d.files.lock(path) }

@@ -1,6 +1,7 @@
 package savepoint
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -14,7 +15,7 @@ import (
 // FormatVersion is the version of the files that this build writes, and the newest that it reads.
 const FormatVersion = 1
 
-// The _metadata and _job files are one protobuf message in an envelope.
+// A _metadata file, and a version of a ledger or a name, is one protobuf message in an envelope.
 // Numbers are little-endian, and the checksum covers all that is before it.
 //
 //	+-----------+--------------+---------+-------------+
@@ -23,6 +24,7 @@ const FormatVersion = 1
 const (
 	metadataMagic = "weirmeta"
 	ledgerMagic   = "weirjob\x00"
+	nameMagic     = "weirname"
 	headerBytes   = 12
 	checksumBytes = 4
 
@@ -38,20 +40,28 @@ func damaged(file Location, format string, args ...any) error {
 	return fault.Permanent(fmt.Errorf("%s %w: %s", file, ErrDamaged, fmt.Sprintf(format, args...)))
 }
 
-func writeEnvelope(file Location, magic string, message proto.Message) (checksum uint32, err error) {
-	content := binary.LittleEndian.AppendUint32([]byte(magic), FormatVersion)
+func seal(magic string, message proto.Message) (content []byte, checksum uint32, err error) {
+	content = binary.LittleEndian.AppendUint32([]byte(magic), FormatVersion)
 	if content, err = (proto.MarshalOptions{Deterministic: true}).MarshalAppend(content, message); err != nil {
-		return 0, err
+		return nil, 0, err
 	}
 	if len(content)+checksumBytes > maxEnvelopeBytes {
-		return 0, fmt.Errorf("%s would have %d bytes, and the limit is %d", file, len(content), maxEnvelopeBytes)
+		return nil, 0, fmt.Errorf("the state that is not keyed takes %d bytes, and the limit is %d", len(content), maxEnvelopeBytes)
 	}
 	checksum = crc32.Checksum(content, castagnoli)
-	return checksum, file.write(binary.LittleEndian.AppendUint32(content, checksum))
+	return binary.LittleEndian.AppendUint32(content, checksum), checksum, nil
 }
 
-func readEnvelope(file Location, magic string, message proto.Message) (checksum uint32, err error) {
-	content, err := file.read(maxEnvelopeBytes)
+func writeEnvelope(ctx context.Context, file Location, magic string, message proto.Message) (checksum uint32, err error) {
+	content, checksum, err := seal(magic, message)
+	if err != nil {
+		return 0, err
+	}
+	return checksum, file.write(ctx, content, false)
+}
+
+func readEnvelope(ctx context.Context, file Location, magic string, message proto.Message) (checksum uint32, err error) {
+	content, err := file.readAll(ctx, maxEnvelopeBytes)
 	if err != nil {
 		return 0, err
 	}

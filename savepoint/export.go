@@ -1,11 +1,11 @@
 package savepoint
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io/fs"
-	"slices"
+	"path"
 
 	"google.golang.org/protobuf/proto"
 
@@ -13,83 +13,74 @@ import (
 )
 
 // Export makes a savepoint out of one of a job's checkpoints. Its steps are
-// NewExport, Copy, Write once the checkpoint is complete, and Seal once its output is committed.
+// NewExport, Series.Export, Write once the checkpoint is complete, and Seal once its output is committed.
 type Export struct {
 	Folder   Location
 	kind     wire.Metadata_Kind
 	stopped  bool
+	saved    *Snapshot
 	checksum uint32
 }
 
-// NewExport makes the folder of a savepoint inside parent, which shows early
+// NewExport makes the folder of a savepoint inside parent, and finds out early
 // whether it can be written. Stopped says that the job will end with it.
-func NewExport(parent Location, jobID string, kind wire.Metadata_Kind, stopped bool) (*Export, error) {
+func NewExport(ctx context.Context, parent Location, jobID string, kind wire.Metadata_Kind, stopped bool) (*Export, error) {
 	var unique [6]byte
 	rand.Read(unique[:])
 	e := &Export{Folder: parent.Join(fmt.Sprintf("savepoint-%.6s-%x", jobID, unique)), kind: kind, stopped: stopped}
-	if err := parent.storage.makeDir(e.Folder.path); err != nil {
+	trial := e.Folder.Join("_trial")
+	err := e.Folder.makeDir()
+	if err == nil {
+		if err = trial.write(ctx, nil, false); err == nil {
+			_ = trial.remove(ctx) // the right to delete is not needed
+		} else if _, isDisk := parent.storage.(disk); isDisk {
+			e.Discard(ctx)
+		}
+	}
+	if err != nil {
 		return nil, fmt.Errorf("cannot write a savepoint in %s: %w", parent, err)
 	}
 	return e, nil
 }
 
-// Copy gives the savepoint the checkpoint's runs. A canonical savepoint shares no
+// copyRuns gives the savepoint the checkpoint's runs. A canonical savepoint shares no
 // storage with the job; a native one links to its files where it can.
-func (e *Export) Copy(checkpoint *Snapshot) error {
-	return copyRuns(checkpoint, e.Folder, e.kind == wire.Metadata_NATIVE)
+func (e *Export) copyRuns(ctx context.Context, checkpoint *Snapshot) error {
+	e.saved = &Snapshot{Metadata: proto.CloneOf(checkpoint.Metadata), Folder: e.Folder}
+	e.saved.Kind, e.saved.Stopped = e.kind, e.stopped
+	mayLink := e.kind == wire.Metadata_NATIVE && e.Folder.storage == checkpoint.Folder.storage
+	return inParallel(ctx, e.saved.runs(), func(ctx context.Context, run *wire.Run) error {
+		from := checkpoint.Folder.Join(run.File)
+		run.File = path.Base(run.File)
+		to := e.Folder.Join(run.File)
+		if mayLink && to.storage.link(ctx, from.path, to.path) == nil {
+			return checkRunFile(ctx, to, run)
+		}
+		return copyRun(ctx, from, to, run)
+	})
 }
 
 // Write writes the savepoint's metadata.
-func (e *Export) Write(checkpoint *Snapshot) error {
-	m := proto.CloneOf(checkpoint.Metadata)
-	m.Kind, m.Stopped = e.kind, e.stopped
-	var err error
-	e.checksum, err = writeEnvelope(e.Folder.Join(metadataFile), metadataMagic, m)
+func (e *Export) Write(ctx context.Context) (err error) {
+	e.checksum, err = writeEnvelope(ctx, e.Folder.Join(metadataFile), metadataMagic, e.saved.Metadata)
 	return err
 }
 
-// Seal marks the savepoint's output as committed.
-func (e *Export) Seal() error {
-	return e.Folder.Join(committedFile).write([]byte(markerFor(e.checksum)))
-}
-
-// Discard removes a savepoint that could not be finished.
-func (e *Export) Discard() {
-	_ = e.Folder.storage.remove(e.Folder.Join(metadataFile).path)
-	_ = e.Folder.removeFolder()
-}
-
-// copyRuns checks every byte that it copies.
-func copyRuns(from *Snapshot, to Location, mayLink bool) error {
-	for _, o := range from.Operators {
-		for _, run := range o.Runs {
-			target := to.Join(run.File)
-			if mayLink && to.storage.link(from.Folder.Join(run.File).path, target.path) == nil {
-				continue
-			}
-			if err := copyRunTo(target, from.Folder, run); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func copyRunTo(target, folder Location, run *wire.Run) error {
-	d, err := target.storage.create(target.path)
-	if err != nil {
+// Seal marks the savepoint's output as committed. It looks at the runs again, since
+// a supervisor that has taken the job over deletes an export that has no metadata.
+func (e *Export) Seal(ctx context.Context) error {
+	if err := e.saved.CheckFiles(ctx); err != nil {
 		return err
 	}
-	defer d.discard()
-	if err := copyRun(d, folder, run); err != nil {
-		return err
-	}
-	return d.publish()
+	return e.Folder.Join(committedFile).write(ctx, []byte(markerFor(e.checksum)), false)
 }
+
+// Discard removes a savepoint that could not be finished. The job's next sweep gets what it leaves.
+func (e *Export) Discard(ctx context.Context) { _ = e.Folder.removeWithDrafts(ctx) }
 
 // Dispose deletes the files of a savepoint, and its folder if that leaves it empty.
-func Dispose(location Location) error {
-	s, err := Open(location)
+func Dispose(ctx context.Context, location Location) error {
+	s, err := Open(ctx, location)
 	if err != nil {
 		return err
 	}
@@ -97,24 +88,16 @@ func Dispose(location Location) error {
 		return fmt.Errorf("%s is a checkpoint, not a savepoint; \"weir rm %s\" deletes its job's checkpoints", s.Folder, s.JobId)
 	}
 	// The metadata goes last, so that a disposal which is interrupted can be repeated.
-	names := []string{metadataFile, committedFile}
-	for _, o := range s.Operators {
-		for _, run := range o.Runs {
-			names = append(names, run.File)
-		}
+	var runs []Location
+	for _, run := range s.runs() {
+		runs = append(runs, s.Folder.Join(run.File))
 	}
-	for _, name := range slices.Backward(names) {
-		if err := ignoreMissing(s.Folder.storage.remove(s.Folder.Join(name).path)); err != nil {
-			return err
-		}
+	if err := errors.Join(removeAll(ctx, runs), s.Folder.Join(committedFile).remove(ctx)); err != nil {
+		return err
 	}
-	_ = s.Folder.storage.remove(s.Folder.path) // it stays if it holds others' files
+	if err := s.Folder.Join(metadataFile).remove(ctx); err != nil {
+		return err
+	}
+	_ = s.Folder.remove(ctx) // it stays if it holds others' files
 	return nil
-}
-
-func ignoreMissing(err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
 }

@@ -1,11 +1,12 @@
 package savepoint
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strconv"
-	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -14,178 +15,172 @@ import (
 )
 
 const (
-	ledgerFile       = "_job"
-	lockFile         = "_lock"
+	ledgerFolder     = "_job"
 	checkpointPrefix = "chk-"
 )
 
 // Ledger is the folder of one job's checkpoints, and the record in it that says
-// which are complete. A lock makes one process its only writer, and one
-// goroutine at a time may use it.
+// which are complete. It has one owner, and one goroutine at a time may use it.
 type Ledger struct {
-	folder  Location
-	record  *wire.Ledger
-	retain  int
-	release func()
+	folder     Location
+	record     *wire.Ledger
+	generation uint64
+	unsettled  bool // the stored record may be newer than this one
+	retain     int
+	tenure     *tenure
+	needs      map[uint64][]string // the runs of some retained checkpoints
+	untidy     bool                // a write may have been cut short since the last sweep
 }
 
-// CreateLedger starts the ledger of a new job, which will keep its newest retain checkpoints.
-func CreateLedger(folder Location, retain int) (*Ledger, error) {
-	if err := folder.storage.makeDir(folder.path); err != nil {
-		return nil, err
-	}
-	release, err := folder.storage.lock(folder.Join(lockFile).path)
-	if err != nil {
-		return nil, fmt.Errorf("locking %s: %w", folder, err)
-	}
-	return &Ledger{folder: folder, record: new(wire.Ledger), retain: retain, release: release}, nil
-}
+// ErrDeposed says that the ledger has another owner now.
+var ErrDeposed = fault.Permanent(errors.New("another supervisor has taken the job over"))
 
-// Close gives up the lock.
-func (l *Ledger) Close() { l.release() }
+func ledgerOf(job Location) register { return register{job.Join(ledgerFolder), ledgerMagic} }
+
+func readLedger(ctx context.Context, job Location) (*wire.Ledger, uint64, error) {
+	record := new(wire.Ledger)
+	generation, err := ledgerOf(job).read(ctx, record)
+	return record, generation, err
+}
 
 // Folder returns the location of the job's checkpoints.
 func (l *Ledger) Folder() Location { return l.folder }
 
-// update writes a changed record. If the outcome is unknown the old record stays
-// in force here, but for the numbers given out, and the next write settles it.
-func (l *Ledger) update(change func(*wire.Ledger)) error {
-	next := proto.CloneOf(l.record)
-	change(next)
-	l.record.Attempt, l.record.Checkpoint = next.Attempt, next.Checkpoint
-	if _, err := writeEnvelope(l.folder.Join(ledgerFile), ledgerMagic, next); err != nil {
-		return err
+// update writes a changed record. Change may be applied twice: if an earlier
+// write turns out to have taken effect, this one builds on it.
+func (l *Ledger) update(ctx context.Context, change func(*wire.Ledger)) error {
+	for l.tenure.holds() {
+		next := proto.CloneOf(l.record)
+		change(next)
+		switch err := ledgerOf(l.folder).write(ctx, l.generation, next); {
+		case err == nil:
+			l.record, l.generation, l.unsettled = next, l.generation+1, false
+			return nil
+		case !errors.Is(err, errOvertaken):
+			l.unsettled = l.unsettled || errors.Is(err, ErrUnknownOutcome)
+			return err
+		}
+		l.unsettled = true
+		stored, generation, err := readLedger(ctx, l.folder)
+		if err != nil {
+			return unknownOutcome{err}
+		}
+		if stored.Owner != l.record.Owner {
+			l.tenure.lose()
+			break
+		}
+		stored.Committed = max(stored.Committed, l.record.Committed)
+		l.record, l.generation = stored, generation
 	}
-	l.record = next
-	return nil
+	return ErrDeposed
 }
 
-// NextAttempt returns an attempt number that the job has never used.
-func (l *Ledger) NextAttempt() (uint64, error) {
-	err := l.update(func(r *wire.Ledger) { r.Attempt++ })
+// NextAttempt returns an attempt number that the job has never used. It also
+// settles any earlier write whose outcome was unknown.
+func (l *Ledger) NextAttempt(ctx context.Context) (uint64, error) {
+	l.untidy = true
+	err := l.update(ctx, func(r *wire.Ledger) { r.Attempt++ })
 	return l.record.Attempt, err
 }
 
-// Begin returns a checkpoint number that the job has never used, and makes its folder.
-func (l *Ledger) Begin() (uint64, error) {
-	if err := l.update(func(r *wire.Ledger) { r.Checkpoint++ }); err != nil {
+// Attempt returns the last attempt number that was given out.
+func (l *Ledger) Attempt() uint64 { return l.record.Attempt }
+
+// begin returns a checkpoint number that the job has never used, and makes room
+// for its files. It notes the export that will be made of it, if any, for Sweep.
+func (l *Ledger) begin(ctx context.Context, export *Export) (uint64, error) {
+	err := l.update(ctx, func(r *wire.Ledger) {
+		if r.Checkpoint++; export != nil {
+			r.Exports = append(r.Exports, export.Folder.String())
+		}
+	})
+	if err != nil {
 		return 0, err
 	}
-	folder := CheckpointFolder(l.folder, l.record.Checkpoint)
-	return l.record.Checkpoint, folder.storage.makeDir(folder.path)
+	return l.record.Checkpoint, l.folder.Join(runsFolder).makeDir()
 }
 
-// CheckpointFolder returns where one checkpoint lies in the folder of its job.
+// CheckpointFolder returns where one checkpoint's metadata lies in the folder of its job.
 func CheckpointFolder(job Location, id uint64) Location {
 	return job.Join(checkpointPrefix + strconv.FormatUint(id, 10))
 }
 
-// Complete writes the metadata of a checkpoint whose runs are durable, and then
-// names it in the record. After an error that wraps ErrUnknownOutcome the
-// attempt must fail; after any other the checkpoint is certainly not complete.
-func (l *Ledger) Complete(m *wire.Metadata) (*Snapshot, error) {
-	m.Ledger = l.folder.String()
-	if err := checkMetadata(m); err != nil {
-		return nil, fmt.Errorf("checkpoint %d is inconsistent: %w", m.Checkpoint, err)
+// Stage writes the metadata of a checkpoint whose runs are durable. The checkpoint is not yet complete.
+func (l *Ledger) Stage(ctx context.Context, s *Snapshot) error {
+	if err := checkMetadata(s.Metadata); err != nil {
+		return fmt.Errorf("checkpoint %d is inconsistent: %w", s.Checkpoint, err)
 	}
-	s := &Snapshot{Metadata: m, Folder: CheckpointFolder(l.folder, m.Checkpoint)}
-	if _, err := writeEnvelope(s.Folder.Join(metadataFile), metadataMagic, m); err != nil {
-		return nil, err
-	}
-	return s, l.update(func(r *wire.Ledger) {
-		r.Completed = append(r.Completed, m.Checkpoint)
-		r.Completed = r.Completed[max(len(r.Completed)-l.retain, 0):]
-	})
-}
-
-// Newest returns the newest complete checkpoint, or nil if there is none.
-func (l *Ledger) Newest() (*Snapshot, error) {
-	if len(l.record.Completed) == 0 {
-		return nil, nil
-	}
-	return Open(CheckpointFolder(l.folder, slices.Max(l.record.Completed)))
-}
-
-// Sweep deletes the checkpoints that failed or are no longer retained. None may
-// be in flight. It goes by the stored record too, which an unknown outcome may have changed.
-func (l *Ledger) Sweep() error {
-	stored, err := readLedger(l.folder)
-	if err != nil {
+	if err := s.Folder.makeDir(); err != nil {
 		return err
 	}
-	return sweep(l.folder, slices.Concat(l.record.Completed, stored.Completed))
-}
-
-func sweep(job Location, keep []uint64) error {
-	names, err := job.storage.list(job.path)
-	for _, name := range names {
-		digits, isCheckpoint := strings.CutPrefix(name, checkpointPrefix)
-		if id, bad := strconv.ParseUint(digits, 10, 64); isCheckpoint && bad == nil && !slices.Contains(keep, id) {
-			// The metadata goes first, so that what is left never passes for a snapshot.
-			_ = job.storage.remove(job.Join(name).Join(metadataFile).path)
-			err = errors.Join(err, job.Join(name).removeFolder())
-		}
-	}
+	_, err := writeEnvelope(ctx, s.Folder.Join(metadataFile), metadataMagic, s.Metadata)
 	return err
 }
 
-func readLedger(job Location) (*wire.Ledger, error) {
-	record := new(wire.Ledger)
-	_, err := readEnvelope(job.Join(ledgerFile), ledgerMagic, record)
-	return record, err
+// checkpoint returns a snapshot that is to be the job's.
+func (l *Ledger) checkpoint(m *wire.Metadata) *Snapshot {
+	m.Ledger = l.folder.String()
+	return &Snapshot{Metadata: m, Folder: CheckpointFolder(l.folder, m.Checkpoint)}
+}
+
+// Complete names a staged checkpoint in the record. After an error that wraps
+// ErrUnknownOutcome the attempt must call it again until it succeeds, or fail.
+// Launch, unless it is nil, takes effect in the same write.
+func (l *Ledger) Complete(ctx context.Context, s *Snapshot, launch *wire.Launch) error {
+	l.needs[s.Checkpoint] = s.runNames()
+	return l.update(ctx, func(r *wire.Ledger) {
+		if !slices.Contains(r.Completed, s.Checkpoint) {
+			r.Completed = append(r.Completed, s.Checkpoint)
+		}
+		if r.Completed = r.Completed[max(len(r.Completed)-l.retain, 0):]; launch != nil {
+			r.Launch = launch
+		}
+	})
+}
+
+// Launch returns what the job was last asked to start from, or nil.
+func (l *Ledger) Launch() *wire.Launch { return l.record.Launch }
+
+// NoteLaunch replaces that record, from the next write on.
+func (l *Ledger) NoteLaunch(launch *wire.Launch) { l.record.Launch = launch }
+
+// NoteCommitted says that the sinks have published all that a checkpoint covers. The next write stores that.
+func (l *Ledger) NoteCommitted(id uint64) { l.record.Committed = id }
+
+// NewestID returns the number of the newest complete checkpoint, or 0.
+func (l *Ledger) NewestID() uint64 { return slices.Max(append([]uint64{0}, l.record.Completed...)) }
+
+// Newest returns the newest complete checkpoint, or nil if there is none.
+func (l *Ledger) Newest(ctx context.Context) (*Snapshot, error) {
+	if l.NewestID() == 0 {
+		return nil, nil
+	}
+	s, err := openCheckpoint(ctx, l.folder, l.NewestID())
+	if err == nil {
+		s.Committed = s.Checkpoint == l.record.Committed
+	}
+	return s, err
+}
+
+func openCheckpoint(ctx context.Context, job Location, id uint64) (*Snapshot, error) {
+	folder := CheckpointFolder(job, id)
+	s, err := openFolder(ctx, folder, false)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, damaged(folder.Join(metadataFile), "it is missing")
+	}
+	return s, err
 }
 
 // ErrNoCheckpoint says that a job has completed no checkpoint.
 var ErrNoCheckpoint = errors.New("has no complete checkpoint")
 
-func openNewest(job Location) (*Snapshot, error) {
-	record, err := readLedger(job)
+func openNewest(ctx context.Context, job Location) (*Snapshot, error) {
+	record, _, err := readLedger(ctx, job)
 	if err != nil {
 		return nil, err
 	}
 	if len(record.Completed) == 0 {
 		return nil, fault.Permanent(fmt.Errorf("the job in %s %w, so it committed no output; run it again without -s", job, ErrNoCheckpoint))
 	}
-	return Open(CheckpointFolder(job, slices.Max(record.Completed)))
-}
-
-// EndedAt reports whether the job that took s is proven to have ended with no
-// later checkpoint, and if so its last attempt.
-func (s *Snapshot) EndedAt() (attempt uint64, proven bool) {
-	job, err := ParseLocation(s.Ledger)
-	if err != nil {
-		return 0, false
-	}
-	if _, err := readLedger(job); err != nil {
-		return 0, false
-	}
-	release, err := job.storage.lock(job.Join(lockFile).path)
-	if err != nil {
-		return 0, false
-	}
-	defer release()
-	record, err := readLedger(job)
-	return record.Attempt, err == nil && len(record.Completed) > 0 && slices.Max(record.Completed) == s.Checkpoint
-}
-
-// RemoveLedger deletes the record and the checkpoints of a job that has ended.
-// It leaves anything else in the folder, such as a savepoint.
-func RemoveLedger(job Location) error {
-	names, err := job.storage.list(job.path)
-	if len(names) == 0 {
-		return ignoreMissing(err)
-	}
-	release, err := job.storage.lock(job.Join(lockFile).path)
-	if err != nil {
-		return fmt.Errorf("the checkpoints in %s are in use: %w", job, err)
-	}
-	defer release()
-	if err := ignoreMissing(job.storage.remove(job.Join(ledgerFile).path)); err != nil {
-		return err
-	}
-	if err := errors.Join(sweep(job, nil), job.storage.remove(job.Join(lockFile).path)); err != nil {
-		return err
-	}
-	_ = job.storage.remove(job.path) // it stays if it is not empty
-	return nil
+	return openCheckpoint(ctx, job, slices.Max(record.Completed))
 }

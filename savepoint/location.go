@@ -1,14 +1,7 @@
-// Package savepoint reads and writes snapshots, and judges whether a job can be
-// restored from one. It is part of the engine and offered to no other program.
-//
-// A snapshot is a folder of runs, which hold keyed state, and a _metadata file,
-// which describes them and holds all other state. The metadata is written last:
-// without it there is no snapshot. A savepoint whose output has been committed
-// also has a _committed marker. Every byte of every file is under a checksum,
-// and no finished file is ever changed.
 package savepoint
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -16,42 +9,8 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"unicode/utf8"
 )
-
-// storage is all that snapshots ask of a file system. Paths are absolute, with slashes.
-type storage interface {
-	// makeDir makes a folder and its parents, durably.
-	makeDir(path string) error
-	create(path string) (draft, error)
-	open(path string) (file, error)
-	// link gives a file a second name without copying it, durably.
-	link(from, to string) error
-	list(dir string) ([]string, error)
-	// remove deletes a file or an empty folder.
-	remove(path string) error
-	// lock holds a file until it is released or the process ends. It fails with errLocked if another does.
-	lock(path string) (release func(), err error)
-}
-
-// draft is a file that appears whole and durable when it is published, or not at all.
-type draft interface {
-	io.Writer
-	// publish wraps ErrUnknownOutcome if the file may have appeared in spite of the error.
-	publish() error
-	// discard does nothing after publish.
-	discard()
-}
-
-type file interface {
-	io.ReaderAt
-	io.Closer
-	size() int64
-}
-
-// ErrUnknownOutcome marks a failed write that may have taken effect all the same.
-var ErrUnknownOutcome = errors.New("the outcome of the write is unknown")
-
-var errLocked = errors.New("locked")
 
 // Location is a file or folder of some storage.
 type Location struct {
@@ -59,38 +18,71 @@ type Location struct {
 	path    string
 }
 
-// ParseLocation reads a path or a file:// URL.
-func ParseLocation(text string) (Location, error) {
-	if text == "" {
-		return Location{}, errors.New("the location is empty")
-	}
-	name := text
-	if scheme, _, found := strings.Cut(text, "://"); strings.HasPrefix(text, "file:/") {
-		u, err := url.Parse(text)
-		if err != nil {
-			return Location{}, err
+// ParseLocation reads a path, a file:// URL or s3://BUCKET/PREFIX. It does no I/O.
+func ParseLocation(text string) (l Location, err error) {
+	scheme, rest, isURL := strings.Cut(text, "://")
+	switch {
+	case text == "":
+		return l, errors.New("the location is empty")
+	case isURL && scheme == "s3":
+		name, prefix, _ := strings.Cut(rest, "/")
+		if name == "" || strings.ContainsAny(name, ":@? ") {
+			return l, fmt.Errorf("%s names no bucket; write s3://BUCKET/PREFIX, and give a server's address in AWS_ENDPOINT_URL", text)
 		}
-		if u.Host != "" && u.Host != "localhost" || u.RawQuery != "" || u.Fragment != "" {
-			return Location{}, fmt.Errorf("%s is not a local file URL; write file:///absolute/path, or a plain path", text)
-		}
-		name = u.Path
-	} else if found && !strings.Contains(scheme, "/") {
-		return Location{}, fmt.Errorf("%s: weir cannot use %s:// locations; give a path or a file:// URL", text, scheme)
+		l = Location{bucketNamed(name), path.Join("/", prefix)}
+	case strings.HasPrefix(text, "file:/"):
+		l, err = parseFileURL(text)
+	case isURL && !strings.Contains(scheme, "/"):
+		return l, fmt.Errorf("%s: weir cannot use %s:// locations; give a path, a file:// URL or s3://BUCKET/PREFIX", text, scheme)
+	default:
+		l, err = onDisk(text)
 	}
+	if err == nil && !utf8.ValidString(l.String()) {
+		return Location{}, fmt.Errorf("%q is not UTF-8, so weir could not report it in JSON; choose another folder", l)
+	}
+	return l, err
+}
+
+func parseFileURL(text string) (Location, error) {
+	u, err := url.Parse(text)
+	if err != nil {
+		return Location{}, err
+	}
+	if u.Host != "" && u.Host != "localhost" || u.RawQuery != "" || u.Fragment != "" {
+		return Location{}, fmt.Errorf("%s is not a local file URL; write file:///absolute/path, or a plain path", text)
+	}
+	return onDisk(u.Path)
+}
+
+func onDisk(name string) (Location, error) {
 	absolute, err := filepath.Abs(name)
-	return Location{storage: disk{}, path: absolute}, err
+	return Location{disk{localFiles}, absolute}, err
 }
 
 // Join returns the location of a name inside l.
 func (l Location) Join(name string) Location { return Location{l.storage, path.Join(l.path, name)} }
 
 // String returns l in a form that ParseLocation reads from any working folder.
-func (l Location) String() string { return l.path }
+func (l Location) String() string {
+	if l.storage == nil {
+		return ""
+	}
+	return l.storage.address(l.path)
+}
 
 func (l Location) parent() Location { return Location{l.storage, path.Dir(l.path)} }
 
-func (l Location) write(content []byte) error {
-	d, err := l.storage.create(l.path)
+func (l Location) makeDir() error { return l.storage.makeDir(l.path) }
+
+func (l Location) list(ctx context.Context) ([]string, error) { return l.storage.list(ctx, l.path) }
+
+// remove does not mind that the file is gone already.
+func (l Location) remove(ctx context.Context) error {
+	return ignoreMissing(l.storage.remove(ctx, l.path))
+}
+
+func (l Location) write(ctx context.Context, content []byte, exclusive bool) error {
+	d, err := l.storage.create(ctx, l.path, exclusive)
 	if err != nil {
 		return err
 	}
@@ -101,28 +93,57 @@ func (l Location) write(content []byte) error {
 	return d.publish()
 }
 
-func (l Location) read(limit int64) ([]byte, error) {
-	f, err := l.storage.open(l.path)
+func (l Location) readAll(ctx context.Context, limit int64) ([]byte, error) {
+	size, err := l.storage.size(ctx, l.path)
 	if err != nil {
 		return nil, err
 	}
-	defer f.Close()
-	if f.size() > limit {
-		return nil, damaged(l, "it has %d bytes, and the limit is %d", f.size(), limit)
+	if size > limit {
+		return nil, damaged(l, "it has %d bytes, and the limit is %d", size, limit)
 	}
-	content := make([]byte, f.size())
-	_, err = io.ReadFull(io.NewSectionReader(f, 0, f.size()), content)
-	return content, err
+	return l.readAt(ctx, 0, size)
 }
 
-// removeFolder deletes a folder that holds only files.
-func (l Location) removeFolder() error {
-	names, err := l.storage.list(l.path)
-	for _, name := range names {
-		err = errors.Join(err, l.storage.remove(l.Join(name).path))
-	}
+func (l Location) readAt(ctx context.Context, offset, length int64) ([]byte, error) {
+	in, err := l.storage.read(ctx, l.path, offset, length)
 	if err != nil {
+		return nil, err
+	}
+	defer in.Close()
+	content := make([]byte, length)
+	if _, err := io.ReadFull(in, content); err != nil {
+		return nil, fmt.Errorf("reading %s: %w", l, err)
+	}
+	return content, nil
+}
+
+// removeFolder deletes a folder that holds only files. Any metadata goes first,
+// so that what is left never passes for a snapshot.
+func (l Location) removeFolder(ctx context.Context) error {
+	names, err := l.list(ctx)
+	if ignoreMissing(err) != nil {
 		return err
 	}
-	return l.storage.remove(l.path)
+	files := make([]Location, 0, len(names))
+	for _, name := range names {
+		if name != metadataFile {
+			files = append(files, l.Join(name))
+		} else if err := l.Join(name).remove(ctx); err != nil {
+			return err
+		}
+	}
+	if err := removeAll(ctx, files); err != nil {
+		return err
+	}
+	return l.remove(ctx)
+}
+
+// removeWithDrafts is removeFolder for a folder in which a write may have been cut short.
+func (l Location) removeWithDrafts(ctx context.Context) error {
+	_ = l.storage.removeDrafts(ctx, l.path, func(string) bool { return true }) // a bucket may not allow it
+	return l.removeFolder(ctx)
+}
+
+func removeAll(ctx context.Context, files []Location) error {
+	return inParallel(ctx, files, func(ctx context.Context, file Location) error { return file.remove(ctx) })
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"path"
 	"slices"
 	"strings"
@@ -14,17 +15,15 @@ import (
 	"github.com/weir-io/weir/keygroups"
 )
 
-// Assemble joins the subtasks' parts of a checkpoint to the operators that the job declared.
-func Assemble(declared, parts []*wire.Operator, keyGroups int) ([]*wire.Operator, error) {
-	var operators []*wire.Operator
-	for _, o := range declared {
-		o = proto.CloneOf(o)
+// assemble fills in the operators that the job declared with the subtasks' parts of a checkpoint.
+func assemble(m *wire.Metadata, parts []*wire.Operator) error {
+	operators := m.Operators
+	for _, o := range operators {
 		for _, s := range o.States {
 			if s.Key != nil {
-				s.Entries = make([]uint64, keyGroups)
+				s.Entries = make([]uint64, m.KeyGroups)
 			}
 		}
-		operators = append(operators, o)
 	}
 	for _, part := range parts {
 		o := operatorOf(operators, part.Uid)
@@ -36,24 +35,24 @@ func Assemble(declared, parts []*wire.Operator, keyGroups int) ([]*wire.Operator
 			s := stateOf(o, p.Name)
 			if s.Kind == wire.State_BROADCAST && len(s.Items) > 0 {
 				if !proto.Equal(s.Items[0], p.Items[0]) {
-					return nil, fmt.Errorf("broadcast state %q of operator %q differs between subtasks; "+
+					return fmt.Errorf("broadcast state %q of operator %q differs between subtasks; "+
 						"only its update function may change it, and that must do the same in each", s.Name, o.Uid)
 				}
 				continue
 			}
-			s.Items, s.Bytes = append(s.Items, p.Items...), s.Bytes+p.Bytes
+			s.Items = append(s.Items, p.Items...)
 			if s.Key != nil {
 				copy(s.Entries[part.Runs[0].GroupStart:], p.Entries)
 			}
 		}
 	}
 	for _, o := range operators {
-		slices.SortFunc(o.Runs, func(a, b *wire.Run) int { return cmp.Compare(a.GroupStart, b.GroupStart) })
+		slices.SortStableFunc(o.Runs, func(a, b *wire.Run) int { return cmp.Compare(a.GroupStart, b.GroupStart) })
 		for _, s := range o.States {
 			slices.SortFunc(s.Items, func(a, b *wire.Item) int { return strings.Compare(a.Id, b.Id) })
 		}
 	}
-	return operators, nil
+	return nil
 }
 
 // checkMetadata holds metadata to what the rest of this package relies on. It
@@ -63,7 +62,7 @@ func checkMetadata(m *wire.Metadata) error {
 		return fmt.Errorf("it has %d key groups", m.KeyGroups)
 	}
 	for i, o := range m.Operators {
-		err := checkOperator(o, m.KeyGroups)
+		err := cmp.Or(checkRuns(o, m), checkStates(o, m.KeyGroups))
 		if operatorOf(m.Operators[:i], o.Uid) != nil {
 			err = errors.New("it is listed twice")
 		}
@@ -74,20 +73,30 @@ func checkMetadata(m *wire.Metadata) error {
 	return nil
 }
 
-func checkOperator(o *wire.Operator, keyGroups uint32) error {
+func checkRuns(o *wire.Operator, m *wire.Metadata) error {
 	var covered uint32
-	for _, run := range o.Runs {
-		if run.File != path.Base(run.File) || !strings.HasSuffix(run.File, RunSuffix) {
-			return fmt.Errorf("%q is not the name of a run", run.File)
+	for i, run := range o.Runs {
+		name := run.File
+		if m.Kind == wire.Metadata_CHECKPOINT {
+			name = strings.TrimPrefix(name, sharedRuns)
 		}
-		if run.GroupStart != covered || run.GroupEnd <= covered {
+		switch {
+		case name != path.Base(name) || !strings.HasSuffix(name, runSuffix) || run.Size > math.MaxInt64:
+			return fmt.Errorf("%q is not the name and size of a run", run.File)
+		case run.Changes && (i == 0 || groupsOf(run) != groupsOf(o.Runs[i-1])):
+			return fmt.Errorf("%q has changes to no other run", run.File)
+		case !run.Changes && (run.GroupStart != covered || run.GroupEnd <= covered):
 			return fmt.Errorf("no single run begins at key group %d", covered)
 		}
 		covered = run.GroupEnd
 	}
-	if keyed := slices.ContainsFunc(o.States, func(s *wire.State) bool { return s.Key != nil }); keyed && covered != keyGroups || covered > keyGroups {
-		return fmt.Errorf("its runs cover %d of %d key groups", covered, keyGroups)
+	if len(keyedStates(o)) > 0 && covered != m.KeyGroups || covered > m.KeyGroups {
+		return fmt.Errorf("its runs cover %d of %d key groups", covered, m.KeyGroups)
 	}
+	return nil
+}
+
+func checkStates(o *wire.Operator, keyGroups uint32) error {
 	for _, s := range o.States {
 		err := checkState(s, keyGroups)
 		if s.Name == "" || stateOf(o, s.Name) != s {
@@ -124,9 +133,6 @@ func checkState(s *wire.State, keyGroups uint32) error {
 	}
 	return schemaOf(s.Value).Validate()
 }
-
-// RunSuffix ends the name of every run.
-const RunSuffix = ".run"
 
 var kindIsKeyed = map[wire.State_Kind]bool{
 	wire.State_VALUE: true, wire.State_LIST: true, wire.State_MAP: true, wire.State_REDUCING: true, wire.State_AGGREGATING: true,

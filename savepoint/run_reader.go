@@ -3,6 +3,8 @@ package savepoint
 import (
 	"bufio"
 	"bytes"
+	"cmp"
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -15,173 +17,191 @@ import (
 
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/keygroups"
+	"github.com/weir-io/weir/store"
 )
 
-// runReader reads the sections of a run that its index locates.
+// runReader streams the sections that a run has for some key groups, and no other part of it but the index.
 type runReader struct {
+	ctx      context.Context
 	location Location
-	file     file
-	index    *wire.RunIndex
-	in       *bufio.Reader
-	block    []byte
+	run      *wire.Run
+	groups   keygroups.Range
+
+	index   wire.RunIndex
+	offsets []int64 // of the sections, and of the end of the last
+	stream  io.Closer
+	in      *bufio.Reader
+	at, end int64 // of the stream
+
+	// The section in hand.
+	section        *wire.RunIndex_Section
+	sectionEnd     int64
+	checksum       uint32
+	block, entries []byte
+	entry          store.Entry
+	lastKey        []byte
 }
 
-// openRunFile opens a run and checks its size.
-func openRunFile(location Location, run *wire.Run) (file, error) {
-	f, err := location.storage.open(location.path)
+// checkRunFile finds a run that is missing or has the wrong size.
+func checkRunFile(ctx context.Context, location Location, run *wire.Run) error {
+	size, err := location.storage.size(ctx, location.path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, damaged(location, "it is missing")
-	} else if err != nil {
-		return nil, err
+		return damaged(location, "it is missing")
+	} else if err == nil && uint64(size) != run.Size {
+		return damaged(location, "it has %d bytes, and should have %d", size, run.Size)
 	}
-	if uint64(f.size()) != run.Size {
-		f.Close()
-		return nil, damaged(location, "it has %d bytes, and should have %d", f.size(), run.Size)
-	}
-	return f, nil
+	return err
 }
 
-func openRun(folder Location, run *wire.Run) (*runReader, error) {
-	r := &runReader{location: folder.Join(run.File), index: new(wire.RunIndex), in: bufio.NewReaderSize(nil, 4*blockBytes)}
-	var err error
-	if r.file, err = openRunFile(r.location, run); err != nil {
-		return nil, err
+func (r *runReader) open() error {
+	if err := checkRunFile(r.ctx, r.location, r.run); err != nil {
+		return err
 	}
-	if err := r.readIndex(run); err != nil {
-		r.file.Close()
-		return nil, err
-	}
-	return r, nil
-}
-
-func (r *runReader) readIndex(run *wire.Run) error {
-	end := r.file.size() - int64(footerBytes)
-	if end < 0 {
+	tailBytes := int64(r.run.IndexSize) + int64(footerBytes)
+	start := int64(r.run.Size) - tailBytes
+	if start < 0 {
 		return damaged(r.location, "it is too short to be a run")
 	}
-	footer := make([]byte, footerBytes)
-	if _, err := r.file.ReadAt(footer, end); err != nil {
-		return err
-	}
-	start := end - int64(binary.LittleEndian.Uint32(footer))
-	if string(footer[4:]) != runMagic || start < 0 {
-		return damaged(r.location, "its footer is wrong")
-	}
-	index := make([]byte, end-start)
-	if _, err := r.file.ReadAt(index, start); err != nil {
-		return err
-	}
-	if crc32.Checksum(index, castagnoli) != run.IndexChecksum || proto.Unmarshal(index, r.index) != nil {
-		return damaged(r.location, "the checksum of its index does not match")
-	}
-	left, previous := uint64(start), int64(-1)
-	for _, s := range r.index.Sections {
-		order := int64(s.Group)<<32 | int64(s.State)
-		if s.Size > left || order <= previous || int(s.State) >= len(r.index.States) || !groupsOf(run).Contains(int(s.Group)) {
-			return damaged(r.location, "its index does not fit it")
-		}
-		left, previous = left-s.Size, order
-	}
-	return nil
-}
-
-func groupsOf(run *wire.Run) keygroups.Range {
-	return keygroups.Range{Start: int(run.GroupStart), End: int(run.GroupEnd)}
-}
-
-// each visits the entries of the given groups and states. State is an index into states.
-func (r *runReader) each(groups keygroups.Range, states []string, visit func(group, state int, key, value []byte) error) error {
-	var offset int64
-	for _, s := range r.index.Sections {
-		if state := slices.Index(states, r.index.States[s.State]); state >= 0 && groups.Contains(int(s.Group)) {
-			err := r.section(offset, s, func(key, value []byte) error { return visit(int(s.Group), state, key, value) })
-			if err != nil {
-				return err
-			}
-		}
-		offset += int64(s.Size)
-	}
-	return nil
-}
-
-func (r *runReader) section(offset int64, s *wire.RunIndex_Section, visit func(key, value []byte) error) error {
-	r.in.Reset(io.NewSectionReader(r.file, offset, int64(s.Size)))
-	var checksum uint32
-	var previous []byte
-	for end := offset + int64(s.Size); offset < end; offset += int64(len(r.block)) {
-		entries, err := r.readBlock(offset, end)
-		if err != nil {
-			return err
-		}
-		checksum = crc32.Update(checksum, castagnoli, r.block[len(r.block)-checksumBytes:])
-		for len(entries) > 0 {
-			var key, value []byte
-			if key, value, entries = cutEntry(entries); key == nil || previous != nil && bytes.Compare(previous, key) >= 0 {
-				return damaged(r.location, "the block at byte %d has an entry that is malformed or out of order", offset)
-			}
-			if err := visit(key, value); err != nil {
-				return err
-			}
-			previous = key
-		}
-		previous = bytes.Clone(previous)
-	}
-	if checksum != s.Checksum {
-		return damaged(r.location, "key group %d has blocks that do not belong to it", s.Group)
-	}
-	return nil
-}
-
-func (r *runReader) readBlock(offset, end int64) (entries []byte, err error) {
-	size := int64(4 + checksumBytes)
-	if header, err := r.in.Peek(4); err == nil {
-		size += int64(binary.LittleEndian.Uint32(header))
-	}
-	if offset+size > end {
-		return nil, damaged(r.location, "the block at byte %d has a wrong size", offset)
-	}
-	r.block = slices.Grow(r.block[:0], int(size))[:size]
-	if _, err := io.ReadFull(r.in, r.block); err != nil {
-		return nil, fmt.Errorf("reading %s: %w", r.location, err)
-	}
-	body := r.block[:size-checksumBytes]
-	if crc32.Checksum(body, castagnoli) != binary.LittleEndian.Uint32(r.block[len(body):]) {
-		return nil, damaged(r.location, "the checksum of the block at byte %d does not match", offset)
-	}
-	return body[4:], nil
-}
-
-// cutEntry returns a nil key if b does not begin with an entry.
-func cutEntry(b []byte) (key, value, rest []byte) {
-	keySize, n := binary.Uvarint(b)
-	if n <= 0 {
-		return nil, nil, nil
-	}
-	valueSize, m := binary.Uvarint(b[n:])
-	if m <= 0 || valueSize == 0 {
-		return nil, nil, nil
-	}
-	b, valueSize = b[n+m:], valueSize-1
-	if keySize > uint64(len(b)) || valueSize > uint64(len(b))-keySize {
-		return nil, nil, nil
-	}
-	return b[:keySize], b[keySize:][:valueSize], b[keySize+valueSize:]
-}
-
-// copyRun passes every byte of a run to out, and checks them against the metadata.
-func copyRun(out io.Writer, folder Location, run *wire.Run) error {
-	location := folder.Join(run.File)
-	f, err := openRunFile(location, run)
+	tail, err := r.location.readAt(r.ctx, start, tailBytes)
 	if err != nil {
 		return err
 	}
-	defer f.Close()
-	checksum := crc32.New(castagnoli)
-	if _, err := io.CopyBuffer(io.MultiWriter(checksum, out), io.NewSectionReader(f, 0, f.size()), make([]byte, 4*blockBytes)); err != nil {
+	index, footer := tail[:r.run.IndexSize], tail[r.run.IndexSize:]
+	if binary.LittleEndian.Uint32(footer) != r.run.IndexSize || string(footer[4:]) != runMagic {
+		return damaged(r.location, "its footer is wrong")
+	}
+	if crc32.Checksum(index, castagnoli) != r.run.IndexChecksum || proto.Unmarshal(index, &r.index) != nil {
+		return damaged(r.location, "the checksum of its index does not match")
+	}
+	r.offsets = make([]int64, 1, len(r.index.Sections)+1)
+	for i, s := range r.index.Sections {
+		if s.Size > uint64(start-r.offsets[i]) || i > 0 && compareSections(r.index.Sections[i-1], s) >= 0 ||
+			int(s.State) >= len(r.index.States) || !groupsOf(r.run).Contains(int(s.Group)) {
+			return damaged(r.location, "its index does not fit it")
+		}
+		if r.offsets = append(r.offsets, r.offsets[i]+int64(s.Size)); int(s.Group) < r.groups.End {
+			r.end = r.offsets[i+1]
+		}
+	}
+	return nil
+}
+
+func compareSections(a, b *wire.RunIndex_Section) int {
+	return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.State, b.State))
+}
+
+func (r *runReader) close() {
+	if r.stream != nil {
+		_, r.stream = r.stream.Close(), nil
+	}
+}
+
+// seek moves to the section of a state in a group, if there is one. Its entries will have index for their State.
+func (r *runReader) seek(group, index int, state string) (bool, error) {
+	number := slices.Index(r.index.States, state)
+	i, found := slices.BinarySearchFunc(r.index.Sections, &wire.RunIndex_Section{Group: uint32(group), State: uint32(number)}, compareSections)
+	if number < 0 || !found {
+		return false, nil
+	}
+	r.section, r.sectionEnd, r.checksum = r.index.Sections[i], r.offsets[i+1], 0
+	r.entries, r.entry = nil, store.Entry{Group: group, State: index}
+	gap := r.offsets[i] - r.at
+	if r.at += gap; r.stream != nil && gap >= 0 && gap <= 16*blockBytes {
+		_, err := r.in.Discard(int(gap))
+		return true, r.failed(err)
+	}
+	r.close()
+	stream, err := r.location.storage.read(r.ctx, r.location.path, r.at, r.end-r.at)
+	if err == nil {
+		r.stream, r.in = stream, bufio.NewReaderSize(stream, int(min(r.end-r.at, blockBytes/2)))
+	}
+	return true, err
+}
+
+func (r *runReader) failed(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("reading %s: %w", r.location, err)
+}
+
+// Next implements store.Cursor for the section in hand.
+func (r *runReader) Next() (*store.Entry, error) {
+	for len(r.entries) == 0 {
+		if r.at == r.sectionEnd {
+			if r.checksum != r.section.Checksum {
+				return nil, damaged(r.location, "key group %d has blocks that do not belong to it", r.section.Group)
+			}
+			return nil, nil
+		}
+		if r.entry.Key != nil { // the next block will overwrite it
+			r.lastKey = append(append(r.lastKey[:0], r.entry.Key...), 0)
+			r.entry.Key = r.lastKey[:len(r.entry.Key)]
+		}
+		if err := r.readBlock(); err != nil {
+			return nil, err
+		}
+	}
+	previous, ok := r.entry.Key, false
+	if r.entries, ok = store.CutEntry(r.entries, &r.entry); !ok || previous != nil && bytes.Compare(previous, r.entry.Key) >= 0 {
+		return nil, damaged(r.location, "the block before byte %d has an entry that is malformed or out of order", r.at)
+	}
+	return &r.entry, nil
+}
+
+func (r *runReader) readBlock() error {
+	size := int64(4 + checksumBytes)
+	if r.at+size <= r.sectionEnd {
+		header, err := r.in.Peek(4)
+		if err != nil {
+			return r.failed(err)
+		}
+		size += int64(binary.LittleEndian.Uint32(header))
+	}
+	if r.at+size > r.sectionEnd {
+		return damaged(r.location, "the block at byte %d has a wrong size", r.at)
+	}
+	r.block = slices.Grow(r.block[:0], int(size))[:size]
+	if _, err := io.ReadFull(r.in, r.block); err != nil {
+		return r.failed(err)
+	}
+	body, checksum := r.block[:size-checksumBytes], r.block[size-checksumBytes:]
+	if crc32.Checksum(body, castagnoli) != binary.LittleEndian.Uint32(checksum) {
+		return damaged(r.location, "the checksum of the block at byte %d does not match", r.at)
+	}
+	r.at, r.checksum, r.entries = r.at+size, crc32.Update(r.checksum, castagnoli, checksum), body[4:]
+	return nil
+}
+
+// streamRun passes every byte of a run to out, and checks them against the metadata.
+func streamRun(ctx context.Context, out io.Writer, location Location, run *wire.Run) error {
+	if err := checkRunFile(ctx, location, run); err != nil {
 		return err
+	}
+	in, err := location.storage.read(ctx, location.path, 0, int64(run.Size))
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	checksum := crc32.New(castagnoli)
+	if _, err := io.CopyBuffer(io.MultiWriter(checksum, out), in, make([]byte, 4*blockBytes)); err != nil {
+		return fmt.Errorf("copying %s: %w", location, err)
 	}
 	if checksum.Sum32() != run.Checksum {
 		return damaged(location, "its checksum does not match")
 	}
 	return nil
+}
+
+// copyRun checks every byte that it copies.
+func copyRun(ctx context.Context, from, to Location, run *wire.Run) error {
+	d, err := to.storage.create(ctx, to.path, false)
+	if err != nil {
+		return err
+	}
+	defer d.discard()
+	if err := streamRun(ctx, d, from, run); err != nil {
+		return err
+	}
+	return d.publish()
 }

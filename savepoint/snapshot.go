@@ -1,12 +1,16 @@
 package savepoint
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"path"
 	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/wire"
@@ -29,34 +33,34 @@ type Snapshot struct {
 
 // Open reads the snapshot at a location: its folder, its _metadata, or the
 // folder of a job's checkpoints, which stands for the newest complete one.
-func Open(location Location) (*Snapshot, error) {
+func Open(ctx context.Context, location Location) (*Snapshot, error) {
 	if path.Base(location.path) == metadataFile {
 		location = location.parent()
 	}
-	names, err := location.storage.list(location.path)
+	names, err := location.list(ctx)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, fault.Permanent(fmt.Errorf("%s does not exist", location))
 	case err != nil:
-		return nil, fmt.Errorf("%s is not a snapshot's folder: %w", location, err)
+		return nil, fmt.Errorf("cannot read a snapshot's folder at %s: %w", location, err)
 	case slices.Contains(names, metadataFile):
-		return openFolder(location, slices.Contains(names, committedFile))
-	case slices.Contains(names, ledgerFile):
-		return openNewest(location)
+		return openFolder(ctx, location, slices.Contains(names, committedFile))
+	case slices.Contains(names, ledgerFolder):
+		return openNewest(ctx, location)
 	}
 	hint := "the folder is not a snapshot, or one that was never finished"
-	for _, name := range names {
-		if inner, _ := location.storage.list(location.Join(name).path); slices.Contains(inner, metadataFile) || slices.Contains(inner, ledgerFile) {
+	for _, name := range names[max(len(names)-20, 0):] {
+		if inner, _ := location.Join(name).list(ctx); slices.Contains(inner, metadataFile) || slices.Contains(inner, ledgerFolder) {
 			hint = "name one of the folders inside it, such as " + location.Join(name).String()
 		}
 	}
 	return nil, fault.Permanent(fmt.Errorf("%s is missing: %s", location.Join(metadataFile), hint))
 }
 
-func openFolder(folder Location, marked bool) (*Snapshot, error) {
+func openFolder(ctx context.Context, folder Location, marked bool) (*Snapshot, error) {
 	s := &Snapshot{Metadata: new(wire.Metadata), Folder: folder, Committed: marked}
 	file := folder.Join(metadataFile)
-	checksum, err := readEnvelope(file, metadataMagic, s.Metadata)
+	checksum, err := readEnvelope(ctx, file, metadataMagic, s.Metadata)
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +72,7 @@ func openFolder(folder Location, marked bool) (*Snapshot, error) {
 	}
 	if marked {
 		marker := folder.Join(committedFile)
-		if content, err := marker.read(100); err != nil {
+		if content, err := marker.readAll(ctx, 100); err != nil {
 			return nil, err
 		} else if string(content) != markerFor(checksum) {
 			return nil, damaged(marker, "it does not match %s", metadataFile)
@@ -81,11 +85,27 @@ func openFolder(folder Location, marked bool) (*Snapshot, error) {
 func markerFor(checksum uint32) string { return fmt.Sprintf("committed %08x\n", checksum) }
 
 // Operator returns the operator with a UID, or nil.
-func (s *Snapshot) Operator(uid string) *wire.Operator {
+func (s *Snapshot) Operator(uid string) *wire.Operator { return operatorOf(s.operators(), uid) }
+
+func (s *Snapshot) operators() []*wire.Operator {
 	if s == nil {
 		return nil
 	}
-	return operatorOf(s.Operators, uid)
+	return s.Operators
+}
+
+func (s *Snapshot) runs() (runs []*wire.Run) {
+	for _, o := range s.operators() {
+		runs = append(runs, o.Runs...)
+	}
+	return runs
+}
+
+func (s *Snapshot) runNames() (names []string) {
+	for _, run := range s.runs() {
+		names = append(names, path.Base(run.File))
+	}
+	return names
 }
 
 // State returns a state of an operator, or nil. A nil snapshot has none.
@@ -109,76 +129,51 @@ func stateOf(o *wire.Operator, name string) *wire.State {
 	return nil
 }
 
-// Read visits the entries that an operator's named states have in some key
-// groups, and checks every byte that it reads, and that none is missing. State
-// is an index into states. The bytes are valid only during the call.
-func (s *Snapshot) Read(uid string, groups keygroups.Range, states []string, visit func(group, state int, key, value []byte) error) error {
-	o := s.Operator(uid)
-	// A run may still hold a state that the metadata has given up.
-	states = slices.Clone(states)
-	for i, name := range states {
-		if stateOf(o, name).GetKey() == nil {
-			states[i] = ""
+// NewBytes returns the size of what a checkpoint has written itself: its metadata, and the runs of its subtasks.
+func (s *Snapshot) NewBytes() uint64 {
+	total := uint64(headerBytes + proto.Size(s.Metadata) + checksumBytes)
+	for _, run := range s.runs() {
+		if _, rest, _ := strings.Cut(path.Base(run.File), "-"); strings.HasPrefix(rest, fmt.Sprint(s.Checkpoint, "-")) {
+			total += run.Size
 		}
 	}
-	for _, run := range o.GetRuns() {
-		if shared := groups.Intersect(groupsOf(run)); shared.Len() > 0 {
-			if err := s.readRun(o, run, shared, states, visit); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	return total
 }
 
-func (s *Snapshot) readRun(o *wire.Operator, run *wire.Run, groups keygroups.Range, states []string, visit func(group, state int, key, value []byte) error) error {
-	r, err := openRun(s.Folder, run)
-	if err != nil {
-		return err
-	}
-	defer r.file.Close()
-	found := make([]uint64, len(states)*groups.Len())
-	err = r.each(groups, states, func(group, state int, key, value []byte) error {
-		found[state*groups.Len()+group-groups.Start]++
-		return visit(group, state, key, value)
+// CheckFiles finds a run that is missing or has the wrong size, without reading any.
+func (s *Snapshot) CheckFiles(ctx context.Context) error {
+	return inParallel(ctx, s.runs(), func(ctx context.Context, run *wire.Run) error {
+		return checkRunFile(ctx, s.Folder.Join(run.File), run)
 	})
-	if err != nil {
-		return err
-	}
-	for i, got := range found {
-		name, group := states[i/groups.Len()], groups.Start+i%groups.Len()
-		if name != "" && got != stateOf(o, name).Entries[group] {
-			return damaged(r.location, "state %q has %d entries in key group %d, and should have %d", name, got, group, stateOf(o, name).Entries[group])
-		}
-	}
-	return nil
 }
 
 // Verify reads and checks every byte of the snapshot.
-func (s *Snapshot) Verify() error {
-	space := keygroups.NewSpace(int(s.KeyGroups))
+func (s *Snapshot) Verify(ctx context.Context) error {
+	err := inParallel(ctx, s.runs(), func(ctx context.Context, run *wire.Run) error {
+		return streamRun(ctx, io.Discard, s.Folder.Join(run.File), run)
+	})
 	for _, o := range s.Operators {
-		var states []string
-		for _, state := range o.States {
-			states = append(states, state.Name)
-		}
-		for _, run := range o.Runs {
-			if err := copyRun(io.Discard, s.Folder, run); err != nil {
-				return err
-			}
-			err := s.Read(o.Uid, groupsOf(run), states, func(group, state int, key, _ []byte) error {
-				if o.States[state].Sub != nil {
-					key, _ = store.SplitKey(key)
-				}
-				if space.Group(keygroups.Hash(key)) != group {
-					return damaged(s.Folder.Join(run.File), "key group %d holds a key of another group", group)
-				}
-				return nil
-			})
-			if err != nil {
-				return err
-			}
+		if err == nil {
+			err = inParallel(ctx, stacksOf(o), func(ctx context.Context, st stack) error { return s.verifyKeys(ctx, o, st) })
 		}
 	}
-	return nil
+	return err
+}
+
+func (s *Snapshot) verifyKeys(ctx context.Context, o *wire.Operator, st stack) error {
+	space, states := keygroups.NewSpace(int(s.KeyGroups)), keyedStates(o)
+	nested := make([]bool, len(states))
+	for i, name := range states {
+		nested[i] = stateOf(o, name).Sub != nil
+	}
+	return s.readStack(ctx, o, st, st.groups(), states, func(e *store.Entry) error {
+		key := e.Key
+		if nested[e.State] {
+			key, _ = store.SplitKey(key)
+		}
+		if space.Group(keygroups.Hash(key)) != e.Group {
+			return damaged(s.Folder.Join(st[0].File), "key group %d holds a key of another group", e.Group)
+		}
+		return nil
+	})
 }

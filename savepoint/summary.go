@@ -22,6 +22,7 @@ type Summary struct {
 	Drained    bool              `json:"drained"`
 	Committed  bool              `json:"committed"`
 	Bytes      uint64            `json:"bytes"`
+	Runs       int               `json:"runs"`
 	Operators  []OperatorSummary `json:"operators"`
 }
 
@@ -67,10 +68,10 @@ func (s *Snapshot) Summarize() Summary {
 	for _, o := range s.Operators {
 		operator := OperatorSummary{UID: o.Uid, Name: o.Name, Parallelism: o.Parallelism, Watermark: o.Watermark, States: []StateSummary{}}
 		for _, state := range o.States {
-			operator.States = append(operator.States, summarizeState(state))
+			operator.States = append(operator.States, summarizeState(o, state))
 		}
 		for _, run := range o.Runs {
-			summary.Bytes += run.Size
+			summary.Bytes, summary.Runs = summary.Bytes+run.Size, summary.Runs+1
 		}
 		summary.Operators = append(summary.Operators, operator)
 	}
@@ -80,10 +81,10 @@ func (s *Snapshot) Summarize() Summary {
 // Time returns when the snapshot's barrier was sent.
 func (s *Snapshot) Time() time.Time { return time.UnixMilli(s.TimeMillis).UTC() }
 
-func summarizeState(s *wire.State) StateSummary {
-	summary := StateSummary{Name: s.Name, Kind: kindName(s.Kind), Setting: s.Setting, Value: schemaOf(s.Value).String(), Entries: entriesOf(s), Bytes: s.Bytes}
+func summarizeState(o *wire.Operator, s *wire.State) StateSummary {
+	summary := StateSummary{Name: s.Name, Kind: kindName(s.Kind), Setting: s.Setting, Value: schemaOf(s.Value).String(), Entries: entriesOf(s)}
 	if s.Key != nil {
-		summary.Key = schemaOf(s.Key).String()
+		summary.Key, summary.Bytes = schemaOf(s.Key).String(), keyedBytes(o, s)
 		summary.Skew = float64(slices.Max(s.Entries)) * float64(len(s.Entries)) / float64(max(summary.Entries, 1))
 	}
 	if s.Sub != nil {
@@ -98,16 +99,19 @@ func summarizeState(s *wire.State) StateSummary {
 	return summary
 }
 
-// CheckFiles finds a run that is missing or has the wrong size, without reading any.
-func (s *Snapshot) CheckFiles() error {
-	for _, o := range s.Operators {
-		for _, run := range o.Runs {
-			f, err := openRunFile(s.Folder.Join(run.File), run)
-			if err != nil {
-				return err
+// keyedBytes returns the size of a keyed state's keys and values. Where runs
+// overlap it is an estimate, from the average of the entries in them.
+func keyedBytes(o *wire.Operator, s *wire.State) (total uint64) {
+	for _, st := range stacksOf(o) {
+		var entries, bytes uint64
+		for _, run := range st {
+			for _, tally := range run.Tallies {
+				if tally.State == s.Name {
+					entries, bytes = entries+tally.Entries, bytes+tally.Bytes
+				}
 			}
-			f.Close()
 		}
+		total += uint64(float64(bytes) * (float64(st.entriesOf(s)) / float64(max(entries, 1))))
 	}
-	return nil
+	return total
 }

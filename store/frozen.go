@@ -39,15 +39,12 @@ func (t *Table[V]) freeze(shard int, all bool, by *flush) change {
 	}
 	// When most has changed, writing the rest as well spares the backing a merge.
 	c := change{pile: sh.below, derived: t.shape.Derived, whole: all || !sh.partial && int64(sh.changed) > sh.count*3/4}
-	wanted, most, mark := uint32(dirty), min(sh.changed, sh.used), uint32(0)
+	wanted, most, mark := uint32(dirty), min(sh.changed, sh.used), uint32(stored)
 	if c.whole {
 		wanted, most = present|dirty, sh.used
 	}
 	if !t.plain {
-		mark = shared
-	}
-	if !all {
-		mark |= stored
+		mark |= shared
 	}
 	copied, withValue := make([]slot[V], 0, most), 0
 	for i := range sh.slots {

@@ -12,8 +12,8 @@ const (
 
 	inUse      = 1 << 5
 	present    = 1 << 6  // the key has a value; otherwise the slot records that it has none
-	dirty      = 1 << 7  // the backing has not been sent this value, or this deletion
-	stored     = 1 << 8  // the backing has, or has been sent, some value for the key
+	dirty      = 1 << 7  // this value, or this deletion, has not been frozen
+	stored     = 1 << 8  // the backing or a checkpoint may have some value for the key
 	referenced = 1 << 9  // used since the clock last passed
 	shared     = 1 << 10 // a frozen copy points at the same memory
 

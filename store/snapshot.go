@@ -23,7 +23,8 @@ func broken(err error) error {
 // An epoch is the changes between two barriers.
 const firstEpoch = 1
 
-// Snapshot is a store's entries at one moment. Any goroutine may scan it, once.
+// Snapshot is a store's entries at one moment: all of them, or those that have
+// changed since the last confirmed snapshot. Any goroutine may scan it, once.
 type Snapshot struct {
 	// Epoch is for Store.Confirm.
 	Epoch uint64
@@ -31,71 +32,157 @@ type Snapshot struct {
 	owned  keygroups.Range
 	names  []string
 	counts [][]int64 // by state, then shard
+	total  int64
+	extent Extent
 
 	frozen []frozen // without a backing
 
-	flush    *flush // with one; it sets the rest
+	flush    *flush // with one; it sets the extent and the rest
 	view     View
 	segments [][]*segment // by shard, then state
 }
 
-// Freeze takes a snapshot. With a backing it copies only what has changed, and
-// sends that to the backing whatever becomes of the snapshot.
-func (s *Store) Freeze() *Snapshot {
+// Extent is how much of a store a snapshot holds.
+type Extent uint8
+
+// The changes are since the last confirmed snapshot, or since some time before it.
+const (
+	Everything Extent = iota
+	Changes
+	Nothing
+)
+
+// extentFor leaves out what has not changed, unless that is less than half.
+func (sn *Snapshot) extentFor(changed int64) Extent {
+	switch {
+	case changed == 0:
+		return Nothing
+	case 2*changed < sn.total:
+		return Changes
+	}
+	return Everything
+}
+
+// Freeze takes a snapshot, which holds everything if full is set. With a backing it
+// copies only what has changed, and sends that there whatever becomes of the snapshot.
+func (s *Store) Freeze(full bool) *Snapshot {
 	sn := &Snapshot{Epoch: s.epoch, owned: s.config.Owned, names: s.Names()}
+	var changed int64
+	for _, t := range s.saved {
+		counts := make([]int64, sn.owned.Len())
+		for shard := range counts {
+			counts[shard] = t.count(shard)
+			sn.total, changed = sn.total+counts[shard], changed+t.changed(shard)
+		}
+		sn.counts = append(sn.counts, counts)
+	}
 	if s.writer != nil {
-		sn.flush = s.newFlush()
+		var piles []*pile
+		sn.flush, piles = s.flushChanges()
+		since := s.confirmed
+		if full {
+			since = 0
+		}
+		sn.flush.then = func() { sn.gather(s.config.Backing, piles, since) }
+		s.writer.queue <- sn.flush
+	} else {
+		// The tables forget a change once it is frozen, so after a failed checkpoint only everything will do.
+		if !full && s.confirmed != 0 && s.confirmed == s.epoch-1 {
+			sn.extent = sn.extentFor(changed)
+		}
+		s.freezeEach(sn.extent == Everything, nil, func(c change) { sn.frozen = append(sn.frozen, c.frozen) })
 	}
 	s.epoch++
-	for range s.saved {
-		sn.counts = append(sn.counts, make([]int64, sn.owned.Len()))
-	}
-	var piles []*pile
-	for shard := range sn.owned.Len() {
-		for state, t := range s.saved {
-			sn.counts[state][shard], piles = t.count(shard), append(piles, t.pile(shard))
-			switch c := t.freeze(shard, s.writer == nil, sn.flush); {
-			case c.frozen == nil:
-			case s.writer == nil:
-				sn.frozen = append(sn.frozen, c.frozen)
-			default:
-				sn.flush.changes = append(sn.flush.changes, c)
-			}
-		}
-	}
-	if s.writer != nil {
-		sn.flush.then = func() {
-			sn.view = s.config.Backing.View()
-			for _, p := range piles {
-				sn.segments = append(sn.segments, p.load())
-			}
-		}
-		s.writer.queue <- sn.flush
-	}
 	return sn
+}
+
+func (s *Store) freezeEach(all bool, by *flush, take func(change)) {
+	for shard := range s.config.Owned.Len() {
+		for _, t := range s.saved {
+			if c := t.freeze(shard, all, by); c.frozen != nil {
+				take(c)
+			}
+		}
+	}
+}
+
+// flushChanges returns work for the writer, and the piles of all shards and states.
+func (s *Store) flushChanges() (f *flush, piles []*pile) {
+	f = s.newFlush()
+	s.freezeEach(false, f, func(c change) { f.changes = append(f.changes, c) })
+	for shard := range s.config.Owned.Len() {
+		for _, t := range s.saved {
+			piles = append(piles, t.pile(shard))
+		}
+	}
+	return f, piles
+}
+
+// gather runs on the writer, once the backing has the snapshot's changes and nothing later.
+func (sn *Snapshot) gather(backing Backing, piles []*pile, since uint64) {
+	sn.view = backing.View()
+	recent, changed := make([][]*segment, len(piles)), int64(0)
+	for i, p := range piles {
+		sn.segments = append(sn.segments, p.load())
+		for _, s := range p.load() {
+			if s.epoch > since {
+				recent[i], changed = append(recent[i], s), changed+int64(s.entries)
+			}
+		}
+	}
+	if since != 0 && sn.extentFor(changed) != Everything {
+		sn.extent, sn.segments = sn.extentFor(changed), recent
+	}
 }
 
 // Confirm says that a completed checkpoint holds the snapshot of an epoch.
 func (s *Store) Confirm(epoch uint64) {
-	if s.writer != nil {
+	if s.confirmed = epoch; s.writer != nil {
 		s.writer.confirmed.Store(epoch)
 	}
+}
+
+// ConfirmRestored says that a completed checkpoint holds what has been loaded, and nothing else.
+func (s *Store) ConfirmRestored() {
+	if s.writer != nil {
+		f, _ := s.flushChanges()
+		s.writer.queue <- f
+	} else {
+		s.freezeEach(false, nil, func(change) {})
+	}
+	s.Confirm(s.epoch)
+	s.epoch++
 }
 
 // Names is Store.Names, for the goroutine that scans.
 func (sn *Snapshot) Names() []string { return sn.names }
 
-// Scan visits every entry, in the order of key group, state and key. It must be
-// followed by Close. Badger can lose keys without an error, so Scan also checks
-// the number of entries in each key group.
+// Counts returns how many entries a state has in each of the store's key groups, whatever the extent.
+func (sn *Snapshot) Counts(state int) []int64 { return sn.counts[state] }
+
+// Extent waits until it is known how much the snapshot holds.
+func (sn *Snapshot) Extent() (Extent, error) {
+	if err := sn.flush.wait(); err != nil {
+		return 0, broken(err)
+	}
+	return sn.extent, nil
+}
+
+// Scan visits the entries in the order of key group, state and key. Deletions are
+// among them unless it holds everything. It must be followed by Close. Badger can
+// lose keys without an error, so a scan of everything also checks their number.
 func (sn *Snapshot) Scan(visit func(*Entry) error) error {
+	extent, err := sn.Extent()
+	if err != nil {
+		return err
+	}
 	found := make([][]int64, len(sn.counts))
 	for state := range found {
 		found[state] = make([]int64, sn.owned.Len())
 	}
 	var refused error
-	err := sn.each(func(e *Entry) error {
-		if !e.Deleted {
+	err = sn.each(func(e *Entry) error {
+		if !e.Deleted || extent != Everything {
 			found[e.State][e.Group-sn.owned.Start]++
 			refused = visit(e)
 		}
@@ -103,7 +190,7 @@ func (sn *Snapshot) Scan(visit func(*Entry) error) error {
 	})
 	if refused != nil {
 		return refused
-	} else if err != nil {
+	} else if err != nil || extent != Everything {
 		return broken(err)
 	}
 	for state, counts := range sn.counts {
@@ -121,9 +208,6 @@ func (sn *Snapshot) each(visit func(*Entry) error) error {
 		if err := f.each(visit); err != nil {
 			return err
 		}
-	}
-	if err := sn.flush.wait(); err != nil {
-		return err
 	}
 	for i, segments := range sn.segments {
 		group, state := sn.owned.Start+i/len(sn.names), i%len(sn.names)

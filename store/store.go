@@ -39,15 +39,16 @@ type Store struct {
 	turn    uint64 // grows with each selection, which outdates the slots that tables remember
 	touched []anyTable
 
-	config  Config
-	tables  []anyTable
-	saved   []anyTable // those that are not derived
-	agendas []*Agenda
-	bytes   int64 // held by the tables and agendas
-	clock   clock
-	writer  *writer
-	reader  *reader
-	epoch   uint64
+	config    Config
+	tables    []anyTable
+	saved     []anyTable // those that are not derived
+	agendas   []*Agenda
+	bytes     int64 // held by the tables and agendas
+	clock     clock
+	writer    *writer
+	reader    *reader
+	epoch     uint64
+	confirmed uint64 // the last epoch that a completed checkpoint holds, or 0
 }
 
 // anyTable is a Table of any value type.
@@ -57,6 +58,7 @@ type anyTable interface {
 	settle()
 	load(sub, value []byte) error
 	count(shard int) int64
+	changed(shard int) int64
 	freeze(shard int, all bool, by *flush) change
 	pile(shard int) *pile
 	inUse(shard int) bool

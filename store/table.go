@@ -311,6 +311,7 @@ func (t *Table[V]) eachKey(shard int, visit func(key []byte, hasValue bool)) boo
 func (t *Table[V]) describe() (string, Shape) { return t.name, t.shape }
 func (t *Table[V]) pile(shard int) *pile      { return t.shards[shard].below }
 func (t *Table[V]) count(shard int) int64     { return t.shards[shard].count }
+func (t *Table[V]) changed(shard int) int64   { return int64(t.shards[shard].changed) }
 
 // inUse reports whether job code may hold a value of the shard. It never holds a nested table's.
 func (t *Table[V]) inUse(shard int) bool {

@@ -202,7 +202,7 @@ func (w *writer) tidy(c change, open uint64) error {
 		for _, s := range segments[first:to] {
 			sizes = append(sizes, s.size)
 		}
-		if from := first + MergeFrom(sizes, first == 0); from < to-1 {
+		if from := first + mergeFrom(sizes, first == 0); from < to-1 {
 			// A deletion matters only to what is below it, here or in a checkpoint.
 			final := from == 0 && (age(segments[0]) == 0 || open == firstEpoch)
 			if err := w.merge(c.pile, from, to, final); err != nil {
@@ -214,10 +214,10 @@ func (w *writer) tidy(c change, open uint64) error {
 	return nil
 }
 
-// MergeFrom returns the first of the newest sorted files that should be merged
+// mergeFrom returns the first of the newest sorted files that should be merged
 // into one, given their sizes from oldest to newest. That is once four are of
 // about one size, or once the bottom one has been outgrown by those above it.
-func MergeFrom(sizes []int64, hasBottom bool) int {
+func mergeFrom(sizes []int64, hasBottom bool) int {
 	const tier = 4
 	from, above := len(sizes), int64(0)
 	for i, size := range slices.Backward(sizes) {

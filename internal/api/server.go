@@ -14,7 +14,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"os"
 	"time"
 
 	"github.com/weir-io/weir/internal/fault"
@@ -53,14 +52,13 @@ func Serve(socket string, job *node.Job) (stop func(), err error) {
 	if err != nil {
 		return nil, fmt.Errorf("listening on %s: %w", socket, err)
 	}
-	listener.SetUnlinkOnClose(false) // the address may not outlive the call
+	listener.SetUnlinkOnClose(false) // the job removes it, while no other supervisor can have made it anew
 	server := &http.Server{Handler: routes(job), ReadHeaderTimeout: 10 * time.Second}
 	go func() { _ = server.Serve(listener) }()
 	return func() {
 		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 		defer cancel()
 		_ = server.Shutdown(ctx)
-		_ = os.Remove(socket)
 	}, nil
 }
 

@@ -69,9 +69,8 @@ func (in *invocation) savepoint(folder string, folderGiven, stop bool) error {
 		if saved, err = in.client(job).Savepoint(in.Context.Context, request); err == nil {
 			return report(in, saved, saved.Path)
 		}
-		job = in.current(job)
 	}
-	switch {
+	switch job = in.current(job); {
 	case job.State.Ended() && job.LastCheckpoint != nil:
 		return fault.WrongState.Wrap(errors.Join(err, fmt.Errorf("job %s is %s; its last checkpoint is %s", job.ID, job.State, job.LastCheckpoint.Path)))
 	case job.State.Ended():
@@ -88,7 +87,7 @@ func (in *invocation) dispose() error {
 	if err != nil {
 		return fault.Usage.Wrap(err)
 	}
-	if err := savepoint.Dispose(location); err != nil {
+	if err := savepoint.Dispose(in.Context.Context, location); err != nil {
 		return fault.BadSnapshot.Wrap(err)
 	}
 	return acknowledge(in, api.Saved{Path: location.String()}, "deleted "+location.String())
@@ -125,7 +124,7 @@ func (w Weir) rmCommand() *cli.Command {
 		Action: w.action(1, 1, func(in *invocation) error {
 			job, err := in.home.Find(in.Args().First())
 			if err == nil {
-				err = in.home.Remove(job.ID)
+				err = in.home.Remove(in.Context.Context, job.ID)
 			}
 			if err != nil {
 				return err

@@ -30,12 +30,12 @@ func (in *invocation) inspect() error {
 	if err != nil {
 		return fault.Usage.Wrap(err)
 	}
-	snapshot, err := savepoint.Open(location)
+	snapshot, err := savepoint.Open(in.Context.Context, location)
 	if err == nil {
-		err = snapshot.CheckFiles()
+		err = snapshot.CheckFiles(in.Context.Context)
 	}
 	if err == nil && in.Bool("verify") {
-		err = snapshot.Verify()
+		err = snapshot.Verify(in.Context.Context)
 	}
 	if err != nil {
 		return fault.BadSnapshot.Wrap(err)
@@ -75,7 +75,7 @@ func overview(s savepoint.Summary, verified bool) [][]string {
 		{"kind", strings.Join(kind, ", ")},
 		{"job", fmt.Sprintf("%s (%s), checkpoint %d, %s backend", s.JobID, s.JobName, s.Checkpoint, s.Backend)},
 		{"taken", s.Time.Format(time.RFC3339)},
-		{"keyed state", fmt.Sprintf("%s in %d key groups", humanize.IBytes(s.Bytes), s.KeyGroups)},
+		{"keyed state", fmt.Sprintf("%s in %d runs and %d key groups", humanize.IBytes(s.Bytes), s.Runs, s.KeyGroups)},
 	}
 }
 

@@ -30,6 +30,9 @@ func (in *invocation) list() error {
 	}
 	listed := []node.Status{}
 	for _, job := range recorded {
+		if !in.Bool("all") && job.State.Ended() {
+			continue
+		}
 		if job = in.current(job); in.Bool("all") || !job.State.Ended() {
 			listed = append(listed, job)
 		}
@@ -57,17 +60,17 @@ func (in *invocation) list() error {
 
 // current asks a live job's supervisor for its status. If that does not answer, the record has the news.
 func (in *invocation) current(recorded node.Status) node.Status {
-	if recorded.State.Ended() {
-		return recorded
-	}
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
-	if live, err := in.client(recorded).Status(ctx); err == nil {
-		return live
+	if !recorded.State.Ended() {
+		if live, err := in.client(recorded).Status(ctx); err == nil {
+			return live
+		}
+		if reread, err := in.home.Find(recorded.ID); err == nil {
+			recorded = reread
+		}
 	}
-	if reread, err := in.home.Find(recorded.ID); err == nil {
-		return reread
-	}
+	recorded.FindCheckpoint(ctx)
 	return recorded
 }
 
@@ -83,7 +86,7 @@ func trouble(job node.Status) string {
 	case job.State == node.Running && note != "":
 		note = "last restart: " + note
 	case note == "" && job.RecordsSkipped > 0:
-		note = fmt.Sprintf("%d malformed records skipped", job.RecordsSkipped)
+		note = fmt.Sprintf("%d records skipped", job.RecordsSkipped)
 	}
 	headline, _, _ := strings.Cut(note, "\n")
 	return headline

@@ -49,7 +49,7 @@ func (in *invocation) run() error {
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // the job outlives whoever reads its log
 	starting, isStarted := untilSignal(signals)
-	if spec.Name, spec.Plugin, err = in.findJob(starting, in.Args().First()); err != nil {
+	if spec.Job, spec.Plugin, err = in.findJob(starting, in.Args().First()); err != nil {
 		return err
 	}
 	log := printableWriter{os.Stderr}

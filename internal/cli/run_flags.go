@@ -30,6 +30,9 @@ func runFlags() []cli.Flag {
 		&cli.IntFlag{Name: "parallelism", Aliases: []string{"p"}, Usage: "run `N` subtasks of each operator", DefaultText: "the usable CPUs"},
 		&cli.StringFlag{Name: "class", Aliases: []string{"c"}, Value: "Job", Usage: "the plugin's entry function has this `NAME`"},
 		&cli.StringFlag{Name: "fromSavepoint", Aliases: []string{"s"}, Usage: "restore the savepoint or checkpoint at `PATH`, or the newest in LOCATION/ID"},
+		&cli.StringFlag{Name: "name", Usage: "give the job a lasting `NAME` under its checkpoint location"},
+		switchFlag("resume", "continue the job of that --name from its newest checkpoint, if it has one"),
+		switchFlag("fresh", "start with empty state although the job of that --name has checkpoints"),
 		switchFlag("allowNonRestoredState", "drop all state that the job has no place for, and list it", "n"),
 		&cli.StringSliceFlag{Name: "drop", KeepSpace: true, Usage: "drop the state of `UID[/STATE]`, or a source's UID/SPLIT; repeatable"},
 		switchFlag("allow-duplicates", "write to a sink that holds later or foreign output; records may be repeated"),
@@ -54,7 +57,7 @@ func runFlags() []cli.Flag {
 func (in *invocation) spec() (node.Spec, error) {
 	f := flagReader{Context: in.Context}
 	spec := node.Spec{
-		Entry: in.String("class"), Args: in.Args().Tail(),
+		Entry: in.String("class"), Args: in.Args().Tail(), Name: f.name(), Resume: in.Bool("resume"), Fresh: in.Bool("fresh"),
 		Parallelism: f.count("parallelism", keygroups.MaxCount), KeyGroups: f.count("key-groups", keygroups.MaxCount),
 		Backend: f.backend(), StateMemory: f.size("state-memory"), WorkDir: f.folder("work-dir"),
 		CheckpointDir: f.location("checkpoint-dir"), SavepointDir: f.location("savepoint-dir"),
@@ -66,8 +69,16 @@ func (in *invocation) spec() (node.Spec, error) {
 			AllowDrained: in.Bool("allow-drained"), ResetWatermarks: in.Bool("reset-watermarks"),
 		},
 	}
-	if spec.Restore == "" && len(spec.Consent.Drop) > 0 {
+	if spec.Restore == "" && !spec.Resume && len(spec.Consent.Drop) > 0 {
 		f.wrong("drop", "needs a snapshot to drop state from; add -s")
+	}
+	for _, flag := range []string{"resume", "fresh"} {
+		if in.Bool(flag) && !in.IsSet("name") {
+			f.wrong(flag, "needs --name, to know which job is meant")
+		}
+	}
+	if spec.Fresh && (spec.Resume || spec.Restore != "") {
+		f.wrong("fresh", "starts with empty state, so it goes with neither --resume nor -s")
 	}
 	return spec, fault.Usage.Wrap(f.err)
 }
@@ -80,6 +91,14 @@ type flagReader struct {
 
 func (f *flagReader) wrong(name, problem string) {
 	f.err = errors.Join(f.err, errors.New("--"+name+" "+problem))
+}
+
+func (f *flagReader) name() string {
+	name := f.String("name")
+	if f.IsSet("name") && (name == "" || len(name) > savepoint.MaxNameBytes || escape(name, "") != name) {
+		f.wrong("name", "must be from 1 to "+strconv.Itoa(savepoint.MaxNameBytes)+" bytes of printable text")
+	}
+	return name
 }
 
 func (f *flagReader) count(name string, most int) int {

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"io"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -24,12 +25,18 @@ type attempt struct {
 	coordinator *actors.Coordinator
 	ended       chan struct{}
 	err         error // set before ended is closed
+
+	earlierSavepoint string
+	sweepFailing     bool
 }
 
-// launch starts a worker and returns once its subtasks run. When the job has
-// declared its graph, choose decides what the attempt begins from.
-func (j *Job) launch(choose func(*attempt) error) (*attempt, error) {
-	worker, err := startProcess(j.stdout, j.log, func(p *wire.Progress) {
+// launch starts a worker and returns once its subtasks run.
+func (j *Job) launch(c choice) (*attempt, error) {
+	var stdout io.Writer = &loggedOutput{log: j.log}
+	if j.stdout != nil {
+		stdout = j.stdout
+	}
+	worker, err := startProcess(stdout, j.log, func(p *wire.Progress) {
 		j.note(func(s *Status) {
 			s.RecordsIn, s.RecordsSkipped, s.RecordsLate = p.RecordsIn, p.RecordsSkipped, p.RecordsLate
 		})
@@ -39,19 +46,19 @@ func (j *Job) launch(choose func(*attempt) error) (*attempt, error) {
 	}
 	j.note(func(s *Status) { s.PIDs = []int{worker.cmd.Process.Pid} })
 	a := &attempt{job: j, worker: worker, ended: make(chan struct{})}
-	if err := a.start(choose); err != nil {
+	if err := a.start(c); err != nil {
 		a.close(err)
 		return nil, err
 	}
 	return a, nil
 }
 
-func (a *attempt) start(choose func(*attempt) error) error {
+func (a *attempt) start(c choice) error {
 	j, spec := a.job, &a.job.spec
 	a.worker.send(&wire.Command{Command: &wire.Command_Declare{Declare: &wire.Declare{
-		Plugin: spec.Plugin, Entry: spec.Entry, Name: spec.Name, Args: spec.Args, Parallelism: uint32(spec.Parallelism),
+		Plugin: spec.Plugin, Entry: spec.Entry, Name: spec.Job, Args: spec.Args, Parallelism: uint32(spec.Parallelism),
 	}}})
-	number, err := j.ledger.NextAttempt()
+	number, err := j.ledger.NextAttempt(j.ctx)
 	if err != nil {
 		return err
 	}
@@ -63,26 +70,39 @@ func (a *attempt) start(choose func(*attempt) error) error {
 	if err := checkSkips(spec.Skips, a.declared); err != nil {
 		return err
 	}
-	if err := choose(a); err != nil {
+	if err := c.choose(a); err != nil {
 		return err
 	}
 	if a.from != nil {
-		a.deploy.Restore, a.deploy.Committed = a.from.Checkpoint, a.from.Checkpoint == j.committed
+		a.deploy.Restore, a.deploy.Committed = a.from.Checkpoint, a.from.Committed
 	}
-	a.worker.send(&wire.Command{Command: &wire.Command_Deploy{Deploy: a.deploy}})
-	if event, err = a.worker.next(j.ctx, nil); err != nil {
+	if event, err = a.ask(&wire.Command{Command: &wire.Command_Deploy{Deploy: a.deploy}}); err != nil {
 		return err
 	}
 	for _, warning := range event.GetDeployed().GetWarnings() {
 		a.notes = append(a.notes, "warning: "+warning)
 	}
+	if err := c.accept(a); err != nil {
+		return err
+	}
+	if _, err := a.ask(&wire.Command{Command: &wire.Command_Open{Open: new(wire.Empty)}}); err != nil {
+		return err
+	}
+	if err := c.announce(a); err != nil {
+		return err
+	}
 	a.run(event.GetDeployed())
 	return nil
 }
 
+func (a *attempt) ask(command *wire.Command) (*wire.Event, error) {
+	a.worker.send(command)
+	return a.worker.next(a.job.ctx, nil)
+}
+
 func (j *Job) newDeploy(attempt uint64) *wire.Deploy {
 	d := &wire.Deploy{
-		JobId: j.ID(), Attempt: attempt, KeyGroups: j.metadata.KeyGroups, Checkpoints: j.ledger.Folder().String(),
+		JobId: j.ID(), JobName: j.spec.Name, Attempt: attempt, KeyGroups: j.metadata.KeyGroups, Checkpoints: j.ledger.Folder().String(),
 		Backend: j.spec.Backend, StateMemory: j.spec.StateMemory, WorkDir: filepath.Join(j.workDir, strconv.FormatUint(attempt, 10)),
 		Skips: j.spec.Skips, Covered: map[string]uint64{}, Abandoned: map[string]uint64{},
 	}
@@ -102,8 +122,8 @@ func (a *attempt) run(deployed *wire.Deployed) {
 		j.log.printf("%s", note)
 	}
 	if a.from != nil {
-		a.Committed(a.from.Checkpoint)
-		j.note(func(s *Status) { s.LastCheckpoint = &Checkpoint{Path: a.from.Folder.String(), Time: a.from.Time()} })
+		j.ledger.NoteCommitted(a.from.Checkpoint)
+		j.note(func(s *Status) { s.LastCheckpoint = checkpointOf(a.from) })
 		if a.from.Drained { // the last attempt failed with only its commits left to do
 			a.Ended(nil)
 			return
@@ -113,7 +133,7 @@ func (a *attempt) run(deployed *wire.Deployed) {
 	metadata := proto.CloneOf(j.metadata)
 	metadata.Operators = a.declared
 	a.coordinator = actors.StartCoordinator(actors.CoordinatorConfig{
-		Ledger: j.ledger, Job: metadata, Subtasks: int(deployed.GetSubtasks()), Listeners: deployed.GetListeners(), Send: a.worker.send, Observer: a,
+		Ledger: j.ledger, Job: metadata, From: a.from, Subtasks: int(deployed.GetSubtasks()), Listeners: deployed.GetListeners(), Send: a.worker.send, Observer: a,
 		Interval: j.spec.CheckpointInterval, Timeout: j.spec.CheckpointTimeout,
 	})
 	j.record(func(s *Status) { s.State, j.coordinator = Running, a.coordinator })
@@ -155,36 +175,4 @@ func (a *attempt) close(cause error) {
 	}
 	j.note(func(s *Status) { s.PIDs, j.coordinator = []int{}, nil })
 	_ = os.RemoveAll(j.workDir)
-	_ = j.ledger.Sweep()
-}
-
-// Completed implements actors.Observer.
-func (a *attempt) Completed(checkpoint *savepoint.Snapshot) {
-	a.job.note(func(s *Status) {
-		s.CheckpointsCompleted++
-		s.LastCheckpoint, s.CheckpointError = &Checkpoint{Path: checkpoint.Folder.String(), Time: checkpoint.Time()}, ""
-		a.job.setbacks = 0
-	})
-}
-
-// Committed implements actors.Observer.
-func (a *attempt) Committed(checkpoint uint64) {
-	a.job.note(func(*Status) { a.job.committed = checkpoint })
-}
-
-// Saved implements actors.Observer.
-func (a *attempt) Saved(folder savepoint.Location) {
-	a.job.note(func(s *Status) { s.Savepoint = folder.String() })
-}
-
-// CheckpointFailed implements actors.Observer.
-func (a *attempt) CheckpointFailed(err error) {
-	a.job.note(func(s *Status) { s.CheckpointsFailed, s.CheckpointError = s.CheckpointsFailed+1, err.Error() })
-	a.job.log.printf("warning: a checkpoint failed: %v", err)
-}
-
-// Ended implements actors.Observer.
-func (a *attempt) Ended(err error) {
-	a.err = err
-	close(a.ended)
 }

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -54,8 +55,9 @@ func (h Home) Log(id string) string { return h.file(id, "log") }
 func (h Home) file(id, name string) string { return filepath.Join(string(h), "jobs", id, name) }
 
 const (
-	recordFile    = "job.json"
-	recordVersion = 1
+	recordFile     = "job.json"
+	recordVersion  = 1
+	supervisorDied = "its supervisor was killed, or the machine went down"
 )
 
 // record is a job's file in the home. What counts for recovery is in its ledger, not here.
@@ -63,6 +65,9 @@ type record struct {
 	Version int    `json:"version"`
 	Status  Status `json:"status"`
 	WorkDir string `json:"work_dir"`
+	// Name is what --name gave, and Owner the token under which its last supervisor here held the ledger.
+	Name  string `json:"name,omitempty"`
+	Owner string `json:"owner"`
 }
 
 func (h Home) write(r record) error {
@@ -88,14 +93,18 @@ func (h Home) read(id string) (r record, err error) {
 	}
 	if s := &r.Status; orphaned && !s.State.Ended() {
 		s.State, s.PIDs, s.LastCheckpoint = Failed, []int{}, nil
-		s.Error = "its supervisor was killed, or the machine went down"
-		if location, err := savepoint.ParseLocation(s.Checkpoints); err == nil {
-			if newest, err := savepoint.Open(location); err == nil {
-				s.LastCheckpoint = &Checkpoint{Path: newest.Folder.String(), Time: newest.Time()}
-			}
-		}
+		s.Error = supervisorDied
 	}
 	return r, nil
+}
+
+// owner reports whether a job has a live supervisor in this home, and otherwise the token of its last, if it had one.
+func (h Home) owner(id string) (dead string, live bool) {
+	r, err := h.read(id)
+	if live = err == nil && !r.Status.State.Ended(); live {
+		return "", true
+	}
+	return r.Owner, false
 }
 
 // Jobs returns the recorded status of every job that it can read, oldest first.
@@ -144,7 +153,7 @@ func (h Home) Find(reference string) (Status, error) {
 }
 
 // Remove deletes an ended job's checkpoints, working state, log and record.
-func (h Home) Remove(id string) error {
+func (h Home) Remove(ctx context.Context, id string) error {
 	r, err := h.read(id)
 	if err != nil {
 		return err
@@ -152,15 +161,11 @@ func (h Home) Remove(id string) error {
 	if !r.Status.State.Ended() {
 		return fault.WrongState.Wrap(fmt.Errorf("job %s is %s; stop or cancel it first", id, r.Status.State))
 	}
-	return h.remove(r)
-}
-
-func (h Home) remove(r record) error {
 	checkpoints, err := savepoint.ParseLocation(r.Status.Checkpoints)
 	if err != nil {
 		return err
 	}
-	if err := savepoint.RemoveLedger(checkpoints); err != nil {
+	if err := savepoint.RemoveLedger(ctx, checkpoints, r.Name, savepoint.Claim{Dead: r.Owner}); err != nil {
 		return err
 	}
 	return errors.Join(os.RemoveAll(r.WorkDir), os.RemoveAll(h.file(r.Status.ID, "")))

@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/gofrs/flock"
 
@@ -21,13 +19,15 @@ import (
 
 // Job is a job under supervision.
 type Job struct {
-	home       Home
-	spec       Spec
-	workDir    string
-	savepoints savepoint.Location
-	lock       *flock.Flock
-	log        *jobLog
-	stdout     *os.File
+	home                    Home
+	spec                    Spec
+	workDir                 string
+	checkpoints, savepoints savepoint.Location
+	claim                   savepoint.Claim
+	earlier                 *record // of a resumed job, if this home has one
+	lock                    *flock.Flock
+	log                     *jobLog
+	stdout                  *os.File // nil for the log
 
 	ledger   *savepoint.Ledger
 	metadata *wire.Metadata // what all its checkpoints share
@@ -36,10 +36,10 @@ type Job struct {
 	done     chan struct{}
 	err      error // set before done is closed
 
+	recording   sync.Mutex
 	mu          sync.Mutex
 	status      Status
 	coordinator *actors.Coordinator // while the job is running
-	committed   uint64              // the last checkpoint whose output is known to be published
 	setbacks    int                 // restarts since a checkpoint last completed
 }
 
@@ -123,7 +123,7 @@ func (j *Job) newExport(request SavepointRequest) (_ *savepoint.Export, err erro
 			return nil, err
 		}
 	}
-	return savepoint.NewExport(parent, j.ID(), kind, request.Stop)
+	return savepoint.NewExport(j.ctx, parent, j.ID(), kind, request.Stop)
 }
 
 // note changes the status.
@@ -133,32 +133,16 @@ func (j *Job) note(change func(*Status)) {
 	change(&j.status)
 }
 
-// record changes the status and writes it to the home. Only one goroutine at a time may call it.
+// record changes the status and writes it to the home.
 func (j *Job) record(change func(*Status)) {
+	j.recording.Lock()
+	defer j.recording.Unlock()
 	j.note(change)
-	if err := j.home.write(record{Status: j.Status(), WorkDir: j.workDir}); err != nil {
+	if err := j.home.write(j.asRecord()); err != nil {
 		j.log.printf("warning: the job's record is out of date: %v", err)
 	}
 }
 
-// jobLog writes to a job's log file, and to whoever is watching.
-type jobLog struct {
-	mu      sync.Mutex
-	file    *os.File
-	watcher io.Writer
-}
-
-func (l *jobLog) Write(text []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	_, _ = l.watcher.Write(text)
-	return l.file.Write(text)
-}
-
-func (l *jobLog) printf(format string, args ...any) {
-	line := fmt.Sprintf(format, args...)
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	fmt.Fprintln(l.watcher, line)
-	fmt.Fprintln(l.file, time.Now().UTC().Format(time.RFC3339), line)
+func (j *Job) asRecord() record {
+	return record{Status: j.Status(), WorkDir: j.workDir, Name: j.spec.Name, Owner: j.claim.Owner}
 }

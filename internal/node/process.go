@@ -41,7 +41,7 @@ type process struct {
 	crash    atomic.Pointer[string]
 }
 
-func startProcess(stdout *os.File, log io.Writer, progress func(*wire.Progress)) (*process, error) {
+func startProcess(stdout, log io.Writer, progress func(*wire.Progress)) (*process, error) {
 	self, err := Executable()
 	if err != nil {
 		return nil, err
@@ -56,7 +56,7 @@ func startProcess(stdout *os.File, log io.Writer, progress func(*wire.Progress))
 	ours[0], theirs[0] = theirs[0], ours[0]
 	defer closeAll(theirs[:])
 	p := &process{
-		cmd:  &exec.Cmd{Path: self, Args: []string{os.Args[0], WorkerCommand}, Stdout: stdout, Stderr: theirs[2], ExtraFiles: theirs[:2]},
+		cmd:  &exec.Cmd{Path: self, Args: []string{os.Args[0], WorkerCommand}, Stdout: stdout, Stderr: theirs[2], ExtraFiles: theirs[:2], WaitDelay: time.Second},
 		send: wire.Sender[*wire.Command](ours[0]), commands: ours[0], events: make(chan *wire.Event),
 	}
 	if err := p.cmd.Start(); err != nil {

@@ -21,10 +21,13 @@ import (
 
 // Spec is a job as the user asked for it. Its paths are absolute.
 type Spec struct {
-	// Name is the built-in job to run, unless Plugin is set.
-	Name          string
+	// Job is the built-in job to run, unless Plugin is set.
+	Job           string
 	Plugin, Entry string
 	Args          []string
+	// Name is the job's lasting identity under its checkpoint location, or "".
+	Name          string
+	Resume, Fresh bool
 
 	// Parallelism and KeyGroups are 0 for their defaults.
 	Parallelism, KeyGroups int
@@ -44,6 +47,35 @@ type Spec struct {
 	Restore                          string
 	Consent                          savepoint.Consent
 	AllowDuplicates, AssumeCommitted bool
+}
+
+// overrides are the flags that would do harm if each resume repeated them. --drop is another.
+func (s *Spec) overrides() map[string]*bool {
+	return map[string]*bool{
+		"--allowNonRestoredState": &s.Consent.DropUnclaimed, "--allow-drained": &s.Consent.AllowDrained,
+		"--reset-watermarks": &s.Consent.ResetWatermarks, "--assume-committed": &s.AssumeCommitted,
+	}
+}
+
+// consents lists those that are given.
+func (s *Spec) consents() (flags []string) {
+	for flag, given := range s.overrides() {
+		if *given {
+			flags = append(flags, flag)
+		}
+	}
+	for _, name := range s.Consent.Drop {
+		flags = append(flags, "--drop "+name)
+	}
+	slices.Sort(flags)
+	return flags
+}
+
+func (s *Spec) withdraw(flags []string) {
+	for flag, given := range s.overrides() {
+		*given = *given && !slices.Contains(flags, flag)
+	}
+	s.Consent.Drop = slices.DeleteFunc(slices.Clone(s.Consent.Drop), func(name string) bool { return slices.Contains(flags, "--drop "+name) })
 }
 
 // Unlimited is a value of Spec.Restarts.

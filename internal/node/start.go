@@ -8,11 +8,11 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"runtime/debug"
 	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
 
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/wire"
@@ -30,92 +30,127 @@ type Console struct {
 	Created func(*Job) error
 }
 
-// Start returns once the job is running, with all of its state restored. A job
-// that does not get so far leaves nothing behind. If ctx ends, the start is cancelled.
+// Start returns once the job is running, with all of its state restored. A new job
+// that does not get so far leaves nothing behind, and a resumed one stays as it
+// was. If ctx ends, the start is cancelled.
 func (h Home) Start(ctx context.Context, spec Spec, console Console) (*Job, error) {
-	from, err := spec.resolve(h)
+	spec.WorkDir = cmp.Or(spec.WorkDir, filepath.Join(string(h), "work"))
+	checkpoints, err := savepoint.ParseLocation(cmp.Or(spec.CheckpointDir, filepath.Join(string(h), "checkpoints")))
 	if err != nil {
 		return nil, err
 	}
-	j, err := h.newJob(spec, from)
+	claim := savepoint.Claim{Owner: newID(), Retain: spec.CheckpointsRetained, Waiting: func() {
+		fmt.Fprintf(console.Log, "the job named %q did not end in good order; watching its lease to see whether it is still running\n", spec.Name)
+	}}
+	b, err := h.begin(ctx, &spec, checkpoints, claim)
 	if err != nil {
 		return nil, err
 	}
+	if !b.resumed {
+		defer closeLedger(b.holder)
+	}
+	j := h.newJob(spec, b, checkpoints, claim)
 	defer context.AfterFunc(ctx, func() { j.cancel(ErrCanceled) })()
-	var first *attempt
-	if err = j.create(console); err == nil {
-		first, err = j.firstAttempt(from)
-	}
-	if err != nil {
-		j.abandon()
+	if err := j.start(b, console); err != nil {
+		j.abandon(b)
 		return nil, fault.Refused.Wrap(err)
 	}
-	go j.supervise(first)
 	return j, nil
 }
 
-// resolve fills in the defaults, and opens the snapshot to restore, if there is one.
-func (s *Spec) resolve(h Home) (from *savepoint.Snapshot, err error) {
-	if s.Restore != "" {
-		location, err := savepoint.ParseLocation(s.Restore)
-		if err == nil {
-			from, err = savepoint.Open(location)
-		}
-		if err != nil {
-			return nil, fault.BadSnapshot.Wrap(err)
-		}
-		if s.KeyGroups = cmp.Or(s.KeyGroups, int(from.KeyGroups)); s.KeyGroups != int(from.KeyGroups) {
-			return nil, fault.Refused.Wrap(fmt.Errorf("the snapshot has %d key groups, and --key-groups asks for %d; leave the flag out", from.KeyGroups, s.KeyGroups))
-		}
+func (h Home) newJob(spec Spec, b *beginning, checkpoints savepoint.Location, claim savepoint.Claim) *Job {
+	groups := cmp.Or(spec.KeyGroups, keygroups.DefaultCount)
+	if b.from != nil {
+		groups = int(b.from.KeyGroups)
 	}
-	s.KeyGroups = cmp.Or(s.KeyGroups, keygroups.DefaultCount)
-	s.Parallelism = cmp.Or(s.Parallelism, min(runtime.GOMAXPROCS(0), s.KeyGroups))
-	s.WorkDir = cmp.Or(s.WorkDir, filepath.Join(string(h), "work"))
-	s.CheckpointDir = cmp.Or(s.CheckpointDir, filepath.Join(string(h), "checkpoints"))
-	return from, nil
-}
-
-func (h Home) newJob(spec Spec, from *savepoint.Snapshot) (*Job, error) {
-	id, backend := newID(), strings.ToLower(spec.Backend.String())
-	checkpoints, err := savepoint.ParseLocation(spec.CheckpointDir)
-	if err != nil {
-		return nil, err
-	}
+	spec.Parallelism = cmp.Or(spec.Parallelism, min(runtime.GOMAXPROCS(0), groups))
+	id, name, backend := b.id, cmp.Or(spec.Name, spec.Job), strings.ToLower(spec.Backend.String())
 	j := &Job{
-		home: h, spec: spec, workDir: filepath.Join(spec.WorkDir, id), savepoints: checkpoints.Join("savepoints"),
+		home: h, spec: spec, claim: claim, workDir: filepath.Join(spec.WorkDir, id),
+		checkpoints: checkpoints.Join(id), savepoints: checkpoints.Join("savepoints"),
 		lock: flock.New(h.file(id, "lock")), done: make(chan struct{}),
-		metadata: &wire.Metadata{HashVersion: keygroups.HashVersion, KeyGroups: uint32(spec.KeyGroups), JobId: id, JobName: spec.Name, Backend: backend},
+		metadata: &wire.Metadata{
+			HashVersion: keygroups.HashVersion, KeyGroups: uint32(groups), JobId: id, JobName: name, Backend: backend, Ancestors: b.ancestors(),
+		},
 		status: Status{
-			ID: id, Name: spec.Name, State: Initializing, Parallelism: spec.Parallelism, Backend: backend,
+			ID: id, Name: name, State: Initializing, Parallelism: spec.Parallelism, Backend: backend,
 			Checkpoints: checkpoints.Join(id).String(), PIDs: []int{}, Log: h.Log(id), Started: time.Now().UTC(),
 		},
 	}
-	if from != nil {
-		j.metadata.Ancestors = from.Lineage()
-	}
-	if spec.SavepointDir != "" {
-		if j.savepoints, err = savepoint.ParseLocation(spec.SavepointDir); err != nil {
-			return nil, err
+	if b.resumed {
+		j.ledger = b.holder
+		if earlier, err := h.read(id); err == nil {
+			j.earlier, j.status.Savepoint = &earlier, earlier.Status.Savepoint
 		}
 	}
 	j.ctx, j.cancel = context.WithCancelCause(context.Background())
-	return j, nil
+	return j
+}
+
+func (j *Job) start(b *beginning, console Console) error {
+	if asked := j.spec.KeyGroups; asked != 0 && asked != int(j.metadata.KeyGroups) {
+		return fmt.Errorf("the snapshot has %d key groups, and --key-groups asks for %d; leave the flag out", j.metadata.KeyGroups, asked)
+	}
+	if err := j.create(console); err != nil {
+		return err
+	}
+	if b.atEnd(&j.spec) {
+		b.notes = append(b.notes, "its input had ended, so it has nothing more to do; --allow-drained would go on reading")
+	}
+	for _, note := range b.notes {
+		j.log.printf("%s", note)
+	}
+	if b.atEnd(&j.spec) && b.from.Committed {
+		j.note(func(s *Status) { s.LastCheckpoint = checkpointOf(b.from) })
+		j.finish(nil, true)
+		return nil
+	}
+	if err := j.chooseSavepoints(); err != nil {
+		return err
+	}
+	go func() {
+		select {
+		case <-j.ledger.Deposed():
+			j.cancel(savepoint.ErrDeposed)
+		case <-j.ctx.Done():
+		}
+	}()
+	first, err := j.launch(firstAttempt{b})
+	if err == nil {
+		go j.supervise(first)
+	}
+	return err
+}
+
+// chooseSavepoints tries --savepoint-dir now, and not when the job has to stop.
+func (j *Job) chooseSavepoints() (err error) {
+	if j.spec.SavepointDir == "" {
+		return nil
+	}
+	if j.savepoints, err = savepoint.ParseLocation(j.spec.SavepointDir); err != nil {
+		return err
+	}
+	trial, err := j.newExport(SavepointRequest{})
+	if err == nil {
+		trial.Discard(j.ctx)
+	}
+	return err
 }
 
 // create makes the job's folder in the home, and its ledger.
-func (j *Job) create(console Console) error {
+func (j *Job) create(console Console) (err error) {
 	if err := os.MkdirAll(j.home.file(j.ID(), ""), 0o700); err != nil {
 		return err
 	}
 	if err := j.lock.Lock(); err != nil {
 		return err
 	}
-	file, err := os.OpenFile(j.status.Log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	if err != nil {
+	if j.log, err = openLog(j.status.Log, console.Log); err != nil {
 		return err
 	}
-	j.log, j.stdout = &jobLog{file: file, watcher: console.Log}, cmp.Or(console.Stdout, file)
-	_ = debug.SetCrashOutput(file, debug.CrashOptions{})
+	if j.stdout = console.Stdout; j.earlier != nil { // its supervisor may have been killed
+		_, _ = os.Remove(j.home.Socket(j.ID())), os.RemoveAll(j.earlier.WorkDir)
+	}
 	if j.spec.Plugin != "" {
 		// Restarts must run the same code, whatever becomes of the user's file.
 		own := j.home.file(j.ID(), "job.so")
@@ -127,14 +162,14 @@ func (j *Job) create(console Console) error {
 	if err := console.Created(j); err != nil {
 		return err
 	}
-	checkpoints, err := savepoint.ParseLocation(j.status.Checkpoints)
-	if err == nil {
-		j.ledger, err = savepoint.CreateLedger(checkpoints, j.spec.CheckpointsRetained)
+	// The record comes first, so that "weir rm" can find whatever a crash leaves.
+	if err := j.home.write(j.asRecord()); err != nil || j.ledger != nil {
+		return err
 	}
-	if err != nil {
-		return fmt.Errorf("cannot write checkpoints in %s: %w", j.spec.CheckpointDir, err)
+	if j.ledger, err = savepoint.CreateLedger(j.ctx, j.checkpoints, j.claim); err != nil {
+		return fmt.Errorf("cannot write checkpoints in %s: %w", strings.TrimSuffix(j.status.Checkpoints, "/"+j.ID()), err)
 	}
-	return j.home.write(record{Status: j.Status(), WorkDir: j.workDir})
+	return nil
 }
 
 func copyFile(from, to string) error {
@@ -142,54 +177,49 @@ func copyFile(from, to string) error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(to, content, 0o700)
+	return renameio.WriteFile(to, content, 0o700, renameio.WithTempDir(filepath.Dir(to)))
 }
 
-// abandon removes all trace of a job that never ran.
-func (j *Job) abandon() {
-	if j.ledger != nil {
-		j.ledger.Close()
+// abandon undoes the start of a job that never ran.
+func (j *Job) abandon(b *beginning) {
+	defer j.release()
+	ctx, cancel := context.WithTimeout(context.Background(), sweepTimeout)
+	defer cancel()
+	if b.resumed {
+		_ = j.ledger.Sweep(ctx, nil)
 	}
-	_ = j.home.remove(record{Status: j.Status(), WorkDir: j.workDir})
-	_ = os.RemoveAll(j.home.file(j.ID(), ""))
-	j.release()
+	if closeLedger(j.ledger); j.ledger != nil && !b.resumed {
+		_ = savepoint.RemoveLedger(ctx, j.checkpoints, "", savepoint.Claim{Dead: j.claim.Owner})
+	}
+	if j.earlier != nil {
+		j.earlier.Owner = j.claim.Owner
+		_ = j.home.write(*j.earlier)
+	} else {
+		_ = os.RemoveAll(j.home.file(j.ID(), ""))
+	}
+}
+
+// A job's end waits no longer than this for a storage that is down.
+const (
+	sweepTimeout = 10 * time.Second
+	closeTimeout = 5 * time.Second
+)
+
+func closeLedger(l *savepoint.Ledger) {
+	if l != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+		defer cancel()
+		l.Close(ctx)
+	}
 }
 
 func (j *Job) release() {
 	if j.log != nil {
-		_ = j.log.file.Close()
+		j.log.close()
 	}
-	_ = j.lock.Unlock()
+	if j.lock.Locked() {
+		_, _ = os.Remove(j.home.Socket(j.ID())), j.lock.Unlock()
+	}
 	j.cancel(nil)
 	close(j.done)
-}
-
-// firstAttempt judges the restore, makes the snapshot the job's own, and runs the job from it.
-func (j *Job) firstAttempt(from *savepoint.Snapshot) (*attempt, error) {
-	return j.launch(func(a *attempt) (err error) {
-		a.deploy.CheckRewind, a.deploy.AllowDuplicates, a.deploy.AssumeCommitted = true, j.spec.AllowDuplicates, j.spec.AssumeCommitted
-		if from == nil {
-			a.notes = []string{"starting with empty state"}
-			return savepoint.CheckParallelism(a.declared, j.spec.KeyGroups)
-		}
-		plan, err := savepoint.NewPlan(from, a.declared, j.spec.Consent)
-		if err != nil {
-			return fmt.Errorf("cannot restore %s:\n%w", from.Folder, err)
-		}
-		if a.from, err = j.ledger.Adopt(plan, j.metadata); err != nil {
-			return err
-		}
-		a.deploy.MaybeRewound = !from.Stopped || !from.Committed // a stop that was cut short leaves its job running
-		if last, proven := from.EndedAt(); proven {
-			a.deploy.Abandoned[from.JobId] = last
-		}
-		a.notes = []string{"restored from " + from.Folder.String()}
-		for _, change := range plan.Changes {
-			a.notes = append(a.notes, "  "+change.String())
-		}
-		for _, warning := range plan.Warnings {
-			a.notes = append(a.notes, "warning: "+warning)
-		}
-		return nil
-	})
 }

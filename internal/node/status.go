@@ -1,6 +1,11 @@
 package node
 
-import "time"
+import (
+	"context"
+	"time"
+
+	"github.com/weir-io/weir/savepoint"
+)
 
 // State is where a job is in its life, in Flink's words.
 type State string
@@ -15,7 +20,7 @@ const (
 	Failed       State = "FAILED"
 )
 
-// Ended reports whether the job will never run again.
+// Ended reports whether the job will not run again unless it is resumed.
 func (s State) Ended() bool { return s == Finished || s == Canceled || s == Failed }
 
 // Status is what "weir list" says of a job. Scripts depend on its JSON.
@@ -34,6 +39,8 @@ type Status struct {
 	CheckpointsCompleted int         `json:"checkpoints_completed"`
 	CheckpointsFailed    int         `json:"checkpoints_failed"`
 	LastCheckpoint       *Checkpoint `json:"last_checkpoint"`
+	// CheckpointBytes is what the last checkpoint wrote.
+	CheckpointBytes uint64 `json:"checkpoint_bytes"`
 	// CheckpointError is why the last checkpoint failed, until one succeeds.
 	CheckpointError string `json:"checkpoint_error"`
 	// Checkpoints is the folder of the job's checkpoints, which "run -s" takes for the newest.
@@ -53,4 +60,15 @@ type Status struct {
 type Checkpoint struct {
 	Path string    `json:"path"`
 	Time time.Time `json:"time"`
+}
+
+// FindCheckpoint fills in the last checkpoint of a job whose supervisor died, which only its storage knows.
+func (s *Status) FindCheckpoint(ctx context.Context) {
+	location, err := savepoint.ParseLocation(s.Checkpoints)
+	if err != nil || s.Error != supervisorDied {
+		return
+	}
+	if newest, err := savepoint.Open(ctx, location); err == nil {
+		s.LastCheckpoint = checkpointOf(newest)
+	}
 }

@@ -19,12 +19,12 @@ const (
 // supervise sees a job through its attempts.
 func (j *Job) supervise(first *attempt) {
 	err, restored := first.wait(), true
-	for err != nil && !errors.Is(err, ErrCanceled) && !fault.IsPermanent(err) {
+	for err != nil && j.ctx.Err() == nil && !fault.IsPermanent(err) {
 		if err = j.pauseAfter(err); err != nil {
 			break
 		}
 		var next *attempt
-		next, err = j.launch(j.chooseNewest)
+		next, err = j.launch(restart{})
 		if restored = err == nil; restored {
 			err = next.wait()
 		}
@@ -52,26 +52,16 @@ func (j *Job) pauseAfter(cause error) error {
 	}
 }
 
-// chooseNewest restarts from the newest checkpoint. If that is damaged the job
-// fails: an older one would repeat output that is already published.
-func (j *Job) chooseNewest(a *attempt) (err error) {
-	if a.from, err = j.ledger.Newest(); err != nil {
-		return err
-	}
-	if a.from == nil {
-		a.notes = []string{"no checkpoint has completed, so the job starts again with empty state"}
-		return nil
-	}
-	a.notes = []string{"restored from " + a.from.Folder.String()}
-	// A job's code may declare another graph than last time, if it looks at its surroundings.
-	_, err = savepoint.NewPlan(a.from, a.declared, savepoint.Consent{AllowDrained: true})
-	return err
-}
-
 // finish records the job's end. Restored says that its last attempt got as far as running.
 func (j *Job) finish(cause error, restored bool) {
-	damaged := !restored && !errors.Is(cause, ErrCanceled) && j.newestIsDamaged()
-	j.ledger.Close()
+	damaged := !restored && j.ctx.Err() == nil && j.newestIsDamaged()
+	if j.ctx.Err() != nil && cause != nil {
+		cause = context.Cause(j.ctx)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), sweepTimeout)
+	defer cancel()
+	_ = j.ledger.Sweep(ctx, nil)
+	closeLedger(j.ledger)
 	j.record(func(s *Status) {
 		switch s.Ended = time.Now().UTC(); {
 		case cause == nil:
@@ -80,7 +70,7 @@ func (j *Job) finish(cause error, restored bool) {
 			s.State, j.err = Canceled, cause
 		default:
 			s.State, s.Error = Failed, cause.Error()
-			j.err = fault.JobFailed.Wrap(fmt.Errorf("job %s failed: %w\n%s", s.ID, cause, wayBack(s, damaged)))
+			j.err = fault.JobFailed.Wrap(fmt.Errorf("job %s failed: %w\n%s", s.ID, cause, j.wayBack(cause, damaged)))
 		}
 	})
 	status := j.Status()
@@ -91,7 +81,7 @@ func (j *Job) finish(cause error, restored bool) {
 		j.log.printf("warning: %d records came too late for their windows", status.RecordsLate)
 	}
 	if status.State == Failed {
-		fmt.Fprintln(j.log.file, j.err) // whoever watches hears it from the caller
+		j.log.write(nil, fmt.Appendln(nil, j.err)) // whoever watches hears it from the caller
 	} else {
 		j.log.printf("job %s is %s", status.ID, status.State)
 	}
@@ -99,18 +89,26 @@ func (j *Job) finish(cause error, restored bool) {
 }
 
 func (j *Job) newestIsDamaged() bool {
-	newest, err := j.ledger.Newest()
-	return err != nil || newest != nil && newest.Verify() != nil
+	newest, err := j.ledger.Newest(j.ctx)
+	if err == nil && newest != nil {
+		err = newest.Verify(j.ctx)
+	}
+	return errors.Is(err, savepoint.ErrDamaged)
 }
 
-func wayBack(s *Status, damaged bool) string {
-	switch {
+// wayBack is called with the job's lock held.
+func (j *Job) wayBack(cause error, damaged bool) string {
+	switch s := &j.status; {
+	case errors.Is(cause, savepoint.ErrDeposed):
+		return "The job goes on there, from its newest checkpoint."
 	case s.LastCheckpoint == nil:
 		return "It completed no checkpoint, so it committed no output. Mend the cause and run it again."
 	case damaged && s.Savepoint != "":
 		return "Its newest checkpoint cannot be read. Its last savepoint is " + s.Savepoint
 	case damaged:
 		return "Its newest checkpoint cannot be read. Run it again with -s and an earlier snapshot, if you have one."
+	case j.spec.Name != "":
+		return "Nothing is lost. Mend the cause and run it again with --resume."
 	}
-	return "Nothing is lost. Mend the cause and run it again with -s " + s.Checkpoints
+	return "Nothing is lost. Mend the cause and run it again with -s " + j.status.Checkpoints
 }

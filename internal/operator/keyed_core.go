@@ -13,12 +13,12 @@ type keyedCore struct {
 	overdue bool // an alarm was set for a time that has been reached
 	atKey   bool // the store's key is the one being worked on
 
-	id               Identity
-	describe         func(canonical []byte) string
-	owned            keygroups.Range
-	byEvent, byClock timeline
-	frozen           uint64 // the epoch of the last snapshot
-	chores           int    // done for job code since the store was last relieved
+	id                Identity
+	describe          func(canonical []byte) string
+	owned             keygroups.Range
+	byEvent, byClock  timeline
+	frozen, frozenFor uint64 // the epoch of the last snapshot, and its checkpoint
+	chores            int    // done for job code since the store was last relieved
 
 	onTimer func(name string, time int64) error
 	// After the end of input, the event-time timers that may be set grow with the timers and keys that there were to set them.

@@ -47,6 +47,8 @@ type Saved interface {
 	// Entries visits a keyed operator's entries in some key groups: a state's in
 	// the order of their keys, after those of the states before it. State is an index into states.
 	Entries(uid string, groups keygroups.Range, states []string, visit func(*store.Entry) error) error
+	// CanBuildOn reports whether the next snapshot of those groups and states may hold only what has changed.
+	CanBuildOn(uid string, groups keygroups.Range, states []string) bool
 }
 
 // holder is a state that is not keyed, of a kind that job code declares.
@@ -83,11 +85,15 @@ func (c *Chain) Restore(from Saved) error {
 		if err != nil && c.err == nil {
 			c.err = fmt.Errorf("restoring %s: %w", k.id, err)
 		}
+		if c.err == nil && from.CanBuildOn(k.id.UID, k.owned, k.store.Names()) {
+			k.store.ConfirmRestored()
+		}
 	})
 }
 
-// Snapshot flushes a chain that is ready, prepares its sinks and freezes its state.
-func (c *Chain) Snapshot(checkpoint uint64) (Snapshot, error) {
+// Snapshot flushes a chain that is ready, prepares its sinks and freezes its state:
+// all of it if full is set, and otherwise perhaps only what has changed.
+func (c *Chain) Snapshot(checkpoint uint64, full bool) (Snapshot, error) {
 	s := Snapshot{Watermark: c.watermark}
 	c.atBarrier = false
 	err := c.step(func() {
@@ -107,8 +113,8 @@ func (c *Chain) Snapshot(checkpoint uint64) (Snapshot, error) {
 			s.Items = append(s.Items, c.source.positions())
 		}
 		if c.keyed != nil && c.err == nil {
-			s.Keyed = c.keyed.store.Freeze()
-			c.keyed.frozen = s.Keyed.Epoch
+			s.Keyed = c.keyed.store.Freeze(full)
+			c.keyed.frozen, c.keyed.frozenFor = s.Keyed.Epoch, checkpoint
 		}
 	})
 	return s, err
@@ -117,7 +123,7 @@ func (c *Chain) Snapshot(checkpoint uint64) (Snapshot, error) {
 // Commit publishes what the sinks prepared for a completed checkpoint and those before it.
 func (c *Chain) Commit(checkpoint uint64) error {
 	return c.step(func() {
-		if c.keyed != nil { // one checkpoint is in flight at a time, so it is the last that was frozen
+		if c.keyed != nil && c.keyed.frozenFor == checkpoint {
 			c.keyed.store.Confirm(c.keyed.frozen)
 		}
 		for _, sink := range c.sinks {

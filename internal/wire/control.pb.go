@@ -122,7 +122,7 @@ func (Failed_Kind) EnumDescriptor() ([]byte, []int) {
 	return file_control_proto_rawDescGZIP(), []int{13, 0}
 }
 
-// Command goes to a worker. An attempt is declare, deploy, start, any number of checkpoints, and close.
+// Command goes to a worker. An attempt is declare, deploy, open, start, any number of checkpoints, and close.
 type Command struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Command:
@@ -134,6 +134,7 @@ type Command struct {
 	//	*Command_Release
 	//	*Command_Commit
 	//	*Command_Close
+	//	*Command_Open
 	Command       isCommand_Command `protobuf_oneof:"command"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -239,6 +240,15 @@ func (x *Command) GetClose() *Empty {
 	return nil
 }
 
+func (x *Command) GetOpen() *Empty {
+	if x != nil {
+		if x, ok := x.Command.(*Command_Open); ok {
+			return x.Open
+		}
+	}
+	return nil
+}
+
 type isCommand_Command interface {
 	isCommand_Command()
 }
@@ -272,6 +282,10 @@ type Command_Close struct {
 	Close *Empty `protobuf:"bytes,7,opt,name=close,oneof"`
 }
 
+type Command_Open struct {
+	Open *Empty `protobuf:"bytes,8,opt,name=open,oneof"`
+}
+
 func (*Command_Declare) isCommand_Command() {}
 
 func (*Command_Deploy) isCommand_Command() {}
@@ -285,6 +299,8 @@ func (*Command_Release) isCommand_Command() {}
 func (*Command_Commit) isCommand_Command() {}
 
 func (*Command_Close) isCommand_Command() {}
+
+func (*Command_Open) isCommand_Command() {}
 
 // Event comes from a worker.
 type Event struct {
@@ -300,6 +316,7 @@ type Event struct {
 	//	*Event_Progress
 	//	*Event_Failed
 	//	*Event_Wanted
+	//	*Event_Opened
 	Event         isEvent_Event `protobuf_oneof:"event"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -423,6 +440,15 @@ func (x *Event) GetWanted() *Empty {
 	return nil
 }
 
+func (x *Event) GetOpened() *Empty {
+	if x != nil {
+		if x, ok := x.Event.(*Event_Opened); ok {
+			return x.Opened
+		}
+	}
+	return nil
+}
+
 type isEvent_Event interface {
 	isEvent_Event()
 }
@@ -465,6 +491,10 @@ type Event_Wanted struct {
 	Wanted *Empty `protobuf:"bytes,9,opt,name=wanted,oneof"`
 }
 
+type Event_Opened struct {
+	Opened *Empty `protobuf:"bytes,10,opt,name=opened,oneof"`
+}
+
 func (*Event_Declared) isEvent_Event() {}
 
 func (*Event_Deployed) isEvent_Event() {}
@@ -482,6 +512,8 @@ func (*Event_Progress) isEvent_Event() {}
 func (*Event_Failed) isEvent_Event() {}
 
 func (*Event_Wanted) isEvent_Event() {}
+
+func (*Event_Opened) isEvent_Event() {}
 
 type Empty struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -641,7 +673,8 @@ func (x *Declared) GetOperators() []*Operator {
 	return nil
 }
 
-// Deploy restores and opens every subtask. No record is read before start.
+// Deploy restores every subtask, and does all else that can refuse a restore. Then open
+// discards what dead attempts staged, and opens the operators. No record is read before start.
 type Deploy struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	JobId       string                 `protobuf:"bytes,1,opt,name=job_id,json=jobId" json:"job_id,omitempty"`
@@ -937,7 +970,9 @@ type Trigger struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Checkpoint uint64                 `protobuf:"varint,1,opt,name=checkpoint" json:"checkpoint,omitempty"`
 	// A barrier.Kind.
-	Kind          uint32 `protobuf:"varint,2,opt,name=kind" json:"kind,omitempty"`
+	Kind uint32 `protobuf:"varint,2,opt,name=kind" json:"kind,omitempty"`
+	// The checkpoint must hold all of the state, and not only what has changed.
+	Full          bool `protobuf:"varint,3,opt,name=full" json:"full,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -984,6 +1019,13 @@ func (x *Trigger) GetKind() uint32 {
 		return x.Kind
 	}
 	return 0
+}
+
+func (x *Trigger) GetFull() bool {
+	if x != nil {
+		return x.Full
+	}
+	return false
 }
 
 // Acknowledged is one subtask's part of a checkpoint, whose files are durable.
@@ -1278,7 +1320,7 @@ var File_control_proto protoreflect.FileDescriptor
 
 const file_control_proto_rawDesc = "" +
 	"\n" +
-	"\rcontrol.proto\x12\x04weir\x1a\x0esnapshot.proto\"\xa0\x02\n" +
+	"\rcontrol.proto\x12\x04weir\x1a\x0esnapshot.proto\"\xc3\x02\n" +
 	"\aCommand\x12)\n" +
 	"\adeclare\x18\x01 \x01(\v2\r.weir.DeclareH\x00R\adeclare\x12&\n" +
 	"\x06deploy\x18\x02 \x01(\v2\f.weir.DeployH\x00R\x06deploy\x12#\n" +
@@ -1286,8 +1328,9 @@ const file_control_proto_rawDesc = "" +
 	"\atrigger\x18\x04 \x01(\v2\r.weir.TriggerH\x00R\atrigger\x12\x1a\n" +
 	"\arelease\x18\x05 \x01(\x04H\x00R\arelease\x12&\n" +
 	"\x06commit\x18\x06 \x01(\v2\f.weir.CommitH\x00R\x06commit\x12#\n" +
-	"\x05close\x18\a \x01(\v2\v.weir.EmptyH\x00R\x05closeB\t\n" +
-	"\acommand\"\xaf\x03\n" +
+	"\x05close\x18\a \x01(\v2\v.weir.EmptyH\x00R\x05close\x12!\n" +
+	"\x04open\x18\b \x01(\v2\v.weir.EmptyH\x00R\x04openB\t\n" +
+	"\acommand\"\xd6\x03\n" +
 	"\x05Event\x12,\n" +
 	"\bdeclared\x18\x01 \x01(\v2\x0e.weir.DeclaredH\x00R\bdeclared\x12,\n" +
 	"\bdeployed\x18\x02 \x01(\v2\x0e.weir.DeployedH\x00R\bdeployed\x128\n" +
@@ -1297,7 +1340,9 @@ const file_control_proto_rawDesc = "" +
 	"\texhausted\x18\x06 \x01(\v2\v.weir.EmptyH\x00R\texhausted\x12,\n" +
 	"\bprogress\x18\a \x01(\v2\x0e.weir.ProgressH\x00R\bprogress\x12&\n" +
 	"\x06failed\x18\b \x01(\v2\f.weir.FailedH\x00R\x06failed\x12%\n" +
-	"\x06wanted\x18\t \x01(\v2\v.weir.EmptyH\x00R\x06wantedB\a\n" +
+	"\x06wanted\x18\t \x01(\v2\v.weir.EmptyH\x00R\x06wanted\x12%\n" +
+	"\x06opened\x18\n" +
+	" \x01(\v2\v.weir.EmptyH\x00R\x06openedB\a\n" +
 	"\x05event\"\a\n" +
 	"\x05Empty\"\x81\x01\n" +
 	"\aDeclare\x12\x16\n" +
@@ -1342,12 +1387,13 @@ const file_control_proto_rawDesc = "" +
 	"\n" +
 	"checkpoint\x18\x01 \x01(\x04R\n" +
 	"checkpoint\x12(\n" +
-	"\asources\x18\x02 \x03(\v2\x0e.weir.OperatorR\asources\"=\n" +
+	"\asources\x18\x02 \x03(\v2\x0e.weir.OperatorR\asources\"Q\n" +
 	"\aTrigger\x12\x1e\n" +
 	"\n" +
 	"checkpoint\x18\x01 \x01(\x04R\n" +
 	"checkpoint\x12\x12\n" +
-	"\x04kind\x18\x02 \x01(\rR\x04kind\"v\n" +
+	"\x04kind\x18\x02 \x01(\rR\x04kind\x12\x12\n" +
+	"\x04full\x18\x03 \x01(\bR\x04full\"v\n" +
 	"\fAcknowledged\x12\x1e\n" +
 	"\n" +
 	"checkpoint\x18\x01 \x01(\x04R\n" +
@@ -1426,27 +1472,29 @@ var file_control_proto_depIdxs = []int32{
 	10, // 3: weir.Command.trigger:type_name -> weir.Trigger
 	9,  // 4: weir.Command.commit:type_name -> weir.Commit
 	4,  // 5: weir.Command.close:type_name -> weir.Empty
-	6,  // 6: weir.Event.declared:type_name -> weir.Declared
-	8,  // 7: weir.Event.deployed:type_name -> weir.Deployed
-	11, // 8: weir.Event.acknowledged:type_name -> weir.Acknowledged
-	12, // 9: weir.Event.declined:type_name -> weir.Declined
-	13, // 10: weir.Event.committed:type_name -> weir.Committed
-	4,  // 11: weir.Event.exhausted:type_name -> weir.Empty
-	14, // 12: weir.Event.progress:type_name -> weir.Progress
-	15, // 13: weir.Event.failed:type_name -> weir.Failed
-	4,  // 14: weir.Event.wanted:type_name -> weir.Empty
-	18, // 15: weir.Declared.operators:type_name -> weir.Operator
-	0,  // 16: weir.Deploy.backend:type_name -> weir.Backend
-	16, // 17: weir.Deploy.covered:type_name -> weir.Deploy.CoveredEntry
-	17, // 18: weir.Deploy.abandoned:type_name -> weir.Deploy.AbandonedEntry
-	18, // 19: weir.Commit.sources:type_name -> weir.Operator
-	18, // 20: weir.Acknowledged.operators:type_name -> weir.Operator
-	1,  // 21: weir.Failed.kind:type_name -> weir.Failed.Kind
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	4,  // 6: weir.Command.open:type_name -> weir.Empty
+	6,  // 7: weir.Event.declared:type_name -> weir.Declared
+	8,  // 8: weir.Event.deployed:type_name -> weir.Deployed
+	11, // 9: weir.Event.acknowledged:type_name -> weir.Acknowledged
+	12, // 10: weir.Event.declined:type_name -> weir.Declined
+	13, // 11: weir.Event.committed:type_name -> weir.Committed
+	4,  // 12: weir.Event.exhausted:type_name -> weir.Empty
+	14, // 13: weir.Event.progress:type_name -> weir.Progress
+	15, // 14: weir.Event.failed:type_name -> weir.Failed
+	4,  // 15: weir.Event.wanted:type_name -> weir.Empty
+	4,  // 16: weir.Event.opened:type_name -> weir.Empty
+	18, // 17: weir.Declared.operators:type_name -> weir.Operator
+	0,  // 18: weir.Deploy.backend:type_name -> weir.Backend
+	16, // 19: weir.Deploy.covered:type_name -> weir.Deploy.CoveredEntry
+	17, // 20: weir.Deploy.abandoned:type_name -> weir.Deploy.AbandonedEntry
+	18, // 21: weir.Commit.sources:type_name -> weir.Operator
+	18, // 22: weir.Acknowledged.operators:type_name -> weir.Operator
+	1,  // 23: weir.Failed.kind:type_name -> weir.Failed.Kind
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_control_proto_init() }
@@ -1463,6 +1511,7 @@ func file_control_proto_init() {
 		(*Command_Release)(nil),
 		(*Command_Commit)(nil),
 		(*Command_Close)(nil),
+		(*Command_Open)(nil),
 	}
 	file_control_proto_msgTypes[1].OneofWrappers = []any{
 		(*Event_Declared)(nil),
@@ -1474,6 +1523,7 @@ func file_control_proto_init() {
 		(*Event_Progress)(nil),
 		(*Event_Failed)(nil),
 		(*Event_Wanted)(nil),
+		(*Event_Opened)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

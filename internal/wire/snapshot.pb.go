@@ -361,7 +361,8 @@ type Operator struct {
 	Name        string                 `protobuf:"bytes,2,opt,name=name" json:"name,omitempty"`
 	Parallelism uint32                 `protobuf:"varint,3,opt,name=parallelism" json:"parallelism,omitempty"`
 	States      []*State               `protobuf:"bytes,4,rep,name=states" json:"states,omitempty"`
-	Runs        []*Run                 `protobuf:"bytes,5,rep,name=runs" json:"runs,omitempty"`
+	// By key group. Those of one range go from oldest to newest.
+	Runs []*Run `protobuf:"bytes,5,rep,name=runs" json:"runs,omitempty"`
 	// Of a keyed operator: the highest that a subtask had reached, if any had one.
 	Watermark     *int64 `protobuf:"zigzag64,6,opt,name=watermark" json:"watermark,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -449,8 +450,6 @@ type State struct {
 	Value *Schema `protobuf:"bytes,4,opt,name=value" json:"value,omitempty"`
 	// Of a keyed state: the number of entries in each key group.
 	Entries []uint64 `protobuf:"varint,5,rep,packed,name=entries" json:"entries,omitempty"`
-	// Of a keyed state: the size of its keys and values.
-	Bytes uint64 `protobuf:"varint,6,opt,name=bytes" json:"bytes,omitempty"`
 	// Of any other state: its elements, sorted by id.
 	Items []*Item `protobuf:"bytes,7,rep,name=items" json:"items,omitempty"`
 	// Set if a key has many entries, each under a subkey. See store.SplitKey.
@@ -526,13 +525,6 @@ func (x *State) GetEntries() []uint64 {
 		return x.Entries
 	}
 	return nil
-}
-
-func (x *State) GetBytes() uint64 {
-	if x != nil {
-		return x.Bytes
-	}
-	return 0
 }
 
 func (x *State) GetItems() []*Item {
@@ -643,8 +635,12 @@ type Run struct {
 	Checksum      uint32 `protobuf:"fixed32,3,opt,name=checksum" json:"checksum,omitempty"`
 	IndexChecksum uint32 `protobuf:"fixed32,4,opt,name=index_checksum,json=indexChecksum" json:"index_checksum,omitempty"`
 	// The key groups that it holds: from start up to, but not including, end.
-	GroupStart    uint32 `protobuf:"varint,5,opt,name=group_start,json=groupStart" json:"group_start,omitempty"`
-	GroupEnd      uint32 `protobuf:"varint,6,opt,name=group_end,json=groupEnd" json:"group_end,omitempty"`
+	GroupStart uint32 `protobuf:"varint,5,opt,name=group_start,json=groupStart" json:"group_start,omitempty"`
+	GroupEnd   uint32 `protobuf:"varint,6,opt,name=group_end,json=groupEnd" json:"group_end,omitempty"`
+	IndexSize  uint32 `protobuf:"varint,7,opt,name=index_size,json=indexSize" json:"index_size,omitempty"`
+	// It holds only what changed after the runs before it, which have the same groups.
+	Changes       bool         `protobuf:"varint,8,opt,name=changes" json:"changes,omitempty"`
+	Tallies       []*Run_Tally `protobuf:"bytes,9,rep,name=tallies" json:"tallies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -719,6 +715,27 @@ func (x *Run) GetGroupEnd() uint32 {
 		return x.GroupEnd
 	}
 	return 0
+}
+
+func (x *Run) GetIndexSize() uint32 {
+	if x != nil {
+		return x.IndexSize
+	}
+	return 0
+}
+
+func (x *Run) GetChanges() bool {
+	if x != nil {
+		return x.Changes
+	}
+	return false
+}
+
+func (x *Run) GetTallies() []*Run_Tally {
+	if x != nil {
+		return x.Tallies
+	}
+	return nil
 }
 
 // RunIndex is the index at the end of a run.
@@ -859,14 +876,21 @@ func (x *Schema) GetFields() []*Schema_Field {
 	return nil
 }
 
-// Ledger is the _job file beside a job's checkpoints: the record that says which of them are complete.
+// Ledger is kept in _job, beside a job's checkpoints: the record that says which of them are complete.
 type Ledger struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The highest numbers that have been given out.
 	Attempt    uint64 `protobuf:"varint,1,opt,name=attempt" json:"attempt,omitempty"`
 	Checkpoint uint64 `protobuf:"varint,2,opt,name=checkpoint" json:"checkpoint,omitempty"`
 	// Oldest first.
-	Completed     []uint64 `protobuf:"varint,3,rep,packed,name=completed" json:"completed,omitempty"`
+	Completed []uint64 `protobuf:"varint,3,rep,packed,name=completed" json:"completed,omitempty"`
+	// The token of the supervisor that writes it, or empty once that has let go.
+	Owner string `protobuf:"bytes,4,opt,name=owner" json:"owner,omitempty"`
+	// A checkpoint whose output is known to be published.
+	Committed uint64  `protobuf:"varint,5,opt,name=committed" json:"committed,omitempty"`
+	Launch    *Launch `protobuf:"bytes,6,opt,name=launch" json:"launch,omitempty"`
+	// The folders of savepoints that were begun, and may not have been finished.
+	Exports       []string `protobuf:"bytes,7,rep,name=exports" json:"exports,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -922,6 +946,204 @@ func (x *Ledger) GetCompleted() []uint64 {
 	return nil
 }
 
+func (x *Ledger) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *Ledger) GetCommitted() uint64 {
+	if x != nil {
+		return x.Committed
+	}
+	return 0
+}
+
+func (x *Ledger) GetLaunch() *Launch {
+	if x != nil {
+		return x.Launch
+	}
+	return nil
+}
+
+func (x *Ledger) GetExports() []string {
+	if x != nil {
+		return x.Exports
+	}
+	return nil
+}
+
+// Launch is the part of a job's command line that has had its effect, and must not have it again on a resume.
+type Launch struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The argument of -s, and the snapshot that was there.
+	Location string    `protobuf:"bytes,1,opt,name=location" json:"location,omitempty"`
+	Snapshot *Ancestor `protobuf:"bytes,2,opt,name=snapshot" json:"snapshot,omitempty"`
+	// The flags that override a refusal, each with its argument.
+	Consents      []string `protobuf:"bytes,3,rep,name=consents" json:"consents,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Launch) Reset() {
+	*x = Launch{}
+	mi := &file_snapshot_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Launch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Launch) ProtoMessage() {}
+
+func (x *Launch) ProtoReflect() protoreflect.Message {
+	mi := &file_snapshot_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Launch.ProtoReflect.Descriptor instead.
+func (*Launch) Descriptor() ([]byte, []int) {
+	return file_snapshot_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Launch) GetLocation() string {
+	if x != nil {
+		return x.Location
+	}
+	return ""
+}
+
+func (x *Launch) GetSnapshot() *Ancestor {
+	if x != nil {
+		return x.Snapshot
+	}
+	return nil
+}
+
+func (x *Launch) GetConsents() []string {
+	if x != nil {
+		return x.Consents
+	}
+	return nil
+}
+
+// Name says which job has a name.
+type Name struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	JobId         string                 `protobuf:"bytes,1,opt,name=job_id,json=jobId" json:"job_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Name) Reset() {
+	*x = Name{}
+	mi := &file_snapshot_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Name) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Name) ProtoMessage() {}
+
+func (x *Name) ProtoReflect() protoreflect.Message {
+	mi := &file_snapshot_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Name.ProtoReflect.Descriptor instead.
+func (*Name) Descriptor() ([]byte, []int) {
+	return file_snapshot_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Name) GetJobId() string {
+	if x != nil {
+		return x.JobId
+	}
+	return ""
+}
+
+// What it holds of one state, deletions aside.
+type Run_Tally struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	State   string                 `protobuf:"bytes,1,opt,name=state" json:"state,omitempty"`
+	Entries uint64                 `protobuf:"varint,2,opt,name=entries" json:"entries,omitempty"`
+	// Of their keys and values.
+	Bytes         uint64 `protobuf:"varint,3,opt,name=bytes" json:"bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Run_Tally) Reset() {
+	*x = Run_Tally{}
+	mi := &file_snapshot_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Run_Tally) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Run_Tally) ProtoMessage() {}
+
+func (x *Run_Tally) ProtoReflect() protoreflect.Message {
+	mi := &file_snapshot_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Run_Tally.ProtoReflect.Descriptor instead.
+func (*Run_Tally) Descriptor() ([]byte, []int) {
+	return file_snapshot_proto_rawDescGZIP(), []int{5, 0}
+}
+
+func (x *Run_Tally) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+func (x *Run_Tally) GetEntries() uint64 {
+	if x != nil {
+		return x.Entries
+	}
+	return 0
+}
+
+func (x *Run_Tally) GetBytes() uint64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
 // Section is the blocks of one state in one key group. Sections follow each other from the file's start.
 type RunIndex_Section struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -937,7 +1159,7 @@ type RunIndex_Section struct {
 
 func (x *RunIndex_Section) Reset() {
 	*x = RunIndex_Section{}
-	mi := &file_snapshot_proto_msgTypes[9]
+	mi := &file_snapshot_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -949,7 +1171,7 @@ func (x *RunIndex_Section) String() string {
 func (*RunIndex_Section) ProtoMessage() {}
 
 func (x *RunIndex_Section) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[9]
+	mi := &file_snapshot_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1003,7 +1225,7 @@ type Schema_Field struct {
 
 func (x *Schema_Field) Reset() {
 	*x = Schema_Field{}
-	mi := &file_snapshot_proto_msgTypes[10]
+	mi := &file_snapshot_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1015,7 +1237,7 @@ func (x *Schema_Field) String() string {
 func (*Schema_Field) ProtoMessage() {}
 
 func (x *Schema_Field) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[10]
+	mi := &file_snapshot_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1086,14 +1308,13 @@ const file_snapshot_proto_rawDesc = "" +
 	"\vparallelism\x18\x03 \x01(\rR\vparallelism\x12#\n" +
 	"\x06states\x18\x04 \x03(\v2\v.weir.StateR\x06states\x12\x1d\n" +
 	"\x04runs\x18\x05 \x03(\v2\t.weir.RunR\x04runs\x12#\n" +
-	"\twatermark\x18\x06 \x01(\x12B\x05\xaa\x01\x02\b\x01R\twatermark\"\xf3\x03\n" +
+	"\twatermark\x18\x06 \x01(\x12B\x05\xaa\x01\x02\b\x01R\twatermark\"\xdd\x03\n" +
 	"\x05State\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12$\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x10.weir.State.KindR\x04kind\x12\x1e\n" +
 	"\x03key\x18\x03 \x01(\v2\f.weir.SchemaR\x03key\x12\"\n" +
 	"\x05value\x18\x04 \x01(\v2\f.weir.SchemaR\x05value\x12\x18\n" +
-	"\aentries\x18\x05 \x03(\x04R\aentries\x12\x14\n" +
-	"\x05bytes\x18\x06 \x01(\x04R\x05bytes\x12 \n" +
+	"\aentries\x18\x05 \x03(\x04R\aentries\x12 \n" +
 	"\x05items\x18\a \x03(\v2\n" +
 	".weir.ItemR\x05items\x12\x1e\n" +
 	"\x03sub\x18\b \x01(\v2\f.weir.SchemaR\x03sub\x12\x18\n" +
@@ -1124,7 +1345,7 @@ const file_snapshot_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\x12\x18\n" +
 	"\arecords\x18\x03 \x01(\x04R\arecords\x12#\n" +
-	"\twatermark\x18\x04 \x01(\x12B\x05\xaa\x01\x02\b\x01R\twatermark\"\xae\x01\n" +
+	"\twatermark\x18\x04 \x01(\x12B\x05\xaa\x01\x02\b\x01R\twatermark\"\xe1\x02\n" +
 	"\x03Run\x12\x12\n" +
 	"\x04file\x18\x01 \x01(\tR\x04file\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x04R\x04size\x12\x1a\n" +
@@ -1132,7 +1353,15 @@ const file_snapshot_proto_rawDesc = "" +
 	"\x0eindex_checksum\x18\x04 \x01(\aR\rindexChecksum\x12\x1f\n" +
 	"\vgroup_start\x18\x05 \x01(\rR\n" +
 	"groupStart\x12\x1b\n" +
-	"\tgroup_end\x18\x06 \x01(\rR\bgroupEnd\"\xbd\x01\n" +
+	"\tgroup_end\x18\x06 \x01(\rR\bgroupEnd\x12\x1d\n" +
+	"\n" +
+	"index_size\x18\a \x01(\rR\tindexSize\x12\x18\n" +
+	"\achanges\x18\b \x01(\bR\achanges\x12)\n" +
+	"\atallies\x18\t \x03(\v2\x0f.weir.Run.TallyR\atallies\x1aM\n" +
+	"\x05Tally\x12\x14\n" +
+	"\x05state\x18\x01 \x01(\tR\x05state\x12\x18\n" +
+	"\aentries\x18\x02 \x01(\x04R\aentries\x12\x14\n" +
+	"\x05bytes\x18\x03 \x01(\x04R\x05bytes\"\xbd\x01\n" +
 	"\bRunIndex\x12\x16\n" +
 	"\x06states\x18\x01 \x03(\tR\x06states\x122\n" +
 	"\bsections\x18\x02 \x03(\v2\x16.weir.RunIndex.SectionR\bsections\x1ae\n" +
@@ -1150,13 +1379,23 @@ const file_snapshot_proto_rawDesc = "" +
 	"\x06fields\x18\x06 \x03(\v2\x12.weir.Schema.FieldR\x06fields\x1aA\n" +
 	"\x05Field\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12$\n" +
-	"\x06schema\x18\x02 \x01(\v2\f.weir.SchemaR\x06schema\"`\n" +
+	"\x06schema\x18\x02 \x01(\v2\f.weir.SchemaR\x06schema\"\xd4\x01\n" +
 	"\x06Ledger\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12\x1e\n" +
 	"\n" +
 	"checkpoint\x18\x02 \x01(\x04R\n" +
 	"checkpoint\x12\x1c\n" +
-	"\tcompleted\x18\x03 \x03(\x04R\tcompletedB.Z%github.com/weir-io/weir/internal/wire\x92\x03\x04\b\x02 \x03b\beditionsp\xe8\a"
+	"\tcompleted\x18\x03 \x03(\x04R\tcompleted\x12\x14\n" +
+	"\x05owner\x18\x04 \x01(\tR\x05owner\x12\x1c\n" +
+	"\tcommitted\x18\x05 \x01(\x04R\tcommitted\x12$\n" +
+	"\x06launch\x18\x06 \x01(\v2\f.weir.LaunchR\x06launch\x12\x18\n" +
+	"\aexports\x18\a \x03(\tR\aexports\"l\n" +
+	"\x06Launch\x12\x1a\n" +
+	"\blocation\x18\x01 \x01(\tR\blocation\x12*\n" +
+	"\bsnapshot\x18\x02 \x01(\v2\x0e.weir.AncestorR\bsnapshot\x12\x1a\n" +
+	"\bconsents\x18\x03 \x03(\tR\bconsents\"\x1d\n" +
+	"\x04Name\x12\x15\n" +
+	"\x06job_id\x18\x01 \x01(\tR\x05jobIdB.Z%github.com/weir-io/weir/internal/wire\x92\x03\x04\b\x02 \x03b\beditionsp\xe8\a"
 
 var (
 	file_snapshot_proto_rawDescOnce sync.Once
@@ -1171,7 +1410,7 @@ func file_snapshot_proto_rawDescGZIP() []byte {
 }
 
 var file_snapshot_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_snapshot_proto_goTypes = []any{
 	(Metadata_Kind)(0),       // 0: weir.Metadata.Kind
 	(State_Kind)(0),          // 1: weir.State.Kind
@@ -1184,8 +1423,11 @@ var file_snapshot_proto_goTypes = []any{
 	(*RunIndex)(nil),         // 8: weir.RunIndex
 	(*Schema)(nil),           // 9: weir.Schema
 	(*Ledger)(nil),           // 10: weir.Ledger
-	(*RunIndex_Section)(nil), // 11: weir.RunIndex.Section
-	(*Schema_Field)(nil),     // 12: weir.Schema.Field
+	(*Launch)(nil),           // 11: weir.Launch
+	(*Name)(nil),             // 12: weir.Name
+	(*Run_Tally)(nil),        // 13: weir.Run.Tally
+	(*RunIndex_Section)(nil), // 14: weir.RunIndex.Section
+	(*Schema_Field)(nil),     // 15: weir.Schema.Field
 }
 var file_snapshot_proto_depIdxs = []int32{
 	0,  // 0: weir.Metadata.kind:type_name -> weir.Metadata.Kind
@@ -1198,16 +1440,19 @@ var file_snapshot_proto_depIdxs = []int32{
 	9,  // 7: weir.State.value:type_name -> weir.Schema
 	6,  // 8: weir.State.items:type_name -> weir.Item
 	9,  // 9: weir.State.sub:type_name -> weir.Schema
-	11, // 10: weir.RunIndex.sections:type_name -> weir.RunIndex.Section
-	9,  // 11: weir.Schema.key:type_name -> weir.Schema
-	9,  // 12: weir.Schema.elem:type_name -> weir.Schema
-	12, // 13: weir.Schema.fields:type_name -> weir.Schema.Field
-	9,  // 14: weir.Schema.Field.schema:type_name -> weir.Schema
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	13, // 10: weir.Run.tallies:type_name -> weir.Run.Tally
+	14, // 11: weir.RunIndex.sections:type_name -> weir.RunIndex.Section
+	9,  // 12: weir.Schema.key:type_name -> weir.Schema
+	9,  // 13: weir.Schema.elem:type_name -> weir.Schema
+	15, // 14: weir.Schema.fields:type_name -> weir.Schema.Field
+	11, // 15: weir.Ledger.launch:type_name -> weir.Launch
+	3,  // 16: weir.Launch.snapshot:type_name -> weir.Ancestor
+	9,  // 17: weir.Schema.Field.schema:type_name -> weir.Schema
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_snapshot_proto_init() }
@@ -1221,7 +1466,7 @@ func file_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_snapshot_proto_rawDesc), len(file_snapshot_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   11,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

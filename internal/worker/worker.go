@@ -74,6 +74,8 @@ func (w *worker) handle(command *wire.Command) error {
 		attempt, err := actors.Deploy(w.graph, w.layout, c.Deploy, backend, w.report)
 		w.attempt.Store(attempt)
 		return err
+	case *wire.Command_Open:
+		return w.attempt.Load().Open()
 	case *wire.Command_Commit:
 		w.reportProgress() // so that the count is never behind a checkpoint
 	}

@@ -70,8 +70,7 @@ func resolve(path string) string {
 var (
 	savepointName = regexp.MustCompile(`^savepoint-[0-9a-f]{6}-[0-9a-f]{12}$`)
 	jobIDName     = regexp.MustCompile(`^[0-9a-f]{32}$`)
-	ledgerEntry   = regexp.MustCompile(`^(_lock|_job|chk-\d+)$`)
-	snapshotMagic = map[string]string{"_metadata": "weirmeta", "_job": "weirjob\x00"}
+	ledgerEntry   = regexp.MustCompile(`^(_lock|_job|runs|chk-\d+)$`)
 )
 
 // holdsSnapshots reports whether a folder is a snapshot, or a job's checkpoints.
@@ -80,9 +79,21 @@ func holdsSnapshots(dir string, entries []fs.DirEntry) bool {
 	name := filepath.Base(dir)
 	isJobs := jobIDName.MatchString(name)
 	return savepointName.MatchString(name) || slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
-		magic, marks := snapshotMagic[entry.Name()]
-		return isJobs && ledgerEntry.MatchString(entry.Name()) || marks && beginsWith(filepath.Join(dir, entry.Name()), magic)
+		return isJobs && ledgerEntry.MatchString(entry.Name()) || isWeirs(filepath.Join(dir, entry.Name()))
 	})
+}
+
+// isWeirs knows a snapshot's metadata, a job's ledger and a job's name.
+func isWeirs(path string) bool {
+	switch name := filepath.Base(path); {
+	case name == "_metadata":
+		return beginsWith(path, "weirmeta")
+	case name == "_job":
+		versions, _ := os.ReadDir(path)
+		return slices.ContainsFunc(versions, func(v fs.DirEntry) bool { return beginsWith(filepath.Join(path, v.Name()), "weirjob\x00") })
+	default:
+		return strings.HasSuffix(name, ".name") && filepath.Base(filepath.Dir(path)) == "_names"
+	}
 }
 
 func beginsWith(path, text string) bool {

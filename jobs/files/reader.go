@@ -208,6 +208,7 @@ func (r *reader[T]) parse(ctx context.Context, s *split, b *jobs.Batch[T, Positi
 		b.Records = append(b.Records, zero)
 		found, err := r.parser.next(s.layout, l, &b.Records[len(b.Records)-1])
 		if found {
+			b.Offsets = append(b.Offsets, int64(start.line+1))
 			continue
 		}
 		b.Records = b.Records[:len(b.Records)-1]
@@ -222,6 +223,7 @@ func (r *reader[T]) parse(ctx context.Context, s *split, b *jobs.Batch[T, Positi
 		case errors.As(err, new(badRecord)):
 			b.Rejected = append(b.Rejected, jobs.Rejected{
 				Position: fmt.Sprintf("%s:%d", s.path, start.line+1), Bytes: bytes.Clone(l.buffer[start.at:l.at]), Cause: err.Error(),
+				ID: fmt.Sprint(start.line + 1),
 			})
 			err = ctx.Err()
 		}

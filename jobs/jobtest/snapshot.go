@@ -73,7 +73,7 @@ func (j *Job) Snapshot() *Snapshot {
 
 // add takes one subtask's part. Nothing is in flight, so no barrier has to align.
 func (s *Snapshot) add(from *subtask, checkpoint uint64) error {
-	frozen, err := from.chain.Snapshot(checkpoint)
+	frozen, err := from.chain.Snapshot(checkpoint, true)
 	if err != nil {
 		return err
 	}
@@ -129,3 +129,5 @@ func (s saved) Entries(uid string, groups keygroups.Range, states []string, visi
 	}
 	return nil
 }
+
+func (saved) CanBuildOn(string, keygroups.Range, []string) bool { return false }

@@ -1,0 +1,160 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/wire"
+	"github.com/weir-io/weir/savepoint"
+)
+
+// beginning is which job a command line starts, and from what.
+type beginning struct {
+	id     string
+	from   *savepoint.Snapshot // or nil
+	launch *wire.Launch
+	notes  []string
+
+	// name is nil unless the job has yet to take one. Holder is the ledger of the job
+	// that has it, which is claimed so that nobody else starts under that name meanwhile.
+	name   *savepoint.Name
+	holder *savepoint.Ledger
+	// resumed says that this is that job, and continued that from is its newest checkpoint.
+	resumed, continued bool
+}
+
+// begin may withdraw consents from the spec.
+func (h Home) begin(ctx context.Context, spec *Spec, checkpoints savepoint.Location, claim savepoint.Claim) (*beginning, error) {
+	b := &beginning{id: newID(), launch: &wire.Launch{Location: spec.Restore, Consents: spec.consents()}}
+	var err error
+	if spec.Name != "" {
+		err = b.claimName(ctx, h, spec, checkpoints, claim)
+	}
+	if err == nil && b.resumed {
+		err = b.resume(ctx, spec)
+	} else if err == nil && spec.Restore != "" {
+		err = b.open(ctx, spec.Restore)
+	}
+	if err != nil {
+		closeLedger(b.holder)
+		return nil, fault.Refused.Wrap(err)
+	}
+	return b, nil
+}
+
+func (b *beginning) open(ctx context.Context, path string) error {
+	location, err := savepoint.ParseLocation(path)
+	if err == nil {
+		b.from, err = savepoint.Open(ctx, location)
+	}
+	if err == nil {
+		b.launch.Snapshot = &wire.Ancestor{JobId: b.from.JobId, Checkpoint: b.from.Checkpoint}
+	}
+	return fault.BadSnapshot.Wrap(err)
+}
+
+func (b *beginning) claimName(ctx context.Context, h Home, spec *Spec, checkpoints savepoint.Location, claim savepoint.Claim) (err error) {
+	if b.name, err = savepoint.ReadName(ctx, checkpoints, spec.Name); err != nil || b.name.JobID == "" {
+		return err
+	}
+	id, folder := b.name.JobID, checkpoints.Join(b.name.JobID)
+	err = b.claimHolder(ctx, h, spec.Name, checkpoints, claim)
+	switch chosen := spec.Fresh || spec.Restore != "" && !spec.Resume; {
+	case errors.Is(err, savepoint.ErrLive):
+		return fault.WrongState.Wrap(fmt.Errorf("job %s is running under the name %q; stop it first, or choose another --name", id, spec.Name))
+	case chosen && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, savepoint.ErrDamaged)):
+		return nil
+	case errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf("job %s has the name %q, but its checkpoints in %s are gone; "+
+			"without --resume, -s starts it anew from a savepoint, and --fresh with empty state", id, spec.Name, folder)
+	case err != nil:
+		return err
+	case spec.Resume && (b.holder.NewestID() != 0 || spec.Restore == ""):
+		b.id, b.resumed, b.name = id, true, nil
+	case !chosen && b.holder.NewestID() != 0:
+		return fmt.Errorf("job %s has the name %q, and checkpoints in %s; --resume goes on from them, and --fresh starts with empty state", id, spec.Name, folder)
+	}
+	return nil
+}
+
+func (b *beginning) claimHolder(ctx context.Context, h Home, name string, checkpoints savepoint.Location, claim savepoint.Claim) (err error) {
+	var live bool
+	if claim.Dead, live = h.owner(b.name.JobID); live {
+		return savepoint.ErrLive
+	}
+	if b.holder, err = savepoint.ClaimLedger(ctx, checkpoints.Join(b.name.JobID), claim); err != nil {
+		return err
+	}
+	now, err := savepoint.ReadName(ctx, checkpoints, name)
+	if err == nil && now.JobID != b.name.JobID {
+		return savepoint.ErrLive
+	}
+	return err
+}
+
+// resume goes on from the newest checkpoint, unless -s names a snapshot that the job did not begin with.
+func (b *beginning) resume(ctx context.Context, spec *Spec) (err error) {
+	last := b.holder.Launch()
+	if spec.Restore != "" && spec.Restore != last.GetLocation() {
+		if err := b.open(ctx, spec.Restore); err != nil {
+			return err
+		}
+		if !proto.Equal(b.launch.Snapshot, last.GetSnapshot()) {
+			b.notes = []string{fmt.Sprintf("warning: -s names another snapshot than job %s began with, so the job is rewound to it, this once", b.id)}
+			return nil
+		}
+	} else {
+		b.launch.Location, b.launch.Snapshot = last.GetLocation(), last.GetSnapshot()
+	}
+	b.continued, b.notes = true, []string{"resuming job " + b.id}
+	if spec.Restore != "" {
+		b.notes[0] += ", whose newest checkpoint comes before the -s that it began with"
+	}
+	spent := slices.DeleteFunc(spec.consents(), func(flag string) bool { return !slices.Contains(last.GetConsents(), flag) })
+	for _, flag := range spent {
+		b.notes = append(b.notes, flag+" has had its effect, and is ignored")
+	}
+	spec.withdraw(spent)
+	// A flag that is left out is forgotten even if this start is refused, so that it can be given again.
+	b.holder.NoteLaunch(&wire.Launch{Location: last.GetLocation(), Snapshot: last.GetSnapshot(), Consents: spent})
+	b.from, err = b.holder.Newest(ctx)
+	return fault.BadSnapshot.Wrap(err)
+}
+
+// atEnd reports whether the job is to go on from the end of its input, where only commits are left to do.
+func (b *beginning) atEnd(spec *Spec) bool {
+	return b.continued && b.from != nil && b.from.Drained && !spec.Consent.AllowDrained
+}
+
+// ancestors returns the snapshots that the job descends from.
+func (b *beginning) ancestors() []*wire.Ancestor {
+	switch {
+	case b.from == nil:
+		return nil
+	case b.continued:
+		return b.from.Ancestors
+	}
+	return b.from.Lineage()
+}
+
+// abandoned adds the attempts of other jobs whose staged output nobody can still commit.
+func (b *beginning) abandoned(ctx context.Context, h Home, attempts map[string]uint64) {
+	if b.holder != nil && !b.resumed {
+		id, newest := b.name.JobID, b.holder.NewestID()
+		if newest == 0 || b.from != nil && b.from.JobId == id && b.from.Checkpoint == newest {
+			attempts[id] = b.holder.Attempt()
+		}
+	}
+	if b.from != nil && b.from.JobId != b.id {
+		dead, _ := h.owner(b.from.JobId)
+		if last, proven := b.from.EndedAt(ctx, dead); proven {
+			attempts[b.from.JobId] = last
+		}
+	}
+}

@@ -1,0 +1,161 @@
+package savepoint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"github.com/weir-io/weir/internal/wire"
+)
+
+const lockFile = "_lock"
+
+// ErrLive says that a job's ledger has an owner that is alive.
+var ErrLive = errors.New("the job is running")
+
+// Claim is a supervisor's request for a ledger.
+type Claim struct {
+	// Owner is a token that no other supervisor has.
+	Owner string
+	// Dead is the token of an owner that is known to have died, which spares the wait for its lease.
+	Dead string
+	// Retain is how many checkpoints to keep.
+	Retain int
+	// Waiting, if set, is called before that wait.
+	Waiting func()
+}
+
+// CreateLedger starts the ledger of a new job.
+func CreateLedger(ctx context.Context, folder Location, claim Claim) (*Ledger, error) {
+	if err := folder.makeDir(); err != nil {
+		return nil, err
+	}
+	unlock, err := lockJob(folder)
+	if err != nil {
+		return nil, err
+	}
+	return own(ctx, folder, new(wire.Ledger), 0, claim, unlock)
+}
+
+// ClaimLedger takes over the ledger of a job that has ended or died. From then on
+// its former owner can complete no checkpoint. It wraps ErrLive or fs.ErrNotExist.
+func ClaimLedger(ctx context.Context, folder Location, claim Claim) (*Ledger, error) {
+	unlock, err := lockJob(folder)
+	if err != nil {
+		return nil, err
+	}
+	record, generation, err := readLedger(ctx, folder)
+	if err == nil && unlock == nil {
+		err = outwait(ctx, folder, record.Owner, claim)
+	}
+	if err != nil {
+		unlock.release()
+		return nil, err
+	}
+	return own(ctx, folder, record, generation, claim, unlock)
+}
+
+// jobLock is nil on a storage that has no locks.
+type jobLock func()
+
+func (l jobLock) release() {
+	if l != nil {
+		l()
+	}
+}
+
+func lockJob(folder Location) (jobLock, error) {
+	unlock, err := folder.storage.lock(folder.Join(lockFile).path)
+	switch {
+	case errors.Is(err, errLocked):
+		return nil, ErrLive
+	case errors.Is(err, errors.ErrUnsupported):
+		return nil, nil
+	}
+	return unlock, err
+}
+
+func own(ctx context.Context, folder Location, record *wire.Ledger, generation uint64, claim Claim, unlock jobLock) (*Ledger, error) {
+	record.Owner = claim.Owner
+	l := &Ledger{folder: folder, record: record, generation: generation, retain: claim.Retain, tenure: newTenure(unlock), needs: map[uint64][]string{}}
+	err := l.update(ctx, func(*wire.Ledger) {})
+	if err == nil && unlock == nil {
+		err = ledgerOf(folder).checkExclusive(ctx, l.generation, l.record)
+		l.tenure.keepLease(folder, claim.Owner)
+	}
+	if err != nil {
+		if l.tenure.end(); errors.Is(err, ErrDeposed) {
+			err = ErrLive
+		}
+		return nil, err
+	}
+	return l, nil
+}
+
+// Deposed is closed once the ledger is known to have another owner.
+func (l *Ledger) Deposed() <-chan struct{} { return l.tenure.lost }
+
+// Close gives up the ledger, and records that its job has ended. If that cannot
+// be written, the next owner waits as it would after a crash.
+func (l *Ledger) Close(ctx context.Context) {
+	l.tenure.dropLease(ctx)
+	_ = l.update(ctx, func(r *wire.Ledger) { r.Owner = "" })
+	l.tenure.end()
+}
+
+// EndedAt reports whether the job that took s is proven to have ended with no
+// later checkpoint, and if so its last attempt. Dead is as in a Claim.
+func (s *Snapshot) EndedAt(ctx context.Context, dead string) (attempt uint64, proven bool) {
+	job, err := ParseLocation(s.Ledger)
+	if err != nil {
+		return 0, false
+	}
+	if _, isDisk := job.storage.(disk); !isDisk && job.storage != s.Folder.storage {
+		return 0, false // a restore reaches out to no bucket that it was not given
+	}
+	if _, _, err := readLedger(ctx, job); err != nil {
+		return 0, false
+	}
+	unlock, err := lockJob(job)
+	if err != nil {
+		return 0, false
+	}
+	defer unlock.release()
+	record, _, err := readLedger(ctx, job)
+	if err != nil || unlock == nil && record.Owner != "" && record.Owner != dead {
+		return 0, false
+	}
+	return record.Attempt, len(record.Completed) > 0 && slices.Max(record.Completed) == s.Checkpoint
+}
+
+// RemoveLedger deletes the record and the checkpoints of a job that has ended,
+// and frees its name, if it has one. It leaves anything else in the folder, such as a savepoint.
+func RemoveLedger(ctx context.Context, job Location, name string, claim Claim) error {
+	if _, err := job.list(ctx); errors.Is(err, fs.ErrNotExist) {
+		return forgetName(ctx, job, name)
+	} else if err != nil {
+		return err
+	}
+	unlock, err := lockJob(job)
+	if err == nil && unlock == nil {
+		record, _, _ := readLedger(ctx, job) // a damaged ledger can be removed too
+		err = outwait(ctx, job, record.Owner, claim)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot delete the checkpoints in %s: %w", job, err)
+	}
+	defer unlock.release()
+	if err := forgetName(ctx, job, name); err != nil {
+		return err
+	}
+	if err := job.Join(ledgerFolder).removeWithDrafts(ctx); err != nil {
+		return err
+	}
+	err = errors.Join(
+		sweepCheckpoints(ctx, job, func(uint64) bool { return true }, true), job.Join(runsFolder).removeWithDrafts(ctx),
+		job.Join(leaseFile).remove(ctx), job.Join(lockFile).remove(ctx))
+	_ = job.remove(ctx) // it stays if it is not empty
+	return err
+}

@@ -1,0 +1,54 @@
+package savepoint
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+)
+
+// storage is all that snapshots ask of a disk or a bucket. Paths are absolute,
+// with slashes. What does not exist gives fs.ErrNotExist.
+type storage interface {
+	// address returns a path as a user would write it.
+	address(path string) string
+	// makeDir makes a folder and its parents, durably.
+	makeDir(path string) error
+	// create starts a file. If exclusive, publishing it fails with fs.ErrExist where there is one.
+	create(ctx context.Context, path string, exclusive bool) (draft, error)
+	size(ctx context.Context, path string) (int64, error)
+	// read streams a part of a file, which must lie within it.
+	read(ctx context.Context, path string, offset, length int64) (io.ReadCloser, error)
+	// link gives a file a second name, durably, without its bytes passing through here.
+	link(ctx context.Context, from, to string) error
+	// list returns the files and folders in a folder, in order, but no drafts.
+	list(ctx context.Context, dir string) ([]string, error)
+	// remove deletes a file or an empty folder.
+	remove(ctx context.Context, path string) error
+	// removeDrafts deletes what is left of the files in a folder that were never published.
+	removeDrafts(ctx context.Context, dir string, chosen func(name string) bool) error
+	// lock holds a file until it is released or the process ends. It fails with
+	// errLocked if another does, and with errors.ErrUnsupported on a bucket.
+	lock(path string) (release func(), err error)
+}
+
+// draft is a file that appears whole and durable when it is published, or not at all.
+type draft interface {
+	io.Writer
+	// publish wraps ErrUnknownOutcome if the file may have appeared in spite of the error.
+	publish() error
+	// discard does nothing after publish.
+	discard()
+}
+
+// ErrUnknownOutcome marks a failed write that may have taken effect all the same.
+var ErrUnknownOutcome = errors.New("the outcome of the write is unknown")
+
+var errLocked = errors.New("locked")
+
+func ignoreMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
