@@ -1,8 +1,9 @@
 package savepoint
 
 import (
+	"errors"
 	"fmt"
-	"maps"
+	"os"
 	"strings"
 	"testing"
 
@@ -10,7 +11,7 @@ import (
 )
 
 func TestPlan(t *testing.T) {
-	from := checkpoint(t, newLedger(t), entries{"a/1": "", "a/2": "", "b/1": ""})
+	from := newJob(t, 1).checkpoint(Entries{"a/1": "", "a/2": "", "b/1": ""})
 	rename := func(job []*wire.Operator) { job[1].States[0].Name = "c" }
 	retype := func(job []*wire.Operator) { job[1].States[0].Value = schemaFor[string]() }
 	for name, c := range map[string]struct {
@@ -44,15 +45,16 @@ func TestPlan(t *testing.T) {
 }
 
 func TestASinkThatOwesNothingMayChange(t *testing.T) {
-	from := must(Open(export(t, checkpoint(t, newLedger(t), nil), wire.Metadata_CANONICAL)))
+	from := must(Open(background, newJob(t, 1).savepoint(nil, wire.Metadata_CANONICAL)))
 	must(NewPlan(from, testJob()[:2], Consent{}))
 }
 
 func TestDroppedStateNeverReturns(t *testing.T) {
-	from, l := checkpoint(t, newLedger(t), entries{"a/1": "x", "b/1": "y"}), newLedger(t)
-	must(l.Adopt(must(NewPlan(from, testJob(), Consent{Drop: []string{"sum/a"}})), testMetadata()))
-	check(t, from.Folder.removeFolder())
-	if got := must(readAll(l.Folder(), 2)); !maps.Equal(got, entries{"b/1": "y"}) {
-		t.Fatalf("the new job starts with %v", got)
+	from, l := newJob(t, 1).checkpoint(Entries{"a/1": "x", "b/1": "y"}), newJob(t, 1).ledger
+	adopted := must(l.Adopt(background, must(NewPlan(from, testJob(), Consent{Drop: []string{"sum/a"}})), JobMetadata(false)))
+	check(t, errors.Join(l.Complete(background, adopted, nil), os.RemoveAll(from.Folder.parent().path)))
+	mustHold(t, l.Folder(), 2, Entries{"b/1": "y"})
+	if groups := groupsOf(adopted.runs()[0]); adopted.CanBuildOn("sum", groups, []string{"a", "b"}) || !adopted.CanBuildOn("sum", groups, []string{"b"}) {
+		t.Fatal("a new state of the dropped one's name would be written on top of its entries")
 	}
 }

@@ -137,16 +137,38 @@ func (s *subject) change(t *testing.T, random *rand.Rand, m model, key string) {
 	}
 }
 
-// scan reads a snapshot into a model and into a new store, as a restore would.
-func scan(t *testing.T, snapshot *store.Snapshot, into *subject) model {
+// scan lays a snapshot over the last one that was confirmed, as the runs of checkpoints lie.
+func scan(t *testing.T, snapshot *store.Snapshot, confirmed saved) (saved, store.Extent) {
 	defer snapshot.Close()
-	m, previous := model{map[string]int64{}, map[string]profile{}}, ""
-	err := snapshot.Scan(func(e *store.Entry) error {
+	now, previous := saved{}, ""
+	extent, err := snapshot.Extent()
+	if extent != store.Everything {
+		maps.Copy(now, confirmed)
+	}
+	err = errors.Join(err, snapshot.Scan(func(e *store.Entry) error {
 		order := fmt.Sprintf("%d%d%s", e.Group, e.State, e.Key)
-		if order <= previous {
-			return fmt.Errorf("%q comes after %q", order, previous)
+		if order <= previous || extent == store.Nothing {
+			return fmt.Errorf("%q comes after %q, in a snapshot of extent %d", order, previous, extent)
 		}
-		previous = order
+		if previous, now[order] = order, (store.Entry{Group: e.Group, State: e.State, Key: slices.Clone(e.Key), Value: slices.Clone(e.Value)}); e.Deleted {
+			delete(now, order)
+		}
+		return nil
+	}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return now, extent
+}
+
+// saved is entries by group, state and key.
+type saved map[string]store.Entry
+
+// load reads the entries into a model and into a new store, as a restore would.
+func (entries saved) load(t *testing.T, into *subject) model {
+	m := model{map[string]int64{}, map[string]profile{}}
+	for _, order := range slices.Sorted(maps.Keys(entries)) {
+		e := entries[order]
 		var err error
 		if e.State == 0 {
 			var n int64
@@ -157,16 +179,15 @@ func scan(t *testing.T, snapshot *store.Snapshot, into *subject) model {
 			err = mustCodec[profile](t).Decode(e.Value, &p)
 			m.profiles[string(e.Key)] = p
 		}
-		return errors.Join(err, into.Load(e), into.Relieve())
-	})
-	if err != nil {
-		t.Fatal(err)
+		if err = errors.Join(err, into.Load(&e), into.Relieve()); err != nil {
+			t.Fatal(err)
+		}
 	}
 	return m
 }
 
 func TestStoreAgreesWithAMap(t *testing.T) {
-	db := openBadger(t)
+	db, extents := openBadger(t), map[store.Extent]int{}
 	for seed := range uint64(18) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		open := func() *subject {
@@ -186,22 +207,34 @@ func TestStoreAgreesWithAMap(t *testing.T) {
 			}
 		}
 		s, m := open(), model{map[string]int64{}, map[string]profile{}}
-		for range 6 {
-			work(s, m, 500)
+		var confirmed saved
+		for round := range 14 {
+			busy := []int{0, 10, 30, 500}[max(random.IntN(4), 3-3*round)]
+			work(s, m, busy)
 			mustHaveKeys(t, s, m)
-			snapshot, frozen := s.Freeze(), m.clone()
-			work(s, m, 300) // none of which the snapshot may see
+			snapshot, frozen := s.Freeze(random.IntN(8) == 0), m.clone()
+			work(s, m, busy/2) // none of which the snapshot may see
+			entries, extent := scan(t, snapshot, confirmed)
+			extents[extent]++
 			restored := open()
-			if got := scan(t, snapshot, restored); !reflect.DeepEqual(got, frozen) {
+			if got := entries.load(t, restored); !reflect.DeepEqual(got, frozen) {
 				t.Fatalf("seed %d: the snapshot holds\n%v\nwant\n%v", seed, got, frozen)
 			}
-			if random.IntN(3) > 0 {
-				s.Confirm(snapshot.Epoch)
-			}
-			if random.IntN(3) == 0 {
+			switch random.IntN(8) {
+			case 0, 1: // the checkpoint fails
+			case 2:
 				s, m = restored, frozen
+			case 3:
+				s, m, confirmed = restored, frozen, entries
+				s.ConfirmRestored()
+			default:
+				s.Confirm(snapshot.Epoch)
+				confirmed = entries
 			}
 		}
+	}
+	if extents[store.Nothing] == 0 || extents[store.Changes] < 20 {
+		t.Fatalf("too few snapshots left anything out: %v", extents)
 	}
 }
 
@@ -243,7 +276,7 @@ func TestTenKeysAreInBadgerAfterABarrier(t *testing.T) {
 	for i := range 10 {
 		s.at(t, fmt.Sprint(i), func() { s.counts.Set(1) })
 	}
-	s.Freeze().Close()
+	s.Freeze(true).Close()
 	view, found := backing.View(), 0
 	defer view.Close()
 	err := view.Scan(nil, nil, func(_, page []byte) error {
@@ -261,7 +294,7 @@ func TestSnapshotRefusesABackingThatLostAKey(t *testing.T) {
 	backing := openBadger(t).NewBacking()
 	s := newSubject(t, backing, 1<<30)
 	s.at(t, "a", func() { s.counts.Set(1) })
-	s.Freeze().Close()
+	s.Freeze(true).Close()
 	view := backing.View()
 	defer view.Close()
 	err := backing.Write(func(put func(key, value []byte) error) error {
@@ -270,7 +303,7 @@ func TestSnapshotRefusesABackingThatLostAKey(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	snapshot := s.Freeze()
+	snapshot := s.Freeze(true)
 	defer snapshot.Close()
 	if err := snapshot.Scan(func(*store.Entry) error { return nil }); !errors.Is(err, store.ErrBroken) || !strings.Contains(err.Error(), `state "counts", key group`) {
 		t.Fatalf("got %v, want the loss to be reported", err)

@@ -99,7 +99,7 @@ func TestAFinishedSplitHoldsTheWatermarkNoLonger(t *testing.T) {
 	})
 	for _, want := range []int64{operator.StartOfTime, 10, 50, 60} {
 		p.read()
-		snapshot, err := p.next.Snapshot(1)
+		snapshot, err := p.next.Snapshot(1, true)
 		p.must(err)
 		if snapshot.Keyed.Close(); snapshot.Watermark != want {
 			t.Errorf("the watermark is %d, want %d", snapshot.Watermark, want)

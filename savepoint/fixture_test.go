@@ -1,0 +1,216 @@
+package savepoint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/weir-io/weir/internal/codec"
+	"github.com/weir-io/weir/internal/wire"
+	"github.com/weir-io/weir/keygroups"
+	"github.com/weir-io/weir/store"
+)
+
+// What is exported here also serves the tests that drive a real coordinator.
+
+const (
+	testGroups = 8
+	// Subtasks is the parallelism of the test job's keyed operator.
+	Subtasks = 3
+)
+
+var background = context.Background()
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func schemaFor[T any]() *wire.Schema { return StoredSchema(must(codec.For[T]()).Schema()) }
+
+func valueState[K, V any](name string) *wire.State {
+	return &wire.State{Name: name, Kind: wire.State_VALUE, Key: schemaFor[K](), Value: schemaFor[V]()}
+}
+
+func testJob() []*wire.Operator {
+	return []*wire.Operator{
+		{Uid: "in", Parallelism: 1, States: []*wire.State{{Name: "splits", Kind: wire.State_SPLITS, Value: schemaFor[int64]()}}},
+		{Uid: "sum", Parallelism: Subtasks, States: []*wire.State{valueState[string, []byte]("a"), valueState[string, []byte]("b")}},
+		{Uid: "out", Parallelism: 1, States: []*wire.State{{Name: "transactions", Kind: wire.State_TRANSACTIONS, Value: schemaFor[string]()}}},
+	}
+}
+
+// JobMetadata describes the test job.
+func JobMetadata(operators bool) *wire.Metadata {
+	m := &wire.Metadata{HashVersion: keygroups.HashVersion, KeyGroups: testGroups, JobId: "0123456789abcdef"}
+	if operators {
+		m.Operators = testJob()
+	}
+	return m
+}
+
+// Entries maps "state/key" to a value.
+type Entries map[string]string
+
+func randomEntries(random *rand.Rand, n, largest int) Entries {
+	e := Entries{"a/": ""}
+	for range n {
+		e[fmt.Sprintf("%c/%x", "ab"[random.IntN(2)], random.Uint32())] = strings.Repeat("v", random.IntN(largest))
+	}
+	return e
+}
+
+// Change returns a copy in which some of so many keys are set or deleted.
+func (e Entries) Change(random *rand.Rand, changes, keys int) Entries {
+	next := Entries{}
+	maps.Copy(next, e)
+	for range changes {
+		if name := fmt.Sprintf("%c/%d", "ab"[random.IntN(2)], random.IntN(keys/2)); random.IntN(5) == 0 {
+			delete(next, name)
+		} else {
+			next[name] = fmt.Sprintf("%016x", random.Uint64())
+		}
+	}
+	return next
+}
+
+// WriteParts is a worker's share of a checkpoint. It writes how now differs from before, or all of it if that is nil.
+func WriteParts(job Location, attempt, id uint64, before, now Entries) ([]*wire.Operator, error) {
+	space, states := keygroups.NewSpace(testGroups), []string{"a", "b"}
+	var changed []*store.Entry
+	counts := [2][testGroups]uint64{}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(now)), maps.Keys(before))))) {
+		value, has := now[name]
+		e := &store.Entry{State: slices.Index(states, name[:1]), Key: []byte(name[2:]), Value: []byte(value), Deleted: !has}
+		if e.Group = space.Group(keygroups.Hash(e.Key)); has {
+			counts[e.State][e.Group]++
+		}
+		if old, had := before[name]; old != value || had != has {
+			changed = append(changed, e)
+		}
+	}
+	slices.SortStableFunc(changed, func(a, b *store.Entry) int { return a.Group - b.Group })
+	parts := []*wire.Operator{
+		{Uid: "in", States: []*wire.State{{Name: "splits", Items: []*wire.Item{{Id: "x/2.csv"}, {Id: "1.csv"}}}}},
+		{Uid: "out", States: []*wire.State{{Name: "transactions", Items: []*wire.Item{{Id: "1"}}}}},
+	}
+	for subtask := range Subtasks {
+		owned := space.Owned(subtask, Subtasks)
+		mine, run := slices.DeleteFunc(slices.Clone(changed), func(e *store.Entry) bool { return !owned.Contains(e.Group) }), Unchanged(owned)
+		if len(mine) > 0 || before == nil {
+			w, err := CreateRun(background, job, RunName(attempt, id, fmt.Sprint("s", subtask)), owned, states, before != nil)
+			if err != nil {
+				return nil, err
+			}
+			for _, e := range mine {
+				err = errors.Join(err, w.Add(e))
+			}
+			if err == nil {
+				run, err = w.Finish()
+			}
+			if w.Discard(); err != nil {
+				return nil, err
+			}
+		}
+		parts = append(parts, &wire.Operator{Uid: "sum", Runs: []*wire.Run{run}, States: []*wire.State{
+			{Name: "a", Entries: counts[0][owned.Start:owned.End]}, {Name: "b", Entries: counts[1][owned.Start:owned.End]},
+		}})
+	}
+	return parts, nil
+}
+
+// ReadAll reads a snapshot as a job of some parallelism would.
+func ReadAll(location Location, parallelism int) (Entries, error) {
+	s, err := Open(background, location)
+	if err != nil {
+		return nil, err
+	}
+	e, states := Entries{}, []string{"b", "new", "a"}
+	for subtask := range parallelism {
+		err := s.Read(background, "sum", keygroups.NewSpace(testGroups).Owned(subtask, parallelism), states, func(entry *store.Entry) error {
+			e[states[entry.State]+"/"+string(entry.Key)] += string(entry.Value)
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return e, nil
+}
+
+// RunNames lists the runs that a snapshot needs.
+func (s *Snapshot) RunNames() []string { return s.runNames() }
+
+func temporary(t *testing.T) Location { return must(ParseLocation(t.TempDir())) }
+
+// job takes checkpoints of testJob, one step after another.
+type job struct {
+	*Series
+	t        *testing.T
+	state    Entries
+	warnings []error
+}
+
+func newJob(t *testing.T, retain int) *job {
+	l := must(CreateLedger(background, temporary(t).Join("job"), Claim{Owner: "first", Retain: retain}))
+	t.Cleanup(func() { l.Close(background) })
+	must(l.NextAttempt(background))
+	j := &job{t: t}
+	j.Series = NewSeries(l, JobMetadata(true), nil, func(err error) { j.warnings = append(j.warnings, err) })
+	t.Cleanup(j.Wait)
+	return j
+}
+
+func (j *job) checkpoint(e Entries) *Snapshot { return j.take(e, nil) }
+
+func (j *job) savepoint(e Entries, kind wire.Metadata_Kind) Location {
+	export := must(NewExport(background, temporary(j.t), "0123456789abcdef", kind, false))
+	j.take(e, export)
+	check(j.t, errors.Join(export.Write(background), export.Seal(background)))
+	return export.Folder
+}
+
+func (j *job) take(e Entries, export *Export) *Snapshot {
+	j.t.Helper()
+	id, full, err := j.Begin(background, export)
+	if check(j.t, err); full {
+		j.state = nil
+	}
+	s := must(j.Assemble(id, 0, false, must(WriteParts(j.ledger.folder, j.ledger.Attempt(), id, j.state, e))))
+	if export != nil {
+		check(j.t, j.Export(background, s, export))
+	}
+	check(j.t, errors.Join(j.ledger.Stage(background, s), j.ledger.Complete(background, s, nil)))
+	j.Advance(s, full)
+	j.state = e
+	return s
+}
+
+// tidy lets the merges that it starts finish.
+func (j *job) tidy() {
+	j.t.Helper()
+	check(j.t, j.Tidy(background))
+	j.Wait()
+}
+
+func mustHold(t *testing.T, location Location, parallelism int, want Entries) {
+	t.Helper()
+	got, err := ReadAll(location, parallelism)
+	if check(t, err); !maps.Equal(got, want) {
+		t.Fatalf("%s at parallelism %d has other entries than it should: %d, want %d", location, parallelism, len(got), len(want))
+	}
+}
