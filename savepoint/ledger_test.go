@@ -12,7 +12,7 @@ func TestADamagedCheckpointNeverMeansAnOlderOne(t *testing.T) {
 	j := newJob(t, 2)
 	j.checkpoint(nil)
 	check(t, os.Remove(j.checkpoint(nil).Folder.Join(metadataFile).path))
-	if _, err := Open(background, j.ledger.Folder()); err == nil || !strings.Contains(err.Error(), "chk-2/_metadata is missing") {
+	if _, err := Open(background, j.ledger.Folder()); err == nil || !strings.Contains(err.Error(), "chk-2/_metadata is damaged: it is missing") {
 		t.Fatalf("got %v", err)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"github.com/urfave/cli/v2"
 
 	"github.com/weir-io/weir/internal/fault"
@@ -75,7 +76,7 @@ func overview(s savepoint.Summary, verified bool) [][]string {
 		{"kind", strings.Join(kind, ", ")},
 		{"job", fmt.Sprintf("%s (%s), checkpoint %d, %s backend", s.JobID, s.JobName, s.Checkpoint, s.Backend)},
 		{"taken", s.Time.Format(time.RFC3339)},
-		{"keyed state", fmt.Sprintf("%s in %d runs and %d key groups", humanize.IBytes(s.Bytes), s.Runs, s.KeyGroups)},
+		{"keyed state", fmt.Sprintf("%s in %d key groups, as %s", humanize.IBytes(s.Bytes), s.KeyGroups, english.Plural(s.Runs, "run", ""))},
 	}
 }
 

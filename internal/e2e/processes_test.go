@@ -54,6 +54,7 @@ func TestSignalWhoseSavepointFailsExitsOneAndKeepsCheckpoints(t *testing.T) {
 	f := u.smallFeed(2)
 	running := u.begin(argv("run --checkpoint-interval 20ms --savepoint-dir savepoints user-totals --input events --output out --follow")...)
 	u.awaitCommitted("out", 1)
+	u.check(os.Remove(u.path("savepoints")))
 	u.write("savepoints", "")
 	running.signal(syscall.SIGTERM)
 	checkpoints := u.newestJob().Checkpoints
@@ -104,7 +105,7 @@ func TestRestartFromADamagedCheckpointFailsTheJob(t *testing.T) {
 	u.run("savepoint", id)
 	u.run("savepoint", id)
 	job := u.newestJob()
-	run := filepath.Join(job.LastCheckpoint.Path, "state-1-0.run")
+	run := filepath.Join(job.Checkpoints, "runs", "1-"+strings.TrimPrefix(filepath.Base(job.LastCheckpoint.Path), "chk-")+"-s1.run")
 	u.check(os.Truncate(run, 20))
 	u.check(syscall.Kill(job.PIDs[0], syscall.SIGKILL))
 	if job = u.awaitState(id, node.Failed); !strings.Contains(job.Error, run) {

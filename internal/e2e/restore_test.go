@@ -89,14 +89,18 @@ func TestMismatchedRestoreIsRefused(t *testing.T) {
 
 func TestDamagedSavepointIsRefusedByFileName(t *testing.T) {
 	t.Parallel()
-	for _, name := range []string{"_metadata", "_committed", "state-1-0.run", "state-1-1.run"} {
+	for _, name := range []string{"_metadata", "_committed", "*-s2.run", "*-s3.run"} {
 		t.Run(name, func(t *testing.T) {
 			u := newParallelUser(t)
 			f, savepoint := u.stopAfterOnePortion()
 			if entries, _ := os.ReadDir(savepoint); len(entries) != 4 {
 				t.Fatalf("the savepoint holds %v, and this test damages four files", entries)
 			}
-			file := filepath.Join(savepoint, name)
+			matches, _ := filepath.Glob(filepath.Join(savepoint, name))
+			if len(matches) != 1 {
+				t.Fatalf("%q match %s", matches, name)
+			}
+			file := matches[0]
 			whole, err := os.ReadFile(file)
 			u.check(err)
 			random := rand.New(rand.NewPCG(1, 2))

@@ -100,8 +100,8 @@ func TestAMalformedRecordIsRejectedWithItsBytesPlaceAndCause(t *testing.T) {
 	must(t, r.drain())
 	equal(t, r.records, slices.Concat(cleanEvents, cleanEvents)...)
 	equal(t, r.rejected,
-		jobs.Rejected{Position: path + ":4", Bytes: []byte(`{"user":"x"}` + "\r\n"), Cause: `field "amount" is missing`},
-		jobs.Rejected{Position: path + ":8", Bytes: []byte("null"), Cause: "the record is null"})
+		jobs.Rejected{ID: "4", Position: path + ":4", Bytes: []byte(`{"user":"x"}` + "\r\n"), Cause: `field "amount" is missing`},
+		jobs.Rejected{ID: "8", Position: path + ":8", Bytes: []byte("null"), Cause: "the record is null"})
 }
 
 func TestRejectsCountTowardsABatchsLimit(t *testing.T) {
