@@ -6,8 +6,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/asynkron/protoactor-go/actor"
-
 	"github.com/weir-io/weir/barrier"
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/graph"
@@ -30,7 +28,6 @@ type Attempt struct {
 	from        saved
 	origins     operator.Origins
 
-	system     *actor.ActorSystem
 	subtasks   []*subtask
 	sources    []*subtask
 	dealers    map[*graph.Vertex]*dealer
@@ -99,9 +96,8 @@ func (a *Attempt) Close() error {
 	idle.Wait()
 	a.background.Wait()
 	for _, s := range a.subtasks {
-		a.system.Root.Stop(s.pid)
+		system().Root.Stop(s.pid)
 	}
-	a.system.Shutdown()
 	return a.closeOperators()
 }
 

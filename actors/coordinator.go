@@ -50,7 +50,6 @@ type CoordinatorConfig struct {
 // Coordinator takes the checkpoints and savepoints of one attempt.
 type Coordinator struct {
 	config CoordinatorConfig
-	system *actor.ActorSystem
 	pid    *actor.PID
 	closed chan struct{}
 	ctx    context.Context // ends when it is being closed
@@ -100,13 +99,13 @@ var ErrInterrupted = errors.New("the job failed or ended before the savepoint wa
 // StartCoordinator starts the actor. Close stops it.
 func StartCoordinator(config CoordinatorConfig) *Coordinator {
 	c := &Coordinator{
-		config: config, system: newSystem(), closed: make(chan struct{}),
+		config: config, closed: make(chan struct{}),
 		machine: barrier.NewCoordinator(config.Subtasks), requests: map[uint64]*request{},
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.series = savepoint.NewSeries(config.Ledger, config.Job, config.From, config.Observer.Warn)
 	c.tidy()
-	c.pid = spawn(c.system, c)
+	c.pid = spawn(c)
 	if config.Interval > 0 {
 		go c.tickUntilClosed()
 	}
@@ -119,7 +118,7 @@ func (c *Coordinator) tickUntilClosed() {
 	for {
 		select {
 		case <-ticker.C:
-			c.system.Root.Send(c.pid, tick{})
+			system().Root.Send(c.pid, tick{})
 		case <-c.closed:
 			return
 		}
@@ -127,14 +126,14 @@ func (c *Coordinator) tickUntilClosed() {
 }
 
 // Deliver passes on a worker's event.
-func (c *Coordinator) Deliver(event *wire.Event) { c.system.Root.Send(c.pid, event) }
+func (c *Coordinator) Deliver(event *wire.Event) { system().Root.Send(c.pid, event) }
 
 // Savepoint returns once the export is durable and its output committed. With
 // a stop or a drain, the job then ends. If it fails, the export is removed and the
 // job runs on: after a drain, from the checkpoint before it.
 func (c *Coordinator) Savepoint(export *savepoint.Export, kind barrier.Kind) error {
 	r := &request{export: export, kind: kind, outcome: make(chan error, 1)}
-	c.system.Root.Send(c.pid, r)
+	system().Root.Send(c.pid, r)
 	select {
 	case err := <-r.outcome:
 		return err
@@ -154,14 +153,13 @@ func (c *Coordinator) Savepoint(export *savepoint.Export, kind barrier.Kind) err
 func (c *Coordinator) Close() {
 	var idle sync.WaitGroup
 	idle.Add(1)
-	c.system.Root.Send(c.pid, closing{&idle})
+	system().Root.Send(c.pid, closing{&idle})
 	idle.Wait()
 	c.cancel()
 	<-c.storing
 	c.series.Wait()
 	close(c.closed)
-	c.system.Root.Stop(c.pid)
-	c.system.Shutdown()
+	system().Root.Stop(c.pid)
 }
 
 // store does work on the storage beside the actor, once all earlier such work is done.
@@ -176,7 +174,7 @@ func (c *Coordinator) store(work func(context.Context) stored) {
 		ctx, cancel := c.withTimeout()
 		defer cancel()
 		if next := work(ctx); next != nil {
-			c.system.Root.Send(c.pid, next)
+			system().Root.Send(c.pid, next)
 		}
 	}()
 }

@@ -39,10 +39,9 @@ func Deploy(g *graph.Graph, layout *graph.Layout, deploy *wire.Deploy, backend B
 		_ = a.closeOperators() // the first error is the one that matters
 		return nil, err
 	}
-	a.system = newSystem()
 	deployed := &wire.Deployed{Subtasks: uint32(len(a.subtasks)), Warnings: a.sinks.warnings}
 	for _, s := range a.subtasks {
-		if s.pid = spawn(a.system, s); s.listens() && s.index == 0 {
+		if s.pid = spawn(s); s.listens() && s.index == 0 {
 			deployed.Listeners = append(deployed.Listeners, s.vertex.Head.UID)
 		}
 	}

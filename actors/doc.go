@@ -11,16 +11,18 @@ package actors
 
 import (
 	"log/slog"
+	"sync"
 
 	"github.com/asynkron/protoactor-go/actor"
 )
 
-func newSystem() *actor.ActorSystem {
+// system holds all the actors of a process.
+var system = sync.OnceValue(func() *actor.ActorSystem {
 	return actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger {
 		return slog.New(slog.DiscardHandler) // its messages would quote users' records
 	}))
-}
+})
 
-func spawn(system *actor.ActorSystem, a actor.Actor) *actor.PID {
-	return system.Root.Spawn(actor.PropsFromProducer(func() actor.Actor { return a }))
+func spawn(a actor.Actor) *actor.PID {
+	return system().Root.Spawn(actor.PropsFromProducer(func() actor.Actor { return a }))
 }

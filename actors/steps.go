@@ -51,7 +51,7 @@ func (c *Coordinator) setDeadline(b barrier.Barrier, message any) {
 		c.current.deadline.Stop()
 	}
 	if b.Kind != barrier.Drain && c.config.Timeout > 0 {
-		c.current.deadline = time.AfterFunc(c.config.Timeout, func() { c.system.Root.Send(c.pid, message) })
+		c.current.deadline = time.AfterFunc(c.config.Timeout, func() { system().Root.Send(c.pid, message) })
 	}
 }
 

@@ -68,7 +68,7 @@ type subtask struct {
 	stopWriting context.CancelFunc
 }
 
-func (s *subtask) tell(message any) { s.attempt.system.Root.Send(s.pid, message) }
+func (s *subtask) tell(message any) { system().Root.Send(s.pid, message) }
 
 // Receive implements actor.Actor. It lets no panic out, since protoactor would
 // restart the actor and skip the message.

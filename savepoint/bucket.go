@@ -37,6 +37,8 @@ func (b *bucket) address(path string) string {
 
 func (*bucket) makeDir(string) error { return nil }
 
+func (*bucket) syncDir(string) error { return nil }
+
 func (*bucket) lock(string) (func(), error) { return nil, errors.ErrUnsupported }
 
 // do makes requests about a path, and words their error.

@@ -129,6 +129,8 @@ func (d disk) list(_ context.Context, dir string) ([]string, error) {
 
 func (d disk) remove(_ context.Context, path string) error { return d.files.remove(path) }
 
+func (d disk) syncDir(path string) error { return d.files.syncDir(path) }
+
 func (d disk) removeDrafts(_ context.Context, dir string, chosen func(string) bool) error {
 	names, err := d.files.readDir(dir)
 	err = ignoreMissing(err)

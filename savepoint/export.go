@@ -29,7 +29,7 @@ func NewExport(ctx context.Context, parent Location, jobID string, kind wire.Met
 	rand.Read(unique[:])
 	e := &Export{Folder: parent.Join(fmt.Sprintf("savepoint-%.6s-%x", jobID, unique)), kind: kind, stopped: stopped}
 	trial := e.Folder.Join("_trial")
-	err := e.Folder.makeDir()
+	err := e.Folder.makePath()
 	if err == nil {
 		if err = trial.write(ctx, nil, false); err == nil {
 			_ = trial.remove(ctx) // the right to delete is not needed

@@ -74,6 +74,15 @@ func (l Location) parent() Location { return Location{l.storage, path.Dir(l.path
 
 func (l Location) makeDir() error { return l.storage.makeDir(l.path) }
 
+// makePath is makeDir where others may have made the folders above, and not synced them.
+func (l Location) makePath() error {
+	err := l.makeDir()
+	for ; err == nil && l.parent() != l; l = l.parent() {
+		_ = l.storage.syncDir(l.parent().path) // it may be read-only, or not ours to open
+	}
+	return err
+}
+
 func (l Location) list(ctx context.Context) ([]string, error) { return l.storage.list(ctx, l.path) }
 
 // remove does not mind that the file is gone already.

@@ -46,7 +46,7 @@ func isJobID(id string) bool {
 
 // Give passes the name to a job. It wraps ErrLive if another has taken it since it was read.
 func (n *Name) Give(ctx context.Context, jobID string) error {
-	if err := n.register.folder.makeDir(); err != nil {
+	if err := n.register.folder.makePath(); err != nil {
 		return err
 	}
 	unlock, err := lockJob(n.register.folder)

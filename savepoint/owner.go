@@ -29,7 +29,7 @@ type Claim struct {
 
 // CreateLedger starts the ledger of a new job.
 func CreateLedger(ctx context.Context, folder Location, claim Claim) (*Ledger, error) {
-	if err := folder.makeDir(); err != nil {
+	if err := folder.makePath(); err != nil {
 		return nil, err
 	}
 	unlock, err := lockJob(folder)

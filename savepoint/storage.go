@@ -25,6 +25,8 @@ type storage interface {
 	list(ctx context.Context, dir string) ([]string, error)
 	// remove deletes a file or an empty folder.
 	remove(ctx context.Context, path string) error
+	// syncDir makes the names in a folder, and their removal, durable.
+	syncDir(path string) error
 	// removeDrafts deletes what is left of the files in a folder that were never published.
 	removeDrafts(ctx context.Context, dir string, chosen func(name string) bool) error
 	// lock holds a file until it is released or the process ends. It fails with

@@ -96,5 +96,8 @@ func (l *Ledger) sweepExport(ctx context.Context, folder string) error {
 	if names, err := location.list(ctx); ignoreMissing(err) != nil || slices.Contains(names, metadataFile) {
 		return err
 	}
-	return location.removeWithDrafts(ctx)
+	if err := location.removeWithDrafts(ctx); err != nil {
+		return err
+	}
+	return ignoreMissing(location.storage.syncDir(location.parent().path)) // the ledger is about to forget it
 }
