@@ -1,0 +1,152 @@
+package kinesis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/aws-sdk-go-v2/config"
+	sdk "github.com/aws/aws-sdk-go-v2/service/kinesis"
+	"github.com/aws/smithy-go"
+	"github.com/aws/smithy-go/logging"
+	"github.com/aws/smithy-go/middleware"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/weir-io/weir/jobs"
+)
+
+const (
+	// callPause keeps a shard within its five calls a second.
+	callPause    = 200 * time.Millisecond
+	longestPause = 5 * time.Second
+	warnEvery    = 30 * time.Second
+)
+
+// patience is how long one try of a call may take, and for how long faults that may pass are tried again.
+type patience struct {
+	try, faults time.Duration
+	// room, if set, is awaited before each try and kept by the one that succeeds,
+	// so that a throttled shard keeps no other waiting.
+	room *semaphore.Weighted
+}
+
+var (
+	// Until a stream has answered, a fault is most likely in the settings.
+	starting = patience{try: 8 * time.Second, faults: 2 * time.Second}
+	running  = patience{try: 30 * time.Second, faults: time.Minute}
+)
+
+func newClient(ctx context.Context) (*sdk.Client, error) {
+	settings, err := config.LoadDefaultConfig(ctx, config.WithLogger(logging.Nop{}))
+	if err != nil {
+		return nil, refuse("the AWS settings: %w", err)
+	}
+	if settings.Region == "" {
+		return nil, refuse("no AWS region is set; set AWS_REGION, or give the profile a region")
+	}
+	// The SDK's retries give up on throttling, and know nothing of a shard's limit.
+	return sdk.NewFromConfig(settings, func(o *sdk.Options) { o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0 }), nil
+}
+
+// call tries a request until it is answered or p runs out. It never gives up on throttling.
+func call[T any](ctx context.Context, p patience, what string, request func(context.Context) (T, error)) (reply T, err error) {
+	var failing, warned time.Time
+	for pause := callPause; ; pause = min(2*pause, longestPause) {
+		if p.room != nil {
+			if err := p.room.Acquire(ctx, 1); err != nil {
+				return reply, err
+			}
+		}
+		if failing.IsZero() {
+			failing, warned = time.Now(), time.Now()
+		}
+		try, cancel := context.WithTimeout(ctx, p.try)
+		reply, err = request(try)
+		late := try.Err() != nil
+		if cancel(); err != nil && p.room != nil {
+			p.room.Release(1)
+		}
+		switch {
+		case err == nil || ctx.Err() != nil:
+			return reply, err
+		case isThrottle(err):
+			failing = time.Now()
+		case late:
+			err = fmt.Errorf("no answer in %s: %w", p.try, err)
+		case codeOf(err) != "InternalFailureException" && retry.IsErrorRetryables(retry.DefaultRetryables).IsErrorRetryable(err) != aws.TrueTernary:
+			return reply, err
+		}
+		if time.Since(failing) > p.faults {
+			return reply, err
+		}
+		if time.Since(warned) > warnEvery {
+			warn(fmt.Sprintf("%s: still trying: %v", what, err))
+			warned = time.Now()
+		}
+		if err := sleep(ctx, pause+rand.N(pause/2)); err != nil {
+			return reply, err
+		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// codeOf returns the service's name for an error, or "".
+func codeOf(err error) string {
+	if refusal, ok := errors.AsType[smithy.APIError](err); ok {
+		return refusal.ErrorCode()
+	}
+	return ""
+}
+
+func isThrottle(err error) bool {
+	_, listed := retry.DefaultThrottleErrorCodes[codeOf(err)]
+	return listed || codeOf(err) == "KMSThrottlingException"
+}
+
+const (
+	notFound         = "ResourceNotFoundException"
+	checkCredentials = "check the credentials in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, AWS_PROFILE or the host's role"
+)
+
+// explain adds the way out to a call's error, and marks it if a restart cannot help.
+func explain(what string, err error) error {
+	switch code := codeOf(err); {
+	case code == "UnrecognizedClientException", code == "InvalidSignatureException", code == "InvalidClientTokenId",
+		code == "IncompleteSignatureException", code == "MissingAuthenticationTokenException":
+		return refuse("%s: %w; %s", what, err, checkCredentials)
+	case code == "AccessDeniedException":
+		return refuse("%s: %w; the job needs kinesis:DescribeStreamSummary, ListShards, GetShardIterator and GetRecords", what, err)
+	case strings.HasPrefix(code, "KMS"):
+		return refuse("%s: %w; the stream's key must be enabled, and the job needs kms:Decrypt on it", what, err)
+	case code == "InvalidArgumentException", code == "ValidationException":
+		return refuse("%s: %w", what, err)
+	case code == "ExpiredTokenException":
+		return fmt.Errorf("%s: %w; %s", what, err, checkCredentials)
+	case code == "":
+		return fmt.Errorf("%s: %w; check the network, AWS_REGION and AWS_ENDPOINT_URL", what, err)
+	}
+	return fmt.Errorf("%s: %w", what, err)
+}
+
+// timeOf returns the time of a reply by the service's clock, rounded down to the second.
+func timeOf(reply middleware.Metadata) jobs.Time {
+	t, dated := awsmiddleware.GetServerTime(reply)
+	if !dated {
+		t = time.Now()
+	}
+	return jobs.TimeOf(t.Truncate(time.Second))
+}

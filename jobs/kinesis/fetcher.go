@@ -1,0 +1,185 @@
+package kinesis
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	sdk "github.com/aws/aws-sdk-go-v2/service/kinesis"
+	"github.com/aws/aws-sdk-go-v2/service/kinesis/types"
+
+	"github.com/weir-io/weir/jobs"
+)
+
+const (
+	// tipPause leaves most of a shard's calls to others once the job has caught up.
+	tipPause     = 500 * time.Millisecond
+	replyRecords = 10_000
+	// leastRetention is what every stream retains.
+	leastRetention = 24 * time.Hour
+)
+
+// reply is the unread records of one GetRecords, and what holds once they are read.
+type reply struct {
+	shard   *shard
+	records []Record
+	owed    jobs.Time
+	// caughtUp says that the shard is open and has no more just now.
+	caughtUp   bool
+	ended, cut bool
+}
+
+// fetcher polls one shard, ahead of its reader.
+type fetcher struct {
+	*link
+	shard    *shard // for the replies; its fields are the reader's
+	id       string
+	at       Position // after the last reply
+	iterator *string
+	// expecting says that the iterator is at the last record read, which should thus come again.
+	expecting bool
+}
+
+func (f *fetcher) run() error {
+	for {
+		r, err := f.fetch()
+		if err != nil {
+			return err
+		}
+		r.shard, r.owed = f.shard, f.at.Owed
+		if f.replies <- r; r.ended || r.cut {
+			return nil
+		}
+		pause := callPause
+		if r.caughtUp && f.follow {
+			pause = tipPause
+		}
+		if err := sleep(f.ctx, pause); err != nil {
+			return err
+		}
+	}
+}
+
+// fetch returns the next reply, having taken room for it.
+func (f *fetcher) fetch() (reply, error) {
+	for {
+		out, err := f.request()
+		switch code := codeOf(err); {
+		case err == nil:
+			return f.take(out)
+		case code == "ExpiredIteratorException":
+			f.iterator = nil
+			if err := sleep(f.ctx, callPause); err != nil {
+				return reply{}, err
+			}
+			continue
+		case code == notFound, code == "InvalidArgumentException":
+			v, err := f.look(0) // which knows if the stream is gone, or is another
+			if err != nil {
+				return reply{}, err
+			}
+			if v.hasExpired(f.id, f.at) || !v.has(f.id) && code == notFound && len(v.children[f.id]) > 0 {
+				return f.expire(v)
+			}
+		}
+		return reply{}, explain(nameOf(f.id), err)
+	}
+}
+
+// expire ends a shard that is no more. That loses nothing if it closed before all that the job is owed.
+func (f *fetcher) expire(v *view) (reply, error) {
+	if err := f.checkRetained(f.id, &f.at, v); err != nil {
+		return reply{}, err
+	}
+	return reply{ended: true}, f.room.Acquire(f.ctx, 1)
+}
+
+func (f *fetcher) request() (*sdk.GetRecordsOutput, error) {
+	client := f.first.client
+	if f.iterator == nil {
+		place := f.place()
+		out, err := call(f.ctx, running, nameOf(f.id), func(ctx context.Context) (*sdk.GetShardIteratorOutput, error) {
+			return client.GetShardIterator(ctx, place)
+		})
+		if err != nil {
+			return nil, err
+		}
+		f.iterator, f.expecting = out.ShardIterator, place.StartingSequenceNumber != nil
+	}
+	queued := running
+	queued.room = f.room
+	return call(f.ctx, queued, nameOf(f.id), func(ctx context.Context) (*sdk.GetRecordsOutput, error) {
+		return client.GetRecords(ctx, &sdk.GetRecordsInput{ShardIterator: f.iterator, Limit: aws.Int32(replyRecords)})
+	})
+}
+
+// place says where a new iterator goes. It is at the last record and not after
+// it, for the rest of an aggregate, and as proof that nothing later was trimmed.
+func (f *fetcher) place() *sdk.GetShardIteratorInput {
+	place := &sdk.GetShardIteratorInput{StreamName: &f.stream.name, ShardId: aws.String(path.Base(f.id)), ShardIteratorType: types.ShardIteratorTypeTrimHorizon}
+	switch horizon := f.latest.Load().horizon(); {
+	case f.at.Sequence != "" && f.at.Arrival > horizon: // a trimmed number may be refused, or lead nowhere
+		place.ShardIteratorType, place.StartingSequenceNumber = types.ShardIteratorTypeAtSequenceNumber, aws.String(f.at.Sequence)
+	case f.at.Sequence == "" && f.at.From != 0:
+		place.ShardIteratorType, place.Timestamp = types.ShardIteratorTypeAtTimestamp, aws.Time(f.at.From.UTC())
+	}
+	return place
+}
+
+// take moves the position over a reply.
+func (f *fetcher) take(out *sdk.GetRecordsOutput) (reply, error) {
+	v := *f.latest.Load()
+	v.now = timeOf(out.ResultMetadata)
+	behind, open := time.Duration(aws.ToInt64(out.MillisBehindLatest))*time.Millisecond, v.isOpen(f.id)
+	f.iterator = out.NextShardIterator
+	r := reply{ended: f.iterator == nil}
+	r.caughtUp = open && !r.ended && out.MillisBehindLatest != nil && behind == 0 && len(out.Records) < replyRecords
+	if err := f.checkRetained(f.id, &f.at, &v); err != nil {
+		return r, err
+	}
+	if err := f.checkExpected(out.Records, r.ended || r.caughtUp, v.now); err != nil {
+		return r, err
+	}
+	for _, record := range f.recordsOf(out) {
+		if f.at.covers(record) {
+			continue
+		}
+		if !f.follow && record.Time > f.at.Until {
+			r.ended, r.cut = false, true
+			return r, nil
+		}
+		f.at.pass(record)
+		r.records = append(r.records, record)
+	}
+	// An empty reply is no end, but it does say how far the iterator has come.
+	if len(out.Records) == 0 && !r.ended && !f.expecting && (r.caughtUp || behind > 0) {
+		f.at.Owed = max(f.at.Owed, v.now.Add(-behind))
+		r.cut = !f.follow && open && (r.caughtUp || f.at.Owed > f.at.Until)
+	}
+	return r, nil
+}
+
+// checkExpected finds the trimming that a retention raised since then would hide.
+func (f *fetcher) checkExpected(records []types.Record, last bool, now jobs.Time) error {
+	if !f.expecting || len(records) == 0 && !last {
+		return nil
+	}
+	f.expecting = false
+	if len(records) > 0 && aws.ToString(records[0].SequenceNumber) == f.at.Sequence || f.at.Owed >= now.Add(-leastRetention) {
+		return nil
+	}
+	return f.trimmed(f.id, f.at, fmt.Sprintf("the last record read, %s, is gone", f.at.Sequence))
+}
+
+func (f *fetcher) recordsOf(out *sdk.GetRecordsOutput) []Record {
+	records, shard := make([]Record, 0, len(out.Records)), path.Base(f.id)
+	for _, r := range out.Records {
+		records = unpack(records, Record{
+			Key: aws.ToString(r.PartitionKey), Data: r.Data, Time: jobs.TimeOf(aws.ToTime(r.ApproximateArrivalTimestamp)),
+			Shard: shard, Sequence: aws.ToString(r.SequenceNumber),
+		})
+	}
+	return records
+}

@@ -1,0 +1,107 @@
+// Package kinesis reads records from Amazon Kinesis Data Streams.
+//
+// Each shard is a split, and snapshots hold its sequence number. A shard is read
+// only once a checkpoint holds the end of its parents, so a key's records keep
+// their order through splits and merges. Credentials, region and endpoint come
+// from the AWS SDK's usual settings. The manual page is docs/kinesis.md.
+package kinesis
+
+import (
+	"fmt"
+	"os"
+	"reflect"
+	"sync"
+
+	"github.com/weir-io/weir/internal/format"
+	"github.com/weir-io/weir/jobs"
+)
+
+// Read returns a source of the records of the stream with the given name. Raw and
+// FromJSON can serve as decode, which subtasks call concurrently. A record for
+// which it returns an error is malformed: see jobs.Rejects.
+func Read[T any](stream string, decode func(Record) (T, error), options ...ReadOption) jobs.Source[T, Position] {
+	return newSource(stream, decode, options)
+}
+
+// Raw has Read pass records as they are.
+func Raw(r Record) (Record, error) { return r, nil }
+
+// decoders holds a pool of JSON decoders for each type.
+var decoders sync.Map
+
+// FromJSON decodes a record's data, which is one JSON value, by the rules of files.Read.
+func FromJSON[T any](r Record) (value T, err error) {
+	entry, known := decoders.Load(reflect.TypeFor[T]())
+	if !known {
+		entry, _ = decoders.LoadOrStore(reflect.TypeFor[T](), new(sync.Pool))
+	}
+	pool := entry.(*sync.Pool)
+	decoder, _ := pool.Get().(*format.Decoder[T])
+	if decoder == nil {
+		if decoder, err = format.NewDecoder[T](); err != nil {
+			return value, unfitType{err}
+		}
+	}
+	err = decoder.JSON(r.Data, &value)
+	pool.Put(decoder)
+	return value, err
+}
+
+// unfitType fails the job, since no record could ever be decoded.
+type unfitType struct{ error }
+
+// Record is what a producer put. An aggregate of the Kinesis Producer Library
+// gives one Record for each that it holds.
+type Record struct {
+	// Key is the partition key.
+	Key  string
+	Data []byte
+	// Time is roughly when Kinesis received the record.
+	Time jobs.Time
+	// Shard and Sequence say where the record is.
+	Shard, Sequence string
+	// Part is its place in an aggregate, from 0.
+	Part int
+}
+
+// ReadOption changes how a source reads.
+type ReadOption func(*settings)
+
+type settings struct {
+	follow, skipTrimmed bool
+	start               Start
+}
+
+// Follow keeps a source reading as records and shards appear, so that it never
+// ends. Without it, the source ends with what had arrived when the job started.
+func Follow(on bool) ReadOption { return func(s *settings) { s.follow = on } }
+
+// StartAt says where to begin a stream that the job has not read before.
+func StartAt(start Start) ReadOption { return func(s *settings) { s.start = start } }
+
+// Start is a place to begin a stream. The zero value is Earliest().
+type Start struct {
+	latest bool
+	from   jobs.Time
+}
+
+// Earliest is the oldest record that the stream retains.
+func Earliest() Start { return Start{} }
+
+// Latest is the second in which the job starts, by the service's clock.
+func Latest() Start { return Start{latest: true} }
+
+// Timestamp is each shard's first record that arrived at t or later. It must not be in the future.
+func Timestamp(t jobs.Time) Start { return Start{from: t} }
+
+// SkipTrimmed has a source log a warning and go on when the stream's retention
+// may have removed records before they were read. Otherwise that fails the job.
+func SkipTrimmed(on bool) ReadOption { return func(s *settings) { s.skipTrimmed = on } }
+
+// refuse makes an error that a restart cannot cure.
+func refuse(format string, args ...any) error {
+	return jobs.Permanent(fmt.Errorf(format, args...))
+}
+
+// warn writes to the job's log.
+func warn(text string) { fmt.Fprintln(os.Stderr, "warning:", text) }

@@ -1,0 +1,166 @@
+package kinesis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/weir-io/weir/jobs"
+)
+
+// lateArrival is how long after a job's start its input ends, if it does not follow. The
+// service's clock is known only to the second, and stamps records only roughly.
+const lateArrival = 2 * time.Second
+
+// reader gives the replies of one subtask's shards in the order that they came. It never waits in Read.
+type reader[T any] struct {
+	*link
+	decode func(Record) (T, error)
+	saved  atomic.Pointer[map[string]Position] // in the last checkpoint; nil before the first
+
+	shards []*shard // that have not had their last batch
+	due    []*shard // that need a batch
+	looked time.Time
+	inHand reply
+}
+
+var _ jobs.CheckpointListener[Position] = (*reader[Record])(nil)
+
+func newReader[T any](l *link, decode func(Record) (T, error)) *reader[T] {
+	r := &reader[T]{link: l, decode: decode}
+	r.saved.Store(new(map[string]Position))
+	return r
+}
+
+func (r *reader[T]) Checkpointed(_ context.Context, positions map[string]Position) error {
+	r.saved.Store(&positions)
+	return nil
+}
+
+func (r *reader[T]) Add(_ context.Context, split jobs.Split[Position]) (err error) {
+	v, s := r.latest.Load(), &shard{id: split.ID, position: split.Position, sent: split.Position, askedAt: time.Now()}
+	p := &s.position
+	if !split.Restored {
+		if v, err = r.find(s.id); err != nil {
+			return err
+		}
+		if *p = v.earliest(); len(v.parents(s.id)) > 0 {
+			p.Owed = max(v.created, v.horizon())
+		}
+	}
+	if p.Created != v.created {
+		return r.remade(nameOf(s.id), p.Created, v)
+	}
+	// A shard that has yet to begin has lost nothing unless its parents say so.
+	if unread := !p.Ended || !v.has(s.id) && !p.Succeeded; unread && (p.Sequence != "" || len(v.parents(s.id)) == 0) {
+		p.Ended = p.Ended || v.hasExpired(s.id, *p)
+		if err := r.checkRetained(s.id, p, v); err != nil {
+			return err
+		}
+	}
+	p.Joining, s.appeared = !split.Restored && !r.first.has(s.id), v.now.Add(time.Second)
+	if r.follow {
+		p.Job, p.Until, p.Cut = "", 0, false
+	} else if p.Job != r.task.JobID {
+		p.Job, p.Until, p.Cut = r.task.JobID, r.first.now.Add(lateArrival), false
+	}
+	if p.Ended || p.Cut {
+		s.phase = closing
+	}
+	s.wantsSave = *p != split.Position
+	r.shards = append(r.shards, s)
+	return nil
+}
+
+// find returns a view with a shard that the job has no position in.
+func (r *reader[T]) find(id string) (v *view, err error) {
+	if v = r.latest.Load(); !v.has(id) {
+		if v, err = r.look(listEvery); err == nil && !v.has(id) {
+			v, err = r.look(0)
+		}
+	}
+	if err == nil && !v.has(id) {
+		return nil, fmt.Errorf("%s was listed, and now is not", nameOf(id))
+	}
+	return v, err
+}
+
+func (r *reader[T]) Read(_ context.Context, b *jobs.Batch[T, Position]) error {
+	s := r.nextDue()
+	if s == nil {
+		s = r.readReplies(b)
+	}
+	switch {
+	case r.ctx.Err() != nil:
+		return context.Cause(r.ctx)
+	case s == nil && len(r.shards) == 0:
+		return io.EOF
+	case s == nil:
+		return nil
+	}
+	b.Split, b.Position, b.Finished, b.Checkpoint = s.id, s.position, s.phase == finished, s.wantsSave
+	b.Backlog = len(r.replies) > 0 || r.inHand.shard != nil && r.inHand.shard != s
+	if s.sent, s.sentAt = s.position, time.Now(); s.wantsSave {
+		s.wantsSave, s.askedAt = false, time.Now()
+	}
+	return nil
+}
+
+// nextDue returns a shard that needs a batch with no records, if there is one.
+func (r *reader[T]) nextDue() *shard {
+	// Not so often that, with many shards, these batches would crowd out records.
+	if len(r.due) == 0 && time.Since(r.looked) > pulse/10 {
+		saved := *r.saved.Load()
+		r.shards = slices.DeleteFunc(r.shards, func(s *shard) bool {
+			if r.advance(s, saved); s.hasNews() {
+				r.due = append(r.due, s)
+			}
+			return s.phase == finished
+		})
+		r.looked = time.Now()
+	}
+	if len(r.due) == 0 {
+		return nil
+	}
+	s := r.due[0]
+	r.due, r.looked = r.due[1:], time.Now()
+	return s
+}
+
+// readReplies fills b from the first reply that has records, and returns its shard.
+func (r *reader[T]) readReplies(b *jobs.Batch[T, Position]) *shard {
+	for r.inHand.shard != nil || len(r.replies) > 0 {
+		if r.inHand.shard == nil {
+			r.inHand = <-r.replies
+		}
+		s, n := r.inHand.shard, min(b.Limit, len(r.inHand.records))
+		for _, record := range r.inHand.records[:n] {
+			r.append(b, s.id, record)
+			s.position.pass(record)
+		}
+		if r.inHand.records, s.caughtUp = r.inHand.records[n:], false; len(r.inHand.records) == 0 {
+			s.settle(r.inHand)
+			r.inHand = reply{}
+			r.room.Release(1)
+		}
+		if n > 0 {
+			return s
+		}
+	}
+	return nil
+}
+
+func (r *reader[T]) append(b *jobs.Batch[T, Position], split string, record Record) {
+	value, err := r.decode(record)
+	if unfit, ok := errors.AsType[unfitType](err); ok {
+		r.fail(jobs.Permanent(unfit))
+	} else if err != nil {
+		b.Rejected = append(b.Rejected, jobs.Rejected{Position: split + ": record " + record.id(), ID: record.id(), Bytes: record.Data, Cause: err.Error()})
+	} else {
+		b.Records, b.Offsets = append(b.Records, value), append(b.Offsets, record.offset())
+	}
+}

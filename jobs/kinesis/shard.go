@@ -1,0 +1,130 @@
+package kinesis
+
+import (
+	"time"
+
+	"github.com/weir-io/weir/jobs"
+)
+
+const (
+	// pulse is how often a shard that has more to come shows that it is not idle.
+	pulse = 100 * time.Millisecond
+	// askAgain is how long a shard waits for the checkpoint that it asked for.
+	askAgain = 2 * time.Second
+	// A quiet shard saves how far it has come only once in so long, since that makes it active again.
+	quietProgress = time.Hour
+)
+
+// phase is where a shard is in its life. Readers learn of each other's shards
+// only from checkpoints, so they may be in different processes.
+type phase int
+
+const (
+	// waiting lasts until a checkpoint holds the end of each parent. Every record
+	// of those has then passed every operator, so none can follow one of this shard.
+	waiting phase = iota
+	reading
+	// closing lasts until a checkpoint holds the shard's end, and shows that its
+	// children hold the watermark. Until then it holds the watermark for them.
+	closing
+	finished
+)
+
+// shard is a reader's account of one split.
+type shard struct {
+	id       string
+	position Position
+	phase    phase
+	appeared jobs.Time // if it is joining
+	caughtUp bool
+
+	sent      Position // in its last batch
+	sentAt    time.Time
+	wantsSave bool // another shard waits for a checkpoint of its position
+	askedAt   time.Time
+}
+
+// advance moves a shard on, as far as the last checkpoint allows.
+func (l *link) advance(s *shard, saved map[string]Position) {
+	v, p := l.latest.Load(), &s.position
+	if s.phase == waiting && s.inherit(v, saved) {
+		if s.phase = closing; !p.Cut {
+			s.phase = reading
+			l.start((&fetcher{link: l, shard: s, id: s.id, at: *p}).run)
+		}
+	}
+	own, known := saved[s.id]
+	unsaved := !known || own.Joining && !p.Joining
+	if s.phase == closing {
+		succeeded := p.Ended && (p.Succeeded || !v.has(s.id) || v.hasAllChildren(s.id) && holdWatermark(v.children[s.id], saved))
+		if succeeded || !l.follow { // then every shard has held the watermark from the start
+			s.join()
+		}
+		endSaved := own.Ended || p.Cut && own.Cut && own.Job == p.Job
+		unsaved = len(v.children[s.id]) > 0 && !endSaved || own.Joining && !p.Joining
+		if !unsaved && (succeeded || !l.follow) {
+			s.phase, p.Succeeded = finished, succeeded
+		}
+	}
+	s.wantsSave = s.wantsSave || unsaved && time.Since(s.askedAt) > askAgain
+}
+
+// inherit takes over what a checkpoint says of a shard's parents, and reports whether they are done with.
+func (s *shard) inherit(v *view, saved map[string]Position) bool {
+	p := &s.position
+	for _, id := range v.shards[s.id].parents {
+		parent, known := saved[id]
+		if id == "" || saved != nil && !known && !v.has(id) { // it expired before the job began
+			continue
+		}
+		if p.Job != "" && parent.Job == p.Job {
+			p.Until, p.Cut = min(p.Until, parent.Until), p.Cut || parent.Cut
+		}
+		if !parent.Ended && !p.Cut {
+			return false
+		}
+		if v.has(id) && parent.Ended {
+			p.Owed = max(p.Owed, parent.Owed)
+		}
+	}
+	return true
+}
+
+func holdWatermark(shards []string, saved map[string]Position) bool {
+	for _, id := range shards {
+		if p, known := saved[id]; !known || p.Joining {
+			return false
+		}
+	}
+	return true
+}
+
+// join lets a shard's parents go. A shard that appears while the job runs may
+// find its subtask's watermark already past its first records, so they stay until it has read those.
+func (s *shard) join() {
+	s.wantsSave = s.wantsSave || s.position.Joining
+	s.position.Joining = false
+}
+
+// settle records what holds after a reply's records.
+func (s *shard) settle(r reply) {
+	p := &s.position
+	p.Owed, p.Ended, p.Cut, s.caughtUp = r.owed, r.ended, r.cut, r.caughtUp
+	if r.ended || r.cut {
+		s.phase, s.caughtUp, s.askedAt = closing, false, time.Time{}
+	} else if r.caughtUp || p.Owed > s.appeared {
+		s.join()
+	}
+}
+
+// hasNews reports whether a shard needs a batch though it has no records.
+func (s *shard) hasNews() bool {
+	if s.wantsSave || s.phase == finished {
+		return true
+	}
+	if s.caughtUp {
+		period := jobs.Time(quietProgress.Milliseconds())
+		return s.position.Owed/period != s.sent.Owed/period
+	}
+	return time.Since(s.sentAt) > pulse
+}

@@ -1,0 +1,199 @@
+package kinesis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math/big"
+	"regexp"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	sdk "github.com/aws/aws-sdk-go-v2/service/kinesis"
+	"github.com/aws/aws-sdk-go-v2/service/kinesis/types"
+
+	"github.com/weir-io/weir/jobs"
+)
+
+const (
+	listEvery = time.Second
+	// A whole account may describe streams only 20 times a second.
+	describeEvery = 30 * time.Second
+)
+
+var streamName = regexp.MustCompile(`^[a-zA-Z0-9_.-]{1,128}$`)
+
+// stream asks the service about one stream, for all of a process's subtasks. It is only a cache.
+type stream struct {
+	name string
+
+	mu     sync.Mutex
+	client *sdk.Client
+	last   *view
+}
+
+// view is what a stream was like at some moment. It never changes.
+type view struct {
+	client            *sdk.Client
+	listed, described time.Time
+	now               jobs.Time // by the service's clock
+	created           jobs.Time
+	retention         time.Duration
+	shards            map[string]shardInfo // by split id, as are the next
+	children          map[string][]string
+}
+
+type shardInfo struct {
+	parents           [2]string
+	lowKey, highKey   string
+	firstSeq, lastSeq string
+}
+
+func (s *stream) String() string { return fmt.Sprintf("Kinesis stream %q", s.name) }
+
+// look returns a view that is no older than age.
+func (s *stream) look(ctx context.Context, age time.Duration) (_ *view, err error) {
+	since := time.Now().Add(-age)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	p, v := running, view{}
+	if s.last == nil {
+		if err := s.connect(ctx); err != nil {
+			return nil, err
+		}
+		p, v.client = starting, s.client
+	} else if v = *s.last; v.listed.After(since) {
+		return s.last, nil
+	}
+	before := v.shards
+	err = s.list(ctx, p, &v)
+	if err == nil && (time.Since(v.described) > describeEvery || !maps.Equal(before, v.shards)) {
+		err = s.describe(ctx, p, &v)
+	}
+	switch {
+	case codeOf(err) == notFound:
+		return nil, refuse("%s does not exist in region %s; check its name, AWS_REGION and the account", s, s.client.Options().Region)
+	case err != nil:
+		return nil, explain(s.String(), err)
+	case len(v.shards) == 0:
+		return nil, fmt.Errorf("%s has no shards yet; wait until it is active", s)
+	}
+	s.last = &v
+	return s.last, nil
+}
+
+func (s *stream) connect(ctx context.Context) (err error) {
+	if !streamName.MatchString(s.name) {
+		return refuse("%q is not the name of a Kinesis stream; give the name alone: 1 to 128 letters, digits, '_', '.' and '-'", s.name)
+	}
+	if s.client, err = newClient(ctx); err != nil {
+		return fmt.Errorf("%s: %w", s, err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, starting.try)
+	defer cancel()
+	if _, err := s.client.Options().Credentials.Retrieve(ctx); err != nil {
+		return fmt.Errorf("%s: no AWS credentials were found: %w; %s", s, err, checkCredentials)
+	}
+	return nil
+}
+
+func (s *stream) list(ctx context.Context, p patience, v *view) error {
+	v.listed, v.shards, v.children = time.Now(), map[string]shardInfo{}, map[string][]string{}
+	for request := (sdk.ListShardsInput{StreamName: &s.name}); ; {
+		page, err := call(ctx, p, s.String(), func(ctx context.Context) (*sdk.ListShardsOutput, error) { return v.client.ListShards(ctx, &request) })
+		if err != nil {
+			return err
+		}
+		for _, shard := range page.Shards {
+			v.add(s.name+"/", shard)
+		}
+		if v.now = timeOf(page.ResultMetadata); page.NextToken == nil {
+			return nil
+		}
+		request = sdk.ListShardsInput{NextToken: page.NextToken} // a token must come without the name
+	}
+}
+
+func (v *view) add(prefix string, shard types.Shard) {
+	id, info := prefix+aws.ToString(shard.ShardId), shardInfo{}
+	if keys := shard.HashKeyRange; keys != nil {
+		info.lowKey, info.highKey = aws.ToString(keys.StartingHashKey), aws.ToString(keys.EndingHashKey)
+	}
+	if numbers := shard.SequenceNumberRange; numbers != nil {
+		info.firstSeq, info.lastSeq = aws.ToString(numbers.StartingSequenceNumber), aws.ToString(numbers.EndingSequenceNumber)
+	}
+	for i, parent := range []*string{shard.ParentShardId, shard.AdjacentParentShardId} {
+		if parent != nil {
+			info.parents[i] = prefix + *parent
+			v.children[info.parents[i]] = append(v.children[info.parents[i]], id)
+		}
+	}
+	v.shards[id] = info
+}
+
+func (s *stream) describe(ctx context.Context, p patience, v *view) error {
+	reply, err := call(ctx, p, s.String(), func(ctx context.Context) (*sdk.DescribeStreamSummaryOutput, error) {
+		return v.client.DescribeStreamSummary(ctx, &sdk.DescribeStreamSummaryInput{StreamName: &s.name})
+	})
+	if err != nil {
+		return err
+	}
+	summary := reply.StreamDescriptionSummary
+	if summary == nil || summary.StreamCreationTimestamp == nil || summary.RetentionPeriodHours == nil {
+		return errors.New("the endpoint does not describe the stream as Kinesis does")
+	}
+	v.described, v.created = time.Now(), jobs.TimeOf(*summary.StreamCreationTimestamp)
+	v.retention = time.Duration(*summary.RetentionPeriodHours) * time.Hour
+	return nil
+}
+
+func (v *view) has(id string) bool {
+	_, listed := v.shards[id]
+	return listed
+}
+
+func (v *view) isOpen(id string) bool {
+	return v.shards[id].lastSeq == "" && len(v.children[id]) == 0
+}
+
+// hasExpired tells a shard that is gone for good from one that a listing has merely left out.
+func (v *view) hasExpired(id string, p Position) bool {
+	return !v.has(id) && p.Owed < v.horizon()
+}
+
+// parents returns those of a shard that have not expired.
+func (v *view) parents(id string) []string {
+	named := v.shards[id].parents
+	return slices.DeleteFunc(named[:], func(parent string) bool { return !v.has(parent) })
+}
+
+// hasAllChildren reports whether a shard's children cover its hash keys. A
+// listing taken during a split may show neither child, or only one.
+func (v *view) hasAllChildren(id string) bool {
+	var low, high bool
+	for _, child := range v.children[id] {
+		low = low || hashKey(v.shards[child].lowKey).Cmp(hashKey(v.shards[id].lowKey)) <= 0
+		high = high || hashKey(v.shards[child].highKey).Cmp(hashKey(v.shards[id].highKey)) >= 0
+	}
+	return low && high
+}
+
+func hashKey(decimal string) *big.Int {
+	if key, ok := new(big.Int).SetString(decimal, 10); ok {
+		return key
+	}
+	return new(big.Int)
+}
+
+// horizon is when the oldest record that the stream retains may have arrived.
+func (v *view) horizon() jobs.Time { return v.now.Add(-v.retention) }
+
+// earliest is the position of a job that starts with a shard's oldest record.
+// It is not owed those that are about to expire, which it may not reach in time.
+func (v *view) earliest() Position {
+	const grace = 5 * time.Minute
+	return Position{Created: v.created, Owed: max(v.created, v.horizon().Add(grace))}
+}
