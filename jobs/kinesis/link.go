@@ -87,7 +87,7 @@ func (l *link) trimmed(id string, p Position, why string) error {
 		warn(gap + "; going on with what remains")
 		return nil
 	}
-	return refuse("%s; to go on with what remains, restore with kinesis.SkipTrimmed (--skip-trimmed in a built-in job)", gap)
+	return refuse("%s; to go on with what remains, restore with kinesis.SkipTrimmed (--kinesis-skip-trimmed in a built-in job)", gap)
 }
 
 // checkRetained is trimmed, if the stream no longer retains all that the job is owed. Then it is owed less.

@@ -4,6 +4,7 @@ package ends
 import (
 	"github.com/weir-io/weir/jobs"
 	"github.com/weir-io/weir/jobs/files"
+	"github.com/weir-io/weir/jobs/kinesis"
 )
 
 // Ends is where a job reads and writes.
@@ -12,32 +13,43 @@ type Ends struct {
 	input, output string
 	follow, skip  bool
 	rate          int
+	kinesis       kinesisFlags
 }
 
 // Parse adds the flags to those that the job has defined, and parses them all.
 func Parse(j *jobs.Job, required ...string) *Ends {
 	e := &Ends{job: j}
-	j.Flags.StringVar(&e.input, "input", "", "read this `file or folder`")
+	j.Flags.StringVar(&e.input, "input", "", "read this `file or folder`, or kinesis://STREAM")
 	j.Flags.StringVar(&e.output, "output", "-", "write to this `folder`, or - for stdout")
 	j.Flags.BoolVar(&e.follow, "follow", false, "keep reading as files grow and appear")
 	j.Flags.BoolVar(&e.skip, "skip-malformed", false, "skip and count malformed records, instead of failing")
 	j.Flags.IntVar(&e.rate, "rate", 0, "read at most `N` records a second")
+	e.kinesis.define(j.Flags)
 	j.Parse(append(required, "input")...)
 	return e
 }
 
 // Records reads the input as JSON Lines or CSV.
 func Records[T any](e *Ends, uid string) jobs.Stream[T] {
+	if isKinesis(e.input) {
+		return jobs.From(e.job, uid, kinesisSource(e, e.input, e.kinesis.start, kinesis.FromJSON[T]), e.options()...)
+	}
 	return jobs.From(e.job, uid, files.Read[T](e.input, files.Follow(e.follow)), e.options()...)
 }
 
 // RecordsAt reads a further input. It is followed like the first, but not slowed, and nothing in it is skipped.
 func RecordsAt[T any](e *Ends, uid, path string) jobs.Stream[T] {
+	if isKinesis(path) {
+		return jobs.From(e.job, uid, kinesisSource(e, path, kinesis.Earliest(), kinesis.FromJSON[T]))
+	}
 	return jobs.From(e.job, uid, files.Read[T](path, files.Follow(e.follow)))
 }
 
 // Lines reads the input as text.
 func Lines(e *Ends, uid string) jobs.Stream[string] {
+	if isKinesis(e.input) {
+		return jobs.From(e.job, uid, kinesisSource(e, e.input, e.kinesis.start, kinesisText), e.options()...)
+	}
 	return jobs.From(e.job, uid, files.Lines(e.input, files.Follow(e.follow)), e.options()...)
 }
 
