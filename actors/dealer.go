@@ -12,7 +12,11 @@ import (
 	"github.com/weir-io/weir/internal/operator"
 )
 
-const discoverPause = 200 * time.Millisecond
+const (
+	discoverPause = 200 * time.Millisecond
+	// A listing may have been long only because it waited out a fault.
+	longestDiscoverPause = 10 * time.Second
+)
 
 // dealer gives each split of one source to one of its subtasks, in turn. A split
 // that no checkpoint has heard of is simply found again after a restore.
@@ -93,7 +97,7 @@ func (d *dealer) begin(ctx context.Context, splits map[string]operator.Item, kno
 func (d *dealer) watch(ctx context.Context) error {
 	for took := time.Duration(0); d.more; {
 		select {
-		case <-time.After(max(discoverPause, 20*took)): // a long listing is repeated less often
+		case <-time.After(min(max(discoverPause, 20*took), longestDiscoverPause)): // a long listing is repeated less often
 		case <-ctx.Done():
 			return nil
 		}
