@@ -9,7 +9,6 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -29,10 +28,7 @@ server.keepAliveTimeout = 0
 server.listen(0, '127.0.0.1', () => console.log(server.address().port))
 process.stdin.on('end', () => process.exit()).resume()`
 
-var (
-	errMissing = errors.New("kinesalite is not installed; install Node.js and run '.ci/run kinesalite'")
-	lifeline   io.Closer // kept from the collector, which would close it
-)
+var errMissing = errors.New("kinesalite is not installed; install Node.js and run '.ci/run kinesalite'")
 
 // kinesalite starts the server, and returns its URL.
 var kinesalite = sync.OnceValues(func() (string, error) {
@@ -45,7 +41,7 @@ var kinesalite = sync.OnceValues(func() (string, error) {
 	if _, err := os.Stat(folder); err != nil || cmd.Err != nil {
 		return "", errMissing
 	}
-	if lifeline, err = cmd.StdinPipe(); err != nil {
+	if _, err := cmd.StdinPipe(); err != nil {
 		return "", err
 	}
 	output, err := cmd.StdoutPipe()
@@ -59,6 +55,7 @@ var kinesalite = sync.OnceValues(func() (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("kinesalite did not start: %w", err)
 	}
+	go func() { _ = cmd.Wait() }() // which keeps the server's input from the collector
 	return "http://127.0.0.1:" + strings.TrimSpace(port), nil
 })
 
