@@ -44,12 +44,16 @@ func From[T, P any](j *Job, uid string, source Source[T, P], options ...SourceOp
 	if topical, ok := source.(Topical[P]); ok {
 		state.Topics, splitter.topical = topical.Topics(), topical
 	}
+	var watermarks operator.Watermarks
+	if clocked, ok := source.(Clocked); ok {
+		watermarks.MaxAhead = j.millis("the limit on times ahead of the clock", clocked.MaxAhead(), true)
+	}
 	return outputOf[T](j.add(&graph.Node{
 		Identity: id, Role: graph.Source, Stateful: true, States: []operator.Stored{state},
 		Sides: []operator.Side{sideOfType[Rejected](operator.RejectedSide)},
 		Spec: &operator.Source[T, Rejected]{
 			Splitter: splitter, Output: codecFor[T](j, id, "records"), Pace: operator.Pace{PerSecond: o.rate},
-			Skip: o.skip, AsRejected: func(r operator.Rejected) Rejected { return Rejected(r) },
+			Watermarks: watermarks, Skip: o.skip, AsRejected: func(r operator.Rejected) Rejected { return Rejected(r) },
 			Open: func(env *operator.Env) (operator.Reader[T], error) {
 				reader, err := source.Open(env.Context, taskOf(env, uid))
 				return &encodingReader[T, P]{Reader: reader, positions: positions}, err

@@ -1,6 +1,9 @@
 package jobs
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // Source is an input of records of type T, divided into splits: files,
 // partitions, shards. Each split has a stable id and is read by one subtask at
@@ -26,6 +29,13 @@ type Topical[P any] interface {
 	// that the job has not read before. weir takes a checkpoint of the answer at
 	// once. A split that appears later in a topic is not asked about.
 	Begin(ctx context.Context, splits []string) (map[string]P, error)
+}
+
+// Clocked is a Source of records that are written as they happen, so that a time
+// far ahead of the clock is a mistake.
+type Clocked interface {
+	// MaxAhead is the default for Watermarks.MaxAhead.
+	MaxAhead() time.Duration
 }
 
 // Reader reads the splits of one subtask. Its methods are never called at the

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strconv"
@@ -90,7 +91,7 @@ type Watermarks struct {
 	Idle time.Duration
 	// MaxAhead, if set, rejects a record that is further ahead of the clock, as if
 	// it were malformed. Watermarks are saved, so one such record would otherwise
-	// make all that follow late for ever.
+	// make all that follow late for ever. A Clocked source has a default.
 	MaxAhead time.Duration
 }
 
@@ -106,7 +107,7 @@ func (s Stream[T]) WithEventTime(timeOf func(T) Time, w Watermarks) Stream[T] {
 	node.Timed, source.TimeOf = true, func(record T) int64 { return int64(timeOf(record)) }
 	source.Watermarks = operator.Watermarks{
 		Delay: j.millis("the watermark's delay", w.Delay, true), Idle: j.millis("the idle timeout", w.Idle, true),
-		MaxAhead: j.millis("the limit on times ahead of the clock", w.MaxAhead, true),
+		MaxAhead: cmp.Or(j.millis("the limit on times ahead of the clock", w.MaxAhead, true), source.MaxAhead),
 	}
 	return s
 }
