@@ -1,0 +1,109 @@
+package kafka
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weir-io/weir/jobs"
+)
+
+const (
+	dialTimeout    = 4 * time.Second
+	requestTimeout = 8 * time.Second
+
+	// How long a fault that may pass is put up with: while an attempt starts, when it
+	// is likely a mistake, and in a running sink, before the job restarts.
+	startPatience = 2 * time.Second
+	sinkPatience  = 2 * time.Minute
+	// busyPatience is for a broker that answers, and asks to be tried again.
+	busyPatience = 8 * time.Second
+)
+
+func backoff(failures int) time.Duration {
+	return min(25*time.Millisecond<<min(failures, 6), time.Second)
+}
+
+type client struct {
+	*kgo.Client
+	cluster Cluster
+}
+
+// insist repeats a step while it fails in a way that may pass, and explains its last error.
+func (c *client) insist(ctx context.Context, patience time.Duration, step func(context.Context) error) error {
+	for began, failures := time.Now(), 0; ; failures++ {
+		err := try(ctx, step)
+		if err == nil || ctx.Err() != nil {
+			return err
+		}
+		if isBusy(err) {
+			patience = max(patience, busyPatience)
+		} else if !isOutage(err) {
+			return c.explain(err)
+		}
+		if time.Since(began) > patience {
+			return c.explain(err)
+		}
+		select {
+		case <-time.After(backoff(failures)):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func try(ctx context.Context, step func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	return step(ctx)
+}
+
+func isBusy(err error) bool {
+	return kerr.IsRetriable(err) || errors.Is(err, kerr.ConcurrentTransactions)
+}
+
+func isOutage(err error) bool {
+	_, network := errors.AsType[net.Error](err)
+	return network || isHangUp(err) || kgo.IsRetryableBrokerErr(err)
+}
+
+func isHangUp(err error) bool {
+	return isAny(err, io.EOF, io.ErrUnexpectedEOF, syscall.ECONNRESET)
+}
+
+func isDenied(err error) bool {
+	return isAny(err, kerr.SaslAuthenticationFailed, kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState,
+		kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.TransactionalIDAuthorizationFailed, kerr.ClusterAuthorizationFailed)
+}
+
+func isAny(err error, targets ...error) bool {
+	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
+}
+
+// explain names the cluster in an error, and what to check.
+func (c *client) explain(err error) error {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	name := c.cluster.name()
+	switch {
+	case untrusted:
+		return refuse("%s: %w; give the file of the authority that signed the broker's certificate, and a host that it names", name, err)
+	case isDenied(err):
+		return jobs.Permanent(fmt.Errorf("%s refused access: %w; check the SASL mechanism, user and password, and what that user is allowed", name, err))
+	case isHangUp(err):
+		return fmt.Errorf("%s closed the connection: %w; check whether it wants TLS, and the SASL mechanism, user and password", name, err)
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("%s does not answer: %w; check the address, and those that its brokers advertise", name, err)
+	case isOutage(err):
+		return fmt.Errorf("%s cannot be reached: %w; check the address, and those that its brokers advertise", name, err)
+	}
+	return fmt.Errorf("%s: %w", name, err)
+}

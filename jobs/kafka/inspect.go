@@ -1,0 +1,148 @@
+package kafka
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// A silent partition may be empty, unreachable or gone, and the client's fetches do
+// not say which. So a reader inspects its partitions from time to time, beside Read.
+
+const (
+	inspectEvery = 2 * time.Second
+	// inspectSoon applies while the reader gets none of the records that it is owed.
+	inspectSoon = 300 * time.Millisecond
+	maxProbes   = 4
+	warnAfter   = 5 * time.Second
+)
+
+type inspector struct {
+	reading   bool // Read has been called
+	starved   bool // the last poll brought nothing
+	inspected time.Time
+	report    chan inspection // nil unless one is under way
+
+	absentSince time.Time
+	warned      bool
+}
+
+type inspection struct {
+	survey
+	err    error
+	asked  map[partitionID]bool
+	probes []probe
+}
+
+// probe is a stretch of offsets that holds no committed record.
+type probe struct {
+	id       partitionID
+	from, to int64
+	err      error
+}
+
+// inspect applies an inspection that has ended, or begins one that is due. No records are in hand.
+func (r *reader[T]) inspect(ctx context.Context) error {
+	select {
+	case found := <-r.report:
+		r.report, r.inspected = nil, time.Now()
+		return r.apply(ctx, found)
+	default:
+	}
+	since := time.Since(r.inspected)
+	if r.report != nil || since < inspectSoon || since < inspectEvery && (!r.starved || !r.isOwed()) {
+		return nil
+	}
+	found, report := inspection{asked: map[partitionID]bool{}}, make(chan inspection, 1)
+	for id, p := range r.partitions {
+		if p.consumed && !p.absent && p.owes() && p.at.Offset == p.surveyed && len(found.probes) < maxProbes {
+			found.probes = append(found.probes, probe{id: id, from: p.at.Offset})
+		}
+		found.asked[id], p.surveyed = true, p.at.Offset
+	}
+	r.report = report
+	go func() {
+		found.err = try(ctx, func(ctx context.Context) (err error) {
+			found.survey, err = r.client.survey(ctx, r.topics, func(id partitionID) bool { return found.asked[id] })
+			for i := range found.probes {
+				if p := &found.probes[i]; has(found.extents, p.id) {
+					p.to, p.err = r.client.nextRecord(ctx, found.layout, p.id, p.from)
+				}
+			}
+			return err
+		})
+		report <- found
+	}()
+	return nil
+}
+
+func (r *reader[T]) apply(ctx context.Context, found inspection) error {
+	if isDenied(found.err) {
+		return r.client.explain(found.err)
+	}
+	var absent *partition
+	for id, p := range r.partitions {
+		if !found.asked[id] {
+			continue
+		}
+		if err := r.place(p, found.survey); err != nil {
+			return err
+		}
+		if p.absent {
+			absent = p
+		}
+	}
+	for _, probe := range found.probes {
+		switch p := r.partitions[probe.id]; {
+		case p == nil || p.at.Offset != probe.from:
+		case isAny(probe.err, kerr.OffsetOutOfRange):
+			return r.diagnose(ctx, p, probe.err)
+		case probe.err == nil && probe.to > probe.from:
+			p.passTo(probe.to)
+			r.enqueue(p)
+		}
+	}
+	r.tellOfAbsence(absent, found.err)
+	return nil
+}
+
+// tellOfAbsence logs, once, why a job that is running reads nothing from a partition.
+func (r *reader[T]) tellOfAbsence(absent *partition, cause error) {
+	switch {
+	case absent == nil:
+		r.absentSince, r.warned = time.Time{}, false
+	case r.absentSince.IsZero():
+		r.absentSince = time.Now()
+	case !r.warned && time.Since(r.absentSince) >= warnAfter:
+		why := r.cluster.name() + " does not show it, or its leader does not answer"
+		if r.warned = true; cause != nil {
+			why = r.client.explain(cause).Error()
+		}
+		fmt.Fprintf(os.Stderr, "warning: operator %q is waiting for partition %s: %s\n", r.task.UID, absent.id, why)
+	}
+}
+
+// nextRecord returns an offset before which a partition has no committed record from the given one on.
+// The client passes aborted and compacted batches without saying so, and a read may end in those.
+func (c *client) nextRecord(ctx context.Context, l layout, id partitionID, from int64) (int64, error) {
+	p := kmsg.NewFetchRequestTopicPartition()
+	p.Partition, p.FetchOffset, p.PartitionMaxBytes = id.number, from, partitionBytes
+	request := kmsg.NewPtrFetchRequest()
+	request.MaxBytes, request.IsolationLevel = partitionBytes, readCommitted
+	request.Topics = []kmsg.FetchRequestTopic{{Topic: id.topic, TopicID: l.topicIDs[id.topic], Partitions: []kmsg.FetchRequestTopicPartition{p}}}
+	response, err := request.RequestWith(ctx, c.Broker(int(l.leaders[id])))
+	if err != nil || len(response.Topics) == 0 || len(response.Topics[0].Partitions) == 0 {
+		return from, err
+	}
+	options := kgo.ProcessFetchPartitionOpts{Offset: from, IsolationLevel: kgo.ReadCommitted(), Topic: id.topic, Partition: id.number}
+	fetched, next := kgo.ProcessFetchPartition(options, &response.Topics[0].Partitions[0], kgo.DefaultDecompressor(), nil)
+	if len(fetched.Records) > 0 {
+		next = fetched.Records[0].Offset
+	}
+	return next, fetched.Err
+}

@@ -1,0 +1,98 @@
+// Package kafka reads records from Apache Kafka and writes them to it.
+//
+// Read takes topics. Each partition is a split, of which only committed records
+// are read, and a position that the log no longer holds is an error, never a
+// reset. Write publishes in transactions, exactly once. The manual page is
+// docs/kafka.md.
+package kafka
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"reflect"
+	"sync"
+
+	"github.com/weir-io/weir/internal/format"
+	"github.com/weir-io/weir/jobs"
+)
+
+// Record is a record as Kafka holds it. Nil and empty stay distinct in Key, Value and Headers.
+type Record struct {
+	Key []byte
+	// Value is nil in a tombstone.
+	Value   []byte
+	Headers []Header
+	// Time is the record's timestamp. A sink writes the present time unless it is positive.
+	Time jobs.Time
+
+	// Topic, Partition and Offset say where a source found the record. A sink ignores them.
+	Topic     string
+	Partition int32
+	Offset    int64
+}
+
+// Header is one of a record's headers. Several may have the same key.
+type Header struct {
+	Key   string
+	Value []byte
+}
+
+// Raw has Read or Write pass records as they are.
+func Raw(r Record) (Record, error) {
+	// One record that a job keeps must not keep a whole fetch in memory.
+	r.Key, r.Value = bytes.Clone(r.Key), bytes.Clone(r.Value)
+	headers := r.Headers
+	r.Headers = nil
+	for _, h := range headers {
+		r.Headers = append(r.Headers, Header{h.Key, bytes.Clone(h.Value)})
+	}
+	return r, nil
+}
+
+// FromJSON decodes a record's value by the rules of files.Read. A tombstone is an error.
+func FromJSON[T any](r Record) (value T, err error) {
+	if r.Value == nil {
+		return value, errors.New("it is a tombstone, with no value")
+	}
+	pool := poolOf[format.Decoder[T]]()
+	decoder, ok := pool.Get().(*format.Decoder[T])
+	if !ok {
+		if decoder, err = format.NewDecoder[T](); err != nil {
+			return value, unfitType{err}
+		}
+	}
+	defer pool.Put(decoder)
+	err = decoder.JSON(r.Value, &value)
+	return value, err
+}
+
+// unfitType is the job's fault and not a record's, so it is never skipped.
+type unfitType struct{ error }
+
+// ToJSON makes a record with no key, whose value is what files.Write would write.
+func ToJSON[T any](value T) (Record, error) {
+	pool := poolOf[format.Encoder[T]]()
+	encoder, ok := pool.Get().(*format.Encoder[T])
+	if !ok {
+		encoder = format.NewEncoder[T]()
+	}
+	defer pool.Put(encoder)
+	text, err := encoder.Append(make([]byte, 0, 128), &value)
+	return Record{Value: text}, err
+}
+
+var pools sync.Map // by the type that they hold
+
+func poolOf[T any]() *sync.Pool {
+	pool, ok := pools.Load(reflect.TypeFor[T]())
+	if !ok {
+		pool, _ = pools.LoadOrStore(reflect.TypeFor[T](), new(sync.Pool))
+	}
+	return pool.(*sync.Pool)
+}
+
+// refuse makes an error that a restart cannot cure.
+func refuse(format string, args ...any) error {
+	return jobs.Permanent(fmt.Errorf(format, args...))
+}

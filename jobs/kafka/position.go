@@ -1,0 +1,53 @@
+package kafka
+
+import "fmt"
+
+// Position is a place in a partition. Snapshots store it.
+type Position struct {
+	// Offset is the next to read, or -1 for the earliest of a partition that has not yet been seen.
+	Offset int64
+	// Epoch is the leader epoch of the record just before Offset, or -1. It shows a log that was cut and has grown again.
+	Epoch int32
+	// TopicID tells a topic from a later one of the same name.
+	TopicID [16]byte
+	// End is the offset at which the job with the id EndOf stops. It binds no other job.
+	End   int64
+	EndOf string
+}
+
+const unknown = -1
+
+// checkTopic refuses a position that is in another topic of the same name.
+func (p Position) checkTopic(uid string, id partitionID, now [16]byte) error {
+	if none := [16]byte{}; p.TopicID == now || p.TopicID == none || now == none {
+		return nil
+	}
+	return refuse("partition %s: the job is at offset %d of another topic of that name, which was deleted or is on another cluster; "+
+		"restore with %s to read this one from the job's start position", id, p.Offset, dropFlag(uid, id.topic))
+}
+
+// checkExtent refuses a position that the log does not hold.
+func (p Position) checkExtent(uid string, id partitionID, log extent) error {
+	gap := log.gap(p.Offset)
+	if gap == "" {
+		return nil
+	}
+	return refuse("partition %s: the job is at offset %d, but %s; %s", id, p.Offset, gap, wayPastGap(uid, id))
+}
+
+// gap says what lies between an offset and the log, if anything.
+func (log extent) gap(offset int64) string {
+	switch {
+	case offset < log.first:
+		return fmt.Sprintf("the log now begins at %d: the %d offsets between were deleted unread", log.first, log.first-offset)
+	case offset > log.end:
+		return fmt.Sprintf("the log now ends at %d: it has lost the %d offsets between", log.end, offset-log.end)
+	}
+	return ""
+}
+
+func wayPastGap(uid string, id partitionID) string {
+	return fmt.Sprintf("to accept that, restore with %s, which reads the partition from its earliest offset", dropFlag(uid, id.String()))
+}
+
+func dropFlag(uid, part string) string { return fmt.Sprintf("--drop %q", uid+"/"+part) }

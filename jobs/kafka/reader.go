@@ -1,0 +1,320 @@
+package kafka
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weir-io/weir/jobs"
+)
+
+const (
+	// A reader holds two fetches from each broker: one that it hands out, and the next.
+	fetchBytes     = 2 << 20
+	partitionBytes = 512 << 10
+
+	// longPoll is how long Read waits for records, and shortPoll how long while some partition owes any.
+	longPoll  = 250 * time.Millisecond
+	shortPoll = 50 * time.Millisecond
+)
+
+// partition is a split as its reader knows it.
+type partition struct {
+	id    partitionID
+	split string
+	at    Position // after what has been handed out
+	queue []*kgo.Record
+
+	consumed bool  // its position has been checked, and the client fetches from there
+	absent   bool  // the cluster could not say, when last asked, what it holds
+	stable   int64 // the last stable offset, as last heard
+	waiting  bool  // for its turn
+	heard    time.Time
+	surveyed int64 // its offset at the last inspection
+}
+
+func (p *partition) ended() bool { return p.at.EndOf != "" && p.at.Offset >= p.at.End }
+
+// owes reports whether the partition has, or may have, records that the job has not seen.
+func (p *partition) owes() bool { return p.absent || p.at.Offset < p.stable }
+
+// passTo moves over offsets that hold nothing for the job.
+func (p *partition) passTo(offset int64) {
+	if p.at.EndOf != "" {
+		offset = min(offset, p.at.End)
+	}
+	if offset > p.at.Offset {
+		p.at.Offset, p.at.Epoch = offset, unknown
+	}
+}
+
+// reader hands out each round of fetches a batch at a time, with the partitions taking turns.
+type reader[T any] struct {
+	groupReporter
+	inspector
+	*source[T]
+	client *client
+	task   jobs.Task
+
+	partitions map[partitionID]*partition // those that have not ended
+	turns      []*partition
+	first      survey // serves all the splits that the attempt starts with
+	fresh      map[string]map[int32]kgo.Offset
+	unsaved    bool // some end has been fixed, and no checkpoint asked for
+}
+
+func (s *source[T]) Open(_ context.Context, task jobs.Task) (jobs.Reader[T, Position], error) {
+	c, err := s.cluster.connect(
+		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{}), kgo.ConsumeResetOffset(kgo.NoResetOffset()),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), // positions must pass the markers
+		kgo.FetchMaxBytes(fetchBytes), kgo.FetchMaxPartitionBytes(partitionBytes), kgo.FetchMaxWait(500*time.Millisecond),
+	)
+	if err != nil {
+		return nil, err
+	}
+	return &reader[T]{
+		source: s, client: c, task: task, partitions: map[partitionID]*partition{}, fresh: map[string]map[int32]kgo.Offset{},
+		groupReporter: groupReporter{client: c, group: cmp.Or(s.group, "weir-"+cmp.Or(task.JobName, task.JobID))},
+		inspector:     inspector{inspected: time.Now()},
+	}, nil
+}
+
+func (r *reader[T]) Add(ctx context.Context, split jobs.Split[Position]) error {
+	id, err := parseSplit(split.ID)
+	if err != nil {
+		return err
+	}
+	p := &partition{id: id, split: split.ID, at: split.Position, absent: true, surveyed: unknown}
+	if !split.Restored {
+		p.at = Position{Offset: unknown, Epoch: unknown}
+	}
+	if r.follow || p.at.EndOf != r.task.JobID {
+		p.at.End, p.at.EndOf = 0, ""
+	}
+	r.partitions[id] = p
+	r.own.Store(split.ID, id)
+	if r.enqueue(p); p.ended() || r.reading {
+		return nil // the next inspection finds a partition that has appeared
+	}
+	if r.first.extents == nil {
+		if err := r.surveyFirst(ctx); err != nil {
+			return err
+		}
+	}
+	return r.place(p, r.first)
+}
+
+func (r *reader[T]) surveyFirst(ctx context.Context) error {
+	return r.client.insist(ctx, startPatience, func(ctx context.Context) (err error) {
+		r.first, err = r.client.survey(ctx, r.topics, func(partitionID) bool { return true })
+		return err
+	})
+}
+
+// place notes what a survey says of a partition. Once its position is known to be in the log, it is fetched.
+func (r *reader[T]) place(p *partition, s survey) error {
+	if err := p.at.checkTopic(r.task.UID, p.id, s.topicIDs[p.id.topic]); err != nil {
+		return err
+	}
+	log, answered := s.extents[p.id]
+	if p.absent = !answered; p.absent {
+		return nil
+	}
+	if p.stable = log.stable; p.consumed {
+		return nil
+	}
+	if p.at.Offset == unknown {
+		p.at.Offset = log.first
+	}
+	if err := p.at.checkExtent(r.task.UID, p.id, log); err != nil {
+		return err
+	}
+	p.at.TopicID, p.consumed = s.topicIDs[p.id.topic], true
+	if !r.follow && p.at.EndOf == "" {
+		p.at.End, p.at.EndOf, r.unsaved = log.stable, r.task.JobID, true
+	}
+	if r.enqueue(p); !p.ended() {
+		if r.fresh[p.id.topic] == nil {
+			r.fresh[p.id.topic] = map[int32]kgo.Offset{}
+		}
+		r.fresh[p.id.topic][p.id.number] = kgo.NewOffset().At(p.at.Offset).WithEpoch(p.at.Epoch)
+	}
+	return nil
+}
+
+// enqueue gives a partition a turn, in which it reports at least its position.
+func (r *reader[T]) enqueue(p *partition) {
+	if !p.waiting {
+		p.waiting, r.turns = true, append(r.turns, p)
+	}
+}
+
+func (r *reader[T]) Read(ctx context.Context, b *jobs.Batch[T, Position]) error {
+	if r.reading, r.first = true, (survey{}); len(r.partitions) == 0 {
+		return io.EOF
+	}
+	// Time spent waiting for the brokers counts towards idleness, however many partitions then have records.
+	inHand := len(r.turns) > 0
+	if !inHand {
+		if err := r.refill(ctx); err != nil || len(r.turns) == 0 {
+			return err
+		}
+	}
+	p := r.turns[0]
+	r.turns, p.waiting, p.heard = r.turns[1:], false, time.Now()
+	if err := r.take(p, b); err != nil {
+		return err
+	}
+	b.Split, b.Position, b.Finished, b.Backlog = p.split, p.at, p.ended(), inHand && len(r.turns) > 0
+	if r.unsaved && len(r.turns) == 0 {
+		b.Checkpoint, r.unsaved = true, false
+	}
+	if b.Finished {
+		delete(r.partitions, p.id)
+		r.client.PauseFetchPartitions(map[string][]int32{p.id.topic: {p.id.number}})
+	} else if len(p.queue) > 0 {
+		r.enqueue(p)
+	}
+	return nil
+}
+
+func (r *reader[T]) take(p *partition, b *jobs.Batch[T, Position]) error {
+	for ; len(p.queue) > 0 && len(b.Records)+len(b.Rejected) < b.Limit; p.queue = p.queue[1:] {
+		fetched := p.queue[0]
+		if fetched.Offset < p.at.Offset {
+			continue
+		}
+		if p.passTo(fetched.Offset); p.ended() {
+			break
+		}
+		if p.at.Offset, p.at.Epoch = fetched.Offset+1, fetched.LeaderEpoch; fetched.Attrs.IsControl() {
+			continue
+		}
+		record, err := r.decode(recordOf(fetched))
+		if err == nil {
+			b.Records, b.Offsets = append(b.Records, record), append(b.Offsets, fetched.Offset)
+			continue
+		}
+		if _, unfit := errors.AsType[unfitType](err); unfit {
+			return jobs.Permanent(err)
+		}
+		offset := strconv.FormatInt(fetched.Offset, 10)
+		b.Rejected = append(b.Rejected, jobs.Rejected{ID: offset, Position: p.split + " at offset " + offset, Bytes: bytes.Clone(fetched.Value), Cause: err.Error()})
+	}
+	if len(p.queue) == 0 {
+		p.queue = nil
+	}
+	return nil
+}
+
+func recordOf(fetched *kgo.Record) Record {
+	r := Record{
+		Key: fetched.Key, Value: fetched.Value, Time: jobs.TimeOf(fetched.Timestamp),
+		Topic: fetched.Topic, Partition: fetched.Partition, Offset: fetched.Offset,
+	}
+	for _, h := range fetched.Headers {
+		r.Headers = append(r.Headers, Header(h))
+	}
+	return r
+}
+
+// refill begins a round, once the last has been handed out.
+func (r *reader[T]) refill(ctx context.Context) error {
+	if err := r.inspect(ctx); err != nil {
+		return err
+	}
+	if len(r.fresh) > 0 {
+		r.client.AddConsumePartitions(r.fresh)
+		r.fresh = map[string]map[int32]kgo.Offset{}
+	}
+	wait := longPoll
+	if len(r.turns) > 0 || r.isOwed() {
+		wait = shortPoll
+	}
+	poll, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	fetches := r.client.PollFetches(poll)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	r.starved = true
+	for _, fetch := range fetches {
+		for _, t := range fetch.Topics {
+			for _, fetched := range t.Partitions {
+				if err := r.receive(ctx, t.Topic, fetched); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	for _, p := range r.partitions {
+		if p.owes() && time.Since(p.heard) >= shortPoll {
+			r.enqueue(p) // an empty batch, so that it is not taken for idle
+		}
+	}
+	return nil
+}
+
+func (r *reader[T]) isOwed() bool {
+	for _, p := range r.partitions {
+		if p.owes() {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *reader[T]) receive(ctx context.Context, topic string, fetched kgo.FetchPartition) error {
+	p := r.partitions[partitionID{topic, fetched.Partition}]
+	switch {
+	case p == nil && (fetched.Err == nil || fetched.Partition >= 0 || errors.Is(fetched.Err, context.DeadlineExceeded)):
+		return nil // a partition that has ended, or the end of the wait
+	case p == nil:
+		return r.client.explain(fetched.Err)
+	case fetched.Err != nil:
+		return r.diagnose(ctx, p, fetched.Err)
+	case len(fetched.Records) == 0:
+		return nil
+	case len(p.queue) == 0 && min(fetched.LogStartOffset, fetched.Records[0].Offset) > p.at.Offset:
+		// The client moves a first offset into the log without a word, if its metadata lacked the partition.
+		return p.at.checkExtent(r.task.UID, p.id, extent{first: fetched.LogStartOffset})
+	}
+	p.queue, p.stable, p.absent, r.starved = append(p.queue, fetched.Records...), fetched.LastStableOffset, false, false
+	r.enqueue(p)
+	return nil
+}
+
+// diagnose says why a partition cannot be fetched.
+func (r *reader[T]) diagnose(ctx context.Context, p *partition, cause error) error {
+	if loss, ok := errors.AsType[*kgo.ErrDataLoss](cause); ok {
+		return refuse("partition %s: the job is at offset %d, but the log was cut back to %d: it has lost the %d offsets between; %s",
+			p.id, loss.ConsumedTo, loss.ResetTo, loss.ConsumedTo-loss.ResetTo, wayPastGap(r.task.UID, p.id))
+	}
+	var s survey
+	if isAny(cause, kerr.OffsetOutOfRange, kerr.UnknownTopicID, kerr.UnknownTopicOrPartition) && try(ctx, func(ctx context.Context) (err error) {
+		s, err = r.client.survey(ctx, []string{p.id.topic}, func(id partitionID) bool { return id == p.id })
+		return err
+	}) == nil {
+		if !has(s.topicIDs, p.id.topic) {
+			return r.client.missingTopic(p.id.topic)
+		}
+		p.consumed = false
+		if err := r.place(p, s); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("partition %s: %w", p.id, r.client.explain(cause))
+}
+
+func (r *reader[T]) Close() error {
+	r.client.Close()
+	return nil
+}
