@@ -4,6 +4,7 @@ package ends
 import (
 	"github.com/weir-io/weir/jobs"
 	"github.com/weir-io/weir/jobs/files"
+	"github.com/weir-io/weir/jobs/kafka"
 	"github.com/weir-io/weir/jobs/kinesis"
 )
 
@@ -13,17 +14,19 @@ type Ends struct {
 	input, output string
 	follow, skip  bool
 	rate          int
+	kafka         kafkaFlags
 	kinesis       kinesisFlags
 }
 
 // Parse adds the flags to those that the job has defined, and parses them all.
 func Parse(j *jobs.Job, required ...string) *Ends {
 	e := &Ends{job: j}
-	j.Flags.StringVar(&e.input, "input", "", "read this `file or folder`, or kinesis://STREAM")
-	j.Flags.StringVar(&e.output, "output", "-", "write to this `folder`, or - for stdout")
-	j.Flags.BoolVar(&e.follow, "follow", false, "keep reading as files grow and appear")
+	j.Flags.StringVar(&e.input, "input", "", "read this `file or folder`, kafka://HOST:PORT/TOPIC or kinesis://STREAM")
+	j.Flags.StringVar(&e.output, "output", "-", "write to this `folder`, to kafka://HOST:PORT/TOPIC, or with - to stdout")
+	j.Flags.BoolVar(&e.follow, "follow", false, "keep reading as the input grows")
 	j.Flags.BoolVar(&e.skip, "skip-malformed", false, "skip and count malformed records, instead of failing")
 	j.Flags.IntVar(&e.rate, "rate", 0, "read at most `N` records a second")
+	e.kafka.define(j.Flags)
 	e.kinesis.define(j.Flags)
 	j.Parse(append(required, "input")...)
 	return e
@@ -31,6 +34,9 @@ func Parse(j *jobs.Job, required ...string) *Ends {
 
 // Records reads the input as JSON Lines or CSV.
 func Records[T any](e *Ends, uid string) jobs.Stream[T] {
+	if isKafka(e.input) {
+		return jobs.From(e.job, uid, kafkaSource(e, e.input, e.kafka.start, kafka.FromJSON[T]), e.options()...)
+	}
 	if isKinesis(e.input) {
 		return jobs.From(e.job, uid, kinesisSource(e, e.input, e.kinesis.start, kinesis.FromJSON[T]), e.options()...)
 	}
@@ -39,6 +45,9 @@ func Records[T any](e *Ends, uid string) jobs.Stream[T] {
 
 // RecordsAt reads a further input. It is followed like the first, but not slowed, and nothing in it is skipped.
 func RecordsAt[T any](e *Ends, uid, path string) jobs.Stream[T] {
+	if isKafka(path) {
+		return jobs.From(e.job, uid, kafkaSource(e, path, kafka.Earliest(), kafka.FromJSON[T]))
+	}
 	if isKinesis(path) {
 		return jobs.From(e.job, uid, kinesisSource(e, path, kinesis.Earliest(), kinesis.FromJSON[T]))
 	}
@@ -47,6 +56,9 @@ func RecordsAt[T any](e *Ends, uid, path string) jobs.Stream[T] {
 
 // Lines reads the input as text.
 func Lines(e *Ends, uid string) jobs.Stream[string] {
+	if isKafka(e.input) {
+		return jobs.From(e.job, uid, kafkaSource(e, e.input, e.kafka.start, kafkaText), e.options()...)
+	}
 	if isKinesis(e.input) {
 		return jobs.From(e.job, uid, kinesisSource(e, e.input, e.kinesis.start, kinesisText), e.options()...)
 	}
@@ -58,4 +70,9 @@ func (e *Ends) options() []jobs.SourceOption {
 }
 
 // Output writes JSON Lines.
-func Output[T any](e *Ends) jobs.Sink[T] { return files.Write[T](e.output) }
+func Output[T any](e *Ends) jobs.Sink[T] {
+	if isKafka(e.output) {
+		return kafkaSink[T](e)
+	}
+	return files.Write[T](e.output)
+}

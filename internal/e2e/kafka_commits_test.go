@@ -1,0 +1,192 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir-io/weir/internal/node"
+)
+
+func (u *user) awaitClosed(what string, c <-chan struct{}) {
+	u.t.Helper()
+	eventually(u.t, what, func() bool {
+		select {
+		case <-c:
+			return true
+		default:
+			return false
+		}
+	})
+}
+
+// killJob kills a job's supervisor and worker, and returns the job as it is then listed.
+func (u *user) killJob(id string) node.Status {
+	u.t.Helper()
+	worker := u.awaitState(id, node.Running).PIDs[0]
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", worker))
+	u.check(err)
+	_, rest, _ := strings.Cut(string(status), "PPid:")
+	supervisor, err := strconv.Atoi(strings.Fields(rest)[0])
+	u.check(err)
+	u.check(syscall.Kill(supervisor, syscall.SIGKILL))
+	u.awaitNoProcesses()
+	return u.awaitState(id, node.Failed)
+}
+
+// killBeforeCommit kills a job once a checkpoint is complete, and loses one of its commits. Feed gives it some output.
+func (u *user) killBeforeCommit(b *broker, id string, feed func()) node.Status {
+	u.t.Helper()
+	arrived, release := b.holdNext(kmsg.EndTxn, false)
+	defer release()
+	feed()
+	u.awaitClosed("a commit", arrived)
+	return u.killJob(id)
+}
+
+func TestKafkaOutputIsExactAfterAKillAroundItsCommit(t *testing.T) {
+	t.Parallel()
+	for name, committed := range map[string]bool{"just before": false, "just after": true} {
+		t.Run(name, func(t *testing.T) {
+			u := newParallelUser(t)
+			b := u.newBroker(2)
+			id := u.run(b.job("run -d -p 1 --checkpoint-interval 50ms", "--follow")...)
+			arrived, release := b.holdNext(kmsg.EndTxn, committed)
+			b.produceEvents(100)
+			u.awaitClosed("a commit", arrived)
+			// A stopped worker never hears the answer.
+			worker := u.awaitState(id, node.Running).PIDs[0]
+			u.check(syscall.Kill(worker, syscall.SIGSTOP))
+			if release(); committed {
+				eventually(t, "the commit", func() bool { return len(b.committed("out")) > 0 })
+			} else if seen := b.committed("out"); len(seen) > 0 {
+				t.Fatalf("%d records are seen before their commit", len(seen))
+			}
+			u.killWorker(id)
+			b.produceEvents(100)
+			b.awaitWanted()
+			u.run("stop", id)
+			b.mustHaveCommitted(b.want)
+		})
+	}
+}
+
+func TestKafkaStopThatCommitsOnlyOneSubtaskIsCompletedByTheRestore(t *testing.T) {
+	u := newParallelUser(t)
+	b := u.newBroker(2)
+	id := b.follow("run -d -p 2 --checkpoint-interval 0", "")
+	b.produceEvents(100)
+	u.awaitRecords(id, 200)
+	eventually(t, "both subtasks to write", func() bool { return len(b.openTransactions()) == 2 })
+	arrived, release := b.holdNext(kmsg.EndTxn, false)
+	stop := u.begin("stop", id)
+	u.awaitClosed("a commit", arrived)
+	eventually(t, "the other commit", func() bool { return len(b.openTransactions()) == 1 })
+	killed := u.killJob(id)
+	release()
+	u.mustFail(stop.wait(), 1)
+	u.run(b.job("run -p 3 -s ?", "", killed.Checkpoints)...)
+	b.mustHaveCommitted(b.want)
+}
+
+func TestKafkaTransactionThatTimedOutRefusesTheRestoreByName(t *testing.T) {
+	u := newParallelUser(t)
+	b := u.newBroker(1)
+	id := u.run(b.job("run -d -p 1 --checkpoint-interval 50ms", "--follow --kafka-transaction-timeout 5s")...)
+	killed := u.killBeforeCommit(b, id, func() { b.produceEvents(1) })
+	eventually(t, "the broker to abort", func() bool { return len(b.openTransactions()) == 0 })
+
+	restore := b.job("run -s ?", "", killed.Checkpoints)
+	u.mustFail(u.try(restore...), 1, "transaction weir-"+id+"-1-0-1-output", "timeout", "--assume-committed")
+	b.produceEvents(1)
+	u.mustSucceed(u.try(slices.Insert(restore, 1, "--assume-committed")...), "its records are lost")
+	b.mustHaveCommitted(b.want[1:])
+}
+
+func TestKafkaReadersAdvanceAtOnceAfterAKillAtFourAndARestoreAtOne(t *testing.T) {
+	u := newParallelUser(t)
+	b := u.newBroker(4)
+	b.produceEvents(100)
+	id := u.run(b.job("run -d -p 4 --checkpoint-interval 0", "--follow")...)
+	u.awaitRecords(id, 400)
+	u.run("savepoint", id)
+	b.produceEvents(100)
+	eventually(t, "every subtask to write", func() bool { return len(b.openTransactions()) == 4 })
+	killed := u.killJob(id)
+
+	restored := u.run(b.job("run -d -p 1 --checkpoint-interval 0 -s ?", "--follow", killed.Checkpoints)...)
+	if open := b.openTransactions(); slices.ContainsFunc(open, func(name string) bool { return strings.Contains(name, id) }) {
+		t.Fatalf("the restored job runs, and these are open: %q", open)
+	}
+	u.awaitRecords(restored, 400)
+	u.run("stop", restored)
+	b.mustHaveCommitted(b.want)
+}
+
+func TestKafkaForksAreWarnedOfARewindAndDisturbNoOne(t *testing.T) {
+	u := newParallelUser(t)
+	b := u.newBroker(2)
+	b.produceEvents(50)
+	parent := u.run(b.job("run -d -p 2 --checkpoint-interval 0", "--follow")...)
+	u.awaitRecords(parent, 100)
+	savepoint, before := u.run("savepoint", parent), len(b.want)
+	b.produceEvents(50)
+	u.awaitRecords(parent, 200)
+
+	// Each job has open transactions while the next starts, and while one of them restarts.
+	all := []string{parent}
+	for range 2 {
+		fork := u.mustSucceed(u.try(b.job("run -d -p 2 --checkpoint-interval 0 -s ?", "--follow", savepoint)...), "will repeat any output")
+		u.awaitRecords(fork, 100)
+		all = append(all, fork)
+	}
+	u.killWorker(all[1])
+	u.awaitRecords(all[1], 100)
+	for i, id := range all {
+		u.run("stop", id)
+		if job := u.awaitState(id, node.Finished); job.Restarts > 0 && i != 1 {
+			t.Errorf("job %d restarted: %s", i, job.Error)
+		}
+		if group := b.GroupInfo("weir-" + id); group == nil {
+			t.Errorf("job %d has no group of its own", i)
+		}
+	}
+	b.mustHaveCommitted(slices.Concat(b.want, b.want[before:], b.want[before:]))
+}
+
+func TestKafkaSavepointRestoresIntoANewOutputAfterTheBrokerLostEverything(t *testing.T) {
+	u := newParallelUser(t)
+	b := u.newBroker(1)
+	f := u.smallFeed(2)
+	id := u.run(argv("run -d -p 2 --checkpoint-interval 0 user-totals --input events --follow --output ?", b.url("out"))...)
+	u.awaitRecords(id, f.portion)
+	savepoint := u.run("stop", id)
+	earlier := b.committed("out")
+	b.stop()
+	b.start(kfake.SeedTopics(2, "new"))
+	f.more()
+
+	// A checkpoint does not say that its commits were made, and now nothing can.
+	const restore = "run -p 3 -s ? user-totals --input events --output ?"
+	u.mustFail(u.try(argv(restore, u.awaitState(id, node.Finished).Checkpoints, b.url("new"))...), 1, "weir-"+id, "is unknown there", "--assume-committed")
+	u.run(argv(restore, savepoint, b.url("new"))...)
+	u.mustBeSameLines(append(earlier, b.committed("new")...), f.want)
+}
+
+func TestCancelledKafkaJobLeavesNoTransactionOpen(t *testing.T) {
+	u := newParallelUser(t)
+	b := u.newBroker(2)
+	id := b.follow("run -d -p 2 --checkpoint-interval 0", "")
+	b.produceEvents(100)
+	eventually(t, "both subtasks to write", func() bool { return len(b.openTransactions()) == 2 })
+	u.run("cancel", id)
+	u.awaitNoProcesses()
+	b.mustHaveCommitted(nil)
+}
