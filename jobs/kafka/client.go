@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"slices"
 	"syscall"
 	"time"
@@ -27,7 +28,12 @@ const (
 	sinkPatience  = 2 * time.Minute
 	// busyPatience is for a broker that answers, and asks to be tried again.
 	busyPatience = 8 * time.Second
+	// warnAfter is how long a running job waits for the cluster before its log says so.
+	warnAfter = 3 * time.Second
 )
+
+// warn writes to the job's log.
+func warn(format string, args ...any) { fmt.Fprintf(os.Stderr, "warning: "+format+"\n", args...) }
 
 func backoff(failures int) time.Duration {
 	return min(25*time.Millisecond<<min(failures, 6), time.Second)

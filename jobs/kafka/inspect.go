@@ -2,8 +2,6 @@ package kafka
 
 import (
 	"context"
-	"fmt"
-	"os"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -19,7 +17,6 @@ const (
 	// inspectSoon applies while the reader gets none of the records that it is owed.
 	inspectSoon = 300 * time.Millisecond
 	maxProbes   = 4
-	warnAfter   = 5 * time.Second
 )
 
 type inspector struct {
@@ -123,7 +120,7 @@ func (r *reader[T]) tellOfAbsence(absent *partition, cause error) {
 		if r.warned = true; cause != nil {
 			why = r.client.explain(cause).Error()
 		}
-		fmt.Fprintf(os.Stderr, "warning: operator %q is waiting for partition %s: %s\n", r.task.UID, absent.id, why)
+		warn("operator %q is waiting for partition %s: %s", r.task.UID, absent.id, why)
 	}
 }
 

@@ -42,6 +42,7 @@ func (s *sink[T]) Commit(ctx context.Context, t transaction) error {
 		return nil
 	}
 	if control, own := s.prepared.LoadAndDelete(t.ID); own {
+		defer s.warnOfWait().Stop()
 		return control.(*client).commit(ctx, t, s.patience)
 	}
 	var cluster Cluster

@@ -103,6 +103,7 @@ func (s *stager[T]) Prepare(ctx context.Context, _ uint64) (transaction, error) 
 	if s.open.written.IsZero() {
 		return transaction{}, nil
 	}
+	defer s.warnOfWait().Stop()
 	var next *openTransaction[T]
 	both, ctx := errgroup.WithContext(ctx)
 	both.Go(func() (err error) { next, err = s.begin(ctx, s.patience); return err })

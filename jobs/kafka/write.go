@@ -119,7 +119,7 @@ func (o *output[T]) openWriter(ctx context.Context, _ jobs.Task) (jobs.Writer[T]
 const latestTime = jobs.Time(math.MaxInt64 / int64(time.Millisecond))
 
 func (p *producer[T]) Write(ctx context.Context, records []T) error {
-	defer p.watch().Stop()
+	defer p.watch()()
 	acknowledged := p.acknowledged
 	for _, value := range records {
 		record, err := p.encode(value)
@@ -139,13 +139,22 @@ func (p *producer[T]) Write(ctx context.Context, records []T) error {
 
 // watch ends a wait for the brokers that outlasts the sink's patience. The client's own
 // timeout counts from a record's timestamp, and so would fail any record with an old one.
-func (p *producer[T]) watch() *time.Timer {
-	return time.AfterFunc(p.patience, func() {
+func (p *producer[T]) watch() (stop func()) {
+	warning := p.warnOfWait()
+	limit := time.AfterFunc(p.patience, func() {
 		err := fmt.Errorf("cannot write to topic %q: %s has not taken its records for %s; check its brokers, and the addresses that they advertise",
 			p.topic, p.cluster.name(), p.patience)
 		p.failure.CompareAndSwap(nil, &err)
 		_ = p.Close()
 	})
+	return func() {
+		warning.Stop()
+		limit.Stop()
+	}
+}
+
+func (o *output[T]) warnOfWait() *time.Timer {
+	return time.AfterFunc(warnAfter, func() { warn("output to topic %q is waiting for %s", o.topic, o.cluster.name()) })
 }
 
 // outgoing copies a record, since it is sent after Write has returned.
@@ -190,7 +199,7 @@ func (p *producer[T]) err() error {
 }
 
 func (p *producer[T]) Flush(ctx context.Context) error {
-	defer p.watch().Stop()
+	defer p.watch()()
 	if err := p.client.Flush(ctx); err != nil {
 		return cmp.Or(p.err(), err)
 	}
