@@ -24,12 +24,16 @@ func (b *Budget) allowsFilters() bool { return b.indexes.Load() < max(b.limit/4,
 type clock struct {
 	front, lead int
 	reported    int64 // this store's part of Budget.used
+	grown       int64 // by values, since the last Relieve
 }
+
+// Swollen reports that values have grown by so much that Relieve should not wait for its usual turn.
+func (s *Store) Swollen() bool { return s.clock.grown > 1<<20 }
 
 // Relieve evicts until the store is within its budget, waiting for the backing
 // if it has fallen behind. It leaves alone the values that have not been settled.
 func (s *Store) Relieve() error {
-	if s.writer == nil {
+	if s.clock.grown = 0; s.writer == nil {
 		return nil
 	}
 	for _, a := range s.agendas {

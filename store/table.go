@@ -256,8 +256,10 @@ func (t *Table[V]) weigh(s *slot[V]) {
 	before := s.footprint()
 	units := min((t.codec.Footprint(&s.value)+footprintUnit-1)/footprintUnit, maxFootprint)
 	s.meta = s.meta&(1<<footprintShift-1) | uint32(units)<<footprintShift
-	t.shards[t.store.shard].heap += s.footprint() - before
-	t.store.bytes += s.footprint() - before
+	growth := s.footprint() - before
+	t.shards[t.store.shard].heap += growth
+	t.store.bytes += growth
+	t.store.clock.grown += growth
 }
 
 func (t *Table[V]) warm(hashes []uint64) {

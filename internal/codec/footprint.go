@@ -2,6 +2,7 @@ package codec
 
 import (
 	"math/bits"
+	"reflect"
 	"unsafe"
 )
 
@@ -32,11 +33,27 @@ func (w *scale) weigh(n *node, base unsafe.Pointer, t trail) (total int) {
 		case Binary, Text:
 			// A marshaler that fails is reported when the value is stored.
 			b, _ := s.node.marshal(p)
-			total += len(b)
+			total += max(len(b), heldDirectly(s.node.value(p)))
 		case Array:
 			total += w.elems(s.node, p, s.node.len, t)
 		default:
 			total += w.reference(s.node, p, t)
+		}
+	}
+	return total
+}
+
+// heldDirectly weighs the strings and slices of a type with a marshaler, which may be far
+// larger than what that writes. It looks no deeper, since what lies there may be shared and in use.
+func heldDirectly(v reflect.Value) (total int) {
+	switch v.Kind() {
+	case reflect.String:
+		return v.Len()
+	case reflect.Slice:
+		return v.Cap() * int(v.Type().Elem().Size())
+	case reflect.Struct:
+		for i := range v.NumField() {
+			total += heldDirectly(v.Field(i))
 		}
 	}
 	return total

@@ -95,10 +95,20 @@ func wantFairFootprint[T any](t *testing.T, build func() T) {
 	}
 }
 
+// sketch is large in memory and small when marshaled.
+type sketch struct {
+	name     string
+	counters []uint64
+}
+
+func (sketch) MarshalBinary() ([]byte, error) { return []byte{0}, nil }
+func (*sketch) UnmarshalBinary([]byte) error  { return nil }
+
 func TestFootprintIsNearTheHeapsOwnCount(t *testing.T) {
 	const count = 20000
 	wantFairFootprint(t, func() string { return strings.Repeat("x", 1<<20) })
 	wantFairFootprint(t, func() []int64 { return make([]int64, 1, count) })
+	wantFairFootprint(t, func() sketch { return sketch{strings.Repeat("x", 8*count), make([]uint64, count)} })
 	wantFairFootprint(t, func() *list { return chain(MaxDepth) })
 	wantFairFootprint(t, func() (s []string) {
 		for i := range count {

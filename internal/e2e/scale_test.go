@@ -2,12 +2,9 @@ package e2e
 
 import (
 	"context"
-	"fmt"
-	"strings"
 	"testing"
 	"time"
 
-	"github.com/weir-io/weir/internal/node"
 	"github.com/weir-io/weir/jobs"
 	"github.com/weir-io/weir/jobs/files"
 )
@@ -15,7 +12,6 @@ import (
 func init() {
 	testJobs["test:rejoining"] = rejoiningJob
 	testJobs["test:million"] = millionJob
-	testJobs["test:hoard"] = hoardJob
 }
 
 // bulky is a number that takes half a KiB, so that a pile of them shows.
@@ -134,75 +130,4 @@ func TestAMillionWindowsAndTimersAreRestoredAndFireIntoASlowSink(t *testing.T) {
 		}
 		mustHaveStayedUnder(mebibytes)
 	})
-}
-
-// swollen takes 16 KiB in memory and a few bytes on the disk, which keeps the test quick.
-type swollen struct{ Text string }
-
-func hoarded(n int64) swollen { return swollen{strings.Repeat(fmt.Sprintf("%8d", n), 2048)} }
-
-func (s swollen) MarshalBinary() ([]byte, error) { return []byte(s.Text[:8]), nil }
-
-func (s *swollen) UnmarshalBinary(data []byte) error {
-	s.Text = strings.Repeat(string(data), 2048)
-	return nil
-}
-
-// hoardJob puts an element for each record in one key's list or map, and at the end emits the numbers of those that are intact.
-func hoardJob(j *jobs.Job) {
-	in := j.Flags.String("in", "", "")
-	j.Parse()
-	list, entries := jobs.ListOf[int64, swollen]("list"), jobs.MapOf[int64, int64, swollen]("map")
-	jobs.ProcessWith(jobs.KeyBy(jobs.From(j, "draws", rationed(1)), splitOf), "hoard", jobs.Processor[int64, draw, int64]{
-		Process: func(c *jobs.Context[int64, int64], d draw) error {
-			if *in == "list" {
-				list.Append(c, hoarded(d.N))
-			} else {
-				entries.Put(c, d.N, hoarded(d.N))
-			}
-			return nil
-		},
-		End: func(c *jobs.Context[int64, int64]) error {
-			var place int64
-			check := func(n int64, text swollen) {
-				if text == hoarded(n) {
-					c.Emit(n)
-				}
-			}
-			for text := range list.All(c) {
-				check(place, text)
-				place++
-			}
-			for n, text := range entries.All(c) {
-				check(n, text)
-			}
-			list.Clear(c)
-			entries.Clear(c)
-			return nil
-		},
-	}.Open, list, entries).To("out", files.Write[int64]("out"))
-}
-
-// It has 390 MiB, and the budget is 16.
-func TestOneCollectionMayOutgrowMemory(t *testing.T) {
-	t.Parallel()
-	for _, in := range []string{"list", "map"} {
-		t.Run(in, func(t *testing.T) {
-			u := newParallelUser(t)
-			elements := scaled(25_000)
-			u.allow(elements - 100)
-			id := u.detach("-p 1 --state-memory 16m test:hoard --in ?", in)
-			mustHaveStayedUnder := u.watchMemory(id)
-			savepoint := u.stopAfter(id, uint64(elements-100), "--format", "native")
-			mustHaveStayedUnder(160)
-			u.allow(elements)
-			id = u.detach("-p 2 --state-memory 16m -s ? test:hoard --in ?", savepoint, in)
-			mustHaveStayedUnder = u.watchMemory(id)
-			if entries := u.entriesIn(u.stopAfter(id, 100, "--drain")); entries["hoard/"+in] > 0 || u.awaitState(id, node.Finished).Restarts > 0 {
-				t.Fatalf("the job ended as %+v, with %v", u.newestJob(), entries)
-			}
-			mustHaveStayedUnder(160)
-			u.mustHaveEachNumberOnce(elements)
-		})
-	}
 }

@@ -80,7 +80,7 @@ func (h *keyedHead[C, K, In]) take(in *Inlet, offered Batch, from, to int) int {
 }
 
 // processRows ends early after a record that set a timer which is due already,
-// so that when it fires does not depend on batching.
+// so that when it fires does not depend on batching, and after one that took much memory.
 func (h *keyedHead[C, K, In]) processRows(b *batch[row[K, In]], from, to int) int {
 	state, keys, chain := h.store, h.scope.codec, h.chain
 	isWord, timed := keys.IsWord(), len(b.times) > 0
@@ -103,7 +103,7 @@ func (h *keyedHead[C, K, In]) processRows(b *batch[row[K, In]], from, to int) in
 		if err := h.funcs.Process(h.funcs.Context, r.record); err != nil {
 			chain.fail(h.id, err)
 		}
-		if state.Settle(); chain.err != nil || h.overdue {
+		if state.Settle(); chain.err != nil || h.overdue || state.Swollen() {
 			return i + 1
 		}
 	}

@@ -76,7 +76,7 @@ func (k *keyedCore) relieve() {
 
 // chore counts a step of work on a collection, which may be larger than memory.
 func (k *keyedCore) chore() {
-	if k.chores++; k.chores >= 4*stride {
+	if k.chores++; k.chores >= 4*stride || k.store.Swollen() {
 		k.relieve()
 	}
 }
@@ -95,7 +95,9 @@ func (k *keyedCore) visitSome() bool {
 	}
 	for n := 0; n < stride && len(k.unvisited) > 0 && k.chain.err == nil; n++ {
 		k.visit([]byte(k.unvisited[0]))
-		k.unvisited = k.unvisited[1:]
+		if k.unvisited = k.unvisited[1:]; k.store.Swollen() {
+			break
+		}
 	}
 	k.rest()
 	return true

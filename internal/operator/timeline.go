@@ -82,7 +82,7 @@ func (l *timeline) ringSome() (rang bool) {
 			l.ringing = false
 			l.core.store.Settle()
 		}
-		if l.core.overdue { // perhaps in the other domain
+		if l.core.overdue || l.core.store.Swollen() { // what is overdue may be in the other domain
 			break
 		}
 	}
