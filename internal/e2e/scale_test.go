@@ -103,7 +103,7 @@ func millionJob(j *jobs.Job) {
 // Their results take a GiB, if they pile up.
 func TestAMillionWindowsAndTimersAreRestoredAndFireIntoASlowSink(t *testing.T) {
 	eachBackend(t, func(u *user, backend string) {
-		const mebibytes = 640
+		mebibytes := map[string]int{"badger": 448, "memory": 640}[backend]
 		u.allow(million)
 		id := u.detach("-p 2 --backend ? --state-memory 128m test:million", backend)
 		mustHaveStayedUnder := u.watchMemory(id)

@@ -45,6 +45,8 @@ func Open(dir string, memory int64) (*DB, error) {
 	db, err := badger.OpenManaged(badger.DefaultOptions(dir).
 		WithLogger(nil).WithMetricsEnabled(false).WithDetectConflicts(false).
 		WithCompression(options.None).WithBlockCacheSize(0).
+		// A block that a page overflows or half fills takes several times its size while a table is built.
+		WithBlockSize(32 << 10).
 		WithMemTableSize(memtable).WithNumMemtables(1).WithNumCompactors(2).
 		WithBaseTableSize(4 << 20).WithBaseLevelSize(128 << 20).
 		WithValueThreshold(memtable / 16).WithValueLogFileSize(2 * store.MaxValueBytes))
