@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"io/fs"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -65,18 +67,37 @@ func TestStateOfKeysThatNeverReturnShrinksToNothing(t *testing.T) {
 				t.Fatalf("the keyed states are %v", full)
 			}
 
-			id := u.detach(flags+" -p 3 -s ? test:expiring --ttl 1s", savepoint)
+			// Checkpoints record the state's going as changes, and must shrink all the same.
+			id := u.detach(flags+" -p 3 --checkpoint-interval 100ms -s ? test:expiring --ttl 1s", savepoint)
+			u.awaitCheckpoints(id, 1)
+			little, checkpoints := u.inspect(savepoint).Bytes/20, u.newestJob().Checkpoints
+			if before := bytesUnder(checkpoints); before < 2*little {
+				t.Fatalf("the checkpoints begin with only %d bytes", before)
+			}
 			u.allow(expiringKeys + 1)
+			eventually(t, "the checkpoints to shrink", func() bool { return bytesUnder(checkpoints) < little })
 			eventually(t, "the state to be gone", func() bool {
 				left := uint64(0)
-				for _, entries := range u.entriesIn(u.run("savepoint", id)) {
+				for _, entries := range u.entriesIn(u.run("savepoint", "--format", "native", id)) {
 					left += entries
 				}
 				return left == 0
 			})
-			if summary := u.inspect(u.run("stop", id)); summary.Drained || summary.Bytes > u.inspect(savepoint).Bytes/20 {
-				t.Fatalf("the last savepoint has %d bytes, of %d", summary.Bytes, u.inspect(savepoint).Bytes)
+			summary := u.inspect(u.run("stop", id))
+			if t.Logf("the last savepoint has %d bytes, of %d", summary.Bytes, u.inspect(savepoint).Bytes); summary.Drained || summary.Bytes > little {
+				t.Fatalf("the last savepoint is %+v", summary)
 			}
 		})
 	}
+}
+
+// bytesUnder sums the files in a folder that is in use, leaving out those that go meanwhile.
+func bytesUnder(folder string) (total uint64) {
+	_ = filepath.Walk(folder, func(_ string, info fs.FileInfo, err error) error {
+		if err == nil && !info.IsDir() {
+			total += uint64(info.Size())
+		}
+		return nil
+	})
+	return total
 }

@@ -204,33 +204,40 @@ func subtaskKinds(draws jobs.Stream[draw]) jobs.Stream[string] {
 }
 
 func TestEveryKindOfStateSurvivesEvictionAndARescaleUpAndDown(t *testing.T) {
-	eachBackend(t, func(u *user, backend string) {
-		const rounds = 5
-		want := append(wantOfKeyedKinds(rounds), wantOfWindowKinds(rounds)...)
-		for n := range rounds * kindKeys {
-			want.add("split %d", n)
-			want.add("union %d", n)
+	t.Parallel()
+	for _, format := range []string{"canonical", "native"} {
+		t.Run(format, func(t *testing.T) {
+			eachBackend(t, func(u *user, backend string) { u.rescaleEveryKind(backend, format) })
+		})
+	}
+}
+
+func (u *user) rescaleEveryKind(backend, format string) {
+	const rounds = 5
+	want := append(wantOfKeyedKinds(rounds), wantOfWindowKinds(rounds)...)
+	for n := range rounds * kindKeys {
+		want.add("split %d", n)
+		want.add("union %d", n)
+	}
+	var restore string
+	var read int
+	for _, leg := range []struct{ parallelism, until int }{{2, kindKeys * 5 / 2}, {5, kindKeys * 15 / 4}, {1, rounds * kindKeys}} {
+		for subtask := range leg.parallelism {
+			want.add("%d/%d starts with %d and %d", subtask, leg.parallelism, read/leg.parallelism, read)
 		}
-		var restore string
-		var read int
-		for _, leg := range []struct{ parallelism, until int }{{2, kindKeys * 5 / 2}, {5, kindKeys * 15 / 4}, {1, rounds * kindKeys}} {
-			for subtask := range leg.parallelism {
-				want.add("%d/%d starts with %d and %d", subtask, leg.parallelism, read/leg.parallelism, read)
-			}
-			u.allow(int64(leg.until))
-			id := u.detach(restore+" -p ? --backend ? --key-groups 8 --state-memory 128k --checkpoint-interval 500ms test:kinds", strconv.Itoa(leg.parallelism), backend)
-			restore = "-s " + u.stopAfter(id, uint64(leg.until-read), "--drain="+strconv.FormatBool(leg.until == rounds*kindKeys))
-			if job := u.newestJob(); job.Restarts+job.CheckpointsFailed > 0 || job.RecordsLate > 0 {
-				u.t.Fatalf("the job ended as %+v", job)
-			}
-			if read == 0 {
-				u.mustHaveEvicted(backend == "badger", "value", "living-value", "list", "recent-list", "map", "recent-map", "reducing", "aggregating",
-					"sliding", "sessions", "counting", "window-join", "interval-join")
-			}
-			read = leg.until
+		u.allow(int64(leg.until))
+		id := u.detach(restore+" -p ? --backend ? --key-groups 8 --state-memory 128k --checkpoint-interval 500ms test:kinds", strconv.Itoa(leg.parallelism), backend)
+		restore = "-s " + u.stopAfter(id, uint64(leg.until-read), "--format", format, "--drain="+strconv.FormatBool(leg.until == rounds*kindKeys))
+		if job := u.newestJob(); job.Restarts+job.CheckpointsFailed > 0 || job.RecordsLate > 0 {
+			u.t.Fatalf("the job ended as %+v", job)
 		}
-		u.mustHaveSaid("out", want...)
-	})
+		if read == 0 {
+			u.mustHaveEvicted(backend == "badger", "value", "living-value", "list", "recent-list", "map", "recent-map", "reducing", "aggregating",
+				"sliding", "sessions", "counting", "window-join", "interval-join")
+		}
+		read = leg.until
+	}
+	u.mustHaveSaid("out", want...)
 }
 
 func (u *user) mustHaveEvicted(want bool, holders ...string) {
