@@ -136,7 +136,7 @@ func (a *attempt) run(deployed *wire.Deployed) {
 		Ledger: j.ledger, Job: metadata, From: a.from, Subtasks: int(deployed.GetSubtasks()), Listeners: deployed.GetListeners(), Send: a.worker.send, Observer: a,
 		Interval: j.spec.CheckpointInterval, Timeout: j.spec.CheckpointTimeout,
 	})
-	j.record(func(s *Status) { s.State, j.coordinator = Running, a.coordinator })
+	j.record(func(s *Status) { s.State, j.coordinator, j.settled = Running, a.coordinator, make(chan struct{}) })
 	j.log.printf("job %s is running at parallelism %d", j.ID(), j.spec.Parallelism)
 }
 

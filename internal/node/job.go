@@ -40,6 +40,7 @@ type Job struct {
 	mu          sync.Mutex
 	status      Status
 	coordinator *actors.Coordinator // while the job is running
+	settled     chan struct{}       // closed once the status says what became of that coordinator's attempt
 	setbacks    int                 // restarts since a checkpoint last completed
 }
 
@@ -95,7 +96,7 @@ func (r SavepointRequest) kind() barrier.Kind {
 // committed. With Stop the job has then ended. After an error it runs on.
 func (j *Job) Savepoint(request SavepointRequest) (path string, err error) {
 	j.mu.Lock()
-	coordinator, state := j.coordinator, j.status.State
+	coordinator, state, settled := j.coordinator, j.status.State, j.settled
 	j.mu.Unlock()
 	if coordinator == nil {
 		return "", fault.WrongState.Wrap(fmt.Errorf("job %s is %s, and only a running job can take a savepoint", j.ID(), state))
@@ -103,6 +104,12 @@ func (j *Job) Savepoint(request SavepointRequest) (path string, err error) {
 	export, err := j.newExport(request)
 	if err == nil {
 		err = coordinator.Savepoint(export, request.kind())
+	}
+	if errors.Is(err, actors.ErrInterrupted) {
+		select {
+		case <-settled:
+		case <-j.done:
+		}
 	}
 	if err != nil {
 		return "", fault.SavepointFailed.Wrap(fmt.Errorf("the savepoint failed: %w", err))

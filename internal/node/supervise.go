@@ -42,7 +42,12 @@ func (j *Job) pauseAfter(cause error) error {
 	}
 	pause := min(firstPause<<min(j.setbacks, 16), longestPause)
 	j.setbacks++
-	j.record(func(s *Status) { s.State, s.Restarts, s.Error = Restarting, s.Restarts+1, cause.Error() })
+	j.record(func(s *Status) {
+		if s.State == Running {
+			close(j.settled)
+		}
+		s.State, s.Restarts, s.Error = Restarting, s.Restarts+1, cause.Error()
+	})
 	j.log.printf("restarting in %s: %v", pause, cause)
 	select {
 	case <-time.After(pause):

@@ -1,0 +1,145 @@
+package e2e
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/weir-io/weir/internal/api"
+	"github.com/weir-io/weir/internal/node"
+)
+
+var (
+	chaosKills = flag.Int("kills", 25, "how often each chaos test kills its job")
+	chaosSeed  = flag.Uint64("seed", 1, "of the chaos tests")
+)
+
+// chaos keeps a job going as a service manager would, and kills it at seeded moments.
+type chaos struct {
+	*user
+	random  *rand.Rand
+	job     string // with its arguments
+	from    string // the savepoint of the last stop that succeeded
+	running *background
+	kills   map[string]int // by victim and what it was doing
+	total   int
+}
+
+func (c *chaos) command(more string) []string {
+	flags := fmt.Sprintf("run --name chaos --resume --restarts unlimited --checkpoint-interval 5ms -p %d --backend %s --state-memory %s ",
+		1+c.random.IntN(5), backends[c.random.IntN(2)], []string{"64k", "64m"}[c.random.IntN(2)])
+	if c.from != "" {
+		flags += "-s " + c.from + " "
+	}
+	return argv(flags + c.job + more)
+}
+
+// status is empty while no supervisor answers. It starts no process, so that it is soon enough to catch a restore.
+func (c *chaos) status() (status node.Status) {
+	home := node.Home(c.path("home"))
+	if job, err := home.Find("chaos"); err == nil {
+		status, _ = api.NewClient(home.Socket(job.ID), job.ID).Status(c.t.Context())
+	}
+	return status
+}
+
+// reach waits until the job has a worker and meets a condition. It starts the job if need be.
+func (c *chaos) reach(met func(node.Status) bool) (status node.Status) {
+	c.t.Helper()
+	if c.running == nil {
+		c.running = c.begin(c.command(" --follow --rate 20000")...)
+	}
+	for deadline := time.Now().Add(patience); ; time.Sleep(time.Millisecond) {
+		if status = c.status(); len(status.PIDs) > 0 && met(status) {
+			return status
+		}
+		select {
+		case <-c.running.ended:
+			// A job does not restart before it has first run, so the death of its worker ends it.
+			if o := c.running.wait(); !strings.Contains(o.stderr, "died (signal: killed)") || strings.Contains(o.stderr, "is running at") {
+				c.t.Fatalf("the job ended by itself:\n%s", o.stderr)
+			}
+			c.running = c.begin(c.command(" --follow --rate 20000")...)
+		default:
+			if time.Now().After(deadline) {
+				c.t.Fatalf("the job is stuck:\n%s", &c.running.stderr)
+			}
+		}
+	}
+}
+
+func (c *chaos) dawdle(most time.Duration) { time.Sleep(time.Duration(c.random.Int64N(int64(most)))) }
+
+func (c *chaos) kill(worker int) (victim string) {
+	victim = []string{"worker", "worker", "supervisor", "both"}[c.random.IntN(4)]
+	_ = syscall.Kill(map[string]int{"worker": worker, "supervisor": c.running.cmd.Process.Pid, "both": -c.running.cmd.Process.Pid}[victim], syscall.SIGKILL)
+	if victim != "worker" {
+		c.running.wait()
+		c.running = nil
+	}
+	return victim
+}
+
+// strike kills once, unless what it aims at is over first.
+func (c *chaos) strike(lastWorker int) (worker int) {
+	aim, began := []string{"restore", "checkpoint", "checkpoint", "savepoint", "stop"}[c.random.IntN(5)], -1
+	status := c.reach(func(s node.Status) bool {
+		if began < 0 {
+			began = s.CheckpointsCompleted
+		}
+		return s.PIDs[0] != lastWorker && (aim == "restore" || s.State == node.Running && s.CheckpointsCompleted > began)
+	})
+	var saving *background
+	if aim == "savepoint" || aim == "stop" {
+		saving = c.begin(aim, "--format", []string{"native", "canonical"}[c.random.IntN(2)], "chaos")
+		c.dawdle(120 * time.Millisecond)
+	}
+	if c.dawdle(60 * time.Millisecond); aim == "restore" && c.status().State == node.Running {
+		aim = "checkpoint"
+	}
+	victim := c.kill(status.PIDs[0])
+	if saving != nil {
+		if o := saving.wait(); o.status == 0 {
+			savepoint := c.inspect(strings.TrimSpace(o.stdout)).Path
+			if aim == "stop" {
+				if c.from = savepoint; c.running != nil {
+					c.mustSucceed(c.running.wait())
+				}
+				c.running = nil
+				return status.PIDs[0]
+			}
+			aim = "checkpoint"
+		}
+	}
+	c.kills[victim+" in a "+aim]++
+	c.total++
+	return status.PIDs[0]
+}
+
+// runChaos calls more before each kill, and at last runs the job to the end of its input.
+func (u *user) runChaos(job string, more func()) {
+	c := &chaos{user: u, random: rand.New(rand.NewPCG(*chaosSeed, 0)), job: job, kills: map[string]int{}}
+	for worker, fed := 0, 0; c.total < *chaosKills; worker = c.strike(worker) {
+		for ; fed <= c.total; fed++ {
+			more()
+		}
+	}
+	if c.running != nil {
+		_ = syscall.Kill(-c.running.cmd.Process.Pid, syscall.SIGKILL) // it may have ended
+		c.running.wait()
+	}
+	u.run(c.command("")...)
+	u.t.Log(c.total, "kills:", c.kills)
+}
+
+func TestFilesAreExactThroughChaos(t *testing.T) {
+	u := newParallelUser(t)
+	f := u.newFeed(*chaosKills+1, 4, 400, 1500)
+	u.runChaos("user-totals --input events --output out", f.more)
+	u.mustHaveCommitted(f.want, "out")
+	u.mustHaveNothingStaged()
+}

@@ -1,0 +1,122 @@
+package e2e
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/weir-io/weir/internal/node"
+)
+
+// unit is the one command line of a service.
+const unit = "run --name totals --resume --checkpoint-dir checkpoints --checkpoint-interval 20ms"
+
+// beginUntilCommitted runs a job on the feed in the foreground, until it has committed all that there is so far.
+func (f *feed) beginUntilCommitted(flags string, values ...string) *background {
+	f.u.t.Helper()
+	running := f.u.begin(argv(flags+" user-totals --input events --output out --follow", values...)...)
+	lines := 0
+	for name := range f.rest {
+		lines += strings.Count(f.u.contentOf(name), "\n")
+	}
+	f.u.awaitCommitted("out", lines)
+	return running
+}
+
+func (b *background) kill() outcome {
+	b.u.t.Helper()
+	b.signal(syscall.SIGKILL)
+	return b.wait()
+}
+
+func TestOneCommandLineStartsResumesAndFindsTheJobFinished(t *testing.T) {
+	u := newParallelUser(t)
+	f := u.smallFeed(4)
+	first := f.beginUntilCommitted(unit)
+	id := u.newestJob().ID
+	for _, rival := range []string{unit, "run --name totals --checkpoint-dir checkpoints --fresh"} {
+		u.mustFail(u.try(argv(rival+" user-totals --input events --output other")...), 1, id+` is running under the name "totals"`)
+	}
+	u.mustFail(first.kill(), -1, "starting with empty state")
+
+	f.more()
+	second := f.beginUntilCommitted(unit + " -p 3")
+	second.signal(syscall.SIGTERM)
+	u.mustSucceed(second.wait(), "resuming job "+id, "restored from")
+
+	// Another machine has the checkpoints, and none of this one's records.
+	u.check(os.RemoveAll(u.path("home")))
+	f.finish(strings.TrimPrefix(unit, "run ") + " user-totals")
+	u.appendTo("events/events-0.jsonl", `{"user":"ann","amount":1}`+"\n")
+	u.mustSucceed(u.try(argv(unit+" user-totals --input events --output out")...), "its input had ended")
+	u.mustHaveCommitted(f.want, "out")
+	if all := u.jobs(); len(all) != 1 || all[0].ID != id || all[0].State != node.Finished {
+		t.Fatalf("the jobs are %+v", all)
+	}
+}
+
+func TestAnEmptyStartOverANamedJobsCheckpointsNeedsFresh(t *testing.T) {
+	u := newParallelUser(t)
+	f := u.smallFeed(1)
+	f.beginUntilCommitted(unit).kill()
+	u.awaitNoProcesses()
+	old, again := u.newestJob(), "run --name totals --checkpoint-dir checkpoints "
+	u.mustFail(u.try(argv(again+"user-totals --input events --output other")...), 1, old.ID, "--resume", "--fresh")
+	u.mustFail(u.try(argv(again+"--fresh user-totals --input events --output out")...), 1, "--allow-duplicates")
+	u.run(argv(again + "--fresh user-totals --input events --output other")...)
+	u.mustHaveCommitted(f.want, "other")
+
+	// The name has passed on, and the old job's checkpoints are as they were.
+	u.inspect(old.Checkpoints)
+	u.run("rm", old.ID)
+	u.mustSucceed(u.try(argv(unit+" user-totals --input events --output other")...), "its input had ended")
+	u.run("rm", "totals")
+	u.mustSucceed(u.try(argv(unit+" user-totals --input events --output third")...), "starting with empty state")
+}
+
+func TestTheNewestCheckpointWinsOverTheSameSavepointAndAnotherRewindsOnce(t *testing.T) {
+	u := newParallelUser(t)
+	f := u.smallFeed(5)
+	began := u.run("stop", f.follow("user-totals"))
+	f.more()
+	running := f.beginUntilCommitted(unit+" -s ?", began)
+	other := u.run("savepoint", "totals")
+	early := u.committed("out")
+	running.kill()
+	u.check(os.RemoveAll(began))
+	f.more()
+	u.mustFail(f.beginUntilCommitted(unit+" -s ?", began).kill(), -1, "newest checkpoint comes before the -s")
+	repeated := slices.DeleteFunc(u.committed("out"), func(line string) bool { return slices.Contains(early, line) })
+
+	u.mustFail(u.try(argv(unit+" -s ? user-totals --input events --output out", other)...), 1, "--allow-duplicates")
+	running = u.begin(argv(unit+" -s ? --allow-duplicates user-totals --input events --output out --follow", other)...)
+	u.awaitCommitted("out", len(early)+2*len(repeated))
+	u.mustFail(running.kill(), -1, "is rewound to it, this once")
+	f.want = append(f.want, repeated...)
+	if o := f.finish(strings.TrimPrefix(unit, "run ")+" -s ? user-totals", other); strings.Contains(o.stderr, "rewound") {
+		t.Fatalf("the job was rewound again:\n%s", o.stderr)
+	}
+}
+
+func TestAFlagThatGivesUpStateDoesSoOnlyOnceInAService(t *testing.T) {
+	u := newParallelUser(t)
+	u.write("events/a.jsonl", "")
+	for i, flags := range []string{unit, unit + " --drop totals-per-user", unit + " --drop totals-per-user"} {
+		u.appendTo("events/a.jsonl", `{"user":"ann","amount":1}`+"\n")
+		running := u.begin(argv(flags + " user-totals --input events --output out --follow")...)
+		u.awaitCommitted("out", i+1)
+		running.kill()
+	}
+	once, twice := `{"user":"ann","count":1,"total":1}`, `{"user":"ann","count":2,"total":2}`
+	u.mustHaveCommitted([]string{once, once, twice}, "out")
+}
+
+func TestANamedJobWhoseCheckpointsAreGoneDoesNotStartEmpty(t *testing.T) {
+	u := newParallelUser(t)
+	u.smallFeed(1).beginUntilCommitted(unit).kill()
+	u.awaitNoProcesses()
+	u.check(os.RemoveAll(u.newestJob().Checkpoints))
+	u.mustFail(u.try(argv(unit+" user-totals --input events --output other")...), 1, "are gone", "--fresh")
+}

@@ -1,0 +1,150 @@
+package e2e
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"os/exec"
+	"path"
+	"strconv"
+	"sync"
+	"sync/atomic"
+)
+
+// seaweed is a SeaweedFS server on 127.0.0.1 with the bucket "weir". Jobs reach
+// its S3 port through a proxy, at which a test can see each request coming.
+type seaweed struct {
+	u        *user
+	dir      string
+	ports    map[string]int
+	endpoint string
+	before   atomic.Pointer[func(*http.Request)]
+
+	mu     sync.Mutex
+	server *exec.Cmd
+}
+
+const identities = `{"identities":[
+	{"name":"writer","credentials":[{"accessKey":"dummy","secretKey":"dummysecret"}],"actions":["Read","Write","List"]},
+	{"name":"reader","credentials":[{"accessKey":"reader","secretKey":"dummysecret"}],"actions":["Read","List"]}]}`
+
+// newSeaweed points the user's AWS settings at the server, and at nothing else.
+func (u *user) newSeaweed() *seaweed {
+	u.t.Helper()
+	if _, err := exec.LookPath("weed"); err != nil {
+		u.t.Skip("SeaweedFS is not installed, so there is no S3 server; .ci/run installs it")
+	}
+	s := &seaweed{u: u, dir: u.t.TempDir(), ports: map[string]int{}}
+	for _, part := range []string{"master", "volume", "filer", "s3"} {
+		s.ports[part+".port"], s.ports[part+".port.grpc"] = quietPort(), quietPort()
+	}
+	u.check(os.WriteFile(path.Join(s.dir, "s3.json"), []byte(identities), 0o666))
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: fmt.Sprint("127.0.0.1:", s.ports["s3.port"])})
+	proxy.ErrorLog, proxy.ErrorHandler = log.New(io.Discard, "", 0), func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) }
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if before := s.before.Load(); before != nil {
+			(*before)(r)
+		}
+		proxy.ServeHTTP(w, r)
+	}))
+	u.t.Cleanup(func() {
+		for _, job := range u.jobs() {
+			u.try("cancel", job.ID)
+		}
+		s.stop()
+		front.Close()
+	})
+	s.endpoint = front.URL
+	u.env = append(u.env, "AWS_EC2_METADATA_DISABLED=true", "AWS_CONFIG_FILE="+os.DevNull, "AWS_SHARED_CREDENTIALS_FILE="+os.DevNull, "AWS_PROFILE=",
+		"AWS_ACCESS_KEY_ID=dummy", "AWS_SECRET_ACCESS_KEY=dummysecret", "AWS_SESSION_TOKEN=", "AWS_REGION=us-east-1",
+		"AWS_ENDPOINT_URL="+s.endpoint, "AWS_ENDPOINT_URL_S3="+s.endpoint, "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS=false")
+	s.start()
+	return s
+}
+
+var lastPort atomic.Int32
+
+// quietPort returns a free port from below those that the system gives out, so that it stays free while its server is down.
+func quietPort() int {
+	lastPort.CompareAndSwap(0, 12_000+rand.Int32N(18_000))
+	for {
+		port := int(lastPort.Add(1))
+		if l, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil && l.Close() == nil {
+			return port
+		}
+	}
+}
+
+func (s *seaweed) start() {
+	s.u.t.Helper()
+	args := argv("server -dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -master.peers=none -s3 -s3.port.iceberg=0 " +
+		"-s3.config=s3.json -master.volumeSizeLimitMB=64 -volume.max=100 -volume.preStopSeconds=0")
+	for flag, port := range s.ports {
+		args = append(args, fmt.Sprintf("-%s=%d", flag, port))
+	}
+	server := exec.Command("weed", args...)
+	server.Dir = s.dir
+	s.u.check(server.Start())
+	s.mu.Lock()
+	s.server = server
+	s.mu.Unlock()
+	eventually(s.u.t, "SeaweedFS to start", func() bool {
+		_, stored := s.filer(http.MethodPut, "s3://weir/ready", bytes.Repeat([]byte("x"), 4096))
+		conn, err := net.Dial("tcp", fmt.Sprint("127.0.0.1:", s.ports["s3.port"]))
+		return err == nil && conn.Close() == nil && stored
+	})
+}
+
+func (s *seaweed) stop() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.server != nil {
+		_ = s.server.Process.Kill()
+		_, s.server = s.server.Wait(), nil
+	}
+}
+
+// filer reaches an object through SeaweedFS's own HTTP interface, as a tool that knows nothing of weir would.
+func (s *seaweed) filer(method, location string, content []byte) (answer []byte, ok bool) {
+	address := "http://127.0.0.1:" + strconv.Itoa(s.ports["filer.port"]) + "/buckets/" + location[len("s3://"):]
+	request, err := http.NewRequestWithContext(s.u.t.Context(), method, address, bytes.NewReader(content))
+	s.u.check(err)
+	request.Header.Set("Accept", "application/json")
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, false
+	}
+	defer response.Body.Close()
+	answer, err = io.ReadAll(response.Body)
+	return answer, err == nil && response.StatusCode < 300
+}
+
+// objects lists all that lie under a location.
+func (s *seaweed) objects(location string) (found []string) {
+	var listing struct {
+		Entries []struct {
+			FullPath string
+			Mode     os.FileMode
+		}
+	}
+	if answer, ok := s.filer(http.MethodGet, location+"/?limit=10000", nil); ok {
+		s.u.check(json.Unmarshal(answer, &listing))
+	}
+	for _, entry := range listing.Entries {
+		if inner := location + "/" + path.Base(entry.FullPath); entry.Mode.IsDir() {
+			found = append(found, s.objects(inner)...)
+		} else {
+			found = append(found, inner)
+		}
+	}
+	return found
+}
