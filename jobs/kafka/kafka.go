@@ -10,8 +10,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"reflect"
-	"sync"
 
 	"github.com/weir-io/weir/internal/format"
 	"github.com/weir-io/weir/jobs"
@@ -55,41 +53,13 @@ func FromJSON[T any](r Record) (value T, err error) {
 	if r.Value == nil {
 		return value, errors.New("it is a tombstone, with no value")
 	}
-	pool := poolOf[format.Decoder[T]]()
-	decoder, ok := pool.Get().(*format.Decoder[T])
-	if !ok {
-		if decoder, err = format.NewDecoder[T](); err != nil {
-			return value, unfitType{err}
-		}
-	}
-	defer pool.Put(decoder)
-	err = decoder.JSON(r.Value, &value)
-	return value, err
+	return format.FromJSON[T](r.Value)
 }
-
-// unfitType is the job's fault and not a record's, so it is never skipped.
-type unfitType struct{ error }
 
 // ToJSON makes a record with no key, whose value is what files.Write would write.
 func ToJSON[T any](value T) (Record, error) {
-	pool := poolOf[format.Encoder[T]]()
-	encoder, ok := pool.Get().(*format.Encoder[T])
-	if !ok {
-		encoder = format.NewEncoder[T]()
-	}
-	defer pool.Put(encoder)
-	text, err := encoder.Append(make([]byte, 0, 128), &value)
+	text, err := format.ToJSON(value)
 	return Record{Value: text}, err
-}
-
-var pools sync.Map // by the type that they hold
-
-func poolOf[T any]() *sync.Pool {
-	pool, ok := pools.Load(reflect.TypeFor[T]())
-	if !ok {
-		pool, _ = pools.LoadOrStore(reflect.TypeFor[T](), new(sync.Pool))
-	}
-	return pool.(*sync.Pool)
 }
 
 // refuse makes an error that a restart cannot cure.

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weir-io/weir/internal/format"
 	"github.com/weir-io/weir/jobs"
 )
 
@@ -203,7 +204,7 @@ func (r *reader[T]) take(p *partition, b *jobs.Batch[T, Position]) error {
 			b.Records, b.Offsets = append(b.Records, record), append(b.Offsets, fetched.Offset)
 			continue
 		}
-		if _, unfit := errors.AsType[unfitType](err); unfit {
+		if _, unfit := errors.AsType[format.UnfitTypeError](err); unfit {
 			return jobs.Permanent(err)
 		}
 		offset := strconv.FormatInt(fetched.Offset, 10)

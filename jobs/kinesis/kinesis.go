@@ -9,8 +9,6 @@ package kinesis
 import (
 	"fmt"
 	"os"
-	"reflect"
-	"sync"
 
 	"github.com/weir-io/weir/internal/format"
 	"github.com/weir-io/weir/jobs"
@@ -26,29 +24,8 @@ func Read[T any](stream string, decode func(Record) (T, error), options ...ReadO
 // Raw has Read pass records as they are.
 func Raw(r Record) (Record, error) { return r, nil }
 
-// decoders holds a pool of JSON decoders for each type.
-var decoders sync.Map
-
 // FromJSON decodes a record's data, which is one JSON value, by the rules of files.Read.
-func FromJSON[T any](r Record) (value T, err error) {
-	entry, known := decoders.Load(reflect.TypeFor[T]())
-	if !known {
-		entry, _ = decoders.LoadOrStore(reflect.TypeFor[T](), new(sync.Pool))
-	}
-	pool := entry.(*sync.Pool)
-	decoder, _ := pool.Get().(*format.Decoder[T])
-	if decoder == nil {
-		if decoder, err = format.NewDecoder[T](); err != nil {
-			return value, unfitType{err}
-		}
-	}
-	err = decoder.JSON(r.Data, &value)
-	pool.Put(decoder)
-	return value, err
-}
-
-// unfitType fails the job, since no record could ever be decoded.
-type unfitType struct{ error }
+func FromJSON[T any](r Record) (T, error) { return format.FromJSON[T](r.Data) }
 
 // Record is what a producer put. An aggregate of the Kinesis Producer Library
 // gives one Record for each that it holds.

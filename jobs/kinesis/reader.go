@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/weir-io/weir/internal/format"
 	"github.com/weir-io/weir/jobs"
 )
 
@@ -156,7 +157,7 @@ func (r *reader[T]) readReplies(b *jobs.Batch[T, Position]) *shard {
 
 func (r *reader[T]) append(b *jobs.Batch[T, Position], split string, record Record) {
 	value, err := r.decode(record)
-	if unfit, ok := errors.AsType[unfitType](err); ok {
+	if unfit, ok := errors.AsType[format.UnfitTypeError](err); ok {
 		r.fail(jobs.Permanent(unfit))
 	} else if err != nil {
 		b.Rejected = append(b.Rejected, jobs.Rejected{Position: split + ": record " + record.id(), ID: record.id(), Bytes: record.Data, Cause: err.Error()})
