@@ -130,6 +130,27 @@ func TestKafkaReadersAdvanceAtOnceAfterAKillAtFourAndARestoreAtOne(t *testing.T)
 	b.mustHaveCommitted(b.want)
 }
 
+func TestKafkaCheckpointThatThreeOfFourSubtasksPreparedIsIgnored(t *testing.T) {
+	u := newParallelUser(t)
+	b := u.newBroker(4)
+	id := b.follow("run -d -p 4 --checkpoint-interval 0", "")
+	b.produceEvents(100)
+	u.awaitRecords(id, 400)
+	eventually(t, "every subtask to write", func() bool { return len(b.openTransactions()) == 4 })
+	// Preparing ends with a question about the transaction.
+	asked := b.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.DescribeTransactions}, Observe: true, Count: -1})
+	_, release := b.holdNext(kmsg.DescribeTransactions, false)
+	savepoint := u.begin("savepoint", id)
+	eventually(t, "three subtasks to prepare", func() bool { return asked.Hits() >= 3 })
+	u.killWorker(id)
+	release()
+	u.mustFail(savepoint.wait(), 1)
+	u.mustBeSameLines(b.committed("out"), nil)
+	u.awaitRecords(id, 400)
+	u.run("stop", id)
+	b.mustHaveCommitted(b.want)
+}
+
 func TestKafkaForksAreWarnedOfARewindAndDisturbNoOne(t *testing.T) {
 	u := newParallelUser(t)
 	b := u.newBroker(2)

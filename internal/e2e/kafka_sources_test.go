@@ -220,7 +220,7 @@ func kafkaDelayJob(j *jobs.Job) {
 	}, heldRecord).Rebalance().To("copies", kafka.Write(cluster, "out", kafka.Raw))
 }
 
-func TestTombstonesKeysHeadersAndTimesSurviveStateAndExchanges(t *testing.T) {
+func TestKafkaTombstonesKeysHeadersAndTimesSurviveStateAndExchanges(t *testing.T) {
 	u := newParallelUser(t)
 	records := []*kgo.Record{
 		{Key: []byte("tombstone")},
@@ -245,8 +245,7 @@ func TestTombstonesKeysHeadersAndTimesSurviveStateAndExchanges(t *testing.T) {
 	u.awaitRecords(id, 4)
 	u.run("stop", id)
 
-	consumer, err := kgo.NewClient(kgo.SeedBrokers(b.address), kgo.ConsumeTopics("out"), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
-	u.check(err)
+	consumer := b.newClient(kgo.ConsumeTopics("out"), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
 	defer consumer.Close()
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
