@@ -4,6 +4,8 @@ BUF = buf
 
 PACKAGES = ./...
 TEST_FLAGS =
+KILLS = 250
+SEED = 1
 
 # docs/performance.md explains these.
 WORKLOAD = keyed-count
@@ -12,7 +14,7 @@ FLAGS =
 WEIR_FLAGS =
 FLINK_FLAGS =
 
-.PHONY: build demo test race lint bench bench-long generate
+.PHONY: build demo test race chaos lint bench bench-checkpoints bench-long generate
 .NOTPARALLEL:
 
 # Without -trimpath, plugins would depend on where this machine keeps its modules.
@@ -28,6 +30,9 @@ test:
 race:
 	go test -timeout 20m -race $(TEST_FLAGS) $(PACKAGES)
 
+chaos:
+	go test -timeout 30m -v -run Chaos ./internal/e2e -kills $(KILLS) -seed $(SEED)
+
 lint:
 	go vet $(PACKAGES)
 	GOOS=darwin go vet $(PACKAGES)
@@ -38,6 +43,9 @@ bench bench-long: build
 
 bench: SIZE =
 bench-long: SIZE = --events 800000000
+
+bench-checkpoints:
+	go test -timeout 60m -run '^$$' -bench . -benchtime 1x ./internal/e2e
 
 generate:
 	cd internal/wire && $(BUF) generate

@@ -1,10 +1,12 @@
 package e2e
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"math/rand/v2"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -27,6 +29,8 @@ type chaos struct {
 	running *background
 	kills   map[string]int // by victim and what it was doing
 	total   int
+	// spans are how long each aim seems to last on this machine. Kills are spread over that time.
+	spans map[string]float64
 }
 
 func (c *chaos) command(more string) []string {
@@ -38,11 +42,14 @@ func (c *chaos) command(more string) []string {
 	return argv(flags + c.job + more)
 }
 
+func (c *chaos) client(id string) *api.Client {
+	return api.NewClient(node.Home(c.path("home")).Socket(id), id)
+}
+
 // status is empty while no supervisor answers. It starts no process, so that it is soon enough to catch a restore.
 func (c *chaos) status() (status node.Status) {
-	home := node.Home(c.path("home"))
-	if job, err := home.Find("chaos"); err == nil {
-		status, _ = api.NewClient(home.Socket(job.ID), job.ID).Status(c.t.Context())
+	if job, err := node.Home(c.path("home")).Find("chaos"); err == nil {
+		status, _ = c.client(job.ID).Status(c.t.Context())
 	}
 	return status
 }
@@ -72,8 +79,6 @@ func (c *chaos) reach(met func(node.Status) bool) (status node.Status) {
 	}
 }
 
-func (c *chaos) dawdle(most time.Duration) { time.Sleep(time.Duration(c.random.Int64N(int64(most)))) }
-
 func (c *chaos) kill(worker int) (victim string) {
 	victim = []string{"worker", "worker", "supervisor", "both"}[c.random.IntN(4)]
 	_ = syscall.Kill(map[string]int{"worker": worker, "supervisor": c.running.cmd.Process.Pid, "both": -c.running.cmd.Process.Pid}[victim], syscall.SIGKILL)
@@ -84,45 +89,44 @@ func (c *chaos) kill(worker int) (victim string) {
 	return victim
 }
 
-// strike kills once, unless what it aims at is over first.
+// strike kills once, and returns the worker that there was.
 func (c *chaos) strike(lastWorker int) (worker int) {
-	aim, began := []string{"restore", "checkpoint", "checkpoint", "savepoint", "stop"}[c.random.IntN(5)], -1
+	aim, began := []string{"restore", "checkpoint", "savepoint", "stop"}[c.random.IntN(4)], -1
 	status := c.reach(func(s node.Status) bool {
 		if began < 0 {
 			began = s.CheckpointsCompleted
 		}
 		return s.PIDs[0] != lastWorker && (aim == "restore" || s.State == node.Running && s.CheckpointsCompleted > began)
 	})
-	var saving *background
-	if aim == "savepoint" || aim == "stop" {
-		saving = c.begin(aim, "--format", []string{"native", "canonical"}[c.random.IntN(2)], "chaos")
-		c.dawdle(120 * time.Millisecond)
+	var saving sync.WaitGroup
+	var saved api.Saved
+	if request := (node.SavepointRequest{Native: c.random.IntN(2) == 0, Stop: aim == "stop"}); aim == "savepoint" || aim == "stop" {
+		saving.Go(func() { saved, _ = c.client(status.ID).Savepoint(c.t.Context(), request) })
 	}
-	if c.dawdle(60 * time.Millisecond); aim == "restore" && c.status().State == node.Running {
-		aim = "checkpoint"
-	}
+	span := cmp.Or(c.spans[aim], 0.04)
+	time.Sleep(time.Duration(c.random.Float64() * span * float64(time.Second)))
+	missed := aim == "restore" && c.status().State == node.Running
 	victim := c.kill(status.PIDs[0])
-	if saving != nil {
-		if o := saving.wait(); o.status == 0 {
-			savepoint := c.inspect(strings.TrimSpace(o.stdout)).Path
-			if aim == "stop" {
-				if c.from = savepoint; c.running != nil {
-					c.mustSucceed(c.running.wait())
-				}
-				c.running = nil
-				return status.PIDs[0]
-			}
-			aim = "checkpoint"
-		}
+	if saving.Wait(); missed || saved.Path != "" {
+		c.spans[aim], aim = span*0.7, "checkpoint"
+	} else if aim != "checkpoint" { // one follows another
+		c.spans[aim] = span * 1.1
 	}
-	c.kills[victim+" in a "+aim]++
-	c.total++
+	if saved.Path != "" && c.inspect(saved.Path).Stopped {
+		if c.from = saved.Path; c.running != nil {
+			c.mustSucceed(c.running.wait())
+		}
+		c.running = nil
+	} else {
+		c.kills[victim+" in a "+aim]++
+		c.total++
+	}
 	return status.PIDs[0]
 }
 
 // runChaos calls more before each kill, and at last runs the job to the end of its input.
 func (u *user) runChaos(job string, more func()) {
-	c := &chaos{user: u, random: rand.New(rand.NewPCG(*chaosSeed, 0)), job: job, kills: map[string]int{}}
+	c := &chaos{user: u, random: rand.New(rand.NewPCG(*chaosSeed, 0)), job: job, kills: map[string]int{}, spans: map[string]float64{}}
 	for worker, fed := 0, 0; c.total < *chaosKills; worker = c.strike(worker) {
 		for ; fed <= c.total; fed++ {
 			more()
@@ -142,4 +146,11 @@ func TestFilesAreExactThroughChaos(t *testing.T) {
 	u.runChaos("user-totals --input events --output out", f.more)
 	u.mustHaveCommitted(f.want, "out")
 	u.mustHaveNothingStaged()
+}
+
+func TestKafkaIsExactThroughChaos(t *testing.T) {
+	u := newParallelUser(t)
+	b := u.newBroker(4)
+	u.runChaos("user-totals --input "+b.url("events")+" --output "+b.url("out"), func() { b.produceEvents(200) })
+	b.mustHaveCommitted(b.want)
 }

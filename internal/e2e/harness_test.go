@@ -42,7 +42,7 @@ func TestMain(m *testing.M) {
 
 // user is someone with a working folder and a weir home of their own.
 type user struct {
-	t *testing.T
+	t testing.TB
 	// weir is the executable. It is the test binary unless a test sets another.
 	weir string
 	dir  string
@@ -50,7 +50,7 @@ type user struct {
 }
 
 // newUser's jobs are cancelled when the test ends, and any data race in them fails it.
-func newUser(t *testing.T) *user {
+func newUser(t testing.TB) *user {
 	t.Helper()
 	self, err := os.Executable()
 	if err != nil {
@@ -170,7 +170,7 @@ func (u *user) awaitState(id string, state node.State) node.Status {
 	return u.await(id, "the job to be "+string(state), func(s node.Status) bool { return s.State == state })
 }
 
-func eventually(t *testing.T, what string, met func() bool) {
+func eventually(t testing.TB, what string, met func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(patience); !met(); time.Sleep(25 * time.Millisecond) {
 		if time.Now().After(deadline) {
