@@ -198,6 +198,12 @@ func TestKinesisRecordsThatAreBadCanBeSkippedAsTheErrorSays(t *testing.T) {
 	}
 }
 
+func TestKinesisTimesFarAheadOfTheClockAreMalformed(t *testing.T) {
+	u, f := newKinesisFeed(t, 1)
+	f.Put(kinesistest.Entry{PartitionKey: "ann", Data: []byte(`{"user":"ann","amount":1,"time":"2999-01-01T00:00:00Z"}`)})
+	u.mustFail(u.try(argv("run user-windows --window tumbling:1s --input ?", f.url)...), 1, f.SplitID(0), "ahead of the clock")
+}
+
 func TestKinesisRecordsAreLinesForWordcount(t *testing.T) {
 	u, f := newKinesisFeed(t, 2)
 	f.Put(kinesistest.Entry{PartitionKey: "a", Data: []byte("to be\nor")}, kinesistest.Entry{PartitionKey: "b", Data: []byte("\xff")}, kinesistest.Entry{PartitionKey: "c", Data: []byte("be")})

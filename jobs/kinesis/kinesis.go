@@ -17,6 +17,9 @@ import (
 // Read returns a source of the records of the stream with the given name. Raw and
 // FromJSON can serve as decode, which subtasks call concurrently. A record for
 // which it returns an error is malformed: see jobs.Rejects.
+//
+// So is a record whose event time is more than an hour ahead of the clock, unless
+// jobs.Watermarks.MaxAhead sets another limit.
 func Read[T any](stream string, decode func(Record) (T, error), options ...ReadOption) jobs.Source[T, Position] {
 	return newSource(stream, decode, options)
 }

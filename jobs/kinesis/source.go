@@ -27,6 +27,8 @@ func newSource[T any](name string, decode func(Record) (T, error), options []Rea
 
 func (s *source[T]) Topics() []string { return []string{s.stream.name} }
 
+func (s *source[T]) MaxAhead() time.Duration { return time.Hour }
+
 // Splits lists children along with their parents, so that they hold the watermark while they wait.
 func (s *source[T]) Splits(ctx context.Context) (ids []string, more bool, err error) {
 	v, err := s.stream.look(ctx, listEvery)

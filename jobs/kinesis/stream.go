@@ -47,9 +47,9 @@ type view struct {
 }
 
 type shardInfo struct {
-	parents           [2]string
-	lowKey, highKey   string
-	firstSeq, lastSeq string
+	parents         [2]string
+	lowKey, highKey string
+	lastSeq         string // once it is closed
 }
 
 func (s *stream) String() string { return fmt.Sprintf("Kinesis stream %q", s.name) }
@@ -123,7 +123,7 @@ func (v *view) add(prefix string, shard types.Shard) {
 		info.lowKey, info.highKey = aws.ToString(keys.StartingHashKey), aws.ToString(keys.EndingHashKey)
 	}
 	if numbers := shard.SequenceNumberRange; numbers != nil {
-		info.firstSeq, info.lastSeq = aws.ToString(numbers.StartingSequenceNumber), aws.ToString(numbers.EndingSequenceNumber)
+		info.lastSeq = aws.ToString(numbers.EndingSequenceNumber)
 	}
 	for i, parent := range []*string{shard.ParentShardId, shard.AdjacentParentShardId} {
 		if parent != nil {

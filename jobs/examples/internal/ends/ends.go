@@ -2,6 +2,9 @@
 package ends
 
 import (
+	"errors"
+	"unicode/utf8"
+
 	"github.com/weir-io/weir/jobs"
 	"github.com/weir-io/weir/jobs/files"
 	"github.com/weir-io/weir/jobs/kafka"
@@ -63,6 +66,13 @@ func Lines(e *Ends, uid string) jobs.Stream[string] {
 		return jobs.From(e.job, uid, kinesisSource(e, e.input, e.kinesis.start, kinesisText), e.options()...)
 	}
 	return jobs.From(e.job, uid, files.Lines(e.input, files.Follow(e.follow)), e.options()...)
+}
+
+func textOf(data []byte) (string, error) {
+	if !utf8.Valid(data) {
+		return "", errors.New("the text is not valid UTF-8")
+	}
+	return string(data), nil
 }
 
 func (e *Ends) options() []jobs.SourceOption {

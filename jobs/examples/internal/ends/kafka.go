@@ -7,7 +7,6 @@ import (
 	"reflect"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/weir-io/weir/jobs"
 	"github.com/weir-io/weir/jobs/kafka"
@@ -86,12 +85,7 @@ func kafkaSource[T any](e *Ends, location string, start kafka.Start, decode func
 	return kafka.Read(cluster, topics, decode, kafka.Follow(e.follow), kafka.StartAt(start), kafka.Group(e.kafka.group))
 }
 
-func kafkaText(r kafka.Record) (string, error) {
-	if !utf8.Valid(r.Value) {
-		return "", errors.New("the text is not valid UTF-8")
-	}
-	return string(r.Value), nil
-}
+func kafkaText(r kafka.Record) (string, error) { return textOf(r.Value) }
 
 // kafkaSink keys each result by its first field, if that is a string, so that a user's results stay in order.
 func kafkaSink[T any](e *Ends) jobs.Sink[T] {

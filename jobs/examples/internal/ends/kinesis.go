@@ -4,7 +4,6 @@ import (
 	"errors"
 	"flag"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/weir-io/weir/jobs"
 	"github.com/weir-io/weir/jobs/kinesis"
@@ -47,9 +46,4 @@ func kinesisSource[T any](e *Ends, location string, start kinesis.Start, decode 
 	return kinesis.Read(stream, decode, kinesis.Follow(e.follow), kinesis.StartAt(start), kinesis.SkipTrimmed(e.kinesis.skipTrimmed))
 }
 
-func kinesisText(r kinesis.Record) (string, error) {
-	if !utf8.Valid(r.Data) {
-		return "", errors.New("the text is not valid UTF-8")
-	}
-	return string(r.Data), nil
-}
+func kinesisText(r kinesis.Record) (string, error) { return textOf(r.Data) }
