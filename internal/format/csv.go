@@ -20,14 +20,17 @@ type Columns struct {
 	separator byte
 	padded    bool
 	count     int
+	line      int   // the header's last
 	of        []int // for each field, its column or -1
 }
 
 // CSV fills a zero record from a complete row.
 func (d *Decoder[T]) CSV(c *Columns, row *Row, record *T) error {
-	if len(row.ends) != c.count {
-		return fmt.Errorf("the row has %d columns and the header has %d; a value that holds %q needs quotes",
-			len(row.ends), c.count, c.separator)
+	if n := len(row.ends); n < c.count {
+		return fmt.Errorf("the header in line %d has %d columns and the row has only %d", c.line, c.count, n)
+	} else if n > c.count {
+		return fmt.Errorf("the header in line %d has %d columns and the row has %d; a value that holds %q needs quotes",
+			c.line, c.count, n, c.separator)
 	}
 	p, v := d.root, reflect.ValueOf(record).Elem()
 	if p.kind == reflect.Pointer {
@@ -133,7 +136,7 @@ func (h *HeaderSearch) match(row *Row) (named int, lacks []string) {
 }
 
 func (h *HeaderSearch) columns(row *Row) (*Columns, error) {
-	c := &Columns{separator: row.separator, count: len(row.ends), of: slices.Repeat([]int{-1}, len(h.record.fields))}
+	c := &Columns{separator: row.separator, count: len(row.ends), line: h.lines, of: slices.Repeat([]int{-1}, len(h.record.fields))}
 	for column := range row.ends {
 		name := bytes.TrimSpace(row.cell(column))
 		c.padded = c.padded || len(name) < len(row.cell(column))

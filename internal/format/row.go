@@ -32,6 +32,9 @@ func (r *Row) Blank() bool {
 	return len(bytes.TrimSpace(r.text)) == 0 && (len(r.ends) > 1 || !r.quoted)
 }
 
+// Filled counts the cells that hold a value.
+func (r *Row) Filled() int { return len(r.ends) - len(r.bare) }
+
 // Add takes the row's next line, without its line break.
 func (r *Row) Add(line []byte) error {
 	if r.open {

@@ -31,6 +31,8 @@ func TestFilesAsPeopleSaveThemGiveTheCleanResult(t *testing.T) {
 		"pipe.csv":        strings.ReplaceAll(cleanCSV, ",", "|"),
 		"hint.csv":        "sep=;\n" + strings.ReplaceAll(cleanCSV, ",", ";"),
 		"title.csv":       "Amounts by user, 2024\n\"unclosed\n,,\n" + cleanCSV,
+		"year.csv":        "Amounts, 2024\n" + cleanCSV,
+		"preamble.csv":    "Account,17\nYear,2024\nOwner,Ann\n" + cleanCSV,
 		"title.txt":       "[Export]\n" + cleanCSV,
 		"separators.csv":  cleanCSV + ",\n,,,\n",
 		"order.csv":       "Note,AMOUNT,User\nx,5,ann\n,-7,zoë😀\ny,0,\"\"\n",
@@ -63,11 +65,16 @@ func TestBadInputIsRefusedWithItsPlaceAndCause(t *testing.T) {
 		{"a.jsonl", cleanJSON + "\n{\"user\":\"x\"}\n", `a.jsonl:5: field "amount" is missing`},
 		{"a.jsonl", "{\n  \"user\": \"x\"\n}\n", "a.jsonl:1: the JSON ends where a name in double quotes should follow; a record must be whole and on one line"},
 		{"a.json", "[\n" + cleanJSON + "]", "a.json is a JSON array"},
+		{"a.json", "[ {\n\"user\":\"x\",\"amount\":1 } ]", "a.json is a JSON array"},
+		{"a.log", "[ {\"user\":\"x\",\"amount\":1} ]", "a.log is a JSON array"},
+		{"a.csv", "ann,5\n\nbob,7\nuser,amount\nzed,1\n", "a.csv:4: the 2 rows above this header read as records"},
+		{"a.txt", "1;;u1\n2;;\"u\n2\"\n3;;u3\namount;note;user", "a.txt:5: the 3 rows above this header read as records"},
 		{"a.csv", "user,amount\n,5\n", `a.csv:2: field "user" is empty`},
 		{"a.csv", "user,amount\r\nann,5\r\n\r\nbob,\r\n", `a.csv:4: field "amount" is empty`},
 		{"a.csv", "user,amount\n\"a\nb\",5\nbob,x\n", `a.csv:4: field "amount": "x" is not a whole number`},
-		{"a.csv", "user,amount\nann,1,234\n", "a.csv:2: the row has 3 columns and the header has 2"},
-		{"a.csv", "user,amount,note\nann,1\n", "a.csv:2: the row has 2 columns"},
+		{"a.csv", "user,amount\nann,1,234\n", "a.csv:2: the header in line 1 has 2 columns and the row has 3; a value that holds ',' needs quotes"},
+		{"a.csv", "user,amount,note\nann,1\n", "a.csv:2: the header in line 1 has 3 columns and the row has only 2"},
+		{"a.csv", "\nBy day, user, amount\nuser,amount\n", "a.csv:3: the header in line 2 has 3 columns"},
 		{"a.csv", "user,amount\nann,\"1,234\"\n", `"1,234" is ambiguous`},
 		{"a.csv", "user;amount\nann;1.234,5\n", `"1.234,5" is ambiguous`},
 		{"a.csv", "user;amount\nann;1.000\n", `"1.000" is ambiguous`},
@@ -133,6 +140,16 @@ func TestStringsKeepTheirSpacesAndLineBreaks(t *testing.T) {
 	type word struct{ Word string }
 	path = write(t, t.TempDir(), "a.csv", "word\nx\n\"\"\n\ny\n")
 	equal(t, mustRead(t, Read[word](path), nil).records, word{"x"}, word{""}, word{"y"})
+}
+
+func TestTitlesThatCouldFillARecordAreStillTitles(t *testing.T) {
+	type place struct {
+		Name string
+		Note *string
+	}
+	for _, content := range []string{"Places\nof 2024\nname\nRome\n", "Places,\nof 2024,\nname,note\nRome,\n", "Places,2024\nname,note\nRome,\n"} {
+		equal(t, mustRead(t, Read[place](write(t, t.TempDir(), "a.csv", content)), nil).records, place{Name: "Rome"})
+	}
 }
 
 func TestAForcedFormatOverridesTheExtension(t *testing.T) {

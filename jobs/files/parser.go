@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -72,6 +73,8 @@ const (
 
 var extensions = map[string]Format{".jsonl": JSONLines, ".ndjson": JSONLines, ".json": JSONLines, ".csv": CSV, ".tsv": CSV}
 
+var arrayStart = regexp.MustCompile(`^\[\s*(\{|$)`)
+
 type recordParser[T any] struct {
 	forced  Format
 	decoder *format.Decoder[T]
@@ -102,7 +105,7 @@ func (p *recordParser[T]) begin(path string, l *lines) (*layout, error) {
 		}
 		return layoutAt(l), nil
 	}
-	top := layoutAt(l)
+	top, first := layoutAt(l), l.cursor
 	tried := 0
 	for tried < headerLines && l.at < headerBytes {
 		number := l.line + 1
@@ -120,7 +123,7 @@ func (p *recordParser[T]) begin(path string, l *lines) (*layout, error) {
 			return nil, err
 		}
 		text := bytes.TrimSpace(line)
-		if kind != CSV && tried == 0 && (string(text) == "[" || bytes.HasPrefix(text, []byte("[{"))) {
+		if kind != CSV && tried == 0 && arrayStart.Match(text) {
 			return nil, refuse("%s is a JSON array, not JSON Lines; put each record on a line of its own, as `jq -c '.[]'` does", path)
 		}
 		if len(text) > 0 && (kind == JSONLines || kind == "" && text[0] == '{') {
@@ -133,6 +136,12 @@ func (p *recordParser[T]) begin(path string, l *lines) (*layout, error) {
 		if columns != nil {
 			below := layoutAt(l)
 			below.columns = columns
+			// One may be a title such as "Totals, 2024". More are a file that was sorted with its header.
+			l.cursor = first
+			if n := p.recordsAbove(below, l); n > 1 {
+				return nil, refuse("%s:%d: the %d rows above this header read as records, and would be lost; "+
+					"move the header to the top, or remove them", path, number, n)
+			}
 			return below, nil
 		}
 		if len(bytes.Trim(text, ",;\t| ")) > 0 {
@@ -143,6 +152,21 @@ func (p *recordParser[T]) begin(path string, l *lines) (*layout, error) {
 		return top, nil
 	}
 	return nil, headless(path, kind, search, true)
+}
+
+// recordsAbove counts the rows from the cursor to the header, if all are records of several values.
+func (p *recordParser[T]) recordsAbove(file *layout, l *lines) (n int) {
+	for {
+		found, err := p.next(file, l, new(T))
+		switch {
+		case l.offset() >= file.start:
+			return n
+		case err != nil, found && p.row.Filled() < 2:
+			return 0
+		case found:
+			n++
+		}
+	}
 }
 
 func headless(path string, kind Format, search *format.HeaderSearch, final bool) error {
