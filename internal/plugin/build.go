@@ -37,7 +37,7 @@ func (h *Host) Build(ctx context.Context, dir, out string, log io.Writer) error 
 	return nil
 }
 
-// mayOverwrite keeps a slip such as `-o job.go` from destroying a file.
+// mayOverwrite keeps a slip such as `-o job.go` or `-o weir` from destroying a file.
 func mayOverwrite(out string) error {
 	stat, err := os.Stat(out)
 	switch {
@@ -58,7 +58,9 @@ func mayOverwrite(out string) error {
 		return err
 	}
 	const elf, machO = "\x7fELF", "\xcf\xfa\xed\xfe"
-	if !bytes.HasPrefix([]byte(elf), magic) && !bytes.HasPrefix([]byte(machO), magic) {
+	info, err := buildinfo.Read(f) // a damaged plugin has none, and may be replaced
+	isProgram := err == nil && setting(info, "-buildmode") != "plugin"
+	if isProgram || !bytes.HasPrefix([]byte(elf), magic) && !bytes.HasPrefix([]byte(machO), magic) {
 		return fmt.Errorf("%s exists and is not a plugin; remove it, or choose another name with -o", out)
 	}
 	return nil

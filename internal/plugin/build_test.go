@@ -173,6 +173,7 @@ func TestWhatCannotBeBuiltIsRefusedWithTheCause(t *testing.T) {
 	h := newHost(t, "")
 	h.write(t, simpleJob)
 	h.write(t, map[string]string{
+		"program":                 read(t, filepath.Dir(h.binary), filepath.Base(h.binary)),
 		"loose/job.go":            jobSource("1"),
 		"my job/lib/lib.go":       "package lib\n",
 		"my job/empty/notes.txt":  "",
@@ -194,6 +195,7 @@ func TestWhatCannotBeBuiltIsRefusedWithTheCause(t *testing.T) {
 		{"future", "job.so", "asks for go 1.999"},
 		{"garbled", "job.so", "garbled/go.mod:1: unknown directive"},
 		{"my job", "my job/job.go", "my job/job.go exists and is not a plugin"},
+		{"my job", "program", "program exists and is not a plugin"},
 		{"my job", "loose", "loose, which is not a file"},
 		{"my job", "loose/job.go/job.so", "cannot write loose/job.go/job.so"},
 	} {

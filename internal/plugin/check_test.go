@@ -109,4 +109,5 @@ func Bare() {}
 	} {
 		wantText(t, h.fails(t, "run", "job.so", entry), want, "func "+entry+"(j keygroups.Space)")
 	}
+	wantText(t, h.fails(t, "run", "job.so", "job"), `"job" is not exported`)
 }

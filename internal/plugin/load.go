@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"fmt"
+	"go/token"
 	"plugin"
 	"reflect"
 
@@ -11,6 +12,9 @@ import (
 // Load opens a plugin, which runs its init functions, and returns its entry
 // function. A process can never unload a plugin, so only workers call Load.
 func Load[J any](file, entry string) (func(J), error) {
+	if !token.IsExported(entry) {
+		return nil, fault.Permanent(fmt.Errorf("the entry %q is not exported; its name must begin with a capital letter, as Job does", entry))
+	}
 	p, err := plugin.Open(file)
 	if err != nil {
 		return nil, fault.Permanent(fmt.Errorf("%w\nRebuild the job with this weir: weir build DIR", err))
