@@ -113,7 +113,11 @@ func (a *Attempt) connect() (channels int) {
 
 // build gives each subtask its chain.
 func (a *Attempt) build(backend Backend, channels int) {
-	splitless := func(source *graph.Vertex, subtask int) bool { return len(a.dealers[source].initial[subtask]) == 0 }
+	splitless := func(source *graph.Vertex, subtask int) (now, forGood bool) {
+		d := a.dealers[source]
+		now = len(d.initial[subtask]) == 0
+		return now, now && !d.more
+	}
 	for _, s := range a.subtasks {
 		send := func(output, receiver int, b operator.Batch) { s.sendBatch(s.links[output][receiver], b) }
 		s.chain = s.vertex.Chain(operator.Env{
@@ -143,6 +147,9 @@ func (a *Attempt) eachSubtask(do func(*subtask) error) error {
 
 func (s *subtask) restore(from saved) error {
 	if s.feeder != nil {
+		if !s.feeder.more {
+			s.chain.Feed().Complete()
+		}
 		if err := s.chain.Feed().Open(s.feeder.initial); err != nil {
 			return err
 		}

@@ -63,6 +63,9 @@ func (f *feeder) addFound() (more bool, err error) {
 			return false, err
 		}
 	}
+	if !more {
+		f.subtask.chain.Feed().Complete()
+	}
 	return more, nil
 }
 
@@ -95,7 +98,7 @@ func (f *feeder) next(ctx context.Context) (delivered bool, err error) {
 		var again <-chan time.Time
 		if !ended {
 			again = time.After(pause)
-		} else if feed.Quiet(0, f.deliverQuiet); !more {
+		} else if feed.Exhausted(f.deliverQuiet); !more {
 			return false, nil
 		}
 		select {

@@ -1,6 +1,11 @@
 package graph
 
-import "github.com/weir-io/weir/internal/operator"
+import (
+	"maps"
+	"slices"
+
+	"github.com/weir-io/weir/internal/operator"
+)
 
 // Vertex is operators that are fused: each of its subtasks runs one chain of them.
 type Vertex struct {
@@ -10,6 +15,8 @@ type Vertex struct {
 	Inputs, Outputs []*Link
 
 	fused map[*Node][]*Node // each operator's consumers in this vertex
+	// outlasted says that some keyed operator after it takes event time from more sources.
+	outlasted bool
 }
 
 // Link is an edge between two vertices. Every subtask of the one has a channel to every subtask of the other.
@@ -50,7 +57,34 @@ func (g *Graph) Layout(parallelism int) *Layout {
 		}
 		l.of[n], l.Vertices = v, append(l.Vertices, v)
 	}
+	l.findOutlasted()
 	return l
+}
+
+func (l *Layout) findOutlasted() {
+	sources := map[*Vertex]map[*Vertex]bool{}
+	for _, v := range l.Vertices {
+		if sources[v] = map[*Vertex]bool{}; len(v.Inputs) == 0 {
+			sources[v][v] = true
+		}
+		for _, in := range v.Inputs {
+			if in.Timed() {
+				maps.Copy(sources[v], sources[in.Sender])
+			}
+		}
+	}
+	most := map[*Vertex]int{} // sources of a keyed operator at the vertex or after it
+	for _, v := range slices.Backward(l.Vertices) {
+		if v.Head.Role == Keyed {
+			most[v] = len(sources[v])
+		}
+		for _, out := range v.Outputs {
+			if out.Timed() {
+				most[v] = max(most[v], most[out.Receiver])
+			}
+		}
+		v.outlasted = most[v] > len(sources[v])
+	}
 }
 
 // Parallelism returns the number of an operator's subtasks.
@@ -68,12 +102,16 @@ func (k *Link) Channel(sender int) int {
 }
 
 // Chain builds the operators of one subtask. Send takes a batch for a receiver of
-// one of v.Outputs. Splitless tells whether a subtask of a source starts with no split.
-func (v *Vertex) Chain(env operator.Env, send func(output, receiver int, b operator.Batch), splitless func(source *Vertex, subtask int) bool) *operator.Chain {
+// one of v.Outputs. Splitless tells whether a subtask of a source starts with no split, and whether it will never get one.
+func (v *Vertex) Chain(env operator.Env, send func(output, receiver int, b operator.Batch), splitless func(source *Vertex, subtask int) (now, forGood bool)) *operator.Chain {
 	var inlets []operator.Inlet
 	for _, in := range v.Inputs {
 		for sender := range in.Sender.Parallelism {
-			inlets = append(inlets, operator.Inlet{Timed: in.Timed(), Broadcast: in.Broadcast, Idle: in.Sender.Head.Role == Source && splitless(in.Sender, sender)})
+			inlet := operator.Inlet{Timed: in.Timed(), Broadcast: in.Broadcast}
+			if in.Sender.Head.Role == Source {
+				inlet.Idle, inlet.Ended = splitless(in.Sender, sender)
+			}
+			inlets = append(inlets, inlet)
 		}
 	}
 	c := operator.NewChain(env, inlets)
@@ -96,6 +134,9 @@ func (v *Vertex) Chain(env operator.Env, send func(output, receiver int, b opera
 	}
 	if port := build(v.Head); len(v.Inputs) > 0 {
 		v.Inputs[0].Route.Receiver(c, port)
+	}
+	if v.outlasted {
+		c.Outlast()
 	}
 	return c
 }

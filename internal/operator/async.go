@@ -131,7 +131,8 @@ func (h *asyncHead[In, Out]) advance(input progress) (more bool) {
 
 func (h *asyncHead[In, Out]) show(p progress) {
 	if chain := h.local.chain; !chain.ending {
-		chain.out, chain.watermark = p, p.watermark
+		chain.pass(p)
+		chain.watermark = p.watermark
 	}
 }
 

@@ -147,6 +147,7 @@ func (c *Chain) Open() error {
 				return
 			}
 		}
+		c.pass(c.out) // only now are its hooks known
 	})
 }
 

@@ -51,7 +51,7 @@ func startPair(t *testing.T, input recital, declare func(jobs.Stream[int64])) *p
 		Now: func() int64 { return 0 }, Backlogged: func() bool { return p.backlogged }, Wake: func() { p.woken <- struct{}{} },
 	}
 	open := func(v *graph.Vertex) *operator.Chain {
-		c := v.Chain(env, func(_, _ int, b operator.Batch) { p.sent = append(p.sent, b) }, func(*graph.Vertex, int) bool { return false })
+		c := v.Chain(env, func(_, _ int, b operator.Batch) { p.sent = append(p.sent, b) }, func(*graph.Vertex, int) (bool, bool) { return false, false })
 		t.Cleanup(func() { p.must(c.Close()) })
 		p.must(c.Open())
 		return c

@@ -66,7 +66,7 @@ type lane[R any] struct {
 func newOutbox[R any](c *Chain, out Outlet, spare *sync.Pool, weigh func(*R) int) *outbox[R] {
 	o := &outbox[R]{Outlet: out, chain: c, size: batchLen[R](c), lanes: make([]lane[R], out.Receivers), spare: spare, weigh: weigh}
 	for i := range o.lanes {
-		o.lanes[i].told = progress{EndOfTime, true} // which no chain ever passes on, so the first progress is always told
+		o.lanes[i].told = progress{watermark: EndOfTime, idle: true} // which no chain ever passes on, so the first progress is always told
 	}
 	c.flushers = append(c.flushers, o.flush)
 	return o

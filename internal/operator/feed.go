@@ -16,6 +16,7 @@ type Feed struct {
 	chain    *Chain
 	splits   map[string]*split
 	frontier frontier
+	ended    bool
 
 	id       Identity
 	open     func() error
@@ -25,6 +26,8 @@ type Feed struct {
 	listener Listener
 	pace     *Pace
 	added    map[string]bool
+	reading  map[string]bool // those of them that have not finished
+	complete bool
 
 	// IdleAfter is how long a split may give nothing before it holds the watermark no more, or 0.
 	IdleAfter time.Duration
@@ -48,7 +51,7 @@ func (*quietSplits) release() {}
 
 func newFeed(c *Chain, id Identity, idleAfter time.Duration) *Feed {
 	return &Feed{
-		chain: c, id: id, splits: map[string]*split{}, frontier: newFrontier(StartOfTime), added: map[string]bool{},
+		chain: c, id: id, splits: map[string]*split{}, frontier: newFrontier(StartOfTime), added: map[string]bool{}, reading: map[string]bool{},
 		IdleAfter: idleAfter, attention: attention{heard: map[string]time.Duration{}},
 	}
 }
@@ -62,6 +65,7 @@ func (f *Feed) Open(splits []Item) error {
 	if err := f.guard(f.open); err != nil {
 		return err
 	}
+	f.ended = f.complete && len(splits) == 0
 	f.Resume(splits)
 	for _, item := range splits {
 		if err := f.Add(item); err != nil {
@@ -71,12 +75,15 @@ func (f *Feed) Open(splits []Item) error {
 	return nil
 }
 
+// Complete says that no split will be added, but for those that Open is given.
+func (f *Feed) Complete() { f.complete = true }
+
 // Listener returns that of an open reader, or nil.
 func (f *Feed) Listener() Listener { return f.listener }
 
 // Add gives the reader another split.
 func (f *Feed) Add(split Item) error {
-	f.added[split.ID] = true
+	f.added[split.ID], f.reading[split.ID] = true, true
 	f.attention.hear(split.ID, false)
 	return f.guard(func() error { return f.add(split.ID, split.Value) })
 }
@@ -102,6 +109,10 @@ func (f *Feed) Read(deliver func(Batch)) (delivered, ended bool, err error) {
 	}
 	f.attention.end(!r.backlog)
 	f.attention.hear(r.split, r.finished)
+	if r.finished {
+		delete(f.reading, r.split)
+		r.batch.header().last = f.complete && len(f.reading) == 0
+	}
 	if err := f.pace.wait(f.chain.Context, r.records); err != nil {
 		return false, false, err
 	}
@@ -110,19 +121,24 @@ func (f *Feed) Read(deliver func(Batch)) (delivered, ended bool, err error) {
 }
 
 // Quiet gives a batch to deliver if some splits have given nothing for so long.
-// Any goroutine may call it. With 0 it takes all that are not known to be idle.
-func (f *Feed) Quiet(atLeast time.Duration, deliver func(Batch)) {
+// Any goroutine may call it.
+func (f *Feed) Quiet(atLeast time.Duration, deliver func(Batch)) { f.quiet(atLeast, false, deliver) }
+
+// Exhausted is Quiet for all the splits, once Read has said that they have ended.
+func (f *Feed) Exhausted(deliver func(Batch)) { f.quiet(0, f.complete, deliver) }
+
+func (f *Feed) quiet(atLeast time.Duration, last bool, deliver func(Batch)) {
 	a := &f.attention
 	a.mu.Lock()
 	defer a.mu.Unlock() // so that a batch of those splits is not delivered first
-	quiet, now := &quietSplits{envelope: envelope{length: 1}}, a.now()
+	quiet, now := &quietSplits{envelope: envelope{length: 1, last: last}}, a.now()
 	for id, heard := range a.heard {
 		if now-heard >= atLeast {
 			quiet.ids = append(quiet.ids, id)
 			delete(a.heard, id)
 		}
 	}
-	if len(quiet.ids) > 0 {
+	if len(quiet.ids) > 0 || last {
 		deliver(quiet)
 	}
 }

@@ -19,6 +19,7 @@ type envelope struct {
 	marks   []mark
 	origins []origin
 	bulk    int64
+	last    bool // of a source's subtask
 }
 
 // mark is a channel's progress from some record of a batch on.
@@ -39,6 +40,8 @@ type Inlet struct {
 	// Idle says that it starts so. A receiver must know that before its first
 	// record, or what is late would depend on which sender is heard first.
 	Idle bool
+	// Ended says that it is idle for good.
+	Ended bool
 	// Broadcast is the state that its records update, or nil.
 	Broadcast *State
 }
@@ -62,6 +65,8 @@ type intake struct {
 	channels  []*input // nil for one that is not timed
 	frontier  frontier
 	watermark int64 // as job code sees it
+	// outlasted is set by Outlast, and overtaken once that has moved event time to its end.
+	outlasted, overtaken bool
 
 	batch               Batch
 	channel             int
@@ -71,15 +76,24 @@ type intake struct {
 	ending, paused      bool
 }
 
+// Outlast tells a chain that its output meets that of other sources, which may run on after
+// its own have ended. A keyed operator then moves its event time to its end at once: were it to
+// wait for the end of all input, its last results would be late. The next chains never hear of that time.
+func (c *Chain) Outlast() { c.outlasted = c.keyed != nil }
+
 func (c *Chain) openIntake() {
 	if c.source != nil {
 		return
 	}
-	c.frontier = newFrontier(c.watermark)
+	if c.frontier = newFrontier(c.watermark); c.watermark == EndOfTime {
+		c.frontier = newFrontier(StartOfTime)
+	}
 	c.channels = make([]*input, len(c.inlets))
 	for i, in := range c.inlets {
 		if in.Timed {
-			c.channels[i] = c.frontier.add(progress{StartOfTime, in.Idle})
+			c.channels[i] = c.frontier.add(progress{StartOfTime, in.Idle, in.Ended})
+		} else if in.Broadcast == nil {
+			c.frontier.add(resting) // it never says that it has ended
 		}
 	}
 	c.frontier.combine()
@@ -160,7 +174,10 @@ func (c *Chain) takeSome() bool {
 		if m.before == c.taken {
 			c.marked++
 			c.frontier.move(c.channels[c.channel], m.progress)
-			c.watermark = c.frontier.combine().watermark
+			input := c.frontier.combine()
+			if c.watermark = max(c.watermark, input.watermark); input.ended && c.outlasted {
+				c.watermark, c.overtaken = EndOfTime, true
+			}
 			return true
 		}
 		to = min(to, m.before)
@@ -184,8 +201,16 @@ func (c *Chain) takeSome() bool {
 // pass hands the input's progress on.
 func (c *Chain) pass(input progress) {
 	if !c.ending {
+		input.ended = input.ended && !c.mayEmitUnprompted()
 		c.out = input
 	}
+}
+
+// mayEmitUnprompted reports whether the clock or the end of input can make the chain emit.
+func (c *Chain) mayEmitUnprompted() bool {
+	k := c.keyed
+	return len(c.finishers) > 0 || k != nil && (k.onEnd != nil || len(k.lastCalls) > 0 ||
+		slices.ContainsFunc(k.byClock.alarms, func(a *alarm) bool { return !a.keeps }))
 }
 
 // NextAlarm returns the time by the clock at which the chain next has work, if it has any.

@@ -24,6 +24,7 @@ type sourceHead[T, R any] struct {
 
 func (h *sourceHead[T, R]) take(_ *Inlet, offered Batch, _, to int) int {
 	if quiet, ok := offered.(*quietSplits); ok {
+		h.feed.ended = h.feed.ended || quiet.last
 		h.feed.markIdle(quiet.ids...)
 		return to
 	}
@@ -50,6 +51,7 @@ func (h *sourceHead[T, R]) take(_ *Inlet, offered Batch, _, to int) int {
 	}
 	s.position, s.records = b.Position, s.records+uint64(len(b.Records))
 	if c.Counts.Read.Add(uint64(len(b.Records))); b.Finished {
+		h.feed.ended = b.last
 		h.feed.markIdle(b.Split)
 	}
 	if b.Checkpoint {

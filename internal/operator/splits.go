@@ -47,7 +47,7 @@ func (f *Feed) hold(id string) *split {
 
 func (f *Feed) markIdle(ids ...string) {
 	for _, id := range ids {
-		f.frontier.move(f.splits[id].input, progress{StartOfTime, true})
+		f.frontier.move(f.splits[id].input, resting)
 	}
 	f.publish()
 }
@@ -59,8 +59,10 @@ func (f *Feed) move(s *split, p progress) {
 
 func (f *Feed) publish() {
 	if !f.chain.ending {
-		f.chain.out = f.frontier.combine()
-		f.chain.watermark = f.chain.out.watermark
+		p := f.frontier.combine()
+		p.ended = p.idle && f.ended
+		f.chain.pass(p)
+		f.chain.watermark = p.watermark
 	}
 }
 

@@ -27,9 +27,14 @@ type progress struct {
 	watermark int64
 	// idle says that it has nothing to give just now, and holds nobody back.
 	idle bool
+	// ended says that it is idle for good: its sources have ended, and no record can follow.
+	ended bool
 }
 
-var noProgress = progress{watermark: StartOfTime}
+var (
+	noProgress = progress{watermark: StartOfTime}
+	resting    = progress{watermark: StartOfTime, idle: true}
+)
 
 // frontier combines the progress of several inputs. Its watermark is the lowest
 // of those that are not idle. When all are idle it is the highest, which does not
@@ -38,6 +43,7 @@ type frontier struct {
 	combined progress
 	highest  int64
 	active   []*input // a heap
+	unended  int
 }
 
 type input struct {
@@ -46,12 +52,13 @@ type input struct {
 }
 
 func newFrontier(watermark int64) frontier {
-	return frontier{combined: progress{watermark, true}, highest: watermark}
+	return frontier{combined: progress{watermark: watermark, idle: true}, highest: watermark}
 }
 
 // add returns a new input. Follow it with combine, once all have been added.
 func (f *frontier) add(p progress) *input {
-	in := &input{progress: progress{StartOfTime, true}}
+	in := &input{progress: resting}
+	f.unended++
 	f.move(in, p)
 	return in
 }
@@ -73,7 +80,12 @@ func (f *frontier) move(in *input, p progress) {
 	case !p.idle:
 		f.sift(in.place)
 	}
-	in.idle = p.idle
+	if p.ended && !in.ended {
+		f.unended--
+	} else if in.ended && !p.ended {
+		f.unended++
+	}
+	in.idle, in.ended = p.idle, p.ended
 }
 
 func (f *frontier) combine() progress {
@@ -81,7 +93,7 @@ func (f *frontier) combine() progress {
 	if len(f.active) > 0 {
 		lowest = f.active[0].watermark
 	}
-	f.combined = progress{max(f.combined.watermark, lowest), len(f.active) == 0}
+	f.combined = progress{max(f.combined.watermark, lowest), len(f.active) == 0, f.unended == 0}
 	return f.combined
 }
 

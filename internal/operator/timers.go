@@ -53,11 +53,10 @@ func (t *Timers) Set(time int64) {
 	}
 	t.set.Set(struct{}{})
 	t.alarm.set(time, nil)
-	switch {
-	case !t.local.chain.ending:
-	case t.tooLate != nil:
+	switch c := t.local.chain; {
+	case t.tooLate != nil && c.ending:
 		t.tooLate.SeekNumber(time).Set(struct{}{})
-	default:
+	case t.tooLate == nil && (c.ending || c.overtaken && t.alarm.line.ringing):
 		t.checkItEnds()
 	}
 }

@@ -82,7 +82,9 @@ func (a *attempt) build(ctx context.Context, v *graph.Vertex, index int) *subtas
 		to := a.headed[link.Receiver.Head][receiver]
 		to.inbox = append(to.inbox, delivery{link.Channel(index), b})
 	}
-	s.chain = v.Chain(env, send, func(source *graph.Vertex, subtask int) bool { return subtask >= len(j.splits[source.Head.UID]) })
+	s.chain = v.Chain(env, send, func(source *graph.Vertex, subtask int) (now, forGood bool) {
+		return subtask >= len(j.splits[source.Head.UID]), false
+	})
 	return s
 }
 
