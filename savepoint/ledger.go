@@ -32,8 +32,8 @@ type Ledger struct {
 	untidy     bool                // a write may have been cut short since the last sweep
 }
 
-// ErrDeposed says that the ledger has another owner now.
-var ErrDeposed = fault.Permanent(errors.New("another supervisor has taken the job over"))
+// ErrDeposed says that the ledger has another owner now, or has been removed.
+var ErrDeposed = fault.Permanent(errors.New("another supervisor has taken the job over, or its checkpoints have been deleted"))
 
 func ledgerOf(job Location) register { return register{job.Join(ledgerFolder), ledgerMagic} }
 
@@ -53,7 +53,12 @@ func (l *Ledger) update(ctx context.Context, change func(*wire.Ledger)) error {
 		next := proto.CloneOf(l.record)
 		change(next)
 		switch err := ledgerOf(l.folder).write(ctx, l.generation, next); {
-		case err == nil:
+		case errors.Is(err, errRemoved) && l.tenure.lock == nil:
+			// With no lock to prevent it, another may have taken the job over, ended it and removed it.
+			l.tenure.lose()
+			_ = ledgerOf(l.folder).file(l.generation + 1).remove(context.WithoutCancel(ctx))
+			return ErrDeposed
+		case err == nil, errors.Is(err, errRemoved):
 			l.record, l.generation, l.unsettled = next, l.generation+1, false
 			return nil
 		case !errors.Is(err, errOvertaken):

@@ -44,7 +44,8 @@ func isJobID(id string) bool {
 	return id != ""
 }
 
-// Give passes the name to a job. It wraps ErrLive if another has taken it since it was read.
+// Give passes the name to a job. It wraps ErrLive if another has taken it since it
+// was read, and ErrUnknownOutcome if the job may have it in spite of the error.
 func (n *Name) Give(ctx context.Context, jobID string) error {
 	if err := n.register.folder.makePath(); err != nil {
 		return err
@@ -54,12 +55,16 @@ func (n *Name) Give(ctx context.Context, jobID string) error {
 		return err
 	}
 	defer unlock.release()
-	if err := n.register.write(ctx, n.generation, &wire.Name{JobId: jobID}); !errors.Is(err, errOvertaken) {
+	if err := n.register.write(ctx, n.generation, &wire.Name{JobId: jobID}); errors.Is(err, errRemoved) {
+		return nil
+	} else if !errors.Is(err, errOvertaken) {
 		return err
 	}
 	var record wire.Name
-	if _, err := n.register.read(ctx, &record); err != nil || record.JobId == jobID {
-		return err
+	if _, err := n.register.read(ctx, &record); err != nil {
+		return unknownOutcome{err}
+	} else if record.JobId == jobID {
+		return nil
 	}
 	return fmt.Errorf("%w: job %s took the name meanwhile", ErrLive, record.JobId)
 }

@@ -140,8 +140,10 @@ func RemoveLedger(ctx context.Context, job Location, name string, claim Claim) e
 	}
 	unlock, err := lockJob(job)
 	if err == nil && unlock == nil {
-		record, _, _ := readLedger(ctx, job) // a damaged ledger can be removed too
-		err = outwait(ctx, job, record.Owner, claim)
+		var record *wire.Ledger
+		if record, _, err = readLedger(ctx, job); ignoreMissing(err) == nil || errors.Is(err, ErrDamaged) { // a damaged ledger can be removed too
+			err = outwait(ctx, job, record.Owner, claim)
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("cannot delete the checkpoints in %s: %w", job, err)

@@ -22,6 +22,9 @@ type register struct {
 // errOvertaken says that the register has moved on from the version that a write was based on.
 var errOvertaken = errors.New("another write came first")
 
+// errRemoved says that a write took effect in a register that had been deleted since it was read.
+var errRemoved = errors.New("the record had been deleted")
+
 func (r register) file(generation uint64) Location {
 	return r.folder.Join(fmt.Sprintf("%020d", generation))
 }
@@ -78,6 +81,9 @@ func (r register) write(ctx context.Context, after uint64, record proto.Message)
 	if slices.Max(found) != after+1 {
 		return errOvertaken
 	}
+	if after > 0 && len(found) == 1 {
+		return errRemoved
+	}
 	for _, old := range found {
 		if old <= after {
 			_ = r.file(old).remove(ctx) // the next write tries again
@@ -91,7 +97,7 @@ func (r register) checkExclusive(ctx context.Context, generation uint64, record 
 	switch err := r.write(ctx, generation-1, record); {
 	case errors.Is(err, errOvertaken):
 		return nil
-	case err == nil:
+	case err == nil, errors.Is(err, errRemoved):
 		return fmt.Errorf("%s is on a server that ignores conditional writes (If-None-Match), so two supervisors could not be kept apart; "+
 			"use it for savepoints only", r.folder.parent())
 	default:
