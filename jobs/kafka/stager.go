@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -27,6 +28,13 @@ type stager[T any] struct {
 	stored   string  // the cluster, as transactions name it
 	sequence uint64
 	open     *openTransaction[T]
+	waiting  []waitingTransaction // oldest first
+}
+
+// waitingTransaction is prepared, and may not yet be committed.
+type waitingTransaction struct {
+	id      string
+	written time.Time
 }
 
 type openTransaction[T any] struct {
@@ -100,8 +108,8 @@ func (s *stager[T]) Write(ctx context.Context, records []T) error {
 }
 
 func (s *stager[T]) Prepare(ctx context.Context, _ uint64) (transaction, error) {
-	if s.open.written.IsZero() {
-		return transaction{}, nil
+	if err := s.checkWaiting(); err != nil || s.open.written.IsZero() {
+		return transaction{}, err
 	}
 	defer s.warnOfWait().Stop()
 	var next *openTransaction[T]
@@ -115,9 +123,22 @@ func (s *stager[T]) Prepare(ctx context.Context, _ uint64) (transaction, error) 
 		return transaction{}, err
 	}
 	prepared := s.open
-	s.open = next
+	s.open, s.waiting = next, append(s.waiting, waitingTransaction{prepared.ID, prepared.written})
 	s.prepared.Store(prepared.ID, s.control)
 	return prepared.transaction, prepared.Close()
+}
+
+// checkWaiting looks at the transactions of failed checkpoints, which roll into this one while their time runs on.
+func (s *stager[T]) checkWaiting() error {
+	s.waiting = slices.DeleteFunc(s.waiting, func(t waitingTransaction) bool {
+		_, uncommitted := s.prepared.Load(t.id)
+		return !uncommitted
+	})
+	if len(s.waiting) == 0 || !s.isStale(s.waiting[0].written) {
+		return nil
+	}
+	return fmt.Errorf("transaction %s, whose checkpoint failed, is too near its timeout of %s for another to rely on; a restart writes its records again",
+		s.waiting[0].id, s.timeout)
 }
 
 // seal makes sure that the open transaction holds all its records and can still be committed.
@@ -133,19 +154,19 @@ func (s *stager[T]) seal(ctx context.Context) error {
 		return fmt.Errorf("transaction %s: %w", t.ID, err)
 	case state.State != ongoing || state.ProducerID != t.ProducerID || state.ProducerEpoch != t.Epoch:
 		return fmt.Errorf("transaction %s was aborted before its checkpoint", t.ID)
-	case s.isStale():
+	case s.isStale(t.written):
 		return fmt.Errorf("transaction %s is too old for a checkpoint to rely on", t.ID)
 	}
 	return nil
 }
 
-// isStale reports whether the open transaction has less than a tenth of its time left.
-func (s *stager[T]) isStale() bool {
-	return !s.open.written.IsZero() && time.Since(s.open.written) > s.timeout-s.timeout/10
+// isStale reports whether a transaction that was first written to then has less than a tenth of its time left.
+func (s *stager[T]) isStale(written time.Time) bool {
+	return !written.IsZero() && time.Since(written) > s.timeout-s.timeout/10
 }
 
 func (s *stager[T]) blameTimeout(err error) error {
-	if err == nil || !s.isStale() {
+	if err == nil || !s.isStale(s.open.written) {
 		return err
 	}
 	return fmt.Errorf("%w; it has been open for %s, and the transaction timeout is %s: take checkpoints more often, or raise the timeout",
