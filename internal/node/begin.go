@@ -27,6 +27,8 @@ type beginning struct {
 	holder *savepoint.Ledger
 	// resumed says that this is that job, and continued that from is its newest checkpoint.
 	resumed, continued bool
+	// mayHaveName says that taking the name failed, and may have taken effect all the same.
+	mayHaveName bool
 }
 
 // begin may withdraw consents from the spec.

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/weir-io/weir/savepoint"
@@ -63,6 +64,7 @@ func (f firstAttempt) announce(a *attempt) error {
 		return nil
 	}
 	if err := f.name.Give(a.job.ctx, f.id); err != nil {
+		f.mayHaveName = errors.Is(err, savepoint.ErrUnknownOutcome)
 		return fmt.Errorf("cannot take the name %q: %w", a.job.spec.Name, err)
 	}
 	return nil

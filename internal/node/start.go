@@ -51,11 +51,15 @@ func (h Home) Start(ctx context.Context, spec Spec, console Console) (*Job, erro
 	}
 	j := h.newJob(spec, b, checkpoints, claim)
 	defer context.AfterFunc(ctx, func() { j.cancel(ErrCanceled) })()
-	if err := j.start(b, console); err != nil {
+	switch err = j.start(b, console); {
+	case err == nil:
+		return j, nil
+	case b.mayHaveName: // the name must not be left to a job that is gone
+		j.finish(err, true)
+	default:
 		j.abandon(b)
-		return nil, fault.Refused.Wrap(err)
 	}
-	return j, nil
+	return nil, fault.Refused.Wrap(err)
 }
 
 func (h Home) newJob(spec Spec, b *beginning, checkpoints savepoint.Location, claim savepoint.Claim) *Job {

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/operator"
 	"github.com/weir-io/weir/savepoint"
 )
 
@@ -105,13 +107,16 @@ func (j *Job) newestIsDamaged() bool {
 func (j *Job) wayBack(cause error, damaged bool) string {
 	switch s := &j.status; {
 	case errors.Is(cause, savepoint.ErrDeposed):
-		return "The job goes on there, from its newest checkpoint."
+		return "A job that was taken over goes on there, from its newest checkpoint."
 	case s.LastCheckpoint == nil:
 		return "It completed no checkpoint, so it committed no output. Mend the cause and run it again."
 	case damaged && s.Savepoint != "":
 		return "Its newest checkpoint cannot be read. Its last savepoint is " + s.Savepoint
 	case damaged:
 		return "Its newest checkpoint cannot be read. Run it again with -s and an earlier snapshot, if you have one."
+	case strings.Contains(cause.Error(), operator.ErrCommitLost.Error()): // only its words come from the worker
+		return "Output that its newest checkpoint covers may be lost. Restore an earlier savepoint, which repeats output, " +
+			"or accept the loss with --assume-committed -s " + s.Checkpoints
 	case j.spec.Name != "":
 		return "Nothing is lost. Mend the cause and run it again with --resume."
 	}
