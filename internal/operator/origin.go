@@ -13,10 +13,9 @@ import (
 //	| the split's number in Origins, from 1 (20 bits) | the record's number in the split (44 bits) |
 type origin uint64
 
-const (
-	noOrigin   origin = 0
-	numberBits        = 44
-)
+const noOrigin origin = 0
+
+const numberBits = 44
 
 // at returns the origin of a record of the split that o stands for.
 func (o origin) at(number int64) origin {
