@@ -2,7 +2,6 @@ package codec
 
 import (
 	"encoding"
-	"fmt"
 	"reflect"
 	"strings"
 	"time"
@@ -36,6 +35,9 @@ var marshalers = []struct {
 func classify(t reflect.Type) (kind Kind, missing string) {
 	if t == timeType {
 		return Time, ""
+	}
+	if formatOf(t) != "" {
+		return Binary, ""
 	}
 	methods := reflect.PointerTo(t)
 	for _, m := range marshalers {
@@ -73,18 +75,6 @@ func embeds(t, method reflect.Type) bool {
 		}
 	}
 	return false
-}
-
-// isSkipped reads a field's weir tag.
-func isSkipped(f reflect.StructField, at path) (bool, error) {
-	tag, ok := f.Tag.Lookup("weir")
-	if tag == "-" {
-		return true, nil
-	}
-	if ok || strings.Contains(" "+string(f.Tag), " weir:") {
-		return false, fmt.Errorf("%s has the unknown tag `%s`; the only weir tag is `weir:\"-\"`, which skips a field", at, f.Tag)
-	}
-	return false, nil
 }
 
 // isVisible reports whether a field is exported, or is an embedded struct,

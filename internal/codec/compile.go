@@ -17,6 +17,11 @@ type node struct {
 	key, elem *node
 	fields    []field
 
+	// Of a marshaler.
+	format          string
+	binding         Binding
+	version, oldest int
+
 	// steps are the leaves of the type, with nested structs flattened.
 	steps      []step
 	minBytes   int // of any encoding
@@ -32,6 +37,7 @@ type node struct {
 type field struct {
 	name   string
 	offset uintptr
+	tag
 	*node
 }
 
@@ -96,6 +102,7 @@ func compile(t reflect.Type) (*node, *Schema, error) {
 	for _, n := range nodes {
 		n.finish()
 	}
+	schema.compiled = root
 	cache.Store(t, compiled{root, schema})
 	return root, schema, nil
 }
@@ -117,6 +124,8 @@ func (c compiler) build(t reflect.Type, at path) (*node, error) {
 	c[t] = n
 	var err error
 	switch kind {
+	case Binary, Text:
+		err = n.bindMarshaler(at)
 	case Struct:
 		err = c.buildFields(n, at)
 	case Array:
@@ -159,7 +168,7 @@ func unstorable(t reflect.Type, missing string, at path) error {
 func (c compiler) buildFields(n *node, at path) error {
 	for f := range n.typ.Fields() {
 		at := at.field(f.Name)
-		skip, err := isSkipped(f, at)
+		tag, err := tagOf(f, at)
 		if err != nil {
 			return err
 		}
@@ -167,7 +176,7 @@ func (c compiler) buildFields(n *node, at path) error {
 		switch {
 		case f.Name == "_":
 			continue
-		case skip:
+		case tag.skip:
 			child = &node{typ: f.Type, kind: skipped}
 		case !isVisible(f):
 			return unexported(n.typ, at)
@@ -176,9 +185,9 @@ func (c compiler) buildFields(n *node, at path) error {
 				return err
 			}
 		}
-		n.fields = append(n.fields, field{f.Name, f.Offset, child})
+		n.fields = append(n.fields, field{f.Name, f.Offset, tag, child})
 	}
-	return nil
+	return checkFormerNames(n.fields, at)
 }
 
 func unexported(owner reflect.Type, at path) error {
@@ -204,7 +213,7 @@ func checkMapKey(t reflect.Type, at path) error {
 	case Struct:
 		for f := range t.Fields() {
 			at := at.field(f.Name)
-			if skip, _ := isSkipped(f, at); skip {
+			if tag, _ := tagOf(f, at); tag.skip {
 				return fmt.Errorf("%s is skipped, so two map keys could become one; remove the field or its tag", at)
 			}
 			if !isVisible(f) {
@@ -281,6 +290,9 @@ func (n *node) describe(above []*node, budget *int) (*Schema, error) {
 		s.Kind, s.Len = BackRef, len(above)-i
 		return s, nil
 	}
+	if s.Version, s.Oldest = n.version, n.oldest; n.format != "" {
+		s.Format, s.Name, s.Definition = n.format, n.binding.Name, n.binding.Definition
+	}
 	above = append(above, n)
 	var err error
 	if n.key != nil {
@@ -301,7 +313,7 @@ func (n *node) describe(above []*node, budget *int) (*Schema, error) {
 		if err != nil {
 			return nil, err
 		}
-		s.Fields = append(s.Fields, Field{f.name, child})
+		s.Fields = append(s.Fields, Field{Name: f.name, Schema: child, Formerly: f.formerly, New: f.isNew})
 	}
 	return s, nil
 }

@@ -199,9 +199,7 @@ func (d *decoder) reference(n *node, p unsafe.Pointer) {
 	}
 	switch n.kind {
 	case Pointer:
-		data := reflect.New(n.elem.typ).UnsafePointer()
-		*(*unsafe.Pointer)(p) = data
-		d.decode(n.elem, data)
+		d.decode(n.elem, n.allocate(p))
 	case Slice:
 		d.slice(n, p, int(count))
 	default:

@@ -9,72 +9,81 @@ import (
 // otherwise the first difference, in words. The names of types do not count,
 // except a marshaler's, without its package: nothing else is known of it.
 func Difference(was, now *Schema) string {
+	if err := validateBoth(was, now); err != nil {
+		return err.Error()
+	}
+	return difference(shapeOf(was), shapeOf(now), "")
+}
+
+func validateBoth(was, now *Schema) error {
 	if err := was.Validate(); err != nil {
-		return "the stored type cannot be read: " + err.Error()
+		return fmt.Errorf("the stored type cannot be read: %w", err)
 	}
 	if err := now.Validate(); err != nil {
-		return "the new type cannot be read: " + err.Error()
+		return fmt.Errorf("the new type cannot be read: %w", err)
 	}
-	return comparison{}.compare(&place{Schema: was}, &place{Schema: now}, "")
+	return nil
 }
 
-// A place is a schema together with those that enclose it.
-type place struct {
-	*Schema
-	parent *place
+func difference(was, now *shape, at path) string {
+	return comparison{seen: map[[2]*shape]bool{}}.compare(was, now, at)
 }
 
-// down moves to a child, or to what the child refers back to.
-func (p *place) down(child *Schema) *place {
-	if child.Kind != BackRef {
-		return &place{child, p}
-	}
-	for range child.Len - 1 {
-		p = p.parent
-	}
-	return p
+// sameType reports whether two shapes are of one Go type, as far as names can tell.
+func sameType(a, b *shape) bool {
+	return comparison{seen: map[[2]*shape]bool{}, byName: true}.compare(a, b, "") == ""
 }
 
-// A comparison holds the pairs that are equal or still being compared. Taking
-// those as equal ends the walk of recursive types, however each is unrolled.
-type comparison map[[2]*Schema]bool
+type comparison struct {
+	// seen holds the pairs that are equal or still being compared. Taking those as
+	// equal ends the walk of recursive types, however each is unrolled.
+	seen   map[[2]*shape]bool
+	byName bool
+}
 
-func (c comparison) compare(was, now *place, at path) string {
-	pair := [2]*Schema{was.Schema, now.Schema}
-	if c[pair] {
+func (c comparison) compare(was, now *shape, at path) string {
+	pair := [2]*shape{was, now}
+	if c.seen[pair] {
 		return ""
 	}
-	c[pair] = true
-	isMarshaler := was.Kind == Binary || was.Kind == Text
-	if was.Kind != now.Kind || was.Len != now.Len || isMarshaler && bareName(was.Name) != bareName(now.Name) {
-		return fmt.Sprintf("%s was %s and is now %s", at, was.Schema, now.Schema)
+	c.seen[pair] = true
+	if was.Kind != now.Kind || was.Len != now.Len || c.byName && was.Name != now.Name || was.Kind.isMarshaler() && !sameMarshaler(was.Schema, now.Schema) {
+		return retyped(was, now, at)
 	}
 	switch was.Kind {
 	case Struct:
 		return c.compareFields(was, now, at)
 	case Map:
-		if d := c.compare(was.down(was.Key), now.down(now.Key), at.key()); d != "" {
+		if d := c.compare(was.key, now.key, at.key()); d != "" {
 			return d
 		}
 		fallthrough
 	case Array, Slice:
-		return c.compare(was.down(was.Elem), now.down(now.Elem), at.elem())
+		return c.compare(was.elem, now.elem, at.elem())
 	case Pointer:
-		return c.compare(was.down(was.Elem), now.down(now.Elem), at)
+		return c.compare(was.elem, now.elem, at)
 	}
 	return ""
 }
 
-func (c comparison) compareFields(was, now *place, at path) string {
+func sameMarshaler(was, now *Schema) bool {
+	return bareName(was.Name) == bareName(now.Name) && was.Version == now.Version && was.Format == now.Format && was.Definition == now.Definition
+}
+
+func retyped(was, now *shape, at path) string {
+	return fmt.Sprintf("%s was %s and is now %s", at, was.Schema, now.Schema)
+}
+
+func (c comparison) compareFields(was, now *shape, at path) string {
 	for i := range max(len(was.Fields), len(now.Fields)) {
 		before, after := was.fieldName(i), now.fieldName(i)
 		if before == after {
-			if d := c.compare(was.down(was.Fields[i].Schema), now.down(now.Fields[i].Schema), at.field(before)); d != "" {
+			if d := c.compare(was.fields[i], now.fields[i], at.field(before)); d != "" {
 				return d
 			}
 			continue
 		}
-		gone, added := before != "" && !now.hasField(before), after != "" && !was.hasField(after)
+		gone, added := before != "" && now.fieldIndex(before) < 0, after != "" && was.fieldIndex(after) < 0
 		switch {
 		case gone && added:
 			return fmt.Sprintf("%s is gone and %s is new", at.field(before), at.field(after))
@@ -96,6 +105,7 @@ func (s *Schema) fieldName(i int) string {
 	return s.Fields[i].Name
 }
 
-func (s *Schema) hasField(name string) bool {
-	return slices.ContainsFunc(s.Fields, func(f Field) bool { return f.Name == name })
+// fieldIndex returns -1 if there is no field of that name.
+func (s *Schema) fieldIndex(name string) int {
+	return slices.IndexFunc(s.Fields, func(f Field) bool { return f.Name == name })
 }

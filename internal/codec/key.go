@@ -66,10 +66,10 @@ func checkKey(t reflect.Type, at path) error {
 func checkKeyFields(t reflect.Type, at path) error {
 	for f := range t.Fields() {
 		at := at.field(f.Name)
-		skip, err := isSkipped(f, at)
+		tag, err := tagOf(f, at)
 		switch {
 		case err != nil, f.Name == "_":
-		case skip:
+		case tag.skip:
 			err = fmt.Errorf("%s is skipped, so two keys could become one; remove the field or its tag", at)
 		case !isVisible(f):
 			err = fmt.Errorf("%s is unexported; export it", at)

@@ -11,6 +11,9 @@ import (
 func (n *node) marshal(p unsafe.Pointer) (b []byte, err error) {
 	defer n.blame("marshal", &err)
 	v := reflect.NewAt(n.typ, p).Interface()
+	if n.format != "" {
+		return n.binding.Marshal(v)
+	}
 	if n.kind == Binary {
 		return v.(encoding.BinaryMarshaler).MarshalBinary()
 	}
@@ -22,6 +25,9 @@ func (n *node) marshal(p unsafe.Pointer) (b []byte, err error) {
 func (n *node) unmarshal(b []byte, p unsafe.Pointer) (err error) {
 	defer n.blame("unmarshal", &err)
 	v := reflect.NewAt(n.typ, p).Interface()
+	if n.format != "" {
+		return n.binding.Unmarshal(bytes.Clone(b), v)
+	}
 	if n.kind == Binary {
 		return v.(encoding.BinaryUnmarshaler).UnmarshalBinary(bytes.Clone(b))
 	}

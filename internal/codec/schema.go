@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"regexp"
@@ -56,6 +57,7 @@ func (k Kind) String() string {
 
 func (k Kind) isKnown() bool     { return k >= Bool && k <= BackRef }
 func (k Kind) isInteger() bool   { return k >= Int8 && k <= Uint64 }
+func (k Kind) isMarshaler() bool { return k == Binary || k == Text }
 func (k Kind) isReference() bool { return k == Slice || k == Map || k == Pointer }
 
 // A Schema describes an encoding, as a finite tree.
@@ -70,12 +72,21 @@ type Schema struct {
 	Key, Elem *Schema
 	// Fields are a Struct's stored fields, in order.
 	Fields []Field
+	// Format is set for a Binary in some Format, and Definition is its schema there.
+	Format, Definition string
+	// Version is that of a marshaler's encoding, and Oldest the first that it can read.
+	Version, Oldest int
+
+	compiled *node // of a Codec's own schema
 }
 
 // A Field is one stored field of a struct.
 type Field struct {
 	Name   string
 	Schema *Schema
+	// Formerly are the names that it has had, and New says that it has had none.
+	Formerly []string
+	New      bool
 }
 
 const (
@@ -118,7 +129,10 @@ func (s *Schema) print(b *strings.Builder) {
 	}
 	switch s.Kind {
 	case Binary, Text:
-		fmt.Fprintf(b, "%s(%s)", s.Kind, s.Name)
+		if fmt.Fprintf(b, "%s(%s", cmp.Or(s.Format, s.Kind.String()), s.Name); s.Version != 0 {
+			fmt.Fprintf(b, ", version %d", s.Version)
+		}
+		b.WriteString(")")
 	case Struct:
 		b.WriteString("struct{")
 		for i, f := range s.Fields {
@@ -190,11 +204,12 @@ func (s *Schema) flaw(above []Kind) string {
 	case s.Key != nil && s.Kind != Map,
 		s.Elem != nil && s.Kind != Array && !s.Kind.isReference(),
 		len(s.Fields) > 0 && s.Kind != Struct,
+		s.Format != "" && s.Kind != Binary,
 		s.Len != 0 && s.Kind != Array && s.Kind != BackRef:
 		return fmt.Sprintf("has parts that do not belong to the kind %s", s.Kind)
 	case s.Len < 0:
 		return "has a negative length"
-	case (s.Kind == Binary || s.Kind == Text) && s.Name == "":
+	case s.Kind.isMarshaler() && s.Name == "":
 		return "is a marshaler with no name"
 	case s.Kind == BackRef && (s.Len == 0 || s.Len > len(above)):
 		return "refers to no enclosing type"

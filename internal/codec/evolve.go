@@ -1,0 +1,242 @@
+package codec
+
+import (
+	"fmt"
+	"slices"
+)
+
+// A Change is one difference between a stored type and the type that reads it.
+type Change struct {
+	// Path is the place, as in Orders[].Total, and Text what becomes of it, as in "is removed".
+	Path, Text string
+	LosesData  bool
+
+	migration      bool
+	removed, added string // the name of a field that the job has not said more of
+}
+
+func (c Change) String() string { return path(c.Path).String() + " " + c.Text }
+
+// An Evolution is how values that were stored under one schema become values of another.
+type Evolution struct {
+	Changes []Change
+	route   *route
+	target  *node // nil unless the new schema is a Codec's own
+}
+
+// Evolve judges a change of schema. It needs no Go type, and runs no job code. It
+// returns nil if the stored bytes can be read as they are. Its error says why
+// they cannot be read at all, and the way out.
+func Evolve(was, now *Schema, migrations []Migration) (*Evolution, error) {
+	if err := validateBoth(was, now); err != nil {
+		return nil, err
+	}
+	p := &planner{routes: map[[2]*shape]*route{}, migrations: prepare(migrations)}
+	e := &Evolution{route: p.route(shapeOf(was), shapeOf(now), ""), target: now.compiled}
+	if e.route.way == asItIs && e.route.err == nil {
+		return nil, nil
+	}
+	var err error
+	if e.Changes, err = e.route.survey(); err == nil {
+		err = checkMoves(e.Changes)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+// A way is what a route does with a stored value.
+type way uint8
+
+const (
+	asItIs way = iota
+	widened
+	pointedAt
+	byField
+	byItem
+	byVersion
+	byFormat
+	migrated
+)
+
+// A route leads from a stored value to one of a new type. Those of a recursive type form a cycle.
+type route struct {
+	way way
+	was *shape
+	// next has a route for each stored field, which is nil if that is removed, or else
+	// the one route for the items, for what is pointed at, or to a migration's old type.
+	next []*route
+	// into is the name that each stored field has now.
+	into      []string
+	convert   func([]byte) ([]byte, error)
+	migration *migration
+
+	changes []Change // of its own
+	err     error
+}
+
+func (r *route) note(at path, format string, args ...any) *Change {
+	r.changes = append(r.changes, Change{Path: string(at), Text: fmt.Sprintf(format, args...)})
+	return &r.changes[len(r.changes)-1]
+}
+
+// survey returns the changes along a route, or the first reason why it cannot be taken.
+func (r *route) survey() (changes []Change, err error) {
+	seen := map[*route]bool{}
+	var visit func(*route)
+	visit = func(r *route) {
+		if r == nil || seen[r] || err != nil {
+			return
+		}
+		if seen[r], err = true, r.err; r.way != migrated {
+			changes = append(changes, r.changes...)
+		}
+		for _, next := range r.next {
+			visit(next)
+		}
+		if r.way == migrated {
+			changes = append(changes, r.changes...)
+		}
+	}
+	visit(r)
+	return changes, err
+}
+
+type planner struct {
+	routes     map[[2]*shape]*route
+	migrations []*migration
+}
+
+func (p *planner) route(was, now *shape, at path) *route {
+	pair := [2]*shape{was, now}
+	if p.routes[pair] == nil {
+		p.routes[pair] = &route{way: byItem}
+		*p.routes[pair] = *p.choose(was, now, at, nil)
+	}
+	return p.routes[pair]
+}
+
+// direct finds the route that takes no migration at this level.
+func (p *planner) direct(was, now *shape, at path) *route {
+	r := &route{was: was}
+	switch {
+	case widens(was.Kind, now.Kind):
+		r.way = widened
+		r.note(at, "widens from %s to %s", was.Kind, now.Kind)
+	case was.Kind != Pointer && now.Kind == Pointer && now.elem.Kind != Pointer:
+		r.way, r.next = pointedAt, []*route{p.route(was, now.elem, at)}
+		r.note(at, "is now behind a pointer")
+	case was.Kind != now.Kind || was.Len != now.Len || was.Format != now.Format:
+		r.err = unfit(retyped(was, now, at))
+	case was.Kind == Struct:
+		p.matchFields(r, now, at)
+	case was.Kind.isMarshaler():
+		r.matchMarshaler(now, at)
+	case was.Kind == Map && difference(was.key, now.key, at.key()) != "":
+		r.err = unfit(difference(was.key, now.key, at.key()))
+	case was.Kind == Pointer:
+		r.way, r.next = byItem, []*route{p.route(was.elem, now.elem, at)}
+	default:
+		r.way, r.next = byItem, []*route{p.route(was.elem, now.elem, at.elem())}
+	}
+	return r
+}
+
+func unfit(difference string) error {
+	return fmt.Errorf("%s; add a migration, or keep the type", difference)
+}
+
+// widens reports whether every value of one kind is exactly a value of another.
+func widens(was, now Kind) bool {
+	switch {
+	case !was.isInteger():
+		return was == Float32 && now == Float64 || was == Complex64 && now == Complex128
+	case now.isInteger():
+		return now.bits() > was.bits() && (now.isSigned() || !was.isSigned())
+	}
+	return now == Float32 && was.bits() <= 16 || now == Float64 && was.bits() <= 32
+}
+
+func (r *route) matchMarshaler(now *shape, at path) {
+	switch was := r.was; {
+	case was.Format != "":
+		r.matchFormat(now, at)
+	case bareName(was.Name) != bareName(now.Name) && !now.former: // an old type has usually been renamed to make room
+		r.err = unfit(retyped(was, now, at))
+	case was.Version == now.Version:
+	case was.Version < now.Oldest || was.Version > now.Version:
+		r.err = fmt.Errorf("%s was stored in version %d of %s, which now reads only versions %d to %d; have its UnmarshalVersion read that one",
+			at, was.Version, now.Name, now.Oldest, now.Version)
+	default:
+		r.way = byVersion
+		r.note(at, "goes from version %d to %d of %s", was.Version, now.Version, now.Name)
+	}
+}
+
+func (r *route) matchFormat(now *shape, at path) {
+	r.way = byFormat
+	format, err := formatNamed(now.Format)
+	if err == nil {
+		r.changes, r.convert, err = format.Evolve(r.was.Definition, now.Definition)
+	}
+	if err != nil {
+		r.err = unfit(fmt.Sprintf("%s, %s: %v", at, now.Schema, err))
+	}
+	for i, c := range r.changes {
+		if r.changes[i].Path = string(at); c.Path != "" {
+			r.changes[i].Path = string(at.field(c.Path))
+		}
+	}
+}
+
+func (p *planner) matchFields(r *route, now *shape, at path) {
+	was := r.was
+	r.way, r.next, r.into = byField, make([]*route, len(was.fields)), make([]string, len(was.fields))
+	var order []int
+	var added string
+	for i, f := range now.Fields {
+		names := slices.DeleteFunc(append([]string{f.Name}, f.Formerly...), func(name string) bool { return was.fieldIndex(name) < 0 })
+		if len(names) > 1 {
+			r.err = fmt.Errorf("%s could be either of the stored fields %s and %s; take the wrong name out of its tag", at.field(f.Name), names[0], names[1])
+			return
+		}
+		if len(names) == 0 {
+			if c := r.note(at.field(f.Name), "is new, and starts at zero"); !f.New {
+				c.added, added = f.Name, f.Name
+			}
+			continue
+		}
+		if names[0] != f.Name {
+			r.note(at.field(names[0]), "is renamed to %s", f.Name)
+		}
+		stored := was.fieldIndex(names[0])
+		r.next[stored], r.into[stored], order = p.route(was.fields[stored], now.fields[i], at.field(f.Name)), f.Name, append(order, stored)
+	}
+	for i, f := range was.Fields {
+		if r.next[i] != nil {
+			continue
+		}
+		c := r.note(at.field(f.Name), "is removed")
+		if c.removed, c.LosesData = f.Name, true; added != "" && r.err == nil {
+			r.err = fmt.Errorf("%s is gone and %s is new, which looks like a rename; tag %s with `weir:\"was=%s\"` if it is one, or with `weir:\"new\"` if not",
+				at.field(f.Name), at.field(added), added, f.Name)
+		}
+	}
+	if !slices.IsSorted(order) {
+		r.note(at, "has its fields reordered")
+	}
+}
+
+// checkMoves refuses a field that seems to have moved to another struct, where it would be zero.
+func checkMoves(changes []Change) error {
+	for _, gone := range changes {
+		for _, added := range changes {
+			if gone.removed != "" && gone.removed == added.added {
+				return fmt.Errorf("%s is gone and %s is new, which looks like a move; add a migration if it is one, or tag the new field with `weir:\"new\"` if not",
+					path(gone.Path), path(added.Path))
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,109 @@
+package codec
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"unsafe"
+)
+
+// A Migration is a job's function from an old type to a newer one. It applies
+// wherever the newer type is, if what is stored there has the old one's schema.
+type Migration struct {
+	From, To *Schema
+	apply    func(from, to unsafe.Pointer) error // nil unless it was made by NewMigration
+}
+
+// NewMigration returns the migration that a function stands for.
+func NewMigration[Old, New any](f func(Old) (New, error)) (Migration, error) {
+	from, errOld := For[Old]()
+	to, errNew := For[New]()
+	if err := cmp.Or(errOld, errNew); err != nil {
+		return Migration{}, err
+	}
+	m := Migration{From: from.schema, To: to.schema, apply: func(from, to unsafe.Pointer) (err error) {
+		*(*New)(to), err = f(*(*Old)(from))
+		return err
+	}}
+	p := planner{routes: map[[2]*shape]*route{}}
+	if changes, err := p.route(shapeOf(m.To), resolve(m.From, nil, true), "").survey(); err == nil && len(changes) == 0 {
+		return m, errors.New("a snapshot could not show which of the two types it holds, so values would be migrated twice or never; " +
+			"give the new type another field name, or its marshaler a higher version")
+	}
+	return m, nil
+}
+
+func (m Migration) String() string {
+	return fmt.Sprintf("from %s to %s", cmp.Or(m.From.Name, m.From.String()), cmp.Or(m.To.Name, m.To.String()))
+}
+
+type migration struct {
+	Migration
+	from, to *shape
+}
+
+func prepare(migrations []Migration) (prepared []*migration) {
+	for _, m := range migrations {
+		prepared = append(prepared, &migration{m, resolve(m.From, nil, true), shapeOf(m.To)})
+	}
+	return prepared
+}
+
+// A candidate is a route that can be taken, with its cost.
+type candidate struct {
+	*route
+	changes, migrations int
+	losesData           bool
+}
+
+func weigh(r *route) (c candidate, ok bool) {
+	changes, err := r.survey()
+	c.route = r
+	for _, change := range changes {
+		if c.losesData = c.losesData || change.LosesData; change.migration {
+			c.migrations++
+		} else {
+			c.changes++
+		}
+	}
+	return c, err == nil
+}
+
+// choose decides between the direct route and those that end in a migration, of
+// which chain lists the ones that follow. A migration whose old type is exactly what
+// is stored comes first. One whose old type is merely near never costs a field, and
+// is taken only if there is no direct route. Whatever is left in doubt is refused.
+func (p *planner) choose(was, now *shape, at path, chain []*migration) *route {
+	if difference(was, now, at) == "" {
+		return &route{was: was}
+	}
+	var candidates []candidate
+	for _, m := range p.migrations {
+		if slices.Contains(chain, m) || !sameType(m.to, now) {
+			continue
+		}
+		r := &route{way: migrated, was: was, migration: m, next: []*route{p.choose(was, m.from, at, append(chain, m))}}
+		r.note(at, "is migrated %s", m).migration = true
+		if c, ok := weigh(r); ok && !c.losesData {
+			candidates = append(candidates, c)
+		}
+	}
+	direct := p.direct(was, now, at)
+	if len(candidates) == 0 {
+		return direct
+	}
+	byCost := func(a, b candidate) int { return cmp.Or(a.changes-b.changes, a.migrations-b.migrations) }
+	slices.SortFunc(candidates, byCost)
+	best := candidates[0]
+	switch plain, possible := weigh(direct); {
+	case possible && plain.changes < best.changes:
+		return direct
+	case possible && best.changes > 0:
+		return &route{err: fmt.Errorf("%s was %s, which is as near to the old type of the migration %s as to its new one; add a migration from exactly that type",
+			at, was.Schema, best.migration)}
+	case len(candidates) > 1 && byCost(best, candidates[1]) == 0:
+		return &route{err: fmt.Errorf("%s was %s, which fits the migrations %s and %s equally well; remove one", at, was.Schema, best.migration, candidates[1].migration)}
+	}
+	return best.route
+}

@@ -1,0 +1,53 @@
+package codec
+
+import (
+	"fmt"
+	"go/token"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// tag is what a field's weir tag says.
+type tag struct {
+	skip, isNew bool
+	formerly    []string
+}
+
+func tagOf(f reflect.StructField, at path) (t tag, err error) {
+	text, ok := f.Tag.Lookup("weir")
+	switch {
+	case text == "-" || text == "new":
+		return tag{skip: text == "-", isNew: text == "new"}, nil
+	case !ok && !strings.Contains(" "+string(f.Tag), " weir:"):
+		return t, nil
+	}
+	for part := range strings.SplitSeq(text, ",") {
+		name, isFormer := strings.CutPrefix(part, "was=")
+		if !isFormer || !token.IsIdentifier(name) {
+			return tag{}, fmt.Errorf("%s has the unknown tag `%s`; weir knows `weir:\"-\"`, `weir:\"new\"` and `weir:\"was=OldName\"`", at, f.Tag)
+		}
+		t.formerly = append(t.formerly, name)
+	}
+	return t, nil
+}
+
+// checkFormerNames refuses a name that could stand for two fields, since a
+// snapshot from before such a change would look like one from after it.
+func checkFormerNames(fields []field, at path) error {
+	var taken []string
+	for _, f := range fields {
+		if f.kind != skipped {
+			taken = append(taken, f.name)
+		}
+	}
+	for _, f := range fields {
+		for _, name := range f.formerly {
+			if slices.Contains(taken, name) {
+				return fmt.Errorf("%s was called %s, a name that its struct still uses; rename in one upgrade, and reuse the name in a later one", at.field(f.name), name)
+			}
+			taken = append(taken, name)
+		}
+	}
+	return nil
+}
