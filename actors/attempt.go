@@ -25,7 +25,7 @@ type Attempt struct {
 	layout      *graph.Layout
 	sinks       *sinkRecovery
 	checkpoints savepoint.Location
-	from        saved
+	from        operator.Saved
 	origins     operator.Origins
 
 	subtasks   []*subtask
@@ -41,7 +41,7 @@ func (a *Attempt) Handle(command *wire.Command) {
 	switch c := command.Command.(type) {
 	case *wire.Command_Start:
 		for _, s := range a.sources {
-			if s.listens() && a.from.Snapshot != nil {
+			if s.listens() && a.deploy.Restore != 0 {
 				s.notify(a.from, func() {})
 			}
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/weir-io/weir/internal/graph"
 	"github.com/weir-io/weir/internal/operator"
+	"github.com/weir-io/weir/internal/wire"
 )
 
 const (
@@ -48,7 +49,7 @@ func (d *dealer) next(id string) int {
 }
 
 // dealInitial deals the splits that exist and those that were saved.
-func (d *dealer) dealInitial(ctx context.Context, from saved) error {
+func (d *dealer) dealInitial(ctx context.Context, from operator.Saved, origins []*wire.Origin) error {
 	ids, err := d.list(ctx)
 	if err != nil {
 		return err
@@ -61,7 +62,13 @@ func (d *dealer) dealInitial(ctx context.Context, from saved) error {
 	for _, split := range restored {
 		splits[split.ID] = split
 	}
-	if err := d.begin(ctx, splits, from.State(d.source.UID, operator.SplitsState).GetTopics()); err != nil {
+	var known []string
+	for _, origin := range origins {
+		if origin.Uid == d.source.UID {
+			known = origin.Topics
+		}
+	}
+	if err := d.begin(ctx, splits, known); err != nil {
 		return fmt.Errorf("%s: %w", d.source.Identity, err)
 	}
 	for _, id := range slices.Sorted(maps.Keys(splits)) {

@@ -65,16 +65,20 @@ func (a *Attempt) restore(g *graph.Graph, backend Backend) (err error) {
 	if a.checkpoints, err = savepoint.ParseLocation(a.deploy.Checkpoints); err != nil {
 		return err
 	}
-	if a.from.ctx = a.ctx; a.deploy.Restore != 0 {
-		if a.from.Snapshot, err = savepoint.Open(a.ctx, savepoint.CheckpointFolder(a.checkpoints, a.deploy.Restore)); err != nil {
+	from := saved{ctx: a.ctx}
+	if a.deploy.Restore != 0 {
+		if from.Snapshot, err = savepoint.Open(a.ctx, savepoint.CheckpointFolder(a.checkpoints, a.deploy.Restore)); err != nil {
 			return err
 		}
+	}
+	if a.from, err = g.Restoring(from, a.deploy.Origins); err != nil {
+		return err
 	}
 	a.dealers = map[*graph.Vertex]*dealer{}
 	for _, v := range a.layout.Vertices {
 		if v.Head.Role == graph.Source {
 			a.dealers[v] = &dealer{source: v.Head, dealt: map[string]bool{}, initial: make([][]operator.Item, v.Parallelism)}
-			if err := a.dealers[v].dealInitial(a.ctx, a.from); err != nil {
+			if err := a.dealers[v].dealInitial(a.ctx, a.from, a.deploy.Origins); err != nil {
 				return err
 			}
 		}
@@ -145,7 +149,7 @@ func (a *Attempt) eachSubtask(do func(*subtask) error) error {
 	return cmp.Or(errs...)
 }
 
-func (s *subtask) restore(from saved) error {
+func (s *subtask) restore(from operator.Saved) error {
 	if s.feeder != nil {
 		if !s.feeder.more {
 			s.chain.Feed().Complete()

@@ -17,7 +17,7 @@ func warn(text string) { fmt.Fprintln(os.Stderr, "warning:", text) }
 func (s *subtask) listens() bool { return s.feeder != nil && s.chain.Feed().Listener() != nil }
 
 // notify tells the reader of a checkpoint beside the actor, after those before it, and then calls done.
-func (s *subtask) notify(checkpoint saved, done func()) {
+func (s *subtask) notify(checkpoint operator.Saved, done func()) {
 	splits, _ := checkpoint.Items(s.vertex.Head.UID, operator.SplitsState)
 	previous, finished := s.notified, make(chan struct{})
 	s.notified = finished

@@ -3,32 +3,12 @@ package actors
 import (
 	"context"
 
-	"github.com/weir-io/weir/internal/graph"
 	"github.com/weir-io/weir/internal/operator"
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/keygroups"
 	"github.com/weir-io/weir/savepoint"
 	"github.com/weir-io/weir/store"
 )
-
-// Describe returns a job's schema, in the form that snapshots store it.
-func Describe(g *graph.Graph, layout *graph.Layout) []*wire.Operator {
-	var operators []*wire.Operator
-	for _, n := range g.Nodes {
-		if !n.Stateful {
-			continue
-		}
-		o := &wire.Operator{Uid: n.UID, Name: n.Name, Parallelism: uint32(layout.Parallelism(n))}
-		for _, s := range n.States {
-			o.States = append(o.States, &wire.State{
-				Name: s.Name, Kind: wire.State_Kind(s.Kind), Setting: s.Setting, Topics: s.Topics,
-				Key: savepoint.StoredSchema(s.Key), Sub: savepoint.StoredSchema(s.Sub), Value: savepoint.StoredSchema(s.Value),
-			})
-		}
-		operators = append(operators, o)
-	}
-	return operators
-}
 
 // saved is a snapshot as operators restore from it. With none, it is empty.
 type saved struct {

@@ -16,7 +16,7 @@ type sinkRecovery struct {
 	ctx      context.Context
 	graph    *graph.Graph
 	deploy   *wire.Deploy
-	from     saved
+	from     operator.Saved
 	warnings []string
 }
 

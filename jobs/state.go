@@ -2,6 +2,8 @@ package jobs
 
 import (
 	"cmp"
+	"errors"
+	"slices"
 	"time"
 
 	"github.com/weir-io/weir/internal/graph"
@@ -26,10 +28,12 @@ type handle[K any] struct{ state *operator.State }
 
 func (h handle[K]) declaration() declaration[K] { return declaration[K]{state: h.state} } //nolint:unused // it implements State
 
-// StateOption changes how a keyed state is kept.
+// StateOption changes how a state is kept.
 type StateOption struct {
-	ttl    time.Duration
-	domain operator.Domain
+	expires  bool
+	ttl      time.Duration
+	domain   operator.Domain
+	formerly []string
 }
 
 // TTL removes a value, or an element of a list or map, once it has not been
@@ -38,23 +42,47 @@ type StateOption struct {
 // does changing a value in place without Set.
 //
 // A TTL may be added, changed or removed across a restore.
-func TTL(d time.Duration) StateOption { return StateOption{d, operator.ProcessingTime} }
+func TTL(d time.Duration) StateOption {
+	return StateOption{expires: true, ttl: d, domain: operator.ProcessingTime}
+}
 
 // EventTimeTTL is TTL in event time: it counts from the time of the record or timer
 // that wrote, until the watermark passes. So a replay expires the same entries.
 // A record that is behind the watermark counts from the watermark. Nor does a life
 // count from before an earlier write to the entry, or to the element before it in a list.
-func EventTimeTTL(d time.Duration) StateOption { return StateOption{d, operator.EventTime} }
+func EventTimeTTL(d time.Duration) StateOption {
+	return StateOption{expires: true, ttl: d, domain: operator.EventTime}
+}
 
 func newHandle[K any](options []StateOption, declare func(operator.Lifetime) *operator.State) handle[K] {
 	var life operator.Lifetime
 	var err error
 	for _, o := range options {
-		life, err = operator.Lifetime{Millis: o.ttl.Milliseconds(), Domain: o.domain}, checkDuration("its time to live", o.ttl, false)
+		if o.expires {
+			life, err = operator.Lifetime{Millis: o.ttl.Milliseconds(), Domain: o.domain}, checkDuration("its time to live", o.ttl, false)
+		}
 	}
 	state := declare(life)
 	state.Err = cmp.Or(state.Err, err)
-	return handle[K]{state}
+	return handle[K]{renamed(state, options)}
+}
+
+// renamed gives a state its former names.
+func renamed(state *operator.State, options []StateOption) *operator.State {
+	if i := slices.IndexFunc(state.Stored, func(s operator.Stored) bool { return s.Name == state.Name }); i >= 0 {
+		for _, o := range options {
+			state.Stored[i].Formerly = append(state.Stored[i].Formerly, o.formerly...)
+		}
+	}
+	return state
+}
+
+// lasting applies options to a state of a kind that has no time to live.
+func lasting(state *operator.State, options []StateOption) *operator.State {
+	if slices.ContainsFunc(options, func(o StateOption) bool { return o.expires }) {
+		state.Err = cmp.Or(state.Err, errors.New("its kind of state cannot have a time to live"))
+	}
+	return renamed(state, options)
 }
 
 // ValueState is one value of type V for each key.

@@ -15,15 +15,15 @@ type Timers[K any] struct{ handle[K] }
 
 // EventTimers returns the handle of timers that fire when the watermark reaches
 // them. At the end of input all do, and so do those that they set.
-func EventTimers[K any](name string) *Timers[K] {
-	return &Timers[K]{handle[K]{operator.DeclareTimers(name, operator.EventTime)}}
+func EventTimers[K any](name string, options ...StateOption) *Timers[K] {
+	return &Timers[K]{handle[K]{lasting(operator.DeclareTimers(name, operator.EventTime), options)}}
 }
 
 // ProcessingTimers returns the handle of timers that fire when the clock reaches
 // them, or as soon as the job runs after that. At the end of input those that
 // are set fire early, and any that they set do not.
-func ProcessingTimers[K any](name string) *Timers[K] {
-	return &Timers[K]{handle[K]{operator.DeclareTimers(name, operator.ProcessingTime)}}
+func ProcessingTimers[K any](name string, options ...StateOption) *Timers[K] {
+	return &Timers[K]{handle[K]{lasting(operator.DeclareTimers(name, operator.ProcessingTime), options)}}
 }
 
 // Set sets a timer for the current key, unless it has one at that time.

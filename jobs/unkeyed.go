@@ -16,14 +16,14 @@ type SubtaskList[V any] struct{ state *operator.State }
 
 // SplitList returns the handle of a list whose elements are shared out evenly
 // when the parallelism changes. Each goes to exactly one subtask.
-func SplitList[V any](name string) *SubtaskList[V] {
-	return &SubtaskList[V]{operator.DeclareSubtaskList[V](name, operator.SplitListKind)}
+func SplitList[V any](name string, options ...StateOption) *SubtaskList[V] {
+	return &SubtaskList[V]{lasting(operator.DeclareSubtaskList[V](name, operator.SplitListKind), options)}
 }
 
 // UnionList returns the handle of a list that every restore, a restart too, fills
 // with the elements of all subtasks. In Start, each should keep only its own part.
-func UnionList[V any](name string) *SubtaskList[V] {
-	return &SubtaskList[V]{operator.DeclareSubtaskList[V](name, operator.UnionListKind)}
+func UnionList[V any](name string, options ...StateOption) *SubtaskList[V] {
+	return &SubtaskList[V]{lasting(operator.DeclareSubtaskList[V](name, operator.UnionListKind), options)}
 }
 
 func (s *SubtaskList[V]) ofSubtask() *operator.State { return s.state }
@@ -53,8 +53,8 @@ func (s *SubtaskList[V]) Set(c Call, values []V) {
 type BroadcastState[K, V any] struct{ state *operator.State }
 
 // Broadcast returns the handle of a broadcast state, which starts as V's zero value.
-func Broadcast[K, V any](name string) *BroadcastState[K, V] {
-	return &BroadcastState[K, V]{operator.DeclareBroadcast[V](name)}
+func Broadcast[K, V any](name string, options ...StateOption) *BroadcastState[K, V] {
+	return &BroadcastState[K, V]{lasting(operator.DeclareBroadcast[V](name), options)}
 }
 
 // Get returns the value, for reading only. If a change to it makes the subtasks'

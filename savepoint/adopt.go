@@ -11,33 +11,33 @@ import (
 	"github.com/weir-io/weir/internal/wire"
 )
 
-// Adopt carries out a plan: it stages a checkpoint of what is kept, which Complete
+// Adopt stages a checkpoint of what a plan keeps of a snapshot, which Complete
 // makes the job's newest. Job describes the job. The runs of a snapshot from
 // elsewhere are copied, so that the job needs it no more, and every byte of it is
 // checked, even of what is dropped.
-func (l *Ledger) Adopt(ctx context.Context, p *Plan, job *wire.Metadata) (*Snapshot, error) {
+func (l *Ledger) Adopt(ctx context.Context, from *Snapshot, kept []*wire.Operator, job *wire.Metadata) (*Snapshot, error) {
 	id, err := l.begin(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
 	m := proto.CloneOf(job)
-	m.Checkpoint, m.TimeMillis = id, p.from.TimeMillis
-	for _, o := range p.kept {
+	m.Checkpoint, m.TimeMillis = id, from.TimeMillis
+	for _, o := range kept {
 		m.Operators = append(m.Operators, proto.CloneOf(o))
 	}
 	s := l.checkpoint(m)
-	if p.from.Kind != wire.Metadata_CHECKPOINT || p.from.Folder.parent() != l.folder {
+	if from.Kind != wire.Metadata_CHECKPOINT || from.Folder.parent() != l.folder {
 		targets := map[string]Location{}
 		for i, run := range s.runs() {
-			from := run.File
+			source := run.File
 			run.File = sharedRuns + RunName(l.Attempt(), id, "a"+strconv.Itoa(i))
-			targets[from] = s.Folder.Join(run.File)
+			targets[source] = s.Folder.Join(run.File)
 		}
-		err = inParallel(ctx, p.from.runs(), func(ctx context.Context, run *wire.Run) error {
-			if target, kept := targets[run.File]; kept {
-				return copyRun(ctx, p.from.Folder.Join(run.File), target, run)
+		err = inParallel(ctx, from.runs(), func(ctx context.Context, run *wire.Run) error {
+			if target, needed := targets[run.File]; needed {
+				return copyRun(ctx, from.Folder.Join(run.File), target, run)
 			}
-			return streamRun(ctx, io.Discard, p.from.Folder.Join(run.File), run)
+			return streamRun(ctx, io.Discard, from.Folder.Join(run.File), run)
 		})
 		if err != nil {
 			return nil, err

@@ -40,7 +40,7 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func schemaFor[T any]() *wire.Schema { return StoredSchema(must(codec.For[T]()).Schema()) }
+func schemaFor[T any]() *wire.Schema { return wire.SchemaOf(must(codec.For[T]()).Schema()) }
 
 func valueState[K, V any](name string) *wire.State {
 	return &wire.State{Name: name, Kind: wire.State_VALUE, Key: schemaFor[K](), Value: schemaFor[V]()}

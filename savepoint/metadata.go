@@ -26,13 +26,13 @@ func assemble(m *wire.Metadata, parts []*wire.Operator) error {
 		}
 	}
 	for _, part := range parts {
-		o := operatorOf(operators, part.Uid)
+		o := wire.FindOperator(operators, part.Uid)
 		o.Runs = append(o.Runs, part.Runs...)
 		if part.Watermark != nil && (o.Watermark == nil || *part.Watermark > *o.Watermark) {
 			o.Watermark = part.Watermark
 		}
 		for _, p := range part.States {
-			s := stateOf(o, p.Name)
+			s := o.State(p.Name)
 			if s.Kind == wire.State_BROADCAST && len(s.Items) > 0 {
 				if !proto.Equal(s.Items[0], p.Items[0]) {
 					return fmt.Errorf("broadcast state %q of operator %q differs between subtasks; "+
@@ -63,7 +63,7 @@ func checkMetadata(m *wire.Metadata) error {
 	}
 	for i, o := range m.Operators {
 		err := cmp.Or(checkRuns(o, m), checkStates(o, m.KeyGroups))
-		if operatorOf(m.Operators[:i], o.Uid) != nil {
+		if wire.FindOperator(m.Operators[:i], o.Uid) != nil {
 			err = errors.New("it is listed twice")
 		}
 		if err != nil {
@@ -99,7 +99,7 @@ func checkRuns(o *wire.Operator, m *wire.Metadata) error {
 func checkStates(o *wire.Operator, keyGroups uint32) error {
 	for _, s := range o.States {
 		err := checkState(s, keyGroups)
-		if s.Name == "" || stateOf(o, s.Name) != s {
+		if s.Name == "" || o.State(s.Name) != s {
 			err = errors.New("it has no name of its own")
 		}
 		if err != nil {
@@ -122,16 +122,16 @@ func checkState(s *wire.State, keyGroups uint32) error {
 		if len(s.Entries) != int(keyGroups) {
 			return fmt.Errorf("it counts entries in %d of %d key groups", len(s.Entries), keyGroups)
 		}
-		if err := schemaOf(s.Key).Validate(); err != nil {
+		if err := s.Key.Decode().Validate(); err != nil {
 			return err
 		}
 	}
 	if s.Sub != nil {
-		if err := schemaOf(s.Sub).Validate(); err != nil {
+		if err := s.Sub.Decode().Validate(); err != nil {
 			return err
 		}
 	}
-	return schemaOf(s.Value).Validate()
+	return s.Value.Decode().Validate()
 }
 
 var kindIsKeyed = map[wire.State_Kind]bool{
@@ -139,17 +139,4 @@ var kindIsKeyed = map[wire.State_Kind]bool{
 	wire.State_TIMERS: true, wire.State_WRITE_TIMES: true, wire.State_WINDOWS: true,
 	wire.State_SPLITS: false, wire.State_TRANSACTIONS: false,
 	wire.State_SPLIT_LIST: false, wire.State_UNION_LIST: false, wire.State_BROADCAST: false,
-}
-
-func kindName(kind wire.State_Kind) string {
-	return strings.ReplaceAll(strings.ToLower(kind.String()), "_", "-")
-}
-
-// entriesOf counts a state's keyed entries or its items.
-func entriesOf(s *wire.State) uint64 {
-	total := uint64(len(s.GetItems()))
-	for _, n := range s.GetEntries() {
-		total += n
-	}
-	return total
 }

@@ -85,7 +85,7 @@ func openFolder(ctx context.Context, folder Location, marked bool) (*Snapshot, e
 func markerFor(checksum uint32) string { return fmt.Sprintf("committed %08x\n", checksum) }
 
 // Operator returns the operator with a UID, or nil.
-func (s *Snapshot) Operator(uid string) *wire.Operator { return operatorOf(s.operators(), uid) }
+func (s *Snapshot) Operator(uid string) *wire.Operator { return wire.FindOperator(s.operators(), uid) }
 
 func (s *Snapshot) operators() []*wire.Operator {
 	if s == nil {
@@ -109,25 +109,7 @@ func (s *Snapshot) runNames() (names []string) {
 }
 
 // State returns a state of an operator, or nil. A nil snapshot has none.
-func (s *Snapshot) State(uid, name string) *wire.State { return stateOf(s.Operator(uid), name) }
-
-func operatorOf(operators []*wire.Operator, uid string) *wire.Operator {
-	for _, o := range operators {
-		if o.Uid == uid {
-			return o
-		}
-	}
-	return nil
-}
-
-func stateOf(o *wire.Operator, name string) *wire.State {
-	for _, s := range o.GetStates() {
-		if s.Name == name {
-			return s
-		}
-	}
-	return nil
-}
+func (s *Snapshot) State(uid, name string) *wire.State { return s.Operator(uid).State(name) }
 
 // NewBytes returns the size of what a checkpoint has written itself: its metadata, and the runs of its subtasks.
 func (s *Snapshot) NewBytes() uint64 {
@@ -164,7 +146,7 @@ func (s *Snapshot) verifyKeys(ctx context.Context, o *wire.Operator, st stack) e
 	space, states := keygroups.NewSpace(int(s.KeyGroups)), keyedStates(o)
 	nested := make([]bool, len(states))
 	for i, name := range states {
-		nested[i] = stateOf(o, name).Sub != nil
+		nested[i] = o.State(name).Sub != nil
 	}
 	return s.readStack(ctx, o, st, st.groups(), states, func(e *store.Entry) error {
 		key := e.Key

@@ -91,7 +91,7 @@ func (s *Snapshot) readStack(ctx context.Context, o *wire.Operator, st stack, gr
 	whole := !st[0].Changes
 	for group := groups.Start; group < groups.End; group++ {
 		for index, name := range states {
-			state := stateOf(o, name)
+			state := o.State(name)
 			if state.GetKey() == nil { // a run may still hold a state that the metadata has given up
 				continue
 			}

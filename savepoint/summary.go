@@ -82,13 +82,13 @@ func (s *Snapshot) Summarize() Summary {
 func (s *Snapshot) Time() time.Time { return time.UnixMilli(s.TimeMillis).UTC() }
 
 func summarizeState(o *wire.Operator, s *wire.State) StateSummary {
-	summary := StateSummary{Name: s.Name, Kind: kindName(s.Kind), Setting: s.Setting, Value: schemaOf(s.Value).String(), Entries: entriesOf(s)}
+	summary := StateSummary{Name: s.Name, Kind: s.Kind.Name(), Setting: s.Setting, Value: s.Value.Decode().String(), Entries: s.Count()}
 	if s.Key != nil {
-		summary.Key, summary.Bytes = schemaOf(s.Key).String(), keyedBytes(o, s)
+		summary.Key, summary.Bytes = s.Key.Decode().String(), keyedBytes(o, s)
 		summary.Skew = float64(slices.Max(s.Entries)) * float64(len(s.Entries)) / float64(max(summary.Entries, 1))
 	}
 	if s.Sub != nil {
-		summary.Sub = schemaOf(s.Sub).String()
+		summary.Sub = s.Sub.Decode().String()
 	}
 	for _, item := range s.Items {
 		summary.Bytes += uint64(len(item.Id) + len(item.Value))

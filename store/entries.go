@@ -20,7 +20,7 @@ func (s *Store) Names() []string {
 // Load adds an entry of a snapshot that is being restored. Follow it with Relieve.
 func (s *Store) Load(e *Entry) error {
 	t := s.saved[e.State]
-	name, shape := t.describe()
+	_, shape := t.describe()
 	key, sub := e.Key, []byte(nil)
 	if shape.Nested {
 		key, sub = SplitKey(e.Key)
@@ -35,9 +35,15 @@ func (s *Store) Load(e *Entry) error {
 		s.Settle()
 	}
 	if err != nil {
-		return fmt.Errorf("state %q, key %s: %w", name, s.config.Describe(key), err)
+		return s.Blame(e, err)
 	}
 	return nil
+}
+
+// Blame names a snapshot's entry in an error.
+func (s *Store) Blame(e *Entry, err error) error {
+	name, shape := s.saved[e.State].describe()
+	return fmt.Errorf("state %q, key %s: %w", name, s.config.Describe(shape.keyOf(e.Key)), err)
 }
 
 // Keys returns, in order, the keys of a group that have state.

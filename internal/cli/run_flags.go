@@ -16,6 +16,7 @@ import (
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/keygroups"
 	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/plan"
 )
 
 const minStateMemory = 64 << 10
@@ -64,7 +65,7 @@ func (in *invocation) spec() (node.Spec, error) {
 		CheckpointInterval: f.duration("checkpoint-interval"), CheckpointTimeout: f.duration("checkpoint-timeout"),
 		CheckpointsRetained: f.count("checkpoints-retained", 10_000), Restarts: f.restarts(), Skips: in.StringSlice("skip"),
 		Restore: f.location("fromSavepoint"), AllowDuplicates: in.Bool("allow-duplicates"), AssumeCommitted: in.Bool("assume-committed"),
-		Consent: savepoint.Consent{
+		Consent: plan.Consent{
 			DropUnclaimed: in.Bool("allowNonRestoredState"), Drop: in.StringSlice("drop"),
 			AllowDrained: in.Bool("allow-drained"), ResetWatermarks: in.Bool("reset-watermarks"),
 		},

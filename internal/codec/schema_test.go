@@ -94,7 +94,7 @@ func TestDamagedSchemasAreRefused(t *testing.T) {
 		"do not belong":            {Kind: Bool, Elem: number},
 		"negative length":          {Kind: Array, Len: -1, Elem: number},
 		"marshaler with no name":   {Kind: Text},
-		`repeated field name "A"`:  {Kind: Struct, Fields: []Field{{"A", number}, {"A", number}}},
+		`repeated field name "A"`:  {Kind: Struct, Fields: []Field{{Name: "A", Schema: number}, {Name: "A", Schema: number}}},
 		"no enclosing type":        {Kind: Pointer, Elem: &Schema{Kind: BackRef, Len: 2}},
 		"no pointer, slice or map": {Kind: Array, Len: 1, Elem: &Schema{Kind: BackRef, Len: 1}},
 		"more than 100 levels":     loop,

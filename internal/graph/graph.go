@@ -12,6 +12,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/weir-io/weir/internal/codec"
 	"github.com/weir-io/weir/internal/operator"
 )
 
@@ -47,6 +48,8 @@ type Node struct {
 	Role Role
 	// Stateful says that it must have a UID.
 	Stateful bool
+	// Formerly are the UIDs that it has had.
+	Formerly []string
 	// Parallelism is 0 unless the job sets it for this operator.
 	Parallelism int
 	States      []operator.Stored
@@ -67,6 +70,9 @@ type Node struct {
 // Graph is a job's operators, each after its inputs.
 type Graph struct {
 	Nodes []*Node
+
+	migrations []codec.Migration
+	args       []string // each as --name=value
 }
 
 // maxNameBytes bounds UIDs and state names, which go into file names and flags.
@@ -96,10 +102,37 @@ func (g *Graph) check() error {
 			}
 		}
 	}
-	if len(g.Nodes) == 0 {
+	if errs = append(errs, g.checkFormerNames(uids)); len(g.Nodes) == 0 {
 		errs = append(errs, errors.New("the job has no source"))
 	}
 	return errors.Join(errs...)
+}
+
+// checkFormerNames refuses a name that could stand for two things, since a snapshot
+// from before such a change would look like one from after it.
+func (g *Graph) checkFormerNames(uids map[string]bool) error {
+	const remedy = "which the job still uses; rename in one upgrade, and reuse the name in a later one"
+	for _, n := range g.Nodes {
+		for _, uid := range n.Formerly {
+			if uids[uid] {
+				return fmt.Errorf("%s formerly had the UID %q, %s", n.Identity, uid, remedy)
+			}
+			uids[uid] = true
+		}
+		names := map[string]bool{}
+		for _, s := range n.States {
+			names[s.Name] = true
+		}
+		for _, s := range n.States {
+			for _, name := range s.Formerly {
+				if names[name] {
+					return fmt.Errorf("state %q of %s formerly had the name %q, %s", s.Name, n.Identity, name, remedy)
+				}
+				names[name] = true
+			}
+		}
+	}
+	return nil
 }
 
 func (n *Node) inheritTime() error {

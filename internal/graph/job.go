@@ -7,6 +7,8 @@ import (
 	"io"
 	"runtime/debug"
 	"strings"
+
+	"github.com/weir-io/weir/internal/codec"
 )
 
 // Job is a graph while the job's code declares it. jobs.Job has the same fields,
@@ -15,7 +17,7 @@ type Job struct {
 	// Flags holds the job's own flags. Define them, then call Parse.
 	Flags *flag.FlagSet
 
-	args  []string
+	args  Arguments
 	graph Graph
 }
 
@@ -33,7 +35,7 @@ func (e *UsageError) Unwrap() error { return e.Cause }
 type refusal struct{ error }
 
 // Declare runs a job's entry function and returns the graph that it declares.
-func Declare(name string, args []string, entry func(*Job)) (g *Graph, err error) {
+func Declare(name string, args Arguments, entry func(*Job)) (g *Graph, err error) {
 	j := &Job{Flags: flag.NewFlagSet(name, flag.ContinueOnError), args: args}
 	j.Flags.SetOutput(io.Discard)
 	defer func() {
@@ -58,11 +60,12 @@ func Declare(name string, args []string, entry func(*Job)) (g *Graph, err error)
 
 // Parse reads the job's arguments. The flags named in required must be among them.
 func (j *Job) Parse(required []string) {
-	if err := j.Flags.Parse(j.args); err != nil {
-		j.Misused(err)
+	var err error
+	if j.graph.args, err = j.args.merge(j.Flags); err == nil {
+		err = j.Flags.Parse(j.graph.args)
 	}
-	if j.Flags.NArg() > 0 {
-		j.Misused(fmt.Errorf("unexpected argument %q", j.Flags.Arg(0)))
+	if err != nil {
+		j.Misused(err)
 	}
 	given := map[string]bool{}
 	j.Flags.Visit(func(f *flag.Flag) { given[f.Name] = true })
@@ -89,3 +92,6 @@ func (j *Job) Add(n *Node) *Node {
 	j.graph.Nodes = append(j.graph.Nodes, n)
 	return n
 }
+
+// AddMigration adds a function from an old state type to a newer one.
+func (j *Job) AddMigration(m codec.Migration) { j.graph.migrations = append(j.graph.migrations, m) }

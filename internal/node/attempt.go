@@ -17,7 +17,7 @@ import (
 type attempt struct {
 	job      *Job
 	worker   *process
-	declared []*wire.Operator
+	declared *wire.Declared
 	deploy   *wire.Deploy
 	from     *savepoint.Snapshot // the job's own checkpoint, or nil
 	notes    []string            // logged once it runs
@@ -66,8 +66,8 @@ func (a *attempt) start(c choice) error {
 	if err != nil {
 		return err
 	}
-	a.declared, a.deploy = event.GetDeclared().GetOperators(), j.newDeploy(number)
-	if err := checkSkips(spec.Skips, a.declared); err != nil {
+	a.declared, a.deploy = event.GetDeclared(), j.newDeploy(number)
+	if err := checkSkips(spec.Skips, a.declared.Operators); err != nil {
 		return err
 	}
 	if err := c.choose(a); err != nil {
@@ -131,7 +131,10 @@ func (a *attempt) run(deployed *wire.Deployed) {
 	}
 	a.worker.send(&wire.Command{Command: &wire.Command_Start{Start: new(wire.Empty)}})
 	metadata := proto.CloneOf(j.metadata)
-	metadata.Operators = a.declared
+	metadata.Operators = a.declared.Operators
+	for _, o := range metadata.Operators {
+		o.DropHints()
+	}
 	a.coordinator = actors.StartCoordinator(actors.CoordinatorConfig{
 		Ledger: j.ledger, Job: metadata, From: a.from, Subtasks: int(deployed.GetSubtasks()), Listeners: deployed.GetListeners(), Send: a.worker.send, Observer: a,
 		Interval: j.spec.CheckpointInterval, Timeout: j.spec.CheckpointTimeout,

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/plan"
 )
 
 // choice is what an attempt begins from. Its steps come between those of the worker.
@@ -29,25 +30,19 @@ func (f firstAttempt) choose(a *attempt) (err error) {
 	a.deploy.CheckRewind, a.deploy.AllowDuplicates, a.deploy.AssumeCommitted = true, j.spec.AllowDuplicates, j.spec.AssumeCommitted
 	if f.abandoned(j.ctx, j.home, a.deploy.Abandoned); f.from == nil {
 		a.notes = []string{"starting with empty state"}
-		return savepoint.CheckParallelism(a.declared, int(j.metadata.KeyGroups))
+		return a.plan(nil, plan.Consent{}).Err()
 	}
-	plan, err := savepoint.NewPlan(f.from, a.declared, j.spec.Consent)
-	if err != nil {
+	p := a.plan(f.from, j.spec.Consent)
+	if err := p.Err(); err != nil {
 		return fmt.Errorf("cannot restore %s:\n%w", f.from.Folder, err)
 	}
-	if a.from, err = j.ledger.Adopt(j.ctx, plan, j.metadata); err != nil {
+	if a.from, err = j.ledger.Adopt(j.ctx, f.from, p.Kept, j.metadata); err != nil {
 		return err
 	}
 	a.deploy.Covered[f.from.JobId] = f.from.Checkpoint
 	// A stop that was cut short leaves its job running, and one that was resumed has gone on since.
 	a.deploy.MaybeRewound = !f.continued && (!f.from.Stopped || !f.from.Committed || f.resumed)
-	a.notes = []string{"restored from " + f.from.Folder.String()}
-	for _, change := range plan.Changes {
-		a.notes = append(a.notes, "  "+change.String())
-	}
-	for _, warning := range plan.Warnings {
-		a.notes = append(a.notes, "warning: "+warning)
-	}
+	a.notes = append([]string{"restored from " + f.from.Folder.String()}, p.Lines()...)
 	return nil
 }
 
@@ -84,9 +79,18 @@ func (restart) choose(a *attempt) (err error) {
 	}
 	a.notes = []string{"restored from " + a.from.Folder.String()}
 	// A job's code may declare another graph than last time, if it looks at its surroundings.
-	_, err = savepoint.NewPlan(a.from, a.declared, savepoint.Consent{AllowDrained: true})
-	return err
+	return a.plan(a.from, plan.Consent{AllowDrained: true}).Err()
 }
 
 func (restart) accept(*attempt) error   { return nil }
 func (restart) announce(*attempt) error { return nil }
+
+func (a *attempt) plan(from *savepoint.Snapshot, consent plan.Consent) *plan.Plan {
+	r := plan.Restore{Job: a.declared, KeyGroups: int(a.job.metadata.KeyGroups), Backend: a.job.metadata.Backend, Consent: consent}
+	if from != nil {
+		r.From, r.Committed = from.Metadata, from.Committed
+	}
+	p := plan.New(r)
+	a.deploy.Origins = p.Origins
+	return p
+}

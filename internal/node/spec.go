@@ -16,7 +16,7 @@ import (
 
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/wire"
-	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/plan"
 )
 
 // Spec is a job as the user asked for it. Its paths are absolute.
@@ -45,7 +45,7 @@ type Spec struct {
 
 	// Restore is the location of a snapshot, or "".
 	Restore                          string
-	Consent                          savepoint.Consent
+	Consent                          plan.Consent
 	AllowDuplicates, AssumeCommitted bool
 }
 

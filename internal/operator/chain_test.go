@@ -42,7 +42,7 @@ type pair struct {
 
 func startPair(t *testing.T, input recital, declare func(jobs.Stream[int64])) *pair {
 	p := &pair{T: t, woken: make(chan struct{}, 100)}
-	g, err := graph.Declare("job", nil, func(j *graph.Job) {
+	g, err := graph.Declare("job", graph.Arguments{}, func(j *graph.Job) {
 		declare(jobs.From((*jobs.Job)(j), "in", &input).WithEventTime(func(n int64) jobs.Time { return jobs.Time(n) }, jobs.Watermarks{}))
 	})
 	p.must(err)

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/weir-io/weir/internal/fault"
@@ -51,6 +52,14 @@ type Saved interface {
 	CanBuildOn(uid string, groups keygroups.Range, states []string) bool
 }
 
+// BadEntryError is how Saved.Entries reports an entry that it could not convert, so that the key can be named.
+type BadEntryError struct {
+	Entry *store.Entry
+	Cause error
+}
+
+func (e BadEntryError) Error() string { return e.Cause.Error() }
+
 // holder is a state that is not keyed, of a kind that job code declares.
 type holder interface {
 	save() Items
@@ -82,6 +91,9 @@ func (c *Chain) Restore(from Saved) error {
 			}
 			return k.store.Relieve()
 		})
+		if bad, ok := errors.AsType[BadEntryError](err); ok {
+			err = fault.Permanent(k.store.Blame(bad.Entry, bad.Cause))
+		}
 		if err != nil && c.err == nil {
 			c.err = fmt.Errorf("restoring %s: %w", k.id, err)
 		}

@@ -30,7 +30,9 @@ const (
 // Stored is a state's part of the job's schema.
 type Stored struct {
 	Name string
-	Kind Kind
+	// Formerly are the names that it has had.
+	Formerly []string
+	Kind     Kind
 	// Key is nil unless the state is keyed, and Sub unless a key has many entries.
 	Key, Sub, Value *codec.Schema
 	// Setting is what gives the entries their meaning, such as a window's size. A restore refuses another.

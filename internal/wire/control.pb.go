@@ -119,7 +119,7 @@ func (x Failed_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Failed_Kind.Descriptor instead.
 func (Failed_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_control_proto_rawDescGZIP(), []int{13, 0}
+	return file_control_proto_rawDescGZIP(), []int{14, 0}
 }
 
 // Command goes to a worker. An attempt is declare, deploy, open, start, any number of checkpoints, and close.
@@ -135,6 +135,7 @@ type Command struct {
 	//	*Command_Commit
 	//	*Command_Close
 	//	*Command_Open
+	//	*Command_Rehearse
 	Command       isCommand_Command `protobuf_oneof:"command"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -249,6 +250,15 @@ func (x *Command) GetOpen() *Empty {
 	return nil
 }
 
+func (x *Command) GetRehearse() *Deploy {
+	if x != nil {
+		if x, ok := x.Command.(*Command_Rehearse); ok {
+			return x.Rehearse
+		}
+	}
+	return nil
+}
+
 type isCommand_Command interface {
 	isCommand_Command()
 }
@@ -286,6 +296,11 @@ type Command_Open struct {
 	Open *Empty `protobuf:"bytes,8,opt,name=open,oneof"`
 }
 
+type Command_Rehearse struct {
+	// Asks only whether the sinks would refuse that deployment. Deployed answers it.
+	Rehearse *Deploy `protobuf:"bytes,9,opt,name=rehearse,oneof"`
+}
+
 func (*Command_Declare) isCommand_Command() {}
 
 func (*Command_Deploy) isCommand_Command() {}
@@ -301,6 +316,8 @@ func (*Command_Commit) isCommand_Command() {}
 func (*Command_Close) isCommand_Command() {}
 
 func (*Command_Open) isCommand_Command() {}
+
+func (*Command_Rehearse) isCommand_Command() {}
 
 // Event comes from a worker.
 type Event struct {
@@ -555,11 +572,13 @@ func (*Empty) Descriptor() ([]byte, []int) {
 type Declare struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A plugin file and its entry function, or else the name of a built-in job.
-	Plugin        string   `protobuf:"bytes,1,opt,name=plugin" json:"plugin,omitempty"`
-	Entry         string   `protobuf:"bytes,2,opt,name=entry" json:"entry,omitempty"`
-	Name          string   `protobuf:"bytes,3,opt,name=name" json:"name,omitempty"`
-	Args          []string `protobuf:"bytes,4,rep,name=args" json:"args,omitempty"`
-	Parallelism   uint32   `protobuf:"varint,5,opt,name=parallelism" json:"parallelism,omitempty"`
+	Plugin      string   `protobuf:"bytes,1,opt,name=plugin" json:"plugin,omitempty"`
+	Entry       string   `protobuf:"bytes,2,opt,name=entry" json:"entry,omitempty"`
+	Name        string   `protobuf:"bytes,3,opt,name=name" json:"name,omitempty"`
+	Args        []string `protobuf:"bytes,4,rep,name=args" json:"args,omitempty"`
+	Parallelism uint32   `protobuf:"varint,5,opt,name=parallelism" json:"parallelism,omitempty"`
+	// Earlier arguments, as Declared gave them, which count unless args has a flag of their name.
+	Carried       []string `protobuf:"bytes,6,rep,name=carried" json:"carried,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -629,9 +648,21 @@ func (x *Declare) GetParallelism() uint32 {
 	return 0
 }
 
+func (x *Declare) GetCarried() []string {
+	if x != nil {
+		return x.Carried
+	}
+	return nil
+}
+
 type Declared struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Operators     []*Operator            `protobuf:"bytes,1,rep,name=operators" json:"operators,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Operators  []*Operator            `protobuf:"bytes,1,rep,name=operators" json:"operators,omitempty"`
+	Migrations []*Declared_Migration  `protobuf:"bytes,2,rep,name=migrations" json:"migrations,omitempty"`
+	// The job's arguments, each as --name=value.
+	Args []string `protobuf:"bytes,3,rep,name=args" json:"args,omitempty"`
+	// The UIDs of the sinks that cannot withhold output.
+	PlainSinks    []string `protobuf:"bytes,4,rep,name=plain_sinks,json=plainSinks" json:"plain_sinks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -673,6 +704,114 @@ func (x *Declared) GetOperators() []*Operator {
 	return nil
 }
 
+func (x *Declared) GetMigrations() []*Declared_Migration {
+	if x != nil {
+		return x.Migrations
+	}
+	return nil
+}
+
+func (x *Declared) GetArgs() []string {
+	if x != nil {
+		return x.Args
+	}
+	return nil
+}
+
+func (x *Declared) GetPlainSinks() []string {
+	if x != nil {
+		return x.PlainSinks
+	}
+	return nil
+}
+
+// Origin says where a snapshot holds one of a job's states.
+type Origin struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Uid         string                 `protobuf:"bytes,1,opt,name=uid" json:"uid,omitempty"`
+	State       string                 `protobuf:"bytes,2,opt,name=state" json:"state,omitempty"`
+	StoredUid   string                 `protobuf:"bytes,3,opt,name=stored_uid,json=storedUid" json:"stored_uid,omitempty"`
+	StoredState string                 `protobuf:"bytes,4,opt,name=stored_state,json=storedState" json:"stored_state,omitempty"`
+	// Set if its values must be converted.
+	StoredSchema *Schema `protobuf:"bytes,5,opt,name=stored_schema,json=storedSchema" json:"stored_schema,omitempty"`
+	// Of a source: the topics whose positions are among them.
+	Topics        []string `protobuf:"bytes,6,rep,name=topics" json:"topics,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Origin) Reset() {
+	*x = Origin{}
+	mi := &file_control_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Origin) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Origin) ProtoMessage() {}
+
+func (x *Origin) ProtoReflect() protoreflect.Message {
+	mi := &file_control_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Origin.ProtoReflect.Descriptor instead.
+func (*Origin) Descriptor() ([]byte, []int) {
+	return file_control_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Origin) GetUid() string {
+	if x != nil {
+		return x.Uid
+	}
+	return ""
+}
+
+func (x *Origin) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+func (x *Origin) GetStoredUid() string {
+	if x != nil {
+		return x.StoredUid
+	}
+	return ""
+}
+
+func (x *Origin) GetStoredState() string {
+	if x != nil {
+		return x.StoredState
+	}
+	return ""
+}
+
+func (x *Origin) GetStoredSchema() *Schema {
+	if x != nil {
+		return x.StoredSchema
+	}
+	return nil
+}
+
+func (x *Origin) GetTopics() []string {
+	if x != nil {
+		return x.Topics
+	}
+	return nil
+}
+
 // Deploy restores every subtask, and does all else that can refuse a restore. Then open
 // discards what dead attempts staged, and opens the operators. No record is read before start.
 type Deploy struct {
@@ -688,6 +827,8 @@ type Deploy struct {
 	// The location of the job's checkpoints, and the one to begin from, or 0.
 	Checkpoints string `protobuf:"bytes,15,opt,name=checkpoints" json:"checkpoints,omitempty"`
 	Restore     uint64 `protobuf:"varint,7,opt,name=restore" json:"restore,omitempty"`
+	// What the plan takes from it. Any other state starts empty.
+	Origins []*Origin `protobuf:"bytes,18,rep,name=origins" json:"origins,omitempty"`
 	// Its transactions are known to be committed.
 	Committed       bool `protobuf:"varint,8,opt,name=committed" json:"committed,omitempty"`
 	AssumeCommitted bool `protobuf:"varint,9,opt,name=assume_committed,json=assumeCommitted" json:"assume_committed,omitempty"`
@@ -704,7 +845,7 @@ type Deploy struct {
 
 func (x *Deploy) Reset() {
 	*x = Deploy{}
-	mi := &file_control_proto_msgTypes[5]
+	mi := &file_control_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -716,7 +857,7 @@ func (x *Deploy) String() string {
 func (*Deploy) ProtoMessage() {}
 
 func (x *Deploy) ProtoReflect() protoreflect.Message {
-	mi := &file_control_proto_msgTypes[5]
+	mi := &file_control_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -729,7 +870,7 @@ func (x *Deploy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deploy.ProtoReflect.Descriptor instead.
 func (*Deploy) Descriptor() ([]byte, []int) {
-	return file_control_proto_rawDescGZIP(), []int{5}
+	return file_control_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Deploy) GetJobId() string {
@@ -802,6 +943,13 @@ func (x *Deploy) GetRestore() uint64 {
 	return 0
 }
 
+func (x *Deploy) GetOrigins() []*Origin {
+	if x != nil {
+		return x.Origins
+	}
+	return nil
+}
+
 func (x *Deploy) GetCommitted() bool {
 	if x != nil {
 		return x.Committed
@@ -863,7 +1011,7 @@ type Deployed struct {
 
 func (x *Deployed) Reset() {
 	*x = Deployed{}
-	mi := &file_control_proto_msgTypes[6]
+	mi := &file_control_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -875,7 +1023,7 @@ func (x *Deployed) String() string {
 func (*Deployed) ProtoMessage() {}
 
 func (x *Deployed) ProtoReflect() protoreflect.Message {
-	mi := &file_control_proto_msgTypes[6]
+	mi := &file_control_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -888,7 +1036,7 @@ func (x *Deployed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deployed.ProtoReflect.Descriptor instead.
 func (*Deployed) Descriptor() ([]byte, []int) {
-	return file_control_proto_rawDescGZIP(), []int{6}
+	return file_control_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Deployed) GetSubtasks() uint32 {
@@ -924,7 +1072,7 @@ type Commit struct {
 
 func (x *Commit) Reset() {
 	*x = Commit{}
-	mi := &file_control_proto_msgTypes[7]
+	mi := &file_control_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -936,7 +1084,7 @@ func (x *Commit) String() string {
 func (*Commit) ProtoMessage() {}
 
 func (x *Commit) ProtoReflect() protoreflect.Message {
-	mi := &file_control_proto_msgTypes[7]
+	mi := &file_control_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -949,7 +1097,7 @@ func (x *Commit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Commit.ProtoReflect.Descriptor instead.
 func (*Commit) Descriptor() ([]byte, []int) {
-	return file_control_proto_rawDescGZIP(), []int{7}
+	return file_control_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Commit) GetCheckpoint() uint64 {
@@ -979,7 +1127,7 @@ type Trigger struct {
 
 func (x *Trigger) Reset() {
 	*x = Trigger{}
-	mi := &file_control_proto_msgTypes[8]
+	mi := &file_control_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -991,7 +1139,7 @@ func (x *Trigger) String() string {
 func (*Trigger) ProtoMessage() {}
 
 func (x *Trigger) ProtoReflect() protoreflect.Message {
-	mi := &file_control_proto_msgTypes[8]
+	mi := &file_control_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1004,7 +1152,7 @@ func (x *Trigger) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trigger.ProtoReflect.Descriptor instead.
 func (*Trigger) Descriptor() ([]byte, []int) {
-	return file_control_proto_rawDescGZIP(), []int{8}
+	return file_control_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Trigger) GetCheckpoint() uint64 {
@@ -1041,7 +1189,7 @@ type Acknowledged struct {
 
 func (x *Acknowledged) Reset() {
 	*x = Acknowledged{}
-	mi := &file_control_proto_msgTypes[9]
+	mi := &file_control_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1053,7 +1201,7 @@ func (x *Acknowledged) String() string {
 func (*Acknowledged) ProtoMessage() {}
 
 func (x *Acknowledged) ProtoReflect() protoreflect.Message {
-	mi := &file_control_proto_msgTypes[9]
+	mi := &file_control_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1066,7 +1214,7 @@ func (x *Acknowledged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Acknowledged.ProtoReflect.Descriptor instead.
 func (*Acknowledged) Descriptor() ([]byte, []int) {
-	return file_control_proto_rawDescGZIP(), []int{9}
+	return file_control_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Acknowledged) GetCheckpoint() uint64 {
@@ -1100,7 +1248,7 @@ type Declined struct {
 
 func (x *Declined) Reset() {
 	*x = Declined{}
-	mi := &file_control_proto_msgTypes[10]
+	mi := &file_control_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1112,7 +1260,7 @@ func (x *Declined) String() string {
 func (*Declined) ProtoMessage() {}
 
 func (x *Declined) ProtoReflect() protoreflect.Message {
-	mi := &file_control_proto_msgTypes[10]
+	mi := &file_control_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1125,7 +1273,7 @@ func (x *Declined) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Declined.ProtoReflect.Descriptor instead.
 func (*Declined) Descriptor() ([]byte, []int) {
-	return file_control_proto_rawDescGZIP(), []int{10}
+	return file_control_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Declined) GetCheckpoint() uint64 {
@@ -1152,7 +1300,7 @@ type Committed struct {
 
 func (x *Committed) Reset() {
 	*x = Committed{}
-	mi := &file_control_proto_msgTypes[11]
+	mi := &file_control_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1164,7 +1312,7 @@ func (x *Committed) String() string {
 func (*Committed) ProtoMessage() {}
 
 func (x *Committed) ProtoReflect() protoreflect.Message {
-	mi := &file_control_proto_msgTypes[11]
+	mi := &file_control_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1177,7 +1325,7 @@ func (x *Committed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Committed.ProtoReflect.Descriptor instead.
 func (*Committed) Descriptor() ([]byte, []int) {
-	return file_control_proto_rawDescGZIP(), []int{11}
+	return file_control_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Committed) GetCheckpoint() uint64 {
@@ -1206,7 +1354,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_control_proto_msgTypes[12]
+	mi := &file_control_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1218,7 +1366,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_control_proto_msgTypes[12]
+	mi := &file_control_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1231,7 +1379,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_control_proto_rawDescGZIP(), []int{12}
+	return file_control_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Progress) GetRecordsIn() uint64 {
@@ -1267,7 +1415,7 @@ type Failed struct {
 
 func (x *Failed) Reset() {
 	*x = Failed{}
-	mi := &file_control_proto_msgTypes[13]
+	mi := &file_control_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1279,7 +1427,7 @@ func (x *Failed) String() string {
 func (*Failed) ProtoMessage() {}
 
 func (x *Failed) ProtoReflect() protoreflect.Message {
-	mi := &file_control_proto_msgTypes[13]
+	mi := &file_control_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1292,7 +1440,7 @@ func (x *Failed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failed.ProtoReflect.Descriptor instead.
 func (*Failed) Descriptor() ([]byte, []int) {
-	return file_control_proto_rawDescGZIP(), []int{13}
+	return file_control_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Failed) GetKind() Failed_Kind {
@@ -1316,11 +1464,63 @@ func (x *Failed) GetFlags() string {
 	return ""
 }
 
+type Declared_Migration struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	From          *Schema                `protobuf:"bytes,1,opt,name=from" json:"from,omitempty"`
+	To            *Schema                `protobuf:"bytes,2,opt,name=to" json:"to,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Declared_Migration) Reset() {
+	*x = Declared_Migration{}
+	mi := &file_control_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Declared_Migration) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Declared_Migration) ProtoMessage() {}
+
+func (x *Declared_Migration) ProtoReflect() protoreflect.Message {
+	mi := &file_control_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Declared_Migration.ProtoReflect.Descriptor instead.
+func (*Declared_Migration) Descriptor() ([]byte, []int) {
+	return file_control_proto_rawDescGZIP(), []int{4, 0}
+}
+
+func (x *Declared_Migration) GetFrom() *Schema {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *Declared_Migration) GetTo() *Schema {
+	if x != nil {
+		return x.To
+	}
+	return nil
+}
+
 var File_control_proto protoreflect.FileDescriptor
 
 const file_control_proto_rawDesc = "" +
 	"\n" +
-	"\rcontrol.proto\x12\x04weir\x1a\x0esnapshot.proto\"\xc3\x02\n" +
+	"\rcontrol.proto\x12\x04weir\x1a\x0esnapshot.proto\"\xef\x02\n" +
 	"\aCommand\x12)\n" +
 	"\adeclare\x18\x01 \x01(\v2\r.weir.DeclareH\x00R\adeclare\x12&\n" +
 	"\x06deploy\x18\x02 \x01(\v2\f.weir.DeployH\x00R\x06deploy\x12#\n" +
@@ -1329,7 +1529,8 @@ const file_control_proto_rawDesc = "" +
 	"\arelease\x18\x05 \x01(\x04H\x00R\arelease\x12&\n" +
 	"\x06commit\x18\x06 \x01(\v2\f.weir.CommitH\x00R\x06commit\x12#\n" +
 	"\x05close\x18\a \x01(\v2\v.weir.EmptyH\x00R\x05close\x12!\n" +
-	"\x04open\x18\b \x01(\v2\v.weir.EmptyH\x00R\x04openB\t\n" +
+	"\x04open\x18\b \x01(\v2\v.weir.EmptyH\x00R\x04open\x12*\n" +
+	"\brehearse\x18\t \x01(\v2\f.weir.DeployH\x00R\brehearseB\t\n" +
 	"\acommand\"\xd6\x03\n" +
 	"\x05Event\x12,\n" +
 	"\bdeclared\x18\x01 \x01(\v2\x0e.weir.DeclaredH\x00R\bdeclared\x12,\n" +
@@ -1344,15 +1545,33 @@ const file_control_proto_rawDesc = "" +
 	"\x06opened\x18\n" +
 	" \x01(\v2\v.weir.EmptyH\x00R\x06openedB\a\n" +
 	"\x05event\"\a\n" +
-	"\x05Empty\"\x81\x01\n" +
+	"\x05Empty\"\x9b\x01\n" +
 	"\aDeclare\x12\x16\n" +
 	"\x06plugin\x18\x01 \x01(\tR\x06plugin\x12\x14\n" +
 	"\x05entry\x18\x02 \x01(\tR\x05entry\x12\x12\n" +
 	"\x04name\x18\x03 \x01(\tR\x04name\x12\x12\n" +
 	"\x04args\x18\x04 \x03(\tR\x04args\x12 \n" +
-	"\vparallelism\x18\x05 \x01(\rR\vparallelism\"8\n" +
+	"\vparallelism\x18\x05 \x01(\rR\vparallelism\x12\x18\n" +
+	"\acarried\x18\x06 \x03(\tR\acarried\"\xf4\x01\n" +
 	"\bDeclared\x12,\n" +
-	"\toperators\x18\x01 \x03(\v2\x0e.weir.OperatorR\toperators\"\xd2\x05\n" +
+	"\toperators\x18\x01 \x03(\v2\x0e.weir.OperatorR\toperators\x128\n" +
+	"\n" +
+	"migrations\x18\x02 \x03(\v2\x18.weir.Declared.MigrationR\n" +
+	"migrations\x12\x12\n" +
+	"\x04args\x18\x03 \x03(\tR\x04args\x12\x1f\n" +
+	"\vplain_sinks\x18\x04 \x03(\tR\n" +
+	"plainSinks\x1aK\n" +
+	"\tMigration\x12 \n" +
+	"\x04from\x18\x01 \x01(\v2\f.weir.SchemaR\x04from\x12\x1c\n" +
+	"\x02to\x18\x02 \x01(\v2\f.weir.SchemaR\x02to\"\xbd\x01\n" +
+	"\x06Origin\x12\x10\n" +
+	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x14\n" +
+	"\x05state\x18\x02 \x01(\tR\x05state\x12\x1d\n" +
+	"\n" +
+	"stored_uid\x18\x03 \x01(\tR\tstoredUid\x12!\n" +
+	"\fstored_state\x18\x04 \x01(\tR\vstoredState\x121\n" +
+	"\rstored_schema\x18\x05 \x01(\v2\f.weir.SchemaR\fstoredSchema\x12\x16\n" +
+	"\x06topics\x18\x06 \x03(\tR\x06topics\"\xfa\x05\n" +
 	"\x06Deploy\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobId\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x04R\aattempt\x12\x1d\n" +
@@ -1364,7 +1583,8 @@ const file_control_proto_rawDesc = "" +
 	"\bjob_name\x18\x10 \x01(\tR\ajobName\x12\x14\n" +
 	"\x05skips\x18\x11 \x03(\tR\x05skips\x12 \n" +
 	"\vcheckpoints\x18\x0f \x01(\tR\vcheckpoints\x12\x18\n" +
-	"\arestore\x18\a \x01(\x04R\arestore\x12\x1c\n" +
+	"\arestore\x18\a \x01(\x04R\arestore\x12&\n" +
+	"\aorigins\x18\x12 \x03(\v2\f.weir.OriginR\aorigins\x12\x1c\n" +
 	"\tcommitted\x18\b \x01(\bR\tcommitted\x12)\n" +
 	"\x10assume_committed\x18\t \x01(\bR\x0fassumeCommitted\x12!\n" +
 	"\fcheck_rewind\x18\n" +
@@ -1443,58 +1663,67 @@ func file_control_proto_rawDescGZIP() []byte {
 }
 
 var file_control_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_control_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_control_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_control_proto_goTypes = []any{
-	(Backend)(0),         // 0: weir.Backend
-	(Failed_Kind)(0),     // 1: weir.Failed.Kind
-	(*Command)(nil),      // 2: weir.Command
-	(*Event)(nil),        // 3: weir.Event
-	(*Empty)(nil),        // 4: weir.Empty
-	(*Declare)(nil),      // 5: weir.Declare
-	(*Declared)(nil),     // 6: weir.Declared
-	(*Deploy)(nil),       // 7: weir.Deploy
-	(*Deployed)(nil),     // 8: weir.Deployed
-	(*Commit)(nil),       // 9: weir.Commit
-	(*Trigger)(nil),      // 10: weir.Trigger
-	(*Acknowledged)(nil), // 11: weir.Acknowledged
-	(*Declined)(nil),     // 12: weir.Declined
-	(*Committed)(nil),    // 13: weir.Committed
-	(*Progress)(nil),     // 14: weir.Progress
-	(*Failed)(nil),       // 15: weir.Failed
-	nil,                  // 16: weir.Deploy.CoveredEntry
-	nil,                  // 17: weir.Deploy.AbandonedEntry
-	(*Operator)(nil),     // 18: weir.Operator
+	(Backend)(0),               // 0: weir.Backend
+	(Failed_Kind)(0),           // 1: weir.Failed.Kind
+	(*Command)(nil),            // 2: weir.Command
+	(*Event)(nil),              // 3: weir.Event
+	(*Empty)(nil),              // 4: weir.Empty
+	(*Declare)(nil),            // 5: weir.Declare
+	(*Declared)(nil),           // 6: weir.Declared
+	(*Origin)(nil),             // 7: weir.Origin
+	(*Deploy)(nil),             // 8: weir.Deploy
+	(*Deployed)(nil),           // 9: weir.Deployed
+	(*Commit)(nil),             // 10: weir.Commit
+	(*Trigger)(nil),            // 11: weir.Trigger
+	(*Acknowledged)(nil),       // 12: weir.Acknowledged
+	(*Declined)(nil),           // 13: weir.Declined
+	(*Committed)(nil),          // 14: weir.Committed
+	(*Progress)(nil),           // 15: weir.Progress
+	(*Failed)(nil),             // 16: weir.Failed
+	(*Declared_Migration)(nil), // 17: weir.Declared.Migration
+	nil,                        // 18: weir.Deploy.CoveredEntry
+	nil,                        // 19: weir.Deploy.AbandonedEntry
+	(*Operator)(nil),           // 20: weir.Operator
+	(*Schema)(nil),             // 21: weir.Schema
 }
 var file_control_proto_depIdxs = []int32{
 	5,  // 0: weir.Command.declare:type_name -> weir.Declare
-	7,  // 1: weir.Command.deploy:type_name -> weir.Deploy
+	8,  // 1: weir.Command.deploy:type_name -> weir.Deploy
 	4,  // 2: weir.Command.start:type_name -> weir.Empty
-	10, // 3: weir.Command.trigger:type_name -> weir.Trigger
-	9,  // 4: weir.Command.commit:type_name -> weir.Commit
+	11, // 3: weir.Command.trigger:type_name -> weir.Trigger
+	10, // 4: weir.Command.commit:type_name -> weir.Commit
 	4,  // 5: weir.Command.close:type_name -> weir.Empty
 	4,  // 6: weir.Command.open:type_name -> weir.Empty
-	6,  // 7: weir.Event.declared:type_name -> weir.Declared
-	8,  // 8: weir.Event.deployed:type_name -> weir.Deployed
-	11, // 9: weir.Event.acknowledged:type_name -> weir.Acknowledged
-	12, // 10: weir.Event.declined:type_name -> weir.Declined
-	13, // 11: weir.Event.committed:type_name -> weir.Committed
-	4,  // 12: weir.Event.exhausted:type_name -> weir.Empty
-	14, // 13: weir.Event.progress:type_name -> weir.Progress
-	15, // 14: weir.Event.failed:type_name -> weir.Failed
-	4,  // 15: weir.Event.wanted:type_name -> weir.Empty
-	4,  // 16: weir.Event.opened:type_name -> weir.Empty
-	18, // 17: weir.Declared.operators:type_name -> weir.Operator
-	0,  // 18: weir.Deploy.backend:type_name -> weir.Backend
-	16, // 19: weir.Deploy.covered:type_name -> weir.Deploy.CoveredEntry
-	17, // 20: weir.Deploy.abandoned:type_name -> weir.Deploy.AbandonedEntry
-	18, // 21: weir.Commit.sources:type_name -> weir.Operator
-	18, // 22: weir.Acknowledged.operators:type_name -> weir.Operator
-	1,  // 23: weir.Failed.kind:type_name -> weir.Failed.Kind
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	8,  // 7: weir.Command.rehearse:type_name -> weir.Deploy
+	6,  // 8: weir.Event.declared:type_name -> weir.Declared
+	9,  // 9: weir.Event.deployed:type_name -> weir.Deployed
+	12, // 10: weir.Event.acknowledged:type_name -> weir.Acknowledged
+	13, // 11: weir.Event.declined:type_name -> weir.Declined
+	14, // 12: weir.Event.committed:type_name -> weir.Committed
+	4,  // 13: weir.Event.exhausted:type_name -> weir.Empty
+	15, // 14: weir.Event.progress:type_name -> weir.Progress
+	16, // 15: weir.Event.failed:type_name -> weir.Failed
+	4,  // 16: weir.Event.wanted:type_name -> weir.Empty
+	4,  // 17: weir.Event.opened:type_name -> weir.Empty
+	20, // 18: weir.Declared.operators:type_name -> weir.Operator
+	17, // 19: weir.Declared.migrations:type_name -> weir.Declared.Migration
+	21, // 20: weir.Origin.stored_schema:type_name -> weir.Schema
+	0,  // 21: weir.Deploy.backend:type_name -> weir.Backend
+	7,  // 22: weir.Deploy.origins:type_name -> weir.Origin
+	18, // 23: weir.Deploy.covered:type_name -> weir.Deploy.CoveredEntry
+	19, // 24: weir.Deploy.abandoned:type_name -> weir.Deploy.AbandonedEntry
+	20, // 25: weir.Commit.sources:type_name -> weir.Operator
+	20, // 26: weir.Acknowledged.operators:type_name -> weir.Operator
+	1,  // 27: weir.Failed.kind:type_name -> weir.Failed.Kind
+	21, // 28: weir.Declared.Migration.from:type_name -> weir.Schema
+	21, // 29: weir.Declared.Migration.to:type_name -> weir.Schema
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_control_proto_init() }
@@ -1512,6 +1741,7 @@ func file_control_proto_init() {
 		(*Command_Commit)(nil),
 		(*Command_Close)(nil),
 		(*Command_Open)(nil),
+		(*Command_Rehearse)(nil),
 	}
 	file_control_proto_msgTypes[1].OneofWrappers = []any{
 		(*Event_Declared)(nil),
@@ -1531,7 +1761,7 @@ func file_control_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_control_proto_rawDesc), len(file_control_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   16,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

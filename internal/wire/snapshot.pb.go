@@ -364,7 +364,9 @@ type Operator struct {
 	// By key group. Those of one range go from oldest to newest.
 	Runs []*Run `protobuf:"bytes,5,rep,name=runs" json:"runs,omitempty"`
 	// Of a keyed operator: the highest that a subtask had reached, if any had one.
-	Watermark     *int64 `protobuf:"zigzag64,6,opt,name=watermark" json:"watermark,omitempty"`
+	Watermark *int64 `protobuf:"zigzag64,6,opt,name=watermark" json:"watermark,omitempty"`
+	// The UIDs that it has had. Only a job declares these; no snapshot holds them.
+	Formerly      []string `protobuf:"bytes,7,rep,name=formerly" json:"formerly,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -441,6 +443,13 @@ func (x *Operator) GetWatermark() int64 {
 	return 0
 }
 
+func (x *Operator) GetFormerly() []string {
+	if x != nil {
+		return x.Formerly
+	}
+	return nil
+}
+
 type State struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name" json:"name,omitempty"`
@@ -457,7 +466,9 @@ type State struct {
 	// What gives the entries their meaning, such as a window's size. A restore refuses another.
 	Setting string `protobuf:"bytes,9,opt,name=setting" json:"setting,omitempty"`
 	// Of a source's splits: the topics that the job reads. A split's id begins with its topic and a slash.
-	Topics        []string `protobuf:"bytes,10,rep,name=topics" json:"topics,omitempty"`
+	Topics []string `protobuf:"bytes,10,rep,name=topics" json:"topics,omitempty"`
+	// As of an Operator.
+	Formerly      []string `protobuf:"bytes,11,rep,name=formerly" json:"formerly,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -551,6 +562,13 @@ func (x *State) GetSetting() string {
 func (x *State) GetTopics() []string {
 	if x != nil {
 		return x.Topics
+	}
+	return nil
+}
+
+func (x *State) GetFormerly() []string {
+	if x != nil {
+		return x.Formerly
 	}
 	return nil
 }
@@ -791,7 +809,7 @@ func (x *RunIndex) GetSections() []*RunIndex_Section {
 	return nil
 }
 
-// Schema mirrors codec.Schema.
+// Schema mirrors codec.Schema. No snapshot holds formerly, is_new or oldest.
 type Schema struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Kind          uint32                 `protobuf:"varint,1,opt,name=kind" json:"kind,omitempty"`
@@ -800,6 +818,10 @@ type Schema struct {
 	Key           *Schema                `protobuf:"bytes,4,opt,name=key" json:"key,omitempty"`
 	Elem          *Schema                `protobuf:"bytes,5,opt,name=elem" json:"elem,omitempty"`
 	Fields        []*Schema_Field        `protobuf:"bytes,6,rep,name=fields" json:"fields,omitempty"`
+	Format        string                 `protobuf:"bytes,7,opt,name=format" json:"format,omitempty"`
+	Definition    string                 `protobuf:"bytes,8,opt,name=definition" json:"definition,omitempty"`
+	Version       uint64                 `protobuf:"varint,9,opt,name=version" json:"version,omitempty"`
+	Oldest        uint64                 `protobuf:"varint,10,opt,name=oldest" json:"oldest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -874,6 +896,34 @@ func (x *Schema) GetFields() []*Schema_Field {
 		return x.Fields
 	}
 	return nil
+}
+
+func (x *Schema) GetFormat() string {
+	if x != nil {
+		return x.Format
+	}
+	return ""
+}
+
+func (x *Schema) GetDefinition() string {
+	if x != nil {
+		return x.Definition
+	}
+	return ""
+}
+
+func (x *Schema) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Schema) GetOldest() uint64 {
+	if x != nil {
+		return x.Oldest
+	}
+	return 0
 }
 
 // Ledger is kept in _job, beside a job's checkpoints: the record that says which of them are complete.
@@ -981,7 +1031,10 @@ type Launch struct {
 	Location string    `protobuf:"bytes,1,opt,name=location" json:"location,omitempty"`
 	Snapshot *Ancestor `protobuf:"bytes,2,opt,name=snapshot" json:"snapshot,omitempty"`
 	// The flags that override a refusal, each with its argument.
-	Consents      []string `protobuf:"bytes,3,rep,name=consents" json:"consents,omitempty"`
+	Consents []string `protobuf:"bytes,3,rep,name=consents" json:"consents,omitempty"`
+	// What the job runs, and what upgrades have replaced, oldest first.
+	Version       *Version   `protobuf:"bytes,4,opt,name=version" json:"version,omitempty"`
+	Replaced      []*Version `protobuf:"bytes,5,rep,name=replaced" json:"replaced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1037,6 +1090,132 @@ func (x *Launch) GetConsents() []string {
 	return nil
 }
 
+func (x *Launch) GetVersion() *Version {
+	if x != nil {
+		return x.Version
+	}
+	return nil
+}
+
+func (x *Launch) GetReplaced() []*Version {
+	if x != nil {
+		return x.Replaced
+	}
+	return nil
+}
+
+// Version is a job's code and arguments.
+type Version struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Number uint32                 `protobuf:"varint,1,opt,name=number" json:"number,omitempty"`
+	// The built-in job, or else the plugin's name, the SHA-256 of its file, and its entry function.
+	Job    string `protobuf:"bytes,2,opt,name=job" json:"job,omitempty"`
+	Plugin string `protobuf:"bytes,3,opt,name=plugin" json:"plugin,omitempty"`
+	Entry  string `protobuf:"bytes,4,opt,name=entry" json:"entry,omitempty"`
+	// Each is --name=value.
+	Args []string `protobuf:"bytes,5,rep,name=args" json:"args,omitempty"`
+	// Parallelism is 0 for the default.
+	Parallelism   uint32 `protobuf:"varint,6,opt,name=parallelism" json:"parallelism,omitempty"`
+	Backend       string `protobuf:"bytes,7,opt,name=backend" json:"backend,omitempty"`
+	StateMemory   int64  `protobuf:"varint,8,opt,name=state_memory,json=stateMemory" json:"state_memory,omitempty"`
+	KeyGroups     uint32 `protobuf:"varint,9,opt,name=key_groups,json=keyGroups" json:"key_groups,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Version) Reset() {
+	*x = Version{}
+	mi := &file_snapshot_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Version) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Version) ProtoMessage() {}
+
+func (x *Version) ProtoReflect() protoreflect.Message {
+	mi := &file_snapshot_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Version.ProtoReflect.Descriptor instead.
+func (*Version) Descriptor() ([]byte, []int) {
+	return file_snapshot_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Version) GetNumber() uint32 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Version) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *Version) GetPlugin() string {
+	if x != nil {
+		return x.Plugin
+	}
+	return ""
+}
+
+func (x *Version) GetEntry() string {
+	if x != nil {
+		return x.Entry
+	}
+	return ""
+}
+
+func (x *Version) GetArgs() []string {
+	if x != nil {
+		return x.Args
+	}
+	return nil
+}
+
+func (x *Version) GetParallelism() uint32 {
+	if x != nil {
+		return x.Parallelism
+	}
+	return 0
+}
+
+func (x *Version) GetBackend() string {
+	if x != nil {
+		return x.Backend
+	}
+	return ""
+}
+
+func (x *Version) GetStateMemory() int64 {
+	if x != nil {
+		return x.StateMemory
+	}
+	return 0
+}
+
+func (x *Version) GetKeyGroups() uint32 {
+	if x != nil {
+		return x.KeyGroups
+	}
+	return 0
+}
+
 // Name says which job has a name.
 type Name struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1047,7 +1226,7 @@ type Name struct {
 
 func (x *Name) Reset() {
 	*x = Name{}
-	mi := &file_snapshot_proto_msgTypes[10]
+	mi := &file_snapshot_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1059,7 +1238,7 @@ func (x *Name) String() string {
 func (*Name) ProtoMessage() {}
 
 func (x *Name) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[10]
+	mi := &file_snapshot_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1072,7 +1251,7 @@ func (x *Name) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Name.ProtoReflect.Descriptor instead.
 func (*Name) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{10}
+	return file_snapshot_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Name) GetJobId() string {
@@ -1095,7 +1274,7 @@ type Run_Tally struct {
 
 func (x *Run_Tally) Reset() {
 	*x = Run_Tally{}
-	mi := &file_snapshot_proto_msgTypes[11]
+	mi := &file_snapshot_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1107,7 +1286,7 @@ func (x *Run_Tally) String() string {
 func (*Run_Tally) ProtoMessage() {}
 
 func (x *Run_Tally) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[11]
+	mi := &file_snapshot_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1159,7 +1338,7 @@ type RunIndex_Section struct {
 
 func (x *RunIndex_Section) Reset() {
 	*x = RunIndex_Section{}
-	mi := &file_snapshot_proto_msgTypes[12]
+	mi := &file_snapshot_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1171,7 +1350,7 @@ func (x *RunIndex_Section) String() string {
 func (*RunIndex_Section) ProtoMessage() {}
 
 func (x *RunIndex_Section) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[12]
+	mi := &file_snapshot_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1219,13 +1398,15 @@ type Schema_Field struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name" json:"name,omitempty"`
 	Schema        *Schema                `protobuf:"bytes,2,opt,name=schema" json:"schema,omitempty"`
+	Formerly      []string               `protobuf:"bytes,3,rep,name=formerly" json:"formerly,omitempty"`
+	IsNew         bool                   `protobuf:"varint,4,opt,name=is_new,json=isNew" json:"is_new,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Schema_Field) Reset() {
 	*x = Schema_Field{}
-	mi := &file_snapshot_proto_msgTypes[13]
+	mi := &file_snapshot_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1237,7 +1418,7 @@ func (x *Schema_Field) String() string {
 func (*Schema_Field) ProtoMessage() {}
 
 func (x *Schema_Field) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[13]
+	mi := &file_snapshot_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1265,6 +1446,20 @@ func (x *Schema_Field) GetSchema() *Schema {
 		return x.Schema
 	}
 	return nil
+}
+
+func (x *Schema_Field) GetFormerly() []string {
+	if x != nil {
+		return x.Formerly
+	}
+	return nil
+}
+
+func (x *Schema_Field) GetIsNew() bool {
+	if x != nil {
+		return x.IsNew
+	}
+	return false
 }
 
 var File_snapshot_proto protoreflect.FileDescriptor
@@ -1301,14 +1496,15 @@ const file_snapshot_proto_rawDesc = "" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobId\x12\x1e\n" +
 	"\n" +
 	"checkpoint\x18\x02 \x01(\x04R\n" +
-	"checkpoint\"\xbb\x01\n" +
+	"checkpoint\"\xd7\x01\n" +
 	"\bOperator\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12 \n" +
 	"\vparallelism\x18\x03 \x01(\rR\vparallelism\x12#\n" +
 	"\x06states\x18\x04 \x03(\v2\v.weir.StateR\x06states\x12\x1d\n" +
 	"\x04runs\x18\x05 \x03(\v2\t.weir.RunR\x04runs\x12#\n" +
-	"\twatermark\x18\x06 \x01(\x12B\x05\xaa\x01\x02\b\x01R\twatermark\"\xdd\x03\n" +
+	"\twatermark\x18\x06 \x01(\x12B\x05\xaa\x01\x02\b\x01R\twatermark\x12\x1a\n" +
+	"\bformerly\x18\a \x03(\tR\bformerly\"\xf9\x03\n" +
 	"\x05State\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12$\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x10.weir.State.KindR\x04kind\x12\x1e\n" +
@@ -1320,7 +1516,8 @@ const file_snapshot_proto_rawDesc = "" +
 	"\x03sub\x18\b \x01(\v2\f.weir.SchemaR\x03sub\x12\x18\n" +
 	"\asetting\x18\t \x01(\tR\asetting\x12\x16\n" +
 	"\x06topics\x18\n" +
-	" \x03(\tR\x06topics\"\xc7\x01\n" +
+	" \x03(\tR\x06topics\x12\x1a\n" +
+	"\bformerly\x18\v \x03(\tR\bformerly\"\xc7\x01\n" +
 	"\x04Kind\x12\v\n" +
 	"\aUNKNOWN\x10\x00\x12\t\n" +
 	"\x05VALUE\x10\x01\x12\n" +
@@ -1369,17 +1566,26 @@ const file_snapshot_proto_rawDesc = "" +
 	"\x05group\x18\x01 \x01(\rR\x05group\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\rR\x05state\x12\x12\n" +
 	"\x04size\x18\x03 \x01(\x04R\x04size\x12\x1a\n" +
-	"\bchecksum\x18\x04 \x01(\aR\bchecksum\"\xf3\x01\n" +
+	"\bchecksum\x18\x04 \x01(\aR\bchecksum\"\x90\x03\n" +
 	"\x06Schema\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\rR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
 	"\x03len\x18\x03 \x01(\x04R\x03len\x12\x1e\n" +
 	"\x03key\x18\x04 \x01(\v2\f.weir.SchemaR\x03key\x12 \n" +
 	"\x04elem\x18\x05 \x01(\v2\f.weir.SchemaR\x04elem\x12*\n" +
-	"\x06fields\x18\x06 \x03(\v2\x12.weir.Schema.FieldR\x06fields\x1aA\n" +
+	"\x06fields\x18\x06 \x03(\v2\x12.weir.Schema.FieldR\x06fields\x12\x16\n" +
+	"\x06format\x18\a \x01(\tR\x06format\x12\x1e\n" +
+	"\n" +
+	"definition\x18\b \x01(\tR\n" +
+	"definition\x12\x18\n" +
+	"\aversion\x18\t \x01(\x04R\aversion\x12\x16\n" +
+	"\x06oldest\x18\n" +
+	" \x01(\x04R\x06oldest\x1at\n" +
 	"\x05Field\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12$\n" +
-	"\x06schema\x18\x02 \x01(\v2\f.weir.SchemaR\x06schema\"\xd4\x01\n" +
+	"\x06schema\x18\x02 \x01(\v2\f.weir.SchemaR\x06schema\x12\x1a\n" +
+	"\bformerly\x18\x03 \x03(\tR\bformerly\x12\x15\n" +
+	"\x06is_new\x18\x04 \x01(\bR\x05isNew\"\xd4\x01\n" +
 	"\x06Ledger\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12\x1e\n" +
 	"\n" +
@@ -1389,11 +1595,24 @@ const file_snapshot_proto_rawDesc = "" +
 	"\x05owner\x18\x04 \x01(\tR\x05owner\x12\x1c\n" +
 	"\tcommitted\x18\x05 \x01(\x04R\tcommitted\x12$\n" +
 	"\x06launch\x18\x06 \x01(\v2\f.weir.LaunchR\x06launch\x12\x18\n" +
-	"\aexports\x18\a \x03(\tR\aexports\"l\n" +
+	"\aexports\x18\a \x03(\tR\aexports\"\xc0\x01\n" +
 	"\x06Launch\x12\x1a\n" +
 	"\blocation\x18\x01 \x01(\tR\blocation\x12*\n" +
 	"\bsnapshot\x18\x02 \x01(\v2\x0e.weir.AncestorR\bsnapshot\x12\x1a\n" +
-	"\bconsents\x18\x03 \x03(\tR\bconsents\"\x1d\n" +
+	"\bconsents\x18\x03 \x03(\tR\bconsents\x12'\n" +
+	"\aversion\x18\x04 \x01(\v2\r.weir.VersionR\aversion\x12)\n" +
+	"\breplaced\x18\x05 \x03(\v2\r.weir.VersionR\breplaced\"\xf3\x01\n" +
+	"\aVersion\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\rR\x06number\x12\x10\n" +
+	"\x03job\x18\x02 \x01(\tR\x03job\x12\x16\n" +
+	"\x06plugin\x18\x03 \x01(\tR\x06plugin\x12\x14\n" +
+	"\x05entry\x18\x04 \x01(\tR\x05entry\x12\x12\n" +
+	"\x04args\x18\x05 \x03(\tR\x04args\x12 \n" +
+	"\vparallelism\x18\x06 \x01(\rR\vparallelism\x12\x18\n" +
+	"\abackend\x18\a \x01(\tR\abackend\x12!\n" +
+	"\fstate_memory\x18\b \x01(\x03R\vstateMemory\x12\x1d\n" +
+	"\n" +
+	"key_groups\x18\t \x01(\rR\tkeyGroups\"\x1d\n" +
 	"\x04Name\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobIdB.Z%github.com/weir-io/weir/internal/wire\x92\x03\x04\b\x02 \x03b\beditionsp\xe8\a"
 
@@ -1410,7 +1629,7 @@ func file_snapshot_proto_rawDescGZIP() []byte {
 }
 
 var file_snapshot_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_snapshot_proto_goTypes = []any{
 	(Metadata_Kind)(0),       // 0: weir.Metadata.Kind
 	(State_Kind)(0),          // 1: weir.State.Kind
@@ -1424,10 +1643,11 @@ var file_snapshot_proto_goTypes = []any{
 	(*Schema)(nil),           // 9: weir.Schema
 	(*Ledger)(nil),           // 10: weir.Ledger
 	(*Launch)(nil),           // 11: weir.Launch
-	(*Name)(nil),             // 12: weir.Name
-	(*Run_Tally)(nil),        // 13: weir.Run.Tally
-	(*RunIndex_Section)(nil), // 14: weir.RunIndex.Section
-	(*Schema_Field)(nil),     // 15: weir.Schema.Field
+	(*Version)(nil),          // 12: weir.Version
+	(*Name)(nil),             // 13: weir.Name
+	(*Run_Tally)(nil),        // 14: weir.Run.Tally
+	(*RunIndex_Section)(nil), // 15: weir.RunIndex.Section
+	(*Schema_Field)(nil),     // 16: weir.Schema.Field
 }
 var file_snapshot_proto_depIdxs = []int32{
 	0,  // 0: weir.Metadata.kind:type_name -> weir.Metadata.Kind
@@ -1440,19 +1660,21 @@ var file_snapshot_proto_depIdxs = []int32{
 	9,  // 7: weir.State.value:type_name -> weir.Schema
 	6,  // 8: weir.State.items:type_name -> weir.Item
 	9,  // 9: weir.State.sub:type_name -> weir.Schema
-	13, // 10: weir.Run.tallies:type_name -> weir.Run.Tally
-	14, // 11: weir.RunIndex.sections:type_name -> weir.RunIndex.Section
+	14, // 10: weir.Run.tallies:type_name -> weir.Run.Tally
+	15, // 11: weir.RunIndex.sections:type_name -> weir.RunIndex.Section
 	9,  // 12: weir.Schema.key:type_name -> weir.Schema
 	9,  // 13: weir.Schema.elem:type_name -> weir.Schema
-	15, // 14: weir.Schema.fields:type_name -> weir.Schema.Field
+	16, // 14: weir.Schema.fields:type_name -> weir.Schema.Field
 	11, // 15: weir.Ledger.launch:type_name -> weir.Launch
 	3,  // 16: weir.Launch.snapshot:type_name -> weir.Ancestor
-	9,  // 17: weir.Schema.Field.schema:type_name -> weir.Schema
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	12, // 17: weir.Launch.version:type_name -> weir.Version
+	12, // 18: weir.Launch.replaced:type_name -> weir.Version
+	9,  // 19: weir.Schema.Field.schema:type_name -> weir.Schema
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_snapshot_proto_init() }
@@ -1466,7 +1688,7 @@ func file_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_snapshot_proto_rawDesc), len(file_snapshot_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

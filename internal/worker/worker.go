@@ -90,11 +90,11 @@ func (w *worker) declare(d *wire.Declare) (err error) {
 			return err
 		}
 	}
-	if w.graph, err = graph.Declare(d.Name, d.Args, func(j *graph.Job) { entry((*jobs.Job)(j)) }); err != nil {
+	if w.graph, err = graph.Declare(d.Name, graph.Arguments{Given: d.Args, Carried: d.Carried}, func(j *graph.Job) { entry((*jobs.Job)(j)) }); err != nil {
 		return err
 	}
 	w.layout = w.graph.Layout(int(d.Parallelism))
-	w.report(&wire.Event{Event: &wire.Event_Declared{Declared: &wire.Declared{Operators: actors.Describe(w.graph, w.layout)}}})
+	w.report(&wire.Event{Event: &wire.Event_Declared{Declared: w.graph.Describe(w.layout)}})
 	return nil
 }
 

@@ -53,7 +53,7 @@ func newAttempt(j *Job, g *graph.Graph) *attempt {
 	return a
 }
 
-func (a *attempt) open(layout *graph.Layout, from *Snapshot) error {
+func (a *attempt) open(layout *graph.Layout, from operator.Saved) error {
 	var ctx context.Context
 	ctx, a.cancel = context.WithCancel(context.Background())
 	for _, v := range layout.Vertices {
@@ -65,7 +65,7 @@ func (a *attempt) open(layout *graph.Layout, from *Snapshot) error {
 			a.resume(v.Head, from)
 		}
 	}
-	a.each(func(s *subtask) error { return s.chain.Restore(saved{from}) })
+	a.each(func(s *subtask) error { return s.chain.Restore(from) })
 	a.each(func(s *subtask) error { return s.chain.Open() })
 	return a.settle()
 }

@@ -1,7 +1,6 @@
 package jobtest
 
 import (
-	"github.com/weir-io/weir/internal/graph"
 	"github.com/weir-io/weir/internal/operator"
 	"github.com/weir-io/weir/store"
 )
@@ -13,9 +12,6 @@ func Batch(records int) Option { return Option{func(s *settings) { s.batch = rec
 func Backend(newBacking func() store.Backing, bytes int64) Option {
 	return Option{func(s *settings) { s.newBacking, s.budget = newBacking, store.NewBudget(bytes) }}
 }
-
-// Graph returns the graph that the job runs.
-func (j *Job) Graph() *graph.Graph { return j.attempt.graph }
 
 // ResetWatermarks does to a snapshot what --reset-watermarks does.
 func (s *Snapshot) ResetWatermarks() *Snapshot {

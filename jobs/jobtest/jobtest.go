@@ -153,7 +153,7 @@ func (j *Job) Restore(from *Snapshot, options ...Option) {
 	s := j.settings.with(options)
 	g, layout, err := s.declare()
 	j.check(err)
-	kept, err := from.plan(g, s.drop)
+	kept, err := from.plan(g, layout, s.drop)
 	j.check(err)
 	if err := j.attempt.close(); err != nil {
 		j.check(fmt.Errorf("stopping the job: %w", err))

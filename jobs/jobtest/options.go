@@ -7,7 +7,6 @@ import (
 
 	"github.com/weir-io/weir/internal/graph"
 	"github.com/weir-io/weir/jobs"
-	"github.com/weir-io/weir/keygroups"
 	"github.com/weir-io/weir/store"
 )
 
@@ -66,15 +65,9 @@ func (s settings) declare() (*graph.Graph, *graph.Layout, error) {
 	if s.parallelism < 1 {
 		return nil, nil, fmt.Errorf("parallelism %d is not positive", s.parallelism)
 	}
-	g, err := graph.Declare("job", s.args, func(j *graph.Job) { s.entry((*jobs.Job)(j)) })
+	g, err := graph.Declare("job", graph.Arguments{Given: s.args}, func(j *graph.Job) { s.entry((*jobs.Job)(j)) })
 	if err != nil {
 		return nil, nil, err
 	}
-	layout := g.Layout(s.parallelism)
-	for _, n := range g.Nodes {
-		if p := layout.Parallelism(n); n.Stateful && p > keygroups.DefaultCount {
-			return nil, nil, fmt.Errorf("%s has parallelism %d, which is more than the %d key groups", n.Identity, p, keygroups.DefaultCount)
-		}
-	}
-	return g, layout, nil
+	return g, g.Layout(s.parallelism), nil
 }

@@ -5,11 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir-io/weir/actors"
-	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/jobs"
 	"github.com/weir-io/weir/jobs/jobtest"
-	"github.com/weir-io/weir/savepoint"
 )
 
 // version is the stateful operator of one version of a job.
@@ -39,11 +36,7 @@ func listing(list jobs.OperatorState) version {
 	}
 }
 
-func schemaOf(job *jobtest.Job) []*wire.Operator {
-	return actors.Describe(job.Graph(), job.Graph().Layout(1))
-}
-
-func TestARestoreIsRefusedExactlyWhenWeirWouldRefuseIt(t *testing.T) {
+func TestWhatARestoreRefuses(t *testing.T) {
 	type total struct{ Sum int64 }
 	type renamed struct{ Total int64 }
 	const second = time.Second
@@ -87,16 +80,12 @@ func TestARestoreIsRefusedExactlyWhenWeirWouldRefuseIt(t *testing.T) {
 	} {
 		t.Run(fmt.Sprint(i), func(t *testing.T) {
 			job := jobtest.Start(t, c.was.job)
-			saved := &savepoint.Snapshot{Metadata: &wire.Metadata{KeyGroups: 128, Operators: schemaOf(job)}}
-			_, planned := savepoint.NewPlan(saved, schemaOf(jobtest.Start(t, c.now.job)), savepoint.Consent{Drop: c.drop})
-			tested := job.Try(func() { job.Restore(job.Snapshot(), jobtest.Upgrade(c.now.job), jobtest.Drop(c.drop...)) })
-			for _, err := range []error{planned, tested} {
-				if c.refusal == "" {
-					equal(t, "the error", err, nil)
-				} else {
-					mentions(t, err, c.refusal, `"op`)
-					equal(t, "permanent", jobtest.IsPermanent(err), true)
-				}
+			err := job.Try(func() { job.Restore(job.Snapshot(), jobtest.Upgrade(c.now.job), jobtest.Drop(c.drop...)) })
+			if c.refusal == "" {
+				equal(t, "the error", err, nil)
+			} else {
+				mentions(t, err, c.refusal, `"op`)
+				equal(t, "permanent", jobtest.IsPermanent(err), true)
 			}
 		})
 	}

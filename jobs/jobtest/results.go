@@ -72,7 +72,7 @@ func (j *Job) Entries(uid string, states ...string) (entries int) {
 	j.t.Helper()
 	n := j.node("operator", uid, func(n *graph.Node) bool { return n.Stateful })
 	for _, name := range states {
-		if storedIn(n, name) == nil {
+		if !slices.ContainsFunc(n.States, func(s operator.Stored) bool { return s.Name == name }) {
 			j.t.Fatalf("jobtest: operator %q has no state %q", uid, name)
 		}
 	}

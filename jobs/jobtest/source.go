@@ -134,12 +134,12 @@ func (s *split) rest(owner *subtask) {
 }
 
 // resume deals a source's splits, with what the snapshot knows of them.
-func (a *attempt) resume(source *graph.Node, from *Snapshot) {
+func (a *attempt) resume(source *graph.Node, from operator.Saved) {
 	j, subtasks := a.job, a.headed[source]
 	if len(j.splits[source.UID]) == 0 {
 		j.splits[source.UID] = []*split{{id: firstSplit}}
 	}
-	restored, _ := saved{from}.Items(source.UID, operator.SplitsState)
+	restored, _ := from.Items(source.UID, operator.SplitsState)
 	for _, item := range restored { // of another Job, perhaps
 		if !slices.ContainsFunc(j.splits[source.UID], func(s *split) bool { return s.id == item.ID }) {
 			j.splits[source.UID] = append(j.splits[source.UID], &split{id: item.ID, used: true})

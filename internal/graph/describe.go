@@ -1,0 +1,35 @@
+package graph
+
+import (
+	"github.com/weir-io/weir/internal/operator"
+	"github.com/weir-io/weir/internal/wire"
+)
+
+// Describe returns all that a restore plan must know of a job.
+func (g *Graph) Describe(layout *Layout) *wire.Declared {
+	d := &wire.Declared{Args: g.args}
+	for _, m := range g.migrations {
+		d.Migrations = append(d.Migrations, &wire.Declared_Migration{From: wire.SchemaOf(m.From), To: wire.SchemaOf(m.To)})
+	}
+	for _, n := range g.Nodes {
+		if !n.Stateful {
+			continue
+		}
+		o := &wire.Operator{Uid: n.UID, Formerly: n.Formerly, Name: n.Name, Parallelism: uint32(layout.Parallelism(n))}
+		for _, s := range n.States {
+			o.States = append(o.States, DescribeState(s))
+		}
+		if d.Operators = append(d.Operators, o); n.Role == Sink && n.Transactions == nil {
+			d.PlainSinks = append(d.PlainSinks, n.UID)
+		}
+	}
+	return d
+}
+
+// DescribeState returns one state's part of that.
+func DescribeState(s operator.Stored) *wire.State {
+	return &wire.State{
+		Name: s.Name, Formerly: s.Formerly, Kind: wire.State_Kind(s.Kind), Setting: s.Setting, Topics: s.Topics,
+		Key: wire.SchemaOf(s.Key), Sub: wire.SchemaOf(s.Sub), Value: wire.SchemaOf(s.Value),
+	}
+}

@@ -1,0 +1,102 @@
+package graph
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/weir-io/weir/internal/codec"
+	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/operator"
+	"github.com/weir-io/weir/internal/wire"
+	"github.com/weir-io/weir/keygroups"
+	"github.com/weir-io/weir/store"
+)
+
+// restoring is a snapshot as a plan lets the job see it: under the job's names, and in its types.
+type restoring struct {
+	from      operator.Saved
+	storedUID map[string]string
+	states    map[[2]string]*origin // by UID and name
+}
+
+type origin struct {
+	name      string
+	evolution *codec.Evolution // or nil
+	items     []operator.Item
+}
+
+// Restoring returns the states of a snapshot that origins name, and no others.
+func (g *Graph) Restoring(from operator.Saved, origins []*wire.Origin) (operator.Saved, error) {
+	r := restoring{from: from, storedUID: map[string]string{}, states: map[[2]string]*origin{}}
+	for _, planned := range origins {
+		o := &origin{name: planned.StoredState}
+		o.items, _ = from.Items(planned.StoredUid, o.name)
+		r.storedUID[planned.Uid], r.states[[2]string{planned.Uid, planned.State}] = planned.StoredUid, o
+		if err := g.evolve(o, planned); err != nil {
+			return nil, fault.Permanent(fmt.Errorf("restoring operator %q: state %q: %w", planned.Uid, planned.State, err))
+		}
+	}
+	return r, nil
+}
+
+// evolve prepares to convert a state's entries, and converts its items.
+func (g *Graph) evolve(o *origin, planned *wire.Origin) (err error) {
+	if planned.StoredSchema == nil {
+		return nil
+	}
+	n := g.Nodes[slices.IndexFunc(g.Nodes, func(n *Node) bool { return n.Stateful && n.UID == planned.Uid })]
+	state := n.States[slices.IndexFunc(n.States, func(s operator.Stored) bool { return s.Name == planned.State })]
+	if o.evolution, err = codec.Evolve(planned.StoredSchema.Decode(), state.Value, g.migrations); err != nil {
+		return err
+	}
+	o.items = slices.Clone(o.items)
+	for i, item := range o.items {
+		if o.items[i].Value, err = o.evolution.Convert([]byte{}, item.Value); err != nil && item.ID != "" {
+			return fmt.Errorf("element %q: %w", item.ID, err)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r restoring) Items(uid, state string) ([]operator.Item, int) {
+	o := r.states[[2]string{uid, state}]
+	if o == nil {
+		return nil, 0
+	}
+	_, parallelism := r.from.Items(r.storedUID[uid], "")
+	return slices.Clone(o.items), parallelism
+}
+
+func (r restoring) Watermark(uid string) int64 { return r.from.Watermark(r.storedUID[uid]) }
+
+func (r restoring) Entries(uid string, groups keygroups.Range, states []string, visit func(*store.Entry) error) error {
+	names, evolutions := make([]string, len(states)), make([]*codec.Evolution, len(states))
+	for i, state := range states {
+		if o := r.states[[2]string{uid, state}]; o != nil {
+			names[i], evolutions[i] = o.name, o.evolution
+		}
+	}
+	converted := store.Entry{Value: []byte{}}
+	return r.from.Entries(r.storedUID[uid], groups, names, func(e *store.Entry) (err error) {
+		if evolutions[e.State] == nil {
+			return visit(e)
+		}
+		converted.Group, converted.State, converted.Key = e.Group, e.State, e.Key
+		if converted.Value, err = evolutions[e.State].Convert(converted.Value[:0], e.Value); err != nil {
+			return operator.BadEntryError{Entry: e, Cause: err}
+		}
+		return visit(&converted)
+	})
+}
+
+// CanBuildOn holds only if the stored runs are what the job would have written.
+func (r restoring) CanBuildOn(uid string, groups keygroups.Range, states []string) bool {
+	for _, state := range states {
+		if o := r.states[[2]string{uid, state}]; o == nil || o.name != state || o.evolution != nil {
+			return false
+		}
+	}
+	return r.storedUID[uid] == uid && r.from.CanBuildOn(uid, groups, states)
+}

@@ -1,0 +1,110 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/weir-io/weir/internal/wire"
+)
+
+// heirOf returns the job's operator that takes a saved one's state, or nil.
+func (p *planner) heirOf(saved *wire.Operator) *wire.Operator {
+	stored := func(uid string) bool {
+		return wire.FindOperator(p.From.Operators, uid) != nil && (uid == saved.Uid || !slices.Contains(p.Drop, uid))
+	}
+	for _, o := range p.Job.Operators {
+		if firstStored(o.Uid, o.Formerly, stored) == saved.Uid {
+			return o
+		}
+	}
+	return nil
+}
+
+// stateHeirOf returns the state of the operator now that takes the saved state s, or nil.
+func (p *planner) stateHeirOf(saved *wire.Operator, s *wire.State, now *wire.Operator) *wire.State {
+	stored := func(name string) bool {
+		return saved.State(name) != nil && (name == s.Name || !slices.Contains(p.Drop, saved.Uid+"/"+name))
+	}
+	for _, wanted := range now.GetStates() {
+		if firstStored(wanted.Name, wanted.Formerly, stored) == s.Name {
+			return wanted
+		}
+	}
+	return nil
+}
+
+// firstStored picks the name to restore from. Any other that the snapshot has is left with no place.
+func firstStored(name string, formerly []string, stored func(string) bool) string {
+	names := append([]string{name}, formerly...)
+	if i := slices.IndexFunc(names, stored); i >= 0 {
+		return names[i]
+	}
+	return ""
+}
+
+func (p *planner) whyUnclaimed(saved *wire.Operator, s *wire.State, now *wire.Operator) string {
+	why, fix := "the operator declares no state of that name", "restore its old name"
+	if now == nil {
+		why, fix = "no operator has that UID", "restore the old UID"
+	}
+	return why + "; " + cmp.Or(p.renameHint(saved, s, now), fix)
+}
+
+// renameHint names what is new in the job and most like a state that has no place, or returns "".
+func (p *planner) renameHint(saved *wire.Operator, s *wire.State, now *wire.Operator) string {
+	var best nearest
+	if now != nil {
+		for _, other := range now.States {
+			taken := slices.ContainsFunc(saved.States, func(s *wire.State) bool { return p.stateHeirOf(saved, s, now) == other })
+			if !taken && other.Kind != wire.State_WRITE_TIMES {
+				best.consider(s.Name, other.Name, p.fits(s, other))
+			}
+		}
+		return best.hint(fmt.Sprintf("give that state the option jobs.Formerly(%q)", s.Name))
+	}
+	for _, other := range p.Job.Operators {
+		if !slices.ContainsFunc(p.From.Operators, func(o *wire.Operator) bool { return p.heirOf(o) == other }) {
+			best.consider(saved.Uid, other.Uid, p.fits(s, other.State(s.Name)))
+		}
+	}
+	return best.hint(fmt.Sprintf("call Formerly(%q) on that operator", saved.Uid))
+}
+
+func (p *planner) fits(saved, now *wire.State) bool {
+	if now == nil {
+		return false
+	}
+	_, err := p.fit(saved, now)
+	return err == nil
+}
+
+// nearest finds the name that is most likely an old one's successor.
+type nearest struct {
+	name  string
+	score float64
+}
+
+// consider takes a name whose state fits, or else one that has at least half of the old name's pairs of letters.
+func (n *nearest) consider(old, name string, fits bool) {
+	old, lower, score := strings.ToLower(old), strings.ToLower(name), 0.0
+	for i := 1; i < len(old); i++ {
+		if strings.Contains(lower, old[i-1:i+1]) {
+			score += 1 / float64(len(old)-1)
+		}
+	}
+	if fits {
+		score++
+	}
+	if score >= 0.5 && score > n.score {
+		*n = nearest{name, score}
+	}
+}
+
+func (n nearest) hint(declare string) string {
+	if n.name == "" {
+		return ""
+	}
+	return fmt.Sprintf("if it was renamed to %q, %s", n.name, declare)
+}

@@ -1,0 +1,154 @@
+package plan
+
+import (
+	"fmt"
+	"path"
+	"slices"
+
+	"github.com/weir-io/weir/internal/codec"
+	"github.com/weir-io/weir/internal/wire"
+)
+
+// place decides the fate of each state of a saved operator.
+func (p *planner) place(saved *wire.Operator) {
+	kept, now := &wire.Operator{Uid: saved.Uid, Name: saved.Name, Parallelism: saved.Parallelism}, p.heirOf(saved)
+	if !p.ResetWatermarks {
+		kept.Watermark = saved.Watermark
+	}
+	dropAll := p.drops(saved.Uid)
+	for _, s := range saved.States {
+		name, wanted := saved.Uid+"/"+s.Name, p.stateHeirOf(saved, s, now)
+		change := Change{Operator: saved.Uid, State: s.Name, Entries: s.Count()}
+		switch dropped := p.drops(name) || dropAll; {
+		case s.Kind == wire.State_TRANSACTIONS && (p.Committed || len(s.Items) == 0):
+			// The sink owes nothing, so the job is free to change it.
+		case s.Kind == wire.State_WRITE_TIMES:
+			p.placeWriteTimes(saved, kept, s, now)
+		case dropped:
+			p.drop(change)
+		case wanted == nil && p.DropUnclaimed:
+			if hint := p.renameHint(saved, s, now); hint != "" {
+				change.Details = []string{hint}
+			}
+			p.drop(change)
+		case wanted == nil:
+			p.refuseState(change, "it has no place in the job: %s; or give the state up with --drop %q", p.whyUnclaimed(saved, s, now), name)
+		default:
+			p.carry(kept, s, now, wanted)
+		}
+	}
+	if slices.ContainsFunc(kept.States, func(s *wire.State) bool { return s.Key != nil }) {
+		kept.Runs = saved.Runs
+	}
+	if len(kept.States) > 0 {
+		p.Kept = append(p.Kept, kept)
+	}
+}
+
+// carry takes a saved state into the one that the job has for it.
+func (p *planner) carry(kept *wire.Operator, saved *wire.State, now *wire.Operator, wanted *wire.State) {
+	change := Change{Operator: now.Uid, State: wanted.Name, Fate: Restored, Entries: saved.Count()}
+	evolution, err := p.fit(saved, wanted)
+	if err != nil {
+		p.refuseState(change, "%v; or give the state up with --drop %q", err, kept.Uid+"/"+saved.Name)
+		return
+	}
+	origin := &wire.Origin{Uid: now.Uid, State: wanted.Name, StoredUid: kept.Uid, StoredState: saved.Name}
+	if kept.Uid != now.Uid {
+		change.Details = append(change.Details, fmt.Sprintf("the operator was called %q", kept.Uid))
+	}
+	if saved.Name != wanted.Name {
+		change.Details = append(change.Details, fmt.Sprintf("the state was called %q", saved.Name))
+	}
+	if saved.Kind == wire.State_SPLITS {
+		saved = p.placeSplits(kept.Uid, saved, wanted)
+		change.Entries, origin.Topics = saved.Count(), saved.Topics
+		change.Details = append(change.Details, "reading goes on after "+count(recordsOf(saved), "record", "records"))
+	}
+	if evolution != nil {
+		origin.StoredSchema = saved.Value
+		for _, c := range evolution.Changes {
+			change.Fate, change.Details = Migrated, append(change.Details, c.String())
+			p.LosesData = p.LosesData || c.LosesData && change.Entries > 0
+		}
+	}
+	kept.States, p.Origins, p.Changes = append(kept.States, saved), append(p.Origins, origin), append(p.Changes, change)
+}
+
+// fit returns how a saved state's values must be converted, if at all, or why the job's state cannot take them.
+func (p *planner) fit(saved, now *wire.State) (*codec.Evolution, error) {
+	const keepIt = "; keep it as it was"
+	if saved.Kind != now.Kind {
+		return nil, fmt.Errorf("its kind was %s and is now %s%s", saved.Kind.Name(), now.Kind.Name(), keepIt)
+	}
+	if saved.Setting != now.Setting {
+		return nil, fmt.Errorf("it was saved for %s, and the job now has %s%s", saved.Setting, now.Setting, keepIt)
+	}
+	if saved.Sub != nil || now.Sub != nil {
+		if difference := codec.Difference(saved.Sub.Decode(), now.Sub.Decode()); difference != "" {
+			return nil, fmt.Errorf("the key type of its map has changed: %s%s", difference, keepIt)
+		}
+	}
+	if saved.Key != nil {
+		if difference := codec.Difference(saved.Key.Decode(), now.Key.Decode()); difference != "" {
+			return nil, fmt.Errorf("its key type has changed: %s%s", difference, keepIt)
+		}
+	}
+	return codec.Evolve(saved.Value.Decode(), now.Value.Decode(), p.migrations)
+}
+
+// ownerOf returns the name of the state whose write times s holds.
+func ownerOf(s *wire.State) string { return path.Dir(s.Name) }
+
+// placeWriteTimes keeps them for as long as their state is kept and has a time to live.
+func (p *planner) placeWriteTimes(saved, kept *wire.Operator, times *wire.State, now *wire.Operator) {
+	owner := saved.State(ownerOf(times))
+	if owner == nil || p.drops(saved.Uid) || p.drops(saved.Uid+"/"+owner.Name) {
+		return
+	}
+	switch wanted := now.State(p.stateHeirOf(saved, owner, now).GetName() + "/" + path.Base(times.Name)); {
+	case wanted == nil:
+	case times.Setting != wanted.Setting:
+		p.Refuse("state %q of operator %q: its time to live was in %s and is now in %s; keep it as it was, or first restore the job without one",
+			owner.Name, saved.Uid, times.Setting, wanted.Setting)
+	default:
+		kept.States = append(kept.States, times)
+		p.Origins = append(p.Origins, &wire.Origin{Uid: now.Uid, State: wanted.Name, StoredUid: saved.Uid, StoredState: times.Name})
+	}
+}
+
+func (p *planner) originOf(uid, state string) *wire.Origin {
+	if i := slices.IndexFunc(p.Origins, func(o *wire.Origin) bool { return o.Uid == uid && o.State == state }); i >= 0 {
+		return p.Origins[i]
+	}
+	return nil
+}
+
+// listNew lists the job's states that take nothing from the snapshot.
+func (p *planner) listNew() {
+	for _, o := range p.Job.Operators {
+		for _, s := range o.States {
+			refused := func(c Change) bool { return c.Fate == Incompatible && c.Operator == o.Uid && c.State == s.Name }
+			switch {
+			case s.Kind == wire.State_TRANSACTIONS, p.originOf(o.Uid, s.Name) != nil, slices.ContainsFunc(p.Changes, refused):
+			case s.Kind == wire.State_WRITE_TIMES:
+				p.checkNewLifetime(o.Uid, s)
+			default:
+				p.Changes = append(p.Changes, Change{Operator: o.Uid, State: s.Name, Fate: Empty})
+			}
+		}
+	}
+}
+
+// checkNewLifetime refuses to start the lives of restored entries at a watermark
+// that does not exist, since they would all end at the first one.
+func (p *planner) checkNewLifetime(uid string, times *wire.State) {
+	origin := p.originOf(uid, ownerOf(times))
+	if origin == nil || times.Setting != "event time" {
+		return
+	}
+	if kept := wire.FindOperator(p.Kept, origin.StoredUid); kept.State(origin.StoredState).Count() > 0 && kept.Watermark == nil {
+		p.Refuse("state %q of operator %q now has a time to live in event time, but there is no watermark to count it from; "+
+			"first run the job with event time and without the TTL", origin.State, uid)
+	}
+}
