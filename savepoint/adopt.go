@@ -9,13 +9,16 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/weir-io/weir/internal/wire"
+	"github.com/weir-io/weir/keygroups"
+	"github.com/weir-io/weir/store"
 )
 
 // Adopt stages a checkpoint of what a plan keeps of a snapshot, which Complete
 // makes the job's newest. Job describes the job. The runs of a snapshot from
 // elsewhere are copied, so that the job needs it no more, and every byte of it is
-// checked, even of what is dropped.
-func (l *Ledger) Adopt(ctx context.Context, from *Snapshot, kept []*wire.Operator, job *wire.Metadata) (*Snapshot, error) {
+// checked, even of what is dropped. If the job has another number of key groups,
+// the entries are sorted anew, with the help of the scratch folder.
+func (l *Ledger) Adopt(ctx context.Context, from *Snapshot, kept []*wire.Operator, job *wire.Metadata, scratch string) (*Snapshot, error) {
 	id, err := l.begin(ctx, nil)
 	if err != nil {
 		return nil, err
@@ -26,24 +29,54 @@ func (l *Ledger) Adopt(ctx context.Context, from *Snapshot, kept []*wire.Operato
 		m.Operators = append(m.Operators, proto.CloneOf(o))
 	}
 	s := l.checkpoint(m)
-	if from.Kind != wire.Metadata_CHECKPOINT || from.Folder.parent() != l.folder {
+	switch {
+	case m.KeyGroups != from.KeyGroups:
+		err = l.regroup(ctx, from, s, scratch)
+	case from.Kind != wire.Metadata_CHECKPOINT || from.Folder.parent() != l.folder:
 		targets := map[string]Location{}
 		for i, run := range s.runs() {
 			source := run.File
 			run.File = sharedRuns + RunName(l.Attempt(), id, "a"+strconv.Itoa(i))
 			targets[source] = s.Folder.Join(run.File)
 		}
-		err = inParallel(ctx, from.runs(), func(ctx context.Context, run *wire.Run) error {
-			if target, needed := targets[run.File]; needed {
-				return copyRun(ctx, from.Folder.Join(run.File), target, run)
-			}
-			return streamRun(ctx, io.Discard, from.Folder.Join(run.File), run)
-		})
-		if err != nil {
-			return nil, err
-		}
+		err = from.copyOrCheckRuns(ctx, targets)
+	}
+	if err != nil {
+		return nil, err
 	}
 	return s, l.Stage(ctx, s)
+}
+
+// copyOrCheckRuns reads every byte of every run, and copies those that have a target.
+func (s *Snapshot) copyOrCheckRuns(ctx context.Context, targets map[string]Location) error {
+	return inParallel(ctx, s.runs(), func(ctx context.Context, run *wire.Run) error {
+		if target, needed := targets[run.File]; needed {
+			return copyRun(ctx, s.Folder.Join(run.File), target, run)
+		}
+		return streamRun(ctx, io.Discard, s.Folder.Join(run.File), run)
+	})
+}
+
+// regroup writes the runs of a checkpoint that has other key groups than the snapshot that it is made from.
+func (l *Ledger) regroup(ctx context.Context, from, into *Snapshot, scratch string) error {
+	if err := from.copyOrCheckRuns(ctx, nil); err != nil {
+		return err
+	}
+	sorter := NewSorter(int(into.KeyGroups), scratch)
+	defer sorter.Close()
+	for i, o := range into.Operators {
+		var names []string
+		for _, state := range o.States {
+			names = append(names, state.Name)
+		}
+		err := from.Read(ctx, o.Uid, keygroups.Range{End: int(from.KeyGroups)}, names, func(e *store.Entry) error {
+			return sorter.Add(&Sorted{Entry: *e, Operator: i}, o.States[e.State].Sub != nil)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return sorter.writeRuns(ctx, into.Metadata, l.folder, func(part string) string { return RunName(l.Attempt(), into.Checkpoint, part) })
 }
 
 // Lineage returns the ancestors of a job that is restored from s.

@@ -56,7 +56,7 @@ func TestASinkThatOwesNothingMayChange(t *testing.T) {
 
 func TestDroppedStateNeverReturns(t *testing.T) {
 	from, l := newJob(t, 1).checkpoint(Entries{"a/1": "x", "b/1": "y"}), newJob(t, 1).ledger
-	adopted := must(l.Adopt(background, from, planOf(from, testJob(), plan.Consent{Drop: []string{"sum/a"}}).Kept, JobMetadata(false)))
+	adopted := must(l.Adopt(background, from, planOf(from, testJob(), plan.Consent{Drop: []string{"sum/a"}}).Kept, JobMetadata(false), t.TempDir()))
 	check(t, errors.Join(l.Complete(background, adopted, nil), os.RemoveAll(from.Folder.parent().path)))
 	mustHold(t, l.Folder(), 2, Entries{"b/1": "y"})
 	if groups := groupsOf(adopted.runs()[0]); adopted.CanBuildOn("sum", groups, []string{"a", "b"}) || !adopted.CanBuildOn("sum", groups, []string{"b"}) {

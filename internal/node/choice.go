@@ -36,7 +36,7 @@ func (f firstAttempt) choose(a *attempt) (err error) {
 	if err := p.Err(); err != nil {
 		return fmt.Errorf("cannot restore %s:\n%w", f.from.Folder, err)
 	}
-	if a.from, err = j.ledger.Adopt(j.ctx, f.from, p.Kept, j.metadata); err != nil {
+	if a.from, err = j.ledger.Adopt(j.ctx, f.from, p.Kept, j.metadata, a.deploy.WorkDir); err != nil {
 		return err
 	}
 	a.deploy.Covered[f.from.JobId] = f.from.Checkpoint

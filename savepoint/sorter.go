@@ -1,0 +1,184 @@
+package savepoint
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/weir-io/weir/keygroups"
+	"github.com/weir-io/weir/store"
+)
+
+// MaxSorted is how many operators a Sorter tells apart, and how many states of each.
+const MaxSorted = math.MaxUint16
+
+const sorterMemory = 48 << 20
+
+// A Sorter takes keyed entries in any order, and gives them back in the order of
+// runs. What does not fit in its memory goes to a file with no name, so that even
+// a process that is killed leaves nothing behind. It must be closed.
+//
+//	record:   | line (uvarint) | size of position (uvarint) | size of value (uvarint) | position | value |
+//	position: | operator (2) | key group (2) | state (2) | key |      big-endian, so that it sorts
+type Sorter struct {
+	space   keygroups.Space
+	memory  int
+	records []byte
+	slots   []slot
+	spill   spill
+}
+
+const placeBytes = 6
+
+// A slot stands for a record while they are sorted. Most comparisons need only its head.
+type slot struct {
+	high, low uint64 // the first bytes of the position
+	offset    int
+}
+
+const slotBytes = 24
+
+// Sorted is an entry of one of several operators. Line says where it came from.
+type Sorted struct {
+	store.Entry
+	Operator int
+	Line     uint64
+}
+
+// RepeatedKeyError says that a state was given two entries under one key.
+type RepeatedKeyError struct {
+	Sorted
+	FirstLine uint64
+}
+
+func (e RepeatedKeyError) Error() string { return fmt.Sprintf("the key %q has two entries", e.Key) }
+
+// NewSorter returns a sorter that places keys in so many groups. It makes the scratch folder if it needs one.
+func NewSorter(keyGroups int, scratch string) *Sorter {
+	return &Sorter{space: keygroups.NewSpace(keyGroups), memory: sorterMemory, spill: spill{folder: scratch}}
+}
+
+// Close frees the sorter's disk space.
+func (s *Sorter) Close() { s.spill.close() }
+
+// GroupOf returns the key group of an entry. Nested says that its key ends in a subkey.
+func GroupOf(space keygroups.Space, key []byte, nested bool) int {
+	if nested {
+		key, _ = store.SplitKey(key)
+	}
+	return space.Group(keygroups.Hash(key))
+}
+
+// Add copies an entry, whose Group does not count. Nested is as for GroupOf.
+func (s *Sorter) Add(e *Sorted, nested bool) error {
+	if len(s.slots) > 0 && len(s.records)+len(e.Key)+len(e.Value)+slotBytes*len(s.slots) > s.memory {
+		if err := s.flush(); err != nil {
+			return err
+		}
+	}
+	offset := len(s.records)
+	if need := 3*binary.MaxVarintLen64 + placeBytes + len(e.Key) + len(e.Value); offset+need > cap(s.records) && offset > 1<<20 {
+		s.records = slices.Grow(s.records, max(need, s.memory-offset)) // at once, or the copies would take several times the memory
+	}
+	r := binary.AppendUvarint(s.records, e.Line)
+	r = binary.AppendUvarint(binary.AppendUvarint(r, uint64(placeBytes+len(e.Key))), uint64(len(e.Value)))
+	start := len(r)
+	for _, number := range [...]int{e.Operator, GroupOf(s.space, e.Key, nested), e.State} {
+		r = binary.BigEndian.AppendUint16(r, uint16(number))
+	}
+	r = append(r, e.Key...)
+	var head [16]byte
+	copy(head[:], r[start:])
+	s.records = append(r, e.Value...)
+	s.slots = append(s.slots, slot{binary.BigEndian.Uint64(head[:]), binary.BigEndian.Uint64(head[8:]), offset})
+	return nil
+}
+
+type record struct {
+	line            uint64
+	position, value []byte
+}
+
+// recordAt also returns the record as it is stored.
+func (s *Sorter) recordAt(offset int) (record, []byte) {
+	var numbers [3]uint64
+	rest := s.records[offset:]
+	for i := range numbers {
+		number, size := binary.Uvarint(rest)
+		numbers[i], rest = number, rest[size:]
+	}
+	end := len(s.records) - len(rest) + int(numbers[1]+numbers[2])
+	return record{numbers[0], rest[:numbers[1]], rest[numbers[1]:][:numbers[2]]}, s.records[offset:end]
+}
+
+func (s *Sorter) sort() {
+	slices.SortFunc(s.slots, func(a, b slot) int {
+		if a.high != b.high {
+			return cmp.Compare(a.high, b.high)
+		} else if a.low != b.low {
+			return cmp.Compare(a.low, b.low)
+		}
+		first, _ := s.recordAt(a.offset)
+		second, _ := s.recordAt(b.offset)
+		return cmp.Or(bytes.Compare(first.position, second.position), a.offset-b.offset)
+	})
+}
+
+func (s *Sorter) flush() error {
+	s.sort()
+	err := s.spill.write(func(yield func([]byte) bool) {
+		for _, slot := range s.slots {
+			if _, stored := s.recordAt(slot.offset); !yield(stored) {
+				return
+			}
+		}
+	})
+	s.records, s.slots = s.records[:0], s.slots[:0]
+	return err
+}
+
+// Each visits the entries in the order of operator, key group, state and key. An
+// entry is valid during its visit. It fails with a RepeatedKeyError where two have
+// the same place. It may be called again.
+func (s *Sorter) Each(ctx context.Context, visit func(*Sorted) error) error {
+	var e Sorted
+	var last []byte
+	var visited int
+	return s.eachRecord(func(r record) error {
+		if visited++; visited%1024 == 0 && ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		repeated, lastLine := bytes.Equal(last, r.position), e.Line
+		last = append(last[:0], r.position...)
+		number := func(i int) int { return int(binary.BigEndian.Uint16(last[2*i:])) }
+		e = Sorted{store.Entry{Group: number(1), State: number(2), Key: last[placeBytes:], Value: r.value}, number(0), r.line}
+		if repeated {
+			return RepeatedKeyError{e, lastLine}
+		}
+		return visit(&e)
+	})
+}
+
+func (s *Sorter) eachRecord(visit func(record) error) error {
+	if len(s.spill.batches) > 0 {
+		if len(s.slots) > 0 {
+			if err := s.flush(); err != nil {
+				return err
+			}
+		}
+		s.records, s.slots = nil, nil
+		return s.spill.merge(s.memory/4, visit)
+	}
+	s.sort()
+	for _, slot := range s.slots {
+		r, _ := s.recordAt(slot.offset)
+		if err := visit(r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
