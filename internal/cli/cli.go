@@ -39,6 +39,9 @@ type invocation struct {
 	home node.Home
 }
 
+// errReported ends a command with status 1 when its result has said why.
+var errReported = errors.New("the result says why")
+
 // Main runs a command line, and returns its exit status.
 func (w Weir) Main(args []string) int {
 	switch {
@@ -59,6 +62,8 @@ func (w Weir) Main(args []string) int {
 	case errors.Is(err, node.ErrHelp):
 		fmt.Println(err)
 		return 0
+	case errors.Is(err, errReported):
+		return 1
 	}
 	fmt.Fprintln(os.Stderr, "weir:", printable(err.Error()))
 	if slices.ContainsFunc(own, isSwitch("json")) {
@@ -92,20 +97,32 @@ func (w Weir) app() *cli.App {
 		DisableSliceFlagSeparator: true,
 	}
 	for _, command := range app.Commands {
-		command.HideHelpCommand = true // a job may be called "help"
-		command.Flags = append(command.Flags, &cli.BoolFlag{Name: "json", Usage: "print the result, or the error, as JSON", DisableDefaultText: true})
-		command.OnUsageError = func(_ *cli.Context, err error, _ bool) error {
-			return usage("%s; see \"weir help %s\"", flagProblem(err), command.Name)
+		equip(command, "weir help "+command.Name)
+		for _, sub := range command.Subcommands {
+			equip(sub, "weir "+command.Name+" "+sub.Name+" --help")
 		}
 	}
 	return app
+}
+
+// equip gives a command what they all have. Help is the command line that describes it.
+func equip(command *cli.Command, help string) {
+	command.HideHelpCommand = true // a job may be called "help"
+	command.Flags = append(command.Flags, &cli.BoolFlag{Name: "json", Usage: "print the result, or the error, as JSON", DisableDefaultText: true})
+	command.OnUsageError = func(_ *cli.Context, err error, _ bool) error {
+		return usage("%s; see %q", flagProblem(err), help)
+	}
 }
 
 // action makes the action of a command that takes from least to most arguments.
 func (w Weir) action(least, most int, do func(*invocation) error) cli.ActionFunc {
 	return func(c *cli.Context) error {
 		if c.NArg() < least || c.NArg() > most {
-			return usage("usage: weir %s %s", c.Command.Name, strings.TrimSpace("[flags] "+c.Command.ArgsUsage))
+			name := c.Command.Name
+			if parent := c.Lineage()[1].Command; c.App.Command(parent.Name) == parent {
+				name = parent.Name + " " + name
+			}
+			return usage("usage: weir %s %s", name, strings.TrimSpace("[flags] "+c.Command.ArgsUsage))
 		}
 		home, err := node.FindHome()
 		if err != nil {
@@ -156,17 +173,26 @@ func hoistFlags(app *cli.App, args []string) (hoisted, flags []string) {
 	}
 	command := app.Command(args[1])
 	var positional []string
+	// named returns the words that name the command, and takes a subcommand's out of the arguments.
+	named := func() []string {
+		if len(positional) == 0 || command.Command(positional[0]) == nil {
+			return args[:2:2]
+		}
+		sub := positional[0]
+		positional = positional[1:]
+		return []string{args[0], args[1], sub}
+	}
 	for rest := args[2:]; len(rest) > 0; rest = rest[1:] {
 		switch arg := rest[0]; {
 		case arg == "--":
 			positional, rest = append(positional, rest[1:]...), rest[:1]
 		case len(arg) > 1 && arg[0] == '-':
 			if isSwitch("h", "help")(arg) {
-				return []string{args[0], args[1], arg}, nil // urfave/cli would take the arguments for a topic
+				return append(named(), arg), nil // urfave/cli would take the arguments for a topic
 			}
 			if flags = append(flags, arg); takesValue(command, strings.TrimLeft(arg, "-")) {
 				if rest = rest[1:]; len(rest) == 0 {
-					return slices.Concat(args[:2], flags), flags // so that the missing value is reported
+					return append(named(), flags...), flags // so that the missing value is reported
 				}
 				flags = append(flags, rest[0])
 			}
@@ -176,14 +202,15 @@ func hoistFlags(app *cli.App, args []string) (hoisted, flags []string) {
 			positional = append(positional, arg)
 		}
 	}
-	return slices.Concat(args[:2], flags, []string{"--"}, positional), flags
+	words := named()
+	return slices.Concat(words, flags, []string{"--"}, positional), flags
 }
 
 func takesValue(command *cli.Command, name string) bool {
 	return slices.ContainsFunc(command.Flags, func(f cli.Flag) bool {
 		_, isBool := f.(*cli.BoolFlag)
 		return !isBool && slices.Contains(f.Names(), name)
-	})
+	}) || slices.ContainsFunc(command.Subcommands, func(sub *cli.Command) bool { return takesValue(sub, name) })
 }
 
 func printJSON[T any](result T) error {
