@@ -6,6 +6,7 @@ import (
 	"reflect"
 
 	"github.com/weir-io/weir/internal/codec"
+	_ "github.com/weir-io/weir/internal/protobuf" // so that generated messages can be records and state
 )
 
 // Migrate declares how stored values of an old type become values of a newer one.
@@ -17,7 +18,7 @@ import (
 // again if the job restarts before its first checkpoint, so it must depend only on its
 // argument. An error refuses the restore, and names the key.
 func Migrate[Old, New any](j *Job, migrate func(Old) (New, error)) {
-	m, err := codec.NewMigration(migrate)
+	m, err := codec.NewMigration(migrate, j.declaring().Migrations())
 	if err != nil {
 		j.declaring().Refuse(fmt.Errorf("the migration from %s to %s: %w", reflect.TypeFor[Old](), reflect.TypeFor[New](), err))
 	}

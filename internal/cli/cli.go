@@ -22,6 +22,7 @@ import (
 	"github.com/weir-io/weir/internal/plugin"
 	"github.com/weir-io/weir/internal/worker"
 	"github.com/weir-io/weir/jobs"
+	_ "github.com/weir-io/weir/jobs/avro" // plans and exports read its schemas without job code
 )
 
 // Weir is what a weir executable is made of, besides the engine.

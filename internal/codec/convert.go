@@ -9,17 +9,20 @@ import (
 // Convert appends the new encoding of a stored value. It runs the job's marshalers and
 // migrations, so the evolution must be to the schema of a Codec. It is safe for concurrent use.
 func (e *Evolution) Convert(dst, stored []byte) (_ []byte, err error) {
-	defer func() {
-		if r := recover(); r != nil {
-			err = fmt.Errorf("panic: %v", r)
-		}
-	}()
+	defer catch(&err)
 	value := reflect.New(e.target.typ).UnsafePointer()
 	d := decoder{src: stored, spare: len(stored)}
 	if d.follow(e.route, e.target, value); d.end() != nil {
 		return nil, d.end()
 	}
 	return e.target.encode(dst, value, trail{})
+}
+
+// catch, when deferred, turns a panic into an error.
+func catch(err *error) {
+	if r := recover(); r != nil {
+		*err = fmt.Errorf("panic: %v", r)
+	}
 }
 
 // follow reads a stored value into the zeroed value at p.
@@ -57,7 +60,7 @@ func (d *decoder) follow(r *route, n *node, p unsafe.Pointer) {
 			return
 		}
 		if n.typ != r.migration.To.compiled.typ {
-			d.fail(fmt.Errorf("the migration %s is for another type that is also called %s", r.migration, n.typ))
+			d.fail(fmt.Errorf("the migration %s is for another type that is also called %s; rename one of them", r.migration, n.typ))
 		} else if err := r.migration.apply(value, p); err != nil {
 			d.fail(fmt.Errorf("the migration %s failed: %w", r.migration, err))
 		}
@@ -109,7 +112,7 @@ func (d *decoder) followItems(r *route, n *node, p unsafe.Pointer) {
 		e := n.borrow()
 		defer n.release(e)
 		d.items(r.was, count, func(int) {
-			d.decode(n.key, e.keyAt)
+			d.follow(r.next[1], n.key, e.keyAt)
 			d.follow(item, n.elem, e.elemAt)
 			v.SetMapIndex(e.key, e.elem)
 			e.zero()

@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 )
@@ -33,14 +34,11 @@ func Evolve(was, now *Schema, migrations []Migration) (*Evolution, error) {
 	}
 	p := &planner{routes: map[[2]*shape]*route{}, migrations: prepare(migrations)}
 	e := &Evolution{route: p.route(shapeOf(was), shapeOf(now), ""), target: now.compiled}
-	if e.route.way == asItIs && e.route.err == nil {
-		return nil, nil
-	}
 	var err error
 	if e.Changes, err = e.route.survey(); err == nil {
 		err = checkMoves(e.Changes)
 	}
-	if err != nil {
+	if err != nil || len(e.Changes) == 0 {
 		return nil, err
 	}
 	return e, nil
@@ -66,6 +64,7 @@ type route struct {
 	was *shape
 	// next has a route for each stored field, which is nil if that is removed, or else
 	// the one route for the items, for what is pointed at, or to a migration's old type.
+	// A map has a second, for its keys.
 	next []*route
 	// into is the name that each stored field has now.
 	into      []string
@@ -118,14 +117,15 @@ func (p *planner) route(was, now *shape, at path) *route {
 }
 
 // direct finds the route that takes no migration at this level.
-func (p *planner) direct(was, now *shape, at path) *route {
+func (p *planner) direct(was, now *shape, at path, chain []*migration) *route {
 	r := &route{was: was}
 	switch {
 	case widens(was.Kind, now.Kind):
 		r.way = widened
 		r.note(at, "widens from %s to %s", was.Kind, now.Kind)
 	case was.Kind != Pointer && now.Kind == Pointer && now.elem.Kind != Pointer:
-		r.way, r.next = pointedAt, []*route{p.route(was, now.elem, at)}
+		// This reads no input, so the chain goes on: or a migration from *T to T would lead to itself.
+		r.way, r.next = pointedAt, []*route{p.choose(was, now.elem, at, chain)}
 		r.note(at, "is now behind a pointer")
 	case was.Kind != now.Kind || was.Len != now.Len || was.Format != now.Format:
 		r.err = unfit(retyped(was, now, at))
@@ -133,14 +133,25 @@ func (p *planner) direct(was, now *shape, at path) *route {
 		p.matchFields(r, now, at)
 	case was.Kind.isMarshaler():
 		r.matchMarshaler(now, at)
-	case was.Kind == Map && difference(was.key, now.key, at.key()) != "":
-		r.err = unfit(difference(was.key, now.key, at.key()))
+	case was.Kind == Map:
+		r.way, r.next = byItem, []*route{p.route(was.elem, now.elem, at.elem()), p.mapKey(was.key, now.key, at.key())}
 	case was.Kind == Pointer:
 		r.way, r.next = byItem, []*route{p.route(was.elem, now.elem, at)}
 	default:
 		r.way, r.next = byItem, []*route{p.route(was.elem, now.elem, at.elem())}
 	}
 	return r
+}
+
+// mapKey allows only widening, since any other change could make two keys one.
+func (p *planner) mapKey(was, now *shape, at path) *route {
+	if widens(was.Kind, now.Kind) {
+		return p.direct(was, now, at, nil)
+	}
+	if d := difference(was, now, at); d != "" {
+		return &route{err: fmt.Errorf("%s; add a migration of the whole map, or keep the type", d)}
+	}
+	return &route{was: was}
 }
 
 func unfit(difference string) error {
@@ -165,7 +176,9 @@ func (r *route) matchMarshaler(now *shape, at path) {
 	case bareName(was.Name) != bareName(now.Name) && !now.former: // an old type has usually been renamed to make room
 		r.err = unfit(retyped(was, now, at))
 	case was.Version == now.Version:
-	case was.Version < now.Oldest || was.Version > now.Version:
+	case was.Version > now.Version:
+		r.err = fmt.Errorf("%s was stored in version %d of %s, which is back at version %d; restore it with the newer code", at, was.Version, now.Name, now.Version)
+	case was.Version < now.Oldest:
 		r.err = fmt.Errorf("%s was stored in version %d of %s, which now reads only versions %d to %d; have its UnmarshalVersion read that one",
 			at, was.Version, now.Name, now.Oldest, now.Version)
 	default:
@@ -175,19 +188,26 @@ func (r *route) matchMarshaler(now *shape, at path) {
 }
 
 func (r *route) matchFormat(now *shape, at path) {
-	r.way = byFormat
 	format, err := formatNamed(now.Format)
 	if err == nil {
 		r.changes, r.convert, err = format.Evolve(r.was.Definition, now.Definition)
 	}
-	if err != nil {
-		r.err = unfit(fmt.Sprintf("%s, %s: %v", at, now.Schema, err))
+	if m, ok := errors.AsType[Mismatch](err); ok {
+		r.err = Mismatch{string(at.within(m.Path)), m.Text}
+	} else if err != nil {
+		r.err = fmt.Errorf("%s, %s, cannot be compared: %w", at, now.Schema, err)
 	}
 	for i, c := range r.changes {
-		if r.changes[i].Path = string(at); c.Path != "" {
-			r.changes[i].Path = string(at.field(c.Path))
-		}
+		r.way, r.changes[i].Path = byFormat, string(at.within(c.Path))
 	}
+}
+
+// within returns a place that a format has named from its value's root.
+func (p path) within(inner string) path {
+	if inner == "" {
+		return p
+	}
+	return p.field(inner)
 }
 
 func (p *planner) matchFields(r *route, now *shape, at path) {

@@ -1,6 +1,9 @@
 package codec
 
 import (
+	"bytes"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 )
@@ -13,11 +16,17 @@ type Format interface {
 	// Bind prepares a type that it claims.
 	Bind(t reflect.Type) (Binding, error)
 	// Evolve lists how two definitions differ, with paths relative to the value,
-	// and returns what rewrites a value. Its error says why that cannot be done.
+	// and returns what rewrites a value. It lists nothing only if the stored bytes
+	// need no rewriting. If they cannot be read at all, its error is a Mismatch.
 	Evolve(was, now string) (changes []Change, convert func([]byte) ([]byte, error), err error)
 	// JSON returns the two directions between a value and its JSON, which lose nothing.
 	JSON(definition string) (to, from func([]byte) ([]byte, error), err error)
 }
+
+// A Mismatch is a difference that a Format refuses. Its Text ends with the way out.
+type Mismatch struct{ Path, Text string }
+
+func (m Mismatch) Error() string { return path(m.Path).String() + " " + m.Text }
 
 // A Binding is a Go type in some Format.
 type Binding struct {
@@ -48,4 +57,37 @@ func formatNamed(name string) (Format, error) {
 		return f, nil
 	}
 	return nil, fmt.Errorf("the format %q is unknown; a newer weir may have written it", name)
+}
+
+// opaque is the JSON of a value that its format's own JSON would change, such as one with a NaN's payload.
+type opaque struct {
+	Bytes []byte `json:"@bytes"`
+}
+
+// Lossless completes a format's JSON for Format.JSON: a value that would not come back from
+// it is written as {"@bytes": BASE64}. Check says why some bytes are no value at all.
+func Lossless(check func([]byte) error, write, read func([]byte) ([]byte, error)) (to, from func([]byte) ([]byte, error)) {
+	from = func(text []byte) ([]byte, error) {
+		var members map[string]json.RawMessage
+		if !bytes.Contains(text, []byte(`"@bytes"`)) || json.Unmarshal(text, &members) != nil || members["@bytes"] == nil {
+			return read(text)
+		}
+		var o opaque
+		if len(members) > 1 || json.Unmarshal(text, &o) != nil || o.Bytes == nil {
+			return nil, errors.New(`"@bytes" must be a string in base64, and the only member of its object`)
+		}
+		return o.Bytes, check(o.Bytes)
+	}
+	to = func(value []byte) ([]byte, error) {
+		if text, err := write(value); err == nil {
+			if back, err := from(text); err == nil && bytes.Equal(back, value) {
+				return text, nil
+			}
+		}
+		if err := check(value); err != nil {
+			return nil, err
+		}
+		return json.Marshal(opaque{append([]byte{}, value...)})
+	}
+	return to, from
 }

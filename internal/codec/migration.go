@@ -15,23 +15,53 @@ type Migration struct {
 	apply    func(from, to unsafe.Pointer) error // nil unless it was made by NewMigration
 }
 
-// NewMigration returns the migration that a function stands for.
-func NewMigration[Old, New any](f func(Old) (New, error)) (Migration, error) {
+// NewMigration returns the migration that a function stands for, to join those that a job has.
+func NewMigration[Old, New any](f func(Old) (New, error), others []Migration) (Migration, error) {
+	if f == nil {
+		return Migration{}, errors.New("its function is nil")
+	}
 	from, errOld := For[Old]()
 	to, errNew := For[New]()
 	if err := cmp.Or(errOld, errNew); err != nil {
 		return Migration{}, err
 	}
 	m := Migration{From: from.schema, To: to.schema, apply: func(from, to unsafe.Pointer) (err error) {
+		defer catch(&err)
 		*(*New)(to), err = f(*(*Old)(from))
 		return err
 	}}
-	p := planner{routes: map[[2]*shape]*route{}}
-	if changes, err := p.route(shapeOf(m.To), resolve(m.From, nil, true), "").survey(); err == nil && len(changes) == 0 {
-		return m, errors.New("a snapshot could not show which of the two types it holds, so values would be migrated twice or never; " +
-			"give the new type another field name, or its marshaler a higher version")
+	if alike(m.From, m.To) {
+		return m, errors.New("a snapshot could not show which of the two types it holds" + tellApart)
 	}
-	return m, nil
+	return m, checkChains(prepare(append(slices.Clip(others), m)))
+}
+
+const tellApart = ", so values would be migrated twice or never; give the newer type another field name, or its marshaler a higher version"
+
+// alike reports whether a snapshot of one type would be taken for one of the other.
+func alike(older, newer *Schema) bool {
+	p := planner{routes: map[[2]*shape]*route{}}
+	changes, err := p.route(shapeOf(newer), resolve(older, nil, true), "").survey()
+	return err == nil && len(changes) == 0
+}
+
+// checkChains refuses migrations that lead from a type to another that is stored alike.
+// They may lead back to the very same type, for a job that can be rolled back.
+func checkChains(migrations []*migration) error {
+	for _, first := range migrations {
+		for reached, i := []*migration{first}, 0; i < len(reached); i++ {
+			last := reached[i]
+			if !sameType(first.from, last.to) && alike(first.From, last.To) {
+				return fmt.Errorf("a snapshot could not show which end of the chain %s it holds%s", Migration{From: first.From, To: last.To}, tellApart)
+			}
+			for _, next := range migrations {
+				if sameType(last.to, next.from) && !slices.Contains(reached, next) {
+					reached = append(reached, next)
+				}
+			}
+		}
+	}
+	return nil
 }
 
 func (m Migration) String() string {
@@ -89,7 +119,7 @@ func (p *planner) choose(was, now *shape, at path, chain []*migration) *route {
 			candidates = append(candidates, c)
 		}
 	}
-	direct := p.direct(was, now, at)
+	direct := p.direct(was, now, at, chain)
 	if len(candidates) == 0 {
 		return direct
 	}
@@ -100,7 +130,8 @@ func (p *planner) choose(was, now *shape, at path, chain []*migration) *route {
 	case possible && plain.changes < best.changes:
 		return direct
 	case possible && best.changes > 0:
-		return &route{err: fmt.Errorf("%s was %s, which is as near to the old type of the migration %s as to its new one; add a migration from exactly that type",
+		return &route{err: fmt.Errorf("%s was %s, which is near both types of the migration %s; "+
+			"remove that if the snapshot has been through it, or else add a migration from exactly what is stored",
 			at, was.Schema, best.migration)}
 	case len(candidates) > 1 && byCost(best, candidates[1]) == 0:
 		return &route{err: fmt.Errorf("%s was %s, which fits the migrations %s and %s equally well; remove one", at, was.Schema, best.migration, candidates[1].migration)}

@@ -24,7 +24,8 @@ func (n *node) bindMarshaler(at path) (err error) {
 	zero := reflect.New(n.typ)
 	v, ok := zero.Interface().(versioned)
 	if !ok {
-		if zero.MethodByName("UnmarshalVersion").IsValid() {
+		_, numbered := zero.Interface().(interface{ Versions() (int, int) })
+		if _, reads := zero.Type().MethodByName("UnmarshalVersion"); numbered || reads {
 			return fmt.Errorf("%s (%s) needs both Versions() (oldest, current int) and UnmarshalVersion(version int, data []byte) error", at, n.typ)
 		}
 		return nil

@@ -12,6 +12,9 @@ import (
 	"github.com/weir-io/weir/store"
 )
 
+// Migrations returns those that have been added so far.
+func (j *Job) Migrations() []codec.Migration { return j.graph.migrations }
+
 // restoring is a snapshot as a plan lets the job see it: under the job's names, and in its types.
 type restoring struct {
 	from      operator.Saved
