@@ -1,0 +1,126 @@
+package codec
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+)
+
+// AppendJSON adds the schema as JSON, without what only a job declares. One that is no more than its kind is a string.
+func (s *Schema) AppendJSON(dst []byte) []byte {
+	if s.Name == s.Kind.String() && s.Kind <= Time || s.Name == "" && s.Kind == Bytes {
+		return appendQuoted(dst, []byte(s.Kind.String()))
+	}
+	dst = appendQuoted(append(dst, `{"kind":`...), []byte(s.Kind.String()))
+	member := func(name string) []byte { return append(appendQuoted(append(dst, ','), []byte(name)), ':') }
+	for _, text := range [][2]string{{"name", s.Name}, {"format", s.Format}, {"definition", s.Definition}} {
+		if text[1] != "" {
+			dst = AppendText(member(text[0]), []byte(text[1]))
+		}
+	}
+	if s.Len != 0 {
+		dst = strconv.AppendInt(member("len"), int64(s.Len), 10)
+	}
+	if s.Version != 0 {
+		dst = AppendInt64(member("version"), int64(s.Version))
+	}
+	if s.Key != nil {
+		dst = s.Key.AppendJSON(member("key"))
+	}
+	if s.Elem != nil {
+		dst = s.Elem.AppendJSON(member("elem"))
+	}
+	if len(s.Fields) > 0 {
+		// An array, since tools may reorder the members of an object.
+		dst = append(member("fields"), '[')
+		for i, f := range s.Fields {
+			dst = appendQuoted(append(comma(dst, i), `{"name":`...), []byte(f.Name))
+			dst = append(f.Schema.AppendJSON(append(dst, `,"schema":`...)), '}')
+		}
+		dst = append(dst, ']')
+	}
+	return append(dst, '}')
+}
+
+// Schema undoes AppendJSON, and validates the result.
+func (l Literal) Schema() (*Schema, error) {
+	s, err := l.schema(0)
+	if err != nil {
+		return nil, err
+	}
+	return s, s.Validate()
+}
+
+func (l Literal) kind() (Kind, error) {
+	if l.IsString() {
+		if i := slices.Index(kindNames[:], string(l.Text())); i > 0 {
+			return Kind(i), nil
+		}
+	}
+	return 0, l.isNot(fmt.Sprintf("one of the kinds %q", kindNames[1:]))
+}
+
+func (l Literal) schema(depth int) (s *Schema, err error) {
+	if s = new(Schema); depth > maxSchemaDepth {
+		return nil, errSchemaSize
+	}
+	if !l.IsObject() {
+		if s.Kind, err = l.kind(); s.Kind != Bytes {
+			s.Name = s.Kind.String()
+		}
+		return s, err
+	}
+	names := []string{"kind", "name", "format", "definition", "len", "version", "key", "elem", "fields"}
+	members := make([]Literal, len(names))
+	if err := l.Pick(names, members); err != nil {
+		return nil, err
+	}
+	for i, member := range members {
+		if member == nil && names[i] != "kind" {
+			continue
+		}
+		if err := s.set(names[i], member, depth+1); err != nil {
+			return nil, Within("."+names[i], err)
+		}
+	}
+	return s, nil
+}
+
+func (s *Schema) set(name string, l Literal, depth int) (err error) {
+	var text []byte
+	var number uint64
+	switch name {
+	case "kind":
+		s.Kind, err = l.kind()
+	case "name", "format", "definition":
+		text, err = l.TextOrBytes()
+		*map[string]*string{"name": &s.Name, "format": &s.Format, "definition": &s.Definition}[name] = string(text)
+	case "len":
+		number, err = l.Integer(Int32)
+		s.Len = int(number)
+	case "version":
+		number, err = l.Integer(Int64)
+		s.Version = int(number)
+	case "key":
+		s.Key, err = l.schema(depth)
+	case "elem":
+		s.Elem, err = l.schema(depth)
+	case "fields":
+		_, err = readArray(nil, l, -1, func(_ []byte, field Literal) ([]byte, error) { return nil, s.addField(field, depth) })
+	}
+	return err
+}
+
+func (s *Schema) addField(l Literal, depth int) error {
+	var members [2]Literal
+	if err := l.Pick([]string{"name", "schema"}, members[:]); err != nil {
+		return err
+	}
+	if !members[0].IsString() {
+		return errors.New("the field has no name")
+	}
+	schema, err := members[1].schema(depth)
+	s.Fields = append(s.Fields, Field{Name: string(members[0].Text()), Schema: schema})
+	return Within(".schema", err)
+}

@@ -1,0 +1,86 @@
+package codec
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+)
+
+// AppendShared adds a digest of what a value has in common with those of another
+// schema. When each of two values is digested against the other's schema, the
+// digests are equal if they agree in every field that both have, whatever the
+// fields' order and the numbers' widths. It is not for keys.
+func (j *JSON) AppendShared(dst, encoded []byte, other *JSON) ([]byte, error) {
+	d := decoder{src: encoded}
+	dst = j.share(dst, &d, j.root, other.root)
+	if err := d.end(); err != nil {
+		return nil, fmt.Errorf("cannot decode %s: %w", j.root.Schema, err)
+	}
+	return dst, nil
+}
+
+func (j *JSON) share(dst []byte, d *decoder, s, other *shape) []byte {
+	switch {
+	case s.Kind != Pointer && other.Kind == Pointer && other.elem.Kind != Pointer:
+		return j.share(append(dst, '*'), d, s, other.elem)
+	case s.Kind == Pointer && other.Kind != Pointer && s.elem.Kind != Pointer:
+		return j.shareItems(dst, d, s, other)
+	case s.Kind == other.Kind && s.Kind.isReference():
+		return j.shareItems(dst, d, s, other.elem)
+	case s.Kind == other.Kind && s.Kind == Struct:
+		return j.shareFields(dst, d, s, other)
+	case s.Kind == other.Kind && s.Kind == Array:
+		s.eachPart(func(elem *shape) { dst = append(j.share(dst, d, elem, other.elem), ',') })
+		return append(dst, ']')
+	case s.Kind == Float32 && other.Kind == Float64:
+		return appendWidened(dst, d)
+	case s.Kind == Complex64 && other.Kind == Complex128:
+		return append(appendWidened(append(appendWidened(append(dst, '['), d), ','), d), ']')
+	}
+	return j.write(dst, d, s)
+}
+
+func appendWidened(dst []byte, d *decoder) []byte {
+	return appendFloatJSON(dst, binary.LittleEndian.AppendUint64(nil, math.Float64bits(floatOf(littleEndian(d.take(4)), 4))))
+}
+
+func (j *JSON) shareItems(dst []byte, d *decoder, s, otherElem *shape) []byte {
+	count := d.count(s)
+	switch {
+	case count < 0:
+		return append(dst, "null"...)
+	case s.Kind == Pointer:
+		d.items(s, 1, func(int) { dst = j.share(append(dst, '*'), d, s.elem, otherElem) })
+		return dst
+	}
+	dst = append(dst, '[')
+	d.items(s, count, func(int) {
+		if s.key != nil {
+			dst = append(j.write(dst, d, s.key), ':')
+		}
+		dst = append(j.share(dst, d, s.elem, otherElem), ',')
+	})
+	return append(dst, ']')
+}
+
+func (j *JSON) shareFields(dst []byte, d *decoder, s, other *shape) []byte {
+	type shared struct {
+		name   string
+		digest []byte
+	}
+	var fields []shared
+	for i, f := range s.Fields {
+		if there := other.fieldIndex(f.Name); there >= 0 {
+			fields = append(fields, shared{f.Name, j.share(nil, d, s.fields[i], other.fields[there])})
+		} else {
+			d.skip(s.fields[i])
+		}
+	}
+	slices.SortFunc(fields, func(a, b shared) int { return strings.Compare(a.name, b.name) })
+	for _, f := range fields {
+		dst = append(append(dst, f.digest...), ',')
+	}
+	return append(dst, '}')
+}
