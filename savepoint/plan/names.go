@@ -12,7 +12,7 @@ import (
 // heirOf returns the job's operator that takes a saved one's state, or nil.
 func (p *planner) heirOf(saved *wire.Operator) *wire.Operator {
 	stored := func(uid string) bool {
-		return wire.FindOperator(p.From.Operators, uid) != nil && (uid == saved.Uid || !slices.Contains(p.Drop, uid))
+		return wire.FindOperator(p.From.Operators, uid) != nil && (uid == saved.Uid || !p.isDropped(uid))
 	}
 	for _, o := range p.Job.Operators {
 		if firstStored(o.Uid, o.Formerly, stored) == saved.Uid {
@@ -25,7 +25,7 @@ func (p *planner) heirOf(saved *wire.Operator) *wire.Operator {
 // stateHeirOf returns the state of the operator now that takes the saved state s, or nil.
 func (p *planner) stateHeirOf(saved *wire.Operator, s *wire.State, now *wire.Operator) *wire.State {
 	stored := func(name string) bool {
-		return saved.State(name) != nil && (name == s.Name || !slices.Contains(p.Drop, saved.Uid+"/"+name))
+		return saved.State(name) != nil && (name == s.Name || !p.isDropped(saved.Uid+"/"+name))
 	}
 	for _, wanted := range now.GetStates() {
 		if firstStored(wanted.Name, wanted.Formerly, stored) == s.Name {
@@ -34,6 +34,8 @@ func (p *planner) stateHeirOf(saved *wire.Operator, s *wire.State, now *wire.Ope
 	}
 	return nil
 }
+
+func (p *planner) isDropped(name string) bool { return slices.Contains(p.Drop, name) }
 
 // firstStored picks the name to restore from. Any other that the snapshot has is left with no place.
 func firstStored(name string, formerly []string, stored func(string) bool) string {
@@ -45,6 +47,18 @@ func firstStored(name string, formerly []string, stored func(string) bool) strin
 }
 
 func (p *planner) whyUnclaimed(saved *wire.Operator, s *wire.State, now *wire.Operator) string {
+	for _, other := range now.GetStates() {
+		if slices.Contains(other.Formerly, s.Name) {
+			taken := firstStored(other.Name, other.Formerly, func(name string) bool { return saved.State(name) != nil && !p.isDropped(saved.Uid+"/"+name) })
+			return fmt.Sprintf("state %q has it as a former name, but takes the stored state %q; --drop that one to take this", other.Name, taken)
+		}
+	}
+	for _, other := range p.Job.Operators {
+		if now == nil && slices.Contains(other.Formerly, saved.Uid) {
+			taken := firstStored(other.Uid, other.Formerly, func(uid string) bool { return wire.FindOperator(p.From.Operators, uid) != nil && !p.isDropped(uid) })
+			return fmt.Sprintf("operator %q has its UID as a former one, but takes the state of %q; --drop that operator to take this", other.Uid, taken)
+		}
+	}
 	why, fix := "the operator declares no state of that name", "restore its old name"
 	if now == nil {
 		why, fix = "no operator has that UID", "restore the old UID"
