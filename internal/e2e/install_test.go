@@ -89,6 +89,7 @@ func TestAnInstalledWeir(t *testing.T) {
 	part("names a module that a library needs newer", namesAModuleThatALibraryNeedsNewer)
 	part("builds a fresh clone of a job", buildsAFreshClone)
 	part("builds offline with the modules that installed it", func(u *user) { buildsOffline(u, project) })
+	part("evolves protobuf messages and Avro records", func(u *user) { evolvesMessagesAndRecords(u, project) })
 	part("runs the entry that -c names", runsAnotherEntry)
 	part("builds every example as a plugin", func(u *user) { buildsEveryExample(u, project) })
 	part("has its plugins refused by another weir", func(u *user) {

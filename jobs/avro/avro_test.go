@@ -26,7 +26,7 @@ type everything struct {
 	Either any
 	Tags   map[string][]map[string]int32
 	Next   *everything
-	cache  int `avro:"-"`
+	Cache  int `avro:"-"`
 }
 
 func (everything) AvroSchema() string {
