@@ -145,3 +145,18 @@ func TestJSONThatDoesNotFitIsRefused(t *testing.T) {
 		t.Errorf("damaged bytes were written as %s", text)
 	}
 }
+
+func TestMessagesAreShownInsideOtherValues(t *testing.T) {
+	c := codecOf[[]*shopv1.Totals](t)
+	data, err := c.Append(nil, &[]*shopv1.Totals{nil, {}, {Count: 1}})
+	must(t, err)
+	shown, err := codec.JSONOf(c.Schema())
+	must(t, err)
+	text, err := shown.Append(nil, data)
+	must(t, err)
+	literal, err := codec.ParseLiteral(text)
+	must(t, err)
+	if back, err := shown.Encode(nil, literal); string(text) != `[null,{},{"count":1}]` || string(back) != string(data) {
+		t.Errorf("got %s; % x came back as % x, %v", text, data, back, err)
+	}
+}
