@@ -93,7 +93,8 @@ func (s *Sorter) Add(e *Sorted, nested bool) error {
 	r = append(r, e.Key...)
 	var head [16]byte
 	copy(head[:], r[start:])
-	s.records = append(r, e.Value...)
+	r = append(r, e.Value...)
+	s.records = r
 	s.slots = append(s.slots, slot{binary.BigEndian.Uint64(head[:]), binary.BigEndian.Uint64(head[8:]), offset})
 	return nil
 }

@@ -29,9 +29,9 @@ func (j *JSON) share(dst []byte, d *decoder, s, other *shape) []byte {
 		return j.shareItems(dst, d, s, other)
 	case s.Kind == other.Kind && s.Kind.isReference():
 		return j.shareItems(dst, d, s, other.elem)
-	case s.Kind == other.Kind && s.Kind == Struct:
+	case s.Kind == Struct && other.Kind == Struct:
 		return j.shareFields(dst, d, s, other)
-	case s.Kind == other.Kind && s.Kind == Array:
+	case s.Kind == Array && other.Kind == Array:
 		s.eachPart(func(elem *shape) { dst = append(j.share(dst, d, elem, other.elem), ',') })
 		return append(dst, ']')
 	case s.Kind == Float32 && other.Kind == Float64:

@@ -1,0 +1,137 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/urfave/cli/v2"
+
+	"github.com/weir-io/weir/internal/api"
+	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/statetext"
+	"github.com/weir-io/weir/savepoint"
+)
+
+func (w Weir) stateCommand() *cli.Command {
+	return &cli.Command{
+		Name: "state", Usage: "export a snapshot as JSON Lines, import those as a savepoint, or compare two snapshots",
+		Action: func(c *cli.Context) error {
+			if c.Args().Present() {
+				return usage("%q is not a command of \"weir state\", which has export, import and diff", c.Args().First())
+			}
+			return usage("usage: weir state export PATH | import FILE DIR | diff A B")
+		},
+		Subcommands: []*cli.Command{{
+			Name: "export", Usage: "write a savepoint or checkpoint to stdout, as JSON Lines", ArgsUsage: "PATH",
+			Description: "weir state export --state totals --key ann savepoints/savepoint-3fa85f-0a1b2c3d4e5f",
+			Flags:       filterFlags(),
+			Action:      w.action(1, 1, (*invocation).exportState),
+		}, {
+			Name: "import", Usage: "make a savepoint in DIR of an export, or of stdin if FILE is -", ArgsUsage: "FILE DIR",
+			Description: "weir state import repaired.jsonl savepoints/",
+			Flags: []cli.Flag{
+				switchFlag("allow-partial", "accept an export that was filtered or has lost its transactions; a restore then lacks what it left out"),
+				scratchFlag(),
+			},
+			Action: w.action(2, 2, (*invocation).importState),
+		}, {
+			Name: "diff", Usage: "print what differs between two snapshots, as JSON Lines; exit 0 only if nothing does", ArgsUsage: "A B",
+			Description: "weir state diff --operator totals-per-user savepoints/savepoint-3fa85f-0a1b2c3d4e5f savepoints/savepoint-9c1d07-5f4e3d2c1b0a",
+			Flags:       append(filterFlags(), scratchFlag()),
+			Action:      w.action(2, 2, (*invocation).diffState),
+		}},
+	}
+}
+
+func filterFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.StringSliceFlag{Name: "operator", Usage: "only the operator with this `UID`", KeepSpace: true},
+		&cli.StringSliceFlag{Name: "state", Usage: "only the states of this `NAME`", KeepSpace: true},
+		&cli.StringSliceFlag{Name: "key", Usage: "only this `KEY`, in JSON; a string needs no quotes", KeepSpace: true},
+	}
+}
+
+func (in *invocation) filter() statetext.Filter {
+	return statetext.Filter{Operators: in.StringSlice("operator"), States: in.StringSlice("state"), Keys: in.StringSlice("key")}
+}
+
+func scratchFlag() cli.Flag {
+	return &cli.StringFlag{Name: "work-dir", Usage: "sort in `DIR` what does not fit in memory", DefaultText: "under the weir home"}
+}
+
+func (in *invocation) scratch() string {
+	return cmp.Or(in.String("work-dir"), filepath.Join(string(in.home), "work"))
+}
+
+func (in *invocation) openSnapshot(path string) (*savepoint.Snapshot, error) {
+	location, err := savepoint.ParseLocation(path)
+	if err != nil {
+		return nil, fault.Usage.Wrap(err)
+	}
+	snapshot, err := savepoint.Open(in.Context.Context, location)
+	if err == nil {
+		err = snapshot.CheckFiles(in.Context.Context)
+	}
+	return snapshot, fault.BadSnapshot.Wrap(err)
+}
+
+func (in *invocation) exportState() error {
+	snapshot, err := in.openSnapshot(in.Args().First())
+	if err != nil {
+		return err
+	}
+	return statetext.Export(in.Context.Context, os.Stdout, snapshot, in.filter())
+}
+
+func (in *invocation) importState() error {
+	parent, err := savepoint.ParseLocation(in.Args().Get(1))
+	if err != nil {
+		return fault.Usage.Wrap(err)
+	}
+	name, file := "stdin", os.Stdin
+	if in.Args().First() != "-" {
+		name = in.Args().First()
+		if file, err = os.Open(name); err != nil {
+			return fault.NotFound.Wrap(err)
+		}
+		defer file.Close()
+	}
+	checked, err := statetext.Read(in.Context.Context, file, statetext.ImportOptions{Scratch: in.scratch(), AllowPartial: in.Bool("allow-partial")})
+	if err != nil {
+		return fmt.Errorf("cannot import %s: %w", name, err)
+	}
+	defer checked.Close()
+	// Until now a signal has had nothing to clear up.
+	ctx, stop := signal.NotifyContext(in.Context.Context, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	folder, err := checked.Write(ctx, parent)
+	if err != nil {
+		return err
+	}
+	for _, note := range checked.Notes {
+		fmt.Fprintln(os.Stderr, printable(note))
+	}
+	return report(in, api.Saved{Path: folder.String()}, folder.String())
+}
+
+func (in *invocation) diffState() error {
+	a, err := in.openSnapshot(in.Args().Get(0))
+	if err != nil {
+		return err
+	}
+	b, err := in.openSnapshot(in.Args().Get(1))
+	if err != nil {
+		return err
+	}
+	found, err := statetext.Diff(in.Context.Context, os.Stdout, a, b, in.filter(), in.scratch())
+	if err != nil || found == 0 {
+		return err
+	}
+	fmt.Fprintln(os.Stderr, english.Plural(int(found), "difference", ""))
+	return errReported
+}

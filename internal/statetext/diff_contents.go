@@ -1,0 +1,167 @@
+package statetext
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/weir-io/weir/internal/wire"
+	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/store"
+)
+
+// entries merges the two sides of a keyed state.
+func (d *differ) entries(p pair, values comparison) error {
+	var errs [2]error
+	var next [2]func() (*store.Entry, bool)
+	var heads [2]*store.Entry
+	for side := range p {
+		var stop func()
+		next[side], stop = iter.Pull(func(yield func(*store.Entry) bool) {
+			errs[side] = d.each(p, side, func(e *store.Entry) error {
+				if !yield(e) {
+					return errStopped
+				}
+				return nil
+			})
+		})
+		defer stop()
+		heads[side], _ = next[side]()
+	}
+	// A side that fails has not ended, so nothing may be said to be only on the other.
+	for heads != [2]*store.Entry{} && errs[0] == nil && errs[1] == nil && d.err == nil {
+		met := heads
+		if a, b := heads[0], heads[1]; a != nil && b != nil {
+			if order := cmp.Or(a.Group-b.Group, bytes.Compare(a.Key, b.Key)); order < 0 {
+				met[1] = nil
+			} else if order > 0 {
+				met[0] = nil
+			}
+		}
+		if met[0] == nil || met[1] == nil || !values.equal(met[0].Value, met[1].Value) {
+			d.printEntries(p, met)
+		}
+		for side, e := range met {
+			if e != nil {
+				heads[side], _ = next[side]()
+			}
+		}
+	}
+	return errors.Join(errs[:]...)
+}
+
+var errStopped = errors.New("stopped")
+
+func (d *differ) printEntries(p pair, met [2]*store.Entry) {
+	s := p.either()
+	d.begin(met[0] != nil, met[1] != nil)
+	d.about(s, s.lineType)
+	d.key(s, cmp.Or(met[0], met[1]).Key)
+	for side, e := range met {
+		if e != nil && s.value != "" {
+			d.encoded(p[side], sideNames[side], p[side].valueJSON, e.Value)
+		}
+	}
+	d.fail(d.end())
+}
+
+// each visits one side's entries, in the key groups of B if both have the state.
+func (d *differ) each(p pair, side int, visit func(*store.Entry) error) error {
+	s, from, groups := p[side], d.snapshots[side], d.snapshots[1].KeyGroups
+	switch {
+	case s == nil:
+		return nil
+	case s.Kind == wire.State_LIST:
+		visit = renumbered(visit)
+	}
+	if from.KeyGroups == groups || p[1] == nil {
+		return s.each(d.ctx, from, d.filter, visit)
+	}
+	sorter := savepoint.NewSorter(int(groups), d.scratch)
+	defer sorter.Close()
+	if err := s.each(d.ctx, from, d.filter, func(e *store.Entry) error { return sorter.Add(&savepoint.Sorted{Entry: *e}, s.Sub != nil) }); err != nil {
+		return err
+	}
+	return sorter.Each(d.ctx, func(e *savepoint.Sorted) error { return visit(&e.Entry) })
+}
+
+// renumbered counts each list's elements from 0, since their stored numbers also tell how many were dropped.
+func renumbered(visit func(*store.Entry) error) func(*store.Entry) error {
+	var last store.Entry
+	var place int64
+	return func(e *store.Entry) error {
+		key, _ := store.SplitKey(e.Key)
+		if before, _ := store.SplitKey(last.Key); last.Key == nil || !bytes.Equal(key, before) {
+			place = 0
+		}
+		sub := store.NumberKey(place)
+		last, place = store.Entry{Group: e.Group, Key: join(last.Key[:0], key, sub[:]), Value: e.Value}, place+1
+		return visit(&last)
+	}
+}
+
+func (p pair) itemsOf(side int) []*wire.Item {
+	if p[side] == nil {
+		return nil
+	}
+	return p[side].Items
+}
+
+// elements compares subtasks' lists as wholes, in which neither subtask nor order counts.
+func (d *differ) elements(p pair, values comparison) {
+	for side := range p {
+		others := map[string]int{}
+		for _, item := range p.itemsOf(1 - side) {
+			others[string(values(1-side, item.Value))]++
+		}
+		for _, item := range p.itemsOf(side) {
+			if value := string(values(side, item.Value)); others[value] > 0 {
+				others[value]--
+				continue
+			}
+			d.begin(side == 0, side == 1)
+			d.about(p[side], p[side].lineType)
+			d.encoded(p[side], sideNames[side], p[side].valueJSON, item.Value)
+			d.fail(d.end())
+		}
+	}
+}
+
+// items compares positions by their split, and broadcast values.
+func (d *differ) items(p pair, values comparison) {
+	byID := map[string][2]*wire.Item{}
+	for side := range p {
+		for _, item := range p.itemsOf(side) {
+			both := byID[item.Id]
+			both[side] = item
+			byID[item.Id] = both
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(byID)) {
+		a, b := byID[id][0], byID[id][1]
+		if a != nil && b != nil && a.Records == b.Records && sameWatermark(a.Watermark, b.Watermark) && values.equal(a.Value, b.Value) {
+			continue
+		}
+		d.begin(a != nil, b != nil)
+		if d.about(p.either(), p.either().lineType); p.either().Kind == wire.State_SPLITS {
+			d.text("split", id)
+		}
+		for side, item := range byID[id] {
+			switch s := p[side]; {
+			case item == nil:
+			case s.Kind == wire.State_SPLITS:
+				d.object(sideNames[side], func(inner *printer) {
+					inner.count("records", item.Records)
+					inner.watermark("watermark", item.Watermark)
+					inner.encoded(s, s.value, s.valueJSON, item.Value)
+				})
+			default:
+				d.encoded(s, sideNames[side], s.valueJSON, item.Value)
+			}
+		}
+		d.fail(d.end())
+	}
+}
