@@ -20,11 +20,13 @@ import (
 func (w Weir) stateCommand() *cli.Command {
 	return &cli.Command{
 		Name: "state", Usage: "export a snapshot as JSON Lines, import those as a savepoint, or compare two snapshots",
+		ArgsUsage:   "export PATH | import FILE DIR | diff A B",
+		Description: "Each has its own help, as in \"weir state export --help\".",
 		Action: func(c *cli.Context) error {
 			if c.Args().Present() {
 				return usage("%q is not a command of \"weir state\", which has export, import and diff", c.Args().First())
 			}
-			return usage("usage: weir state export PATH | import FILE DIR | diff A B")
+			return usage("usage: weir state %s", c.Command.ArgsUsage)
 		},
 		Subcommands: []*cli.Command{{
 			Name: "export", Usage: "write a savepoint or checkpoint to stdout, as JSON Lines", ArgsUsage: "PATH",

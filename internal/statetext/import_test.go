@@ -47,6 +47,7 @@ func TestWhatDoesNotFitIsRefusedByItsLine(t *testing.T) {
 		says  string
 	}{
 		{[]string{sample, ""}, "it is empty"},
+		{[]string{sample, strings.ReplaceAll(sample, "\n", "\r")}, "line 1: the lines end in CR alone"},
 		{[]string{sampleLine(1), ""}, "line 1: the first line must be the header"},
 		{[]string{sampleLine(31), ""}, "cut short"},
 		{[]string{sampleLine(31), sampleLine(31) + sample}, "line 32: it is a second header"},

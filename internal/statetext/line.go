@@ -63,6 +63,8 @@ func (l *line) parse(text []byte) error {
 	switch {
 	case errors.Is(err, codec.ErrJSONCutShort):
 		return fmt.Errorf("%w; %s", err, oneLine)
+	case err != nil && bytes.Contains(text, []byte("}\r{")):
+		return errors.New("the lines end in CR alone; save the file with LF or CRLF")
 	case err != nil:
 		return err
 	case !whole.IsObject():
