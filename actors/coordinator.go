@@ -43,8 +43,11 @@ type CoordinatorConfig struct {
 	Listeners []string
 	// Interval is 0 for no periodic checkpoints.
 	Interval, Timeout time.Duration
-	Send              func(*wire.Command)
-	Observer          Observer
+	// Passing puts the attempt on probation, if it is set. It then takes only the checkpoints that are
+	// asked for or that end its input, and deletes nothing, until the first makes this the ledger's launch.
+	Passing  *wire.Launch
+	Send     func(*wire.Command)
+	Observer Observer
 }
 
 // Coordinator takes the checkpoints and savepoints of one attempt.
@@ -62,6 +65,7 @@ type Coordinator struct {
 	requests map[uint64]*request
 	tokens   uint64
 	current  inFlight
+	passing  *wire.Launch // until that has happened
 	over     bool
 }
 
@@ -77,7 +81,7 @@ type inFlight struct {
 
 // request is the mailbox message that asks for a savepoint.
 type request struct {
-	export  *savepoint.Export
+	export  *savepoint.Export // nil for a mere checkpoint
 	kind    barrier.Kind
 	outcome chan error
 	written bool  // the savepoint can be restored
@@ -87,6 +91,7 @@ type request struct {
 // The coordinator's other mailbox messages.
 type (
 	tick          struct{}
+	wanted        struct{}
 	timedOut      uint64
 	commitOverdue uint64
 	// stored is what the actor does once some work on the storage is over.
@@ -99,7 +104,7 @@ var ErrInterrupted = errors.New("the job failed or ended before the savepoint wa
 // StartCoordinator starts the actor. Close stops it.
 func StartCoordinator(config CoordinatorConfig) *Coordinator {
 	c := &Coordinator{
-		config: config, closed: make(chan struct{}),
+		config: config, closed: make(chan struct{}), passing: config.Passing,
 		machine: barrier.NewCoordinator(config.Subtasks), requests: map[uint64]*request{},
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
@@ -127,6 +132,12 @@ func (c *Coordinator) tickUntilClosed() {
 
 // Deliver passes on a worker's event.
 func (c *Coordinator) Deliver(event *wire.Event) { system().Root.Send(c.pid, event) }
+
+// Want asks for a checkpoint soon.
+func (c *Coordinator) Want() { system().Root.Send(c.pid, wanted{}) }
+
+// Checkpoint returns once a new one is complete and its output committed.
+func (c *Coordinator) Checkpoint() error { return c.Savepoint(nil, barrier.Continue) }
 
 // Savepoint returns once the export is durable and its output committed. With
 // a stop or a drain, the job then ends. If it fails, the export is removed and the
@@ -156,7 +167,9 @@ func (c *Coordinator) Close() {
 	system().Root.Send(c.pid, closing{&idle})
 	idle.Wait()
 	c.cancel()
-	<-c.storing
+	if c.storing != nil {
+		<-c.storing
+	}
 	c.series.Wait()
 	close(c.closed)
 	system().Root.Stop(c.pid)
@@ -207,7 +220,9 @@ func (c *Coordinator) Receive(ctx actor.Context) {
 func (c *Coordinator) handle(ctx actor.Context) []barrier.Action {
 	switch m := ctx.Message().(type) {
 	case tick:
-		return c.machine.Tick()
+		return c.unlessOnProbation(c.machine.Tick)
+	case wanted:
+		return c.unlessOnProbation(c.machine.Want)
 	case timedOut:
 		return c.machine.Declined(uint64(m), fmt.Errorf("it took longer than %s; look for a stalled operator, or raise --checkpoint-timeout", c.config.Timeout))
 	case commitOverdue:
@@ -224,6 +239,13 @@ func (c *Coordinator) handle(ctx actor.Context) []barrier.Action {
 	return nil
 }
 
+func (c *Coordinator) unlessOnProbation(ask func() []barrier.Action) []barrier.Action {
+	if c.passing != nil {
+		return nil
+	}
+	return ask()
+}
+
 func (c *Coordinator) hear(event *wire.Event) []barrier.Action {
 	switch e := event.Event.(type) {
 	case *wire.Event_Acknowledged:
@@ -236,7 +258,7 @@ func (c *Coordinator) hear(event *wire.Event) []barrier.Action {
 	case *wire.Event_Committed:
 		return c.machine.Committed(e.Committed.Checkpoint, int(e.Committed.Subtask))
 	case *wire.Event_Wanted:
-		return c.machine.Want()
+		return c.unlessOnProbation(c.machine.Want)
 	case *wire.Event_Exhausted:
 		return c.machine.Request(barrier.Request{Kind: barrier.Drain})
 	}

@@ -20,6 +20,13 @@ type sinkRecovery struct {
 	warnings []string
 }
 
+// Rehearse returns what the sinks would say of a deployment's starting point. It changes nothing.
+func Rehearse(g *graph.Graph, deploy *wire.Deploy) (*wire.Deployed, error) {
+	r := &sinkRecovery{ctx: context.Background(), graph: g, deploy: deploy}
+	err := r.each(r.checkRewind)
+	return &wire.Deployed{Warnings: r.warnings}, err
+}
+
 // each takes a step for every sink before the next step, so that a refused
 // job has published nothing, and nothing is aborted while a commit is owed.
 func (r *sinkRecovery) each(step func(*graph.Node) error) error {

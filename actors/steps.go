@@ -20,20 +20,24 @@ const (
 // carryOut takes one step of a checkpoint.
 func (c *Coordinator) carryOut(a barrier.Action) {
 	id, r := a.Barrier.ID, c.requests[a.Token]
+	saving := r // nil unless a savepoint is to be made
+	if r != nil && r.export == nil {
+		saving = nil
+	}
 	switch a.Step {
 	case barrier.Prepare:
-		c.prepare(r)
+		c.prepare(saving)
 	case barrier.Trigger:
 		c.current.id, c.current.began = id, time.Now()
 		c.setDeadline(a.Barrier, timedOut(id))
 		c.config.Send(&wire.Command{Command: &wire.Command_Trigger{Trigger: &wire.Trigger{Checkpoint: id, Kind: uint32(a.Barrier.Kind), Full: c.current.full}}})
 	case barrier.Complete:
-		c.complete(a.Barrier, r)
+		c.complete(a.Barrier, saving)
 	case barrier.Commit:
 		c.setDeadline(a.Barrier, commitOverdue(id))
 		c.config.Send(&wire.Command{Command: &wire.Command_Commit{Commit: &wire.Commit{Checkpoint: id, Sources: c.current.sources}}})
 	case barrier.Seal:
-		c.seal(id, r)
+		c.seal(id, saving)
 	case barrier.Release:
 		c.config.Send(&wire.Command{Command: &wire.Command_Release{Release: id}})
 	case barrier.Answer:
@@ -72,7 +76,7 @@ func (c *Coordinator) prepare(r *request) {
 // complete makes the checkpoint the job's newest, and only then a savepoint of it.
 // The savepoint's data goes first, since a drain that is complete cannot be undone.
 func (c *Coordinator) complete(b barrier.Barrier, r *request) {
-	gathered := c.current
+	gathered, passing := c.current, c.passing
 	c.store(func(ctx context.Context) stored {
 		checkpoint, err := c.series.Assemble(b.ID, gathered.began.UnixMilli(), b.Kind == barrier.Drain, gathered.parts)
 		if err == nil && r != nil {
@@ -84,7 +88,7 @@ func (c *Coordinator) complete(b barrier.Barrier, r *request) {
 		if err != nil {
 			return func() []barrier.Action { return c.machine.Completed(b.ID, err) }
 		}
-		if err = c.enter(checkpoint); errors.Is(err, savepoint.ErrUnknownOutcome) {
+		if err = c.enter(checkpoint, passing); errors.Is(err, savepoint.ErrUnknownOutcome) {
 			return func() []barrier.Action {
 				return []barrier.Action{{Step: barrier.Fail, Err: fmt.Errorf("cannot tell whether checkpoint %d is complete: %w", b.ID, err)}}
 			}
@@ -95,6 +99,7 @@ func (c *Coordinator) complete(b barrier.Barrier, r *request) {
 		c.config.Observer.Completed(checkpoint)
 		r.write(c.ctx, c.config.Observer)
 		return func() []barrier.Action {
+			c.passing = nil
 			for _, uid := range c.config.Listeners {
 				c.current.sources = append(c.current.sources, checkpoint.Operator(uid))
 			}
@@ -105,10 +110,10 @@ func (c *Coordinator) complete(b barrier.Barrier, r *request) {
 
 // enter names a checkpoint in the ledger. It repeats a write whose outcome is
 // unknown, so that a storage which goes down just then does not restart the job.
-func (c *Coordinator) enter(checkpoint *savepoint.Snapshot) error {
+func (c *Coordinator) enter(checkpoint *savepoint.Snapshot, launch *wire.Launch) error {
 	ctx, cancel := c.withTimeout()
 	defer cancel()
-	first := c.config.Ledger.Complete(ctx, checkpoint, nil)
+	first := c.config.Ledger.Complete(ctx, checkpoint, launch)
 	if !errors.Is(first, savepoint.ErrUnknownOutcome) {
 		return first
 	}
@@ -118,7 +123,7 @@ func (c *Coordinator) enter(checkpoint *savepoint.Snapshot) error {
 		case <-ctx.Done():
 			return first
 		}
-		if c.config.Ledger.Complete(ctx, checkpoint, nil) == nil {
+		if c.config.Ledger.Complete(ctx, checkpoint, launch) == nil {
 			return nil
 		}
 	}
@@ -171,6 +176,9 @@ func (c *Coordinator) answer(a barrier.Action, r *request) {
 }
 
 func (r *request) discard(observer Observer) {
+	if r.export == nil {
+		return
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), discardTimeout)
 	defer cancel()
 	if r.export.Discard(ctx); r.written {
@@ -180,6 +188,9 @@ func (r *request) discard(observer Observer) {
 
 // tidy may leave what a snapshot that was given up is still writing. The next one gets that.
 func (c *Coordinator) tidy() {
+	if c.passing != nil { // the ledger does not name the checkpoint that the attempt builds on
+		return
+	}
 	c.store(func(context.Context) stored {
 		if err := c.series.Tidy(c.ctx); c.ctx.Err() == nil {
 			c.config.Observer.Swept(err)

@@ -20,6 +20,7 @@ type Workload struct {
 var Workloads = []Workload{
 	{Name: "keyed-count", Events: 80_000_000, Keys: 1_000_000, StateMemory: "512m", job: keyedCount},
 	{Name: "window-sum", Events: 70_000_000, Keys: 100_000, StateMemory: "512m", job: windowSum},
+	Rescale,
 }
 
 // jobName has a colon, which keeps it out of the help of "weir run".

@@ -14,12 +14,12 @@ type result struct {
 	Key, Value uint64
 }
 
-// partialSum is a transaction: what one subtask received between two checkpoints.
+// partialSum is a transaction: what one subtask received between two checkpoints. FirstResult is the first of its attempt.
 type partialSum struct {
-	Checkpoint uint64
-	Subtask    int
-	Sum        uint64
-	LastResult time.Time
+	Attempt, Checkpoint     uint64
+	Subtask                 int
+	Sum                     uint64
+	FirstResult, LastResult time.Time
 }
 
 // checksumSink adds up a hash of every result, exactly once. A transaction is
@@ -30,7 +30,7 @@ type checksumSink struct {
 }
 
 func (s checksumSink) Open(_ context.Context, task jobs.Task) (jobs.Stager[result, partialSum], error) {
-	a := &adder{open: partialSum{Subtask: task.Subtask}}
+	a := &adder{open: partialSum{Attempt: task.Attempt, Subtask: task.Subtask}}
 	if s.profile == "" || task.Subtask > 0 {
 		return a, nil
 	}
@@ -59,7 +59,9 @@ func (a *adder) Write(_ context.Context, records []result) error {
 	for _, r := range records {
 		sum += splitmix64(r.Key*31 + r.Value)
 	}
-	a.open.Sum, a.open.LastResult = sum, time.Now()
+	if a.open.Sum, a.open.LastResult = sum, time.Now(); a.open.FirstResult.IsZero() {
+		a.open.FirstResult = a.open.LastResult
+	}
 	return nil
 }
 

@@ -2,7 +2,9 @@ package bench
 
 import "github.com/weir-io/weir/jobs"
 
-var counts = jobs.Value[uint64, uint64]("count")
+const countState = "count"
+
+var counts = jobs.Value[uint64, uint64](countState)
 
 func fillEvents(records []event, next, step uint64, keys modulus) {
 	for i := range records {

@@ -30,22 +30,12 @@ type Config struct {
 
 // Run times a workload under "weir run", in a weir home that it then removes.
 func Run(ctx context.Context, c Config) (_ Report, err error) {
-	dir, err := os.MkdirTemp("", "weir-bench-")
+	dir, home, folder, err := newFolders()
 	if err != nil {
 		return Report{}, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	home, folder := filepath.Join(dir, "home"), filepath.Join(dir, "results")
-	if err := os.Mkdir(folder, 0o777); err != nil {
-		return Report{}, err
-	}
-
-	parallelism := strconv.Itoa(c.Parallelism)
-	// A run that restarted would be no measurement, so it may not.
-	job := c.weir(ctx, home, "run", "--restarts", "0", "-p", parallelism, "--backend", c.Backend,
-		"--state-memory", c.StateMemory, "--checkpoint-interval", c.CheckpointInterval.String(),
-		c.jobName(), "--events", strconv.FormatUint(c.Events, 10), "--keys", strconv.FormatUint(c.Keys, 10),
-		"--splits", parallelism, "--results", folder, "--cpu-profile", c.CPUProfile)
+	job := c.weir(ctx, home, append([]string{"run"}, c.runArgs(c.Events, folder)...)...)
 	// The worker inherits this pipe, so Wait outlasts it even if the supervisor is killed.
 	job.Stdout = io.Discard
 	launched := time.Now()
@@ -71,6 +61,41 @@ func Run(ctx context.Context, c Config) (_ Report, err error) {
 	return newReport(c, launched, o, peak), nil
 }
 
+func newFolders() (dir, home, results string, err error) {
+	if dir, err = os.MkdirTemp("", "weir-bench-"); err != nil {
+		return "", "", "", err
+	}
+	results = filepath.Join(dir, "results")
+	return dir, filepath.Join(dir, "home"), results, os.Mkdir(results, 0o777)
+}
+
+// runArgs allow no restart, since a run with one would be no measurement.
+func (c Config) runArgs(events uint64, results string) []string {
+	parallelism := strconv.Itoa(c.Parallelism)
+	return []string{
+		"--restarts", "0", "-p", parallelism, "--backend", c.Backend, "--state-memory", c.StateMemory, "--checkpoint-interval", c.CheckpointInterval.String(),
+		c.jobName(), "--events", strconv.FormatUint(events, 10), "--keys", strconv.FormatUint(c.Keys, 10),
+		"--splits", parallelism, "--results", results, "--cpu-profile", c.CPUProfile,
+	}
+}
+
+// ask runs a command that prints JSON.
+func ask[T any](ctx context.Context, c Config, home string, args ...string) (answer T, err error) {
+	out, err := c.weir(ctx, home, args...).Output()
+	if err == nil {
+		err = json.Unmarshal(out, &answer)
+	}
+	if err != nil {
+		err = fmt.Errorf("the benchmark's \"weir %s\" failed: %w", args[0], err)
+	}
+	return answer, err
+}
+
+type listedJob struct {
+	RecordsIn         uint64 `json:"records_in"`
+	CheckpointsFailed int    `json:"checkpoints_failed"`
+}
+
 func (c Config) weir(ctx context.Context, home string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, c.Executable, args...)
 	cmd.Args[0], cmd.Env, cmd.Stderr = os.Args[0], append(os.Environ(), "WEIR_HOME="+home), c.Log
@@ -79,16 +104,9 @@ func (c Config) weir(ctx context.Context, home string, args ...string) *exec.Cmd
 
 // checkUndisturbed refuses a job that exited well, but did less than it was asked to.
 func (c Config) checkUndisturbed(ctx context.Context, home string) error {
-	out, err := c.weir(ctx, home, "list", "-a", "--json").Output()
+	listed, err := ask[[1]listedJob](ctx, c, home, "list", "-a", "--json")
 	if err != nil {
-		return fmt.Errorf("listing the benchmark's job: %w", err)
-	}
-	var listed [1]struct {
-		RecordsIn         uint64 `json:"records_in"`
-		CheckpointsFailed int    `json:"checkpoints_failed"`
-	}
-	if err := json.Unmarshal(out, &listed); err != nil {
-		return fmt.Errorf("listing the benchmark's job: %w", err)
+		return err
 	}
 	if job := listed[0]; job.RecordsIn != c.Events || job.CheckpointsFailed > 0 {
 		return fmt.Errorf("the run does not count: it read %d of %d events, and %d checkpoints failed", job.RecordsIn, c.Events, job.CheckpointsFailed)

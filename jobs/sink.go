@@ -47,6 +47,13 @@ type Stager[T, C any] interface {
 	Close() error
 }
 
+// Perishable is a Stager whose prepared transactions do not last for ever.
+type Perishable interface {
+	// Recheck is called before a checkpoint covers transactions that were prepared for an
+	// earlier one, which failed. An error restarts the job, which writes their records again.
+	Recheck(ctx context.Context) error
+}
+
 // RewindChecker is a Transactional that can tell whether its destination holds
 // output that the job would write again. Other sinks get a warning on restore.
 type RewindChecker interface {

@@ -63,7 +63,11 @@ func ExactlyOnce[T, C any](sink Transactional[T, C]) Sink[T] {
 			encoded, err := transactions.Append(nil, &transaction)
 			return encoded, Permanent(err)
 		}
-		return operator.Writer[T]{Write: stager.Write, Prepare: prepare, Close: stager.Close}, nil
+		w := operator.Writer[T]{Write: stager.Write, Prepare: prepare, Close: stager.Close}
+		if perishable, ok := stager.(Perishable); ok {
+			w.Recheck = perishable.Recheck
+		}
+		return w, nil
 	}
 	return Sink[T]{
 		spec:   &operator.Sink[T]{Open: open, Transactions: encodedTransactions(sink, transactions)},

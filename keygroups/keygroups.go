@@ -17,8 +17,9 @@ const (
 	// high 32 bits of its XXH64 (seed 0), modulo the number of groups.
 	HashVersion = 1
 
-	// DefaultCount and MaxCount are numbers of key groups.
+	// DefaultCount is the number of key groups unless a job asks for another.
 	DefaultCount = 128
+	// MaxCount is the most that it may ask for.
 	MaxCount     = 32768
 )
 

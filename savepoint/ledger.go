@@ -130,11 +130,13 @@ func (l *Ledger) checkpoint(m *wire.Metadata) *Snapshot {
 
 // Complete names a staged checkpoint in the record. After an error that wraps
 // ErrUnknownOutcome the attempt must call it again until it succeeds, or fail.
-// Launch, unless it is nil, takes effect in the same write.
+// Launch, unless it is nil, takes effect in the same write, and then s may be nil.
 func (l *Ledger) Complete(ctx context.Context, s *Snapshot, launch *wire.Launch) error {
-	l.needs[s.Checkpoint] = s.runNames()
+	if s != nil {
+		l.needs[s.Checkpoint] = s.runNames()
+	}
 	return l.update(ctx, func(r *wire.Ledger) {
-		if !slices.Contains(r.Completed, s.Checkpoint) {
+		if s != nil && !slices.Contains(r.Completed, s.Checkpoint) {
 			r.Completed = append(r.Completed, s.Checkpoint)
 		}
 		if r.Completed = r.Completed[max(len(r.Completed)-l.retain, 0):]; launch != nil {

@@ -23,6 +23,8 @@ type Claim struct {
 	Dead string
 	// Retain is how many checkpoints to keep.
 	Retain int
+	// ReadOnly asks only for a look at the ledger, whoever owns it.
+	ReadOnly bool
 	// Waiting, if set, is called before that wait.
 	Waiting func()
 }
@@ -42,6 +44,9 @@ func CreateLedger(ctx context.Context, folder Location, claim Claim) (*Ledger, e
 // ClaimLedger takes over the ledger of a job that has ended or died. From then on
 // its former owner can complete no checkpoint. It wraps ErrLive or fs.ErrNotExist.
 func ClaimLedger(ctx context.Context, folder Location, claim Claim) (*Ledger, error) {
+	if claim.ReadOnly {
+		return look(ctx, folder)
+	}
 	unlock, err := lockJob(folder)
 	if err != nil {
 		return nil, err
@@ -55,6 +60,17 @@ func ClaimLedger(ctx context.Context, folder Location, claim Claim) (*Ledger, er
 		return nil, err
 	}
 	return own(ctx, folder, record, generation, claim, unlock)
+}
+
+// look returns a ledger that refuses every write.
+func look(ctx context.Context, folder Location) (*Ledger, error) {
+	record, _, err := readLedger(ctx, folder)
+	if err != nil {
+		return nil, err
+	}
+	l := &Ledger{folder: folder, record: record, tenure: newTenure(nil)}
+	l.tenure.lose()
+	return l, nil
 }
 
 // jobLock is nil on a storage that has no locks.

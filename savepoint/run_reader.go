@@ -142,7 +142,8 @@ func (r *runReader) Next() (*store.Entry, error) {
 			return nil, err
 		}
 	}
-	previous, ok := r.entry.Key, false
+	var ok bool
+	previous := r.entry.Key
 	if r.entries, ok = store.CutEntry(r.entries, &r.entry); !ok || previous != nil && bytes.Compare(previous, r.entry.Key) >= 0 {
 		return nil, damaged(r.location, "the block before byte %d has an entry that is malformed or out of order", r.at)
 	}

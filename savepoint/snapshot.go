@@ -57,6 +57,15 @@ func Open(ctx context.Context, location Location) (*Snapshot, error) {
 	return nil, fault.Permanent(fmt.Errorf("%s is missing: %s", location.Join(metadataFile), hint))
 }
 
+// OpenPath is Open for a location as ParseLocation reads it.
+func OpenPath(ctx context.Context, text string) (*Snapshot, error) {
+	location, err := ParseLocation(text)
+	if err != nil {
+		return nil, err
+	}
+	return Open(ctx, location)
+}
+
 func openFolder(ctx context.Context, folder Location, marked bool) (*Snapshot, error) {
 	s := &Snapshot{Metadata: new(wire.Metadata), Folder: folder, Committed: marked}
 	file := folder.Join(metadataFile)

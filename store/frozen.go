@@ -75,7 +75,10 @@ func (t *Table[V]) rebuild(sh *shard[V], keep uint32) {
 
 func (f *frozenSlots[V]) each(visit func(*Entry) error) error {
 	e := &Entry{Group: f.group, State: f.table.index, Value: []byte{}}
-	for _, r := range f.sorted() {
+	ranks := rankPool.Get().(*[]rank)
+	defer rankPool.Put(ranks)
+	*ranks = slices.Grow((*ranks)[:0], 2*len(f.slots))[:2*len(f.slots)]
+	for _, r := range f.sorted((*ranks)[:len(f.slots)], (*ranks)[len(f.slots):]) {
 		s := &f.slots[r.slot]
 		e.Key, e.Value, e.Deleted = s.appendKey(e.Key[:0], f.arena), e.Value[:0], s.meta&present == 0
 		var err error
@@ -98,14 +101,13 @@ func (f *frozenSlots[V]) each(visit func(*Entry) error) error {
 
 func (f *frozenSlots[V]) len() int { return len(f.slots) }
 
-func (f *frozenSlots[V]) sorted() []rank {
+func (f *frozenSlots[V]) sorted(ranks, spare []rank) []rank {
 	key := func(dst []byte, slot uint32) []byte { return f.slots[slot].appendKey(dst, f.arena) }
-	ranks := make([]rank, len(f.slots))
 	if !slices.ContainsFunc(f.slots, func(s slot[V]) bool { return s.meta&formOf > 8 }) {
 		for i := range f.slots {
 			ranks[i] = rank{f.slots[i].words[0], uint32(i)}
 		}
-		return sortRanks(ranks, key)
+		return sortRanks(ranks, spare, key)
 	}
 	common, scratch := key(nil, 0), []byte(nil)
 	for i := range ranks {
@@ -117,5 +119,5 @@ func (f *frozenSlots[V]) sorted() []rank {
 		scratch = key(scratch[:0], uint32(i))
 		ranks[i] = rank{prefixOf(scratch[len(common):]), uint32(i)}
 	}
-	return sortRanks(ranks, key)
+	return sortRanks(ranks, spare, key)
 }

@@ -28,7 +28,8 @@ type segment struct {
 	filter filter
 }
 
-// A page ends with the entry that reaches either limit.
+// A page ends with the entry that reaches either limit. The second keeps searches short, so
+// it is left out for a segment that is unlikely to be searched.
 const (
 	pageBytes   = 4 << 10
 	pageEntries = 128
@@ -95,10 +96,11 @@ func CutEntry(b []byte, e *Entry) (rest []byte, ok bool) {
 // packer writes one segment.
 type packer struct {
 	*segment
-	put    func(key, value []byte) error
-	page   []byte
-	inPage int
-	key    []byte
+	put      func(key, value []byte) error
+	page     []byte
+	inPage   int
+	searched bool
+	key      []byte
 }
 
 func (p *packer) add(e *Entry) error {
@@ -110,7 +112,7 @@ func (p *packer) add(e *Entry) error {
 		p.filter.add(keygroups.Hash(e.Key))
 	}
 	p.page = AppendEntry(p.page, e)
-	if p.inPage++; p.inPage < pageEntries && len(p.page) < pageBytes {
+	if p.inPage++; (p.inPage < pageEntries || !p.searched) && len(p.page) < pageBytes {
 		return nil
 	}
 	return p.endPage()

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"slices"
+	"sync"
 )
 
 // rank stands for an entry while sorting, since values may be large.
@@ -13,6 +14,8 @@ type rank struct {
 	slot   uint32
 }
 
+var rankPool = sync.Pool{New: func() any { return new([]rank) }}
+
 func prefixOf(key []byte) uint64 {
 	var padded [8]byte
 	copy(padded[:], key)
@@ -21,12 +24,11 @@ func prefixOf(key []byte) uint64 {
 
 // sortRanks is a radix sort on the bytes of the prefixes that vary. It compares
 // keys only where prefixes are equal. Key appends a slot's key.
-func sortRanks(ranks []rank, key func(dst []byte, slot uint32) []byte) []rank {
+func sortRanks(ranks, spare []rank, key func(dst []byte, slot uint32) []byte) []rank {
 	var varying uint64
 	for _, r := range ranks {
 		varying |= r.prefix ^ ranks[0].prefix
 	}
-	spare := make([]rank, len(ranks))
 	for shift := 0; varying>>shift != 0; shift += 8 {
 		if byte(varying>>shift) == 0 {
 			continue

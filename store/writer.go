@@ -127,13 +127,13 @@ func (w *writer) apply(f *flush) error {
 }
 
 // pack writes a segment of up to most entries.
-func (w *writer) pack(put func(key, value []byte) error, epoch uint64, most int, filtered bool, each func(func(*Entry) error) error) (*segment, error) {
+func (w *writer) pack(put func(key, value []byte) error, epoch uint64, most int, searched bool, each func(func(*Entry) error) error) (*segment, error) {
 	if w.closing.Load() {
 		return nil, errClosed
 	}
 	w.segments++
-	p := packer{segment: &segment{prefix: binary.BigEndian.AppendUint64([]byte{pagesPrefix}, w.segments), epoch: epoch}, put: put, page: w.page[:0]}
-	if filtered && w.budget.allowsFilters() {
+	p := packer{segment: &segment{prefix: binary.BigEndian.AppendUint64([]byte{pagesPrefix}, w.segments), epoch: epoch}, put: put, page: w.page[:0], searched: searched}
+	if searched && w.budget.allowsFilters() {
 		p.filter = newFilter(most)
 	}
 	if err := each(p.add); err != nil {

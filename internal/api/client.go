@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 
@@ -36,11 +37,7 @@ func (c *Client) Status(ctx context.Context) (node.Status, error) {
 
 // Savepoint takes a savepoint.
 func (c *Client) Savepoint(ctx context.Context, request node.SavepointRequest) (Saved, error) {
-	body, err := json.Marshal(request)
-	if err != nil {
-		return Saved{}, err
-	}
-	return call[Saved](ctx, c, http.MethodPost, "/savepoint", body)
+	return call[Saved](ctx, c, http.MethodPost, "/savepoint", encode(request))
 }
 
 // Cancel ends the job, and returns how it ended.
@@ -48,22 +45,38 @@ func (c *Client) Cancel(ctx context.Context) (node.Status, error) {
 	return call[node.Status](ctx, c, http.MethodPost, "/cancel", nil)
 }
 
-func call[T any](ctx context.Context, c *Client, method, action string, body []byte) (result T, err error) {
-	request, err := http.NewRequestWithContext(ctx, method, "http://weir"+jobsRoute+c.id+action, bytes.NewReader(body))
+// encode is for this package's requests, which always have a JSON form.
+func encode[T node.SavepointRequest | node.UpgradeRequest](request T) []byte {
+	body, _ := json.Marshal(request)
+	return body
+}
+
+func call[T any](ctx context.Context, c *Client, method, action string, request []byte) (result T, err error) {
+	body, err := c.open(ctx, method, action, request)
 	if err != nil {
 		return result, err
 	}
+	defer body.Close()
+	return result, json.NewDecoder(body).Decode(&result)
+}
+
+// open returns the body of an answer that is no failure.
+func (c *Client) open(ctx context.Context, method, action string, body []byte) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, method, "http://weir"+jobsRoute+c.id+action, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
 	response, err := c.http.Do(request)
 	if err != nil {
-		return result, fmt.Errorf("%w: %w", ErrUnreachable, errors.Unwrap(err))
+		return nil, fmt.Errorf("%w: %w", ErrUnreachable, errors.Unwrap(err))
+	}
+	if response.StatusCode == http.StatusOK {
+		return response.Body, nil
 	}
 	defer response.Body.Close()
-	if response.StatusCode == http.StatusOK {
-		return result, json.NewDecoder(response.Body).Decode(&result)
-	}
 	var failure Failure
 	if err := json.NewDecoder(response.Body).Decode(&failure); err != nil {
-		return result, fmt.Errorf("the supervisor answered %s", response.Status)
+		return nil, fmt.Errorf("the supervisor answered %s", response.Status)
 	}
-	return result, failure.Error.Code.Wrap(errors.New(failure.Error.Message))
+	return nil, failure.err()
 }

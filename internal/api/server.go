@@ -3,6 +3,7 @@
 //
 //	GET  /v1/weir/jobs/{id}            node.Status
 //	POST /v1/weir/jobs/{id}/savepoint  node.SavepointRequest, answered by {"path"} when it is done
+//	POST /v1/weir/jobs/{id}/upgrade    node.UpgradeRequest, answered by lines of {"note"}, and then {"result"} or a failure
 //	POST /v1/weir/jobs/{id}/cancel     node.Status, once the job has ended
 //
 // A failure is {"error":{"code","message"}}.
@@ -11,7 +12,9 @@ package api
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"time"
@@ -38,6 +41,8 @@ func FailureOf(err error) (f Failure) {
 	f.Error.Code, f.Error.Message = fault.CodeOf(err), err.Error()
 	return f
 }
+
+func (f Failure) err() error { return f.Error.Code.Wrap(errors.New(f.Error.Message)) }
 
 // Saved is the answer to a request for a savepoint.
 type Saved struct {
@@ -66,13 +71,14 @@ func routes(job *node.Job) http.Handler {
 	mux, route := http.NewServeMux(), jobsRoute+job.ID()
 	mux.Handle("GET "+route, answer(func(*http.Request) (node.Status, error) { return job.Status(), nil }))
 	mux.Handle("POST "+route+"/savepoint", answer(func(r *http.Request) (Saved, error) {
-		var request node.SavepointRequest
-		if err := json.NewDecoder(r.Body).Decode(&request); err != nil {
-			return Saved{}, fault.Usage.Wrap(fmt.Errorf("reading the request: %w", err))
+		request, err := decode[node.SavepointRequest](r)
+		if err != nil {
+			return Saved{}, err
 		}
 		path, err := job.Savepoint(request)
 		return Saved{path}, err
 	}))
+	mux.Handle("POST "+route+"/upgrade", serveUpgrade(job))
 	mux.Handle("POST "+route+"/cancel", answer(func(*http.Request) (node.Status, error) {
 		job.Cancel()
 		return job.Status(), nil
@@ -80,22 +86,39 @@ func routes(job *node.Job) http.Handler {
 	return http.MaxBytesHandler(mux, maxBodyBytes)
 }
 
+// decode reads all of a request, after which the server notices a client that goes away.
+func decode[T any](r *http.Request) (request T, err error) {
+	body, err := io.ReadAll(r.Body)
+	if err == nil {
+		err = json.Unmarshal(body, &request)
+	}
+	if err != nil {
+		err = fault.Usage.Wrap(fmt.Errorf("reading the request: %w", err))
+	}
+	return request, err
+}
+
 func answer[T any](handle func(*http.Request) (T, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
 		result, err := handle(r)
-		if err == nil {
-			_ = json.NewEncoder(w).Encode(result)
+		if err != nil {
+			fail(w, err)
 			return
 		}
-		switch fault.CodeOf(err) {
-		case fault.Usage:
-			w.WriteHeader(http.StatusBadRequest)
-		case fault.WrongState:
-			w.WriteHeader(http.StatusConflict)
-		default:
-			w.WriteHeader(http.StatusInternalServerError)
-		}
-		_ = json.NewEncoder(w).Encode(FailureOf(err))
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(result)
 	}
+}
+
+func fail(w http.ResponseWriter, err error) {
+	w.Header().Set("Content-Type", "application/json")
+	switch fault.CodeOf(err) {
+	case fault.Usage:
+		w.WriteHeader(http.StatusBadRequest)
+	case fault.WrongState:
+		w.WriteHeader(http.StatusConflict)
+	default:
+		w.WriteHeader(http.StatusInternalServerError)
+	}
+	_ = json.NewEncoder(w).Encode(FailureOf(err))
 }

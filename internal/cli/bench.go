@@ -55,7 +55,13 @@ func (in *invocation) bench() error {
 	}
 	ctx, stop := signal.NotifyContext(in.Context.Context, os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	figures, err := bench.Run(ctx, config)
+	if config.Name == bench.Rescale.Name {
+		return printFigures(bench.RunRescale(ctx, config))
+	}
+	return printFigures(bench.Run(ctx, config))
+}
+
+func printFigures[T any](figures T, err error) error {
 	if err != nil {
 		return err
 	}
@@ -69,7 +75,7 @@ func (in *invocation) benchConfig() (bench.Config, error) {
 	}
 	f := flagReader{Context: in.Context}
 	c := bench.Config{
-		Workload: bench.Workloads[i], Backend: strings.ToLower(f.backend().String()), Parallelism: f.count("parallelism", maxBenchParallelism),
+		Workload: bench.Workloads[i], Backend: f.backend(), Parallelism: f.count("parallelism", maxBenchParallelism),
 		CheckpointInterval: f.duration("checkpoint-interval"), CPUProfile: in.String("cpu-profile"), Log: os.Stderr,
 	}
 	c.Events, c.Keys = f.workloadSize("events", c.Events), f.workloadSize("keys", c.Keys)

@@ -67,7 +67,7 @@ func (w Weir) Main(args []string) int {
 		return 1
 	}
 	fmt.Fprintln(os.Stderr, "weir:", printable(err.Error()))
-	if slices.ContainsFunc(own, isSwitch("json")) {
+	if _, printed := errors.AsType[printedError](err); !printed && slices.ContainsFunc(own, isSwitch("json")) {
 		_ = printJSON(api.FailureOf(err))
 	}
 	if fault.CodeOf(err) == fault.Usage {
@@ -81,8 +81,8 @@ func (w Weir) app() *cli.App {
 		Name:  "weir",
 		Usage: "a stateful stream processor with savepoints that you can trust",
 		Commands: []*cli.Command{
-			w.runCommand(), w.listCommand(), w.savepointCommand(), w.stopCommand(), w.cancelCommand(), w.rmCommand(),
-			w.inspectCommand(), w.stateCommand(), w.initCommand(), w.buildCommand(), w.benchCommand(),
+			w.runCommand(), w.listCommand(), w.savepointCommand(), w.stopCommand(), w.upgradeCommand(), w.rescaleCommand(), w.historyCommand(),
+			w.cancelCommand(), w.rmCommand(), w.inspectCommand(), w.stateCommand(), w.initCommand(), w.buildCommand(), w.benchCommand(),
 		},
 		Action: func(c *cli.Context) error {
 			if !c.Args().Present() {
@@ -167,7 +167,7 @@ func isSwitch(names ...string) func(arg string) bool {
 }
 
 // hoistFlags moves a command's flags ahead of its arguments, where urfave/cli
-// looks for them. It also returns those flags. For run, all that follows the job is the job's.
+// looks for them. It also returns those flags. For run and upgrade, all that follows the job is the job's.
 func hoistFlags(app *cli.App, args []string) (hoisted, flags []string) {
 	if len(args) < 2 || app.Command(args[1]) == nil {
 		return args, args
@@ -197,8 +197,8 @@ func hoistFlags(app *cli.App, args []string) (hoisted, flags []string) {
 				}
 				flags = append(flags, rest[0])
 			}
-		case command.Name == "run":
-			positional, rest = rest, rest[:1]
+		case command.Name == "run", command.Name == "upgrade" && len(positional) == 1:
+			positional, rest = append(positional, rest...), rest[:1]
 		default:
 			positional = append(positional, arg)
 		}

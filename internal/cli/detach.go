@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"encoding/gob"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -17,31 +18,38 @@ import (
 )
 
 // superviseCommand is the argument that makes weir's executable the supervisor
-// of a detached job. It reads the job's spec from stdin, and writes notices to noticesFD.
+// of a detached job. It reads an order from stdin, and writes notices to noticesFD.
 const (
 	superviseCommand = "_supervise"
 	noticesFD        = 3
 )
 
+// order is a job to start, or else the id of one that has ended and is to be upgraded.
+type order struct {
+	Spec    node.Spec
+	Revive  string
+	Upgrade node.UpgradeRequest
+}
+
 // notice is some of the job's log, or else the outcome of its start.
 type notice struct {
 	Log     []byte
-	ID      string
+	Result  []byte // a node.Upgraded, as JSON
 	Code    fault.Code
 	Message string
 	Help    bool
 }
 
 // startDetached starts a job's supervisor in a session of its own, and returns
-// the job's id once it is running.
-func startDetached(ctx context.Context, spec node.Spec, log io.Writer) (string, error) {
+// once the job is running. Of a new job, the result has only the id.
+func startDetached(ctx context.Context, o order, log io.Writer) (result node.Upgraded, err error) {
 	self, err := node.Executable()
 	if err != nil {
-		return "", err
+		return result, err
 	}
 	ours, theirs, err := os.Pipe()
 	if err != nil {
-		return "", err
+		return result, err
 	}
 	defer ours.Close()
 	cmd := &exec.Cmd{Path: self, Args: []string{os.Args[0], superviseCommand}, ExtraFiles: []*os.File{theirs}, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
@@ -50,23 +58,23 @@ func startDetached(ctx context.Context, spec node.Spec, log io.Writer) (string, 
 		err = cmd.Start()
 	}
 	if theirs.Close(); err != nil {
-		return "", fmt.Errorf("starting a supervisor: %w", err)
+		return result, fmt.Errorf("starting a supervisor: %w", err)
 	}
 	defer context.AfterFunc(ctx, func() { _ = cmd.Process.Signal(syscall.SIGTERM) })()
-	_ = gob.NewEncoder(stdin).Encode(spec) // if it has died, that shows below
+	_ = gob.NewEncoder(stdin).Encode(o) // if it has died, that shows below
 	for notices := gob.NewDecoder(ours); ; {
 		var n notice
 		switch err := notices.Decode(&n); {
 		case err != nil:
-			return "", fmt.Errorf("the job's supervisor died while starting it: %w", errors.Join(cmd.Wait(), err))
+			return result, fmt.Errorf("the job's supervisor died while starting it: %w", errors.Join(cmd.Wait(), err))
 		case n.Log != nil:
 			_, _ = log.Write(n.Log)
-		case n.ID != "":
-			return n.ID, nil
+		case n.Result != nil:
+			return result, json.Unmarshal(n.Result, &result)
 		case n.Help:
-			return "", fmt.Errorf("%w%s", node.ErrHelp, n.Message)
+			return result, fmt.Errorf("%w%s", node.ErrHelp, n.Message)
 		default:
-			return "", n.Code.Wrap(errors.New(n.Message))
+			return result, n.Code.Wrap(errors.New(n.Message))
 		}
 	}
 }
@@ -103,26 +111,37 @@ func superviseDetached() int {
 	n.out = gob.NewEncoder(n.pipe)
 
 	starting, isStarted := untilSignal(signals)
-	job, err := superviseFromStdin(starting, n)
+	job, result, err := superviseFromStdin(starting, n)
 	if isStarted(); err != nil {
 		n.conclude(notice{Code: fault.CodeOf(err), Message: err.Error(), Help: errors.Is(err, node.ErrHelp)})
 		return 1
 	}
-	n.conclude(notice{ID: job.ID()})
+	encoded, _ := json.Marshal(result)
+	if n.conclude(notice{Result: encoded}); job.Job == nil { // a dry run
+		return 0
+	}
 	if _, err := job.attend(signals, starting.Err() != nil); err != nil {
 		return 1
 	}
 	return 0
 }
 
-func superviseFromStdin(ctx context.Context, log io.Writer) (*supervised, error) {
-	var spec node.Spec
-	if err := gob.NewDecoder(os.Stdin).Decode(&spec); err != nil {
-		return nil, err
+func superviseFromStdin(ctx context.Context, log io.Writer) (s *supervised, result node.Upgraded, err error) {
+	var o order
+	if err := gob.NewDecoder(os.Stdin).Decode(&o); err != nil {
+		return nil, result, err
 	}
 	home, err := node.FindHome()
 	if err != nil {
-		return nil, err
+		return nil, result, err
 	}
-	return supervise(ctx, home, spec, node.Console{Log: log})
+	s, err = supervise(home, node.Console{Log: log}, func(console node.Console) (job *node.Job, err error) {
+		if o.Revive != "" {
+			job, result, err = home.Revive(ctx, o.Revive, o.Upgrade, console)
+		} else if job, err = home.Start(ctx, o.Spec, console); err == nil {
+			result.ID = job.ID()
+		}
+		return job, err
+	})
+	return s, result, err
 }

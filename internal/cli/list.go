@@ -81,6 +81,8 @@ func (in *invocation) client(job node.Status) *api.Client {
 func trouble(job node.Status) string {
 	note := job.Error
 	switch {
+	case job.Probation:
+		note = fmt.Sprintf("version %d is on probation", job.Version)
 	case job.State == node.Running && job.CheckpointError != "":
 		note = "checkpoints are failing: " + job.CheckpointError
 	case job.State == node.Running && note != "":

@@ -53,15 +53,20 @@ func (in *invocation) run() error {
 		return err
 	}
 	log := printableWriter{os.Stderr}
+	if in.Bool("dry-run") {
+		return in.dryRun(starting, spec)
+	}
 	if in.Bool("detached") {
-		id, err := startDetached(starting, spec, log)
+		job, err := startDetached(starting, order{Spec: spec}, log)
 		if err != nil {
 			return in.explainMisplaced(err)
 		}
-		fmt.Fprintln(log, "its log, with all that it prints, is", in.home.Log(id))
-		return report(in, started{id}, id)
+		fmt.Fprintln(log, "its log, with all that it prints, is", in.home.Log(job.ID))
+		return report(in, started{job.ID}, job.ID)
 	}
-	job, err := supervise(starting, in.home, spec, node.Console{Stdout: os.Stdout, Log: log})
+	job, err := supervise(in.home, node.Console{Stdout: os.Stdout, Log: log}, func(console node.Console) (*node.Job, error) {
+		return in.home.Start(starting, spec, console)
+	})
 	if isStarted(); err != nil {
 		return in.explainMisplaced(err)
 	}
@@ -72,12 +77,26 @@ func (in *invocation) run() error {
 	return report(in, api.Saved{Path: path}, path)
 }
 
+func (in *invocation) dryRun(ctx context.Context, spec node.Spec) error {
+	p, from, err := in.home.DryRun(ctx, spec, printableWriter{os.Stderr})
+	switch {
+	case err != nil:
+		return in.explainMisplaced(err)
+	case from == "":
+		return in.reportPlan(p, "the job would start with empty state:")
+	}
+	return in.reportPlan(p, "the plan for restoring "+from+":")
+}
+
 // explainMisplaced adds a hint when a job has refused one of weir's own flags.
 func (in *invocation) explainMisplaced(err error) error {
+	if err == nil {
+		return nil
+	}
 	headline, _, _ := strings.Cut(err.Error(), "\n")
 	name, undefined := strings.CutPrefix(headline, undefinedFlag)
 	if undefined && slices.ContainsFunc(in.Command.Flags, func(f cli.Flag) bool { return slices.Contains(f.Names(), name) }) {
-		return fmt.Errorf("%w\n%s is a flag of \"weir run\", and those go before the job", err, dashed(name))
+		return fmt.Errorf("%w\n%s is a flag of \"weir %s\", and those go before the job", err, dashed(name), in.Command.Name)
 	}
 	return err
 }
@@ -129,7 +148,7 @@ type supervised struct {
 	stopServing func()
 }
 
-func supervise(ctx context.Context, home node.Home, spec node.Spec, console node.Console) (*supervised, error) {
+func supervise(home node.Home, console node.Console, start func(node.Console) (*node.Job, error)) (*supervised, error) {
 	s := &supervised{stopServing: func() {}}
 	console.Created = func(job *node.Job) error {
 		stop, err := api.Serve(home.Socket(job.ID()), job)
@@ -139,7 +158,7 @@ func supervise(ctx context.Context, home node.Home, spec node.Spec, console node
 		return err
 	}
 	var err error
-	if s.Job, err = home.Start(ctx, spec, console); err != nil {
+	if s.Job, err = start(console); err != nil {
 		s.stopServing()
 		return nil, err
 	}

@@ -3,7 +3,9 @@ package cli
 import (
 	"errors"
 	"math"
+	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,7 +15,6 @@ import (
 
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/node"
-	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/keygroups"
 	"github.com/weir-io/weir/savepoint"
 	"github.com/weir-io/weir/savepoint/plan"
@@ -25,49 +26,68 @@ func switchFlag(name, usage string, aliases ...string) cli.Flag {
 	return &cli.BoolFlag{Name: name, Aliases: aliases, Usage: usage, DisableDefaultText: true}
 }
 
-func runFlags() []cli.Flag {
+func dryRunFlag() cli.Flag {
+	return switchFlag("dry-run", "print the restore plan, and exit 0 if it would be accepted or 1 if not")
+}
+
+// sizingFlags have defaults only for a job that starts.
+func sizingFlags(starting bool) []cli.Flag {
+	flags := []*cli.StringFlag{
+		{Name: "backend", Value: node.Badger, Usage: "keep state in `badger|memory`"},
+		{Name: "state-memory", Value: "512m", Usage: "let the badger backend use `SIZE` of memory"},
+	}
+	counts := []*cli.IntFlag{
+		{Name: "parallelism", Aliases: []string{"p"}, Usage: "run `N` subtasks of each operator", DefaultText: "the usable CPUs"},
+		{Name: "key-groups", Aliases: []string{"max-parallelism"}, Usage: "divide keys into `N` groups, which bounds the parallelism", DefaultText: "the snapshot's, or 128"},
+	}
+	for i := 0; i < 2 && !starting; i++ {
+		flags[i].Value, flags[i].DefaultText, counts[i].DefaultText = "", asItIs, asItIs
+	}
+	return []cli.Flag{counts[0], counts[1], flags[0], flags[1]}
+}
+
+func restoreFlags() []cli.Flag {
 	return []cli.Flag{
-		switchFlag("detached", "return once the job is running, and print its id", "d"),
-		&cli.IntFlag{Name: "parallelism", Aliases: []string{"p"}, Usage: "run `N` subtasks of each operator", DefaultText: "the usable CPUs"},
-		&cli.StringFlag{Name: "class", Aliases: []string{"c"}, Value: "Job", Usage: "the plugin's entry function has this `NAME`"},
 		&cli.StringFlag{Name: "fromSavepoint", Aliases: []string{"s"}, Usage: "restore the savepoint or checkpoint at `PATH`, or the newest in LOCATION/ID"},
-		&cli.StringFlag{Name: "name", Usage: "give the job a lasting `NAME` under its checkpoint location"},
-		switchFlag("resume", "continue the job of that --name from its newest checkpoint, if it has one"),
-		switchFlag("fresh", "start with empty state although the job of that --name has checkpoints"),
 		switchFlag("allowNonRestoredState", "drop all state that the job has no place for, and list it", "n"),
 		&cli.StringSliceFlag{Name: "drop", KeepSpace: true, Usage: "drop the state of `UID[/STATE]`, or a source's UID/SPLIT; repeatable"},
 		switchFlag("allow-duplicates", "write to a sink that holds later or foreign output; records may be repeated"),
 		switchFlag("assume-committed", "go on although a sink's transaction is gone; if it was never published, its records are lost"),
 		switchFlag("allow-drained", "restore a snapshot from after the end of input; final results may be repeated"),
 		switchFlag("reset-watermarks", "forget the snapshot's watermarks, as after a time far in the future; windows may fire again"),
-		&cli.StringFlag{Name: "backend", Value: "badger", Usage: "keep state in `badger|memory`"},
-		&cli.StringFlag{Name: "state-memory", Value: "512m", Usage: "let the badger backend use `SIZE` of memory"},
+		&cli.StringSliceFlag{Name: "skip", KeepSpace: true, Usage: "pass over the record at `UID:SPLIT:POSITION`, as a job's error suggests; repeatable"},
+		dryRunFlag(),
+	}
+}
+
+func runFlags() []cli.Flag {
+	return slices.Concat(sizingFlags(true), restoreFlags(), []cli.Flag{
+		switchFlag("detached", "return once the job is running, and print its id", "d"),
+		&cli.StringFlag{Name: "class", Aliases: []string{"c"}, Value: node.DefaultEntry, Usage: "the plugin's entry function has this `NAME`"},
+		&cli.StringFlag{Name: "name", Usage: "give the job a lasting `NAME` under its checkpoint location"},
+		switchFlag("resume", "continue the job of that --name from its newest checkpoint, if it has one"),
+		switchFlag("fresh", "start with empty state although the job of that --name has checkpoints"),
 		&cli.StringFlag{Name: "work-dir", Usage: "keep working state in `DIR`", DefaultText: "under the weir home"},
-		&cli.IntFlag{Name: "key-groups", Aliases: []string{"max-parallelism"}, Usage: "divide keys into `N` groups, the most subtasks that the job can ever have", DefaultText: "the snapshot's, or 128"},
 		&cli.StringFlag{Name: "checkpoint-dir", Usage: "write checkpoints to `LOCATION`/ID/chk-N", DefaultText: "under the weir home"},
 		&cli.StringFlag{Name: "checkpoint-interval", Value: "10s", Usage: "start a checkpoint every `DURATION`; 0 for never"},
 		&cli.StringFlag{Name: "checkpoint-timeout", Value: "10m", Usage: "give up a checkpoint or savepoint after `DURATION`; 0 for never"},
 		&cli.IntFlag{Name: "checkpoints-retained", Value: 1, Usage: "keep the newest `N` checkpoints"},
 		&cli.StringFlag{Name: "savepoint-dir", Usage: "put savepoints in `LOCATION` when no folder is given", DefaultText: "beside the checkpoints"},
 		&cli.StringFlag{Name: "restarts", Value: "10", Usage: "allow `N|unlimited` restarts with no completed checkpoint between them"},
-		&cli.StringSliceFlag{Name: "skip", KeepSpace: true, Usage: "pass over the record at `UID:SPLIT:POSITION`, as a job's error suggests; repeatable"},
-	}
+	})
 }
 
 // spec reads the flags of run.
 func (in *invocation) spec() (node.Spec, error) {
 	f := flagReader{Context: in.Context}
+	dir, _ := os.Getwd() // a job can run in a folder that is gone
 	spec := node.Spec{
-		Entry: in.String("class"), Args: in.Args().Tail(), Name: f.name(), Resume: in.Bool("resume"), Fresh: in.Bool("fresh"),
-		Parallelism: f.count("parallelism", keygroups.MaxCount), KeyGroups: f.count("key-groups", keygroups.MaxCount),
-		Backend: f.backend(), StateMemory: f.size("state-memory"), WorkDir: f.folder("work-dir"),
-		CheckpointDir: f.location("checkpoint-dir"), SavepointDir: f.location("savepoint-dir"),
-		CheckpointInterval: f.duration("checkpoint-interval"), CheckpointTimeout: f.duration("checkpoint-timeout"),
-		CheckpointsRetained: f.count("checkpoints-retained", 10_000), Restarts: f.restarts(), Skips: in.StringSlice("skip"),
-		Restore: f.location("fromSavepoint"), AllowDuplicates: in.Bool("allow-duplicates"), AssumeCommitted: in.Bool("assume-committed"),
-		Consent: plan.Consent{
-			DropUnclaimed: in.Bool("allowNonRestoredState"), Drop: in.StringSlice("drop"),
-			AllowDrained: in.Bool("allow-drained"), ResetWatermarks: in.Bool("reset-watermarks"),
+		Entry: in.String("class"), Args: in.Args().Tail(), Resume: in.Bool("resume"), Fresh: in.Bool("fresh"), Sizing: f.sizing(), Restoration: f.restoration(),
+		Settings: node.Settings{
+			Name: f.name(), Dir: dir, WorkDir: f.absolute(in.String("work-dir")),
+			CheckpointDir: f.location("checkpoint-dir"), SavepointDir: f.location("savepoint-dir"),
+			CheckpointInterval: f.duration("checkpoint-interval"), CheckpointTimeout: f.duration("checkpoint-timeout"),
+			CheckpointsRetained: f.count("checkpoints-retained", 10_000), Restarts: f.restarts(),
 		},
 	}
 	if spec.Restore == "" && !spec.Resume && len(spec.Consent.Drop) > 0 {
@@ -117,12 +137,33 @@ func (f *flagReader) duration(name string) time.Duration {
 	return d
 }
 
-func (f *flagReader) backend() wire.Backend {
-	backend, known := wire.Backend_value[strings.ToUpper(f.String("backend"))]
-	if !known {
+func (f *flagReader) sizing() node.Sizing {
+	s := node.Sizing{Parallelism: f.count("parallelism", keygroups.MaxCount), KeyGroups: f.count("key-groups", keygroups.MaxCount)}
+	if f.IsSet("backend") || f.String("backend") != "" {
+		s.Backend = f.backend()
+	}
+	if f.IsSet("state-memory") || f.String("state-memory") != "" {
+		s.StateMemory = f.size("state-memory")
+	}
+	return s
+}
+
+func (f *flagReader) restoration() node.Restoration {
+	return node.Restoration{
+		Restore: f.location("fromSavepoint"), AllowDuplicates: f.Bool("allow-duplicates"), AssumeCommitted: f.Bool("assume-committed"), Skips: f.StringSlice("skip"),
+		Consent: plan.Consent{
+			DropUnclaimed: f.Bool("allowNonRestoredState"), Drop: f.StringSlice("drop"),
+			AllowDrained: f.Bool("allow-drained"), ResetWatermarks: f.Bool("reset-watermarks"),
+		},
+	}
+}
+
+func (f *flagReader) backend() string {
+	backend := strings.ToLower(f.String("backend"))
+	if backend != node.Badger && backend != node.Memory {
 		f.wrong("backend", "must be badger or memory")
 	}
-	return wire.Backend(backend)
+	return backend
 }
 
 // size reads k, m and g as powers of 1024, as Flink does.
@@ -149,11 +190,11 @@ func (f *flagReader) restarts() int {
 	return n
 }
 
-func (f *flagReader) folder(name string) string {
-	if f.String(name) == "" {
+func (f *flagReader) absolute(path string) string {
+	if path == "" {
 		return ""
 	}
-	dir, err := filepath.Abs(f.String(name))
+	dir, err := filepath.Abs(path)
 	f.err = errors.Join(f.err, err)
 	return dir
 }

@@ -152,7 +152,7 @@ func TestMalformedRecordFailsTheJobAndLosesNothing(t *testing.T) {
 	f.more()
 	o, job := running.wait(), u.newestJob()
 	u.mustFail(o, 1, "events-1.jsonl:601:", "amount", "lots", "-s "+u.path("checkpoints", job.ID))
-	if job.State != node.Failed || job.Restarts > 0 {
+	if job.State != node.Failed || job.Restarts > 0 || job.RecordsSkipped > 0 {
 		t.Fatalf("the job ended as %+v", job)
 	}
 

@@ -9,6 +9,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -24,11 +25,13 @@ import (
 	"github.com/weir-io/weir/jobs/examples/wordcount"
 )
 
-const (
-	actAsWeir = "WEIR_TEST_ACT_AS_WEIR"
-	// patience bounds every wait. It only ends a test that has hung.
-	patience = 3 * time.Minute
-)
+const actAsWeir = "WEIR_TEST_ACT_AS_WEIR"
+
+var patience time.Duration
+
+func init() {
+	flag.DurationVar(&patience, "patience", 3*time.Minute, "bounds every wait; it only ends a test that has hung")
+}
 
 // testJobs are the test binary's built-in jobs. A test file adds its own in init.
 var testJobs = map[string]func(*jobs.Job){"user-totals": usertotals.Job, "user-windows": userwindows.Job, "wordcount": wordcount.Job}

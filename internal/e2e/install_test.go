@@ -91,6 +91,13 @@ func TestAnInstalledWeir(t *testing.T) {
 	part("builds offline with the modules that installed it", func(u *user) { buildsOffline(u, project) })
 	part("evolves protobuf messages and Avro records", func(u *user) { evolvesMessagesAndRecords(u, project) })
 	part("runs the entry that -c names", runsAnotherEntry)
+	part("changes the types of state through upgrades", changesTypesThroughUpgrades)
+	part("survives upgrades that fail", survivesFailedUpgrades)
+	part("keeps empty values in a plugin", keepsEmptyValuesInAPlugin)
+	part("restores the first release's savepoint", restoresTheFirstReleasesSavepoint)
+	for page, check := range taskPages {
+		part("does as the page "+page+" says", func(u *user) { u.followPage(filepath.Join(project, "docs", "tasks", page+".md"), check) })
+	}
 	part("builds every example as a plugin", func(u *user) { buildsEveryExample(u, project) })
 	part("has its plugins refused by another weir", func(u *user) {
 		refusesAnotherWeirsPlugin(u, admin.install(url, "other-bin", func() {
@@ -147,38 +154,39 @@ func (u *user) versionsOf(module, job string) (linked, wanted string) {
 	return linked, wanted
 }
 
-// The NATS client wants a later compression library than Badger does.
+// weir links the logging library tint for protoactor, at a version that has tint.Err and no tint.Attr.
+const tint = "github.com/lmittmann/tint"
+
+// addLabelLibrary gives the job a library that wants a later tint, and has one declaration.
+func (u *user) addLabelLibrary(importAs, declaration string) (linked, wanted string) {
+	u.write("label/go.mod", "module example.com/label\n\ngo 1.22\n\nrequire "+tint+" v1.1.2\n")
+	u.write("label/label.go", "package label\n\nimport \""+tint+"\"\n\n"+declaration+"\n")
+	u.edit("job/job.go", `"fmt"`, `"fmt"; `+importAs+` "example.com/label"`)
+	u.tool("job", "go", "mod", "edit", "-require=example.com/label@v0.0.0", "-replace=example.com/label=../label")
+	u.tool("job", "go", "mod", "tidy")
+	return u.versionsOf(tint, "job")
+}
+
 func runsALibraryThatWantsANewerModule(u *user) {
-	const nats, compress = "github.com/nats-io/nats.go", "github.com/klauspost/compress"
 	u.run("init", "job")
 	u.write("events/0.csv", "user,amount\nann,5\n")
 	savepoint := u.runningTotals(1, "./job")
 
-	u.edit("job/job.go", `"fmt"`, `"fmt"; "`+nats+`"`)
-	u.edit("job/job.go", "User: e.User", `User: nats.NewMsg("users." + e.User).Subject`)
-	u.tool("job", "go", "get", nats+"@v1.56.0")
-	u.tool("job", "go", "mod", "tidy")
-	linked, wanted := u.versionsOf(compress, "job")
-	if build := u.try("build", "job"); build.status != 0 || !strings.Contains(build.stderr, compress+" "+linked+" in place of "+wanted) {
+	u.edit("job/job.go", "User: e.User", `User: label.Key + "." + e.User`)
+	linked, wanted := u.addLabelLibrary("label", "var Key = tint.Err(nil).Key")
+	if build := u.try("build", "job"); build.status != 0 || !strings.Contains(build.stderr, tint+" "+linked+" in place of "+wanted) {
 		u.t.Fatalf("the build must succeed and name the version that it used, but exited %d:\n%s", build.status, build.stderr)
 	}
 
 	u.write("events/1.csv", "user,amount\nann,7\n")
 	u.run("run", "-s", savepoint, "job.so", "--input", "events", "--output", "out")
-	u.mustHaveCommitted([]string{`{"user":"ann","count":1,"total":5}`, `{"user":"users.ann","count":2,"total":12}`}, "out")
+	u.mustHaveCommitted([]string{`{"user":"ann","count":1,"total":5}`, `{"user":"err.ann","count":2,"total":12}`}, "out")
 }
 
-// weir links the logging library tint for protoactor, at a version that has no tint.Attr.
 func namesAModuleThatALibraryNeedsNewer(u *user) {
-	const tint = "github.com/lmittmann/tint"
 	u.run("init", "job")
-	u.write("label/go.mod", "module example.com/label\n\ngo 1.22\n\nrequire "+tint+" v1.1.2\n")
-	u.write("label/label.go", "package label\n\nimport \""+tint+"\"\n\nvar Red = tint.Attr(9, tint.Err(nil))\n")
-	u.edit("job/job.go", `"fmt"`, `"fmt"; _ "example.com/label"`)
-	u.tool("job", "go", "mod", "edit", "-require=example.com/label@v0.0.0", "-replace=example.com/label=../label")
-	u.tool("job", "go", "mod", "tidy")
+	linked, wanted := u.addLabelLibrary("_", "var Red = tint.Attr(9, tint.Err(nil))")
 	u.tool("job", "go", "test")
-	linked, wanted := u.versionsOf(tint, "job")
 	u.mustFail(u.try("run", "./job", "--input", "events"), 1,
 		tint+": the job wants "+wanted+", and this weir has "+linked, "example.com/label", "undefined: tint.Attr")
 }

@@ -111,7 +111,7 @@ func TestRestartFromADamagedCheckpointFailsTheJob(t *testing.T) {
 	if job = u.awaitState(id, node.Failed); !strings.Contains(job.Error, run) {
 		t.Fatalf("the job failed because %s", job.Error)
 	}
-	if log, _ := os.ReadFile(job.Log); strings.Contains(string(log), "Nothing is lost") {
+	if log, _ := os.ReadFile(job.Log); strings.Contains(string(log), "Its newest checkpoint is kept") {
 		t.Fatalf("the log recommends the damaged checkpoint:\n%s", log)
 	}
 }

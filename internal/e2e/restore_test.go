@@ -39,6 +39,9 @@ func editedJob(j *jobs.Job) {
 	case "key-type":
 		byAmount := jobs.KeyBy(payments, func(p payment) int64 { return p.Amount })
 		totals = jobs.Process(byAmount, "totals-per-user", func(*jobs.Context[int64, userTotal], payment) error { return nil }, jobs.Value[int64, tally]("totals"))
+	case "former-names":
+		sums := jobs.Value[string, tally]("sums", jobs.Formerly("totals"))
+		totals = jobs.Process(byUser, "sums-per-user", addTo(sums), sums).Formerly("totals-per-user")
 	case "operator-parallelism":
 		totals = totalsOf(payments).Parallelism(17)
 	case "display-name":
@@ -77,11 +80,12 @@ func TestMismatchedRestoreIsRefused(t *testing.T) {
 		{"-n test:edited --edit type", []string{state, "field Total was int64 and is now string"}},
 		{"-p 17 test:edited", []string{"parallelism 17", "16 key groups"}},
 		{"test:edited --edit operator-parallelism", []string{`"totals-per-user" has parallelism 17`, "16 key groups"}},
-		{"--key-groups 32 test:edited", []string{"has 16 key groups", "--key-groups asks for 32"}},
+		{"--key-groups 2 -p 3 test:edited", []string{"parallelism 3", "2 key groups"}},
 		{"--drop totals-per-user/total test:edited", []string{`"totals-per-user/total" names nothing`}},
 		{"--drop events test:edited --edit uid", []string{state, "no operator has that UID"}},
 	} {
 		u.mustRefuse(argv("-s ? "+c.args, savepoint), c.says...)
+		u.mustFail(u.try(argv("run --dry-run -s ? "+c.args, savepoint)...), 1, c.says...)
 	}
 	f.finish("-s ? test:edited", savepoint)
 	u.takeCue("processed")
@@ -132,6 +136,7 @@ func TestHarmlessEditsRestoreExactly(t *testing.T) {
 	for edit, says := range map[string]string{
 		"display-name": `state "totals" of operator "totals-per-user": restored, 60 entries`,
 		"more-steps":   `state "totals" of operator "totals-per-user": restored, 60 entries`,
+		"former-names": `state "sums" of operator "sums-per-user": restored, 60 entries`,
 		"more-state":   `state "flagged" of operator "totals-per-user": new and empty`,
 	} {
 		t.Run(edit, func(t *testing.T) {

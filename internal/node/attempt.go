@@ -1,14 +1,16 @@
 package node
 
 import (
+	"context"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/weir-io/weir/actors"
+	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/savepoint"
 )
@@ -16,36 +18,44 @@ import (
 // attempt is one run of a job's graph, from a checkpoint to a failure or the end.
 type attempt struct {
 	job      *Job
+	ctx      context.Context
+	version  *version
 	worker   *process
 	declared *wire.Declared
 	deploy   *wire.Deploy
 	from     *savepoint.Snapshot // the job's own checkpoint, or nil
+	passing  *wire.Launch        // set if the version is on probation
 	notes    []string            // logged once it runs
 
 	coordinator *actors.Coordinator
 	ended       chan struct{}
 	err         error // set before ended is closed
 
-	earlierSavepoint string
-	sweepFailing     bool
+	sweepFailing bool
 }
 
-// launch starts a worker and returns once its subtasks run.
-func (j *Job) launch(c choice) (*attempt, error) {
+func (j *Job) startWorker() (*process, error) {
 	var stdout io.Writer = &loggedOutput{log: j.log}
 	if j.stdout != nil {
 		stdout = j.stdout
 	}
-	worker, err := startProcess(stdout, j.log, func(p *wire.Progress) {
+	return startProcess(j.dir, stdout, j.log)
+}
+
+// launch returns once an attempt's subtasks run. It starts a worker unless it is given one. The attempt ends with ctx.
+func (j *Job) launch(ctx context.Context, worker *process, c choice) (_ *attempt, err error) {
+	if worker == nil {
+		if worker, err = j.startWorker(); err != nil {
+			return nil, err
+		}
+	}
+	worker.progress.Store(new(func(p *wire.Progress) {
 		j.note(func(s *Status) {
 			s.RecordsIn, s.RecordsSkipped, s.RecordsLate = p.RecordsIn, p.RecordsSkipped, p.RecordsLate
 		})
-	})
-	if err != nil {
-		return nil, err
-	}
+	}))
 	j.note(func(s *Status) { s.PIDs = []int{worker.cmd.Process.Pid} })
-	a := &attempt{job: j, worker: worker, ended: make(chan struct{})}
+	a := &attempt{job: j, ctx: ctx, worker: worker, ended: make(chan struct{})}
 	if err := a.start(c); err != nil {
 		a.close(err)
 		return nil, err
@@ -54,29 +64,26 @@ func (j *Job) launch(c choice) (*attempt, error) {
 }
 
 func (a *attempt) start(c choice) error {
-	j, spec := a.job, &a.job.spec
-	a.worker.send(&wire.Command{Command: &wire.Command_Declare{Declare: &wire.Declare{
-		Plugin: spec.Plugin, Entry: spec.Entry, Name: spec.Job, Args: spec.Args, Parallelism: uint32(spec.Parallelism),
-	}}})
+	j := a.job
 	number, err := j.ledger.NextAttempt(j.ctx)
 	if err != nil {
 		return err
 	}
-	event, err := a.worker.next(j.ctx, nil)
-	if err != nil {
-		return err
+	j.settleVersion()
+	if a.version, a.declared = c.code(j); a.declared == nil {
+		if a.declared, err = a.worker.declare(a.ctx, a.version, nil); err != nil {
+			return err
+		}
 	}
-	a.declared, a.deploy = event.GetDeclared(), j.newDeploy(number)
-	if err := checkSkips(spec.Skips, a.declared.Operators); err != nil {
-		return err
-	}
+	a.deploy = j.newDeploy(a.version, number)
 	if err := c.choose(a); err != nil {
 		return err
 	}
 	if a.from != nil {
 		a.deploy.Restore, a.deploy.Committed = a.from.Checkpoint, a.from.Committed
 	}
-	if event, err = a.ask(&wire.Command{Command: &wire.Command_Deploy{Deploy: a.deploy}}); err != nil {
+	event, err := a.ask(&wire.Command{Command: &wire.Command_Deploy{Deploy: a.deploy}})
+	if err != nil {
 		return err
 	}
 	for _, warning := range event.GetDeployed().GetWarnings() {
@@ -97,16 +104,19 @@ func (a *attempt) start(c choice) error {
 
 func (a *attempt) ask(command *wire.Command) (*wire.Event, error) {
 	a.worker.send(command)
-	return a.worker.next(a.job.ctx, nil)
+	return a.worker.next(a.ctx, nil)
 }
 
-func (j *Job) newDeploy(attempt uint64) *wire.Deploy {
+func (j *Job) newDeploy(v *version, attempt uint64) *wire.Deploy {
 	d := &wire.Deploy{
-		JobId: j.ID(), JobName: j.spec.Name, Attempt: attempt, KeyGroups: j.metadata.KeyGroups, Checkpoints: j.ledger.Folder().String(),
-		Backend: j.spec.Backend, StateMemory: j.spec.StateMemory, WorkDir: filepath.Join(j.workDir, strconv.FormatUint(attempt, 10)),
-		Skips: j.spec.Skips, Covered: map[string]uint64{}, Abandoned: map[string]uint64{},
+		JobId: j.id, JobName: j.settings.Name, Attempt: attempt, KeyGroups: v.KeyGroups, Checkpoints: j.checkpoints.String(),
+		StateMemory: v.StateMemory, WorkDir: filepath.Join(j.workDir(), strconv.FormatUint(attempt, 10)),
+		Skips: v.skips, Covered: map[string]uint64{}, Abandoned: map[string]uint64{},
 	}
-	for _, ancestor := range j.metadata.Ancestors {
+	if v.Backend == Memory {
+		d.Backend = wire.Backend_MEMORY
+	}
+	for _, ancestor := range v.ancestors {
 		d.Covered[ancestor.JobId] = ancestor.Checkpoint
 	}
 	if attempt > 1 {
@@ -121,33 +131,53 @@ func (a *attempt) run(deployed *wire.Deployed) {
 	for _, note := range a.notes {
 		j.log.printf("%s", note)
 	}
-	if a.from != nil {
+	if a.from != nil && a.passing == nil {
 		j.ledger.NoteCommitted(a.from.Checkpoint)
-		j.note(func(s *Status) { s.LastCheckpoint = checkpointOf(a.from) })
+		j.note(func(s *Status) { s.LastCheckpoint, j.newest = checkpointOf(a.from), a.from })
 		if a.from.Drained { // the last attempt failed with only its commits left to do
 			a.Ended(nil)
 			return
 		}
 	}
 	a.worker.send(&wire.Command{Command: &wire.Command_Start{Start: new(wire.Empty)}})
-	metadata := proto.CloneOf(j.metadata)
+	metadata := j.metadata(a.version)
 	metadata.Operators = a.declared.Operators
 	for _, o := range metadata.Operators {
 		o.DropHints()
 	}
 	a.coordinator = actors.StartCoordinator(actors.CoordinatorConfig{
 		Ledger: j.ledger, Job: metadata, From: a.from, Subtasks: int(deployed.GetSubtasks()), Listeners: deployed.GetListeners(), Send: a.worker.send, Observer: a,
-		Interval: j.spec.CheckpointInterval, Timeout: j.spec.CheckpointTimeout,
+		Interval: j.settings.CheckpointInterval, Timeout: j.settings.CheckpointTimeout, Passing: a.passing,
 	})
-	j.record(func(s *Status) { s.State, j.coordinator, j.settled = Running, a.coordinator, make(chan struct{}) })
-	j.log.printf("job %s is running at parallelism %d", j.ID(), j.spec.Parallelism)
+	if slices.ContainsFunc(a.deploy.Origins, func(o *wire.Origin) bool { return o.StoredSchema != nil }) {
+		a.coordinator.Want() // so that a restart need not migrate again
+	}
+	j.record(func(s *Status) {
+		s.State, j.coordinator, j.settled = Running, a.coordinator, make(chan struct{})
+		s.show(a.version, a.passing != nil)
+	})
+	j.log.printf("job %s is running at parallelism %d", j.id, a.version.parallelism())
 }
 
 // wait returns when the attempt is over and its worker is gone.
-func (a *attempt) wait() (err error) {
+func (a *attempt) wait() outcome {
+	over, successor := make(chan struct{}), make(chan *upgrade)
+	go func() { successor <- a.awaitUpgrade(over) }()
+	err := a.relay()
+	close(over)
+	u := <-successor
+	if a.close(err); u != nil && err == nil && u.result.Path == "" { // it has ended for another reason
+		u.conclude(fault.WrongState.Wrap(fmt.Errorf("job %s ended before its savepoint", a.job.id)))
+		u = nil
+	}
+	return outcome{err: err, restored: true, next: u}
+}
+
+// relay passes the worker's events to the coordinator, and returns why there are no more.
+func (a *attempt) relay() (err error) {
 	for {
 		var event *wire.Event
-		if event, err = a.worker.next(a.job.ctx, a.ended); event == nil || err != nil {
+		if event, err = a.worker.next(a.ctx, a.ended); event == nil || err != nil {
 			break
 		}
 		if a.coordinator != nil {
@@ -165,7 +195,6 @@ func (a *attempt) wait() (err error) {
 		}
 	default:
 	}
-	a.close(err)
 	return err
 }
 
@@ -176,6 +205,6 @@ func (a *attempt) close(cause error) {
 	} else {
 		a.worker.stop(closeAfterFailure)
 	}
-	j.note(func(s *Status) { s.PIDs, j.coordinator = []int{}, nil })
-	_ = os.RemoveAll(j.workDir)
+	j.note(func(s *Status) { s.PIDs, j.coordinator = []int{}, nil; s.show(j.version, false) })
+	_ = os.RemoveAll(j.workDir())
 }

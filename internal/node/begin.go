@@ -50,11 +50,8 @@ func (h Home) begin(ctx context.Context, spec *Spec, checkpoints savepoint.Locat
 	return b, nil
 }
 
-func (b *beginning) open(ctx context.Context, path string) error {
-	location, err := savepoint.ParseLocation(path)
-	if err == nil {
-		b.from, err = savepoint.Open(ctx, location)
-	}
+func (b *beginning) open(ctx context.Context, path string) (err error) {
+	b.from, err = savepoint.OpenPath(ctx, path)
 	if err == nil {
 		b.launch.Snapshot = &wire.Ancestor{JobId: b.from.JobId, Checkpoint: b.from.Checkpoint}
 	}
@@ -87,7 +84,7 @@ func (b *beginning) claimName(ctx context.Context, h Home, spec *Spec, checkpoin
 
 func (b *beginning) claimHolder(ctx context.Context, h Home, name string, checkpoints savepoint.Location, claim savepoint.Claim) (err error) {
 	var live bool
-	if claim.Dead, live = h.owner(b.name.JobID); live {
+	if claim.Dead, live = h.owner(b.name.JobID); live && !claim.ReadOnly {
 		return savepoint.ErrLive
 	}
 	if b.holder, err = savepoint.ClaimLedger(ctx, checkpoints.Join(b.name.JobID), claim); err != nil {
@@ -103,6 +100,7 @@ func (b *beginning) claimHolder(ctx context.Context, h Home, name string, checkp
 // resume goes on from the newest checkpoint, unless -s names a snapshot that the job did not begin with.
 func (b *beginning) resume(ctx context.Context, spec *Spec) (err error) {
 	last := b.holder.Launch()
+	b.launch.Replaced = last.GetReplaced()
 	if spec.Restore != "" && spec.Restore != last.GetLocation() {
 		if err := b.open(ctx, spec.Restore); err != nil {
 			return err
@@ -124,7 +122,7 @@ func (b *beginning) resume(ctx context.Context, spec *Spec) (err error) {
 	}
 	spec.withdraw(spent)
 	// A flag that is left out is forgotten even if this start is refused, so that it can be given again.
-	b.holder.NoteLaunch(&wire.Launch{Location: last.GetLocation(), Snapshot: last.GetSnapshot(), Consents: spent})
+	b.holder.NoteLaunch(&wire.Launch{Location: last.GetLocation(), Snapshot: last.GetSnapshot(), Consents: spent, Version: last.GetVersion(), Replaced: last.GetReplaced()})
 	b.from, err = b.holder.Newest(ctx)
 	return fault.BadSnapshot.Wrap(err)
 }

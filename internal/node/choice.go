@@ -1,15 +1,19 @@
 package node
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
+	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/savepoint"
 	"github.com/weir-io/weir/savepoint/plan"
 )
 
 // choice is what an attempt begins from. Its steps come between those of the worker.
 type choice interface {
+	// code returns the version to run, and its graph if the worker has declared that already.
+	code(*Job) (*version, *wire.Declared)
 	// choose runs once the job has declared its graph.
 	choose(*attempt) error
 	// accept runs once the worker has restored, and nothing else can refuse that.
@@ -19,24 +23,26 @@ type choice interface {
 }
 
 // firstAttempt judges the restore, and makes the snapshot the job's own.
-type firstAttempt struct{ *beginning }
+type firstAttempt struct {
+	*beginning
+	spec *Spec
+}
 
-func (f firstAttempt) choose(a *attempt) (err error) {
+func (firstAttempt) code(j *Job) (*version, *wire.Declared) { return j.current(), nil }
+
+func (f firstAttempt) choose(a *attempt) error {
 	j := a.job
-	if f.atEnd(&j.spec) {
-		a.deploy.AssumeCommitted = j.spec.AssumeCommitted
+	if err := cmp.Or(checkSkips(f.spec.Skips, a.declared.Operators), f.number(j, a.version)); err != nil {
+		return err
+	}
+	if a.deploy.AssumeCommitted = f.spec.AssumeCommitted; f.atEnd(f.spec) {
 		return restart{}.choose(a)
 	}
-	a.deploy.CheckRewind, a.deploy.AllowDuplicates, a.deploy.AssumeCommitted = true, j.spec.AllowDuplicates, j.spec.AssumeCommitted
-	if f.abandoned(j.ctx, j.home, a.deploy.Abandoned); f.from == nil {
+	a.deploy.CheckRewind, a.deploy.AllowDuplicates = true, f.spec.AllowDuplicates
+	f.abandoned(a.ctx, j.home, a.deploy.Abandoned)
+	p, err := a.adopt(f.from, f.spec.Consent)
+	if err != nil || f.from == nil {
 		a.notes = []string{"starting with empty state"}
-		return a.plan(nil, plan.Consent{}).Err()
-	}
-	p := a.plan(f.from, j.spec.Consent)
-	if err := p.Err(); err != nil {
-		return fmt.Errorf("cannot restore %s:\n%w", f.from.Folder, err)
-	}
-	if a.from, err = j.ledger.Adopt(j.ctx, f.from, p.Kept, j.metadata, a.deploy.WorkDir); err != nil {
 		return err
 	}
 	a.deploy.Covered[f.from.JobId] = f.from.Checkpoint
@@ -46,12 +52,41 @@ func (f firstAttempt) choose(a *attempt) (err error) {
 	return nil
 }
 
-func (f firstAttempt) accept(a *attempt) error {
-	if a.from == nil || f.atEnd(&a.job.spec) {
-		a.job.ledger.NoteLaunch(f.launch)
+// number gives a resumed job's version a new number if it differs from the last.
+func (f firstAttempt) number(j *Job, v *version) error {
+	last := j.ledger.Launch()
+	if f.launch.Version = v.Version; last.GetVersion() == nil {
 		return nil
 	}
-	return a.job.ledger.Complete(a.job.ctx, a.from, f.launch)
+	if v.Number = last.Version.Number; !sameVersion(v.Version, last.Version) || !f.continued {
+		v.Number = j.history.nextNumber(last.Version)
+	}
+	if !f.continued {
+		return nil
+	}
+	return j.home.checkNotReplaced(j.id, v.Version, last)
+}
+
+func (f firstAttempt) accept(a *attempt) error {
+	j, adopted, cause, from := a.job, a.from, byRun, ""
+	if f.atEnd(f.spec) {
+		adopted = nil
+	}
+	if err := j.ledger.Complete(a.ctx, adopted, f.launch); err != nil {
+		return err
+	}
+	if f.resumed {
+		cause = byResume
+	}
+	if f.from != nil {
+		from = f.from.Folder.String()
+	}
+	j.note(func(*Status) {
+		j.history.add(a.version, cause, from)
+		j.history.settle(a.version.Number, "")
+		j.prunePlugins()
+	})
+	return nil
 }
 
 func (f firstAttempt) announce(a *attempt) error {
@@ -60,7 +95,7 @@ func (f firstAttempt) announce(a *attempt) error {
 	}
 	if err := f.name.Give(a.job.ctx, f.id); err != nil {
 		f.mayHaveName = errors.Is(err, savepoint.ErrUnknownOutcome)
-		return fmt.Errorf("cannot take the name %q: %w", a.job.spec.Name, err)
+		return fmt.Errorf("cannot take the name %q: %w", f.spec.Name, err)
 	}
 	return nil
 }
@@ -69,8 +104,10 @@ func (f firstAttempt) announce(a *attempt) error {
 // older one would repeat output that is already published.
 type restart struct{}
 
+func (restart) code(j *Job) (*version, *wire.Declared) { return j.current(), nil }
+
 func (restart) choose(a *attempt) (err error) {
-	if a.from, err = a.job.ledger.Newest(a.job.ctx); err != nil {
+	if a.from, err = a.job.ledger.Newest(a.ctx); err != nil {
 		return err
 	}
 	if a.from == nil {
@@ -79,18 +116,22 @@ func (restart) choose(a *attempt) (err error) {
 	}
 	a.notes = []string{"restored from " + a.from.Folder.String()}
 	// A job's code may declare another graph than last time, if it looks at its surroundings.
-	return a.plan(a.from, plan.Consent{AllowDrained: true}).Err()
+	p := a.version.plan(a.declared, a.from, plan.Consent{AllowDrained: true})
+	a.deploy.Origins = p.Origins
+	return p.Err()
 }
 
 func (restart) accept(*attempt) error   { return nil }
 func (restart) announce(*attempt) error { return nil }
 
-func (a *attempt) plan(from *savepoint.Snapshot, consent plan.Consent) *plan.Plan {
-	r := plan.Restore{Job: a.declared, KeyGroups: int(a.job.metadata.KeyGroups), Backend: a.job.metadata.Backend, Consent: consent}
-	if from != nil {
-		r.From, r.Committed = from.Metadata, from.Committed
+// adopt plans the restore of a snapshot, which may be nil, and stages what the job keeps of it.
+func (a *attempt) adopt(from *savepoint.Snapshot, consent plan.Consent) (p *plan.Plan, err error) {
+	p = a.version.plan(a.declared, from, consent)
+	if a.deploy.Origins, err = p.Origins, p.Err(); from == nil {
+		return p, err
+	} else if err != nil {
+		return p, fmt.Errorf("cannot restore %s:\n%w", from.Folder, err)
 	}
-	p := plan.New(r)
-	a.deploy.Origins = p.Origins
-	return p
+	a.from, err = a.job.ledger.Adopt(a.ctx, from, p.Kept, a.job.metadata(a.version), a.deploy.WorkDir)
+	return p, err
 }

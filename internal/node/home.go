@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -20,7 +21,7 @@ import (
 
 // Home is the folder that holds a user's local jobs.
 //
-//	jobs/ID/      job.json, log, the job's plugin, and while it runs a lock and a socket
+//	jobs/ID/      job.json, log, plugins/, and while it runs a lock and a socket
 //	work/ID/      working state
 //	checkpoints/  the default location of checkpoints and savepoints
 //	cache/        built plugins
@@ -54,7 +55,22 @@ func (h Home) Log(id string) string { return h.file(id, "log") }
 
 func (h Home) file(id, name string) string { return filepath.Join(string(h), "jobs", id, name) }
 
+// plugin returns where a job keeps the plugin with a hash, or "" for none.
+func (h Home) plugin(id, hash string) string {
+	if hash == "" {
+		return ""
+	}
+	return filepath.Join(h.file(id, pluginsFolder), hash+".so")
+}
+
+// locate fills in the folders that default to the home, and returns that of the checkpoints.
+func (h Home) locate(s *Settings) (savepoint.Location, error) {
+	s.WorkDir = cmp.Or(s.WorkDir, filepath.Join(string(h), "work"))
+	return savepoint.ParseLocation(cmp.Or(s.CheckpointDir, filepath.Join(string(h), "checkpoints")))
+}
+
 const (
+	pluginsFolder  = "plugins"
 	recordFile     = "job.json"
 	recordVersion  = 1
 	supervisorDied = "its supervisor was killed, or the machine went down"
@@ -62,13 +78,18 @@ const (
 
 // record is a job's file in the home. What counts for recovery is in its ledger, not here.
 type record struct {
-	Version int    `json:"version"`
-	Status  Status `json:"status"`
-	WorkDir string `json:"work_dir"`
-	// Name is what --name gave, and Owner the token under which its last supervisor here held the ledger.
-	Name  string `json:"name,omitempty"`
+	Version  int      `json:"version"`
+	Status   Status   `json:"status"`
+	Settings Settings `json:"settings"`
+	History  History  `json:"history"`
+	// Skips and DuplicatesAllowed are what the job was last started with, for an upgrade to carry over.
+	Skips             []string `json:"skips,omitempty"`
+	DuplicatesAllowed bool     `json:"duplicates_allowed,omitempty"`
+	// Owner is the token under which its last supervisor here held the ledger.
 	Owner string `json:"owner"`
 }
+
+func (r record) workDir() string { return filepath.Join(r.Settings.WorkDir, r.Status.ID) }
 
 func (h Home) write(r record) error {
 	r.Version = recordVersion
@@ -92,7 +113,7 @@ func (h Home) read(id string) (r record, err error) {
 		return r, fmt.Errorf("%s is damaged, or was written by a newer weir", h.file(id, recordFile))
 	}
 	if s := &r.Status; orphaned && !s.State.Ended() {
-		s.State, s.PIDs, s.LastCheckpoint = Failed, []int{}, nil
+		s.State, s.PIDs, s.LastCheckpoint, s.Probation = Failed, []int{}, nil, false
 		s.Error = supervisorDied
 	}
 	return r, nil
@@ -165,8 +186,8 @@ func (h Home) Remove(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	if err := savepoint.RemoveLedger(ctx, checkpoints, r.Name, savepoint.Claim{Dead: r.Owner}); err != nil {
+	if err := savepoint.RemoveLedger(ctx, checkpoints, r.Settings.Name, savepoint.Claim{Dead: r.Owner}); err != nil {
 		return err
 	}
-	return errors.Join(os.RemoveAll(r.WorkDir), os.RemoveAll(h.file(r.Status.ID, "")))
+	return errors.Join(os.RemoveAll(r.workDir()), os.RemoveAll(h.file(r.Status.ID, "")))
 }

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/gofrs/flock"
 
@@ -20,8 +22,9 @@ import (
 // Job is a job under supervision.
 type Job struct {
 	home                    Home
-	spec                    Spec
-	workDir                 string
+	id, name                string
+	settings                Settings
+	dir                     string // of its workers, unless that is the supervisor's
 	checkpoints, savepoints savepoint.Location
 	claim                   savepoint.Claim
 	earlier                 *record // of a resumed job, if this home has one
@@ -29,16 +32,25 @@ type Job struct {
 	log                     *jobLog
 	stdout                  *os.File // nil for the log
 
-	ledger   *savepoint.Ledger
-	metadata *wire.Metadata // what all its checkpoints share
-	ctx      context.Context
-	cancel   context.CancelCauseFunc
-	done     chan struct{}
-	err      error // set before done is closed
+	ledger *savepoint.Ledger
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	done   chan struct{}
+	err    error // set before done is closed
+
+	upgrades chan *upgrade // each is prepared
+	// candidate is an upgrade that the ledger may have passed. It belongs to whoever has the ledger.
+	candidate         *upgrade
+	duplicatesAllowed atomic.Bool
 
 	recording   sync.Mutex
 	mu          sync.Mutex
 	status      Status
+	history     History
+	version     *version
+	upgrade     *upgrade // under way
+	ending      bool
+	newest      *savepoint.Snapshot // complete checkpoint, or nil
 	coordinator *actors.Coordinator // while the job is running
 	settled     chan struct{}       // closed once the status says what became of that coordinator's attempt
 	setbacks    int                 // restarts since a checkpoint last completed
@@ -48,7 +60,15 @@ type Job struct {
 var ErrCanceled = errors.New("the job was cancelled")
 
 // ID returns the job's id.
-func (j *Job) ID() string { return j.metadata.JobId }
+func (j *Job) ID() string { return j.id }
+
+func (j *Job) workDir() string { return filepath.Join(j.settings.WorkDir, j.id) }
+
+func (j *Job) current() *version {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.version
+}
 
 // Status returns the job's status as it is now.
 func (j *Job) Status() Status {
@@ -93,11 +113,18 @@ func (r SavepointRequest) kind() barrier.Kind {
 }
 
 // Savepoint returns the path of a savepoint that is durable and whose output is
-// committed. With Stop the job has then ended. After an error it runs on.
+// committed. With Stop the job has then ended. After an error it runs on. A stop first rolls back any upgrade.
 func (j *Job) Savepoint(request SavepointRequest) (path string, err error) {
 	j.mu.Lock()
-	coordinator, state, settled := j.coordinator, j.status.State, j.settled
+	coordinator, state, settled, u := j.coordinator, j.status.State, j.settled, j.upgrade
 	j.mu.Unlock()
+	if u != nil && !request.Stop {
+		return "", u.inTheWay()
+	} else if u != nil {
+		u.abort(errors.New("the job was asked to stop"))
+		<-u.done
+		return j.Savepoint(request)
+	}
 	if coordinator == nil {
 		return "", fault.WrongState.Wrap(fmt.Errorf("job %s is %s, and only a running job can take a savepoint", j.ID(), state))
 	}
@@ -151,5 +178,11 @@ func (j *Job) record(change func(*Status)) {
 }
 
 func (j *Job) asRecord() record {
-	return record{Status: j.Status(), WorkDir: j.workDir, Name: j.spec.Name, Owner: j.claim.Owner}
+	status := j.Status()
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return record{
+		Status: status, Settings: j.settings, History: j.history.clone(),
+		Skips: j.version.skips, DuplicatesAllowed: j.duplicatesAllowed.Load(), Owner: j.claim.Owner,
+	}
 }

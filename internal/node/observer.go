@@ -1,6 +1,11 @@
 package node
 
-import "github.com/weir-io/weir/savepoint"
+import (
+	"slices"
+	"time"
+
+	"github.com/weir-io/weir/savepoint"
+)
 
 // An attempt is its coordinator's actors.Observer.
 
@@ -9,19 +14,24 @@ func checkpointOf(s *savepoint.Snapshot) *Checkpoint {
 }
 
 func (a *attempt) Completed(checkpoint *savepoint.Snapshot) {
+	a.job.settleVersion()
 	a.job.note(func(s *Status) {
 		s.CheckpointsCompleted++
 		s.LastCheckpoint, s.CheckpointError, s.CheckpointBytes = checkpointOf(checkpoint), "", checkpoint.NewBytes()
-		a.job.setbacks = 0
+		a.job.setbacks, a.job.newest = 0, checkpoint
 	})
 }
 
 func (a *attempt) Saved(folder savepoint.Location, exists bool) {
 	a.job.record(func(s *Status) {
+		h := &a.job.history
 		if exists {
-			a.earlierSavepoint, s.Savepoint = s.Savepoint, folder.String()
+			h.Savepoints = append(h.Savepoints[max(len(h.Savepoints)+1-savepointsKept, 0):], Savepoint{folder.String(), time.Now().UTC(), a.version.Number})
 		} else {
-			s.Savepoint = a.earlierSavepoint
+			h.Savepoints = slices.DeleteFunc(h.Savepoints, func(s Savepoint) bool { return s.Path == folder.String() })
+		}
+		if s.Savepoint = ""; len(h.Savepoints) > 0 {
+			s.Savepoint = h.Savepoints[len(h.Savepoints)-1].Path
 		}
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -37,11 +38,12 @@ type process struct {
 	commands *os.File
 	events   chan *wire.Event // closed when the worker has exited
 	death    error            // set before that
+	progress atomic.Pointer[func(*wire.Progress)]
 	silence  atomic.Int32
 	crash    atomic.Pointer[string]
 }
 
-func startProcess(stdout, log io.Writer, progress func(*wire.Progress)) (*process, error) {
+func startProcess(dir string, stdout, log io.Writer) (*process, error) {
 	self, err := Executable()
 	if err != nil {
 		return nil, err
@@ -56,14 +58,14 @@ func startProcess(stdout, log io.Writer, progress func(*wire.Progress)) (*proces
 	ours[0], theirs[0] = theirs[0], ours[0]
 	defer closeAll(theirs[:])
 	p := &process{
-		cmd:  &exec.Cmd{Path: self, Args: []string{os.Args[0], WorkerCommand}, Stdout: stdout, Stderr: theirs[2], ExtraFiles: theirs[:2], WaitDelay: time.Second},
+		cmd:  &exec.Cmd{Path: self, Dir: dir, Args: []string{os.Args[0], WorkerCommand}, Stdout: stdout, Stderr: theirs[2], ExtraFiles: theirs[:2], WaitDelay: time.Second},
 		send: wire.Sender[*wire.Command](ours[0]), commands: ours[0], events: make(chan *wire.Event),
 	}
 	if err := p.cmd.Start(); err != nil {
 		closeAll(ours[:])
 		return nil, fmt.Errorf("starting a worker: %w", err)
 	}
-	go p.watch(ours[1], ours[2], log, progress)
+	go p.watch(ours[1], ours[2], log)
 	return p, nil
 }
 
@@ -73,7 +75,7 @@ func closeAll(files []*os.File) {
 	}
 }
 
-func (p *process) watch(events, stderr *os.File, log io.Writer, progress func(*wire.Progress)) {
+func (p *process) watch(events, stderr *os.File, log io.Writer) {
 	defer closeAll([]*os.File{events, stderr, p.commands})
 	logged := make(chan struct{})
 	go func() {
@@ -81,10 +83,10 @@ func (p *process) watch(events, stderr *os.File, log io.Writer, progress func(*w
 		p.relay(stderr, log)
 	}()
 	wire.Receive(events, func(event *wire.Event) {
-		if p.silence.Store(0); event.GetProgress() != nil {
-			progress(event.GetProgress())
-		} else {
+		if p.silence.Store(0); event.GetProgress() == nil {
 			p.events <- event
+		} else if note := p.progress.Load(); note != nil {
+			(*note)(event.GetProgress())
 		}
 	})
 	_ = p.cmd.Wait()
@@ -142,6 +144,16 @@ func (p *process) next(ctx context.Context, interrupt <-chan struct{}) (*wire.Ev
 			return nil, context.Cause(ctx)
 		}
 	}
+}
+
+// declare has the worker load a version's code. It completes the version's arguments with those that are carried over.
+func (p *process) declare(ctx context.Context, v *version, carried []string) (*wire.Declared, error) {
+	p.send(v.declaration(carried))
+	event, err := p.next(ctx, nil)
+	if err == nil && !slices.Equal(v.Args, event.GetDeclared().GetArgs()) {
+		v.Args = event.GetDeclared().GetArgs()
+	}
+	return event.GetDeclared(), err
 }
 
 // stop returns once the worker is gone.

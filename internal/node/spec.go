@@ -19,34 +19,64 @@ import (
 	"github.com/weir-io/weir/savepoint/plan"
 )
 
+// DefaultEntry is the entry function of a plugin, unless another is named.
+const DefaultEntry = "Job"
+
 // Spec is a job as the user asked for it. Its paths are absolute.
 type Spec struct {
 	// Job is the built-in job to run, unless Plugin is set.
 	Job           string
 	Plugin, Entry string
 	Args          []string
-	// Name is the job's lasting identity under its checkpoint location, or "".
-	Name          string
 	Resume, Fresh bool
+	Settings
+	Sizing
+	Restoration
+}
 
-	// Parallelism and KeyGroups are 0 for their defaults.
-	Parallelism, KeyGroups int
-	Backend                wire.Backend
-	StateMemory            int64
+// Settings are what no upgrade changes. A job's record stores them.
+type Settings struct {
+	// Name is the job's lasting identity under its checkpoint location, or "".
+	Name string `json:"name,omitempty"`
+	// Dir is where it was started, which its arguments' paths are relative to.
+	Dir string `json:"dir"`
 	// These three are "" for their defaults.
-	WorkDir, CheckpointDir, SavepointDir string
+	WorkDir       string `json:"work_dir"`
+	CheckpointDir string `json:"checkpoint_dir"`
+	SavepointDir  string `json:"savepoint_dir"`
 
-	CheckpointInterval, CheckpointTimeout time.Duration
-	CheckpointsRetained                   int
+	CheckpointInterval  time.Duration `json:"checkpoint_interval_ns"`
+	CheckpointTimeout   time.Duration `json:"checkpoint_timeout_ns"`
+	CheckpointsRetained int           `json:"checkpoints_retained"`
 	// Restarts is how many are allowed with no completed checkpoint between them, or Unlimited.
-	Restarts int
-	// Skips are the records to pass over, each as UID:SPLIT:POSITION.
-	Skips []string
+	Restarts int `json:"restarts"`
+}
 
+// Sizing is how a job's work and state are laid out.
+type Sizing struct {
+	// Parallelism and KeyGroups are 0 for their defaults.
+	Parallelism int `json:"parallelism,omitempty"`
+	KeyGroups   int `json:"key_groups,omitempty"`
+	// Backend is Badger or Memory.
+	Backend     string `json:"backend,omitempty"`
+	StateMemory int64  `json:"state_memory,omitempty"`
+}
+
+// The state backends.
+const (
+	Badger = "badger"
+	Memory = "memory"
+)
+
+// Restoration is which snapshot a job is to begin from, and what it may lose or repeat.
+type Restoration struct {
 	// Restore is the location of a snapshot, or "".
-	Restore                          string
-	Consent                          plan.Consent
-	AllowDuplicates, AssumeCommitted bool
+	Restore         string       `json:"restore,omitempty"`
+	Consent         plan.Consent `json:"consent,omitzero"`
+	AllowDuplicates bool         `json:"allow_duplicates,omitempty"`
+	AssumeCommitted bool         `json:"assume_committed,omitempty"`
+	// Skips are the records to pass over, each as UID:SPLIT:POSITION.
+	Skips []string `json:"skips,omitempty"`
 }
 
 // overrides are the flags that would do harm if each resume repeated them. --drop is another.

@@ -6,17 +6,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
-	"runtime"
 	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
 
 	"github.com/weir-io/weir/internal/fault"
-	"github.com/weir-io/weir/internal/wire"
-	"github.com/weir-io/weir/keygroups"
 	"github.com/weir-io/weir/savepoint"
 )
 
@@ -34,14 +29,11 @@ type Console struct {
 // that does not get so far leaves nothing behind, and a resumed one stays as it
 // was. If ctx ends, the start is cancelled.
 func (h Home) Start(ctx context.Context, spec Spec, console Console) (*Job, error) {
-	spec.WorkDir = cmp.Or(spec.WorkDir, filepath.Join(string(h), "work"))
-	checkpoints, err := savepoint.ParseLocation(cmp.Or(spec.CheckpointDir, filepath.Join(string(h), "checkpoints")))
+	checkpoints, err := h.locate(&spec.Settings)
 	if err != nil {
 		return nil, err
 	}
-	claim := savepoint.Claim{Owner: newID(), Retain: spec.CheckpointsRetained, Waiting: func() {
-		fmt.Fprintf(console.Log, "the job named %q did not end in good order; watching its lease to see whether it is still running\n", spec.Name)
-	}}
+	claim := newClaim(spec.Settings, console.Log)
 	b, err := h.begin(ctx, &spec, checkpoints, claim)
 	if err != nil {
 		return nil, err
@@ -49,9 +41,10 @@ func (h Home) Start(ctx context.Context, spec Spec, console Console) (*Job, erro
 	if !b.resumed {
 		defer closeLedger(b.holder)
 	}
-	j := h.newJob(spec, b, checkpoints, claim)
+	j := h.newJob(spec.Settings, versionOf(spec, b), b, checkpoints, claim)
+	j.duplicatesAllowed.Store(j.duplicatesAllowed.Load() || spec.AllowDuplicates)
 	defer context.AfterFunc(ctx, func() { j.cancel(ErrCanceled) })()
-	switch err = j.start(b, console); {
+	switch err = j.start(firstAttempt{b, &spec}, console); {
 	case err == nil:
 		return j, nil
 	case b.mayHaveName: // the name must not be left to a job that is gone
@@ -62,56 +55,65 @@ func (h Home) Start(ctx context.Context, spec Spec, console Console) (*Job, erro
 	return nil, fault.Refused.Wrap(err)
 }
 
-func (h Home) newJob(spec Spec, b *beginning, checkpoints savepoint.Location, claim savepoint.Claim) *Job {
-	groups := cmp.Or(spec.KeyGroups, keygroups.DefaultCount)
-	if b.from != nil {
-		groups = int(b.from.KeyGroups)
-	}
-	spec.Parallelism = cmp.Or(spec.Parallelism, min(runtime.GOMAXPROCS(0), groups))
-	id, name, backend := b.id, cmp.Or(spec.Name, spec.Job), strings.ToLower(spec.Backend.String())
+func newClaim(s Settings, log io.Writer) savepoint.Claim {
+	return savepoint.Claim{Owner: newID(), Retain: s.CheckpointsRetained, Waiting: func() {
+		fmt.Fprintln(log, "the job did not end in good order; watching its lease to see whether it is still running")
+	}}
+}
+
+func (h Home) newJob(settings Settings, v *version, b *beginning, checkpoints savepoint.Location, claim savepoint.Claim) *Job {
+	id := b.id
 	j := &Job{
-		home: h, spec: spec, claim: claim, workDir: filepath.Join(spec.WorkDir, id),
+		home: h, id: id, name: cmp.Or(settings.Name, v.Job), settings: settings, version: v, claim: claim,
 		checkpoints: checkpoints.Join(id), savepoints: checkpoints.Join("savepoints"),
-		lock: flock.New(h.file(id, "lock")), done: make(chan struct{}),
-		metadata: &wire.Metadata{
-			HashVersion: keygroups.HashVersion, KeyGroups: uint32(groups), JobId: id, JobName: name, Backend: backend, Ancestors: b.ancestors(),
-		},
-		status: Status{
-			ID: id, Name: name, State: Initializing, Parallelism: spec.Parallelism, Backend: backend,
-			Checkpoints: checkpoints.Join(id).String(), PIDs: []int{}, Log: h.Log(id), Started: time.Now().UTC(),
-		},
+		lock: flock.New(h.file(id, "lock")), done: make(chan struct{}), upgrades: make(chan *upgrade),
+		status: Status{ID: id, State: Initializing, Checkpoints: checkpoints.Join(id).String(), PIDs: []int{}, Log: h.Log(id), Started: time.Now().UTC()},
 	}
 	if b.resumed {
 		j.ledger = b.holder
 		if earlier, err := h.read(id); err == nil {
-			j.earlier, j.status.Savepoint = &earlier, earlier.Status.Savepoint
+			j.earlier, j.name, j.status.Savepoint, j.history = &earlier, earlier.Status.Name, earlier.Status.Savepoint, earlier.History.clone()
+			j.history.settle(j.ledger.Launch().GetVersion().GetNumber(), earlier.Status.Error)
+			j.duplicatesAllowed.Store(earlier.DuplicatesAllowed)
 		}
 	}
+	j.status.Name = j.name
+	j.status.show(v, false)
 	j.ctx, j.cancel = context.WithCancelCause(context.Background())
 	return j
 }
 
-func (j *Job) start(b *beginning, console Console) error {
-	if asked := j.spec.KeyGroups; asked != 0 && asked != int(j.metadata.KeyGroups) {
-		return fmt.Errorf("the snapshot has %d key groups, and --key-groups asks for %d; leave the flag out", j.metadata.KeyGroups, asked)
-	}
+func (j *Job) start(first firstAttempt, console Console) error {
+	b := first.beginning
 	if err := j.create(console); err != nil {
 		return err
 	}
-	if b.atEnd(&j.spec) {
+	if err := j.keepPlugin(j.version); err != nil {
+		return err
+	}
+	if b.atEnd(first.spec) {
 		b.notes = append(b.notes, "its input had ended, so it has nothing more to do; --allow-drained would go on reading")
 	}
 	for _, note := range b.notes {
 		j.log.printf("%s", note)
 	}
-	if b.atEnd(&j.spec) && b.from.Committed {
+	if b.atEnd(first.spec) && b.from.Committed {
 		j.note(func(s *Status) { s.LastCheckpoint = checkpointOf(b.from) })
 		j.finish(nil, true)
 		return nil
 	}
-	if err := j.chooseSavepoints(); err != nil {
+	if err := j.settleIn(); err != nil {
 		return err
 	}
+	a, err := j.launch(j.ctx, nil, first)
+	if err == nil {
+		go func() { j.supervise(a.wait()) }()
+	}
+	return err
+}
+
+// settleIn readies a job that is about to run.
+func (j *Job) settleIn() error {
 	go func() {
 		select {
 		case <-j.ledger.Deposed():
@@ -119,19 +121,15 @@ func (j *Job) start(b *beginning, console Console) error {
 		case <-j.ctx.Done():
 		}
 	}()
-	first, err := j.launch(firstAttempt{b})
-	if err == nil {
-		go j.supervise(first)
-	}
-	return err
+	return j.chooseSavepoints()
 }
 
 // chooseSavepoints tries --savepoint-dir now, and not when the job has to stop.
 func (j *Job) chooseSavepoints() (err error) {
-	if j.spec.SavepointDir == "" {
+	if j.settings.SavepointDir == "" {
 		return nil
 	}
-	if j.savepoints, err = savepoint.ParseLocation(j.spec.SavepointDir); err != nil {
+	if j.savepoints, err = savepoint.ParseLocation(j.settings.SavepointDir); err != nil {
 		return err
 	}
 	trial, err := j.newExport(SavepointRequest{})
@@ -153,15 +151,7 @@ func (j *Job) create(console Console) (err error) {
 		return err
 	}
 	if j.stdout = console.Stdout; j.earlier != nil { // its supervisor may have been killed
-		_, _ = os.Remove(j.home.Socket(j.ID())), os.RemoveAll(j.earlier.WorkDir)
-	}
-	if j.spec.Plugin != "" {
-		// Restarts must run the same code, whatever becomes of the user's file.
-		own := j.home.file(j.ID(), "job.so")
-		if err := copyFile(j.spec.Plugin, own); err != nil {
-			return err
-		}
-		j.spec.Plugin = own
+		_, _ = os.Remove(j.home.Socket(j.ID())), os.RemoveAll(j.earlier.workDir())
 	}
 	if err := console.Created(j); err != nil {
 		return err
@@ -176,17 +166,10 @@ func (j *Job) create(console Console) (err error) {
 	return nil
 }
 
-func copyFile(from, to string) error {
-	content, err := os.ReadFile(from)
-	if err != nil {
-		return err
-	}
-	return renameio.WriteFile(to, content, 0o700, renameio.WithTempDir(filepath.Dir(to)))
-}
-
 // abandon undoes the start of a job that never ran.
 func (j *Job) abandon(b *beginning) {
 	defer j.release()
+	j.closeToUpgrades()
 	ctx, cancel := context.WithTimeout(context.Background(), sweepTimeout)
 	defer cancel()
 	if b.resumed {
@@ -196,7 +179,7 @@ func (j *Job) abandon(b *beginning) {
 		_ = savepoint.RemoveLedger(ctx, j.checkpoints, "", savepoint.Claim{Dead: j.claim.Owner})
 	}
 	if j.earlier != nil {
-		j.earlier.Owner = j.claim.Owner
+		j.earlier.Owner, j.earlier.History = j.claim.Owner, j.history
 		_ = j.home.write(*j.earlier)
 	} else {
 		_ = os.RemoveAll(j.home.file(j.ID(), ""))

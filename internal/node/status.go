@@ -31,6 +31,9 @@ type Status struct {
 	Parallelism int    `json:"parallelism"`
 	Backend     string `json:"backend"`
 	Restarts    int    `json:"restarts"`
+	// Version counts upgrades and rescales. Probation says that it may yet be rolled back.
+	Version   uint32 `json:"version"`
+	Probation bool   `json:"probation"`
 	// The counts of records are the current attempt's.
 	RecordsIn      uint64 `json:"records_in"`
 	RecordsSkipped uint64 `json:"records_skipped"`
@@ -54,6 +57,10 @@ type Status struct {
 	Log     string    `json:"log"`
 	Started time.Time `json:"started"`
 	Ended   time.Time `json:"ended,omitzero"`
+}
+
+func (s *Status) show(v *version, probation bool) {
+	s.Parallelism, s.Backend, s.Version, s.Probation = v.parallelism(), v.Backend, v.Number, probation
 }
 
 // Checkpoint is a complete checkpoint.

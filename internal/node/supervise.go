@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,49 +19,93 @@ const (
 	longestPause = 10 * time.Second
 )
 
-// supervise sees a job through its attempts.
-func (j *Job) supervise(first *attempt) {
-	err, restored := first.wait(), true
-	for err != nil && j.ctx.Err() == nil && !fault.IsPermanent(err) {
-		if err = j.pauseAfter(err); err != nil {
-			break
-		}
-		var next *attempt
-		next, err = j.launch(restart{})
-		if restored = err == nil; restored {
-			err = next.wait()
-		}
-	}
-	j.finish(err, restored)
+// outcome is how an attempt has ended.
+type outcome struct {
+	err      error // nil if it ended in good order
+	restored bool  // it got as far as running
+	// next is the upgrade that is to follow it, and unsettled the one that it was the failed trial of.
+	next, unsettled *upgrade
 }
 
-// pauseAfter waits until it is time to restart, or says why there will be no restart.
-func (j *Job) pauseAfter(cause error) error {
-	if j.spec.Restarts != Unlimited && j.setbacks >= j.spec.Restarts {
-		if j.setbacks == 0 {
-			return cause
+// supervise sees a job through the attempts that follow one.
+func (j *Job) supervise(out outcome) {
+	for j.ctx.Err() == nil {
+		if out.next != nil {
+			out = j.try(out.next)
+		} else if out.unsettled != nil {
+			out = j.rollBack(out.unsettled, out.err)
+		} else if out.err == nil || fault.IsPermanent(out.err) {
+			break
+		} else if next, err := j.pauseAfter(out.err); err != nil {
+			out.err = err
+			break
+		} else if out.next = next; next == nil {
+			out = j.restart(func(error) {})
 		}
-		return fmt.Errorf("after %d restarts with no checkpoint between them: %w", j.setbacks, cause)
 	}
-	pause := min(firstPause<<min(j.setbacks, 16), longestPause)
-	j.setbacks++
+	if u := cmp.Or(out.next, out.unsettled); u != nil {
+		out.err = context.Cause(j.ctx)
+		u.fail(out.err, "The job is not running. Its checkpoints are kept.")
+	}
+	j.finish(out.err, out.restored)
+}
+
+// restart tells started whether the attempt came to run.
+func (j *Job) restart(started func(error)) outcome {
+	a, err := j.launch(j.ctx, nil, restart{})
+	if started(err); err != nil {
+		return outcome{err: err}
+	}
+	return a.wait()
+}
+
+func (j *Job) rollBack(u *upgrade, cause error) outcome {
+	j.leaveRunning(func(*Status) {})
+	return j.restart(func(err error) {
+		if err != nil {
+			u.fail(cause, fmt.Sprintf("The job has not come back yet: %v", err))
+		} else {
+			u.fail(cause, fmt.Sprintf("The job is running version %d again, and has lost nothing.", j.current().Number))
+		}
+	})
+}
+
+// leaveRunning says that the job is between two attempts.
+func (j *Job) leaveRunning(change func(*Status)) {
 	j.record(func(s *Status) {
 		if s.State == Running {
 			close(j.settled)
 		}
-		s.State, s.Restarts, s.Error = Restarting, s.Restarts+1, cause.Error()
+		s.State = Restarting
+		change(s)
 	})
+}
+
+// pauseAfter waits until it is time to restart or an upgrade has come, or says why there will be no restart.
+func (j *Job) pauseAfter(cause error) (*upgrade, error) {
+	if j.settings.Restarts != Unlimited && j.setbacks >= j.settings.Restarts {
+		if j.setbacks == 0 {
+			return nil, cause
+		}
+		return nil, fmt.Errorf("after %d restarts with no checkpoint between them: %w", j.setbacks, cause)
+	}
+	pause := min(firstPause<<min(j.setbacks, 16), longestPause)
+	j.setbacks++
+	j.leaveRunning(func(s *Status) { s.Restarts, s.Error = s.Restarts+1, cause.Error() })
 	j.log.printf("restarting in %s: %v", pause, cause)
 	select {
 	case <-time.After(pause):
-		return nil
+		return nil, nil
+	case u := <-j.upgrades:
+		return u, nil
 	case <-j.ctx.Done():
-		return context.Cause(j.ctx)
+		return nil, context.Cause(j.ctx)
 	}
 }
 
 // finish records the job's end. Restored says that its last attempt got as far as running.
 func (j *Job) finish(cause error, restored bool) {
+	j.closeToUpgrades()
 	damaged := !restored && j.ctx.Err() == nil && j.newestIsDamaged()
 	if j.ctx.Err() != nil && cause != nil {
 		cause = context.Cause(j.ctx)
@@ -117,8 +162,8 @@ func (j *Job) wayBack(cause error, damaged bool) string {
 	case strings.Contains(cause.Error(), operator.ErrCommitLost.Error()): // only its words come from the worker
 		return "Output that its newest checkpoint covers may be lost. Restore an earlier savepoint, which repeats output, " +
 			"or accept the loss with --assume-committed -s " + s.Checkpoints
-	case j.spec.Name != "":
-		return "Nothing is lost. Mend the cause and run it again with --resume."
+	case j.settings.Name != "":
+		return "Its newest checkpoint is kept. Mend the cause and run it again with --resume, or upgrade it."
 	}
-	return "Nothing is lost. Mend the cause and run it again with -s " + j.status.Checkpoints
+	return "Its newest checkpoint is kept. Mend the cause and upgrade it, or run it again with -s " + j.status.Checkpoints
 }

@@ -13,6 +13,8 @@ type Writer[T any] struct {
 	Write func(ctx context.Context, records []T) error
 	// Prepare makes what was written safe. An exactly-once sink returns its transaction, encoded.
 	Prepare func(ctx context.Context, checkpoint uint64) ([]byte, error)
+	// Recheck may be nil. It is called at a barrier that finds earlier transactions uncommitted.
+	Recheck func(ctx context.Context) error
 	Close   func() error
 }
 
@@ -111,6 +113,9 @@ func (t *sinkTail[T]) write() {
 
 func (t *sinkTail[T]) prepare(checkpoint uint64) (Items, bool) {
 	defer t.chain.catch(t.id)
+	if len(t.pending) > 0 && t.writer.Recheck != nil && !t.ok(t.writer.Recheck(t.chain.Context)) {
+		return Items{}, false
+	}
 	if t.unsealed {
 		t.unsealed = false
 		if transaction, err := t.writer.Prepare(t.chain.Context, checkpoint); t.ok(err) && t.Transactions != nil {

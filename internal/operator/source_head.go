@@ -109,11 +109,14 @@ func (h *sourceHead[T, R]) rejectAhead(record T, t int64) {
 }
 
 func (h *sourceHead[T, R]) reject(r Rejected) {
-	switch h.chain.Counts.Rejected.Add(1); {
+	switch {
 	case h.rejected != nil:
+		h.chain.Counts.Rejected.Add(1)
 		h.chain.untimed()
 		h.rejected(h.AsRejected(r))
-	case !h.Skip:
+	case h.Skip:
+		h.chain.Counts.Rejected.Add(1)
+	default:
 		way := "mend or remove the record"
 		if r.ID != "" {
 			way += ", or pass over it with " + skipFlag(h.feed.id.UID, r.Split, r.ID)

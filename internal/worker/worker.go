@@ -74,6 +74,12 @@ func (w *worker) handle(command *wire.Command) error {
 		attempt, err := actors.Deploy(w.graph, w.layout, c.Deploy, backend, w.report)
 		w.attempt.Store(attempt)
 		return err
+	case *wire.Command_Rehearse:
+		deployed, err := actors.Rehearse(w.graph, c.Rehearse)
+		if err == nil {
+			w.report(&wire.Event{Event: &wire.Event_Deployed{Deployed: deployed}})
+		}
+		return err
 	case *wire.Command_Open:
 		return w.attempt.Load().Open()
 	case *wire.Command_Commit:

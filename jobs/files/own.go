@@ -85,10 +85,10 @@ func holdsSnapshots(dir string, entries []fs.DirEntry) bool {
 
 // isWeirs knows a snapshot's metadata, a job's ledger and a job's name.
 func isWeirs(path string) bool {
-	switch name := filepath.Base(path); {
-	case name == "_metadata":
+	switch name := filepath.Base(path); name {
+	case "_metadata":
 		return beginsWith(path, "weirmeta")
-	case name == "_job":
+	case "_job":
 		versions, _ := os.ReadDir(path)
 		return slices.ContainsFunc(versions, func(v fs.DirEntry) bool { return beginsWith(filepath.Join(path, v.Name()), "weirjob\x00") })
 	default:

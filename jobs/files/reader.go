@@ -208,7 +208,7 @@ func (r *reader[T]) parse(ctx context.Context, s *split, b *jobs.Batch[T, Positi
 		b.Records = append(b.Records, zero)
 		found, err := r.parser.next(s.layout, l, &b.Records[len(b.Records)-1])
 		if found {
-			b.Offsets = append(b.Offsets, int64(start.line+1))
+			b.Offsets = append(b.Offsets, start.line+1)
 			continue
 		}
 		b.Records = b.Records[:len(b.Records)-1]

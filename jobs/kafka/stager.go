@@ -108,8 +108,8 @@ func (s *stager[T]) Write(ctx context.Context, records []T) error {
 }
 
 func (s *stager[T]) Prepare(ctx context.Context, _ uint64) (transaction, error) {
-	if err := s.checkWaiting(); err != nil || s.open.written.IsZero() {
-		return transaction{}, err
+	if s.open.written.IsZero() {
+		return transaction{}, nil
 	}
 	defer s.warnOfWait().Stop()
 	var next *openTransaction[T]
@@ -123,18 +123,21 @@ func (s *stager[T]) Prepare(ctx context.Context, _ uint64) (transaction, error) 
 		return transaction{}, err
 	}
 	prepared := s.open
-	s.open, s.waiting = next, append(s.waiting, waitingTransaction{prepared.ID, prepared.written})
+	s.open, s.waiting = next, append(s.uncommitted(), waitingTransaction{prepared.ID, prepared.written})
 	s.prepared.Store(prepared.ID, s.control)
 	return prepared.transaction, prepared.Close()
 }
 
-// checkWaiting looks at the transactions of failed checkpoints, which roll into this one while their time runs on.
-func (s *stager[T]) checkWaiting() error {
-	s.waiting = slices.DeleteFunc(s.waiting, func(t waitingTransaction) bool {
+func (s *stager[T]) uncommitted() []waitingTransaction {
+	return slices.DeleteFunc(s.waiting, func(t waitingTransaction) bool {
 		_, uncommitted := s.prepared.Load(t.id)
 		return !uncommitted
 	})
-	if len(s.waiting) == 0 || !s.isStale(s.waiting[0].written) {
+}
+
+// Recheck looks at the transactions of failed checkpoints, which roll into this one while their time runs on.
+func (s *stager[T]) Recheck(context.Context) error {
+	if s.waiting = s.uncommitted(); len(s.waiting) == 0 || !s.isStale(s.waiting[0].written) {
 		return nil
 	}
 	return fmt.Errorf("transaction %s, whose checkpoint failed, is too near its timeout of %s for another to rely on; a restart writes its records again",

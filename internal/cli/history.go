@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+)
+
+func (w Weir) historyCommand() *cli.Command {
+	return &cli.Command{
+		Name: "history", Usage: "list a job's versions, arguments and savepoints", ArgsUsage: "ID", Description: "weir history totals",
+		Action: w.action(1, 1, (*invocation).history),
+	}
+}
+
+func (in *invocation) history() error {
+	job, err := in.home.Find(in.Args().First())
+	if err != nil {
+		return err
+	}
+	history, err := in.home.History(in.Context.Context, job.ID)
+	if err != nil {
+		return err
+	}
+	if in.Bool("json") {
+		return printJSON(history)
+	}
+	for _, v := range history.Versions {
+		fmt.Printf("version %d: %s, by %s at %s\n", v.Number, v.Standing, v.Cause, v.Time.Format(time.RFC3339))
+		headline, _, _ := strings.Cut(v.Error, "\n")
+		var rows [][]string
+		for _, row := range [][2]string{
+			{"job", v.Job}, {"plugin", v.Plugin}, {"entry", v.Entry}, {"arguments", strings.Join(v.Args, " ")},
+			{"parallelism", strconv.Itoa(v.Parallelism)}, {"backend", v.Backend}, {"from", v.From}, {"error", headline},
+		} {
+			if row[1] != "" {
+				rows = append(rows, []string{"", row[0], row[1]})
+			}
+		}
+		for _, s := range history.Savepoints {
+			if s.Version == v.Number {
+				rows = append(rows, []string{"", "savepoint", s.Path + " at " + s.Time.Format(time.RFC3339)})
+			}
+		}
+		if err := printTable(rows); err != nil {
+			return err
+		}
+	}
+	return nil
+}

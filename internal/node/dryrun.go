@@ -1,0 +1,52 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+
+	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/plan"
+)
+
+// DryRun returns the plan that Start would follow, and the snapshot that it is for,
+// or "". It has the job declare its graph, and neither runs nor writes anything.
+func (h Home) DryRun(ctx context.Context, spec Spec, log io.Writer) (_ *plan.Plan, from string, err error) {
+	checkpoints, err := h.locate(&spec.Settings)
+	if err != nil {
+		return nil, "", err
+	}
+	b, err := h.begin(ctx, &spec, checkpoints, savepoint.Claim{ReadOnly: true})
+	if err != nil {
+		return nil, "", err
+	}
+	worker, err := startProcess("", os.Stderr, log)
+	if err != nil {
+		return nil, "", err
+	}
+	defer worker.stop(closeAfterFailure)
+	v := versionOf(spec, b)
+	declared, err := worker.declare(ctx, v, nil)
+	if err == nil {
+		err = checkSkips(spec.Skips, declared.Operators)
+	}
+	if err != nil {
+		return nil, "", fault.Refused.Wrap(err)
+	}
+	spec.Consent.AllowDrained = spec.Consent.AllowDrained || b.atEnd(&spec)
+	p := v.plan(declared, b.from, spec.Consent)
+	if b.continued {
+		if _, err = v.identify(); err == nil {
+			err = h.checkNotReplaced(b.id, v.Version, b.holder.Launch())
+		}
+	}
+	if b.from != nil {
+		from, err = b.from.Folder.String(), errors.Join(err, b.from.CheckFiles(ctx))
+	}
+	if err != nil {
+		p.Refuse("%v", err)
+	}
+	return p, from, nil
+}

@@ -1,0 +1,147 @@
+package node
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/weir-io/weir/internal/wire"
+	"github.com/weir-io/weir/savepoint"
+)
+
+// History is what "weir history" says of a job, oldest first. Scripts depend on its JSON.
+type History struct {
+	Versions   []Version   `json:"versions"`
+	Savepoints []Savepoint `json:"savepoints"`
+}
+
+// A history forgets what lies beyond these, and the job deletes the plugins of all but its last versions.
+const (
+	versionsKept   = 100
+	pluginsKept    = 20
+	savepointsKept = 1000
+)
+
+// Cause is how a version came about.
+type Cause string
+
+// A resume makes a version only if its command line changes something.
+const (
+	byRun     Cause = "run"
+	byResume  Cause = "resume"
+	byUpgrade Cause = "upgrade"
+	byRescale Cause = "rescale"
+)
+
+// Standing is what has become of a version.
+type Standing string
+
+// One version at a time is current.
+const (
+	onTrial    Standing = "on probation"
+	current    Standing = "current"
+	replaced   Standing = "replaced"
+	rolledBack Standing = "rolled back"
+)
+
+// Version is code, arguments and settings that a job has run.
+type Version struct {
+	Number   uint32    `json:"number"`
+	Time     time.Time `json:"time"`
+	Cause    Cause     `json:"cause"`
+	Standing Standing  `json:"standing"`
+	// Error is why it was rolled back.
+	Error string `json:"error,omitempty"`
+
+	Job string `json:"job"`
+	// Plugin is the job's own copy, for as long as it keeps that.
+	Plugin      string   `json:"plugin,omitempty"`
+	Entry       string   `json:"entry,omitempty"`
+	Args        []string `json:"args"`
+	Parallelism int      `json:"parallelism"`
+	Backend     string   `json:"backend"`
+	// From is the snapshot that it began with, or "".
+	From string `json:"from"`
+}
+
+// Savepoint is one that a job has taken.
+type Savepoint struct {
+	Path    string    `json:"path"`
+	Time    time.Time `json:"time"`
+	Version uint32    `json:"version"`
+}
+
+func (h History) clone() History {
+	return History{append([]Version{}, h.Versions...), append([]Savepoint{}, h.Savepoints...)}
+}
+
+// nextNumber returns one that neither the history nor the ledger has seen.
+func (h History) nextNumber(last *wire.Version) uint32 {
+	number := last.GetNumber()
+	for _, v := range h.Versions {
+		number = max(number, v.Number)
+	}
+	return number + 1
+}
+
+func (h *History) add(v *version, cause Cause, from string) {
+	if !slices.ContainsFunc(h.Versions, func(known Version) bool { return known.Number == v.Number }) {
+		h.Versions = append(h.Versions[max(len(h.Versions)+1-versionsKept, 0):], Version{
+			Number: v.Number, Time: time.Now().UTC(), Cause: cause, Standing: onTrial, Job: v.Job, Plugin: v.file, Entry: v.Entry,
+			Args: append([]string{}, v.Args...), Parallelism: v.parallelism(), Backend: v.Backend, From: from,
+		})
+	}
+}
+
+// settle makes a version the current one. Any other that was on probation has failed it, for the cause given.
+func (h *History) settle(number uint32, cause string) {
+	for i := range h.Versions {
+		switch v := &h.Versions[i]; {
+		case v.Number == number:
+			v.Standing, v.Error = current, ""
+		case v.Standing == current:
+			v.Standing = replaced
+		case v.Standing == onTrial:
+			v.Standing, v.Error = rolledBack, cause
+		}
+	}
+}
+
+// prunePlugins is called with the job's lock held.
+func (j *Job) prunePlugins() {
+	folder := j.home.file(j.id, pluginsFolder)
+	entries, _ := os.ReadDir(folder)
+	for _, entry := range entries {
+		file := filepath.Join(folder, entry.Name())
+		uses := func(v Version) bool { return v.Plugin == file }
+		if file == j.version.file || slices.ContainsFunc(j.history.Versions[max(len(j.history.Versions)-pluginsKept, 0):], uses) {
+			continue
+		}
+		_ = os.Remove(file)
+		for i, v := range j.history.Versions {
+			if uses(v) {
+				j.history.Versions[i].Plugin = ""
+			}
+		}
+	}
+}
+
+// History returns a job's history. If its supervisor died during an upgrade, only the ledger knows how that ended.
+func (h Home) History(ctx context.Context, id string) (History, error) {
+	r, err := h.read(id)
+	if err != nil || !r.Status.State.Ended() || !slices.ContainsFunc(r.History.Versions, func(v Version) bool { return v.Standing == onTrial }) {
+		return r.History.clone(), err
+	}
+	folder, err := savepoint.ParseLocation(r.Status.Checkpoints)
+	if err != nil {
+		return History{}, err
+	}
+	ledger, err := savepoint.ClaimLedger(ctx, folder, savepoint.Claim{ReadOnly: true})
+	if err != nil {
+		return History{}, err
+	}
+	r.History.settle(ledger.Launch().GetVersion().GetNumber(), r.Status.Error)
+	return r.History.clone(), nil
+}

@@ -1,0 +1,167 @@
+package node
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/weir-io/weir/actors"
+	"github.com/weir-io/weir/barrier"
+	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/wire"
+	"github.com/weir-io/weir/savepoint"
+)
+
+// A new version takes no checkpoint until its probation is over, and so commits
+// nothing. The write that completes its first checkpoint also names it in the ledger.
+// Until then the ledger has the old version and its last checkpoint, so a rollback
+// is an ordinary restart, and so is the recovery from a crash at any step.
+
+// awaitUpgrade returns an upgrade that the attempt has ended for, or nil once over is closed.
+func (a *attempt) awaitUpgrade(over <-chan struct{}) *upgrade {
+	for j := a.job; a.coordinator != nil; {
+		var u *upgrade
+		select {
+		case <-over:
+			return nil
+		case u = <-j.upgrades:
+		}
+		export, err := savepoint.NewExport(j.ctx, j.savepoints, j.id, wire.Metadata_NATIVE, false)
+		if err == nil {
+			err = a.coordinator.Savepoint(export, barrier.Stop)
+		}
+		switch {
+		case err == nil:
+			u.result.Path = export.Folder.String()
+			return u
+		case errors.Is(err, actors.ErrInterrupted), errors.Is(err, barrier.ErrEnded):
+			return u
+		}
+		u.conclude(fault.SavepointFailed.Wrap(fmt.Errorf("the savepoint failed, and the job runs on as it was: %w", err)))
+	}
+	return nil
+}
+
+// try runs a new version. If that fails before the upgrade is concluded, the outcome holds the upgrade.
+func (j *Job) try(u *upgrade) outcome {
+	j.leaveRunning(func(*Status) {})
+	u.mu.Lock()
+	worker := u.worker
+	u.worker = nil
+	u.mu.Unlock()
+	a, err := j.launch(u.ctx, worker, u)
+	if err != nil {
+		return outcome{err: err, unsettled: u}
+	}
+	if u.cause() == byRescale {
+		u.succeed()
+	} else {
+		go a.watch(u)
+	}
+	out := a.wait()
+	if out.err == nil { // its input has ended, which takes a checkpoint
+		u.succeed()
+	} else if !u.concluded() {
+		out.unsettled = u
+	}
+	return out
+}
+
+// watch asks for the checkpoint that ends the probation.
+func (a *attempt) watch(u *upgrade) {
+	u.say("version %d is on probation for %s, and its output is withheld", u.version.Number, u.Probation)
+	select {
+	case <-time.After(u.Probation):
+	case <-u.done:
+		return
+	}
+	switch err := a.coordinator.Checkpoint(); {
+	case err == nil:
+		u.succeed()
+	case !errors.Is(err, actors.ErrInterrupted) && !errors.Is(err, barrier.ErrEnded):
+		u.abort(fmt.Errorf("its first checkpoint failed: %w", err))
+	}
+}
+
+func (u *upgrade) succeed() {
+	if !u.concluded() {
+		u.say("job %s is now at version %d", u.job.id, u.version.Number)
+		u.conclude(nil)
+	}
+}
+
+// fail answers an upgrade whose attempt has failed, once the job knows what it goes on with. Next says how that went.
+func (u *upgrade) fail(cause error, next string) {
+	j := u.job
+	err := fmt.Errorf("the %s to version %d failed: %w\n%s", u.cause(), u.version.Number, cause, next)
+	if j.current() == u.version {
+		err = fmt.Errorf("version %d passed, and is the job's now, but it has since failed: %w\n%s", u.version.Number, cause, next)
+	} else if j.candidate == nil {
+		j.note(func(s *Status) { j.history.settle(s.Version, cause.Error()) })
+	}
+	j.log.printf("%v", err)
+	u.conclude(fault.JobFailed.Wrap(err))
+}
+
+// An upgrade is the choice of its version's first attempt.
+
+func (u *upgrade) code(*Job) (*version, *wire.Declared) { return u.version, u.declared }
+
+func (u *upgrade) choose(a *attempt) error {
+	j := a.job
+	pinned, err := j.ledger.Newest(a.ctx)
+	if err != nil {
+		return err
+	}
+	if pinned != nil {
+		u.result.Path = cmp.Or(u.result.Path, pinned.Folder.String())
+	}
+	u.launch = succession(j.ledger.Launch(), u.version.Version)
+	j.record(func(*Status) { j.history.add(u.version, u.cause(), cmp.Or(u.Restore, u.result.Path)) })
+	if a.deploy.AssumeCommitted = u.AssumeCommitted; u.cause() == byUpgrade {
+		u.checkSinks(a.deploy)
+	}
+	if u.rewind != nil && pinned != nil && !pinned.Committed {
+		clear(a.deploy.Abandoned) // a rollback would need what that checkpoint has staged
+	}
+	from := cmp.Or(u.rewind, pinned)
+	if _, err := a.adopt(from, u.Consent); err != nil {
+		return err
+	}
+	u.say("version %d starts from %s", u.version.Number, cmp.Or(u.Restore, u.result.Path, "empty state, since the job has no checkpoint"))
+	return nil
+}
+
+func (u *upgrade) accept(*attempt) error { return nil }
+
+func (u *upgrade) announce(a *attempt) (err error) {
+	j := a.job
+	if j.candidate = u; u.cause() == byUpgrade {
+		a.passing = u.launch
+		return nil
+	}
+	if err = j.ledger.Complete(a.ctx, a.from, u.launch); err == nil {
+		j.settleVersion()
+	}
+	return err
+}
+
+// settleVersion takes the ledger's word on whether the candidate has become the job's version. No write to it may be in doubt.
+func (j *Job) settleVersion() {
+	u := j.candidate
+	if u == nil {
+		return
+	}
+	if j.candidate = nil; j.ledger.Launch().GetVersion().GetNumber() != u.version.Number {
+		return
+	}
+	if u.AllowDuplicates {
+		j.duplicatesAllowed.Store(true)
+	}
+	j.record(func(s *Status) {
+		j.version = u.version
+		j.history.settle(u.version.Number, "")
+		s.show(u.version, false)
+	})
+}

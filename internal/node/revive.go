@@ -1,0 +1,106 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/savepoint"
+)
+
+// Revive upgrades a job that has ended, from its newest checkpoint. Unless that
+// succeeds, the job stays as it was and none is returned.
+func (h Home) Revive(ctx context.Context, id string, request UpgradeRequest, console Console) (*Job, Upgraded, error) {
+	j, b, err := h.reopen(ctx, id, console)
+	if err != nil {
+		return nil, Upgraded{}, fault.Refused.Wrap(err)
+	}
+	result, err := j.upgradeBy(ctx, request, func(string) {}, func(u *upgrade) error {
+		go j.revive(u)
+		return nil
+	})
+	switch {
+	case j.current().Number == result.Version && err != nil:
+		j.Cancel()
+	case err != nil || request.DryRun:
+		j.abandon(b)
+	default:
+		return j, result, nil
+	}
+	return nil, result, err
+}
+
+// revive goes on to supervise the job only if the new version has become its own.
+func (j *Job) revive(u *upgrade) {
+	out := j.try(u)
+	if out.unsettled != nil && j.candidate != nil {
+		if _, err := j.ledger.NextAttempt(j.ctx); err == nil {
+			j.settleVersion()
+		}
+	}
+	if out.unsettled != nil {
+		passed := j.current() == u.version
+		if u.fail(out.err, "The job is not running. Its checkpoints are kept."); !passed {
+			return
+		}
+		out.unsettled = nil
+	}
+	j.supervise(out)
+}
+
+// reopen takes over the ledger of a job that has ended, with the version that it names.
+func (h Home) reopen(ctx context.Context, id string, console Console) (*Job, *beginning, error) {
+	r, err := h.read(id)
+	if err != nil {
+		return nil, nil, err
+	}
+	checkpoints, err := h.locate(&r.Settings)
+	if err != nil {
+		return nil, nil, err
+	}
+	b := &beginning{id: id, resumed: true, continued: true}
+	claim := newClaim(r.Settings, console.Log)
+	claim.Dead = r.Owner
+	if !r.Status.State.Ended() {
+		err = savepoint.ErrLive
+	} else if b.holder, err = savepoint.ClaimLedger(ctx, checkpoints.Join(id), claim); err == nil {
+		err = b.checkRevivable(ctx, checkpoints, r.Settings.Name)
+	}
+	if errors.Is(err, savepoint.ErrLive) {
+		err = fault.WrongState.Wrap(fmt.Errorf("job %s is running again, here or on another machine", id))
+	}
+	if err != nil {
+		closeLedger(b.holder)
+		return nil, nil, err
+	}
+	stored := proto.CloneOf(b.holder.Launch().Version)
+	v := &version{Version: stored, file: h.plugin(id, stored.Plugin), skips: r.Skips, ancestors: b.ancestors()}
+	j := h.newJob(r.Settings, v, b, checkpoints, claim)
+	j.status.State, j.status.Error, j.newest, j.dir = Restarting, r.Status.Error, b.from, r.Settings.Dir
+	if err = j.create(console); err == nil {
+		err = j.settleIn()
+	}
+	if err != nil {
+		j.abandon(b)
+		return nil, nil, err
+	}
+	return j, b, nil
+}
+
+func (b *beginning) checkRevivable(ctx context.Context, checkpoints savepoint.Location, name string) (err error) {
+	if b.holder.Launch().GetVersion() == nil {
+		return fmt.Errorf("job %s never began to run, so there is nothing to go on from; use \"weir run\"", b.id)
+	}
+	if name != "" {
+		if holder, err := savepoint.ReadName(ctx, checkpoints, name); err != nil {
+			return err
+		} else if holder.JobID != b.id {
+			return fmt.Errorf("job %s no longer has the name %q; start a new job from its checkpoints with \"weir run -s %s\"", b.id, name, b.holder.Folder())
+		}
+	}
+	b.from, err = b.holder.Newest(ctx)
+	return fault.BadSnapshot.Wrap(err)
+}
