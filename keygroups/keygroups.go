@@ -20,7 +20,7 @@ const (
 	// DefaultCount is the number of key groups unless a job asks for another.
 	DefaultCount = 128
 	// MaxCount is the most that it may ask for.
-	MaxCount     = 32768
+	MaxCount = 32768
 )
 
 // Hash hashes a key's canonical bytes. The high half picks the group, which

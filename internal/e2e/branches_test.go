@@ -58,7 +58,7 @@ func TestABranchThatHasEndedFiresItsWindowsAndMovesNoOtherWatermark(t *testing.T
 		id := u.detach("-p 2 --backend ? --checkpoint-interval 20ms test:branches --follow", backend)
 		u.awaitCommitted("out", 2)
 		savepoint := u.run("stop", id)
-		u.mustHaveWatermark(savepoint, "counts", 20_999)
+		u.mustHaveWatermark(savepoint, 20_999)
 
 		// With the followed file not yet there, only the restored branch could move the watermark.
 		u.check(os.Rename(u.path("in"), u.path("later")))
@@ -67,7 +67,7 @@ func TestABranchThatHasEndedFiresItsWindowsAndMovesNoOtherWatermark(t *testing.T
 		u.awaitCheckpoints(id, 3)
 		u.visits("in/1.jsonl", "a", 22, 31)
 		u.awaitCommitted("out", 3)
-		u.mustHaveWatermark(u.run("stop", id), "counts", 30_999)
+		u.mustHaveWatermark(u.run("stop", id), 30_999)
 		u.mustHaveSaid("out", "f [0,10000) 1", "f [10000,20000) 2", "a [20000,30000) 2")
 		u.mustHaveSaid("late")
 	})

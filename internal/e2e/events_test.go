@@ -9,10 +9,10 @@ import (
 	"strings"
 )
 
-// writeEvents writes seeded events for user-totals to files in a folder, and
+// writeEvents writes seeded events for user-totals to files in the folder "events", and
 // returns the lines that the job must commit. Each user is in one file only, so
 // those do not depend on how the files interleave.
-func (u *user) writeEvents(dir string, files, eventsPerFile, usersPerFile int) (want []string) {
+func (u *user) writeEvents(files, eventsPerFile, usersPerFile int) (want []string) {
 	u.t.Helper()
 	random := rand.New(rand.NewPCG(uint64(files), uint64(eventsPerFile)))
 	for file := range files {
@@ -24,7 +24,7 @@ func (u *user) writeEvents(dir string, files, eventsPerFile, usersPerFile int) (
 			fmt.Fprintf(&content, "{\"user\":\"user-%d-%d\",\"amount\":%d}\n", file, n, amount)
 			want = append(want, fmt.Sprintf(`{"user":"user-%d-%d","count":%d,"total":%d}`, file, n, counts[n], totals[n]))
 		}
-		u.write(filepath.Join(dir, fmt.Sprintf("events-%d.jsonl", file)), content.String())
+		u.write(fmt.Sprintf("events/events-%d.jsonl", file), content.String())
 	}
 	return want
 }

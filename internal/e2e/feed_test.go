@@ -24,7 +24,7 @@ type feed struct {
 func (u *user) newFeed(portions, files, eventsPerPortionAndFile, usersPerFile int) *feed {
 	u.t.Helper()
 	f := &feed{u: u, portion: uint64(files * eventsPerPortionAndFile), left: portions, rest: map[string][]string{}}
-	f.want = u.writeEvents("events", files, portions*eventsPerPortionAndFile, usersPerFile)
+	f.want = u.writeEvents(files, portions*eventsPerPortionAndFile, usersPerFile)
 	entries, err := os.ReadDir(u.path("events"))
 	u.check(err)
 	for _, entry := range entries {

@@ -121,7 +121,7 @@ func keepsStateAcrossAnEdit(u *user) {
 	u.run("build", "-o", "job.so", "my job")
 
 	// The built-in job, the plugin, the edited folder and the built-in job again take turns.
-	want := u.writeEvents("events", 3, 500, 20)
+	want := u.writeEvents(3, 500, 20)
 	u.write("events/0.csv", "user,amount\nann,5\n")
 	savepoint := u.runningTotals(len(want)+1, "-p", "2", "user-totals")
 

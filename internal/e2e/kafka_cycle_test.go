@@ -100,7 +100,7 @@ func TestKafkaPasswordIsInNoFileOfTheJob(t *testing.T) {
 	u := newParallelUser(t)
 	const password = "correct-horse-battery"
 	b := u.newBroker(1, kfake.EnableSASL(), kfake.Superuser("SCRAM-SHA-512", "ann", password))
-	u.writeEvents("events", 1, 100, 5)
+	u.writeEvents(1, 100, 5)
 	job := argv("user-totals --input events --follow --output ? --kafka-sasl scram-sha-512 --kafka-user ann --kafka-password-env KAFKA_PASSWORD", b.url("out"))
 	run := slices.Concat(argv("run -d -p 1 --checkpoint-interval 0"), job)
 	u.mustFail(u.try(run...), 1, "environment variable", "not set")

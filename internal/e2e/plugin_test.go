@@ -48,7 +48,7 @@ func Bare() {}
 }
 
 func buildsEveryExample(u *user, project string) {
-	u.writeEvents("events", 1, 50, 5)
+	u.writeEvents(1, 50, 5)
 	examples, _ := filepath.Glob(filepath.Join(project, "jobs", "examples", "*"))
 	examples = slices.DeleteFunc(examples, func(dir string) bool { return filepath.Base(dir) == "internal" })
 	if len(examples) == 0 {

@@ -120,3 +120,18 @@ func TestANamedJobWhoseCheckpointsAreGoneDoesNotStartEmpty(t *testing.T) {
 	u.check(os.RemoveAll(u.newestJob().Checkpoints))
 	u.mustFail(u.try(argv(unit+" user-totals --input events --output other")...), 1, "are gone", "--fresh")
 }
+
+func TestResumeTakesARepairedSavepointForAnotherThanItsOriginal(t *testing.T) {
+	u := newParallelUser(t)
+	u.write("events/0.csv", "user,amount\nann,5\n")
+	first := u.run(argv("run -d user-totals --input events --follow")...)
+	u.awaitRecords(first, 1)
+	original := u.run("stop", first)
+	const service = "run -d --name totals --resume -s ? user-totals --input events --output out --follow"
+	u.run("stop", u.run(argv(service, original)...))
+	u.write("state.jsonl", strings.Replace(u.run("state", "export", original), `"Total":5`, `"Total":50`, 1))
+	id := u.mustSucceed(u.try(argv(service, u.run("state", "import", "state.jsonl", "repaired"))...), "rewound")
+	u.write("events/1.csv", "user,amount\nann,1\n")
+	u.awaitCommittedBySavepoints(id, "out", 1)
+	u.mustHaveCommitted([]string{`{"user":"ann","count":2,"total":51}`}, "out")
+}

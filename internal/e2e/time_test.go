@@ -83,7 +83,8 @@ func (u *user) stopAfter(id string, records uint64, flags ...string) (savepoint 
 	return u.run(append(append([]string{"stop"}, flags...), id)...)
 }
 
-func (u *user) mustHaveWatermark(snapshot, uid string, want int64) {
+func (u *user) mustHaveWatermark(snapshot string, want int64) {
+	const uid = "counts"
 	u.t.Helper()
 	if got := u.operatorIn(u.inspect(snapshot), uid).Watermark; got == nil {
 		u.t.Fatalf("%s has no watermark, want %d", uid, want)
@@ -214,7 +215,7 @@ func TestFinishedSourceIsNotReadAgainAndHoldsNeitherBarriersNorTime(t *testing.T
 		id = u.detach("-p 3 --backend ? --checkpoint-interval 20ms -s ? test:visits --finite-too", backend, savepoint)
 		u.visits("in/0.jsonl", "a", 11, 21)
 		u.awaitCommitted("out", 3)
-		u.mustHaveWatermark(u.run("stop", id), "counts", 20_999)
+		u.mustHaveWatermark(u.run("stop", id), 20_999)
 		u.mustHaveSaid("out", "f [0,10000) 10", "a [0,10000) 1", "a [10000,20000) 1")
 		if u.mustHaveSaid("late"); u.newestJob().RecordsIn != 2 || hasCue(u.path("ended")) {
 			u.t.Fatalf("the job ended its input, or read too much: %+v", u.newestJob())

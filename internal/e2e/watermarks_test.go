@@ -114,7 +114,7 @@ func TestPartitionsThatGoIdleInEitherOrderLeaveTheSameWatermark(t *testing.T) {
 		id := u.detach(flagsAndJob)
 		u.takeCue("silent")
 		u.awaitCommittedBySavepoints(id, "out", 6)
-		u.mustHaveWatermark(u.run("stop", id), "counts", 30)
+		u.mustHaveWatermark(u.run("stop", id), 30)
 		u.mustHaveSaid("out", windowsOver(1, 0, 30, 5)...)
 	})
 }

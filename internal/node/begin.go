@@ -53,7 +53,7 @@ func (h Home) begin(ctx context.Context, spec *Spec, checkpoints savepoint.Locat
 func (b *beginning) open(ctx context.Context, path string) (err error) {
 	b.from, err = savepoint.OpenPath(ctx, path)
 	if err == nil {
-		b.launch.Snapshot = &wire.Ancestor{JobId: b.from.JobId, Checkpoint: b.from.Checkpoint}
+		b.launch.Snapshot, b.launch.SnapshotMillis = &wire.Ancestor{JobId: b.from.JobId, Checkpoint: b.from.Checkpoint}, b.from.TimeMillis
 	}
 	return fault.BadSnapshot.Wrap(err)
 }
@@ -105,12 +105,12 @@ func (b *beginning) resume(ctx context.Context, spec *Spec) (err error) {
 		if err := b.open(ctx, spec.Restore); err != nil {
 			return err
 		}
-		if !proto.Equal(b.launch.Snapshot, last.GetSnapshot()) {
+		if !proto.Equal(b.launch.Snapshot, last.GetSnapshot()) || b.launch.SnapshotMillis != last.GetSnapshotMillis() {
 			b.notes = []string{fmt.Sprintf("warning: -s names another snapshot than job %s began with, so the job is rewound to it, this once", b.id)}
 			return nil
 		}
 	} else {
-		b.launch.Location, b.launch.Snapshot = last.GetLocation(), last.GetSnapshot()
+		b.launch.Location, b.launch.Snapshot, b.launch.SnapshotMillis = last.GetLocation(), last.GetSnapshot(), last.GetSnapshotMillis()
 	}
 	b.continued, b.notes = true, []string{"resuming job " + b.id}
 	if spec.Restore != "" {
@@ -122,7 +122,11 @@ func (b *beginning) resume(ctx context.Context, spec *Spec) (err error) {
 	}
 	spec.withdraw(spent)
 	// A flag that is left out is forgotten even if this start is refused, so that it can be given again.
-	b.holder.NoteLaunch(&wire.Launch{Location: last.GetLocation(), Snapshot: last.GetSnapshot(), Consents: spent, Version: last.GetVersion(), Replaced: last.GetReplaced()})
+	if last != nil {
+		remembered := proto.CloneOf(last)
+		remembered.Consents = spent
+		b.holder.NoteLaunch(remembered)
+	}
 	b.from, err = b.holder.Newest(ctx)
 	return fault.BadSnapshot.Wrap(err)
 }

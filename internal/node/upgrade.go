@@ -259,12 +259,12 @@ func (u *upgrade) abort(cause error) {
 	}
 }
 
-// conclude answers the request, unless that has been done. It reports whether this call did.
-func (u *upgrade) conclude(err error) bool {
+// conclude answers the request, unless that has been done.
+func (u *upgrade) conclude(err error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if u.cancel == nil {
-		return false
+		return
 	}
 	if u.worker != nil {
 		u.worker.stop(closeAfterFailure)
@@ -278,7 +278,6 @@ func (u *upgrade) conclude(err error) bool {
 	})
 	u.cancel, u.err = nil, err
 	close(u.done)
-	return true
 }
 
 func (u *upgrade) concluded() bool {

@@ -65,7 +65,7 @@ func (c *client) missingTopic(topic string) error {
 }
 
 // requireTopics is layoutOf for the start of an attempt, when every topic must exist.
-func (c *client) requireTopics(ctx context.Context, topics []string) (l layout, err error) {
+func (c *client) requireTopics(ctx context.Context, topics []string) (l layout, err error) { //nolint:unparam // generic code uses l
 	err = c.insist(ctx, startPatience, func(ctx context.Context) (err error) {
 		l, err = c.layoutOf(ctx, topics)
 		return err

@@ -18,7 +18,7 @@ func TestADamagedValueIsAnError(t *testing.T) {
 	if err := backing.Write(func(put func(key, value []byte) error) error { return put(key, value) }); err != nil {
 		t.Fatal(err)
 	}
-	same := func(got []byte) error {
+	same := func(got []byte) error { //nolint:unparam // an error of its own would pass for the one that is looked for
 		if !bytes.Equal(got, value) {
 			t.Error("a wrong value was returned")
 		}

@@ -4,7 +4,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        (unknown)
-// source: snapshot.proto
+// source: weir_snapshot.proto
 
 package wire
 
@@ -56,11 +56,11 @@ func (x Metadata_Kind) String() string {
 }
 
 func (Metadata_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_snapshot_proto_enumTypes[0].Descriptor()
+	return file_weir_snapshot_proto_enumTypes[0].Descriptor()
 }
 
 func (Metadata_Kind) Type() protoreflect.EnumType {
-	return &file_snapshot_proto_enumTypes[0]
+	return &file_weir_snapshot_proto_enumTypes[0]
 }
 
 func (x Metadata_Kind) Number() protoreflect.EnumNumber {
@@ -69,7 +69,7 @@ func (x Metadata_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Metadata_Kind.Descriptor instead.
 func (Metadata_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{0, 0}
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{0, 0}
 }
 
 type State_Kind int32
@@ -141,11 +141,11 @@ func (x State_Kind) String() string {
 }
 
 func (State_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_snapshot_proto_enumTypes[1].Descriptor()
+	return file_weir_snapshot_proto_enumTypes[1].Descriptor()
 }
 
 func (State_Kind) Type() protoreflect.EnumType {
-	return &file_snapshot_proto_enumTypes[1]
+	return &file_weir_snapshot_proto_enumTypes[1]
 }
 
 func (x State_Kind) Number() protoreflect.EnumNumber {
@@ -154,7 +154,7 @@ func (x State_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use State_Kind.Descriptor instead.
 func (State_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{3, 0}
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{3, 0}
 }
 
 // Metadata is the _metadata file of a checkpoint or savepoint.
@@ -183,7 +183,7 @@ type Metadata struct {
 
 func (x *Metadata) Reset() {
 	*x = Metadata{}
-	mi := &file_snapshot_proto_msgTypes[0]
+	mi := &file_weir_snapshot_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -195,7 +195,7 @@ func (x *Metadata) String() string {
 func (*Metadata) ProtoMessage() {}
 
 func (x *Metadata) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[0]
+	mi := &file_weir_snapshot_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -208,7 +208,7 @@ func (x *Metadata) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Metadata.ProtoReflect.Descriptor instead.
 func (*Metadata) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{0}
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *Metadata) GetKind() Metadata_Kind {
@@ -312,7 +312,7 @@ type Ancestor struct {
 
 func (x *Ancestor) Reset() {
 	*x = Ancestor{}
-	mi := &file_snapshot_proto_msgTypes[1]
+	mi := &file_weir_snapshot_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -324,7 +324,7 @@ func (x *Ancestor) String() string {
 func (*Ancestor) ProtoMessage() {}
 
 func (x *Ancestor) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[1]
+	mi := &file_weir_snapshot_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -337,7 +337,7 @@ func (x *Ancestor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ancestor.ProtoReflect.Descriptor instead.
 func (*Ancestor) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{1}
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Ancestor) GetJobId() string {
@@ -373,7 +373,7 @@ type Operator struct {
 
 func (x *Operator) Reset() {
 	*x = Operator{}
-	mi := &file_snapshot_proto_msgTypes[2]
+	mi := &file_weir_snapshot_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -385,7 +385,7 @@ func (x *Operator) String() string {
 func (*Operator) ProtoMessage() {}
 
 func (x *Operator) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[2]
+	mi := &file_weir_snapshot_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -398,7 +398,7 @@ func (x *Operator) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Operator.ProtoReflect.Descriptor instead.
 func (*Operator) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{2}
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Operator) GetUid() string {
@@ -475,7 +475,7 @@ type State struct {
 
 func (x *State) Reset() {
 	*x = State{}
-	mi := &file_snapshot_proto_msgTypes[3]
+	mi := &file_weir_snapshot_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -487,7 +487,7 @@ func (x *State) String() string {
 func (*State) ProtoMessage() {}
 
 func (x *State) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[3]
+	mi := &file_weir_snapshot_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -500,7 +500,7 @@ func (x *State) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use State.ProtoReflect.Descriptor instead.
 func (*State) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{3}
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *State) GetName() string {
@@ -588,7 +588,7 @@ type Item struct {
 
 func (x *Item) Reset() {
 	*x = Item{}
-	mi := &file_snapshot_proto_msgTypes[4]
+	mi := &file_weir_snapshot_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -600,7 +600,7 @@ func (x *Item) String() string {
 func (*Item) ProtoMessage() {}
 
 func (x *Item) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[4]
+	mi := &file_weir_snapshot_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -613,7 +613,7 @@ func (x *Item) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Item.ProtoReflect.Descriptor instead.
 func (*Item) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{4}
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Item) GetId() string {
@@ -665,7 +665,7 @@ type Run struct {
 
 func (x *Run) Reset() {
 	*x = Run{}
-	mi := &file_snapshot_proto_msgTypes[5]
+	mi := &file_weir_snapshot_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -677,7 +677,7 @@ func (x *Run) String() string {
 func (*Run) ProtoMessage() {}
 
 func (x *Run) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[5]
+	mi := &file_weir_snapshot_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -690,7 +690,7 @@ func (x *Run) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Run.ProtoReflect.Descriptor instead.
 func (*Run) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{5}
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Run) GetFile() string {
@@ -767,7 +767,7 @@ type RunIndex struct {
 
 func (x *RunIndex) Reset() {
 	*x = RunIndex{}
-	mi := &file_snapshot_proto_msgTypes[6]
+	mi := &file_weir_snapshot_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -779,7 +779,7 @@ func (x *RunIndex) String() string {
 func (*RunIndex) ProtoMessage() {}
 
 func (x *RunIndex) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[6]
+	mi := &file_weir_snapshot_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -792,7 +792,7 @@ func (x *RunIndex) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunIndex.ProtoReflect.Descriptor instead.
 func (*RunIndex) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{6}
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *RunIndex) GetStates() []string {
@@ -828,7 +828,7 @@ type Schema struct {
 
 func (x *Schema) Reset() {
 	*x = Schema{}
-	mi := &file_snapshot_proto_msgTypes[7]
+	mi := &file_weir_snapshot_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -840,7 +840,7 @@ func (x *Schema) String() string {
 func (*Schema) ProtoMessage() {}
 
 func (x *Schema) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[7]
+	mi := &file_weir_snapshot_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -853,7 +853,7 @@ func (x *Schema) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Schema.ProtoReflect.Descriptor instead.
 func (*Schema) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{7}
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Schema) GetKind() uint32 {
@@ -947,7 +947,7 @@ type Ledger struct {
 
 func (x *Ledger) Reset() {
 	*x = Ledger{}
-	mi := &file_snapshot_proto_msgTypes[8]
+	mi := &file_weir_snapshot_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -959,7 +959,7 @@ func (x *Ledger) String() string {
 func (*Ledger) ProtoMessage() {}
 
 func (x *Ledger) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[8]
+	mi := &file_weir_snapshot_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -972,7 +972,7 @@ func (x *Ledger) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ledger.ProtoReflect.Descriptor instead.
 func (*Ledger) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{8}
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Ledger) GetAttempt() uint64 {
@@ -1033,15 +1033,17 @@ type Launch struct {
 	// The flags that override a refusal, each with its argument.
 	Consents []string `protobuf:"bytes,3,rep,name=consents" json:"consents,omitempty"`
 	// What the job runs, and what upgrades have replaced, oldest first.
-	Version       *Version   `protobuf:"bytes,4,opt,name=version" json:"version,omitempty"`
-	Replaced      []*Version `protobuf:"bytes,5,rep,name=replaced" json:"replaced,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Version  *Version   `protobuf:"bytes,4,opt,name=version" json:"version,omitempty"`
+	Replaced []*Version `protobuf:"bytes,5,rep,name=replaced" json:"replaced,omitempty"`
+	// The snapshot's time, which tells an import from its original.
+	SnapshotMillis int64 `protobuf:"varint,6,opt,name=snapshot_millis,json=snapshotMillis" json:"snapshot_millis,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Launch) Reset() {
 	*x = Launch{}
-	mi := &file_snapshot_proto_msgTypes[9]
+	mi := &file_weir_snapshot_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1053,7 +1055,7 @@ func (x *Launch) String() string {
 func (*Launch) ProtoMessage() {}
 
 func (x *Launch) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[9]
+	mi := &file_weir_snapshot_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1066,7 +1068,7 @@ func (x *Launch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Launch.ProtoReflect.Descriptor instead.
 func (*Launch) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{9}
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Launch) GetLocation() string {
@@ -1104,6 +1106,13 @@ func (x *Launch) GetReplaced() []*Version {
 	return nil
 }
 
+func (x *Launch) GetSnapshotMillis() int64 {
+	if x != nil {
+		return x.SnapshotMillis
+	}
+	return 0
+}
+
 // Version is a job's code and arguments.
 type Version struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -1125,7 +1134,7 @@ type Version struct {
 
 func (x *Version) Reset() {
 	*x = Version{}
-	mi := &file_snapshot_proto_msgTypes[10]
+	mi := &file_weir_snapshot_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1137,7 +1146,7 @@ func (x *Version) String() string {
 func (*Version) ProtoMessage() {}
 
 func (x *Version) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[10]
+	mi := &file_weir_snapshot_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1150,7 +1159,7 @@ func (x *Version) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Version.ProtoReflect.Descriptor instead.
 func (*Version) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{10}
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Version) GetNumber() uint32 {
@@ -1226,7 +1235,7 @@ type Name struct {
 
 func (x *Name) Reset() {
 	*x = Name{}
-	mi := &file_snapshot_proto_msgTypes[11]
+	mi := &file_weir_snapshot_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1238,7 +1247,7 @@ func (x *Name) String() string {
 func (*Name) ProtoMessage() {}
 
 func (x *Name) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[11]
+	mi := &file_weir_snapshot_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1251,7 +1260,7 @@ func (x *Name) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Name.ProtoReflect.Descriptor instead.
 func (*Name) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{11}
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Name) GetJobId() string {
@@ -1274,7 +1283,7 @@ type Run_Tally struct {
 
 func (x *Run_Tally) Reset() {
 	*x = Run_Tally{}
-	mi := &file_snapshot_proto_msgTypes[12]
+	mi := &file_weir_snapshot_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1286,7 +1295,7 @@ func (x *Run_Tally) String() string {
 func (*Run_Tally) ProtoMessage() {}
 
 func (x *Run_Tally) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[12]
+	mi := &file_weir_snapshot_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1299,7 +1308,7 @@ func (x *Run_Tally) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Run_Tally.ProtoReflect.Descriptor instead.
 func (*Run_Tally) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{5, 0}
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{5, 0}
 }
 
 func (x *Run_Tally) GetState() string {
@@ -1338,7 +1347,7 @@ type RunIndex_Section struct {
 
 func (x *RunIndex_Section) Reset() {
 	*x = RunIndex_Section{}
-	mi := &file_snapshot_proto_msgTypes[13]
+	mi := &file_weir_snapshot_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1350,7 +1359,7 @@ func (x *RunIndex_Section) String() string {
 func (*RunIndex_Section) ProtoMessage() {}
 
 func (x *RunIndex_Section) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[13]
+	mi := &file_weir_snapshot_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1363,7 +1372,7 @@ func (x *RunIndex_Section) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunIndex_Section.ProtoReflect.Descriptor instead.
 func (*RunIndex_Section) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{6, 0}
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{6, 0}
 }
 
 func (x *RunIndex_Section) GetGroup() uint32 {
@@ -1406,7 +1415,7 @@ type Schema_Field struct {
 
 func (x *Schema_Field) Reset() {
 	*x = Schema_Field{}
-	mi := &file_snapshot_proto_msgTypes[14]
+	mi := &file_weir_snapshot_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1418,7 +1427,7 @@ func (x *Schema_Field) String() string {
 func (*Schema_Field) ProtoMessage() {}
 
 func (x *Schema_Field) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[14]
+	mi := &file_weir_snapshot_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1431,7 +1440,7 @@ func (x *Schema_Field) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Schema_Field.ProtoReflect.Descriptor instead.
 func (*Schema_Field) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{7, 0}
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{7, 0}
 }
 
 func (x *Schema_Field) GetName() string {
@@ -1462,11 +1471,11 @@ func (x *Schema_Field) GetIsNew() bool {
 	return false
 }
 
-var File_snapshot_proto protoreflect.FileDescriptor
+var File_weir_snapshot_proto protoreflect.FileDescriptor
 
-const file_snapshot_proto_rawDesc = "" +
+const file_weir_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x0esnapshot.proto\x12\x04weir\"\xdd\x03\n" +
+	"\x13weir_snapshot.proto\x12\x04weir\"\xdd\x03\n" +
 	"\bMetadata\x12'\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x13.weir.Metadata.KindR\x04kind\x12!\n" +
 	"\fhash_version\x18\x02 \x01(\rR\vhashVersion\x12\x1d\n" +
@@ -1595,13 +1604,14 @@ const file_snapshot_proto_rawDesc = "" +
 	"\x05owner\x18\x04 \x01(\tR\x05owner\x12\x1c\n" +
 	"\tcommitted\x18\x05 \x01(\x04R\tcommitted\x12$\n" +
 	"\x06launch\x18\x06 \x01(\v2\f.weir.LaunchR\x06launch\x12\x18\n" +
-	"\aexports\x18\a \x03(\tR\aexports\"\xc0\x01\n" +
+	"\aexports\x18\a \x03(\tR\aexports\"\xe9\x01\n" +
 	"\x06Launch\x12\x1a\n" +
 	"\blocation\x18\x01 \x01(\tR\blocation\x12*\n" +
 	"\bsnapshot\x18\x02 \x01(\v2\x0e.weir.AncestorR\bsnapshot\x12\x1a\n" +
 	"\bconsents\x18\x03 \x03(\tR\bconsents\x12'\n" +
 	"\aversion\x18\x04 \x01(\v2\r.weir.VersionR\aversion\x12)\n" +
-	"\breplaced\x18\x05 \x03(\v2\r.weir.VersionR\breplaced\"\xf3\x01\n" +
+	"\breplaced\x18\x05 \x03(\v2\r.weir.VersionR\breplaced\x12'\n" +
+	"\x0fsnapshot_millis\x18\x06 \x01(\x03R\x0esnapshotMillis\"\xf3\x01\n" +
 	"\aVersion\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\rR\x06number\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\tR\x03job\x12\x16\n" +
@@ -1617,20 +1627,20 @@ const file_snapshot_proto_rawDesc = "" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobIdB.Z%github.com/weir-io/weir/internal/wire\x92\x03\x04\b\x02 \x03b\beditionsp\xe8\a"
 
 var (
-	file_snapshot_proto_rawDescOnce sync.Once
-	file_snapshot_proto_rawDescData []byte
+	file_weir_snapshot_proto_rawDescOnce sync.Once
+	file_weir_snapshot_proto_rawDescData []byte
 )
 
-func file_snapshot_proto_rawDescGZIP() []byte {
-	file_snapshot_proto_rawDescOnce.Do(func() {
-		file_snapshot_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_snapshot_proto_rawDesc), len(file_snapshot_proto_rawDesc)))
+func file_weir_snapshot_proto_rawDescGZIP() []byte {
+	file_weir_snapshot_proto_rawDescOnce.Do(func() {
+		file_weir_snapshot_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_weir_snapshot_proto_rawDesc), len(file_weir_snapshot_proto_rawDesc)))
 	})
-	return file_snapshot_proto_rawDescData
+	return file_weir_snapshot_proto_rawDescData
 }
 
-var file_snapshot_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
-var file_snapshot_proto_goTypes = []any{
+var file_weir_snapshot_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_weir_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_weir_snapshot_proto_goTypes = []any{
 	(Metadata_Kind)(0),       // 0: weir.Metadata.Kind
 	(State_Kind)(0),          // 1: weir.State.Kind
 	(*Metadata)(nil),         // 2: weir.Metadata
@@ -1649,7 +1659,7 @@ var file_snapshot_proto_goTypes = []any{
 	(*RunIndex_Section)(nil), // 15: weir.RunIndex.Section
 	(*Schema_Field)(nil),     // 16: weir.Schema.Field
 }
-var file_snapshot_proto_depIdxs = []int32{
+var file_weir_snapshot_proto_depIdxs = []int32{
 	0,  // 0: weir.Metadata.kind:type_name -> weir.Metadata.Kind
 	3,  // 1: weir.Metadata.ancestors:type_name -> weir.Ancestor
 	4,  // 2: weir.Metadata.operators:type_name -> weir.Operator
@@ -1677,27 +1687,27 @@ var file_snapshot_proto_depIdxs = []int32{
 	0,  // [0:20] is the sub-list for field type_name
 }
 
-func init() { file_snapshot_proto_init() }
-func file_snapshot_proto_init() {
-	if File_snapshot_proto != nil {
+func init() { file_weir_snapshot_proto_init() }
+func file_weir_snapshot_proto_init() {
+	if File_weir_snapshot_proto != nil {
 		return
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_snapshot_proto_rawDesc), len(file_snapshot_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weir_snapshot_proto_rawDesc), len(file_weir_snapshot_proto_rawDesc)),
 			NumEnums:      2,
 			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_snapshot_proto_goTypes,
-		DependencyIndexes: file_snapshot_proto_depIdxs,
-		EnumInfos:         file_snapshot_proto_enumTypes,
-		MessageInfos:      file_snapshot_proto_msgTypes,
+		GoTypes:           file_weir_snapshot_proto_goTypes,
+		DependencyIndexes: file_weir_snapshot_proto_depIdxs,
+		EnumInfos:         file_weir_snapshot_proto_enumTypes,
+		MessageInfos:      file_weir_snapshot_proto_msgTypes,
 	}.Build()
-	File_snapshot_proto = out.File
-	file_snapshot_proto_goTypes = nil
-	file_snapshot_proto_depIdxs = nil
+	File_weir_snapshot_proto = out.File
+	file_weir_snapshot_proto_goTypes = nil
+	file_weir_snapshot_proto_depIdxs = nil
 }
