@@ -68,7 +68,7 @@ func (s *subtask) writeRun(ctx context.Context, checkpoint uint64, keyed *store.
 		return nil, err
 	}
 	defer run.Discard()
-	if err := keyed.Scan(run.Add); err != nil {
+	if err := keyed.ScanPacked(run.Add, run.AddPacked); err != nil {
 		return nil, err
 	}
 	return run.Finish()

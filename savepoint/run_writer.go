@@ -31,7 +31,7 @@ import (
 const (
 	runMagic    = "weirrun1"
 	footerBytes = 4 + len(runMagic)
-	blockBytes  = 64 << 10 // a block ends with the entry that takes it past this
+	blockBytes  = 64 << 10 // a block ends with the entry, or the page of them, that takes it past this
 )
 
 const (
@@ -87,21 +87,39 @@ func Unchanged(groups keygroups.Range) *wire.Run {
 
 // Add appends an entry. Entries must come in order.
 func (w *RunWriter) Add(e *store.Entry) error {
-	sameSection := w.section != nil && w.section.Group == uint32(e.Group) && w.section.State == uint32(e.State)
-	if !sameSection || len(w.block) >= blockBytes {
-		if err := w.endBlock(); err != nil {
-			return err
-		}
-	}
-	if !sameSection {
-		w.section = &wire.RunIndex_Section{Group: uint32(e.Group), State: uint32(e.State)}
-		w.index.Sections = append(w.index.Sections, w.section)
+	if err := w.makeRoom(e.Group, e.State); err != nil {
+		return err
 	}
 	if w.block = store.AppendEntry(w.block, e); !e.Deleted {
 		tally := w.run.Tallies[e.State]
 		tally.Entries, tally.Bytes = tally.Entries+1, tally.Bytes+uint64(len(e.Key)+len(e.Value))
 	}
 	return nil
+}
+
+// AddPacked appends a whole section.
+func (w *RunWriter) AddPacked(p store.Packed) error {
+	tally := w.run.Tallies[p.State]
+	tally.Entries, tally.Bytes = tally.Entries+uint64(p.Entries), tally.Bytes+uint64(p.Bytes)
+	return p.Each(func(page []byte) error {
+		err := w.makeRoom(p.Group, p.State)
+		w.block = append(w.block, page...)
+		return err
+	})
+}
+
+// makeRoom begins a new block or section where one is due.
+func (w *RunWriter) makeRoom(group, state int) error {
+	sameSection := w.section != nil && w.section.Group == uint32(group) && w.section.State == uint32(state)
+	if sameSection && len(w.block) < blockBytes {
+		return nil
+	}
+	err := w.endBlock()
+	if !sameSection {
+		w.section = &wire.RunIndex_Section{Group: uint32(group), State: uint32(state)}
+		w.index.Sections = append(w.index.Sections, w.section)
+	}
+	return err
 }
 
 func (w *RunWriter) endBlock() error {

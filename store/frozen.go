@@ -47,10 +47,16 @@ func (t *Table[V]) freeze(shard int, all bool, by *flush) change {
 		mark |= shared
 	}
 	copied, withValue := make([]slot[V], 0, most), 0
-	for i := range sh.slots {
-		s := &sh.slots[i]
-		withValue += int(s.meta / present & 1)
-		if s.meta&wanted != 0 {
+	for some := range slices.Chunk(sh.slots, 256) {
+		// Which slots are wanted is as good as random, so they are picked out with no branch.
+		var picked [256]uint8
+		n := 0
+		for i := range some {
+			picked[uint8(n)] = uint8(i)
+			n, withValue = n+int(-(some[i].meta&wanted)>>31), withValue+int(some[i].meta/present&1)
+		}
+		for _, i := range picked[:n] {
+			s := &some[i]
 			copied = append(copied, *s)
 			if s.meta &^= dirty | stored; s.meta&present != 0 {
 				s.meta |= mark

@@ -157,9 +157,6 @@ func (c *pageCursor) Next() (*Entry, error) {
 
 // mergeSegments visits the newest entry of each key in some segments of one shard.
 func mergeSegments(view View, segments []*segment, group, state int, visit func(*Entry) error) error {
-	if len(segments) == 1 {
-		return scanSegment(view, segments[0], &Entry{Group: group, State: state}, visit)
-	}
 	cursors := make([]Cursor, len(segments))
 	for i, s := range segments {
 		cursors[i] = &pageCursor{view: view, segment: s, entry: Entry{Group: group, State: state}}
@@ -167,17 +164,12 @@ func mergeSegments(view View, segments []*segment, group, state int, visit func(
 	return Merge(cursors, visit)
 }
 
-// scanSegment spares a lookup for each page.
-func scanSegment(view View, s *segment, e *Entry, visit func(*Entry) error) error {
+// eachPage spares a lookup for each of them.
+func (s *segment) eachPage(view View, visit func(page []byte) error) error {
 	pages := 0
-	err := view.Scan(s.prefix, nil, func(_, page []byte) (err error) {
-		var ok bool
-		for pages++; len(page) > 0 && err == nil; err = visit(e) {
-			if page, ok = CutEntry(page, e); !ok {
-				return errPageLost
-			}
-		}
-		return err
+	err := view.Scan(s.prefix, nil, func(_, page []byte) error {
+		pages++
+		return visit(page)
 	})
 	if err == nil && pages != len(s.ends) {
 		return errPageLost

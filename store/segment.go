@@ -22,6 +22,8 @@ type segment struct {
 	epoch   uint64 // of its newest changes
 	entries int
 	size    int64
+	// deletions are among the entries, and payload is the size of the others' keys and values.
+	deletions, payload int
 
 	firsts []byte   // each page's first key, one after another
 	ends   []uint32 // of those
@@ -111,7 +113,11 @@ func (p *packer) add(e *Entry) error {
 	if p.filter != nil {
 		p.filter.add(keygroups.Hash(e.Key))
 	}
-	p.page = AppendEntry(p.page, e)
+	if p.page = AppendEntry(p.page, e); e.Deleted {
+		p.deletions++
+	} else {
+		p.payload += len(e.Key) + len(e.Value)
+	}
 	if p.inPage++; (p.inPage < pageEntries || !p.searched) && len(p.page) < pageBytes {
 		return nil
 	}

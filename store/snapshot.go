@@ -168,10 +168,22 @@ func (sn *Snapshot) Extent() (Extent, error) {
 	return sn.extent, nil
 }
 
+// Packed is all the entries of one state in one key group, none of them deleted.
+type Packed struct {
+	Group, State int
+	// Bytes is the size of their keys and values.
+	Entries, Bytes int
+	// Each visits them a page at a time, as AppendEntry has written them.
+	Each func(visit func(page []byte) error) error
+}
+
 // Scan visits the entries in the order of key group, state and key. Deletions are
 // among them unless it holds everything. It must be followed by Close. Badger can
 // lose keys without an error, so a scan of everything also checks their number.
-func (sn *Snapshot) Scan(visit func(*Entry) error) error {
+func (sn *Snapshot) Scan(visit func(*Entry) error) error { return sn.ScanPacked(visit, nil) }
+
+// ScanPacked is Scan, but gives entries to inBulk where they need not be taken apart.
+func (sn *Snapshot) ScanPacked(visit func(*Entry) error, inBulk func(Packed) error) error {
 	extent, err := sn.Extent()
 	if err != nil {
 		return err
@@ -181,7 +193,26 @@ func (sn *Snapshot) Scan(visit func(*Entry) error) error {
 		found[state] = make([]int64, sn.owned.Len())
 	}
 	var refused error
-	err = sn.each(func(e *Entry) error {
+	var lone func(group, state int, s *segment) error
+	if inBulk != nil {
+		lone = func(group, state int, s *segment) error {
+			found[state][group-sn.owned.Start] += int64(s.entries)
+			var lost error
+			refused = inBulk(Packed{group, state, s.entries, s.payload, func(visit func([]byte) error) (refused error) {
+				err := s.eachPage(sn.view, func(page []byte) error { refused = visit(page); return refused })
+				if refused == nil {
+					lost = err
+				}
+				return err
+			}})
+			if lost != nil {
+				refused = nil
+				return lost
+			}
+			return refused
+		}
+	}
+	err = sn.each(lone, func(e *Entry) error {
 		if !e.Deleted || extent != Everything {
 			found[e.State][e.Group-sn.owned.Start]++
 			refused = visit(e)
@@ -203,7 +234,8 @@ func (sn *Snapshot) Scan(visit func(*Entry) error) error {
 	return nil
 }
 
-func (sn *Snapshot) each(visit func(*Entry) error) error {
+// each gives lone, if it is set, any segment that is a whole pile and has no deletions.
+func (sn *Snapshot) each(lone func(group, state int, s *segment) error, visit func(*Entry) error) error {
 	for _, f := range sn.frozen {
 		if err := f.each(visit); err != nil {
 			return err
@@ -211,7 +243,13 @@ func (sn *Snapshot) each(visit func(*Entry) error) error {
 	}
 	for i, segments := range sn.segments {
 		group, state := sn.owned.Start+i/len(sn.names), i%len(sn.names)
-		if err := mergeSegments(sn.view, segments, group, state, visit); err != nil {
+		var err error
+		if lone != nil && len(segments) == 1 && segments[0].deletions == 0 {
+			err = lone(group, state, segments[0])
+		} else {
+			err = mergeSegments(sn.view, segments, group, state, visit)
+		}
+		if err != nil {
 			return fmt.Errorf("state %q, key group %d: %w", sn.names[state], group, err)
 		}
 	}

@@ -145,7 +145,7 @@ func scan(t *testing.T, snapshot *store.Snapshot, confirmed saved) (saved, store
 	if extent != store.Everything {
 		maps.Copy(now, confirmed)
 	}
-	err = errors.Join(err, snapshot.Scan(func(e *store.Entry) error {
+	visit := func(e *store.Entry) error {
 		order := fmt.Sprintf("%d%d%s", e.Group, e.State, e.Key)
 		if order <= previous || extent == store.Nothing {
 			return fmt.Errorf("%q comes after %q, in a snapshot of extent %d", order, previous, extent)
@@ -154,11 +154,29 @@ func scan(t *testing.T, snapshot *store.Snapshot, confirmed saved) (saved, store
 			delete(now, order)
 		}
 		return nil
-	}))
-	if err != nil {
+	}
+	if err = errors.Join(err, snapshot.ScanPacked(visit, unpacking(visit))); err != nil {
 		t.Fatal(err)
 	}
 	return now, extent
+}
+
+// unpacking also holds packed entries to their tallies.
+func unpacking(visit func(*store.Entry) error) func(store.Packed) error {
+	return func(p store.Packed) error {
+		e := &store.Entry{Group: p.Group, State: p.State}
+		err := p.Each(func(page []byte) (err error) {
+			for ; len(page) > 0 && err == nil; err = visit(e) {
+				page, _ = store.CutEntry(page, e)
+				p.Entries, p.Bytes = p.Entries-1, p.Bytes-len(e.Key)-len(e.Value)
+			}
+			return err
+		})
+		if err == nil && (p.Entries != 0 || p.Bytes != 0) {
+			return fmt.Errorf("the tallies are off by %d entries and %d bytes", p.Entries, p.Bytes)
+		}
+		return err
+	}
 }
 
 // saved is entries by group, state and key.
@@ -303,10 +321,13 @@ func TestSnapshotRefusesABackingThatLostAKey(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	snapshot := s.Freeze(true)
-	defer snapshot.Close()
-	if err := snapshot.Scan(func(*store.Entry) error { return nil }); !errors.Is(err, store.ErrBroken) || !strings.Contains(err.Error(), `state "counts", key group`) {
-		t.Fatalf("got %v, want the loss to be reported", err)
+	ignore := func(*store.Entry) error { return nil }
+	for _, inBulk := range []func(store.Packed) error{nil, unpacking(ignore)} {
+		snapshot := s.Freeze(true)
+		err := snapshot.ScanPacked(ignore, inBulk)
+		if snapshot.Close(); !errors.Is(err, store.ErrBroken) || !strings.Contains(err.Error(), `state "counts", key group`) {
+			t.Fatalf("got %v, want the loss to be reported", err)
+		}
 	}
 }
 
