@@ -23,7 +23,7 @@ type frozen interface {
 }
 
 type frozenSlots[V any] struct {
-	table *Table[V] // for what never changes in it
+	table *Table[V] // for what never changes in it, and its pool
 	group int
 	slots []slot[V]
 	arena []byte
@@ -46,7 +46,7 @@ func (t *Table[V]) freeze(shard int, all bool, by *flush) change {
 	if !t.plain {
 		mark |= shared
 	}
-	copied, withValue := make([]slot[V], 0, most), 0
+	copied, withValue := t.roomFor(most), 0
 	for some := range slices.Chunk(sh.slots, 256) {
 		// Which slots are wanted is as good as random, so they are picked out with no branch.
 		var picked [256]uint8
@@ -70,6 +70,14 @@ func (t *Table[V]) freeze(shard int, all bool, by *flush) change {
 		t.rebuild(sh, sh.needed())
 	}
 	return c
+}
+
+// roomFor prefers a copy that has been read, since fresh memory costs a page fault for every few slots.
+func (t *Table[V]) roomFor(slots int) []slot[V] {
+	if old, ok := t.spare.Get().(*[]slot[V]); ok && cap(*old) >= slots && cap(*old) <= 2*slots {
+		return (*old)[:0]
+	}
+	return make([]slot[V], 0, slots+slots/16)
 }
 
 func (t *Table[V]) rebuild(sh *shard[V], keep uint32) {
@@ -101,6 +109,10 @@ func (f *frozenSlots[V]) each(visit func(*Entry) error) error {
 			return err
 		}
 	}
+	if !f.table.fixed {
+		clear(f.slots)
+	}
+	f.table.spare.Put(new(f.slots))
 	f.slots, f.arena = nil, nil
 	return nil
 }

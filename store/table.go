@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/weir-io/weir/internal/codec"
 	"github.com/weir-io/weir/internal/fault"
@@ -45,6 +46,7 @@ type Table[V any] struct {
 	index     int
 	codec     *codec.Codec[V]
 	decode    func(value []byte) error
+	spare     sync.Pool // of *[]slot[V], for frozen copies
 }
 
 // NewTable adds a table to a store. Those that are saved are numbered in the order they are added.
