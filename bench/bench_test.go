@@ -95,6 +95,9 @@ func expectEmpty(t *testing.T, dir string) {
 
 func TestEachWorkloadGivesFlinksChecksum(t *testing.T) {
 	for _, w := range bench.Workloads {
+		if w.Name == bench.Rescale.Name {
+			continue // it has no end, and so no checksum
+		}
 		for _, backend := range []string{"badger", "memory"} {
 			for _, parallelism := range []int{1, 2, 3, 7} {
 				t.Run(fmt.Sprint(w.Name, "/", backend, parallelism), func(t *testing.T) {
@@ -127,6 +130,15 @@ func TestWindowSumAgreesWithItsDefinitionOverSeveralWindows(t *testing.T) {
 	if r.Checksum != want {
 		t.Fatalf("checksum %d, want %d", r.Checksum, want)
 	}
+}
+
+func TestRescaleReportsAPauseForEachKindOfSwitch(t *testing.T) {
+	dir := t.TempDir()
+	p := printed[bench.Pauses](t, start(t, dir, "bench rescale --events 100000 --keys 1000"))
+	if p.Keys != 1000 || min(p.RescaleSeconds, p.UpgradeSeconds) <= 0 || p.LongestSeconds < max(p.RescaleSeconds, p.UpgradeSeconds) {
+		t.Fatalf("got %+v", p)
+	}
+	expectEmpty(t, dir)
 }
 
 func TestTheReportHasFlinksFields(t *testing.T) {
