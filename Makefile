@@ -2,6 +2,8 @@
 GOLANGCI_LINT = golangci-lint
 BUF = buf
 
+# Without -trimpath, plugins would depend on where this machine keeps its modules.
+BUILD_FLAGS = -trimpath
 PACKAGES = ./...
 TEST_FLAGS =
 KILLS = 250
@@ -14,15 +16,14 @@ FLAGS =
 WEIR_FLAGS =
 FLINK_FLAGS =
 
-.PHONY: build demo test race chaos lint bench bench-checkpoints bench-long generate
+.PHONY: build demo test race chaos lint vet-macos bench bench-checkpoints bench-long generate
 .NOTPARALLEL:
 
-# Without -trimpath, plugins would depend on where this machine keeps its modules.
 build:
-	go build -trimpath -o weir .
+	go build $(BUILD_FLAGS) -o weir .
 
 demo: build
-	@go run -trimpath ./internal/demo ./weir
+	@go run $(BUILD_FLAGS) ./internal/demo ./weir
 
 test:
 	go test -timeout 20m $(TEST_FLAGS) $(PACKAGES)
@@ -35,11 +36,14 @@ chaos:
 
 lint:
 	go vet $(PACKAGES)
-	GOOS=darwin go vet $(PACKAGES)
 	$(GOLANGCI_LINT) run --allow-parallel-runners $(PACKAGES)
 
+# It compiles every dependency once more, which CI has no time for.
+vet-macos:
+	GOOS=darwin go vet $(PACKAGES)
+
 bench bench-long: build
-	@go run -trimpath ./bench/compare -rounds $(ROUNDS) -weir-flags '$(WEIR_FLAGS)' -flink-flags '$(FLINK_FLAGS)' $(WORKLOAD) $(SIZE) $(FLAGS)
+	@go run $(BUILD_FLAGS) ./bench/compare -rounds $(ROUNDS) -weir-flags '$(WEIR_FLAGS)' -flink-flags '$(FLINK_FLAGS)' $(WORKLOAD) $(SIZE) $(FLAGS)
 
 bench: SIZE =
 bench-long: SIZE = --events 800000000
