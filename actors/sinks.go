@@ -20,10 +20,14 @@ type sinkRecovery struct {
 	warnings []string
 }
 
-// Rehearse returns what the sinks would say of a deployment's starting point. It changes nothing.
+// Rehearse returns what the sinks would say of a deployment's starting point, and runs no subtask.
+// It changes nothing, except that the sinks discard the work of any attempts that are given as abandoned.
 func Rehearse(g *graph.Graph, deploy *wire.Deploy) (*wire.Deployed, error) {
 	r := &sinkRecovery{ctx: context.Background(), graph: g, deploy: deploy}
 	err := r.each(r.checkRewind)
+	if err == nil {
+		err = r.each(r.abortLeftovers)
+	}
 	return &wire.Deployed{Warnings: r.warnings}, err
 }
 

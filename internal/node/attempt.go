@@ -26,6 +26,8 @@ type attempt struct {
 	from     *savepoint.Snapshot // the job's own checkpoint, or nil
 	passing  *wire.Launch        // set if the version is on probation
 	notes    []string            // logged once it runs
+	// spared says that it has discarded nothing, since a rollback would need what earlier attempts have staged.
+	spared bool
 
 	coordinator *actors.Coordinator
 	ended       chan struct{}
@@ -82,7 +84,8 @@ func (a *attempt) start(c choice) error {
 	if a.from != nil {
 		a.deploy.Restore, a.deploy.Committed = a.from.Checkpoint, a.from.Committed
 	}
-	event, err := a.ask(&wire.Command{Command: &wire.Command_Deploy{Deploy: a.deploy}})
+	a.worker.send(&wire.Command{Command: &wire.Command_Deploy{Deploy: a.deploy}})
+	event, err := a.worker.next(a.ctx, nil)
 	if err != nil {
 		return err
 	}
@@ -92,7 +95,10 @@ func (a *attempt) start(c choice) error {
 	if err := c.accept(a); err != nil {
 		return err
 	}
-	if _, err := a.ask(&wire.Command{Command: &wire.Command_Open{Open: new(wire.Empty)}}); err != nil {
+	if !a.spared {
+		a.discardLeftovers()
+	}
+	if err := a.open(); err != nil {
 		return err
 	}
 	if err := c.announce(a); err != nil {
@@ -102,9 +108,17 @@ func (a *attempt) start(c choice) error {
 	return nil
 }
 
-func (a *attempt) ask(command *wire.Command) (*wire.Event, error) {
-	a.worker.send(command)
-	return a.worker.next(a.ctx, nil)
+// open gives up on new code that hangs, since the old code waits meanwhile.
+func (a *attempt) open() error {
+	ctx := a.ctx
+	if limit := a.job.settings.CheckpointTimeout; a.passing != nil && limit > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, limit, fmt.Errorf("opening its operators took longer than %s, the --checkpoint-timeout", limit))
+		defer cancel()
+	}
+	a.worker.send(&wire.Command{Command: &wire.Command_Open{Open: new(wire.Empty)}})
+	_, err := a.worker.next(ctx, nil)
+	return err
 }
 
 func (j *Job) newDeploy(v *version, attempt uint64) *wire.Deploy {
@@ -155,6 +169,7 @@ func (a *attempt) run(deployed *wire.Deployed) {
 	j.record(func(s *Status) {
 		s.State, j.coordinator, j.settled = Running, a.coordinator, make(chan struct{})
 		s.show(a.version, a.passing != nil)
+		j.history.noteStaging(a.version.Number, true)
 	})
 	j.log.printf("job %s is running at parallelism %d", j.id, a.version.parallelism())
 }
@@ -202,6 +217,7 @@ func (a *attempt) close(cause error) {
 	j := a.job
 	if cause == nil {
 		a.worker.stop(closeAfterEnd)
+		j.note(func(*Status) { j.history.noteStaging(a.version.Number, false) })
 	} else {
 		a.worker.stop(closeAfterFailure)
 	}

@@ -115,6 +115,7 @@ func (restart) choose(a *attempt) (err error) {
 		return nil
 	}
 	a.notes = []string{"restored from " + a.from.Folder.String()}
+	a.job.note(func(*Status) { a.job.newest = a.from }) // the ledger knows whether it is committed
 	// A job's code may declare another graph than last time, if it looks at its surroundings.
 	p := a.version.plan(a.declared, a.from, plan.Consent{AllowDrained: true})
 	a.deploy.Origins = p.Origins

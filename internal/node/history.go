@@ -64,6 +64,8 @@ type Version struct {
 	Backend     string   `json:"backend"`
 	// From is the snapshot that it began with, or "".
 	From string `json:"from"`
+	// Staging says that its sinks may hold unpublished output: it is running, or was cut short.
+	Staging bool `json:"staging,omitempty"`
 }
 
 // Savepoint is one that a job has taken.

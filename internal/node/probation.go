@@ -55,7 +55,7 @@ func (j *Job) try(u *upgrade) outcome {
 		return outcome{err: err, unsettled: u}
 	}
 	if u.cause() == byRescale {
-		u.succeed()
+		u.pass()
 	} else {
 		go a.watch(u)
 	}
@@ -78,9 +78,22 @@ func (a *attempt) watch(u *upgrade) {
 	}
 	switch err := a.coordinator.Checkpoint(); {
 	case err == nil:
-		u.succeed()
+		if u.pass(); a.spared {
+			a.discardLeftovers()
+		}
 	case !errors.Is(err, actors.ErrInterrupted) && !errors.Is(err, barrier.ErrEnded):
 		u.abort(fmt.Errorf("its first checkpoint failed: %w", err))
+	}
+}
+
+// pass leaves an upgrade that was aborted just too late to its attempt's end, which then costs the job no restart.
+func (u *upgrade) pass() {
+	u.mu.Lock()
+	passed := u.ctx.Err() == nil
+	u.passed = passed
+	u.mu.Unlock()
+	if passed {
+		u.succeed()
 	}
 }
 
@@ -120,14 +133,15 @@ func (u *upgrade) choose(a *attempt) error {
 	u.launch = succession(j.ledger.Launch(), u.version.Version)
 	j.record(func(*Status) { j.history.add(u.version, u.cause(), cmp.Or(u.Restore, u.result.Path)) })
 	if a.deploy.AssumeCommitted = u.AssumeCommitted; u.cause() == byUpgrade {
+		a.passing = u.launch
 		u.checkSinks(a.deploy)
 	}
-	if u.rewind != nil && pinned != nil && !pinned.Committed {
-		clear(a.deploy.Abandoned) // a rollback would need what that checkpoint has staged
-	}
-	from := cmp.Or(u.rewind, pinned)
-	if _, err := a.adopt(from, u.Consent); err != nil {
+	p, err := a.adopt(cmp.Or(u.rewind, pinned), u.Consent)
+	if err != nil {
 		return err
+	}
+	if a.spared = pinned != nil && !pinned.Committed && (u.rewind != nil || p.DropsOutput); a.spared {
+		clear(a.deploy.Abandoned)
 	}
 	u.say("version %d starts from %s", u.version.Number, cmp.Or(u.Restore, u.result.Path, "empty state, since the job has no checkpoint"))
 	return nil
@@ -138,7 +152,6 @@ func (u *upgrade) accept(*attempt) error { return nil }
 func (u *upgrade) announce(a *attempt) (err error) {
 	j := a.job
 	if j.candidate = u; u.cause() == byUpgrade {
-		a.passing = u.launch
 		return nil
 	}
 	if err = j.ledger.Complete(a.ctx, a.from, u.launch); err == nil {

@@ -59,6 +59,7 @@ type upgrade struct {
 
 	mu     sync.Mutex
 	cancel context.CancelCauseFunc // nil once it is concluded
+	passed bool                    // it is too late to abort
 	err    error
 	done   chan struct{}
 }
@@ -212,7 +213,12 @@ func (j *Job) freshCheckpoint(ctx context.Context) *savepoint.Snapshot {
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return j.newest
+	if coordinator == nil || j.newest == nil {
+		return j.newest
+	}
+	newest := *j.newest
+	newest.Committed = true // as the savepoint will be, which the new version starts from
+	return &newest
 }
 
 // rehearse asks the new version's sinks whether they would refuse it.
@@ -254,7 +260,7 @@ func (u *upgrade) say(format string, args ...any) {
 func (u *upgrade) abort(cause error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if u.cancel != nil {
+	if u.cancel != nil && !u.passed {
 		u.cancel(cause)
 	}
 }

@@ -51,6 +51,8 @@ type Plan struct {
 	// Kept is what stays of the snapshot, under the names that it has there. Origins say where the job finds that.
 	Kept    []*wire.Operator `json:"-"`
 	Origins []*wire.Origin   `json:"-"`
+	// DropsOutput says that transactions are given up which a sink may still owe.
+	DropsOutput bool `json:"-"`
 }
 
 // Err returns every reason why the restore is refused, or nil.

@@ -36,12 +36,25 @@ func (p *planner) place(saved *wire.Operator) {
 		default:
 			p.carry(kept, s, now, wanted)
 		}
+		if s.Kind == wire.State_TRANSACTIONS && !p.Committed && len(s.Items) > 0 && kept.State(s.Name) == nil {
+			p.explainOwed()
+		}
 	}
 	if slices.ContainsFunc(kept.States, func(s *wire.State) bool { return s.Key != nil }) {
 		kept.Runs = saved.Runs
 	}
 	if len(kept.States) > 0 {
 		p.Kept = append(p.Kept, kept)
+	}
+}
+
+// explainOwed says what is at stake in the last change, which is that of transactions that are not carried over.
+func (p *planner) explainOwed() {
+	const stake = "they hold output that may not have been published, and giving them up loses it"
+	if last := &p.Changes[len(p.Changes)-1]; last.Fate == Dropped {
+		last.Details, p.DropsOutput = append(last.Details, stake), true
+	} else {
+		p.Refuse("sink %q owes those transactions: %s; a savepoint of the old code owes none", last.Operator, stake)
 	}
 }
 
