@@ -40,6 +40,7 @@ func TestMain(m *testing.M) {
 	if os.Getenv(actAsWeir) != "" {
 		os.Exit(cli.Weir{Source: os.DirFS("../.."), Jobs: testJobs}.Main(os.Args))
 	}
+	_ = os.Setenv("AWS_EC2_METADATA_DISABLED", "true")
 	os.Exit(m.Run())
 }
 

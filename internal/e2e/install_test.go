@@ -66,6 +66,7 @@ func (u *user) install(url, bin string, prepare func()) string {
 // TestAnInstalledWeir is one test so that its parts can share one installation
 // and one plugin cache, and with them what Go has compiled.
 func TestAnInstalledWeir(t *testing.T) {
+	t.Parallel()
 	project, err := filepath.Abs("../..")
 	if err != nil {
 		t.Fatal(err)

@@ -62,6 +62,10 @@ func buildsEveryExample(u *user, project string) {
 		u.run("run", strings.ReplaceAll(name, "-", "")+".so", "--input", "events", "--output", name+"-out")
 		u.mustHaveCommitted(want, name+"-out")
 	}
+	b := u.newBroker(2)
+	b.produceEvents(20)
+	u.run("run", "usertotals.so", "--input", b.url("events"), "--output", b.url("out"))
+	b.mustHaveCommitted(b.want)
 }
 
 func refusesAnotherWeirsPlugin(u *user, other string) {

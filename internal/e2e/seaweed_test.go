@@ -2,7 +2,7 @@ package e2e
 
 import (
 	"bytes"
-	"encoding/json"
+	"context"
 	"fmt"
 	"io"
 	"log"
@@ -16,8 +16,12 @@ import (
 	"os/exec"
 	"path"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 )
 
 // seaweed is a SeaweedFS server on 127.0.0.1 with the bucket "weir". Jobs reach
@@ -130,20 +134,18 @@ func (s *seaweed) filer(method, location string, content []byte) (answer []byte,
 
 // objects lists all that lie under a location.
 func (s *seaweed) objects(location string) (found []string) {
-	var listing struct {
-		Entries []struct {
-			FullPath string
-			Mode     os.FileMode
-		}
-	}
-	if answer, ok := s.filer(http.MethodGet, location+"/?limit=10000", nil); ok {
-		s.u.check(json.Unmarshal(answer, &listing))
-	}
-	for _, entry := range listing.Entries {
-		if inner := location + "/" + path.Base(entry.FullPath); entry.Mode.IsDir() {
-			found = append(found, s.objects(inner)...)
-		} else {
-			found = append(found, inner)
+	client := s3.New(s3.Options{
+		BaseEndpoint: &s.endpoint, UsePathStyle: true, Region: "us-east-1",
+		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
+			return aws.Credentials{AccessKeyID: "dummy", SecretAccessKey: "dummysecret"}, nil
+		}),
+	})
+	bucket, prefix, _ := strings.Cut(strings.TrimPrefix(location, "s3://")+"/", "/")
+	listing, err := client.ListObjectsV2(s.u.t.Context(), &s3.ListObjectsV2Input{Bucket: &bucket, Prefix: &prefix})
+	s.u.check(err)
+	for _, object := range listing.Contents {
+		if !strings.HasSuffix(*object.Key, "/") {
+			found = append(found, "s3://"+bucket+"/"+*object.Key)
 		}
 	}
 	return found

@@ -241,6 +241,7 @@ func TestInputThatEndsDuringProbationPassesIt(t *testing.T) {
 	u.run(argv("upgrade --probation 1h ? test:next --follow=false", id)...)
 	u.awaitState(id, node.Finished)
 	u.mustHaveCommitted(f.want, "out")
+	u.mustFail(u.try("rescale", "-p", "3", id), 1, "nothing to rescale")
 	u.mustHaveHistory(id, "run: replaced", "upgrade: current")
 }
 
@@ -277,6 +278,7 @@ func TestAnUpgradeWithASavepointRewinds(t *testing.T) {
 	f.advance(id)
 	untouched := u.tree(before)
 
+	u.mustFail(u.try(argv("upgrade -s ? ? test:next", u.newestJob().Checkpoints, id)...), 1, "own checkpoints", "cancel the job")
 	u.mustFail(u.try(argv("upgrade --reset-args -s ? ? test:edited --follow", before, id)...), 1, "--allow-duplicates", "the job is as it was")
 	u.mustSucceed(u.try(argv("upgrade --probation 0 --reset-args -s ? ? test:edited --follow --output mended", before, id)...),
 		`position of operator "events": from 1800 records to 900 records`)

@@ -164,6 +164,9 @@ func (u *upgrade) prepare() (err error) {
 		if err != nil {
 			return fault.BadSnapshot.Wrap(err)
 		}
+		if u.rewind.Kind == wire.Metadata_CHECKPOINT && u.rewind.JobId == j.id && j.Status().State == Running {
+			return fmt.Errorf("%s is one of the job's own checkpoints, which its next ones would delete; cancel the job, and then upgrade it", u.rewind.Folder)
+		}
 		v.ancestors = u.rewind.Lineage()
 	}
 	if u.worker, err = j.startWorker(); err != nil {
@@ -176,6 +179,9 @@ func (u *upgrade) prepare() (err error) {
 		return err
 	}
 	newest := j.freshCheckpoint(u.ctx)
+	if newest != nil && newest.Drained && u.cause() == byRescale {
+		return fault.WrongState.Wrap(fmt.Errorf("the input of job %s has ended, so there is nothing to rescale; \"weir upgrade --allow-drained\" would go on from there", j.id))
+	}
 	p := v.plan(u.declared, cmp.Or(u.rewind, newest), u.Consent)
 	if u.result.Plan = p; u.rewind != nil && newest != nil {
 		p.ComparePositions(newest.Metadata)

@@ -297,7 +297,7 @@ type Command_Open struct {
 }
 
 type Command_Rehearse struct {
-	// Asks only whether the sinks would refuse that deployment. Deployed answers it.
+	// Asks whether the sinks would refuse that deployment, and has them discard what it lists as abandoned. Deployed answers it.
 	Rehearse *Deploy `protobuf:"bytes,9,opt,name=rehearse,oneof"`
 }
 
