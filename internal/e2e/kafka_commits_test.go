@@ -15,11 +15,11 @@ import (
 	"github.com/weir-io/weir/internal/node"
 )
 
-func (u *user) awaitClosed(what string, c <-chan struct{}) {
+func (u *user) awaitCommit(arrived <-chan struct{}) {
 	u.t.Helper()
-	eventually(u.t, what, func() bool {
+	eventually(u.t, "a commit", func() bool {
 		select {
-		case <-c:
+		case <-arrived:
 			return true
 		default:
 			return false
@@ -47,7 +47,7 @@ func (u *user) killBeforeCommit(b *broker, id string, feed func()) node.Status {
 	arrived, release := b.holdNext(kmsg.EndTxn, false)
 	defer release()
 	feed()
-	u.awaitClosed("a commit", arrived)
+	u.awaitCommit(arrived)
 	return u.killJob(id)
 }
 
@@ -60,7 +60,7 @@ func TestKafkaOutputIsExactAfterAKillAroundItsCommit(t *testing.T) {
 			id := u.run(b.job("run -d -p 1 --checkpoint-interval 50ms", "--follow")...)
 			arrived, release := b.holdNext(kmsg.EndTxn, committed)
 			b.produceEvents(100)
-			u.awaitClosed("a commit", arrived)
+			u.awaitCommit(arrived)
 			// A stopped worker never hears the answer.
 			worker := u.awaitState(id, node.Running).PIDs[0]
 			u.check(syscall.Kill(worker, syscall.SIGSTOP))
@@ -87,7 +87,7 @@ func TestKafkaStopThatCommitsOnlyOneSubtaskIsCompletedByTheRestore(t *testing.T)
 	eventually(t, "both subtasks to write", func() bool { return len(b.openTransactions()) == 2 })
 	arrived, release := b.holdNext(kmsg.EndTxn, false)
 	stop := u.begin("stop", id)
-	u.awaitClosed("a commit", arrived)
+	u.awaitCommit(arrived)
 	eventually(t, "the other commit", func() bool { return len(b.openTransactions()) == 1 })
 	killed := u.killJob(id)
 	release()

@@ -66,7 +66,7 @@ func TestKafkaCommitThatPassesAProbationIsMadeByTheResumedJob(t *testing.T) {
 	b.produceEvents(50)
 	arrived, release := b.holdNext(kmsg.EndTxn, false)
 	upgrade := u.begin(argv("upgrade --probation 1h totals user-totals --follow=false")...)
-	u.awaitClosed("a commit", arrived)
+	u.awaitCommit(arrived)
 	u.killJob(id)
 	release()
 	u.mustFail(upgrade.wait(), 1)
