@@ -91,7 +91,6 @@ type request struct {
 // The coordinator's other mailbox messages.
 type (
 	tick          struct{}
-	wanted        struct{}
 	timedOut      uint64
 	commitOverdue uint64
 	// stored is what the actor does once some work on the storage is over.
@@ -134,7 +133,7 @@ func (c *Coordinator) tickUntilClosed() {
 func (c *Coordinator) Deliver(event *wire.Event) { system().Root.Send(c.pid, event) }
 
 // Want asks for a checkpoint soon.
-func (c *Coordinator) Want() { system().Root.Send(c.pid, wanted{}) }
+func (c *Coordinator) Want() { c.Deliver(&wire.Event{Event: &wire.Event_Wanted{}}) }
 
 // Checkpoint returns once a new one is complete and its output committed.
 func (c *Coordinator) Checkpoint() error { return c.Savepoint(nil, barrier.Continue) }
@@ -221,8 +220,6 @@ func (c *Coordinator) handle(ctx actor.Context) []barrier.Action {
 	switch m := ctx.Message().(type) {
 	case tick:
 		return c.unlessOnProbation(c.machine.Tick)
-	case wanted:
-		return c.unlessOnProbation(c.machine.Want)
 	case timedOut:
 		return c.machine.Declined(uint64(m), fmt.Errorf("it took longer than %s; look for a stalled operator, or raise --checkpoint-timeout", c.config.Timeout))
 	case commitOverdue:

@@ -27,14 +27,7 @@ func (w Weir) inspectCommand() *cli.Command {
 }
 
 func (in *invocation) inspect() error {
-	location, err := savepoint.ParseLocation(in.Args().First())
-	if err != nil {
-		return fault.Usage.Wrap(err)
-	}
-	snapshot, err := savepoint.Open(in.Context.Context, location)
-	if err == nil {
-		err = snapshot.CheckFiles(in.Context.Context)
-	}
+	snapshot, err := in.openSnapshot(in.Args().First())
 	if err == nil && in.Bool("verify") {
 		err = snapshot.Verify(in.Context.Context)
 	}

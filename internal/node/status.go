@@ -71,11 +71,10 @@ type Checkpoint struct {
 
 // FindCheckpoint fills in the last checkpoint of a job whose supervisor died, which only its storage knows.
 func (s *Status) FindCheckpoint(ctx context.Context) {
-	location, err := savepoint.ParseLocation(s.Checkpoints)
-	if err != nil || s.Error != supervisorDied {
+	if s.Error != supervisorDied {
 		return
 	}
-	if newest, err := savepoint.Open(ctx, location); err == nil {
+	if newest, err := savepoint.OpenPath(ctx, s.Checkpoints); err == nil {
 		s.LastCheckpoint = checkpointOf(newest)
 	}
 }
