@@ -124,7 +124,7 @@ func (w Weir) rmCommand() *cli.Command {
 		Action: w.action(1, 1, func(in *invocation) error {
 			job, err := in.home.Find(in.Args().First())
 			if err == nil {
-				err = in.home.Remove(in.Context.Context, job.ID)
+				err = in.home.Remove(in.Context.Context, in.current(job).ID)
 			}
 			if err != nil {
 				return err

@@ -58,20 +58,33 @@ func (in *invocation) list() error {
 	return printTable(rows)
 }
 
-// current asks a live job's supervisor for its status. If that does not answer, the record has the news.
-func (in *invocation) current(recorded node.Status) node.Status {
-	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+// A supervisor has settleLimit to answer or to prove dead, and is asked every settlePause.
+const (
+	settleLimit = 2 * time.Second
+	settlePause = 10 * time.Millisecond
+)
+
+// current asks a live job's supervisor for its status, until that answers or the record says that
+// the job has ended. One look at each is too few: a killed process loses its socket before its lock.
+func (in *invocation) current(job node.Status) node.Status {
+	asking, cancel := context.WithTimeout(context.Background(), settleLimit)
 	defer cancel()
-	if !recorded.State.Ended() {
-		if live, err := in.client(recorded).Status(ctx); err == nil {
+	for !job.State.Ended() && asking.Err() == nil {
+		if live, err := in.client(job).Status(asking); err == nil {
 			return live
 		}
-		if reread, err := in.home.Find(recorded.ID); err == nil {
-			recorded = reread
+		reread, err := in.home.Find(job.ID)
+		if err != nil {
+			break // it has been removed
+		}
+		if job = reread; !job.State.Ended() {
+			time.Sleep(settlePause)
 		}
 	}
-	recorded.FindCheckpoint(ctx)
-	return recorded
+	looking, cancel := context.WithTimeout(context.Background(), settleLimit)
+	defer cancel()
+	job.FindCheckpoint(looking)
+	return job
 }
 
 func (in *invocation) client(job node.Status) *api.Client {
