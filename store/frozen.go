@@ -1,7 +1,6 @@
 package store
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 
@@ -17,8 +16,8 @@ type Entry struct {
 
 // frozen is entries copied out of one shard. Any goroutine may read it, once.
 type frozen interface {
-	// each visits the entries in the order of their keys.
-	each(visit func(*Entry) error) error
+	// batches visits the entries in the order of their keys, some at a time.
+	batches(visit func(*batch) error) error
 	len() int
 }
 
@@ -47,21 +46,11 @@ func (t *Table[V]) freeze(shard int, all bool, by *flush) change {
 		mark |= shared
 	}
 	copied, withValue := t.roomFor(most), 0
-	for some := range slices.Chunk(sh.slots, 256) {
-		// Which slots are wanted is as good as random, so they are picked out with no branch.
-		var picked [256]uint8
-		n := 0
-		for i := range some {
-			picked[uint8(n)] = uint8(i)
-			n, withValue = n+int(-(some[i].meta&wanted)>>31), withValue+int(some[i].meta/present&1)
-		}
-		for _, i := range picked[:n] {
-			s := &some[i]
-			copied = append(copied, *s)
-			if s.meta &^= dirty | stored; s.meta&present != 0 {
-				s.meta |= mark
-			}
-		}
+	var picked [256]uint8
+	for at := 0; at < len(sh.slots); at += len(picked) {
+		some := sh.slots[at:min(at+len(picked), len(sh.slots))]
+		n, values := pick(&picked, some, wanted)
+		copied, withValue = take(copied, some, picked[:n], mark), withValue+values
 	}
 	if sh.changed = 0; len(copied) > 0 {
 		sh.flush, c.frozen = by, &frozenSlots[V]{table: t, group: t.store.config.Owned.Start + shard, slots: copied, arena: sh.arena}
@@ -70,6 +59,33 @@ func (t *Table[V]) freeze(shard int, all bool, by *flush) change {
 		t.rebuild(sh, sh.needed())
 	}
 	return c
+}
+
+// pick lists the slots that have a wanted flag, and counts those with a value.
+// Which they are is as good as random, so it takes no branch. Inlined, it
+// and take would keep their counters on the stack.
+//
+//go:noinline
+func pick[V any](picked *[256]uint8, slots []slot[V], wanted uint32) (n, withValue int) {
+	for i := range slots {
+		meta := slots[i].meta
+		picked[uint8(n)] = uint8(i)
+		n, withValue = n+int(-(meta&wanted)>>31), withValue+int(meta/present&1)
+	}
+	return n, withValue
+}
+
+// take appends the picked slots, leaves them clean, and marks those with a value.
+//
+//go:noinline
+func take[V any](dst, slots []slot[V], picked []uint8, mark uint32) []slot[V] {
+	room := dst[len(dst):][:len(picked)]
+	for to, from := range picked {
+		s := &slots[from]
+		room[to] = *s
+		s.meta = s.meta&^(dirty|stored) | mark*(s.meta/present&1)
+	}
+	return dst[:len(dst)+len(picked)]
 }
 
 // roomFor prefers a copy that has been read, since fresh memory costs a page fault for every few slots.
@@ -87,25 +103,17 @@ func (t *Table[V]) rebuild(sh *shard[V], keep uint32) {
 	t.turn = 0
 }
 
-func (f *frozenSlots[V]) each(visit func(*Entry) error) error {
-	e := &Entry{Group: f.group, State: f.table.index, Value: []byte{}}
-	ranks := rankPool.Get().(*[]rank)
-	defer rankPool.Put(ranks)
-	*ranks = slices.Grow((*ranks)[:0], 2*len(f.slots))[:2*len(f.slots)]
-	for _, r := range f.sorted((*ranks)[:len(f.slots)], (*ranks)[len(f.slots):]) {
-		s := &f.slots[r.slot]
-		e.Key, e.Value, e.Deleted = s.appendKey(e.Key[:0], f.arena), e.Value[:0], s.meta&present == 0
-		var err error
-		if !e.Deleted {
-			e.Value, err = f.table.codec.Append(e.Value, &s.value)
+func (f *frozenSlots[V]) batches(visit func(*batch) error) error {
+	b := batchPool.Get().(*batch)
+	defer b.release()
+	b.group, b.state, b.key = f.group, f.table.index, f.appendKey
+	b.room = slices.Grow(b.room[:0], 2*len(f.slots))[:2*len(f.slots)]
+	b.sort(f.rank(b.room[:len(f.slots)]))
+	for rest := b.all; len(rest) > 0; rest = rest[len(b.ranks):] {
+		if err := f.encode(b, rest[:min(len(rest), len(b.ends))]); err != nil {
+			return err
 		}
-		if err == nil && len(e.Value) > MaxValueBytes {
-			err = fmt.Errorf("the value takes %d bytes, and the limit is %d; spread it over more keys", len(e.Value), MaxValueBytes)
-		}
-		if err != nil {
-			return fault.Permanent(fmt.Errorf("state %q, key %s: %w", f.table.name, f.table.store.config.Describe(f.table.shape.keyOf(e.Key)), err))
-		}
-		if err := visit(e); err != nil {
+		if err := visit(b); err != nil {
 			return err
 		}
 	}
@@ -117,25 +125,42 @@ func (f *frozenSlots[V]) each(visit func(*Entry) error) error {
 	return nil
 }
 
+// rank ranks the slots by their first words, and reports whether those are their whole keys.
+func (f *frozenSlots[V]) rank(ranks []rank) (short bool) {
+	slots, longest := f.slots[:len(ranks)], uint32(0)
+	for i := range slots {
+		s := &slots[i]
+		ranks[i], longest = rank{s.words[0], uint32(i), s.meta}, max(longest, s.meta&formOf)
+	}
+	return longest <= 8
+}
+
+// encode makes a batch of the ranks, or of as many as fill a page.
+func (f *frozenSlots[V]) encode(b *batch, ranks []rank) (err error) {
+	values, n := b.values[:0], 0
+	for ; n < len(ranks) && len(values) < pageBytes; n++ {
+		if s, start := &f.slots[ranks[n].slot], len(values); ranks[n].meta&present != 0 {
+			if values, err = f.table.codec.Append(values, &s.value); err != nil || len(values)-start > MaxValueBytes {
+				return f.refuse(s, len(values)-start, err)
+			}
+		}
+		b.ends[n] = uint32(len(values))
+	}
+	b.ranks, b.values = ranks[:n], slices.Grow(values, shortValue)
+	return nil
+}
+
+// refuse explains a value that could not be encoded, or else is too large.
+func (f *frozenSlots[V]) refuse(s *slot[V], size int, err error) error {
+	if err == nil {
+		err = fmt.Errorf("the value takes %d bytes, and the limit is %d; spread it over more keys", size, MaxValueBytes)
+	}
+	key := f.table.shape.keyOf(s.appendKey(nil, f.arena))
+	return fault.Permanent(fmt.Errorf("state %q, key %s: %w", f.table.name, f.table.store.config.Describe(key), err))
+}
+
 func (f *frozenSlots[V]) len() int { return len(f.slots) }
 
-func (f *frozenSlots[V]) sorted(ranks, spare []rank) []rank {
-	key := func(dst []byte, slot uint32) []byte { return f.slots[slot].appendKey(dst, f.arena) }
-	if !slices.ContainsFunc(f.slots, func(s slot[V]) bool { return s.meta&formOf > 8 }) {
-		for i := range f.slots {
-			ranks[i] = rank{f.slots[i].words[0], uint32(i)}
-		}
-		return sortRanks(ranks, spare, key)
-	}
-	common, scratch := key(nil, 0), []byte(nil)
-	for i := range ranks {
-		for scratch = key(scratch[:0], uint32(i)); !bytes.HasPrefix(scratch, common); {
-			common = common[:min(len(common)-1, len(scratch))]
-		}
-	}
-	for i := range ranks {
-		scratch = key(scratch[:0], uint32(i))
-		ranks[i] = rank{prefixOf(scratch[len(common):]), uint32(i)}
-	}
-	return sortRanks(ranks, spare, key)
+func (f *frozenSlots[V]) appendKey(dst []byte, slot uint32) []byte {
+	return f.slots[slot].appendKey(dst, f.arena)
 }

@@ -73,7 +73,7 @@ func (r *reader) get(p *pile, found func(value []byte) error) error {
 
 func (r *reader) getFrom(segments []*segment, hash uint64) error {
 	for _, s := range slices.Backward(segments) {
-		if !s.filter.mayHave(hash) {
+		if !s.filter.mayHave(hash) || !bytes.HasPrefix(r.key, s.common) {
 			continue
 		}
 		page := s.pageOf(r.key)
@@ -109,12 +109,13 @@ func (r *reader) searchFetched(page []byte) error {
 }
 
 func (r *reader) searchPage(page []byte) error {
+	rest := r.key[len(r.wanted.segment.common):]
 	for r.seen = true; len(page) > 0; {
 		var ok bool
 		if page, ok = CutEntry(page, &r.entry); !ok {
 			return errPageLost
 		}
-		if order := bytes.Compare(r.entry.Key, r.key); order > 0 {
+		if order := bytes.Compare(r.entry.Key, rest); order > 0 {
 			break
 		} else if r.settled = order == 0; r.settled && !r.entry.Deleted {
 			return r.found(r.entry.Value)
@@ -139,10 +140,10 @@ func (c *pageCursor) Next() (*Entry, error) {
 		if c.next == len(c.segment.ends) {
 			return nil, nil
 		}
-		err := c.view.Get(c.segment.pageKey(nil, c.next), func(page []byte) error {
-			c.page = append(c.page[:0], page...)
+		err := c.view.Get(c.segment.pageKey(nil, c.next), func(page []byte) (err error) {
+			c.page, err = c.segment.appendWhole(c.page[:0], page)
 			c.rest = c.page
-			return nil
+			return err
 		})
 		if c.next++; err != nil {
 			return nil, err
@@ -164,12 +165,15 @@ func mergeSegments(view View, segments []*segment, group, state int, visit func(
 	return Merge(cursors, visit)
 }
 
-// eachPage spares a lookup for each of them.
+// eachPage visits the pages with whole keys, and spares a lookup for each of them.
 func (s *segment) eachPage(view View, visit func(page []byte) error) error {
-	pages := 0
-	err := view.Scan(s.prefix, nil, func(_, page []byte) error {
+	pages, whole := 0, []byte(nil)
+	err := view.Scan(s.prefix, nil, func(_, page []byte) (err error) {
 		pages++
-		return visit(page)
+		if whole, err = s.appendWhole(whole[:0], page); err != nil {
+			return err
+		}
+		return visit(whole)
 	})
 	if err == nil && pages != len(s.ends) {
 		return errPageLost

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"sort"
-
-	"github.com/weir-io/weir/keygroups"
 )
 
 // A segment is what one flush or merge wrote for one shard: entries in the order
@@ -16,12 +14,13 @@ import (
 //	page:  | entry | ... | entry |
 //	entry: | key size (uvarint) | value size + 1, or 0 if deleted (uvarint) | key | value |
 //
-// A segment never changes once it is written.
+// The keys lack the bytes that they all begin with. A segment never changes once it is written.
 type segment struct {
 	prefix  []byte // of its pages' keys, which end in the page's number
+	common  []byte // what its entries' keys begin with, up to maxCommon bytes
 	epoch   uint64 // of its newest changes
 	entries int
-	size    int64
+	size    int64 // with whole keys, so that segments can be compared
 	// deletions are among the entries, and payload is the size of the others' keys and values.
 	deletions, payload int
 
@@ -36,6 +35,17 @@ const (
 	pageBytes   = 4 << 10
 	pageEntries = 128
 )
+
+// maxCommon bounds how much a page grows when its keys are made whole.
+const maxCommon = 16
+
+func commonPrefix(a, b []byte) []byte {
+	n := 0
+	for n < min(len(a), len(b)) && a[n] == b[n] {
+		n++
+	}
+	return a[:n]
+}
 
 func (s *segment) pageKey(dst []byte, page int) []byte {
 	return binary.BigEndian.AppendUint32(append(dst, s.prefix...), uint32(page))
@@ -53,21 +63,22 @@ func (s *segment) pageOf(key []byte) int {
 }
 
 func (s *segment) memory() int64 {
-	return int64(128 + cap(s.firsts) + 4*cap(s.ends) + 8*len(s.filter))
+	return int64(192 + cap(s.firsts) + 4*cap(s.ends) + 8*len(s.filter))
 }
 
-// AppendEntry appends an entry as pages and runs hold it.
+// AppendEntry appends an entry as runs hold it.
 func AppendEntry(dst []byte, e *Entry) []byte {
-	size := uint64(len(e.Value)) + 1
-	if e.Deleted {
-		size = 0
+	return append(append(appendSizes(dst, len(e.Key), len(e.Value), e.Deleted), e.Key...), e.Value...)
+}
+
+func appendSizes(dst []byte, key, value int, deleted bool) []byte {
+	if value++; deleted {
+		value = 0
 	}
-	if len(e.Key) < 0x80 && size < 0x80 {
-		dst = append(dst, byte(len(e.Key)), byte(size))
-	} else {
-		dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(len(e.Key))), size)
+	if key|value < 0x80 {
+		return append(dst, byte(key), byte(value))
 	}
-	return append(append(dst, e.Key...), e.Value...)
+	return binary.AppendUvarint(binary.AppendUvarint(dst, uint64(key)), uint64(value))
 }
 
 // CutEntry reads the entry that b begins with into e, and reports whether there is one.
@@ -95,44 +106,44 @@ func CutEntry(b []byte, e *Entry) (rest []byte, ok bool) {
 	return b[keySize+valueSize:], true
 }
 
-// packer writes one segment.
-type packer struct {
-	*segment
-	put      func(key, value []byte) error
-	page     []byte
-	inPage   int
-	searched bool
-	key      []byte
+// appendWhole appends a page's entries with their whole keys.
+func (s *segment) appendWhole(dst, page []byte) ([]byte, error) {
+	if len(s.common) == 0 {
+		return append(dst, page...), nil
+	}
+	for {
+		if dst, page = s.appendShort(dst, page); len(page) == 0 {
+			return dst, nil
+		}
+		var e Entry
+		var ok bool
+		if page, ok = CutEntry(page, &e); !ok {
+			return nil, errPageLost
+		}
+		dst = appendSizes(dst, len(s.common)+len(e.Key), len(e.Value), e.Deleted)
+		dst = append(append(append(dst, s.common...), e.Key...), e.Value...)
+	}
 }
 
-func (p *packer) add(e *Entry) error {
-	if p.inPage == 0 {
-		p.firsts = append(p.firsts, e.Key...)
-		p.ends = append(p.ends, uint32(len(p.firsts)))
+// appendShort is appendWhole for as long as entries are short and dst has room. It moves
+// pieces of a fixed size, which take no call, and overwrites what was too much.
+func (s *segment) appendShort(dst, page []byte) (_, rest []byte) {
+	const short = 16
+	var common [maxCommon]byte
+	shared, from, to := copy(common[:], s.common), 0, len(dst)
+	for dst = dst[:cap(dst)]; from+2+short <= len(page) && to+2+maxCommon+short <= len(dst); {
+		in, out := (*[2 + short]byte)(page[from:from+2+short]), (*[2 + maxCommon + short]byte)(dst[to:to+2+maxCommon+short])
+		size := int(in[0]) + int(in[1]) - 1
+		if in[1] == 0 || size > short {
+			break
+		}
+		body := [short]byte(in[2:])
+		out[0], out[1] = in[0]+byte(shared), in[1]
+		*(*[maxCommon]byte)(out[2:]) = common
+		*(*[short]byte)(out[2+shared:]) = body
+		from, to = from+2+size, to+2+shared+size
 	}
-	if p.filter != nil {
-		p.filter.add(keygroups.Hash(e.Key))
-	}
-	if p.page = AppendEntry(p.page, e); e.Deleted {
-		p.deletions++
-	} else {
-		p.payload += len(e.Key) + len(e.Value)
-	}
-	if p.inPage++; (p.inPage < pageEntries || !p.searched) && len(p.page) < pageBytes {
-		return nil
-	}
-	return p.endPage()
-}
-
-func (p *packer) endPage() error {
-	if p.inPage == 0 {
-		return nil
-	}
-	p.key = p.pageKey(p.key[:0], len(p.ends)-1)
-	page := p.page
-	p.entries, p.size = p.entries+p.inPage, p.size+int64(len(page))
-	p.page, p.inPage = page[:0], 0
-	return p.put(p.key, page)
+	return dst[:to], page[from:]
 }
 
 // filter is a Bloom filter that sets all the bits of a key in one word. At twelve

@@ -237,7 +237,7 @@ func (sn *Snapshot) ScanPacked(visit func(*Entry) error, inBulk func(Packed) err
 // each gives lone, if it is set, any segment that is a whole pile and has no deletions.
 func (sn *Snapshot) each(lone func(group, state int, s *segment) error, visit func(*Entry) error) error {
 	for _, f := range sn.frozen {
-		if err := f.each(visit); err != nil {
+		if err := f.batches(func(b *batch) error { return b.each(visit) }); err != nil {
 			return err
 		}
 	}

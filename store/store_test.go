@@ -125,10 +125,7 @@ func (s *subject) change(t *testing.T, random *rand.Rand, m model, key string) {
 			m.profiles[key] = p.clone()
 		}
 	case 7:
-		got, ok := s.counts.Get()
-		if want, has := m.counts[key]; got != want || ok != has {
-			t.Fatalf("count of %q is %d, %t; want %d, %t", key, got, ok, want, has)
-		}
+		mustCount(t, s.counts, m, key)
 	case 8:
 		got, ok := s.profiles.Get()
 		if want, has := m.profiles[key]; !reflect.DeepEqual(got, want) || ok != has {

@@ -27,6 +27,8 @@ type change struct {
 	evicted, derived bool
 }
 
+func (c change) pack(p *packer) error { return c.batches(p.addBatch) }
+
 func (s *Store) newFlush() *flush { return &flush{epoch: s.epoch, done: make(chan struct{})} }
 
 // finished reports whether the backing has the changes.
@@ -100,7 +102,7 @@ func (w *writer) apply(f *flush) error {
 		f.fill = func(put func(key, value []byte) error) (err error) {
 			for i, c := range f.changes {
 				// A whole shard that stays in memory is not read. It gets a filter when it is merged.
-				if written[i], err = w.pack(put, f.epoch, c.len(), !c.whole || c.evicted, c.each); err != nil {
+				if written[i], err = w.pack(put, f.epoch, c.len(), !c.whole || c.evicted, c.pack); err != nil {
 					return err
 				}
 			}
@@ -127,7 +129,7 @@ func (w *writer) apply(f *flush) error {
 }
 
 // pack writes a segment of up to most entries.
-func (w *writer) pack(put func(key, value []byte) error, epoch uint64, most int, searched bool, each func(func(*Entry) error) error) (*segment, error) {
+func (w *writer) pack(put func(key, value []byte) error, epoch uint64, most int, searched bool, fill func(*packer) error) (*segment, error) {
 	if w.closing.Load() {
 		return nil, errClosed
 	}
@@ -136,7 +138,7 @@ func (w *writer) pack(put func(key, value []byte) error, epoch uint64, most int,
 	if searched && w.budget.allowsFilters() {
 		p.filter = newFilter(most)
 	}
-	if err := each(p.add); err != nil {
+	if err := fill(&p); err != nil {
 		return nil, err
 	}
 	err := p.endPage()
@@ -234,19 +236,21 @@ func mergeFrom(sizes []int64, hasBottom bool) int {
 
 func (w *writer) merge(p *pile, from, to int, final bool) error {
 	segments, most := p.load()[from:to], 0
+	common := segments[0].common
 	for _, s := range segments {
-		most += s.entries
+		most, common = most+s.entries, commonPrefix(common, s.common)
 	}
 	view := w.backing.View()
 	defer view.Close()
 	var merged *segment
 	err := w.backing.Write(func(put func(key, value []byte) error) (err error) {
-		merged, err = w.pack(put, segments[len(segments)-1].epoch, most, true, func(add func(*Entry) error) error {
+		merged, err = w.pack(put, segments[len(segments)-1].epoch, most, true, func(into *packer) error {
+			into.share(common)
 			return mergeSegments(view, segments, 0, 0, func(e *Entry) error {
 				if e.Deleted && final {
 					return nil
 				}
-				return add(e)
+				return into.add(e)
 			})
 		})
 		return err

@@ -114,6 +114,11 @@ type backing struct {
 	lookup []byte
 }
 
+// batchBytes is small enough for a batch to stay in the processor's cache until Badger has copied it.
+const batchBytes = 256 << 10
+
+var stagingPool = sync.Pool{New: func() any { return new([]byte) }}
+
 func (b *backing) Get(key []byte, found func(value []byte) error) error {
 	b.lookup = append(append(b.lookup[:0], b.prefix...), key...)
 	return get(b.db.latest, b.lookup, found)
@@ -145,27 +150,37 @@ func (b *backing) Write(fill func(put func(key, value []byte) error) error) erro
 	if err := checkFreeSpace(b.db.dir); err != nil {
 		return err
 	}
-	batch := b.db.badger.NewWriteBatchAt(b.db.advance())
-	defer batch.Cancel()
-	batch.SetMaxPendingTxns(2)
-	var chunk []byte // Badger keeps what it is given, so entries are copied
+	at := b.db.advance()
+	batch := b.db.badger.NewWriteBatchAt(at)
+	defer func() { batch.Cancel() }()
+	// Badger keeps what it is given until a flush, so entries are copied.
+	pooled := stagingPool.Get().(*[]byte)
+	staged := (*pooled)[:0]
 	err := fill(func(key, value []byte) error {
 		keyBytes := len(b.prefix) + len(key)
-		if need := keyBytes + len(value) + crc32.Size; need > cap(chunk)-len(chunk) {
-			chunk = make([]byte, 0, max(need, min(2*cap(chunk)+1024, 256<<10)))
+		if len(staged) >= batchBytes {
+			if err := batch.Flush(); err != nil {
+				return err
+			}
+			batch, staged = b.db.badger.NewWriteBatchAt(at), staged[:0]
 		}
-		entry := append(append(append(chunk, b.prefix...), key...), value...)
-		entry = binary.LittleEndian.AppendUint32(entry, crc32.Checksum(entry, castagnoli))
-		chunk = entry[len(entry):]
+		start := len(staged)
+		staged = append(append(append(slices.Grow(staged, keyBytes+len(value)+crc32.Size), b.prefix...), key...), value...)
+		staged = binary.LittleEndian.AppendUint32(staged, crc32.Checksum(staged[start:], castagnoli))
+		entry := slices.Clip(staged[start:])
 		if value == nil {
 			return batch.Delete(entry[:keyBytes:keyBytes])
 		}
-		return batch.Set(entry[:keyBytes:keyBytes], entry[keyBytes:len(entry):len(entry)])
+		return batch.Set(entry[:keyBytes:keyBytes], entry[keyBytes:])
 	})
-	if err != nil {
-		return err
+	if err == nil {
+		err = batch.Flush()
 	}
-	return batch.Flush()
+	if err == nil && cap(staged) <= 2*batchBytes {
+		*pooled = staged
+		stagingPool.Put(pooled)
+	}
+	return err
 }
 
 func (b *backing) View() store.View {
