@@ -186,7 +186,7 @@ func TestTheChecksumSurvivesAKilledWorker(t *testing.T) {
 func TestAnInterruptedBenchmarkLeavesNothing(t *testing.T) {
 	dir := t.TempDir()
 	p := start(t, dir, "bench keyed-count --events 100000000000 --keys 10")
-	awaitFile(t, filepath.Join(dir, "*", "results", "first"))
+	awaitFile(t, filepath.Join(dir, "*", "results", "clock-*"))
 	if err := p.Process.Signal(syscall.SIGTERM); err != nil {
 		t.Fatal(err)
 	}

@@ -1,9 +1,12 @@
 package bench
 
 // ChecksumIn adds up the sums committed to a results folder.
-func ChecksumIn(folder string) (uint64, error) {
-	o, err := results(folder).read()
-	return o.checksum, err
+func ChecksumIn(folder string) (checksum uint64, err error) {
+	sums, err := results(folder).sums()
+	for _, sum := range sums {
+		checksum += sum.Sum
+	}
+	return checksum, err
 }
 
 // Splitmix64 is the workloads' hash.

@@ -1,12 +1,11 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"slices"
 	"strconv"
-	"sync/atomic"
-	"time"
 
 	"github.com/weir-io/weir/jobs"
 )
@@ -31,7 +30,6 @@ type generator[E any] struct {
 	events, splits uint64
 	keys           modulus
 	results        results
-	generated      atomic.Uint64 // in this attempt
 }
 
 func (g *generator[E]) Splits(context.Context) (ids []string, more bool, err error) {
@@ -41,26 +39,13 @@ func (g *generator[E]) Splits(context.Context) (ids []string, more bool, err err
 	return ids, false, nil
 }
 
-func (g *generator[E]) Open(context.Context, jobs.Task) (jobs.Reader[E, uint64], error) {
-	return &reader[E]{generator: g}, nil
-}
-
-// clock leaves a mark if the n events about to be generated include the first or the middle one.
-func (g *generator[E]) clock(n uint64) error {
-	before := g.generated.Add(n) - n
-	if before == 0 {
-		if err := g.results.mark(firstMark, mark{time.Now(), g.events}); err != nil {
-			return err
-		}
-	}
-	if half := g.events / 2; before <= half && half < before+n {
-		return g.results.mark(halfMark, mark{time.Now(), g.events - before})
-	}
-	return nil
+func (g *generator[E]) Open(_ context.Context, task jobs.Task) (jobs.Reader[E, uint64], error) {
+	return &reader[E]{generator: g, clock: newClock(g.results, task, g.events)}, nil
 }
 
 type reader[E any] struct {
 	*generator[E]
+	clock      *clock
 	unfinished []jobs.Split[uint64]
 }
 
@@ -76,12 +61,12 @@ func (r *reader[E]) Add(_ context.Context, split jobs.Split[uint64]) (err error)
 
 func (r *reader[E]) Read(_ context.Context, b *jobs.Batch[E, uint64]) error {
 	if len(r.unfinished) == 0 {
-		return io.EOF
+		return cmp.Or(r.clock.stop(), io.EOF)
 	}
 	split := &r.unfinished[0]
 	next, step := split.Position, r.splits
 	n := min(uint64(b.Limit), (r.events-next+step-1)/step)
-	if err := r.clock(n); err != nil {
+	if err := r.clock.count(n); err != nil {
 		return err
 	}
 	records := slices.Grow(b.Records, int(n))[:n]

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,21 +14,14 @@ import (
 
 // results is the folder where one job leaves what it computed, and when, as JSON.
 //
-//	first, half              marks
+//	clock-SUBTASK            readings
 //	sum-CHECKPOINT-SUBTASK   committed sums
 type results string
 
 const (
-	firstMark = "first"
-	halfMark  = "half"
-	sumPrefix = "sum-"
+	clockPrefix = "clock-"
+	sumPrefix   = "sum-"
 )
-
-// mark is a moment when so many events were still to be generated.
-type mark struct {
-	Time time.Time
-	Left uint64
-}
 
 type committedSum struct {
 	partialSum
@@ -36,8 +30,8 @@ type committedSum struct {
 
 func (r results) file(name string) string { return filepath.Join(string(r), name) }
 
-func (r results) mark(name string, m mark) error {
-	content, err := json.Marshal(m)
+func (r results) write(name string, readings []reading) error {
+	content, err := json.Marshal(readings)
 	if err != nil {
 		return err
 	}
@@ -63,11 +57,12 @@ type outcome struct {
 	checkpoints int
 }
 
-func (r results) read() (o outcome, err error) {
-	if o.first, err = readJSON[mark](r.file(firstMark)); err != nil {
+func (r results) read(events uint64) (o outcome, err error) {
+	clocks, err := readAll[[]reading](r, clockPrefix)
+	if err != nil {
 		return o, err
 	}
-	if o.half, err = readJSON[mark](r.file(halfMark)); err != nil {
+	if o.first, o.half, err = marksOf(slices.Concat(clocks...), events); err != nil {
 		return o, err
 	}
 	sums, err := r.sums()
@@ -89,18 +84,20 @@ func (r results) read() (o outcome, err error) {
 	return o, nil
 }
 
-func (r results) sums() (sums []committedSum, err error) {
+func (r results) sums() ([]committedSum, error) { return readAll[committedSum](r, sumPrefix) }
+
+func readAll[T any](r results, prefix string) (values []T, err error) {
 	entries, err := os.ReadDir(string(r))
 	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), sumPrefix) {
-			sum, err := readJSON[committedSum](r.file(entry.Name()))
+		if strings.HasPrefix(entry.Name(), prefix) {
+			value, err := readJSON[T](r.file(entry.Name()))
 			if err != nil {
 				return nil, err
 			}
-			sums = append(sums, sum)
+			values = append(values, value)
 		}
 	}
-	return sums, err
+	return values, err
 }
 
 func readJSON[T any](file string) (value T, err error) {

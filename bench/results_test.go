@@ -3,15 +3,23 @@ package bench
 import (
 	"encoding/json"
 	"errors"
+	"io"
 	"os"
+	"strconv"
 	"testing"
 	"time"
+
+	"github.com/weir-io/weir/jobs"
 )
 
 func markedResults(t *testing.T, first time.Time) results {
 	t.Helper()
 	r := results(t.TempDir())
-	if err := errors.Join(r.mark(firstMark, mark{first, 1000}), r.mark(halfMark, mark{first.Add(3 * time.Second), 500})); err != nil {
+	at := func(ms time.Duration, events uint64) reading {
+		return reading{first.Add(ms * time.Millisecond).UnixNano(), events}
+	}
+	slow, fast := []reading{at(0, 0), at(3000, 100), at(3900, 100)}, []reading{at(500, 0), at(2000, 400), at(3500, 400)}
+	if err := errors.Join(r.write("clock-0", fast), r.write("clock-1", slow)); err != nil {
 		t.Fatal(err)
 	}
 	return r
@@ -23,7 +31,7 @@ func TestARepeatedCommitCountsOnce(t *testing.T) {
 	if err := errors.Join(r.commit(again), r.commit(partialSum{Checkpoint: 1, Subtask: 1, Sum: 70}), r.commit(again)); err != nil {
 		t.Fatal(err)
 	}
-	if o, err := r.read(); err != nil || o.checksum != 75 {
+	if o, err := r.read(1000); err != nil || o.checksum != 75 {
 		t.Fatalf("checksum %d, %v; want 75", o.checksum, err)
 	}
 }
@@ -43,12 +51,47 @@ func TestTheClockStopsAtTheLastResult(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	o, err := r.read()
+	o, err := r.read(1000)
 	if err != nil {
 		t.Fatal(err)
 	}
 	want := Report{Engine: "weir", Seconds: 4, EventsPerSecond: 250, SecondHalfEventsPerSecond: 500, StartupSeconds: 1, Checksum: 31, CheckpointsCompleted: 1}
 	if got := newReport(Config{}, at(0), o, memory{}); got != want {
 		t.Fatalf("got  %+v\nwant %+v", got, want)
+	}
+}
+
+func TestTheMarksAreThoseOfAllWorkersTogether(t *testing.T) {
+	const events, batch = 1000, 100
+	r := results(t.TempDir())
+	var workers [2]jobs.Reader[event, uint64]
+	for i := range workers {
+		g := &generator[event]{fill: fillEvents, events: events, splits: 2, keys: newModulus(10), results: r}
+		reader, err := g.Open(t.Context(), jobs.Task{Subtask: i, Parallelism: 2})
+		if err := errors.Join(err, reader.Add(t.Context(), jobs.Split[uint64]{ID: strconv.Itoa(i)})); err != nil {
+			t.Fatal(err)
+		}
+		workers[i] = reader
+	}
+	// Each has five batches. The last one counts when its reader is asked again.
+	var began []time.Time
+	for _, i := range []int{1, 1, 1, 1, 1, 0, 0, 0, 0, 0, 0, 1} {
+		if _, err := r.read(events); err == nil {
+			t.Fatal("a run counts before all its events are timed")
+		}
+		began = append(began, time.Now())
+		if err := workers[i].Read(t.Context(), &jobs.Batch[event, uint64]{Limit: batch}); err != nil && !errors.Is(err, io.EOF) {
+			t.Fatal(err)
+		}
+	}
+	o, err := r.read(events)
+	if err != nil {
+		t.Fatal(err)
+	}
+	is := func(m mark, call int, left uint64) bool {
+		return m.Left == left && !m.Time.Before(began[call]) && !m.Time.After(began[call+1])
+	}
+	if !is(o.first, 0, events) || !is(o.half, 6, events/2) {
+		t.Fatalf("first %v and half %v, for reads at %v", o.first, o.half, began)
 	}
 }

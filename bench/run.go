@@ -54,7 +54,7 @@ func Run(ctx context.Context, c Config) (_ Report, err error) {
 	if err := c.checkUndisturbed(ctx, home); err != nil {
 		return Report{}, err
 	}
-	o, err := results(folder).read()
+	o, err := results(folder).read(c.Events)
 	if err != nil {
 		return Report{}, err
 	}

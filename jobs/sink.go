@@ -2,7 +2,8 @@ package jobs
 
 import "context"
 
-// Writer is one subtask of an at-least-once sink.
+// Writer is one subtask of an at-least-once sink. The others may be in other
+// processes, and one of a failed attempt may still be writing beside them.
 type Writer[T any] interface {
 	// Write takes the next records. The slice is reused after it returns.
 	Write(ctx context.Context, records []T) error
@@ -20,6 +21,16 @@ type Writer[T any] interface {
 // When an attempt starts, weir calls CheckRewind (see RewindChecker), then
 // Commit for each transaction that its snapshot still owes, then Abort, and only
 // then Open. Subtasks call Open and Commit concurrently.
+//
+// Every worker of a job runs its entry function, and so has a Transactional of its
+// own. Only the first makes the calls that come before Open. Each opens, feeds,
+// prepares and commits the stagers of its own subtasks. So Open must work from
+// the job's arguments and its Task, and Commit from the transaction. Memory that
+// the calls share may serve only as a cache.
+//
+// A worker of a failed attempt may run on for a while beside the next. It may hold
+// its locks, stage more after Abort, and repeat a Commit at the same moment as
+// another worker. It is never told to commit what no completed checkpoint covers.
 type Transactional[T, C any] interface {
 	// Open returns the stager of one subtask.
 	Open(ctx context.Context, task Task) (Stager[T, C], error)
@@ -57,9 +68,9 @@ type Perishable interface {
 // RewindChecker is a Transactional that can tell whether its destination holds
 // output that the job would write again. Other sinks get a warning on restore.
 type RewindChecker interface {
-	// CheckRewind is called once, when a job first starts, and changes nothing.
+	// CheckRewind is called in one worker, when a job first starts, and changes nothing.
 	// It wraps ErrDuplicates if it finds output that start.Covered leaves out, or
-	// another job that is writing there.
+	// another job that is writing there. Open hears of it through Task.Checked.
 	CheckRewind(ctx context.Context, start Start) error
 }
 

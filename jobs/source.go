@@ -9,9 +9,19 @@ import (
 // partitions, shards. Each split has a stable id and is read by one subtask at
 // a time. P is a position in a split. Snapshots store it, so it follows the
 // rules of a state type.
+//
+// Every worker of a job runs its entry function, and so has a Source of its own.
+// Only the first calls Splits and Begin, and each opens the readers of its own
+// subtasks. So a reader must work from the job's arguments, its Task, a split's id
+// and position, and what a CheckpointListener hears. Memory that it shares with
+// Splits, Begin or another reader may serve only as a cache.
+//
+// A reader of an attempt that has failed may run on for a while beside the next.
+// What it reads then is discarded.
 type Source[T, P any] interface {
 	// Splits lists the ids of the splits that exist now. It is called when an
 	// attempt starts and, for as long as it reports more, a few times a second.
+	// A reader on another host may be given a split before it can see it.
 	Splits(ctx context.Context) (ids []string, more bool, err error)
 
 	// Open returns the reader of one subtask.

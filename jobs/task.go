@@ -12,4 +12,8 @@ type Task struct {
 	UID string
 	// Subtask counts from 0 to Parallelism-1.
 	Subtask, Parallelism int
+	// Checked is the start that a sink's CheckRewind has passed in this attempt, in
+	// whichever worker, so that Open can check again once it has shut other jobs out.
+	// It is nil in a restart, when duplicates were allowed, and for all but a RewindChecker.
+	Checked *Start
 }

@@ -50,8 +50,11 @@ func ExactlyOnce[T, C any](sink Transactional[T, C]) Sink[T] {
 	if err != nil {
 		return Sink[T]{err: err}
 	}
+	var checked *Start
 	open := func(env *operator.Env, uid string) (operator.Writer[T], error) {
-		stager, err := sink.Open(env.Context, taskOf(env, uid))
+		task := taskOf(env, uid)
+		task.Checked = checked
+		stager, err := sink.Open(env.Context, task)
 		if err != nil {
 			return operator.Writer[T]{}, err
 		}
@@ -70,12 +73,12 @@ func ExactlyOnce[T, C any](sink Transactional[T, C]) Sink[T] {
 		return w, nil
 	}
 	return Sink[T]{
-		spec:   &operator.Sink[T]{Open: open, Transactions: encodedTransactions(sink, transactions)},
+		spec:   &operator.Sink[T]{Open: open, Transactions: encodedTransactions(sink, transactions, &checked)},
 		states: []operator.Stored{{Name: operator.TransactionsState, Kind: operator.TransactionsKind, Value: transactions.Schema()}},
 	}
 }
 
-func encodedTransactions[T, C any](sink Transactional[T, C], transactions *codec.Codec[C]) *operator.Transactions {
+func encodedTransactions[T, C any](sink Transactional[T, C], transactions *codec.Codec[C], checked **Start) *operator.Transactions {
 	t := &operator.Transactions{
 		Commit: func(ctx context.Context, encoded []byte) error {
 			var transaction C
@@ -87,7 +90,13 @@ func encodedTransactions[T, C any](sink Transactional[T, C], transactions *codec
 		Abort: func(ctx context.Context, start operator.Start) error { return sink.Abort(ctx, Start(start)) },
 	}
 	if checker, ok := sink.(RewindChecker); ok {
-		t.CheckRewind = func(ctx context.Context, start operator.Start) error { return checker.CheckRewind(ctx, Start(start)) }
+		t.CheckRewind = func(ctx context.Context, start operator.Start) error {
+			err := checker.CheckRewind(ctx, Start(start))
+			if err == nil {
+				*checked = (*Start)(&start)
+			}
+			return err
+		}
 	}
 	return t
 }

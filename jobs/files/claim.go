@@ -20,15 +20,15 @@ const rivalPatience = time.Second
 
 // enter claims the folder for a subtask. Two jobs that start together both pass
 // CheckRewind, so each makes its checks again behind its claim.
-func (s *folderSink[T]) enter(ctx context.Context, dir string, task jobs.Task) (release func(), err error) {
-	if s.passed == nil {
+func enter(ctx context.Context, dir string, task jobs.Task) (release func(), err error) {
+	if task.Checked == nil {
 		return claim(ctx, dir, task)
 	}
 	err = outwaitRival(func() (err error) {
 		if release, err = claim(ctx, dir, task); err != nil {
 			return err
 		}
-		if err = checkNoRival(dir, task.JobID); err != nil {
+		if err = checkNoRival(dir, *task.Checked); err != nil {
 			release()
 		}
 		return err
@@ -36,7 +36,7 @@ func (s *folderSink[T]) enter(ctx context.Context, dir string, task jobs.Task) (
 	if err != nil {
 		return nil, err
 	}
-	if err := checkCovered(dir, *s.passed); err != nil {
+	if err := checkCovered(dir, *task.Checked); err != nil {
 		release()
 		return nil, err
 	}
@@ -67,14 +67,15 @@ func claim(ctx context.Context, dir string, task jobs.Task) (release func(), err
 }
 
 // checkNoRival wraps jobs.ErrDuplicates if another job has a live claim on the folder.
-func checkNoRival(dir, job string) error {
+// That of an abandoned attempt is none, though a worker that was cut off may still lock it.
+func checkNoRival(dir string, start jobs.Start) error {
 	entries, err := listOutput(dir)
 	if err != nil {
 		return err
 	}
 	for _, entry := range entries {
-		other, ok := claimant(entry.Name())
-		if !ok || other == job {
+		other, attempt, ok := claimant(entry.Name())
+		if !ok || other == start.JobID || atMost(attempt, start.Abandoned, other) {
 			continue
 		}
 		switch err := tryLock(filepath.Join(dir, entry.Name())); {

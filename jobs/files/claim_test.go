@@ -9,8 +9,10 @@ import (
 	"github.com/weir-io/weir/jobs"
 )
 
+func startOf(job string) *jobs.Start { return &jobs.Start{JobID: job, Attempt: 1, UID: "output"} }
+
 func checkAs(t *testing.T, sink *folderSink[event], job string) error {
-	return sink.CheckRewind(t.Context(), jobs.Start{JobID: job, Attempt: 1, UID: "output"})
+	return sink.CheckRewind(t.Context(), *startOf(job))
 }
 
 func TestOnlyALiveClaimOfAnotherJobIsRefused(t *testing.T) {
@@ -42,17 +44,17 @@ func TestOneOfTwoJobsThatStartTogetherIsRefused(t *testing.T) {
 	t.Parallel()
 	const subtasks = 3
 	dir := t.TempDir() + "/out"
-	sinks := map[string]*folderSink[event]{jobA: sinkAt(dir), jobB: sinkAt(dir)}
-	for job, sink := range sinks {
-		must(t, checkAs(t, sink, job))
+	both := []string{jobA, jobB}
+	for _, job := range both {
+		must(t, checkAs(t, sinkAt(dir), job))
 	}
 	var all sync.WaitGroup
 	var mu sync.Mutex
 	opened := map[string]int{}
-	for job, sink := range sinks {
+	for _, job := range both {
 		for subtask := range subtasks {
 			all.Go(func() {
-				stager, err := sink.Open(t.Context(), jobs.Task{JobID: job, Attempt: 1, UID: "output", Subtask: subtask})
+				stager, err := sinkAt(dir).Open(t.Context(), jobs.Task{JobID: job, Attempt: 1, UID: "output", Subtask: subtask, Checked: startOf(job)})
 				mu.Lock()
 				defer mu.Unlock()
 				if err == nil {
@@ -72,11 +74,11 @@ func TestOneOfTwoJobsThatStartTogetherIsRefused(t *testing.T) {
 
 func TestAJobThatCameAndWentSinceTheCheckIsNoticed(t *testing.T) {
 	dir := t.TempDir()
-	slow, quick := sinkAt(dir), sinkAt(dir)
-	must(t, checkAs(t, slow, jobB))
+	quick := sinkAt(dir)
+	must(t, checkAs(t, sinkAt(dir), jobB))
 	part := prepare(t, quick, taskA, 1)
 	must(t, quick.Commit(t.Context(), part))
-	_, err := slow.Open(t.Context(), jobs.Task{JobID: jobB, Attempt: 1, UID: "output"})
+	_, err := sinkAt(dir).Open(t.Context(), jobs.Task{JobID: jobB, Attempt: 1, UID: "output", Checked: startOf(jobB)})
 	refusedAs(t, err, jobs.ErrDuplicates, part.Part)
 	equal(t, names(t, dir), part.Part)
 }

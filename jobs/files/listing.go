@@ -79,6 +79,7 @@ type listing struct {
 type folder struct {
 	stamp      uint64
 	ids, below []string
+	sighted    bool // by a lookout
 }
 
 // A listing is reused for about a hundred times as long as it took to make, if

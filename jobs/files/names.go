@@ -40,12 +40,12 @@ func claimName(task jobs.Task) string {
 	return fmt.Sprintf(".writer-%s-%05d-%04d-%s.lock", task.JobID, task.Subtask, task.Attempt, uidInName(task.UID))
 }
 
-// claimant returns the job whose claim has a name, if it is a claim's.
-func claimant(name string) (job string, ok bool) {
+// claimant returns the job and attempt whose claim has a name, if it is a claim's.
+func claimant(name string) (job, attempt string, ok bool) {
 	if m := claimPattern.FindStringSubmatch(name); m != nil {
-		return m[1], true
+		return m[1], m[2], true
 	}
-	return "", false
+	return "", "", false
 }
 
 func stagedName(part string) string { return "." + strings.TrimSuffix(part, ".jsonl") + ".staged" }

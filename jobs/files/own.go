@@ -13,27 +13,16 @@ import (
 
 // This file keeps what weir itself writes from being read as input.
 
-// inputFolders holds an *inputFolder for each open reader of a folder. A job's
-// sources are open before its sinks are checked, and have no other way to meet them.
+// inputFolders has the path of each folder that Splits has listed. A worker runs one job, and the
+// first lists its sources before it checks its sinks, which have no other way to meet them.
 var inputFolders sync.Map
 
-type inputFolder struct{ job, path string }
-
-// announce makes an input known to the job's sinks, until withdraw is called.
-func announce(job string, in input) (withdraw func()) {
-	key := &inputFolder{job, in.folder}
-	if in.only == "" {
-		inputFolders.Store(key, nil)
-	}
-	return func() { inputFolders.Delete(key) }
-}
-
-// checkNotRead refuses an output folder that a source of the same job would list.
-func checkNotRead(job, output string) error {
+// checkNotRead refuses an output folder that a source of the job would list.
+func checkNotRead(output string) error {
 	for key := range inputFolders.Range {
-		if in := key.(*inputFolder); in.job == job && lists(in.path, output) {
+		if in := key.(string); lists(in, output) {
 			return refuse("the output folder %s is within the input %s, so the job would read its own results; "+
-				"write elsewhere, or to a folder there whose name begins with a dot", output, in.path)
+				"write elsewhere, or to a folder there whose name begins with a dot", output, in)
 		}
 	}
 	return nil

@@ -4,27 +4,24 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
-
-	"github.com/weir-io/weir/jobs"
 )
 
 func TestAnOutputThatTheJobWouldReadIsRefused(t *testing.T) {
 	t.Chdir(t.TempDir())
 	write(t, "in", "sub/a", "")
-	must(t, os.Symlink("in", "alias"))
-	must(t, os.Symlink("in/sub", "deep"))
+	must(t, os.Symlink("in", ".alias"))
+	must(t, os.Symlink("in/sub", ".deep"))
 	for _, c := range []struct {
 		input, output string
 		isRead        bool
 	}{
-		{"in", "in", true}, {"in", "in/new/out", true}, {"in", "alias/out", true}, {"alias", "in/out", true}, {"in", "deep/out", true}, {".", "out", true},
+		{"in", "in", true}, {"in", "in/new/out", true}, {"in", ".alias/out", true}, {".alias", "in/out", true}, {"in", ".deep/out", true}, {".", "out", true},
 		{"in", "in2", false}, {"in", "in/.out/a", false}, {"in/sub", "in", false}, {"in/sub/a", "in/sub", false},
 	} {
-		reader, err := Lines(c.input).Open(t.Context(), jobs.Task{JobID: jobA, Parallelism: 1})
+		_, _, err := Lines(c.input).Splits(t.Context()) // its readers may all be in other workers
 		must(t, err)
 		err = checkAs(t, sinkAt(c.output), jobA)
-		must(t, checkAs(t, sinkAt(c.output), jobB))
-		must(t, reader.Close())
+		inputFolders.Clear()
 		if (err != nil) != c.isRead {
 			t.Errorf("%+v: %v", c, err)
 		} else if c.isRead {

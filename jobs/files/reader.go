@@ -22,8 +22,6 @@ type reader[T any] struct {
 	uid     string
 	parser  parser[T]
 	renames *ledger
-	// withdraw undoes announce.
-	withdraw func()
 
 	ended queue    // splits that had nothing left when they were added, unless following
 	ready queue    // splits that may have something to read
@@ -59,6 +57,9 @@ func (r *reader[T]) Add(ctx context.Context, given jobs.Split[Position]) error {
 	}
 	if err == nil && s.position.Identity != 0 {
 		err = r.renames.check(ctx, s)
+	}
+	if err == nil && gone {
+		err = r.renames.trace(ctx, r.input, s)
 	}
 	switch {
 	case err != nil:
@@ -245,7 +246,6 @@ func (r *reader[T]) closeFile() {
 }
 
 func (r *reader[T]) Close() error {
-	r.withdraw()
 	r.closeFile()
 	return nil
 }

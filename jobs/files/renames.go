@@ -1,17 +1,23 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
 	"github.com/weir-io/weir/jobs"
 )
 
+// A file that was read under one name must not be read again under another. The
+// ledger sees to that when one process has both names. When two do, trace finds a
+// rename that came before the attempt, and a lookout turns any later one into that.
+
 // renames holds the ledger of a source's current attempt.
 type renames struct {
 	mu      sync.Mutex
 	attempt jobs.Task
 	ledger  *ledger
+	readers int
 }
 
 func (r *renames) of(task jobs.Task) *ledger {
@@ -19,9 +25,17 @@ func (r *renames) of(task jobs.Task) *ledger {
 	defer r.mu.Unlock()
 	task.Subtask = 0
 	if r.ledger == nil || r.attempt != task {
-		r.attempt, r.ledger = task, &ledger{files: map[uint64][]entry{}}
+		r.attempt, r.ledger, r.readers = task, &ledger{files: map[uint64][]entry{}}, 0
 	}
+	r.readers++
 	return r.ledger
+}
+
+// seesAll reports whether every reader of the source is in this process.
+func (r *renames) seesAll() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.readers > 0 && r.readers == r.attempt.Parallelism
 }
 
 // ledger finds files that were read under one name and would be read again under
@@ -30,6 +44,10 @@ func (r *renames) of(task jobs.Task) *ledger {
 type ledger struct {
 	mu    sync.Mutex
 	files map[uint64][]entry // by identity
+
+	surveying sync.Once
+	paths     map[uint64]string // of the input's files when trace first needed them, by identity
+	surveyErr error
 }
 
 // entry is one name of a file, and what has been read under it.
@@ -73,12 +91,39 @@ func (l *ledger) check(ctx context.Context, s *split) error {
 			continue // two links to one file
 		}
 		if begins(ctx, to.path, from.read) {
-			return refuse("%s was renamed to %s after %d bytes of it had been read, and they would be read twice; "+
-				"rename it back, move it out of the input, or restore with %s to read it again",
-				from.id, to.path, from.read.length, dropFlag(s.uid, from.id))
+			return renamed(s.uid, from, to.path)
 		}
 	}
 	return ctx.Err()
+}
+
+// trace refuses a split whose file has gone, if the input has that file under another name.
+func (l *ledger) trace(ctx context.Context, in input, s *split) error {
+	if s.position.Offset == 0 || in.only != "" {
+		return nil
+	}
+	l.surveying.Do(func() { l.paths, l.surveyErr = pathsByIdentity(ctx, in) })
+	if to, ok := l.paths[s.position.Identity]; ok && to != s.path && begins(ctx, to, s.position.prefix()) {
+		return renamed(s.uid, entry{s.id, s.path, s.position.prefix()}, to)
+	}
+	return cmp.Or(l.surveyErr, ctx.Err())
+}
+
+func pathsByIdentity(ctx context.Context, in input) (map[uint64]string, error) {
+	ids, err := (&listing{root: in.folder, follow: true}).refresh(ctx)
+	paths := make(map[uint64]string, len(ids))
+	for _, id := range ids {
+		if st, err := statPath(in.path(id)); err == nil {
+			paths[st.identity()] = in.path(id)
+		}
+	}
+	return paths, err
+}
+
+func renamed(uid string, from entry, to string) error {
+	return refuse("%s was renamed to %s after %d bytes of it had been read, and they would be read twice; "+
+		"rename it back, move it out of the input, or restore with %s to read it again",
+		from.id, to, from.read.length, dropFlag(uid, from.id))
 }
 
 // begins reports whether a file starts with the prefix. A file that cannot be

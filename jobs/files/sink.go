@@ -29,9 +29,6 @@ type folderSink[T any] struct {
 	// prepared holds the transactions that this process wrote and has not yet
 	// committed. They need not be read back.
 	prepared sync.Map
-	// passed is the start that CheckRewind found no fault with. It is nil in a
-	// restart, and when the user has allowed duplicates.
-	passed *jobs.Start
 }
 
 func (s *folderSink[T]) Commit(ctx context.Context, t transaction) error {
@@ -101,15 +98,12 @@ func (s *folderSink[T]) CheckRewind(_ context.Context, start jobs.Start) error {
 	if err != nil {
 		return err
 	}
-	if err := checkNotRead(start.JobID, dir); err != nil {
+	if err := checkNotRead(dir); err != nil {
 		return err
 	}
 	// Rivals come first, so that the parts of one that ends meanwhile are seen.
-	rival := outwaitRival(func() error { return checkNoRival(dir, start.JobID) })
-	if err = cmp.Or(checkCovered(dir, start), rival); err == nil {
-		s.passed = &start
-	}
-	return err
+	rival := outwaitRival(func() error { return checkNoRival(dir, start) })
+	return cmp.Or(checkCovered(dir, start), rival)
 }
 
 func checkCovered(dir string, start jobs.Start) error {

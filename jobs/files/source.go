@@ -54,6 +54,7 @@ type source[T any] struct {
 
 	mu      sync.Mutex
 	listing *listing // kept between calls when following
+	lookout lookout
 	renames renames
 }
 
@@ -73,13 +74,20 @@ func (s *source[T]) Splits(ctx context.Context) (ids []string, more bool, err er
 	if in.only != "" {
 		return []string{splitID(in.only)}, false, nil
 	}
+	inputFolders.Store(in.folder, nil)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.listing == nil || !s.follow {
-		s.listing = &listing{root: in.folder, follow: s.follow}
+		s.listing, s.lookout = &listing{root: in.folder, follow: s.follow}, lookout{}
 	}
-	ids, err = s.listing.refresh(ctx)
-	return ids, s.follow, err
+	if ids, err = s.listing.refresh(ctx); err == nil && s.follow && !s.renames.seesAll() {
+		err = s.lookout.check(ctx, s.listing)
+	}
+	if err != nil {
+		s.listing = nil
+		return nil, false, err
+	}
+	return ids, s.follow, nil
 }
 
 func (s *source[T]) Open(_ context.Context, task jobs.Task) (jobs.Reader[T, Position], error) {
@@ -97,7 +105,6 @@ func (s *source[T]) Open(_ context.Context, task jobs.Task) (jobs.Reader[T, Posi
 		uid:      task.UID,
 		parser:   parser,
 		renames:  s.renames.of(task),
-		withdraw: announce(task.JobID, in),
 		watch:    newWatch(task.Parallelism),
 	}, nil
 }

@@ -37,7 +37,7 @@ func (s *folderSink[T]) Open(ctx context.Context, task jobs.Task) (jobs.Stager[T
 	if err := makeFolder(dir); err != nil {
 		return nil, unwritable(dir, err)
 	}
-	if st.release, err = s.enter(ctx, dir, task); err != nil {
+	if st.release, err = enter(ctx, dir, task); err != nil {
 		return nil, err
 	}
 	return st, nil

@@ -8,24 +8,40 @@ import (
 	"github.com/weir-io/weir/jobs"
 )
 
+// atomicBytes is Linux's PIPE_BUF: no other process can come between the bytes of a write that is no longer.
+const atomicBytes = 4096
+
 type stdoutWriter[T any] struct {
+	out     *os.File
 	encoder *format.Encoder[T]
 	buffer  []byte
 }
 
 func openStdout[T any](context.Context, jobs.Task) (jobs.Writer[T], error) { //nolint:unparam // as jobs.AtLeastOnce wants it
-	return &stdoutWriter[T]{encoder: format.NewEncoder[T]()}, nil
+	return &stdoutWriter[T]{out: os.Stdout, encoder: format.NewEncoder[T]()}, nil
 }
 
 func (w *stdoutWriter[T]) Write(_ context.Context, records []T) (err error) {
 	w.buffer = w.buffer[:0]
 	for i := range records {
+		whole := len(w.buffer)
 		if w.buffer, err = appendLine(w.buffer, w.encoder, &records[i]); err != nil {
 			return err
 		}
+		if whole > 0 && len(w.buffer) > atomicBytes {
+			if err := w.send(whole); err != nil {
+				return err
+			}
+		}
 	}
-	// An os.File finishes one Write before it begins another, so lines stay whole.
-	_, err = os.Stdout.Write(w.buffer)
+	return w.send(len(w.buffer))
+}
+
+// send writes the buffer's first n bytes. An os.File finishes one Write before it
+// begins another, so within a process lines of any length stay whole.
+func (w *stdoutWriter[T]) send(n int) error {
+	_, err := w.out.Write(w.buffer[:n])
+	w.buffer = append(w.buffer[:0], w.buffer[n:]...)
 	return classify(err)
 }
 

@@ -93,22 +93,30 @@ func (c *client) commit(ctx context.Context, t transaction, patience time.Durati
 	return refuse("%w: transaction %s, to topic %q of %s, %s", jobs.ErrCommitLost, t.ID, t.Topic, c.cluster.name(), fate)
 }
 
+// Abort lists again until it finds nothing new: a worker that has outlived its
+// attempt may have gone on to its next transaction before the last was fenced.
 func (s *sink[T]) Abort(ctx context.Context, start jobs.Start) error {
 	return s.cluster.use(func(c *client) error {
-		var listed []kmsg.ListTransactionsResponseTransactionState
-		err := c.insist(ctx, startPatience, func(ctx context.Context) (err error) {
-			listed, err = c.listTransactions(ctx)
-			return err
-		})
-		if err != nil {
-			return fmt.Errorf("cannot list the transactions that earlier attempts left open: %w", err)
+		for fenced := map[string]bool{}; ; {
+			var listed []kmsg.ListTransactionsResponseTransactionState
+			err := c.insist(ctx, startPatience, func(ctx context.Context) (err error) {
+				listed, err = c.listTransactions(ctx)
+				return err
+			})
+			if err != nil {
+				return fmt.Errorf("cannot list the transactions that earlier attempts left open: %w", err)
+			}
+			ids := slices.DeleteFunc(leftovers(listed, start), func(id string) bool { return fenced[id] })
+			var all errgroup.Group
+			all.SetLimit(16)
+			for _, id := range ids {
+				fenced[id] = true
+				all.Go(func() error { return c.fence(ctx, id) })
+			}
+			if err := all.Wait(); err != nil || len(ids) == 0 {
+				return err
+			}
 		}
-		var all errgroup.Group
-		all.SetLimit(16)
-		for _, id := range leftovers(listed, start) {
-			all.Go(func() error { return c.fence(ctx, id) })
-		}
-		return all.Wait()
 	})
 }
 
@@ -129,9 +137,10 @@ func (c *client) listTransactions(ctx context.Context) (listed []kmsg.ListTransa
 }
 
 // leftovers returns the open transactions of abandoned attempts. It adds the newest id of each
-// subtask of the last one, which a request that is still on its way could open after this.
+// subtask of the last one that opened the sink, which a worker that lives on could yet write to.
+// That attempt had itself fenced those before it.
 func leftovers(listed []kmsg.ListTransactionsResponseTransactionState, start jobs.Start) []string {
-	chosen, newest := map[string]bool{}, map[jobs.Task]uint64{}
+	chosen, newest, opened := map[string]bool{}, map[jobs.Task]uint64{}, map[string]uint64{}
 	for _, t := range listed {
 		task, sequence, ok := parseID(t.TransactionalID)
 		last, abandoned := start.Abandoned[task.JobID]
@@ -141,12 +150,12 @@ func leftovers(listed []kmsg.ListTransactionsResponseTransactionState, start job
 		if t.TransactionState == ongoing {
 			chosen[t.TransactionalID] = true
 		}
-		if task.Attempt == last {
-			newest[task] = max(newest[task], sequence)
-		}
+		newest[task], opened[task.JobID] = max(newest[task], sequence), max(opened[task.JobID], task.Attempt)
 	}
 	for task, sequence := range newest {
-		chosen[transactionalID(task, sequence)] = true
+		if task.Attempt == opened[task.JobID] {
+			chosen[transactionalID(task, sequence)] = true
+		}
 	}
 	return slices.Collect(maps.Keys(chosen))
 }

@@ -81,13 +81,7 @@ func TestAStaleWorkerCanNeitherPrepareNorHoldReadersBack(t *testing.T) {
 	f := newFake(t, 1)
 	stale := f.staging(newSink(f.cluster), firstAttempt, "")
 	check(t, newSink(f.cluster).Abort(f.ctx, jobs.Start{UID: "out", Abandoned: map[string]uint64{"job": 1}}))
-	err := stale.Write(f.ctx, []string{"stale"})
-	if err == nil {
-		_, err = stale.Prepare(f.ctx, 1)
-	}
-	mustSay(t, err, "PRODUCER")
-	f.produce(0, "after")
-	mustBe(t, f.read(nil).take(all), "after")
+	f.mustBeShutOut(stale)
 }
 
 func TestATransactionThatTimedOutIsNotPrepared(t *testing.T) {

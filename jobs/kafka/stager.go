@@ -113,10 +113,15 @@ func (s *stager[T]) Prepare(ctx context.Context, _ uint64) (transaction, error) 
 	}
 	defer s.warnOfWait().Stop()
 	var next *openTransaction[T]
-	both, ctx := errgroup.WithContext(ctx)
-	both.Go(func() (err error) { next, err = s.begin(ctx, s.patience); return err })
-	both.Go(func() error { return s.blameTimeout(s.seal(ctx)) })
-	if err := both.Wait(); err != nil {
+	both, flushing := errgroup.WithContext(ctx)
+	both.Go(func() (err error) { next, err = s.begin(flushing, s.patience); return err })
+	both.Go(func() error { return s.blameTimeout(s.open.Flush(flushing)) })
+	err := both.Wait()
+	if err == nil {
+		// Only now, so that an Abort which fences this transaction any later can list the next.
+		err = s.blameTimeout(s.seal(ctx))
+	}
+	if err != nil {
 		if next != nil {
 			_ = next.Close()
 		}
@@ -144,13 +149,10 @@ func (s *stager[T]) Recheck(context.Context) error {
 		s.waiting[0].id, s.timeout)
 }
 
-// seal makes sure that the open transaction holds all its records and can still be committed.
+// seal makes sure that the open transaction, which is flushed, can still be committed.
 // A fault that is found now costs a restart. After the checkpoint it would cost the records.
 func (s *stager[T]) seal(ctx context.Context) error {
 	t := s.open
-	if err := t.Flush(ctx); err != nil {
-		return err
-	}
 	state, err := s.describe(ctx, s.patience)
 	switch {
 	case err != nil:

@@ -17,12 +17,16 @@ import (
 // service's clock is known only to the second, and stamps records only roughly.
 const lateArrival = 2 * time.Second
 
+// listingLag is how long a worker waits for its listing to show a shard that it has been given.
+const listingLag = 5 * time.Second
+
 // reader gives the replies of one subtask's shards in the order that they came. It never waits in Read.
 type reader[T any] struct {
 	*link
 	decode func(Record) (T, error)
 	saved  atomic.Pointer[map[string]Position] // in the last checkpoint; nil before the first
 
+	begun  bool     // Read has been called
 	shards []*shard // that have not had their last batch
 	due    []*shard // that need a batch
 	looked time.Time
@@ -63,7 +67,7 @@ func (r *reader[T]) Add(_ context.Context, split jobs.Split[Position]) (err erro
 			return err
 		}
 	}
-	p.Joining, s.appeared = !split.Restored && !r.first.has(s.id), v.now.Add(time.Second)
+	p.Joining, s.appeared = !split.Restored && (r.begun || !r.first.has(s.id)), v.now.Add(time.Second)
 	if r.follow {
 		p.Job, p.Until, p.Cut = "", 0, false
 	} else if p.Job != r.task.JobID {
@@ -77,20 +81,24 @@ func (r *reader[T]) Add(_ context.Context, split jobs.Split[Position]) (err erro
 	return nil
 }
 
-// find returns a view with a shard that the job has no position in.
+// find returns a view with a shard that the job has no position in. Another worker may have seen it first.
 func (r *reader[T]) find(id string) (v *view, err error) {
-	if v = r.latest.Load(); !v.has(id) {
-		if v, err = r.look(listEvery); err == nil && !v.has(id) {
-			v, err = r.look(0)
+	if v = r.latest.Load(); v.has(id) {
+		return v, nil
+	}
+	for deadline := time.Now().Add(listingLag); time.Now().Before(deadline); {
+		if v, err = r.look(callPause); err != nil || v.has(id) {
+			return v, err
+		}
+		if err := sleep(r.ctx, callPause); err != nil {
+			return nil, err
 		}
 	}
-	if err == nil && !v.has(id) {
-		return nil, fmt.Errorf("%s was listed, and now is not", nameOf(id))
-	}
-	return v, err
+	return nil, fmt.Errorf("%s was listed, and now is not", nameOf(id))
 }
 
 func (r *reader[T]) Read(_ context.Context, b *jobs.Batch[T, Position]) error {
+	r.begun = true
 	s := r.nextDue()
 	if s == nil {
 		s = r.readReplies(b)

@@ -72,6 +72,10 @@ func (l *link) advance(s *shard, saved map[string]Position) {
 // inherit takes over what a checkpoint says of a shard's parents, and reports whether they are done with.
 func (s *shard) inherit(v *view, saved map[string]Position) bool {
 	p := &s.position
+	// This worker's listing may lag behind the one that had the shard, and only a listing names its parents.
+	if !v.has(s.id) && p.Sequence == "" && len(v.children[s.id]) == 0 && !v.hasExpired(s.id, *p) {
+		return false
+	}
 	for _, id := range v.shards[s.id].parents {
 		parent, known := saved[id]
 		if id == "" || saved != nil && !known && !v.has(id) { // it expired before the job began

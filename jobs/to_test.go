@@ -1,0 +1,35 @@
+package jobs
+
+import (
+	"context"
+	"testing"
+
+	"github.com/weir-io/weir/internal/operator"
+)
+
+// checkedSink keeps the task that it is opened with, and goes no further.
+type checkedSink struct {
+	Transactional[int, int]
+	task Task
+}
+
+func (*checkedSink) CheckRewind(context.Context, Start) error { return nil }
+
+func (s *checkedSink) Open(_ context.Context, task Task) (Stager[int, int], error) {
+	s.task = task
+	return nil, context.Canceled
+}
+
+func TestOpenHearsOfTheStartThatWasChecked(t *testing.T) {
+	sink := new(checkedSink)
+	spec, env := ExactlyOnce[int, int](sink).spec, &operator.Env{Context: t.Context()}
+	if _, _ = spec.Open(env, "out"); sink.task.UID != "out" || sink.task.Checked != nil {
+		t.Fatalf("a restart opened the sink with %+v", sink.task)
+	}
+	if err := spec.Transactions.CheckRewind(t.Context(), operator.Start{UID: "out", Covered: map[string]uint64{"parent": 7}}); err != nil {
+		t.Fatal(err)
+	}
+	if _, _ = spec.Open(env, "out"); sink.task.Checked == nil || sink.task.Checked.UID != "out" || sink.task.Checked.Covered["parent"] != 7 {
+		t.Fatalf("a start opened the sink with %+v", sink.task)
+	}
+}
