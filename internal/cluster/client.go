@@ -165,11 +165,11 @@ func final(err error) bool {
 	return slices.Contains([]codes.Code{codes.InvalidArgument, codes.NotFound, codes.FailedPrecondition, codes.ResourceExhausted}, e.Code())
 }
 
-// transact runs then if every condition holds, and otherwise the rest. It may
+// transact runs then if every condition holds. It may
 // run more than once, so the conditions must make a repetition harmless.
-func (c *client) transact(ctx context.Context, conditions []clientv3.Cmp, then []clientv3.Op, otherwise ...clientv3.Op) (*clientv3.TxnResponse, error) {
+func (c *client) transact(ctx context.Context, conditions []clientv3.Cmp, then []clientv3.Op) (*clientv3.TxnResponse, error) {
 	return retry(ctx, c, func(ctx context.Context, conn *grpc.ClientConn) (*clientv3.TxnResponse, error) {
-		return clientv3.NewKVFromKVClient(pb.NewKVClient(conn), nil).Txn(ctx).If(conditions...).Then(then...).Else(otherwise...).Commit()
+		return clientv3.NewKVFromKVClient(pb.NewKVClient(conn), nil).Txn(ctx).If(conditions...).Then(then...).Commit()
 	})
 }
 

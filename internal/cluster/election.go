@@ -7,6 +7,7 @@ import (
 )
 
 // Lead blocks until this node leads, or ctx or the member ends. The term outlives ctx.
+// Call it from one goroutine at a time.
 func (m *Member) Lead(ctx context.Context) (*Term, error) {
 	ctx, release := m.bound(ctx)
 	defer release()
@@ -72,9 +73,5 @@ func (m *Member) abandon(r *roster) bool {
 
 // vacate deletes the leader key, if it is still that term's.
 func (m *Member) vacate(ctx context.Context, term int64) error {
-	_, err := m.client.transact(ctx, when(createdAt(leaderKey, term)), then(clientv3.OpDelete(leaderKey)))
-	if err == nil {
-		_, err = m.refresh(ctx)
-	}
-	return err
+	return m.amend(ctx, createdAt(leaderKey, term), clientv3.OpDelete(leaderKey))
 }

@@ -146,12 +146,12 @@ func lead(t *testing.T, m *Member) *Term {
 	return term
 }
 
-func wantValue(t *testing.T, term *Term, key, want string) {
+func wantJob(t *testing.T, term *Term, want string) {
 	t.Helper()
-	values, err := term.List(bounded(t), key)
+	values, err := term.List(bounded(t), "jo")
 	must(t, err)
-	if got := string(values[key]); got != want {
-		t.Fatalf("%s is %q, want %q", key, got, want)
+	if got := string(values["job"]); got != want {
+		t.Fatalf("the job is %q, want %q", got, want)
 	}
 }
 

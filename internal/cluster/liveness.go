@@ -105,13 +105,8 @@ func (m *Member) announce(ctx context.Context) error {
 	if lease == 0 {
 		return nil
 	}
-	_, err := m.client.transact(ctx,
-		when(clientv3.Compare(clientv3.LeaseValue(key), "=", lease)),
-		then(clientv3.OpPut(key, encode(m.presence()), clientv3.WithIgnoreLease())))
-	if err == nil {
-		_, err = m.refresh(ctx)
-	}
-	return err
+	return m.amend(ctx, clientv3.Compare(clientv3.LeaseValue(key), "=", lease),
+		clientv3.OpPut(key, encode(m.presence()), clientv3.WithIgnoreLease()))
 }
 
 // Leave marks the node as Leaving, until it restarts. It begins no term from

@@ -41,7 +41,9 @@ func (m *Member) register(ctx context.Context) error {
 		case opposed && called == 0:
 			called, err = m.callRoll(ctx)
 		case opposed && rival.announced < called:
-			m.client.awaitChange(ctx, rosterPrefix, r.revision)
+			wait, cancel := context.WithTimeout(ctx, callTimeout) // no renewal would notice a frozen voter
+			m.client.awaitChange(wait, rosterPrefix, r.revision)
+			cancel()
 		case opposed && rival.Build != m.config.Build:
 			return otherBuild(m.config.Build, rival.Build, "the node at "+rival.API)
 		case opposed:

@@ -57,11 +57,14 @@ func (m *Member) remove(ctx context.Context, r *roster, dead entry) error {
 		return stillAlive(dead)
 	}
 	for {
-		if _, _, err = m.sweep(ctx); err == nil {
-			return nil
-		}
-		if !pause(ctx, retryDelay, nil) {
+		_, strays, _, err := m.survey(ctx)
+		switch {
+		case err != nil:
 			return fmt.Errorf("node %s is removed, but etcd has yet to drop its vote: %w", dead.id, err)
+		case len(strays) == 0:
+			return nil
+		case m.client.removeMember(ctx, strays[0].ID) != nil:
+			pause(ctx, retryDelay, nil)
 		}
 	}
 }

@@ -159,6 +159,15 @@ func (m *Member) refresh(ctx context.Context) (*roster, error) {
 	return r, nil
 }
 
+// amend changes the roster if the condition holds, and reads the outcome.
+func (m *Member) amend(ctx context.Context, condition clientv3.Cmp, op clientv3.Op) error {
+	_, err := m.client.transact(ctx, when(condition), then(op))
+	if err == nil {
+		_, err = m.refresh(ctx)
+	}
+	return err
+}
+
 // watch keeps the roster current.
 func (m *Member) watch() {
 	for {

@@ -75,6 +75,8 @@ func (s *seat) startEmpty(ctx context.Context, state, peers string) error {
 		return nil
 	case <-s.server.Server.StopNotify():
 		return errors.New("etcd stopped as it started")
+	case <-s.server.log.life.Done():
+		return context.Cause(s.server.log.life)
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
@@ -114,7 +116,9 @@ func (s *seat) config(state, peers string, log *etcdLog) *embed.Config {
 
 func (s *seat) start(ctx context.Context, state, peers string) error {
 	s.raftPort.release()
-	log := &etcdLog{print: s.log}
+	log := newEtcdLog(s.log)
+	ctx, release := either(ctx, log.life)
+	defer release()
 	e, err := launch(ctx, s.config(state, peers, log))
 	if err != nil {
 		log.mute()
@@ -122,7 +126,8 @@ func (s *seat) start(ctx context.Context, state, peers string) error {
 		return fmt.Errorf("cannot start etcd in %s: %w", s.folder.path(etcdFolder), err)
 	}
 	s.server = &server{Etcd: e, log: log}
-	s.server.rpc = v3rpc.Server(e.Server, s.tls, nil, grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second}))
+	s.server.rpc = v3rpc.Server(e.Server, s.tls, nil, grpc.WaitForHandlers(true),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second}))
 	s.etcdPort.release()
 	l, err := net.Listen("tcp", s.etcdPort.address)
 	if err != nil {
@@ -209,6 +214,8 @@ func (s *seat) fault() error {
 	select {
 	case err := <-s.server.Err():
 		return fmt.Errorf("this node's etcd has failed: %w", err)
+	case <-s.server.log.life.Done():
+		return fmt.Errorf("this node's etcd has failed: %w", context.Cause(s.server.log.life))
 	default:
 	}
 	if s.stopped() && !s.server.log.expelled.Load() && !s.server.Server.IsIDRemoved(s.memberID()) {
@@ -240,13 +247,27 @@ func (s *seat) stop() {
 		return
 	}
 	s.server.log.mute()
-	s.server.rpc.Stop()
+	// Requests should end before the store closes, but some end only when it does.
+	server := s.server
+	pause(server.log.life, renewInterval, background(server.rpc.Stop))
 	s.etcdPort.release()
-	s.server.Server.HardStop()
-	s.server.Close()
+	select {
+	case <-background(func() { server.Server.HardStop(); server.Close() }):
+	case <-server.log.life.Done(): // it never will stop
+	}
 	s.server = nil
 	s.etcdPort.retake()
 	s.raftPort.retake()
+}
+
+// background runs f, and closes the channel when it returns.
+func background(f func()) <-chan struct{} {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		f()
+	}()
+	return done
 }
 
 // vacate stops a server that has no vote, and deletes its data.

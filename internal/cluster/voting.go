@@ -16,7 +16,10 @@ import (
 const (
 	fullVoters = 3
 	// turnLength is how long a spare has to take a vacant seat before the next in line tries too.
-	turnLength    = 15 * time.Second
+	turnLength = 15 * time.Second
+	// grace is left to a node that is removing another, and perhaps replacing it.
+	// Raft drops a change of members that meets another, without a word.
+	grace         = 2 * time.Second
 	catchUp       = 30 * time.Second
 	changeTimeout = 3 * time.Second
 )
@@ -26,28 +29,25 @@ const (
 // etcd admits one learner at a time, and only a learner promotes itself, after
 // counting the voters: so there are never more than three.
 func (m *Member) vote() {
-	var vacant time.Time // since when
 	var complaint string
+	settled := time.Now()
 	for {
 		r, changed := m.current()
 		if err := m.seat.fault(); err != nil {
 			m.fail(err)
 			return
 		}
-		if !r.vacancy() {
-			vacant = time.Time{}
-		} else if vacant.IsZero() {
-			vacant = time.Now()
-		}
-		delay := renewInterval
-		if !m.settled(r) {
-			delay = 4 * retryDelay
-			if err := m.reseat(m.ctx, vacant); err != nil && m.ctx.Err() == nil {
-				if err.Error() != complaint {
-					m.config.Log("changing the cluster's voters, to be tried again: %v", err)
-				}
-				complaint, delay = err.Error(), time.Second
+		delay := 4 * retryDelay
+		if m.settled(r) {
+			settled, complaint = time.Now(), ""
+		} else if err := m.reseat(m.ctx, time.Since(settled)); err != nil && m.ctx.Err() == nil {
+			// It is no news to lose the race for the learner's place, or to ask for it twice
+			// in a second: etcd makes ids from the time, and refuses one that it has removed.
+			routine := errors.Is(err, rpctypes.ErrTooManyLearners) || errors.Is(err, rpctypes.ErrMemberNotFound)
+			if err.Error() != complaint && !routine {
+				m.config.Log("cannot change the cluster's voters yet: %v", err)
 			}
+			complaint, delay, changed = err.Error(), time.Second, nil
 		}
 		if !pause(m.ctx, delay, changed) {
 			return
@@ -82,20 +82,23 @@ func (m *Member) settled(r *roster) bool {
 	return me.Voter && !r.surplus(m.id) && m.seat.votesAmong(len(r.voters()))
 }
 
-// reseat takes one step towards the right voters.
-func (m *Member) reseat(ctx context.Context, vacant time.Time) error {
-	members, r, err := m.sweep(ctx)
+// reseat takes one step towards the right voters, after they have been wrong for so long.
+func (m *Member) reseat(ctx context.Context, waited time.Duration) error {
+	members, strays, r, err := m.survey(ctx)
 	if err != nil {
 		return err
 	}
 	me, known := r.node(m.id)
-	if !known {
+	switch {
+	case !known, len(strays) > 0 && waited < grace:
 		return nil
+	case len(strays) > 0:
+		return m.client.removeMember(ctx, strays[0].ID)
 	}
 	var mine *pb.Member
 	voters := 0
 	for _, member := range members {
-		if slices.Contains(member.PeerURLs, me.Raft) {
+		if e, _ := r.owner(member); e.id == m.id {
 			mine = member
 		}
 		if !member.IsLearner {
@@ -111,11 +114,8 @@ func (m *Member) reseat(ctx context.Context, vacant time.Time) error {
 		return m.client.removeMember(ctx, mine.ID)
 	case me.Voter != votes:
 		me.Voter = votes
-		if _, err = m.client.transact(ctx, when(modifiedAt(nodePrefix+m.id, me.modified)), then(clientv3.OpPut(nodePrefix+m.id, encode(me.record)))); err == nil {
-			_, err = m.refresh(ctx)
-		}
-		return err
-	case votes && len(members) == 2 && r.surplus(m.id):
+		return m.amend(ctx, modifiedAt(nodePrefix+m.id, me.modified), clientv3.OpPut(nodePrefix+m.id, encode(me.record)))
+	case votes && len(members) == 2 && r.surplus(m.id) && waited > grace:
 		m.seat.handOver(r)
 		return m.client.removeMember(ctx, mine.ID)
 	case votes:
@@ -124,38 +124,44 @@ func (m *Member) reseat(ctx context.Context, vacant time.Time) error {
 		return m.promote(ctx, mine.ID)
 	case mine != nil:
 		return m.client.removeMember(ctx, mine.ID)
-	case wanted && voters == len(members) && m.hasTurn(r, vacant):
+	case wanted && voters == len(members) && m.hasTurn(r, waited):
 		return m.learn(ctx, me)
 	}
 	return nil
 }
 
-func (m *Member) hasTurn(r *roster, vacant time.Time) bool {
+func (m *Member) hasTurn(r *roster, waited time.Duration) bool {
 	spares := r.where(func(e entry) bool { return e.staying() && !e.Voter })
 	place := slices.IndexFunc(spares, func(e entry) bool { return e.id == m.id })
-	return place == 0 || !vacant.IsZero() && time.Since(vacant) > time.Duration(place)*turnLength
+	return waited >= time.Duration(place)*turnLength
 }
 
-// sweep takes removed nodes and dead learners out of etcd, and returns the members that are left.
-func (m *Member) sweep(ctx context.Context) (members []*pb.Member, r *roster, err error) {
+// survey sorts etcd's members into those that belong, and strays: removed nodes and dead learners.
+func (m *Member) survey(ctx context.Context) (members, strays []*pb.Member, r *roster, err error) {
 	// In this order: a node has its record before it is a member.
 	list, err := retry(ctx, m.client, func(ctx context.Context, conn *grpc.ClientConn) (*pb.MemberListResponse, error) {
 		return pb.NewClusterClient(conn).MemberList(ctx, &pb.MemberListRequest{Linearizable: true})
 	})
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, nil, err
 	}
 	if r, err = m.refresh(ctx); err != nil {
-		return nil, nil, err
+		return nil, nil, nil, err
 	}
 	for _, member := range list.Members {
 		if e, known := r.owner(member); known && (e.alive() || !member.IsLearner) {
 			members = append(members, member)
-		} else if err := m.client.removeMember(ctx, member.ID); err != nil {
-			return nil, nil, err
+		} else {
+			strays = append(strays, member)
 		}
 	}
-	return members, r, nil
+	return members, strays, r, nil
+}
+
+func (c *client) addLearner(ctx context.Context, raftURL string) (*pb.MemberAddResponse, error) {
+	return once(ctx, c, changeTimeout, func(ctx context.Context, conn *grpc.ClientConn) (*pb.MemberAddResponse, error) {
+		return pb.NewClusterClient(conn).MemberAdd(ctx, &pb.MemberAddRequest{PeerURLs: []string{raftURL}, IsLearner: true})
+	})
 }
 
 func (c *client) removeMember(ctx context.Context, id uint64) error {
@@ -170,9 +176,7 @@ func (c *client) removeMember(ctx context.Context, id uint64) error {
 
 // learn starts this node's etcd as a learner, and waits until it has the cluster's data.
 func (m *Member) learn(ctx context.Context, me entry) error {
-	added, err := once(ctx, m.client, changeTimeout, func(ctx context.Context, conn *grpc.ClientConn) (*pb.MemberAddResponse, error) {
-		return pb.NewClusterClient(conn).MemberAdd(ctx, &pb.MemberAddRequest{PeerURLs: []string{me.Raft}, IsLearner: true})
-	})
+	added, err := m.client.addLearner(ctx, me.Raft)
 	if err != nil {
 		return err
 	}

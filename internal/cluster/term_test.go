@@ -1,0 +1,99 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+)
+
+func TestEtcdFencesATermThatDoesNotKnowItHasEnded(t *testing.T) {
+	t.Parallel()
+	a := start(t, configure(t, nil))
+	b := start(t, configure(t, a))
+	ctx := bounded(t)
+	old := lead(t, a)
+	must(t, old.Put(ctx, "job", []byte("old")))
+	session := a.currentLease()
+	must(t, b.client.revoke(ctx, session))
+	current := lead(t, b)
+	await(t, "the old term to end", func() bool { return old.Context().Err() != nil })
+
+	for name, call := range map[string]func(*Term) error{
+		"Check":  func(t *Term) error { return t.Check(ctx) },
+		"Put":    func(t *Term) error { return t.Put(ctx, "job", []byte("stale")) },
+		"Delete": func(t *Term) error { return t.Delete(ctx, "job") },
+		"List":   func(t *Term) error { _, err := t.List(ctx, ""); return err },
+	} {
+		unaware := &Term{member: a, number: old.number, writes: old.writes, writing: make(chan struct{}, 1)}
+		unaware.ctx, unaware.end = context.WithCancelCause(ctx)
+		if err := call(unaware); !errors.Is(err, ErrDeposed) {
+			t.Errorf("%s of a deposed term: %v", name, err)
+		}
+	}
+	old.Resign()
+	must(t, current.Check(ctx))
+	wantJob(t, current, "old")
+	awaitView(t, b, "a new registration", func(v View) bool { return v.Nodes[0].Alive && v.Nodes[0].Session != session })
+}
+
+func TestALateCopyOfAWriteDoesNotUndoANewerOne(t *testing.T) {
+	t.Parallel()
+	term, ctx := lead(t, start(t, configure(t, nil))), bounded(t)
+	must(t, term.Put(ctx, "job", []byte("first")))
+	late := numbered(term.writes, clientv3.OpPut(dataPrefix+"job", "first"))
+	must(t, term.Put(ctx, "job", []byte("second")))
+	_, err := term.fenced(ctx, late)
+	must(t, err)
+	wantJob(t, term, "second")
+	must(t, term.Delete(ctx, "job"))
+	wantJob(t, term, "")
+
+	must(t, term.Put(ctx, "a", make([]byte, MaxValue-1)))
+	must(t, term.Put(ctx, "b", make([]byte, MaxValue-1)))
+	wantError(t, term.Put(ctx, "c", make([]byte, MaxValue)), "at most")
+	if values, err := term.List(ctx, ""); len(values) != 2 || len(values["b"]) != MaxValue-1 {
+		t.Errorf("listed %d values (%v), want both of the large ones", len(values), err)
+	}
+}
+
+func TestALeavingNodeDoesNotLeadAndAnUnclaimedKeyIsGivenUp(t *testing.T) {
+	t.Parallel()
+	a := start(t, configure(t, nil))
+	b := start(t, configure(t, a))
+	ctx := bounded(t)
+	term := lead(t, a)
+	must(t, a.Leave(ctx))
+	awaitView(t, b, "a leaving leader", func(v View) bool { n, _ := v.Leader(); return n.Leaving && v.Term == term.Number() })
+	must(t, term.Check(ctx))
+	term.Resign()
+	brief, cancel := context.WithTimeout(ctx, renewInterval)
+	defer cancel()
+	if _, err := a.Lead(brief); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("Lead of a leaving node: %v", err)
+	}
+
+	// This is a campaign that arrives after its node has stopped waiting.
+	_, err := a.client.transact(ctx, nil, then(clientv3.OpPut(leaderKey, a.ID(), clientv3.WithLease(clientv3.LeaseID(a.currentLease())))))
+	must(t, err)
+	must(t, lead(t, b).Check(ctx))
+}
+
+func TestATermEndsWithoutAQuorumAndAnotherBeginsWithOne(t *testing.T) {
+	t.Parallel()
+	a := start(t, configure(t, nil))
+	b := start(t, configure(t, a))
+	term := lead(t, b)
+	kill(a)
+	if err := term.Check(bounded(t)); !errors.Is(err, ErrDeposed) || b.InTouch() {
+		t.Fatalf("with no quorum Check says %v, and InTouch %t", err, b.InTouch())
+	}
+	a = start(t, a.config)
+	must(t, lead(t, b).Check(bounded(t)))
+
+	kill(a)
+	if err := b.Leave(bounded(t)); !errors.Is(err, errNoQuorum) {
+		t.Errorf("Leave with no quorum: %v", err)
+	}
+}
