@@ -3,6 +3,7 @@ package actors
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -14,7 +15,7 @@ import (
 	"github.com/weir-io/weir/savepoint"
 )
 
-// Attempt is the subtasks of one attempt of a job, in a worker.
+// Attempt is one worker's part of an attempt of a job.
 type Attempt struct {
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -28,9 +29,12 @@ type Attempt struct {
 	from        operator.Saved
 	origins     operator.Origins
 
-	subtasks   []*subtask
+	all        []*subtask // by number. Those of other workers are only the far ends of channels.
+	subtasks   []*subtask // this worker's
 	sources    []*subtask
-	dealers    map[*graph.Vertex]*dealer
+	exchange   *exchange
+	dealers    []*dealer
+	dealing    sync.Mutex   // new splits are numbered in one order
 	reading    atomic.Int64 // sources whose input has not ended
 	started    atomic.Bool
 	background sync.WaitGroup
@@ -40,26 +44,7 @@ type Attempt struct {
 func (a *Attempt) Handle(command *wire.Command) {
 	switch c := command.Command.(type) {
 	case *wire.Command_Start:
-		for _, s := range a.sources {
-			if s.listens() && a.deploy.Restore != 0 {
-				s.notify(a.from, func() {})
-			}
-		}
-		a.started.Store(true)
-		tellAll(a.subtasks, woken{})
-		a.reading.Store(int64(len(a.sources)))
-		for _, s := range a.sources {
-			a.background.Go(func() { s.feeder.run(a.ctx) })
-			if s.chain.Feed().IdleAfter > 0 {
-				a.background.Go(func() { s.feeder.watchIdle(a.ctx) })
-			}
-		}
-		for _, d := range a.dealers {
-			a.background.Go(func() { a.fail(d.watch(a.ctx)) })
-			if d.begun {
-				a.wantCheckpoint()
-			}
-		}
+		a.start()
 	case *wire.Command_Trigger:
 		tellAll(a.sources, trigger{ID: c.Trigger.Checkpoint, Kind: barrier.Kind(c.Trigger.Kind), Full: c.Trigger.Full})
 	case *wire.Command_Release:
@@ -69,19 +54,53 @@ func (a *Attempt) Handle(command *wire.Command) {
 	}
 }
 
+func (a *Attempt) start() {
+	for _, s := range a.sources {
+		if s.listens() && a.deploy.Restore != 0 {
+			s.notify(a.from, func() {})
+		}
+	}
+	a.reading.Store(int64(len(a.sources)) + 1)
+	a.started.Store(true)
+	tellAll(a.subtasks, woken{})
+	a.background.Go(func() { a.exchange.run(a.ctx) })
+	for _, s := range a.sources {
+		a.background.Go(func() { s.feeder.run(a.ctx) })
+		if s.chain.Feed().IdleAfter > 0 {
+			a.background.Go(func() { s.feeder.watchIdle(a.ctx) })
+		}
+	}
+	a.exhausted() // a worker with no source is so at once
+	if a.deploy.Worker != 0 {
+		return
+	}
+	for _, d := range a.dealers {
+		a.background.Go(func() { a.fail(d.watch(a.ctx)) })
+		if d.begun {
+			a.wantCheckpoint()
+		}
+	}
+}
+
 func tellAll[M trigger | release | commit | closing | woken](subtasks []*subtask, message M) {
 	for _, s := range subtasks {
 		s.tell(message)
 	}
 }
 
-// Progress returns what the sources have read so far.
+// Progress returns what the worker's subtasks have done so far.
 func (a *Attempt) Progress() *wire.Progress {
 	p := new(wire.Progress)
+	for range a.layout.Vertices {
+		p.Traffic = append(p.Traffic, new(wire.Progress_Traffic))
+	}
 	for _, s := range a.subtasks {
 		p.RecordsIn += s.chain.Counts.Read.Load()
 		p.RecordsSkipped += s.chain.Counts.Rejected.Load()
 		p.RecordsLate += s.chain.Counts.Late.Load()
+		t := p.Traffic[slices.Index(a.layout.Vertices, s.vertex)]
+		t.RecordsIn, t.RecordsOut = t.RecordsIn+s.traffic.recordsIn.Load(), t.RecordsOut+s.traffic.recordsOut.Load()
+		t.BytesIn, t.BytesOut = t.BytesIn+s.traffic.bytesIn.Load(), t.BytesOut+s.traffic.bytesOut.Load()
 	}
 	return p
 }
@@ -98,6 +117,7 @@ func (a *Attempt) Close() error {
 	for _, s := range a.subtasks {
 		system().Root.Stop(s.pid)
 	}
+	system().Root.Stop(a.exchange.pid)
 	return a.closeOperators()
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/weir-io/weir/barrier"
 	"github.com/weir-io/weir/internal/operator"
+	"github.com/weir-io/weir/internal/wire"
 )
 
 // creditsPerChannel is how many full batches a sender may have at a receiver. One
@@ -18,6 +19,7 @@ type delivery struct {
 	channel  int // among the receiver's inputs
 	sequence uint64
 	batch    operator.Batch
+	encoded  []byte // the batch, if it comes from another worker
 	barrier  barrier.Barrier
 }
 
@@ -27,6 +29,7 @@ type credit *outChannel
 // outChannel is the sending end of a channel.
 type outChannel struct {
 	receiver *subtask
+	route    operator.Route
 	channel  int          // among the receiver's inputs
 	credits  atomic.Int64 // the receiver adds to them
 	sent     uint64
@@ -41,9 +44,12 @@ type inChannel struct {
 	received uint64
 }
 
+// traffic counts what has passed through a subtask's channels.
+type traffic struct{ recordsIn, recordsOut, bytesIn, bytesOut atomic.Uint64 }
+
 // connect makes the channel from one subtask to another.
-func connect(sender, receiver *subtask) *outChannel {
-	out := &outChannel{receiver: receiver, channel: len(receiver.inputs)}
+func connect(sender, receiver *subtask, route operator.Route) *outChannel {
+	out := &outChannel{receiver: receiver, route: route, channel: len(receiver.inputs)}
 	out.credits.Store(creditsPerChannel)
 	receiver.inputs = append(receiver.inputs, inChannel{sender: sender, out: out})
 	sender.outputs = append(sender.outputs, out)
@@ -57,6 +63,7 @@ func connect(sender, receiver *subtask) *outChannel {
 // barrier, and the subtasks that have yet to send theirs are not.
 func (s *subtask) sendBatch(out *outChannel, b operator.Batch) {
 	out.needed += operator.Bulk(b)
+	s.traffic.recordsOut.Add(uint64(operator.Len(b)))
 	for s.send(out, &delivery{batch: b}); out.needed > creditsPerChannel; {
 		select {
 		case <-s.credited:
@@ -71,6 +78,11 @@ func (s *subtask) sendBatch(out *outChannel, b operator.Batch) {
 
 // repay returns the credits of a batch that has been processed.
 func (in *inChannel) repay(credits int64) {
+	if !in.sender.isHere() {
+		repaid := &wire.Parcel_Credit{Receiver: uint32(in.out.receiver.number), Channel: uint32(in.out.channel), Credits: credits}
+		in.sender.attempt.exchange.send(in.sender.worker, &wire.Parcel{Content: &wire.Parcel_Credit_{Credit: repaid}})
+		return
+	}
 	in.out.credits.Add(credits)
 	select {
 	case in.sender.credited <- struct{}{}:
@@ -102,18 +114,29 @@ func (s *subtask) pump(out *outChannel) {
 		}
 		out.backlog[0], out.backlog = nil, out.backlog[1:]
 		s.backlog--
-		out.receiver.tell(d)
+		if out.receiver.isHere() {
+			out.receiver.tell(d)
+		} else {
+			s.attempt.fail(s.ship(out, d))
+		}
 	}
 }
 
 // accept puts a delivery in the gate.
-func (s *subtask) accept(d *delivery) error {
+func (s *subtask) accept(d *delivery) (err error) {
 	in := &s.inputs[d.channel]
 	if in.received++; d.attempt != s.attempt.deploy.Attempt || d.sequence != in.received {
 		return fmt.Errorf("%s expected message %d of attempt %d on channel %d, and got message %d of attempt %d",
 			s.vertex.Head.Identity, in.received, s.attempt.deploy.Attempt, d.channel, d.sequence, d.attempt)
 	}
+	if len(d.encoded) > 0 {
+		s.traffic.bytesIn.Add(uint64(len(d.encoded)))
+		if d.batch, err = in.out.route.Decode(d.encoded); err != nil {
+			return fmt.Errorf("the input of %s: %w", s.vertex.Head.Identity, err)
+		}
+	}
 	if d.batch != nil {
+		s.traffic.recordsIn.Add(uint64(operator.Len(d.batch)))
 		s.gate.Push(d.channel, d.batch)
 	} else {
 		s.gate.PushBarrier(d.channel, d.barrier)

@@ -17,10 +17,13 @@ import (
 
 // Observer hears what becomes of an attempt's checkpoints, from more than one goroutine.
 type Observer interface {
+	// Triggered says that a checkpoint has begun. The export is nil unless a savepoint is to be made of it.
+	Triggered(barrier.Barrier, *savepoint.Export)
 	Completed(*savepoint.Snapshot)
 	// Saved says that a savepoint can be restored, or that it has been removed after all.
 	Saved(folder savepoint.Location, exists bool)
-	CheckpointFailed(error)
+	// CheckpointFailed has the id 0 if the checkpoint could not begin.
+	CheckpointFailed(id uint64, cause error)
 	// CheckpointStalled says why a checkpoint has neither completed nor failed.
 	CheckpointStalled(error)
 	// Swept gives the outcome of a clean-up, and Warn other trouble that the job gets over.

@@ -21,130 +21,172 @@ const (
 
 // dealer gives each split of one source to one of its subtasks, in turn. A split
 // that no checkpoint has heard of is simply found again after a restore.
+//
+// Only the first worker lists splits. Every worker has a dealer that hears of them
+// in the same order, and so agrees on who reads each and on its number.
 type dealer struct {
+	attempt *Attempt
+	vertex  uint32
 	source  *graph.Node
-	feeders []*feeder
-	initial [][]operator.Item // by subtask
+	feeders []*feeder         // by subtask; nil for another worker's
+	initial [][]operator.Item // likewise, but for all
+	hands   [][]string        // announced, and not yet being read
 	dealt   map[string]bool
 	more    bool
 	begun   bool // some start positions are in no checkpoint yet
 }
 
-func (d *dealer) list(ctx context.Context) (ids []string, err error) {
+func (d *dealer) list(ctx context.Context) (ids []string, more bool, err error) {
 	err = operator.Guard(func() (err error) {
-		ids, d.more, err = d.source.Spec.(operator.Splitter).Splits(ctx)
+		ids, more, err = d.source.Spec.(operator.Splitter).Splits(ctx)
+		return err
+	})
+	if err != nil {
+		return nil, false, fmt.Errorf("%s: %w", d.source.Identity, err)
+	}
+	return ids, more, nil
+}
+
+// next returns the index of the subtask whose turn it is.
+func (d *dealer) next(id string) int {
+	turn := len(d.dealt) % len(d.initial)
+	d.dealt[id] = true
+	d.attempt.origins.Number(d.source.UID, id)
+	return turn
+}
+
+// withSaved returns the splits that are listed and those that were saved.
+func (d *dealer) withSaved(listed []string) map[string]operator.Item {
+	splits := map[string]operator.Item{}
+	for _, id := range listed {
+		splits[id] = operator.Item{ID: id}
+	}
+	restored, _ := d.attempt.from.Items(d.source.UID, operator.SplitsState)
+	for _, split := range restored {
+		splits[split.ID] = split
+	}
+	return splits
+}
+
+// survey lists the splits, and finds start positions for those of the topics that the job has not read before.
+func (d *dealer) survey(ctx context.Context) (found *wire.Dealt_Source, err error) {
+	found = new(wire.Dealt_Source)
+	if found.Splits, found.More, err = d.list(ctx); err != nil {
+		return nil, err
+	}
+	var known []string
+	for _, origin := range d.attempt.deploy.Origins {
+		if origin.Uid == d.source.UID {
+			known = origin.Topics
+		}
+	}
+	for id, split := range d.withSaved(found.Splits) {
+		isOf := func(topic string) bool { return strings.HasPrefix(id, topic+"/") }
+		if split.Value == nil && slices.ContainsFunc(d.source.States[0].Topics, isOf) && !slices.ContainsFunc(known, isOf) {
+			found.Fresh = append(found.Fresh, id)
+		}
+	}
+	if slices.Sort(found.Fresh); len(found.Fresh) == 0 {
+		return found, nil
+	}
+	err = operator.Guard(func() (err error) {
+		found.Starts, err = d.source.Spec.(operator.Splitter).Begin(ctx, found.Fresh)
 		return err
 	})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", d.source.Identity, err)
 	}
-	return ids, nil
+	maps.DeleteFunc(found.Starts, func(_ string, start []byte) bool { return start == nil })
+	return found, nil
 }
 
-// next returns the index of the feeder whose turn it is.
-func (d *dealer) next(id string) int {
-	turn := len(d.dealt) % len(d.initial)
-	d.dealt[id] = true
-	return turn
-}
-
-// dealInitial deals the splits that exist and those that were saved.
-func (d *dealer) dealInitial(ctx context.Context, from operator.Saved, origins []*wire.Origin) error {
-	ids, err := d.list(ctx)
-	if err != nil {
-		return err
-	}
-	splits := map[string]operator.Item{}
-	for _, id := range ids {
-		splits[id] = operator.Item{ID: id}
-	}
-	restored, _ := from.Items(d.source.UID, operator.SplitsState)
-	for _, split := range restored {
-		splits[split.ID] = split
-	}
-	var known []string
-	for _, origin := range origins {
-		if origin.Uid == d.source.UID {
-			known = origin.Topics
+func (d *dealer) dealInitial(found *wire.Dealt_Source) {
+	splits := d.withSaved(found.Splits)
+	for _, id := range found.Fresh {
+		split := operator.Item{ID: id, Watermark: operator.StartOfTime}
+		if start, ok := found.Starts[id]; ok {
+			split.Value = append([]byte{}, start...)
 		}
+		splits[id] = split
 	}
-	if err := d.begin(ctx, splits, known); err != nil {
-		return fmt.Errorf("%s: %w", d.source.Identity, err)
-	}
+	d.more, d.begun = found.More, len(found.Fresh) > 0
 	for _, id := range slices.Sorted(maps.Keys(splits)) {
 		turn := d.next(id)
 		d.initial[turn] = append(d.initial[turn], splits[id])
 	}
-	return nil
-}
-
-// begin gives start positions to the splits of the topics that the job has not read before.
-func (d *dealer) begin(ctx context.Context, splits map[string]operator.Item, known []string) error {
-	var fresh []string
-	for id, split := range splits {
-		isOf := func(topic string) bool { return strings.HasPrefix(id, topic+"/") }
-		if split.Value == nil && slices.ContainsFunc(d.source.States[0].Topics, isOf) && !slices.ContainsFunc(known, isOf) {
-			fresh = append(fresh, id)
-		}
-	}
-	if d.begun = len(fresh) > 0; !d.begun {
-		return nil
-	}
-	slices.Sort(fresh)
-	return operator.Guard(func() error {
-		starts, err := d.source.Spec.(operator.Splitter).Begin(ctx, fresh)
-		for _, id := range fresh {
-			splits[id] = operator.Item{ID: id, Value: starts[id], Watermark: operator.StartOfTime}
-		}
-		return err
-	})
 }
 
 // watch deals new splits for as long as they may appear.
 func (d *dealer) watch(ctx context.Context) error {
-	for took := time.Duration(0); d.more; {
+	for took, more := time.Duration(0), d.more; more; {
 		select {
 		case <-time.After(min(max(discoverPause, 20*took), longestDiscoverPause)): // a long listing is repeated less often
 		case <-ctx.Done():
 			return nil
 		}
 		began := time.Now()
-		ids, err := d.list(ctx)
+		ids, again, err := d.list(ctx)
 		if err != nil {
 			return err
 		}
-		took = time.Since(began)
-		hands := make([][]string, len(d.feeders))
-		for _, id := range ids {
-			if !d.dealt[id] {
-				turn := d.next(id)
-				hands[turn] = append(hands[turn], id)
-			}
+		took, more = time.Since(began), again
+		if ids = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return d.dealt[id] }); len(ids) > 0 || !more {
+			d.deal(ctx, &wire.Parcel_Splits{Vertex: d.vertex, Ids: ids, More: more})
 		}
-		d.deal(ctx, hands)
 	}
 	return nil
 }
 
 // deal has every subtask hold the watermark for its new splits before any reads them.
-func (d *dealer) deal(ctx context.Context, hands [][]string) {
-	heard, awaited := make(chan struct{}, len(hands)), 0
-	for i, hand := range hands {
-		if len(hand) > 0 {
+func (d *dealer) deal(ctx context.Context, splits *wire.Parcel_Splits) {
+	a := d.attempt
+	a.dealing.Lock()
+	defer a.dealing.Unlock()
+	a.exchange.sendToAll(func(p *wire.Parcel) { p.Content = &wire.Parcel_Announce{Announce: splits} })
+	if d.hold(splits.Ids)(ctx) && a.exchange.awaitHeld(ctx) {
+		a.exchange.sendToAll(func(p *wire.Parcel) {
+			p.Content = &wire.Parcel_Read{Read: &wire.Parcel_Splits{Vertex: d.vertex, More: splits.More}}
+		})
+		d.read(splits.More)
+	}
+}
+
+// hold announces new splits to this worker's subtasks. It returns the wait until they have heard.
+func (d *dealer) hold(ids []string) (await func(context.Context) bool) {
+	d.hands = make([][]string, len(d.feeders))
+	for _, id := range ids {
+		if !d.dealt[id] {
+			turn := d.next(id)
+			d.hands[turn] = append(d.hands[turn], id)
+		}
+	}
+	heard, awaited := make(chan struct{}, len(d.hands)), 0
+	for i, hand := range d.hands {
+		if len(hand) > 0 && d.feeders[i] != nil {
 			awaited++
 			d.feeders[i].subtask.tell(announcement{hand, heard})
 		}
 	}
-	for range awaited {
+	return func(ctx context.Context) bool { return receive(ctx, heard, awaited) }
+}
+
+// receive reports whether so many signals came before the end of ctx.
+func receive(ctx context.Context, signals <-chan struct{}, count int) bool {
+	for range count {
 		select {
-		case <-heard:
+		case <-signals:
 		case <-ctx.Done():
-			return
+			return false
 		}
 	}
-	for i, hand := range hands {
-		if len(hand) > 0 || !d.more {
-			d.feeders[i].give(hand, d.more)
+	return true
+}
+
+// read gives the readers the splits that were announced.
+func (d *dealer) read(more bool) {
+	for i, hand := range d.hands {
+		if d.feeders[i] != nil && (len(hand) > 0 || !more) {
+			d.feeders[i].give(hand, more)
 		}
 	}
 }

@@ -29,87 +29,141 @@ type Backend struct {
 	Budget     *store.Budget
 }
 
-// Deploy restores every subtask, and reports that it has. It does all that can
-// refuse a restore, and discards nothing. Report receives the attempt's events, from any goroutine.
-func Deploy(g *graph.Graph, layout *graph.Layout, deploy *wire.Deploy, backend Backend, report func(*wire.Event)) (*Attempt, error) {
+// NewAttempt opens the checkpoint that a worker's part of an attempt begins from. Its steps are Deal, Deploy,
+// Recover, Discard and Open, and each reports that it is done. Report receives events from any goroutine.
+func NewAttempt(g *graph.Graph, layout *graph.Layout, deploy *wire.Deploy, report func(*wire.Event)) (_ *Attempt, err error) {
 	a := &Attempt{deploy: deploy, layout: layout, report: report}
 	a.ctx, a.cancel = context.WithCancel(context.Background())
-	if err := a.restore(g, backend); err != nil {
-		a.cancel()
-		_ = a.closeOperators() // the first error is the one that matters
+	if a.checkpoints, err = savepoint.ParseLocation(deploy.Checkpoints); err != nil {
 		return nil, err
 	}
-	deployed := &wire.Deployed{Subtasks: uint32(len(a.subtasks)), Warnings: a.sinks.warnings}
+	if deploy.CheckStorage {
+		if err := savepoint.CheckShared(a.ctx, a.checkpoints, deploy.Attempt); err != nil {
+			return nil, err
+		}
+	}
+	from := saved{ctx: a.ctx}
+	if deploy.Restore != 0 {
+		if from.Snapshot, err = savepoint.Open(a.ctx, savepoint.CheckpointFolder(a.checkpoints, deploy.Restore)); err != nil {
+			return nil, err
+		}
+	}
+	if a.from, err = g.Restoring(from, deploy.Origins); err != nil {
+		return nil, err
+	}
+	for i, v := range layout.Vertices {
+		if v.Head.Role == graph.Source {
+			a.dealers = append(a.dealers, &dealer{
+				attempt: a, vertex: uint32(i), source: v.Head, dealt: map[string]bool{},
+				initial: make([][]operator.Item, v.Parallelism), feeders: make([]*feeder, v.Parallelism),
+			})
+		}
+	}
+	a.sinks = &sinkRecovery{ctx: a.ctx, graph: g, deploy: deploy, from: a.from}
+	return a, nil
+}
+
+// Deal lists the splits that all the workers are to begin with.
+func (a *Attempt) Deal() (err error) {
+	dealt := &wire.Dealt{Sources: map[uint32]*wire.Dealt_Source{}}
+	for _, d := range a.dealers {
+		if dealt.Sources[d.vertex], err = d.survey(a.ctx); err != nil {
+			return err
+		}
+	}
+	a.report(&wire.Event{Event: &wire.Event_Dealt{Dealt: dealt}})
+	return nil
+}
+
+// Deploy restores the worker's subtasks. If it succeeds, the attempt must be closed.
+func (a *Attempt) Deploy(dealt *wire.Dealt, backend Backend) (err error) {
+	for _, d := range a.dealers {
+		d.dealInitial(dealt.Sources[d.vertex])
+	}
+	a.build(backend, a.connect())
+	if err = a.eachSubtask(func(s *subtask) error { return s.restore(a.from) }); err == nil {
+		a.exchange, err = newExchange(a)
+	}
+	if err != nil {
+		a.cancel()
+		_ = a.closeOperators() // the first error is the one that matters
+		return err
+	}
+	deployed := &wire.Deployed{Subtasks: uint32(len(a.subtasks))}
 	for _, s := range a.subtasks {
 		if s.pid = spawn(s); s.listens() && s.index == 0 {
 			deployed.Listeners = append(deployed.Listeners, s.vertex.Head.UID)
 		}
 	}
-	report(&wire.Event{Event: &wire.Event_Deployed{Deployed: deployed}})
-	return a, nil
+	a.report(&wire.Event{Event: &wire.Event_Deployed{Deployed: deployed}})
+	return nil
 }
 
-// Open discards what dead attempts have staged, opens the operators, and reports that it has.
-func (a *Attempt) Open() error {
-	err := a.sinks.each(a.sinks.abortLeftovers)
+// Recover is the last step that can refuse a restore. It publishes what the checkpoint owes, and discards nothing.
+func (a *Attempt) Recover() error {
+	err := a.sinks.each(a.sinks.checkRewind)
 	if err == nil {
-		err = a.eachSubtask(func(s *subtask) error { return s.chain.Open() })
+		err = a.sinks.each(a.sinks.repeatCommits)
 	}
+	return a.done(err, a.sinks.warnings...)
+}
+
+// Discard discards what dead attempts have staged.
+func (a *Attempt) Discard() error { return a.done(a.sinks.each(a.sinks.abortLeftovers)) }
+
+// Open opens the operators.
+func (a *Attempt) Open() error {
+	return a.done(a.eachSubtask(func(s *subtask) error { return s.chain.Open() }))
+}
+
+func (a *Attempt) done(err error, warnings ...string) error {
 	if err == nil {
-		a.report(&wire.Event{Event: &wire.Event_Opened{Opened: new(wire.Empty)}})
+		a.report(&wire.Event{Event: &wire.Event_Done{Done: &wire.Done{Warnings: warnings}}})
 	}
 	return err
 }
 
-func (a *Attempt) restore(g *graph.Graph, backend Backend) (err error) {
-	if a.checkpoints, err = savepoint.ParseLocation(a.deploy.Checkpoints); err != nil {
-		return err
+func (a *Attempt) dealerOf(vertex uint32) *dealer {
+	if i := slices.IndexFunc(a.dealers, func(d *dealer) bool { return d.vertex == vertex }); i >= 0 {
+		return a.dealers[i]
 	}
-	from := saved{ctx: a.ctx}
-	if a.deploy.Restore != 0 {
-		if from.Snapshot, err = savepoint.Open(a.ctx, savepoint.CheckpointFolder(a.checkpoints, a.deploy.Restore)); err != nil {
-			return err
-		}
-	}
-	if a.from, err = g.Restoring(from, a.deploy.Origins); err != nil {
-		return err
-	}
-	a.dealers = map[*graph.Vertex]*dealer{}
-	for _, v := range a.layout.Vertices {
-		if v.Head.Role == graph.Source {
-			a.dealers[v] = &dealer{source: v.Head, dealt: map[string]bool{}, initial: make([][]operator.Item, v.Parallelism)}
-			if err := a.dealers[v].dealInitial(a.ctx, a.from, a.deploy.Origins); err != nil {
-				return err
-			}
-		}
-	}
-	a.build(backend, a.connect())
-	if err := a.eachSubtask(func(s *subtask) error { return s.restore(a.from) }); err != nil {
-		return err
-	}
-	a.sinks = &sinkRecovery{ctx: a.ctx, graph: g, deploy: a.deploy, from: a.from}
-	if err := a.sinks.each(a.sinks.checkRewind); err != nil {
-		return err
-	}
-	return a.sinks.each(a.sinks.repeatCommits)
+	return nil
 }
 
-// connect makes the subtasks and their channels, and returns how many of those there are.
+// placement deals subtasks to workers. Those of one index share a worker, which keeps
+// unkeyed records off the network, but those that are left over go round in turn.
+type placement struct{ workers, turn int }
+
+func (p *placement) next(index, parallelism int) (worker int) {
+	if index < parallelism-parallelism%p.workers {
+		return index % p.workers
+	}
+	worker, p.turn = p.turn, (p.turn+1)%p.workers
+	return worker
+}
+
+// connect makes the job's subtasks and their channels, and returns how many of those touch this worker.
 // A receiver numbers its channels as graph.Link does.
 func (a *Attempt) connect() (channels int) {
-	of := map[*graph.Vertex][]*subtask{}
+	of, place := map[*graph.Vertex][]*subtask{}, placement{workers: max(len(a.deploy.Workers), 1)}
 	for _, v := range a.layout.Vertices {
 		for index := range v.Parallelism {
-			s := &subtask{attempt: a, vertex: v, index: index, number: len(a.subtasks), links: make([][]*outChannel, len(v.Outputs)), credited: make(chan struct{}, 1)}
-			of[v], a.subtasks = append(of[v], s), append(a.subtasks, s)
+			s := &subtask{
+				attempt: a, vertex: v, index: index, number: len(a.all), worker: place.next(index, v.Parallelism),
+				links: make([][]*outChannel, len(v.Outputs)), credited: make(chan struct{}, 1),
+			}
+			if of[v], a.all = append(of[v], s), append(a.all, s); s.isHere() {
+				a.subtasks = append(a.subtasks, s)
+			}
 			for _, link := range v.Inputs {
 				output := slices.Index(link.Sender.Outputs, link)
 				for _, sender := range of[link.Sender] {
-					sender.links[output] = append(sender.links[output], connect(sender, s))
+					if sender.links[output] = append(sender.links[output], connect(sender, s, link.Route)); s.isHere() || sender.isHere() {
+						channels++
+					}
 				}
 			}
 			s.gate = barrier.NewGate[operator.Batch](len(s.inputs))
-			channels += len(s.inputs)
 		}
 	}
 	return channels
@@ -117,10 +171,15 @@ func (a *Attempt) connect() (channels int) {
 
 // build gives each subtask its chain.
 func (a *Attempt) build(backend Backend, channels int) {
+	dealerOf := func(v *graph.Vertex) *dealer { return a.dealerOf(uint32(slices.Index(a.layout.Vertices, v))) }
 	splitless := func(source *graph.Vertex, subtask int) (now, forGood bool) {
-		d := a.dealers[source]
+		d := dealerOf(source)
 		now = len(d.initial[subtask]) == 0
 		return now, now && !d.more
+	}
+	var checked *operator.Start
+	if d := a.deploy; d.CheckRewind && !d.AllowDuplicates {
+		checked = &operator.Start{JobID: d.JobId, Attempt: d.Attempt, Covered: d.Covered, Abandoned: d.Abandoned}
 	}
 	for _, s := range a.subtasks {
 		send := func(output, receiver int, b operator.Batch) { s.sendBatch(s.links[output][receiver], b) }
@@ -129,16 +188,16 @@ func (a *Attempt) build(backend Backend, channels int) {
 			Groups: keygroups.NewSpace(int(a.deploy.KeyGroups)), NewBacking: backend.NewBacking, Budget: backend.Budget,
 			BatchBytes: min(maxBatchBytes, bufferBytes/max(channels, 1)/(creditsPerChannel+1)),
 			Now:        func() int64 { return time.Now().UnixMilli() }, Backlogged: func() bool { return s.backlog > 0 }, Wake: s.wake,
-			WantCheckpoint: a.wantCheckpoint, Warn: warn, Origins: &a.origins, Skips: a.deploy.Skips,
+			WantCheckpoint: a.wantCheckpoint, Warn: warn, Origins: &a.origins, Skips: a.deploy.Skips, Checked: checked,
 		}, send, splitless)
-		if d := a.dealers[s.vertex]; d != nil {
+		if d := dealerOf(s.vertex); d != nil {
 			s.feeder = newFeeder(s, d.initial[s.index], d.more)
-			a.sources, d.feeders = append(a.sources, s), append(d.feeders, s.feeder)
+			a.sources, d.feeders[s.index] = append(a.sources, s), s.feeder
 		}
 	}
 }
 
-// eachSubtask runs do for all the subtasks at once, and returns the error of the first that had one.
+// eachSubtask runs do for all the worker's subtasks at once, and returns the error of the first that had one.
 func (a *Attempt) eachSubtask(do func(*subtask) error) error {
 	errs := make([]error, len(a.subtasks))
 	var all sync.WaitGroup

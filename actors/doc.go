@@ -2,7 +2,7 @@
 // to no other program.
 //
 // In a worker, each subtask is an actor that drives a chain of operators; an
-// Attempt holds them. In the supervisor, a Coordinator is the actor that carries
+// Attempt holds them, and its exchange actor links them to other workers'. In the supervisor, a Coordinator is the actor that carries
 // out what package barrier decides. The two ends speak only in wire messages.
 //
 // Mailboxes have no bound, so credits bound what is sent. No actor waits in

@@ -22,13 +22,13 @@ type sinkRecovery struct {
 
 // Rehearse returns what the sinks would say of a deployment's starting point, and runs no subtask.
 // It changes nothing, except that the sinks discard the work of any attempts that are given as abandoned.
-func Rehearse(g *graph.Graph, deploy *wire.Deploy) (*wire.Deployed, error) {
+func Rehearse(g *graph.Graph, deploy *wire.Deploy) (*wire.Done, error) {
 	r := &sinkRecovery{ctx: context.Background(), graph: g, deploy: deploy}
 	err := r.each(r.checkRewind)
 	if err == nil {
 		err = r.each(r.abortLeftovers)
 	}
-	return &wire.Deployed{Warnings: r.warnings}, err
+	return &wire.Done{Warnings: r.warnings}, err
 }
 
 // each takes a step for every sink before the next step, so that a refused

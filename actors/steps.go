@@ -29,6 +29,7 @@ func (c *Coordinator) carryOut(a barrier.Action) {
 		c.prepare(saving)
 	case barrier.Trigger:
 		c.current.id, c.current.began = id, time.Now()
+		c.config.Observer.Triggered(a.Barrier, saving.exported())
 		c.setDeadline(a.Barrier, timedOut(id))
 		c.config.Send(&wire.Command{Command: &wire.Command_Trigger{Trigger: &wire.Trigger{Checkpoint: id, Kind: uint32(a.Barrier.Kind), Full: c.current.full}}})
 	case barrier.Complete:
@@ -59,13 +60,16 @@ func (c *Coordinator) setDeadline(b barrier.Barrier, message any) {
 	}
 }
 
-func (c *Coordinator) prepare(r *request) {
-	var export *savepoint.Export
-	if r != nil {
-		export = r.export
+func (r *request) exported() *savepoint.Export {
+	if r == nil {
+		return nil
 	}
+	return r.export
+}
+
+func (c *Coordinator) prepare(r *request) {
 	c.store(func(ctx context.Context) stored {
-		id, full, err := c.series.Begin(ctx, export)
+		id, full, err := c.series.Begin(ctx, r.exported())
 		return func() []barrier.Action {
 			c.current = inFlight{full: full}
 			return c.machine.Prepared(id, err)
@@ -158,7 +162,7 @@ func (c *Coordinator) answer(a barrier.Action, r *request) {
 	}
 	c.current = inFlight{}
 	if a.Err != nil && !errors.Is(a.Err, barrier.ErrEnded) {
-		c.config.Observer.CheckpointFailed(a.Err)
+		c.config.Observer.CheckpointFailed(a.Barrier.ID, a.Err)
 	}
 	if r != nil {
 		delete(c.requests, a.Token)

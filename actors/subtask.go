@@ -39,6 +39,8 @@ type subtask struct {
 	vertex  *graph.Vertex
 	index   int // in its vertex
 	number  int // in the job
+	worker  int
+	traffic traffic
 	pid     *actor.PID
 	chain   *operator.Chain
 
@@ -67,6 +69,8 @@ type subtask struct {
 	writing     uint64 // the checkpoint whose snapshot stopWriting abandons
 	stopWriting context.CancelFunc
 }
+
+func (s *subtask) isHere() bool { return s.worker == int(s.attempt.deploy.Worker) }
 
 func (s *subtask) tell(message any) { system().Root.Send(s.pid, message) }
 
@@ -249,6 +253,9 @@ func (s *subtask) snapshot(b barrier.Barrier) error {
 	if s.aligned = (barrier.Barrier{}); b.Kind != barrier.Continue && b.ID > s.released {
 		s.pausedAt = b.ID
 		s.chain.Pause(true)
+	}
+	if s.stopWriting != nil {
+		s.stopWriting() // a barrier from another worker can overtake the release of the one before
 	}
 	frozen, err := s.chain.Snapshot(b.ID, b.Full)
 	if err != nil {

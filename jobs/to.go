@@ -50,10 +50,12 @@ func ExactlyOnce[T, C any](sink Transactional[T, C]) Sink[T] {
 	if err != nil {
 		return Sink[T]{err: err}
 	}
-	var checked *Start
 	open := func(env *operator.Env, uid string) (operator.Writer[T], error) {
 		task := taskOf(env, uid)
-		task.Checked = checked
+		if _, checks := sink.(RewindChecker); checks && env.Checked != nil {
+			start := Start(*env.Checked)
+			start.UID, task.Checked = uid, &start
+		}
 		stager, err := sink.Open(env.Context, task)
 		if err != nil {
 			return operator.Writer[T]{}, err
@@ -73,12 +75,12 @@ func ExactlyOnce[T, C any](sink Transactional[T, C]) Sink[T] {
 		return w, nil
 	}
 	return Sink[T]{
-		spec:   &operator.Sink[T]{Open: open, Transactions: encodedTransactions(sink, transactions, &checked)},
+		spec:   &operator.Sink[T]{Open: open, Transactions: encodedTransactions(sink, transactions)},
 		states: []operator.Stored{{Name: operator.TransactionsState, Kind: operator.TransactionsKind, Value: transactions.Schema()}},
 	}
 }
 
-func encodedTransactions[T, C any](sink Transactional[T, C], transactions *codec.Codec[C], checked **Start) *operator.Transactions {
+func encodedTransactions[T, C any](sink Transactional[T, C], transactions *codec.Codec[C]) *operator.Transactions {
 	t := &operator.Transactions{
 		Commit: func(ctx context.Context, encoded []byte) error {
 			var transaction C
@@ -90,13 +92,7 @@ func encodedTransactions[T, C any](sink Transactional[T, C], transactions *codec
 		Abort: func(ctx context.Context, start operator.Start) error { return sink.Abort(ctx, Start(start)) },
 	}
 	if checker, ok := sink.(RewindChecker); ok {
-		t.CheckRewind = func(ctx context.Context, start operator.Start) error {
-			err := checker.CheckRewind(ctx, Start(start))
-			if err == nil {
-				*checked = (*Start)(&start)
-			}
-			return err
-		}
+		t.CheckRewind = func(ctx context.Context, start operator.Start) error { return checker.CheckRewind(ctx, Start(start)) }
 	}
 	return t
 }

@@ -26,9 +26,7 @@ func TestOpenHearsOfTheStartThatWasChecked(t *testing.T) {
 	if _, _ = spec.Open(env, "out"); sink.task.UID != "out" || sink.task.Checked != nil {
 		t.Fatalf("a restart opened the sink with %+v", sink.task)
 	}
-	if err := spec.Transactions.CheckRewind(t.Context(), operator.Start{UID: "out", Covered: map[string]uint64{"parent": 7}}); err != nil {
-		t.Fatal(err)
-	}
+	env.Checked = &operator.Start{Covered: map[string]uint64{"parent": 7}} // by another worker
 	if _, _ = spec.Open(env, "out"); sink.task.Checked == nil || sink.task.Checked.UID != "out" || sink.task.Checked.Covered["parent"] != 7 {
 		t.Fatalf("a start opened the sink with %+v", sink.task)
 	}

@@ -71,12 +71,13 @@ func (r *trial) signal() {
 	}
 }
 
-func (*trial) Completed(*savepoint.Snapshot)  {}
-func (*trial) Saved(savepoint.Location, bool) {}
-func (*trial) CheckpointFailed(error)         {}
-func (*trial) Warn(error)                     {}
-func (r *trial) Swept(error)                  { r.signal() }
-func (r *trial) CheckpointStalled(error)      { r.Ended(nil) }
+func (*trial) Completed(*savepoint.Snapshot)                {}
+func (*trial) Saved(savepoint.Location, bool)               {}
+func (*trial) CheckpointFailed(uint64, error)               {}
+func (*trial) Warn(error)                                   {}
+func (*trial) Triggered(barrier.Barrier, *savepoint.Export) {}
+func (r *trial) Swept(error)                                { r.signal() }
+func (r *trial) CheckpointStalled(error)                    { r.Ended(nil) }
 
 // Ended stands for the supervisor, which gives the attempt up.
 func (r *trial) Ended(error) {

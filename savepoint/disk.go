@@ -1,7 +1,9 @@
 package savepoint
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -14,7 +16,7 @@ import (
 // disk is the storage of local and mounted file systems.
 type disk struct{ files fileSystem }
 
-// A draft of NAME is .NAME.draft until it is published.
+// A draft of NAME is .NAME.draft until it is published. Rivals for an exclusive file add .RANDOM to the name.
 const draftSuffix = ".draft"
 
 func drafted(name string) (string, bool) {
@@ -50,9 +52,14 @@ type diskDraft struct {
 	exclusive, over bool
 }
 
-// create leaves it to the caller's lock to keep an exclusive file from appearing meanwhile.
+func unique() string { return strings.ToLower(rand.Text()[:12]) }
+
 func (d disk) create(_ context.Context, path string, exclusive bool) (draft, error) {
-	temporary := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+draftSuffix)
+	name := filepath.Base(path)
+	if exclusive {
+		name += "." + unique()
+	}
+	temporary := filepath.Join(filepath.Dir(path), "."+name+draftSuffix)
 	file, err := d.files.create(temporary)
 	return &diskDraft{syncWriter: file, files: d.files, temporary: temporary, path: path, exclusive: exclusive}, err
 }
@@ -61,14 +68,10 @@ func (d *diskDraft) publish() error {
 	if err := errors.Join(d.Sync(), d.Close()); err != nil {
 		return err
 	}
-	if d.exclusive {
-		if _, err := d.files.size(d.path); err == nil {
-			return &fs.PathError{Op: "create", Path: d.path, Err: fs.ErrExist}
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
+	err := d.rename()
+	if errors.Is(err, fs.ErrExist) {
+		return &fs.PathError{Op: "create", Path: d.path, Err: fs.ErrExist}
 	}
-	err := d.files.rename(d.temporary, d.path)
 	if d.over = err == nil; d.over {
 		err = d.files.syncDir(filepath.Dir(d.path))
 	}
@@ -76,6 +79,25 @@ func (d *diskDraft) publish() error {
 		return fmt.Errorf("%w: %w", ErrUnknownOutcome, err)
 	}
 	return nil
+}
+
+// rename makes an exclusive file by a link, which fails if another has come first.
+// Where there are no links, it leaves that to the caller's lock.
+func (d *diskDraft) rename() error {
+	if !d.exclusive {
+		return d.files.rename(d.temporary, d.path)
+	}
+	switch err := d.files.link(d.temporary, d.path); {
+	case err == nil:
+		_ = d.files.remove(d.temporary) // a sweep gets it otherwise
+		return nil
+	case !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, fs.ErrPermission):
+		return err
+	}
+	if _, err := d.files.size(d.path); !errors.Is(err, fs.ErrNotExist) {
+		return cmp.Or(err, fs.ErrExist)
+	}
+	return d.files.rename(d.temporary, d.path)
 }
 
 func (d *diskDraft) discard() {

@@ -43,6 +43,9 @@ func NewExport(ctx context.Context, parent Location, jobID string, kind wire.Met
 	return e, nil
 }
 
+// Native reports whether the savepoint is one.
+func (e *Export) Native() bool { return e.kind == wire.Metadata_NATIVE }
+
 // copyRuns gives the savepoint the checkpoint's runs. A canonical savepoint shares no
 // storage with the job; a native one links to its files where it can.
 func (e *Export) copyRuns(ctx context.Context, checkpoint *Snapshot) error {

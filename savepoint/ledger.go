@@ -28,8 +28,9 @@ type Ledger struct {
 	unsettled  bool // the stored record may be newer than this one
 	retain     int
 	tenure     *tenure
-	needs      map[uint64][]string // the runs of some retained checkpoints
-	untidy     bool                // a write may have been cut short since the last sweep
+	fence      func(context.Context) error // or nil
+	needs      map[uint64][]string         // the runs of some retained checkpoints
+	untidy     bool                        // a write may have been cut short since the last sweep
 }
 
 // ErrDeposed says that the ledger has another owner now, or has been removed.
@@ -52,7 +53,7 @@ func (l *Ledger) update(ctx context.Context, change func(*wire.Ledger)) error {
 	for l.tenure.holds() {
 		next := proto.CloneOf(l.record)
 		change(next)
-		switch err := ledgerOf(l.folder).write(ctx, l.generation, next); {
+		switch err := l.write(ctx, next); {
 		case errors.Is(err, errRemoved) && l.tenure.lock == nil:
 			// With no lock to prevent it, another may have taken the job over, ended it and removed it.
 			l.tenure.lose()
@@ -78,6 +79,24 @@ func (l *Ledger) update(ctx context.Context, change func(*wire.Ledger)) error {
 		l.record, l.generation = stored, generation
 	}
 	return ErrDeposed
+}
+
+// write passes the fence twice. The first time keeps a deposed leader from writing. The second proves that
+// no successor had read the record yet, however stale a view of the folder the writer's host has.
+func (l *Ledger) write(ctx context.Context, next *wire.Ledger) error {
+	if l.fence == nil {
+		return ledgerOf(l.folder).write(ctx, l.generation, next)
+	}
+	if err := l.fence(ctx); err != nil {
+		return err
+	}
+	if err := ledgerOf(l.folder).write(ctx, l.generation, next); err != nil {
+		return err
+	}
+	if err := l.fence(ctx); err != nil {
+		return unknownOutcome{err}
+	}
+	return nil
 }
 
 // NextAttempt returns an attempt number that the job has never used. It also

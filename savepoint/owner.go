@@ -27,6 +27,15 @@ type Claim struct {
 	ReadOnly bool
 	// Waiting, if set, is called before that wait.
 	Waiting func()
+	// Cluster is set by the leader of one, along with Fence, which fails unless that still leads. Earlier leaders
+	// count as dead. A leader keeps no lock, since one that is frozen would keep the job from its successor.
+	Cluster string
+	Fence   func(context.Context) error
+}
+
+// mayLive reports whether a ledger has an owner whose death is not shown by the lock being free, if there is a lock.
+func (c Claim) mayLive(record *wire.Ledger, lock jobLock) bool {
+	return record.Owner != "" && record.Owner != c.Dead && (lock == nil || record.Cluster != "") && (c.Cluster == "" || record.Cluster != c.Cluster)
 }
 
 // CreateLedger starts the ledger of a new job.
@@ -47,13 +56,13 @@ func ClaimLedger(ctx context.Context, folder Location, claim Claim) (*Ledger, er
 	if claim.ReadOnly {
 		return look(ctx, folder)
 	}
-	unlock, err := lockJob(folder)
+	unlock, err := claim.lock(ctx, folder)
 	if err != nil {
 		return nil, err
 	}
 	record, generation, err := readLedger(ctx, folder)
-	if err == nil && unlock == nil {
-		err = outwait(ctx, folder, record.Owner, claim)
+	if err == nil && claim.mayLive(record, unlock) {
+		err = outwait(ctx, folder, claim)
 	}
 	if err != nil {
 		unlock.release()
@@ -93,9 +102,25 @@ func lockJob(folder Location) (jobLock, error) {
 	return unlock, err
 }
 
+// lock spares a leader the lock of a ledger that is its cluster's, which the last leader may have held just as it froze.
+func (c Claim) lock(ctx context.Context, folder Location) (jobLock, error) {
+	if c.Cluster != "" {
+		if record, _, err := readLedger(ctx, folder); err == nil && record.Cluster == c.Cluster {
+			return nil, nil
+		}
+	}
+	return lockJob(folder)
+}
+
 func own(ctx context.Context, folder Location, record *wire.Ledger, generation uint64, claim Claim, unlock jobLock) (*Ledger, error) {
-	record.Owner = claim.Owner
-	l := &Ledger{folder: folder, record: record, generation: generation, retain: claim.Retain, tenure: newTenure(unlock), needs: map[uint64][]string{}}
+	if record.Owner, record.Cluster = claim.Owner, claim.Cluster; claim.Cluster != "" {
+		defer unlock.release()
+		unlock = nil
+	}
+	l := &Ledger{
+		folder: folder, record: record, generation: generation, retain: claim.Retain,
+		tenure: newTenure(unlock), fence: claim.Fence, needs: map[uint64][]string{},
+	}
 	err := l.update(ctx, func(*wire.Ledger) {})
 	if err == nil && unlock == nil {
 		err = ledgerOf(folder).checkExclusive(ctx, l.generation, l.record)
@@ -140,7 +165,7 @@ func (s *Snapshot) EndedAt(ctx context.Context, dead string) (attempt uint64, pr
 	}
 	defer unlock.release()
 	record, _, err := readLedger(ctx, job)
-	if err != nil || unlock == nil && record.Owner != "" && record.Owner != dead {
+	if err != nil || (Claim{Dead: dead}).mayLive(record, unlock) {
 		return 0, false
 	}
 	return record.Attempt, len(record.Completed) > 0 && slices.Max(record.Completed) == s.Checkpoint
@@ -155,16 +180,19 @@ func RemoveLedger(ctx context.Context, job Location, name string, claim Claim) e
 		return err
 	}
 	unlock, err := lockJob(job)
-	if err == nil && unlock == nil {
+	defer unlock.release()
+	if err == nil {
 		var record *wire.Ledger
-		if record, _, err = readLedger(ctx, job); ignoreMissing(err) == nil || errors.Is(err, ErrDamaged) { // a damaged ledger can be removed too
-			err = outwait(ctx, job, record.Owner, claim)
+		if record, _, err = readLedger(ctx, job); errors.Is(err, fs.ErrNotExist) || errors.Is(err, ErrDamaged) { // a damaged ledger can be removed too
+			err = nil
+		}
+		if err == nil && claim.mayLive(record, unlock) {
+			err = outwait(ctx, job, claim)
 		}
 	}
 	if err != nil {
 		return fmt.Errorf("cannot delete the checkpoints in %s: %w", job, err)
 	}
-	defer unlock.release()
 	if err := forgetName(ctx, job, name); err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"slices"
 	"strconv"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 )
@@ -90,6 +91,15 @@ func (r register) write(ctx context.Context, after uint64, record proto.Message)
 		}
 	}
 	return nil
+}
+
+// removeDrafts deletes what is left of the writes up to a generation that were cut short.
+func (r register) removeDrafts(ctx context.Context, upTo uint64) {
+	_ = r.folder.storage.removeDrafts(ctx, r.folder.path, func(name string) bool { // a bucket may not allow it
+		digits, _, _ := strings.Cut(name, ".")
+		generation, bad := strconv.ParseUint(digits, 10, 64)
+		return bad == nil && generation <= upTo
+	})
 }
 
 // checkExclusive makes sure that the storage refuses to create a version twice. Some servers ignore the condition.

@@ -120,11 +120,23 @@ func (s *Snapshot) runNames() (names []string) {
 // State returns a state of an operator, or nil. A nil snapshot has none.
 func (s *Snapshot) State(uid, name string) *wire.State { return s.Operator(uid).State(name) }
 
+// Bytes returns the size of its metadata and of all the runs that it needs.
+func (s *Snapshot) Bytes() uint64 {
+	return s.bytesOf(func(*wire.Run) bool { return true })
+}
+
 // NewBytes returns the size of what a checkpoint has written itself: its metadata, and the runs of its subtasks.
 func (s *Snapshot) NewBytes() uint64 {
+	return s.bytesOf(func(run *wire.Run) bool {
+		_, rest, _ := strings.Cut(path.Base(run.File), "-")
+		return strings.HasPrefix(rest, fmt.Sprint(s.Checkpoint, "-"))
+	})
+}
+
+func (s *Snapshot) bytesOf(counts func(*wire.Run) bool) uint64 {
 	total := uint64(headerBytes + proto.Size(s.Metadata) + checksumBytes)
 	for _, run := range s.runs() {
-		if _, rest, _ := strings.Cut(path.Base(run.File), "-"); strings.HasPrefix(rest, fmt.Sprint(s.Checkpoint, "-")) {
+		if counts(run) {
 			total += run.Size
 		}
 	}

@@ -23,6 +23,9 @@ func (l *Ledger) Sweep(ctx context.Context, pinned []string) error {
 	if err == nil { // or a checkpoint's metadata could outlive its runs
 		err = l.sweepRuns(ctx, pinned, thorough)
 	}
+	if thorough {
+		ledgerOf(l.folder).removeDrafts(ctx, l.generation)
+	}
 	l.record.Exports = slices.DeleteFunc(l.record.Exports, func(folder string) bool { return l.sweepExport(ctx, folder) == nil })
 	l.untidy = err != nil
 	return err

@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// A bucket has no lock that ends with its process, so there an owner shows that it
-// is alive by rewriting a lease. Others watch it change, and compare no clocks. The
+// A bucket has no lock that ends with its process, and a cluster's leader keeps none. So such an
+// owner shows that it is alive by rewriting a lease. Others watch it change, and compare no clocks. The
 // lease only keeps a live job from being taken over: what fences an owner is the ledger.
 const (
 	leaseFile  = "_lease"
@@ -71,10 +71,7 @@ func (t *tenure) end() {
 }
 
 // outwait returns once an owner has let its lease run out, or ErrLive.
-func outwait(ctx context.Context, job Location, owner string, claim Claim) error {
-	if owner == "" || owner == claim.Dead {
-		return nil
-	}
+func outwait(ctx context.Context, job Location, claim Claim) error {
 	if claim.Waiting != nil {
 		claim.Waiting()
 	}

@@ -1,15 +1,29 @@
 package graph
 
 import (
+	"slices"
+
 	"github.com/weir-io/weir/internal/operator"
 	"github.com/weir-io/weir/internal/wire"
 )
 
-// Describe returns all that a restore plan must know of a job.
+// Describe returns all that a restore plan and a supervisor must know of a job.
 func (g *Graph) Describe(layout *Layout) *wire.Declared {
 	d := &wire.Declared{Args: g.args}
 	for _, m := range g.migrations {
 		d.Migrations = append(d.Migrations, &wire.Declared_Migration{From: wire.SchemaOf(m.From), To: wire.SchemaOf(m.To)})
+	}
+	for _, v := range layout.Vertices {
+		described := &wire.Declared_Vertex{Uid: v.Head.UID, Parallelism: uint32(v.Parallelism)}
+		for _, n := range g.Nodes {
+			if layout.of[n] == v {
+				described.Names = append(described.Names, n.Name)
+			}
+		}
+		for _, in := range v.Inputs {
+			described.Inputs = append(described.Inputs, uint32(slices.Index(layout.Vertices, in.Sender)))
+		}
+		d.Vertices = append(d.Vertices, described)
 	}
 	for _, n := range g.Nodes {
 		if !n.Stateful {

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -8,6 +9,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/weir-io/weir/actors"
 	"github.com/weir-io/weir/internal/fault"
@@ -20,15 +25,19 @@ type attempt struct {
 	job      *Job
 	ctx      context.Context
 	version  *version
-	worker   *process
+	workers  crew
 	declared *wire.Declared
 	deploy   *wire.Deploy
 	from     *savepoint.Snapshot // the job's own checkpoint, or nil
+	source   *savepoint.Snapshot // what that was adopted from, if it was
 	passing  *wire.Launch        // set if the version is on probation
 	notes    []string            // logged once it runs
 	// spared says that it has discarded nothing, since a rollback would need what earlier attempts have staged.
 	spared bool
 
+	subtasks    int
+	listeners   []string
+	reading     atomic.Int32 // workers whose input has not ended
 	coordinator *actors.Coordinator
 	ended       chan struct{}
 	err         error // set before ended is closed
@@ -36,28 +45,36 @@ type attempt struct {
 	sweepFailing bool
 }
 
-func (j *Job) startWorker() (*process, error) {
-	var stdout io.Writer = &loggedOutput{log: j.log}
-	if j.stdout != nil {
-		stdout = j.stdout
+func (j *Job) startWorkers(ctx context.Context, count int, others crew) (crew, error) {
+	stdout := func() io.Writer {
+		if j.stdout != nil {
+			return j.stdout
+		}
+		return &loggedOutput{log: j.log}
 	}
-	return startProcess(j.dir, stdout, j.log)
+	return j.site.startWorkers(ctx, posting{job: j.id, dir: j.dir, settings: j.settings, stdout: stdout, log: j.log}, count, others)
 }
 
-// launch returns once an attempt's subtasks run. It starts a worker unless it is given one. The attempt ends with ctx.
+func (j *Job) startWorker(ctx context.Context) (*process, error) {
+	started, err := j.startWorkers(ctx, 1, nil)
+	if err != nil {
+		return nil, err
+	}
+	return started[0], nil
+}
+
+// launch returns once an attempt's subtasks run. It starts the first worker unless it is given one. The attempt ends with ctx.
 func (j *Job) launch(ctx context.Context, worker *process, c choice) (_ *attempt, err error) {
 	if worker == nil {
-		if worker, err = j.startWorker(); err != nil {
+		if worker, err = j.startWorker(ctx); err != nil {
 			return nil, err
 		}
 	}
-	worker.progress.Store(new(func(p *wire.Progress) {
-		j.note(func(s *Status) {
-			s.RecordsIn, s.RecordsSkipped, s.RecordsLate = p.RecordsIn, p.RecordsSkipped, p.RecordsLate
-		})
-	}))
-	j.note(func(s *Status) { s.PIDs = []int{worker.cmd.Process.Pid} })
-	a := &attempt{job: j, ctx: ctx, worker: worker, ended: make(chan struct{})}
+	a := &attempt{job: j, ctx: ctx, workers: crew{worker}, ended: make(chan struct{})}
+	j.note(func(s *Status) {
+		a.workers.show(s)
+		j.activity.showProgress(s, nil)
+	})
 	if err := a.start(c); err != nil {
 		a.close(err)
 		return nil, err
@@ -73,24 +90,19 @@ func (a *attempt) start(c choice) error {
 	}
 	j.settleVersion()
 	if a.version, a.declared = c.code(j); a.declared == nil {
-		if a.declared, err = a.worker.declare(a.ctx, a.version, nil); err != nil {
+		if a.declared, err = a.workers[0].declare(a.ctx, a.version, nil); err != nil {
 			return err
 		}
 	}
 	a.deploy = j.newDeploy(a.version, number)
+	if err := a.recruit(); err != nil {
+		return err
+	}
 	if err := c.choose(a); err != nil {
 		return err
 	}
-	if a.from != nil {
-		a.deploy.Restore, a.deploy.Committed = a.from.Checkpoint, a.from.Committed
-	}
-	a.worker.send(&wire.Command{Command: &wire.Command_Deploy{Deploy: a.deploy}})
-	event, err := a.worker.next(a.ctx, nil)
-	if err != nil {
+	if err := a.restore(); err != nil {
 		return err
-	}
-	for _, warning := range event.GetDeployed().GetWarnings() {
-		a.notes = append(a.notes, "warning: "+warning)
 	}
 	if err := c.accept(a); err != nil {
 		return err
@@ -104,8 +116,79 @@ func (a *attempt) start(c choice) error {
 	if err := c.announce(a); err != nil {
 		return err
 	}
-	a.run(event.GetDeployed())
+	a.run()
 	return nil
+}
+
+// recruit adds a worker on each other node, as far as the job has subtasks for them.
+func (a *attempt) recruit() error {
+	widest := uint32(1)
+	for _, v := range a.declared.Vertices {
+		widest = max(widest, v.Parallelism)
+	}
+	more, err := a.job.startWorkers(a.ctx, int(widest)-1, a.workers)
+	a.workers = append(a.workers, more...)
+	if a.watchProgress(); err != nil || len(more) == 0 {
+		return err
+	}
+	graphs, err := more.ask(a.ctx, a.version.declaration(nil))
+	if err != nil {
+		return err
+	}
+	for i, graph := range graphs {
+		if !proto.Equal(graph.GetDeclared(), a.declared) {
+			return fault.Permanent(fmt.Errorf("the job declares one graph on node %s and another on node %s; let only its arguments decide that",
+				a.workers[0].node.API, more[i].node.API))
+		}
+	}
+	addresses, err := a.workers.ask(a.ctx, &wire.Command{Command: &wire.Command_Listen{Listen: new(wire.Listen)}})
+	for _, address := range addresses {
+		a.deploy.Workers = append(a.deploy.Workers, address.GetListening())
+	}
+	return err
+}
+
+func (a *attempt) watchProgress() {
+	j, latest := a.job, make([]*wire.Progress, len(a.workers))
+	j.note(func(s *Status) {
+		a.workers.show(s)
+		j.activity.showGraph(a.declared)
+	})
+	for i, w := range a.workers {
+		w.progress.Store(new(func(p *wire.Progress) {
+			j.note(func(s *Status) {
+				latest[i] = p
+				j.activity.showProgress(s, latest)
+			})
+		}))
+	}
+}
+
+// restore does all that can refuse a restore. The sinks publish nothing until every worker has its state.
+func (a *attempt) restore() error {
+	if a.from != nil {
+		a.deploy.Restore, a.deploy.Committed = a.from.Checkpoint, a.from.Committed
+	}
+	dealt, err := a.workers[0].ask(a.ctx, &wire.Command{Command: &wire.Command_Deal{Deal: a.deploy}})
+	if err != nil {
+		return err
+	}
+	deployed, err := a.workers.askEach(a.ctx, func(worker int) *wire.Command {
+		d := proto.CloneOf(a.deploy)
+		d.Worker, d.Dealt = uint32(worker), dealt.GetDealt()
+		return &wire.Command{Command: &wire.Command_Deploy{Deploy: d}}
+	})
+	if err != nil {
+		return err
+	}
+	for _, event := range deployed {
+		a.subtasks, a.listeners = a.subtasks+int(event.GetDeployed().GetSubtasks()), append(a.listeners, event.GetDeployed().GetListeners()...)
+	}
+	recovered, err := a.workers[0].ask(a.ctx, &wire.Command{Command: &wire.Command_Recover{Recover: new(wire.Empty)}})
+	for _, warning := range recovered.GetDone().GetWarnings() {
+		a.notes = append(a.notes, "warning: "+warning)
+	}
+	return err
 }
 
 // open gives up on new code that hangs, since the old code waits meanwhile.
@@ -116,8 +199,10 @@ func (a *attempt) open() error {
 		ctx, cancel = context.WithTimeoutCause(ctx, limit, fmt.Errorf("opening its operators took longer than %s, the --checkpoint-timeout", limit))
 		defer cancel()
 	}
-	a.worker.send(&wire.Command{Command: &wire.Command_Open{Open: new(wire.Empty)}})
-	_, err := a.worker.next(ctx, nil)
+	_, err := a.workers[0].ask(ctx, &wire.Command{Command: &wire.Command_Discard{Discard: new(wire.Empty)}})
+	if err == nil {
+		_, err = a.workers.ask(ctx, &wire.Command{Command: &wire.Command_Open{Open: new(wire.Empty)}})
+	}
 	return err
 }
 
@@ -140,7 +225,7 @@ func (j *Job) newDeploy(v *version, attempt uint64) *wire.Deploy {
 }
 
 // run lets the records flow.
-func (a *attempt) run(deployed *wire.Deployed) {
+func (a *attempt) run() {
 	j := a.job
 	for _, note := range a.notes {
 		j.log.printf("%s", note)
@@ -153,14 +238,15 @@ func (a *attempt) run(deployed *wire.Deployed) {
 			return
 		}
 	}
-	a.worker.send(&wire.Command{Command: &wire.Command_Start{Start: new(wire.Empty)}})
+	a.reading.Store(int32(len(a.workers)))
+	a.workers.send(&wire.Command{Command: &wire.Command_Start{Start: new(wire.Empty)}})
 	metadata := j.metadata(a.version)
 	metadata.Operators = a.declared.Operators
 	for _, o := range metadata.Operators {
 		o.DropHints()
 	}
 	a.coordinator = actors.StartCoordinator(actors.CoordinatorConfig{
-		Ledger: j.ledger, Job: metadata, From: a.from, Subtasks: int(deployed.GetSubtasks()), Listeners: deployed.GetListeners(), Send: a.worker.send, Observer: a,
+		Ledger: j.ledger, Job: metadata, From: a.from, Subtasks: a.subtasks, Listeners: a.listeners, Send: a.workers.send, Observer: a,
 		Interval: j.settings.CheckpointInterval, Timeout: j.settings.CheckpointTimeout, Passing: a.passing,
 	})
 	if slices.ContainsFunc(a.deploy.Origins, func(o *wire.Origin) bool { return o.StoredSchema != nil }) {
@@ -170,14 +256,24 @@ func (a *attempt) run(deployed *wire.Deployed) {
 		s.State, j.coordinator, j.settled = Running, a.coordinator, make(chan struct{})
 		s.show(a.version, a.passing != nil)
 		j.history.noteStaging(a.version.Number, true)
+		j.established, j.activity.KeyGroups = j.established || a.passing == nil, int(a.version.KeyGroups)
+		if from := cmp.Or(a.source, a.from); from != nil {
+			j.activity.Restores++
+			j.activity.Restored = &Restored{from.Checkpoint, time.Now().UTC(), from.Kind != wire.Metadata_CHECKPOINT, from.Folder.String()}
+		}
 	})
 	j.log.printf("job %s is running at parallelism %d", j.id, a.version.parallelism())
 }
 
-// wait returns when the attempt is over and its worker is gone.
+// wait returns when the attempt is over and its workers are gone.
 func (a *attempt) wait() outcome {
 	over, successor := make(chan struct{}), make(chan *upgrade)
-	go func() { successor <- a.awaitUpgrade(over) }()
+	var moving bool
+	go func() {
+		var u *upgrade
+		u, moving = a.awaitChange(over)
+		successor <- u
+	}()
 	err := a.relay()
 	close(over)
 	u := <-successor
@@ -185,20 +281,25 @@ func (a *attempt) wait() outcome {
 		u.conclude(fault.WrongState.Wrap(fmt.Errorf("job %s ended before its savepoint", a.job.id)))
 		u = nil
 	}
+	if moving {
+		err = errMoving
+	}
 	return outcome{err: err, restored: true, next: u}
 }
 
-// relay passes the worker's events to the coordinator, and returns why there are no more.
-func (a *attempt) relay() (err error) {
-	for {
-		var event *wire.Event
-		if event, err = a.worker.next(a.ctx, a.ended); event == nil || err != nil {
-			break
-		}
-		if a.coordinator != nil {
-			a.coordinator.Deliver(event)
-		}
+// hear passes a worker's event to the coordinator.
+func (a *attempt) hear(event *wire.Event) {
+	if ack := event.GetAcknowledged(); ack != nil {
+		a.job.note(func(*Status) { a.job.activity.change(ack.Checkpoint, func(c *Snapshot) { c.Acknowledged++ }) })
 	}
+	if a.coordinator != nil && (event.GetExhausted() == nil || a.reading.Add(-1) == 0) {
+		a.coordinator.Deliver(event)
+	}
+}
+
+// relay hears the workers' events, and returns why there are no more.
+func (a *attempt) relay() error {
+	err := a.workers.listen(a.ctx, a.ended, a.hear)
 	if a.coordinator != nil {
 		a.coordinator.Close()
 	}
@@ -216,11 +317,16 @@ func (a *attempt) relay() (err error) {
 func (a *attempt) close(cause error) {
 	j := a.job
 	if cause == nil {
-		a.worker.stop(closeAfterEnd)
+		a.workers.stop(closeAfterEnd)
 		j.note(func(*Status) { j.history.noteStaging(a.version.Number, false) })
 	} else {
-		a.worker.stop(closeAfterFailure)
+		a.workers.stop(closeAfterFailure)
 	}
-	j.note(func(s *Status) { s.PIDs, j.coordinator = []int{}, nil; s.show(j.version, false) })
+	j.note(func(s *Status) {
+		j.coordinator = nil
+		crew{}.show(s)
+		s.show(j.version, false)
+		j.activity.interrupt()
+	})
 	_ = os.RemoveAll(j.workDir())
 }

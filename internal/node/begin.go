@@ -32,11 +32,11 @@ type beginning struct {
 }
 
 // begin may withdraw consents from the spec.
-func (h Home) begin(ctx context.Context, spec *Spec, checkpoints savepoint.Location, claim savepoint.Claim) (*beginning, error) {
+func begin(ctx context.Context, at site, spec *Spec, checkpoints savepoint.Location, claim savepoint.Claim) (*beginning, error) {
 	b := &beginning{id: newID(), launch: &wire.Launch{Location: spec.Restore, Consents: spec.consents()}}
 	var err error
 	if spec.Name != "" {
-		err = b.claimName(ctx, h, spec, checkpoints, claim)
+		err = b.claimName(ctx, at, spec, checkpoints, claim)
 	}
 	if err == nil && b.resumed {
 		err = b.resume(ctx, spec)
@@ -58,12 +58,12 @@ func (b *beginning) open(ctx context.Context, path string) (err error) {
 	return fault.BadSnapshot.Wrap(err)
 }
 
-func (b *beginning) claimName(ctx context.Context, h Home, spec *Spec, checkpoints savepoint.Location, claim savepoint.Claim) (err error) {
+func (b *beginning) claimName(ctx context.Context, at site, spec *Spec, checkpoints savepoint.Location, claim savepoint.Claim) (err error) {
 	if b.name, err = savepoint.ReadName(ctx, checkpoints, spec.Name); err != nil || b.name.JobID == "" {
 		return err
 	}
 	id, folder := b.name.JobID, checkpoints.Join(b.name.JobID)
-	err = b.claimHolder(ctx, h, spec.Name, checkpoints, claim)
+	err = b.claimHolder(ctx, at, spec.Name, checkpoints, claim)
 	switch chosen := spec.Fresh || spec.Restore != "" && !spec.Resume; {
 	case errors.Is(err, savepoint.ErrLive):
 		return fault.WrongState.Wrap(fmt.Errorf("job %s is running under the name %q; stop it first, or choose another --name", id, spec.Name))
@@ -82,9 +82,9 @@ func (b *beginning) claimName(ctx context.Context, h Home, spec *Spec, checkpoin
 	return nil
 }
 
-func (b *beginning) claimHolder(ctx context.Context, h Home, name string, checkpoints savepoint.Location, claim savepoint.Claim) (err error) {
+func (b *beginning) claimHolder(ctx context.Context, at site, name string, checkpoints savepoint.Location, claim savepoint.Claim) (err error) {
 	var live bool
-	if claim.Dead, live = h.owner(b.name.JobID); live && !claim.ReadOnly {
+	if claim.Dead, live = owner(at, b.name.JobID); live && !claim.ReadOnly {
 		return savepoint.ErrLive
 	}
 	if b.holder, err = savepoint.ClaimLedger(ctx, checkpoints.Join(b.name.JobID), claim); err != nil {
@@ -148,7 +148,7 @@ func (b *beginning) ancestors() []*wire.Ancestor {
 }
 
 // abandoned adds the attempts of other jobs whose staged output nobody can still commit.
-func (b *beginning) abandoned(ctx context.Context, h Home, attempts map[string]uint64) {
+func (b *beginning) abandoned(ctx context.Context, at site, attempts map[string]uint64) {
 	if b.holder != nil && !b.resumed {
 		id, newest := b.name.JobID, b.holder.NewestID()
 		if newest == 0 || b.from != nil && b.from.JobId == id && b.from.Checkpoint == newest {
@@ -156,7 +156,7 @@ func (b *beginning) abandoned(ctx context.Context, h Home, attempts map[string]u
 		}
 	}
 	if b.from != nil && b.from.JobId != b.id {
-		dead, _ := h.owner(b.from.JobId)
+		dead, _ := owner(at, b.from.JobId)
 		if last, proven := b.from.EndedAt(ctx, dead); proven {
 			attempts[b.from.JobId] = last
 		}

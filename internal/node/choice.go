@@ -39,7 +39,7 @@ func (f firstAttempt) choose(a *attempt) error {
 		return restart{}.choose(a)
 	}
 	a.deploy.CheckRewind, a.deploy.AllowDuplicates = true, f.spec.AllowDuplicates
-	f.abandoned(a.ctx, j.home, a.deploy.Abandoned)
+	f.abandoned(a.ctx, j.site, a.deploy.Abandoned)
 	p, err := a.adopt(f.from, f.spec.Consent)
 	if err != nil || f.from == nil {
 		a.notes = []string{"starting with empty state"}
@@ -64,7 +64,7 @@ func (f firstAttempt) number(j *Job, v *version) error {
 	if !f.continued {
 		return nil
 	}
-	return j.home.checkNotReplaced(j.id, v.Version, last)
+	return checkNotReplaced(j.site, j.id, v.Version, last)
 }
 
 func (f firstAttempt) accept(a *attempt) error {
@@ -133,6 +133,7 @@ func (a *attempt) adopt(from *savepoint.Snapshot, consent plan.Consent) (p *plan
 	} else if err != nil {
 		return p, fmt.Errorf("cannot restore %s:\n%w", from.Folder, err)
 	}
+	a.source = from
 	a.from, err = a.job.ledger.Adopt(a.ctx, from, p.Kept, a.job.metadata(a.version), a.deploy.WorkDir)
 	return p, err
 }

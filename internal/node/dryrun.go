@@ -14,21 +14,25 @@ import (
 // DryRun returns the plan that Start would follow, and the snapshot that it is for,
 // or "". It has the job declare its graph, and neither runs nor writes anything.
 func (h Home) DryRun(ctx context.Context, spec Spec, log io.Writer) (_ *plan.Plan, from string, err error) {
-	checkpoints, err := h.locate(&spec.Settings)
+	return h.supervisor().dryRun(ctx, spec, os.Stderr, log)
+}
+
+func (s *Supervisor) dryRun(ctx context.Context, spec Spec, stdout, log io.Writer) (_ *plan.Plan, from string, err error) {
+	checkpoints, err := s.site.locate(&spec.Settings)
 	if err != nil {
 		return nil, "", err
 	}
-	b, err := h.begin(ctx, &spec, checkpoints, savepoint.Claim{ReadOnly: true})
+	b, err := begin(ctx, s.site, &spec, checkpoints, savepoint.Claim{ReadOnly: true})
 	if err != nil {
 		return nil, "", err
 	}
-	worker, err := startProcess("", os.Stderr, log)
+	workers, err := s.site.startWorkers(ctx, posting{job: b.id, settings: spec.Settings, stdout: func() io.Writer { return stdout }, log: log}, 1, nil)
 	if err != nil {
 		return nil, "", err
 	}
-	defer worker.stop(closeAfterFailure)
-	v := versionOf(spec, b)
-	declared, err := worker.declare(ctx, v, nil)
+	defer workers.stop(closeAfterFailure)
+	v := versionOf(spec, b, s.site.cpus())
+	declared, err := workers[0].declare(ctx, v, nil)
 	if err == nil {
 		err = checkSkips(spec.Skips, declared.Operators)
 	}
@@ -38,8 +42,8 @@ func (h Home) DryRun(ctx context.Context, spec Spec, log io.Writer) (_ *plan.Pla
 	spec.Consent.AllowDrained = spec.Consent.AllowDrained || b.atEnd(&spec)
 	p := v.plan(declared, b.from, spec.Consent)
 	if b.continued {
-		if _, err = v.identify(); err == nil {
-			err = h.checkNotReplaced(b.id, v.Version, b.holder.Launch())
+		if err = v.identify(); err == nil {
+			err = checkNotReplaced(s.site, b.id, v.Version, b.holder.Launch())
 		}
 	}
 	if b.from != nil {

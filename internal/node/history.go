@@ -2,8 +2,6 @@ package node
 
 import (
 	"context"
-	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -111,30 +109,10 @@ func (h *History) settle(number uint32, cause string) {
 	}
 }
 
-// prunePlugins is called with the job's lock held.
-func (j *Job) prunePlugins() {
-	folder := j.home.file(j.id, pluginsFolder)
-	entries, _ := os.ReadDir(folder)
-	for _, entry := range entries {
-		file := filepath.Join(folder, entry.Name())
-		uses := func(v Version) bool { return v.Plugin == file }
-		if file == j.version.file || slices.ContainsFunc(j.history.Versions[max(len(j.history.Versions)-pluginsKept, 0):], uses) {
-			continue
-		}
-		_ = os.Remove(file)
-		for i, v := range j.history.Versions {
-			if uses(v) {
-				j.history.Versions[i].Plugin = ""
-			}
-		}
-	}
-}
-
-// History returns a job's history. If its supervisor died during an upgrade, only the ledger knows how that ended.
-func (h Home) History(ctx context.Context, id string) (History, error) {
-	r, err := h.read(id)
-	if err != nil || !r.Status.State.Ended() || !slices.ContainsFunc(r.History.Versions, func(v Version) bool { return v.Standing == onTrial }) {
-		return r.History.clone(), err
+// history asks the ledger how an upgrade ended, if the job's supervisor died during it.
+func (r record) history(ctx context.Context) (History, error) {
+	if r.History = r.History.clone(); !r.Status.State.Ended() || !slices.ContainsFunc(r.History.Versions, func(v Version) bool { return v.Standing == onTrial }) {
+		return r.History, nil
 	}
 	folder, err := savepoint.ParseLocation(r.Status.Checkpoints)
 	if err != nil {
@@ -145,5 +123,5 @@ func (h Home) History(ctx context.Context, id string) (History, error) {
 		return History{}, err
 	}
 	r.History.settle(ledger.Launch().GetVersion().GetNumber(), r.Status.Error)
-	return r.History.clone(), nil
+	return r.History, nil
 }

@@ -3,19 +3,17 @@ package node
 import (
 	"cmp"
 	"context"
-	"encoding/json"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 
-	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/savepoint"
 )
 
@@ -72,33 +70,66 @@ func (h Home) locate(s *Settings) (savepoint.Location, error) {
 const (
 	pluginsFolder  = "plugins"
 	recordFile     = "job.json"
-	recordVersion  = 1
 	supervisorDied = "its supervisor was killed, or the machine went down"
 )
 
-// record is a job's file in the home. What counts for recovery is in its ledger, not here.
-type record struct {
-	Version  int      `json:"version"`
-	Status   Status   `json:"status"`
-	Settings Settings `json:"settings"`
-	History  History  `json:"history"`
-	// Skips and DuplicatesAllowed are what the job was last started with, for an upgrade to carry over.
-	Skips             []string `json:"skips,omitempty"`
-	DuplicatesAllowed bool     `json:"duplicates_allowed,omitempty"`
-	// Owner is the token under which its last supervisor here held the ledger.
-	Owner string `json:"owner"`
+func (h Home) supervisor() *Supervisor { return newSupervisor(h, h, nil) }
+
+func (Home) lifetime() context.Context { return context.Background() }
+func (Home) sign(*savepoint.Claim)     {}
+func (Home) cpus() int                 { return 0 }
+
+// startWorkers starts one at most, since a second on this machine would gain nothing.
+func (Home) startWorkers(_ context.Context, p posting, _ int, others crew) (crew, error) {
+	if len(others) > 0 {
+		return nil, nil
+	}
+	worker, err := startProcess(p.dir, p.stdout(), p.log)
+	if err != nil {
+		return nil, err
+	}
+	return crew{worker}, nil
 }
 
-func (r record) workDir() string { return filepath.Join(r.Settings.WorkDir, r.Status.ID) }
+func (h Home) hasPlugin(_ context.Context, id, hash string) bool {
+	_, err := os.Stat(h.plugin(id, hash))
+	return err == nil
+}
+
+func (h Home) keepPlugin(_ context.Context, id, hash, file string) error {
+	content, err := os.ReadFile(file)
+	if err != nil {
+		return err
+	}
+	if fmt.Sprintf("%x", sha256.Sum256(content)) != hash {
+		return fmt.Errorf("%s changed while it was being read; try again", file)
+	}
+	folder := h.file(id, pluginsFolder)
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return err
+	}
+	return renameio.WriteFile(h.plugin(id, hash), content, 0o700, renameio.WithTempDir(folder))
+}
+
+func (h Home) prunePlugins(id string, spared []string) {
+	folder := h.file(id, pluginsFolder)
+	entries, _ := os.ReadDir(folder)
+	for _, entry := range entries {
+		if file := filepath.Join(folder, entry.Name()); !slices.Contains(spared, file) {
+			_ = os.Remove(file)
+		}
+	}
+}
 
 func (h Home) write(r record) error {
-	r.Version = recordVersion
-	content, err := json.MarshalIndent(r, "", "  ")
+	content, err := r.encode()
 	if err != nil {
 		return err
 	}
 	return renameio.WriteFile(h.file(r.Status.ID, recordFile), content, 0o600, renameio.WithTempDir(h.file(r.Status.ID, "")))
 }
+
+func (h Home) forget(id string) error { return os.RemoveAll(h.file(id, "")) }
 
 // read returns a job's record, mended if its supervisor died before it could write the end.
 func (h Home) read(id string) (r record, err error) {
@@ -109,8 +140,8 @@ func (h Home) read(id string) (r record, err error) {
 	if err != nil {
 		return r, err
 	}
-	if err := json.Unmarshal(content, &r); err != nil || r.Status.ID != id || r.Version > recordVersion {
-		return r, fmt.Errorf("%s is damaged, or was written by a newer weir", h.file(id, recordFile))
+	if r, err = decodeRecord(content, id, h.file(id, recordFile)); err != nil {
+		return r, err
 	}
 	if s := &r.Status; orphaned && !s.State.Ended() {
 		s.State, s.PIDs, s.LastCheckpoint, s.Probation = Failed, []int{}, nil, false
@@ -119,75 +150,32 @@ func (h Home) read(id string) (r record, err error) {
 	return r, nil
 }
 
-// owner reports whether a job has a live supervisor in this home, and otherwise the token of its last, if it had one.
-func (h Home) owner(id string) (dead string, live bool) {
-	r, err := h.read(id)
-	if live = err == nil && !r.Status.State.Ended(); live {
-		return "", true
-	}
-	return r.Owner, false
-}
-
-// Jobs returns the recorded status of every job that it can read, oldest first.
-// A live job's supervisor has newer figures.
-func (h Home) Jobs() ([]Status, error) {
+func (h Home) records() (all []record, err error) {
 	entries, err := os.ReadDir(filepath.Join(string(h), "jobs"))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	var jobs []Status
 	for _, entry := range entries {
 		if r, bad := h.read(entry.Name()); bad == nil {
-			jobs = append(jobs, r.Status)
+			all = append(all, r)
 		} else if entry.IsDir() && !errors.Is(bad, fs.ErrNotExist) {
 			err = errors.Join(err, bad)
 		}
 	}
-	slices.SortFunc(jobs, func(a, b Status) int { return a.Started.Compare(b.Started) })
-	return jobs, err
+	return all, err
 }
 
-// Find returns the job that has a name, or an id that begins so. A name stands
-// for the live job that has it, if there is one.
-func (h Home) Find(reference string) (Status, error) {
-	all, err := h.Jobs()
-	for _, matches := range []func(Status) bool{
-		func(s Status) bool { return s.Name == reference && !s.State.Ended() },
-		func(s Status) bool {
-			return s.Name == reference || reference != "" && strings.HasPrefix(s.ID, reference)
-		},
-	} {
-		var found []string
-		var job Status
-		for _, s := range all {
-			if matches(s) {
-				found, job = append(found, s.ID), s
-			}
-		}
-		if len(found) == 1 {
-			return job, nil
-		} else if len(found) > 1 {
-			return job, fault.NotFound.Wrap(fmt.Errorf("%q fits %d jobs; give one of their ids: %s", reference, len(found), strings.Join(found, ", ")))
-		}
-	}
-	return Status{}, fault.NotFound.Wrap(errors.Join(fmt.Errorf("no job in %s has the id or name %q; \"weir list -a\" shows them", h, reference), err))
+// Jobs returns the recorded status of every job that it can read, oldest first.
+// A live job's supervisor has newer figures.
+func (h Home) Jobs() ([]Status, error) { return statuses(h) }
+
+// Find returns the job that has a name, or an id that begins so.
+func (h Home) Find(reference string) (Status, error) { return find(h, reference, string(h)) }
+
+// History is Supervisor.History.
+func (h Home) History(ctx context.Context, id string) (History, error) {
+	return h.supervisor().History(ctx, id)
 }
 
-// Remove deletes an ended job's checkpoints, working state, log and record.
-func (h Home) Remove(ctx context.Context, id string) error {
-	r, err := h.read(id)
-	if err != nil {
-		return err
-	}
-	if !r.Status.State.Ended() {
-		return fault.WrongState.Wrap(fmt.Errorf("job %s is %s; stop or cancel it first", id, r.Status.State))
-	}
-	checkpoints, err := savepoint.ParseLocation(r.Status.Checkpoints)
-	if err != nil {
-		return err
-	}
-	if err := savepoint.RemoveLedger(ctx, checkpoints, r.Settings.Name, savepoint.Claim{Dead: r.Owner}); err != nil {
-		return err
-	}
-	return errors.Join(os.RemoveAll(r.workDir()), os.RemoveAll(h.file(r.Status.ID, "")))
-}
+// Remove is Supervisor.Remove.
+func (h Home) Remove(ctx context.Context, id string) error { return h.supervisor().Remove(ctx, id) }

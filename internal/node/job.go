@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -22,12 +20,13 @@ import (
 // Job is a job under supervision.
 type Job struct {
 	home                    Home
+	site                    site
 	id, name                string
 	settings                Settings
 	dir                     string // of its workers, unless that is the supervisor's
 	checkpoints, savepoints savepoint.Location
 	claim                   savepoint.Claim
-	earlier                 *record // of a resumed job, if this home has one
+	earlier                 *record // of a resumed job, if the site has one
 	lock                    *flock.Flock
 	log                     *jobLog
 	stdout                  *os.File // nil for the log
@@ -37,23 +36,27 @@ type Job struct {
 	cancel context.CancelCauseFunc
 	done   chan struct{}
 	err    error // set before done is closed
+	// released is called just before that, if it is set.
+	released func()
 
 	upgrades chan *upgrade // each is prepared
 	// candidate is an upgrade that the ledger may have passed. It belongs to whoever has the ledger.
 	candidate         *upgrade
 	duplicatesAllowed atomic.Bool
 
-	recording   sync.Mutex
-	mu          sync.Mutex
-	status      Status
-	history     History
-	version     *version
-	upgrade     *upgrade // under way
-	ending      bool
-	newest      *savepoint.Snapshot // complete checkpoint, or nil
-	coordinator *actors.Coordinator // while the job is running
-	settled     chan struct{}       // closed once the status says what became of that coordinator's attempt
-	setbacks    int                 // restarts since a checkpoint last completed
+	recording               sync.Mutex
+	mu                      sync.Mutex
+	status                  Status
+	history                 History
+	activity                Activity
+	established, handedOver bool // as in its record
+	version                 *version
+	upgrade                 *upgrade // under way
+	ending                  bool
+	newest                  *savepoint.Snapshot // complete checkpoint, or nil
+	coordinator             *actors.Coordinator // while the job is running
+	settled                 chan struct{}       // closed once the status says what became of that coordinator's attempt
+	setbacks                int                 // restarts since a checkpoint last completed
 }
 
 // ErrCanceled is the end of a job that was cancelled.
@@ -62,7 +65,7 @@ var ErrCanceled = errors.New("the job was cancelled")
 // ID returns the job's id.
 func (j *Job) ID() string { return j.id }
 
-func (j *Job) workDir() string { return filepath.Join(j.settings.WorkDir, j.id) }
+func (j *Job) workDir() string { return j.home.workDir(j.settings, j.id) }
 
 func (j *Job) current() *version {
 	j.mu.Lock()
@@ -74,9 +77,13 @@ func (j *Job) current() *version {
 func (j *Job) Status() Status {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	status := j.status
-	status.PIDs = slices.Clone(status.PIDs)
-	return status
+	return j.status // its slices are replaced, and never changed
+}
+
+func (j *Job) detail() Detail {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return Detail{j.status, j.activity.clone()}
 }
 
 // Done is closed when the job has ended and its record says so.
@@ -126,7 +133,7 @@ func (j *Job) Savepoint(request SavepointRequest) (path string, err error) {
 		return j.Savepoint(request)
 	}
 	if coordinator == nil {
-		return "", fault.WrongState.Wrap(fmt.Errorf("job %s is %s, and only a running job can take a savepoint", j.ID(), state))
+		return "", notRunning(j.id, state)
 	}
 	export, err := j.newExport(request)
 	if err == nil {
@@ -142,9 +149,15 @@ func (j *Job) Savepoint(request SavepointRequest) (path string, err error) {
 		return "", fault.SavepointFailed.Wrap(fmt.Errorf("the savepoint failed: %w", err))
 	}
 	if request.Stop {
-		<-j.done
+		if <-j.done; errors.Is(j.err, errHandedOver) {
+			return "", fault.WrongState.Wrap(fmt.Errorf("%s is whole, but the job may go on from it: %w before the job's end was recorded", export.Folder, j.err))
+		}
 	}
 	return export.Folder.String(), nil
+}
+
+func notRunning(id string, state State) error {
+	return fault.WrongState.Wrap(fmt.Errorf("job %s is %s, and only a running job can take a savepoint", id, state))
 }
 
 func (j *Job) newExport(request SavepointRequest) (_ *savepoint.Export, err error) {
@@ -164,25 +177,32 @@ func (j *Job) newExport(request SavepointRequest) (_ *savepoint.Export, err erro
 func (j *Job) note(change func(*Status)) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	change(&j.status)
+	was := j.status.State
+	if change(&j.status); j.status.State != was {
+		j.activity.enter(j.status.State)
+	}
 }
 
-// record changes the status and writes it to the home.
+// record changes the status and writes it to the site.
 func (j *Job) record(change func(*Status)) {
-	j.recording.Lock()
-	defer j.recording.Unlock()
-	j.note(change)
-	if err := j.home.write(j.asRecord()); err != nil {
+	if err := j.tryRecord(change); err != nil && j.site.lifetime().Err() == nil {
 		j.log.printf("warning: the job's record is out of date: %v", err)
 	}
 }
 
+func (j *Job) tryRecord(change func(*Status)) error {
+	j.recording.Lock()
+	defer j.recording.Unlock()
+	j.note(change)
+	return j.site.write(j.asRecord())
+}
+
 func (j *Job) asRecord() record {
-	status := j.Status()
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return record{
-		Status: status, Settings: j.settings, History: j.history.clone(),
+		Status: j.status, Settings: j.settings, History: j.history.clone(), Activity: j.activity.clone(),
 		Skips: j.version.skips, DuplicatesAllowed: j.duplicatesAllowed.Load(), Owner: j.claim.Owner,
+		Established: j.established && !j.status.State.Ended(), HandedOver: j.handedOver,
 	}
 }

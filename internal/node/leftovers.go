@@ -44,7 +44,7 @@ func (a *attempt) discardLeftovers() {
 func (a *attempt) discardWith(v Version) error {
 	ctx, cancel := context.WithTimeoutCause(a.ctx, sweepTimeout, fmt.Errorf("it took longer than %s", sweepTimeout))
 	defer cancel()
-	worker, err := a.job.startWorker()
+	worker, err := a.job.startWorker(ctx)
 	if err != nil {
 		return err
 	}
@@ -53,7 +53,6 @@ func (a *attempt) discardWith(v Version) error {
 	if _, err := worker.declare(ctx, code, nil); err != nil {
 		return err
 	}
-	worker.send(&wire.Command{Command: &wire.Command_Rehearse{Rehearse: a.job.newDeploy(a.version, a.deploy.Attempt)}})
-	_, err = worker.next(ctx, nil)
+	_, err = worker.ask(ctx, &wire.Command{Command: &wire.Command_Rehearse{Rehearse: a.job.newDeploy(a.version, a.deploy.Attempt)}})
 	return err
 }

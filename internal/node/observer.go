@@ -1,9 +1,11 @@
 package node
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
+	"github.com/weir-io/weir/barrier"
 	"github.com/weir-io/weir/savepoint"
 )
 
@@ -13,12 +15,23 @@ func checkpointOf(s *savepoint.Snapshot) *Checkpoint {
 	return &Checkpoint{Path: s.Folder.String(), Time: s.Time()}
 }
 
+func (a *attempt) Triggered(b barrier.Barrier, export *savepoint.Export) {
+	begun := Snapshot{ID: b.ID, Stop: b.Kind != barrier.Continue, Began: time.Now().UTC(), Subtasks: a.subtasks}
+	if export != nil {
+		begun.Path, begun.Format = export.Folder.String(), map[bool]string{false: "canonical", true: "native"}[export.Native()]
+	}
+	a.job.note(func(*Status) { a.job.activity.begin(begun) })
+}
+
 func (a *attempt) Completed(checkpoint *savepoint.Snapshot) {
 	a.job.settleVersion()
 	a.job.note(func(s *Status) {
 		s.CheckpointsCompleted++
 		s.LastCheckpoint, s.CheckpointError, s.CheckpointBytes = checkpointOf(checkpoint), "", checkpoint.NewBytes()
 		a.job.setbacks, a.job.newest = 0, checkpoint
+		a.job.activity.change(checkpoint.Checkpoint, func(c *Snapshot) {
+			c.Ended, c.Bytes, c.NewBytes, c.Path = time.Now().UTC(), checkpoint.Bytes(), s.CheckpointBytes, cmp.Or(c.Path, s.LastCheckpoint.Path)
+		})
 	})
 }
 
@@ -36,8 +49,11 @@ func (a *attempt) Saved(folder savepoint.Location, exists bool) {
 	})
 }
 
-func (a *attempt) CheckpointFailed(err error) {
-	a.job.note(func(s *Status) { s.CheckpointsFailed, s.CheckpointError = s.CheckpointsFailed+1, err.Error() })
+func (a *attempt) CheckpointFailed(id uint64, err error) {
+	a.job.note(func(s *Status) {
+		s.CheckpointsFailed, s.CheckpointError = s.CheckpointsFailed+1, err.Error()
+		a.job.activity.change(id, func(c *Snapshot) { c.Ended, c.Error = time.Now().UTC(), err.Error() })
+	})
 	a.job.log.printf("warning: a checkpoint failed: %v", err)
 }
 

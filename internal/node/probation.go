@@ -18,13 +18,18 @@ import (
 // Until then the ledger has the old version and its last checkpoint, so a rollback
 // is an ordinary restart, and so is the recovery from a crash at any step.
 
-// awaitUpgrade returns an upgrade that the attempt has ended for, or nil once over is closed.
-func (a *attempt) awaitUpgrade(over <-chan struct{}) *upgrade {
-	for j := a.job; a.coordinator != nil; {
+// awaitChange returns an upgrade that the attempt has ended for, or says that it has ended so as to move, or returns neither once over is closed.
+func (a *attempt) awaitChange(over <-chan struct{}) (_ *upgrade, moving bool) {
+	for j, leaving := a.job, a.workers.leaving(over); a.coordinator != nil; {
 		var u *upgrade
 		select {
 		case <-over:
-			return nil
+			return nil, false
+		case <-leaving:
+			if a.move() {
+				return nil, true
+			}
+			continue
 		case u = <-j.upgrades:
 		}
 		export, err := savepoint.NewExport(j.ctx, j.savepoints, j.id, wire.Metadata_NATIVE, false)
@@ -34,13 +39,27 @@ func (a *attempt) awaitUpgrade(over <-chan struct{}) *upgrade {
 		switch {
 		case err == nil:
 			u.result.Path = export.Folder.String()
-			return u
+			return u, false
 		case errors.Is(err, actors.ErrInterrupted), errors.Is(err, barrier.ErrEnded):
-			return u
+			return u, false
 		}
 		u.conclude(fault.SavepointFailed.Wrap(fmt.Errorf("the savepoint failed, and the job runs on as it was: %w", err)))
 	}
-	return nil
+	return nil, false
+}
+
+// move reports whether the attempt has stopped at a checkpoint. That would end a probation early, so one is rolled back instead.
+func (a *attempt) move() bool {
+	j := a.job
+	j.mu.Lock()
+	u, onProbation := j.upgrade, j.version != a.version
+	j.mu.Unlock()
+	if onProbation && u != nil {
+		u.abort(errors.New("one of its nodes is stopping"))
+		return false
+	}
+	j.log.printf("%v, so the job moves", errMoving)
+	return a.coordinator.Savepoint(nil, barrier.Stop) == nil
 }
 
 // try runs a new version. If that fails before the upgrade is concluded, the outcome holds the upgrade.
@@ -60,7 +79,7 @@ func (j *Job) try(u *upgrade) outcome {
 		go a.watch(u)
 	}
 	out := a.wait()
-	if out.err == nil { // its input has ended, which takes a checkpoint
+	if out.err == nil || errors.Is(out.err, errMoving) { // either takes a checkpoint
 		u.succeed()
 	} else if !u.concluded() {
 		out.unsettled = u
@@ -173,7 +192,7 @@ func (j *Job) settleVersion() {
 		j.duplicatesAllowed.Store(true)
 	}
 	j.record(func(s *Status) {
-		j.version = u.version
+		j.version, j.established = u.version, true
 		j.history.settle(u.version.Number, "")
 		s.show(u.version, false)
 	})

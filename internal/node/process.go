@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/weir-io/weir/internal/cluster"
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/wire"
 )
@@ -33,14 +34,29 @@ const (
 
 // process is a worker, as its supervisor sees it.
 type process struct {
-	cmd      *exec.Cmd
+	pid int
+	// node is where it runs, and leaving is closed when that is about to stop. Both are zero outside a cluster.
+	node     cluster.Node
+	leaving  <-chan struct{}
 	send     func(*wire.Command)
-	commands *os.File
+	kill     func()
 	events   chan *wire.Event // closed when the worker has exited
 	death    error            // set before that
 	progress atomic.Pointer[func(*wire.Progress)]
 	silence  atomic.Int32
+}
+
+// child is a worker that this process has started.
+type child struct {
+	*process
+	cmd      *exec.Cmd
+	commands *os.File
 	crash    atomic.Pointer[string]
+}
+
+// isSecret reports whether a variable is one that job code has no use for, and might print.
+func isSecret(variable string) bool {
+	return strings.HasPrefix(variable, "WEIR_TOKEN=") || strings.HasPrefix(variable, "WEIR_READ_TOKEN=")
 }
 
 func startProcess(dir string, stdout, log io.Writer) (*process, error) {
@@ -57,16 +73,18 @@ func startProcess(dir string, stdout, log io.Writer) (*process, error) {
 	}
 	ours[0], theirs[0] = theirs[0], ours[0]
 	defer closeAll(theirs[:])
-	p := &process{
-		cmd:  &exec.Cmd{Path: self, Dir: dir, Args: []string{os.Args[0], WorkerCommand}, Stdout: stdout, Stderr: theirs[2], ExtraFiles: theirs[:2], WaitDelay: time.Second},
-		send: wire.Sender[*wire.Command](ours[0]), commands: ours[0], events: make(chan *wire.Event),
+	p := &child{
+		cmd:     &exec.Cmd{Path: self, Dir: dir, Args: []string{os.Args[0], WorkerCommand}, Stdout: stdout, Stderr: theirs[2], ExtraFiles: theirs[:2], WaitDelay: time.Second},
+		process: &process{send: wire.Sender[*wire.Command](ours[0]), events: make(chan *wire.Event)}, commands: ours[0],
 	}
+	p.cmd.Env = slices.DeleteFunc(p.cmd.Environ(), isSecret)
 	if err := p.cmd.Start(); err != nil {
 		closeAll(ours[:])
 		return nil, fmt.Errorf("starting a worker: %w", err)
 	}
+	p.pid, p.kill = p.cmd.Process.Pid, func() { _ = p.cmd.Process.Kill() }
 	go p.watch(ours[1], ours[2], log)
-	return p, nil
+	return p.process, nil
 }
 
 func closeAll(files []*os.File) {
@@ -75,20 +93,14 @@ func closeAll(files []*os.File) {
 	}
 }
 
-func (p *process) watch(events, stderr *os.File, log io.Writer) {
+func (p *child) watch(events, stderr *os.File, log io.Writer) {
 	defer closeAll([]*os.File{events, stderr, p.commands})
 	logged := make(chan struct{})
 	go func() {
 		defer close(logged)
 		p.relay(stderr, log)
 	}()
-	wire.Receive(events, func(event *wire.Event) {
-		if p.silence.Store(0); event.GetProgress() == nil {
-			p.events <- event
-		} else if note := p.progress.Load(); note != nil {
-			(*note)(event.GetProgress())
-		}
-	})
+	wire.Receive(events, p.hear)
 	_ = p.cmd.Wait()
 	_ = stderr.SetReadDeadline(time.Now().Add(time.Second)) // a child of the job's may hold it open
 	<-logged
@@ -96,8 +108,16 @@ func (p *process) watch(events, stderr *os.File, log io.Writer) {
 	close(p.events)
 }
 
+func (p *process) hear(event *wire.Event) {
+	if p.silence.Store(0); event.GetProgress() == nil {
+		p.events <- event
+	} else if note := p.progress.Load(); note != nil {
+		(*note)(event.GetProgress())
+	}
+}
+
 // relay logs what the worker prints, and keeps the headline of a crash.
-func (p *process) relay(stderr io.Reader, log io.Writer) {
+func (p *child) relay(stderr io.Reader, log io.Writer) {
 	lines := bufio.NewReader(stderr)
 	for {
 		piece, err := lines.ReadSlice('\n')
@@ -111,9 +131,12 @@ func (p *process) relay(stderr io.Reader, log io.Writer) {
 	}
 }
 
-func (p *process) causeOfDeath() error {
+func (p *child) causeOfDeath() error {
 	if status, ok := p.cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signal() == syscall.SIGPIPE {
 		return fault.Permanent(errors.New("the job's standard output was closed"))
+	}
+	if p.cmd.ProcessState.ExitCode() == wire.OutOfTouch {
+		return fmt.Errorf("worker %d gave up, since its node was out of touch with the cluster", p.pid)
 	}
 	err := fmt.Errorf("worker %d died (%s)", p.cmd.Process.Pid, p.cmd.ProcessState)
 	if crash := p.crash.Load(); crash != nil {
@@ -133,10 +156,10 @@ func (p *process) next(ctx context.Context, interrupt <-chan struct{}) (*wire.Ev
 			if !alive {
 				return nil, p.death
 			}
-			return event, errorOf(event.GetFailed())
+			return event, p.errorOf(event.GetFailed())
 		case <-second.C:
 			if p.silence.Add(1) > silentSeconds {
-				return nil, fmt.Errorf("worker %d has been silent for %d s", p.cmd.Process.Pid, silentSeconds)
+				return nil, p.errorOf(&wire.Failed{Cause: fmt.Sprintf("worker %d has been silent for %d s", p.pid, silentSeconds)})
 			}
 		case <-interrupt:
 			return nil, nil
@@ -146,10 +169,14 @@ func (p *process) next(ctx context.Context, interrupt <-chan struct{}) (*wire.Ev
 	}
 }
 
+func (p *process) ask(ctx context.Context, command *wire.Command) (*wire.Event, error) {
+	p.send(command)
+	return p.next(ctx, nil)
+}
+
 // declare has the worker load a version's code. It completes the version's arguments with those that are carried over.
 func (p *process) declare(ctx context.Context, v *version, carried []string) (*wire.Declared, error) {
-	p.send(v.declaration(carried))
-	event, err := p.next(ctx, nil)
+	event, err := p.ask(ctx, v.declaration(carried))
 	if err == nil && !slices.Equal(v.Args, event.GetDeclared().GetArgs()) {
 		v.Args = event.GetDeclared().GetArgs()
 	}
@@ -158,7 +185,7 @@ func (p *process) declare(ctx context.Context, v *version, carried []string) (*w
 
 // stop returns once the worker is gone.
 func (p *process) stop(grace time.Duration) {
-	kill := time.AfterFunc(grace, func() { _ = p.cmd.Process.Kill() })
+	kill := time.AfterFunc(grace, p.kill)
 	defer kill.Stop()
 	p.send(&wire.Command{Command: &wire.Command_Close{Close: new(wire.Empty)}})
 	for open := true; open; {
@@ -169,17 +196,21 @@ func (p *process) stop(grace time.Duration) {
 // ErrHelp is wrapped by the error of a job whose arguments asked for its help, which is the error's text.
 var ErrHelp = errors.New("")
 
-func errorOf(failed *wire.Failed) error {
+func (p *process) errorOf(failed *wire.Failed) error {
 	if failed == nil {
 		return nil
 	}
+	cause := errors.New(failed.Cause)
+	if p.node.API != "" {
+		cause = fmt.Errorf("on node %s: %w", p.node.API, cause)
+	}
 	switch failed.Kind {
 	case wire.Failed_PERMANENT:
-		return fault.Permanent(errors.New(failed.Cause))
+		return fault.Permanent(cause)
 	case wire.Failed_USAGE:
 		return fault.Usage.Wrap(fault.Permanent(fmt.Errorf("%s\nThe job's flags are:\n%s", failed.Cause, strings.TrimRight(failed.Flags, "\n"))))
 	case wire.Failed_HELP:
 		return fmt.Errorf("%wThe job's flags are:\n%s", ErrHelp, strings.TrimRight(failed.Flags, "\n"))
 	}
-	return errors.New(failed.Cause)
+	return cause
 }

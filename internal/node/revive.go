@@ -14,7 +14,21 @@ import (
 // Revive upgrades a job that has ended, from its newest checkpoint. Unless that
 // succeeds, the job stays as it was and none is returned.
 func (h Home) Revive(ctx context.Context, id string, request UpgradeRequest, console Console) (*Job, Upgraded, error) {
-	j, b, err := h.reopen(ctx, id, console)
+	return h.supervisor().revive(ctx, id, request, console)
+}
+
+func (s *Supervisor) revive(ctx context.Context, id string, request UpgradeRequest, console Console) (*Job, Upgraded, error) {
+	var j *Job
+	var b *beginning
+	r, err := s.site.read(id)
+	if err == nil && !r.Status.State.Ended() {
+		err = savepoint.ErrLive
+	} else if err == nil {
+		j, b, err = s.reopen(ctx, r, console)
+	}
+	if errors.Is(err, savepoint.ErrLive) {
+		err = fault.WrongState.Wrap(fmt.Errorf("job %s is running again, here or on another machine", id))
+	}
 	if err != nil {
 		return nil, Upgraded{}, fault.Refused.Wrap(err)
 	}
@@ -51,34 +65,31 @@ func (j *Job) revive(u *upgrade) {
 	j.supervise(out)
 }
 
-// reopen takes over the ledger of a job that has ended, with the version that it names.
-func (h Home) reopen(ctx context.Context, id string, console Console) (*Job, *beginning, error) {
-	r, err := h.read(id)
-	if err != nil {
-		return nil, nil, err
-	}
-	checkpoints, err := h.locate(&r.Settings)
+// reopen takes over the ledger of a job that has no supervisor, with the version that it names.
+func (s *Supervisor) reopen(ctx context.Context, r record, console Console) (*Job, *beginning, error) {
+	id := r.Status.ID
+	checkpoints, err := s.site.locate(&r.Settings)
 	if err != nil {
 		return nil, nil, err
 	}
 	b := &beginning{id: id, resumed: true, continued: true}
-	claim := newClaim(r.Settings, console.Log)
+	claim := s.newClaim(r.Settings, console.Log)
 	claim.Dead = r.Owner
-	if !r.Status.State.Ended() {
-		err = savepoint.ErrLive
-	} else if b.holder, err = savepoint.ClaimLedger(ctx, checkpoints.Join(id), claim); err == nil {
+	if b.holder, err = savepoint.ClaimLedger(ctx, checkpoints.Join(id), claim); err == nil {
 		err = b.checkRevivable(ctx, checkpoints, r.Settings.Name)
-	}
-	if errors.Is(err, savepoint.ErrLive) {
-		err = fault.WrongState.Wrap(fmt.Errorf("job %s is running again, here or on another machine", id))
 	}
 	if err != nil {
 		closeLedger(b.holder)
 		return nil, nil, err
 	}
 	stored := proto.CloneOf(b.holder.Launch().Version)
-	v := &version{Version: stored, file: h.plugin(id, stored.Plugin), skips: r.Skips, ancestors: b.ancestors()}
-	j := h.newJob(r.Settings, v, b, checkpoints, claim)
+	v := &version{Version: stored, file: s.site.plugin(id, stored.Plugin), skips: r.Skips, ancestors: b.ancestors()}
+	j := s.newJob(r.Settings, v, b, checkpoints, claim)
+	if j.established = !r.Status.State.Ended(); j.established { // it has only changed leaders
+		j.status, j.activity = r.Status, r.Activity.clone()
+		j.status.Log = s.home.Log(id)
+		j.status.show(v, false)
+	}
 	j.status.State, j.status.Error, j.newest, j.dir = Restarting, r.Status.Error, b.from, r.Settings.Dir
 	if err = j.create(console); err == nil {
 		err = j.settleIn()
@@ -92,13 +103,13 @@ func (h Home) reopen(ctx context.Context, id string, console Console) (*Job, *be
 
 func (b *beginning) checkRevivable(ctx context.Context, checkpoints savepoint.Location, name string) (err error) {
 	if b.holder.Launch().GetVersion() == nil {
-		return fmt.Errorf("job %s never began to run, so there is nothing to go on from; use \"weir run\"", b.id)
+		return fault.Permanent(fmt.Errorf("job %s never began to run, so there is nothing to go on from; use \"weir run\"", b.id))
 	}
 	if name != "" {
 		if holder, err := savepoint.ReadName(ctx, checkpoints, name); err != nil {
 			return err
 		} else if holder.JobID != b.id {
-			return fmt.Errorf("job %s no longer has the name %q; start a new job from its checkpoints with \"weir run -s %s\"", b.id, name, b.holder.Folder())
+			return fault.Permanent(fmt.Errorf("job %s no longer has the name %q; start a new job from its checkpoints with \"weir run -s %s\"", b.id, name, b.holder.Folder()))
 		}
 	}
 	b.from, err = b.holder.Newest(ctx)

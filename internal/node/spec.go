@@ -1,6 +1,6 @@
 // Package node supervises jobs: it starts their workers, restarts them from
-// their last checkpoint, and keeps their records in the weir home. It is part of
-// the engine and offered to no other program.
+// their last checkpoint, and keeps their records, in the weir home or in a
+// cluster's etcd. It is part of the engine and offered to no other program.
 //
 // A supervisor never runs job code, so nothing that a job does can stop it from
 // answering or from cancelling the job.
@@ -25,10 +25,13 @@ const DefaultEntry = "Job"
 // Spec is a job as the user asked for it. Its paths are absolute.
 type Spec struct {
 	// Job is the built-in job to run, unless Plugin is set.
-	Job           string
-	Plugin, Entry string
-	Args          []string
-	Resume, Fresh bool
+	Job string `json:"job"`
+	// Plugin is a file, or ByHash and a hash.
+	Plugin string   `json:"plugin,omitempty"`
+	Entry  string   `json:"entry,omitempty"`
+	Args   []string `json:"args,omitempty"`
+	Resume bool     `json:"resume,omitempty"`
+	Fresh  bool     `json:"fresh,omitempty"`
 	Settings
 	Sizing
 	Restoration

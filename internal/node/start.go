@@ -29,19 +29,23 @@ type Console struct {
 // that does not get so far leaves nothing behind, and a resumed one stays as it
 // was. If ctx ends, the start is cancelled.
 func (h Home) Start(ctx context.Context, spec Spec, console Console) (*Job, error) {
-	checkpoints, err := h.locate(&spec.Settings)
+	return h.supervisor().start(ctx, spec, console)
+}
+
+func (s *Supervisor) start(ctx context.Context, spec Spec, console Console) (*Job, error) {
+	checkpoints, err := s.site.locate(&spec.Settings)
 	if err != nil {
 		return nil, err
 	}
-	claim := newClaim(spec.Settings, console.Log)
-	b, err := h.begin(ctx, &spec, checkpoints, claim)
+	claim := s.newClaim(spec.Settings, console.Log)
+	b, err := begin(ctx, s.site, &spec, checkpoints, claim)
 	if err != nil {
 		return nil, err
 	}
 	if !b.resumed {
 		defer closeLedger(b.holder)
 	}
-	j := h.newJob(spec.Settings, versionOf(spec, b), b, checkpoints, claim)
+	j := s.newJob(spec.Settings, versionOf(spec, b, s.site.cpus()), b, checkpoints, claim)
 	j.duplicatesAllowed.Store(j.duplicatesAllowed.Load() || spec.AllowDuplicates)
 	defer context.AfterFunc(ctx, func() { j.cancel(ErrCanceled) })()
 	switch err = j.start(firstAttempt{b, &spec}, console); {
@@ -55,31 +59,35 @@ func (h Home) Start(ctx context.Context, spec Spec, console Console) (*Job, erro
 	return nil, fault.Refused.Wrap(err)
 }
 
-func newClaim(s Settings, log io.Writer) savepoint.Claim {
-	return savepoint.Claim{Owner: newID(), Retain: s.CheckpointsRetained, Waiting: func() {
+func (s *Supervisor) newClaim(settings Settings, log io.Writer) savepoint.Claim {
+	claim := savepoint.Claim{Owner: newID(), Retain: settings.CheckpointsRetained, Waiting: func() {
 		fmt.Fprintln(log, "the job did not end in good order; watching its lease to see whether it is still running")
 	}}
+	s.site.sign(&claim)
+	return claim
 }
 
-func (h Home) newJob(settings Settings, v *version, b *beginning, checkpoints savepoint.Location, claim savepoint.Claim) *Job {
-	id := b.id
+func (s *Supervisor) newJob(settings Settings, v *version, b *beginning, checkpoints savepoint.Location, claim savepoint.Claim) *Job {
+	id, h := b.id, s.home
 	j := &Job{
-		home: h, id: id, name: cmp.Or(settings.Name, v.Job), settings: settings, version: v, claim: claim,
+		home: h, site: s.site, id: id, name: cmp.Or(settings.Name, v.Job), settings: settings, version: v, claim: claim,
 		checkpoints: checkpoints.Join(id), savepoints: checkpoints.Join("savepoints"),
 		lock: flock.New(h.file(id, "lock")), done: make(chan struct{}), upgrades: make(chan *upgrade),
-		status: Status{ID: id, State: Initializing, Checkpoints: checkpoints.Join(id).String(), PIDs: []int{}, Log: h.Log(id), Started: time.Now().UTC()},
+		status: Status{ID: id, State: Initializing, Checkpoints: checkpoints.Join(id).String(), Log: h.Log(id), Started: time.Now().UTC()},
 	}
 	if b.resumed {
 		j.ledger = b.holder
-		if earlier, err := h.read(id); err == nil {
+		if earlier, err := s.site.read(id); err == nil {
 			j.earlier, j.name, j.status.Savepoint, j.history = &earlier, earlier.Status.Name, earlier.Status.Savepoint, earlier.History.clone()
 			j.history.settle(j.ledger.Launch().GetVersion().GetNumber(), earlier.Status.Error)
 			j.duplicatesAllowed.Store(earlier.DuplicatesAllowed)
 		}
 	}
 	j.status.Name = j.name
+	j.activity.enter(Initializing)
+	crew{}.show(&j.status)
 	j.status.show(v, false)
-	j.ctx, j.cancel = context.WithCancelCause(context.Background())
+	j.ctx, j.cancel = context.WithCancelCause(s.site.lifetime())
 	return j
 }
 
@@ -88,7 +96,7 @@ func (j *Job) start(first firstAttempt, console Console) error {
 	if err := j.create(console); err != nil {
 		return err
 	}
-	if err := j.keepPlugin(j.version); err != nil {
+	if err := j.keepPlugin(j.ctx, j.version); err != nil {
 		return err
 	}
 	if b.atEnd(first.spec) {
@@ -151,13 +159,13 @@ func (j *Job) create(console Console) (err error) {
 		return err
 	}
 	if j.stdout = console.Stdout; j.earlier != nil { // its supervisor may have been killed
-		_, _ = os.Remove(j.home.Socket(j.ID())), os.RemoveAll(j.earlier.workDir())
+		_, _ = os.Remove(j.home.Socket(j.ID())), os.RemoveAll(j.home.workDir(j.earlier.Settings, j.id))
 	}
 	if err := console.Created(j); err != nil {
 		return err
 	}
 	// The record comes first, so that "weir rm" can find whatever a crash leaves.
-	if err := j.home.write(j.asRecord()); err != nil || j.ledger != nil {
+	if err := j.site.write(j.asRecord()); err != nil || j.ledger != nil {
 		return err
 	}
 	if j.ledger, err = savepoint.CreateLedger(j.ctx, j.checkpoints, j.claim); err != nil {
@@ -176,13 +184,13 @@ func (j *Job) abandon(b *beginning) {
 		_ = j.ledger.Sweep(ctx, nil)
 	}
 	if closeLedger(j.ledger); j.ledger != nil && !b.resumed {
-		_ = savepoint.RemoveLedger(ctx, j.checkpoints, "", savepoint.Claim{Dead: j.claim.Owner})
+		_ = savepoint.RemoveLedger(ctx, j.checkpoints, "", savepoint.Claim{Dead: j.claim.Owner, Cluster: j.claim.Cluster})
 	}
 	if j.earlier != nil {
 		j.earlier.Owner, j.earlier.History = j.claim.Owner, j.history
-		_ = j.home.write(*j.earlier)
+		_ = j.site.write(*j.earlier)
 	} else {
-		_ = os.RemoveAll(j.home.file(j.ID(), ""))
+		_ = j.site.forget(j.id)
 	}
 }
 
@@ -207,6 +215,8 @@ func (j *Job) release() {
 	if j.lock.Locked() {
 		_, _ = os.Remove(j.home.Socket(j.ID())), j.lock.Unlock()
 	}
-	j.cancel(nil)
+	if j.cancel(nil); j.released != nil {
+		j.released()
+	}
 	close(j.done)
 }

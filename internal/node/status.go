@@ -18,10 +18,12 @@ const (
 	Finished     State = "FINISHED"
 	Canceled     State = "CANCELED"
 	Failed       State = "FAILED"
+	// Suspended is a cluster's job whose code this build of weir cannot run.
+	Suspended State = "SUSPENDED"
 )
 
 // Ended reports whether the job will not run again unless it is resumed.
-func (s State) Ended() bool { return s == Finished || s == Canceled || s == Failed }
+func (s State) Ended() bool { return s == Finished || s == Canceled || s == Failed || s == Suspended }
 
 // Status is what "weir list" says of a job. Scripts depend on its JSON.
 type Status struct {
@@ -52,8 +54,10 @@ type Status struct {
 	Savepoint string `json:"savepoint"`
 
 	// Error is why the job failed, or last restarted.
-	Error   string    `json:"error"`
-	PIDs    []int     `json:"pids"`
+	Error string `json:"error"`
+	PIDs  []int  `json:"pids"`
+	// Nodes are the addresses of the nodes that those workers are on, in a cluster.
+	Nodes   []string  `json:"nodes"`
 	Log     string    `json:"log"`
 	Started time.Time `json:"started"`
 	Ended   time.Time `json:"ended,omitzero"`

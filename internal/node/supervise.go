@@ -19,6 +19,9 @@ const (
 	longestPause = 10 * time.Second
 )
 
+// errMoving ends an attempt that has stopped at a checkpoint, so that the next can run on other nodes.
+var errMoving = errors.New("a node is stopping")
+
 // outcome is how an attempt has ended.
 type outcome struct {
 	err      error // nil if it ended in good order
@@ -34,6 +37,9 @@ func (j *Job) supervise(out outcome) {
 			out = j.try(out.next)
 		} else if out.unsettled != nil {
 			out = j.rollBack(out.unsettled, out.err)
+		} else if errors.Is(out.err, errMoving) {
+			j.leaveRunning(func(*Status) {})
+			out = j.restart(func(error) {})
 		} else if out.err == nil || fault.IsPermanent(out.err) {
 			break
 		} else if next, err := j.pauseAfter(out.err); err != nil {
@@ -110,6 +116,10 @@ func (j *Job) finish(cause error, restored bool) {
 	if j.ctx.Err() != nil && cause != nil {
 		cause = context.Cause(j.ctx)
 	}
+	if errors.Is(cause, errHandedOver) || j.site.lifetime().Err() != nil {
+		j.handOver()
+		return
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), sweepTimeout)
 	defer cancel()
 	_ = j.ledger.Sweep(ctx, nil)
@@ -125,6 +135,10 @@ func (j *Job) finish(cause error, restored bool) {
 			j.err = fault.JobFailed.Wrap(fmt.Errorf("job %s failed: %w\n%s", s.ID, cause, j.wayBack(cause, damaged)))
 		}
 	})
+	if r, _ := j.site.read(j.id); j.site.lifetime().Err() != nil && !r.Status.State.Ended() {
+		j.handOver()
+		return
+	}
 	status := j.Status()
 	if status.RecordsSkipped > 0 {
 		j.log.printf("warning: %d records were skipped", status.RecordsSkipped)

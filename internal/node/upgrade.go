@@ -153,7 +153,7 @@ func (u *upgrade) prepare() (err error) {
 			carried = v.Args
 		}
 		v.Job, v.file, v.Plugin, v.Entry, v.Args = u.Job, u.Plugin, "", cmp.Or(u.Entry, v.Entry, DefaultEntry), u.Args
-		if err := j.keepPlugin(v); err != nil {
+		if err := j.keepPlugin(u.ctx, v); err != nil {
 			return err
 		}
 	}
@@ -169,7 +169,7 @@ func (u *upgrade) prepare() (err error) {
 		}
 		v.ancestors = u.rewind.Lineage()
 	}
-	if u.worker, err = j.startWorker(); err != nil {
+	if u.worker, err = j.startWorker(u.ctx); err != nil {
 		return err
 	}
 	if u.declared, err = u.worker.declare(u.ctx, v, carried); err != nil {
@@ -234,13 +234,12 @@ func (u *upgrade) rehearse(p *plan.Plan) error {
 	}
 	d := u.job.newDeploy(u.version, 0)
 	u.checkSinks(d)
-	u.worker.send(&wire.Command{Command: &wire.Command_Rehearse{Rehearse: d}})
-	event, err := u.worker.next(u.ctx, nil)
+	event, err := u.worker.ask(u.ctx, &wire.Command{Command: &wire.Command_Rehearse{Rehearse: d}})
 	if err != nil && u.ctx.Err() == nil {
 		p.Refuse("%v", err)
 		return nil
 	}
-	p.Warnings = append(p.Warnings, event.GetDeployed().GetWarnings()...)
+	p.Warnings = append(p.Warnings, event.GetDone().GetWarnings()...)
 	return err
 }
 

@@ -2,17 +2,13 @@ package node
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
-	"github.com/google/renameio/v2"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/weir-io/weir/internal/graph"
@@ -30,7 +26,8 @@ type version struct {
 	ancestors []*wire.Ancestor
 }
 
-func versionOf(spec Spec, b *beginning) *version {
+// versionOf takes cpus, unless that is 0, for the default parallelism.
+func versionOf(spec Spec, b *beginning, cpus int) *version {
 	v := &version{file: spec.Plugin, skips: spec.Skips, ancestors: b.ancestors(), Version: &wire.Version{
 		Number: 1, Job: spec.Job, Entry: spec.Entry, Args: spec.Args, Parallelism: uint32(spec.Parallelism),
 		Backend: spec.Backend, StateMemory: spec.StateMemory, KeyGroups: uint32(spec.KeyGroups),
@@ -42,6 +39,7 @@ func versionOf(spec Spec, b *beginning) *version {
 	if b.resumed { // a rescale outlasts a command line that says nothing of it
 		v.Parallelism = cmp.Or(v.Parallelism, b.holder.Launch().GetVersion().GetParallelism())
 	}
+	v.Parallelism = cmp.Or(v.Parallelism, min(uint32(cpus), v.KeyGroups))
 	return v
 }
 
@@ -68,30 +66,6 @@ func (j *Job) metadata(v *version) *wire.Metadata {
 	return &wire.Metadata{
 		HashVersion: keygroups.HashVersion, KeyGroups: v.KeyGroups, JobId: j.id, JobName: j.name, Backend: v.Backend, Ancestors: v.ancestors,
 	}
-}
-
-// identify hashes the plugin, and returns its content.
-func (v *version) identify() ([]byte, error) {
-	if v.file == "" {
-		v.Entry = ""
-		return nil, nil
-	}
-	content, err := os.ReadFile(v.file)
-	v.Plugin = fmt.Sprintf("%x", sha256.Sum256(content))
-	return content, err
-}
-
-// keepPlugin gives the job a copy of its own, so that restarts and rollbacks run the same code whatever becomes of the user's file.
-func (j *Job) keepPlugin(v *version) error {
-	content, err := v.identify()
-	if err != nil || v.file == "" {
-		return err
-	}
-	v.file = j.home.plugin(j.id, v.Plugin)
-	if err := os.MkdirAll(filepath.Dir(v.file), 0o700); err != nil {
-		return err
-	}
-	return renameio.WriteFile(v.file, content, 0o700, renameio.WithTempDir(filepath.Dir(v.file)))
 }
 
 func sameCode(a, b *wire.Version) bool {
@@ -147,14 +121,14 @@ func succession(last *wire.Launch, v *wire.Version) *wire.Launch {
 }
 
 // checkNotReplaced keeps a command line that was never updated from undoing an upgrade.
-func (h Home) checkNotReplaced(id string, v *wire.Version, last *wire.Launch) error {
+func checkNotReplaced(at site, id string, v *wire.Version, last *wire.Launch) error {
 	newest := last.GetVersion()
 	if newest == nil || sameCode(v, newest) && sameArgs(v, newest) {
 		return nil
 	}
 	for _, old := range last.Replaced {
 		if sameCode(v, old) && (!sameCode(v, newest) || sameArgs(v, old)) {
-			code := cmp.Or(h.plugin(id, newest.Plugin), newest.Job)
+			code := cmp.Or(at.plugin(id, newest.Plugin), newest.Job)
 			return fmt.Errorf("this is version %d of job %s, which an upgrade has replaced; version %d is %s, run as: %s %s\n"+
 				"Resume the job with that, or go back with \"weir upgrade\"", old.Number, id, newest.Number, codeOf(newest), code, strings.Join(newest.Args, " "))
 		}

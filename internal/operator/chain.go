@@ -42,6 +42,8 @@ type Env struct {
 	Origins        *Origins
 	// Skips are the arguments of --skip.
 	Skips []string
+	// Checked is the start, less its UID, that the sinks must have passed for the attempt to open, or nil.
+	Checked *Start
 }
 
 // Identity names an operator. UID is empty if it has no state.

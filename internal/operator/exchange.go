@@ -22,6 +22,9 @@ type Route interface {
 	Sender(c *Chain, receiver Identity, out Outlet) Port
 	// Receiver makes a chain take this route's batches, given what Build returned for its head.
 	Receiver(c *Chain, head Port)
+	// Encode returns a batch as bytes for another worker, and releases it. Decode is its inverse.
+	Encode(b Batch) ([]byte, error)
+	Decode(encoded []byte) (Batch, error)
 }
 
 // batchLen is the number of elements of type E in a full batch.

@@ -33,6 +33,9 @@ func (e *envelope) header() *envelope { return e }
 // Bulk returns how many full batches a batch is worth: 1, unless it has large records.
 func Bulk(b Batch) int64 { return max(b.header().bulk, 1) }
 
+// Len returns the number of records in a batch between two chains.
+func Len(b Batch) int { return b.header().length }
+
 // Inlet describes one input channel.
 type Inlet struct {
 	// Timed says that the channel carries event time, and so holds the watermark.

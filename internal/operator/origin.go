@@ -27,9 +27,15 @@ func (o origin) at(number int64) origin {
 
 // Origins numbers the splits of an attempt's sources. With a nil one, records have no origin.
 type Origins struct {
-	mu     sync.Mutex
-	splits []struct{ uid, id string }
+	mu      sync.Mutex
+	splits  []splitName
+	origins map[splitName]origin
 }
+
+type splitName struct{ uid, id string }
+
+// Number numbers a split. Workers that do so in one order agree on what an origin means.
+func (all *Origins) Number(uid, split string) { all.add(uid, split) }
 
 func (all *Origins) add(uid, split string) origin {
 	if all == nil {
@@ -37,11 +43,15 @@ func (all *Origins) add(uid, split string) origin {
 	}
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if len(all.splits)+1 == 1<<(64-numberBits) {
-		return noOrigin
+	name := splitName{uid, split}
+	if all.origins == nil {
+		all.origins = map[splitName]origin{}
 	}
-	all.splits = append(all.splits, struct{ uid, id string }{uid, split})
-	return origin(len(all.splits)) << numberBits
+	if all.origins[name] == noOrigin && len(all.splits)+1 < 1<<(64-numberBits) {
+		all.splits = append(all.splits, name)
+		all.origins[name] = origin(len(all.splits)) << numberBits
+	}
+	return all.origins[name]
 }
 
 // blame adds to an error how to pass over the record that led to it.

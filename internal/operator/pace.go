@@ -10,8 +10,26 @@ import (
 type Pace struct {
 	PerSecond int
 
-	mu   sync.Mutex
-	next time.Time
+	mu     sync.Mutex
+	next   time.Time
+	others int
+}
+
+// A late wake-up may be made good; a long pause earns no burst.
+const paceSlack = 20 * time.Millisecond
+
+// ShareWith leaves equal parts of the rate to so many other workers.
+func (p *Pace) ShareWith(others int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.others = others
+}
+
+// UsedWithin reports whether records have had their turn in the last while, or are yet to.
+func (p *Pace) UsedWithin(while time.Duration) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return time.Since(p.next) < while
 }
 
 // limit makes batches small enough for a slow source to flow evenly.
@@ -27,14 +45,12 @@ func (p *Pace) wait(ctx context.Context, records int) error {
 	if p.PerSecond == 0 {
 		return nil
 	}
-	// A late wake-up may be made good; a long pause earns no burst.
-	const slack = 20 * time.Millisecond
 	p.mu.Lock()
-	if earliest := time.Now().Add(-slack); p.next.Before(earliest) {
+	if earliest := time.Now().Add(-paceSlack); p.next.Before(earliest) {
 		p.next = earliest
 	}
 	turn := p.next
-	p.next = turn.Add(time.Duration(records) * time.Second / time.Duration(p.PerSecond))
+	p.next = turn.Add(time.Duration(records*(p.others+1)) * time.Second / time.Duration(p.PerSecond))
 	p.mu.Unlock()
 	select {
 	case <-time.After(time.Until(turn)):

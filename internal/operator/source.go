@@ -77,6 +77,12 @@ type Source[T, R any] struct {
 	spare      sync.Pool
 }
 
+// Pacing returns the pace of a source.
+func (s *Source[T, R]) Pacing() *Pace { return &s.Pace }
+
+// Paced is a Spec that is a source.
+type Paced interface{ Pacing() *Pace }
+
 // Build implements Spec.
 func (s *Source[T, R]) Build(c *Chain, id Identity, consumers Consumers) Port {
 	f := newFeed(c, id, time.Duration(s.Idle)*time.Millisecond)

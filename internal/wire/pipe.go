@@ -15,6 +15,9 @@ const (
 	EventsFD   = 4
 )
 
+// OutOfTouch is the exit status of a worker whose pings have stopped.
+const OutOfTouch = 75
+
 // Sender returns a function that writes messages to a pipe, from any goroutine.
 // It drops them once the pipe is broken: the receiving side of each process notices that.
 func Sender[M proto.Message](pipe io.Writer) func(M) {

@@ -940,7 +940,9 @@ type Ledger struct {
 	Committed uint64  `protobuf:"varint,5,opt,name=committed" json:"committed,omitempty"`
 	Launch    *Launch `protobuf:"bytes,6,opt,name=launch" json:"launch,omitempty"`
 	// The folders of savepoints that were begun, and may not have been finished.
-	Exports       []string `protobuf:"bytes,7,rep,name=exports" json:"exports,omitempty"`
+	Exports []string `protobuf:"bytes,7,rep,name=exports" json:"exports,omitempty"`
+	// The cluster whose leader the owner is, if any. Such an owner holds no lock, even on a disk.
+	Cluster       string `protobuf:"bytes,8,opt,name=cluster" json:"cluster,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1022,6 +1024,13 @@ func (x *Ledger) GetExports() []string {
 		return x.Exports
 	}
 	return nil
+}
+
+func (x *Ledger) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
 }
 
 // Launch is the part of a job's command line that has had its effect, and must not have it again on a resume.
@@ -1594,7 +1603,7 @@ const file_weir_snapshot_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12$\n" +
 	"\x06schema\x18\x02 \x01(\v2\f.weir.SchemaR\x06schema\x12\x1a\n" +
 	"\bformerly\x18\x03 \x03(\tR\bformerly\x12\x15\n" +
-	"\x06is_new\x18\x04 \x01(\bR\x05isNew\"\xd4\x01\n" +
+	"\x06is_new\x18\x04 \x01(\bR\x05isNew\"\xee\x01\n" +
 	"\x06Ledger\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12\x1e\n" +
 	"\n" +
@@ -1604,7 +1613,8 @@ const file_weir_snapshot_proto_rawDesc = "" +
 	"\x05owner\x18\x04 \x01(\tR\x05owner\x12\x1c\n" +
 	"\tcommitted\x18\x05 \x01(\x04R\tcommitted\x12$\n" +
 	"\x06launch\x18\x06 \x01(\v2\f.weir.LaunchR\x06launch\x12\x18\n" +
-	"\aexports\x18\a \x03(\tR\aexports\"\xe9\x01\n" +
+	"\aexports\x18\a \x03(\tR\aexports\x12\x18\n" +
+	"\acluster\x18\b \x01(\tR\acluster\"\xe9\x01\n" +
 	"\x06Launch\x12\x1a\n" +
 	"\blocation\x18\x01 \x01(\tR\blocation\x12*\n" +
 	"\bsnapshot\x18\x02 \x01(\v2\x0e.weir.AncestorR\bsnapshot\x12\x1a\n" +

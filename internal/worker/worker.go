@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/weir-io/weir/actors"
+	"github.com/weir-io/weir/internal/cluster"
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/graph"
 	"github.com/weir-io/weir/internal/plugin"
@@ -23,14 +24,21 @@ import (
 	"github.com/weir-io/weir/jobs"
 )
 
-const heartbeat = 200 * time.Millisecond
+const (
+	heartbeat = 200 * time.Millisecond
+	// A worker whose node is frozen or cut off ends after so many heartbeats without a ping. By then the job has moved.
+	unpingedBeats = 30
+)
 
 type worker struct {
 	builtIn map[string]func(*jobs.Job)
 	report  func(*wire.Event)
 	graph   *graph.Graph
 	layout  *graph.Layout
-	attempt atomic.Pointer[actors.Attempt]
+	opened  *actors.Attempt
+	attempt atomic.Pointer[actors.Attempt] // the same, once it is deployed
+	// patience is how many more heartbeats it lives without a ping, or 0 if it has had none.
+	patience atomic.Int32
 }
 
 // Run serves the supervisor that started this process, until it says to close.
@@ -43,12 +51,25 @@ func Run(builtIn map[string]func(*jobs.Job)) {
 	// Job code runs on this goroutine only until the first checkpoint can be asked for, so the queue stays short.
 	commands := make(chan *wire.Command, 64)
 	go func() {
-		wire.Receive(os.NewFile(wire.CommandsFD, "commands"), func(c *wire.Command) { commands <- c })
+		wire.Receive(os.NewFile(wire.CommandsFD, "commands"), func(c *wire.Command) {
+			if c.GetPing() != nil {
+				w.patience.Store(unpingedBeats)
+			} else {
+				commands <- c
+			}
+		})
 		os.Exit(1)
 	}()
 	go func() {
 		for range time.Tick(heartbeat) {
 			w.reportProgress()
+		}
+	}()
+	go func() { // apart from the heartbeat, which blocks while the node is frozen
+		for range time.Tick(heartbeat) {
+			if w.patience.Load() > 0 && w.patience.Add(-1) == 0 {
+				os.Exit(wire.OutOfTouch)
+			}
 		}
 	}()
 	for command := range commands {
@@ -66,20 +87,25 @@ func (w *worker) handle(command *wire.Command) error {
 	switch c := command.Command.(type) {
 	case *wire.Command_Declare:
 		return fault.Permanent(w.declare(c.Declare))
-	case *wire.Command_Deploy:
-		backend, err := openBackend(c.Deploy)
-		if err != nil {
+	case *wire.Command_Listen:
+		return w.listen(c.Listen)
+	case *wire.Command_Deal:
+		if err := w.open(c.Deal); err != nil {
 			return err
 		}
-		attempt, err := actors.Deploy(w.graph, w.layout, c.Deploy, backend, w.report)
-		w.attempt.Store(attempt)
-		return err
+		return w.opened.Deal()
+	case *wire.Command_Deploy:
+		return w.deploy(c.Deploy)
 	case *wire.Command_Rehearse:
-		deployed, err := actors.Rehearse(w.graph, c.Rehearse)
+		done, err := actors.Rehearse(w.graph, c.Rehearse)
 		if err == nil {
-			w.report(&wire.Event{Event: &wire.Event_Deployed{Deployed: deployed}})
+			w.report(&wire.Event{Event: &wire.Event_Done{Done: done}})
 		}
 		return err
+	case *wire.Command_Recover:
+		return w.attempt.Load().Recover()
+	case *wire.Command_Discard:
+		return w.attempt.Load().Discard()
 	case *wire.Command_Open:
 		return w.attempt.Load().Open()
 	case *wire.Command_Commit:
@@ -95,6 +121,8 @@ func (w *worker) declare(d *wire.Declare) (err error) {
 		if entry, err = plugin.Load[*jobs.Job](d.Plugin, d.Entry); err != nil {
 			return err
 		}
+	} else if entry == nil {
+		return fmt.Errorf("this weir has no built-in job %q", d.Name)
 	}
 	if w.graph, err = graph.Declare(d.Name, graph.Arguments{Given: d.Args, Carried: d.Carried}, func(j *graph.Job) { entry((*jobs.Job)(j)) }); err != nil {
 		return err
@@ -102,6 +130,39 @@ func (w *worker) declare(d *wire.Declare) (err error) {
 	w.layout = w.graph.Layout(int(d.Parallelism))
 	w.report(&wire.Event{Event: &wire.Event_Declared{Declared: w.graph.Describe(w.layout)}})
 	return nil
+}
+
+func (w *worker) listen(l *wire.Listen) error {
+	secure, err := cluster.Credentials{Authority: l.Authority, Certificate: l.Certificate, Key: l.Key}.TLS()
+	if err != nil {
+		return err
+	}
+	address, err := actors.Listen(l, secure)
+	if err == nil {
+		w.report(&wire.Event{Event: &wire.Event_Listening{Listening: address}})
+	}
+	return err
+}
+
+func (w *worker) open(d *wire.Deploy) (err error) {
+	if w.opened == nil {
+		w.opened, err = actors.NewAttempt(w.graph, w.layout, d, w.report)
+	}
+	return err
+}
+
+func (w *worker) deploy(d *wire.Deploy) error {
+	if err := w.open(d); err != nil {
+		return err
+	}
+	backend, err := openBackend(d)
+	if err == nil {
+		err = w.opened.Deploy(d.Dealt, backend)
+	}
+	if err == nil {
+		w.attempt.Store(w.opened)
+	}
+	return err
 }
 
 func (w *worker) reportProgress() {

@@ -1,0 +1,157 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/savepoint"
+)
+
+// errHandedOver ends the supervision of a job that is to go on under a cluster's next leader.
+var errHandedOver = fault.Permanent(errors.New("the cluster's leader has changed"))
+
+// unloadable says that this build of weir cannot run a job's code.
+type unloadable struct{ error }
+
+// takeover is a job that a new leader has yet to resume.
+type takeover struct {
+	cancel context.CancelFunc
+	done   chan struct{}
+}
+
+func (r *record) end(state State, cause string) {
+	r.Status.State, r.Status.Error, r.Status.Ended, r.Established = state, cause, time.Now().UTC(), false
+	r.Activity = r.Activity.clone()
+	r.Activity.enter(state)
+}
+
+// takeOver resumes the jobs of earlier leaders, in the background. Runnable says why this weir cannot run a version.
+func (s *Supervisor) takeOver(runnable func(context.Context, *version) error) error {
+	all, err := s.site.records()
+	if err != nil {
+		return err
+	}
+	for _, r := range all {
+		if r.Status.State.Ended() && r.Status.State != Suspended {
+			continue
+		}
+		if err := s.site.write(r.inherited()); err != nil {
+			return err
+		}
+		if r.Established || r.Status.State == Suspended {
+			ctx, cancel := context.WithCancel(s.site.lifetime())
+			t := &takeover{cancel, make(chan struct{})}
+			s.awaited[r.Status.ID] = t
+			go func() {
+				defer close(t.done)
+				s.keepResuming(ctx, r.Status.ID, runnable)
+			}()
+		}
+	}
+	return nil
+}
+
+// inherited returns a record as it stands now that its supervisor is gone.
+func (r record) inherited() record {
+	s := &r.Status
+	crew{}.show(s)
+	r.Activity = r.Activity.clone()
+	r.Activity.interrupt()
+	switch s.Probation = false; {
+	case s.State == Suspended: // this may be a build that can run it again
+		s.State, s.Error, s.Ended, r.Established = Restarting, "", time.Time{}, true
+	case !r.Established: // whoever started it was not told that it runs
+		r.end(Failed, "the cluster lost its leader while the job was starting")
+	case r.HandedOver:
+		r.HandedOver = false
+	default:
+		s.State, s.Restarts, s.Error = Restarting, s.Restarts+1, "the cluster lost its leader"
+	}
+	return r
+}
+
+// keepResuming tries for as long as the fault may be the storage's.
+func (s *Supervisor) keepResuming(ctx context.Context, id string, runnable func(context.Context, *version) error) {
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+		err := s.resume(ctx, id, runnable)
+		if err == nil || ctx.Err() != nil {
+			return
+		}
+		r, _ := s.site.read(id)
+		switch r.Status.Error = err.Error(); {
+		case errors.As(err, new(unloadable)):
+			r.end(Suspended, err.Error()+"\nThen \"weir upgrade\" resumes the job from its newest checkpoint.")
+		case errors.Is(err, savepoint.ErrLive), errors.Is(err, savepoint.ErrDamaged), errors.Is(err, fs.ErrNotExist), fault.IsPermanent(err):
+			r.end(Failed, "the cluster's new leader could not resume it: "+err.Error())
+		}
+		if s.site.write(r) == nil && r.Status.State.Ended() {
+			return
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (s *Supervisor) resume(ctx context.Context, id string, runnable func(context.Context, *version) error) error {
+	r, err := s.site.read(id)
+	if err != nil {
+		return err
+	}
+	console, _ := s.console(nil)
+	j, b, err := s.reopen(ctx, r, console)
+	if err != nil {
+		return err
+	}
+	if err := runnable(ctx, j.version); err != nil {
+		j.abandon(b)
+		return err
+	}
+	j.log.printf("resuming job %s under a new leader", id)
+	go func() { j.supervise(j.restart(func(error) {})) }()
+	return nil
+}
+
+// giveUpTakeover returns once the job is either supervised or will not be.
+func (s *Supervisor) giveUpTakeover(id string) {
+	if t := s.awaited[id]; t != nil {
+		t.cancel()
+		<-t.done
+	}
+}
+
+// letGo returns once no job is supervised here. When ctx ends, those that have not stopped for a hand-over yet are cut short.
+func (s *Supervisor) letGo(ctx context.Context) {
+	for id := range s.awaited {
+		s.giveUpTakeover(id)
+	}
+	for {
+		s.mu.Lock()
+		jobs := slices.Collect(maps.Values(s.live))
+		s.mu.Unlock()
+		if len(jobs) == 0 {
+			return
+		}
+		for _, j := range jobs {
+			context.AfterFunc(ctx, func() { j.cancel(errHandedOver) })
+		}
+		for _, j := range jobs {
+			<-j.done
+		}
+	}
+}
+
+// handOver leaves the job as the next leader is to find it.
+func (j *Job) handOver() {
+	closeLedger(j.ledger)
+	j.record(func(s *Status) { s.State, j.handedOver, j.err = Restarting, true, errHandedOver })
+	j.log.printf("job %s passes to the cluster's next leader", j.id)
+	j.release()
+}

@@ -1,0 +1,191 @@
+package operator
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/weir-io/weir/internal/codec"
+	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/keygroups"
+)
+
+// Between workers a batch is these bytes. Both ends run the same code, and nothing here is stored.
+// Numbers are varints, and a field is its length and its bytes.
+//
+//	rows, times, marks, bulk
+//	each time, and then each origin, as its difference from the one before
+//	each mark: the row that it precedes, the watermark, and idle + 2*ended
+//	each row: a field with its key's canonical bytes, if it has a key, and a field with its record
+
+var errTorn = errors.New("a batch from another worker is malformed")
+
+// Encode implements Route.
+func (r *ByKey[K, T]) Encode(b Batch) ([]byte, error) {
+	var scratch []byte
+	return encodeBatch(b.(*batch[row[K, T]]), func(dst []byte, row *row[K, T]) ([]byte, error) {
+		key := r.Key.Bytes(&scratch, &row.key)
+		return appendRecord(append(binary.AppendUvarint(dst, uint64(len(key))), key...), r.Records, &row.record)
+	})
+}
+
+// Decode implements Route.
+func (r *ByKey[K, T]) Decode(encoded []byte) (Batch, error) {
+	isWord := r.Key.IsWord()
+	return decodeBatch(encoded, &r.spare, !r.Records.Fixed(), func(in *unpacker, b *batch[row[K, T]], row *row[K, T]) error {
+		key := in.field()
+		if err := r.Key.Decode(key, &row.key); err != nil {
+			return err
+		}
+		if isWord {
+			b.hashes = append(b.hashes, keygroups.HashWord(r.Key.Word(&row.key)))
+		} else {
+			b.hashes = append(b.hashes, keygroups.Hash(key))
+		}
+		return r.Records.Decode(in.field(), &row.record)
+	})
+}
+
+// Encode implements Route.
+func (r *Unkeyed[T]) Encode(b Batch) ([]byte, error) { return encodeUnkeyed(b, r.Records) }
+
+// Decode implements Route.
+func (r *Unkeyed[T]) Decode(encoded []byte) (Batch, error) {
+	return decodeUnkeyed(encoded, &r.spare, r.Records)
+}
+
+// Encode implements Route.
+func (r *ToAll[T]) Encode(b Batch) ([]byte, error) { return encodeUnkeyed(b, r.Records) }
+
+// Decode implements Route.
+func (r *ToAll[T]) Decode(encoded []byte) (Batch, error) {
+	return decodeUnkeyed(encoded, &r.spare, r.Records)
+}
+
+func encodeUnkeyed[T any](b Batch, records *codec.Codec[T]) ([]byte, error) {
+	return encodeBatch(b.(*batch[T]), func(dst []byte, record *T) ([]byte, error) { return appendRecord(dst, records, record) })
+}
+
+func decodeUnkeyed[T any](encoded []byte, spare *sync.Pool, records *codec.Codec[T]) (Batch, error) {
+	return decodeBatch(encoded, spare, !records.Fixed(), func(in *unpacker, _ *batch[T], record *T) error { return records.Decode(in.field(), record) })
+}
+
+// appendRecord leaves one byte for the length, and makes room for more only behind a long record.
+func appendRecord[T any](dst []byte, records *codec.Codec[T], record *T) ([]byte, error) {
+	at := len(dst)
+	dst, err := records.Append(append(dst, 0), record)
+	length := len(dst) - at - 1
+	if length < 0x80 {
+		dst[at] = byte(length)
+		return dst, err
+	}
+	return slices.Replace(dst, at, at+1, binary.AppendUvarint(nil, uint64(length))...), err
+}
+
+func encodeBatch[R any](b *batch[R], appendRow func([]byte, *R) ([]byte, error)) (dst []byte, err error) {
+	defer b.release()
+	dst = make([]byte, 0, 32+20*len(b.rows)+b.weight)
+	for _, count := range [...]int{len(b.rows), len(b.times), len(b.marks), int(b.bulk)} {
+		dst = binary.AppendUvarint(dst, uint64(count))
+	}
+	dst = appendDifferences(appendDifferences(dst, b.times), b.origins)
+	for _, m := range b.marks {
+		var flags uint64
+		if m.idle {
+			flags |= 1
+		}
+		if m.ended {
+			flags |= 2
+		}
+		dst = binary.AppendUvarint(binary.AppendUvarint(binary.AppendUvarint(dst, uint64(m.before)), uint64(m.watermark)), flags)
+	}
+	for i := range b.rows {
+		if dst, err = appendRow(dst, &b.rows[i]); err != nil {
+			return nil, fault.Permanent(fmt.Errorf("a record cannot be sent to another worker: %w", err))
+		}
+	}
+	return dst, nil
+}
+
+func appendDifferences[N int64 | origin](dst []byte, numbers []N) []byte {
+	var last N
+	for _, n := range numbers {
+		dst, last = binary.AppendVarint(dst, int64(n-last)), n
+	}
+	return dst
+}
+
+func decodeBatch[R any](encoded []byte, spare *sync.Pool, heavy bool, readRow func(*unpacker, *batch[R], *R) error) (Batch, error) {
+	b, ok := spare.Get().(*batch[R])
+	if !ok {
+		b = &batch[R]{spare: spare}
+	}
+	in := &unpacker{rest: encoded}
+	rows, times, marks := in.count(), in.count(), in.count()
+	if b.length, b.bulk, b.weight = rows, int64(in.number()), 0; heavy {
+		b.weight = len(encoded)
+	}
+	b.times, b.origins = readDifferences(in, b.times, times), readDifferences(in, b.origins, rows)
+	for earliest := 0; len(b.marks) < marks; {
+		before, watermark, flags := in.number(), in.number(), in.number()
+		if before < uint64(earliest) || before > uint64(rows) {
+			return nil, errTorn
+		}
+		earliest = int(before)
+		b.marks = append(b.marks, mark{earliest, progress{int64(watermark), flags&1 != 0, flags&2 != 0}})
+	}
+	b.rows = slices.Grow(b.rows, rows)[:rows]
+	for i := 0; i < rows && !in.torn; i++ {
+		if err := readRow(in, b, &b.rows[i]); err != nil && !in.torn {
+			return nil, fault.Permanent(fmt.Errorf("a record from another worker cannot be read: %w", err))
+		}
+	}
+	if in.torn || len(in.rest) > 0 || times != 0 && times != rows {
+		return nil, errTorn
+	}
+	return b, nil
+}
+
+func readDifferences[N int64 | origin](in *unpacker, numbers []N, count int) []N {
+	var last N
+	for range count {
+		zigzag := in.number()
+		last += N(zigzag>>1 ^ -(zigzag & 1))
+		numbers = append(numbers, last)
+	}
+	return numbers
+}
+
+// unpacker reads an encoded batch. Once that is torn, it gives only zeros.
+type unpacker struct {
+	rest []byte
+	torn bool
+}
+
+func (u *unpacker) number() uint64 {
+	n, size := binary.Uvarint(u.rest)
+	if size <= 0 {
+		u.rest, u.torn = nil, true
+		return 0
+	}
+	u.rest = u.rest[size:]
+	return n
+}
+
+// count reads a number of things that take at least a byte each.
+func (u *unpacker) count() int {
+	n := u.number()
+	if n > uint64(len(u.rest)) {
+		u.rest, u.torn = nil, true
+		return 0
+	}
+	return int(n)
+}
+
+func (u *unpacker) field() (content []byte) {
+	length := u.count()
+	content, u.rest = u.rest[:length], u.rest[length:]
+	return content
+}
