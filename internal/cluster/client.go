@@ -187,7 +187,7 @@ func modifiedAt(key string, revision int64) clientv3.Cmp {
 
 func (c *client) grant(ctx context.Context) (int64, error) {
 	answer, err := retry(ctx, c, func(ctx context.Context, conn *grpc.ClientConn) (*pb.LeaseGrantResponse, error) {
-		return pb.NewLeaseClient(conn).LeaseGrant(ctx, &pb.LeaseGrantRequest{TTL: int64(leaseTTL / time.Second)})
+		return pb.NewLeaseClient(conn).LeaseGrant(ctx, &pb.LeaseGrantRequest{TTL: int64(grantedTTL / time.Second)})
 	})
 	return answer.GetID(), err
 }

@@ -10,6 +10,7 @@ import (
 	"log"
 	"os"
 	"os/exec"
+	"reflect"
 	"syscall"
 	"testing"
 	"time"
@@ -51,9 +52,10 @@ func runFounder(dir string) error {
 	select {}
 }
 
-func TestAFrozenLeaderIsReplacedAndLearnsOfItWhenItThaws(t *testing.T) {
-	t.Parallel()
-	founder := exec.CommandContext(t.Context(), os.Args[0])
+// spawn starts a founder in a process of its own, and so many nodes in this one.
+// The founder is also etcd's leader, and the voter that all the others talk to.
+func spawn(t *testing.T, others int) (founder *exec.Cmd, nextLine func() string, last *Member) {
+	founder = exec.CommandContext(t.Context(), os.Args[0])
 	founder.Env, founder.Stderr = append(os.Environ(), childVariable+"="+t.TempDir()), os.Stderr
 	_, err := founder.StdinPipe()
 	must(t, err)
@@ -62,37 +64,55 @@ func TestAFrozenLeaderIsReplacedAndLearnsOfItWhenItThaws(t *testing.T) {
 	must(t, founder.Start())
 	t.Cleanup(func() { _ = founder.Wait() })
 	lines := bufio.NewScanner(stdout)
-	nextLine := func() string {
+	nextLine = func() string {
 		must(t, stdout.(*os.File).SetReadDeadline(time.Now().Add(patience)))
 		lines.Scan()
 		return lines.Text()
 	}
 	var invitation Invitation
 	must(t, json.Unmarshal([]byte(nextLine()), &invitation))
-
-	// The founder is also etcd's leader, and the voter that all the others talk to.
-	var spare *Member
-	for range 3 {
-		spare = start(t, with(configure(t, nil), func(c *Config) {
+	for range others {
+		last = start(t, with(configure(t, nil), func(c *Config) {
 			c.Join = func(context.Context) (Invitation, error) { return invitation, nil }
 		}))
 	}
+	return founder, nextLine, last
+}
+
+func TestAFrozenSoleVoterTakesNobodyForDeadWhenItThaws(t *testing.T) {
+	t.Parallel()
+	founder, _, spare := spawn(t, 1)
+	before := awaitShape(t, spare, "VS")
+	must(t, founder.Process.Signal(syscall.SIGSTOP))
+	await(t, "every lease to be overdue", func() bool { return spare.silence() > leaseTTL+time.Second })
+	must(t, founder.Process.Signal(syscall.SIGCONT))
+	for range 2 {
+		since := time.Now()
+		await(t, "a renewal", func() bool { return spare.silence() < time.Since(since) })
+	}
+	if after, _ := spare.View(); !reflect.DeepEqual(before, after) {
+		t.Errorf("the cluster was %+v and is now %+v", before, after)
+	}
+}
+
+func TestAFrozenLeaderIsReplacedAndLearnsOfItWhenItThaws(t *testing.T) {
+	t.Parallel()
+	founder, nextLine, spare := spawn(t, 3)
 	before := awaitShape(t, spare, "VVVS")
 	must(t, founder.Process.Signal(syscall.SIGSTOP))
 	frozen := time.Now()
 	term := lead(t, spare)
 	t.Logf("another node led after %v", time.Since(frozen))
-	for i, n := range awaitShape(t, spare, "vVVS").Nodes[1:] {
-		if n.Session != before.Nodes[i+1].Session {
-			t.Errorf("node %s lost its lease in the election", n.ID)
-		}
-	}
 
 	must(t, founder.Process.Signal(syscall.SIGCONT))
 	if line := nextLine(); line != ErrDeposed.Error() {
 		t.Errorf("the founder's term ended with %q", line)
 	}
-	awaitShape(t, spare, "VVVS")
+	for i, n := range awaitShape(t, spare, "VVVS").Nodes[1:] {
+		if n.Session != before.Nodes[i+1].Session {
+			t.Errorf("node %s lost its lease", n.ID)
+		}
+	}
 	must(t, term.Check(bounded(t)))
 
 	must(t, founder.Process.Signal(syscall.SIGSTOP))

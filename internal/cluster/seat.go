@@ -136,6 +136,7 @@ func (s *seat) start(ctx context.Context, state, peers string) error {
 	}
 	s.etcdPort.listener = l
 	go s.server.serve(l)
+	e.Server.GoAttach(func() { expire(e.Server) })
 	return nil
 }
 
