@@ -16,7 +16,7 @@ FLAGS =
 WEIR_FLAGS =
 FLINK_FLAGS =
 
-.PHONY: build demo test race chaos lint vet-macos bench bench-checkpoints bench-long generate
+.PHONY: build demo test test-flink race chaos lint vet-macos bench bench-checkpoints bench-long generate
 .NOTPARALLEL:
 
 build:
@@ -27,6 +27,16 @@ demo: build
 
 test:
 	go test -timeout 20m $(TEST_FLAGS) $(PACKAGES)
+
+# It runs Flink's own client, and needs Java. Without FLINK_HOME it installs Flink where bench/flink/run does.
+FLINK_PREFIX = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/flink-peer/flink-2.2.0
+test-flink: $(if $(FLINK_HOME),,$(FLINK_PREFIX)/installed)
+	FLINK_HOME="$(or $(FLINK_HOME),$$(find $(FLINK_PREFIX) -type d -name pyflink -print -quit))" \
+		go test -timeout 20m -tags flink -run FlinksClient ./internal/e2e $(TEST_FLAGS)
+
+$(FLINK_PREFIX)/installed:
+	micromamba create -y -q -p $(FLINK_PREFIX) -c conda-forge --no-deps apache-flink-libraries=2.2.0
+	touch $@
 
 race:
 	go test -timeout 20m -race $(TEST_FLAGS) $(PACKAGES)

@@ -1,82 +1,52 @@
 package api
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
-	"net"
 	"net/http"
 
 	"github.com/weir-io/weir/internal/node"
 )
 
-// Client speaks to the supervisor of one job.
+// Client speaks of one job.
 type Client struct {
-	http *http.Client
-	id   string
+	remote *Remote
+	path   string
 }
 
-// ErrUnreachable says that a supervisor did not answer.
-var ErrUnreachable = errors.New("the job's supervisor does not answer")
-
-// NewClient returns the client of the job that is served on a Unix socket.
-func NewClient(socket, id string) *Client {
-	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return atSocket(socket, func(address string) (net.Conn, error) { return new(net.Dialer).DialContext(ctx, "unix", address) })
-	}
-	return &Client{id: id, http: &http.Client{Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true}}}
-}
+// Job returns the client of the job that has a name, or an id that begins so.
+func (r *Remote) Job(reference string) *Client { return &Client{r, "/jobs/" + segment(reference)} }
 
 // Status returns the job's status.
 func (c *Client) Status(ctx context.Context) (node.Status, error) {
-	return call[node.Status](ctx, c, http.MethodGet, "", nil)
+	return get[node.Status](ctx, c.remote, c.path)
+}
+
+// History returns the job's history.
+func (c *Client) History(ctx context.Context) (node.History, error) {
+	return get[node.History](ctx, c.remote, c.path+"/history")
+}
+
+// Upgrade changes the job's version, and passes on what its supervisor says meanwhile.
+func (c *Client) Upgrade(ctx context.Context, request node.UpgradeRequest, tell func(line string)) (node.Upgraded, error) {
+	if request.Job == "" {
+		return follow[node.Upgraded](ctx, c.remote, c.path+"/rescale", encode(rescaling{request.Sizing, request.DryRun}), tell)
+	}
+	return follow[node.Upgraded](ctx, c.remote, c.path+"/upgrade", encode(upgradingOf(request)), tell)
 }
 
 // Savepoint takes a savepoint.
 func (c *Client) Savepoint(ctx context.Context, request node.SavepointRequest) (Saved, error) {
-	return call[Saved](ctx, c, http.MethodPost, "/savepoint", encode(request))
+	return exchange[Saved](ctx, c.remote, http.MethodPost, c.path+"/savepoint", encode(savingOf(request)))
 }
 
-// Cancel ends the job, and returns how it ended.
-func (c *Client) Cancel(ctx context.Context) (node.Status, error) {
-	return call[node.Status](ctx, c, http.MethodPost, "/cancel", nil)
+// Cancel ends the job. It fails if the job has ended in another way.
+func (c *Client) Cancel(ctx context.Context) error {
+	_, err := exchange[node.Status](ctx, c.remote, http.MethodPost, c.path+"/cancel", nil)
+	return err
 }
 
-// encode is for this package's requests, which always have a JSON form.
-func encode[T node.SavepointRequest | node.UpgradeRequest](request T) []byte {
-	body, _ := json.Marshal(request)
-	return body
-}
-
-func call[T any](ctx context.Context, c *Client, method, action string, request []byte) (result T, err error) {
-	body, err := c.open(ctx, method, action, request)
-	if err != nil {
-		return result, err
-	}
-	defer body.Close()
-	return result, json.NewDecoder(body).Decode(&result)
-}
-
-// open returns the body of an answer that is no failure.
-func (c *Client) open(ctx context.Context, method, action string, body []byte) (io.ReadCloser, error) {
-	request, err := http.NewRequestWithContext(ctx, method, "http://weir"+jobsRoute+c.id+action, bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	response, err := c.http.Do(request)
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrUnreachable, errors.Unwrap(err))
-	}
-	if response.StatusCode == http.StatusOK {
-		return response.Body, nil
-	}
-	defer response.Body.Close()
-	var failure Failure
-	if err := json.NewDecoder(response.Body).Decode(&failure); err != nil {
-		return nil, fmt.Errorf("the supervisor answered %s", response.Status)
-	}
-	return nil, failure.err()
+// Remove deletes the job, which must have ended.
+func (c *Client) Remove(ctx context.Context) error {
+	_, err := exchange[Identified](ctx, c.remote, http.MethodDelete, c.path, nil)
+	return err
 }

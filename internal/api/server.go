@@ -1,124 +1,146 @@
-// Package api is the REST API of a supervisor, and its client. It is part of the
-// engine and offered to no other program.
+// Package api is weir's REST API, which includes Flink's, and its client. It is part of
+// the engine and offered to no other program. docs/openapi.yaml describes every route.
 //
-//	GET  /v1/weir/jobs/{id}            node.Status
-//	POST /v1/weir/jobs/{id}/savepoint  node.SavepointRequest, answered by {"path"} when it is done
-//	POST /v1/weir/jobs/{id}/upgrade    node.UpgradeRequest, answered by lines of {"note"}, and then {"result"} or a failure
-//	POST /v1/weir/jobs/{id}/cancel     node.Status, once the job has ended
-//
-// A failure is {"error":{"code","message"}}.
+// A request is authenticated by the node that it reaches, before any of its body is
+// believed. Whatever concerns jobs is then answered by the leader. Nothing here logs or
+// repeats a token, and Flink's routes never answer 503, which its client takes as a
+// reason to send a request again.
 package api
 
 import (
+	"bytes"
 	"context"
-	"encoding/json"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"time"
 
+	"github.com/weir-io/weir/internal/cluster"
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/node"
 )
 
-const (
-	jobsRoute    = "/v1/weir/jobs/"
-	maxBodyBytes = 1 << 20
-)
-
-// Failure is an error in JSON, from the API or a command.
-type Failure struct {
-	Error struct {
-		Code    fault.Code `json:"code"`
-		Message string     `json:"message"`
-	} `json:"error"`
+// Cluster is what a server asks of the node that it runs on.
+type Cluster interface {
+	// Ready reports at once whether the node can do its work.
+	Ready() bool
+	View(ctx context.Context) (cluster.View, error)
+	RemoveNode(ctx context.Context, id string) error
+	Invitation(ctx context.Context) (cluster.Invitation, error)
+	// Leader waits, for as long as ctx lasts, until there is a leader. It returns the jobs if that
+	// is this node, and otherwise the HOST:PORT at which it serves Trusted. Over is closed when its lead ends.
+	Leader(ctx context.Context) (local *node.Supervisor, peer string, over <-chan struct{}, err error)
 }
 
-// FailureOf returns the JSON form of an error.
-func FailureOf(err error) (f Failure) {
-	f.Error.Code, f.Error.Message = fault.CodeOf(err), err.Error()
-	return f
+// Server answers requests. All the listeners of a process share one, since it remembers Flink's triggers.
+type Server struct {
+	cluster  Cluster
+	peers    *tls.Config
+	triggers triggers
 }
 
-func (f Failure) err() error { return f.Error.Code.Wrap(errors.New(f.Error.Message)) }
+// NewServer returns the server of a node, which reaches the leader with a client's TLS configuration.
+func NewServer(c Cluster, peers *tls.Config) *Server { return &Server{cluster: c, peers: peers} }
 
-// Saved is the answer to a request for a savepoint.
-type Saved struct {
-	Path string `json:"path"`
+// ForJob returns the server of "weir run". CheckPlugin says why this weir could not load a file.
+func ForJob(job *node.Job, checkPlugin func(file string) error) *Server {
+	return NewServer(solo{job, node.Only(job, checkPlugin)}, nil)
 }
 
-// Serve serves one job on a Unix socket. Stop lets requests finish first.
-func Serve(socket string, job *node.Job) (stop func(), err error) {
-	listener, err := atSocket(socket, func(address string) (*net.UnixListener, error) {
-		return net.ListenUnix("unix", &net.UnixAddr{Name: address, Net: "unix"})
-	})
-	if err != nil {
-		return nil, fmt.Errorf("listening on %s: %w", socket, err)
-	}
-	listener.SetUnlinkOnClose(false) // the job removes it, while no other supervisor can have made it anew
-	server := &http.Server{Handler: routes(job), ReadHeaderTimeout: 10 * time.Second}
-	go func() { _ = server.Serve(listener) }()
-	return func() {
-		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
-		defer cancel()
-		_ = server.Shutdown(ctx)
-	}, nil
+// solo is one job in the place of a cluster.
+type solo struct {
+	job  *node.Job
+	jobs *node.Supervisor
 }
 
-func routes(job *node.Job) http.Handler {
-	mux, route := http.NewServeMux(), jobsRoute+job.ID()
-	mux.Handle("GET "+route, answer(func(*http.Request) (node.Status, error) { return job.Status(), nil }))
-	mux.Handle("POST "+route+"/savepoint", answer(func(r *http.Request) (Saved, error) {
-		request, err := decode[node.SavepointRequest](r)
-		if err != nil {
-			return Saved{}, err
+var errSolo = fault.WrongState.Wrap(errors.New(`this is one job under "weir run", not a cluster; "weir node" starts one`))
+
+func (s solo) Ready() bool                              { return s.job.Status().State == node.Running }
+func (solo) View(context.Context) (cluster.View, error) { return cluster.View{}, errSolo }
+func (solo) RemoveNode(context.Context, string) error   { return errSolo }
+func (solo) Invitation(context.Context) (cluster.Invitation, error) {
+	return cluster.Invitation{}, errSolo
+}
+
+func (s solo) Leader(context.Context) (*node.Supervisor, string, <-chan struct{}, error) {
+	return s.jobs, "", nil, nil
+}
+
+// call is one request being answered.
+type call struct {
+	*Server
+	w http.ResponseWriter
+	r *http.Request
+	// body is all of the request's, unless that is an upload.
+	body []byte
+	// jobs is set on routes that the leader answers.
+	jobs *node.Supervisor
+}
+
+func (c *call) ctx() context.Context { return c.r.Context() }
+
+// Trusted asks for no token, and passes nothing on to another node. It is for
+// listeners that have vetted their clients: a Unix socket, or mutual TLS.
+func (s *Server) Trusted() http.Handler { return s.handler(nil) }
+
+func (s *Server) handler(t *tokens) http.Handler {
+	mux := http.NewServeMux()
+	for _, route := range routes {
+		for _, prefix := range route.prefixes() {
+			mux.Handle(route.method+" "+prefix+route.path, s.serve(route, t))
 		}
-		path, err := job.Savepoint(request)
-		return Saved{path}, err
-	}))
-	mux.Handle("POST "+route+"/upgrade", serveUpgrade(job))
-	mux.Handle("POST "+route+"/cancel", answer(func(*http.Request) (node.Status, error) {
-		job.Cancel()
-		return job.Status(), nil
-	}))
-	return http.MaxBytesHandler(mux, maxBodyBytes)
+	}
+	mux.Handle("/", s.serve(route{needs: readToken, handle: noRoute}, t))
+	return mux
 }
 
-// decode reads all of a request, after which the server notices a client that goes away.
-func decode[T any](r *http.Request) (request T, err error) {
-	body, err := io.ReadAll(r.Body)
-	if err == nil {
-		err = json.Unmarshal(body, &request)
-	}
-	if err != nil {
-		err = fault.Usage.Wrap(fmt.Errorf("reading the request: %w", err))
-	}
-	return request, err
+func noRoute(c *call) error {
+	return fault.NotFound.Wrap(fmt.Errorf("there is no route %s %s", c.r.Method, c.r.URL.EscapedPath()))
 }
 
-func answer[T any](handle func(*http.Request) (T, error)) http.HandlerFunc {
+func (s *Server) serve(route route, t *tokens) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		result, err := handle(r)
-		if err != nil {
-			fail(w, err)
-			return
+		c := &call{Server: s, w: impatientWriter{w}, r: r}
+		err := t.admit(r, route.needs)
+		if err != nil || route.needs == noToken {
+			// Closing a connection with bytes unread resets it, and may take the reply along.
+			_, _ = io.CopyN(io.Discard, r.Body, drainedBytes)
+		} else {
+			err = c.receive(w, route.upload)
 		}
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(result)
+		switch {
+		case err != nil:
+		case route.onLeader:
+			err = c.atLeader(route, t != nil)
+		default:
+			err = route.handle(c)
+		}
+		if err != nil {
+			c.fail(err)
+		}
 	}
 }
 
-func fail(w http.ResponseWriter, err error) {
-	w.Header().Set("Content-Type", "application/json")
-	switch fault.CodeOf(err) {
-	case fault.Usage:
-		w.WriteHeader(http.StatusBadRequest)
-	case fault.WrongState:
-		w.WriteHeader(http.StatusConflict)
-	default:
-		w.WriteHeader(http.StatusInternalServerError)
+// receive reads all of a request, after which the server notices a client that goes away. An upload it only bounds.
+func (c *call) receive(w http.ResponseWriter, upload bool) error {
+	limit := int64(maxBodyBytes)
+	if upload {
+		limit = maxPluginBytes
 	}
-	_ = json.NewEncoder(w).Encode(FailureOf(err))
+	if c.r.ContentLength > limit {
+		return &http.MaxBytesError{Limit: limit}
+	}
+	body := http.MaxBytesReader(w, c.r.Body, limit)
+	if c.r = c.r.WithContext(c.ctx()); upload {
+		c.r.Body = body
+		return http.NewResponseController(w).SetReadDeadline(time.Now().Add(uploadTimeout))
+	}
+	var err error
+	if c.body, err = io.ReadAll(body); err != nil {
+		return usage("reading the request: %w", err)
+	}
+	c.body = bytes.TrimSpace(c.body)
+	return nil
 }

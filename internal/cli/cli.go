@@ -38,9 +38,11 @@ type invocation struct {
 	Weir
 	*cli.Context
 	home node.Home
+	// site is set for the commands that take -m.
+	site site
 }
 
-// errReported ends a command with status 1 when its result has said why.
+// errReported ends a command with status 1 when it has printed all that there is to say.
 var errReported = errors.New("the result says why")
 
 // Main runs a command line, and returns its exit status.
@@ -50,7 +52,7 @@ func (w Weir) Main(args []string) int {
 		worker.Run(w.Jobs)
 		return 0
 	case len(args) == 2 && args[1] == superviseCommand:
-		return superviseDetached()
+		return w.superviseDetached()
 	}
 	app := w.app()
 	args, own := hoistFlags(app, args)
@@ -66,8 +68,7 @@ func (w Weir) Main(args []string) int {
 	case errors.Is(err, errReported):
 		return 1
 	}
-	fmt.Fprintln(os.Stderr, "weir:", printable(err.Error()))
-	if _, printed := errors.AsType[printedError](err); !printed && slices.ContainsFunc(own, isSwitch("json")) {
+	if complain(err); slices.ContainsFunc(own, isSwitch("json")) {
 		_ = printJSON(api.FailureOf(err))
 	}
 	if fault.CodeOf(err) == fault.Usage {
@@ -76,13 +77,15 @@ func (w Weir) Main(args []string) int {
 	return 1
 }
 
+func complain(err error) { tell("weir: " + err.Error()) }
+
 func (w Weir) app() *cli.App {
 	app := &cli.App{
 		Name:  "weir",
 		Usage: "a stateful stream processor with savepoints that you can trust",
 		Commands: []*cli.Command{
 			w.runCommand(), w.listCommand(), w.savepointCommand(), w.stopCommand(), w.upgradeCommand(), w.rescaleCommand(), w.historyCommand(),
-			w.cancelCommand(), w.rmCommand(), w.inspectCommand(), w.stateCommand(), w.initCommand(), w.buildCommand(), w.benchCommand(),
+			w.cancelCommand(), w.rmCommand(), w.nodesCommand(), w.inspectCommand(), w.stateCommand(), w.initCommand(), w.buildCommand(), w.benchCommand(),
 		},
 		Action: func(c *cli.Context) error {
 			if !c.Args().Present() {
@@ -133,7 +136,7 @@ func (w Weir) action(least, most int, do func(*invocation) error) cli.ActionFunc
 	}
 }
 
-func (in *invocation) plugins() *plugin.Host { return plugin.NewHost(in.Source, in.home.Cache()) }
+func (in *invocation) plugins() *plugin.Host { return in.local(in.home).plugins }
 
 func usage(format string, args ...any) error { return fault.Usage.Wrap(fmt.Errorf(format, args...)) }
 

@@ -22,8 +22,8 @@ func (w Weir) savepointCommand() *cli.Command {
 	return &cli.Command{
 		Name: "savepoint", Usage: "take a savepoint while the job runs on, or delete one", ArgsUsage: "ID [DIR] | --dispose PATH",
 		Description: "weir savepoint user-totals savepoints/",
-		Flags:       []cli.Flag{formatFlag(), switchFlag("dispose", "delete the savepoint at PATH, and nothing else", "d")},
-		Action: w.action(1, 2, func(in *invocation) error {
+		Flags:       []cli.Flag{formatFlag(), switchFlag("dispose", "delete the savepoint at PATH, and nothing else", "d"), addressFlag()},
+		Action: w.jobAction(1, 2, func(in *invocation) error {
 			if in.Bool("dispose") {
 				return in.dispose()
 			}
@@ -39,9 +39,9 @@ func (w Weir) stopCommand() *cli.Command {
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "savepointPath", Aliases: []string{"p"}, Usage: "make the savepoint in `DIR`", DefaultText: "the job's --savepoint-dir"},
 			switchFlag("drain", "first end the input, so that every window and timer fires; restoring then needs --allow-drained", "d"),
-			formatFlag(),
+			formatFlag(), addressFlag(),
 		},
-		Action: w.action(1, 1, func(in *invocation) error {
+		Action: w.jobAction(1, 1, func(in *invocation) error {
 			return in.savepoint(in.String("savepointPath"), in.IsSet("savepointPath"), true)
 		}),
 	}
@@ -60,17 +60,21 @@ func (in *invocation) savepoint(folder string, folderGiven, stop bool) error {
 		}
 		request.Folder = location.String()
 	}
-	job, err := in.home.Find(in.Args().First())
+	job, err := in.namedJob()
 	if err != nil {
 		return err
 	}
-	var saved api.Saved
 	if !job.State.Ended() {
-		if saved, err = in.client(job).Savepoint(in.Context.Context, request); err == nil {
+		var saved api.Saved
+		if saved, err = in.site.client(job.ID).Savepoint(in.Context.Context, request); err == nil {
 			return report(in, saved, saved.Path)
 		}
+		var unknown error
+		if job, unknown = in.site.find(in.Context.Context, job.ID); unknown != nil {
+			return err
+		}
 	}
-	switch job = in.current(job); {
+	switch {
 	case job.State.Ended() && job.LastCheckpoint != nil:
 		return fault.WrongState.Wrap(errors.Join(err, fmt.Errorf("job %s is %s; its last checkpoint is %s", job.ID, job.State, job.LastCheckpoint.Path)))
 	case job.State.Ended():
@@ -87,8 +91,8 @@ func (in *invocation) dispose() error {
 	if err != nil {
 		return fault.Usage.Wrap(err)
 	}
-	if err := savepoint.Dispose(in.Context.Context, location); err != nil {
-		return fault.BadSnapshot.Wrap(err)
+	if err := in.site.dispose(in.Context.Context, location); err != nil {
+		return err
 	}
 	return acknowledge(in, api.Saved{Path: location.String()}, "deleted "+location.String())
 }
@@ -96,40 +100,47 @@ func (in *invocation) dispose() error {
 func (w Weir) cancelCommand() *cli.Command {
 	return &cli.Command{
 		Name: "cancel", Usage: "end a job with no savepoint; its checkpoints are kept", ArgsUsage: "ID", Description: "weir cancel 3fa8",
-		Action: w.action(1, 1, func(in *invocation) error {
-			job, err := in.home.Find(in.Args().First())
+		Flags: []cli.Flag{addressFlag()},
+		Action: w.jobAction(1, 1, func(in *invocation) error {
+			job, err := in.namedJob()
 			if err != nil {
 				return err
 			}
-			if !job.State.Ended() {
-				ended, err := in.client(job).Cancel(in.Context.Context)
-				if err != nil {
-					if ended = in.current(job); !ended.State.Ended() {
-						return err
-					}
-				}
-				job = ended
+			if err := in.cancel(job); err != nil {
+				return err
 			}
-			if job.State != node.Canceled {
-				return fault.WrongState.Wrap(fmt.Errorf("job %s has already ended: it is %s", job.ID, job.State))
-			}
-			return acknowledge(in, started{job.ID}, "cancelled "+job.ID)
+			return acknowledge(in, api.Identified{ID: job.ID}, "cancelled "+job.ID)
 		}),
 	}
+}
+
+// cancel lets the job's end count for more than an answer that was lost.
+func (in *invocation) cancel(job node.Status) error {
+	if !active(job) {
+		return api.CheckCancelled(job)
+	}
+	err := in.site.client(job.ID).Cancel(in.Context.Context)
+	if err != nil {
+		if job, unknown := in.site.find(in.Context.Context, job.ID); unknown == nil && !active(job) {
+			return api.CheckCancelled(job)
+		}
+	}
+	return err
 }
 
 func (w Weir) rmCommand() *cli.Command {
 	return &cli.Command{
 		Name: "rm", Usage: "delete an ended job's record, log and checkpoints, but no savepoint", ArgsUsage: "ID", Description: "weir rm 3fa8",
-		Action: w.action(1, 1, func(in *invocation) error {
-			job, err := in.home.Find(in.Args().First())
+		Flags: []cli.Flag{addressFlag()},
+		Action: w.jobAction(1, 1, func(in *invocation) error {
+			job, err := in.namedJob()
 			if err == nil {
-				err = in.home.Remove(in.Context.Context, in.current(job).ID)
+				err = in.site.remove(in.Context.Context, job.ID)
 			}
 			if err != nil {
 				return err
 			}
-			return acknowledge(in, started{job.ID}, "removed "+job.ID)
+			return acknowledge(in, api.Identified{ID: job.ID}, "removed "+job.ID)
 		}),
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/weir-io/weir/internal/api"
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/node"
 )
@@ -27,6 +28,7 @@ const (
 // order is a job to start, or else the id of one that has ended and is to be upgraded.
 type order struct {
 	Spec    node.Spec
+	Listen  api.Endpoint
 	Revive  string
 	Upgrade node.UpgradeRequest
 }
@@ -103,7 +105,7 @@ func (n *notifier) conclude(outcome notice) {
 	_ = n.pipe.Close()
 }
 
-func superviseDetached() int {
+func (w Weir) superviseDetached() int {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	syscall.CloseOnExec(noticesFD)
@@ -111,7 +113,7 @@ func superviseDetached() int {
 	n.out = gob.NewEncoder(n.pipe)
 
 	starting, isStarted := untilSignal(signals)
-	job, result, err := superviseFromStdin(starting, n)
+	job, result, err := w.superviseFromStdin(starting, n)
 	if isStarted(); err != nil {
 		n.conclude(notice{Code: fault.CodeOf(err), Message: err.Error(), Help: errors.Is(err, node.ErrHelp)})
 		return 1
@@ -120,13 +122,13 @@ func superviseDetached() int {
 	if n.conclude(notice{Result: encoded}); job.Job == nil { // a dry run
 		return 0
 	}
-	if _, err := job.attend(signals, starting.Err() != nil); err != nil {
+	if _, err := attend(job, signals, starting.Err() != nil); err != nil {
 		return 1
 	}
 	return 0
 }
 
-func superviseFromStdin(ctx context.Context, log io.Writer) (s *supervised, result node.Upgraded, err error) {
+func (w Weir) superviseFromStdin(ctx context.Context, log io.Writer) (s *supervised, result node.Upgraded, err error) {
 	var o order
 	if err := gob.NewDecoder(os.Stdin).Decode(&o); err != nil {
 		return nil, result, err
@@ -135,7 +137,7 @@ func superviseFromStdin(ctx context.Context, log io.Writer) (s *supervised, resu
 	if err != nil {
 		return nil, result, err
 	}
-	s, err = supervise(home, node.Console{Log: log}, func(console node.Console) (job *node.Job, err error) {
+	s, err = w.local(home).supervise(o.Listen, node.Console{Log: log}, func(console node.Console) (job *node.Job, err error) {
 		if o.Revive != "" {
 			job, result, err = home.Revive(ctx, o.Revive, o.Upgrade, console)
 		} else if job, err = home.Start(ctx, o.Spec, console); err == nil {

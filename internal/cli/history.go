@@ -12,16 +12,17 @@ import (
 func (w Weir) historyCommand() *cli.Command {
 	return &cli.Command{
 		Name: "history", Usage: "list a job's versions, arguments and savepoints", ArgsUsage: "ID", Description: "weir history totals",
-		Action: w.action(1, 1, (*invocation).history),
+		Flags:  []cli.Flag{addressFlag()},
+		Action: w.jobAction(1, 1, (*invocation).history),
 	}
 }
 
 func (in *invocation) history() error {
-	job, err := in.home.Find(in.Args().First())
+	job, err := in.namedJob()
 	if err != nil {
 		return err
 	}
-	history, err := in.home.History(in.Context.Context, job.ID)
+	history, err := in.site.history(in.Context.Context, job.ID)
 	if err != nil {
 		return err
 	}

@@ -21,31 +21,28 @@ func (w Weir) inspectCommand() *cli.Command {
 	return &cli.Command{
 		Name: "inspect", Usage: "show what a savepoint or checkpoint holds", ArgsUsage: "PATH",
 		Description: "weir inspect --verify savepoints/savepoint-3fa85f-0a1b2c3d4e5f",
-		Flags:       []cli.Flag{switchFlag("verify", "read and check every byte")},
-		Action:      w.action(1, 1, (*invocation).inspect),
+		Flags:       []cli.Flag{switchFlag("verify", "read and check every byte"), addressFlag()},
+		Action:      w.jobAction(1, 1, (*invocation).inspect),
 	}
 }
 
 func (in *invocation) inspect() error {
-	snapshot, err := in.openSnapshot(in.Args().First())
-	if err == nil && in.Bool("verify") {
-		err = snapshot.Verify(in.Context.Context)
-	}
+	at, err := savepoint.ParseLocation(in.Args().First())
 	if err != nil {
-		return fault.BadSnapshot.Wrap(err)
+		return fault.Usage.Wrap(err)
 	}
-	s := snapshot.Summarize()
+	found, err := in.site.inspect(in.Context.Context, at, in.Bool("verify"))
+	if err != nil {
+		return err
+	}
 	if in.Bool("json") {
-		return printJSON(struct {
-			savepoint.Summary
-			Verified bool `json:"verified"`
-		}{s, in.Bool("verify")})
+		return printJSON(found)
 	}
-	if err := printTable(overview(s, in.Bool("verify"))); err != nil {
+	if err := printTable(overview(found.Summary, found.Verified)); err != nil {
 		return err
 	}
 	fmt.Println()
-	return printTable(stateRows(s))
+	return printTable(stateRows(found.Summary))
 }
 
 func overview(s savepoint.Summary, verified bool) [][]string {

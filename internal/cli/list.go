@@ -1,95 +1,61 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/urfave/cli/v2"
 
-	"github.com/weir-io/weir/internal/api"
 	"github.com/weir-io/weir/internal/node"
 )
 
 func (w Weir) listCommand() *cli.Command {
 	return &cli.Command{
 		Name: "list", Usage: "list running jobs", Description: "weir list -a --json",
-		Flags:  []cli.Flag{switchFlag("all", "list ended jobs too", "a")},
-		Action: w.action(0, 0, (*invocation).list),
+		Flags:  []cli.Flag{switchFlag("all", "list ended jobs too", "a"), addressFlag()},
+		Action: w.jobAction(0, 0, (*invocation).list),
 	}
 }
 
 func (in *invocation) list() error {
-	recorded, err := in.home.Jobs()
+	wanted := func(job node.Status) bool { return in.Bool("all") || active(job) }
+	listed, err := in.site.list(in.Context.Context, wanted)
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "warning:", printable(err.Error()))
-	}
-	listed := []node.Status{}
-	for _, job := range recorded {
-		if !in.Bool("all") && job.State.Ended() {
-			continue
-		}
-		if job = in.current(job); in.Bool("all") || !job.State.Ended() {
-			listed = append(listed, job)
-		}
+		return err
 	}
 	if in.Bool("json") {
-		return printJSON(listed)
+		return printJSON(append([]node.Status{}, listed...))
 	}
 	if len(listed) == 0 {
 		fmt.Fprintln(os.Stderr, "no jobs")
 		return nil
 	}
-	rows := [][]string{{"ID", "NAME", "STATE", "PARALLELISM", "RECORDS IN", "RESTARTS", "LAST CHECKPOINT", "NOTE"}}
+	rows := [][]string{{"ID", "NAME", "STATE", "PARALLELISM", "NODES", "RECORDS IN", "RESTARTS", "LAST CHECKPOINT", "NOTE"}}
 	for _, job := range listed {
 		last := "none"
 		if job.LastCheckpoint != nil {
 			last = humanize.Time(job.LastCheckpoint.Time)
 		}
 		rows = append(rows, []string{
-			job.ID, job.Name, string(job.State), strconv.Itoa(job.Parallelism), strconv.FormatUint(job.RecordsIn, 10),
+			job.ID, job.Name, string(job.State), strconv.Itoa(job.Parallelism), strconv.Itoa(len(job.Nodes)), strconv.FormatUint(job.RecordsIn, 10),
 			strconv.Itoa(job.Restarts), last, trouble(job),
 		})
+	}
+	if !slices.ContainsFunc(listed, func(job node.Status) bool { return len(job.Nodes) > 0 }) {
+		column := slices.Index(rows[0], "NODES")
+		for i, row := range rows {
+			rows[i] = slices.Delete(row, column, column+1)
+		}
 	}
 	return printTable(rows)
 }
 
-// A supervisor has settleLimit to answer or to prove dead, and is asked every settlePause.
-const (
-	settleLimit = 2 * time.Second
-	settlePause = 10 * time.Millisecond
-)
-
-// current asks a live job's supervisor for its status, until that answers or the record says that
-// the job has ended. One look at each is too few: a killed process loses its socket before its lock.
-func (in *invocation) current(job node.Status) node.Status {
-	asking, cancel := context.WithTimeout(context.Background(), settleLimit)
-	defer cancel()
-	for !job.State.Ended() && asking.Err() == nil {
-		if live, err := in.client(job).Status(asking); err == nil {
-			return live
-		}
-		reread, err := in.home.Find(job.ID)
-		if err != nil {
-			break // it has been removed
-		}
-		if job = reread; !job.State.Ended() {
-			time.Sleep(settlePause)
-		}
-	}
-	looking, cancel := context.WithTimeout(context.Background(), settleLimit)
-	defer cancel()
-	job.FindCheckpoint(looking)
-	return job
-}
-
-func (in *invocation) client(job node.Status) *api.Client {
-	return api.NewClient(in.home.Socket(job.ID), job.ID)
-}
+// active jobs are those that are running or are meant to.
+func active(job node.Status) bool { return !job.State.Ended() || job.State == node.Suspended }
 
 func trouble(job node.Status) string {
 	note := job.Error

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 
@@ -9,9 +8,6 @@ import (
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/savepoint/plan"
 )
-
-// printedError is a failure whose JSON has been printed already.
-type printedError struct{ error }
 
 // reportPlan ends a dry run, with an error if the restore would be refused.
 func (in *invocation) reportPlan(p *plan.Plan, heading string) error {
@@ -24,11 +20,15 @@ func (in *invocation) reportPlan(p *plan.Plan, heading string) error {
 	switch {
 	case !p.OK:
 		refused = fault.Refused.Wrap(fmt.Errorf("it would be refused:\n%w", p.Err()))
-		result.Failure, refused = new(api.FailureOf(refused)), printedError{refused}
+		result.Failure = new(api.FailureOf(refused))
 	case p.LosesData:
 		lines = append(lines, "it would be accepted, and gives up the data listed above")
 	default:
 		lines = append(lines, "it would be accepted, and loses no data")
 	}
-	return errors.Join(report(in, result, printable(strings.Join(lines, "\n"))), refused)
+	if err := report(in, result, printable(strings.Join(lines, "\n"))); err != nil || refused == nil {
+		return err
+	}
+	complain(refused)
+	return errReported
 }

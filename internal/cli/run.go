@@ -26,7 +26,7 @@ func (w Weir) runCommand() *cli.Command {
 		Description: "JOB is a plugin file, a folder of Go source, or a built-in job: " + w.jobNames() + ".\n" +
 			"In the foreground, Ctrl-C stops the job with a savepoint, and a second one cancels it.\n\n" +
 			"weir run -d -p 4 user-totals --input events/ --output out/ --follow",
-		Action: w.action(1, math.MaxInt, (*invocation).run),
+		Action: w.jobAction(1, math.MaxInt, (*invocation).run),
 	}
 }
 
@@ -36,14 +36,16 @@ func (w Weir) jobNames() string {
 	return strings.Join(names, ", ")
 }
 
-type started struct {
-	ID string `json:"id"`
-}
-
 func (in *invocation) run() error {
 	spec, err := in.spec()
 	if err != nil {
 		return err
+	}
+	endpoint, err := in.endpoint()
+	if err != nil {
+		return err
+	} else if endpoint.Address != "" && in.address() != "" {
+		return usage("--listen is for a job that runs here, and -m or %s sends this one to a cluster", addressVariable)
 	}
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
@@ -52,25 +54,21 @@ func (in *invocation) run() error {
 	if spec.Job, spec.Plugin, err = in.findJob(starting, in.Args().First()); err != nil {
 		return err
 	}
-	log := printableWriter{os.Stderr}
 	if in.Bool("dry-run") {
 		return in.dryRun(starting, spec)
 	}
 	if in.Bool("detached") {
-		job, err := startDetached(starting, order{Spec: spec}, log)
+		id, err := in.site.detach(starting, spec, endpoint)
 		if err != nil {
 			return in.explainMisplaced(err)
 		}
-		fmt.Fprintln(log, "its log, with all that it prints, is", in.home.Log(job.ID))
-		return report(in, started{job.ID}, job.ID)
+		return report(in, api.Identified{ID: id}, id)
 	}
-	job, err := supervise(in.home, node.Console{Stdout: os.Stdout, Log: log}, func(console node.Console) (*node.Job, error) {
-		return in.home.Start(starting, spec, console)
-	})
+	job, err := in.site.attach(starting, spec, endpoint)
 	if isStarted(); err != nil {
 		return in.explainMisplaced(err)
 	}
-	path, err := job.attend(signals, starting.Err() != nil)
+	path, err := attend(job, signals, starting.Err() != nil)
 	if path == "" {
 		return err
 	}
@@ -78,7 +76,7 @@ func (in *invocation) run() error {
 }
 
 func (in *invocation) dryRun(ctx context.Context, spec node.Spec) error {
-	p, from, err := in.home.DryRun(ctx, spec, printableWriter{os.Stderr})
+	p, from, err := in.site.dryRun(ctx, spec)
 	switch {
 	case err != nil:
 		return in.explainMisplaced(err)
@@ -136,56 +134,46 @@ func (in *invocation) findJob(ctx context.Context, job string) (name, file strin
 	}
 	name = strings.TrimSuffix(filepath.Base(file), ".so")
 	if info.IsDir() {
-		file, err = in.plugins().Cached(ctx, job, os.Stderr)
-		return name, file, fault.BuildFailed.Wrap(err)
-	}
-	return name, file, fault.Refused.Wrap(in.plugins().Check(job))
-}
-
-// supervised is a running job whose supervisor is this process.
-type supervised struct {
-	*node.Job
-	stopServing func()
-}
-
-func supervise(home node.Home, console node.Console, start func(node.Console) (*node.Job, error)) (*supervised, error) {
-	s := &supervised{stopServing: func() {}}
-	console.Created = func(job *node.Job) error {
-		stop, err := api.Serve(home.Socket(job.ID()), job)
-		if err == nil {
-			s.stopServing = stop
+		if job, err = in.plugins().Cached(ctx, job, os.Stderr); err != nil {
+			return "", "", fault.BuildFailed.Wrap(err)
 		}
-		return err
 	}
-	var err error
-	if s.Job, err = start(console); err != nil {
-		s.stopServing()
-		return nil, err
-	}
-	return s, nil
+	file, err = in.site.plugin(ctx, job)
+	return name, file, err
+}
+
+// attended is a running job that a command waits for. Its methods are those of a node.Job.
+type attended interface {
+	Done() <-chan struct{}
+	Err() error
+	Status() node.Status
+	Savepoint(node.SavepointRequest) (string, error)
+	Cancel()
+	// leave is called last.
+	leave()
 }
 
 // attend waits for the job to end. The first signal stops it with a savepoint,
 // whose path it returns, and the second cancels it.
-func (s *supervised) attend(signals <-chan os.Signal, signalled bool) (path string, err error) {
-	defer s.stopServing()
+func attend(job attended, signals <-chan os.Signal, signalled bool) (path string, err error) {
+	defer job.leave()
 	if !signalled {
 		select {
-		case <-s.Done():
-			return "", s.Err()
+		case <-job.Done():
+			return "", job.Err()
 		case <-signals:
 		}
 	}
 	fmt.Fprintln(os.Stderr, "stopping with a savepoint; interrupt again to cancel")
 	go func() {
 		<-signals
-		s.Cancel()
+		job.Cancel()
 	}()
-	if path, err = s.Savepoint(node.SavepointRequest{Native: true, Stop: true}); err == nil {
+	if path, err = job.Savepoint(node.SavepointRequest{Native: true, Stop: true}); err == nil {
 		return path, nil
 	}
-	if s.Cancel(); !errors.Is(s.Err(), node.ErrCanceled) {
-		return "", s.Err() // it finished or failed by itself meanwhile
+	if job.Cancel(); !errors.Is(job.Err(), node.ErrCanceled) {
+		return "", job.Err() // it finished or failed by itself meanwhile
 	}
-	return "", fmt.Errorf("%w\nThe job was cancelled. Its checkpoints are kept in %s", err, s.Status().Checkpoints)
+	return "", fmt.Errorf("%w\nThe job was cancelled. Its checkpoints are kept in %s", err, job.Status().Checkpoints)
 }

@@ -20,8 +20,6 @@ import (
 	"github.com/weir-io/weir/savepoint/plan"
 )
 
-const minStateMemory = 64 << 10
-
 func switchFlag(name, usage string, aliases ...string) cli.Flag {
 	return &cli.BoolFlag{Name: name, Aliases: aliases, Usage: usage, DisableDefaultText: true}
 }
@@ -74,7 +72,8 @@ func runFlags() []cli.Flag {
 		&cli.IntFlag{Name: "checkpoints-retained", Value: 1, Usage: "keep the newest `N` checkpoints"},
 		&cli.StringFlag{Name: "savepoint-dir", Usage: "put savepoints in `LOCATION` when no folder is given", DefaultText: "beside the checkpoints"},
 		&cli.StringFlag{Name: "restarts", Value: "10", Usage: "allow `N|unlimited` restarts with no completed checkpoint between them"},
-	})
+		addressFlag(),
+	}, listenFlags("also serve the REST API at `HOST:PORT`"))
 }
 
 // spec reads the flags of run.
@@ -87,7 +86,7 @@ func (in *invocation) spec() (node.Spec, error) {
 			Name: f.name(), Dir: dir, WorkDir: f.absolute(in.String("work-dir")),
 			CheckpointDir: f.location("checkpoint-dir"), SavepointDir: f.location("savepoint-dir"),
 			CheckpointInterval: f.duration("checkpoint-interval"), CheckpointTimeout: f.duration("checkpoint-timeout"),
-			CheckpointsRetained: f.count("checkpoints-retained", 10_000), Restarts: f.restarts(),
+			CheckpointsRetained: f.count("checkpoints-retained", node.MaxCheckpointsRetained), Restarts: f.restarts(),
 		},
 	}
 	if spec.Restore == "" && !spec.Resume && len(spec.Consent.Drop) > 0 {
@@ -173,7 +172,7 @@ func (f *flagReader) size(name string) int64 {
 		text += "ib"
 	}
 	bytes, err := humanize.ParseBytes(text)
-	if err != nil || bytes < minStateMemory || bytes > math.MaxInt64/8 {
+	if err != nil || bytes < node.MinStateMemory || bytes > math.MaxInt64/8 {
 		f.wrong(name, "must be a size of at least 64k, such as 512m or 2g")
 	}
 	return int64(bytes)

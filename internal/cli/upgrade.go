@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -28,11 +27,12 @@ func (w Weir) upgradeCommand() *cli.Command {
 			"Job arguments override the old ones by name. A job that is not running is upgraded from its newest checkpoint.\n\n" +
 			"weir upgrade --probation 1m totals ./myjob --rate 5000",
 		Flags: slices.Concat([]cli.Flag{
-			&cli.StringFlag{Name: "probation", Value: "10s", Usage: "watch the new code for `DURATION`, and then for one checkpoint"},
+			&cli.StringFlag{Name: "probation", Value: api.DefaultProbation.String(), Usage: "watch the new code for `DURATION`, and then for one checkpoint"},
 			switchFlag("reset-args", "carry none of the job's old arguments over"),
 			&cli.StringFlag{Name: "class", Aliases: []string{"c"}, Usage: "the plugin's entry function has this `NAME`", DefaultText: asItIs},
+			addressFlag(),
 		}, sizingFlags(false), restoreFlags()),
-		Action: w.action(2, math.MaxInt, (*invocation).upgrade),
+		Action: w.jobAction(2, math.MaxInt, (*invocation).upgrade),
 	}
 }
 
@@ -40,8 +40,8 @@ func (w Weir) rescaleCommand() *cli.Command {
 	return &cli.Command{
 		Name: "rescale", Usage: "change a job's parallelism, backend or key groups, through a savepoint", ArgsUsage: "ID",
 		Description: "weir rescale -p 8 totals",
-		Flags:       append(sizingFlags(false), dryRunFlag()),
-		Action: w.action(1, 1, func(in *invocation) error {
+		Flags:       append(sizingFlags(false), dryRunFlag(), addressFlag()),
+		Action: w.jobAction(1, 1, func(in *invocation) error {
 			f := flagReader{Context: in.Context}
 			request := node.UpgradeRequest{Sizing: f.sizing(), DryRun: in.Bool("dry-run")}
 			if f.err == nil && request.Sizing == (node.Sizing{}) {
@@ -64,48 +64,43 @@ func (in *invocation) upgrade() error {
 	if f.err != nil {
 		return fault.Usage.Wrap(f.err)
 	}
-	for _, text := range slices.Concat(in.Args().Slice(), request.Consent.Drop, request.Skips) {
+	if err := checkSendable(in.Args().Slice(), request.Consent.Drop, request.Skips); err != nil {
+		return err
+	}
+	return in.explainMisplaced(in.change(request, in.Args().Get(1)))
+}
+
+// checkSendable refuses text that JSON would change.
+func checkSendable(lists ...[]string) error {
+	for _, text := range slices.Concat(lists...) {
 		if !utf8.ValidString(text) {
 			return usage("%q is not UTF-8, so it cannot be sent to the job's supervisor", text)
 		}
 	}
-	return in.explainMisplaced(in.change(request, in.Args().Get(1)))
+	return nil
 }
 
 // change carries out an upgrade to the job that is named, or with "" a rescale.
 func (in *invocation) change(request node.UpgradeRequest, code string) error {
 	ctx, stop := signal.NotifyContext(in.Context.Context, os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	job, err := in.home.Find(in.Args().First())
+	job, err := in.site.find(ctx, in.Args().First())
 	if err == nil && code != "" {
 		request.Job, request.Plugin, err = in.findJob(ctx, code)
 	}
 	if err != nil {
 		return err
 	}
-	result, err := in.send(ctx, job, request)
+	result, err := in.site.upgrade(ctx, job, request)
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return fmt.Errorf("interrupted; unless the new version had passed, the job goes back to the old one, as \"weir history %s\" will show", job.ID)
+	case errors.Is(err, api.ErrUnreachable):
+		return fmt.Errorf("%w\n\"weir history %s\" says which version the job has", err, job.ID)
 	case err != nil:
 		return err
 	case request.DryRun:
 		return in.reportPlan(result.Plan, fmt.Sprintf("the plan for version %d of job %s:", result.Version, job.ID))
 	}
 	return report(in, result, result.Path)
-}
-
-// send asks the job's supervisor, or starts one if it has none.
-func (in *invocation) send(ctx context.Context, job node.Status, request node.UpgradeRequest) (node.Upgraded, error) {
-	log := printableWriter{os.Stderr}
-	if job = in.current(job); !job.State.Ended() {
-		result, err := in.client(job).Upgrade(ctx, request, func(line string) { fmt.Fprintln(log, line) })
-		if errors.Is(err, api.ErrUnreachable) {
-			err = fmt.Errorf("%w\n\"weir history %s\" says which version the job has", err, job.ID)
-		}
-		if !errors.Is(err, node.ErrEnded) {
-			return result, err
-		}
-	}
-	return startDetached(ctx, order{Revive: job.ID, Upgrade: request}, log)
 }

@@ -1,0 +1,918 @@
+openapi: 3.1.0
+info:
+  title: weir
+  version: "1"
+  description: >-
+    The REST API of `weir node` and `weir run --listen`. Routes tagged `flink` are those of Apache Flink 2.2,
+    and are also served under `/v1`. Replies may gain fields. api.md explains tokens, limits and errors.
+security: [{token: []}]
+tags:
+  - {name: weir, description: "Times are RFC 3339. A request with an unknown field is refused."}
+  - {name: flink, description: "Times are epoch milliseconds, or -1 for none. Unknown fields are ignored."}
+  - {name: probes}
+
+paths:
+  /healthz:
+    get:
+      tags: [probes]
+      summary: Say that the process is up
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/Probe"}
+  /readyz:
+    get:
+      tags: [probes]
+      summary: Say whether the node can do its work, or the job of `weir run` is RUNNING
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/Probe"}
+        "503": {$ref: "#/components/responses/Failure"}
+
+  /v1/weir/jobs:
+    get:
+      tags: [weir]
+      summary: List all jobs, oldest first
+      security: &read [{token: []}, {readToken: []}]
+      responses:
+        "200":
+          description: The jobs
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [jobs]
+                properties:
+                  jobs: {type: array, items: {$ref: "#/components/schemas/Job"}}
+        default: &failure {$ref: "#/components/responses/Failure"}
+    post:
+      tags: [weir]
+      summary: Start a job, and answer once it is running
+      description: Closing the connection before that cancels the start.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Submission"}
+      responses:
+        "201": {$ref: "#/components/responses/Identified"}
+        "200":
+          description: The plan of a dry run, or the steps that a client asked for with Accept
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/DryRun"}
+            application/x-ndjson:
+              schema: {$ref: "#/components/schemas/Step"}
+        default: *failure
+  /v1/weir/jobs/{job}:
+    parameters: &job [{$ref: "#/components/parameters/Job"}]
+    get:
+      tags: [weir]
+      summary: Get a job's status
+      security: *read
+      responses:
+        "200": {$ref: "#/components/responses/Job"}
+        default: *failure
+    delete:
+      tags: [weir]
+      summary: Delete an ended job's record, log and checkpoints, but no savepoint
+      responses:
+        "200": {$ref: "#/components/responses/Identified"}
+        default: *failure
+  /v1/weir/jobs/{job}/history:
+    parameters: *job
+    get:
+      tags: [weir]
+      summary: List a job's versions, arguments and savepoints, oldest first
+      responses:
+        "200":
+          description: The history
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/History"}
+        default: *failure
+  /v1/weir/jobs/{job}/savepoint:
+    parameters: *job
+    post:
+      tags: [weir]
+      summary: Take a savepoint, and answer once it is durable and its output committed
+      description: If it fails, the job runs on. Closing the connection does not give it up.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                folder: {$ref: "#/components/schemas/Location", description: "By default the job's savepoint_dir"}
+                format: {enum: [canonical, native], default: canonical}
+                stop: {type: boolean, description: End the job with it}
+                drain: {type: boolean, description: "With stop, first end the input, so that every window fires"}
+      responses:
+        "200": {$ref: "#/components/responses/Path"}
+        default: *failure
+  /v1/weir/jobs/{job}/upgrade:
+    parameters: *job
+    post:
+      tags: [weir]
+      summary: Swap in new code or arguments, and answer once they have passed their probation
+      description: If they fail, or the connection is closed, the old code goes on. On a cluster this also resumes an ended job.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Upgrade"}
+      responses:
+        "200": {$ref: "#/components/responses/Upgraded"}
+        default: *failure
+  /v1/weir/jobs/{job}/rescale:
+    parameters: *job
+    post:
+      tags: [weir]
+      summary: Change a job's parallelism, backend, state memory or key groups
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Rescale"}
+      responses:
+        "200": {$ref: "#/components/responses/Upgraded"}
+        default: *failure
+  /v1/weir/jobs/{job}/cancel:
+    parameters: *job
+    post:
+      tags: [weir]
+      summary: End a job with no savepoint, and keep its checkpoints
+      description: Repeating it succeeds. A job that has ended in another way gives 409.
+      responses:
+        "200": {$ref: "#/components/responses/Job"}
+        default: *failure
+  /v1/weir/plugins/{hash}:
+    parameters:
+      - {name: hash, in: path, required: true, description: The file's SHA-256, schema: {type: string, pattern: "^[0-9a-f]{64}$"}}
+    get:
+      tags: [weir]
+      summary: Say whether a plugin has been uploaded, with 404 if not
+      responses:
+        "200": {$ref: "#/components/responses/Plugin"}
+        default: *failure
+    put:
+      tags: [weir]
+      summary: Upload a plugin
+      description: It is refused unless it has that hash and the server's weir can load it.
+      requestBody:
+        required: true
+        content:
+          application/octet-stream: {}
+      responses:
+        "200": {$ref: "#/components/responses/Plugin"}
+        default: *failure
+  /v1/weir/inspect:
+    post:
+      tags: [weir]
+      summary: Describe a savepoint or checkpoint
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [path]
+              properties:
+                path: {$ref: "#/components/schemas/Location"}
+                verify: {type: boolean, description: Read and check every byte}
+      responses:
+        "200":
+          description: What it holds
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Snapshot"}
+        default: *failure
+  /v1/weir/dispose:
+    post:
+      tags: [weir]
+      summary: Delete a savepoint, and no other file
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Path"}
+      responses:
+        "200": {$ref: "#/components/responses/Path"}
+        default: *failure
+  /v1/weir/nodes:
+    get:
+      tags: [weir]
+      summary: List the nodes, dead ones too, in the order in which they joined
+      security: *read
+      responses:
+        "200":
+          description: The cluster as the node that answers last saw it
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [nodes, can_lose_node]
+                properties:
+                  nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}
+                  can_lose_node: {type: boolean}
+        default: *failure
+  /v1/weir/nodes/{node}:
+    parameters:
+      - {name: node, in: path, required: true, schema: {type: string}}
+    delete:
+      tags: [weir]
+      summary: Remove a node from the cluster
+      responses:
+        "200": {$ref: "#/components/responses/Identified"}
+        default: *failure
+  /v1/weir/invitation:
+    get:
+      tags: [weir]
+      summary: Say what a new node needs in order to join
+      description: This is for `weir node --join`. Its fields may change with any build of weir.
+      responses:
+        "200":
+          description: The invitation
+          content:
+            application/json:
+              schema: {type: object}
+        default: *failure
+
+  /config:
+    get:
+      tags: [flink]
+      summary: Describe the server
+      security: *read
+      responses:
+        "200":
+          description: Its version is that of the Flink whose API it serves
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [refresh-interval, timezone-name, timezone-offset, flink-version, flink-revision, features]
+                properties:
+                  refresh-interval: &integer {type: integer}
+                  timezone-name: &string {type: string}
+                  timezone-offset: *integer
+                  flink-version: *string
+                  flink-revision: *string
+                  features:
+                    type: object
+                    required: [web-submit, web-cancel, web-rescale, web-history]
+                    additionalProperties: &boolean {type: boolean}
+        default: &errors {$ref: "#/components/responses/FlinkFailure"}
+  /overview:
+    get:
+      tags: [flink]
+      summary: Count nodes and jobs
+      security: *read
+      responses:
+        "200":
+          description: A task manager is a live node, and a slot one of its CPUs. Slots do not limit what can run.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [taskmanagers, slots-total, slots-available, jobs-running, jobs-finished, jobs-cancelled, jobs-failed, flink-version, flink-commit]
+                properties:
+                  taskmanagers: *integer
+                  slots-total: *integer
+                  slots-available: *integer
+                  jobs-running: *integer
+                  jobs-finished: *integer
+                  jobs-cancelled: *integer
+                  jobs-failed: *integer
+                  flink-version: *string
+                  flink-commit: *string
+        default: *errors
+  /jobs:
+    get:
+      tags: [flink]
+      summary: List the ids and states of all jobs
+      security: *read
+      responses:
+        "200":
+          description: The jobs
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [jobs]
+                properties:
+                  jobs:
+                    type: array
+                    items:
+                      type: object
+                      required: [id, status]
+                      properties:
+                        id: &id {$ref: "#/components/schemas/ID"}
+                        status: &state {$ref: "#/components/schemas/State"}
+        default: *errors
+  /jobs/overview:
+    get:
+      tags: [flink]
+      summary: List all jobs, as `flink list` does
+      security: *read
+      responses:
+        "200":
+          description: The jobs
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [jobs]
+                properties:
+                  jobs:
+                    type: array
+                    items:
+                      type: object
+                      required: [jid, name, state, start-time, end-time, duration, last-modification, tasks, pending-operators]
+                      properties:
+                        jid: *id
+                        name: *string
+                        state: *state
+                        start-time: *integer
+                        end-time: *integer
+                        duration: *integer
+                        last-modification: *integer
+                        tasks: {type: object, description: "One for each unit of the job's parallelism", required: [total, running], additionalProperties: *integer}
+                        pending-operators: *integer
+        default: *errors
+  /jobs/{job}:
+    parameters: &jid [{$ref: "#/components/parameters/JobID"}]
+    get:
+      tags: [flink]
+      summary: Describe a job
+      security: *read
+      responses:
+        "200":
+          description: The job
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/FlinkJob"}
+        default: *errors
+    patch:
+      tags: [flink]
+      summary: Cancel a job
+      description: Unlike Flink, weir answers once the job has ended, and keeps its checkpoints.
+      parameters:
+        - {name: mode, in: query, schema: {enum: [cancel]}}
+      responses:
+        "202":
+          description: It is cancelled
+          content:
+            application/json:
+              schema: {type: object, maxProperties: 0}
+        default: *errors
+  /jobs/{job}/status:
+    parameters: *jid
+    get:
+      tags: [flink]
+      summary: Get a job's state
+      security: *read
+      responses:
+        "200":
+          description: The state
+          content:
+            application/json:
+              schema: {type: object, required: [status], properties: {status: *state}}
+        default: *errors
+  /jobs/{job}/exceptions:
+    parameters: *jid
+    get:
+      tags: [flink]
+      summary: Say why a job failed, or last restarted
+      security: *read
+      responses:
+        "200":
+          description: At most one entry
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [exceptionHistory]
+                properties:
+                  exceptionHistory:
+                    type: object
+                    required: [entries, truncated]
+                    properties:
+                      truncated: *boolean
+                      entries:
+                        type: array
+                        items:
+                          type: object
+                          required: [exceptionName, stacktrace, timestamp]
+                          properties: {exceptionName: *string, stacktrace: *string, timestamp: *integer}
+        default: *errors
+  /jobs/{job}/checkpoints:
+    parameters: *jid
+    get:
+      tags: [flink]
+      summary: Describe a job's recent checkpoints and savepoints
+      security: *read
+      responses:
+        "200":
+          description: The checkpoints
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/FlinkCheckpoints"}
+        default: *errors
+  /jobs/{job}/savepoints:
+    parameters: *jid
+    post:
+      tags: [flink]
+      summary: Begin a savepoint
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                target-directory: &directory {type: [string, "null"], description: "By default the job's savepoint_dir"}
+                cancel-job: {type: boolean, description: Cancel the job afterwards}
+                formatType: &formatType {enum: [CANONICAL, NATIVE, null], default: CANONICAL}
+                triggerId: &triggerId {type: [string, "null"], pattern: "^[0-9a-fA-F]{32}$", description: A request that repeats one starts nothing new}
+      responses:
+        "202": {$ref: "#/components/responses/Triggered"}
+        default: *errors
+  /jobs/{job}/stop:
+    parameters: *jid
+    post:
+      tags: [flink]
+      summary: Begin to stop a job with a savepoint
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                targetDirectory: *directory
+                drain: *boolean
+                formatType: *formatType
+                triggerId: *triggerId
+      responses:
+        "202": {$ref: "#/components/responses/Triggered"}
+        default: *errors
+  /jobs/{job}/savepoints/{trigger}:
+    parameters: [{$ref: "#/components/parameters/JobID"}, {$ref: "#/components/parameters/Trigger"}]
+    get:
+      tags: [flink]
+      summary: Ask after a savepoint or a stop
+      security: *read
+      responses:
+        "200": {$ref: "#/components/responses/Progress"}
+        default: *errors
+  /savepoint-disposal:
+    post:
+      tags: [flink]
+      summary: Begin to delete a savepoint
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [savepoint-path]
+              properties:
+                savepoint-path: {$ref: "#/components/schemas/Location"}
+      responses:
+        "200": {$ref: "#/components/responses/Triggered"}
+        default: *errors
+  /savepoint-disposal/{trigger}:
+    parameters: [{$ref: "#/components/parameters/Trigger"}]
+    get:
+      tags: [flink]
+      summary: Ask after a disposal
+      security: *read
+      responses:
+        "200": {$ref: "#/components/responses/Progress"}
+        default: *errors
+
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer, description: "WEIR_TOKEN, or the one that the server generated"}
+    readToken: {type: http, scheme: bearer, description: WEIR_READ_TOKEN}
+
+  parameters:
+    Job: {name: job, in: path, required: true, description: "An id, a unique prefix of one, or a name", schema: *string}
+    JobID: {name: job, in: path, required: true, schema: *id}
+    Trigger: {name: trigger, in: path, required: true, schema: *id}
+
+  responses:
+    Probe:
+      description: All is well
+      content:
+        application/json:
+          schema: {type: object, required: [status], properties: {status: {const: ok}}}
+    Failure:
+      description: The request failed
+      content:
+        application/json:
+          schema: {type: object, required: [error], properties: {error: {$ref: "#/components/schemas/Error"}}}
+    Identified:
+      description: It is done
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Identified"}
+    Path:
+      description: The savepoint
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Path"}
+    Job:
+      description: The job's status
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Job"}
+    Plugin:
+      description: What a submission or an upgrade is to call the plugin
+      content:
+        application/json:
+          schema: {type: object, required: [plugin], properties: {plugin: {type: string, pattern: "^sha256:[0-9a-f]{64}$"}}}
+    Upgraded:
+      description: The outcome, or the steps that a client asked for with Accept
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Upgraded"}
+        application/x-ndjson:
+          schema: {$ref: "#/components/schemas/Step"}
+    FlinkFailure:
+      description: The request failed. The status is never 503.
+      content:
+        application/json:
+          schema: {type: object, required: [errors], properties: {errors: {type: array, minItems: 1, items: *string}}}
+    Triggered:
+      description: It has begun
+      content:
+        application/json:
+          schema: {type: object, required: [request-id], properties: {request-id: *id}}
+    Progress:
+      description: An operation that failed is COMPLETED too, with a failure-cause
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [status, operation]
+            properties:
+              status: {type: object, required: [id], properties: {id: {enum: [IN_PROGRESS, COMPLETED]}}}
+              operation:
+                type: [object, "null"]
+                properties:
+                  location: *string
+                  failure-cause:
+                    type: object
+                    required: [class, stack-trace, serialized-throwable]
+                    properties:
+                      class: {type: string, description: "\"weir.\" and the error's code"}
+                      stack-trace: {type: string, description: The class and the message}
+                      serialized-throwable: {type: string, contentEncoding: base64}
+
+  schemas:
+    ID: {type: string, pattern: "^[0-9a-f]{32}$"}
+    State: {enum: [INITIALIZING, RUNNING, RESTARTING, FINISHED, CANCELED, FAILED, SUSPENDED]}
+    Time: {type: string, format: date-time}
+    Duration: {type: string, description: "0, or at least 1ms with its unit", examples: [500ms, 10s, 1h30m]}
+    Location: {type: string, minLength: 1, description: "A path as the server sees it, a file: URL, or s3://BUCKET/PREFIX"}
+    Identified: {type: object, required: [id], properties: {id: *string}}
+    Path: {type: object, required: [path], properties: {path: &location {$ref: "#/components/schemas/Location"}}}
+    Error:
+      type: object
+      required: [code, message]
+      properties:
+        code: {enum: [error, usage, unauthorized, forbidden, not_found, wrong_state, bad_snapshot, refused, job_failed, savepoint_failed, unavailable]}
+        message: *string
+
+    Rescale:
+      type: object
+      description: What is left out stays as it is.
+      properties:
+        parallelism: &positive {type: integer, minimum: 1}
+        key_groups: *positive
+        backend: &backend {enum: [badger, memory]}
+        state_memory: &stateMemory {type: integer, minimum: 65536, description: Bytes for each worker}
+        dry_run: &dryRun {type: boolean, description: "Only make the plan. The status is 200 even if the plan is not ok."}
+    Upgrade:
+      type: object
+      description: What is left out stays as it is. Arguments override the old ones by name.
+      required: [job]
+      properties:
+        parallelism: *positive
+        key_groups: *positive
+        backend: *backend
+        state_memory: *stateMemory
+        dry_run: *dryRun
+        job: &jobName {type: string, description: "A built-in job, or any name for the one in the plugin"}
+        plugin: &plugin {type: string, description: "sha256:HASH of an uploaded plugin"}
+        entry: &entry {type: string, description: "The plugin's entry function, at first Job"}
+        args: &strings {type: array, items: *string}
+        reset_args: {type: boolean, description: Carry none of the old arguments over}
+        probation: {$ref: "#/components/schemas/Duration", default: 10s}
+        restore: &restore {$ref: "#/components/schemas/Location", description: As -s}
+        drop: &drop {type: array, items: *string, description: As --drop}
+        drop_unclaimed: &dropUnclaimed {type: boolean, description: As --allowNonRestoredState}
+        allow_drained: *boolean
+        reset_watermarks: *boolean
+        allow_duplicates: *boolean
+        assume_committed: *boolean
+        skip: *strings
+    Submission:
+      type: object
+      description: A field means what the flag of `weir run` with its name does, and has its default.
+      required: [job]
+      properties:
+        parallelism: *positive
+        key_groups: *positive
+        backend: *backend
+        state_memory: *stateMemory
+        dry_run: *dryRun
+        job: *jobName
+        plugin: *plugin
+        entry: *entry
+        args: *strings
+        name: *string
+        resume: *boolean
+        fresh: *boolean
+        dir: {type: string, description: The folder that paths in the job's arguments are relative to}
+        work_dir: *string
+        checkpoint_dir: *location
+        savepoint_dir: *location
+        checkpoint_interval: {$ref: "#/components/schemas/Duration", default: 10s}
+        checkpoint_timeout: {$ref: "#/components/schemas/Duration", default: 10m}
+        checkpoints_retained: {type: integer, minimum: 1, default: 1}
+        restarts: {type: integer, minimum: -1, default: 10, description: -1 is unlimited}
+        restore: *restore
+        drop: *drop
+        drop_unclaimed: *dropUnclaimed
+        allow_drained: *boolean
+        reset_watermarks: *boolean
+        allow_duplicates: *boolean
+        assume_committed: *boolean
+        skip: *strings
+    Step:
+      type: object
+      description: One line. All but the last have a note, and the last has the result or the error.
+      properties:
+        note: *string
+        result:
+          anyOf: [{$ref: "#/components/schemas/Identified"}, {$ref: "#/components/schemas/DryRun"}, {$ref: "#/components/schemas/Upgraded"}]
+        error: {$ref: "#/components/schemas/Error"}
+        help: {type: boolean, description: "The job's arguments asked for its help, which is the error's message"}
+        ended: {type: boolean, description: The job ended before the upgrade began}
+    DryRun:
+      type: object
+      required: [plan, from]
+      properties:
+        plan: {$ref: "#/components/schemas/Plan"}
+        from: {type: string, description: "The snapshot that would be restored, or empty"}
+    Upgraded:
+      type: object
+      required: [id, path, version, plan]
+      properties:
+        id: *id
+        path: {type: string, description: "The savepoint that was taken, or the checkpoint that the job went on from; empty in a dry run"}
+        version: *integer
+        plan: {$ref: "#/components/schemas/Plan"}
+    Plan:
+      type: object
+      required: [ok, loses_data, changes, refusals, warnings]
+      properties:
+        ok: *boolean
+        loses_data: *boolean
+        refusals: *strings
+        warnings: *strings
+        changes:
+          type: array
+          items:
+            type: object
+            required: [fate, entries]
+            properties:
+              operator: *string
+              state: *string
+              split: *string
+              topic: *string
+              setting: *string
+              fate: {enum: [restored, migrated, new, dropped, incompatible, changed]}
+              entries: *integer
+              from: *string
+              to: *string
+              details: *strings
+
+    Job:
+      type: object
+      required: [id, name, state, parallelism, backend, restarts, version, probation, records_in, records_skipped, records_late, checkpoints_completed,
+        checkpoints_failed, last_checkpoint, checkpoint_bytes, checkpoint_error, checkpoints, savepoint, error, pids, nodes, log, started]
+      properties:
+        id: *id
+        name: *string
+        state: *state
+        parallelism: *integer
+        backend: *string
+        restarts: *integer
+        version: {type: integer, description: Counts upgrades and rescales}
+        probation: {type: boolean, description: This version may yet be rolled back}
+        records_in: {type: integer, description: Read in the current attempt}
+        records_skipped: *integer
+        records_late: *integer
+        checkpoints_completed: *integer
+        checkpoints_failed: *integer
+        last_checkpoint:
+          type: [object, "null"]
+          required: [path, time]
+          properties: {path: *string, time: &time {$ref: "#/components/schemas/Time"}}
+        checkpoint_bytes: {type: integer, description: What the last checkpoint wrote}
+        checkpoint_error: {type: string, description: "Why the last checkpoint failed, until one succeeds"}
+        checkpoints: {type: string, description: The folder of its checkpoints}
+        savepoint: {type: string, description: The last one that was taken}
+        error: {type: string, description: "Why it failed, or last restarted"}
+        pids: {type: array, items: *integer}
+        nodes: {type: array, items: *string, description: The addresses of the nodes that run it}
+        log: *string
+        started: *time
+        ended: *time
+    History:
+      type: object
+      required: [versions, savepoints]
+      properties:
+        versions:
+          type: array
+          items:
+            type: object
+            required: [number, time, cause, standing, job, args, parallelism, backend, from]
+            properties:
+              number: *integer
+              time: *time
+              cause: {enum: [run, resume, upgrade, rescale]}
+              standing: {enum: [on probation, current, replaced, rolled back]}
+              error: {type: string, description: Why it was rolled back}
+              job: *string
+              plugin: *string
+              entry: *string
+              args: *strings
+              parallelism: *integer
+              backend: *string
+              from: {type: string, description: "The snapshot that it began with, or empty"}
+              staging: {type: boolean, description: Its sinks may hold unpublished output}
+        savepoints:
+          type: array
+          items:
+            type: object
+            required: [path, time, version]
+            properties: {path: *string, time: *time, version: *integer}
+    Snapshot:
+      type: object
+      required: [path, kind, job_id, job_name, checkpoint, time, backend, key_groups, stopped, drained, committed, bytes, runs, operators, verified]
+      properties:
+        path: *string
+        kind: {enum: [checkpoint, canonical, native]}
+        job_id: *string
+        job_name: *string
+        checkpoint: *integer
+        time: *time
+        backend: *string
+        key_groups: *integer
+        stopped: *boolean
+        drained: *boolean
+        committed: *boolean
+        bytes: *integer
+        runs: *integer
+        verified: *boolean
+        operators:
+          type: array
+          items:
+            type: object
+            required: [uid, name, parallelism, states]
+            properties:
+              uid: *string
+              name: *string
+              parallelism: *integer
+              watermark: &watermark {type: integer, description: Epoch milliseconds}
+              states:
+                type: array
+                items:
+                  type: object
+                  required: [name, kind, value_schema, entries, bytes]
+                  properties:
+                    name: *string
+                    kind: *string
+                    key_schema: *string
+                    subkey_schema: *string
+                    value_schema: *string
+                    setting: *string
+                    entries: *integer
+                    bytes: *integer
+                    skew: {type: number, description: The entries of the fullest key group over those of the average one}
+                    splits:
+                      type: array
+                      items: {type: object, required: [id, records], properties: {id: *string, records: *integer, watermark: *watermark}}
+    Node:
+      type: object
+      required: [id, address, peer, cpus, alive, leaving, voter, leader]
+      properties:
+        id: *string
+        address: {type: string, description: Of its API}
+        peer: {type: string, description: Of its port for other nodes}
+        cpus: *integer
+        alive: *boolean
+        leaving: *boolean
+        voter: *boolean
+        leader: *boolean
+
+    FlinkJob:
+      type: object
+      required: [jid, name, isStoppable, state, job-type, start-time, end-time, duration, maxParallelism, now, timestamps, vertices, status-counts, plan, pending-operators]
+      properties:
+        jid: *id
+        name: *string
+        isStoppable: *boolean
+        state: *state
+        job-type: {const: STREAMING}
+        start-time: *integer
+        end-time: *integer
+        duration: *integer
+        maxParallelism: {type: integer, description: The number of key groups}
+        now: *integer
+        timestamps: &counts {type: object, additionalProperties: *integer}
+        status-counts: *counts
+        pending-operators: *integer
+        vertices:
+          type: array
+          items:
+            type: object
+            required: [id, slotSharingGroupId, name, maxParallelism, parallelism, status, start-time, end-time, duration, tasks, metrics]
+            properties:
+              id: *id
+              slotSharingGroupId: *id
+              name: *string
+              maxParallelism: *integer
+              parallelism: *integer
+              status: *string
+              start-time: *integer
+              end-time: *integer
+              duration: *integer
+              tasks: *counts
+              metrics:
+                type: object
+                description: Records count what has passed between vertices in this attempt, and bytes only what has crossed between workers.
+                required: [read-records, write-records, read-bytes, write-bytes]
+                additionalProperties: *integer
+        plan:
+          type: object
+          required: [jid, name, type, nodes]
+          properties:
+            jid: *id
+            name: *string
+            type: {const: STREAMING}
+            nodes:
+              type: array
+              items:
+                type: object
+                required: [id, parallelism, description]
+                properties:
+                  id: *id
+                  parallelism: *integer
+                  description: *string
+                  inputs: {type: array, items: {type: object, required: [num, id], properties: {num: *integer, id: *id}}}
+    FlinkCheckpoints:
+      type: object
+      required: [counts, summary, latest, history]
+      properties:
+        counts: {type: object, required: [restored, total, in_progress, completed, failed], additionalProperties: *integer}
+        summary:
+          type: object
+          description: Over the completed ones in the history
+          required: [state_size, checkpointed_size, end_to_end_duration]
+          additionalProperties: {type: object, required: [min, max, avg, p50, p90, p95, p99, p999], additionalProperties: *integer}
+        latest:
+          type: object
+          required: [completed, savepoint, failed, restored]
+          properties:
+            completed: &latest {oneOf: [{type: "null"}, {$ref: "#/components/schemas/FlinkCheckpoint"}]}
+            savepoint: *latest
+            failed: *latest
+            restored:
+              type: [object, "null"]
+              required: [id, restore_timestamp, is_savepoint, external_path]
+              properties: {id: *integer, restore_timestamp: *integer, is_savepoint: *boolean, external_path: *string}
+        history: {type: array, description: "The last 50, newest first", items: {$ref: "#/components/schemas/FlinkCheckpoint"}}
+    FlinkCheckpoint:
+      type: object
+      required: [className, id, status, is_savepoint, savepointFormat, checkpoint_type, trigger_timestamp, latest_ack_timestamp, state_size, checkpointed_size,
+        end_to_end_duration, num_subtasks, num_acknowledged_subtasks]
+      properties:
+        className: {enum: [in_progress, completed, failed]}
+        id: *integer
+        status: {enum: [IN_PROGRESS, COMPLETED, FAILED]}
+        is_savepoint: *boolean
+        savepointFormat: {enum: [CANONICAL, NATIVE, null]}
+        checkpoint_type: {enum: [CHECKPOINT, SAVEPOINT, SYNC_SAVEPOINT]}
+        trigger_timestamp: *integer
+        latest_ack_timestamp: *integer
+        state_size: *integer
+        checkpointed_size: *integer
+        end_to_end_duration: *integer
+        num_subtasks: *integer
+        num_acknowledged_subtasks: *integer
+        external_path: *string
+        discarded: {type: boolean, description: "A newer checkpoint has replaced it, though --checkpoints-retained may still keep its files"}
+        failure_timestamp: *integer
+        failure_message: *string

@@ -1,0 +1,159 @@
+package api
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+
+	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/node"
+)
+
+// lead is one answer to the question of who leads.
+type lead struct {
+	peer string
+	over chan struct{}
+}
+
+// follower is a node that never leads. It names each of its leads once, and then knows of none.
+type follower struct {
+	solo
+	mu    sync.Mutex
+	leads []lead
+}
+
+func (f *follower) Leader(ctx context.Context) (*node.Supervisor, string, <-chan struct{}, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if len(f.leads) == 0 {
+		<-ctx.Done()
+		return nil, "", nil, ctx.Err()
+	}
+	next := f.leads[0]
+	f.leads = f.leads[1:]
+	return nil, next.peer, next.over, nil
+}
+
+// leading starts a peer. All of httptest's servers have one certificate, so any one's configuration reaches them all.
+func leading(t *testing.T, handle http.HandlerFunc) (lead, *tls.Config) {
+	peer := httptest.NewTLSServer(handle)
+	t.Cleanup(peer.Close)
+	return lead{peer.Listener.Addr().String(), make(chan struct{})}, peer.Client().Transport.(*http.Transport).TLSClientConfig
+}
+
+func front(t *testing.T, peers *tls.Config, leads ...lead) *Remote {
+	t.Setenv(tokenVariable, "full")
+	listener, err := Endpoint{Address: "127.0.0.1:0"}.Listen(node.Home(t.TempDir()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(listener.Serve(NewServer(&follower{leads: leads}, peers)))
+	remote, err := Dial(listener.URL, "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return remote
+}
+
+func TestLeaderGetsTheRequestWithoutTheToken(t *testing.T) {
+	leader, peers := leading(t, func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		send(w, http.StatusOK, Saved{r.Header.Get("Authorization") + r.URL.EscapedPath() + " " + string(body)})
+	})
+	saved, err := front(t, peers, leader).Job("a/..").Savepoint(t.Context(), node.SavepointRequest{Stop: true})
+	if want := `/v1/weir/jobs/a%2F%2E%2E/savepoint {"stop":true}`; err != nil || saved.Path != want {
+		t.Fatalf("the leader saw %q, want %q: %v", saved.Path, want, err)
+	}
+}
+
+func TestRequestThatReachedNoLeaderGoesToTheNext(t *testing.T) {
+	frozen, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer frozen.Close()
+	deposed := lead{frozen.Addr().String(), make(chan struct{})}
+	go func() {
+		connection, err := frozen.Accept()
+		if close(deposed.over); err == nil {
+			_, _ = io.Copy(io.Discard, connection)
+			_ = connection.Close()
+		}
+	}()
+	next, peers := leading(t, func(w http.ResponseWriter, _ *http.Request) { send(w, http.StatusOK, Saved{"saved"}) })
+	if saved, err := front(t, peers, deposed, next).Job("a").Savepoint(t.Context(), node.SavepointRequest{}); err != nil || saved.Path != "saved" {
+		t.Fatalf("got %+v, %v", saved, err)
+	}
+}
+
+func TestOnlyAQuestionIsRepeatedAfterItsLeaderIsLost(t *testing.T) {
+	twoLeaders := func() *Client {
+		over := make(chan struct{})
+		lost, peers := leading(t, func(_ http.ResponseWriter, r *http.Request) {
+			_, _ = io.Copy(io.Discard, r.Body)
+			close(over)
+			<-r.Context().Done()
+		})
+		next, _ := leading(t, func(w http.ResponseWriter, _ *http.Request) { send(w, http.StatusOK, node.Status{ID: "found"}) })
+		return front(t, peers, lead{lost.peer, over}, next).Job("a")
+	}
+	if job, err := twoLeaders().Status(t.Context()); err != nil || job.ID != "found" {
+		t.Errorf("a question got %+v, %v", job, err)
+	}
+	if err := twoLeaders().Cancel(t.Context()); fault.CodeOf(err) != fault.Unavailable || !strings.Contains(err.Error(), "may or may not have been carried out") {
+		t.Errorf("an order got %v", err)
+	}
+}
+
+func TestNotesAreRelayedAsTheyComeUntilTheLeadIsOver(t *testing.T) {
+	leader, peers := leading(t, func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		_ = narrate(&call{w: w, r: r}, http.StatusOK, func(tell func(string)) (Identified, error) {
+			tell("restoring")
+			<-r.Context().Done()
+			return Identified{}, r.Context().Err()
+		})
+	})
+	var heard string
+	_, err := front(t, peers, leader).Submit(t.Context(), node.NewSpec(), func(line string) {
+		heard = line
+		close(leader.over)
+	})
+	if heard != "restoring" || !errors.Is(err, ErrUnreachable) {
+		t.Fatalf("heard %q, and then %v", heard, err)
+	}
+}
+
+func TestNoLeaderIsSaidAndIsNever503ToFlink(t *testing.T) {
+	for path, status := range map[string]int{
+		"/v1/weir/jobs":     http.StatusServiceUnavailable,
+		"/v1/jobs/overview": http.StatusInternalServerError,
+		"/jobs/overview":    http.StatusInternalServerError,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			reply, request := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, path, nil)
+			request.Header.Set("Authorization", "Bearer full")
+			NewServer(&follower{}, nil).handler(&tokens{full: "full"}).ServeHTTP(reply, request)
+			if reply.Code != status || !strings.Contains(reply.Body.String(), "has had no leader for 10s") {
+				t.Errorf("%s: %d %s", path, reply.Code, reply.Body)
+			}
+		})
+	}
+}
+
+func TestPeerThatNoLongerLeadsPassesNothingOn(t *testing.T) {
+	next, peers := leading(t, func(http.ResponseWriter, *http.Request) { t.Error("the request was passed on") })
+	reply := httptest.NewRecorder()
+	NewServer(&follower{leads: []lead{next}}, peers).Trusted().ServeHTTP(reply, httptest.NewRequest(http.MethodPost, "/v1/weir/jobs/a/cancel", nil))
+	if reply.Code != http.StatusServiceUnavailable || !strings.Contains(reply.Body.String(), "nothing was done") {
+		t.Fatalf("%d %s", reply.Code, reply.Body)
+	}
+}

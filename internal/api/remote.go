@@ -1,0 +1,211 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"crypto/tls"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/weir-io/weir/internal/cluster"
+	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/plan"
+)
+
+// questionTimeout leaves a node the time to say that it has no leader.
+const questionTimeout = leaderPatience + 5*time.Second
+
+// Remote speaks to a node, or to the supervisor of one job. It follows no
+// redirect and uses no proxy, so its token goes only where it was told to.
+type Remote struct {
+	base, token string
+	server      string // as errors call it
+	transport   http.RoundTripper
+}
+
+// ErrUnreachable says that a server did not answer, or not to the end.
+var ErrUnreachable = fault.Unavailable.Wrap(errors.New("does not answer"))
+
+// Jobs returns every job, oldest first.
+func (r *Remote) Jobs(ctx context.Context) ([]node.Status, error) {
+	list, err := get[listOf[node.Status]](ctx, r, "/jobs")
+	return list.Jobs, err
+}
+
+// Submit returns once a new job is running, and passes on what it says meanwhile.
+func (r *Remote) Submit(ctx context.Context, spec node.Spec, tell func(line string)) (id string, err error) {
+	job, err := follow[Identified](ctx, r, "/jobs", encode(submissionOf(spec, false)), tell)
+	return job.ID, err
+}
+
+// DryRun returns the plan that Submit would follow, and the snapshot that it is for, or "".
+func (r *Remote) DryRun(ctx context.Context, spec node.Spec, tell func(line string)) (_ *plan.Plan, from string, err error) {
+	dry, err := follow[rehearsal](ctx, r, "/jobs", encode(submissionOf(spec, true)), tell)
+	return dry.Plan, dry.From, err
+}
+
+// Inspect describes a snapshot that the server can read.
+func (r *Remote) Inspect(ctx context.Context, at savepoint.Location, verify bool) (Inspection, error) {
+	return exchange[Inspection](ctx, r, http.MethodPost, "/inspect", encode(inspecting{location(at.String()), verify}))
+}
+
+// Dispose has the server delete a savepoint.
+func (r *Remote) Dispose(ctx context.Context, at savepoint.Location) error {
+	_, err := exchange[Saved](ctx, r, http.MethodPost, "/dispose", encode(disposing{location(at.String())}))
+	return err
+}
+
+// Nodes returns the cluster's nodes.
+func (r *Remote) Nodes(ctx context.Context) (Nodes, error) { return get[Nodes](ctx, r, "/nodes") }
+
+// Siblings returns a way to each of the cluster's nodes, as far as this one can name them.
+func (r *Remote) Siblings(ctx context.Context) (siblings []*Remote) {
+	nodes, _ := r.Nodes(ctx)
+	scheme, _, _ := strings.Cut(r.base, "://")
+	for _, n := range nodes.Nodes {
+		host := strings.TrimPrefix(strings.TrimPrefix(n.API, "http://"), "https://")
+		siblings = append(siblings, &Remote{base: scheme + "://" + host, server: host, token: r.token, transport: r.transport})
+	}
+	return siblings
+}
+
+// RemoveNode takes a node out of the cluster.
+func (r *Remote) RemoveNode(ctx context.Context, id string) error {
+	_, err := exchange[Identified](ctx, r, http.MethodDelete, "/nodes/"+segment(id), nil)
+	return err
+}
+
+// Invitation returns what a new node needs in order to join.
+func (r *Remote) Invitation(ctx context.Context) (cluster.Invitation, error) {
+	return get[cluster.Invitation](ctx, r, "/invitation")
+}
+
+// Upload sends a plugin unless the server has it, and returns what a request is to call it.
+func (r *Remote) Upload(ctx context.Context, name string, tell func(line string)) (string, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	sum := sha256.New()
+	size, err := io.Copy(sum, io.LimitReader(file, maxPluginBytes+1))
+	if err != nil {
+		return "", err
+	} else if size > maxPluginBytes {
+		return "", fault.Refused.Wrap(fmt.Errorf("%s is larger than a plugin may be, which is %s", name, humanize.IBytes(maxPluginBytes)))
+	}
+	path := "/plugins/" + hex.EncodeToString(sum.Sum(nil))
+	plugin, err := get[uploaded](ctx, r, path)
+	if fault.CodeOf(err) == fault.NotFound {
+		tell(fmt.Sprintf("uploading %s (%s)", name, humanize.IBytes(uint64(size))))
+		plugin, err = exchange[uploaded](ctx, r, http.MethodPut, path, io.NewSectionReader(file, 0, size))
+	}
+	return plugin.Plugin, err
+}
+
+// segment also hides the dots of a job called "..".
+func segment(name string) string { return strings.ReplaceAll(url.PathEscape(name), ".", "%2E") }
+
+// encode is for this package's requests, which always have a JSON form.
+func encode[T submission | upgrading | rescaling | saving | inspecting | disposing](request T) io.Reader {
+	body, _ := json.Marshal(request)
+	return bytes.NewReader(body)
+}
+
+func get[T any](ctx context.Context, r *Remote, path string) (T, error) {
+	ctx, cancel := context.WithTimeout(ctx, questionTimeout)
+	defer cancel()
+	return exchange[T](ctx, r, http.MethodGet, path, nil)
+}
+
+func exchange[T any](ctx context.Context, r *Remote, method, path string, request io.Reader) (result T, err error) {
+	reply, err := r.open(ctx, method, path, request, jsonType)
+	if err != nil {
+		return result, err
+	}
+	defer reply.Close()
+	if err := json.NewDecoder(reply).Decode(&result); err != nil {
+		return result, r.unreachable(err)
+	}
+	return result, nil
+}
+
+// follow reads a narrated answer.
+func follow[T any](ctx context.Context, r *Remote, path string, request io.Reader, tell func(line string)) (none T, err error) {
+	reply, err := r.open(ctx, http.MethodPost, path, request, linesType)
+	if err != nil {
+		return none, err
+	}
+	defer reply.Close()
+	for steps := json.NewDecoder(reply); ; {
+		var s step[T]
+		switch err := steps.Decode(&s); {
+		case err != nil:
+			return none, r.unreachable(err)
+		case s.Result != nil:
+			return *s.Result, nil
+		case s.Failure == nil:
+			tell(s.Note)
+		case s.Help:
+			return none, fmt.Errorf("%w%s", node.ErrHelp, s.Error.Message)
+		case s.Ended:
+			return none, node.ErrEnded
+		default:
+			return none, s.err()
+		}
+	}
+}
+
+// open returns the body of an answer that is no failure.
+func (r *Remote) open(ctx context.Context, method, path string, body io.Reader, accept string) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, method, r.base+weirRoot+path, body)
+	if err != nil {
+		return nil, err
+	}
+	if request.Header.Set("Accept", accept); r.token != "" {
+		request.Header.Set("Authorization", "Bearer "+r.token)
+	}
+	response, err := r.transport.RoundTrip(request)
+	if err != nil {
+		return nil, r.unreachable(err)
+	}
+	if response.StatusCode/100 == 2 && response.Header.Get("Content-Type") == accept {
+		return response.Body, nil
+	}
+	defer response.Body.Close()
+	text, _ := io.ReadAll(io.LimitReader(response.Body, maxBodyBytes))
+	var failure Failure
+	switch _ = json.Unmarshal(text, &failure); {
+	case failure.Error.Code != "":
+		return nil, failure.err()
+	case bytes.Contains(text, []byte("HTTPS")):
+		return nil, usage("%s serves TLS; write its address as https://%[1]s", r.server)
+	}
+	return nil, fmt.Errorf("%s answered %s, and not as weir does; is it the address that weir has for --listen?", r.server, response.Status)
+}
+
+// unreachable tells a server that is gone from one that asking again will not help with.
+func (r *Remote) unreachable(err error) error {
+	switch {
+	case fault.CodeOf(err) != fault.Other:
+		return err
+	case errors.As(err, new(*tls.CertificateVerificationError)):
+		return fault.Refused.Wrap(fmt.Errorf("%s is not trusted: %w\nFor a private CA, put the path of its certificate in SSL_CERT_FILE", r.server, err))
+	case errors.As(err, new(tls.RecordHeaderError)):
+		return usage("%s does not serve TLS; write its address as http://%[1]s", r.server)
+	}
+	return fmt.Errorf("%s %w: %w", r.server, ErrUnreachable, err)
+}

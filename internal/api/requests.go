@@ -1,0 +1,165 @@
+package api
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/plan"
+)
+
+// These are the bodies of weir's own requests. Scripts depend on them, so they are
+// kept apart from the supervisor's types, which are shaped for its records.
+
+// duration is written as on the command line.
+type duration time.Duration
+
+func (d duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
+
+func (d *duration) UnmarshalText(text []byte) error {
+	parsed, err := time.ParseDuration(string(text))
+	if *d = duration(parsed); err != nil || parsed != 0 && parsed < time.Millisecond {
+		return fmt.Errorf("%q must be 0, or a time of at least 1ms with its unit, such as 500ms, 10s or 5m", text)
+	}
+	return nil
+}
+
+// location may be left out, but not be empty, as an unset variable would make it.
+type location string
+
+func (l *location) UnmarshalText(text []byte) error {
+	parsed, err := savepoint.ParseLocation(string(text))
+	if err == nil {
+		*l = location(parsed.String())
+	}
+	return err
+}
+
+type code struct {
+	Job    string   `json:"job"`
+	Plugin string   `json:"plugin,omitempty"`
+	Entry  string   `json:"entry,omitempty"`
+	Args   []string `json:"args,omitempty"`
+}
+
+func (c code) check() error {
+	if c.Job == "" {
+		return usage(`the request needs "job": the name of a built-in job, or any name for the one in "plugin"`)
+	}
+	return nil
+}
+
+type restoration struct {
+	Restore location `json:"restore,omitempty"`
+	plan.Consent
+	AllowDuplicates bool     `json:"allow_duplicates,omitempty"`
+	AssumeCommitted bool     `json:"assume_committed,omitempty"`
+	Skip            []string `json:"skip,omitempty"`
+}
+
+func restorationOf(r node.Restoration) restoration {
+	return restoration{location(r.Restore), r.Consent, r.AllowDuplicates, r.AssumeCommitted, r.Skips}
+}
+
+func (r restoration) asked() node.Restoration {
+	return node.Restoration{Restore: string(r.Restore), Consent: r.Consent, AllowDuplicates: r.AllowDuplicates, AssumeCommitted: r.AssumeCommitted, Skips: r.Skip}
+}
+
+type submission struct {
+	code
+	node.Sizing
+	restoration
+	Name                string   `json:"name,omitempty"`
+	Resume              bool     `json:"resume,omitempty"`
+	Fresh               bool     `json:"fresh,omitempty"`
+	Dir                 string   `json:"dir,omitempty"`
+	WorkDir             string   `json:"work_dir,omitempty"`
+	CheckpointDir       location `json:"checkpoint_dir,omitempty"`
+	SavepointDir        location `json:"savepoint_dir,omitempty"`
+	CheckpointInterval  duration `json:"checkpoint_interval"`
+	CheckpointTimeout   duration `json:"checkpoint_timeout"`
+	CheckpointsRetained int      `json:"checkpoints_retained"`
+	Restarts            int      `json:"restarts"`
+	DryRun              bool     `json:"dry_run,omitempty"`
+}
+
+func submissionOf(s node.Spec, dryRun bool) submission {
+	return submission{
+		code: code{s.Job, s.Plugin, s.Entry, s.Args}, Sizing: s.Sizing, restoration: restorationOf(s.Restoration),
+		Name: s.Name, Resume: s.Resume, Fresh: s.Fresh, Dir: s.Dir, WorkDir: s.WorkDir,
+		CheckpointDir: location(s.CheckpointDir), SavepointDir: location(s.SavepointDir),
+		CheckpointInterval: duration(s.CheckpointInterval), CheckpointTimeout: duration(s.CheckpointTimeout),
+		CheckpointsRetained: s.CheckpointsRetained, Restarts: s.Restarts, DryRun: dryRun,
+	}
+}
+
+func (s submission) asked() node.Spec {
+	return node.Spec{
+		Job: s.Job, Plugin: s.Plugin, Entry: s.Entry, Args: s.Args, Resume: s.Resume, Fresh: s.Fresh, Sizing: s.Sizing, Restoration: s.restoration.asked(),
+		Settings: node.Settings{
+			Name: s.Name, Dir: s.Dir, WorkDir: s.WorkDir, CheckpointDir: string(s.CheckpointDir), SavepointDir: string(s.SavepointDir),
+			CheckpointInterval: time.Duration(s.CheckpointInterval), CheckpointTimeout: time.Duration(s.CheckpointTimeout),
+			CheckpointsRetained: s.CheckpointsRetained, Restarts: s.Restarts,
+		},
+	}
+}
+
+// DefaultProbation is how long new code is watched, unless an upgrade says otherwise.
+const DefaultProbation = 10 * time.Second
+
+type rescaling struct {
+	node.Sizing
+	DryRun bool `json:"dry_run,omitempty"`
+}
+
+type upgrading struct {
+	code
+	rescaling
+	restoration
+	ResetArgs bool     `json:"reset_args,omitempty"`
+	Probation duration `json:"probation"`
+}
+
+func upgradingOf(r node.UpgradeRequest) upgrading {
+	return upgrading{code{r.Job, r.Plugin, r.Entry, r.Args}, rescaling{r.Sizing, r.DryRun}, restorationOf(r.Restoration), r.ResetArgs, duration(r.Probation)}
+}
+
+func (u upgrading) asked() node.UpgradeRequest {
+	return node.UpgradeRequest{
+		Job: u.Job, Plugin: u.Plugin, Entry: u.Entry, Args: u.Args, ResetArgs: u.ResetArgs,
+		Sizing: u.Sizing, Restoration: u.restoration.asked(), Probation: time.Duration(u.Probation), DryRun: u.DryRun,
+	}
+}
+
+type saving struct {
+	Folder location `json:"folder,omitempty"`
+	Format format   `json:"format,omitempty"`
+	Stop   bool     `json:"stop,omitempty"`
+	Drain  bool     `json:"drain,omitempty"`
+}
+
+// format is a savepoint's. Flink writes it in capitals.
+type format string
+
+const native format = "native"
+
+func (f *format) UnmarshalText(text []byte) error {
+	if *f = format(strings.ToLower(string(text))); *f != native && *f != "canonical" {
+		return fmt.Errorf("the format of a savepoint is canonical or native, and not %q", text)
+	}
+	return nil
+}
+
+func savingOf(r node.SavepointRequest) saving {
+	s := saving{Folder: location(r.Folder), Stop: r.Stop, Drain: r.Drain}
+	if r.Native {
+		s.Format = native
+	}
+	return s
+}
+
+func (s saving) asked() node.SavepointRequest {
+	return node.SavepointRequest{Folder: string(s.Folder), Native: s.Format == native, Stop: s.Stop, Drain: s.Drain}
+}

@@ -1,0 +1,50 @@
+package api
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/weir-io/weir/internal/node"
+)
+
+// fill sets every field, so that one which a request does not carry shows.
+func fill(v reflect.Value) {
+	switch v.Kind() {
+	case reflect.Struct:
+		for i := range v.NumField() {
+			if v.Type().Field(i).IsExported() {
+				fill(v.Field(i))
+			}
+		}
+	case reflect.Slice:
+		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
+		fill(v.Index(0))
+	case reflect.String:
+		v.SetString("/some/text")
+	case reflect.Bool:
+		v.SetBool(true)
+	default:
+		v.SetInt(int64(3 * time.Millisecond))
+	}
+}
+
+func mustArrive[Asked any, Sent interface{ asked() Asked }](t *testing.T, send func(Asked) io.Reader, defaults Sent) {
+	t.Helper()
+	var want Asked
+	fill(reflect.ValueOf(&want).Elem())
+	body, _ := io.ReadAll(send(want))
+	got, err := decode(&call{r: httptest.NewRequest(http.MethodPost, weirRoot+"/jobs", nil), body: body}, defaults)
+	if err != nil || !reflect.DeepEqual(got.asked(), want) {
+		t.Errorf("%+v arrives as\n%+v: %v", want, got.asked(), err)
+	}
+}
+
+func TestRequestsCarryEveryField(t *testing.T) {
+	mustArrive(t, func(s node.Spec) io.Reader { return encode(submissionOf(s, false)) }, submission{})
+	mustArrive(t, func(r node.UpgradeRequest) io.Reader { return encode(upgradingOf(r)) }, upgrading{})
+	mustArrive(t, func(r node.SavepointRequest) io.Reader { return encode(savingOf(r)) }, saving{})
+}

@@ -1,0 +1,70 @@
+package api
+
+import (
+	"context"
+
+	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/savepoint"
+)
+
+// Inspection is what "weir inspect" says of a snapshot.
+type Inspection struct {
+	savepoint.Summary
+	Verified bool `json:"verified"`
+}
+
+type inspecting struct {
+	Path   location `json:"path"`
+	Verify bool     `json:"verify,omitempty"`
+}
+
+type disposing struct {
+	Path location `json:"path"`
+}
+
+// Inspect describes a snapshot that this process can read. With verify it checks every byte.
+func Inspect(ctx context.Context, at savepoint.Location, verify bool) (Inspection, error) {
+	snapshot, err := savepoint.Open(ctx, at)
+	if err == nil {
+		err = snapshot.CheckFiles(ctx)
+	}
+	if err == nil && verify {
+		err = snapshot.Verify(ctx)
+	}
+	if err != nil {
+		return Inspection{}, fault.BadSnapshot.Wrap(err)
+	}
+	return Inspection{snapshot.Summarize(), verify}, nil
+}
+
+// required returns the location in a field that has no default.
+func (l location) required(field string) (savepoint.Location, error) {
+	if l == "" {
+		return savepoint.Location{}, usage("the request needs %q", field)
+	}
+	return savepoint.ParseLocation(string(l))
+}
+
+func inspect(c *call) (Inspection, error) {
+	request, err := decode(c, inspecting{})
+	if err != nil {
+		return Inspection{}, err
+	}
+	at, err := request.Path.required("path")
+	if err != nil {
+		return Inspection{}, err
+	}
+	return Inspect(c.ctx(), at, request.Verify)
+}
+
+func dispose(c *call) (Saved, error) {
+	request, err := decode(c, disposing{})
+	if err != nil {
+		return Saved{}, err
+	}
+	at, err := request.Path.required("path")
+	if err != nil {
+		return Saved{}, err
+	}
+	return Saved{at.String()}, fault.BadSnapshot.Wrap(savepoint.Dispose(c.ctx(), at))
+}

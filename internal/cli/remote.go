@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/weir-io/weir/internal/api"
+	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/plan"
+)
+
+// remote is the jobs of a cluster, or the one of a "weir run --listen".
+type remote struct{ server *api.Remote }
+
+func (r remote) list(ctx context.Context, wanted func(node.Status) bool) ([]node.Status, error) {
+	jobs, err := r.server.Jobs(ctx)
+	return slices.DeleteFunc(jobs, func(job node.Status) bool { return !wanted(job) }), err
+}
+
+func (r remote) find(ctx context.Context, reference string) (node.Status, error) {
+	if reference == "" {
+		return node.Status{}, fault.NotFound.Wrap(errors.New(`no job has the id or name ""; "weir list -a" shows them`))
+	}
+	return r.client(reference).Status(ctx)
+}
+
+func (r remote) client(id string) *api.Client { return r.server.Job(id) }
+
+func (r remote) history(ctx context.Context, id string) (node.History, error) {
+	return r.client(id).History(ctx)
+}
+
+func (r remote) remove(ctx context.Context, id string) error { return r.client(id).Remove(ctx) }
+
+func (r remote) plugin(ctx context.Context, file string) (string, error) {
+	return r.server.Upload(ctx, file, tell)
+}
+
+func checkSpecSendable(spec node.Spec) error {
+	return checkSendable(spec.Args, spec.Consent.Drop, spec.Skips, []string{spec.Job, spec.Entry, spec.Name, spec.Dir, spec.WorkDir})
+}
+
+func (r remote) dryRun(ctx context.Context, spec node.Spec) (*plan.Plan, string, error) {
+	if err := checkSpecSendable(spec); err != nil {
+		return nil, "", err
+	}
+	return r.server.DryRun(ctx, spec, tell)
+}
+
+func (r remote) detach(ctx context.Context, spec node.Spec, _ api.Endpoint) (string, error) {
+	if err := checkSpecSendable(spec); err != nil {
+		return "", err
+	}
+	switch id, err := r.server.Submit(ctx, spec, tell); {
+	case err != nil && ctx.Err() != nil:
+		return "", errors.New(`interrupted; the start is cancelled unless the job was running already, as "weir list" will show`)
+	case errors.Is(err, api.ErrUnreachable):
+		return "", fmt.Errorf("%w\n\"weir list\" says whether the job has started", err)
+	default:
+		return id, err
+	}
+}
+
+func (r remote) attach(ctx context.Context, spec node.Spec, listen api.Endpoint) (attended, error) {
+	ways := append([]*api.Remote{r.server}, r.server.Siblings(ctx)...)
+	id, err := r.detach(ctx, spec, listen)
+	if err != nil {
+		return nil, err
+	}
+	return follow(id, ways), nil
+}
+
+func (r remote) upgrade(ctx context.Context, job node.Status, request node.UpgradeRequest) (node.Upgraded, error) {
+	return r.client(job.ID).Upgrade(ctx, request, tell)
+}
+
+func (r remote) inspect(ctx context.Context, at savepoint.Location, verify bool) (api.Inspection, error) {
+	return r.server.Inspect(ctx, at, verify)
+}
+
+func (r remote) dispose(ctx context.Context, at savepoint.Location) error {
+	return r.server.Dispose(ctx, at)
+}
