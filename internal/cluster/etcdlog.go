@@ -17,6 +17,7 @@ var harmless = []string{
 	"missing term information",                  // a new member, until its first commit
 	"Validation on configuration change failed", // the caller gets that answer
 	"learner is not ready",                      // likewise
+	"context canceled",                          // a client gave up
 }
 
 // etcdLog passes etcd's errors to the node's log, and drops the rest.
