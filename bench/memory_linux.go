@@ -10,23 +10,26 @@ import (
 
 const sampleEvery = 20 * time.Millisecond
 
-// watchMemory samples a supervisor and its worker until stop is called. The
+// watchMemory samples supervisors, and a worker of each, until stop is called. The
 // kernel keeps each one's resident peak; the anonymous peak is the highest sample.
-func watchMemory(supervisor int) (stop func() memory) {
+func watchMemory(supervisors []int) (stop func() memory) {
 	stopped, result := make(chan struct{}), make(chan memory)
 	go func() {
 		var peak memory
-		var worker string
+		workers := make([]string, len(supervisors))
 		for ticks := time.Tick(sampleEvery); ; {
-			if worker == "" {
-				worker = statusOfChild(supervisor)
+			var now memory
+			for i, supervisor := range supervisors {
+				if workers[i] == "" {
+					workers[i] = statusOfChild(supervisor)
+				}
+				s, w := readStatus("/proc/"+strconv.Itoa(supervisor)+"/status"), readStatus(workers[i])
+				now = memory{now.resident + (s["VmHWM"]+w["VmHWM"])<<10, now.anonymous + (s["RssAnon"]+w["RssAnon"])<<10}
+				if w["PPid"] != int64(supervisor) {
+					workers[i] = ""
+				}
 			}
-			s, w := readStatus("/proc/"+strconv.Itoa(supervisor)+"/status"), readStatus(worker)
-			peak.resident = max(peak.resident, (s["VmHWM"]+w["VmHWM"])<<10)
-			peak.anonymous = max(peak.anonymous, (s["RssAnon"]+w["RssAnon"])<<10)
-			if w["PPid"] != int64(supervisor) {
-				worker = ""
-			}
+			peak = memory{max(peak.resident, now.resident), max(peak.anonymous, now.anonymous)}
 			select {
 			case <-ticks:
 			case <-stopped:

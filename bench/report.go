@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Report is the outcome of one run. flink/run prints the same JSON, less peak_anon_mb.
+// Report is the outcome of one run. flink/run prints the same JSON, less nodes and peak_anon_mb.
 type Report struct {
 	Engine      string `json:"engine"`
 	Workload    string `json:"workload"`
@@ -13,6 +13,7 @@ type Report struct {
 	Events      uint64 `json:"events"`
 	Keys        uint64 `json:"keys"`
 	Parallelism int    `json:"parallelism"`
+	Nodes       int    `json:"nodes,omitzero"`
 
 	Seconds              float64 `json:"seconds"`
 	EventsPerSecond      int64   `json:"events_per_second"`
@@ -33,7 +34,7 @@ type memory struct {
 func newReport(c Config, launched time.Time, o outcome, peak memory) Report {
 	rateSince := func(m mark) int64 { return int64(math.Round(float64(m.Left) / o.lastResult.Sub(m.Time).Seconds())) }
 	return Report{
-		Engine: "weir", Workload: c.Name, Backend: c.Backend, Events: c.Events, Keys: c.Keys, Parallelism: c.Parallelism,
+		Engine: "weir", Workload: c.Name, Backend: c.Backend, Events: c.Events, Keys: c.Keys, Parallelism: c.Parallelism, Nodes: c.Nodes,
 		Seconds: seconds(o.lastResult.Sub(o.first.Time)), StartupSeconds: seconds(o.first.Time.Sub(launched)),
 		EventsPerSecond: rateSince(o.first), SecondHalfEventsPerSecond: rateSince(o.half),
 		Checksum: o.checksum, CheckpointsCompleted: o.checkpoints,

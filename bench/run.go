@@ -19,6 +19,8 @@ type Config struct {
 	Backend            string
 	Parallelism        int
 	CheckpointInterval time.Duration
+	// Nodes is the size of a cluster on this machine to run it on, or 0 for none.
+	Nodes int
 	// CPUProfile is a file for the worker's profile, or "".
 	CPUProfile string
 
@@ -26,6 +28,8 @@ type Config struct {
 	Executable string
 	// Log receives what it prints.
 	Log io.Writer
+
+	address string // of the cluster, once it is up
 }
 
 // Run times a workload under "weir run", in a weir home that it then removes.
@@ -35,6 +39,11 @@ func Run(ctx context.Context, c Config) (_ Report, err error) {
 		return Report{}, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	cluster, err := c.startNodes(ctx, dir, home)
+	defer cluster.stop()
+	if c.address = cluster.address; err != nil {
+		return Report{}, err
+	}
 	job := c.weir(ctx, home, append([]string{"run"}, c.runArgs(c.Events, folder)...)...)
 	// The worker inherits this pipe, so Wait outlasts it even if the supervisor is killed.
 	job.Stdout = io.Discard
@@ -42,7 +51,11 @@ func Run(ctx context.Context, c Config) (_ Report, err error) {
 	if err := job.Start(); err != nil {
 		return Report{}, err
 	}
-	stopWatching := watchMemory(job.Process.Pid)
+	supervisors := cluster.pids
+	if c.Nodes == 0 {
+		supervisors = []int{job.Process.Pid}
+	}
+	stopWatching := watchMemory(supervisors)
 	err = job.Wait()
 	peak := stopWatching()
 	switch {
@@ -98,7 +111,7 @@ type listedJob struct {
 
 func (c Config) weir(ctx context.Context, home string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, c.Executable, args...)
-	cmd.Args[0], cmd.Env, cmd.Stderr = os.Args[0], append(os.Environ(), "WEIR_HOME="+home), c.Log
+	cmd.Args[0], cmd.Env, cmd.Stderr = os.Args[0], append(os.Environ(), "WEIR_HOME="+home, "WEIR_ADDRESS="+c.address), c.Log
 	return cmd
 }
 
@@ -108,7 +121,8 @@ func (c Config) checkUndisturbed(ctx context.Context, home string) error {
 	if err != nil {
 		return err
 	}
-	if job := listed[0]; job.RecordsIn != c.Events || job.CheckpointsFailed > 0 {
+	job := listed[0]
+	if job.RecordsIn != c.Events || job.CheckpointsFailed > 0 {
 		return fmt.Errorf("the run does not count: it read %d of %d events, and %d checkpoints failed", job.RecordsIn, c.Events, job.CheckpointsFailed)
 	}
 	return nil

@@ -102,6 +102,9 @@ func (e Endpoint) resolve() (*net.TCPAddr, error) {
 	return address, nil
 }
 
+// Token returns the full token, which a node also derives its certificates from.
+func (l *Listener) Token() string { return l.tokens.full }
+
 // Announcement tells the user where the API is, and where its token is.
 func (l *Listener) Announcement() string {
 	return fmt.Sprintf("serving the API at %s, with the token in %s", l.URL, cmp.Or(l.tokenFile, tokenVariable))

@@ -29,6 +29,7 @@ func (w Weir) benchCommand() *cli.Command {
 			&cli.Uint64Flag{Name: "events", Usage: "generate `N` events", DefaultText: byWorkload},
 			&cli.Uint64Flag{Name: "keys", Usage: "draw their keys from `K` values", DefaultText: byWorkload},
 			&cli.IntFlag{Name: "parallelism", Aliases: []string{"p"}, Value: 2, Usage: "run `P` subtasks of each operator"},
+			&cli.IntFlag{Name: "nodes", Usage: "run it across a cluster of `N` nodes on this machine, at most one for each subtask", DefaultText: "no cluster"},
 			&cli.DurationFlag{Name: "checkpoint-interval", Value: 5 * time.Second, Usage: "start a checkpoint every `DURATION`; 0 for never"},
 			&cli.StringFlag{Name: "state-memory", Usage: "let the badger backend use `SIZE` of memory", DefaultText: byWorkload},
 			&cli.StringFlag{Name: "cpu-profile", Usage: "write the worker's CPU profile to `FILE`, for go tool pprof"},
@@ -80,6 +81,9 @@ func (in *invocation) benchConfig() (bench.Config, error) {
 		CheckpointInterval: f.duration("checkpoint-interval"), CPUProfile: in.String("cpu-profile"), Log: os.Stderr,
 	}
 	c.Events, c.Keys = f.workloadSize("events", c.Events), f.workloadSize("keys", c.Keys)
+	if c.Nodes = f.count("nodes", c.Parallelism); c.Nodes > 0 && c.Name == bench.Rescale.Name {
+		f.wrong("nodes", "is for the workloads that measure throughput")
+	}
 	if in.IsSet("state-memory") {
 		f.size("state-memory")
 		c.StateMemory = in.String("state-memory")

@@ -85,7 +85,7 @@ func (w Weir) app() *cli.App {
 		Usage: "a stateful stream processor with savepoints that you can trust",
 		Commands: []*cli.Command{
 			w.runCommand(), w.listCommand(), w.savepointCommand(), w.stopCommand(), w.upgradeCommand(), w.rescaleCommand(), w.historyCommand(),
-			w.cancelCommand(), w.rmCommand(), w.nodesCommand(), w.inspectCommand(), w.stateCommand(), w.initCommand(), w.buildCommand(), w.benchCommand(),
+			w.cancelCommand(), w.rmCommand(), w.nodeCommand(), w.nodesCommand(), w.inspectCommand(), w.stateCommand(), w.initCommand(), w.buildCommand(), w.benchCommand(),
 		},
 		Action: func(c *cli.Context) error {
 			if !c.Args().Present() {

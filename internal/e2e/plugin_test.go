@@ -72,10 +72,16 @@ func refusesAnotherWeirsPlugin(u *user, other string) {
 	u.run("init", "my job")
 	u.run("build", "-o", "job.so", "my job")
 
+	u.tool(".", "cp", "job.so", "old.so")
+
+	weir := u.weir
 	u.weir = other
 	refusal := u.try("run", "-d", "job.so", "--input", "one.csv")
 	u.mustFail(refusal, 1, "job.so was built for another weir", "jobs/files", "Rebuild it with: weir build ")
 	_, command, _ := strings.Cut(refusal.stderr, "Rebuild it with: ")
 	u.tool(".", "sh", "-c", `PATH="$0:$PATH"; `+command, filepath.Dir(other))
 	u.mustTotalOneEvent("job.so")
+
+	u.weir = weir
+	movesToAnotherBuild(u, "old.so", "job.so", other)
 }

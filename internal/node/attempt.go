@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -262,7 +263,11 @@ func (a *attempt) run() {
 			j.activity.Restored = &Restored{from.Checkpoint, time.Now().UTC(), from.Kind != wire.Metadata_CHECKPOINT, from.Folder.String()}
 		}
 	})
-	j.log.printf("job %s is running at parallelism %d", j.id, a.version.parallelism())
+	var where string
+	if nodes := j.Status().Nodes; len(nodes) > 0 {
+		where = ", on " + strings.Join(nodes, ", ")
+	}
+	j.log.printf("job %s is running at parallelism %d%s", j.id, a.version.parallelism(), where)
 }
 
 // wait returns when the attempt is over and its workers are gone.

@@ -23,11 +23,7 @@ import (
 	"github.com/weir-io/weir/savepoint"
 )
 
-const (
-	storageTimeout = 15 * time.Second
-	// leaderPatience is how long a request waits for the cluster to have a leader.
-	leaderPatience = 15 * time.Second
-)
+const storageTimeout = 15 * time.Second
 
 // HostConfig describes one node of a cluster.
 type HostConfig struct {
@@ -63,6 +59,8 @@ type Host struct {
 	mu         sync.Mutex
 	supervisor *Supervisor   // while it leads
 	changed    chan struct{} // closed when that is replaced
+	term       int64         // the last that a request was passed on in
+	termOver   chan struct{}
 }
 
 // StartHost returns once the node is a member of its cluster. Call Serve, and in the end Close.
@@ -129,9 +127,6 @@ func (h *Host) checkStorage(ctx context.Context, clusterID string, founding bool
 	}
 	return nil
 }
-
-// Member returns the node's part in the cluster.
-func (h *Host) Member() *cluster.Member { return h.member }
 
 // TLS returns the settings for dialling other nodes.
 func (h *Host) TLS() *tls.Config { return h.secure }
@@ -238,66 +233,6 @@ func (h *Host) loadable(ctx context.Context, hash string) error {
 		return unloadable{aboutPlugin(err, file)}
 	}
 	return nil
-}
-
-// ErrNoLeader says that a request could not be served because the cluster has no leader.
-var ErrNoLeader = errors.New("the cluster has no leader; it needs most of its voting nodes to be up, and to reach each other")
-
-// Leader returns the supervisor if this node leads, and otherwise the peer address of the node that does.
-// It waits a while for there to be one. Over is closed when that node's term or ctx ends.
-func (h *Host) Leader(ctx context.Context) (local *Supervisor, peer string, over <-chan struct{}, err error) {
-	for patience := time.After(leaderPatience); ; {
-		view, viewChanged := h.member.View()
-		h.mu.Lock()
-		local, changed := h.supervisor, h.changed
-		h.mu.Unlock()
-		// A leader that was frozen must hear of its successor before it answers.
-		if local != nil && local.site.(*leader).term.Check(ctx) == nil {
-			return local, "", local.site.lifetime().Done(), nil
-		}
-		if n, ok := view.Leader(); ok && n.ID != h.member.ID() && !n.Leaving && h.member.InTouch() && h.reaches(ctx, n.Peer) {
-			return nil, n.Peer, h.endOf(ctx, view.Term), nil
-		}
-		select {
-		case <-viewChanged:
-		case <-changed:
-		case <-time.After(recruitPause):
-		case <-patience:
-			return nil, "", nil, ErrNoLeader
-		case <-ctx.Done():
-			return nil, "", nil, context.Cause(ctx)
-		}
-	}
-}
-
-// reaches keeps a request from being sent to a leader that is dead or frozen, and whose lease has yet to run out.
-func (h *Host) reaches(ctx context.Context, peer string) bool {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-	defer cancel()
-	conn, err := (&tls.Dialer{Config: h.secure}).DialContext(ctx, "tcp", peer)
-	if err == nil {
-		conn.Close()
-	}
-	return err == nil
-}
-
-func (h *Host) endOf(ctx context.Context, term int64) <-chan struct{} {
-	over := make(chan struct{})
-	go func() {
-		defer close(over)
-		for {
-			view, changed := h.member.View()
-			if view.Term > term {
-				return
-			}
-			select {
-			case <-changed:
-			case <-ctx.Done():
-				return
-			}
-		}
-	}()
-	return over
 }
 
 // enlist reports whether the node takes another worker.

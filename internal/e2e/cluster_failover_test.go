@@ -1,0 +1,199 @@
+package e2e
+
+import (
+	"os"
+	"strconv"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/jobs"
+	"github.com/weir-io/weir/jobs/examples/usertotals"
+)
+
+func init() {
+	testJobs["test:cuttable"] = func(j *jobs.Job) {
+		go obeyNetworkCues()
+		usertotals.Job(j)
+	}
+}
+
+// obeyNetworkCues has one worker break the connections on which the others send to it, until it is replaced.
+// "stall" drops all that arrives on them. "cut" does so for a moment, so that something is lost, and closes them.
+func obeyNetworkCues() {
+	dropAll := &unix.SockFprog{Len: 1, Filter: &unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K}}
+	for cut, stall := false, false; ; time.Sleep(10 * time.Millisecond) {
+		if cut, stall = cut || os.Remove("cut") == nil, stall || os.Remove("stall") == nil; !cut && !stall {
+			continue
+		}
+		connections := acceptedConnections()
+		for _, fd := range connections {
+			_ = unix.SetsockoptSockFprog(fd, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, dropAll)
+		}
+		time.Sleep(300 * time.Millisecond)
+		for i := 0; cut && i < len(connections); i++ {
+			_ = unix.Shutdown(connections[i], unix.SHUT_RDWR)
+		}
+	}
+}
+
+func acceptedConnections() (descriptors []int) {
+	entries, _ := os.ReadDir("/proc/self/fd")
+	ports, listening := map[int]int{}, 0
+	for _, entry := range entries {
+		fd, _ := strconv.Atoi(entry.Name())
+		name, _ := unix.Getsockname(fd)
+		if local, ok := name.(*unix.SockaddrInet4); !ok {
+			continue
+		} else if accepts, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_ACCEPTCONN); accepts == 1 {
+			listening = local.Port
+		} else {
+			ports[fd] = local.Port
+		}
+	}
+	for fd, port := range ports {
+		if port == listening {
+			descriptors = append(descriptors, fd)
+		}
+	}
+	return descriptors
+}
+
+// trial is a job on three nodes, to which things happen while records are in flight.
+type trial struct {
+	*fleet
+	feed *feed
+	id   string
+	fed  int
+}
+
+// flow appends a portion, and returns once some but not all of it has been read.
+func (r *trial) flow() {
+	r.t.Helper()
+	before := r.awaitOn(r.id, 3).RecordsIn
+	r.feed.more()
+	r.fed += int(r.feed.portion)
+	r.awaitRecords(r.id, before+1)
+}
+
+// resumes waits for the job to read records again, on so many nodes, and then for all its output.
+func (r *trial) resumes(after string, began time.Time, nodes int, avoid ...*member) {
+	r.t.Helper()
+	r.awaitOn(r.id, nodes, avoid...)
+	r.t.Logf("running again %.1f s after %s", time.Since(began).Seconds(), after)
+	r.awaitCommitted("out", r.fed)
+}
+
+func (r *trial) loses(who string, victim, witness *member) {
+	r.t.Helper()
+	r.use(witness)
+	r.flow()
+	began := time.Now()
+	victim.kill()
+	r.resumes("SIGKILL of "+who, began, 2, victim)
+	r.restart()
+	r.spread(r.id, 5)
+}
+
+func (r *trial) losesAll() {
+	r.t.Helper()
+	r.flow()
+	for _, m := range r.members {
+		m.process.signal(syscall.SIGKILL)
+	}
+	for _, m := range r.members {
+		m.process.wait()
+		m.process = nil
+	}
+	r.restart()
+	r.awaitCommitted("out", r.fed)
+	r.spread(r.id, 4)
+}
+
+// outlivesAFrozenLeader leaves that one's worker running, and wakes it once the job has gone on without it.
+func (r *trial) outlivesAFrozenLeader() {
+	r.t.Helper()
+	leader, followers := r.roles()
+	r.use(followers[0])
+	r.flow()
+	began := time.Now()
+	leader.signal(syscall.SIGSTOP)
+	eventually(r.t, "another node to lead", func() bool { now, _ := r.roles(); return now != leader })
+	r.resumes("SIGSTOP of the leader", began, 2, leader)
+	leader.signal(syscall.SIGCONT)
+	r.awaitWhole()
+	r.use(leader)
+	r.spread(r.id, 6)
+}
+
+func (r *trial) breaks(cue, says string) {
+	r.t.Helper()
+	r.flow()
+	before, began := r.awaitOn(r.id, 3).Restarts, time.Now()
+	r.write(cue, "")
+	status := r.await(r.id, "a restart", func(s node.Status) bool { return s.Restarts > before })
+	r.mustFail(outcome{stderr: status.Error}, 0, says)
+	r.resumes("a "+cue, began, 3)
+}
+
+func TestAClusterKeepsOutputExactThroughEveryLoss(t *testing.T) {
+	t.Parallel()
+	for _, storage := range []string{"shared", "s3://weir/cluster"} {
+		t.Run(storage[:2], func(t *testing.T) {
+			u := newParallelUser(t)
+			if storage != "shared" {
+				u.newSeaweed()
+			}
+			r := &trial{fleet: u.newFleet("node", storage, 3), feed: u.newFeed(7, 6, 500, 200)}
+			r.fed = int(r.feed.portion)
+			r.id = r.run(argv("run -d -p 6 --checkpoint-interval 200ms test:cuttable --input events --output out --follow --rate 4000")...)
+			_, followers := r.roles()
+			r.loses("a follower", followers[0], followers[1])
+			leader, followers := r.roles()
+			r.loses("the leader", leader, followers[0])
+			r.outlivesAFrozenLeader()
+			r.breaks("cut", "the worker at 127.0.0.1:")
+			r.breaks("stall", "nothing has come from the worker at 127.0.0.1:")
+			r.losesAll()
+			r.run("stop", r.id)
+			r.mustHaveCommitted(r.feed.want, "out")
+			r.mustHaveNothingStaged()
+		})
+	}
+}
+
+func TestNodesThatAreStoppedHandTheirWorkOver(t *testing.T) {
+	u := newParallelUser(t)
+	f, events := u.newFleet("node", "shared", 3), u.smallFeed(4)
+	id := f.run(argv("run -d -p 3 --restarts 0 --checkpoint-interval 0 user-totals --input events --output out --follow")...)
+	// With no periodic checkpoints, only a hand-over can have committed what was read.
+	handOver := func(portions int, members ...*member) {
+		t.Helper()
+		f.awaitRecords(id, events.portion)
+		f.stop(members...)
+		if lines := len(u.committed("out")); lines != portions*int(events.portion) {
+			t.Fatalf("%d lines are committed after %d portions of %d", lines, portions, events.portion)
+		}
+	}
+	for i, role := range []string{"follower", "leader"} {
+		leader, followers := f.roles()
+		stopped := map[string]*member{"follower": followers[0], "leader": leader}[role]
+		f.use(followers[1])
+		handOver(i+1, stopped)
+		if status := f.awaitOn(id, 2, stopped); status.Restarts > 0 {
+			t.Fatalf("the %s's stop cost a restart: %s", role, status.Error)
+		}
+		f.restart()
+		f.spread(id, 3)
+		events.more()
+	}
+	handOver(3, f.members...)
+	f.restart()
+	events.more()
+	f.awaitRecords(id, events.portion)
+	f.run("stop", id)
+	u.mustHaveCommitted(events.want, "out")
+}

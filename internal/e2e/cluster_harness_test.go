@@ -1,0 +1,200 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/weir-io/weir/internal/api"
+	"github.com/weir-io/weir/internal/cluster"
+	"github.com/weir-io/weir/internal/node"
+)
+
+const clusterToken = "the-token-of-the-tests"
+
+// fleet is a cluster of node processes on 127.0.0.1. Its user's commands go to one of them.
+type fleet struct {
+	*user
+	name, storage string
+	members       []*member
+}
+
+type member struct {
+	fleet        *fleet
+	address, dir string
+	ports        []string    // as flags, since one that a node picks may be taken by another test while it is down
+	process      *background // nil while it is down
+	log          *sharedBuffer
+}
+
+// newFleet returns once all the nodes are up, and three of them vote if there are so many.
+func (u *user) newFleet(name, storage string, size int) *fleet {
+	u.t.Helper()
+	client := *u
+	client.env = append(slices.Clone(u.env), "WEIR_TOKEN="+clusterToken, "WEIR_ADDRESS=")
+	f := &fleet{user: &client, name: name, storage: storage}
+	for range size {
+		f.add().start()
+	}
+	f.awaitWhole()
+	return f
+}
+
+func (f *fleet) add() *member {
+	m := &member{fleet: f, address: fmt.Sprint("127.0.0.1:", quietPort()), dir: fmt.Sprint(f.name, "-", len(f.members)), log: new(sharedBuffer)}
+	for _, flag := range []string{"--peer-port", "--etcd-port", "--raft-port"} {
+		m.ports = append(m.ports, flag, fmt.Sprint(quietPort()))
+	}
+	f.members = append(f.members, m)
+	f.t.Cleanup(func() {
+		if f.t.Failed() {
+			f.t.Logf("log of node %s:\n%.5000s%s", m.address, m.log, m.jobLogs())
+		}
+	})
+	return m
+}
+
+func (m *member) jobLogs() (logs string) {
+	jobs, _ := os.ReadDir(m.fleet.path(m.dir, "jobs"))
+	for _, job := range jobs {
+		log, _ := os.ReadFile(m.fleet.path(m.dir, "jobs", job.Name(), "log"))
+		logs += fmt.Sprintf("%.5000s", log)
+	}
+	return logs
+}
+
+func (m *member) args() []string {
+	args := append([]string{"node", "--data-dir", m.dir, "--listen", m.address, "--storage", m.fleet.storage}, m.ports...)
+	if first := m.fleet.members[0]; m != first {
+		args = append(args, "--join", first.address)
+	}
+	return args
+}
+
+// launch does not wait, since a node that restarts may need others for a quorum.
+func (m *member) launch() {
+	m.process = m.fleet.beginWith(func(cmd *exec.Cmd) {
+		cmd.Stderr, cmd.Cancel = m.log, func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	}, m.args()...)
+}
+
+func (m *member) start() {
+	m.fleet.t.Helper()
+	m.launch()
+	m.awaitReady()
+}
+
+func (m *member) awaitReady() {
+	m.fleet.t.Helper()
+	eventually(m.fleet.t, "node "+m.address+" to be ready", func() bool {
+		select {
+		case <-m.process.ended:
+			m.fleet.t.Fatalf("node %s has ended:\n%s", m.address, m.log)
+		default:
+		}
+		response, err := (&http.Client{Timeout: time.Second}).Get("http://" + m.address + "/readyz")
+		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
+	})
+}
+
+// kill ends the node and its workers, as the loss of its host would.
+func (m *member) kill() {
+	m.fleet.t.Helper()
+	m.process.signal(syscall.SIGKILL)
+	m.process.wait()
+	m.process = nil
+}
+
+// signal reaches the node, and not its workers.
+func (m *member) signal(s syscall.Signal) {
+	m.fleet.t.Helper()
+	m.fleet.check(m.process.cmd.Process.Signal(s))
+}
+
+// stop sends them all SIGTERM at once.
+func (f *fleet) stop(members ...*member) {
+	f.t.Helper()
+	for _, m := range members {
+		m.signal(syscall.SIGTERM)
+	}
+	for _, m := range members {
+		if o := m.process.wait(); o.status != 0 {
+			f.t.Fatalf("node %s exited %d", m.address, o.status)
+		}
+		m.process = nil
+	}
+}
+
+// restart starts the nodes that are down.
+func (f *fleet) restart() {
+	f.t.Helper()
+	for _, m := range f.members {
+		if m.process == nil {
+			m.launch()
+		}
+	}
+	f.awaitWhole()
+}
+
+func (f *fleet) awaitWhole() {
+	f.t.Helper()
+	for _, m := range f.members {
+		m.awaitReady()
+	}
+	for _, m := range f.members {
+		f.use(m)
+		eventually(f.t, "every node to be up", func() bool {
+			all := f.nodes()
+			return len(all.Nodes) == len(f.members) && all.CanLoseNode == (len(f.members) >= 3) &&
+				!slices.ContainsFunc(all.Nodes, func(n cluster.Node) bool { return !n.Alive || n.Leaving })
+		})
+	}
+}
+
+// use sends the user's commands to a node.
+func (f *fleet) use(m *member) { f.env[len(f.env)-1] = "WEIR_ADDRESS=" + m.address }
+
+func (f *fleet) nodes() (all api.Nodes) {
+	f.t.Helper()
+	f.check(json.Unmarshal([]byte(f.run("nodes", "--json")), &all))
+	return all
+}
+
+// roles returns the leader, and the others.
+func (f *fleet) roles() (leader *member, followers []*member) {
+	f.t.Helper()
+	var led cluster.Node
+	eventually(f.t, "a leader", func() (ok bool) {
+		led, ok = cluster.View{Nodes: f.nodes().Nodes}.Leader()
+		return ok
+	})
+	for _, m := range f.members {
+		if m.address == led.API {
+			leader = m
+		} else {
+			followers = append(followers, m)
+		}
+	}
+	return leader, followers
+}
+
+// awaitOn waits until a job runs on just so many nodes, none of which is among those to avoid.
+func (f *fleet) awaitOn(id string, nodes int, avoid ...*member) node.Status {
+	f.t.Helper()
+	return f.await(id, fmt.Sprint("the job to run on ", nodes, " nodes"), func(s node.Status) bool {
+		return s.State == node.Running && len(s.Nodes) == nodes && !slices.ContainsFunc(avoid, func(m *member) bool { return slices.Contains(s.Nodes, m.address) })
+	})
+}
+
+// spread puts a job on every node, as it is not after one has come back.
+func (f *fleet) spread(id string, parallelism int) {
+	f.t.Helper()
+	f.awaitState(id, node.Running)
+	f.run("rescale", "-p", fmt.Sprint(parallelism), id)
+	f.awaitOn(id, len(f.members))
+}

@@ -1,0 +1,68 @@
+package operator
+
+import (
+	"math/rand/v2"
+	"reflect"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/weir-io/weir/internal/codec"
+	"github.com/weir-io/weir/keygroups"
+)
+
+type parcelled struct {
+	Text  string
+	Marks map[int]bool
+}
+
+func randomBatch(seed uint64, spare *sync.Pool) *batch[row[string, parcelled]] {
+	random := rand.New(rand.NewPCG(seed, 0))
+	b, timed := &batch[row[string, parcelled]]{spare: spare}, seed%2 == 0
+	b.length, b.bulk = random.IntN(20), random.Int64N(5)
+	for i := 0; i <= b.length; i++ {
+		if timed && random.IntN(3) == 0 {
+			b.marks = append(b.marks, mark{i, progress{int64(random.Uint64()), random.IntN(2) == 0, random.IntN(2) == 0}})
+		}
+		if i == b.length {
+			break
+		}
+		key := strings.Repeat("k", random.IntN(200))
+		b.rows = append(b.rows, row[string, parcelled]{key, parcelled{strings.Repeat("é", random.IntN(1<<random.IntN(15))), map[int]bool{i: true}}})
+		if b.hashes, b.origins = append(b.hashes, keygroups.Hash([]byte(key))), append(b.origins, origin(random.Uint64())); timed {
+			b.times = append(b.times, []int64{StartOfTime, EndOfTime, random.Int64()}[random.IntN(3)])
+		}
+	}
+	return b
+}
+
+func routeOfParcels(t *testing.T) *ByKey[string, parcelled] {
+	key, err := codec.KeyFor[string]()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &ByKey[string, parcelled]{Key: key, Records: codecOf[parcelled]()}
+}
+
+func TestABatchReachesAnotherWorkerAsItWas(t *testing.T) {
+	for seed := range uint64(300) {
+		sender, receiver := routeOfParcels(t), routeOfParcels(t)
+		encoded, err := sender.Encode(randomBatch(seed, &sender.spare))
+		if err != nil {
+			t.Fatal(err)
+		}
+		decoded, err := receiver.Decode(encoded)
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, want := decoded.(*batch[row[string, parcelled]]), randomBatch(seed, nil)
+		if !reflect.DeepEqual(got.envelope, want.envelope) || !reflect.DeepEqual(got.rows, want.rows) || !reflect.DeepEqual(got.hashes, want.hashes) {
+			t.Fatalf("seed %d: got %v, want %v", seed, got, want)
+		}
+		for _, torn := range [][]byte{encoded[:len(encoded)-1], encoded[:len(encoded)/2], append(encoded, 0)} {
+			if _, err := receiver.Decode(torn); err == nil {
+				t.Fatalf("seed %d: %d of its %d bytes pass for a batch", seed, len(torn), len(encoded))
+			}
+		}
+	}
+}
