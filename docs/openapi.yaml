@@ -220,7 +220,7 @@ paths:
       - {name: node, in: path, required: true, schema: {type: string}}
     delete:
       tags: [weir]
-      summary: Remove a node from the cluster
+      summary: Remove a dead node, by its id or address
       responses:
         "200": {$ref: "#/components/responses/Identified"}
         default: *failure

@@ -54,7 +54,6 @@ func (in *invocation) bench() error {
 	if config.Executable, err = node.Executable(); err != nil {
 		return err
 	}
-	_ = os.Unsetenv(addressVariable) // the commands that it runs are to act on its own home
 	ctx, stop := signal.NotifyContext(in.Context.Context, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	if config.Name == bench.Rescale.Name {

@@ -120,14 +120,16 @@ func (f *followed) Status() node.Status {
 
 // Savepoint stops the job, and asks again for as long as the cluster or the job is between two states.
 func (f *followed) Savepoint(request node.SavepointRequest) (string, error) {
-	before := f.Status().Savepoint
+	before, unanswered := f.Status().Savepoint, false
 	for ; f.ctx.Err() == nil; f.pause() {
 		saved, err := f.client().Savepoint(f.ctx, request)
-		if code := fault.CodeOf(err); code != fault.Unavailable && code != fault.WrongState {
+		if code := fault.CodeOf(err); code == fault.Unavailable {
+			unanswered = true
+		} else if code != fault.WrongState {
 			return saved.Path, err
 		}
 	}
-	if job := f.Status(); job.State == node.Finished && job.Savepoint != before {
+	if job := f.Status(); unanswered && job.State == node.Finished && job.Savepoint != before {
 		return job.Savepoint, nil // only the answer was lost
 	}
 	return "", errors.New("the job has ended with no savepoint")

@@ -117,6 +117,13 @@ func (l local) upgrade(ctx context.Context, job node.Status, request node.Upgrad
 			return result, err
 		}
 	}
+	for !job.State.Ended() { // it is ending, and its record is about to say so
+		time.Sleep(settlePause)
+		var err error
+		if job, err = l.find(ctx, job.ID); err != nil || ctx.Err() != nil {
+			return node.Upgraded{}, errors.Join(err, ctx.Err())
+		}
+	}
 	return startDetached(ctx, order{Revive: job.ID, Upgrade: request}, printableWriter{os.Stderr})
 }
 

@@ -30,7 +30,7 @@ func (s *apiServer) flink(command string, status int, says ...string) string {
 		"-XX:TieredStopAtLevel=1", "-cp", filepath.Join(home, "lib", "*"), "org.apache.flink.client.cli.CliFrontend",
 		action, "-Drest.retry.max-attempts=0", "-m", strings.TrimPrefix(s.url, "http://"),
 	}, strings.Fields(rest)...)...)
-	cmd.Dir, cmd.Env = u.dir, append(u.env, "FLINK_CONF_DIR=conf", "FLINK_REST_CLIENT_HEADERS=Authorization:Bearer "+s.token)
+	cmd.Dir, cmd.Env = u.dir, u.withEnv("FLINK_CONF_DIR=conf", "FLINK_REST_CLIENT_HEADERS=Authorization:Bearer "+s.token).env
 	output, err := cmd.CombinedOutput()
 	if cmd.ProcessState == nil {
 		u.t.Fatal(err)

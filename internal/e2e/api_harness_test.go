@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"regexp"
 	"strings"
 
@@ -13,6 +14,13 @@ import (
 )
 
 const apiToken, apiReadToken = "the-full-token", "the-token-that-reads"
+
+// The tests cancel every job that they find, so they must not inherit the address of somebody's cluster.
+func init() {
+	if os.Getenv(actAsWeir) == "" {
+		_ = os.Unsetenv("WEIR_ADDRESS")
+	}
+}
 
 // apiServer is a weir that listens on TCP, and a client that holds each of its replies against the OpenAPI file.
 type apiServer struct {
