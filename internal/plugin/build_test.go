@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"debug/elf"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,6 +18,24 @@ func TestPluginsLoadHoweverTheHostWasBuilt(t *testing.T) {
 			log := h.prints(t, "job", "err")
 			wantText(t, log, "github.com/lmittmann/tint v1.0.3 in place of v1.1.2")
 		})
+	}
+}
+
+func TestAPluginHasLineNumbersButNoDWARF(t *testing.T) {
+	h := newHost(t, "")
+	h.write(t, map[string]string{"job/go.mod": jobModule, "job/job.go": jobSource("1 / (s.Count() - 128)")})
+	h.ok(t, "build", "job", "job.so")
+	_, trace, _ := h.exec(h.binary, "run", "job.so", "Job")
+	wantText(t, trace, "divide by zero", "example.com/job.Job(", "job/job.go:6")
+	if runtime.GOOS != "linux" {
+		return
+	}
+	file, err := elf.NewFile(strings.NewReader(read(t, h.dir, "job.so")))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if file.Section(".debug_info") != nil {
+		t.Error("the plugin has DWARF")
 	}
 }
 

@@ -63,7 +63,7 @@ func (c *compilation) run(ctx context.Context, out string) ([]conflict, error) {
 	if slices.ContainsFunc(packages, func(p listedPackage) bool { return p.Standard && p.Stale }) {
 		fmt.Fprintf(c.log, "Compiling the parts of Go's standard library that no plugin has used yet. This can take a minute.\n")
 	}
-	if _, err := c.goCommand(ctx, []string{"build", "-o", out}, flags, append(s.tags(), tags...)); err != nil {
+	if _, err := c.goCommand(ctx, []string{"build", "-o", out}, flags.forPackages(packages), append(s.tags(), tags...)); err != nil {
 		return nil, c.explain(ctx, err, flags, tags)
 	}
 	return c.conflicts(packages), nil
@@ -75,8 +75,8 @@ func (c *compilation) goCommand(ctx context.Context, command, flags, tags []stri
 }
 
 // list returns every package of the plugin, the job's own last.
-func (c *compilation) list(ctx context.Context, flags, tags []string) ([]listedPackage, error) {
-	out, err := c.goCommand(ctx, []string{"list", "-deps", "-json=ImportPath,Name,Standard,Stale,Imports,Module"}, flags, tags)
+func (c *compilation) list(ctx context.Context, flags buildFlags, tags []string) ([]listedPackage, error) {
+	out, err := c.goCommand(ctx, []string{"list", "-deps", "-json=ImportPath,Name,Standard,Stale,Imports,Module"}, flags.general, tags)
 	if err != nil {
 		return nil, err
 	}
@@ -91,8 +91,26 @@ func (c *compilation) list(ctx context.Context, flags, tags []string) ([]listedP
 	return packages, nil
 }
 
-// flags returns the build flags that make shared packages come out as the host's did.
-func (c *compilation) flags() ([]string, error) {
+// buildFlags make shared packages come out as the host's did.
+type buildFlags struct {
+	general  []string
+	byModule map[string]string
+}
+
+// forPackages leaves out the flags of modules that the packages are not in. The go
+// command tries each flag on every package, which for all of weir's takes a second.
+func (f buildFlags) forPackages(packages []listedPackage) []string {
+	flags := slices.Clone(f.general)
+	// The last pattern that matches wins, so a nested module must follow its parent.
+	for _, path := range slices.Sorted(maps.Keys(f.byModule)) {
+		if slices.ContainsFunc(packages, func(p listedPackage) bool { return strings.HasPrefix(p.ImportPath+"/", path+"/") }) {
+			flags = append(flags, f.byModule[path])
+		}
+	}
+	return flags
+}
+
+func (c *compilation) flags() (buildFlags, error) {
 	flags := []string{"-buildmode=plugin"}
 	for _, key := range sharedSwitches {
 		if setting(c.host.BuildInfo, key) == "true" {
@@ -104,7 +122,8 @@ func (c *compilation) flags() ([]string, error) {
 	if ok {
 		flags = append(flags, "-gcflags=all="+common)
 	} else {
-		common = ""
+		// Only debuggers read DWARF, and it slows the link. Stack traces and profiles do without.
+		common, flags = "", append(flags, "-ldflags=-w")
 	}
 
 	renames := map[string][2]string{weirModule: {c.workspace.weirDir, c.host.root}}
@@ -115,11 +134,11 @@ func (c *compilation) flags() ([]string, error) {
 		}
 		path, err := module.EscapePath(dep.Path)
 		if err != nil {
-			return nil, err
+			return buildFlags{}, err
 		}
 		escaped, err := module.EscapeVersion(version)
 		if err != nil {
-			return nil, fmt.Errorf("this weir was built with a local replacement of %s, which plugins cannot share", dep.Path)
+			return buildFlags{}, fmt.Errorf("this weir was built with a local replacement of %s, which plugins cannot share", dep.Path)
 		}
 		folder, recorded := path+"@"+escaped, dep.Path+"@"+version
 		if c.host.modCache != "" {
@@ -127,15 +146,15 @@ func (c *compilation) flags() ([]string, error) {
 		}
 		renames[dep.Path] = [2]string{filepath.Join(c.tool.modCache, folder), recorded}
 	}
-	// The last pattern that matches wins, so a nested module must follow its parent.
+	byModule := map[string]string{}
 	for _, path := range slices.Sorted(maps.Keys(renames)) {
 		rename, err := renameFlag(renames[path][0], renames[path][1])
 		if err != nil {
-			return nil, err
+			return buildFlags{}, err
 		}
-		flags = append(flags, fmt.Sprintf("-gcflags=%s/...=%s %s", path, common, rename))
+		byModule[path] = fmt.Sprintf("-gcflags=%s/...=%s %s", path, common, rename)
 	}
-	return flags, nil
+	return buildFlags{general: flags, byModule: byModule}, nil
 }
 
 // renameFlag is the compiler flag that records files in the folder from as being in to.

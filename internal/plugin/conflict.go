@@ -80,7 +80,7 @@ func (c *compilation) wanted(m *listedModule) string {
 
 // explain turns a failure of the go command into the user's error. The pins are
 // blamed only if the job is seen to compile without them.
-func (c *compilation) explain(ctx context.Context, failure error, flags, tags []string) error {
+func (c *compilation) explain(ctx context.Context, failure error, flags buildFlags, tags []string) error {
 	if !errors.As(failure, new(goFailure)) {
 		return failure
 	}
@@ -93,7 +93,7 @@ func (c *compilation) explain(ctx context.Context, failure error, flags, tags []
 	if err != nil || len(conflicts) == 0 {
 		return plain
 	}
-	if _, err := c.goCommand(ctx, []string{"build", "-o", os.DevNull}, flags, tags); err != nil {
+	if _, err := c.goCommand(ctx, []string{"build", "-o", os.DevNull}, flags.forPackages(packages), tags); err != nil {
 		return plain
 	}
 	var lines strings.Builder
