@@ -19,10 +19,10 @@ func (b Blobs) Has(ctx context.Context, name string) error {
 	return err
 }
 
-// Put stores a file, in the place of any that has its name.
+// Put stores a file, unless one has its name.
 func (b Blobs) Put(ctx context.Context, name string, content io.Reader) error {
 	file := b.Folder.Join(name)
-	if err := errors.Join(b.Folder.makePath(), file.remove(ctx)); err != nil {
+	if err := b.Folder.makePath(); err != nil {
 		return err
 	}
 	d, err := file.storage.create(ctx, file.path, true)
@@ -33,7 +33,7 @@ func (b Blobs) Put(ctx context.Context, name string, content io.Reader) error {
 	if _, err := io.Copy(d, content); err != nil {
 		return err
 	}
-	if err := d.publish(); !errors.Is(err, fs.ErrExist) { // another has just stored the same
+	if err := d.publish(); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return nil

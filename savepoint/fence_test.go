@@ -76,3 +76,27 @@ func TestOneOfManyRivalsCreatesAFileWithNoLock(t *testing.T) {
 		}
 	}
 }
+
+func TestALeaderTakesOverInSpiteOfTheLastOnesLateWrite(t *testing.T) {
+	folder, plenty := temporary(t), 100
+	last := must(CreateLedger(background, folder, leaderOf("last", &plenty)))
+	defer last.Close(background)
+	late, claim := sync.OnceFunc(func() { must(last.NextAttempt(background)) }), leaderOf("next", &plenty)
+	claim.Fence = func(context.Context) error { late(); return nil } // between its read and its write
+	next, err := ClaimLedger(background, folder, claim)
+	check(t, err)
+	defer next.Close(background)
+	if next.Attempt() != 1 {
+		t.Errorf("the ledger has attempt %d", next.Attempt())
+	}
+}
+
+func TestADeposedLeaderRemovesNoLedger(t *testing.T) {
+	folder, plenty, none := temporary(t), 100, 0
+	next := must(CreateLedger(background, folder, leaderOf("next", &plenty)))
+	defer next.Close(background)
+	if err := RemoveLedger(background, folder, "", leaderOf("deposed", &none)); !errors.Is(err, errLostLead) {
+		t.Errorf("the removal gave: %v", err)
+	}
+	must(next.NextAttempt(background))
+}

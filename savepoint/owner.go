@@ -68,7 +68,11 @@ func ClaimLedger(ctx context.Context, folder Location, claim Claim) (*Ledger, er
 		unlock.release()
 		return nil, err
 	}
-	return own(ctx, folder, record, generation, claim, unlock)
+	l, err := own(ctx, folder, record, generation, claim, unlock)
+	if errors.Is(err, ErrLive) && claim.Cluster != "" { // what came first may be the last write of an earlier leader
+		return ClaimLedger(ctx, folder, claim)
+	}
+	return l, err
 }
 
 // look returns a ledger that refuses every write.
@@ -189,6 +193,9 @@ func RemoveLedger(ctx context.Context, job Location, name string, claim Claim) e
 		if err == nil && claim.mayLive(record, unlock) {
 			err = outwait(ctx, job, claim)
 		}
+	}
+	if err == nil && claim.Fence != nil { // a later leader may have revived the job
+		err = claim.Fence(ctx)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot delete the checkpoints in %s: %w", job, err)

@@ -71,16 +71,18 @@ func (in *invocation) node() error {
 	defer listener.Close()
 	config.Host, _, _ = net.SplitHostPort(endpoint.Address)
 	config.API, config.Token = advertised(listener.URL, config.Advertise), listener.Token()
+	awaited := awaitHost()
+	server := api.NewServer(awaited, awaited.peers)
+	defer listener.Serve(server)()
 	starting, isStarted := untilSignal(signals)
 	host, err := node.StartHost(starting, config)
+	awaited.arrive(host)
 	if isStarted(); err != nil && starting.Err() != nil {
 		return nil //nolint:nilerr // it was asked to stop
 	} else if err != nil {
 		return fault.Refused.Wrap(err)
 	}
-	server := api.NewServer(host, host.TLS())
 	host.Serve(server.Trusted())
-	defer listener.Serve(server)()
 	logLine("%s", listener.Announcement())
 	if starting.Err() == nil {
 		select {

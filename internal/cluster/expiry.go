@@ -17,22 +17,28 @@ const (
 	expiryInterval = 200 * time.Millisecond
 )
 
+// vigil knows for how long etcd has been taking renewals. A stall, of its process or of its disk, is no fault of the nodes.
+type vigil struct{ since, last time.Time }
+
+// answered notes a sign of life, and reports whether every node has since had a whole lease in which to renew.
+func (v *vigil) answered(now time.Time) bool {
+	if now.Sub(v.last) > leaseTTL/2 {
+		v.since = now
+	}
+	v.last = now
+	return now.Sub(v.since) > leaseTTL
+}
+
 // expire revokes silent leases whenever s leads etcd, until s stops.
 func expire(s *etcdserver.EtcdServer) {
-	awake := time.Now() // since when this process has run without a long stall
-	for last := awake; ; {
+	for awake := new(vigil); ; {
 		select {
 		case <-s.StoppingNotify():
 			return
 		case <-time.After(expiryInterval):
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
-		silent := silentLeases(ctx, s)
-		if time.Since(last) > leaseTTL/2 {
-			awake = time.Now() // nobody could renew meanwhile
-		}
-		last = time.Now()
-		if time.Since(awake) > leaseTTL {
+		if silent, err := silentLeases(ctx, s); err == nil && awake.answered(time.Now()) {
 			for _, lease := range silent {
 				_, _ = s.LeaseRevoke(ctx, &pb.LeaseRevokeRequest{ID: lease}) // failing that, in the next round
 			}
@@ -42,15 +48,16 @@ func expire(s *etcdserver.EtcdServer) {
 }
 
 // silentLeases returns overdue leases, once a quorum has confirmed that s is the one who would know.
-func silentLeases(ctx context.Context, s *etcdserver.EtcdServer) (silent []int64) {
+// It asks the quorum even if there are none, so that it fails whenever a renewal would.
+func silentLeases(ctx context.Context, s *etcdserver.EtcdServer) (silent []int64, _ error) {
 	term := s.Term()
 	leads := func() bool { return s.Leader() == s.MemberID() && s.Term() == term }
 	if !leads() {
-		return nil
+		return nil, nil
 	}
 	all, err := s.LeaseLeases(ctx, &pb.LeaseLeasesRequest{})
 	if err != nil {
-		return nil
+		return nil, err
 	}
 	for _, lease := range all.Leases {
 		left, err := s.LeaseTimeToLive(ctx, &pb.LeaseTimeToLiveRequest{ID: lease.ID})
@@ -58,11 +65,8 @@ func silentLeases(ctx context.Context, s *etcdserver.EtcdServer) (silent []int64
 			silent = append(silent, lease.ID)
 		}
 	}
-	if len(silent) == 0 {
-		return nil
-	}
 	if _, err := s.Range(ctx, &pb.RangeRequest{Key: []byte(leaderKey)}); err != nil || !leads() {
-		return nil
+		return nil, err
 	}
-	return silent
+	return silent, nil
 }

@@ -60,7 +60,7 @@ type folder struct {
 	self identity
 }
 
-func openFolder(dir string) (*folder, error) {
+func openFolder(dir string, cleared []string) (*folder, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("cannot make the data folder: %w", err)
 	}
@@ -71,20 +71,25 @@ func openFolder(dir string) (*folder, error) {
 	case !locked:
 		return nil, refuse("another node is running in the data folder %s; give each node its own --data-dir", dir)
 	}
-	if err := f.load(); err != nil {
+	if err := f.load(cleared); err != nil {
 		f.close()
 		return nil, err
 	}
 	return f, nil
 }
 
-func (f *folder) load() error {
+func (f *folder) load(cleared []string) error {
 	const mend = "restore it, or remove the node and join with an empty data folder"
 	path := f.path(identityFile)
 	content, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		if _, err := os.Stat(f.path(etcdFolder)); err == nil {
 			return refuse("%s is missing, though the folder holds etcd's data; %s", path, mend)
+		}
+		for _, dir := range cleared {
+			if entries, _ := os.ReadDir(dir); len(entries) > 0 {
+				return refuse("the data folder is no node's yet, and a node would delete what is in %s; give --data-dir a folder of its own", dir)
+			}
 		}
 		return nil
 	}

@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/weir-io/weir/internal/testport"
 )
 
 const patience = 30 * time.Second
@@ -19,6 +21,7 @@ func configure(t *testing.T, via *Member) Config {
 	n := addresses.Add(1)
 	c := Config{
 		DataDir: t.TempDir(), Host: "127.0.0.1", API: fmt.Sprintf("http://127.0.0.1:%d", n),
+		PeerPort: testport.Reserve(t), EtcdPort: testport.Reserve(t), RaftPort: testport.Reserve(t),
 		Storage: "/shared", Token: "the token", Build: "build-one",
 		Log: func(format string, args ...any) { t.Logf("node %d: %s", n, fmt.Sprintf(format, args...)) },
 	}

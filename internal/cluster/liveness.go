@@ -14,7 +14,6 @@ const (
 	// every lease afresh, so an election costs no survivor its own.
 	leaseTTL      = 4 * time.Second
 	renewInterval = 500 * time.Millisecond
-	leaveTimeout  = 2 * time.Second
 )
 
 var errNoQuorum = errors.New("most of the voters are down or out of reach")
@@ -110,15 +109,13 @@ func (m *Member) announce(ctx context.Context) error {
 }
 
 // Leave marks the node as Leaving, until it restarts. It begins no term from
-// now on, even if Leave fails, but keeps one that it holds.
+// now on, even if Leave fails, but keeps one that it holds. It waits for a quorum until ctx ends.
 func (m *Member) Leave(ctx context.Context) error {
 	m.mu.Lock()
 	m.leaving = true
 	m.mu.Unlock()
 	ctx, release := m.bound(ctx)
 	defer release()
-	ctx, cancel := context.WithTimeoutCause(ctx, leaveTimeout, errNoQuorum)
-	defer cancel()
 	if err := m.announce(ctx); err != nil {
 		return fmt.Errorf("cannot tell the cluster that this node is leaving: %w", err)
 	}

@@ -24,6 +24,9 @@ type Config struct {
 	Token     string
 	Build     string // a hash of the executable
 
+	// Cleared are the folders in DataDir that the caller deletes from. A new node that finds one is refused.
+	Cleared []string
+
 	// RotateToken accepts a Token other than the one that DataDir was used with.
 	RotateToken bool
 
@@ -63,7 +66,7 @@ func Start(ctx context.Context, c Config) (*Member, error) {
 	if err := c.complete(); err != nil {
 		return nil, fault.Usage.Wrap(err)
 	}
-	f, err := openFolder(c.DataDir)
+	f, err := openFolder(c.DataDir, c.Cleared)
 	if err != nil {
 		return nil, err
 	}

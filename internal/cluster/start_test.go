@@ -52,8 +52,9 @@ func TestANodeThatDoesNotFitIsRefusedAndCanTryAgain(t *testing.T) {
 	wantRefusal(t, with(c, func(c *Config) { c.Token = "another" }), "WEIR_TOKEN", "--rotate-token")
 	wantRefusal(t, with(c, func(c *Config) { c.Storage = "/other" }), "/shared", "/other")
 	wantRefusal(t, with(c, func(c *Config) { c.Advertise = "localhost" }), "127.0.0.1", "localhost")
-	if again := start(t, with(c, func(c *Config) { c.Join = nil })); again.ID() != b.ID() {
-		t.Errorf("the node was %s and is now %s", b.ID(), again.ID())
+	again := start(t, with(c, func(c *Config) { c.Join, c.PeerPort, c.EtcdPort, c.RaftPort = nil, 0, 0, 0 }))
+	if was, now := b.folder.read(), again.folder.read(); now.ID != was.ID || now.Ports != was.Ports {
+		t.Errorf("the node was %+v and is now %+v", was, now)
 	}
 }
 

@@ -91,9 +91,4 @@ func TestATermEndsWithoutAQuorumAndAnotherBeginsWithOne(t *testing.T) {
 	}
 	a = start(t, a.config)
 	must(t, lead(t, b).Check(bounded(t)))
-
-	kill(a)
-	if err := b.Leave(bounded(t)); !errors.Is(err, errNoQuorum) {
-		t.Errorf("Leave with no quorum: %v", err)
-	}
 }

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"net/http"
 	"os"
 	"strconv"
 	"syscall"
@@ -73,10 +74,10 @@ type trial struct {
 // flow appends a portion, and returns once some but not all of it has been read.
 func (r *trial) flow() {
 	r.t.Helper()
-	before := r.awaitOn(r.id, 3).RecordsIn
+	before := r.awaitOn(r.id, 3)
 	r.feed.more()
 	r.fed += int(r.feed.portion)
-	r.awaitRecords(r.id, before+1)
+	r.await(r.id, "records to be read", func(s node.Status) bool { return s.RecordsIn > before.RecordsIn || s.Restarts > before.Restarts })
 }
 
 // resumes waits for the job to read records again, on so many nodes, and then for all its output.
@@ -108,6 +109,11 @@ func (r *trial) losesAll() {
 		m.process.wait()
 		m.process = nil
 	}
+	alone := r.members[0]
+	alone.launch()
+	eventually(r.t, "a node with no quorum to be healthy, and not ready", func() bool {
+		return alone.probe("/healthz") == http.StatusOK && alone.probe("/readyz") == http.StatusServiceUnavailable
+	})
 	r.restart()
 	r.awaitCommitted("out", r.fed)
 	r.spread(r.id, 4)

@@ -12,7 +12,9 @@ import (
 
 	"github.com/weir-io/weir/internal/api"
 	"github.com/weir-io/weir/internal/cluster"
+	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/testport"
 )
 
 const clusterToken = "the-token-of-the-tests"
@@ -46,9 +48,9 @@ func (u *user) newFleet(name, storage string, size int) *fleet {
 }
 
 func (f *fleet) add() *member {
-	m := &member{fleet: f, address: fmt.Sprint("127.0.0.1:", quietPort()), dir: fmt.Sprint(f.name, "-", len(f.members)), log: new(sharedBuffer)}
+	m := &member{fleet: f, address: fmt.Sprint("127.0.0.1:", testport.Reserve(f.t)), dir: fmt.Sprint(f.name, "-", len(f.members)), log: new(sharedBuffer)}
 	for _, flag := range []string{"--peer-port", "--etcd-port", "--raft-port"} {
-		m.ports = append(m.ports, flag, fmt.Sprint(quietPort()))
+		m.ports = append(m.ports, flag, fmt.Sprint(testport.Reserve(f.t)))
 	}
 	f.members = append(f.members, m)
 	f.t.Cleanup(func() {
@@ -69,7 +71,7 @@ func (m *member) jobLogs() (logs string) {
 }
 
 func (m *member) args() []string {
-	args := append([]string{"node", "--data-dir", m.dir, "--listen", m.address, "--storage", m.fleet.storage}, m.ports...)
+	args := append([]string{"node", "--data-dir", m.dir, "--listen", m.address, "--storage", m.fleet.storage, "--handover-timeout", "1h"}, m.ports...)
 	if first := m.fleet.members[0]; m != first {
 		args = append(args, "--join", first.address)
 	}
@@ -97,9 +99,17 @@ func (m *member) awaitReady() {
 			m.fleet.t.Fatalf("node %s has ended:\n%s", m.address, m.log)
 		default:
 		}
-		response, err := (&http.Client{Timeout: time.Second}).Get("http://" + m.address + "/readyz")
-		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
+		return m.probe("/readyz") == http.StatusOK
 	})
+}
+
+// probe returns the status of the answer, or 0 if there is none.
+func (m *member) probe(path string) int {
+	response, err := (&http.Client{Timeout: time.Second}).Get("http://" + m.address + path)
+	if err != nil || response.Body.Close() != nil {
+		return 0
+	}
+	return response.StatusCode
 }
 
 // kill ends the node and its workers, as the loss of its host would.
@@ -159,10 +169,45 @@ func (f *fleet) awaitWhole() {
 // use sends the user's commands to a node.
 func (f *fleet) use(m *member) { f.env[len(f.env)-1] = "WEIR_ADDRESS=" + m.address }
 
-func (f *fleet) nodes() (all api.Nodes) {
+// ask returns the answer to a question. A node that says it has no leader or no quorum just now has given none.
+func ask[T api.Nodes | []node.Status](f *fleet, args ...string) (answer T) {
 	f.t.Helper()
-	f.check(json.Unmarshal([]byte(f.run("nodes", "--json")), &all))
-	return all
+	var o outcome
+	eventually(f.t, "the cluster to be available", func() bool {
+		var failure api.Failure
+		o = f.try(append(args, "--json")...)
+		return o.status == 0 || json.Unmarshal([]byte(o.stdout), &failure) != nil || failure.Error.Code != fault.Unavailable
+	})
+	f.mustSucceed(o)
+	f.check(json.Unmarshal([]byte(o.stdout), &answer))
+	return answer
+}
+
+func (f *fleet) nodes() api.Nodes    { return ask[api.Nodes](f, "nodes") }
+func (f *fleet) jobs() []node.Status { return ask[[]node.Status](f, "list", "-a") }
+
+// await is a user's, through changes of leader.
+func (f *fleet) await(id, what string, met func(node.Status) bool) (status node.Status) {
+	f.t.Helper()
+	eventually(f.t, what, func() bool {
+		all := f.jobs()
+		if status = all[slices.IndexFunc(all, func(s node.Status) bool { return s.ID == id })]; !met(status) && status.State.Ended() {
+			f.t.Fatalf("waiting for %s, but the job is %s: %s", what, status.State, status.Error)
+		}
+		return met(status)
+	})
+	return status
+}
+
+func (f *fleet) awaitState(id string, state node.State) node.Status {
+	f.t.Helper()
+	return f.await(id, "the job to be "+string(state), func(s node.Status) bool { return s.State == state })
+}
+
+// awaitRecords does not take the count of an attempt that has ended.
+func (f *fleet) awaitRecords(id string, records uint64) {
+	f.t.Helper()
+	f.await(id, "records to be read", func(s node.Status) bool { return s.State == node.Running && s.RecordsIn >= records })
 }
 
 // roles returns the leader, and the others.

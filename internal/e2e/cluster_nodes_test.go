@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/weir-io/weir/internal/cluster"
+	"github.com/weir-io/weir/internal/testport"
 )
 
 func TestANodeThatDoesNotFitIsRefusedAtOnce(t *testing.T) {
@@ -32,12 +33,13 @@ func TestANodeThatDoesNotFitIsRefusedAtOnce(t *testing.T) {
 		"token":     {func(n *user) string { n.env = append(n.env, "WEIR_TOKEN=wrong"); return "" }, []string{"the token is wrong"}},
 		"port":      {func(*user) string { return "--listen " + first.address }, []string{first.address, "already in use"}},
 		"peer-port": {func(*user) string { return "--peer-port " + first.ports[1] }, []string{first.ports[1], "--peer-port"}},
+		"used":      {func(n *user) string { n.write("used/work/thesis", ""); return "" }, []string{"would delete", "used/work"}},
 		"folder":    {func(*user) string { return "--data-dir " + first.dir }, []string{first.dir}},
 	} {
 		newcomer := *f.user
 		newcomer.env = slices.Clone(f.env)
 		flags := c.change(&newcomer)
-		u.mustFail(newcomer.try(argv(fmt.Sprintf("node --data-dir %s --listen 127.0.0.1:%d --storage %s --join %s %s", name, quietPort(), f.storage, first.address, flags))...), 1, c.says...)
+		u.mustFail(newcomer.try(argv(fmt.Sprintf("node --data-dir %s --listen 127.0.0.1:%d --storage %s --join %s %s", name, testport.Reserve(t), f.storage, first.address, flags))...), 1, c.says...)
 	}
 	if all := f.nodes(); len(all.Nodes) != 1 || all.CanLoseNode {
 		t.Fatalf("the cluster is %+v", all)
@@ -50,12 +52,16 @@ func TestADeadVoterIsRemovedAndASpareTakesItsPlace(t *testing.T) {
 	f := u.newFleet("node", "shared", 4)
 	all := f.nodes().Nodes
 	i := slices.IndexFunc(all, func(n cluster.Node) bool { return n.Voter && !n.Leader })
-	if all[3].Voter || all[i].API != f.members[i].address {
+	if !slices.ContainsFunc(all, func(n cluster.Node) bool { return !n.Voter }) || all[i].API != f.members[i].address {
 		t.Fatalf("the nodes are %+v", all)
 	}
 	f.mustFail(f.try("nodes", "remove", all[i].ID), 1)
+	f.use(f.members[(i+1)%len(all)])
 	f.members[i].kill()
-	eventually(t, "the loss to be seen", func() bool { return strings.Contains(f.run("nodes"), "cannot lose a node") })
+	eventually(t, "the loss to be seen", func() bool { return !f.nodes().CanLoseNode })
+	if listed := f.run("nodes"); !strings.Contains(listed, "cannot lose a node") {
+		t.Fatalf("the nodes are listed so:\n%s", listed)
+	}
 	f.run("nodes", "remove", all[i].ID)
 	f.mustFail(f.try(f.members[i].args()...), 1, "removed")
 	f.members = slices.Delete(f.members, i, i+1)

@@ -18,6 +18,7 @@ import (
 )
 
 const (
+	workersFolder  = "workers"
 	workersRoute   = "/workers"
 	workerProtocol = "weir-worker"
 	pingPause      = 500 * time.Millisecond
@@ -47,7 +48,12 @@ func (h *Host) serveWorker(w http.ResponseWriter, r *http.Request) {
 	defer conn.Close()
 	fmt.Fprintf(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: %s\r\n\r\n", workerProtocol)
 	a := &agent{host: h, report: wire.Sender[*wire.Event](conn)}
-	a.folder = filepath.Join(cmp.Or(r.FormValue("work-dir"), h.workers()), r.FormValue("job")+"-"+newID()[:8])
+	name := r.FormValue("job") + "-" + newID()[:8]
+	a.folder = filepath.Join(cmp.Or(r.FormValue("work-dir"), h.workers()), name)
+	if link := filepath.Join(h.workers(), name); link != a.folder { // for clearWorkers, should the node be killed
+		_, _ = os.MkdirAll(h.workers(), 0o700), os.Symlink(a.folder, link)
+		defer os.Remove(link)
+	}
 	defer os.RemoveAll(a.folder)
 	if err = a.start(r.FormValue("dir")); err == nil {
 		ctx, end := context.WithCancel(h.ctx)
@@ -67,6 +73,20 @@ func (h *Host) serveWorker(w http.ResponseWriter, r *http.Request) {
 	// Closing with commands unread would reset the connection, and could take those last words with it.
 	_ = conn.SetReadDeadline(time.Now().Add(time.Second))
 	_, _ = io.Copy(io.Discard, conn)
+}
+
+// workers is the default folder of working state. It has a link to any that is elsewhere.
+func (h *Host) workers() string { return filepath.Join(h.config.DataDir, workersFolder) }
+
+// clearWorkers deletes the working state that the node's last run has left.
+func (h *Host) clearWorkers() {
+	entries, _ := os.ReadDir(h.workers())
+	for _, entry := range entries {
+		if elsewhere, err := os.Readlink(filepath.Join(h.workers(), entry.Name())); err == nil && filepath.Base(elsewhere) == entry.Name() {
+			_ = os.RemoveAll(elsewhere)
+		}
+		_ = os.RemoveAll(filepath.Join(h.workers(), entry.Name()))
+	}
 }
 
 // start runs the worker in the folder that the job was started from. Where that is missing it gets one

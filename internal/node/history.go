@@ -88,7 +88,11 @@ func (h History) nextNumber(last *wire.Version) uint32 {
 
 func (h *History) add(v *version, cause Cause, from string) {
 	if !slices.ContainsFunc(h.Versions, func(known Version) bool { return known.Number == v.Number }) {
-		h.Versions = append(h.Versions[max(len(h.Versions)+1-versionsKept, 0):], Version{
+		if len(h.Versions) >= versionsKept { // a cluster keeps only the plugins that some history names
+			oldest := slices.IndexFunc(h.Versions, func(v Version) bool { return v.Standing != current })
+			h.Versions = slices.Delete(h.Versions, oldest, oldest+1)
+		}
+		h.Versions = append(h.Versions, Version{
 			Number: v.Number, Time: time.Now().UTC(), Cause: cause, Standing: onTrial, Job: v.Job, Plugin: v.file, Entry: v.Entry,
 			Args: append([]string{}, v.Args...), Parallelism: v.parallelism(), Backend: v.Backend, From: from,
 		})

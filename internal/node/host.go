@@ -23,11 +23,17 @@ import (
 	"github.com/weir-io/weir/savepoint"
 )
 
-const storageTimeout = 15 * time.Second
+const (
+	storageTimeout = 15 * time.Second
+	// A node that has been cut short waits no longer for its jobs, which a folder that hangs can hold for ever.
+	cutShortTimeout = 3 * time.Second
+	// An idle voter that stops waits so long to hear whether the leader is stopping too.
+	leaveTimeout = 2 * time.Second
+)
 
 // HostConfig describes one node of a cluster.
 type HostConfig struct {
-	// Build and CheckStorage are filled in.
+	// Build, Cleared and CheckStorage are filled in.
 	cluster.Config
 	// FirstWorkerPort and LastWorkerPort are 0 for any.
 	FirstWorkerPort, LastWorkerPort int
@@ -77,6 +83,8 @@ func StartHost(ctx context.Context, c HostConfig) (_ *Host, err error) {
 		return nil, err
 	}
 	c.Storage, c.Build, c.CheckStorage = h.storage.String(), c.Build[:16], h.checkStorage
+	plugins, scratch := filepath.Join(c.DataDir, pluginsFolder), []string{h.home.Cache(), h.home.workDir(Settings{}, "")}
+	c.Cleared = append([]string{h.workers(), h.home.file("", ""), plugins}, scratch...)
 	if h.member, err = cluster.Start(ctx, c.Config); err != nil {
 		return nil, err
 	}
@@ -90,17 +98,15 @@ func StartHost(ctx context.Context, c HostConfig) (_ *Host, err error) {
 		Host: c.Host, AdvertisedHost: cmp.Or(c.Advertise, c.Host), FirstPort: uint32(c.FirstWorkerPort), LastPort: uint32(c.LastWorkerPort),
 		Authority: keys.Authority, Certificate: keys.Certificate, Key: keys.Key,
 	}
-	h.shelf = &shelf{stored: h.blobs(h.member.ClusterID(), "plugins"), cache: filepath.Join(c.DataDir, "plugins"), reserved: map[string]time.Time{}}
-	for _, leftover := range []string{h.workers(), h.home.Cache(), h.home.workDir(Settings{}, "")} {
+	h.shelf = &shelf{stored: h.blobs(h.member.ClusterID(), "plugins"), cache: plugins, reserved: map[string]time.Time{}}
+	h.clearWorkers()
+	for _, leftover := range scratch {
 		_ = os.RemoveAll(leftover)
 	}
 	h.ctx, h.cancel = context.WithCancel(context.Background())
 	h.started = time.Now()
 	return h, nil
 }
-
-// workers is the default folder of working state.
-func (h *Host) workers() string { return filepath.Join(h.config.DataDir, "workers") }
 
 // blobs returns a folder of the cluster's own. Several clusters may share one storage.
 func (h *Host) blobs(clusterID, name string) savepoint.Blobs {
@@ -254,14 +260,51 @@ func (h *Host) Close(ctx context.Context) {
 	h.mu.Lock()
 	close(h.closing)
 	h.mu.Unlock()
-	if ctx.Err() != nil || h.member.Leave(ctx) != nil {
-		h.cancel() // there is nobody to hand anything to
+	left, idle := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(left)
+		_ = h.member.Leave(h.ctx) // with no quorum, the term and the workers end by themselves
+	}()
+	go func() {
+		defer close(idle)
+		<-h.led
+		h.agents.Wait()
+	}()
+	select {
+	case <-idle:
+		h.outstayLeader(left)
+	case <-h.ctx.Done():
+		select {
+		case <-idle:
+		case <-time.After(cutShortTimeout):
+		}
 	}
-	<-h.led
-	h.agents.Wait()
 	h.cancel()
 	stopping, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	_ = h.server.Shutdown(stopping)
 	h.member.Close()
+}
+
+// outstayLeader keeps the node's vote for a leader that is stopping too, whose last checkpoints need a quorum.
+func (h *Host) outstayLeader(left <-chan struct{}) {
+	view, _ := h.member.View()
+	if !slices.ContainsFunc(view.Nodes, func(n cluster.Node) bool { return n.ID == h.member.ID() && n.Voter }) {
+		return
+	}
+	select {
+	case <-left:
+	case <-time.After(leaveTimeout):
+		return
+	}
+	for h.ctx.Err() == nil && h.member.InTouch() {
+		view, changed := h.member.View()
+		if leader, _ := view.Leader(); !leader.Leaving || leader.ID == h.member.ID() {
+			return
+		}
+		select {
+		case <-changed:
+		case <-time.After(recruitPause):
+		}
+	}
 }

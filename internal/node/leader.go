@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io/fs"
 	"maps"
 	"os"
@@ -37,7 +38,24 @@ func newLeader(h *Host, term *cluster.Term) (*leader, error) {
 			break
 		}
 	}
+	if err == nil {
+		l.dropLogs()
+	}
 	return l, err
+}
+
+// dropLogs deletes those of the jobs that were removed under other leaders. A folder with a record is a local job's.
+func (l *leader) dropLogs() {
+	home := l.host.home
+	folders, _ := os.ReadDir(home.file("", ""))
+	for _, folder := range folders {
+		id := folder.Name()
+		if _, known := l.known[id]; !known {
+			if _, err := os.Stat(home.file(id, recordFile)); errors.Is(err, fs.ErrNotExist) {
+				_ = os.RemoveAll(home.file(id, ""))
+			}
+		}
+	}
 }
 
 func (l *leader) lifetime() context.Context { return l.term.Context() }
@@ -52,7 +70,7 @@ func (l *leader) read(id string) (record, error) {
 }
 
 func (l *leader) write(r record) error {
-	content, err := r.encode()
+	content, err := r.encodeForCluster()
 	if err == nil {
 		err = l.term.Put(l.lifetime(), jobsPrefix+r.Status.ID, content)
 	}

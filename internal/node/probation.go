@@ -26,7 +26,7 @@ func (a *attempt) awaitChange(over <-chan struct{}) (_ *upgrade, moving bool) {
 		case <-over:
 			return nil, false
 		case <-leaving:
-			if a.move() {
+			if a.move(over) {
 				return nil, true
 			}
 			continue
@@ -48,18 +48,37 @@ func (a *attempt) awaitChange(over <-chan struct{}) (_ *upgrade, moving bool) {
 	return nil, false
 }
 
-// move reports whether the attempt has stopped at a checkpoint. That would end a probation early, so one is rolled back instead.
-func (a *attempt) move() bool {
+// move reports whether it has ended the attempt. Its checkpoint would end a probation early, so one is rolled back instead.
+func (a *attempt) move(over <-chan struct{}) bool {
 	j := a.job
 	j.mu.Lock()
 	u, onProbation := j.upgrade, j.version != a.version
 	j.mu.Unlock()
 	if onProbation && u != nil {
 		u.abort(errors.New("one of its nodes is stopping"))
-		return false
+		select {
+		case <-over:
+			return false
+		case <-u.done: // it had just passed
+		}
 	}
 	j.log.printf("%v, so the job moves", errMoving)
-	return a.coordinator.Savepoint(nil, barrier.Stop) == nil
+	switch err := a.coordinator.Savepoint(nil, barrier.Stop); {
+	case errors.Is(err, actors.ErrInterrupted), errors.Is(err, barrier.ErrEnded):
+		return false
+	case err != nil:
+		j.log.printf("warning: it moves without a checkpoint, and will read again what came after its last")
+		for _, w := range a.workers {
+			w.kill()
+		}
+		<-over
+		select {
+		case <-a.ended: // a stop that was next in line may have been quicker
+			return a.err != nil
+		default:
+		}
+	}
+	return true
 }
 
 // try runs a new version. If that fails before the upgrade is concluded, the outcome holds the upgrade.
@@ -79,7 +98,7 @@ func (j *Job) try(u *upgrade) outcome {
 		go a.watch(u)
 	}
 	out := a.wait()
-	if out.err == nil || errors.Is(out.err, errMoving) { // either takes a checkpoint
+	if out.err == nil || errors.Is(out.err, errMoving) { // neither cuts a probation short
 		u.succeed()
 	} else if !u.concluded() {
 		out.unsettled = u

@@ -32,6 +32,36 @@ func (r record) encode() ([]byte, error) {
 	return json.MarshalIndent(r, "", "  ")
 }
 
+// A cluster abridges a record of more than roomyRecord bytes, since one that etcd refused would leave a job's end unrecorded.
+const (
+	roomyRecord        = 1 << 20
+	abridgedErrorRunes = 1000
+	abridgedSavepoints = 100
+)
+
+func (r record) encodeForCluster() ([]byte, error) {
+	if content, err := r.encode(); err != nil || len(content) <= roomyRecord {
+		return content, err
+	}
+	clip := func(text *string) { *text = fmt.Sprintf("%.*s", abridgedErrorRunes, *text) }
+	r.History, r.Activity = r.History.clone(), r.Activity.clone()
+	clip(&r.Status.Error)
+	clip(&r.Status.CheckpointError)
+	for i := range r.Activity.Snapshots {
+		clip(&r.Activity.Snapshots[i].Error)
+	}
+	for i := range r.History.Versions {
+		clip(&r.History.Versions[i].Error)
+	}
+	r.History.Savepoints = r.History.Savepoints[max(len(r.History.Savepoints)-abridgedSavepoints, 0):]
+	content, err := r.encode()
+	for i := 0; err == nil && len(content) > roomyRecord && i < len(r.History.Versions); i++ {
+		r.History.Versions[i].Args = []string{} // the ledger has those that the job runs with
+		content, err = r.encode()
+	}
+	return content, err
+}
+
 // decodeRecord names what it reads as where.
 func decodeRecord(content []byte, id, where string) (r record, err error) {
 	if err := json.Unmarshal(content, &r); err != nil || r.Status.ID != id || r.Version > recordVersion {

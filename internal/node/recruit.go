@@ -27,6 +27,7 @@ const (
 
 // startWorkers takes the nodes that have the fewest workers, and passes over those that do not answer.
 func (l *leader) startWorkers(ctx context.Context, p posting, count int, others crew) (started crew, err error) {
+	var passedOver error
 	for tried := map[string]bool{}; len(started) < count; {
 		select {
 		case <-l.closing:
@@ -40,7 +41,9 @@ func (l *leader) startWorkers(ctx context.Context, p posting, count int, others 
 		nodes, missing := l.candidates(slices.Concat(others, started), tried)
 		if nodes = nodes[:min(len(nodes), count-len(started))]; len(nodes) > 0 {
 			var more crew
-			more, err = l.spawnAll(ctx, p, nodes)
+			if more, err = l.spawnAll(ctx, p, nodes); err != nil && ctx.Err() == nil {
+				passedOver = err
+			}
 			for started = append(started, more...); len(nodes) > 0; nodes = nodes[1:] {
 				tried[nodes[0].ID] = true
 			}
@@ -57,6 +60,9 @@ func (l *leader) startWorkers(ctx context.Context, p posting, count int, others 
 		case <-time.After(recruitPause):
 		case <-ctx.Done():
 		}
+	}
+	if passedOver != nil && len(started) < count {
+		fmt.Fprintf(p.log, "warning: the job gets fewer workers than it could use: %v\n", passedOver)
 	}
 	return started, nil
 }

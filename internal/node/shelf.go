@@ -42,20 +42,31 @@ func (s *shelf) note(hash string) {
 	s.reserved[hash] = time.Now()
 }
 
-// reserve keeps a plugin for a while, if it is there.
+// reserve keeps a plugin for a while, if the storage has it whole. This node's copy would not show that the others can get one.
 func (s *shelf) reserve(ctx context.Context, hash string) error {
 	s.note(hash)
-	return s.stored.Has(ctx, hash)
+	return s.read(ctx, hash, io.Discard)
 }
 
+// put replaces only a plugin that is damaged, since a node may be fetching one that another client has just uploaded.
 func (s *shelf) put(ctx context.Context, hash, file string) error {
-	s.note(hash)
 	content, err := os.Open(file)
 	if err != nil {
 		return err
 	}
 	defer content.Close()
-	if err := s.stored.Put(ctx, hash, content); err != nil {
+	switch err = s.reserve(ctx, hash); {
+	case err == nil:
+		return nil
+	case errors.Is(err, errPluginDamaged):
+		err = s.stored.Remove(ctx, hash)
+	case errors.As(err, new(unloadable)):
+		err = nil
+	}
+	if err == nil {
+		err = s.stored.Put(ctx, hash, content)
+	}
+	if err != nil {
 		return fmt.Errorf("storing the plugin: %w", err)
 	}
 	return nil
@@ -90,16 +101,25 @@ func (s *shelf) download(hash, file string) error {
 	defer func() { _ = draft.Cleanup() }()
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
 	defer cancel()
+	if err := s.read(ctx, hash, draft); err != nil {
+		return err
+	}
+	return draft.CloseAtomicallyReplace()
+}
+
+var errPluginDamaged = errors.New("is damaged")
+
+func (s *shelf) read(ctx context.Context, hash string, to io.Writer) error {
 	sum := sha256.New()
-	switch err := s.stored.Get(ctx, hash, io.MultiWriter(draft, sum)); {
+	switch err := s.stored.Get(ctx, hash, io.MultiWriter(to, sum)); {
 	case errors.Is(err, fs.ErrNotExist):
 		return unloadable{fmt.Errorf("the plugin %s is not in the cluster's storage; build or find it again", hash)}
 	case err != nil:
 		return fmt.Errorf("fetching the plugin: %w", err)
 	case fmt.Sprintf("%x", sum.Sum(nil)) != hash:
-		return unloadable{fmt.Errorf("the plugin %s in the cluster's storage is damaged; build or find it again", hash)}
+		return unloadable{fmt.Errorf("the plugin %s in the cluster's storage %w; build or find it again", hash, errPluginDamaged)}
 	}
-	return draft.CloseAtomicallyReplace()
+	return nil
 }
 
 // trimCache drops the copies that were used longest ago. A worker that has loaded one does not mind.

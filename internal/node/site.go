@@ -74,7 +74,7 @@ func statuses(at site) (jobs []Status, err error) {
 func find(at site, reference, where string) (Status, error) {
 	all, err := statuses(at)
 	for _, matches := range []func(Status) bool{
-		func(s Status) bool { return s.Name == reference && (!s.State.Ended() || s.State == Suspended) },
+		func(s Status) bool { return s.Name == reference && !s.State.over() },
 		func(s Status) bool {
 			return s.Name == reference || reference != "" && strings.HasPrefix(s.ID, reference)
 		},

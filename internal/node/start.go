@@ -140,6 +140,9 @@ func (j *Job) chooseSavepoints() (err error) {
 	if j.savepoints, err = savepoint.ParseLocation(j.settings.SavepointDir); err != nil {
 		return err
 	}
+	if j.established { // it has only changed leaders, and need not wait for that folder
+		return nil
+	}
 	trial, err := j.newExport(SavepointRequest{})
 	if err == nil {
 		trial.Discard(j.ctx)
@@ -184,7 +187,7 @@ func (j *Job) abandon(b *beginning) {
 		_ = j.ledger.Sweep(ctx, nil)
 	}
 	if closeLedger(j.ledger); j.ledger != nil && !b.resumed {
-		_ = savepoint.RemoveLedger(ctx, j.checkpoints, "", savepoint.Claim{Dead: j.claim.Owner, Cluster: j.claim.Cluster})
+		_ = savepoint.RemoveLedger(ctx, j.checkpoints, "", savepoint.Claim{Dead: j.claim.Owner, Fence: j.claim.Fence})
 	}
 	if j.earlier != nil {
 		j.earlier.Owner, j.earlier.History = j.claim.Owner, j.history

@@ -25,6 +25,9 @@ const (
 // Ended reports whether the job will not run again unless it is resumed.
 func (s State) Ended() bool { return s == Finished || s == Canceled || s == Failed || s == Suspended }
 
+// over reports whether the job has ended, and no leader will try to resume it.
+func (s State) over() bool { return s.Ended() && s != Suspended }
+
 // Status is what "weir list" says of a job. Scripts depend on its JSON.
 type Status struct {
 	ID          string `json:"id"`

@@ -50,8 +50,11 @@ func (j *Job) supervise(out outcome) {
 		}
 	}
 	if u := cmp.Or(out.next, out.unsettled); u != nil {
-		out.err = context.Cause(j.ctx)
-		u.fail(out.err, "The job is not running. Its checkpoints are kept.")
+		next := "The job is not running. Its checkpoints are kept."
+		if out.err = context.Cause(j.ctx); j.passesOn(out.err) {
+			next = `The job goes on under the cluster's next leader, and "weir history" says as which version.`
+		}
+		u.fail(out.err, next)
 	}
 	j.finish(out.err, out.restored)
 }
@@ -109,6 +112,11 @@ func (j *Job) pauseAfter(cause error) (*upgrade, error) {
 	}
 }
 
+// passesOn reports whether what has ended the job's supervision leaves it to a cluster's next leader.
+func (j *Job) passesOn(cause error) bool {
+	return errors.Is(cause, errHandedOver) || j.site.lifetime().Err() != nil
+}
+
 // finish records the job's end. Restored says that its last attempt got as far as running.
 func (j *Job) finish(cause error, restored bool) {
 	j.closeToUpgrades()
@@ -116,7 +124,7 @@ func (j *Job) finish(cause error, restored bool) {
 	if j.ctx.Err() != nil && cause != nil {
 		cause = context.Cause(j.ctx)
 	}
-	if errors.Is(cause, errHandedOver) || j.site.lifetime().Err() != nil {
+	if j.passesOn(cause) {
 		j.handOver()
 		return
 	}

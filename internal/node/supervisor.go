@@ -9,6 +9,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/savepoint"
@@ -122,19 +123,43 @@ func (s *Supervisor) Savepoint(id string, request SavepointRequest) (string, err
 // Cancel ends a job without a savepoint, and returns how it has ended, which may be otherwise.
 func (s *Supervisor) Cancel(id string) (Status, error) {
 	s.giveUpTakeover(id)
-	if j := s.running(id); j != nil {
-		if j.Cancel(); errors.Is(j.err, errHandedOver) {
-			return j.Status(), fault.WrongState.Wrap(fmt.Errorf("job %s was not cancelled: %w; try again", id, j.err))
-		} else if j.Status().State.Ended() {
-			return j.Status(), nil
+	for {
+		if j := s.running(id); j != nil {
+			if j.Cancel(); errors.Is(j.err, errHandedOver) {
+				return j.Status(), notCancelled(id)
+			} else if s.only != "" || j.Status().State.Ended() {
+				return j.Status(), nil
+			}
 		}
+		// Giving up on a name that is busy would leave the job neither resumed nor ended.
+		if status, err := s.cancelRecord(id); !errors.Is(err, errBusy) {
+			return status, err
+		}
+		select {
+		case <-time.After(recruitPause):
+		case <-s.site.lifetime().Done():
+			return Status{}, notCancelled(id)
+		}
+	}
+}
+
+func notCancelled(id string) error {
+	return fault.WrongState.Wrap(fmt.Errorf("job %s was not cancelled: %w; try again", id, errHandedOver))
+}
+
+// cancelRecord cancels a job that nothing supervises.
+func (s *Supervisor) cancelRecord(id string) (Status, error) {
+	if r, err := s.record(id); err != nil || r.Status.State.over() {
+		return r.Status, err
 	}
 	r, release, err := s.reserveJob(id)
 	if err != nil {
 		return Status{}, err
 	}
 	defer release()
-	if s.only == "" && s.running(id) == nil && (!r.Status.State.Ended() || r.Status.State == Suspended) {
+	if s.running(id) != nil {
+		return Status{}, errBusy
+	} else if !r.Status.State.over() {
 		r.end(Canceled, r.Status.Error)
 		err = s.site.write(r)
 	}
@@ -216,7 +241,7 @@ func (s *Supervisor) Remove(ctx context.Context, id string) error {
 		return err
 	}
 	defer release()
-	if !r.Status.State.Ended() || r.Status.State == Suspended {
+	if !r.Status.State.over() {
 		return fault.WrongState.Wrap(fmt.Errorf("job %s is %s; stop or cancel it first", id, r.Status.State))
 	}
 	checkpoints, err := savepoint.ParseLocation(r.Status.Checkpoints)
@@ -231,12 +256,14 @@ func (s *Supervisor) Remove(ctx context.Context, id string) error {
 	return errors.Join(os.RemoveAll(s.home.workDir(r.Settings, id)), s.site.forget(id))
 }
 
+var errBusy = errors.New("is being started or removed just now; wait for that to end")
+
 // reserve keeps two requests from taking over one ledger, which does not tell a leader from itself.
 func (s *Supervisor) reserve(name string) (release func(), err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.busy[name] {
-		return nil, fault.WrongState.Wrap(fmt.Errorf("job %q is being started or removed just now; wait for that to end", name))
+		return nil, fault.WrongState.Wrap(fmt.Errorf("job %q %w", name, errBusy))
 	}
 	s.busy[name] = true
 	return func() {

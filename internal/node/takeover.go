@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/weir-io/weir/internal/fault"
@@ -17,6 +18,8 @@ var errHandedOver = fault.Permanent(errors.New("the cluster's leader has changed
 
 // unloadable says that this build of weir cannot run a job's code.
 type unloadable struct{ error }
+
+func (u unloadable) Unwrap() error { return u.error }
 
 // takeover is a job that a new leader has yet to resume.
 type takeover struct {
@@ -37,7 +40,7 @@ func (s *Supervisor) takeOver(runnable func(context.Context, *version) error) er
 		return err
 	}
 	for _, r := range all {
-		if r.Status.State.Ended() && r.Status.State != Suspended {
+		if r.Status.State.over() {
 			continue
 		}
 		if err := s.site.write(r.inherited()); err != nil {
@@ -62,6 +65,7 @@ func (r record) inherited() record {
 	crew{}.show(s)
 	r.Activity = r.Activity.clone()
 	r.Activity.interrupt()
+	r.Activity.showProgress(s, nil)
 	switch s.Probation = false; {
 	case s.State == Suspended: // this may be a build that can run it again
 		s.State, s.Error, s.Ended, r.Established = Restarting, "", time.Time{}, true
@@ -86,8 +90,10 @@ func (s *Supervisor) keepResuming(ctx context.Context, id string, runnable func(
 		switch r.Status.Error = err.Error(); {
 		case errors.As(err, new(unloadable)):
 			r.end(Suspended, err.Error()+"\nThen \"weir upgrade\" resumes the job from its newest checkpoint.")
-		case errors.Is(err, savepoint.ErrLive), errors.Is(err, savepoint.ErrDamaged), errors.Is(err, fs.ErrNotExist), fault.IsPermanent(err):
+		case errors.Is(err, savepoint.ErrLive), errors.Is(err, savepoint.ErrDamaged), fault.IsPermanent(err):
 			r.end(Failed, "the cluster's new leader could not resume it: "+err.Error())
+		case errors.Is(err, fs.ErrNotExist):
+			r.Status.Error = "the cluster's leader cannot find its checkpoints, and waits for their storage to be mounted: " + err.Error()
 		}
 		if s.site.write(r) == nil && r.Status.State.Ended() {
 			return
@@ -139,13 +145,28 @@ func (s *Supervisor) letGo(ctx context.Context) {
 		if len(jobs) == 0 {
 			return
 		}
+		var all sync.WaitGroup
 		for _, j := range jobs {
-			context.AfterFunc(ctx, func() { j.cancel(errHandedOver) })
+			all.Go(func() { j.yield(ctx) })
 		}
-		for _, j := range jobs {
-			<-j.done
+		all.Wait()
+	}
+}
+
+// yield waits only for an attempt that has a checkpoint to take, since every other job stands still meanwhile.
+func (j *Job) yield(ctx context.Context) {
+	j.mu.Lock()
+	state, settled := j.status.State, j.settled
+	j.mu.Unlock()
+	if state != Restarting {
+		select {
+		case <-settled:
+		case <-j.done:
+		case <-ctx.Done():
 		}
 	}
+	j.cancel(errHandedOver)
+	<-j.done
 }
 
 // handOver leaves the job as the next leader is to find it.

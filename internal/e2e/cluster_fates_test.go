@@ -1,0 +1,103 @@
+package e2e
+
+import (
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/weir-io/weir/internal/node"
+)
+
+// fates is jobs in every condition, on three nodes. One of them copies between Kafka topics throughout.
+type fates struct {
+	*fleet
+	broker *broker
+	kafka  string
+	ended  map[string]node.State
+}
+
+// TestEachJobKeepsItsFateThroughChangesOfNodes is one test so that its parts can share a cluster.
+func TestEachJobKeepsItsFateThroughChangesOfNodes(t *testing.T) {
+	u := newParallelUser(t)
+	r := &fates{fleet: u.newFleet("node", "shared", 3), broker: u.newBroker(4), ended: map[string]node.State{}}
+	events := u.smallFeed(1)
+	r.kafka = r.run(r.broker.job("run -d -p 4 --checkpoint-interval 200ms --work-dir work", "--follow")...)
+	for command, state := range map[string]node.State{"stop": node.Finished, "cancel": node.Canceled} {
+		id := r.run(argv("run -d -p 1 user-totals --input events --output ? --follow", command)...)
+		r.run(command, id)
+		r.ended[id] = state
+	}
+	r.movesAJobThatCanTakeNoCheckpoint()
+	r.givesUpAnUpgradeThatHangs(events)
+	r.waitsForItsStorage()
+	r.outlivesAFrozenFollower()
+	r.run("stop", r.kafka)
+	r.broker.mustHaveCommitted(r.broker.want)
+	for _, job := range r.jobs() {
+		if want, ok := r.ended[job.ID]; ok && job.State != want {
+			t.Errorf("a job that was %s is %s", want, job.State)
+		}
+	}
+	eventually(t, "working state to be deleted", func() bool { left, _ := os.ReadDir(u.path("work")); return len(left) == 0 })
+}
+
+func (r *fates) movesAJobThatCanTakeNoCheckpoint() {
+	id := r.run(argv("run -d -p 3 --restarts 0 --checkpoint-timeout 500ms test:faulty --fault block --in keyed --output stuck --follow")...)
+	r.takeCue("blocked")
+	leader, followers := r.roles()
+	r.use(leader)
+	r.broker.produceEvents(200)
+	r.stop(followers[0])
+	r.awaitOn(id, 2, followers[0])
+	r.run("cancel", id)
+	r.ended[id] = node.Canceled
+	_ = os.Remove(r.path("blocked")) // of its second attempt
+	r.restart()
+}
+
+func (r *fates) givesUpAnUpgradeThatHangs(events *feed) {
+	id := r.run(argv("run -d -p 2 --restarts 0 user-totals --input events --output out --follow")...)
+	r.awaitRecords(id, events.portion)
+	leader, followers := r.roles()
+	r.use(followers[0])
+	upgrading := r.begin(argv("upgrade ? test:faulty --fault block --in open", id)...)
+	r.takeCue("blocked")
+	r.broker.produceEvents(200)
+	r.stop(leader)
+	r.mustFail(upgrading.wait(), 1)
+	if status := r.awaitOn(id, 2, leader); status.Version != 1 {
+		r.t.Fatalf("the job is %+v", status)
+	}
+	r.run("stop", id)
+	r.ended[id] = node.Finished
+	r.mustHaveCommitted(events.want, "out")
+	r.restart()
+}
+
+// waitsForItsStorage takes the ledger away while no leader is there to miss it.
+func (r *fates) waitsForItsStorage() {
+	leader, followers := r.roles()
+	r.use(followers[0])
+	r.spread(r.kafka, 3)
+	r.broker.produceEvents(200)
+	leader.kill()
+	ledger := r.path("shared", r.kafka, "_job")
+	r.check(os.Rename(ledger, r.path("unmounted")))
+	r.await(r.kafka, "the storage to be missed", func(s node.Status) bool { return strings.Contains(s.Error, "waits for their storage") })
+	r.check(os.Rename(r.path("unmounted"), ledger))
+	r.broker.awaitWanted()
+	r.restart()
+}
+
+func (r *fates) outlivesAFrozenFollower() {
+	leader, followers := r.roles()
+	r.use(leader)
+	r.spread(r.kafka, 4)
+	followers[0].signal(syscall.SIGSTOP)
+	r.broker.produceEvents(200)
+	r.awaitOn(r.kafka, 2, followers[0])
+	r.broker.awaitWanted()
+	followers[0].signal(syscall.SIGCONT)
+	r.awaitWhole()
+}

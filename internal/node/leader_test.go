@@ -1,0 +1,122 @@
+package node
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/weir-io/weir/internal/cluster"
+	"github.com/weir-io/weir/internal/wire"
+	"github.com/weir-io/weir/savepoint"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestARecordOfAnySizeFitsInTheCluster(t *testing.T) {
+	huge := strings.Repeat("<", cluster.MaxValue/4)
+	r := record{Status: Status{ID: "id", State: Failed, Error: "cause" + huge, CheckpointError: huge}}
+	r.Activity.Snapshots = []Snapshot{{Error: huge}}
+	r.History.Versions = []Version{{Number: 1, Args: []string{huge}, Error: huge}, {Number: 2, Args: []string{"--kept"}, Plugin: "plugin"}}
+	content, err := r.encodeForCluster()
+	check(t, err)
+	stored, err := decodeRecord(content, "id", "it")
+	check(t, err)
+	if last := stored.History.Versions[1]; len(content) > roomyRecord || stored.Status.State != Failed ||
+		!strings.HasPrefix(stored.Status.Error, "cause<") || last.Plugin != "plugin" || len(last.Args) != 1 {
+		t.Errorf("the record takes %d bytes: %.2000s", len(content), content)
+	}
+	if len(r.History.Versions[0].Args) != 1 {
+		t.Error("the job's own history has been abridged")
+	}
+}
+
+func TestAHistoryNeverForgetsTheCurrentVersion(t *testing.T) {
+	var h History
+	for number := range uint32(2 * versionsKept) {
+		h.add(&version{Version: &wire.Version{Number: number + 1}}, byUpgrade, "")
+		h.settle(1, "it failed")
+	}
+	if first := h.Versions[0]; len(h.Versions) != versionsKept || first.Number != 1 || first.Standing != current {
+		t.Errorf("it has %d versions, from %+v", len(h.Versions), first)
+	}
+}
+
+func TestAnUploadReplacesAPluginOnlyIfItIsDamaged(t *testing.T) {
+	dir, content := t.TempDir(), []byte("code")
+	hash, upload := fmt.Sprintf("%x", sha256.Sum256(content)), filepath.Join(dir, "upload")
+	folder, err := savepoint.ParseLocation(dir)
+	check(t, errors.Join(err, os.WriteFile(upload, content, 0o600)))
+	s := &shelf{stored: savepoint.Blobs{Folder: folder}, cache: t.TempDir(), reserved: map[string]time.Time{}}
+	stored, held := filepath.Join(dir, hash), filepath.Join(dir, "held")
+	check(t, errors.Join(s.put(t.Context(), hash, upload), os.Link(stored, held), s.put(t.Context(), hash, upload)))
+	before, _ := os.Stat(held)
+	if after, _ := os.Stat(stored); !os.SameFile(before, after) {
+		t.Error("a second upload took the plugin away for a moment")
+	}
+
+	_, err = s.fetch(t.Context(), hash)
+	check(t, errors.Join(err, os.WriteFile(stored, []byte("rot"), 0o600)))
+	if err := s.reserve(t.Context(), hash); !errors.Is(err, errPluginDamaged) {
+		t.Fatalf("a plugin that only this node has whole gives: %v", err)
+	}
+	check(t, s.put(t.Context(), hash, upload))
+	if mended, _ := os.ReadFile(stored); !bytes.Equal(mended, content) {
+		t.Errorf("the storage has %q", mended)
+	}
+}
+
+func TestALeaderDropsOnlyTheLogsOfRemovedJobs(t *testing.T) {
+	home := Home(t.TempDir())
+	for id, file := range map[string]string{"known": "log", "removed": "log", "local": recordFile} {
+		check(t, errors.Join(os.MkdirAll(home.file(id, ""), 0o700), os.WriteFile(home.file(id, file), nil, 0o600)))
+	}
+	(&leader{host: &Host{home: home}, known: map[string]record{"known": {}}}).dropLogs()
+	if left, _ := fs.Glob(os.DirFS(home.file("", "")), "*"); !slices.Equal(left, []string{"known", "local"}) {
+		t.Errorf("the logs of %q are left", left)
+	}
+}
+
+// oneRecord is a site with a job that has no supervisor.
+type oneRecord struct {
+	site
+	record
+}
+
+func (*oneRecord) lifetime() context.Context     { return context.Background() }
+func (s *oneRecord) read(string) (record, error) { return s.record, nil }
+func (s *oneRecord) write(r record) error        { s.record = r; return nil }
+
+func TestACancelOutwaitsARequestForTheJobsName(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		at := &oneRecord{record: record{Status: Status{ID: "id", State: Restarting}, Settings: Settings{Name: "name"}, Established: true}}
+		s := newSupervisor("", at, nil)
+		release, err := s.reserve("name")
+		check(t, err)
+		time.AfterFunc(time.Minute, release)
+		if _, err := s.Cancel("id"); err != nil || at.Status.State != Canceled || at.Established {
+			t.Errorf("the job is %s: %v", at.Status.State, err)
+		}
+	})
+}
+
+func TestANewLeaderShowsNoRecordsOfTheLastAttempt(t *testing.T) {
+	r := record{Status: Status{State: Running, RecordsIn: 7}, Established: true}.inherited()
+	if r.Status.State != Restarting || r.Status.RecordsIn != 0 {
+		t.Errorf("the job is %+v", r.Status)
+	}
+}
