@@ -99,7 +99,7 @@ func (l local) dryRun(ctx context.Context, spec node.Spec) (*plan.Plan, string, 
 func (l local) detach(ctx context.Context, spec node.Spec, listen api.Endpoint) (string, error) {
 	job, err := startDetached(ctx, order{Spec: spec, Listen: listen}, printableWriter{os.Stderr})
 	if err == nil {
-		tell("its log, with all that it prints, is " + l.home.Log(job.ID))
+		tell("its log, with all that it prints, is " + l.home.LogFile(job.ID))
 	}
 	return job.ID, err
 }

@@ -3,7 +3,6 @@ package e2e
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -143,9 +142,7 @@ func TestEachSubtaskOpensAndClosesOnce(t *testing.T) {
 		}
 	}
 	savepoint := u.run("stop", f.follow("-p 2 test:resources"))
-	log, err := os.ReadFile(u.newestJob().Log)
-	u.check(err)
-	check(string(log))
+	check(u.logOf(u.newestJob()))
 	summary := u.inspect(savepoint)
 	for uid, want := range map[string]uint32{"events": 2, "totals-per-user": 3, "output": 1} {
 		if got := u.operatorIn(summary, uid).Parallelism; got != want {

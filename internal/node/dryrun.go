@@ -26,7 +26,7 @@ func (s *Supervisor) dryRun(ctx context.Context, spec Spec, stdout, log io.Write
 	if err != nil {
 		return nil, "", err
 	}
-	workers, err := s.site.startWorkers(ctx, posting{job: b.id, settings: spec.Settings, stdout: func() io.Writer { return stdout }, log: log}, 1, nil)
+	workers, err := s.site.startWorkers(ctx, posting{job: b.id, settings: spec.Settings, stdout: func() io.Writer { return stdout }, log: &jobLog{watcher: log}}, 1, nil)
 	if err != nil {
 		return nil, "", err
 	}

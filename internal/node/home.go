@@ -48,8 +48,8 @@ func (h Home) Cache() string { return filepath.Join(string(h), "cache") }
 // Socket returns where a live job's supervisor serves the control API.
 func (h Home) Socket(id string) string { return h.file(id, "control.sock") }
 
-// Log returns the file that a job logs to.
-func (h Home) Log(id string) string { return h.file(id, "log") }
+// LogFile returns the file that a job logs to.
+func (h Home) LogFile(id string) string { return h.file(id, "log") }
 
 func (h Home) file(id, name string) string { return filepath.Join(string(h), "jobs", id, name) }
 

@@ -6,10 +6,13 @@ import (
 	"io"
 	"os"
 	"runtime/debug"
+	"slices"
+	"strings"
 	"sync"
-	"time"
 
 	"gopkg.in/natefinch/lumberjack.v2"
+
+	"github.com/weir-io/weir/internal/logs"
 )
 
 // A log is begun anew at logMiB, and so many old ones are kept beside it.
@@ -18,10 +21,31 @@ const (
 	logsKept = 3
 )
 
+// LogPage is a part of a job's log.
+type LogPage = logs.Page
+
+// Log returns the page of a job's log after a cursor, or its last if that is "".
+// On a cluster, that is what was logged while this node led.
+func (s *Supervisor) Log(id, after string) (LogPage, error) {
+	if _, err := s.detail(id); err != nil {
+		return LogPage{}, err
+	}
+	return logs.Read(s.home.LogFile(id), after)
+}
+
+// Log is Supervisor.Log.
+func (h Home) Log(id, after string) (LogPage, error) { return h.supervisor().Log(id, after) }
+
+// Detail returns all that a job's record says. A live job's supervisor has newer figures.
+func (h Home) Detail(id string) (Detail, error) { return h.supervisor().detail(id) }
+
+// Watcher is a Console's Log that takes entries, in place of their text.
+type Watcher interface{ Show(logs.Entry) }
+
 // jobLog writes to a job's log file, and to whoever is watching.
 type jobLog struct {
 	mu      sync.Mutex
-	file    *lumberjack.Logger // nil once it is closed
+	file    *lumberjack.Logger // nil if there is none, or it is closed
 	watcher io.Writer
 }
 
@@ -34,26 +58,40 @@ func openLog(path string, watcher io.Writer) (*jobLog, error) {
 	return &jobLog{file: &lumberjack.Logger{Filename: path, MaxSize: logMiB, MaxBackups: logsKept}, watcher: watcher}, file.Close()
 }
 
-// Write never fails, so that a full disk does not block the worker whose output this is.
+// Write takes whole lines of a worker's standard error. It never fails, so that a full disk does not block the worker.
 func (l *jobLog) Write(text []byte) (int, error) {
-	l.write(text, text)
+	l.add(logs.FromStream(string(text))...)
 	return len(text), nil
 }
 
-func (l *jobLog) write(watched, filed []byte) {
+// printf logs at the level that the text's first word gives.
+func (l *jobLog) printf(format string, args ...any) {
+	l.add(logs.FromText(fmt.Sprintf(format, args...)))
+}
+
+func (l *jobLog) add(entries ...logs.Entry) {
+	l.keep(entries...)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(watched) > 0 {
-		_, _ = l.watcher.Write(watched)
-	}
-	if l.file != nil {
-		_, _ = l.file.Write(filed)
+	for _, e := range entries {
+		if watcher, ok := l.watcher.(Watcher); ok {
+			watcher.Show(e)
+		} else {
+			_, _ = io.WriteString(l.watcher, e.Text()+"\n")
+		}
 	}
 }
 
-func (l *jobLog) printf(format string, args ...any) {
-	line := fmt.Appendf(nil, format+"\n", args...)
-	l.write(line, append([]byte(time.Now().UTC().Format(time.RFC3339)+" "), line...))
+// keep writes to the file alone.
+func (l *jobLog) keep(entries ...logs.Entry) {
+	const perWrite = 1000 // since a write that is larger than a whole file is dropped
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for some := range slices.Chunk(entries, perWrite) {
+		if l.file != nil {
+			_ = logs.Encode(l.file, some...)
+		}
+	}
 }
 
 func (l *jobLog) close() {
@@ -62,7 +100,7 @@ func (l *jobLog) close() {
 	_, l.file = l.file.Close(), nil
 }
 
-// loggedOutput is the standard output of a detached job's worker. It keeps lines of up to a MiB whole.
+// loggedOutput is the standard output of a detached job's worker. It keeps lines of up to logs.MaxLine whole.
 type loggedOutput struct {
 	log     *jobLog
 	partial []byte
@@ -71,10 +109,14 @@ type loggedOutput struct {
 func (o *loggedOutput) Write(text []byte) (int, error) {
 	o.partial = append(o.partial, text...)
 	end := bytes.LastIndexByte(o.partial, '\n') + 1
-	if len(o.partial) > 1<<20 {
+	if len(o.partial)-end > logs.MaxLine {
 		end = len(o.partial)
 	}
-	o.log.write(nil, o.partial[:end])
+	var entries []logs.Entry
+	for line := range strings.Lines(string(o.partial[:end])) {
+		entries = append(entries, logs.Said(logs.Info, strings.TrimSuffix(line, "\n")))
+	}
+	o.log.keep(entries...)
 	o.partial = append(o.partial[:0], o.partial[end:]...)
 	return len(text), nil
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/weir-io/weir/internal/cluster"
 	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/logs"
 	"github.com/weir-io/weir/internal/wire"
 )
 
@@ -118,11 +119,11 @@ func (p *process) hear(event *wire.Event) {
 
 // relay logs what the worker prints, and keeps the headline of a crash.
 func (p *child) relay(stderr io.Reader, log io.Writer) {
-	lines := bufio.NewReader(stderr)
+	lines := bufio.NewReaderSize(stderr, logs.MaxLine)
 	for {
 		piece, err := lines.ReadSlice('\n')
 		_, _ = log.Write(piece)
-		if line := strings.TrimSpace(string(piece)); strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ") {
+		if line := strings.TrimSpace(string(piece)); logs.IsCrash(line) {
 			p.crash.CompareAndSwap(nil, &line)
 		}
 		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {

@@ -87,7 +87,7 @@ func (s *Supervisor) reopen(ctx context.Context, r record, console Console) (*Jo
 	j := s.newJob(r.Settings, v, b, checkpoints, claim)
 	if j.established = !r.Status.State.Ended(); j.established { // it has only changed leaders
 		j.status, j.activity = r.Status, r.Activity.clone()
-		j.status.Log = s.home.Log(id)
+		j.status.Log = s.home.LogFile(id)
 		j.status.show(v, false)
 	}
 	j.status.State, j.status.Error, j.newest, j.dir = Restarting, r.Status.Error, b.from, r.Settings.Dir

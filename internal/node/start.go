@@ -73,7 +73,7 @@ func (s *Supervisor) newJob(settings Settings, v *version, b *beginning, checkpo
 		home: h, site: s.site, id: id, name: cmp.Or(settings.Name, v.Job), settings: settings, version: v, claim: claim,
 		checkpoints: checkpoints.Join(id), savepoints: checkpoints.Join("savepoints"),
 		lock: flock.New(h.file(id, "lock")), done: make(chan struct{}), upgrades: make(chan *upgrade),
-		status: Status{ID: id, State: Initializing, Checkpoints: checkpoints.Join(id).String(), Log: h.Log(id), Started: time.Now().UTC()},
+		status: Status{ID: id, State: Initializing, Checkpoints: checkpoints.Join(id).String(), Log: h.LogFile(id), Started: time.Now().UTC()},
 	}
 	if b.resumed {
 		j.ledger = b.holder

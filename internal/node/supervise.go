@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/logs"
 	"github.com/weir-io/weir/internal/operator"
 	"github.com/weir-io/weir/savepoint"
 )
@@ -101,7 +102,7 @@ func (j *Job) pauseAfter(cause error) (*upgrade, error) {
 	pause := min(firstPause<<min(j.setbacks, 16), longestPause)
 	j.setbacks++
 	j.leaveRunning(func(s *Status) { s.Restarts, s.Error = s.Restarts+1, cause.Error() })
-	j.log.printf("restarting in %s: %v", pause, cause)
+	j.log.add(logs.Said(logs.Warn, fmt.Sprintf("restarting in %s: %v", pause, cause)))
 	select {
 	case <-time.After(pause):
 		return nil, nil
@@ -155,7 +156,7 @@ func (j *Job) finish(cause error, restored bool) {
 		j.log.printf("warning: %d records came too late for their windows", status.RecordsLate)
 	}
 	if status.State == Failed {
-		j.log.write(nil, fmt.Appendln(nil, j.err)) // whoever watches hears it from the caller
+		j.log.keep(logs.Said(logs.Error, j.err.Error())) // whoever watches hears it from the caller
 	} else {
 		j.log.printf("job %s is %s", status.ID, status.State)
 	}
