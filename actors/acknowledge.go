@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/weir-io/weir/internal/operator"
 	"github.com/weir-io/weir/internal/wire"
@@ -13,8 +14,8 @@ import (
 
 // acknowledge makes a subtask's snapshot durable, and reports it. It runs beside
 // the actor, and reads only those fields of the subtask that never change.
-func (s *subtask) acknowledge(ctx context.Context, checkpoint uint64, frozen operator.Snapshot) {
-	ack := &wire.Acknowledged{Checkpoint: checkpoint, Subtask: uint32(s.number)}
+func (s *subtask) acknowledge(ctx context.Context, checkpoint uint64, frozen operator.Snapshot, alignment time.Duration) {
+	ack := &wire.Acknowledged{Checkpoint: checkpoint, Subtask: uint32(s.number), AlignmentNanos: int64(alignment)}
 	for _, items := range frozen.Items {
 		ack.Operators = append(ack.Operators, storedItems(items))
 	}

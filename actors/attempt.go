@@ -3,7 +3,6 @@ package actors
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -24,6 +23,7 @@ type Attempt struct {
 
 	deploy      *wire.Deploy
 	layout      *graph.Layout
+	metrics     []*graph.Metric
 	sinks       *sinkRecovery
 	checkpoints savepoint.Location
 	from        operator.Saved
@@ -86,23 +86,6 @@ func tellAll[M trigger | release | commit | closing | woken](subtasks []*subtask
 	for _, s := range subtasks {
 		s.tell(message)
 	}
-}
-
-// Progress returns what the worker's subtasks have done so far.
-func (a *Attempt) Progress() *wire.Progress {
-	p := new(wire.Progress)
-	for range a.layout.Vertices {
-		p.Traffic = append(p.Traffic, new(wire.Progress_Traffic))
-	}
-	for _, s := range a.subtasks {
-		p.RecordsIn += s.chain.Counts.Read.Load()
-		p.RecordsSkipped += s.chain.Counts.Rejected.Load()
-		p.RecordsLate += s.chain.Counts.Late.Load()
-		t := p.Traffic[slices.Index(a.layout.Vertices, s.vertex)]
-		t.RecordsIn, t.RecordsOut = t.RecordsIn+s.traffic.recordsIn.Load(), t.RecordsOut+s.traffic.recordsOut.Load()
-		t.BytesIn, t.BytesOut = t.BytesIn+s.traffic.bytesIn.Load(), t.BytesOut+s.traffic.bytesOut.Load()
-	}
-	return p
 }
 
 // Close ends the attempt and closes its operators. It waits for job code.

@@ -3,6 +3,7 @@ package actors
 import (
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	"github.com/weir-io/weir/barrier"
 	"github.com/weir-io/weir/internal/operator"
@@ -44,9 +45,6 @@ type inChannel struct {
 	received uint64
 }
 
-// traffic counts what has passed through a subtask's channels.
-type traffic struct{ recordsIn, recordsOut, bytesIn, bytesOut atomic.Uint64 }
-
 // connect makes the channel from one subtask to another.
 func connect(sender, receiver *subtask, route operator.Route) *outChannel {
 	out := &outChannel{receiver: receiver, route: route, channel: len(receiver.inputs)}
@@ -63,10 +61,12 @@ func connect(sender, receiver *subtask, route operator.Route) *outChannel {
 // barrier, and the subtasks that have yet to send theirs are not.
 func (s *subtask) sendBatch(out *outChannel, b operator.Batch) {
 	out.needed += operator.Bulk(b)
-	s.traffic.recordsOut.Add(uint64(operator.Len(b)))
+	s.meter.recordsOut.Add(uint64(operator.Len(b)))
 	for s.send(out, &delivery{batch: b}); out.needed > creditsPerChannel; {
+		s.meter.turnTo(backpressured)
 		select {
 		case <-s.credited:
+			s.meter.turnTo(busy)
 		case <-s.attempt.ctx.Done():
 			return
 		}
@@ -130,15 +130,18 @@ func (s *subtask) accept(d *delivery) (err error) {
 			s.vertex.Head.Identity, in.received, s.attempt.deploy.Attempt, d.channel, d.sequence, d.attempt)
 	}
 	if len(d.encoded) > 0 {
-		s.traffic.bytesIn.Add(uint64(len(d.encoded)))
+		s.meter.bytesIn.Add(uint64(len(d.encoded)))
 		if d.batch, err = in.out.route.Decode(d.encoded); err != nil {
 			return fmt.Errorf("the input of %s: %w", s.vertex.Head.Identity, err)
 		}
 	}
 	if d.batch != nil {
-		s.traffic.recordsIn.Add(uint64(operator.Len(d.batch)))
+		s.meter.recordsIn.Add(uint64(operator.Len(d.batch)))
 		s.gate.Push(d.channel, d.batch)
 	} else {
+		if d.barrier.ID > s.aligning {
+			s.aligning, s.aligningSince = d.barrier.ID, time.Now()
+		}
 		s.gate.PushBarrier(d.channel, d.barrier)
 	}
 	return nil

@@ -206,7 +206,7 @@ func (s *subtask) ship(out *outChannel, d *delivery) (err error) {
 		return fmt.Errorf("the input of %s: records that take %d MiB together cannot be sent to another worker; the limit is %d MiB",
 			out.receiver.vertex.Head.Identity, len(shipped.Batch)>>20, maxBatchOnWire>>20)
 	}
-	s.traffic.bytesOut.Add(uint64(len(shipped.Batch)))
+	s.meter.bytesOut.Add(uint64(len(shipped.Batch)))
 	s.attempt.exchange.send(out.receiver.worker, &wire.Parcel{Content: &wire.Parcel_Delivery_{Delivery: shipped}})
 	return nil
 }

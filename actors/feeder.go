@@ -3,14 +3,17 @@ package actors
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/weir-io/weir/internal/operator"
+	"github.com/weir-io/weir/internal/wire"
 )
 
 const (
 	readAhead    = 2 // batches that a reader may have at its subtask
 	maxIdlePause = 50 * time.Millisecond
+	lagPause     = time.Second
 )
 
 // fed is the mailbox message from a source's reader: a batch, an error, or
@@ -27,6 +30,8 @@ type feeder struct {
 	subtask *subtask
 	credits chan struct{}
 	initial []operator.Item
+	lag     atomic.Pointer[wire.Lag]
+	lagDue  *time.Timer
 
 	mu    sync.Mutex
 	found []string
@@ -70,17 +75,35 @@ func (f *feeder) addFound() (more bool, err error) {
 }
 
 func (f *feeder) run(ctx context.Context) {
-	for {
+	for f.lagDue = time.NewTimer(0); ; {
 		select {
 		case <-f.credits:
+		case <-f.lagDue.C:
+			f.measureLag()
+			continue
 		case <-ctx.Done():
 			return
 		}
 		if delivered, err := f.next(ctx); !delivered {
+			if err == nil {
+				f.measureLag()
+			}
 			f.subtask.tell(fed{err: err})
 			return
 		}
 	}
+}
+
+// measureLag asks less often if that is slow.
+func (f *feeder) measureLag() {
+	began := time.Now()
+	f.subtask.attempt.fail(operator.Guard(func() error {
+		if behind, unit, known := f.subtask.chain.Feed().Lag(); known {
+			f.lag.Store(&wire.Lag{Behind: behind, Unit: wire.Lag_Unit(unit)})
+			f.lagDue.Reset(max(lagPause, 100*time.Since(began)))
+		}
+		return nil
+	}))
 }
 
 // next waits for a batch and delivers it, unless the input has ended.
@@ -104,6 +127,8 @@ func (f *feeder) next(ctx context.Context) (delivered bool, err error) {
 		select {
 		case <-again:
 		case <-f.news:
+		case <-f.lagDue.C:
+			f.measureLag()
 		case <-ctx.Done():
 			return false, ctx.Err()
 		}

@@ -40,7 +40,7 @@ type subtask struct {
 	index   int // in its vertex
 	number  int // in the job
 	worker  int
-	traffic traffic
+	meter   meter
 	pid     *actor.PID
 	chain   *operator.Chain
 
@@ -61,6 +61,10 @@ type subtask struct {
 	aligned  barrier.Barrier // that the chain is getting ready for
 	pausedAt uint64          // the stop whose outcome the subtask waits for
 	released uint64
+	inHand   bool // the chain has work that it cannot finish just now
+	// aligning is the last barrier that a channel has delivered.
+	aligning      uint64
+	aligningSince time.Time
 
 	alarm       *time.Timer
 	alarmAt     int64
@@ -80,6 +84,8 @@ func (s *subtask) Receive(c actor.Context) {
 	if m, ok := c.Message().(closing); ok {
 		m.idle.Done()
 	} else if s.attempt.started.Load() && s.attempt.ctx.Err() == nil {
+		s.meter.turnTo(busy)
+		defer s.rest()
 		s.attempt.fail(operator.Guard(func() error {
 			if err := s.handle(c); err != nil {
 				return err
@@ -161,7 +167,7 @@ func (s *subtask) work() error {
 		if s.chain.Stirred() {
 			s.linger()
 		}
-		if !ready {
+		if s.inHand = !ready; s.inHand {
 			return err
 		}
 		if s.owed != nil {
@@ -257,6 +263,10 @@ func (s *subtask) snapshot(b barrier.Barrier) error {
 	if s.stopWriting != nil {
 		s.stopWriting() // a barrier from another worker can overtake the release of the one before
 	}
+	var alignment time.Duration
+	if s.aligning == b.ID {
+		alignment = time.Since(s.aligningSince)
+	}
 	frozen, err := s.chain.Snapshot(b.ID, b.Full)
 	if err != nil {
 		return err
@@ -268,7 +278,7 @@ func (s *subtask) snapshot(b barrier.Barrier) error {
 	s.writing, s.stopWriting = b.ID, cancel
 	s.attempt.background.Go(func() {
 		defer cancel()
-		s.acknowledge(ctx, b.ID, frozen)
+		s.acknowledge(ctx, b.ID, frozen, alignment)
 	})
 	return nil
 }

@@ -50,7 +50,7 @@ func start(t *testing.T, dir, args string) *process {
 	}
 	p := &process{Cmd: exec.CommandContext(t.Context(), self, strings.Fields(args)...)}
 	p.Dir, p.Stdout, p.Stderr = dir, &p.stdout, &p.stderr
-	p.Env = append(os.Environ(), actAsWeir+"=1", "TMPDIR="+dir, "WEIR_HOME="+filepath.Join(dir, "home"), "GORACE=atexit_sleep_ms=0 halt_on_error=1")
+	p.Env = append(os.Environ(), actAsWeir+"=1", "TMPDIR="+dir, "WEIR_HOME="+filepath.Join(dir, "home"), "WEIR_ADDRESS=", "GORACE=atexit_sleep_ms=0 halt_on_error=1")
 	p.Cancel = func() error { return p.Process.Signal(syscall.SIGTERM) }
 	if err := p.Start(); err != nil {
 		t.Fatal(err)

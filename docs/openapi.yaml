@@ -4,7 +4,8 @@ info:
   version: "1"
   description: >-
     The REST API of `weir node` and `weir run --listen`. Routes tagged `flink` are those of Apache Flink 2.2,
-    and are also served under `/v1`. Replies may gain fields. api.md explains tokens, limits and errors.
+    and are also served under `/v1`. Replies may gain fields. The dashboard's files, at `/` and under `/assets/`, need no token.
+    api.md explains tokens, limits and errors.
 security: [{token: []}]
 tags:
   - {name: weir, description: "Times are RFC 3339. A request with an unknown field is refused."}
@@ -27,7 +28,31 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Probe"}
         "503": {$ref: "#/components/responses/Failure"}
+  /metrics:
+    get:
+      tags: [probes]
+      summary: Get the metrics of every job and of the cluster, for Prometheus
+      security: [{token: []}, {readToken: []}]
+      responses:
+        "200":
+          description: monitoring.md lists them
+          content:
+            text/plain:
+              schema: {type: string}
+        default: {$ref: "#/components/responses/Failure"}
 
+  /v1/weir/server:
+    get:
+      tags: [weir]
+      summary: Say whether this is a cluster, and whether the client's token only reads
+      security: [{token: []}, {readToken: []}]
+      responses:
+        "200":
+          description: What the client can do here
+          content:
+            application/json:
+              schema: {type: object, required: [cluster, read_only], properties: {cluster: {type: boolean}, read_only: {type: boolean}}}
+        default: {$ref: "#/components/responses/Failure"}
   /v1/weir/jobs:
     get:
       tags: [weir]
@@ -67,16 +92,108 @@ paths:
     parameters: &job [{$ref: "#/components/parameters/Job"}]
     get:
       tags: [weir]
-      summary: Get a job's status
+      summary: Get a job's status, and what it has lately been doing
       security: *read
       responses:
-        "200": {$ref: "#/components/responses/Job"}
+        "200":
+          description: The job
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Detail"}
         default: *failure
     delete:
       tags: [weir]
       summary: Delete an ended job's record, log and checkpoints, but no savepoint
       responses:
         "200": {$ref: "#/components/responses/Identified"}
+        default: *failure
+  /v1/weir/jobs/{job}/state:
+    parameters: *job
+    get:
+      tags: [weir]
+      summary: Get the size of a job's state, by operator and key group
+      security: *read
+      responses:
+        "200":
+          description: Entries and bytes are those of its newest checkpoint
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/StateSize"}
+        default: *failure
+  /v1/weir/jobs/{job}/log:
+    parameters:
+      - {$ref: "#/components/parameters/Job"}
+      - {name: after, in: query, description: "An earlier page's `next`, or `start`. Without it the last page comes.", schema: {type: string}}
+    get:
+      tags: [weir]
+      summary: Get a page of a job's log
+      responses:
+        "200":
+          description: The entries, oldest first. There are none once the client has caught up.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [entries, next]
+                properties:
+                  next: {type: string}
+                  entries:
+                    type: array
+                    items:
+                      type: object
+                      required: [time, level, message]
+                      properties:
+                        time: {$ref: "#/components/schemas/Time"}
+                        level: {enum: [debug, info, warn, error]}
+                        message: {type: string}
+                        fields: {type: object}
+        default: *failure
+  /v1/weir/jobs/{job}/profile/{kind}:
+    parameters:
+      - {$ref: "#/components/parameters/Job"}
+      - {name: kind, in: path, required: true, schema: {enum: [cpu, heap, goroutine]}}
+      - {name: worker, in: query, description: An index into the job's pids and nodes, schema: {type: integer, default: 0}}
+      - {name: seconds, in: query, description: Of a CPU profile, schema: {type: integer, default: 10, minimum: 1, maximum: 300}}
+    get:
+      tags: [weir]
+      summary: Profile one of a running job's workers
+      responses:
+        "200":
+          description: A profile for `go tool pprof`
+          content:
+            application/octet-stream:
+              schema: {}
+        default: *failure
+  /v1/weir/savepoints:
+    get:
+      tags: [weir]
+      summary: List the savepoints in the jobs' histories, newest first
+      responses:
+        "200":
+          description: Each has the version that took it, and those that began from it. It may have been deleted since.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [savepoints]
+                properties:
+                  savepoints:
+                    type: array
+                    items:
+                      type: object
+                      required: [path, time, job_id, job_name, version, used_by]
+                      properties:
+                        path: {type: string}
+                        time: {$ref: "#/components/schemas/Time"}
+                        job_id: {$ref: "#/components/schemas/ID"}
+                        job_name: {type: string}
+                        version: {type: integer}
+                        used_by:
+                          type: array
+                          items:
+                            type: object
+                            required: [job_id, job_name, version]
+                            properties: {job_id: {$ref: "#/components/schemas/ID"}, job_name: {type: string}, version: {type: integer}}
         default: *failure
   /v1/weir/jobs/{job}/history:
     parameters: *job
@@ -701,7 +818,7 @@ components:
       type: object
       required: [id, name, state, parallelism, backend, restarts, version, probation, records_in, records_skipped, records_late, checkpoints_completed,
         checkpoints_failed, last_checkpoint, checkpoint_bytes, checkpoint_error, checkpoints, savepoint, error, pids, nodes, log, started]
-      properties:
+      properties: &jobFields
         id: *id
         name: *string
         state: *state
@@ -729,6 +846,109 @@ components:
         log: *string
         started: *time
         ended: *time
+    Detail:
+      description: A Job, with more
+      type: object
+      required: [id, name, state, key_groups, entered, vertices, snapshots, restored, restores, failures, metrics]
+      properties:
+        <<: *jobFields
+        key_groups: *integer
+        entered: {type: [object, "null"], description: When it last came into each state, additionalProperties: *time}
+        vertices: {type: array, description: "Of its last attempt, each after its inputs", items: {$ref: "#/components/schemas/Vertex"}}
+        snapshots:
+          description: Its last 50 checkpoints, oldest first. One is under way until it has ended, and then complete unless it has an error.
+          type: array
+          items:
+            type: object
+            required: [id, format, stop, began, subtasks, acknowledged, alignment_ns, bytes, new_bytes, path, error]
+            properties:
+              id: *integer
+              format: {enum: ["", canonical, native], description: Set if a savepoint was to be made of it}
+              stop: {type: boolean, description: The attempt was to end with it}
+              began: *time
+              ended: *time
+              subtasks: *integer
+              acknowledged: *integer
+              alignment_ns: {type: integer, description: The longest that a subtask took from the barrier's first arrival to its snapshot}
+              bytes: {type: integer, description: All that it refers to}
+              new_bytes: {type: integer, description: What it wrote}
+              path: *string
+              error: *string
+        restored:
+          description: What it last began from
+          type: [object, "null"]
+          required: [id, time, savepoint, path]
+          properties: {id: *integer, time: *time, savepoint: {type: boolean}, path: *string}
+        restores: *integer
+        failures:
+          description: Why its last 20 attempts that failed did so, oldest first
+          type: array
+          items: {type: object, required: [time, cause], properties: {time: *time, cause: *string}}
+        metrics:
+          description: The job's own, summed over its workers
+          type: array
+          items: {type: object, required: [name, kind, value], properties: {name: *string, kind: {enum: [counter, gauge]}, value: {type: number}}}
+    Subtask:
+      type: object
+      required: [node, records_in, records_out, busy, backpressure, watermark_ms]
+      properties:
+        <<: &load
+          records_in: {type: integer, description: "Read by a source, or received, in this attempt"}
+          records_out: {type: integer, description: Sent to other vertices}
+          busy: {type: number, minimum: 0, maximum: 1, description: The share of the last second or two spent working}
+          backpressure: {type: number, minimum: 0, maximum: 1, description: The share spent waiting for a later vertex}
+          watermark_ms: {type: [integer, "null"]}
+        node: {type: string, description: Empty outside a cluster}
+    Vertex:
+      description: Operators that are fused. Its counts are the sums of its subtasks', and its shares the highest of theirs.
+      type: object
+      required: [uid, operators, parallelism, inputs, records_in, records_out, busy, backpressure, watermark_ms, records_late, records_skipped,
+        bytes_in, bytes_out, lag, subtasks]
+      properties:
+        <<: *load
+        uid: {type: string, description: "That of its first operator, if that has one"}
+        operators: {type: array, items: *string, description: Their display names}
+        parallelism: *integer
+        inputs: {type: array, items: *integer, description: Indexes of vertices}
+        records_late: *integer
+        records_skipped: *integer
+        bytes_in: {type: integer, description: From other workers}
+        bytes_out: *integer
+        lag:
+          description: How far a source is behind, in whichever unit it knows
+          type: [object, "null"]
+          properties: {records: {type: number}, bytes: {type: number}, seconds: {type: number}}
+        subtasks: {type: array, description: Empty unless the job is running, items: {$ref: "#/components/schemas/Subtask"}}
+    StateSize:
+      type: object
+      required: [key_groups, checkpoint, operators]
+      properties:
+        key_groups: *integer
+        checkpoint: {type: integer, description: "The one that is counted, or 0"}
+        operators:
+          type: array
+          items:
+            type: object
+            required: [uid, name, parallelism, bytes, entries, states, groups]
+            properties:
+              uid: *string
+              name: *string
+              parallelism: *integer
+              bytes: *integer
+              entries: *integer
+              states:
+                type: array
+                items: {type: object, required: [name, kind, entries], properties: {name: *string, kind: *string, entries: *integer}}
+              groups:
+                description: One for each key group, if the operator is keyed
+                type: array
+                items:
+                  type: object
+                  required: [subtask, entries, records]
+                  properties:
+                    subtask: *integer
+                    entries: *integer
+                    records: {type: integer, description: "An estimate, from samples, of those that have reached it in this attempt"}
     History:
       type: object
       required: [versions, savepoints]

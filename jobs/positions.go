@@ -88,3 +88,12 @@ func (r *encodingReader[T, P]) Listener() operator.Listener {
 		return listener.Checkpointed(ctx, positions)
 	}
 }
+
+func (r *encodingReader[T, P]) Lag() (behind int64, unit int, known bool) {
+	reporter, ok := r.Reader.(LagReporter)
+	if !ok {
+		return 0, 0, false
+	}
+	behind, in := reporter.Lag()
+	return behind, int(in), true
+}

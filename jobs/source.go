@@ -75,6 +75,23 @@ type CheckpointListener[P any] interface {
 	Checkpointed(ctx context.Context, positions map[string]P) error
 }
 
+// LagReporter is a Reader that knows how far it is behind, for the dashboard and the metrics.
+type LagReporter interface {
+	// Lag returns what is left to read in the reader's splits. It is called about once
+	// a second, never at the same time as the reader's other methods, and should be quick.
+	Lag() (behind int64, unit LagUnit)
+}
+
+// LagUnit is what a lag is measured in. Records and bytes are summed over a source's readers, and of times the longest counts.
+type LagUnit int
+
+// The units of a lag.
+const (
+	LagRecords LagUnit = iota
+	LagBytes
+	LagMilliseconds
+)
+
 // Split is a part of a source, as handed to its reader.
 type Split[P any] struct {
 	ID string

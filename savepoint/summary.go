@@ -78,20 +78,37 @@ func (s *Snapshot) Summarize() Summary {
 	return summary
 }
 
+// StateBytes returns the size of a state's keys and values, which is 0 if the snapshot is nil or lacks it.
+func (s *Snapshot) StateBytes(uid, name string) uint64 {
+	if state := s.State(uid, name); state != nil {
+		return stateBytes(s.Operator(uid), state)
+	}
+	return 0
+}
+
+func stateBytes(o *wire.Operator, s *wire.State) (total uint64) {
+	if s.Key != nil {
+		return keyedBytes(o, s)
+	}
+	for _, item := range s.Items {
+		total += uint64(len(item.Id) + len(item.Value))
+	}
+	return total
+}
+
 // Time returns when the snapshot's barrier was sent.
 func (s *Snapshot) Time() time.Time { return time.UnixMilli(s.TimeMillis).UTC() }
 
 func summarizeState(o *wire.Operator, s *wire.State) StateSummary {
-	summary := StateSummary{Name: s.Name, Kind: s.Kind.Name(), Setting: s.Setting, Value: s.Value.Decode().String(), Entries: s.Count()}
+	summary := StateSummary{Name: s.Name, Kind: s.Kind.Name(), Setting: s.Setting, Value: s.Value.Decode().String(), Entries: s.Count(), Bytes: stateBytes(o, s)}
 	if s.Key != nil {
-		summary.Key, summary.Bytes = s.Key.Decode().String(), keyedBytes(o, s)
+		summary.Key = s.Key.Decode().String()
 		summary.Skew = float64(slices.Max(s.Entries)) * float64(len(s.Entries)) / float64(max(summary.Entries, 1))
 	}
 	if s.Sub != nil {
 		summary.Sub = s.Sub.Decode().String()
 	}
 	for _, item := range s.Items {
-		summary.Bytes += uint64(len(item.Id) + len(item.Value))
 		if s.Kind == wire.State_SPLITS {
 			summary.Splits = append(summary.Splits, SplitSummary{ID: item.Id, Records: item.Records, Watermark: item.Watermark})
 		}

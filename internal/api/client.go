@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"net/http"
+	"net/url"
 
 	"github.com/weir-io/weir/internal/node"
 )
@@ -19,6 +20,16 @@ func (r *Remote) Job(reference string) *Client { return &Client{r, "/jobs/" + se
 // Status returns the job's status.
 func (c *Client) Status(ctx context.Context) (node.Status, error) {
 	return get[node.Status](ctx, c.remote, c.path)
+}
+
+// Detail returns the job's status, and what it has lately been doing.
+func (c *Client) Detail(ctx context.Context) (node.Detail, error) {
+	return get[node.Detail](ctx, c.remote, c.path)
+}
+
+// Log returns the page of the job's log after a cursor, or its last if that is "".
+func (c *Client) Log(ctx context.Context, after string) (node.LogPage, error) {
+	return get[node.LogPage](ctx, c.remote, c.path+"/log?after="+url.QueryEscape(after))
 }
 
 // History returns the job's history.

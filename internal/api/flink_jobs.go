@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -270,9 +271,10 @@ type exception struct {
 
 func flinkExceptions(c *call) (e exceptions, err error) {
 	job, err := c.flinkJob()
-	if e.History.Entries = []exception{}; job.Error != "" {
-		name, at := exceptionName(fault.JobFailed), cmp.Or(job.Entered[node.Failed], job.Entered[node.Restarting])
-		e.History.Entries, e.History.Truncated = []exception{{name, name + ": " + job.Error + "\n", millis(at)}}, job.Restarts > 1
+	e.History.Entries, e.History.Truncated = []exception{}, job.Restarts > len(job.Failures)
+	for _, f := range slices.Backward(job.Failures) {
+		name := exceptionName(fault.JobFailed)
+		e.History.Entries = append(e.History.Entries, exception{name, name + ": " + f.Cause + "\n", millis(f.Time)})
 	}
 	return e, err
 }

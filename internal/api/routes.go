@@ -9,7 +9,7 @@ import (
 	"github.com/weir-io/weir/internal/fault"
 )
 
-// weirRoot is above weir's own routes. All others but the two probes are Flink's.
+// weirRoot is above weir's own routes. All others but the two probes and the metrics are Flink's.
 const weirRoot = "/v1/weir"
 
 type route struct {
@@ -23,16 +23,22 @@ type route struct {
 var routes = []route{
 	anywhere("GET /healthz", noToken, answer(health)),
 	anywhere("GET /readyz", noToken, answer(readiness)),
+	onLeader("GET /metrics", readToken, serveMetrics),
 
+	anywhere("GET /v1/weir/server", readToken, answer(describeServer)),
 	onLeader("GET /v1/weir/jobs", readToken, answer(listJobs)),
 	onLeader("POST /v1/weir/jobs", fullToken, submitJob),
-	onLeader("GET /v1/weir/jobs/{job}", readToken, answer(findJob)),
+	onLeader("GET /v1/weir/jobs/{job}", readToken, answer(describeJob)),
+	onLeader("GET /v1/weir/jobs/{job}/state", readToken, answer(sizeJob)),
+	onLeader("GET /v1/weir/jobs/{job}/log", fullToken, answer(jobLog)),
+	onLeader("GET /v1/weir/jobs/{job}/profile/{kind}", fullToken, jobProfile),
 	onLeader("DELETE /v1/weir/jobs/{job}", fullToken, answer(removeJob)),
 	onLeader("GET /v1/weir/jobs/{job}/history", fullToken, answer(jobHistory)),
 	onLeader("POST /v1/weir/jobs/{job}/savepoint", fullToken, answer(saveJob)),
 	onLeader("POST /v1/weir/jobs/{job}/upgrade", fullToken, upgradeJob),
 	onLeader("POST /v1/weir/jobs/{job}/rescale", fullToken, rescaleJob),
 	onLeader("POST /v1/weir/jobs/{job}/cancel", fullToken, answer(cancelJob)),
+	onLeader("GET /v1/weir/savepoints", fullToken, answer(listSavepoints)),
 	onLeader("GET /v1/weir/plugins/{hash}", fullToken, answer(findPlugin)),
 	{method: http.MethodPut, path: "/v1/weir/plugins/{hash}", needs: fullToken, handle: answer(putPlugin), onLeader: true, upload: true},
 	anywhere("POST /v1/weir/inspect", fullToken, answer(inspect)),
@@ -69,7 +75,7 @@ func onLeader(pattern string, needs access, handle func(*call) error) route {
 }
 
 func isFlinks(path string) bool {
-	return !strings.HasPrefix(path, weirRoot+"/") && path != "/healthz" && path != "/readyz"
+	return !strings.HasPrefix(path, weirRoot+"/") && path != "/healthz" && path != "/readyz" && path != "/metrics"
 }
 
 func (r route) prefixes() []string {

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/weir-io/weir/internal/cluster"
+	"github.com/weir-io/weir/internal/dashboard"
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/node"
 )
@@ -71,8 +72,9 @@ func (s solo) Leader(context.Context) (*node.Supervisor, string, <-chan struct{}
 // call is one request being answered.
 type call struct {
 	*Server
-	w http.ResponseWriter
-	r *http.Request
+	w      http.ResponseWriter
+	r      *http.Request
+	tokens *tokens // of its listener
 	// body is all of the request's, unless that is an upload.
 	body []byte
 	// jobs is set on routes that the leader answers.
@@ -92,6 +94,10 @@ func (s *Server) handler(t *tokens) http.Handler {
 			mux.Handle(route.method+" "+prefix+route.path, s.serve(route, t))
 		}
 	}
+	if t != nil { // its files hold nothing but the page, which asks for the token
+		mux.Handle("GET /{$}", dashboard.Handler())
+		mux.Handle("GET /assets/", dashboard.Handler())
+	}
 	mux.Handle("/", s.serve(route{needs: readToken, handle: noRoute}, t))
 	return mux
 }
@@ -102,7 +108,7 @@ func noRoute(c *call) error {
 
 func (s *Server) serve(route route, t *tokens) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		c := &call{Server: s, w: impatientWriter{w}, r: r}
+		c := &call{Server: s, w: impatientWriter{w}, r: r, tokens: t}
 		err := t.admit(r, route.needs)
 		if err != nil || route.needs == noToken {
 			// Closing a connection with bytes unread resets it, and may take the reply along.

@@ -42,7 +42,7 @@ func (t *terminal) run(args ...string) (string, error) {
 	defer cancel()
 	cmd := exec.CommandContext(ctx, t.weir, args...)
 	cmd.Dir, cmd.Stderr = t.dir, os.Stderr
-	cmd.Env = append(os.Environ(), "WEIR_HOME="+filepath.Join(t.dir, "home"))
+	cmd.Env = append(os.Environ(), "WEIR_HOME="+filepath.Join(t.dir, "home"), "WEIR_ADDRESS=")
 	cmd.ExtraFiles = []*os.File{6: t.held} // above the descriptors that weir gives its own children
 	out, err := cmd.Output()
 	if err != nil {

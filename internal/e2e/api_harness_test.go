@@ -137,10 +137,10 @@ func (r apiReply) awaitTrigger(under string) (done apiReply) {
 
 // eachAPIRoute visits every route and alias, with well-formed values in its path.
 func eachAPIRoute(visit func(pattern, line string)) {
-	values := strings.NewReplacer("{job}", "ID", "{hash}", strings.Repeat("0", 64), "{trigger}", strings.Repeat("0", 32), "{node}", "n")
+	values := strings.NewReplacer("{job}", "ID", "{hash}", strings.Repeat("0", 64), "{trigger}", strings.Repeat("0", 32), "{node}", "n", "{kind}", "heap")
 	for _, pattern := range api.Routes() {
 		visit(pattern, values.Replace(pattern))
-		if !strings.Contains(pattern, " /v1/") && !strings.HasSuffix(pattern, "z") {
+		if !strings.Contains(pattern, " /v1/") && !strings.HasSuffix(pattern, "z") && pattern != "GET /metrics" {
 			visit(pattern, strings.Replace(values.Replace(pattern), " ", " /v1", 1))
 		}
 	}

@@ -126,7 +126,11 @@ func (f *openAPIFile) checkExchange(request *http.Request, response *http.Respon
 	if len(body) == 0 {
 		return errors.New("the reply is empty")
 	}
-	return f.checkLines(cmp.Or(o.Responses[status].Ref, o.pointer+"/responses/"+status), response.Header.Get("Content-Type"), body)
+	contentType, _, _ := strings.Cut(response.Header.Get("Content-Type"), ";")
+	if !strings.HasSuffix(contentType, "json") {
+		body = nil // its type must be described, and its content cannot be
+	}
+	return f.checkLines(cmp.Or(o.Responses[status].Ref, o.pointer+"/responses/"+status), contentType, body)
 }
 
 func (f *openAPIFile) checkLines(pointer, contentType string, text []byte) error {

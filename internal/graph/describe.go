@@ -13,6 +13,9 @@ func (g *Graph) Describe(layout *Layout) *wire.Declared {
 	for _, m := range g.migrations {
 		d.Migrations = append(d.Migrations, &wire.Declared_Migration{From: wire.SchemaOf(m.From), To: wire.SchemaOf(m.To)})
 	}
+	for _, m := range g.Metrics {
+		d.Metrics = append(d.Metrics, &wire.Declared_Metric{Name: m.Name, Counter: m.IsCounter})
+	}
 	for _, v := range layout.Vertices {
 		described := &wire.Declared_Vertex{Uid: v.Head.UID, Parallelism: uint32(v.Parallelism)}
 		for _, n := range g.Nodes {

@@ -69,7 +69,8 @@ type Node struct {
 
 // Graph is a job's operators, each after its inputs.
 type Graph struct {
-	Nodes []*Node
+	Nodes   []*Node
+	Metrics []*Metric
 
 	migrations []codec.Migration
 	args       []string // each as --name=value

@@ -4,12 +4,14 @@ import (
 	"maps"
 	"slices"
 	"time"
-
-	"github.com/weir-io/weir/internal/wire"
 )
 
-// snapshotsKept is how many checkpoints and savepoints an Activity remembers.
-const snapshotsKept = 50
+// An Activity remembers so much.
+const (
+	snapshotsKept = 50
+	failuresKept  = 20
+	causeBytes    = 8 << 10
+)
 
 // Detail is all that is known of a job, but for its History.
 type Detail struct {
@@ -29,21 +31,17 @@ type Activity struct {
 	// Restored is what it last began from, and Restores counts such beginnings.
 	Restored *Restored `json:"restored"`
 	Restores int       `json:"restores"`
+	// Failures are its last, oldest first.
+	Failures []Failure `json:"failures"`
+	Metrics  []Metric  `json:"metrics"`
+
+	attempt *attempt // while one runs
 }
 
-// Vertex is operators that are fused. Its counts are the attempt's, and cover only what passes between vertices.
-type Vertex struct {
-	// UID is that of its first operator, if that has one.
-	UID         string   `json:"uid"`
-	Operators   []string `json:"operators"`
-	Parallelism int      `json:"parallelism"`
-	// Inputs are indexes of vertices.
-	Inputs     []uint32 `json:"inputs"`
-	RecordsIn  uint64   `json:"records_in"`
-	RecordsOut uint64   `json:"records_out"`
-	// Bytes count only what has crossed between workers.
-	BytesIn  uint64 `json:"bytes_in"`
-	BytesOut uint64 `json:"bytes_out"`
+// Failure is why an attempt ended.
+type Failure struct {
+	Time  time.Time `json:"time"`
+	Cause string    `json:"cause"`
 }
 
 // Snapshot is a checkpoint that was begun. It is under way until Ended is set, and then complete unless it has an Error.
@@ -57,6 +55,8 @@ type Snapshot struct {
 	Ended        time.Time `json:"ended,omitzero"`
 	Subtasks     int       `json:"subtasks"`
 	Acknowledged int       `json:"acknowledged"`
+	// Alignment is the longest that a subtask took from the barrier's first arrival to its snapshot.
+	Alignment time.Duration `json:"alignment_ns"`
 	// Bytes is all that it refers to, and NewBytes what it wrote.
 	Bytes    uint64 `json:"bytes"`
 	NewBytes uint64 `json:"new_bytes"`
@@ -74,7 +74,14 @@ type Restored struct {
 
 func (a Activity) clone() Activity {
 	a.Entered, a.Vertices, a.Snapshots = maps.Clone(a.Entered), append([]Vertex{}, a.Vertices...), append([]Snapshot{}, a.Snapshots...)
+	a.Failures, a.Metrics, a.attempt = append([]Failure{}, a.Failures...), append([]Metric{}, a.Metrics...), nil
 	return a
+}
+
+// stored leaves out what would be stale, and could be large.
+func (a Activity) stored() Activity {
+	a.Vertices = atRest(a.Vertices)
+	return a.clone()
 }
 
 func (a *Activity) enter(state State) {
@@ -84,29 +91,8 @@ func (a *Activity) enter(state State) {
 	a.Entered[state] = time.Now().UTC()
 }
 
-func (a *Activity) showGraph(declared *wire.Declared) {
-	a.Vertices = nil
-	for _, v := range declared.Vertices {
-		a.Vertices = append(a.Vertices, Vertex{UID: v.Uid, Operators: v.Names, Parallelism: int(v.Parallelism), Inputs: append([]uint32{}, v.Inputs...)})
-	}
-}
-
-// showProgress adds up the last word of each worker.
-func (a *Activity) showProgress(s *Status, workers []*wire.Progress) {
-	s.RecordsIn, s.RecordsSkipped, s.RecordsLate = 0, 0, 0
-	for _, p := range workers {
-		s.RecordsIn, s.RecordsSkipped, s.RecordsLate = s.RecordsIn+p.GetRecordsIn(), s.RecordsSkipped+p.GetRecordsSkipped(), s.RecordsLate+p.GetRecordsLate()
-	}
-	for i := range a.Vertices {
-		v := &a.Vertices[i]
-		v.RecordsIn, v.RecordsOut, v.BytesIn, v.BytesOut = 0, 0, 0, 0
-		for _, p := range workers {
-			if all := p.GetTraffic(); i < len(all) {
-				v.RecordsIn, v.RecordsOut = v.RecordsIn+all[i].RecordsIn, v.RecordsOut+all[i].RecordsOut
-				v.BytesIn, v.BytesOut = v.BytesIn+all[i].BytesIn, v.BytesOut+all[i].BytesOut
-			}
-		}
-	}
+func (a *Activity) fail(cause string) {
+	a.Failures = append(a.Failures[max(len(a.Failures)+1-failuresKept, 0):], Failure{time.Now().UTC(), cause[:min(len(cause), causeBytes)]})
 }
 
 func (a *Activity) begin(s Snapshot) {
@@ -120,8 +106,9 @@ func (a *Activity) change(id uint64, change func(*Snapshot)) {
 	}
 }
 
-// interrupt ends a snapshot that its attempt did not live to finish.
+// interrupt notes the end of an attempt, and of any snapshot that it did not live to finish.
 func (a *Activity) interrupt() {
+	a.Vertices, a.attempt = atRest(a.Vertices), nil
 	if n := len(a.Snapshots); n > 0 && a.Snapshots[n-1].Ended.IsZero() {
 		a.Snapshots[n-1].Ended, a.Snapshots[n-1].Error = time.Now().UTC(), "its attempt ended first"
 	}

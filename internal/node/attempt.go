@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -43,6 +44,12 @@ type attempt struct {
 	ended       chan struct{}
 	err         error // set before ended is closed
 
+	closed chan struct{}
+
+	// The job's lock guards these two.
+	readings []readings // by worker
+	profiles map[string]chan<- *wire.Profiled
+
 	sweepFailing bool
 }
 
@@ -71,10 +78,10 @@ func (j *Job) launch(ctx context.Context, worker *process, c choice) (_ *attempt
 			return nil, err
 		}
 	}
-	a := &attempt{job: j, ctx: ctx, workers: crew{worker}, ended: make(chan struct{})}
+	a := &attempt{job: j, ctx: ctx, workers: crew{worker}, ended: make(chan struct{}), closed: make(chan struct{}), profiles: map[string]chan<- *wire.Profiled{}}
 	j.note(func(s *Status) {
 		a.workers.show(s)
-		j.activity.showProgress(s, nil)
+		s.forgetCounts()
 	})
 	if err := a.start(c); err != nil {
 		a.close(err)
@@ -150,16 +157,19 @@ func (a *attempt) recruit() error {
 }
 
 func (a *attempt) watchProgress() {
-	j, latest := a.job, make([]*wire.Progress, len(a.workers))
+	j := a.job
 	j.note(func(s *Status) {
+		for _, w := range a.workers {
+			a.readings = append(a.readings, readings{node: w.node.API})
+		}
 		a.workers.show(s)
-		j.activity.showGraph(a.declared)
+		j.activity.showProgress(s, a.declared, a.readings)
 	})
 	for i, w := range a.workers {
 		w.progress.Store(new(func(p *wire.Progress) {
 			j.note(func(s *Status) {
-				latest[i] = p
-				j.activity.showProgress(s, latest)
+				a.readings[i].add(p)
+				j.activity.showProgress(s, a.declared, a.readings)
 			})
 		}))
 	}
@@ -256,6 +266,7 @@ func (a *attempt) run() {
 	j.record(func(s *Status) {
 		s.State, j.coordinator, j.settled = Running, a.coordinator, make(chan struct{})
 		s.show(a.version, a.passing != nil)
+		j.activity.attempt = a
 		j.history.noteStaging(a.version.Number, true)
 		j.established, j.activity.KeyGroups = j.established || a.passing == nil, int(a.version.KeyGroups)
 		if from := cmp.Or(a.source, a.from); from != nil {
@@ -295,7 +306,17 @@ func (a *attempt) wait() outcome {
 // hear passes a worker's event to the coordinator.
 func (a *attempt) hear(event *wire.Event) {
 	if ack := event.GetAcknowledged(); ack != nil {
-		a.job.note(func(*Status) { a.job.activity.change(ack.Checkpoint, func(c *Snapshot) { c.Acknowledged++ }) })
+		a.job.note(func(*Status) {
+			a.job.activity.change(ack.Checkpoint, func(c *Snapshot) {
+				c.Acknowledged, c.Alignment = c.Acknowledged+1, max(c.Alignment, time.Duration(ack.AlignmentNanos))
+			})
+		})
+	} else if profiled := event.GetProfiled(); profiled != nil {
+		a.job.note(func(*Status) {
+			if asker := a.profiles[profiled.Request]; asker != nil {
+				asker <- profiled
+			}
+		})
 	}
 	if a.coordinator != nil && (event.GetExhausted() == nil || a.reading.Add(-1) == 0) {
 		a.coordinator.Deliver(event)
@@ -331,7 +352,10 @@ func (a *attempt) close(cause error) {
 		j.coordinator = nil
 		crew{}.show(s)
 		s.show(j.version, false)
-		j.activity.interrupt()
+		if j.activity.interrupt(); cause != nil && j.ctx.Err() == nil && !errors.Is(cause, errHandedOver) {
+			j.activity.fail(cause.Error())
+		}
 	})
+	close(a.closed)
 	_ = os.RemoveAll(j.workDir())
 }

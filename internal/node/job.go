@@ -201,7 +201,7 @@ func (j *Job) asRecord() record {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return record{
-		Status: j.status, Settings: j.settings, History: j.history.clone(), Activity: j.activity.clone(),
+		Status: j.status, Settings: j.settings, History: j.history.clone(), Activity: j.activity.stored(),
 		Skips: j.version.skips, DuplicatesAllowed: j.duplicatesAllowed.Load(), Owner: j.claim.Owner,
 		Established: j.established && !j.status.State.Ended(), HandedOver: j.handedOver,
 	}

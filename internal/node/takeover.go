@@ -65,7 +65,7 @@ func (r record) inherited() record {
 	crew{}.show(s)
 	r.Activity = r.Activity.clone()
 	r.Activity.interrupt()
-	r.Activity.showProgress(s, nil)
+	s.forgetCounts()
 	switch s.Probation = false; {
 	case s.State == Suspended: // this may be a build that can run it again
 		s.State, s.Error, s.Ended, r.Established = Restarting, "", time.Time{}, true
@@ -75,6 +75,7 @@ func (r record) inherited() record {
 		r.HandedOver = false
 	default:
 		s.State, s.Restarts, s.Error = Restarting, s.Restarts+1, "the cluster lost its leader"
+		r.Activity.fail(s.Error)
 	}
 	return r
 }

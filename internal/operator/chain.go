@@ -69,6 +69,8 @@ type Counts struct {
 	Read, Rejected atomic.Uint64
 	// Late counts the records that came too late for a window or a join.
 	Late atomic.Uint64
+	// ByGroup estimates the records that have reached each key group that the chain owns, if it is keyed.
+	ByGroup []atomic.Uint64
 }
 
 // Chain is the operators of one subtask.

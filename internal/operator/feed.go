@@ -29,6 +29,8 @@ type Feed struct {
 	reading  map[string]bool // those of them that have not finished
 	complete bool
 
+	// Lag is the reader's, for the goroutine that calls Read.
+	Lag func() (behind int64, unit int, known bool)
 	// IdleAfter is how long a split may give nothing before it holds the watermark no more, or 0.
 	IdleAfter time.Duration
 	attention attention

@@ -150,6 +150,9 @@ func (c *Chain) work() bool {
 	return false
 }
 
+// Progress returns the chain's watermark, and whether that holds nobody back just now.
+func (c *Chain) Progress() (watermark int64, resting bool) { return c.out.watermark, c.out.idle }
+
 // Stirred reports whether the chain has done anything since it was last flushed.
 func (c *Chain) Stirred() bool { return c.stirred }
 

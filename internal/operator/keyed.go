@@ -2,6 +2,8 @@ package operator
 
 import (
 	"fmt"
+	"math/rand/v2"
+	"sync/atomic"
 
 	"github.com/weir-io/weir/internal/codec"
 	"github.com/weir-io/weir/internal/fault"
@@ -37,15 +39,18 @@ func (s *Scope[K]) Key() K {
 
 type keyedHead[C, K, In any] struct {
 	*keyedCore
-	scope     Scope[K]
-	funcs     Funcs[C, In]
-	canonical []byte
+	scope      Scope[K]
+	funcs      Funcs[C, In]
+	canonical  []byte
+	firstGroup int
 }
 
 // Build implements Spec.
 func (s *Keyed[C, K, In, Out]) Build(c *Chain, id Identity, consumers Consumers) Port {
 	core := newKeyedCore(c, id, func(canonical []byte) string { return describeKey(s.Key, canonical) })
-	h := &keyedHead[C, K, In]{keyedCore: core, scope: Scope[K]{Local: newLocal(c, id, consumers, core, s.States), codec: s.Key}}
+	owned := c.Groups.Owned(c.Subtask, c.Parallelism)
+	c.Counts.ByGroup = make([]atomic.Uint64, owned.End-owned.Start)
+	h := &keyedHead[C, K, In]{keyedCore: core, scope: Scope[K]{Local: newLocal(c, id, consumers, core, s.States), codec: s.Key}, firstGroup: owned.Start}
 	next := mainOutput(c, id, consumers, s.Output)
 	c.head, c.keyed, c.running = h, core, &id
 	c.openers = append(c.openers, func() {
@@ -72,7 +77,9 @@ func (h *keyedHead[C, K, In]) take(in *Inlet, offered Batch, from, to int) int {
 	}
 	b := offered.(*batch[row[K, In]])
 	h.atKey = true
-	to = h.processRows(b, from, to)
+	if to = h.processRows(b, from, to); to > from { // one of them stands for all
+		h.chain.Counts.ByGroup[h.chain.Groups.Group(b.hashes[from+rand.IntN(to-from)])-h.firstGroup].Add(uint64(to - from))
+	}
 	h.scope.key = nil
 	h.rest()
 	h.readClock()

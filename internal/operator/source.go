@@ -27,6 +27,8 @@ type Reader[T any] interface {
 	Read(ctx context.Context, limit int, b *SourceBatch[T]) error
 	// Listener returns nil if the reader has none.
 	Listener() Listener
+	// Lag returns how far it is behind, and in what jobs.LagUnit, if it knows.
+	Lag() (behind int64, unit int, known bool)
 	Close() error
 }
 
@@ -89,7 +91,7 @@ func (s *Source[T, R]) Build(c *Chain, id Identity, consumers Consumers) Port {
 	var reader Reader[T]
 	f.open = func() (err error) {
 		if reader, err = s.Open(&c.Env); err == nil {
-			f.close, f.listener = reader.Close, reader.Listener()
+			f.close, f.listener, f.Lag = reader.Close, reader.Listener(), reader.Lag
 		}
 		return err
 	}

@@ -69,6 +69,56 @@ func (Backend) EnumDescriptor() ([]byte, []int) {
 	return file_weir_control_proto_rawDescGZIP(), []int{0}
 }
 
+// A jobs.LagUnit.
+type Lag_Unit int32
+
+const (
+	Lag_RECORDS      Lag_Unit = 0
+	Lag_BYTES        Lag_Unit = 1
+	Lag_MILLISECONDS Lag_Unit = 2
+)
+
+// Enum value maps for Lag_Unit.
+var (
+	Lag_Unit_name = map[int32]string{
+		0: "RECORDS",
+		1: "BYTES",
+		2: "MILLISECONDS",
+	}
+	Lag_Unit_value = map[string]int32{
+		"RECORDS":      0,
+		"BYTES":        1,
+		"MILLISECONDS": 2,
+	}
+)
+
+func (x Lag_Unit) Enum() *Lag_Unit {
+	p := new(Lag_Unit)
+	*p = x
+	return p
+}
+
+func (x Lag_Unit) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Lag_Unit) Descriptor() protoreflect.EnumDescriptor {
+	return file_weir_control_proto_enumTypes[1].Descriptor()
+}
+
+func (Lag_Unit) Type() protoreflect.EnumType {
+	return &file_weir_control_proto_enumTypes[1]
+}
+
+func (x Lag_Unit) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Lag_Unit.Descriptor instead.
+func (Lag_Unit) EnumDescriptor() ([]byte, []int) {
+	return file_weir_control_proto_rawDescGZIP(), []int{17, 0}
+}
+
 type Failed_Kind int32
 
 const (
@@ -106,11 +156,11 @@ func (x Failed_Kind) String() string {
 }
 
 func (Failed_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_weir_control_proto_enumTypes[1].Descriptor()
+	return file_weir_control_proto_enumTypes[2].Descriptor()
 }
 
 func (Failed_Kind) Type() protoreflect.EnumType {
-	return &file_weir_control_proto_enumTypes[1]
+	return &file_weir_control_proto_enumTypes[2]
 }
 
 func (x Failed_Kind) Number() protoreflect.EnumNumber {
@@ -119,7 +169,7 @@ func (x Failed_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Failed_Kind.Descriptor instead.
 func (Failed_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{17, 0}
+	return file_weir_control_proto_rawDescGZIP(), []int{20, 0}
 }
 
 // Command goes to a worker. An attempt is declare, listen if it has several workers, deal, deploy, recover,
@@ -142,6 +192,7 @@ type Command struct {
 	//	*Command_Discard
 	//	*Command_Listen
 	//	*Command_Ping
+	//	*Command_Profile
 	Command       isCommand_Command `protobuf_oneof:"command"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -310,6 +361,15 @@ func (x *Command) GetPing() *Empty {
 	return nil
 }
 
+func (x *Command) GetProfile() *Profile {
+	if x != nil {
+		if x, ok := x.Command.(*Command_Profile); ok {
+			return x.Profile
+		}
+	}
+	return nil
+}
+
 type isCommand_Command interface {
 	isCommand_Command()
 }
@@ -376,6 +436,10 @@ type Command_Ping struct {
 	Ping *Empty `protobuf:"bytes,14,opt,name=ping,oneof"`
 }
 
+type Command_Profile struct {
+	Profile *Profile `protobuf:"bytes,15,opt,name=profile,oneof"`
+}
+
 func (*Command_Declare) isCommand_Command() {}
 
 func (*Command_Deploy) isCommand_Command() {}
@@ -404,6 +468,8 @@ func (*Command_Listen) isCommand_Command() {}
 
 func (*Command_Ping) isCommand_Command() {}
 
+func (*Command_Profile) isCommand_Command() {}
+
 // Event comes from a worker.
 type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -420,6 +486,7 @@ type Event struct {
 	//	*Event_Wanted
 	//	*Event_Done
 	//	*Event_Dealt
+	//	*Event_Profiled
 	//	*Event_Listening
 	//	*Event_Spawned
 	//	*Event_Printed
@@ -566,6 +633,15 @@ func (x *Event) GetDealt() *Dealt {
 	return nil
 }
 
+func (x *Event) GetProfiled() *Profiled {
+	if x != nil {
+		if x, ok := x.Event.(*Event_Profiled); ok {
+			return x.Profiled
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetListening() string {
 	if x != nil {
 		if x, ok := x.Event.(*Event_Listening); ok {
@@ -662,6 +738,10 @@ type Event_Dealt struct {
 	Dealt *Dealt `protobuf:"bytes,11,opt,name=dealt,oneof"`
 }
 
+type Event_Profiled struct {
+	Profiled *Profiled `protobuf:"bytes,17,opt,name=profiled,oneof"`
+}
+
 type Event_Listening struct {
 	// The address at which the worker takes records.
 	Listening string `protobuf:"bytes,12,opt,name=listening,oneof"`
@@ -705,6 +785,8 @@ func (*Event_Wanted) isEvent_Event() {}
 func (*Event_Done) isEvent_Event() {}
 
 func (*Event_Dealt) isEvent_Event() {}
+
+func (*Event_Profiled) isEvent_Event() {}
 
 func (*Event_Listening) isEvent_Event() {}
 
@@ -1025,6 +1107,7 @@ func (x *Declare) GetCarried() []string {
 
 type Declared struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
+	Metrics    []*Declared_Metric     `protobuf:"bytes,6,rep,name=metrics" json:"metrics,omitempty"`
 	Vertices   []*Declared_Vertex     `protobuf:"bytes,5,rep,name=vertices" json:"vertices,omitempty"`
 	Operators  []*Operator            `protobuf:"bytes,1,rep,name=operators" json:"operators,omitempty"`
 	Migrations []*Declared_Migration  `protobuf:"bytes,2,rep,name=migrations" json:"migrations,omitempty"`
@@ -1064,6 +1147,13 @@ func (x *Declared) ProtoReflect() protoreflect.Message {
 // Deprecated: Use Declared.ProtoReflect.Descriptor instead.
 func (*Declared) Descriptor() ([]byte, []int) {
 	return file_weir_control_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Declared) GetMetrics() []*Declared_Metric {
+	if x != nil {
+		return x.Metrics
+	}
+	return nil
 }
 
 func (x *Declared) GetVertices() []*Declared_Vertex {
@@ -1583,9 +1673,11 @@ type Acknowledged struct {
 	Checkpoint uint64                 `protobuf:"varint,1,opt,name=checkpoint" json:"checkpoint,omitempty"`
 	Subtask    uint32                 `protobuf:"varint,2,opt,name=subtask" json:"subtask,omitempty"`
 	// States have no schemas here, and count entries only for the groups of the one run.
-	Operators     []*Operator `protobuf:"bytes,3,rep,name=operators" json:"operators,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Operators []*Operator `protobuf:"bytes,3,rep,name=operators" json:"operators,omitempty"`
+	// From the barrier's first arrival until the subtask had dealt with all that preceded it.
+	AlignmentNanos int64 `protobuf:"varint,4,opt,name=alignment_nanos,json=alignmentNanos" json:"alignment_nanos,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Acknowledged) Reset() {
@@ -1637,6 +1729,13 @@ func (x *Acknowledged) GetOperators() []*Operator {
 		return x.Operators
 	}
 	return nil
+}
+
+func (x *Acknowledged) GetAlignmentNanos() int64 {
+	if x != nil {
+		return x.AlignmentNanos
+	}
+	return 0
 }
 
 type Declined struct {
@@ -1743,14 +1842,12 @@ func (x *Committed) GetSubtask() uint32 {
 	return 0
 }
 
-// Progress is also the worker's heartbeat.
+// Progress is also the worker's heartbeat. Its counts are the attempt's.
 type Progress struct {
-	state          protoimpl.MessageState `protogen:"open.v1"`
-	RecordsIn      uint64                 `protobuf:"varint,1,opt,name=records_in,json=recordsIn" json:"records_in,omitempty"`
-	RecordsSkipped uint64                 `protobuf:"varint,2,opt,name=records_skipped,json=recordsSkipped" json:"records_skipped,omitempty"`
-	RecordsLate    uint64                 `protobuf:"varint,3,opt,name=records_late,json=recordsLate" json:"records_late,omitempty"`
-	// By vertex.
-	Traffic       []*Progress_Traffic `protobuf:"bytes,4,rep,name=traffic" json:"traffic,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Subtasks []*Progress_Subtask    `protobuf:"bytes,1,rep,name=subtasks" json:"subtasks,omitempty"`
+	// The job's own, as Declared lists them.
+	Metrics       []float64 `protobuf:"fixed64,2,rep,packed,name=metrics" json:"metrics,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1785,32 +1882,191 @@ func (*Progress) Descriptor() ([]byte, []int) {
 	return file_weir_control_proto_rawDescGZIP(), []int{16}
 }
 
-func (x *Progress) GetRecordsIn() uint64 {
+func (x *Progress) GetSubtasks() []*Progress_Subtask {
 	if x != nil {
-		return x.RecordsIn
-	}
-	return 0
-}
-
-func (x *Progress) GetRecordsSkipped() uint64 {
-	if x != nil {
-		return x.RecordsSkipped
-	}
-	return 0
-}
-
-func (x *Progress) GetRecordsLate() uint64 {
-	if x != nil {
-		return x.RecordsLate
-	}
-	return 0
-}
-
-func (x *Progress) GetTraffic() []*Progress_Traffic {
-	if x != nil {
-		return x.Traffic
+		return x.Subtasks
 	}
 	return nil
+}
+
+func (x *Progress) GetMetrics() []float64 {
+	if x != nil {
+		return x.Metrics
+	}
+	return nil
+}
+
+// Lag is how far a reader is behind.
+type Lag struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Behind        int64                  `protobuf:"varint,1,opt,name=behind" json:"behind,omitempty"`
+	Unit          Lag_Unit               `protobuf:"varint,2,opt,name=unit,enum=weir.Lag_Unit" json:"unit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Lag) Reset() {
+	*x = Lag{}
+	mi := &file_weir_control_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Lag) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Lag) ProtoMessage() {}
+
+func (x *Lag) ProtoReflect() protoreflect.Message {
+	mi := &file_weir_control_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Lag.ProtoReflect.Descriptor instead.
+func (*Lag) Descriptor() ([]byte, []int) {
+	return file_weir_control_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Lag) GetBehind() int64 {
+	if x != nil {
+		return x.Behind
+	}
+	return 0
+}
+
+func (x *Lag) GetUnit() Lag_Unit {
+	if x != nil {
+		return x.Unit
+	}
+	return Lag_RECORDS
+}
+
+type Profile struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Request       string                 `protobuf:"bytes,1,opt,name=request" json:"request,omitempty"`
+	Kind          string                 `protobuf:"bytes,2,opt,name=kind" json:"kind,omitempty"`
+	Nanos         int64                  `protobuf:"varint,3,opt,name=nanos" json:"nanos,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Profile) Reset() {
+	*x = Profile{}
+	mi := &file_weir_control_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Profile) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Profile) ProtoMessage() {}
+
+func (x *Profile) ProtoReflect() protoreflect.Message {
+	mi := &file_weir_control_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Profile.ProtoReflect.Descriptor instead.
+func (*Profile) Descriptor() ([]byte, []int) {
+	return file_weir_control_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Profile) GetRequest() string {
+	if x != nil {
+		return x.Request
+	}
+	return ""
+}
+
+func (x *Profile) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Profile) GetNanos() int64 {
+	if x != nil {
+		return x.Nanos
+	}
+	return 0
+}
+
+type Profiled struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Request       string                 `protobuf:"bytes,1,opt,name=request" json:"request,omitempty"`
+	Content       []byte                 `protobuf:"bytes,2,opt,name=content" json:"content,omitempty"`
+	Error         string                 `protobuf:"bytes,3,opt,name=error" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Profiled) Reset() {
+	*x = Profiled{}
+	mi := &file_weir_control_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Profiled) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Profiled) ProtoMessage() {}
+
+func (x *Profiled) ProtoReflect() protoreflect.Message {
+	mi := &file_weir_control_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Profiled.ProtoReflect.Descriptor instead.
+func (*Profiled) Descriptor() ([]byte, []int) {
+	return file_weir_control_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *Profiled) GetRequest() string {
+	if x != nil {
+		return x.Request
+	}
+	return ""
+}
+
+func (x *Profiled) GetContent() []byte {
+	if x != nil {
+		return x.Content
+	}
+	return nil
+}
+
+func (x *Profiled) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
 }
 
 type Failed struct {
@@ -1825,7 +2081,7 @@ type Failed struct {
 
 func (x *Failed) Reset() {
 	*x = Failed{}
-	mi := &file_weir_control_proto_msgTypes[17]
+	mi := &file_weir_control_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1837,7 +2093,7 @@ func (x *Failed) String() string {
 func (*Failed) ProtoMessage() {}
 
 func (x *Failed) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[17]
+	mi := &file_weir_control_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1850,7 +2106,7 @@ func (x *Failed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failed.ProtoReflect.Descriptor instead.
 func (*Failed) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{17}
+	return file_weir_control_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Failed) GetKind() Failed_Kind {
@@ -1894,7 +2150,7 @@ type Parcel struct {
 
 func (x *Parcel) Reset() {
 	*x = Parcel{}
-	mi := &file_weir_control_proto_msgTypes[18]
+	mi := &file_weir_control_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1906,7 +2162,7 @@ func (x *Parcel) String() string {
 func (*Parcel) ProtoMessage() {}
 
 func (x *Parcel) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[18]
+	mi := &file_weir_control_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1919,7 +2175,7 @@ func (x *Parcel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parcel.ProtoReflect.Descriptor instead.
 func (*Parcel) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{18}
+	return file_weir_control_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Parcel) GetSender() uint32 {
@@ -2050,7 +2306,7 @@ type Dealt_Source struct {
 
 func (x *Dealt_Source) Reset() {
 	*x = Dealt_Source{}
-	mi := &file_weir_control_proto_msgTypes[19]
+	mi := &file_weir_control_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2062,7 +2318,7 @@ func (x *Dealt_Source) String() string {
 func (*Dealt_Source) ProtoMessage() {}
 
 func (x *Dealt_Source) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[19]
+	mi := &file_weir_control_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2116,7 +2372,7 @@ type Declared_Migration struct {
 
 func (x *Declared_Migration) Reset() {
 	*x = Declared_Migration{}
-	mi := &file_weir_control_proto_msgTypes[22]
+	mi := &file_weir_control_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2128,7 +2384,7 @@ func (x *Declared_Migration) String() string {
 func (*Declared_Migration) ProtoMessage() {}
 
 func (x *Declared_Migration) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[22]
+	mi := &file_weir_control_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2171,7 +2427,7 @@ type Declared_Vertex struct {
 
 func (x *Declared_Vertex) Reset() {
 	*x = Declared_Vertex{}
-	mi := &file_weir_control_proto_msgTypes[23]
+	mi := &file_weir_control_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2183,7 +2439,7 @@ func (x *Declared_Vertex) String() string {
 func (*Declared_Vertex) ProtoMessage() {}
 
 func (x *Declared_Vertex) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[23]
+	mi := &file_weir_control_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2227,32 +2483,29 @@ func (x *Declared_Vertex) GetInputs() []uint32 {
 	return nil
 }
 
-// Bytes count only what crosses between workers.
-type Progress_Traffic struct {
+type Declared_Metric struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	RecordsIn     uint64                 `protobuf:"varint,1,opt,name=records_in,json=recordsIn" json:"records_in,omitempty"`
-	RecordsOut    uint64                 `protobuf:"varint,2,opt,name=records_out,json=recordsOut" json:"records_out,omitempty"`
-	BytesIn       uint64                 `protobuf:"varint,3,opt,name=bytes_in,json=bytesIn" json:"bytes_in,omitempty"`
-	BytesOut      uint64                 `protobuf:"varint,4,opt,name=bytes_out,json=bytesOut" json:"bytes_out,omitempty"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name" json:"name,omitempty"`
+	Counter       bool                   `protobuf:"varint,2,opt,name=counter" json:"counter,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Progress_Traffic) Reset() {
-	*x = Progress_Traffic{}
-	mi := &file_weir_control_proto_msgTypes[26]
+func (x *Declared_Metric) Reset() {
+	*x = Declared_Metric{}
+	mi := &file_weir_control_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Progress_Traffic) String() string {
+func (x *Declared_Metric) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Progress_Traffic) ProtoMessage() {}
+func (*Declared_Metric) ProtoMessage() {}
 
-func (x *Progress_Traffic) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[26]
+func (x *Declared_Metric) ProtoReflect() protoreflect.Message {
+	mi := &file_weir_control_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2263,37 +2516,191 @@ func (x *Progress_Traffic) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Progress_Traffic.ProtoReflect.Descriptor instead.
-func (*Progress_Traffic) Descriptor() ([]byte, []int) {
+// Deprecated: Use Declared_Metric.ProtoReflect.Descriptor instead.
+func (*Declared_Metric) Descriptor() ([]byte, []int) {
+	return file_weir_control_proto_rawDescGZIP(), []int{7, 2}
+}
+
+func (x *Declared_Metric) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Declared_Metric) GetCounter() bool {
+	if x != nil {
+		return x.Counter
+	}
+	return false
+}
+
+type Progress_Subtask struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Vertex uint32                 `protobuf:"varint,1,opt,name=vertex" json:"vertex,omitempty"`
+	Index  uint32                 `protobuf:"varint,2,opt,name=index" json:"index,omitempty"`
+	// Of its channels. Bytes count only what crosses between workers.
+	RecordsIn  uint64 `protobuf:"varint,3,opt,name=records_in,json=recordsIn" json:"records_in,omitempty"`
+	RecordsOut uint64 `protobuf:"varint,4,opt,name=records_out,json=recordsOut" json:"records_out,omitempty"`
+	BytesIn    uint64 `protobuf:"varint,5,opt,name=bytes_in,json=bytesIn" json:"bytes_in,omitempty"`
+	BytesOut   uint64 `protobuf:"varint,6,opt,name=bytes_out,json=bytesOut" json:"bytes_out,omitempty"`
+	// Of its operators.
+	Read    uint64 `protobuf:"varint,7,opt,name=read" json:"read,omitempty"`
+	Skipped uint64 `protobuf:"varint,8,opt,name=skipped" json:"skipped,omitempty"`
+	Late    uint64 `protobuf:"varint,9,opt,name=late" json:"late,omitempty"`
+	// An estimate of the records that have reached each key group that it owns.
+	ByGroup            []uint64 `protobuf:"varint,10,rep,packed,name=by_group,json=byGroup" json:"by_group,omitempty"`
+	IdleNanos          int64    `protobuf:"varint,11,opt,name=idle_nanos,json=idleNanos" json:"idle_nanos,omitempty"`
+	BusyNanos          int64    `protobuf:"varint,12,opt,name=busy_nanos,json=busyNanos" json:"busy_nanos,omitempty"`
+	BackpressuredNanos int64    `protobuf:"varint,13,opt,name=backpressured_nanos,json=backpressuredNanos" json:"backpressured_nanos,omitempty"`
+	Watermark          *int64   `protobuf:"varint,14,opt,name=watermark" json:"watermark,omitempty"`
+	// Its watermark holds nobody back.
+	Resting       bool `protobuf:"varint,15,opt,name=resting" json:"resting,omitempty"`
+	Lag           *Lag `protobuf:"bytes,16,opt,name=lag" json:"lag,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Progress_Subtask) Reset() {
+	*x = Progress_Subtask{}
+	mi := &file_weir_control_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Progress_Subtask) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Progress_Subtask) ProtoMessage() {}
+
+func (x *Progress_Subtask) ProtoReflect() protoreflect.Message {
+	mi := &file_weir_control_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Progress_Subtask.ProtoReflect.Descriptor instead.
+func (*Progress_Subtask) Descriptor() ([]byte, []int) {
 	return file_weir_control_proto_rawDescGZIP(), []int{16, 0}
 }
 
-func (x *Progress_Traffic) GetRecordsIn() uint64 {
+func (x *Progress_Subtask) GetVertex() uint32 {
+	if x != nil {
+		return x.Vertex
+	}
+	return 0
+}
+
+func (x *Progress_Subtask) GetIndex() uint32 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *Progress_Subtask) GetRecordsIn() uint64 {
 	if x != nil {
 		return x.RecordsIn
 	}
 	return 0
 }
 
-func (x *Progress_Traffic) GetRecordsOut() uint64 {
+func (x *Progress_Subtask) GetRecordsOut() uint64 {
 	if x != nil {
 		return x.RecordsOut
 	}
 	return 0
 }
 
-func (x *Progress_Traffic) GetBytesIn() uint64 {
+func (x *Progress_Subtask) GetBytesIn() uint64 {
 	if x != nil {
 		return x.BytesIn
 	}
 	return 0
 }
 
-func (x *Progress_Traffic) GetBytesOut() uint64 {
+func (x *Progress_Subtask) GetBytesOut() uint64 {
 	if x != nil {
 		return x.BytesOut
 	}
 	return 0
+}
+
+func (x *Progress_Subtask) GetRead() uint64 {
+	if x != nil {
+		return x.Read
+	}
+	return 0
+}
+
+func (x *Progress_Subtask) GetSkipped() uint64 {
+	if x != nil {
+		return x.Skipped
+	}
+	return 0
+}
+
+func (x *Progress_Subtask) GetLate() uint64 {
+	if x != nil {
+		return x.Late
+	}
+	return 0
+}
+
+func (x *Progress_Subtask) GetByGroup() []uint64 {
+	if x != nil {
+		return x.ByGroup
+	}
+	return nil
+}
+
+func (x *Progress_Subtask) GetIdleNanos() int64 {
+	if x != nil {
+		return x.IdleNanos
+	}
+	return 0
+}
+
+func (x *Progress_Subtask) GetBusyNanos() int64 {
+	if x != nil {
+		return x.BusyNanos
+	}
+	return 0
+}
+
+func (x *Progress_Subtask) GetBackpressuredNanos() int64 {
+	if x != nil {
+		return x.BackpressuredNanos
+	}
+	return 0
+}
+
+func (x *Progress_Subtask) GetWatermark() int64 {
+	if x != nil && x.Watermark != nil {
+		return *x.Watermark
+	}
+	return 0
+}
+
+func (x *Progress_Subtask) GetResting() bool {
+	if x != nil {
+		return x.Resting
+	}
+	return false
+}
+
+func (x *Progress_Subtask) GetLag() *Lag {
+	if x != nil {
+		return x.Lag
+	}
+	return nil
 }
 
 // A batch, or else a barrier, on a channel.
@@ -2310,7 +2717,7 @@ type Parcel_Delivery struct {
 
 func (x *Parcel_Delivery) Reset() {
 	*x = Parcel_Delivery{}
-	mi := &file_weir_control_proto_msgTypes[27]
+	mi := &file_weir_control_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2322,7 +2729,7 @@ func (x *Parcel_Delivery) String() string {
 func (*Parcel_Delivery) ProtoMessage() {}
 
 func (x *Parcel_Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[27]
+	mi := &file_weir_control_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2335,7 +2742,7 @@ func (x *Parcel_Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parcel_Delivery.ProtoReflect.Descriptor instead.
 func (*Parcel_Delivery) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{18, 0}
+	return file_weir_control_proto_rawDescGZIP(), []int{21, 0}
 }
 
 func (x *Parcel_Delivery) GetReceiver() uint32 {
@@ -2384,7 +2791,7 @@ type Parcel_Credit struct {
 
 func (x *Parcel_Credit) Reset() {
 	*x = Parcel_Credit{}
-	mi := &file_weir_control_proto_msgTypes[28]
+	mi := &file_weir_control_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2396,7 +2803,7 @@ func (x *Parcel_Credit) String() string {
 func (*Parcel_Credit) ProtoMessage() {}
 
 func (x *Parcel_Credit) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[28]
+	mi := &file_weir_control_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2409,7 +2816,7 @@ func (x *Parcel_Credit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parcel_Credit.ProtoReflect.Descriptor instead.
 func (*Parcel_Credit) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{18, 1}
+	return file_weir_control_proto_rawDescGZIP(), []int{21, 1}
 }
 
 func (x *Parcel_Credit) GetReceiver() uint32 {
@@ -2445,7 +2852,7 @@ type Parcel_Splits struct {
 
 func (x *Parcel_Splits) Reset() {
 	*x = Parcel_Splits{}
-	mi := &file_weir_control_proto_msgTypes[29]
+	mi := &file_weir_control_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2457,7 +2864,7 @@ func (x *Parcel_Splits) String() string {
 func (*Parcel_Splits) ProtoMessage() {}
 
 func (x *Parcel_Splits) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[29]
+	mi := &file_weir_control_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2470,7 +2877,7 @@ func (x *Parcel_Splits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parcel_Splits.ProtoReflect.Descriptor instead.
 func (*Parcel_Splits) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{18, 2}
+	return file_weir_control_proto_rawDescGZIP(), []int{21, 2}
 }
 
 func (x *Parcel_Splits) GetVertex() uint32 {
@@ -2504,7 +2911,7 @@ type Parcel_Heartbeat struct {
 
 func (x *Parcel_Heartbeat) Reset() {
 	*x = Parcel_Heartbeat{}
-	mi := &file_weir_control_proto_msgTypes[30]
+	mi := &file_weir_control_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2516,7 +2923,7 @@ func (x *Parcel_Heartbeat) String() string {
 func (*Parcel_Heartbeat) ProtoMessage() {}
 
 func (x *Parcel_Heartbeat) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[30]
+	mi := &file_weir_control_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2529,7 +2936,7 @@ func (x *Parcel_Heartbeat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parcel_Heartbeat.ProtoReflect.Descriptor instead.
 func (*Parcel_Heartbeat) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{18, 3}
+	return file_weir_control_proto_rawDescGZIP(), []int{21, 3}
 }
 
 func (x *Parcel_Heartbeat) GetPaced() []uint32 {
@@ -2543,7 +2950,7 @@ var File_weir_control_proto protoreflect.FileDescriptor
 
 const file_weir_control_proto_rawDesc = "" +
 	"\n" +
-	"\x12weir_control.proto\x12\x04weir\x1a\x13weir_snapshot.proto\"\xb0\x04\n" +
+	"\x12weir_control.proto\x12\x04weir\x1a\x13weir_snapshot.proto\"\xdb\x04\n" +
 	"\aCommand\x12)\n" +
 	"\adeclare\x18\x01 \x01(\v2\r.weir.DeclareH\x00R\adeclare\x12&\n" +
 	"\x06deploy\x18\x02 \x01(\v2\f.weir.DeployH\x00R\x06deploy\x12#\n" +
@@ -2559,8 +2966,9 @@ const file_weir_control_proto_rawDesc = "" +
 	"\arecover\x18\v \x01(\v2\v.weir.EmptyH\x00R\arecover\x12'\n" +
 	"\adiscard\x18\f \x01(\v2\v.weir.EmptyH\x00R\adiscard\x12&\n" +
 	"\x06listen\x18\r \x01(\v2\f.weir.ListenH\x00R\x06listen\x12!\n" +
-	"\x04ping\x18\x0e \x01(\v2\v.weir.EmptyH\x00R\x04pingB\t\n" +
-	"\acommand\"\x8c\x05\n" +
+	"\x04ping\x18\x0e \x01(\v2\v.weir.EmptyH\x00R\x04ping\x12)\n" +
+	"\aprofile\x18\x0f \x01(\v2\r.weir.ProfileH\x00R\aprofileB\t\n" +
+	"\acommand\"\xba\x05\n" +
 	"\x05Event\x12,\n" +
 	"\bdeclared\x18\x01 \x01(\v2\x0e.weir.DeclaredH\x00R\bdeclared\x12,\n" +
 	"\bdeployed\x18\x02 \x01(\v2\x0e.weir.DeployedH\x00R\bdeployed\x128\n" +
@@ -2574,7 +2982,8 @@ const file_weir_control_proto_rawDesc = "" +
 	"\x04done\x18\n" +
 	" \x01(\v2\n" +
 	".weir.DoneH\x00R\x04done\x12#\n" +
-	"\x05dealt\x18\v \x01(\v2\v.weir.DealtH\x00R\x05dealt\x12\x1e\n" +
+	"\x05dealt\x18\v \x01(\v2\v.weir.DealtH\x00R\x05dealt\x12,\n" +
+	"\bprofiled\x18\x11 \x01(\v2\x0e.weir.ProfiledH\x00R\bprofiled\x12\x1e\n" +
 	"\tlistening\x18\f \x01(\tH\x00R\tlistening\x12\x1a\n" +
 	"\aspawned\x18\r \x01(\rH\x00R\aspawned\x12\x1a\n" +
 	"\aprinted\x18\x0e \x01(\fH\x00R\aprinted\x12\x18\n" +
@@ -2612,8 +3021,9 @@ const file_weir_control_proto_rawDesc = "" +
 	"\x04name\x18\x03 \x01(\tR\x04name\x12\x12\n" +
 	"\x04args\x18\x04 \x03(\tR\x04args\x12 \n" +
 	"\vparallelism\x18\x05 \x01(\rR\vparallelism\x12\x18\n" +
-	"\acarried\x18\x06 \x03(\tR\acarried\"\x93\x03\n" +
-	"\bDeclared\x121\n" +
+	"\acarried\x18\x06 \x03(\tR\acarried\"\xfc\x03\n" +
+	"\bDeclared\x12/\n" +
+	"\ametrics\x18\x06 \x03(\v2\x15.weir.Declared.MetricR\ametrics\x121\n" +
 	"\bvertices\x18\x05 \x03(\v2\x15.weir.Declared.VertexR\bvertices\x12,\n" +
 	"\toperators\x18\x01 \x03(\v2\x0e.weir.OperatorR\toperators\x128\n" +
 	"\n" +
@@ -2629,7 +3039,10 @@ const file_weir_control_proto_rawDesc = "" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x14\n" +
 	"\x05names\x18\x02 \x03(\tR\x05names\x12 \n" +
 	"\vparallelism\x18\x03 \x01(\rR\vparallelism\x12\x16\n" +
-	"\x06inputs\x18\x04 \x03(\rR\x06inputs\"\xbd\x01\n" +
+	"\x06inputs\x18\x04 \x03(\rR\x06inputs\x1a6\n" +
+	"\x06Metric\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\acounter\x18\x02 \x01(\bR\acounter\"\xbd\x01\n" +
 	"\x06Origin\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x1d\n" +
@@ -2682,13 +3095,14 @@ const file_weir_control_proto_rawDesc = "" +
 	"checkpoint\x18\x01 \x01(\x04R\n" +
 	"checkpoint\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\rR\x04kind\x12\x12\n" +
-	"\x04full\x18\x03 \x01(\bR\x04full\"v\n" +
+	"\x04full\x18\x03 \x01(\bR\x04full\"\x9f\x01\n" +
 	"\fAcknowledged\x12\x1e\n" +
 	"\n" +
 	"checkpoint\x18\x01 \x01(\x04R\n" +
 	"checkpoint\x12\x18\n" +
 	"\asubtask\x18\x02 \x01(\rR\asubtask\x12,\n" +
-	"\toperators\x18\x03 \x03(\v2\x0e.weir.OperatorR\toperators\"@\n" +
+	"\toperators\x18\x03 \x03(\v2\x0e.weir.OperatorR\toperators\x12'\n" +
+	"\x0falignment_nanos\x18\x04 \x01(\x03R\x0ealignmentNanos\"@\n" +
 	"\bDeclined\x12\x1e\n" +
 	"\n" +
 	"checkpoint\x18\x01 \x01(\x04R\n" +
@@ -2698,20 +3112,47 @@ const file_weir_control_proto_rawDesc = "" +
 	"\n" +
 	"checkpoint\x18\x01 \x01(\x04R\n" +
 	"checkpoint\x12\x18\n" +
-	"\asubtask\x18\x02 \x01(\rR\asubtask\"\xab\x02\n" +
-	"\bProgress\x12\x1d\n" +
+	"\asubtask\x18\x02 \x01(\rR\asubtask\"\xb2\x04\n" +
+	"\bProgress\x122\n" +
+	"\bsubtasks\x18\x01 \x03(\v2\x16.weir.Progress.SubtaskR\bsubtasks\x12\x18\n" +
+	"\ametrics\x18\x02 \x03(\x01R\ametrics\x1a\xd7\x03\n" +
+	"\aSubtask\x12\x16\n" +
+	"\x06vertex\x18\x01 \x01(\rR\x06vertex\x12\x14\n" +
+	"\x05index\x18\x02 \x01(\rR\x05index\x12\x1d\n" +
 	"\n" +
-	"records_in\x18\x01 \x01(\x04R\trecordsIn\x12'\n" +
-	"\x0frecords_skipped\x18\x02 \x01(\x04R\x0erecordsSkipped\x12!\n" +
-	"\frecords_late\x18\x03 \x01(\x04R\vrecordsLate\x120\n" +
-	"\atraffic\x18\x04 \x03(\v2\x16.weir.Progress.TrafficR\atraffic\x1a\x81\x01\n" +
-	"\aTraffic\x12\x1d\n" +
-	"\n" +
-	"records_in\x18\x01 \x01(\x04R\trecordsIn\x12\x1f\n" +
-	"\vrecords_out\x18\x02 \x01(\x04R\n" +
+	"records_in\x18\x03 \x01(\x04R\trecordsIn\x12\x1f\n" +
+	"\vrecords_out\x18\x04 \x01(\x04R\n" +
 	"recordsOut\x12\x19\n" +
-	"\bbytes_in\x18\x03 \x01(\x04R\abytesIn\x12\x1b\n" +
-	"\tbytes_out\x18\x04 \x01(\x04R\bbytesOut\"\x96\x01\n" +
+	"\bbytes_in\x18\x05 \x01(\x04R\abytesIn\x12\x1b\n" +
+	"\tbytes_out\x18\x06 \x01(\x04R\bbytesOut\x12\x12\n" +
+	"\x04read\x18\a \x01(\x04R\x04read\x12\x18\n" +
+	"\askipped\x18\b \x01(\x04R\askipped\x12\x12\n" +
+	"\x04late\x18\t \x01(\x04R\x04late\x12\x19\n" +
+	"\bby_group\x18\n" +
+	" \x03(\x04R\abyGroup\x12\x1d\n" +
+	"\n" +
+	"idle_nanos\x18\v \x01(\x03R\tidleNanos\x12\x1d\n" +
+	"\n" +
+	"busy_nanos\x18\f \x01(\x03R\tbusyNanos\x12/\n" +
+	"\x13backpressured_nanos\x18\r \x01(\x03R\x12backpressuredNanos\x12#\n" +
+	"\twatermark\x18\x0e \x01(\x03B\x05\xaa\x01\x02\b\x01R\twatermark\x12\x18\n" +
+	"\aresting\x18\x0f \x01(\bR\aresting\x12\x1b\n" +
+	"\x03lag\x18\x10 \x01(\v2\t.weir.LagR\x03lag\"s\n" +
+	"\x03Lag\x12\x16\n" +
+	"\x06behind\x18\x01 \x01(\x03R\x06behind\x12\"\n" +
+	"\x04unit\x18\x02 \x01(\x0e2\x0e.weir.Lag.UnitR\x04unit\"0\n" +
+	"\x04Unit\x12\v\n" +
+	"\aRECORDS\x10\x00\x12\t\n" +
+	"\x05BYTES\x10\x01\x12\x10\n" +
+	"\fMILLISECONDS\x10\x02\"M\n" +
+	"\aProfile\x12\x18\n" +
+	"\arequest\x18\x01 \x01(\tR\arequest\x12\x12\n" +
+	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x14\n" +
+	"\x05nanos\x18\x03 \x01(\x03R\x05nanos\"T\n" +
+	"\bProfiled\x12\x18\n" +
+	"\arequest\x18\x01 \x01(\tR\arequest\x12\x18\n" +
+	"\acontent\x18\x02 \x01(\fR\acontent\x12\x14\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error\"\x96\x01\n" +
 	"\x06Failed\x12%\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x11.weir.Failed.KindR\x04kind\x12\x14\n" +
 	"\x05cause\x18\x02 \x01(\tR\x05cause\x12\x14\n" +
@@ -2765,101 +3206,111 @@ func file_weir_control_proto_rawDescGZIP() []byte {
 	return file_weir_control_proto_rawDescData
 }
 
-var file_weir_control_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_weir_control_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_weir_control_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_weir_control_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_weir_control_proto_goTypes = []any{
 	(Backend)(0),               // 0: weir.Backend
-	(Failed_Kind)(0),           // 1: weir.Failed.Kind
-	(*Command)(nil),            // 2: weir.Command
-	(*Event)(nil),              // 3: weir.Event
-	(*Empty)(nil),              // 4: weir.Empty
-	(*Done)(nil),               // 5: weir.Done
-	(*Listen)(nil),             // 6: weir.Listen
-	(*Dealt)(nil),              // 7: weir.Dealt
-	(*Declare)(nil),            // 8: weir.Declare
-	(*Declared)(nil),           // 9: weir.Declared
-	(*Origin)(nil),             // 10: weir.Origin
-	(*Deploy)(nil),             // 11: weir.Deploy
-	(*Deployed)(nil),           // 12: weir.Deployed
-	(*Commit)(nil),             // 13: weir.Commit
-	(*Trigger)(nil),            // 14: weir.Trigger
-	(*Acknowledged)(nil),       // 15: weir.Acknowledged
-	(*Declined)(nil),           // 16: weir.Declined
-	(*Committed)(nil),          // 17: weir.Committed
-	(*Progress)(nil),           // 18: weir.Progress
-	(*Failed)(nil),             // 19: weir.Failed
-	(*Parcel)(nil),             // 20: weir.Parcel
-	(*Dealt_Source)(nil),       // 21: weir.Dealt.Source
-	nil,                        // 22: weir.Dealt.SourcesEntry
-	nil,                        // 23: weir.Dealt.Source.StartsEntry
-	(*Declared_Migration)(nil), // 24: weir.Declared.Migration
-	(*Declared_Vertex)(nil),    // 25: weir.Declared.Vertex
-	nil,                        // 26: weir.Deploy.CoveredEntry
-	nil,                        // 27: weir.Deploy.AbandonedEntry
-	(*Progress_Traffic)(nil),   // 28: weir.Progress.Traffic
-	(*Parcel_Delivery)(nil),    // 29: weir.Parcel.Delivery
-	(*Parcel_Credit)(nil),      // 30: weir.Parcel.Credit
-	(*Parcel_Splits)(nil),      // 31: weir.Parcel.Splits
-	(*Parcel_Heartbeat)(nil),   // 32: weir.Parcel.Heartbeat
-	(*Operator)(nil),           // 33: weir.Operator
-	(*Schema)(nil),             // 34: weir.Schema
+	(Lag_Unit)(0),              // 1: weir.Lag.Unit
+	(Failed_Kind)(0),           // 2: weir.Failed.Kind
+	(*Command)(nil),            // 3: weir.Command
+	(*Event)(nil),              // 4: weir.Event
+	(*Empty)(nil),              // 5: weir.Empty
+	(*Done)(nil),               // 6: weir.Done
+	(*Listen)(nil),             // 7: weir.Listen
+	(*Dealt)(nil),              // 8: weir.Dealt
+	(*Declare)(nil),            // 9: weir.Declare
+	(*Declared)(nil),           // 10: weir.Declared
+	(*Origin)(nil),             // 11: weir.Origin
+	(*Deploy)(nil),             // 12: weir.Deploy
+	(*Deployed)(nil),           // 13: weir.Deployed
+	(*Commit)(nil),             // 14: weir.Commit
+	(*Trigger)(nil),            // 15: weir.Trigger
+	(*Acknowledged)(nil),       // 16: weir.Acknowledged
+	(*Declined)(nil),           // 17: weir.Declined
+	(*Committed)(nil),          // 18: weir.Committed
+	(*Progress)(nil),           // 19: weir.Progress
+	(*Lag)(nil),                // 20: weir.Lag
+	(*Profile)(nil),            // 21: weir.Profile
+	(*Profiled)(nil),           // 22: weir.Profiled
+	(*Failed)(nil),             // 23: weir.Failed
+	(*Parcel)(nil),             // 24: weir.Parcel
+	(*Dealt_Source)(nil),       // 25: weir.Dealt.Source
+	nil,                        // 26: weir.Dealt.SourcesEntry
+	nil,                        // 27: weir.Dealt.Source.StartsEntry
+	(*Declared_Migration)(nil), // 28: weir.Declared.Migration
+	(*Declared_Vertex)(nil),    // 29: weir.Declared.Vertex
+	(*Declared_Metric)(nil),    // 30: weir.Declared.Metric
+	nil,                        // 31: weir.Deploy.CoveredEntry
+	nil,                        // 32: weir.Deploy.AbandonedEntry
+	(*Progress_Subtask)(nil),   // 33: weir.Progress.Subtask
+	(*Parcel_Delivery)(nil),    // 34: weir.Parcel.Delivery
+	(*Parcel_Credit)(nil),      // 35: weir.Parcel.Credit
+	(*Parcel_Splits)(nil),      // 36: weir.Parcel.Splits
+	(*Parcel_Heartbeat)(nil),   // 37: weir.Parcel.Heartbeat
+	(*Operator)(nil),           // 38: weir.Operator
+	(*Schema)(nil),             // 39: weir.Schema
 }
 var file_weir_control_proto_depIdxs = []int32{
-	8,  // 0: weir.Command.declare:type_name -> weir.Declare
-	11, // 1: weir.Command.deploy:type_name -> weir.Deploy
-	4,  // 2: weir.Command.start:type_name -> weir.Empty
-	14, // 3: weir.Command.trigger:type_name -> weir.Trigger
-	13, // 4: weir.Command.commit:type_name -> weir.Commit
-	4,  // 5: weir.Command.close:type_name -> weir.Empty
-	4,  // 6: weir.Command.open:type_name -> weir.Empty
-	11, // 7: weir.Command.rehearse:type_name -> weir.Deploy
-	11, // 8: weir.Command.deal:type_name -> weir.Deploy
-	4,  // 9: weir.Command.recover:type_name -> weir.Empty
-	4,  // 10: weir.Command.discard:type_name -> weir.Empty
-	6,  // 11: weir.Command.listen:type_name -> weir.Listen
-	4,  // 12: weir.Command.ping:type_name -> weir.Empty
-	9,  // 13: weir.Event.declared:type_name -> weir.Declared
-	12, // 14: weir.Event.deployed:type_name -> weir.Deployed
-	15, // 15: weir.Event.acknowledged:type_name -> weir.Acknowledged
-	16, // 16: weir.Event.declined:type_name -> weir.Declined
-	17, // 17: weir.Event.committed:type_name -> weir.Committed
-	4,  // 18: weir.Event.exhausted:type_name -> weir.Empty
-	18, // 19: weir.Event.progress:type_name -> weir.Progress
-	19, // 20: weir.Event.failed:type_name -> weir.Failed
-	4,  // 21: weir.Event.wanted:type_name -> weir.Empty
-	5,  // 22: weir.Event.done:type_name -> weir.Done
-	7,  // 23: weir.Event.dealt:type_name -> weir.Dealt
-	19, // 24: weir.Event.died:type_name -> weir.Failed
-	22, // 25: weir.Dealt.sources:type_name -> weir.Dealt.SourcesEntry
-	25, // 26: weir.Declared.vertices:type_name -> weir.Declared.Vertex
-	33, // 27: weir.Declared.operators:type_name -> weir.Operator
-	24, // 28: weir.Declared.migrations:type_name -> weir.Declared.Migration
-	34, // 29: weir.Origin.stored_schema:type_name -> weir.Schema
-	0,  // 30: weir.Deploy.backend:type_name -> weir.Backend
-	7,  // 31: weir.Deploy.dealt:type_name -> weir.Dealt
-	10, // 32: weir.Deploy.origins:type_name -> weir.Origin
-	26, // 33: weir.Deploy.covered:type_name -> weir.Deploy.CoveredEntry
-	27, // 34: weir.Deploy.abandoned:type_name -> weir.Deploy.AbandonedEntry
-	33, // 35: weir.Commit.sources:type_name -> weir.Operator
-	33, // 36: weir.Acknowledged.operators:type_name -> weir.Operator
-	28, // 37: weir.Progress.traffic:type_name -> weir.Progress.Traffic
-	1,  // 38: weir.Failed.kind:type_name -> weir.Failed.Kind
-	29, // 39: weir.Parcel.delivery:type_name -> weir.Parcel.Delivery
-	30, // 40: weir.Parcel.credit:type_name -> weir.Parcel.Credit
-	31, // 41: weir.Parcel.announce:type_name -> weir.Parcel.Splits
-	4,  // 42: weir.Parcel.held:type_name -> weir.Empty
-	31, // 43: weir.Parcel.read:type_name -> weir.Parcel.Splits
-	32, // 44: weir.Parcel.heartbeat:type_name -> weir.Parcel.Heartbeat
-	23, // 45: weir.Dealt.Source.starts:type_name -> weir.Dealt.Source.StartsEntry
-	21, // 46: weir.Dealt.SourcesEntry.value:type_name -> weir.Dealt.Source
-	34, // 47: weir.Declared.Migration.from:type_name -> weir.Schema
-	34, // 48: weir.Declared.Migration.to:type_name -> weir.Schema
-	14, // 49: weir.Parcel.Delivery.barrier:type_name -> weir.Trigger
-	50, // [50:50] is the sub-list for method output_type
-	50, // [50:50] is the sub-list for method input_type
-	50, // [50:50] is the sub-list for extension type_name
-	50, // [50:50] is the sub-list for extension extendee
-	0,  // [0:50] is the sub-list for field type_name
+	9,  // 0: weir.Command.declare:type_name -> weir.Declare
+	12, // 1: weir.Command.deploy:type_name -> weir.Deploy
+	5,  // 2: weir.Command.start:type_name -> weir.Empty
+	15, // 3: weir.Command.trigger:type_name -> weir.Trigger
+	14, // 4: weir.Command.commit:type_name -> weir.Commit
+	5,  // 5: weir.Command.close:type_name -> weir.Empty
+	5,  // 6: weir.Command.open:type_name -> weir.Empty
+	12, // 7: weir.Command.rehearse:type_name -> weir.Deploy
+	12, // 8: weir.Command.deal:type_name -> weir.Deploy
+	5,  // 9: weir.Command.recover:type_name -> weir.Empty
+	5,  // 10: weir.Command.discard:type_name -> weir.Empty
+	7,  // 11: weir.Command.listen:type_name -> weir.Listen
+	5,  // 12: weir.Command.ping:type_name -> weir.Empty
+	21, // 13: weir.Command.profile:type_name -> weir.Profile
+	10, // 14: weir.Event.declared:type_name -> weir.Declared
+	13, // 15: weir.Event.deployed:type_name -> weir.Deployed
+	16, // 16: weir.Event.acknowledged:type_name -> weir.Acknowledged
+	17, // 17: weir.Event.declined:type_name -> weir.Declined
+	18, // 18: weir.Event.committed:type_name -> weir.Committed
+	5,  // 19: weir.Event.exhausted:type_name -> weir.Empty
+	19, // 20: weir.Event.progress:type_name -> weir.Progress
+	23, // 21: weir.Event.failed:type_name -> weir.Failed
+	5,  // 22: weir.Event.wanted:type_name -> weir.Empty
+	6,  // 23: weir.Event.done:type_name -> weir.Done
+	8,  // 24: weir.Event.dealt:type_name -> weir.Dealt
+	22, // 25: weir.Event.profiled:type_name -> weir.Profiled
+	23, // 26: weir.Event.died:type_name -> weir.Failed
+	26, // 27: weir.Dealt.sources:type_name -> weir.Dealt.SourcesEntry
+	30, // 28: weir.Declared.metrics:type_name -> weir.Declared.Metric
+	29, // 29: weir.Declared.vertices:type_name -> weir.Declared.Vertex
+	38, // 30: weir.Declared.operators:type_name -> weir.Operator
+	28, // 31: weir.Declared.migrations:type_name -> weir.Declared.Migration
+	39, // 32: weir.Origin.stored_schema:type_name -> weir.Schema
+	0,  // 33: weir.Deploy.backend:type_name -> weir.Backend
+	8,  // 34: weir.Deploy.dealt:type_name -> weir.Dealt
+	11, // 35: weir.Deploy.origins:type_name -> weir.Origin
+	31, // 36: weir.Deploy.covered:type_name -> weir.Deploy.CoveredEntry
+	32, // 37: weir.Deploy.abandoned:type_name -> weir.Deploy.AbandonedEntry
+	38, // 38: weir.Commit.sources:type_name -> weir.Operator
+	38, // 39: weir.Acknowledged.operators:type_name -> weir.Operator
+	33, // 40: weir.Progress.subtasks:type_name -> weir.Progress.Subtask
+	1,  // 41: weir.Lag.unit:type_name -> weir.Lag.Unit
+	2,  // 42: weir.Failed.kind:type_name -> weir.Failed.Kind
+	34, // 43: weir.Parcel.delivery:type_name -> weir.Parcel.Delivery
+	35, // 44: weir.Parcel.credit:type_name -> weir.Parcel.Credit
+	36, // 45: weir.Parcel.announce:type_name -> weir.Parcel.Splits
+	5,  // 46: weir.Parcel.held:type_name -> weir.Empty
+	36, // 47: weir.Parcel.read:type_name -> weir.Parcel.Splits
+	37, // 48: weir.Parcel.heartbeat:type_name -> weir.Parcel.Heartbeat
+	27, // 49: weir.Dealt.Source.starts:type_name -> weir.Dealt.Source.StartsEntry
+	25, // 50: weir.Dealt.SourcesEntry.value:type_name -> weir.Dealt.Source
+	39, // 51: weir.Declared.Migration.from:type_name -> weir.Schema
+	39, // 52: weir.Declared.Migration.to:type_name -> weir.Schema
+	20, // 53: weir.Progress.Subtask.lag:type_name -> weir.Lag
+	15, // 54: weir.Parcel.Delivery.barrier:type_name -> weir.Trigger
+	55, // [55:55] is the sub-list for method output_type
+	55, // [55:55] is the sub-list for method input_type
+	55, // [55:55] is the sub-list for extension type_name
+	55, // [55:55] is the sub-list for extension extendee
+	0,  // [0:55] is the sub-list for field type_name
 }
 
 func init() { file_weir_control_proto_init() }
@@ -2883,6 +3334,7 @@ func file_weir_control_proto_init() {
 		(*Command_Discard)(nil),
 		(*Command_Listen)(nil),
 		(*Command_Ping)(nil),
+		(*Command_Profile)(nil),
 	}
 	file_weir_control_proto_msgTypes[1].OneofWrappers = []any{
 		(*Event_Declared)(nil),
@@ -2896,13 +3348,14 @@ func file_weir_control_proto_init() {
 		(*Event_Wanted)(nil),
 		(*Event_Done)(nil),
 		(*Event_Dealt)(nil),
+		(*Event_Profiled)(nil),
 		(*Event_Listening)(nil),
 		(*Event_Spawned)(nil),
 		(*Event_Printed)(nil),
 		(*Event_Logged)(nil),
 		(*Event_Died)(nil),
 	}
-	file_weir_control_proto_msgTypes[18].OneofWrappers = []any{
+	file_weir_control_proto_msgTypes[21].OneofWrappers = []any{
 		(*Parcel_Delivery_)(nil),
 		(*Parcel_Credit_)(nil),
 		(*Parcel_Announce)(nil),
@@ -2915,8 +3368,8 @@ func file_weir_control_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weir_control_proto_rawDesc), len(file_weir_control_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   31,
+			NumEnums:      3,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

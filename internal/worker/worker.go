@@ -54,6 +54,8 @@ func Run(builtIn map[string]func(*jobs.Job)) {
 		wire.Receive(os.NewFile(wire.CommandsFD, "commands"), func(c *wire.Command) {
 			if c.GetPing() != nil {
 				w.patience.Store(unpingedBeats)
+			} else if c.GetProfile() != nil {
+				go w.profile(c.GetProfile())
 			} else {
 				commands <- c
 			}

@@ -238,6 +238,16 @@ func (r *reader[T]) parse(ctx context.Context, s *split, b *jobs.Batch[T, Positi
 	return true, nil
 }
 
+// Lag counts a file that has grown once Read has noticed that.
+func (r *reader[T]) Lag() (behind int64, _ jobs.LagUnit) {
+	for _, s := range r.ready {
+		if st, err := statPath(s.path); err == nil {
+			behind += max(st.size-s.position.Offset, 0)
+		}
+	}
+	return behind, jobs.LagBytes
+}
+
 func (r *reader[T]) closeFile() {
 	if r.file != nil {
 		r.file.Close()

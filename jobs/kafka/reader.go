@@ -264,6 +264,20 @@ func (r *reader[T]) refill(ctx context.Context) error {
 	return nil
 }
 
+// Lag goes by the ends of the partitions as they were last heard of, and counts transactions' markers too.
+func (r *reader[T]) Lag() (behind int64, _ jobs.LagUnit) {
+	for _, p := range r.partitions {
+		end := p.stable
+		if p.at.EndOf != "" {
+			end = min(end, p.at.End)
+		}
+		if p.consumed {
+			behind += max(end-p.at.Offset, 0)
+		}
+	}
+	return behind, jobs.LagRecords
+}
+
 func (r *reader[T]) isOwed() bool {
 	for _, p := range r.partitions {
 		if p.owes() {

@@ -26,6 +26,7 @@ type reply struct {
 	shard   *shard
 	records []Record
 	owed    jobs.Time
+	behind  time.Duration // the shard's newest record
 	// caughtUp says that the shard is open and has no more just now.
 	caughtUp   bool
 	ended, cut bool
@@ -134,7 +135,7 @@ func (f *fetcher) take(out *sdk.GetRecordsOutput) (reply, error) {
 	v.now = timeOf(out.ResultMetadata)
 	behind, open := time.Duration(aws.ToInt64(out.MillisBehindLatest))*time.Millisecond, v.isOpen(f.id)
 	f.iterator = out.NextShardIterator
-	r := reply{ended: f.iterator == nil}
+	r := reply{ended: f.iterator == nil, behind: behind}
 	r.caughtUp = open && !r.ended && out.MillisBehindLatest != nil && behind == 0 && len(out.Records) < replyRecords
 	if err := f.checkRetained(f.id, &f.at, &v); err != nil {
 		return r, err

@@ -119,6 +119,14 @@ func (r *reader[T]) Read(_ context.Context, b *jobs.Batch[T, Position]) error {
 	return nil
 }
 
+// Lag is the most that the service has said of any shard.
+func (r *reader[T]) Lag() (behind int64, _ jobs.LagUnit) {
+	for _, s := range r.shards {
+		behind = max(behind, s.behind.Milliseconds())
+	}
+	return behind, jobs.LagMilliseconds
+}
+
 // nextDue returns a shard that needs a batch with no records, if there is one.
 func (r *reader[T]) nextDue() *shard {
 	// Not so often that, with many shards, these batches would crowd out records.

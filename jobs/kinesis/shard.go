@@ -37,6 +37,7 @@ type shard struct {
 	phase    phase
 	appeared jobs.Time // if it is joining
 	caughtUp bool
+	behind   time.Duration // as of its last reply
 
 	sent      Position // in its last batch
 	sentAt    time.Time
@@ -114,8 +115,8 @@ func (s *shard) join() {
 func (s *shard) settle(r reply) {
 	p := &s.position
 	p.Owed, p.Ended, p.Cut, s.caughtUp = r.owed, r.ended, r.cut, r.caughtUp
-	if r.ended || r.cut {
-		s.phase, s.caughtUp, s.askedAt = closing, false, time.Time{}
+	if s.behind = r.behind; r.ended || r.cut {
+		s.phase, s.caughtUp, s.askedAt, s.behind = closing, false, time.Time{}, 0
 	} else if r.caughtUp || p.Owed > s.appeared {
 		s.join()
 	}

@@ -1,0 +1,45 @@
+# Alert rules for Prometheus. Every node of a cluster gives the same metrics, so each rule drops the instance.
+groups:
+  - name: weir
+    rules:
+      - alert: WeirJobHasFailed
+        expr: max without (instance) (weir_job_state{state=~"FAILED|SUSPENDED"}) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: 'Job {{ $labels.job_name }} is {{ $labels.state }}; "weir status {{ $labels.job_id }}" says why'
+      - alert: WeirJobKeepsRestarting
+        expr: max without (instance) (increase(weir_job_restarts_total[15m])) > 3
+        labels: {severity: warning}
+        annotations:
+          summary: "Job {{ $labels.job_name }} has restarted more than three times in 15 minutes"
+      # Set the limit well above the longest --checkpoint-interval of your jobs.
+      - alert: WeirCheckpointsHaveStopped
+        expr: time() - max without (instance) (weir_last_checkpoint_timestamp_seconds or weir_job_start_time_seconds) > 900
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Job {{ $labels.job_name }} has completed no checkpoint, and so committed no output, for 15 minutes"
+      - alert: WeirJobIsFallingBehind
+        expr: max without (instance) (min_over_time(weir_backpressure_ratio[15m])) > 0.5 and max without (instance) (deriv(weir_source_lag_records[15m]) or deriv(weir_source_lag_bytes[15m]) or deriv(weir_source_lag_seconds[15m])) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Source {{ $labels.operator }} of job {{ $labels.job_name }} is held back by a later operator, and its lag is growing"
+      - alert: WeirRecordsAreBeingDropped
+        expr: max without (instance) (increase(weir_records_late_total[10m]) + increase(weir_records_skipped_total[10m])) > 0
+        labels: {severity: info}
+        annotations:
+          summary: "Operator {{ $labels.operator }} of job {{ $labels.job_name }} has met late or malformed records"
+      - alert: WeirNodeIsDown
+        expr: max without (instance) (weir_cluster_nodes{state="down"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: 'A node is down; "weir nodes" says whether the cluster can lose another'
+      # This takes the scrape job to be called "weir". A cluster with no leader fails every scrape.
+      - alert: WeirIsUnreachable
+        expr: max by (job) (up{job="weir"}) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "No weir node answers, or the cluster has no leader"

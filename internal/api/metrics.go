@@ -1,0 +1,151 @@
+package api
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/weir-io/weir/internal/cluster"
+	"github.com/weir-io/weir/internal/node"
+)
+
+// endedShown is how long a job that has ended still has a state among the metrics. No label holds a key, a split or a subtask.
+const endedShown = 24 * time.Hour
+
+// scrape is the samples of one request. It describes none of them beforehand.
+type scrape []prometheus.Metric
+
+func (scrape) Describe(chan<- *prometheus.Desc) {}
+
+func (s scrape) Collect(into chan<- prometheus.Metric) {
+	for _, sample := range s {
+		into <- sample
+	}
+}
+
+// subject is what some samples are about.
+type subject struct {
+	scrape         *scrape
+	labels, values []string
+}
+
+func (s subject) with(label, value string) subject {
+	return subject{s.scrape, append(slices.Clip(s.labels), label), append(slices.Clip(s.values), strings.ToValidUTF8(value, "\uFFFD"))}
+}
+
+// add takes a name that ends in "_total" for a counter's. docs/monitoring.md lists them all.
+func (s subject) add(name, help string, value float64) {
+	kind := prometheus.GaugeValue
+	if strings.HasSuffix(name, "_total") {
+		kind = prometheus.CounterValue
+	}
+	*s.scrape = append(*s.scrape, prometheus.MustNewConstMetric(prometheus.NewDesc("weir_"+name, help, s.labels, nil), kind, value, s.values...))
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+func serveMetrics(c *call) error {
+	jobs, err := c.jobs.Jobs()
+	if err != nil {
+		return err
+	}
+	all := subject{scrape: new(scrape)}
+	if view, err := c.cluster.View(c.ctx()); err == nil {
+		all.addCluster(view)
+	}
+	for _, listed := range jobs {
+		job, err := c.jobs.Find(listed.ID)
+		if err != nil || job.State.Ended() && job.State != node.Suspended && time.Since(cmp.Or(job.Ended, job.Started)) > endedShown {
+			continue
+		}
+		about := all.with("job_id", job.ID).with("job_name", job.Name)
+		for _, state := range []node.State{node.Initializing, node.Running, node.Restarting, node.Finished, node.Canceled, node.Failed, node.Suspended} {
+			about.with("state", string(state)).add("job_state", "1 for the state that the job is in.", oneIf(job.State == state))
+		}
+		if !job.State.Ended() {
+			about.addJob(job)
+		}
+		if job.State == node.Running {
+			size, _ := c.jobs.State(c.ctx(), job.ID) // it may just have ended
+			about.addAttempt(job, size)
+		}
+	}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(*all.scrape)
+	promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true}).ServeHTTP(c.w, c.r)
+	return nil
+}
+
+func (s subject) addCluster(view cluster.View) {
+	up := 0.0
+	for _, n := range view.Nodes {
+		up += oneIf(n.Alive)
+	}
+	s.with("state", "up").add("cluster_nodes", "The cluster's nodes.", up)
+	s.with("state", "down").add("cluster_nodes", "The cluster's nodes.", float64(len(view.Nodes))-up)
+	s.add("cluster_can_lose_node", "1 if the cluster would go on without any one node.", oneIf(view.CanLoseNode()))
+}
+
+func (s subject) addJob(job node.Detail) {
+	s.add("job_parallelism", "The job's parallelism.", float64(job.Parallelism))
+	s.add("job_version", "The job's version, which upgrades and rescales count up.", float64(job.Version))
+	s.add("job_start_time_seconds", "When the job was started.", float64(job.Started.UnixMilli())/1000)
+	s.add("job_restarts_total", "Restarts after a failure.", float64(job.Restarts))
+	s.add("checkpoints_completed_total", "Checkpoints and savepoints that were completed.", float64(job.CheckpointsCompleted))
+	s.add("checkpoints_failed_total", "Checkpoints and savepoints that failed.", float64(job.CheckpointsFailed))
+	if job.LastCheckpoint != nil {
+		s.add("last_checkpoint_timestamp_seconds", "When the newest complete checkpoint was begun.", float64(job.LastCheckpoint.Time.UnixMilli())/1000)
+	}
+	for _, last := range slices.Backward(job.Snapshots) {
+		if !last.Ended.IsZero() && last.Error == "" {
+			s.add("last_checkpoint_duration_seconds", "How long the newest complete checkpoint took.", last.Ended.Sub(last.Began).Seconds())
+			s.add("last_checkpoint_alignment_seconds", "The longest that a subtask took to align the newest complete checkpoint's barrier.", last.Alignment.Seconds())
+			s.add("last_checkpoint_written_bytes", "What the newest complete checkpoint wrote.", float64(last.NewBytes))
+			s.add("last_checkpoint_size_bytes", "All that the newest complete checkpoint refers to.", float64(last.Bytes))
+			break
+		}
+	}
+}
+
+func (s subject) addAttempt(job node.Detail, size node.StateSize) {
+	for i, v := range job.Vertices {
+		s.with("vertex", strconv.Itoa(i)).with("operator", cmp.Or(v.UID, v.Operators[0])).addVertex(v)
+	}
+	for _, o := range size.Operators {
+		s.with("operator", o.UID).add("state_entries", "An operator's entries in the newest checkpoint.", float64(o.Entries))
+		s.with("operator", o.UID).add("state_bytes", "The size of an operator's keys and values in the newest checkpoint.", float64(o.Bytes))
+	}
+	for _, m := range job.Metrics {
+		if m.Kind == "counter" {
+			s.with("name", m.Name).add("custom_total", "A counter of the job's own.", m.Value)
+		} else {
+			s.with("name", m.Name).add("custom_value", "A gauge of the job's own.", m.Value)
+		}
+	}
+}
+
+func (s subject) addVertex(v node.Vertex) {
+	s.add("records_in_total", "Records that a vertex has read or received.", float64(v.RecordsIn))
+	s.add("records_out_total", "Records that a vertex has sent to other vertices.", float64(v.RecordsOut))
+	s.add("records_late_total", "Records that came too late for a window or a join.", float64(v.RecordsLate))
+	s.add("records_skipped_total", "Records that a source could not use, or was told to pass over.", float64(v.RecordsSkipped))
+	s.add("network_sent_bytes_total", "Bytes that a vertex has sent to other workers.", float64(v.BytesOut))
+	s.add("busy_ratio", "The share of the last seconds that a vertex's busiest subtask spent working.", v.Busy)
+	s.add("backpressure_ratio", "The highest share of the last seconds that a subtask waited for a later vertex.", v.Backpressure)
+	if v.WatermarkMs != nil {
+		s.add("watermark_timestamp_seconds", "A vertex's watermark.", float64(*v.WatermarkMs)/1000)
+	}
+	for unit, behind := range v.Lag {
+		s.add("source_lag_"+unit, "How far a source is behind its input.", behind)
+	}
+}
