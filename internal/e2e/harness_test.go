@@ -56,11 +56,16 @@ type user struct {
 // newUser's jobs are cancelled when the test ends, and any data race in them fails it.
 func newUser(t testing.TB) *user {
 	t.Helper()
+	return newUserIn(t, t.TempDir())
+}
+
+func newUserIn(t testing.TB, dir string) *user {
+	t.Helper()
 	self, err := os.Executable()
 	if err != nil {
 		t.Fatal(err)
 	}
-	u, races := &user{t: t, weir: self, dir: t.TempDir()}, t.TempDir()
+	u, races := &user{t: t, weir: self, dir: dir}, t.TempDir()
 	u.env = append(os.Environ(), actAsWeir+"=1", "WEIR_HOME="+u.path("home"), "GORACE=atexit_sleep_ms=0 log_path="+filepath.Join(races, "race"))
 	t.Cleanup(func() {
 		for _, job := range u.jobs() {
@@ -150,7 +155,7 @@ func (u *user) jobs() (all []node.Status) {
 // await returns a job's status once it meets a condition. The job must not end before.
 func (u *user) await(id, what string, met func(node.Status) bool) (status node.Status) {
 	u.t.Helper()
-	eventually(u.t, what, func() bool {
+	poll(u.t, what, 200*time.Millisecond, func() bool { // each look starts a process
 		for _, job := range u.jobs() {
 			if job.ID == id {
 				status = job
@@ -174,10 +179,18 @@ func (u *user) awaitState(id string, state node.State) node.Status {
 	return u.await(id, "the job to be "+string(state), func(s node.Status) bool { return s.State == state })
 }
 
+const shortestPause = 25 * time.Millisecond
+
 func eventually(t testing.TB, what string, met func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !met(); time.Sleep(25 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	poll(t, what, shortestPause, met)
+}
+
+// poll asks less often as a wait grows long.
+func poll(t testing.TB, what string, longestPause time.Duration, met func() bool) {
+	t.Helper()
+	for began := time.Now(); !met(); time.Sleep(min(max(time.Since(began)/8, shortestPause), longestPause)) {
+		if time.Since(began) > patience {
 			t.Fatalf("gave up waiting for %s", what)
 		}
 	}

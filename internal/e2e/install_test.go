@@ -52,11 +52,12 @@ func (u *user) commit(folder, repository string) string {
 
 // install clones a repository of weir, lets prepare change the clone, installs
 // it under a folder, and deletes the clone. It returns the executable.
+// The compiler is quicker when it seldom collects garbage.
 func (u *user) install(url, bin string, prepare func()) string {
 	u.t.Helper()
 	u.tool(".", "git", "clone", "--quiet", url, "clone")
 	prepare()
-	u.tool("clone", "env", "GOBIN="+u.path(bin), "go", "install", ".")
+	u.tool("clone", "env", "GOGC=off", "GOMEMLIMIT=2GiB", "GOBIN="+u.path(bin), "go", "install", ".")
 	if err := os.RemoveAll(u.path("clone")); err != nil {
 		u.t.Fatal(err)
 	}
@@ -74,9 +75,16 @@ func TestAnInstalledWeir(t *testing.T) {
 	admin := newUser(t)
 	url := admin.commit(project, "weir.git")
 	weir, cache := admin.install(url, "bin", func() {}), t.TempDir()
+	// The parts take turns in one folder, since Go builds the same source again in another.
+	desk := admin.path("desk")
 	part := func(name string, test func(u *user)) {
 		t.Run(name, func(t *testing.T) {
-			u := newUser(t)
+			t.Cleanup(func() {
+				if err := os.RemoveAll(desk); err != nil {
+					t.Error(err)
+				}
+			})
+			u := newUserIn(t, desk)
 			u.weir = weir
 			if err := errors.Join(os.MkdirAll(u.path("home"), 0o700), os.Symlink(cache, u.path("home", "cache"))); err != nil {
 				t.Fatal(err)

@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/weir-io/weir/internal/node"
 )
 
 // These are parts of TestAnInstalledWeir: the test binary was not built as a
@@ -84,4 +86,37 @@ func refusesAnotherWeirsPlugin(u *user, other string) {
 
 	u.weir = weir
 	movesToAnotherBuild(u, "old.so", "job.so", other)
+}
+
+// movesToAnotherBuild runs a plugin, which the other build cannot load, and a built-in job, which it can run.
+func movesToAnotherBuild(u *user, plugin, rebuilt, other string) {
+	f, events := u.newFleet("node", "shared", 3), u.smallFeed(2)
+	ids := map[string]string{}
+	for output, job := range map[string]string{"plugged": plugin, "built-in": "user-totals"} {
+		ids[output] = f.run(argv("run -d -p 3 ? --input events --output ? --follow", job, output)...)
+		f.awaitOn(ids[output], 3)
+		f.awaitRecords(ids[output], events.portion)
+	}
+	f.stop(f.members[2])
+	f.weir = other
+	f.mustFail(f.try(f.members[2].args()...), 1, "build")
+	f.stop(f.members[:2]...)
+	f.restart()
+	events.more()
+
+	suspended := f.awaitState(ids["plugged"], node.Suspended)
+	if listed := f.run("list"); !strings.Contains(listed, "SUSPENDED") || !strings.Contains(suspended.Error, "built for another weir") {
+		u.t.Fatalf("the job is suspended because %q, and listed so:\n%s", suspended.Error, listed)
+	}
+	f.mustFail(f.try("upgrade", ids["plugged"], plugin), 1, "built for another weir")
+	f.run("upgrade", "--probation", "0", ids["plugged"], rebuilt)
+	for output, id := range ids {
+		eventually(u.t, "output to be committed", func() bool {
+			f.awaitState(id, node.Running)
+			f.run("savepoint", id)
+			return len(u.committed(output)) >= len(events.want)
+		})
+		f.run("stop", id)
+		u.mustHaveCommitted(events.want, output)
+	}
 }
