@@ -185,7 +185,7 @@ func streamRun(ctx context.Context, out io.Writer, location Location, run *wire.
 	}
 	defer in.Close()
 	checksum := crc32.New(castagnoli)
-	if _, err := io.CopyBuffer(io.MultiWriter(checksum, out), in, make([]byte, min(run.Size+1, 4*blockBytes))); err != nil {
+	if _, err := io.CopyBuffer(io.MultiWriter(checksum, out, byteCounter{}), in, make([]byte, min(run.Size+1, 4*blockBytes))); err != nil {
 		return fmt.Errorf("copying %s: %w", location, err)
 	}
 	if checksum.Sum32() != run.Checksum {

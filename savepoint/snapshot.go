@@ -169,7 +169,7 @@ func (s *Snapshot) verifyKeys(ctx context.Context, o *wire.Operator, st stack) e
 	for i, name := range states {
 		nested[i] = o.State(name).Sub != nil
 	}
-	return s.readStack(ctx, o, st, st.groups(), states, func(e *store.Entry) error {
+	visit := func(e *store.Entry) error {
 		key := e.Key
 		if nested[e.State] {
 			key, _ = store.SplitKey(key)
@@ -178,5 +178,7 @@ func (s *Snapshot) verifyKeys(ctx context.Context, o *wire.Operator, st stack) e
 			return damaged(s.Folder.Join(st[0].File), "key group %d holds a key of another group", e.Group)
 		}
 		return nil
-	})
+	}
+	defer countVisits(&visit)()
+	return s.readStack(ctx, o, st, st.groups(), states, visit)
 }

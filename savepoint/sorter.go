@@ -146,6 +146,7 @@ func (s *Sorter) flush() error {
 // entry is valid during its visit. It fails with a RepeatedKeyError where two have
 // the same place. It may be called again.
 func (s *Sorter) Each(ctx context.Context, visit func(*Sorted) error) error {
+	defer countVisits(&visit)()
 	var e Sorted
 	var last []byte
 	var visited int

@@ -67,6 +67,8 @@ func (s *Snapshot) CanBuildOn(uid string, groups keygroups.Range, states []strin
 // in the order of group, state and key. It checks every byte that it reads, and
 // that no entry is missing. An entry's State is an index into states.
 func (s *Snapshot) Read(ctx context.Context, uid string, groups keygroups.Range, states []string, visit func(*store.Entry) error) error {
+	work.stored.Store(s.KeyedEntries())
+	defer countVisits(&visit)()
 	o := s.Operator(uid)
 	for _, st := range stacksOf(o) {
 		if shared := groups.Intersect(st.groups()); shared.Len() > 0 {

@@ -49,15 +49,19 @@ var errReported = errors.New("the result says why")
 func (w Weir) Main(args []string) int {
 	switch {
 	case len(args) == 2 && args[1] == node.WorkerCommand:
+		worker.StartLog()
 		worker.Run(w.Jobs)
 		return 0
 	case len(args) == 2 && args[1] == superviseCommand:
 		return w.superviseDetached()
+	case len(args) > 2 && args[1] == completeCommand:
+		w.complete(args[2], args[3:]...)
+		return 0
 	}
 	app := w.app()
 	args, own := hoistFlags(app, args)
 	var noSuchTopic error
-	app.CommandNotFound = func(_ *cli.Context, name string) { noSuchTopic = notACommand(name) }
+	app.CommandNotFound = func(_ *cli.Context, name string) { noSuchTopic = notACommand(app, name) }
 	err := app.Run(args)
 	switch err = cmp.Or(err, noSuchTopic); {
 	case err == nil:
@@ -77,22 +81,22 @@ func (w Weir) Main(args []string) int {
 	return 1
 }
 
-func complain(err error) { tell("weir: " + err.Error()) }
-
 func (w Weir) app() *cli.App {
 	app := &cli.App{
 		Name:  "weir",
 		Usage: "a stateful stream processor with savepoints that you can trust",
 		Commands: []*cli.Command{
-			w.runCommand(), w.listCommand(), w.savepointCommand(), w.stopCommand(), w.upgradeCommand(), w.rescaleCommand(), w.historyCommand(),
+			w.runCommand(), w.listCommand(), w.statusCommand(), w.logsCommand(), w.uiCommand(),
+			w.savepointCommand(), w.stopCommand(), w.upgradeCommand(), w.rescaleCommand(), w.historyCommand(),
 			w.cancelCommand(), w.rmCommand(), w.nodeCommand(), w.nodesCommand(), w.inspectCommand(), w.stateCommand(), w.initCommand(), w.buildCommand(), w.benchCommand(),
+			w.completionCommand(),
 		},
 		Action: func(c *cli.Context) error {
 			if !c.Args().Present() {
 				_ = cli.ShowAppHelp(c)
 				return usage("no command was given")
 			}
-			return notACommand(c.Args().First())
+			return notACommand(c.App, c.Args().First())
 		},
 		OnUsageError: func(_ *cli.Context, err error, _ bool) error {
 			return usage("%s; flags go after the command, and \"weir help\" lists the commands", flagProblem(err))
@@ -114,7 +118,7 @@ func equip(command *cli.Command, help string) {
 	command.HideHelpCommand = true // a job may be called "help"
 	command.Flags = append(command.Flags, &cli.BoolFlag{Name: "json", Usage: "print the result, or the error, as JSON", DisableDefaultText: true})
 	command.OnUsageError = func(_ *cli.Context, err error, _ bool) error {
-		return usage("%s; see %q", flagProblem(err), help)
+		return usage("%s; see %q%s", flagProblem(err), help, flagSuggestion(command, err))
 	}
 }
 
@@ -140,8 +144,8 @@ func (in *invocation) plugins() *plugin.Host { return in.local(in.home).plugins 
 
 func usage(format string, args ...any) error { return fault.Usage.Wrap(fmt.Errorf(format, args...)) }
 
-func notACommand(name string) error {
-	return usage("%q is not a command; \"weir help\" lists them", name)
+func notACommand(app *cli.App, name string) error {
+	return usage("%q is not a command; \"weir help\" lists them%s", name, suggestion(name, commandNames(app.Commands)))
 }
 
 // flagProblem spells an unknown flag as the help would.
@@ -200,7 +204,7 @@ func hoistFlags(app *cli.App, args []string) (hoisted, flags []string) {
 				}
 				flags = append(flags, rest[0])
 			}
-		case command.Name == "run", command.Name == "upgrade" && len(positional) == 1:
+		case jobBegins(command, len(positional)):
 			positional, rest = append(positional, rest...), rest[:1]
 		default:
 			positional = append(positional, arg)
@@ -208,6 +212,11 @@ func hoistFlags(app *cli.App, args []string) (hoisted, flags []string) {
 	}
 	words := named()
 	return slices.Concat(words, flags, []string{"--"}, positional), flags
+}
+
+// jobBegins reports whether a command's argument, counted from 0, is a JOB.
+func jobBegins(command *cli.Command, argument int) bool {
+	return command.Name == "run" && argument == 0 || command.Name == "upgrade" && argument == 1
 }
 
 func takesValue(command *cli.Command, name string) bool {

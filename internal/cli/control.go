@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -66,7 +65,10 @@ func (in *invocation) savepoint(folder string, folderGiven, stop bool) error {
 	}
 	if !job.State.Ended() {
 		var saved api.Saved
-		if saved, err = in.site.client(job.ID).Savepoint(in.Context.Context, request); err == nil {
+		client := in.site.client(job.ID)
+		taken := showSavepoint(client.Detail)
+		saved, err = client.Savepoint(in.Context.Context, request)
+		if taken(); err == nil {
 			return report(in, saved, saved.Path)
 		}
 		var unknown error
@@ -150,6 +152,6 @@ func acknowledge[T any](in *invocation, subject T, line string) error {
 	if in.Bool("json") {
 		return printJSON(subject)
 	}
-	fmt.Fprintln(os.Stderr, printable(line))
+	tell(line)
 	return nil
 }

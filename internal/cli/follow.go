@@ -9,6 +9,7 @@ import (
 
 	"github.com/weir-io/weir/internal/api"
 	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/logs"
 	"github.com/weir-io/weir/internal/node"
 )
 
@@ -69,7 +70,7 @@ func (f *followed) update(now node.Status) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if now.Restarts > f.status.Restarts && now.Error != "" && !now.State.Ended() {
-		tell("restarting: " + now.Error)
+		stderr.Show(logs.Said(logs.Warn, "restarting: "+now.Error))
 	}
 	if now.State != f.status.State && now.State != node.Failed {
 		tell(fmt.Sprintf("job %s is %s", f.id, now.State))
@@ -144,5 +145,7 @@ func (f *followed) Cancel() {
 		_ = f.client().Cancel(f.ctx) // the job's state says whether it worked
 	}
 }
+
+func (f *followed) detail(ctx context.Context) (node.Detail, error) { return f.client().Detail(ctx) }
 
 func (f *followed) leave() { f.end(nil) }

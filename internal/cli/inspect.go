@@ -114,5 +114,5 @@ func watermarkText(before string, watermark *int64) string {
 	case *watermark == math.MaxInt64:
 		return before + "watermark at the end of time"
 	}
-	return before + "watermark " + time.UnixMilli(*watermark).UTC().Format("2006-01-02T15:04:05.000Z")
+	return before + "watermark " + time.UnixMilli(*watermark).UTC().Format(millisLayout)
 }

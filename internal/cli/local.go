@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -79,6 +78,24 @@ func (l local) current(job node.Status) node.Status {
 
 func (l local) client(id string) *api.Client { return api.NewClient(l.home.Socket(id), id) }
 
+func (l local) detail(ctx context.Context, job node.Status) (node.Detail, error) {
+	if !job.State.Ended() {
+		live, err := l.client(job.ID).Detail(ctx)
+		if err == nil {
+			return live, nil
+		} else if job = l.current(job); !job.State.Ended() {
+			return live, err
+		}
+	}
+	recorded, err := l.home.Detail(job.ID)
+	recorded.Status = job
+	return recorded, err
+}
+
+func (l local) log(_ context.Context, id, after string) (node.LogPage, error) {
+	return l.home.Log(id, after)
+}
+
 func (l local) history(ctx context.Context, id string) (node.History, error) {
 	return l.home.History(ctx, id)
 }
@@ -93,11 +110,11 @@ func (l local) plugin(_ context.Context, file string) (string, error) {
 }
 
 func (l local) dryRun(ctx context.Context, spec node.Spec) (*plan.Plan, string, error) {
-	return l.home.DryRun(ctx, spec, printableWriter{os.Stderr})
+	return l.home.DryRun(ctx, spec, stderr)
 }
 
 func (l local) detach(ctx context.Context, spec node.Spec, listen api.Endpoint) (string, error) {
-	job, err := startDetached(ctx, order{Spec: spec, Listen: listen}, printableWriter{os.Stderr})
+	job, err := startDetached(ctx, order{Spec: spec, Listen: listen}, stderr)
 	if err == nil {
 		tell("its log, with all that it prints, is " + l.home.LogFile(job.ID))
 	}
@@ -105,9 +122,19 @@ func (l local) detach(ctx context.Context, spec node.Spec, listen api.Endpoint) 
 }
 
 func (l local) attach(ctx context.Context, spec node.Spec, listen api.Endpoint) (attended, error) {
-	return l.supervise(listen, node.Console{Stdout: os.Stdout, Log: printableWriter{os.Stderr}}, func(console node.Console) (*node.Job, error) {
+	stdout, finish, err := jobStdout()
+	if err != nil {
+		return nil, err
+	}
+	job, err := l.supervise(listen, node.Console{Stdout: stdout, Log: stderr}, func(console node.Console) (*node.Job, error) {
 		return l.home.Start(ctx, spec, console)
 	})
+	if err != nil {
+		finish()
+		return nil, err
+	}
+	job.stops = append(job.stops, finish)
+	return job, nil
 }
 
 // upgrade asks the job's supervisor, or starts one if it has none.
@@ -124,10 +151,13 @@ func (l local) upgrade(ctx context.Context, job node.Status, request node.Upgrad
 			return node.Upgraded{}, errors.Join(err, ctx.Err())
 		}
 	}
-	return startDetached(ctx, order{Revive: job.ID, Upgrade: request}, printableWriter{os.Stderr})
+	return startDetached(ctx, order{Revive: job.ID, Upgrade: request}, stderr)
 }
 
 func (local) inspect(ctx context.Context, at savepoint.Location, verify bool) (api.Inspection, error) {
+	if verify {
+		defer showVerify(at)()
+	}
 	return api.Inspect(ctx, at, verify)
 }
 
@@ -140,6 +170,7 @@ type supervised struct {
 	*node.Job
 	server *api.Server
 	stops  []func()
+	client *api.Client
 }
 
 // supervise takes the port first, so that a job never starts without it.
@@ -153,7 +184,7 @@ func (l local) supervise(listen api.Endpoint, console node.Console, start func(n
 		s.stops = append(s.stops, func() { _ = listener.Close() })
 	}
 	console.Created = func(job *node.Job) error {
-		s.server = api.ForJob(job, l.plugins.Check)
+		s.server, s.client = api.ForJob(job, l.plugins.Check), l.client(job.ID())
 		stop, err := s.server.ServeSocket(l.home.Socket(job.ID()))
 		if err != nil {
 			return err
@@ -162,7 +193,7 @@ func (l local) supervise(listen api.Endpoint, console node.Console, start func(n
 			s.stops[0] = listener.Serve(s.server)
 			fmt.Fprintln(console.Log, listener.Announcement())
 		}
-		return nil
+		return noteURL(l.home, job.ID(), listener)
 	}
 	if s.Job, err = start(console); err != nil {
 		s.leave()
@@ -170,6 +201,8 @@ func (l local) supervise(listen api.Endpoint, console node.Console, start func(n
 	}
 	return s, nil
 }
+
+func (s *supervised) detail(ctx context.Context) (node.Detail, error) { return s.client.Detail(ctx) }
 
 func (s *supervised) leave() {
 	if s.server != nil {

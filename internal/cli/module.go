@@ -47,7 +47,9 @@ func (w Weir) buildCommand() *cli.Command {
 			}
 			ctx, stop := signal.NotifyContext(in.Context.Context, os.Interrupt, syscall.SIGTERM)
 			defer stop()
-			if err := in.plugins().Build(ctx, in.Args().First(), out, os.Stderr); err != nil {
+			built := showBusy("building " + in.Args().First())
+			err = in.plugins().Build(ctx, in.Args().First(), out, stderr)
+			if built(); err != nil {
 				return fault.BuildFailed.Wrap(err)
 			}
 			return report(in, api.Saved{Path: out}, out)

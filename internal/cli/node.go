@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"math"
 	"net"
@@ -21,6 +20,7 @@ import (
 	"github.com/weir-io/weir/internal/api"
 	"github.com/weir-io/weir/internal/cluster"
 	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/logs"
 	"github.com/weir-io/weir/internal/node"
 )
 
@@ -43,16 +43,15 @@ func (w Weir) nodeCommand() *cli.Command {
 			&cli.StringFlag{Name: "worker-ports", Usage: "take records on ports in the range `FROM-TO`, one for each job", DefaultText: "any free port"},
 			&cli.StringFlag{Name: "handover-timeout", Value: "1m", Usage: "when stopping, wait `DURATION` for jobs to take a checkpoint and move"},
 			switchFlag("rotate-token", "accept another WEIR_TOKEN than the node had; every node must be restarted so"),
-		}),
+		}, logFlags(logs.Info, "")),
 		Action: w.action(0, 0, (*invocation).node),
 	}
 }
 
-func logLine(format string, args ...any) {
-	tell(time.Now().UTC().Format(time.RFC3339) + " " + fmt.Sprintf(format, args...))
-}
-
 func (in *invocation) node() error {
+	if err := in.styleLog(); err != nil {
+		return err
+	}
 	config, patience, err := in.hostConfig()
 	if err != nil {
 		return err

@@ -30,6 +30,14 @@ func (r remote) find(ctx context.Context, reference string) (node.Status, error)
 
 func (r remote) client(id string) *api.Client { return r.server.Job(id) }
 
+func (r remote) detail(ctx context.Context, job node.Status) (node.Detail, error) {
+	return r.client(job.ID).Detail(ctx)
+}
+
+func (r remote) log(ctx context.Context, id, after string) (node.LogPage, error) {
+	return r.client(id).Log(ctx, after)
+}
+
 func (r remote) history(ctx context.Context, id string) (node.History, error) {
 	return r.client(id).History(ctx)
 }
@@ -79,6 +87,9 @@ func (r remote) upgrade(ctx context.Context, job node.Status, request node.Upgra
 }
 
 func (r remote) inspect(ctx context.Context, at savepoint.Location, verify bool) (api.Inspection, error) {
+	if verify {
+		defer showBusy("verifying")()
+	}
 	return r.server.Inspect(ctx, at, verify)
 }
 

@@ -37,6 +37,9 @@ func (w Weir) jobNames() string {
 }
 
 func (in *invocation) run() error {
+	if err := in.styleLog(); err != nil {
+		return err
+	}
 	spec, err := in.spec()
 	if err != nil {
 		return err
@@ -57,14 +60,19 @@ func (in *invocation) run() error {
 	if in.Bool("dry-run") {
 		return in.dryRun(starting, spec)
 	}
+	if _, here := in.site.(local); here && !in.Bool("detached") && stdoutIsPiped() {
+		stderr.display.StopDrawing()
+	}
+	started := showStart("starting", spec.Restore != "" || spec.Resume)
 	if in.Bool("detached") {
 		id, err := in.site.detach(starting, spec, endpoint)
-		if err != nil {
+		if started(); err != nil {
 			return in.explainMisplaced(err)
 		}
 		return report(in, api.Identified{ID: id}, id)
 	}
 	job, err := in.site.attach(starting, spec, endpoint)
+	started()
 	if isStarted(); err != nil {
 		return in.explainMisplaced(err)
 	}
@@ -134,7 +142,9 @@ func (in *invocation) findJob(ctx context.Context, job string) (name, file strin
 	}
 	name = strings.TrimSuffix(filepath.Base(file), ".so")
 	if info.IsDir() {
-		if job, err = in.plugins().Cached(ctx, job, os.Stderr); err != nil {
+		built := showBusy("building " + job)
+		job, err = in.plugins().Cached(ctx, job, stderr)
+		if built(); err != nil {
 			return "", "", fault.BuildFailed.Wrap(err)
 		}
 	}
@@ -149,6 +159,7 @@ type attended interface {
 	Status() node.Status
 	Savepoint(node.SavepointRequest) (string, error)
 	Cancel()
+	detail(context.Context) (node.Detail, error)
 	// leave is called last.
 	leave()
 }
@@ -157,6 +168,7 @@ type attended interface {
 // whose path it returns, and the second cancels it.
 func attend(job attended, signals <-chan os.Signal, signalled bool) (path string, err error) {
 	defer job.leave()
+	defer showStatus(job)()
 	if !signalled {
 		select {
 		case <-job.Done():
@@ -164,7 +176,8 @@ func attend(job attended, signals <-chan os.Signal, signalled bool) (path string
 		case <-signals:
 		}
 	}
-	fmt.Fprintln(os.Stderr, "stopping with a savepoint; interrupt again to cancel")
+	tell("stopping with a savepoint; interrupt again to cancel")
+	defer showSavepoint(job.detail)()
 	go func() {
 		<-signals
 		job.Cancel()

@@ -14,6 +14,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/logs"
 	"github.com/weir-io/weir/internal/node"
 	"github.com/weir-io/weir/keygroups"
 	"github.com/weir-io/weir/savepoint"
@@ -73,7 +74,7 @@ func runFlags() []cli.Flag {
 		&cli.StringFlag{Name: "savepoint-dir", Usage: "put savepoints in `LOCATION` when no folder is given", DefaultText: "beside the checkpoints"},
 		&cli.StringFlag{Name: "restarts", Value: "10", Usage: "allow `N|unlimited` restarts with no completed checkpoint between them"},
 		addressFlag(),
-	}, listenFlags("also serve the REST API at `HOST:PORT`"))
+	}, logFlags(logs.Info, "; only debug makes the job log those"), listenFlags("also serve the REST API at `HOST:PORT`"))
 }
 
 // spec reads the flags of run.
@@ -86,7 +87,7 @@ func (in *invocation) spec() (node.Spec, error) {
 			Name: f.name(), Dir: dir, WorkDir: f.absolute(in.String("work-dir")),
 			CheckpointDir: f.location("checkpoint-dir"), SavepointDir: f.location("savepoint-dir"),
 			CheckpointInterval: f.duration("checkpoint-interval"), CheckpointTimeout: f.duration("checkpoint-timeout"),
-			CheckpointsRetained: f.count("checkpoints-retained", node.MaxCheckpointsRetained), Restarts: f.restarts(),
+			CheckpointsRetained: f.count("checkpoints-retained", node.MaxCheckpointsRetained), Restarts: f.restarts(), LogDebug: stderr.least == logs.Debug,
 		},
 	}
 	if spec.Restore == "" && !spec.Resume && len(spec.Consent.Drop) > 0 {

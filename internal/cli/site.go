@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"os"
 
 	"github.com/urfave/cli/v2"
@@ -20,6 +19,9 @@ type site interface {
 	find(ctx context.Context, reference string) (node.Status, error)
 	// client reaches a job that has not ended.
 	client(id string) *api.Client
+	// detail takes what find returned.
+	detail(ctx context.Context, job node.Status) (node.Detail, error)
+	log(ctx context.Context, id, after string) (node.LogPage, error)
 	history(ctx context.Context, id string) (node.History, error)
 	remove(ctx context.Context, id string) error
 
@@ -69,6 +71,3 @@ func (w Weir) jobAction(least, most int, do func(*invocation) error) cli.ActionF
 func (in *invocation) namedJob() (node.Status, error) {
 	return in.site.find(in.Context.Context, in.Args().First())
 }
-
-// tell prints a line of progress.
-func tell(line string) { fmt.Fprintln(os.Stderr, printable(line)) }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/weir-io/weir/internal/api"
 	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/progress"
 	"github.com/weir-io/weir/internal/statetext"
 	"github.com/weir-io/weir/savepoint"
 )
@@ -21,10 +22,11 @@ func (w Weir) stateCommand() *cli.Command {
 	return &cli.Command{
 		Name: "state", Usage: "export a snapshot as JSON Lines, import those as a savepoint, or compare two snapshots",
 		ArgsUsage:   "export PATH | import FILE DIR | diff A B",
-		Description: "Each has its own help, as in \"weir state export --help\".",
+		Description: "Each has its own help, as in \"weir state export --help\".\n\nweir state export savepoints/savepoint-3fa85f-0a1b2c3d4e5f > state.jsonl",
 		Action: func(c *cli.Context) error {
 			if c.Args().Present() {
-				return usage("%q is not a command of \"weir state\", which has export, import and diff", c.Args().First())
+				return usage("%q is not a command of \"weir state\", which has export, import and diff%s",
+					c.Args().First(), suggestion(c.Args().First(), commandNames(c.Command.Subcommands)))
 			}
 			return usage("usage: weir state %s", c.Command.ArgsUsage)
 		},
@@ -87,6 +89,12 @@ func (in *invocation) exportState() error {
 	if err != nil {
 		return err
 	}
+	if !progress.IsTerminal(os.Stdout) { // where the lines are their own sign of life
+		if stdoutIsPiped() {
+			stderr.display.StopDrawing()
+		}
+		defer showEntries("exporting", in.filter().KeyedEntries(snapshot))()
+	}
 	return statetext.Export(in.Context.Context, os.Stdout, snapshot, in.filter())
 }
 
@@ -103,20 +111,22 @@ func (in *invocation) importState() error {
 		}
 		defer file.Close()
 	}
-	checked, err := statetext.Read(in.Context.Context, file, statetext.ImportOptions{Scratch: in.scratch(), AllowPartial: in.Bool("allow-partial")})
-	if err != nil {
+	lines, read := showReading(file)
+	checked, err := statetext.Read(in.Context.Context, lines, statetext.ImportOptions{Scratch: in.scratch(), AllowPartial: in.Bool("allow-partial")})
+	if read(); err != nil {
 		return fmt.Errorf("cannot import %s: %w", name, err)
 	}
 	defer checked.Close()
 	// Until now a signal has had nothing to clear up.
 	ctx, stop := signal.NotifyContext(in.Context.Context, os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	written := showEntries("writing", checked.KeyedEntries())
 	folder, err := checked.Write(ctx, parent)
-	if err != nil {
+	if written(); err != nil {
 		return err
 	}
 	for _, note := range checked.Notes {
-		fmt.Fprintln(os.Stderr, printable(note))
+		tell(note)
 	}
 	return report(in, api.Saved{Path: folder.String()}, folder.String())
 }

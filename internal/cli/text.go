@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"io"
 	"os"
 	"strconv"
 	"strings"
@@ -24,14 +23,6 @@ func escape(text, except string) string {
 		}
 	}
 	return out.String()
-}
-
-// printableWriter passes text on through printable.
-type printableWriter struct{ out io.Writer }
-
-func (w printableWriter) Write(text []byte) (int, error) {
-	_, err := io.WriteString(w.out, printable(string(text)))
-	return len(text), err
 }
 
 func printTable(rows [][]string) error {

@@ -91,8 +91,9 @@ func (in *invocation) change(request node.UpgradeRequest, code string) error {
 	if err != nil {
 		return err
 	}
+	changed := showStart("changing the job", false)
 	result, err := in.site.upgrade(ctx, job, request)
-	switch {
+	switch changed(); {
 	case err != nil && ctx.Err() != nil:
 		return fmt.Errorf("interrupted; unless the new version had passed, the job goes back to the old one, as \"weir history %s\" will show", job.ID)
 	case errors.Is(err, api.ErrUnreachable):

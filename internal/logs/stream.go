@@ -10,6 +10,9 @@ import (
 // job prints. It is ASCII's record separator, as in JSON text sequences.
 const mark = "\x1e"
 
+// LevelVariable tells a worker the least level to log.
+const LevelVariable = "WEIR_WORKER_LOG_LEVEL"
+
 // MaxLine is the length in bytes of the longest line of a worker's that is kept whole.
 const MaxLine = 1 << 20
 

@@ -55,7 +55,7 @@ func (h *Host) serveWorker(w http.ResponseWriter, r *http.Request) {
 		defer os.Remove(link)
 	}
 	defer os.RemoveAll(a.folder)
-	if err = a.start(r.FormValue("dir")); err == nil {
+	if err = a.start(r.FormValue("dir"), r.FormValue("debug") == "true"); err == nil {
 		ctx, end := context.WithCancel(h.ctx)
 		defer end()
 		context.AfterFunc(ctx, func() { a.worker.kill(); conn.Close() })
@@ -91,7 +91,7 @@ func (h *Host) clearWorkers() {
 
 // start runs the worker in the folder that the job was started from. Where that is missing it gets one
 // that is gone, so that a relative path fails, and does not scatter the job's files over its nodes.
-func (a *agent) start(dir string) (err error) {
+func (a *agent) start(dir string, debug bool) (err error) {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		dir = filepath.Join(a.folder, "nowhere")
 		if err := os.MkdirAll(dir, 0o700); err != nil {
@@ -103,7 +103,7 @@ func (a *agent) start(dir string) (err error) {
 	defer close(started)
 	printed := writerFunc(func(text []byte) { <-started; a.report(&wire.Event{Event: &wire.Event_Printed{Printed: text}}) })
 	logged := writerFunc(func(text []byte) { <-started; a.report(&wire.Event{Event: &wire.Event_Logged{Logged: text}}) })
-	if a.worker, err = startProcess(dir, printed, logged); err != nil {
+	if a.worker, err = startProcess(dir, debug, printed, logged); err != nil {
 		return err
 	}
 	a.report(&wire.Event{Event: &wire.Event_Spawned{Spawned: uint32(a.worker.pid)}})

@@ -84,7 +84,7 @@ func (Home) startWorkers(_ context.Context, p posting, _ int, others crew) (crew
 	if len(others) > 0 {
 		return nil, nil
 	}
-	worker, err := startProcess(p.dir, p.stdout(), p.log)
+	worker, err := startProcess(p.dir, p.settings.LogDebug, p.stdout(), p.log)
 	if err != nil {
 		return nil, err
 	}

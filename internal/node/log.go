@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"gopkg.in/natefinch/lumberjack.v2"
 
@@ -47,6 +48,8 @@ type jobLog struct {
 	mu      sync.Mutex
 	file    *lumberjack.Logger // nil if there is none, or it is closed
 	watcher io.Writer
+	// restored counts the entries of all attempts, but only the first has a watcher that shows it.
+	restored atomic.Uint64
 }
 
 func openLog(path string, watcher io.Writer) (*jobLog, error) {
@@ -58,9 +61,12 @@ func openLog(path string, watcher io.Writer) (*jobLog, error) {
 	return &jobLog{file: &lumberjack.Logger{Filename: path, MaxSize: logMiB, MaxBackups: logsKept}, watcher: watcher}, file.Close()
 }
 
-// Write takes whole lines of a worker's standard error. It never fails, so that a full disk does not block the worker.
+// Write takes a line of a worker's standard error. It never fails, so that a full disk does not block the worker.
 func (l *jobLog) Write(text []byte) (int, error) {
-	l.add(logs.FromStream(string(text))...)
+	lines, more, restoring := logs.CutRestoring(string(text))
+	if l.add(logs.FromStream(lines)...); restoring {
+		l.show(logs.Said(logs.Info, logs.Restoring{Entries: l.restored.Add(more.Entries), Of: more.Of}.String()))
+	}
 	return len(text), nil
 }
 
@@ -71,6 +77,11 @@ func (l *jobLog) printf(format string, args ...any) {
 
 func (l *jobLog) add(entries ...logs.Entry) {
 	l.keep(entries...)
+	l.show(entries...)
+}
+
+// show writes to the watcher alone.
+func (l *jobLog) show(entries ...logs.Entry) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, e := range entries {

@@ -60,7 +60,7 @@ func isSecret(variable string) bool {
 	return strings.HasPrefix(variable, "WEIR_TOKEN=") || strings.HasPrefix(variable, "WEIR_READ_TOKEN=")
 }
 
-func startProcess(dir string, stdout, log io.Writer) (*process, error) {
+func startProcess(dir string, debug bool, stdout, log io.Writer) (*process, error) {
 	self, err := Executable()
 	if err != nil {
 		return nil, err
@@ -78,7 +78,11 @@ func startProcess(dir string, stdout, log io.Writer) (*process, error) {
 		cmd:     &exec.Cmd{Path: self, Dir: dir, Args: []string{os.Args[0], WorkerCommand}, Stdout: stdout, Stderr: theirs[2], ExtraFiles: theirs[:2], WaitDelay: time.Second},
 		process: &process{send: wire.Sender[*wire.Command](ours[0]), events: make(chan *wire.Event)}, commands: ours[0],
 	}
-	p.cmd.Env = slices.DeleteFunc(p.cmd.Environ(), isSecret)
+	least := logs.Info
+	if debug {
+		least = logs.Debug
+	}
+	p.cmd.Env = append(slices.DeleteFunc(p.cmd.Environ(), isSecret), logs.LevelVariable+"="+least.String())
 	if err := p.cmd.Start(); err != nil {
 		closeAll(ours[:])
 		return nil, fmt.Errorf("starting a worker: %w", err)

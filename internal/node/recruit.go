@@ -117,6 +117,7 @@ func (l *leader) spawn(ctx context.Context, p posting, n cluster.Node) (*process
 	defer time.AfterFunc(spawnTimeout, func() { end(fmt.Errorf("it has not answered for %s", spawnTimeout)) }).Stop()
 
 	query := url.Values{"job": {p.job}, "term": {strconv.FormatInt(l.term.Number(), 10)}, "dir": {p.settings.Dir}, "work-dir": {p.settings.WorkDir}}
+	query.Set("debug", strconv.FormatBool(p.settings.LogDebug))
 	conn, err := l.host.upgrade(life, "https://"+n.Peer+workersRoute+"?"+query.Encode())
 	if err != nil {
 		end(err)

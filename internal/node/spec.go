@@ -53,6 +53,8 @@ type Settings struct {
 	CheckpointsRetained int           `json:"checkpoints_retained"`
 	// Restarts is how many are allowed with no completed checkpoint between them, or Unlimited.
 	Restarts int `json:"restarts"`
+	// LogDebug has job code log at the debug level too.
+	LogDebug bool `json:"log_debug,omitempty"`
 }
 
 // Sizing is how a job's work and state are laid out.

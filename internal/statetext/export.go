@@ -51,6 +51,17 @@ func Export(ctx context.Context, out io.Writer, from *savepoint.Snapshot, f Filt
 	return p.finish(p.end())
 }
 
+// KeyedEntries returns how many entries Export reads from runs, or 0 if that depends on keys.
+func (f Filter) KeyedEntries(from *savepoint.Snapshot) (entries uint64) {
+	states, _ := f.states(from) // Export reports what is wrong
+	for _, s := range states {
+		if s.keyed && len(f.Keys) == 0 {
+			entries += s.Count()
+		}
+	}
+	return entries
+}
+
 func (p *printer) header(from *savepoint.Snapshot, partial bool) {
 	p.text("type", "header")
 	p.count("version", formatVersion)

@@ -83,6 +83,16 @@ func Read(ctx context.Context, in io.Reader, options ImportOptions) (*Import, er
 	return im, nil
 }
 
+// KeyedEntries returns how many entries Write puts in runs.
+func (im *Import) KeyedEntries() (entries uint64) {
+	for _, s := range im.states {
+		if s.keyed {
+			entries += s.found
+		}
+	}
+	return entries
+}
+
 // Close frees the scratch space.
 func (im *Import) Close() {
 	if im.ages.Close(); im.entries != nil {

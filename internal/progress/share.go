@@ -1,0 +1,55 @@
+package progress
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// An unfinished line is held back for so long, or until it is so large, to keep other text out of it.
+	holdTime  = time.Second
+	holdBytes = 1 << 20
+)
+
+// Share returns a pipe through which other processes write to the terminal, above the line.
+// Once they have ended, finish waits for the last of what they wrote.
+func (d *Display) Share(terminal io.Writer) (_ *os.File, finish func(), _ error) {
+	ours, theirs, err := os.Pipe()
+	if err != nil {
+		return nil, nil, err
+	}
+	var finishing atomic.Bool
+	copied := make(chan struct{})
+	go func() {
+		defer close(copied)
+		defer ours.Close()
+		var held []byte
+		for chunk := make([]byte, 64<<10); ; {
+			last := finishing.Load()
+			_ = ours.SetReadDeadline(time.Now().Add(holdTime))
+			n, err := ours.Read(chunk)
+			held = append(held, chunk[:n]...)
+			end := bytes.LastIndexByte(held, '\n') + 1
+			if err != nil || len(held) > holdBytes {
+				end = len(held)
+			}
+			if end > 0 {
+				_, _ = d.write(terminal, held[:end])
+				held = append(held[:0], held[end:]...)
+			}
+			// A child of theirs may hold the pipe open for ever, so silence also ends it.
+			if err != nil && (last || !errors.Is(err, os.ErrDeadlineExceeded)) {
+				return
+			}
+		}
+	}()
+	return theirs, func() {
+		finishing.Store(true)
+		_ = theirs.Close()
+		<-copied
+	}, nil
+}
