@@ -17,11 +17,11 @@ const (
 	expiryInterval = 200 * time.Millisecond
 )
 
-// vigil knows for how long etcd has been taking renewals. A stall, of its process or of its disk, is no fault of the nodes.
+// vigil knows for how long a loop has gone round without a stall, of its machine, process or disk. A silence during one shows nothing.
 type vigil struct{ since, last time.Time }
 
-// answered notes a sign of life, and reports whether every node has since had a whole lease in which to renew.
-func (v *vigil) answered(now time.Time) bool {
+// kept notes a round, and reports whether a whole lease has passed since the last stall.
+func (v *vigil) kept(now time.Time) bool {
 	if now.Sub(v.last) > leaseTTL/2 {
 		v.since = now
 	}
@@ -38,7 +38,7 @@ func expire(s *etcdserver.EtcdServer) {
 		case <-time.After(expiryInterval):
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
-		if silent, err := silentLeases(ctx, s); err == nil && awake.answered(time.Now()) {
+		if silent, err := silentLeases(ctx, s); err == nil && awake.kept(time.Now()) {
 			for _, lease := range silent {
 				_, _ = s.LeaseRevoke(ctx, &pb.LeaseRevokeRequest{ID: lease}) // failing that, in the next round
 			}

@@ -10,7 +10,7 @@ func TestAfterAStallEveryNodeGetsAWholeLease(t *testing.T) {
 	for _, stall := range []time.Duration{0, leaseTTL * 3 / 4, time.Hour} {
 		now = now.Add(stall)
 		over := now
-		for !v.answered(now) {
+		for !v.kept(now) {
 			now = now.Add(expiryInterval)
 		}
 		if waited := now.Sub(over); waited != leaseTTL+expiryInterval {

@@ -41,14 +41,14 @@ func (m *Member) presence() presence {
 
 // renew keeps the node alive. It does nothing else that could delay a renewal.
 func (m *Member) renew() {
-	lost := false
+	lost, awake := false, new(vigil)
 	for delay := time.Duration(0); pause(m.ctx, delay, nil); {
 		sent := time.Now()
 		exists, err := m.client.renew(m.ctx, m.currentLease())
 		delay = retryDelay
-		switch {
+		switch tried := awake.kept(time.Now()); {
 		case m.ctx.Err() != nil:
-		case err != nil && m.silence() > 2*leaseTTL:
+		case err != nil && tried && m.silence() > 2*leaseTTL:
 			m.depose()
 			if !lost {
 				m.config.Log("out of touch with the cluster: %v", errNoQuorum)

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -28,7 +29,7 @@ func TestEachJobKeepsItsFateThroughChangesOfNodes(t *testing.T) {
 		r.run(command, id)
 		r.ended[id] = state
 	}
-	r.movesAJobThatCanTakeNoCheckpoint()
+	r.movesJobsThatAreStuck(events)
 	r.givesUpAnUpgradeThatHangs(events)
 	r.waitsForItsStorage()
 	r.outlivesAFrozenFollower()
@@ -42,17 +43,27 @@ func TestEachJobKeepsItsFateThroughChangesOfNodes(t *testing.T) {
 	eventually(t, "working state to be deleted", func() bool { left, _ := os.ReadDir(u.path("work")); return len(left) == 0 })
 }
 
-func (r *fates) movesAJobThatCanTakeNoCheckpoint() {
-	id := r.run(argv("run -d -p 3 --restarts 0 --checkpoint-timeout 500ms test:faulty --fault block --in keyed --output stuck --follow")...)
-	r.takeCue("blocked")
+// movesJobsThatAreStuck has one whose checkpoint fails, and one whose checkpoint never ends.
+func (r *fates) movesJobsThatAreStuck(events *feed) {
+	const stuck = "run -d -p 3 --restarts 0 --checkpoint-interval 0 --checkpoint-timeout ? test:faulty --fault block --in keyed --output ? --follow"
+	failing, slow := r.run(argv(stuck, "500ms", "failing")...), r.run(argv(stuck, "1h", "slow")...)
+	r.awaitRecords(failing, events.portion/3)
+	r.awaitRecords(slow, events.portion/3)
 	leader, followers := r.roles()
 	r.use(leader)
 	r.broker.produceEvents(200)
-	r.stop(followers[0])
-	r.awaitOn(id, 2, followers[0])
-	r.run("cancel", id)
-	r.ended[id] = node.Canceled
-	_ = os.Remove(r.path("blocked")) // of its second attempt
+	followers[0].signal(syscall.SIGTERM)
+	r.awaitOn(failing, 2, followers[0])
+	r.run("cancel", failing)
+
+	eventually(r.t, "the other to move", func() bool {
+		return strings.Contains(r.contentOf(filepath.Join(leader.dir, "jobs", slow, "log")), "so the job moves")
+	})
+	r.mustFail(r.try("stop", slow), 1, "is moving", "try again")
+	r.run("cancel", slow)
+	r.ended[failing], r.ended[slow] = node.Canceled, node.Canceled
+	r.awaitStopped(followers[0])
+	_ = os.Remove(r.path("blocked"))
 	r.restart()
 }
 

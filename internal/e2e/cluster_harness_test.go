@@ -132,6 +132,11 @@ func (f *fleet) stop(members ...*member) {
 	for _, m := range members {
 		m.signal(syscall.SIGTERM)
 	}
+	f.awaitStopped(members...)
+}
+
+func (f *fleet) awaitStopped(members ...*member) {
+	f.t.Helper()
 	for _, m := range members {
 		if o := m.process.wait(); o.status != 0 {
 			f.t.Fatalf("node %s exited %d", m.address, o.status)

@@ -55,7 +55,8 @@ type Job struct {
 	ending                  bool
 	newest                  *savepoint.Snapshot // complete checkpoint, or nil
 	coordinator             *actors.Coordinator // while the job is running
-	settled                 chan struct{}       // closed once the status says what became of that coordinator's attempt
+	moving                  *actors.Coordinator // the last whose attempt was asked to move
+	settled                 chan struct{}       // closed once the status says what became of the running attempt
 	setbacks                int                 // restarts since a checkpoint last completed
 }
 
@@ -123,7 +124,7 @@ func (r SavepointRequest) kind() barrier.Kind {
 // committed. With Stop the job has then ended. After an error it runs on. A stop first rolls back any upgrade.
 func (j *Job) Savepoint(request SavepointRequest) (path string, err error) {
 	j.mu.Lock()
-	coordinator, state, settled, u := j.coordinator, j.status.State, j.settled, j.upgrade
+	coordinator, moving, state, settled, u := j.coordinator, j.moving, j.status.State, j.settled, j.upgrade
 	j.mu.Unlock()
 	if u != nil && !request.Stop {
 		return "", u.inTheWay()
@@ -134,6 +135,8 @@ func (j *Job) Savepoint(request SavepointRequest) (path string, err error) {
 	}
 	if coordinator == nil {
 		return "", notRunning(j.id, state)
+	} else if coordinator == moving {
+		return "", fault.WrongState.Wrap(fmt.Errorf("job %s is moving, since %w; try again once it has", j.id, errMoving))
 	}
 	export, err := j.newExport(request)
 	if err == nil {

@@ -62,6 +62,7 @@ func (a *attempt) move(over <-chan struct{}) bool {
 		case <-u.done: // it had just passed
 		}
 	}
+	j.note(func(*Status) { j.moving = a.coordinator })
 	j.log.printf("%v, so the job moves", errMoving)
 	switch err := a.coordinator.Savepoint(nil, barrier.Stop); {
 	case errors.Is(err, actors.ErrInterrupted), errors.Is(err, barrier.ErrEnded):
