@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/testport"
 )
 
 func TestTheSavepointCycleRunsInABucket(t *testing.T) {
@@ -63,7 +64,7 @@ func TestTheSavepointCycleRunsInABucket(t *testing.T) {
 		{"AWS_SECRET_ACCESS_KEY=wrong", "run -d --checkpoint-dir s3://weir/jobs" + job, "access is denied"},
 		{"AWS_ACCESS_KEY_ID=unknown", "inspect s3://weir/uploaded", "access is denied"},
 		{"AWS_ACCESS_KEY_ID=reader", "run --savepoint-dir s3://weir/saved" + job, "cannot write a savepoint in s3://weir/saved"},
-		{fmt.Sprint("AWS_ENDPOINT_URL_S3=http://127.0.0.1:", quietPort()), "inspect s3://weir/uploaded", "the server cannot be reached"},
+		{fmt.Sprint("AWS_ENDPOINT_URL_S3=http://127.0.0.1:", testport.Reserve(t)), "inspect s3://weir/uploaded", "the server cannot be reached"},
 	} {
 		mistaken := *u
 		mistaken.env = append(slices.Clone(u.env), strings.Fields(c.env)...)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -22,6 +21,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/weir-io/weir/internal/testport"
 )
 
 // seaweed is a SeaweedFS server on 127.0.0.1 with the bucket "weir". Jobs reach
@@ -49,7 +50,7 @@ func (u *user) newSeaweed() *seaweed {
 	}
 	s := &seaweed{u: u, dir: u.t.TempDir(), ports: map[string]int{}}
 	for _, part := range []string{"master", "volume", "filer", "s3"} {
-		s.ports[part+".port"], s.ports[part+".port.grpc"] = quietPort(), quietPort()
+		s.ports[part+".port"], s.ports[part+".port.grpc"] = testport.Reserve(u.t), testport.Reserve(u.t)
 	}
 	u.check(os.WriteFile(path.Join(s.dir, "s3.json"), []byte(identities), 0o666))
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: fmt.Sprint("127.0.0.1:", s.ports["s3.port"])})
@@ -73,19 +74,6 @@ func (u *user) newSeaweed() *seaweed {
 		"AWS_ENDPOINT_URL="+s.endpoint, "AWS_ENDPOINT_URL_S3="+s.endpoint, "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS=false")
 	s.start()
 	return s
-}
-
-var lastPort atomic.Int32
-
-// quietPort returns a free port from below those that the system gives out, so that it stays free while its server is down.
-func quietPort() int {
-	lastPort.CompareAndSwap(0, 12_000+rand.Int32N(18_000))
-	for {
-		port := int(lastPort.Add(1))
-		if l, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil && l.Close() == nil {
-			return port
-		}
-	}
 }
 
 func (s *seaweed) start() {

@@ -1,0 +1,92 @@
+package e2e
+
+import (
+	"maps"
+	"math"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"os/exec"
+	"strconv"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/weir-io/weir/bench"
+	"github.com/weir-io/weir/internal/api"
+	"github.com/weir-io/weir/internal/node"
+)
+
+func init() { maps.Copy(testJobs, bench.Jobs()) }
+
+// BenchmarkWatching runs keyed-count at full load, and in turn with and without an audience: a
+// browser on this machine that has the job's page open, and a scrape of the metrics every second.
+// Short turns cancel the drift of the machine's speed, which is many times the effect.
+func BenchmarkWatching(b *testing.B) {
+	const pairs, turn = 20, 5 * time.Second // a turn has one checkpoint
+	u := newUser(b)
+	u.useAPITokens()
+	u.write("results/.keep", "")
+	o := u.try(argv("run -d --listen 127.0.0.1:0 -p 2 --checkpoint-interval 5s bench:keyed-count --keys 1000000 --results results --events ?", strconv.Itoa(bench.MaxSize))...)
+	s := &apiServer{u: u, id: u.mustSucceed(o), url: apiAnnouncement.FindStringSubmatch(o.stderr)[1], token: apiToken}
+
+	target, err := url.Parse(s.url)
+	u.check(err)
+	var requests atomic.Int64
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	counting := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		requests.Add(1)
+		proxy.ServeHTTP(w, r)
+	}))
+	defer counting.Close()
+	browser := exec.Command("chromium", "--headless", "--disable-gpu", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic",
+		"--remote-debugging-port=0", "--user-data-dir="+b.TempDir(), "--window-size=1400,900")
+	if os.Geteuid() == 0 {
+		browser.Args = append(browser.Args, "--no-sandbox")
+	}
+	browser.Args, browser.SysProcAttr = append(browser.Args, counting.URL+"/#token="+apiToken), &syscall.SysProcAttr{Setpgid: true}
+	u.check(browser.Start())
+	defer func() { _, _ = syscall.Kill(-browser.Process.Pid, syscall.SIGKILL), browser.Wait() }()
+	time.Sleep(4 * turn) // the job and the browser warm up
+
+	rate := func(watched bool) float64 {
+		u.check(syscall.Kill(-browser.Process.Pid, map[bool]syscall.Signal{true: syscall.SIGCONT, false: syscall.SIGSTOP}[watched]))
+		before, asked, began := s.recordsAtNextReport(), requests.Load(), time.Now()
+		for range turn / time.Second {
+			if time.Sleep(time.Second); watched {
+				s.ask("GET /metrics", "", http.StatusOK)
+			}
+		}
+		if watched && requests.Load() == asked {
+			b.Fatal("the page asked for nothing")
+		}
+		return (s.recordsAtNextReport() - before) / time.Since(began).Seconds()
+	}
+	var sum, squares float64
+	for pair := range pairs {
+		first := pair%2 == 0
+		rates := map[bool]float64{first: rate(first)}
+		rates[!first] = rate(!first)
+		lost := 100 * math.Log(rates[false]/rates[true])
+		sum, squares = sum+lost, squares+lost*lost
+	}
+	mean := sum / pairs
+	b.ReportMetric(mean, "%-lost")
+	b.ReportMetric(math.Sqrt((squares/pairs-mean*mean)/(pairs-1)), "%-standard-error")
+	b.ReportMetric(float64(requests.Load()), "requests")
+}
+
+// recordsAtNextReport returns just after the count has moved, so that it is not up to a heartbeat old.
+func (s *apiServer) recordsAtNextReport() (records float64) {
+	job := api.NewClient(node.Home(s.u.path("home")).Socket(s.id), s.id)
+	for last := uint64(0); ; time.Sleep(10 * time.Millisecond) {
+		status, err := job.Status(s.u.t.Context())
+		if s.u.check(err); last != 0 && status.RecordsIn != last {
+			return float64(status.RecordsIn)
+		}
+		last = status.RecordsIn
+	}
+}
