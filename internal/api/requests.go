@@ -82,6 +82,7 @@ type submission struct {
 	CheckpointTimeout   duration `json:"checkpoint_timeout"`
 	CheckpointsRetained int      `json:"checkpoints_retained"`
 	Restarts            int      `json:"restarts"`
+	LogDebug            bool     `json:"log_debug,omitempty"`
 	DryRun              bool     `json:"dry_run,omitempty"`
 }
 
@@ -91,7 +92,7 @@ func submissionOf(s node.Spec, dryRun bool) submission {
 		Name: s.Name, Resume: s.Resume, Fresh: s.Fresh, Dir: s.Dir, WorkDir: s.WorkDir,
 		CheckpointDir: location(s.CheckpointDir), SavepointDir: location(s.SavepointDir),
 		CheckpointInterval: duration(s.CheckpointInterval), CheckpointTimeout: duration(s.CheckpointTimeout),
-		CheckpointsRetained: s.CheckpointsRetained, Restarts: s.Restarts, DryRun: dryRun,
+		CheckpointsRetained: s.CheckpointsRetained, Restarts: s.Restarts, LogDebug: s.LogDebug, DryRun: dryRun,
 	}
 }
 
@@ -101,7 +102,7 @@ func (s submission) asked() node.Spec {
 		Settings: node.Settings{
 			Name: s.Name, Dir: s.Dir, WorkDir: s.WorkDir, CheckpointDir: string(s.CheckpointDir), SavepointDir: string(s.SavepointDir),
 			CheckpointInterval: time.Duration(s.CheckpointInterval), CheckpointTimeout: time.Duration(s.CheckpointTimeout),
-			CheckpointsRetained: s.CheckpointsRetained, Restarts: s.Restarts,
+			CheckpointsRetained: s.CheckpointsRetained, Restarts: s.Restarts, LogDebug: s.LogDebug,
 		},
 	}
 }

@@ -62,7 +62,7 @@ func (l *etcdLog) mute() { l.muted.Store(true) }
 func (l *etcdLog) Write(line []byte) (int, error) {
 	text := strings.TrimSpace(string(line))
 	if !l.muted.Load() && !slices.ContainsFunc(harmless, func(s string) bool { return strings.Contains(text, s) }) {
-		l.print("etcd: %s", text)
+		l.print("error: etcd: %s", text)
 	}
 	return len(line), nil
 }

@@ -51,7 +51,7 @@ func (m *Member) renew() {
 		case err != nil && tried && m.silence() > 2*leaseTTL:
 			m.depose()
 			if !lost {
-				m.config.Log("out of touch with the cluster: %v", errNoQuorum)
+				m.config.Log("warning: out of touch with the cluster: %v", errNoQuorum)
 			}
 			lost = true
 		case err != nil:
@@ -68,7 +68,7 @@ func (m *Member) renew() {
 			m.lease, m.renewed = 0, time.Time{}
 			m.mu.Unlock()
 			m.depose()
-			m.config.Log("the cluster took this node for dead; registering again")
+			m.config.Log("warning: the cluster took this node for dead; registering again")
 			if err := m.register(m.ctx); err != nil {
 				m.fail(err)
 			}

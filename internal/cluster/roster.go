@@ -177,7 +177,7 @@ func (m *Member) watch() {
 			return
 		}
 		if err := m.remember(r); err != nil {
-			m.config.Log("cannot note the cluster's voters: %v", err)
+			m.config.Log("warning: cannot note the cluster's voters: %v", err)
 		}
 		m.client.awaitChange(m.ctx, rosterPrefix, r.revision)
 	}

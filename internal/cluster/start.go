@@ -309,7 +309,7 @@ func (m *Member) enter(ctx context.Context) error {
 		case !errors.Is(err, context.DeadlineExceeded):
 			return err
 		}
-		m.config.Log("waiting for a quorum: most of the voters (%s) must be running, with the same token", strings.Join(m.client.addresses(), ", "))
+		m.config.Log("warning: waiting for a quorum: most of the voters (%s) must be running, with the same token", strings.Join(m.client.addresses(), ", "))
 		if err := m.seat.fault(); err != nil {
 			return err
 		}

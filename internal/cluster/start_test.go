@@ -117,7 +117,7 @@ func TestAKilledClusterRestartsOnANewBuildAndToken(t *testing.T) {
 	ctx, cancel := context.WithCancel(bounded(t))
 	_, err := Start(ctx, with(configs[0], func(c *Config) {
 		c.Log = func(format string, _ ...any) {
-			if strings.HasPrefix(format, "waiting for a quorum") {
+			if strings.Contains(format, "waiting for a quorum") {
 				cancel()
 			}
 		}

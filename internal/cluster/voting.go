@@ -45,7 +45,7 @@ func (m *Member) vote() {
 			// in a second: etcd makes ids from the time, and refuses one that it has removed.
 			routine := errors.Is(err, rpctypes.ErrTooManyLearners) || errors.Is(err, rpctypes.ErrMemberNotFound)
 			if err.Error() != complaint && !routine {
-				m.config.Log("cannot change the cluster's voters yet: %v", err)
+				m.config.Log("warning: cannot change the cluster's voters yet: %v", err)
 			}
 			complaint, delay, changed = err.Error(), time.Second, nil
 		}

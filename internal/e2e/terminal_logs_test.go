@@ -94,7 +94,7 @@ func (u *user) watchToTheEnd(id, address, token string) {
 	}
 	u.run("cancel", id)
 	u.mustSucceed(following.wait())
-	u.mustShow(following.stdout.String(), `"level":"warn","message":"restarting in`)
+	u.mustShow(following.stdout.String(), `"level":"debug","message":"in detail"`, `"level":"warn","message":"restarting in`)
 	var job node.Detail
 	u.check(json.Unmarshal([]byte(u.run("status", "--json", id)), &job))
 	if job.State != node.Canceled || len(job.Failures) != 1 || len(job.Vertices) != 2 {
@@ -108,7 +108,6 @@ func TestALocalJobCanBeWatched(t *testing.T) {
 	u.mustFail(u.try("ui"), 1, "no local job is running with --listen", "-m ADDR")
 	s := u.smallFeed(1).serveFeed("-p 1 --log-level debug test:logging")
 	u.watchToTheEnd(s.id, s.url, "a%20b%2Bc%26d")
-	u.mustShow(u.run("logs", s.id), "DEBUG in detail")
 	u.mustFail(u.try("ui", s.id), 1, "is not running with --listen")
 }
 
