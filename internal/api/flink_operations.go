@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"fmt"
 	"regexp"
 	"strings"
 
@@ -88,16 +87,9 @@ func (c *call) triggerSavepoint(trigger flinkID, request saving, thenCancel bool
 	if err != nil {
 		return triggered{}, err
 	}
-	jobs := c.jobs
-	id, err := c.triggers.start(triggerKey{job, string(trigger)}, func() (string, error) {
-		path, err := jobs.Savepoint(job, request.asked())
-		if err == nil && thenCancel {
-			if _, err := jobs.Cancel(job); err != nil {
-				return "", fmt.Errorf("the savepoint is %s, but the job was not cancelled: %w", path, err)
-			}
-		}
-		return path, err
-	})
+	jobs, asked := c.jobs, request.asked()
+	asked.Stop, asked.Cancel = asked.Stop || thenCancel, thenCancel // so that no output follows the savepoint
+	id, err := c.triggers.start(triggerKey{job, string(trigger)}, func() (string, error) { return jobs.Savepoint(job, asked) })
 	return triggered{id}, err
 }
 

@@ -59,7 +59,7 @@ func TestFlinksWaysToEndAJob(t *testing.T) {
 	}{
 		{"stop", "stop", `{"targetDirectory":"savepoints","drain":false,"formatType":"CANONICAL","triggerId":null}`, node.Finished, true, false},
 		{"drain", "stop", `{"targetDirectory":null,"drain":true,"formatType":"NATIVE","triggerId":null}`, node.Finished, true, true},
-		{"cancel -s", "savepoints", `{"target-directory":null,"cancel-job":true,"formatType":"CANONICAL","triggerId":null}`, node.Canceled, false, false},
+		{"cancel -s", "savepoints", `{"target-directory":null,"cancel-job":true,"formatType":"CANONICAL","triggerId":null}`, node.Canceled, true, false},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			f, s := newFlinkServer(t, 2, "")

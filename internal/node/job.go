@@ -43,6 +43,7 @@ type Job struct {
 	// candidate is an upgrade that the ledger may have passed. It belongs to whoever has the ledger.
 	candidate         *upgrade
 	duplicatesAllowed atomic.Bool
+	cancelling        atomic.Int32 // stops under way that are to count as cancellations
 
 	recording               sync.Mutex
 	mu                      sync.Mutex
@@ -108,6 +109,8 @@ type SavepointRequest struct {
 	Stop bool `json:"stop,omitempty"`
 	// Drain, with Stop, first ends the job's input, so that every window fires.
 	Drain bool `json:"drain,omitempty"`
+	// Cancel, with Stop, has the job end as CANCELED, as Flink's "cancel -s" does.
+	Cancel bool `json:"cancel,omitempty"`
 }
 
 func (r SavepointRequest) kind() barrier.Kind {
@@ -137,6 +140,10 @@ func (j *Job) Savepoint(request SavepointRequest) (path string, err error) {
 		return "", notRunning(j.id, state)
 	} else if coordinator == moving {
 		return "", fault.WrongState.Wrap(fmt.Errorf("job %s is moving, since %w; try again once it has", j.id, errMoving))
+	}
+	if request.Cancel {
+		j.cancelling.Add(1)
+		defer j.cancelling.Add(-1)
 	}
 	export, err := j.newExport(request)
 	if err == nil {

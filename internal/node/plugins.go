@@ -14,7 +14,7 @@ import (
 	"github.com/weir-io/weir/internal/fault"
 )
 
-// ByHash, followed by the SHA-256 of a plugin in hex, stands for one that was given to PutPlugin.
+// ByHash followed by the SHA-256 of a plugin, in hex, stands for one that was given to PutPlugin.
 const ByHash = "sha256:"
 
 var isHash = regexp.MustCompile(`^[0-9a-f]{64}$`).MatchString

@@ -124,6 +124,8 @@ func (j *Job) finish(cause error, restored bool) {
 	damaged := !restored && j.ctx.Err() == nil && j.newestIsDamaged()
 	if j.ctx.Err() != nil && cause != nil {
 		cause = context.Cause(j.ctx)
+	} else if cause == nil && j.cancelling.Load() > 0 {
+		cause = ErrCanceled
 	}
 	if j.passesOn(cause) {
 		j.handOver()

@@ -52,11 +52,12 @@ func Run(builtIn map[string]func(*jobs.Job)) {
 	commands := make(chan *wire.Command, 64)
 	go func() {
 		wire.Receive(os.NewFile(wire.CommandsFD, "commands"), func(c *wire.Command) {
-			if c.GetPing() != nil {
+			switch {
+			case c.GetPing() != nil:
 				w.patience.Store(unpingedBeats)
-			} else if c.GetProfile() != nil {
+			case c.GetProfile() != nil:
 				go w.profile(c.GetProfile())
-			} else {
+			default:
 				commands <- c
 			}
 		})
