@@ -1,5 +1,5 @@
 // The client of the REST API.
-import { remembered, shared } from './shared.js'
+import { remembered, shared } from './values.js'
 
 export const token = remembered('weir.token')
 

@@ -1,7 +1,7 @@
 // Keeps a view's data fresh. A poll has one request in flight at most, and rests while its tab is hidden.
 import { ask, isOutage } from './api.js'
 import { useLayoutEffect, useMemo, useRef, useState } from './preact.js'
-import { shared } from './shared.js'
+import { shared } from './values.js'
 
 // A node takes 10 s to say that it has no leader.
 const patience = 15_000

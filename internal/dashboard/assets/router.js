@@ -1,6 +1,6 @@
 // The view is named by the address's fragment: #/jobs/ID/TAB.
 import { token } from './api.js'
-import { shared } from './shared.js'
+import { shared } from './values.js'
 
 export const route = shared([])
 

@@ -1,5 +1,5 @@
 // Light or dark: the system's choice, unless the user has made one.
-import { remembered, shared } from './shared.js'
+import { remembered, shared } from './values.js'
 
 const system = matchMedia('(prefers-color-scheme: dark)')
 

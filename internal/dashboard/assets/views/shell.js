@@ -7,7 +7,7 @@ import { Badge } from '../parts/values.js'
 import { outage, paused } from '../poll.js'
 import { html, useErrorBoundary, useLayoutEffect, useRef } from '../preact.js'
 import { href } from '../router.js'
-import { shared } from '../shared.js'
+import { shared } from '../values.js'
 import { switchTheme, theme } from '../theme.js'
 
 // farewell is the state that this page has put the job of "weir run" in, which takes the server with it.
