@@ -89,6 +89,6 @@ func TestATermEndsWithoutAQuorumAndAnotherBeginsWithOne(t *testing.T) {
 	if err := term.Check(bounded(t)); !errors.Is(err, ErrDeposed) || b.InTouch() {
 		t.Fatalf("with no quorum Check says %v, and InTouch %t", err, b.InTouch())
 	}
-	a = start(t, a.config)
+	start(t, a.config)
 	must(t, lead(t, b).Check(bounded(t)))
 }

@@ -136,9 +136,10 @@ func (j *Job) Savepoint(request SavepointRequest) (path string, err error) {
 		<-u.done
 		return j.Savepoint(request)
 	}
-	if coordinator == nil {
+	switch coordinator {
+	case nil:
 		return "", notRunning(j.id, state)
-	} else if coordinator == moving {
+	case moving:
 		return "", fault.WrongState.Wrap(fmt.Errorf("job %s is moving, since %w; try again once it has", j.id, errMoving))
 	}
 	if request.Cancel {
