@@ -32,6 +32,7 @@ type feeder struct {
 	initial []operator.Item
 	lag     atomic.Pointer[wire.Lag]
 	lagDue  *time.Timer
+	lagTook time.Duration
 
 	mu    sync.Mutex
 	found []string
@@ -94,13 +95,15 @@ func (f *feeder) run(ctx context.Context) {
 	}
 }
 
-// measureLag asks less often if that is slow.
+// measureLag asks less often if that is slow twice running. Once may be a pause of the whole process.
 func (f *feeder) measureLag() {
 	began := time.Now()
 	f.subtask.attempt.fail(operator.Guard(func() error {
 		if behind, unit, known := f.subtask.chain.Feed().Lag(); known {
 			f.lag.Store(&wire.Lag{Behind: behind, Unit: wire.Lag_Unit(unit)})
-			f.lagDue.Reset(max(lagPause, 100*time.Since(began)))
+			took := time.Since(began)
+			f.lagDue.Reset(max(lagPause, 100*min(took, f.lagTook)))
+			f.lagTook = took
 		}
 		return nil
 	}))

@@ -12,7 +12,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Job {{ $labels.job_name }} has restarted more than three times in 15 minutes"
-      # Set the limit well above the longest --checkpoint-interval of your jobs.
+      # Set the limit well above the longest --checkpoint-interval of your jobs, and leave out those that set it to 0.
       - alert: WeirCheckpointsHaveStopped
         expr: time() - max without (instance) (weir_last_checkpoint_timestamp_seconds or weir_job_start_time_seconds) > 900
         for: 2m

@@ -64,7 +64,7 @@ func serveMetrics(c *call) error {
 		all.addCluster(view)
 	}
 	for _, listed := range jobs {
-		job, err := c.jobs.Find(listed.ID)
+		job, err := c.jobs.Detail(listed.ID)
 		if err != nil || job.State.Ended() && job.State != node.Suspended && time.Since(cmp.Or(job.Ended, job.Started)) > endedShown {
 			continue
 		}
