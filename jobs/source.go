@@ -78,7 +78,7 @@ type CheckpointListener[P any] interface {
 // LagReporter is a Reader that knows how far it is behind, for the dashboard and the metrics.
 type LagReporter interface {
 	// Lag returns what is left to read in the reader's splits. It is called about once
-	// a second, never at the same time as the reader's other methods, and should be quick.
+	// a second, never during Add or Read, and should be quick.
 	Lag() (behind int64, unit LagUnit)
 }
 

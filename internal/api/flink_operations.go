@@ -87,9 +87,11 @@ func (c *call) triggerSavepoint(trigger flinkID, request saving, thenCancel bool
 	if err != nil {
 		return triggered{}, err
 	}
-	jobs, asked := c.jobs, request.asked()
-	asked.Stop, asked.Cancel = asked.Stop || thenCancel, thenCancel // so that no output follows the savepoint
-	id, err := c.triggers.start(triggerKey{job, string(trigger)}, func() (string, error) { return jobs.Savepoint(job, asked) })
+	save := c.jobs.Savepoint
+	if thenCancel {
+		save = c.jobs.SaveAndCancel
+	}
+	id, err := c.triggers.start(triggerKey{job, string(trigger)}, func() (string, error) { return save(job, request.asked()) })
 	return triggered{id}, err
 }
 

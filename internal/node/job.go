@@ -109,8 +109,6 @@ type SavepointRequest struct {
 	Stop bool `json:"stop,omitempty"`
 	// Drain, with Stop, first ends the job's input, so that every window fires.
 	Drain bool `json:"drain,omitempty"`
-	// Cancel, with Stop, has the job end as CANCELED, as Flink's "cancel -s" does.
-	Cancel bool `json:"cancel,omitempty"`
 }
 
 func (r SavepointRequest) kind() barrier.Kind {
@@ -141,10 +139,6 @@ func (j *Job) Savepoint(request SavepointRequest) (path string, err error) {
 		return "", notRunning(j.id, state)
 	case moving:
 		return "", fault.WrongState.Wrap(fmt.Errorf("job %s is moving, since %w; try again once it has", j.id, errMoving))
-	}
-	if request.Cancel {
-		j.cancelling.Add(1)
-		defer j.cancelling.Add(-1)
 	}
 	export, err := j.newExport(request)
 	if err == nil {

@@ -120,6 +120,16 @@ func (s *Supervisor) Savepoint(id string, request SavepointRequest) (string, err
 	return "", cmp.Or(err, notRunning(id, r.Status.State))
 }
 
+// SaveAndCancel is a stop after which the job is CANCELED, as after Flink's "cancel -s". No output follows the savepoint.
+func (s *Supervisor) SaveAndCancel(id string, request SavepointRequest) (string, error) {
+	if j := s.running(id); j != nil {
+		j.cancelling.Add(1)
+		defer j.cancelling.Add(-1)
+	}
+	request.Stop = true
+	return s.Savepoint(id, request)
+}
+
 // Cancel ends a job without a savepoint, and returns how it has ended, which may be otherwise.
 func (s *Supervisor) Cancel(id string) (Status, error) {
 	s.giveUpTakeover(id)

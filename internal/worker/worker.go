@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -38,7 +39,8 @@ type worker struct {
 	opened  *actors.Attempt
 	attempt atomic.Pointer[actors.Attempt] // the same, once it is deployed
 	// patience is how many more heartbeats it lives without a ping, or 0 if it has had none.
-	patience atomic.Int32
+	patience  atomic.Int32
+	reporting sync.Mutex
 }
 
 // Run serves the supervisor that started this process, until it says to close.
@@ -169,6 +171,8 @@ func (w *worker) deploy(d *wire.Deploy) error {
 }
 
 func (w *worker) reportProgress() {
+	w.reporting.Lock() // or an older reading could arrive last
+	defer w.reporting.Unlock()
 	progress := new(wire.Progress)
 	if attempt := w.attempt.Load(); attempt != nil {
 		progress = attempt.Progress()

@@ -94,6 +94,7 @@ async function seeARestart(page) {
   await sees(page.locator('main'), 'No restarts')
   writeFileSync('fail', '')
   await sees(page.getByRole('listitem'), `the cue says ${given.Markup}`)
+  await sees(page.locator('.tabs .count'), '1') // a failure is listed just before the job leaves RUNNING
   await link(page, 'Log').click()
   await sees(page.getByRole('log'), `the cue says ${given.Markup}`)
   assert.equal(await page.locator('main img').count(), 0)
