@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
@@ -14,11 +13,10 @@ import (
 	"github.com/weir-io/weir/internal/node"
 )
 
-// serveNode starts a node in this package's folder, where the test binary finds the source by which it judges plugins.
 func (u *user) serveNode(name string, more ...string) (*apiServer, *background) {
 	u.t.Helper()
 	args := argv("node --listen 127.0.0.1:0 --data-dir ? --storage ?", u.path(name), u.path("storage"))
-	running := u.beginWith(func(cmd *exec.Cmd) { cmd.Dir = "" }, append(args, more...)...)
+	running := u.begin(append(args, more...)...)
 	eventually(u.t, "a node to serve", func() bool {
 		select {
 		case <-running.ended:

@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"github.com/weir-io/weir/internal/cli"
@@ -38,7 +39,9 @@ var testJobs = map[string]func(*jobs.Job){"user-totals": usertotals.Job, "user-w
 
 func TestMain(m *testing.M) {
 	if os.Getenv(actAsWeir) != "" {
-		os.Exit(cli.Weir{Source: os.DirFS("../.."), Jobs: testJobs}.Main(os.Args))
+		// It builds no plugin: TestAnInstalledWeir installs a real weir for that.
+		source := fstest.MapFS{"go.mod": {Data: []byte("module github.com/weir-io/weir")}}
+		os.Exit(cli.Weir{Source: source, Jobs: testJobs}.Main(os.Args))
 	}
 	_ = os.Setenv("AWS_EC2_METADATA_DISABLED", "true")
 	os.Exit(m.Run())

@@ -13,6 +13,9 @@ import (
 	"github.com/weir-io/weir/internal/node"
 )
 
+// progressLine is what any step prints once it has taken some seconds.
+var progressLine = regexp.MustCompile(`(?m)^[a-z ]+ \(.*\ds\)\n`)
+
 // reimport passes a snapshot through its text and stdin, and checks that nothing has changed.
 func (u *user) reimport(snapshot, dir string, edit func(lines []string)) string {
 	u.t.Helper()
@@ -23,7 +26,7 @@ func (u *user) reimport(snapshot, dir string, edit func(lines []string)) string 
 	cmd := u.command(u.t.Context(), "state", "import", "-", dir)
 	cmd.Stdin, cmd.Stderr = strings.NewReader(strings.Join(lines, "\n")), &stderr
 	stdout, err := cmd.Output()
-	if err != nil || stderr.Len() > 0 {
+	if err != nil || progressLine.ReplaceAllString(stderr.String(), "") != "" {
 		u.t.Fatalf("%v: %s", err, &stderr)
 	}
 	imported := strings.TrimSpace(string(stdout))
