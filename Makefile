@@ -16,7 +16,7 @@ FLAGS =
 WEIR_FLAGS =
 FLINK_FLAGS =
 
-.PHONY: build demo test test-flink race chaos lint vet-macos bench bench-checkpoints bench-long generate
+.PHONY: build demo test test-flink race chaos lint vet-macos bench bench-checkpoints bench-watching bench-long generate
 .NOTPARALLEL:
 
 build:
@@ -59,7 +59,10 @@ bench: SIZE =
 bench-long: SIZE = --events 800000000
 
 bench-checkpoints:
-	go test -timeout 60m -run '^$$' -bench . -benchtime 1x ./internal/e2e
+	go test -timeout 60m -run '^$$' -bench . -skip Watching -benchtime 1x ./internal/e2e
+
+bench-watching:
+	go test -timeout 10m -run '^$$' -bench Watching -benchtime 1x ./internal/e2e
 
 generate:
 	cd internal/wire && $(BUF) generate
