@@ -53,7 +53,7 @@ func startRemote(host string, port int, address string, secure *tls.Config) {
 	if strings.Contains(host, ":") {
 		host = "[" + host + "]"
 	}
-	// protoactor's unary calls are not implemented, and panic.
+	// Any unary call to protoactor's server panics, which would kill the worker.
 	refuse := func(context.Context, any, *grpc.UnaryServerInfo, grpc.UnaryHandler) (any, error) {
 		return nil, status.Error(codes.Unimplemented, "a worker takes only records")
 	}

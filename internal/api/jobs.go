@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"regexp"
 
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/node"
@@ -141,8 +140,6 @@ func CheckCancelled(job node.Status) error {
 	return nil
 }
 
-var isHash = regexp.MustCompile(`^[0-9a-f]{64}$`).MatchString
-
 // uploaded has what a submission or an upgrade calls the plugin.
 type uploaded struct {
 	Plugin string `json:"plugin"`
@@ -150,7 +147,7 @@ type uploaded struct {
 
 func (c *call) hash() (string, error) {
 	hash := c.r.PathValue("hash")
-	if !isHash(hash) {
+	if !node.IsHash(hash) {
 		return "", usage("a plugin goes by its SHA-256, in 64 lower-case hex digits")
 	}
 	return hash, nil

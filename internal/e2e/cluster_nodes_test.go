@@ -33,7 +33,7 @@ func TestANodeThatDoesNotFitIsRefusedAtOnce(t *testing.T) {
 		"token":     {func(n *user) string { n.env = append(n.env, "WEIR_TOKEN=wrong"); return "" }, []string{"the token is wrong"}},
 		"port":      {func(*user) string { return "--listen " + first.address }, []string{first.address, "already in use"}},
 		"peer-port": {func(*user) string { return "--peer-port " + first.ports[1] }, []string{first.ports[1], "--peer-port"}},
-		"used":      {func(n *user) string { n.write("used/work/thesis", ""); return "" }, []string{"would delete", "used/work"}},
+		"used":      {func(n *user) string { n.write(filepath.Join("used", "work", "thesis"), ""); return "" }, []string{"would delete", "used/work"}},
 		"folder":    {func(*user) string { return "--data-dir " + first.dir }, []string{first.dir}},
 	} {
 		newcomer := *f.user

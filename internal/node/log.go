@@ -28,7 +28,7 @@ type LogPage = logs.Page
 // Log returns the page of a job's log after a cursor, or its last if that is "".
 // On a cluster, that is what was logged while this node led.
 func (s *Supervisor) Log(id, after string) (LogPage, error) {
-	if _, err := s.detail(id); err != nil {
+	if _, err := s.Detail(id); err != nil {
 		return LogPage{}, err
 	}
 	return logs.Read(s.home.LogFile(id), after)
@@ -38,7 +38,7 @@ func (s *Supervisor) Log(id, after string) (LogPage, error) {
 func (h Home) Log(id, after string) (LogPage, error) { return h.supervisor().Log(id, after) }
 
 // Detail returns all that a job's record says. A live job's supervisor has newer figures.
-func (h Home) Detail(id string) (Detail, error) { return h.supervisor().detail(id) }
+func (h Home) Detail(id string) (Detail, error) { return h.supervisor().Detail(id) }
 
 // Watcher is a Console's Log that takes entries, in place of their text.
 type Watcher interface{ Show(logs.Entry) }

@@ -17,7 +17,8 @@ import (
 // ByHash followed by the SHA-256 of a plugin, in hex, stands for one that was given to PutPlugin.
 const ByHash = "sha256:"
 
-var isHash = regexp.MustCompile(`^[0-9a-f]{64}$`).MatchString
+// IsHash reports whether a text has the form of a plugin's hash.
+var IsHash = regexp.MustCompile(`^[0-9a-f]{64}$`).MatchString
 
 func hashOfFile(file string) (string, error) {
 	f, err := os.Open(file)
@@ -32,12 +33,12 @@ func hashOfFile(file string) (string, error) {
 
 // HasPlugin reports whether a plugin that this weir can load has been uploaded.
 func (s *Supervisor) HasPlugin(ctx context.Context, hash string) bool {
-	return isHash(hash) && s.site.hasPlugin(ctx, s.only, hash)
+	return IsHash(hash) && s.site.hasPlugin(ctx, s.only, hash)
 }
 
 // PutPlugin keeps a plugin for the jobs that are about to name it, unless this weir could not load it.
 func (s *Supervisor) PutPlugin(ctx context.Context, hash string, content io.Reader) error {
-	if !isHash(hash) {
+	if !IsHash(hash) {
 		return fault.Usage.Wrap(fmt.Errorf("%q is not a SHA-256, in 64 lower-case hex digits", hash))
 	}
 	if err := os.MkdirAll(s.home.Cache(), 0o700); err != nil {
@@ -87,7 +88,7 @@ func (j *Job) keepPlugin(ctx context.Context, v *version) error {
 		return err
 	case !strings.HasPrefix(v.file, ByHash):
 		err = j.site.keepPlugin(ctx, j.id, v.Plugin, v.file)
-	case !isHash(v.Plugin) || !j.site.hasPlugin(ctx, j.id, v.Plugin):
+	case !IsHash(v.Plugin) || !j.site.hasPlugin(ctx, j.id, v.Plugin):
 		err = fault.NotFound.Wrap(fmt.Errorf("no plugin %s that this weir can load has been uploaded", v.file))
 	}
 	v.file = j.site.plugin(j.id, v.Plugin)

@@ -46,9 +46,6 @@ type Group struct {
 	Records uint64 `json:"records"`
 }
 
-// Detail is Find for a whole id. It looks at no other job, and no job's name can stand in the way.
-func (s *Supervisor) Detail(id string) (Detail, error) { return s.detail(id) }
-
 // State returns a job's state as of its newest checkpoint, laid out as the job runs now.
 func (s *Supervisor) State(ctx context.Context, id string) (StateSize, error) {
 	if j := s.running(id); j != nil {

@@ -74,7 +74,7 @@ func (s *shelf) put(ctx context.Context, hash, file string) error {
 
 // fetch returns this node's copy of a plugin. It checks the hash, so that the right to write to the storage is no right to run code.
 func (s *shelf) fetch(ctx context.Context, hash string) (string, error) {
-	if !isHash(hash) {
+	if !IsHash(hash) {
 		return "", unloadable{fmt.Errorf("%q is not the hash of a plugin", hash)}
 	}
 	file := filepath.Join(s.cache, hash+".so")
@@ -142,7 +142,7 @@ func (s *shelf) prune(ctx context.Context, fence func(context.Context) error, us
 	hashes, _ := s.stored.Names(ctx)
 	for _, hash := range hashes {
 		s.mu.Lock()
-		if isHash(hash) && time.Since(s.reserved[hash]) > reservation && !used(hash) && fence(ctx) == nil {
+		if IsHash(hash) && time.Since(s.reserved[hash]) > reservation && !used(hash) && fence(ctx) == nil {
 			delete(s.reserved, hash)
 			_ = s.stored.Remove(ctx, hash)
 		}

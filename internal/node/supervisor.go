@@ -51,8 +51,9 @@ func (s *Supervisor) running(id string) *Job {
 	return s.live[id]
 }
 
-// detail prefers a live job's figures to its record's. But on a cluster a job has ended only once its record says so.
-func (s *Supervisor) detail(id string) (Detail, error) {
+// Detail is Find for a whole id, so that no job's name can stand in the way.
+// It prefers a live job's figures to its record's. But on a cluster a job has ended only once its record says so.
+func (s *Supervisor) Detail(id string) (Detail, error) {
 	if j := s.running(id); j != nil {
 		if d := j.detail(); s.only != "" || !d.State.Ended() {
 			return d, nil
@@ -79,7 +80,7 @@ func (s *Supervisor) Jobs() ([]Status, error) {
 	}
 	all, err := statuses(s.site)
 	for i, job := range all {
-		if d, gone := s.detail(job.ID); gone == nil {
+		if d, gone := s.Detail(job.ID); gone == nil {
 			all[i] = d.Status
 		}
 	}
@@ -93,9 +94,9 @@ func (s *Supervisor) Find(reference string) (Detail, error) {
 		if err != nil {
 			return Detail{}, err
 		}
-		return s.detail(job.ID)
+		return s.Detail(job.ID)
 	}
-	d, err := s.detail(s.only)
+	d, err := s.Detail(s.only)
 	if reference == "" || d.Name != reference && !strings.HasPrefix(d.ID, reference) {
 		return Detail{}, fault.NotFound.Wrap(fmt.Errorf("no job here has the id or name %q; the only one is %s", reference, s.only))
 	}
