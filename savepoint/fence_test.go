@@ -5,6 +5,8 @@ import (
 	"errors"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 )
 
 var errLostLead = errors.New("it no longer leads")
@@ -89,6 +91,43 @@ func TestALeaderTakesOverInSpiteOfTheLastOnesLateWrite(t *testing.T) {
 	if next.Attempt() != 1 {
 		t.Errorf("the ledger has attempt %d", next.Attempt())
 	}
+}
+
+func TestAClaimThatIsCutShortLeavesNoUnknownOwner(t *testing.T) {
+	folder, plenty := temporary(t), 100
+	must(CreateLedger(background, folder, leaderOf("last", &plenty))).Close(background)
+	ctx, cancel := context.WithCancel(background)
+	defer cancel()
+	claim := leaderOf("next", &plenty)
+	claim.Fence = func(ctx context.Context) error {
+		if must(look(background, folder)).record.Owner == claim.Owner {
+			cancel()
+		}
+		return ctx.Err()
+	}
+	if next, err := ClaimLedger(ctx, folder, claim); err == nil {
+		next.Close(background)
+	}
+	if owner := must(look(background, folder)).record.Owner; owner != "" {
+		t.Errorf("the ledger is left to %q", owner)
+	}
+}
+
+func TestAClaimThatHangsEndsSoonAfterItsContext(t *testing.T) {
+	folder, plenty := temporary(t), 100
+	must(CreateLedger(background, folder, leaderOf("last", &plenty))).Close(background)
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithCancelCause(t.Context())
+		claim, began := leaderOf("next", &plenty), time.Now()
+		claim.Fence = func(ctx context.Context) error {
+			cancel(errLostLead)
+			<-ctx.Done()
+			return context.Cause(ctx)
+		}
+		if _, err := ClaimLedger(ctx, folder, claim); !errors.Is(err, errLostLead) || time.Since(began) != claimGrace {
+			t.Errorf("after %v the claim gave: %v", time.Since(began), err)
+		}
+	})
 }
 
 func TestADeposedLeaderRemovesNoLedger(t *testing.T) {

@@ -6,11 +6,15 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"time"
 
 	"github.com/weir-io/weir/internal/wire"
 )
 
-const lockFile = "_lock"
+const (
+	lockFile   = "_lock"
+	claimGrace = 2 * time.Second
+)
 
 // ErrLive says that a job's ledger has an owner that is alive.
 var ErrLive = errors.New("the job is running")
@@ -116,7 +120,13 @@ func (c Claim) lock(ctx context.Context, folder Location) (jobLock, error) {
 	return lockJob(folder)
 }
 
+// own outlasts ctx by claimGrace. A claim that is cut short can leave an owner whom nobody knows to be dead,
+// and then no successor would clear what the job has staged.
 func own(ctx context.Context, folder Location, record *wire.Ledger, generation uint64, claim Claim, unlock jobLock) (*Ledger, error) {
+	asked := ctx
+	ctx, cancel := context.WithCancelCause(context.WithoutCancel(asked))
+	defer cancel(nil)
+	defer context.AfterFunc(asked, func() { time.AfterFunc(claimGrace, func() { cancel(context.Cause(asked)) }) })()
 	if record.Owner, record.Cluster = claim.Owner, claim.Cluster; claim.Cluster != "" {
 		defer unlock.release()
 		unlock = nil
