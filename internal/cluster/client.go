@@ -147,9 +147,9 @@ func once[T any](ctx context.Context, c *client, timeout time.Duration, send req
 func retry[T any](ctx context.Context, c *client, bytes int, send request[T]) (T, error) {
 	transfer := time.Duration(bytes) * time.Second / slowestRate
 	for began := time.Now(); ; {
-		// Long after any election, a slow disk is the likelier cause, and needs more time.
-		timeout := min(max(callTimeout, time.Since(began)/5), 5*callTimeout)
-		answer, err := once(ctx, c, timeout+transfer, send)
+		// Long after any election, a slow disk or a larger answer is the likelier cause, and needs more time.
+		timeout := min(max(callTimeout+transfer, time.Since(began)/5), 5*callTimeout+pageValues*transfer)
+		answer, err := once(ctx, c, timeout, send)
 		if err == nil || final(err) {
 			return answer, err
 		}

@@ -20,7 +20,7 @@ const MaxValue = 4 << 20
 // compaction counts revisions, every five minutes. Large values could fill its quota meanwhile, and it would take no write again.
 const historyBytes = 1 << 20
 
-// pageValues are listed by one call, so that it ends in its time however many there are.
+// pageValues are listed by one call. It first gets the time for one value of the largest size, and at last for all.
 const pageValues = 16
 
 // Term is one node's unbroken time as the leader. Its methods may be called
