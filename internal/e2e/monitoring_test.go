@@ -62,7 +62,9 @@ func (u *user) promtool(input string, args ...string) {
 }
 
 func TestAlertsFireOnTroubleAlone(t *testing.T) {
-	newParallelUser(t).promtool("", "test", "rules", "testdata/alerts_test.yaml")
+	u := newParallelUser(t)
+	u.promtool("", "check", "rules", "../../docs/alerts.yaml")
+	u.promtool("", "test", "rules", "testdata/alerts_test.yaml")
 }
 
 var metricName = regexp.MustCompile(`weir_[a-z_]+`)

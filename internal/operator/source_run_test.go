@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -68,6 +69,12 @@ func (discard) Write(context.Context, []int64) error { return nil }
 func (discard) Flush(context.Context) error          { return nil }
 func (discard) Close() error                         { return nil }
 
+// The race detector makes them, and a batch that was dropped is grown anew.
+var poolsDropAtRandom = func() bool {
+	build, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}()
+
 // From a source's batch through the exchange and the state to a sink, once the keys have their slots.
 func TestRecordsAllocateNothing(t *testing.T) {
 	counts := jobs.Value[string, [2]int64]("counts")
@@ -95,16 +102,15 @@ func TestRecordsAllocateNothing(t *testing.T) {
 		for i := range records {
 			records[i] = int64(i % 100)
 		}
-		p := startPairOf(t, 64<<10, slices.Repeat(recital{{Split: "a", Records: records}}, 2*rounds), func(in jobs.Stream[int64]) {
+		p := startPairOf(t, 64<<10, slices.Repeat(recital{{Split: "a", Records: records}}, 3*rounds+1), func(in jobs.Stream[int64]) {
 			declare(in).To("out", jobs.AtLeastOnce(func(context.Context, jobs.Task) (jobs.Writer[int64], error) { return discard{}, nil }))
 		})
-		// A batch that a pool has dropped is grown anew, and under the race detector pools drop some at random.
-		// What a record allocates shows in every round, so the best one counts.
-		var all []float64
-		for range rounds {
-			all = append(all, testing.AllocsPerRun(1, func() { p.read() }))
+		// A round has a few batches, and each of those may allocate.
+		allocations := testing.AllocsPerRun(rounds, func() { p.read() })
+		for i := 0; poolsDropAtRandom && i < rounds; i++ { // what a record allocates shows even in the best round
+			allocations = min(allocations, testing.AllocsPerRun(1, func() { p.read() }))
 		}
-		if allocations := slices.Min(all); allocations > each/100 {
+		if allocations > each/100 {
 			t.Errorf("%s: %v allocations for %d records", name, allocations, each)
 		}
 	}
