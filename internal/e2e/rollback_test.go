@@ -70,6 +70,34 @@ func TestOutputThatARewindGaveUpIsNotTakenForCoveredLater(t *testing.T) {
 	u.mustBeUnchanged(u.path("out"), before)
 }
 
+func TestALaterRewindKeepsTrackOfWhatWasGivenUp(t *testing.T) {
+	const job, repeats = " test:next --fault none --input events --follow --output ", "output would be repeated"
+	for name, rewind := range map[string]string{
+		"upgrade": "upgrade --probation 0 --allow-duplicates -s ? totals -- --output mended",
+		"run":     "run -d --name totals --resume --allow-duplicates -s ?" + job + "mended",
+	} {
+		t.Run(name, func(t *testing.T) {
+			u := newParallelUser(t)
+			f := u.smallFeed(3)
+			id := f.follow("--name totals test:next --fault none")
+			early := u.run("savepoint", id)
+			f.advance(id)
+			u.run("stop", id)
+			u.run(argv("run -d --name totals --resume -s ?"+job+"mended", early)...)
+			u.mustFail(u.try(argv("upgrade totals -- --output out")...), 1, repeats)
+
+			later := u.run("savepoint", id)
+			f.more()
+			u.awaitCommittedBySavepoints(id, "mended", 2*int(f.portion))
+			u.run("stop", id)
+			u.run(argv(rewind, later)...)
+			u.mustFail(u.try(argv("upgrade totals -- --output out")...), 1, repeats)
+			u.run("stop", id)
+			u.run("resume", id) // the second rewind gave up nothing in mended
+		})
+	}
+}
+
 func TestARewindIsUndoneByAnotherToTheVersionThatItEnded(t *testing.T) {
 	u := newParallelUser(t)
 	f := u.smallFeed(3)
@@ -95,6 +123,7 @@ func TestAnEndedJobIsNotRevivedIntoTheFolderOfItsSuccessor(t *testing.T) {
 			t.Errorf("%s says its error more than once:\n%s", command, o.stderr)
 		}
 	}
+	u.mustFail(u.try("rescale", "-p", "3", id), 1, `"weir resume" takes the flags`)
 	u.mustHaveCommitted(f.want, "out")
 }
 

@@ -19,7 +19,7 @@ func (b *beginning) lineage(allowDuplicates bool) lineage {
 	case b.continued:
 		return lineage{b.from.Ancestors, b.from.RewoundAfter}
 	}
-	l := lineage{ancestors: b.from.Lineage()}
+	l := lineage{b.from.Lineage(), b.givenUp}
 	if b.resumed {
 		l.rewind(b.holder, allowDuplicates)
 	}
@@ -27,9 +27,9 @@ func (b *beginning) lineage(allowDuplicates bool) lineage {
 }
 
 // rewind gives up the job's output so far, but for what its ancestors account for.
-// With consent to write it again none is given up, or every later start would need that consent too.
+// With consent to write it again no more is given up than before, or every later start would need that consent too.
 func (l *lineage) rewind(ledger *savepoint.Ledger, allowDuplicates bool) {
-	if l.rewoundAfter = 0; !allowDuplicates {
+	if !allowDuplicates {
 		l.rewoundAfter = ledger.LastBegun()
 	}
 }

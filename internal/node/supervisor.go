@@ -172,7 +172,7 @@ func (s *Supervisor) cancelRecord(id string) (Status, error) {
 		return Status{}, errBusy
 	} else if !r.Status.State.over() {
 		r.end(Canceled, r.Status.Error)
-		s.closeLedgerOf(r)
+		s.closeLedgerOf(&r)
 		r.Status.lookUpCheckpoint(s.site.lifetime())
 		err = s.site.write(r)
 	}

@@ -146,7 +146,7 @@ func (s *Supervisor) giveUpTakeover(id string) {
 
 // closeLedgerOf records the end of a cluster's job that nothing supervises, unless the storage is down. A takeover that
 // was given up may have left an owner there whom the record does not name, and no successor would clear what the job staged.
-func (s *Supervisor) closeLedgerOf(r record) {
+func (s *Supervisor) closeLedgerOf(r *record) {
 	claim := s.newClaim(r.Settings, io.Discard)
 	folder, err := savepoint.ParseLocation(r.Status.Checkpoints)
 	if claim.Dead = r.Owner; err != nil || claim.Cluster == "" {
@@ -155,6 +155,7 @@ func (s *Supervisor) closeLedgerOf(r record) {
 	ctx, cancel := context.WithTimeout(s.site.lifetime(), closeTimeout)
 	defer cancel()
 	if ledger, err := savepoint.ClaimLedger(ctx, folder, claim); err == nil {
+		r.Owner = claim.Owner // in case the ledger cannot be closed
 		closeLedger(ledger)
 	}
 }

@@ -190,6 +190,9 @@ func (u *upgrade) prepare() (err error) {
 		return err
 	}
 	if err := p.Err(); err != nil {
+		if u.Cause == ByRescale && u.reviving {
+			err = fmt.Errorf("%w\n\"weir resume\" takes the flags that lift a refusal, and a job that runs is rescaled without them", err)
+		}
 		return fmt.Errorf("the %s is refused, and the job is as it was:\n%w", u.Cause, err)
 	}
 	u.say("the plan for version %d:", v.Number)
