@@ -38,6 +38,8 @@ type transcript struct {
 	Cluster bool
 	Answers []answer
 	Sequels []sequel
+	// Refusals are commands that must fail, each with the flag that would lift its refusal.
+	Refusals map[string]string
 	// Plan is a dry run that takes in every state, if there is one.
 	Plan string
 }
@@ -107,6 +109,9 @@ func TestWhatReleasesStored(t *testing.T) {
 				return
 			}
 			u.mustAnswer(said.Answers)
+			for command, flag := range said.Refusals {
+				u.mustFail(u.try(argv(command)...), 1, flag)
+			}
 			for _, s := range said.Sequels {
 				t.Run(s.Name, func(t *testing.T) {
 					u := newRootlessUser(t)

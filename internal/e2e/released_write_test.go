@@ -43,6 +43,7 @@ func writeSet(t *testing.T, number string) {
 			return u.storeAStop("user-windows --window sliding:1m/20s --delay 10s --input in/relics.jsonl")
 		},
 		"wordcount": func(u *user) transcript { return u.storeAStop("wordcount --input in/relics.txt") },
+		"lineage":   (*user).storeALineage,
 		"cluster":   (*user).storeACluster,
 	} {
 		t.Run("write-"+name, func(t *testing.T) {
@@ -181,6 +182,52 @@ func (u *user) storeEverySnapshot(job string, servers *releasedServers) transcri
 			restore("resume", 2, "run -p 2 --name kept --resume"),
 		},
 		Plan: "run --dry-run --json -p 2 -s " + checkpoints + " " + job + " --output new",
+	}
+}
+
+// storeALineage leaves a job that was restored from another, upgraded, rewound and resumed, and a drained child of it.
+// The folder "early" holds just the output that they account for, and "out" also what the rewind gave up.
+func (u *user) storeALineage() transcript {
+	const job = " user-totals --input in/relics.jsonl --output "
+	u.addRelics(0, nil)
+	parent := u.run(argv("run -d -p 2" + job + "out --follow")...)
+	u.awaitRecords(parent, uint64(portions[0]))
+	u.run(argv("run -d -p 2 --name kept -s ?"+job+"out --follow", u.run("stop", parent))...)
+	u.addRelics(1, nil)
+	u.awaitCommittedBySavepoints("kept", "out", int(portions[1]))
+	u.run(argv("upgrade --probation 0 kept -- --rate 90000")...)
+	u.check(os.Mkdir(u.path("early"), 0o777))
+	parts, _ := filepath.Glob(u.path("out", "part-*"))
+	for _, part := range parts {
+		u.check(os.Link(part, u.path("early", filepath.Base(part))))
+	}
+	u.addRelics(2, nil)
+	u.awaitCommittedBySavepoints("kept", "out", int(portions[2]))
+	u.run(argv("rollback --probation 0 --rewind kept -- --output mended")...)
+	u.awaitCommittedBySavepoints("kept", "mended", int(portions[2]-portions[1]))
+	u.run("cancel", "kept")
+	u.run("resume", "kept")
+	questions := u.keepSavepoint(u.run("stop", "kept"), "rewound")
+	child := u.run(argv("run -d -s rewound" + job + "mended --follow")...)
+	questions = append(questions, u.keepSavepoint(u.run("stop", "--drain", child), "drained")...)
+	u.addRelics(3, nil)
+	u.awaitNoProcesses()
+
+	whole := u.undisturbed("user-totals --input in/relics.jsonl")
+	both := []string{"early", "mended"}
+	return transcript{
+		Answers: u.answers(append(questions, "list -a --json", "status --json kept", "history --json kept")...),
+		Sequels: []sequel{
+			{Name: "rewound", Commands: []string{"run -s rewound" + job + "mended"}, Folders: both, Lines: whole},
+			{Name: "drained", Commands: []string{"run --allow-drained -s drained" + job + "early"}, Folders: both, Lines: whole},
+			{Name: "resume", Commands: []string{"run --name kept --resume" + job + "early"}, Folders: both, Lines: whole},
+		},
+		Refusals: map[string]string{
+			"run -s drained" + job + "mended":              "--allow-drained",
+			"run -s rewound" + job + "out":                 "--allow-duplicates",
+			"run --allow-drained -s drained" + job + "out": "--allow-duplicates",
+			"upgrade kept -- --output out":                 "--allow-duplicates",
+		},
 	}
 }
 
