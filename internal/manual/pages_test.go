@@ -7,7 +7,10 @@ import (
 	"testing"
 )
 
-var goBlock = regexp.MustCompile("(?ms)^```go\n(.*?)^```$")
+var (
+	goBlock  = regexp.MustCompile("(?ms)^```go\n(.*?)^```$")
+	preamble = regexp.MustCompile(`^package manual\n(\nimport (\([^)]*\)|".*")\n)?`)
+)
 
 func read(t *testing.T, path string) string {
 	t.Helper()
@@ -19,9 +22,9 @@ func read(t *testing.T, path string) string {
 }
 
 func TestPagesShowTheCodeThatIsTested(t *testing.T) {
-	for _, name := range []string{"connectors", "evolution", "jobs", "kafka", "kinesis", "time"} {
+	for _, name := range []string{"connectors", "evolution", "jobs", "kafka", "kinesis", "monitoring", "time", "types"} {
 		page, file := "../../docs/"+name+".md", name+"_page_test.go"
-		_, code, _ := strings.Cut(read(t, file), "\n)\n")
+		code := preamble.ReplaceAllString(read(t, file), "")
 		for _, block := range goBlock.FindAllStringSubmatch(read(t, page), -1) {
 			rest, same := strings.CutPrefix(code, "\n"+block[1])
 			if !same {
@@ -32,5 +35,12 @@ func TestPagesShowTheCodeThatIsTested(t *testing.T) {
 		if code != "" {
 			t.Errorf("%s lacks this code of %s:\n%s", page, file, code)
 		}
+	}
+}
+
+func TestThePageOnTestingShowsTheTestThatInitWrites(t *testing.T) {
+	block := goBlock.FindStringSubmatch(read(t, "../../docs/testing.md"))[1]
+	if !strings.Contains(read(t, "../plugin/template/job_test.go"), block) {
+		t.Errorf("the template lacks:\n%s", block)
 	}
 }
