@@ -143,13 +143,21 @@ func once[T any](ctx context.Context, c *client, timeout time.Duration, send req
 	return answer, err
 }
 
-// retry repeats a request that moves about so many bytes, until etcd answers it or ctx ends.
-func retry[T any](ctx context.Context, c *client, bytes int, send request[T]) (T, error) {
-	transfer := time.Duration(bytes) * time.Second / slowestRate
+// payload is the bytes that a request moves, with its answer.
+type payload struct{ usual, most int }
+
+// timeout is for one try of a request that has been failing for a while. Long after
+// any election, a slow disk or a larger answer is the likelier cause, and needs more time.
+func (p payload) timeout(failing time.Duration) time.Duration {
+	return min(max(callTimeout+transferTime(p.usual), failing/5), 5*callTimeout+transferTime(p.most))
+}
+
+func transferTime(bytes int) time.Duration { return time.Duration(bytes) * time.Second / slowestRate }
+
+// retry repeats a request until etcd answers it or ctx ends.
+func retry[T any](ctx context.Context, c *client, size payload, send request[T]) (T, error) {
 	for began := time.Now(); ; {
-		// Long after any election, a slow disk or a larger answer is the likelier cause, and needs more time.
-		timeout := min(max(callTimeout+transfer, time.Since(began)/5), 5*callTimeout+pageValues*transfer)
-		answer, err := once(ctx, c, timeout, send)
+		answer, err := once(ctx, c, size.timeout(time.Since(began)), send)
 		if err == nil || final(err) {
 			return answer, err
 		}
@@ -171,11 +179,11 @@ func final(err error) bool {
 // transact runs then if every condition holds. It may
 // run more than once, so the conditions must make a repetition harmless.
 func (c *client) transact(ctx context.Context, conditions []clientv3.Cmp, then []clientv3.Op) (*clientv3.TxnResponse, error) {
-	return c.transactBytes(ctx, 0, conditions, then)
+	return c.transactSized(ctx, payload{}, conditions, then)
 }
 
-func (c *client) transactBytes(ctx context.Context, bytes int, conditions []clientv3.Cmp, then []clientv3.Op) (*clientv3.TxnResponse, error) {
-	return retry(ctx, c, bytes, func(ctx context.Context, conn *grpc.ClientConn) (*clientv3.TxnResponse, error) {
+func (c *client) transactSized(ctx context.Context, size payload, conditions []clientv3.Cmp, then []clientv3.Op) (*clientv3.TxnResponse, error) {
+	return retry(ctx, c, size, func(ctx context.Context, conn *grpc.ClientConn) (*clientv3.TxnResponse, error) {
 		return clientv3.NewKVFromKVClient(pb.NewKVClient(conn), nil).Txn(ctx).If(conditions...).Then(then...).Commit()
 	})
 }
@@ -193,7 +201,7 @@ func modifiedAt(key string, revision int64) clientv3.Cmp {
 }
 
 func (c *client) grant(ctx context.Context) (int64, error) {
-	answer, err := retry(ctx, c, 0, func(ctx context.Context, conn *grpc.ClientConn) (*pb.LeaseGrantResponse, error) {
+	answer, err := retry(ctx, c, payload{}, func(ctx context.Context, conn *grpc.ClientConn) (*pb.LeaseGrantResponse, error) {
 		return pb.NewLeaseClient(conn).LeaseGrant(ctx, &pb.LeaseGrantRequest{TTL: int64(grantedTTL / time.Second)})
 	})
 	return answer.GetID(), err
@@ -215,7 +223,7 @@ func (c *client) renew(ctx context.Context, lease int64) (bool, error) {
 }
 
 func (c *client) revoke(ctx context.Context, lease int64) error {
-	_, err := retry(ctx, c, 0, func(ctx context.Context, conn *grpc.ClientConn) (*pb.LeaseRevokeResponse, error) {
+	_, err := retry(ctx, c, payload{}, func(ctx context.Context, conn *grpc.ClientConn) (*pb.LeaseRevokeResponse, error) {
 		return pb.NewLeaseClient(conn).LeaseRevoke(ctx, &pb.LeaseRevokeRequest{ID: lease})
 	})
 	if errors.Is(err, rpctypes.ErrLeaseNotFound) {

@@ -20,7 +20,7 @@ const MaxValue = 4 << 20
 // compaction counts revisions, every five minutes. Large values could fill its quota meanwhile, and it would take no write again.
 const historyBytes = 1 << 20
 
-// pageValues are listed by one call. It first gets the time for one value of the largest size, and at last for all.
+// pageValues are listed by one call.
 const pageValues = 16
 
 // Term is one node's unbroken time as the leader. Its methods may be called
@@ -52,16 +52,16 @@ func (t *Term) Resign() {
 
 // Check returns nil only if the term held at some moment during the call.
 func (t *Term) Check(ctx context.Context) error {
-	_, err := t.fenced(ctx, 0, clientv3.OpGet(leaderKey))
+	_, err := t.fenced(ctx, payload{}, clientv3.OpGet(leaderKey))
 	return err
 }
 
 // List returns the values whose keys begin with prefix, by their whole keys. A write made meanwhile may or may not show.
 func (t *Term) List(ctx context.Context, prefix string) (map[string][]byte, error) {
 	values, from := map[string][]byte{}, dataPrefix+prefix
-	end := clientv3.GetPrefixRangeEnd(from)
+	end, size := clientv3.GetPrefixRangeEnd(from), payload{usual: MaxValue, most: pageValues * MaxValue}
 	for more := true; more; {
-		answer, err := t.fenced(ctx, MaxValue, clientv3.OpGet(from, clientv3.WithRange(end), clientv3.WithLimit(pageValues)))
+		answer, err := t.fenced(ctx, size, clientv3.OpGet(from, clientv3.WithRange(end), clientv3.WithLimit(pageValues)))
 		if err != nil {
 			return nil, err
 		}
@@ -101,8 +101,9 @@ func (t *Term) write(ctx context.Context, op clientv3.Op) error {
 		return t.explain(context.Cause(ctx))
 	}
 	t.writes++
-	answer, err := t.fenced(ctx, len(op.ValueBytes()), numbered(t.writes, op))
-	if t.written += len(op.ValueBytes()); err == nil && t.written >= historyBytes {
+	bytes := len(op.ValueBytes())
+	answer, err := t.fenced(ctx, payload{usual: bytes, most: bytes}, numbered(t.writes, op))
+	if t.written += bytes; err == nil && t.written >= historyBytes {
 		t.written = 0
 		_ = t.member.client.compact(t.ctx, answer.Header.Revision) // failing that, the next does it
 	}
@@ -117,11 +118,11 @@ func numbered(n uint64, op clientv3.Op) clientv3.Op {
 // sequence is n as text that sorts as numbers do.
 func sequence(n uint64) string { return fmt.Sprintf("%020d", n) }
 
-// fenced runs op, which moves about so many bytes, if the leader key is still this term's.
-func (t *Term) fenced(ctx context.Context, bytes int, op clientv3.Op) (*clientv3.TxnResponse, error) {
+// fenced runs op if the leader key is still this term's.
+func (t *Term) fenced(ctx context.Context, size payload, op clientv3.Op) (*clientv3.TxnResponse, error) {
 	ctx, release := either(ctx, t.ctx)
 	defer release()
-	answer, err := t.member.client.transactBytes(ctx, bytes, when(createdAt(leaderKey, t.number)), then(op))
+	answer, err := t.member.client.transactSized(ctx, size, when(createdAt(leaderKey, t.number)), then(op))
 	if err != nil {
 		return nil, t.explain(err)
 	}

@@ -50,7 +50,7 @@ func TestALateCopyOfAWriteDoesNotUndoANewerOne(t *testing.T) {
 	must(t, term.Put(ctx, "job", []byte("first")))
 	late := numbered(term.writes, clientv3.OpPut(dataPrefix+"job", "first"))
 	must(t, term.Put(ctx, "job", []byte("second")))
-	_, err := term.fenced(ctx, 0, late)
+	_, err := term.fenced(ctx, payload{}, late)
 	must(t, err)
 	wantJob(t, term, "second")
 	must(t, term.Delete(ctx, "job"))
@@ -83,12 +83,22 @@ func TestALargeCallIsGivenTimeAtItsFirstTry(t *testing.T) {
 	c := newClient(&tls.Config{})
 	c.voters = []*endpoint{{}}
 	began := time.Now()
-	deadline, err := retry(bounded(t), c, MaxValue, func(ctx context.Context, _ *grpc.ClientConn) (time.Time, error) {
+	deadline, err := retry(bounded(t), c, payload{usual: MaxValue, most: MaxValue}, func(ctx context.Context, _ *grpc.ClientConn) (time.Time, error) {
 		deadline, _ := ctx.Deadline()
 		return deadline, nil
 	})
 	if given := deadline.Sub(began); err != nil || given < 5*time.Second {
 		t.Fatalf("it is given %s; %v", given, err)
+	}
+}
+
+func TestACallThatKeepsFailingGetsTimeForItsLargestPayload(t *testing.T) {
+	t.Parallel()
+	size := payload{usual: 4 << 20, most: 64 << 20}
+	for failing, want := range map[time.Duration]time.Duration{0: 5 * time.Second, time.Minute: 12 * time.Second, time.Hour: 69 * time.Second} {
+		if got := size.timeout(failing); got != want {
+			t.Errorf("after %s a try gets %s, want %s", failing, got, want)
+		}
 	}
 }
 

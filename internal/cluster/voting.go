@@ -139,7 +139,7 @@ func (m *Member) hasTurn(r *roster, waited time.Duration) bool {
 // survey sorts etcd's members into those that belong, and strays: removed nodes and dead learners.
 func (m *Member) survey(ctx context.Context) (members, strays []*pb.Member, r *roster, err error) {
 	// In this order: a node has its record before it is a member.
-	list, err := retry(ctx, m.client, 0, func(ctx context.Context, conn *grpc.ClientConn) (*pb.MemberListResponse, error) {
+	list, err := retry(ctx, m.client, payload{}, func(ctx context.Context, conn *grpc.ClientConn) (*pb.MemberListResponse, error) {
 		return pb.NewClusterClient(conn).MemberList(ctx, &pb.MemberListRequest{Linearizable: true})
 	})
 	if err != nil {
