@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -96,6 +98,20 @@ func TestALaterRewindKeepsTrackOfWhatWasGivenUp(t *testing.T) {
 			u.run("resume", id) // the second rewind gave up nothing in mended
 		})
 	}
+}
+
+func TestARewindPastADamagedCheckpointGivesUpAllSinceItsSnapshot(t *testing.T) {
+	u := newParallelUser(t)
+	f := u.smallFeed(2)
+	id := f.follow("--name totals test:next --fault none")
+	early := u.run("savepoint", id)
+	f.advance(id)
+	u.run("stop", id)
+	u.check(os.Truncate(filepath.Join(u.newestJob().LastCheckpoint.Path, "_metadata"), 20))
+
+	u.run(argv("run -d --name totals --resume --allow-duplicates -s ? test:next --fault none --input events --follow --output mended", early)...)
+	u.awaitCommittedBySavepoints(id, "mended", int(f.portion))
+	u.mustFail(u.try(argv("upgrade totals -- --output out")...), 1, "output would be repeated")
 }
 
 func TestARewindIsUndoneByAnotherToTheVersionThatItEnded(t *testing.T) {

@@ -28,8 +28,8 @@ type beginning struct {
 	holder *savepoint.Ledger
 	// resumed says that this is that job, and continued that from is its newest checkpoint.
 	resumed, continued bool
-	// givenUp is the rewoundAfter that a job had before this start rewinds it.
-	givenUp uint64
+	// rewoundAfter is set if this start rewinds its job.
+	rewoundAfter uint64
 	// mayHaveName says that taking the name failed, and may have taken effect all the same.
 	mayHaveName bool
 }
@@ -113,10 +113,7 @@ func (b *beginning) resume(ctx context.Context, spec *Spec) (err error) {
 		}
 		if !proto.Equal(b.launch.Snapshot, last.GetSnapshot()) || b.launch.SnapshotMillis != last.GetSnapshotMillis() {
 			b.notes = []string{fmt.Sprintf("warning: -s names another snapshot than job %s began with, so the job is rewound to it, this once", b.id)}
-			b.givenUp = b.holder.LastBegun() // all, if the newest checkpoint is too damaged to say
-			if newest, err := b.holder.Newest(ctx); err == nil && newest != nil {
-				b.givenUp = newest.RewoundAfter
-			}
+			b.rewind(ctx, spec.AllowDuplicates)
 			return nil
 		}
 	} else {

@@ -117,7 +117,10 @@ func TestACancelClosesTheLedgerThatItsTakeoverHadJustClaimed(t *testing.T) {
 	defer closeLedger(cutShort)
 	_, err = s.Cancel("id")
 	check(t, err)
-	successor := savepoint.Claim{Owner: "successor", Dead: at.Owner, Waiting: func() { t.Fatal("the job is not known to have ended") }}
+	if at.Owner == "the last leader" {
+		t.Error("the record does not name the ledger's last owner, in case that could not close it")
+	}
+	successor := savepoint.Claim{Owner: "successor", Waiting: func() { t.Fatal("the job is not known to have ended") }}
 	ledger, err := savepoint.ClaimLedger(t.Context(), folder, successor)
 	check(t, err)
 	closeLedger(ledger)

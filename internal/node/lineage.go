@@ -1,6 +1,8 @@
 package node
 
 import (
+	"context"
+
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/savepoint"
 )
@@ -12,18 +14,26 @@ type lineage struct {
 	rewoundAfter uint64
 }
 
-func (b *beginning) lineage(allowDuplicates bool) lineage {
+func (b *beginning) lineage() lineage {
 	switch {
 	case b.from == nil:
 		return lineage{}
 	case b.continued:
 		return lineage{b.from.Ancestors, b.from.RewoundAfter}
 	}
-	l := lineage{b.from.Lineage(), b.givenUp}
-	if b.resumed {
-		l.rewind(b.holder, allowDuplicates)
+	return lineage{b.from.Lineage(), b.rewoundAfter}
+}
+
+// rewind is lineage.rewind for a job that is not running, whose newest checkpoint
+// says what was given up before. If that is too damaged to say, all is given up.
+func (b *beginning) rewind(ctx context.Context, allowDuplicates bool) {
+	b.rewoundAfter = b.holder.LastBegun()
+	if !allowDuplicates {
+		return
 	}
-	return l
+	if newest, err := b.holder.Newest(ctx); err == nil && newest != nil {
+		b.rewoundAfter = newest.RewoundAfter
+	}
 }
 
 // rewind gives up the job's output so far, but for what its ancestors account for.

@@ -28,7 +28,7 @@ type version struct {
 
 // versionOf takes cpus, unless that is 0, for the default parallelism.
 func versionOf(spec Spec, b *beginning, cpus int) *version {
-	v := &version{file: spec.Plugin, skips: spec.Skips, lineage: b.lineage(spec.AllowDuplicates), Version: &wire.Version{
+	v := &version{file: spec.Plugin, skips: spec.Skips, lineage: b.lineage(), Version: &wire.Version{
 		Number: 1, Job: spec.Job, Entry: spec.Entry, Args: spec.Args, Parallelism: uint32(spec.Parallelism),
 		Backend: spec.Backend, StateMemory: spec.StateMemory, KeyGroups: uint32(spec.KeyGroups),
 	}}
