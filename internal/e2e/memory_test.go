@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/racetest"
 )
 
 var anonymousKilobytes = regexp.MustCompile(`RssAnon:\s*(\d+) kB`)
@@ -32,7 +33,7 @@ func (u *user) watchMemory(id string) (mustHaveStayedUnder func(mebibytes int)) 
 	}()
 	return func(mebibytes int) {
 		u.t.Helper()
-		if <-ended; raceDetected {
+		if <-ended; racetest.Enabled {
 			mebibytes *= 5
 		}
 		if u.t.Logf("RssAnon reached %d MiB, of %d", most>>10, mebibytes); most>>10 > mebibytes {
@@ -43,7 +44,7 @@ func (u *user) watchMemory(id string) (mustHaveStayedUnder func(mebibytes int)) 
 
 // scaled is a size, made smaller for the race detector.
 func scaled(n int64) int64 {
-	if raceDetected {
+	if racetest.Enabled {
 		return n / 10
 	}
 	return n

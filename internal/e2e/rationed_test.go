@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"runtime/debug"
-	"slices"
 	"strconv"
 	"sync"
 	"testing"
@@ -136,12 +134,6 @@ func awaitCue(name string) {
 		time.Sleep(5 * time.Millisecond)
 	}
 }
-
-// raceDetected says that the jobs run under the race detector, which takes several times the time and the memory.
-var raceDetected = func() bool {
-	build, ok := debug.ReadBuildInfo()
-	return ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-}()
 
 // mustHaveEachNumberOnce checks that the folder "out" holds just the numbers below a limit.
 func (u *user) mustHaveEachNumberOnce(limit int64) {

@@ -4,13 +4,13 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/weir-io/weir/internal/operator"
+	"github.com/weir-io/weir/internal/racetest"
 	"github.com/weir-io/weir/jobs"
 )
 
@@ -69,12 +69,6 @@ func (discard) Write(context.Context, []int64) error { return nil }
 func (discard) Flush(context.Context) error          { return nil }
 func (discard) Close() error                         { return nil }
 
-// The race detector makes them, and a batch that was dropped is grown anew.
-var poolsDropAtRandom = func() bool {
-	build, ok := debug.ReadBuildInfo()
-	return ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-}()
-
 // From a source's batch through the exchange and the state to a sink, once the keys have their slots.
 func TestRecordsAllocateNothing(t *testing.T) {
 	counts := jobs.Value[string, [2]int64]("counts")
@@ -107,7 +101,8 @@ func TestRecordsAllocateNothing(t *testing.T) {
 		})
 		// A round has a few batches, and each of those may allocate.
 		allocations := testing.AllocsPerRun(rounds, func() { p.read() })
-		for i := 0; poolsDropAtRandom && i < rounds; i++ { // what a record allocates shows even in the best round
+		// The race detector has pools drop batches at random, which are grown anew. What a record allocates shows even in the best round.
+		for i := 0; racetest.Enabled && i < rounds; i++ {
 			allocations = min(allocations, testing.AllocsPerRun(1, func() { p.read() }))
 		}
 		if allocations > each/100 {
