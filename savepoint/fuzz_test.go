@@ -86,7 +86,7 @@ func FuzzMetadata(f *testing.F) {
 func FuzzLedger(f *testing.F) {
 	job := must(ParseLocation(f.TempDir()))
 	put(f, CheckpointFolder(job, 2).Join(metadataFile), sealed(metadataMagic, must(proto.Marshal(chain(job)))))
-	record := must(proto.Marshal(&wire.Ledger{Attempt: 1, Checkpoint: 2, Completed: []uint64{1, 2}, Launch: &wire.Launch{Location: "x"}}))
+	record := must(proto.Marshal(&wire.Ledger{Attempt: 1, Checkpoint: 2, Completed: []uint64{1, 2}, Launch: &wire.Launch{Restores: []*wire.Restore{{Location: "x"}}}}))
 	f.Add(record, true)
 	f.Add(sealed(ledgerMagic, record), false)
 	f.Fuzz(func(t *testing.T, content []byte, reseal bool) {

@@ -176,6 +176,9 @@ func (l *Ledger) NoteLaunch(launch *wire.Launch) { l.record.Launch = launch }
 // NoteCommitted says that the sinks have published all that a checkpoint covers. The next write stores that.
 func (l *Ledger) NoteCommitted(id uint64) { l.record.Committed = id }
 
+// MayOweCommits reports whether the newest checkpoint covers output that is not known to be published.
+func (l *Ledger) MayOweCommits() bool { return l.NewestID() != 0 && l.NewestID() != l.record.Committed }
+
 // NewestID returns the number of the newest complete checkpoint, or 0.
 func (l *Ledger) NewestID() uint64 { return slices.Max(append([]uint64{0}, l.record.Completed...)) }
 

@@ -1,14 +1,31 @@
 package e2e
 
 import (
+	"context"
+	"errors"
+	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/jobs"
+	"github.com/weir-io/weir/jobs/files"
 )
+
+func init() {
+	testJobs["test:cannot-open"] = func(j *jobs.Job) {
+		payments, output := readPayments(j)
+		totals := totalsOf(payments)
+		totals.To("output", files.Write[userTotal](output))
+		totals.To("copy", jobs.AtLeastOnce(func(context.Context, jobs.Task) (jobs.Writer[userTotal], error) {
+			return nil, errors.New("the database is down")
+		}))
+	}
+}
 
 // unit is the one command line of a service.
 const unit = "run --name totals --resume --checkpoint-dir checkpoints --checkpoint-interval 20ms"
@@ -87,7 +104,7 @@ func TestTheNewestCheckpointWinsOverTheSameSavepointAndAnotherRewindsOnce(t *tes
 	running.kill()
 	u.check(os.RemoveAll(began))
 	f.more()
-	u.mustFail(f.beginUntilCommitted(unit+" -s ?", began).kill(), -1, "newest checkpoint comes before the -s")
+	u.mustFail(f.beginUntilCommitted(unit+" -s ?", began).kill(), -1, "newest checkpoint wins over a -s")
 	repeated := slices.DeleteFunc(u.committed("out"), func(line string) bool { return slices.Contains(early, line) })
 
 	u.mustFail(u.try(argv(unit+" -s ? user-totals --input events --output out", other)...), 1, "--allow-duplicates")
@@ -98,6 +115,76 @@ func TestTheNewestCheckpointWinsOverTheSameSavepointAndAnotherRewindsOnce(t *tes
 	if o := f.finish(strings.TrimPrefix(unit, "run ")+" -s ? user-totals", other); strings.Contains(o.stderr, "rewound") {
 		t.Fatalf("the job was rewound again:\n%s", o.stderr)
 	}
+}
+
+func TestAServiceIsNotRewoundToItsSavepointAfterARewindByHand(t *testing.T) {
+	u := newParallelUser(t)
+	f := u.smallFeed(3)
+	began := u.run("stop", f.follow("user-totals"))
+	const service = "run -d --name totals --resume -s ? user-totals --input events --output out --follow"
+	id := u.run(argv(service, began)...)
+	f.advance(id)
+	byHand := u.run("stop", id)
+	u.mustSucceed(u.try(argv(service, byHand)...), "is rewound to it")
+	f.advance(id)
+	u.check(os.Rename(began, u.path("moved")))
+	for _, spent := range []string{began, "moved", byHand} {
+		u.run("stop", id)
+		u.mustSucceed(u.try(argv(service, spent)...), "newest checkpoint wins over a -s")
+	}
+	u.mustHaveCommitted(f.want, "out")
+}
+
+func TestAResumeWhoseSinkDoesNotOpenLeavesTheJobAsItWas(t *testing.T) {
+	t.Parallel()
+	const service = "run -d -p 2 --name totals --resume --checkpoint-interval 0 "
+	for name, change := range map[string]string{"rewind": "-s early", "drop state": "--drop totals-per-user", "drop commits": "--drop output"} {
+		t.Run(name, func(t *testing.T) {
+			u := newParallelUser(t)
+			f := u.smallFeed(3)
+			id := u.run(argv(service + "test:edited --follow")...)
+			u.awaitRecords(id, f.portion)
+			u.check(os.Rename(u.run("savepoint", id), u.path("early")))
+			f.more()
+			u.awaitRecords(id, 2*f.portion)
+			u.oweCommits(id)
+
+			u.mustFail(u.try(argv(service+change+" test:cannot-open")...), 1, "the database is down")
+			u.mustSucceed(f.finish("--name totals --resume test:edited"), fmt.Sprintf("reading goes on after %d records", 2*f.portion))
+		})
+	}
+}
+
+func TestANewJobGivesUpItsParentsCommitsOnlyIfItStarts(t *testing.T) {
+	u := newParallelUser(t)
+	f := u.smallFeed(1)
+	id := u.run(argv("run -d -p 2 --checkpoint-interval 0 test:edited --follow")...)
+	u.awaitRecords(id, f.portion)
+	u.oweCommits(id)
+	parent := u.newestJob().Checkpoints
+	u.mustFail(u.try(argv("run -s ? --drop output test:cannot-open", parent)...), 1, "the database is down")
+	if owed, _ := filepath.Glob(u.path("out", ".part-*")); len(owed) != 2 {
+		t.Fatalf("of what the parent's two subtasks owe, the refused job left %q", owed)
+	}
+	u.run(argv("run -s ? --drop output test:edited", parent)...)
+	u.mustHaveNothingStaged()
+}
+
+func TestARewindDiscardsTheCommitsThatItGivesUp(t *testing.T) {
+	u := newParallelUser(t)
+	f := u.smallFeed(2)
+	const service = "run -d -p 2 --name totals --resume --checkpoint-dir checkpoints --checkpoint-interval 0 "
+	id := u.run(argv(service + "test:edited --follow")...)
+	u.awaitRecords(id, f.portion)
+	early := u.run("savepoint", id)
+	f.more()
+	u.awaitRecords(id, 2*f.portion)
+	u.oweCommits(id)
+	u.check(os.RemoveAll(u.path("home")))
+	u.run(argv(service+"-s ? test:edited --follow", early)...)
+	u.awaitRecords(id, f.portion)
+	u.run("stop", id)
+	u.mustHaveNothingStaged()
 }
 
 func TestAFlagThatGivesUpStateDoesSoOnlyOnceInAService(t *testing.T) {

@@ -43,7 +43,7 @@ func TestARollbackBringsBackCodeAndArgumentsAndARewindTheStateToo(t *testing.T) 
 func (f *feed) rewound() string {
 	u := f.u
 	u.t.Helper()
-	id := f.follow("test:next --fault none")
+	id := f.follow("--name totals test:next --fault none")
 	u.run(argv("upgrade --probation 0 ? -- --fault wrong", id)...)
 	f.advance(id)
 	u.run(argv("rollback --probation 0 --rewind ? -- --output mended", id)...)
@@ -74,9 +74,11 @@ func TestOutputThatARewindGaveUpIsNotTakenForCoveredLater(t *testing.T) {
 
 func TestALaterRewindKeepsTrackOfWhatWasGivenUp(t *testing.T) {
 	const job, repeats = " test:next --fault none --input events --follow --output ", "output would be repeated"
+	const run, damaged = "run -d --name totals --resume --allow-duplicates -s ?" + job + "mended", "run past a damaged checkpoint"
 	for name, rewind := range map[string]string{
 		"upgrade": "upgrade --probation 0 --allow-duplicates -s ? totals -- --output mended",
-		"run":     "run -d --name totals --resume --allow-duplicates -s ?" + job + "mended",
+		"run":     run,
+		damaged:   run,
 	} {
 		t.Run(name, func(t *testing.T) {
 			u := newParallelUser(t)
@@ -91,7 +93,9 @@ func TestALaterRewindKeepsTrackOfWhatWasGivenUp(t *testing.T) {
 			later := u.run("savepoint", id)
 			f.more()
 			u.awaitCommittedBySavepoints(id, "mended", 2*int(f.portion))
-			u.run("stop", id)
+			if u.run("stop", id); name == damaged {
+				u.check(os.Truncate(filepath.Join(u.newestJob().LastCheckpoint.Path, "_metadata"), 20))
+			}
 			u.run(argv(rewind, later)...)
 			u.mustFail(u.try(argv("upgrade totals -- --output out")...), 1, repeats)
 			u.run("stop", id)
@@ -100,17 +104,12 @@ func TestALaterRewindKeepsTrackOfWhatWasGivenUp(t *testing.T) {
 	}
 }
 
-func TestARewindPastADamagedCheckpointGivesUpAllSinceItsSnapshot(t *testing.T) {
+func TestARewindByRunKeepsWhatARollbackGaveUp(t *testing.T) {
+	const job = " test:next --fault none --input events --follow --output mended"
 	u := newParallelUser(t)
 	f := u.smallFeed(2)
-	id := f.follow("--name totals test:next --fault none")
-	early := u.run("savepoint", id)
-	f.advance(id)
-	u.run("stop", id)
-	u.check(os.Truncate(filepath.Join(u.newestJob().LastCheckpoint.Path, "_metadata"), 20))
-
-	u.run(argv("run -d --name totals --resume --allow-duplicates -s ? test:next --fault none --input events --follow --output mended", early)...)
-	u.awaitCommittedBySavepoints(id, "mended", int(f.portion))
+	id := f.rewound()
+	u.run(argv("run -d --name totals --resume --allow-duplicates -s ?"+job, u.run("stop", id))...)
 	u.mustFail(u.try(argv("upgrade totals -- --output out")...), 1, "output would be repeated")
 }
 

@@ -122,3 +122,21 @@ func TestAStartThatMayHaveTakenItsNameCanBeResumed(t *testing.T) {
 	s.before.Store(nil)
 	f.finish(strings.TrimPrefix(unitInBucket, "run ") + " user-totals")
 }
+
+func TestARewindThatMayHaveTakenEffectSaysSoAndCanBeRepeated(t *testing.T) {
+	u := newParallelUser(t)
+	s, f := u.newSeaweed(), u.smallFeed(1)
+	const service, job = "run -d --name totals --resume --checkpoint-dir s3://weir/jobs", " user-totals --input events --output out --follow"
+	id := u.run(argv(service + job)...)
+	savepoint := u.run("stop", id)
+	var staged atomic.Bool
+	s.breakRequests(func(r *http.Request) bool {
+		if r.Method == http.MethodPut && strings.HasSuffix(r.URL.Path, "/_metadata") {
+			staged.Store(true)
+		}
+		return staged.Load() && strings.Contains(r.RequestURI, "_job")
+	})
+	u.mustFail(u.try(argv(service+" -s ?"+job, savepoint)...), 1, "may have taken effect", "the same command")
+	s.before.Store(nil)
+	f.finish("--name totals --resume --checkpoint-dir s3://weir/jobs -s ? user-totals", savepoint)
+}

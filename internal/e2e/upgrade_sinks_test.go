@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -47,10 +48,11 @@ func (u *user) awaitStaged(dir string) {
 // oweCommits ends a job, and leaves it as a kill would between a checkpoint and its commits.
 func (u *user) oweCommits(id string) {
 	u.t.Helper()
+	earlier, _ := filepath.Glob(u.path("out", "part-*"))
 	u.run("savepoint", id)
 	u.killJob(id)
 	parts, _ := filepath.Glob(u.path("out", "part-*"))
-	for _, part := range parts {
+	for _, part := range slices.DeleteFunc(parts, func(part string) bool { return slices.Contains(earlier, part) }) {
 		u.check(os.Rename(part, u.path("out", "."+strings.TrimSuffix(filepath.Base(part), "jsonl")+"staged")))
 	}
 }

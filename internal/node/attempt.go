@@ -34,8 +34,8 @@ type attempt struct {
 	source   *savepoint.Snapshot // what that was adopted from, if it was
 	passing  *wire.Launch        // set if the version is on probation
 	notes    []string            // logged once it runs
-	// spared says that it has discarded nothing, since a rollback would need what earlier attempts have staged.
-	spared bool
+	// spared is nil, or the abandoned attempts whose staged work it keeps for now, since a rollback or a refusal would need that.
+	spared map[string]uint64
 
 	subtasks    int
 	listeners   []string
@@ -112,10 +112,7 @@ func (a *attempt) start(c choice) error {
 	if err := a.unlessHung("restoring its state stood still for", a.restore); err != nil {
 		return err
 	}
-	if err := c.accept(a); err != nil {
-		return err
-	}
-	if !a.spared {
+	if a.spared == nil {
 		a.discardLeftovers()
 	}
 	if err := a.unlessHung("opening its operators took longer than", a.open); err != nil {

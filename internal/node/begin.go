@@ -28,15 +28,13 @@ type beginning struct {
 	holder *savepoint.Ledger
 	// resumed says that this is that job, and continued that from is its newest checkpoint.
 	resumed, continued bool
-	// rewoundAfter is set if this start rewinds its job.
-	rewoundAfter uint64
 	// mayHaveName says that taking the name failed, and may have taken effect all the same.
 	mayHaveName bool
 }
 
 // begin may withdraw consents from the spec.
 func begin(ctx context.Context, at site, spec *Spec, checkpoints savepoint.Location, claim savepoint.Claim) (*beginning, error) {
-	b := &beginning{id: newID(), launch: &wire.Launch{Location: spec.Restore, Consents: spec.consents()}}
+	b := &beginning{id: newID(), launch: &wire.Launch{Consents: spec.consents()}}
 	var err error
 	if spec.Name != "" {
 		err = b.claimName(ctx, at, spec, checkpoints, claim)
@@ -56,7 +54,7 @@ func begin(ctx context.Context, at site, spec *Spec, checkpoints savepoint.Locat
 func (b *beginning) open(ctx context.Context, path string) (err error) {
 	b.from, err = savepoint.OpenPath(ctx, path)
 	if err == nil {
-		b.launch.Snapshot, b.launch.SnapshotMillis = &wire.Ancestor{JobId: b.from.JobId, Checkpoint: b.from.Checkpoint}, b.from.TimeMillis
+		b.launch.Restores = remember(b.launch.Restores, restoreOf(path, b.from))
 	}
 	return fault.BadSnapshot.Wrap(err)
 }
@@ -103,25 +101,22 @@ func (b *beginning) claimHolder(ctx context.Context, at site, name string, check
 	return err
 }
 
-// resume goes on from the newest checkpoint, unless -s names a snapshot that the job did not begin with.
+// resume goes on from the newest checkpoint, unless -s names a snapshot that the job has not been run with.
 func (b *beginning) resume(ctx context.Context, spec *Spec) (err error) {
 	last := b.holder.Launch()
-	b.launch.Replaced = last.GetReplaced()
-	if spec.Restore != "" && spec.Restore != last.GetLocation() {
+	b.launch.Restores, b.launch.Replaced = last.GetRestores(), last.GetReplaced()
+	if spec.Restore != "" && !spentAt(last, spec.Restore) {
 		if err := b.open(ctx, spec.Restore); err != nil {
 			return err
 		}
-		if !proto.Equal(b.launch.Snapshot, last.GetSnapshot()) || b.launch.SnapshotMillis != last.GetSnapshotMillis() {
-			b.notes = []string{fmt.Sprintf("warning: -s names another snapshot than job %s began with, so the job is rewound to it, this once", b.id)}
-			b.rewind(ctx, spec.AllowDuplicates)
+		if !spentSnapshot(last, b.from) {
+			b.notes = []string{fmt.Sprintf("warning: -s names a snapshot that job %s has not been run with, so the job is rewound to it, this once", b.id)}
 			return nil
 		}
-	} else {
-		b.launch.Location, b.launch.Snapshot, b.launch.SnapshotMillis = last.GetLocation(), last.GetSnapshot(), last.GetSnapshotMillis()
 	}
 	b.continued, b.notes = true, []string{"resuming job " + b.id}
 	if spec.Restore != "" {
-		b.notes[0] += ", whose newest checkpoint comes before the -s that it began with"
+		b.notes[0] += ", whose newest checkpoint wins over a -s that has had its effect"
 	}
 	spent := slices.DeleteFunc(spec.consents(), func(flag string) bool { return !slices.Contains(last.GetConsents(), flag) })
 	for _, flag := range spent {

@@ -2,6 +2,7 @@ package node
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 
@@ -16,9 +17,7 @@ type choice interface {
 	code(*Job) (*version, *wire.Declared)
 	// choose runs once the job has declared its graph.
 	choose(*attempt) error
-	// accept runs once the worker has restored, and nothing else can refuse that.
-	accept(*attempt) error
-	// announce runs once the operators are open, before any record is read.
+	// announce runs once the operators are open, when they can refuse nothing more, and before any record is read.
 	announce(*attempt) error
 }
 
@@ -48,6 +47,7 @@ func (f firstAttempt) choose(a *attempt) error {
 	if f.continued {
 		a.version.coverOwn(a.deploy, f.from.Checkpoint)
 	}
+	a.spareWhatIsOwed(p, !f.continued)
 	// A stop that was cut short leaves its job running, and one that was resumed has gone on since.
 	a.deploy.MaybeRewound = !f.continued && (!f.from.Stopped || !f.from.Committed || f.resumed)
 	a.notes = append([]string{"restored from " + f.from.Folder.String()}, p.Lines()...)
@@ -57,7 +57,7 @@ func (f firstAttempt) choose(a *attempt) error {
 // number gives a resumed job's version a new number if it differs from the last.
 func (f firstAttempt) number(j *Job, v *version) error {
 	last := j.ledger.Launch()
-	if f.launch.Version = v.Version; last.GetVersion() == nil {
+	if f.launch.Version, f.launch.RewoundAfter = v.Version, v.rewoundAfter; last.GetVersion() == nil {
 		return nil
 	}
 	if v.Number = last.Version.Number; !sameVersion(v.Version, last.Version) || !f.continued {
@@ -69,12 +69,15 @@ func (f firstAttempt) number(j *Job, v *version) error {
 	return checkNotReplaced(j.site, j.id, v.Version, last)
 }
 
-func (f firstAttempt) accept(a *attempt) error {
+// announce makes the first write that changes what a resumed job would go on from.
+func (f firstAttempt) announce(a *attempt) error {
 	j, adopted, cause, from := a.job, a.from, byRun, ""
 	if f.atEnd(f.spec) {
 		adopted = nil
 	}
-	if err := j.ledger.Complete(a.ctx, adopted, f.launch); err != nil {
+	if err := j.ledger.Complete(a.ctx, adopted, f.launch); f.resumed && errors.Is(err, savepoint.ErrUnknownOutcome) {
+		return fmt.Errorf("%w\nThe start may have taken effect all the same, with its -s and what it drops. It is safe to repeat the same command", err)
+	} else if err != nil {
 		return err
 	}
 	if f.resumed {
@@ -88,14 +91,20 @@ func (f firstAttempt) accept(a *attempt) error {
 		j.history.settle(a.version.Number, "")
 		j.prunePlugins()
 	})
+	if err := f.takeName(j.ctx); err != nil {
+		return err
+	}
+	if a.spared != nil {
+		a.discardLeftovers()
+	}
 	return nil
 }
 
-func (f firstAttempt) announce(a *attempt) error {
+func (f firstAttempt) takeName(ctx context.Context) error {
 	if f.name == nil {
 		return nil
 	}
-	if err := f.name.Give(a.job.ctx, f.id); err != nil {
+	if err := f.name.Give(ctx, f.id); err != nil {
 		f.mayHaveName = errors.Is(err, savepoint.ErrUnknownOutcome)
 		return fmt.Errorf("cannot take the name %q: %w", f.spec.Name, err)
 	}
@@ -124,7 +133,6 @@ func (restart) choose(a *attempt) (err error) {
 	return p.Err()
 }
 
-func (restart) accept(*attempt) error   { return nil }
 func (restart) announce(*attempt) error { return nil }
 
 // adopt plans the restore of a snapshot, which may be nil, and stages what the job keeps of it.

@@ -1,8 +1,6 @@
 package node
 
 import (
-	"context"
-
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/savepoint"
 )
@@ -14,32 +12,24 @@ type lineage struct {
 	rewoundAfter uint64
 }
 
-func (b *beginning) lineage() lineage {
+func (b *beginning) lineage(allowDuplicates bool) lineage {
 	switch {
 	case b.from == nil:
 		return lineage{}
 	case b.continued:
 		return lineage{b.from.Ancestors, b.from.RewoundAfter}
 	}
-	return lineage{b.from.Lineage(), b.rewoundAfter}
-}
-
-// rewind is lineage.rewind for a job that is not running, whose newest checkpoint
-// says what was given up before. If that is too damaged to say, all is given up.
-func (b *beginning) rewind(ctx context.Context, allowDuplicates bool) {
-	b.rewoundAfter = b.holder.LastBegun()
-	if !allowDuplicates {
-		return
+	l := lineage{ancestors: b.from.Lineage()}
+	if b.resumed {
+		l.rewind(b.holder, allowDuplicates)
 	}
-	if newest, err := b.holder.Newest(ctx); err == nil && newest != nil {
-		b.rewoundAfter = newest.RewoundAfter
-	}
+	return l
 }
 
 // rewind gives up the job's output so far, but for what its ancestors account for.
 // With consent to write it again no more is given up than before, or every later start would need that consent too.
 func (l *lineage) rewind(ledger *savepoint.Ledger, allowDuplicates bool) {
-	if !allowDuplicates {
+	if l.rewoundAfter = ledger.Launch().GetRewoundAfter(); !allowDuplicates {
 		l.rewoundAfter = ledger.LastBegun()
 	}
 }

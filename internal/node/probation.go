@@ -124,7 +124,7 @@ func (a *attempt) watch(u *upgrade) {
 	}
 	switch err := a.coordinator.Checkpoint(); {
 	case err == nil:
-		if u.pass(); a.spared {
+		if u.pass(); a.spared != nil {
 			a.discardLeftovers()
 		}
 	case !errors.Is(err, actors.ErrInterrupted) && !errors.Is(err, barrier.ErrEnded):
@@ -180,7 +180,7 @@ func (u *upgrade) choose(a *attempt) error {
 	if u.rewind != nil {
 		u.version.rewind(j.ledger, u.AllowDuplicates)
 	}
-	u.launch = succession(j.ledger.Launch(), u.version.Version)
+	u.launch = succession(j.ledger.Launch(), u.version)
 	j.record(func(*Status) {
 		j.history.endCurrent(saved)
 		j.history.add(u.version, u.Cause, cmp.Or(u.Restore, u.result.Path))
@@ -195,14 +195,10 @@ func (u *upgrade) choose(a *attempt) error {
 	if err != nil {
 		return err
 	}
-	if a.spared = pinned != nil && !pinned.Committed && (u.rewind != nil || p.DropsOutput); a.spared {
-		clear(a.deploy.Abandoned)
-	}
+	a.spareWhatIsOwed(p, u.rewind != nil)
 	u.say("version %d starts from %s", u.version.Number, cmp.Or(u.Restore, u.result.Path, "empty state, since the job has no checkpoint"))
 	return nil
 }
-
-func (u *upgrade) accept(*attempt) error { return nil }
 
 func (u *upgrade) announce(a *attempt) (err error) {
 	j := a.job

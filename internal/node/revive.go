@@ -83,7 +83,7 @@ func (s *Supervisor) reopen(ctx context.Context, r record, console Console) (*Jo
 		return nil, nil, err
 	}
 	stored := proto.CloneOf(b.holder.Launch().Version)
-	v := &version{Version: stored, file: s.site.plugin(id, stored.Plugin), skips: r.Skips, lineage: b.lineage()}
+	v := &version{Version: stored, file: s.site.plugin(id, stored.Plugin), skips: r.Skips, lineage: b.lineage(false)}
 	j := s.newJob(r.Settings, v, b, checkpoints, claim)
 	if j.established = !r.Status.State.Ended(); j.established { // it has only changed leaders
 		j.status, j.activity = r.Status, r.Activity.clone()

@@ -28,7 +28,7 @@ type version struct {
 
 // versionOf takes cpus, unless that is 0, for the default parallelism.
 func versionOf(spec Spec, b *beginning, cpus int) *version {
-	v := &version{file: spec.Plugin, skips: spec.Skips, lineage: b.lineage(), Version: &wire.Version{
+	v := &version{file: spec.Plugin, skips: spec.Skips, lineage: b.lineage(spec.AllowDuplicates), Version: &wire.Version{
 		Number: 1, Job: spec.Job, Entry: spec.Entry, Args: spec.Args, Parallelism: uint32(spec.Parallelism),
 		Backend: spec.Backend, StateMemory: spec.StateMemory, KeyGroups: uint32(spec.KeyGroups),
 	}}
@@ -112,9 +112,9 @@ func compareVersions(p *plan.Plan, was, now *wire.Version) {
 const maxReplaced = 20
 
 // succession returns the launch that puts a version in the place of the last one's.
-func succession(last *wire.Launch, v *wire.Version) *wire.Launch {
+func succession(last *wire.Launch, v *version) *wire.Launch {
 	next := proto.CloneOf(last)
-	if next.Version = v; !sameCode(last.Version, v) || !sameArgs(last.Version, v) {
+	if next.Version, next.RewoundAfter = v.Version, v.rewoundAfter; !sameCode(last.Version, v.Version) || !sameArgs(last.Version, v.Version) {
 		next.Replaced = append(next.Replaced, last.Version)
 		next.Replaced = next.Replaced[max(len(next.Replaced)-maxReplaced, 0):]
 	}

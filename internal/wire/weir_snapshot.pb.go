@@ -1054,18 +1054,17 @@ func (x *Ledger) GetCluster() string {
 // Launch is the part of a job's command line that has had its effect, and must not have it again on a resume.
 type Launch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The argument of -s, and the snapshot that was there.
-	Location string    `protobuf:"bytes,1,opt,name=location" json:"location,omitempty"`
-	Snapshot *Ancestor `protobuf:"bytes,2,opt,name=snapshot" json:"snapshot,omitempty"`
+	// Each -s that it was run with, oldest first.
+	Restores []*Restore `protobuf:"bytes,1,rep,name=restores" json:"restores,omitempty"`
+	// As in the metadata of the version's checkpoints, which may be damaged when the job is next rewound.
+	RewoundAfter uint64 `protobuf:"varint,2,opt,name=rewound_after,json=rewoundAfter" json:"rewound_after,omitempty"`
 	// The flags that override a refusal, each with its argument.
 	Consents []string `protobuf:"bytes,3,rep,name=consents" json:"consents,omitempty"`
 	// What the job runs, and what upgrades have replaced, oldest first.
-	Version  *Version   `protobuf:"bytes,4,opt,name=version" json:"version,omitempty"`
-	Replaced []*Version `protobuf:"bytes,5,rep,name=replaced" json:"replaced,omitempty"`
-	// The snapshot's time, which tells an import from its original.
-	SnapshotMillis int64 `protobuf:"varint,6,opt,name=snapshot_millis,json=snapshotMillis" json:"snapshot_millis,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	Version       *Version   `protobuf:"bytes,4,opt,name=version" json:"version,omitempty"`
+	Replaced      []*Version `protobuf:"bytes,5,rep,name=replaced" json:"replaced,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Launch) Reset() {
@@ -1098,18 +1097,18 @@ func (*Launch) Descriptor() ([]byte, []int) {
 	return file_weir_snapshot_proto_rawDescGZIP(), []int{9}
 }
 
-func (x *Launch) GetLocation() string {
+func (x *Launch) GetRestores() []*Restore {
 	if x != nil {
-		return x.Location
-	}
-	return ""
-}
-
-func (x *Launch) GetSnapshot() *Ancestor {
-	if x != nil {
-		return x.Snapshot
+		return x.Restores
 	}
 	return nil
+}
+
+func (x *Launch) GetRewoundAfter() uint64 {
+	if x != nil {
+		return x.RewoundAfter
+	}
+	return 0
 }
 
 func (x *Launch) GetConsents() []string {
@@ -1133,9 +1132,72 @@ func (x *Launch) GetReplaced() []*Version {
 	return nil
 }
 
-func (x *Launch) GetSnapshotMillis() int64 {
+// Restore is an argument of -s, and the snapshot that was there.
+type Restore struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Location   string                 `protobuf:"bytes,1,opt,name=location" json:"location,omitempty"`
+	JobId      string                 `protobuf:"bytes,2,opt,name=job_id,json=jobId" json:"job_id,omitempty"`
+	Checkpoint uint64                 `protobuf:"varint,3,opt,name=checkpoint" json:"checkpoint,omitempty"`
+	// The snapshot's time, which tells an import from its original.
+	TimeMillis    int64 `protobuf:"varint,4,opt,name=time_millis,json=timeMillis" json:"time_millis,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Restore) Reset() {
+	*x = Restore{}
+	mi := &file_weir_snapshot_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Restore) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Restore) ProtoMessage() {}
+
+func (x *Restore) ProtoReflect() protoreflect.Message {
+	mi := &file_weir_snapshot_proto_msgTypes[10]
 	if x != nil {
-		return x.SnapshotMillis
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Restore.ProtoReflect.Descriptor instead.
+func (*Restore) Descriptor() ([]byte, []int) {
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Restore) GetLocation() string {
+	if x != nil {
+		return x.Location
+	}
+	return ""
+}
+
+func (x *Restore) GetJobId() string {
+	if x != nil {
+		return x.JobId
+	}
+	return ""
+}
+
+func (x *Restore) GetCheckpoint() uint64 {
+	if x != nil {
+		return x.Checkpoint
+	}
+	return 0
+}
+
+func (x *Restore) GetTimeMillis() int64 {
+	if x != nil {
+		return x.TimeMillis
 	}
 	return 0
 }
@@ -1161,7 +1223,7 @@ type Version struct {
 
 func (x *Version) Reset() {
 	*x = Version{}
-	mi := &file_weir_snapshot_proto_msgTypes[10]
+	mi := &file_weir_snapshot_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1173,7 +1235,7 @@ func (x *Version) String() string {
 func (*Version) ProtoMessage() {}
 
 func (x *Version) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_snapshot_proto_msgTypes[10]
+	mi := &file_weir_snapshot_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1186,7 +1248,7 @@ func (x *Version) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Version.ProtoReflect.Descriptor instead.
 func (*Version) Descriptor() ([]byte, []int) {
-	return file_weir_snapshot_proto_rawDescGZIP(), []int{10}
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Version) GetNumber() uint32 {
@@ -1262,7 +1324,7 @@ type Name struct {
 
 func (x *Name) Reset() {
 	*x = Name{}
-	mi := &file_weir_snapshot_proto_msgTypes[11]
+	mi := &file_weir_snapshot_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1274,7 +1336,7 @@ func (x *Name) String() string {
 func (*Name) ProtoMessage() {}
 
 func (x *Name) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_snapshot_proto_msgTypes[11]
+	mi := &file_weir_snapshot_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1287,7 +1349,7 @@ func (x *Name) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Name.ProtoReflect.Descriptor instead.
 func (*Name) Descriptor() ([]byte, []int) {
-	return file_weir_snapshot_proto_rawDescGZIP(), []int{11}
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Name) GetJobId() string {
@@ -1310,7 +1372,7 @@ type Run_Tally struct {
 
 func (x *Run_Tally) Reset() {
 	*x = Run_Tally{}
-	mi := &file_weir_snapshot_proto_msgTypes[12]
+	mi := &file_weir_snapshot_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1322,7 +1384,7 @@ func (x *Run_Tally) String() string {
 func (*Run_Tally) ProtoMessage() {}
 
 func (x *Run_Tally) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_snapshot_proto_msgTypes[12]
+	mi := &file_weir_snapshot_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1374,7 +1436,7 @@ type RunIndex_Section struct {
 
 func (x *RunIndex_Section) Reset() {
 	*x = RunIndex_Section{}
-	mi := &file_weir_snapshot_proto_msgTypes[13]
+	mi := &file_weir_snapshot_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1386,7 +1448,7 @@ func (x *RunIndex_Section) String() string {
 func (*RunIndex_Section) ProtoMessage() {}
 
 func (x *RunIndex_Section) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_snapshot_proto_msgTypes[13]
+	mi := &file_weir_snapshot_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1442,7 +1504,7 @@ type Schema_Field struct {
 
 func (x *Schema_Field) Reset() {
 	*x = Schema_Field{}
-	mi := &file_weir_snapshot_proto_msgTypes[14]
+	mi := &file_weir_snapshot_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1454,7 +1516,7 @@ func (x *Schema_Field) String() string {
 func (*Schema_Field) ProtoMessage() {}
 
 func (x *Schema_Field) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_snapshot_proto_msgTypes[14]
+	mi := &file_weir_snapshot_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1634,14 +1696,21 @@ const file_weir_snapshot_proto_rawDesc = "" +
 	"\tcommitted\x18\x05 \x01(\x04R\tcommitted\x12$\n" +
 	"\x06launch\x18\x06 \x01(\v2\f.weir.LaunchR\x06launch\x12\x18\n" +
 	"\aexports\x18\a \x03(\tR\aexports\x12\x18\n" +
-	"\acluster\x18\b \x01(\tR\acluster\"\xe9\x01\n" +
-	"\x06Launch\x12\x1a\n" +
-	"\blocation\x18\x01 \x01(\tR\blocation\x12*\n" +
-	"\bsnapshot\x18\x02 \x01(\v2\x0e.weir.AncestorR\bsnapshot\x12\x1a\n" +
+	"\acluster\x18\b \x01(\tR\acluster\"\xc8\x01\n" +
+	"\x06Launch\x12)\n" +
+	"\brestores\x18\x01 \x03(\v2\r.weir.RestoreR\brestores\x12#\n" +
+	"\rrewound_after\x18\x02 \x01(\x04R\frewoundAfter\x12\x1a\n" +
 	"\bconsents\x18\x03 \x03(\tR\bconsents\x12'\n" +
 	"\aversion\x18\x04 \x01(\v2\r.weir.VersionR\aversion\x12)\n" +
-	"\breplaced\x18\x05 \x03(\v2\r.weir.VersionR\breplaced\x12'\n" +
-	"\x0fsnapshot_millis\x18\x06 \x01(\x03R\x0esnapshotMillis\"\xf3\x01\n" +
+	"\breplaced\x18\x05 \x03(\v2\r.weir.VersionR\breplaced\"}\n" +
+	"\aRestore\x12\x1a\n" +
+	"\blocation\x18\x01 \x01(\tR\blocation\x12\x15\n" +
+	"\x06job_id\x18\x02 \x01(\tR\x05jobId\x12\x1e\n" +
+	"\n" +
+	"checkpoint\x18\x03 \x01(\x04R\n" +
+	"checkpoint\x12\x1f\n" +
+	"\vtime_millis\x18\x04 \x01(\x03R\n" +
+	"timeMillis\"\xf3\x01\n" +
 	"\aVersion\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\rR\x06number\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\tR\x03job\x12\x16\n" +
@@ -1669,7 +1738,7 @@ func file_weir_snapshot_proto_rawDescGZIP() []byte {
 }
 
 var file_weir_snapshot_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_weir_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_weir_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_weir_snapshot_proto_goTypes = []any{
 	(Metadata_Kind)(0),       // 0: weir.Metadata.Kind
 	(State_Kind)(0),          // 1: weir.State.Kind
@@ -1683,11 +1752,12 @@ var file_weir_snapshot_proto_goTypes = []any{
 	(*Schema)(nil),           // 9: weir.Schema
 	(*Ledger)(nil),           // 10: weir.Ledger
 	(*Launch)(nil),           // 11: weir.Launch
-	(*Version)(nil),          // 12: weir.Version
-	(*Name)(nil),             // 13: weir.Name
-	(*Run_Tally)(nil),        // 14: weir.Run.Tally
-	(*RunIndex_Section)(nil), // 15: weir.RunIndex.Section
-	(*Schema_Field)(nil),     // 16: weir.Schema.Field
+	(*Restore)(nil),          // 12: weir.Restore
+	(*Version)(nil),          // 13: weir.Version
+	(*Name)(nil),             // 14: weir.Name
+	(*Run_Tally)(nil),        // 15: weir.Run.Tally
+	(*RunIndex_Section)(nil), // 16: weir.RunIndex.Section
+	(*Schema_Field)(nil),     // 17: weir.Schema.Field
 }
 var file_weir_snapshot_proto_depIdxs = []int32{
 	0,  // 0: weir.Metadata.kind:type_name -> weir.Metadata.Kind
@@ -1700,15 +1770,15 @@ var file_weir_snapshot_proto_depIdxs = []int32{
 	9,  // 7: weir.State.value:type_name -> weir.Schema
 	6,  // 8: weir.State.items:type_name -> weir.Item
 	9,  // 9: weir.State.sub:type_name -> weir.Schema
-	14, // 10: weir.Run.tallies:type_name -> weir.Run.Tally
-	15, // 11: weir.RunIndex.sections:type_name -> weir.RunIndex.Section
+	15, // 10: weir.Run.tallies:type_name -> weir.Run.Tally
+	16, // 11: weir.RunIndex.sections:type_name -> weir.RunIndex.Section
 	9,  // 12: weir.Schema.key:type_name -> weir.Schema
 	9,  // 13: weir.Schema.elem:type_name -> weir.Schema
-	16, // 14: weir.Schema.fields:type_name -> weir.Schema.Field
+	17, // 14: weir.Schema.fields:type_name -> weir.Schema.Field
 	11, // 15: weir.Ledger.launch:type_name -> weir.Launch
-	3,  // 16: weir.Launch.snapshot:type_name -> weir.Ancestor
-	12, // 17: weir.Launch.version:type_name -> weir.Version
-	12, // 18: weir.Launch.replaced:type_name -> weir.Version
+	12, // 16: weir.Launch.restores:type_name -> weir.Restore
+	13, // 17: weir.Launch.version:type_name -> weir.Version
+	13, // 18: weir.Launch.replaced:type_name -> weir.Version
 	9,  // 19: weir.Schema.Field.schema:type_name -> weir.Schema
 	20, // [20:20] is the sub-list for method output_type
 	20, // [20:20] is the sub-list for method input_type
@@ -1728,7 +1798,7 @@ func file_weir_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weir_snapshot_proto_rawDesc), len(file_weir_snapshot_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
