@@ -157,10 +157,7 @@ func TestAResumeWhoseSinkDoesNotOpenLeavesTheJobAsItWas(t *testing.T) {
 
 func TestANewJobGivesUpItsParentsCommitsOnlyIfItStarts(t *testing.T) {
 	u := newParallelUser(t)
-	f := u.smallFeed(1)
-	id := u.run(argv("run -d -p 2 --checkpoint-interval 0 test:edited --follow")...)
-	u.awaitRecords(id, f.portion)
-	u.oweCommits(id)
+	u.smallFeed(1).owing()
 	parent := u.newestJob().Checkpoints
 	u.mustFail(u.try(argv("run -s ? --drop output test:cannot-open", parent)...), 1, "the database is down")
 	if owed, _ := filepath.Glob(u.path("out", ".part-*")); len(owed) != 2 {

@@ -57,6 +57,16 @@ func (u *user) oweCommits(id string) {
 	}
 }
 
+// owing returns an ended job whose two subtasks owe the commits of the first portion.
+func (f *feed) owing() string {
+	u := f.u
+	u.t.Helper()
+	id := u.run(argv("run -d -p 2 --checkpoint-interval 0 test:edited --follow")...)
+	u.awaitRecords(id, f.portion)
+	u.oweCommits(id)
+	return id
+}
+
 func TestARunningJobMayRenameOrReplaceItsSink(t *testing.T) {
 	u := newParallelUser(t)
 	f, b := u.smallFeed(3), u.newBroker(1)
@@ -105,9 +115,7 @@ func TestARollbackDiscardsWhatAnotherSinkOfTheNewCodeStaged(t *testing.T) {
 func TestARenamedSinkPaysWhatTheOldOneOwedOrIsRefused(t *testing.T) {
 	u := newParallelUser(t)
 	f := u.smallFeed(2)
-	id := u.run(argv("run -d -p 2 --checkpoint-interval 0 test:edited --follow")...)
-	u.awaitRecords(id, f.portion)
-	u.oweCommits(id)
+	id := f.owing()
 	const lost = "may not have been published"
 	u.mustFail(u.try(argv("upgrade ? test:renamed", id)...), 1, `call Formerly("output")`, lost)
 	if said := u.run(argv("upgrade --dry-run -n ? test:renamed", id)...); !strings.Contains(said, lost) {
@@ -123,9 +131,7 @@ func TestARenamedSinkPaysWhatTheOldOneOwedOrIsRefused(t *testing.T) {
 func TestAFailedUpgradeKeepsTheTransactionsThatItWasToDrop(t *testing.T) {
 	u := newParallelUser(t)
 	f := u.smallFeed(2)
-	id := u.run(argv("run -d -p 2 --checkpoint-interval 0 test:edited --follow")...)
-	u.awaitRecords(id, f.portion)
-	u.oweCommits(id)
+	id := f.owing()
 	f.more()
 	u.mustFail(u.try(argv("upgrade --probation 1h --drop output ? test:next --fault panic", id)...), 1, "the new code is broken")
 	f.finish("-s ? test:edited", u.newestJob().Checkpoints)

@@ -94,9 +94,7 @@ func (f firstAttempt) announce(a *attempt) error {
 	if err := f.takeName(j.ctx); err != nil {
 		return err
 	}
-	if a.spared != nil {
-		a.discardLeftovers()
-	}
+	a.discardSpared()
 	return nil
 }
 

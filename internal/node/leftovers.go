@@ -27,10 +27,18 @@ func (j *Job) leftBehind(now *version) []Version {
 }
 
 // spareWhatIsOwed has an attempt discard nothing as it opens, if it gives up commits that a checkpoint may owe.
-// They are needed until the attempt's own checkpoint is complete, and only then may it call discardLeftovers.
+// They are needed until the attempt's own checkpoint is complete, and only then may it call discardSpared.
 func (a *attempt) spareWhatIsOwed(p *plan.Plan, rewinds bool) {
 	if p.DropsOutput || rewinds && a.job.ledger.MayOweCommits() {
 		a.spared, a.deploy.Abandoned = a.deploy.Abandoned, nil
+	}
+}
+
+// discardSpared does the discarding that spareWhatIsOwed put off, if it put any off.
+func (a *attempt) discardSpared() {
+	if a.spared != nil {
+		a.discardWith(a.version)
+		a.discardLeftovers()
 	}
 }
 
@@ -38,9 +46,6 @@ func (a *attempt) spareWhatIsOwed(p *plan.Plan, rewinds bool) {
 // tries each version once, so that code which is broken cannot hold the job up.
 func (a *attempt) discardLeftovers() {
 	j, now := a.job, a.version
-	if a.spared != nil {
-		a.discardWith(now)
-	}
 	for _, v := range j.leftBehind(now) {
 		if sameSinks := v.Job == now.Job && v.Plugin == now.file && v.Entry == now.Entry && slices.Equal(v.Args, now.Args); !sameSinks {
 			a.discardWith(&version{file: v.Plugin, Version: &wire.Version{Number: v.Number, Job: v.Job, Entry: v.Entry, Args: v.Args, Parallelism: uint32(v.Parallelism)}})

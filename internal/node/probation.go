@@ -124,9 +124,8 @@ func (a *attempt) watch(u *upgrade) {
 	}
 	switch err := a.coordinator.Checkpoint(); {
 	case err == nil:
-		if u.pass(); a.spared != nil {
-			a.discardLeftovers()
-		}
+		u.pass()
+		a.discardSpared()
 	case !errors.Is(err, actors.ErrInterrupted) && !errors.Is(err, barrier.ErrEnded):
 		u.abort(fmt.Errorf("its first checkpoint failed: %w", err))
 	}
