@@ -12,6 +12,15 @@ import (
 // last checkpoint. Permanent(nil) is nil.
 func Permanent(err error) error { return fault.Permanent(err) }
 
+// Transient marks a decoder's error as a passing fault, such as a schema registry
+// that answers 503. The record is then not malformed and is never skipped: the job
+// waits, and decodes it again. Network errors and timeouts need no mark. Transient(nil) is nil.
+func Transient(err error) error { return fault.Transient(err) }
+
+// IsTransient reports whether err is marked by Transient, or is a network error or a timeout.
+// A source returns such an error from Read, and does not put the record in Batch.Rejected.
+func IsTransient(err error) bool { return fault.IsTransient(err) }
+
 var (
 	// ErrCommitLost is wrapped by a Commit that finds a transaction neither
 	// pending nor published, or cannot tell. It refuses a restore, unless the
