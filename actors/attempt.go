@@ -3,6 +3,7 @@ package actors
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -142,6 +143,9 @@ func Failure(err error) *wire.Event {
 	failed := &wire.Failed{Cause: err.Error()}
 	if fault.IsPermanent(err) {
 		failed.Kind = wire.Failed_PERMANENT
+	}
+	if p, ok := errors.AsType[*operator.Panic](err); ok {
+		failed.Panic = &wire.Panic{Site: strings.Replace(failed.Cause, p.Error(), p.Stack, 1), AtRecord: p.AtRecord}
 	}
 	return &wire.Event{Event: &wire.Event_Failed{Failed: failed}}
 }

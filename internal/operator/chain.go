@@ -115,6 +115,9 @@ func (c *Chain) fail(id Identity, err error) {
 	if c.inRun != nil {
 		c.origin = c.inRun.inHand()
 	}
+	if p, ok := errors.AsType[*Panic](err); ok {
+		p.AtRecord = c.origin != noOrigin
+	}
 	if !errors.Is(err, store.ErrBroken) {
 		err = c.Origins.blame(c.origin, err)
 	}

@@ -1,7 +1,6 @@
 package operator
 
 import (
-	"errors"
 	"fmt"
 	"reflect"
 	"runtime"
@@ -18,11 +17,19 @@ func Guard(run func() error) (err error) {
 	return run()
 }
 
+// Panic is the error of job code that has panicked.
+type Panic struct {
+	Value, Stack string
+	// AtRecord says that the errors which wrap it name a source's record.
+	AtRecord bool
+}
+
+func (p *Panic) Error() string { return "panic: " + p.Value + p.Stack }
+
 // panicError describes what the deferred function that calls it has recovered.
 // Its stack runs from the panic to where this package called out.
 func panicError(cause any) error {
 	var text strings.Builder
-	fmt.Fprintf(&text, "panic: %v", cause)
 	var callers [40]uintptr
 	frames := runtime.CallersFrames(callers[:runtime.Callers(3, callers[:])])
 	own, calledOut := reflect.TypeFor[Chain]().PkgPath()+".", false
@@ -38,5 +45,5 @@ func panicError(cause any) error {
 		calledOut = !isOwn
 		fmt.Fprintf(&text, "\n%s\n\t%s:%d", frame.Function, frame.File, frame.Line)
 	}
-	return errors.New(text.String())
+	return &Panic{Value: fmt.Sprint(cause), Stack: text.String()}
 }

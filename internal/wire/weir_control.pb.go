@@ -835,10 +835,12 @@ func (*Empty) Descriptor() ([]byte, []int) {
 }
 
 type Done struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Warnings      []string               `protobuf:"bytes,1,rep,name=warnings" json:"warnings,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Warnings []string               `protobuf:"bytes,1,rep,name=warnings" json:"warnings,omitempty"`
+	// Of recover: --assume-committed has lifted a refusal.
+	AssumedCommitted bool `protobuf:"varint,2,opt,name=assumed_committed,json=assumedCommitted" json:"assumed_committed,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Done) Reset() {
@@ -876,6 +878,13 @@ func (x *Done) GetWarnings() []string {
 		return x.Warnings
 	}
 	return nil
+}
+
+func (x *Done) GetAssumedCommitted() bool {
+	if x != nil {
+		return x.AssumedCommitted
+	}
+	return false
 }
 
 // Listen is filled in by the worker's own node, so that no key crosses the network.
@@ -2075,6 +2084,7 @@ type Failed struct {
 	Cause string                 `protobuf:"bytes,2,opt,name=cause" json:"cause,omitempty"`
 	// For USAGE and HELP.
 	Flags         string `protobuf:"bytes,3,opt,name=flags" json:"flags,omitempty"`
+	Panic         *Panic `protobuf:"bytes,4,opt,name=panic" json:"panic,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2130,6 +2140,68 @@ func (x *Failed) GetFlags() string {
 	return ""
 }
 
+func (x *Failed) GetPanic() *Panic {
+	if x != nil {
+		return x.Panic
+	}
+	return nil
+}
+
+// Panic tells one panic from another.
+type Panic struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The operator, record and stack, without the panic's value, which may differ each time.
+	Site string `protobuf:"bytes,1,opt,name=site" json:"site,omitempty"`
+	// The site names a source's record.
+	AtRecord      bool `protobuf:"varint,2,opt,name=at_record,json=atRecord" json:"at_record,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Panic) Reset() {
+	*x = Panic{}
+	mi := &file_weir_control_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Panic) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Panic) ProtoMessage() {}
+
+func (x *Panic) ProtoReflect() protoreflect.Message {
+	mi := &file_weir_control_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Panic.ProtoReflect.Descriptor instead.
+func (*Panic) Descriptor() ([]byte, []int) {
+	return file_weir_control_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *Panic) GetSite() string {
+	if x != nil {
+		return x.Site
+	}
+	return ""
+}
+
+func (x *Panic) GetAtRecord() bool {
+	if x != nil {
+		return x.AtRecord
+	}
+	return false
+}
+
 // Parcel goes from one worker to another. The transport loses some silently when a connection breaks, so they are numbered.
 type Parcel struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -2150,7 +2222,7 @@ type Parcel struct {
 
 func (x *Parcel) Reset() {
 	*x = Parcel{}
-	mi := &file_weir_control_proto_msgTypes[21]
+	mi := &file_weir_control_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2162,7 +2234,7 @@ func (x *Parcel) String() string {
 func (*Parcel) ProtoMessage() {}
 
 func (x *Parcel) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[21]
+	mi := &file_weir_control_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2175,7 +2247,7 @@ func (x *Parcel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parcel.ProtoReflect.Descriptor instead.
 func (*Parcel) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{21}
+	return file_weir_control_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Parcel) GetSender() uint32 {
@@ -2306,7 +2378,7 @@ type Dealt_Source struct {
 
 func (x *Dealt_Source) Reset() {
 	*x = Dealt_Source{}
-	mi := &file_weir_control_proto_msgTypes[22]
+	mi := &file_weir_control_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2318,7 +2390,7 @@ func (x *Dealt_Source) String() string {
 func (*Dealt_Source) ProtoMessage() {}
 
 func (x *Dealt_Source) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[22]
+	mi := &file_weir_control_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2372,7 +2444,7 @@ type Declared_Migration struct {
 
 func (x *Declared_Migration) Reset() {
 	*x = Declared_Migration{}
-	mi := &file_weir_control_proto_msgTypes[25]
+	mi := &file_weir_control_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2384,7 +2456,7 @@ func (x *Declared_Migration) String() string {
 func (*Declared_Migration) ProtoMessage() {}
 
 func (x *Declared_Migration) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[25]
+	mi := &file_weir_control_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2427,7 +2499,7 @@ type Declared_Vertex struct {
 
 func (x *Declared_Vertex) Reset() {
 	*x = Declared_Vertex{}
-	mi := &file_weir_control_proto_msgTypes[26]
+	mi := &file_weir_control_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2439,7 +2511,7 @@ func (x *Declared_Vertex) String() string {
 func (*Declared_Vertex) ProtoMessage() {}
 
 func (x *Declared_Vertex) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[26]
+	mi := &file_weir_control_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2493,7 +2565,7 @@ type Declared_Metric struct {
 
 func (x *Declared_Metric) Reset() {
 	*x = Declared_Metric{}
-	mi := &file_weir_control_proto_msgTypes[27]
+	mi := &file_weir_control_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2505,7 +2577,7 @@ func (x *Declared_Metric) String() string {
 func (*Declared_Metric) ProtoMessage() {}
 
 func (x *Declared_Metric) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[27]
+	mi := &file_weir_control_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2563,7 +2635,7 @@ type Progress_Subtask struct {
 
 func (x *Progress_Subtask) Reset() {
 	*x = Progress_Subtask{}
-	mi := &file_weir_control_proto_msgTypes[29]
+	mi := &file_weir_control_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2575,7 +2647,7 @@ func (x *Progress_Subtask) String() string {
 func (*Progress_Subtask) ProtoMessage() {}
 
 func (x *Progress_Subtask) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[29]
+	mi := &file_weir_control_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2717,7 +2789,7 @@ type Parcel_Delivery struct {
 
 func (x *Parcel_Delivery) Reset() {
 	*x = Parcel_Delivery{}
-	mi := &file_weir_control_proto_msgTypes[30]
+	mi := &file_weir_control_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2729,7 +2801,7 @@ func (x *Parcel_Delivery) String() string {
 func (*Parcel_Delivery) ProtoMessage() {}
 
 func (x *Parcel_Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[30]
+	mi := &file_weir_control_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2742,7 +2814,7 @@ func (x *Parcel_Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parcel_Delivery.ProtoReflect.Descriptor instead.
 func (*Parcel_Delivery) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{21, 0}
+	return file_weir_control_proto_rawDescGZIP(), []int{22, 0}
 }
 
 func (x *Parcel_Delivery) GetReceiver() uint32 {
@@ -2791,7 +2863,7 @@ type Parcel_Credit struct {
 
 func (x *Parcel_Credit) Reset() {
 	*x = Parcel_Credit{}
-	mi := &file_weir_control_proto_msgTypes[31]
+	mi := &file_weir_control_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2803,7 +2875,7 @@ func (x *Parcel_Credit) String() string {
 func (*Parcel_Credit) ProtoMessage() {}
 
 func (x *Parcel_Credit) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[31]
+	mi := &file_weir_control_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2816,7 +2888,7 @@ func (x *Parcel_Credit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parcel_Credit.ProtoReflect.Descriptor instead.
 func (*Parcel_Credit) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{21, 1}
+	return file_weir_control_proto_rawDescGZIP(), []int{22, 1}
 }
 
 func (x *Parcel_Credit) GetReceiver() uint32 {
@@ -2852,7 +2924,7 @@ type Parcel_Splits struct {
 
 func (x *Parcel_Splits) Reset() {
 	*x = Parcel_Splits{}
-	mi := &file_weir_control_proto_msgTypes[32]
+	mi := &file_weir_control_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2864,7 +2936,7 @@ func (x *Parcel_Splits) String() string {
 func (*Parcel_Splits) ProtoMessage() {}
 
 func (x *Parcel_Splits) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[32]
+	mi := &file_weir_control_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2877,7 +2949,7 @@ func (x *Parcel_Splits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parcel_Splits.ProtoReflect.Descriptor instead.
 func (*Parcel_Splits) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{21, 2}
+	return file_weir_control_proto_rawDescGZIP(), []int{22, 2}
 }
 
 func (x *Parcel_Splits) GetVertex() uint32 {
@@ -2911,7 +2983,7 @@ type Parcel_Heartbeat struct {
 
 func (x *Parcel_Heartbeat) Reset() {
 	*x = Parcel_Heartbeat{}
-	mi := &file_weir_control_proto_msgTypes[33]
+	mi := &file_weir_control_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2923,7 +2995,7 @@ func (x *Parcel_Heartbeat) String() string {
 func (*Parcel_Heartbeat) ProtoMessage() {}
 
 func (x *Parcel_Heartbeat) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[33]
+	mi := &file_weir_control_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2936,7 +3008,7 @@ func (x *Parcel_Heartbeat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parcel_Heartbeat.ProtoReflect.Descriptor instead.
 func (*Parcel_Heartbeat) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{21, 3}
+	return file_weir_control_proto_rawDescGZIP(), []int{22, 3}
 }
 
 func (x *Parcel_Heartbeat) GetPaced() []uint32 {
@@ -2990,9 +3062,10 @@ const file_weir_control_proto_rawDesc = "" +
 	"\x06logged\x18\x10 \x01(\fH\x00R\x06logged\x12\"\n" +
 	"\x04died\x18\x0f \x01(\v2\f.weir.FailedH\x00R\x04diedB\a\n" +
 	"\x05event\"\a\n" +
-	"\x05Empty\"\"\n" +
+	"\x05Empty\"O\n" +
 	"\x04Done\x12\x1a\n" +
-	"\bwarnings\x18\x01 \x03(\tR\bwarnings\"\xd3\x01\n" +
+	"\bwarnings\x18\x01 \x03(\tR\bwarnings\x12+\n" +
+	"\x11assumed_committed\x18\x02 \x01(\bR\x10assumedCommitted\"\xd3\x01\n" +
 	"\x06Listen\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12'\n" +
 	"\x0fadvertised_host\x18\x02 \x01(\tR\x0eadvertisedHost\x12\x1d\n" +
@@ -3149,16 +3222,20 @@ const file_weir_control_proto_rawDesc = "" +
 	"\bProfiled\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\tR\arequest\x12\x18\n" +
 	"\acontent\x18\x02 \x01(\fR\acontent\x12\x14\n" +
-	"\x05error\x18\x03 \x01(\tR\x05error\"\x96\x01\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error\"\xb9\x01\n" +
 	"\x06Failed\x12%\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x11.weir.Failed.KindR\x04kind\x12\x14\n" +
 	"\x05cause\x18\x02 \x01(\tR\x05cause\x12\x14\n" +
-	"\x05flags\x18\x03 \x01(\tR\x05flags\"9\n" +
+	"\x05flags\x18\x03 \x01(\tR\x05flags\x12!\n" +
+	"\x05panic\x18\x04 \x01(\v2\v.weir.PanicR\x05panic\"9\n" +
 	"\x04Kind\x12\r\n" +
 	"\tTRANSIENT\x10\x00\x12\r\n" +
 	"\tPERMANENT\x10\x01\x12\t\n" +
 	"\x05USAGE\x10\x02\x12\b\n" +
-	"\x04HELP\x10\x03\"\xc7\x05\n" +
+	"\x04HELP\x10\x03\"8\n" +
+	"\x05Panic\x12\x12\n" +
+	"\x04site\x18\x01 \x01(\tR\x04site\x12\x1b\n" +
+	"\tat_record\x18\x02 \x01(\bR\batRecord\"\xc7\x05\n" +
 	"\x06Parcel\x12\x16\n" +
 	"\x06sender\x18\x01 \x01(\rR\x06sender\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x123\n" +
@@ -3204,7 +3281,7 @@ func file_weir_control_proto_rawDescGZIP() []byte {
 }
 
 var file_weir_control_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_weir_control_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
+var file_weir_control_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_weir_control_proto_goTypes = []any{
 	(Backend)(0),               // 0: weir.Backend
 	(Lag_Unit)(0),              // 1: weir.Lag.Unit
@@ -3230,22 +3307,23 @@ var file_weir_control_proto_goTypes = []any{
 	(*Profile)(nil),            // 21: weir.Profile
 	(*Profiled)(nil),           // 22: weir.Profiled
 	(*Failed)(nil),             // 23: weir.Failed
-	(*Parcel)(nil),             // 24: weir.Parcel
-	(*Dealt_Source)(nil),       // 25: weir.Dealt.Source
-	nil,                        // 26: weir.Dealt.SourcesEntry
-	nil,                        // 27: weir.Dealt.Source.StartsEntry
-	(*Declared_Migration)(nil), // 28: weir.Declared.Migration
-	(*Declared_Vertex)(nil),    // 29: weir.Declared.Vertex
-	(*Declared_Metric)(nil),    // 30: weir.Declared.Metric
-	nil,                        // 31: weir.Deploy.AbandonedEntry
-	(*Progress_Subtask)(nil),   // 32: weir.Progress.Subtask
-	(*Parcel_Delivery)(nil),    // 33: weir.Parcel.Delivery
-	(*Parcel_Credit)(nil),      // 34: weir.Parcel.Credit
-	(*Parcel_Splits)(nil),      // 35: weir.Parcel.Splits
-	(*Parcel_Heartbeat)(nil),   // 36: weir.Parcel.Heartbeat
-	(*Operator)(nil),           // 37: weir.Operator
-	(*Schema)(nil),             // 38: weir.Schema
-	(*Ancestor)(nil),           // 39: weir.Ancestor
+	(*Panic)(nil),              // 24: weir.Panic
+	(*Parcel)(nil),             // 25: weir.Parcel
+	(*Dealt_Source)(nil),       // 26: weir.Dealt.Source
+	nil,                        // 27: weir.Dealt.SourcesEntry
+	nil,                        // 28: weir.Dealt.Source.StartsEntry
+	(*Declared_Migration)(nil), // 29: weir.Declared.Migration
+	(*Declared_Vertex)(nil),    // 30: weir.Declared.Vertex
+	(*Declared_Metric)(nil),    // 31: weir.Declared.Metric
+	nil,                        // 32: weir.Deploy.AbandonedEntry
+	(*Progress_Subtask)(nil),   // 33: weir.Progress.Subtask
+	(*Parcel_Delivery)(nil),    // 34: weir.Parcel.Delivery
+	(*Parcel_Credit)(nil),      // 35: weir.Parcel.Credit
+	(*Parcel_Splits)(nil),      // 36: weir.Parcel.Splits
+	(*Parcel_Heartbeat)(nil),   // 37: weir.Parcel.Heartbeat
+	(*Operator)(nil),           // 38: weir.Operator
+	(*Schema)(nil),             // 39: weir.Schema
+	(*Ancestor)(nil),           // 40: weir.Ancestor
 }
 var file_weir_control_proto_depIdxs = []int32{
 	9,  // 0: weir.Command.declare:type_name -> weir.Declare
@@ -3275,39 +3353,40 @@ var file_weir_control_proto_depIdxs = []int32{
 	8,  // 24: weir.Event.dealt:type_name -> weir.Dealt
 	22, // 25: weir.Event.profiled:type_name -> weir.Profiled
 	23, // 26: weir.Event.died:type_name -> weir.Failed
-	26, // 27: weir.Dealt.sources:type_name -> weir.Dealt.SourcesEntry
-	30, // 28: weir.Declared.metrics:type_name -> weir.Declared.Metric
-	29, // 29: weir.Declared.vertices:type_name -> weir.Declared.Vertex
-	37, // 30: weir.Declared.operators:type_name -> weir.Operator
-	28, // 31: weir.Declared.migrations:type_name -> weir.Declared.Migration
-	38, // 32: weir.Origin.stored_schema:type_name -> weir.Schema
+	27, // 27: weir.Dealt.sources:type_name -> weir.Dealt.SourcesEntry
+	31, // 28: weir.Declared.metrics:type_name -> weir.Declared.Metric
+	30, // 29: weir.Declared.vertices:type_name -> weir.Declared.Vertex
+	38, // 30: weir.Declared.operators:type_name -> weir.Operator
+	29, // 31: weir.Declared.migrations:type_name -> weir.Declared.Migration
+	39, // 32: weir.Origin.stored_schema:type_name -> weir.Schema
 	0,  // 33: weir.Deploy.backend:type_name -> weir.Backend
 	8,  // 34: weir.Deploy.dealt:type_name -> weir.Dealt
 	11, // 35: weir.Deploy.origins:type_name -> weir.Origin
-	39, // 36: weir.Deploy.covered:type_name -> weir.Ancestor
-	31, // 37: weir.Deploy.abandoned:type_name -> weir.Deploy.AbandonedEntry
-	37, // 38: weir.Commit.sources:type_name -> weir.Operator
-	37, // 39: weir.Acknowledged.operators:type_name -> weir.Operator
-	32, // 40: weir.Progress.subtasks:type_name -> weir.Progress.Subtask
+	40, // 36: weir.Deploy.covered:type_name -> weir.Ancestor
+	32, // 37: weir.Deploy.abandoned:type_name -> weir.Deploy.AbandonedEntry
+	38, // 38: weir.Commit.sources:type_name -> weir.Operator
+	38, // 39: weir.Acknowledged.operators:type_name -> weir.Operator
+	33, // 40: weir.Progress.subtasks:type_name -> weir.Progress.Subtask
 	1,  // 41: weir.Lag.unit:type_name -> weir.Lag.Unit
 	2,  // 42: weir.Failed.kind:type_name -> weir.Failed.Kind
-	33, // 43: weir.Parcel.delivery:type_name -> weir.Parcel.Delivery
-	34, // 44: weir.Parcel.credit:type_name -> weir.Parcel.Credit
-	35, // 45: weir.Parcel.announce:type_name -> weir.Parcel.Splits
-	5,  // 46: weir.Parcel.held:type_name -> weir.Empty
-	35, // 47: weir.Parcel.read:type_name -> weir.Parcel.Splits
-	36, // 48: weir.Parcel.heartbeat:type_name -> weir.Parcel.Heartbeat
-	27, // 49: weir.Dealt.Source.starts:type_name -> weir.Dealt.Source.StartsEntry
-	25, // 50: weir.Dealt.SourcesEntry.value:type_name -> weir.Dealt.Source
-	38, // 51: weir.Declared.Migration.from:type_name -> weir.Schema
-	38, // 52: weir.Declared.Migration.to:type_name -> weir.Schema
-	20, // 53: weir.Progress.Subtask.lag:type_name -> weir.Lag
-	15, // 54: weir.Parcel.Delivery.barrier:type_name -> weir.Trigger
-	55, // [55:55] is the sub-list for method output_type
-	55, // [55:55] is the sub-list for method input_type
-	55, // [55:55] is the sub-list for extension type_name
-	55, // [55:55] is the sub-list for extension extendee
-	0,  // [0:55] is the sub-list for field type_name
+	24, // 43: weir.Failed.panic:type_name -> weir.Panic
+	34, // 44: weir.Parcel.delivery:type_name -> weir.Parcel.Delivery
+	35, // 45: weir.Parcel.credit:type_name -> weir.Parcel.Credit
+	36, // 46: weir.Parcel.announce:type_name -> weir.Parcel.Splits
+	5,  // 47: weir.Parcel.held:type_name -> weir.Empty
+	36, // 48: weir.Parcel.read:type_name -> weir.Parcel.Splits
+	37, // 49: weir.Parcel.heartbeat:type_name -> weir.Parcel.Heartbeat
+	28, // 50: weir.Dealt.Source.starts:type_name -> weir.Dealt.Source.StartsEntry
+	26, // 51: weir.Dealt.SourcesEntry.value:type_name -> weir.Dealt.Source
+	39, // 52: weir.Declared.Migration.from:type_name -> weir.Schema
+	39, // 53: weir.Declared.Migration.to:type_name -> weir.Schema
+	20, // 54: weir.Progress.Subtask.lag:type_name -> weir.Lag
+	15, // 55: weir.Parcel.Delivery.barrier:type_name -> weir.Trigger
+	56, // [56:56] is the sub-list for method output_type
+	56, // [56:56] is the sub-list for method input_type
+	56, // [56:56] is the sub-list for extension type_name
+	56, // [56:56] is the sub-list for extension extendee
+	0,  // [0:56] is the sub-list for field type_name
 }
 
 func init() { file_weir_control_proto_init() }
@@ -3352,7 +3431,7 @@ func file_weir_control_proto_init() {
 		(*Event_Logged)(nil),
 		(*Event_Died)(nil),
 	}
-	file_weir_control_proto_msgTypes[21].OneofWrappers = []any{
+	file_weir_control_proto_msgTypes[22].OneofWrappers = []any{
 		(*Parcel_Delivery_)(nil),
 		(*Parcel_Credit_)(nil),
 		(*Parcel_Announce)(nil),
@@ -3366,7 +3445,7 @@ func file_weir_control_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weir_control_proto_rawDesc), len(file_weir_control_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   34,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
