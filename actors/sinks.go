@@ -47,11 +47,12 @@ func (r *sinkRecovery) each(step func(*graph.Node) error) error {
 }
 
 func startOf(d *wire.Deploy, uid string) operator.Start {
-	return operator.Start{JobID: d.JobId, Attempt: d.Attempt, UID: uid, Abandoned: d.Abandoned, Covers: func(job string, checkpoint uint64) bool {
+	covers := func(job string, checkpoint uint64) bool {
 		return slices.ContainsFunc(d.Covered, func(a *wire.Ancestor) bool {
 			return a.JobId == job && a.RewoundAfter < checkpoint && checkpoint <= a.Checkpoint
 		})
-	}}
+	}
+	return operator.Start{JobID: d.JobId, Attempt: d.Attempt, UID: uid, Covers: covers, Abandoned: d.Abandoned, Restored: len(d.Covered) > 0}
 }
 
 func (r *sinkRecovery) warn(n *graph.Node, format string, args ...any) {
@@ -88,7 +89,7 @@ func (r *sinkRecovery) repeatCommits(n *graph.Node) error {
 		switch err := n.Transactions.Commit(r.ctx, transaction.Value); {
 		case err == nil:
 		case !errors.Is(err, operator.ErrCommitLost):
-			return err
+			return operator.OwedCommitError(r.deploy.JobId, n.UID, err)
 		case r.deploy.AssumeCommitted:
 			r.warn(n, "takes a transaction as published because of --assume-committed; if it was not, its records are lost: %v", err)
 		default:

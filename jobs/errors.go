@@ -21,6 +21,14 @@ func Transient(err error) error { return fault.Transient(err) }
 // A source returns such an error from Read, and does not put the record in Batch.Rejected.
 func IsTransient(err error) bool { return fault.IsTransient(err) }
 
+// Unencodable is the error of a sink's Write for records[index], which it can never write,
+// such as a NaN in JSON. The sink must have taken the records before that one, and no others.
+// The job fails with an error that names the result, its key and a --skip. With that
+// flag, weir counts the record as skipped, and calls Write again with those after it.
+func Unencodable(index int, cause error) error {
+	return Permanent(operator.UnencodableError{Index: index, Cause: cause})
+}
+
 var (
 	// ErrCommitLost is wrapped by a Commit that finds a transaction neither
 	// pending nor published, or cannot tell. It refuses a restore, unless the

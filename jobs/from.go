@@ -55,7 +55,9 @@ func From[T, P any](j *Job, uid string, source Source[T, P], options ...SourceOp
 			Splitter: splitter, Output: codecFor[T](j, id, "records"), Pace: operator.Pace{PerSecond: o.rate},
 			Watermarks: watermarks, Skip: o.skip, AsRejected: func(r operator.Rejected) Rejected { return Rejected(r) },
 			Open: func(env *operator.Env) (operator.Reader[T], error) {
-				reader, err := source.Open(env.Context, taskOf(env, uid))
+				task := taskOf(env, uid)
+				task.source = env
+				reader, err := source.Open(env.Context, task)
 				return &encodingReader[T, P]{Reader: reader, positions: positions}, err
 			},
 		},

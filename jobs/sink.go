@@ -5,7 +5,7 @@ import "context"
 // Writer is one subtask of an at-least-once sink. The others may be in other
 // processes, and one of a failed attempt may still be writing beside them.
 type Writer[T any] interface {
-	// Write takes the next records. The slice is reused after it returns.
+	// Write takes the next records. The slice is reused after it returns. See Unencodable.
 	Write(ctx context.Context, records []T) error
 	// Flush returns once all that was written is safe. A checkpoint waits for it.
 	Flush(ctx context.Context) error
@@ -48,7 +48,7 @@ type Transactional[T, C any] interface {
 // Stager is one subtask of an exactly-once sink. Name what it stages after the
 // whole Task and the checkpoint, so that no two jobs or attempts ever collide.
 type Stager[T, C any] interface {
-	// Write adds records to the open transaction. The slice is reused after it returns.
+	// Write adds records to the open transaction. The slice is reused after it returns. See Unencodable.
 	Write(ctx context.Context, records []T) error
 	// Prepare makes the open transaction durable, so that Commit can publish it
 	// after a crash. The next Write begins a new one. It is not called when
@@ -63,6 +63,23 @@ type Perishable interface {
 	// Recheck is called before a checkpoint covers transactions that were prepared for an
 	// earlier one, which failed. An error restarts the job, which writes their records again.
 	Recheck(ctx context.Context) error
+}
+
+// CheckpointRequester is a Stager that cannot always wait for the next periodic
+// checkpoint, because its transaction grows too old or too large.
+type CheckpointRequester interface {
+	// SetCheckpointRequest is called once, before the first Write. Any goroutine may call request,
+	// which has a checkpoint begin soon. It has no effect while an upgrade is on probation.
+	SetCheckpointRequest(request func())
+}
+
+// DestinationChecker is a Transactional that can tell in advance whether Commit would
+// work. Implement it if Commit is the first call to touch the destination. New code commits
+// nothing on probation, so without it an upgrade to a mistyped table passes, and fails later.
+type DestinationChecker interface {
+	// CheckDestination is called before each Open, and changes nothing. An error
+	// refuses a start, rolls an upgrade back, and has a restart try again.
+	CheckDestination(ctx context.Context) error
 }
 
 // RewindChecker is a Transactional that can tell whether its destination holds
@@ -86,4 +103,8 @@ type Start struct {
 	// Abandoned maps job ids to the last of their attempts that is known to be
 	// dead, with nothing left that anyone may still commit.
 	Abandoned map[string]uint64
+	// Restored says that the job begins from a snapshot, and not with empty state. It is set for CheckRewind.
+	Restored bool
+	// Restarting lists other jobs that are between two attempts. They hold no lock, but will write again. It is set for CheckRewind.
+	Restarting []string
 }

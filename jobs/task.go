@@ -1,5 +1,7 @@
 package jobs
 
+import "github.com/weir-io/weir/internal/operator"
+
 // Task says where a piece of job code is running.
 type Task struct {
 	// JobID is the job's 32 hex digits. A job restored from a snapshot has a new id.
@@ -16,4 +18,12 @@ type Task struct {
 	// whichever worker, so that Open can check again once it has shut other jobs out.
 	// It is nil in a restart, when duplicates were allowed, and for all but a RewindChecker.
 	Checked *Start
+
+	source *operator.Env // set in the Task of a source
+}
+
+// IsSkipped reports whether --skip names a record of this source. weir passes over such a record
+// itself. A reader asks only before it fails for a record that SkipMalformed must not pass over.
+func (t Task) IsSkipped(split, id string) bool {
+	return t.source != nil && t.source.IsSkipped(t.UID, split, id)
 }

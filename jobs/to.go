@@ -59,6 +59,11 @@ func ExactlyOnce[T, C any](sink Transactional[T, C]) Sink[T] {
 			start := Start(*env.Checked)
 			start.UID, task.Checked = uid, &start
 		}
+		if checker, ok := sink.(DestinationChecker); ok {
+			if err := checker.CheckDestination(env.Context); err != nil {
+				return operator.Writer[T]{}, fmt.Errorf("its destination cannot take output: %w", err)
+			}
+		}
 		stager, err := sink.Open(env.Context, task)
 		if err != nil {
 			return operator.Writer[T]{}, err
@@ -74,6 +79,9 @@ func ExactlyOnce[T, C any](sink Transactional[T, C]) Sink[T] {
 		w := operator.Writer[T]{Write: stager.Write, Prepare: prepare, Close: stager.Close}
 		if perishable, ok := stager.(Perishable); ok {
 			w.Recheck = perishable.Recheck
+		}
+		if requester, ok := stager.(CheckpointRequester); ok {
+			requester.SetCheckpointRequest(env.WantCheckpoint)
 		}
 		return w, nil
 	}

@@ -107,6 +107,15 @@ func (e *Encoder[T]) Append(dst []byte, record *T) ([]byte, error) {
 	return append(dst, '}'), nil
 }
 
+// AppendLine adds the record's JSON and a line break to dst. After an error it returns dst as it was.
+func (e *Encoder[T]) AppendLine(dst []byte, record *T) ([]byte, error) {
+	line, err := e.Append(dst, record)
+	if err != nil {
+		return dst, err
+	}
+	return append(line, '\n'), nil
+}
+
 func (e *Encoder[T]) appendGeneral(dst []byte, value any) ([]byte, error) {
 	e.output.Reset()
 	if err := e.general.Encode(value); err != nil {

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/weir-io/weir/internal/codec"
+	"github.com/weir-io/weir/internal/fault"
 )
 
 // Writer is one subtask's writer of a sink.
@@ -28,11 +30,13 @@ type Transactions struct {
 
 // Start says where an attempt begins.
 type Start struct {
-	JobID     string
-	Attempt   uint64
-	UID       string
-	Covers    func(jobID string, checkpoint uint64) bool
-	Abandoned map[string]uint64
+	JobID      string
+	Attempt    uint64
+	UID        string
+	Covers     func(jobID string, checkpoint uint64) bool
+	Abandoned  map[string]uint64
+	Restored   bool
+	Restarting []string
 }
 
 // The errors of a sink that the user may override.
@@ -40,6 +44,13 @@ var (
 	ErrCommitLost = errors.New("commit is lost or cannot be known")
 	ErrDuplicates = errors.New("output would be repeated")
 )
+
+// OwedCommitError adds to a commit's error how to get past one that can never succeed.
+func OwedCommitError(jobID, uid string, err error) error {
+	return fmt.Errorf("%w\nThe job's checkpoint owes this commit, so every start tries it again. If an upgrade named a wrong destination, "+ //nolint:staticcheck,revive // a line of its own, for people
+		"\"weir rollback --rewind %s\" goes back to the version before, which writes these records again. Otherwise %s gives them up.",
+		err, jobID, fault.DropFlag(uid, TransactionsState))
+}
 
 // Sink is an operator that writes records out.
 type Sink[T any] struct {
@@ -63,6 +74,9 @@ type sinkTail[T any] struct {
 	unsealed bool // something was written since the last barrier
 	pending  []prepared
 
+	keys         resultKeys // of the records, if those are noted
+	warnedOfSkip bool
+
 	weight, weighed int // of the records, and how many of them that covers
 	_               apart
 }
@@ -79,8 +93,13 @@ func (s *Sink[T]) Build(c *Chain, id Identity, _ Consumers) Port {
 		}
 	})
 	weigh := scale(s.Input)
+	notesKeys := !holdsOnlyIntegers(s.Input.Schema())
 	return emit[T](func(record T) {
-		if t.records = append(t.records, record); len(t.records) == cap(t.records) || weigh != nil && t.isHeavy(weigh) {
+		if notesKeys && c.keyed != nil {
+			t.keys.add(c.keyed)
+		}
+		t.records = append(t.records, record)
+		if len(t.records) == cap(t.records) || weigh != nil && t.isHeavy(weigh) {
 			t.write()
 		}
 	})
@@ -103,10 +122,18 @@ func (t *sinkTail[T]) ok(err error) bool {
 
 func (t *sinkTail[T]) write() {
 	defer t.chain.catch(t.id)
-	if len(t.records) > 0 && t.chain.err == nil {
+	for taken := 0; taken < len(t.records) && t.chain.err == nil; {
 		t.unsealed = true
-		t.ok(t.writer.Write(t.chain.Context, t.records))
+		err := t.writer.Write(t.chain.Context, t.records[taken:])
+		unencodable, found := errors.AsType[UnencodableError](err)
+		if !found {
+			t.ok(err)
+			break
+		}
+		t.skipOrFail(taken+unencodable.Index, unencodable.Cause)
+		taken += unencodable.Index + 1
 	}
+	t.keys.reset()
 	if t.weight > 0 {
 		clear(t.records)
 	}
@@ -135,7 +162,11 @@ func (t *sinkTail[T]) prepare(checkpoint uint64) (Items, bool) {
 func (t *sinkTail[T]) commit(checkpoint uint64) {
 	defer t.chain.catch(t.id)
 	for len(t.pending) > 0 && t.pending[0].checkpoint <= checkpoint && t.chain.err == nil {
-		t.ok(t.Transactions.Commit(t.chain.Context, t.pending[0].transaction))
-		t.pending = t.pending[1:]
+		err := t.Transactions.Commit(t.chain.Context, t.pending[0].transaction)
+		if fault.IsPermanent(err) && !errors.Is(err, ErrCommitLost) { // no restart follows, whose error would say it
+			err = OwedCommitError(t.chain.JobID, t.id.UID, err)
+		}
+		t.ok(err)
+		t.pending = slices.Delete(t.pending, 0, 1) // which lets go of a large transaction at once
 	}
 }

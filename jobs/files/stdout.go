@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"os"
 
@@ -25,8 +26,8 @@ func (w *stdoutWriter[T]) Write(_ context.Context, records []T) (err error) {
 	w.buffer = w.buffer[:0]
 	for i := range records {
 		whole := len(w.buffer)
-		if w.buffer, err = appendLine(w.buffer, w.encoder, &records[i]); err != nil {
-			return err
+		if w.buffer, err = w.encoder.AppendLine(w.buffer, &records[i]); err != nil {
+			return cmp.Or(w.send(whole), jobs.Unencodable(i, err))
 		}
 		if whole > 0 && len(w.buffer) > atomicBytes {
 			if err := w.send(whole); err != nil {
