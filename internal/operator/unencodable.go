@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"slices"
+	"strings"
 
 	"github.com/weir-io/weir/internal/codec"
 	"github.com/weir-io/weir/internal/fault"
@@ -95,7 +96,7 @@ func (t *sinkTail[T]) digest(index int) string {
 }
 
 func withoutQuotes(text string) string {
-	if len(text) > 2 && text[0] == '"' {
+	if len(text) >= 2 && text[0] == '"' {
 		return text[1 : len(text)-1]
 	}
 	return text
@@ -104,4 +105,9 @@ func withoutQuotes(text string) string {
 // IsSkipped reports whether the job was given --skip UID:SPLIT:POSITION.
 func (e *Env) IsSkipped(uid, split, position string) bool {
 	return slices.Contains(e.Skips, uid+":"+split+":"+position)
+}
+
+// NamesResults reports whether the part of a --skip after its UID is one of the forms for a sink.
+func NamesResults(part string) bool {
+	return part == "results:all" || strings.HasPrefix(part, "key:") || strings.HasPrefix(part, "result:")
 }
