@@ -24,6 +24,8 @@ type Observer interface {
 	Saved(folder savepoint.Location, exists bool)
 	// CheckpointFailed has the id 0 if the checkpoint could not begin.
 	CheckpointFailed(id uint64, cause error)
+	// CheckpointSkipped says that a checkpoint was not stored, since it equals the one before.
+	CheckpointSkipped(id uint64)
 	// CheckpointStalled says why a checkpoint has neither completed nor failed.
 	CheckpointStalled(error)
 	// Swept gives the outcome of a clean-up, and Warn other trouble that the job gets over.
@@ -69,6 +71,7 @@ type Coordinator struct {
 	tokens   uint64
 	current  inFlight
 	passing  *wire.Launch // until that has happened
+	wanted   bool         // a checkpoint has been asked for since the last one began
 	over     bool
 }
 
@@ -80,6 +83,8 @@ type inFlight struct {
 	parts    []*wire.Operator
 	sources  []*wire.Operator // the listeners, once it is complete
 	deadline *time.Timer
+	// transactions says that it is complete, and covers output that sinks have yet to publish.
+	transactions bool
 }
 
 // request is the mailbox message that asks for a savepoint.
@@ -113,6 +118,7 @@ func StartCoordinator(config CoordinatorConfig) *Coordinator {
 	c.series = savepoint.NewSeries(config.Ledger, config.Job, config.From, config.Observer.Warn)
 	c.tidy()
 	c.pid = spawn(c)
+	c.series.StartScrub(c.ctx, c.Want)
 	if config.Interval > 0 {
 		go c.tickUntilClosed()
 	}
@@ -258,6 +264,7 @@ func (c *Coordinator) hear(event *wire.Event) []barrier.Action {
 	case *wire.Event_Committed:
 		return c.machine.Committed(e.Committed.Checkpoint, int(e.Committed.Subtask))
 	case *wire.Event_Wanted:
+		c.wanted = true
 		return c.unlessOnProbation(c.machine.Want)
 	case *wire.Event_Exhausted:
 		return c.machine.Request(barrier.Request{Kind: barrier.Drain})

@@ -26,7 +26,8 @@ func (c *Coordinator) carryOut(a barrier.Action) {
 	}
 	switch a.Step {
 	case barrier.Prepare:
-		c.prepare(saving)
+		final := a.Barrier.Kind != barrier.Continue
+		c.prepare(savepoint.Purpose{Export: saving.exported(), Final: final, Periodic: r == nil && !final && !c.wanted})
 	case barrier.Trigger:
 		c.current.id, c.current.began = id, time.Now()
 		c.config.Observer.Triggered(a.Barrier, saving.exported())
@@ -67,9 +68,10 @@ func (r *request) exported() *savepoint.Export {
 	return r.export
 }
 
-func (c *Coordinator) prepare(r *request) {
+func (c *Coordinator) prepare(purpose savepoint.Purpose) {
+	c.wanted = false
 	c.store(func(ctx context.Context) stored {
-		id, full, err := c.series.Begin(ctx, r.exported())
+		id, full, err := c.series.Begin(ctx, purpose)
 		return func() []barrier.Action {
 			c.current = inFlight{full: full}
 			return c.machine.Prepared(id, err)
@@ -83,11 +85,8 @@ func (c *Coordinator) complete(b barrier.Barrier, r *request) {
 	gathered, passing := c.current, c.passing
 	c.store(func(ctx context.Context) stored {
 		checkpoint, err := c.series.Assemble(b.ID, gathered.began.UnixMilli(), b.Kind == barrier.Drain, gathered.parts)
-		if err == nil && r != nil {
-			err = c.series.Export(ctx, checkpoint, r.export)
-		}
 		if err == nil {
-			err = c.config.Ledger.Stage(ctx, checkpoint)
+			err = c.series.Stage(ctx, checkpoint)
 		}
 		if err != nil {
 			return func() []barrier.Action { return c.machine.Completed(b.ID, err) }
@@ -99,11 +98,11 @@ func (c *Coordinator) complete(b barrier.Barrier, r *request) {
 		} else if err != nil {
 			return func() []barrier.Action { return c.machine.Completed(b.ID, err) }
 		}
-		c.series.Advance(checkpoint, gathered.full)
+		c.series.Advance(checkpoint)
 		c.config.Observer.Completed(checkpoint)
 		r.write(c.ctx, c.config.Observer)
 		return func() []barrier.Action {
-			c.passing = nil
+			c.passing, c.current.transactions = nil, checkpoint.HoldsTransactions()
 			for _, uid := range c.config.Listeners {
 				c.current.sources = append(c.current.sources, checkpoint.Operator(uid))
 			}
@@ -144,8 +143,12 @@ func (r *request) write(ctx context.Context, observer Observer) {
 }
 
 func (c *Coordinator) seal(id uint64, r *request) {
+	published := c.current.transactions
 	c.store(func(ctx context.Context) stored {
 		c.config.Ledger.NoteCommitted(id)
+		if published {
+			_ = c.config.Ledger.SaveCommitted(ctx, id) // if it fails, the next write stores that
+		}
 		var err error
 		if r != nil {
 			if err = r.err; err == nil {
@@ -161,6 +164,10 @@ func (c *Coordinator) answer(a barrier.Action, r *request) {
 		c.current.deadline.Stop()
 	}
 	c.current = inFlight{}
+	if errors.Is(a.Err, savepoint.ErrUnchanged) {
+		c.config.Observer.CheckpointSkipped(a.Barrier.ID)
+		return
+	}
 	if a.Err != nil && !errors.Is(a.Err, barrier.ErrEnded) {
 		c.config.Observer.CheckpointFailed(a.Barrier.ID, a.Err)
 	}

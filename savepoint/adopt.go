@@ -50,11 +50,10 @@ func (l *Ledger) Adopt(ctx context.Context, from *Snapshot, kept []*wire.Operato
 // copyOrCheckRuns reads every byte of every run, and copies those that have a target. On a disk it
 // links them if it can, unless they are a canonical savepoint's, which shares its storage with no job.
 func (s *Snapshot) copyOrCheckRuns(ctx context.Context, targets map[string]Location) error {
-	_, onDisk := s.Folder.storage.(disk)
 	return inParallel(ctx, s.runs(), func(ctx context.Context, run *wire.Run) error {
 		source := s.Folder.Join(run.File)
 		target, needed := targets[run.File]
-		mayLink := onDisk && s.Kind != wire.Metadata_CANONICAL && target.storage == source.storage
+		mayLink := s.Folder.onDisk() && s.Kind != wire.Metadata_CANONICAL && target.storage == source.storage
 		if needed && (!mayLink || target.storage.link(ctx, source.path, target.path) != nil) {
 			return copyRun(ctx, source.inPassing(), target, run)
 		}

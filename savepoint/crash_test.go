@@ -78,6 +78,7 @@ func (*trial) Warn(error)                                   {}
 func (*trial) Triggered(barrier.Barrier, *savepoint.Export) {}
 func (r *trial) Swept(error)                                { r.signal() }
 func (r *trial) CheckpointStalled(error)                    { r.Ended(nil) }
+func (*trial) CheckpointSkipped(uint64)                     {}
 
 // Ended stands for the supervisor, which gives the attempt up.
 func (r *trial) Ended(error) {

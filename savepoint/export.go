@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"path"
 
 	"google.golang.org/protobuf/proto"
@@ -13,7 +14,7 @@ import (
 )
 
 // Export makes a savepoint out of one of a job's checkpoints. Its steps are
-// NewExport, Series.Export, Write once the checkpoint is complete, and Seal once its output is committed.
+// NewExport, Series.Stage, Write once the checkpoint is complete, and Seal once its output is committed.
 type Export struct {
 	Folder   Location
 	kind     wire.Metadata_Kind
@@ -33,7 +34,7 @@ func NewExport(ctx context.Context, parent Location, jobID string, kind wire.Met
 	if err == nil {
 		if err = trial.write(ctx, nil, false); err == nil {
 			_ = trial.remove(ctx) // the right to delete is not needed
-		} else if _, isDisk := parent.storage.(disk); isDisk {
+		} else if parent.onDisk() {
 			e.Discard(ctx)
 		}
 	}
@@ -47,7 +48,7 @@ func NewExport(ctx context.Context, parent Location, jobID string, kind wire.Met
 func (e *Export) Native() bool { return e.kind == wire.Metadata_NATIVE }
 
 // copyRuns gives the savepoint the checkpoint's runs. A canonical savepoint shares no
-// storage with the job; a native one links to its files where it can.
+// storage with the job; a native one links to its files where it can. A job that stops reads its copies back.
 func (e *Export) copyRuns(ctx context.Context, checkpoint *Snapshot) error {
 	e.saved = &Snapshot{Metadata: proto.CloneOf(checkpoint.Metadata), Folder: e.Folder}
 	e.saved.Kind, e.saved.Stopped = e.kind, e.stopped
@@ -56,14 +57,24 @@ func (e *Export) copyRuns(ctx context.Context, checkpoint *Snapshot) error {
 		from := checkpoint.Folder.Join(run.File)
 		run.File = path.Base(run.File)
 		to := e.Folder.Join(run.File)
-		if mayLink && to.storage.link(ctx, from.path, to.path) == nil {
-			return checkRunFile(ctx, to, run)
+		linked := mayLink && to.storage.link(ctx, from.path, to.path) == nil
+		if !linked {
+			if err := e.copyRun(ctx, from, to, run); err != nil {
+				return err
+			}
 		}
-		if !e.stopped { // or else a restore is likely to follow
-			to = to.inPassing()
+		if e.stopped && (!linked || !to.onDisk()) { // a hard link has the very bytes that were checked
+			return streamRun(ctx, io.Discard, to, run)
 		}
-		return copyRun(ctx, from, to, run)
+		return checkRunFile(ctx, to, run)
 	})
+}
+
+func (e *Export) copyRun(ctx context.Context, from, to Location, run *wire.Run) error {
+	if !e.stopped { // or else a restore is likely to follow
+		to = to.inPassing()
+	}
+	return copyRun(ctx, from, to, run)
 }
 
 // Write writes the savepoint's metadata.
@@ -72,9 +83,12 @@ func (e *Export) Write(ctx context.Context) (err error) {
 	return err
 }
 
-// Seal marks the savepoint's output as committed. It looks at the runs again, since
-// a supervisor that has taken the job over deletes an export that has no metadata.
+// Seal marks the savepoint's output as committed. It reads the metadata back and looks at the
+// runs again, since a supervisor that has taken the job over deletes an export that has no metadata.
 func (e *Export) Seal(ctx context.Context) error {
+	if _, err := openFolder(ctx, e.Folder, false); err != nil {
+		return err
+	}
 	if err := e.saved.CheckFiles(ctx); err != nil {
 		return err
 	}

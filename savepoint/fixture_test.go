@@ -186,16 +186,13 @@ func (j *job) savepoint(e Entries, kind wire.Metadata_Kind) Location {
 
 func (j *job) take(e Entries, export *Export) *Snapshot {
 	j.t.Helper()
-	id, full, err := j.Begin(background, export)
+	id, full, err := j.Begin(background, Purpose{Export: export})
 	if check(j.t, err); full {
 		j.state = nil
 	}
 	s := must(j.Assemble(id, 0, false, must(WriteParts(j.ledger.folder, j.ledger.Attempt(), id, j.state, e))))
-	if export != nil {
-		check(j.t, j.Export(background, s, export))
-	}
-	check(j.t, errors.Join(j.ledger.Stage(background, s), j.ledger.Complete(background, s, nil)))
-	j.Advance(s, full)
+	check(j.t, errors.Join(j.Stage(background, s), j.ledger.Complete(background, s, nil)))
+	j.Advance(s)
 	j.state = e
 	return s
 }

@@ -27,6 +27,7 @@ type Ledger struct {
 	generation uint64
 	unsettled  bool // the stored record may be newer than this one
 	retain     int
+	name       string // the job's, or ""
 	tenure     *tenure
 	fence      func(context.Context) error // or nil
 	needs      map[uint64][]string         // the runs of some retained checkpoints
@@ -76,6 +77,7 @@ func (l *Ledger) update(ctx context.Context, change func(*wire.Ledger)) error {
 			break
 		}
 		stored.Committed = max(stored.Committed, l.record.Committed)
+		stored.Checkpoint = max(stored.Checkpoint, l.record.Checkpoint)
 		l.record, l.generation = stored, generation
 	}
 	return ErrDeposed
@@ -127,6 +129,16 @@ func (l *Ledger) begin(ctx context.Context, export *Export) (uint64, error) {
 	return l.record.Checkpoint, l.folder.Join(runsFolder).makeDir()
 }
 
+// beginTentatively returns a checkpoint number with no write. Call save before anything is stored under that number
+// alone. Until then a successor may give it out again, which is safe, since the names of runs and parts have the attempt.
+func (l *Ledger) beginTentatively() uint64 {
+	l.record.Checkpoint++
+	return l.record.Checkpoint
+}
+
+// save writes the record as it is.
+func (l *Ledger) save(ctx context.Context) error { return l.update(ctx, func(*wire.Ledger) {}) }
+
 // CheckpointFolder returns where one checkpoint's metadata lies in the folder of its job.
 func CheckpointFolder(job Location, id uint64) Location {
 	return job.Join(checkpointPrefix + strconv.FormatUint(id, 10))
@@ -150,7 +162,7 @@ func (l *Ledger) checkpoint(m *wire.Metadata) *Snapshot {
 	return &Snapshot{Metadata: m, Folder: CheckpointFolder(l.folder, m.Checkpoint)}
 }
 
-// Complete names a staged checkpoint in the record. After an error that wraps
+// Complete names a staged checkpoint in the record, and says there if it is committed. After an error that wraps
 // ErrUnknownOutcome the attempt must call it again until it succeeds, or fail.
 // Launch, unless it is nil, takes effect in the same write, and then s may be nil.
 func (l *Ledger) Complete(ctx context.Context, s *Snapshot, launch *wire.Launch) error {
@@ -160,6 +172,9 @@ func (l *Ledger) Complete(ctx context.Context, s *Snapshot, launch *wire.Launch)
 	return l.update(ctx, func(r *wire.Ledger) {
 		if s != nil && !slices.Contains(r.Completed, s.Checkpoint) {
 			r.Completed = append(r.Completed, s.Checkpoint)
+		}
+		if s != nil && s.Committed {
+			r.Committed = s.Checkpoint
 		}
 		if r.Completed = r.Completed[max(len(r.Completed)-l.retain, 0):]; launch != nil {
 			r.Launch = launch
@@ -175,6 +190,15 @@ func (l *Ledger) NoteLaunch(launch *wire.Launch) { l.record.Launch = launch }
 
 // NoteCommitted says that the sinks have published all that a checkpoint covers. The next write stores that.
 func (l *Ledger) NoteCommitted(id uint64) { l.record.Committed = id }
+
+// SaveCommitted is NoteCommitted with a write of its own. A restore then needs no trace of that output at its destination.
+func (l *Ledger) SaveCommitted(ctx context.Context, id uint64) error {
+	l.NoteCommitted(id)
+	return l.save(ctx)
+}
+
+// Retained returns the numbers of the complete checkpoints that are kept.
+func (l *Ledger) Retained() []uint64 { return slices.Clone(l.record.Completed) }
 
 // MayOweCommits reports whether the newest checkpoint covers output that is not known to be published.
 func (l *Ledger) MayOweCommits() bool { return l.NewestID() != 0 && l.NewestID() != l.record.Committed }
@@ -214,5 +238,9 @@ func openNewest(ctx context.Context, job Location) (*Snapshot, error) {
 	if len(record.Completed) == 0 {
 		return nil, fault.Permanent(fmt.Errorf("the job in %s %w, so it committed no output; run it again without -s", job, ErrNoCheckpoint))
 	}
-	return openCheckpoint(ctx, job, slices.Max(record.Completed))
+	s, err := openCheckpoint(ctx, job, slices.Max(record.Completed))
+	if err == nil {
+		s.Committed = s.Checkpoint == record.Committed
+	}
+	return s, err
 }

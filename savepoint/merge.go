@@ -88,7 +88,7 @@ func (s *Series) startMerge(ctx context.Context, o *wire.Operator, inputs stack)
 	m := &merge{uid: o.Uid, inputs: inputs, name: RunName(s.ledger.Attempt(), base.Checkpoint, fmt.Sprint("m", s.started)), done: make(chan struct{})}
 	ctx, m.cancel = context.WithCancel(ctx)
 	s.merges = append(s.merges, m)
-	s.merging.Go(func() {
+	s.background.Go(func() {
 		defer close(m.done)
 		defer m.cancel()
 		select {

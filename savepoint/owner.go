@@ -25,6 +25,8 @@ type Claim struct {
 	Owner string
 	// Dead is the token of an owner that is known to have died, which spares the wait for its lease.
 	Dead string
+	// Name is the job's, or "".
+	Name string
 	// Retain is how many checkpoints to keep.
 	Retain int
 	// ReadOnly asks only for a look at the ledger, whoever owns it.
@@ -132,10 +134,10 @@ func own(ctx context.Context, folder Location, record *wire.Ledger, generation u
 		unlock = nil
 	}
 	l := &Ledger{
-		folder: folder, record: record, generation: generation, retain: claim.Retain,
+		folder: folder, record: record, generation: generation, retain: claim.Retain, name: claim.Name,
 		tenure: newTenure(unlock), fence: claim.Fence, needs: map[uint64][]string{},
 	}
-	err := l.update(ctx, func(*wire.Ledger) {})
+	err := l.save(ctx)
 	if err == nil && unlock == nil {
 		err = ledgerOf(folder).checkExclusive(ctx, l.generation, l.record)
 		l.tenure.keepLease(folder, claim.Owner)
@@ -167,7 +169,7 @@ func (s *Snapshot) EndedAt(ctx context.Context, dead string) (attempt uint64, pr
 	if err != nil {
 		return 0, false
 	}
-	if _, isDisk := job.storage.(disk); !isDisk && job.storage != s.Folder.storage {
+	if !job.onDisk() && job.storage != s.Folder.storage {
 		return 0, false // a restore reaches out to no bucket that it was not given
 	}
 	if _, _, err := readLedger(ctx, job); err != nil {

@@ -11,6 +11,22 @@ func (l Location) inPassing() Location {
 	return l
 }
 
+func (l Location) onDisk() bool {
+	_, isDisk := l.storage.(disk)
+	return isDisk
+}
+
+// dropFromCache has the next read of a file come from the disk, where alone rot can be seen.
+func (l Location) dropFromCache() {
+	if l.storage != (disk{osFiles{}}) {
+		return
+	}
+	if file, err := os.Open(l.path); err == nil {
+		uncache(file, 0)
+		_ = file.Close()
+	}
+}
+
 const cacheStep = 8 << 20
 
 // osFile is read or written from its start on.

@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -15,9 +18,32 @@ import (
 // deepestStack is where a job gives up on merges that fail or fall behind, and writes all of its state.
 const deepestStack = 100
 
+// longestIdle is how old an idle job lets its newest checkpoint get, so that its age still shows whether checkpoints work.
+const longestIdle = 5 * time.Minute
+
+// ErrUnchanged says that a checkpoint need not be stored, since it equals the one before.
+var ErrUnchanged = errors.New("nothing has changed since the last checkpoint")
+
+// Purpose says what a checkpoint is taken for.
+type Purpose struct {
+	// Export is the savepoint that will be made of it, or nil.
+	Export *Export
+	// Final says that the attempt is to end with it, and so to give up its live state.
+	Final bool
+	// Periodic says that nothing but the interval has asked for it.
+	Periodic bool
+}
+
+func (p Purpose) canonical() bool {
+	return p.Export != nil && p.Export.kind == wire.Metadata_CANONICAL
+}
+
+// checksRuns reports whether the series must read every byte of the runs. A canonical savepoint does so as it copies them.
+func (p Purpose) checksRuns() bool { return (p.Final || p.Export != nil) && !p.canonical() }
+
 // Series is the checkpoints of one attempt, each of which builds on the one
-// before. One goroutine at a time may use it. Its steps are Begin, Assemble, perhaps
-// Export, the ledger's Stage and Complete, Advance, and Tidy, which also follows a failure.
+// before. One goroutine at a time may use it. Its steps are Begin, Assemble, Stage,
+// the ledger's Complete, Advance, and Tidy, which also follows a failure.
 type Series struct {
 	ledger *Ledger
 	job    *wire.Metadata
@@ -25,41 +51,79 @@ type Series struct {
 	warn   func(error)
 	// unsound says that the base has lost a run, so that the next checkpoint must stand alone.
 	unsound bool
+	// idle says that the base is in a bucket, and equals the checkpoint before it.
+	idle bool
 
-	merges  []*merge // under way, or waiting for a checkpoint to take them up
-	started int
-	lanes   [2]chan struct{} // so that a merge of everything holds up no small one
-	merging sync.WaitGroup
+	// These describe the checkpoint under way. The storage has not yet heard of a tentative one.
+	purpose         Purpose
+	full, tentative bool
+
+	// The scrub reads the base from newest, and leaves what it finds in rot.
+	newest atomic.Pointer[Snapshot]
+	rot    atomic.Pointer[damagedRun]
+
+	merges     []*merge // under way, or waiting for a checkpoint to take them up
+	started    int
+	lanes      [2]chan struct{} // so that a merge of everything holds up no small one
+	background sync.WaitGroup
 }
 
-// NewSeries starts after base, which may be nil. Job is the metadata that all its
-// checkpoints share, with the declared operators. Warn hears of trouble that it gets over.
+// NewSeries starts after base, which may be nil. Job is the metadata that all its checkpoints
+// share, with the declared operators. Warn hears of trouble that it gets over, from any goroutine.
 func NewSeries(ledger *Ledger, job *wire.Metadata, base *Snapshot, warn func(error)) *Series {
-	return &Series{ledger: ledger, job: job, base: base, warn: warn, lanes: [2]chan struct{}{make(chan struct{}, 1), make(chan struct{}, 1)}}
+	s := &Series{ledger: ledger, job: job, base: base, warn: warn, lanes: [2]chan struct{}{make(chan struct{}, 1), make(chan struct{}, 1)}}
+	s.newest.Store(base)
+	return s
 }
 
-// Begin returns the number of a new checkpoint, and whether it must hold all of
-// the state. Export is the savepoint that will be made of it, or nil.
-func (s *Series) Begin(ctx context.Context, export *Export) (id uint64, full bool, err error) {
-	if id, err = s.ledger.begin(ctx, export); err != nil {
+// Begin returns the number of a new checkpoint, and whether it must hold all of the state.
+// It reads the runs that a savepoint or a final checkpoint would build on now, while records still flow.
+func (s *Series) Begin(ctx context.Context, purpose Purpose) (id uint64, full bool, err error) {
+	if rot := s.rot.Swap(nil); rot != nil && slices.Contains(s.base.runNames(), rot.name) {
+		s.distrust(rot.cause)
+	}
+	s.purpose, s.full = purpose, s.unsound || purpose.canonical() || s.base.tooDeep()
+	s.tentative = purpose.Periodic && s.idle && !s.full && time.Since(s.base.Time()) < longestIdle
+	if s.tentative {
+		return s.ledger.beginTentatively(), false, nil
+	}
+	if id, err = s.ledger.begin(ctx, purpose.Export); err != nil {
 		return 0, false, err
 	}
-	if !s.unsound && len(s.base.runNames()) > 0 {
-		present, err := s.ledger.folder.Join(runsFolder).list(ctx)
-		if ignoreMissing(err) != nil {
-			return 0, false, err
-		}
-		for _, name := range s.base.runNames() {
-			if _, found := slices.BinarySearch(present, name); !found {
-				s.distrust(damaged(s.ledger.folder.Join(runsFolder).Join(name), "it is missing"))
-			}
+	if err := s.checkBase(ctx); errors.Is(err, ErrDamaged) {
+		s.distrust(err)
+		s.full = true
+	} else if err != nil {
+		return 0, false, err
+	}
+	return id, s.full, nil
+}
+
+func (s *Snapshot) tooDeep() bool {
+	return slices.ContainsFunc(s.operators(), func(o *wire.Operator) bool {
+		return slices.ContainsFunc(stacksOf(o), func(st stack) bool { return len(st) >= deepestStack })
+	})
+}
+
+// checkBase looks for damage in the runs that the checkpoint under way builds on.
+func (s *Series) checkBase(ctx context.Context) error {
+	if s.full || len(s.base.runs()) == 0 {
+		return nil
+	}
+	if s.purpose.checksRuns() {
+		return s.base.checkRuns(ctx, s.base.runs())
+	}
+	folder := s.ledger.folder.Join(runsFolder)
+	present, err := folder.list(ctx)
+	if ignoreMissing(err) != nil {
+		return err
+	}
+	for _, name := range s.base.runNames() {
+		if _, found := slices.BinarySearch(present, name); !found {
+			return damaged(folder.Join(name), "it is missing")
 		}
 	}
-	full = s.unsound || export != nil && export.kind == wire.Metadata_CANONICAL
-	for _, o := range s.base.operators() {
-		full = full || slices.ContainsFunc(stacksOf(o), func(st stack) bool { return len(st) >= deepestStack })
-	}
-	return id, full, nil
+	return nil
 }
 
 func (s *Series) distrust(cause error) {
@@ -92,18 +156,56 @@ func (s *Series) Assemble(id uint64, timeMillis int64, drained bool, parts []*wi
 	return s.ledger.checkpoint(m), assemble(m, parts)
 }
 
-// Export copies the runs of an assembled checkpoint into a savepoint.
-func (s *Series) Export(ctx context.Context, checkpoint *Snapshot, export *Export) error {
-	err := export.copyRuns(ctx, checkpoint)
+// Stage does all that comes before an assembled checkpoint is named in the ledger: it copies the runs into any savepoint, and
+// writes the metadata. Of a final checkpoint it has then read back every byte. It returns ErrUnchanged if there is nothing to store.
+func (s *Series) Stage(ctx context.Context, checkpoint *Snapshot) error {
+	if s.tentative && checkpoint.repeats(s.base) {
+		return ErrUnchanged
+	}
+	err := s.secureRuns(ctx, checkpoint)
 	if errors.Is(err, ErrDamaged) {
 		s.distrust(err)
+	}
+	if err == nil {
+		err = s.ledger.Stage(ctx, checkpoint)
+	}
+	if err == nil && s.purpose.Final {
+		_, err = openCheckpoint(ctx, s.ledger.folder, checkpoint.Checkpoint)
 	}
 	return err
 }
 
-// Advance makes a complete checkpoint the base of the next. Full is what Begin said of it.
-func (s *Series) Advance(checkpoint *Snapshot, full bool) {
-	s.base, s.unsound = checkpoint, s.unsound && !full
+func (s *Series) secureRuns(ctx context.Context, checkpoint *Snapshot) error {
+	if s.tentative {
+		if err := s.ledger.save(ctx); err != nil {
+			return err
+		}
+		return s.checkBase(ctx)
+	}
+	if s.purpose.checksRuns() {
+		checked := s.base.runNames()
+		fresh := slices.DeleteFunc(checkpoint.runs(), func(run *wire.Run) bool { return slices.Contains(checked, path.Base(run.File)) })
+		if err := checkpoint.checkRuns(ctx, fresh); err != nil {
+			return err
+		}
+	}
+	if s.purpose.Export == nil {
+		return nil
+	}
+	return s.purpose.Export.copyRuns(ctx, checkpoint)
+}
+
+// repeats reports whether a checkpoint holds just what an earlier one does, and has no output to commit.
+func (s *Snapshot) repeats(earlier *Snapshot) bool {
+	return earlier != nil && !s.HoldsTransactions() &&
+		slices.EqualFunc(s.Operators, earlier.Operators, func(a, b *wire.Operator) bool { return proto.Equal(a, b) })
+}
+
+// Advance makes a complete checkpoint the base of the next.
+func (s *Series) Advance(checkpoint *Snapshot) {
+	s.idle = !checkpoint.Folder.onDisk() && checkpoint.repeats(s.base)
+	s.base, s.unsound = checkpoint, s.unsound && !s.full
+	s.newest.Store(checkpoint)
 }
 
 // Tidy starts the merges that are due, and sweeps the ledger. The merges end with ctx.
@@ -119,5 +221,5 @@ func (s *Series) Tidy(ctx context.Context) error {
 	return s.ledger.Sweep(ctx, pinned)
 }
 
-// Wait returns once no merge is running.
-func (s *Series) Wait() { s.merging.Wait() }
+// Wait returns once no merge is running, nor the scrub.
+func (s *Series) Wait() { s.background.Wait() }

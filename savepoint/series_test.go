@@ -31,7 +31,7 @@ func TestRetainedCheckpointsAndSavepointsOutliveMergesAndSweeps(t *testing.T) {
 		case 0:
 			saved[j.savepoint(state, wire.Metadata_NATIVE)] = state
 		case 1: // one that fails once its runs are written
-			id, _, err := j.Begin(background, nil)
+			id, _, err := j.Begin(background, Purpose{})
 			check(t, err)
 			must(WriteParts(j.ledger.folder, 1, id, nil, state))
 			fallthrough

@@ -123,6 +123,13 @@ func (s *Snapshot) runNames() (names []string) {
 // State returns a state of an operator, or nil. A nil snapshot has none.
 func (s *Snapshot) State(uid, name string) *wire.State { return s.Operator(uid).State(name) }
 
+// HoldsTransactions reports whether the snapshot covers output that a sink publishes only after it.
+func (s *Snapshot) HoldsTransactions() bool {
+	return slices.ContainsFunc(s.operators(), func(o *wire.Operator) bool {
+		return slices.ContainsFunc(o.States, func(state *wire.State) bool { return state.Kind == wire.State_TRANSACTIONS && len(state.Items) > 0 })
+	})
+}
+
 // Bytes returns the size of its metadata and of all the runs that it needs.
 func (s *Snapshot) Bytes() uint64 {
 	return s.bytesOf(func(*wire.Run) bool { return true })
@@ -153,11 +160,16 @@ func (s *Snapshot) CheckFiles(ctx context.Context) error {
 	})
 }
 
-// Verify reads and checks every byte of the snapshot.
-func (s *Snapshot) Verify(ctx context.Context) error {
-	err := inParallel(ctx, s.runs(), func(ctx context.Context, run *wire.Run) error {
+// checkRuns compares every byte of some of the snapshot's runs with their checksums.
+func (s *Snapshot) checkRuns(ctx context.Context, runs []*wire.Run) error {
+	return inParallel(ctx, runs, func(ctx context.Context, run *wire.Run) error {
 		return streamRun(ctx, io.Discard, s.Folder.Join(run.File), run)
 	})
+}
+
+// Verify reads and checks every byte of the snapshot.
+func (s *Snapshot) Verify(ctx context.Context) error {
+	err := s.checkRuns(ctx, s.runs())
 	for _, o := range s.Operators {
 		if err == nil {
 			err = inParallel(ctx, stacksOf(o), func(ctx context.Context, st stack) error { return s.verifyKeys(ctx, o, st) })

@@ -2,11 +2,16 @@ package api
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"net/url"
+	"time"
 
 	"github.com/weir-io/weir/internal/node"
 )
+
+// cancelTimeout is well above the time for which a job's end waits for its workers and its storage.
+const cancelTimeout = 2 * time.Minute
 
 // Client speaks of one job.
 type Client struct {
@@ -58,6 +63,9 @@ func (c *Client) Savepoint(ctx context.Context, request node.SavepointRequest) (
 
 // Cancel ends the job. It fails if the job has ended in another way.
 func (c *Client) Cancel(ctx context.Context) error {
+	ctx, stop := context.WithTimeoutCause(ctx, cancelTimeout,
+		fmt.Errorf("the job has not ended within %s, though it was told to; its storage may be hung", cancelTimeout))
+	defer stop()
 	_, err := exchange[node.Status](ctx, c.remote, http.MethodPost, c.path+"/cancel", nil)
 	return err
 }

@@ -96,7 +96,8 @@ func flinkCheckpoints(c *call) (s checkpointStatistics, err error) {
 		case one.Savepoint:
 			s.Latest.Savepoint = cmp.Or(s.Latest.Savepoint, one)
 		default:
-			s.Latest.Completed, *one.Discarded = cmp.Or(s.Latest.Completed, one), len(sizes) > 0
+			s.Latest.Completed = cmp.Or(s.Latest.Completed, one)
+			*one.Discarded = len(sizes) > 0 && !snapshot.Retained
 		}
 		sizes, newSizes, durations = append(sizes, one.Size), append(newSizes, one.NewSize), append(durations, one.Duration)
 	}

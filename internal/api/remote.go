@@ -132,6 +132,8 @@ func get[T any](ctx context.Context, r *Remote, path string) (T, error) {
 }
 
 func exchange[T any](ctx context.Context, r *Remote, method, path string, request io.Reader) (result T, err error) {
+	ctx, stop := r.watch(ctx)
+	defer stop()
 	reply, err := r.open(ctx, method, path, request, jsonType)
 	if err != nil {
 		return result, err
@@ -145,6 +147,8 @@ func exchange[T any](ctx context.Context, r *Remote, method, path string, reques
 
 // follow reads a narrated answer.
 func follow[T any](ctx context.Context, r *Remote, path string, request io.Reader, tell func(line string)) (none T, err error) {
+	ctx, stop := r.watch(ctx)
+	defer stop()
 	reply, err := r.open(ctx, http.MethodPost, path, request, linesType)
 	if err != nil {
 		return none, err

@@ -82,6 +82,8 @@ func trouble(job node.Status) string {
 		note = fmt.Sprintf("version %d is on probation", job.Version)
 	case job.State == node.Running && job.CheckpointError != "":
 		note = "checkpoints are failing: " + job.CheckpointError
+	case job.State == node.Restarting && note != "":
+		note = "waiting for this to pass: " + note
 	case job.State == node.Running && note != "":
 		note = "last restart: " + note
 	case note == "" && job.RecordsSkipped > 0:

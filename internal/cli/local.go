@@ -70,6 +70,9 @@ func (l local) current(job node.Status) node.Status {
 			time.Sleep(settlePause)
 		}
 	}
+	if asking.Err() != nil {
+		tell(fmt.Sprintf("warning: the supervisor of job %s does not answer, so its status may be out of date", job.ID))
+	}
 	looking, cancel := context.WithTimeout(context.Background(), settleLimit)
 	defer cancel()
 	job.FindCheckpoint(looking)

@@ -10,7 +10,7 @@ import (
 
 func (w Weir) resumeCommand() *cli.Command {
 	return &cli.Command{
-		Name: "resume", Usage: "start a job that has ended again, from its newest checkpoint", ArgsUsage: "ID",
+		Name: "resume", Usage: "start a job that has ended or keeps restarting again, from its newest checkpoint", ArgsUsage: "ID",
 		Description: "The job keeps its id, code, arguments and settings, and runs in the background. --listen and --allow-duplicates must be given again.\n" +
 			"This returns after its first checkpoint. If it fails before that, it stays as it was.\n\n" +
 			"weir resume --skip events:a.csv:4 totals",

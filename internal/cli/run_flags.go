@@ -65,7 +65,7 @@ func runFlags() []cli.Flag {
 		&cli.StringFlag{Name: "checkpoint-timeout", Value: strings.TrimSuffix(defaults.CheckpointTimeout.String(), "0s"), Usage: "give up a checkpoint or savepoint after `DURATION`; 0 for never"},
 		&cli.IntFlag{Name: "checkpoints-retained", Value: defaults.CheckpointsRetained, Usage: "keep the newest `N` checkpoints"},
 		&cli.StringFlag{Name: "savepoint-dir", Usage: "put savepoints in `LOCATION` when no folder is given", DefaultText: "beside the checkpoints"},
-		&cli.StringFlag{Name: "restarts", Value: strconv.Itoa(defaults.Restarts), Usage: "allow `N|unlimited` restarts with no completed checkpoint between them; 10 last about half a minute"},
+		&cli.StringFlag{Name: "restarts", Value: "unlimited", Usage: "fail the job after `N|unlimited` restarts with no completed checkpoint between them"},
 		addressFlag(),
 	}, logFlags(logs.Info, "; only debug makes the job log those"), jobListenFlags())
 }

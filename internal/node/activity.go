@@ -62,6 +62,8 @@ type Snapshot struct {
 	NewBytes uint64 `json:"new_bytes"`
 	Path     string `json:"path"`
 	Error    string `json:"error"`
+	// Retained says that the job still keeps the checkpoint.
+	Retained bool `json:"retained,omitempty"`
 }
 
 // Restored is a snapshot that a job began from.
@@ -103,6 +105,13 @@ func (a *Activity) begin(s Snapshot) {
 func (a *Activity) change(id uint64, change func(*Snapshot)) {
 	if i := slices.IndexFunc(a.Snapshots, func(s Snapshot) bool { return s.ID == id }); i >= 0 {
 		change(&a.Snapshots[i])
+	}
+}
+
+// retain marks the checkpoints that the job keeps, and no others.
+func (a *Activity) retain(ids []uint64) {
+	for i := range a.Snapshots {
+		a.Snapshots[i].Retained = slices.Contains(ids, a.Snapshots[i].ID)
 	}
 }
 

@@ -37,6 +37,8 @@ type attempt struct {
 	// spared is nil, or the abandoned attempts whose staged work it keeps for now, since a rollback or a refusal would need that.
 	spared map[string]uint64
 
+	assumedCommitted bool // --assume-committed has lifted a refusal
+
 	subtasks    int
 	listeners   []string
 	reading     atomic.Int32 // workers whose input has not ended
@@ -193,6 +195,7 @@ func (a *attempt) restore(ctx context.Context) error {
 		a.subtasks, a.listeners = a.subtasks+int(event.GetDeployed().GetSubtasks()), append(a.listeners, event.GetDeployed().GetListeners()...)
 	}
 	recovered, err := a.workers[0].ask(ctx, &wire.Command{Command: &wire.Command_Recover{Recover: new(wire.Empty)}})
+	a.assumedCommitted = recovered.GetDone().GetAssumedCommitted()
 	for _, warning := range recovered.GetDone().GetWarnings() {
 		a.notes = append(a.notes, "warning: "+warning)
 	}
@@ -254,7 +257,7 @@ func (a *attempt) run() {
 		j.log.printf("%s", note)
 	}
 	if a.from != nil && a.passing == nil {
-		j.ledger.NoteCommitted(a.from.Checkpoint)
+		a.noteCommitted()
 		j.note(func(s *Status) { s.LastCheckpoint, j.newest = checkpointOf(a.from), a.from })
 		if a.from.Drained { // the last attempt failed with only its commits left to do
 			a.Ended(nil)
@@ -291,6 +294,15 @@ func (a *attempt) run() {
 		where = ", on " + strings.Join(nodes, ", ")
 	}
 	j.log.printf("job %s is running at parallelism %d%s", j.id, a.version.parallelism(), where)
+}
+
+// noteCommitted records that the attempt has published what its checkpoint owed.
+func (a *attempt) noteCommitted() {
+	j := a.job
+	if !a.from.Committed && a.from.HoldsTransactions() {
+		_ = j.ledger.SaveCommitted(a.ctx, a.from.Checkpoint) // if it fails, the next write stores that
+	}
+	j.ledger.NoteCommitted(a.from.Checkpoint)
 }
 
 // wait returns when the attempt is over and its workers are gone.

@@ -34,7 +34,7 @@ type beginning struct {
 
 // begin may withdraw consents from the spec.
 func begin(ctx context.Context, at site, spec *Spec, checkpoints savepoint.Location, claim savepoint.Claim) (*beginning, error) {
-	b := &beginning{id: newID(), launch: &wire.Launch{Consents: spec.consents()}}
+	b := &beginning{id: newID(), launch: new(wire.Launch)}
 	var err error
 	if spec.Name != "" {
 		err = b.claimName(ctx, at, spec, checkpoints, claim)
@@ -120,9 +120,10 @@ func (b *beginning) resume(ctx context.Context, spec *Spec) (err error) {
 	}
 	spent := slices.DeleteFunc(spec.consents(), func(flag string) bool { return !slices.Contains(last.GetConsents(), flag) })
 	for _, flag := range spent {
-		b.notes = append(b.notes, flag+" has had its effect, and is ignored")
+		b.notes = append(b.notes, fmt.Sprintf(`%s has had its effect, and is ignored; "weir resume" takes it anew`, flag))
 	}
 	spec.withdraw(spent)
+	b.launch.Consents = spent
 	// A flag that is left out is forgotten even if this start is refused, so that it can be given again.
 	if last != nil {
 		remembered := proto.CloneOf(last)

@@ -25,7 +25,7 @@ const (
 func NewSpec() Spec {
 	return Spec{
 		Entry: defaultEntry, Sizing: Sizing{Backend: inBadger, StateMemory: 512 << 20},
-		Settings: Settings{CheckpointInterval: 10 * time.Second, CheckpointTimeout: 10 * time.Minute, CheckpointsRetained: 1, Restarts: 10},
+		Settings: Settings{CheckpointInterval: 10 * time.Second, CheckpointTimeout: 10 * time.Minute, CheckpointsRetained: 1, Restarts: Unlimited},
 	}
 }
 

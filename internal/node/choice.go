@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/savepoint"
@@ -37,7 +38,7 @@ func (f firstAttempt) choose(a *attempt) error {
 	if a.deploy.AssumeCommitted = f.spec.AssumeCommitted; f.atEnd(f.spec) {
 		return restart{}.choose(a)
 	}
-	a.deploy.CheckRewind, a.deploy.AllowDuplicates = true, f.spec.AllowDuplicates
+	j.checkRewind(a.deploy, f.spec.AllowDuplicates)
 	f.abandoned(a.ctx, j.site, a.deploy.Abandoned)
 	p, err := a.adopt(f.from, f.spec.Consent)
 	if err != nil || f.from == nil {
@@ -48,8 +49,10 @@ func (f firstAttempt) choose(a *attempt) error {
 		a.version.coverOwn(a.deploy, f.from.Checkpoint)
 	}
 	a.spareWhatIsOwed(p, !f.continued)
-	// A stop that was cut short leaves its job running, and one that was resumed has gone on since.
-	a.deploy.MaybeRewound = !f.continued && (!f.from.Stopped || !f.from.Committed || f.resumed)
+	a.deploy.MaybeRewound = !f.continued && !endsOutput(f.from)
+	if f.resumed && !f.continued {
+		a.deploy.MaybeRewound = !j.stoppedWith(f.from)
+	}
 	a.notes = append([]string{"restored from " + f.from.Folder.String()}, p.Lines()...)
 	return nil
 }
@@ -72,9 +75,10 @@ func (f firstAttempt) number(j *Job, v *version) error {
 // announce makes the first write that changes what a resumed job would go on from.
 func (f firstAttempt) announce(a *attempt) error {
 	j, adopted, cause, from := a.job, a.from, byRun, ""
-	if f.atEnd(f.spec) {
-		adopted = nil
+	if adopted != nil {
+		adopted.Committed = true // the sinks have repeated its commits
 	}
+	f.launch.Consents = slices.Concat(f.launch.Consents, f.consentsUsed(a))
 	if err := j.ledger.Complete(a.ctx, adopted, f.launch); f.resumed && errors.Is(err, savepoint.ErrUnknownOutcome) {
 		return fmt.Errorf("%w\nThe start may have taken effect all the same, with its -s and what it drops. It is safe to repeat the same command", err)
 	} else if err != nil {
@@ -111,13 +115,20 @@ func (f firstAttempt) takeName(ctx context.Context) error {
 
 // restart begins from the newest checkpoint. If that is damaged the job fails: an
 // older one would repeat output that is already published.
-type restart struct{}
+type restart struct {
+	// asksSinks is for a job that had ended, so that another may have written in its place.
+	asksSinks bool
+}
 
 func (restart) code(j *Job) (*version, *wire.Declared) { return j.current(), nil }
 
-func (restart) choose(a *attempt) (err error) {
+func (r restart) choose(a *attempt) (err error) {
 	if a.from, err = a.job.ledger.Newest(a.ctx); err != nil {
 		return err
+	}
+	if r.asksSinks {
+		a.job.checkRewind(a.deploy, false)
+		a.version.coverOwn(a.deploy, a.job.ledger.NewestID())
 	}
 	if a.from == nil {
 		a.notes = []string{"no checkpoint has completed, so the job starts again with empty state"}
@@ -131,7 +142,10 @@ func (restart) choose(a *attempt) (err error) {
 	return p.Err()
 }
 
-func (restart) announce(*attempt) error { return nil }
+func (restart) announce(a *attempt) error {
+	a.job.note(func(*Status) { a.job.wasSuspended = false })
+	return nil
+}
 
 // adopt plans the restore of a snapshot, which may be nil, and stages what the job keeps of it.
 func (a *attempt) adopt(from *savepoint.Snapshot, consent plan.Consent) (p *plan.Plan, err error) {

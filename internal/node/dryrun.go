@@ -6,6 +6,8 @@ import (
 	"io"
 	"os"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/savepoint"
 	"github.com/weir-io/weir/savepoint/plan"
@@ -53,4 +55,28 @@ func (s *Supervisor) dryRun(ctx context.Context, spec Spec, stdout, log io.Write
 		p.Refuse("%v", err)
 	}
 	return p, from, nil
+}
+
+// outlineOfState stands for the savepoint that a change would begin with, since a dry run takes no checkpoint.
+// A running job has the states that its code declares. Their sizes and positions are those of its newest checkpoint.
+func (j *Job) outlineOfState() *savepoint.Snapshot {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	a := j.activity.attempt
+	if a == nil {
+		return j.newest
+	}
+	outline := &savepoint.Snapshot{Metadata: j.metadata(a.version), Committed: true}
+	for _, declared := range a.declared.Operators {
+		o := proto.CloneOf(declared)
+		if saved := j.newest.Operator(o.Uid); saved != nil {
+			o.Watermark = saved.Watermark
+		}
+		for _, state := range o.States {
+			saved := j.newest.State(o.Uid, state.Name)
+			state.Entries, state.Items = saved.GetEntries(), saved.GetItems()
+		}
+		outline.Operators = append(outline.Operators, o)
+	}
+	return outline
 }

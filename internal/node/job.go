@@ -54,11 +54,12 @@ type Job struct {
 	version                 *version
 	upgrade                 *upgrade // under way
 	ending                  bool
+	wasSuspended            bool                // as in its record
 	newest                  *savepoint.Snapshot // complete checkpoint, or nil
 	coordinator             *actors.Coordinator // while the job is running
 	moving                  *actors.Coordinator // the last whose attempt was asked to move
 	settled                 chan struct{}       // closed once the status says what became of the running attempt
-	setbacks                int                 // restarts since a checkpoint last completed
+	restarts                restartPolicy
 }
 
 // ErrCanceled is the end of a job that was cancelled.
@@ -208,6 +209,6 @@ func (j *Job) asRecord() record {
 	return record{
 		Status: j.status, Settings: j.settings, History: j.history.clone(), Activity: j.activity.stored(),
 		Skips: j.version.skips, DuplicatesAllowed: j.duplicatesAllowed.Load(), Owner: j.claim.Owner,
-		Established: j.established && !j.status.State.Ended(), HandedOver: j.handedOver,
+		Established: j.established && !j.status.State.Ended(), HandedOver: j.handedOver, WasSuspended: j.wasSuspended,
 	}
 }

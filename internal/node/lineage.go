@@ -38,3 +38,22 @@ func (l *lineage) rewind(ledger *savepoint.Ledger, allowDuplicates bool) {
 func (l lineage) coverOwn(d *wire.Deploy, checkpoint uint64) {
 	d.Covered = append(d.Covered, &wire.Ancestor{JobId: d.JobId, Checkpoint: checkpoint, RewoundAfter: l.rewoundAfter})
 }
+
+// endsOutput reports whether a snapshot's job published nothing after it. A stop that was cut short leaves its job running.
+func endsOutput(s *savepoint.Snapshot) bool { return s.Stopped && s.Committed }
+
+// stoppedWith reports whether the job was stopped with a savepoint, and has not run since. It reads the ledger, so no attempt may be running.
+func (j *Job) stoppedWith(s *savepoint.Snapshot) bool {
+	return endsOutput(s) && s.JobId == j.id && s.Checkpoint == j.ledger.NewestID()
+}
+
+// checkRewind has a deployment's sinks look for output that the job would write again, and for other jobs that write there.
+func (j *Job) checkRewind(d *wire.Deploy, allowDuplicates bool) {
+	d.CheckRewind, d.AllowDuplicates = true, allowDuplicates
+	others, _ := statuses(j.site) // a record that cannot be read hides none of the rest
+	for _, other := range others {
+		if other.ID != j.id && other.State == Restarting {
+			d.Restarting = append(d.Restarting, other.ID)
+		}
+	}
+}

@@ -25,10 +25,13 @@ func (a *attempt) Triggered(b barrier.Barrier, export *savepoint.Export) {
 
 func (a *attempt) Completed(checkpoint *savepoint.Snapshot) {
 	a.job.settleVersion()
+	retained := a.job.ledger.Retained()
 	a.job.note(func(s *Status) {
 		s.CheckpointsCompleted++
 		s.LastCheckpoint, s.CheckpointError, s.CheckpointBytes = checkpointOf(checkpoint), "", checkpoint.NewBytes()
-		a.job.setbacks, a.job.newest = 0, checkpoint
+		a.job.newest = checkpoint
+		a.job.restarts.checkpointCompleted()
+		a.job.activity.retain(retained)
 		a.job.activity.change(checkpoint.Checkpoint, func(c *Snapshot) {
 			c.Ended, c.Bytes, c.NewBytes, c.Path = time.Now().UTC(), checkpoint.Bytes(), s.CheckpointBytes, cmp.Or(c.Path, s.LastCheckpoint.Path)
 		})
@@ -55,6 +58,13 @@ func (a *attempt) CheckpointFailed(id uint64, err error) {
 		a.job.activity.change(id, func(c *Snapshot) { c.Ended, c.Error = time.Now().UTC(), err.Error() })
 	})
 	a.job.log.printf("warning: a checkpoint failed: %v", err)
+}
+
+func (a *attempt) CheckpointSkipped(id uint64) {
+	a.job.note(func(s *Status) {
+		s.CheckpointError = ""
+		a.job.activity.Snapshots = slices.DeleteFunc(a.job.activity.Snapshots, func(c Snapshot) bool { return c.ID == id })
+	})
 }
 
 func (a *attempt) CheckpointStalled(err error) {

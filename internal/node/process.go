@@ -76,7 +76,7 @@ func startProcess(dir string, debug bool, stdout, log io.Writer) (*process, erro
 	defer closeAll(theirs[:])
 	p := &child{
 		cmd:     &exec.Cmd{Path: self, Dir: dir, Args: []string{os.Args[0], WorkerCommand}, Stdout: stdout, Stderr: theirs[2], ExtraFiles: theirs[:2], WaitDelay: time.Second},
-		process: &process{send: wire.Sender[*wire.Command](ours[0]), events: make(chan *wire.Event)}, commands: ours[0],
+		process: &process{send: wire.Queued(wire.Sender[*wire.Command](ours[0])), events: make(chan *wire.Event)}, commands: ours[0],
 	}
 	least := logs.Info
 	if debug {
@@ -208,6 +208,9 @@ func (p *process) errorOf(failed *wire.Failed) error {
 	cause := errors.New(failed.Cause)
 	if p.node.API != "" {
 		cause = fmt.Errorf("on node %s: %w", p.node.API, cause)
+	}
+	if failed.Panic != nil {
+		cause = panicked{cause, failed.Panic}
 	}
 	switch failed.Kind {
 	case wire.Failed_PERMANENT:

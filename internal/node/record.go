@@ -27,7 +27,12 @@ type record struct {
 	Established bool `json:"established,omitempty"`
 	// HandedOver says that its last supervisor left it to the next in good order.
 	HandedOver bool `json:"handed_over,omitempty"`
+	// WasSuspended says that it has not run since it was SUSPENDED.
+	WasSuspended bool `json:"was_suspended,omitempty"`
 }
+
+// defaultRestartsOfVersion1 is what a record of that version holds if --restarts was not given.
+const defaultRestartsOfVersion1 = 10
 
 func (r record) encode() ([]byte, error) {
 	r.Version = stored.JobRecord.Version
@@ -76,6 +81,9 @@ func decodeRecord(content []byte, id, where string) (r record, err error) {
 	}
 	if r.Status.Nodes == nil {
 		r.Status.Nodes = []string{}
+	}
+	if r.Version == 1 && r.Settings.Restarts == defaultRestartsOfVersion1 {
+		r.Settings.Restarts = Unlimited
 	}
 	return r, nil
 }

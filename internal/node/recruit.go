@@ -132,7 +132,7 @@ func (l *leader) spawn(ctx context.Context, p posting, n cluster.Node) (*process
 	}
 	context.AfterFunc(life, func() { conn.Close() })
 	w := &process{
-		node: n, leaving: leaving, send: wire.Sender[*wire.Command](conn), events: make(chan *wire.Event),
+		node: n, leaving: leaving, send: wire.Queued(wire.Sender[*wire.Command](conn)), events: make(chan *wire.Event),
 		kill: func() { end(errors.New("it was killed")) },
 	}
 	go func() {

@@ -86,7 +86,7 @@ func (s *Supervisor) reopen(ctx context.Context, r record, console Console) (*Jo
 	v := &version{Version: stored, file: s.site.plugin(id, stored.Plugin), skips: r.Skips, lineage: b.lineage(false)}
 	j := s.newJob(r.Settings, v, b, checkpoints, claim)
 	if j.established = !r.Status.State.Ended(); j.established { // it has only changed leaders
-		j.status, j.activity = r.Status, r.Activity.clone()
+		j.status, j.activity, j.wasSuspended = r.Status, r.Activity.clone(), r.WasSuspended
 		j.status.Log = s.home.LogFile(id)
 		j.status.show(v, false)
 	}

@@ -70,15 +70,15 @@ func statuses(at site) (jobs []Status, err error) {
 	return jobs, err
 }
 
-// find returns the job that has a name, or an id that begins so. A name stands
-// for the live job that has it, if there is one. Where is the site, in words.
+// find returns the job that has an id or a name, or else an id that begins so. A name
+// stands for the live job that has it, if there is one. Where is the site, in words.
 func find(at site, reference, where string) (Status, error) {
 	all, err := statuses(at)
 	for _, matches := range []func(Status) bool{
+		func(s Status) bool { return s.ID == reference },
 		func(s Status) bool { return s.Name == reference && !s.State.over() },
-		func(s Status) bool {
-			return s.Name == reference || reference != "" && strings.HasPrefix(s.ID, reference)
-		},
+		func(s Status) bool { return s.Name == reference },
+		func(s Status) bool { return reference != "" && strings.HasPrefix(s.ID, reference) },
 	} {
 		var found []string
 		var job Status

@@ -84,35 +84,6 @@ type Restoration struct {
 	Skips []string `json:"skips,omitempty"`
 }
 
-// overrides are the flags that would do harm if each resume repeated them. --drop is another.
-func (s *Spec) overrides() map[string]*bool {
-	return map[string]*bool{
-		"--allowNonRestoredState": &s.Consent.DropUnclaimed, "--allow-drained": &s.Consent.AllowDrained,
-		"--reset-watermarks": &s.Consent.ResetWatermarks, "--assume-committed": &s.AssumeCommitted,
-	}
-}
-
-// consents lists those that are given.
-func (s *Spec) consents() (flags []string) {
-	for flag, given := range s.overrides() {
-		if *given {
-			flags = append(flags, flag)
-		}
-	}
-	for _, name := range s.Consent.Drop {
-		flags = append(flags, "--drop "+name)
-	}
-	slices.Sort(flags)
-	return flags
-}
-
-func (s *Spec) withdraw(flags []string) {
-	for flag, given := range s.overrides() {
-		*given = *given && !slices.Contains(flags, flag)
-	}
-	s.Consent.Drop = slices.DeleteFunc(slices.Clone(s.Consent.Drop), func(name string) bool { return slices.Contains(flags, "--drop "+name) })
-}
-
 // Unlimited is a value of Spec.Restarts.
 const Unlimited = -1
 

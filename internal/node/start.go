@@ -38,6 +38,11 @@ func (s *Supervisor) start(ctx context.Context, spec Spec, console Console) (*Jo
 		return nil, err
 	}
 	claim := s.newClaim(spec.Settings, console.Log)
+	if claim.Cluster != "" && spec.CheckpointDir != "" { // a node has checked the cluster's own storage
+		if err := (savepoint.Blobs{Folder: checkpoints}).CheckFencing(ctx); err != nil {
+			return nil, fault.Refused.Wrap(fmt.Errorf("a cluster cannot keep checkpoints in %s: %w; choose another --checkpoint-dir, or none", checkpoints, err))
+		}
+	}
 	b, err := begin(ctx, s.site, &spec, checkpoints, claim)
 	if err != nil {
 		return nil, err
@@ -60,7 +65,7 @@ func (s *Supervisor) start(ctx context.Context, spec Spec, console Console) (*Jo
 }
 
 func (s *Supervisor) newClaim(settings Settings, log io.Writer) savepoint.Claim {
-	claim := savepoint.Claim{Owner: newID(), Retain: settings.CheckpointsRetained, Waiting: func() {
+	claim := savepoint.Claim{Owner: newID(), Name: settings.Name, Retain: settings.CheckpointsRetained, Waiting: func() {
 		fmt.Fprintln(log, "the job did not end in good order; watching its lease to see whether it is still running")
 	}}
 	s.site.sign(&claim)
@@ -71,6 +76,7 @@ func (s *Supervisor) newJob(settings Settings, v *version, b *beginning, checkpo
 	id, h := b.id, s.home
 	j := &Job{
 		home: h, site: s.site, id: id, name: cmp.Or(settings.Name, v.Job), settings: settings, version: v, claim: claim,
+		restarts:    restartPolicy{limit: settings.Restarts},
 		checkpoints: checkpoints.Join(id), savepoints: checkpoints.Join("savepoints"),
 		lock: flock.New(h.file(id, "lock")), done: make(chan struct{}), upgrades: make(chan *upgrade),
 		status: Status{ID: id, State: Initializing, Checkpoints: checkpoints.Join(id).String(), Log: h.LogFile(id), Started: time.Now().UTC()},

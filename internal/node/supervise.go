@@ -14,12 +14,6 @@ import (
 	"github.com/weir-io/weir/savepoint"
 )
 
-// The pause before a restart doubles from the first to the longest.
-const (
-	firstPause   = 50 * time.Millisecond
-	longestPause = 10 * time.Second
-)
-
 // errMoving ends an attempt that has stopped at a checkpoint, so that the next can run on other nodes.
 var errMoving = errors.New("a node is stopping")
 
@@ -62,7 +56,7 @@ func (j *Job) supervise(out outcome) {
 
 // restart tells started whether the attempt came to run.
 func (j *Job) restart(started func(error)) outcome {
-	a, err := j.launch(j.ctx, nil, restart{})
+	a, err := j.launch(j.ctx, nil, restart{asksSinks: j.wasSuspended})
 	if started(err); err != nil {
 		return outcome{err: err}
 	}
@@ -93,14 +87,12 @@ func (j *Job) leaveRunning(change func(*Status)) {
 
 // pauseAfter waits until it is time to restart or an upgrade has come, or says why there will be no restart.
 func (j *Job) pauseAfter(cause error) (*upgrade, error) {
-	if j.settings.Restarts != Unlimited && j.setbacks >= j.settings.Restarts {
-		if j.setbacks == 0 {
-			return nil, cause
-		}
-		return nil, fmt.Errorf("after %d restarts with no checkpoint between them: %w", j.setbacks, cause)
+	j.mu.Lock()
+	pause, err := j.restarts.after(cause)
+	j.mu.Unlock()
+	if err != nil {
+		return nil, err
 	}
-	pause := min(firstPause<<min(j.setbacks, 16), longestPause)
-	j.setbacks++
 	j.leaveRunning(func(s *Status) { s.Restarts, s.Error = s.Restarts+1, cause.Error() })
 	j.log.add(logs.Said(logs.Warn, fmt.Sprintf("restarting in %s: %v", pause, cause)))
 	select {
@@ -181,14 +173,14 @@ func (j *Job) wayBack(cause error, damaged bool) string {
 	case s.LastCheckpoint == nil:
 		return "It completed no checkpoint, so it committed no output. Mend the cause and run it again."
 	case damaged && s.Savepoint != "":
-		return "Its newest checkpoint cannot be read. Its last savepoint is " + s.Savepoint
+		return fmt.Sprintf("Its newest checkpoint cannot be read. Go back to its last savepoint with: weir resume -s %s %s", fault.ShellQuoted(s.Savepoint), s.ID)
 	case damaged:
 		return "Its newest checkpoint cannot be read. Run it again with -s and an earlier snapshot, if you have one."
 	case strings.Contains(cause.Error(), operator.ErrCommitLost.Error()): // only its words come from the worker
 		return "Output that its newest checkpoint covers may be lost. Restore an earlier savepoint, which repeats output, " +
 			"or accept the loss with --assume-committed -s " + s.Checkpoints
 	case j.settings.Name != "":
-		return "Its newest checkpoint is kept. Mend the cause and run it again with --resume, or upgrade it."
+		return fmt.Sprintf("Its newest checkpoint is kept. Mend the cause, and then run it again with --resume, upgrade it, or use: weir resume %s", s.ID)
 	}
-	return "Its newest checkpoint is kept. Mend the cause and upgrade it, or run it again with -s " + j.status.Checkpoints
+	return fmt.Sprintf("Its newest checkpoint is kept. Mend the cause, and then run it again with -s %s, upgrade it, or use: weir resume %s", j.status.Checkpoints, j.id)
 }

@@ -71,6 +71,7 @@ func (r record) inherited() record {
 	switch s.Probation = false; {
 	case s.State == Suspended: // this may be a build that can run it again
 		s.State, s.Error, s.Ended, r.Established = Restarting, "", time.Time{}, true
+		r.WasSuspended = true
 	case !r.Established: // whoever started it was not told that it runs
 		r.end(Failed, "the cluster lost its leader while the job was starting")
 	case r.HandedOver:
@@ -110,7 +111,7 @@ func (s *Supervisor) keepResuming(ctx context.Context, id string, runnable func(
 			return
 		}
 		select {
-		case <-time.After(pause):
+		case <-time.After(jittered(pause)):
 		case <-ctx.Done():
 			return
 		}

@@ -122,8 +122,8 @@ func (j *Job) admit(u *upgrade) error {
 	switch {
 	case j.ending:
 		return ErrEnded
-	case u.Cause == ByResume && !u.reviving:
-		return fault.WrongState.Wrap(fmt.Errorf("job %s is %s, and only one that has ended can be resumed", j.id, j.status.State))
+	case u.Cause == ByResume && !u.reviving && j.restarts.consecutive == 0 && len(u.Skips) == 0:
+		return fault.WrongState.Wrap(fmt.Errorf("job %s is %s, and only one that has ended or keeps restarting can be resumed", j.id, j.status.State))
 	case j.upgrade != nil:
 		return j.upgrade.inTheWay()
 	case j.status.State == Initializing:
@@ -172,7 +172,12 @@ func (u *upgrade) prepare() (err error) {
 	if err := checkSkips(u.Skips, u.declared.Operators); err != nil {
 		return err
 	}
-	newest := j.freshCheckpoint(u.ctx)
+	var newest *savepoint.Snapshot
+	if u.DryRun {
+		newest = j.outlineOfState()
+	} else {
+		newest = j.freshCheckpoint(u.ctx)
+	}
 	if newest != nil && newest.Drained && u.Cause == ByRescale {
 		return fault.WrongState.Wrap(fmt.Errorf("the input of job %s has ended, so there is nothing to rescale; \"weir upgrade --allow-drained\" would go on from there", j.id))
 	}
@@ -253,9 +258,11 @@ func (u *upgrade) rehearse(p *plan.Plan) error {
 // checkSinks has a deployment refuse output that the new version would write again. What
 // the job has written itself counts only if a rewind, this one or an earlier, goes back behind it.
 func (u *upgrade) checkSinks(d *wire.Deploy) {
-	d.CheckRewind, d.AllowDuplicates, d.MaybeRewound = true, u.AllowDuplicates, u.rewind != nil
+	u.job.checkRewind(d, u.AllowDuplicates)
 	if u.rewind == nil {
 		u.version.coverOwn(d, math.MaxUint64)
+	} else {
+		d.MaybeRewound = !u.reviving || !u.job.stoppedWith(u.rewind)
 	}
 }
 

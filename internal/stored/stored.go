@@ -23,14 +23,14 @@ var (
 	// Snapshot covers savepoints and checkpoints, with what weir's own operators and connectors
 	// keep in them, and ledgers and names. They share a number so that a ledger is
 	// refused before it is claimed for checkpoints that cannot be read.
-	Snapshot = Format{"snapshot", 1}
+	Snapshot = Format{"snapshot", 2}
 	// KeyHash is how a snapshot places keys in key groups.
 	KeyHash = Format{"key_hash", keygroups.HashVersion}
 	// StateText is the lines of "weir state export". It rises with Snapshot, or an older weir
 	// could import what it cannot restore. For a change to the lines alone, add to it.
 	StateText = Format{"state_text", Snapshot.Version}
 	// JobRecord is a job's record and history, in a home or in etcd.
-	JobRecord = Format{"job_record", 1}
+	JobRecord = Format{"job_record", 2}
 	// Node is a node's data folder.
 	Node = Format{"node", 1}
 	// Cluster is the keys in etcd, and the cluster's own folder in its storage.

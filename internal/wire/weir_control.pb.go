@@ -116,7 +116,7 @@ func (x Lag_Unit) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Lag_Unit.Descriptor instead.
 func (Lag_Unit) EnumDescriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{17, 0}
+	return file_weir_control_proto_rawDescGZIP(), []int{18, 0}
 }
 
 type Failed_Kind int32
@@ -169,7 +169,7 @@ func (x Failed_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Failed_Kind.Descriptor instead.
 func (Failed_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{20, 0}
+	return file_weir_control_proto_rawDescGZIP(), []int{21, 0}
 }
 
 // Command goes to a worker. An attempt is declare, listen if it has several workers, deal, deploy, recover,
@@ -1316,9 +1316,11 @@ type Deploy struct {
 	CheckRewind     bool `protobuf:"varint,10,opt,name=check_rewind,json=checkRewind" json:"check_rewind,omitempty"`
 	AllowDuplicates bool `protobuf:"varint,11,opt,name=allow_duplicates,json=allowDuplicates" json:"allow_duplicates,omitempty"`
 	// The job's parent may have written output after the snapshot.
-	MaybeRewound  bool              `protobuf:"varint,12,opt,name=maybe_rewound,json=maybeRewound" json:"maybe_rewound,omitempty"`
-	Covered       []*Ancestor       `protobuf:"bytes,13,rep,name=covered" json:"covered,omitempty"`
-	Abandoned     map[string]uint64 `protobuf:"bytes,14,rep,name=abandoned" json:"abandoned,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	MaybeRewound bool              `protobuf:"varint,12,opt,name=maybe_rewound,json=maybeRewound" json:"maybe_rewound,omitempty"`
+	Covered      []*Ancestor       `protobuf:"bytes,13,rep,name=covered" json:"covered,omitempty"`
+	Abandoned    map[string]uint64 `protobuf:"bytes,14,rep,name=abandoned" json:"abandoned,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// With check_rewind: the other jobs of this home or cluster that are between two attempts.
+	Restarting    []string `protobuf:"bytes,23,rep,name=restarting" json:"restarting,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1503,6 +1505,13 @@ func (x *Deploy) GetCovered() []*Ancestor {
 func (x *Deploy) GetAbandoned() map[string]uint64 {
 	if x != nil {
 		return x.Abandoned
+	}
+	return nil
+}
+
+func (x *Deploy) GetRestarting() []string {
+	if x != nil {
+		return x.Restarting
 	}
 	return nil
 }
@@ -1905,6 +1914,95 @@ func (x *Progress) GetMetrics() []float64 {
 	return nil
 }
 
+// Holder is what a subtask of a source with event time knows of who holds the watermark back.
+type Holder struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its split with the lowest watermark, or "" if all are idle.
+	Split     string `protobuf:"bytes,1,opt,name=split" json:"split,omitempty"`
+	Watermark int64  `protobuf:"varint,2,opt,name=watermark" json:"watermark,omitempty"`
+	// How long that split has had nothing to read.
+	SilentNanos int64 `protobuf:"varint,3,opt,name=silent_nanos,json=silentNanos" json:"silent_nanos,omitempty"`
+	// The highest watermark of its splits.
+	Highest int64 `protobuf:"varint,4,opt,name=highest" json:"highest,omitempty"`
+	// The source's Watermarks.Idle, and whether the job has a flag --idle.
+	IdleNanos     int64 `protobuf:"varint,5,opt,name=idle_nanos,json=idleNanos" json:"idle_nanos,omitempty"`
+	IdleFlag      bool  `protobuf:"varint,6,opt,name=idle_flag,json=idleFlag" json:"idle_flag,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Holder) Reset() {
+	*x = Holder{}
+	mi := &file_weir_control_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Holder) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Holder) ProtoMessage() {}
+
+func (x *Holder) ProtoReflect() protoreflect.Message {
+	mi := &file_weir_control_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Holder.ProtoReflect.Descriptor instead.
+func (*Holder) Descriptor() ([]byte, []int) {
+	return file_weir_control_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Holder) GetSplit() string {
+	if x != nil {
+		return x.Split
+	}
+	return ""
+}
+
+func (x *Holder) GetWatermark() int64 {
+	if x != nil {
+		return x.Watermark
+	}
+	return 0
+}
+
+func (x *Holder) GetSilentNanos() int64 {
+	if x != nil {
+		return x.SilentNanos
+	}
+	return 0
+}
+
+func (x *Holder) GetHighest() int64 {
+	if x != nil {
+		return x.Highest
+	}
+	return 0
+}
+
+func (x *Holder) GetIdleNanos() int64 {
+	if x != nil {
+		return x.IdleNanos
+	}
+	return 0
+}
+
+func (x *Holder) GetIdleFlag() bool {
+	if x != nil {
+		return x.IdleFlag
+	}
+	return false
+}
+
 // Lag is how far a reader is behind.
 type Lag struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1916,7 +2014,7 @@ type Lag struct {
 
 func (x *Lag) Reset() {
 	*x = Lag{}
-	mi := &file_weir_control_proto_msgTypes[17]
+	mi := &file_weir_control_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1928,7 +2026,7 @@ func (x *Lag) String() string {
 func (*Lag) ProtoMessage() {}
 
 func (x *Lag) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[17]
+	mi := &file_weir_control_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1941,7 +2039,7 @@ func (x *Lag) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lag.ProtoReflect.Descriptor instead.
 func (*Lag) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{17}
+	return file_weir_control_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Lag) GetBehind() int64 {
@@ -1969,7 +2067,7 @@ type Profile struct {
 
 func (x *Profile) Reset() {
 	*x = Profile{}
-	mi := &file_weir_control_proto_msgTypes[18]
+	mi := &file_weir_control_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1981,7 +2079,7 @@ func (x *Profile) String() string {
 func (*Profile) ProtoMessage() {}
 
 func (x *Profile) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[18]
+	mi := &file_weir_control_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1994,7 +2092,7 @@ func (x *Profile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Profile.ProtoReflect.Descriptor instead.
 func (*Profile) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{18}
+	return file_weir_control_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Profile) GetRequest() string {
@@ -2029,7 +2127,7 @@ type Profiled struct {
 
 func (x *Profiled) Reset() {
 	*x = Profiled{}
-	mi := &file_weir_control_proto_msgTypes[19]
+	mi := &file_weir_control_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2041,7 +2139,7 @@ func (x *Profiled) String() string {
 func (*Profiled) ProtoMessage() {}
 
 func (x *Profiled) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[19]
+	mi := &file_weir_control_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2054,7 +2152,7 @@ func (x *Profiled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Profiled.ProtoReflect.Descriptor instead.
 func (*Profiled) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{19}
+	return file_weir_control_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Profiled) GetRequest() string {
@@ -2091,7 +2189,7 @@ type Failed struct {
 
 func (x *Failed) Reset() {
 	*x = Failed{}
-	mi := &file_weir_control_proto_msgTypes[20]
+	mi := &file_weir_control_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2103,7 +2201,7 @@ func (x *Failed) String() string {
 func (*Failed) ProtoMessage() {}
 
 func (x *Failed) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[20]
+	mi := &file_weir_control_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2116,7 +2214,7 @@ func (x *Failed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failed.ProtoReflect.Descriptor instead.
 func (*Failed) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{20}
+	return file_weir_control_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Failed) GetKind() Failed_Kind {
@@ -2160,7 +2258,7 @@ type Panic struct {
 
 func (x *Panic) Reset() {
 	*x = Panic{}
-	mi := &file_weir_control_proto_msgTypes[21]
+	mi := &file_weir_control_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2172,7 +2270,7 @@ func (x *Panic) String() string {
 func (*Panic) ProtoMessage() {}
 
 func (x *Panic) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[21]
+	mi := &file_weir_control_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2185,7 +2283,7 @@ func (x *Panic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Panic.ProtoReflect.Descriptor instead.
 func (*Panic) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{21}
+	return file_weir_control_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Panic) GetSite() string {
@@ -2215,6 +2313,7 @@ type Parcel struct {
 	//	*Parcel_Held
 	//	*Parcel_Read
 	//	*Parcel_Heartbeat_
+	//	*Parcel_Forgotten
 	Content       isParcel_Content `protobuf_oneof:"content"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2222,7 +2321,7 @@ type Parcel struct {
 
 func (x *Parcel) Reset() {
 	*x = Parcel{}
-	mi := &file_weir_control_proto_msgTypes[22]
+	mi := &file_weir_control_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2234,7 +2333,7 @@ func (x *Parcel) String() string {
 func (*Parcel) ProtoMessage() {}
 
 func (x *Parcel) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[22]
+	mi := &file_weir_control_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2247,7 +2346,7 @@ func (x *Parcel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parcel.ProtoReflect.Descriptor instead.
 func (*Parcel) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{22}
+	return file_weir_control_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Parcel) GetSender() uint32 {
@@ -2325,6 +2424,15 @@ func (x *Parcel) GetHeartbeat() *Parcel_Heartbeat {
 	return nil
 }
 
+func (x *Parcel) GetForgotten() *Parcel_Splits {
+	if x != nil {
+		if x, ok := x.Content.(*Parcel_Forgotten); ok {
+			return x.Forgotten
+		}
+	}
+	return nil
+}
+
 type isParcel_Content interface {
 	isParcel_Content()
 }
@@ -2353,6 +2461,11 @@ type Parcel_Heartbeat_ struct {
 	Heartbeat *Parcel_Heartbeat `protobuf:"bytes,8,opt,name=heartbeat,oneof"`
 }
 
+type Parcel_Forgotten struct {
+	// To the first worker, which announces them.
+	Forgotten *Parcel_Splits `protobuf:"bytes,9,opt,name=forgotten,oneof"`
+}
+
 func (*Parcel_Delivery_) isParcel_Content() {}
 
 func (*Parcel_Credit_) isParcel_Content() {}
@@ -2365,20 +2478,24 @@ func (*Parcel_Read) isParcel_Content() {}
 
 func (*Parcel_Heartbeat_) isParcel_Content() {}
 
+func (*Parcel_Forgotten) isParcel_Content() {}
+
 type Dealt_Source struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Splits []string               `protobuf:"bytes,1,rep,name=splits" json:"splits,omitempty"`
 	More   bool                   `protobuf:"varint,2,opt,name=more" json:"more,omitempty"`
 	// The splits of topics that the job has not read before, and the start positions of those that have one.
-	Fresh         []string          `protobuf:"bytes,3,rep,name=fresh" json:"fresh,omitempty"`
-	Starts        map[string][]byte `protobuf:"bytes,4,rep,name=starts" json:"starts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Fresh  []string          `protobuf:"bytes,3,rep,name=fresh" json:"fresh,omitempty"`
+	Starts map[string][]byte `protobuf:"bytes,4,rep,name=starts" json:"starts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Where the splits of a tracked source are.
+	Addresses     map[string][]byte `protobuf:"bytes,5,rep,name=addresses" json:"addresses,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Dealt_Source) Reset() {
 	*x = Dealt_Source{}
-	mi := &file_weir_control_proto_msgTypes[23]
+	mi := &file_weir_control_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2390,7 +2507,7 @@ func (x *Dealt_Source) String() string {
 func (*Dealt_Source) ProtoMessage() {}
 
 func (x *Dealt_Source) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[23]
+	mi := &file_weir_control_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2434,6 +2551,13 @@ func (x *Dealt_Source) GetStarts() map[string][]byte {
 	return nil
 }
 
+func (x *Dealt_Source) GetAddresses() map[string][]byte {
+	if x != nil {
+		return x.Addresses
+	}
+	return nil
+}
+
 type Declared_Migration struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	From          *Schema                `protobuf:"bytes,1,opt,name=from" json:"from,omitempty"`
@@ -2444,7 +2568,7 @@ type Declared_Migration struct {
 
 func (x *Declared_Migration) Reset() {
 	*x = Declared_Migration{}
-	mi := &file_weir_control_proto_msgTypes[26]
+	mi := &file_weir_control_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2456,7 +2580,7 @@ func (x *Declared_Migration) String() string {
 func (*Declared_Migration) ProtoMessage() {}
 
 func (x *Declared_Migration) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[26]
+	mi := &file_weir_control_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2499,7 +2623,7 @@ type Declared_Vertex struct {
 
 func (x *Declared_Vertex) Reset() {
 	*x = Declared_Vertex{}
-	mi := &file_weir_control_proto_msgTypes[27]
+	mi := &file_weir_control_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2511,7 +2635,7 @@ func (x *Declared_Vertex) String() string {
 func (*Declared_Vertex) ProtoMessage() {}
 
 func (x *Declared_Vertex) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[27]
+	mi := &file_weir_control_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2565,7 +2689,7 @@ type Declared_Metric struct {
 
 func (x *Declared_Metric) Reset() {
 	*x = Declared_Metric{}
-	mi := &file_weir_control_proto_msgTypes[28]
+	mi := &file_weir_control_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2577,7 +2701,7 @@ func (x *Declared_Metric) String() string {
 func (*Declared_Metric) ProtoMessage() {}
 
 func (x *Declared_Metric) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[28]
+	mi := &file_weir_control_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2627,15 +2751,16 @@ type Progress_Subtask struct {
 	BackpressuredNanos int64    `protobuf:"varint,13,opt,name=backpressured_nanos,json=backpressuredNanos" json:"backpressured_nanos,omitempty"`
 	Watermark          *int64   `protobuf:"varint,14,opt,name=watermark" json:"watermark,omitempty"`
 	// Its watermark holds nobody back.
-	Resting       bool `protobuf:"varint,15,opt,name=resting" json:"resting,omitempty"`
-	Lag           *Lag `protobuf:"bytes,16,opt,name=lag" json:"lag,omitempty"`
+	Resting       bool    `protobuf:"varint,15,opt,name=resting" json:"resting,omitempty"`
+	Lag           *Lag    `protobuf:"bytes,16,opt,name=lag" json:"lag,omitempty"`
+	Holder        *Holder `protobuf:"bytes,17,opt,name=holder" json:"holder,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Progress_Subtask) Reset() {
 	*x = Progress_Subtask{}
-	mi := &file_weir_control_proto_msgTypes[30]
+	mi := &file_weir_control_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2647,7 +2772,7 @@ func (x *Progress_Subtask) String() string {
 func (*Progress_Subtask) ProtoMessage() {}
 
 func (x *Progress_Subtask) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[30]
+	mi := &file_weir_control_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2775,6 +2900,13 @@ func (x *Progress_Subtask) GetLag() *Lag {
 	return nil
 }
 
+func (x *Progress_Subtask) GetHolder() *Holder {
+	if x != nil {
+		return x.Holder
+	}
+	return nil
+}
+
 // A batch, or else a barrier, on a channel.
 type Parcel_Delivery struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2789,7 +2921,7 @@ type Parcel_Delivery struct {
 
 func (x *Parcel_Delivery) Reset() {
 	*x = Parcel_Delivery{}
-	mi := &file_weir_control_proto_msgTypes[31]
+	mi := &file_weir_control_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2801,7 +2933,7 @@ func (x *Parcel_Delivery) String() string {
 func (*Parcel_Delivery) ProtoMessage() {}
 
 func (x *Parcel_Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[31]
+	mi := &file_weir_control_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2814,7 +2946,7 @@ func (x *Parcel_Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parcel_Delivery.ProtoReflect.Descriptor instead.
 func (*Parcel_Delivery) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{22, 0}
+	return file_weir_control_proto_rawDescGZIP(), []int{23, 0}
 }
 
 func (x *Parcel_Delivery) GetReceiver() uint32 {
@@ -2853,17 +2985,20 @@ func (x *Parcel_Delivery) GetBarrier() *Trigger {
 }
 
 type Parcel_Credit struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Receiver      uint32                 `protobuf:"varint,1,opt,name=receiver" json:"receiver,omitempty"`
-	Channel       uint32                 `protobuf:"varint,2,opt,name=channel" json:"channel,omitempty"`
-	Credits       int64                  `protobuf:"varint,3,opt,name=credits" json:"credits,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Receiver uint32                 `protobuf:"varint,1,opt,name=receiver" json:"receiver,omitempty"`
+	Channel  uint32                 `protobuf:"varint,2,opt,name=channel" json:"channel,omitempty"`
+	Credits  int64                  `protobuf:"varint,3,opt,name=credits" json:"credits,omitempty"`
+	// The records that the receiver has got through, and how many the sender may now have in flight.
+	Records       int64 `protobuf:"varint,4,opt,name=records" json:"records,omitempty"`
+	Window        int64 `protobuf:"varint,5,opt,name=window" json:"window,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Parcel_Credit) Reset() {
 	*x = Parcel_Credit{}
-	mi := &file_weir_control_proto_msgTypes[32]
+	mi := &file_weir_control_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2875,7 +3010,7 @@ func (x *Parcel_Credit) String() string {
 func (*Parcel_Credit) ProtoMessage() {}
 
 func (x *Parcel_Credit) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[32]
+	mi := &file_weir_control_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2888,7 +3023,7 @@ func (x *Parcel_Credit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parcel_Credit.ProtoReflect.Descriptor instead.
 func (*Parcel_Credit) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{22, 1}
+	return file_weir_control_proto_rawDescGZIP(), []int{23, 1}
 }
 
 func (x *Parcel_Credit) GetReceiver() uint32 {
@@ -2912,19 +3047,37 @@ func (x *Parcel_Credit) GetCredits() int64 {
 	return 0
 }
 
+func (x *Parcel_Credit) GetRecords() int64 {
+	if x != nil {
+		return x.Records
+	}
+	return 0
+}
+
+func (x *Parcel_Credit) GetWindow() int64 {
+	if x != nil {
+		return x.Window
+	}
+	return 0
+}
+
 // The first worker announces a source's new splits. Once every worker holds the watermark for them, it has them read.
 type Parcel_Splits struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Vertex        uint32                 `protobuf:"varint,1,opt,name=vertex" json:"vertex,omitempty"`
-	Ids           []string               `protobuf:"bytes,2,rep,name=ids" json:"ids,omitempty"`
-	More          bool                   `protobuf:"varint,3,opt,name=more" json:"more,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Vertex uint32                 `protobuf:"varint,1,opt,name=vertex" json:"vertex,omitempty"`
+	Ids    []string               `protobuf:"bytes,2,rep,name=ids" json:"ids,omitempty"`
+	More   bool                   `protobuf:"varint,3,opt,name=more" json:"more,omitempty"`
+	// Where the splits of a tracked source are now, both new ones and others.
+	Addresses map[string][]byte `protobuf:"bytes,4,rep,name=addresses" json:"addresses,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The splits that their readers have given up. They come before ids, which may use one again.
+	Forgotten     []string `protobuf:"bytes,5,rep,name=forgotten" json:"forgotten,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Parcel_Splits) Reset() {
 	*x = Parcel_Splits{}
-	mi := &file_weir_control_proto_msgTypes[33]
+	mi := &file_weir_control_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2936,7 +3089,7 @@ func (x *Parcel_Splits) String() string {
 func (*Parcel_Splits) ProtoMessage() {}
 
 func (x *Parcel_Splits) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[33]
+	mi := &file_weir_control_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2949,7 +3102,7 @@ func (x *Parcel_Splits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parcel_Splits.ProtoReflect.Descriptor instead.
 func (*Parcel_Splits) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{22, 2}
+	return file_weir_control_proto_rawDescGZIP(), []int{23, 2}
 }
 
 func (x *Parcel_Splits) GetVertex() uint32 {
@@ -2973,6 +3126,20 @@ func (x *Parcel_Splits) GetMore() bool {
 	return false
 }
 
+func (x *Parcel_Splits) GetAddresses() map[string][]byte {
+	if x != nil {
+		return x.Addresses
+	}
+	return nil
+}
+
+func (x *Parcel_Splits) GetForgotten() []string {
+	if x != nil {
+		return x.Forgotten
+	}
+	return nil
+}
+
 type Parcel_Heartbeat struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The sources, by vertex, that are using their share of a rate.
@@ -2983,7 +3150,7 @@ type Parcel_Heartbeat struct {
 
 func (x *Parcel_Heartbeat) Reset() {
 	*x = Parcel_Heartbeat{}
-	mi := &file_weir_control_proto_msgTypes[34]
+	mi := &file_weir_control_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2995,7 +3162,7 @@ func (x *Parcel_Heartbeat) String() string {
 func (*Parcel_Heartbeat) ProtoMessage() {}
 
 func (x *Parcel_Heartbeat) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[34]
+	mi := &file_weir_control_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3008,7 +3175,7 @@ func (x *Parcel_Heartbeat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parcel_Heartbeat.ProtoReflect.Descriptor instead.
 func (*Parcel_Heartbeat) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{22, 3}
+	return file_weir_control_proto_rawDescGZIP(), []int{23, 3}
 }
 
 func (x *Parcel_Heartbeat) GetPaced() []uint32 {
@@ -3074,15 +3241,19 @@ const file_weir_control_proto_rawDesc = "" +
 	"\tlast_port\x18\x04 \x01(\rR\blastPort\x12\x1c\n" +
 	"\tauthority\x18\x05 \x01(\fR\tauthority\x12 \n" +
 	"\vcertificate\x18\x06 \x01(\fR\vcertificate\x12\x10\n" +
-	"\x03key\x18\a \x01(\fR\x03key\"\xcb\x02\n" +
+	"\x03key\x18\a \x01(\fR\x03key\"\xca\x03\n" +
 	"\x05Dealt\x122\n" +
-	"\asources\x18\x01 \x03(\v2\x18.weir.Dealt.SourcesEntryR\asources\x1a\xbd\x01\n" +
+	"\asources\x18\x01 \x03(\v2\x18.weir.Dealt.SourcesEntryR\asources\x1a\xbc\x02\n" +
 	"\x06Source\x12\x16\n" +
 	"\x06splits\x18\x01 \x03(\tR\x06splits\x12\x12\n" +
 	"\x04more\x18\x02 \x01(\bR\x04more\x12\x14\n" +
 	"\x05fresh\x18\x03 \x03(\tR\x05fresh\x126\n" +
-	"\x06starts\x18\x04 \x03(\v2\x1e.weir.Dealt.Source.StartsEntryR\x06starts\x1a9\n" +
+	"\x06starts\x18\x04 \x03(\v2\x1e.weir.Dealt.Source.StartsEntryR\x06starts\x12?\n" +
+	"\taddresses\x18\x05 \x03(\v2!.weir.Dealt.Source.AddressesEntryR\taddresses\x1a9\n" +
 	"\vStartsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\x1a<\n" +
+	"\x0eAddressesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\x1aN\n" +
 	"\fSourcesEntry\x12\x10\n" +
@@ -3123,7 +3294,7 @@ const file_weir_control_proto_rawDesc = "" +
 	"stored_uid\x18\x03 \x01(\tR\tstoredUid\x12!\n" +
 	"\fstored_state\x18\x04 \x01(\tR\vstoredState\x121\n" +
 	"\rstored_schema\x18\x05 \x01(\v2\f.weir.SchemaR\fstoredSchema\x12\x16\n" +
-	"\x06topics\x18\x06 \x03(\tR\x06topics\"\xad\x06\n" +
+	"\x06topics\x18\x06 \x03(\tR\x06topics\"\xcd\x06\n" +
 	"\x06Deploy\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobId\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x04R\aattempt\x12\x1d\n" +
@@ -3148,7 +3319,10 @@ const file_weir_control_proto_rawDesc = "" +
 	"\x10allow_duplicates\x18\v \x01(\bR\x0fallowDuplicates\x12#\n" +
 	"\rmaybe_rewound\x18\f \x01(\bR\fmaybeRewound\x12(\n" +
 	"\acovered\x18\r \x03(\v2\x0e.weir.AncestorR\acovered\x129\n" +
-	"\tabandoned\x18\x0e \x03(\v2\x1b.weir.Deploy.AbandonedEntryR\tabandoned\x1a<\n" +
+	"\tabandoned\x18\x0e \x03(\v2\x1b.weir.Deploy.AbandonedEntryR\tabandoned\x12\x1e\n" +
+	"\n" +
+	"restarting\x18\x17 \x03(\tR\n" +
+	"restarting\x1a<\n" +
 	"\x0eAbandonedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"D\n" +
@@ -3182,10 +3356,10 @@ const file_weir_control_proto_rawDesc = "" +
 	"\n" +
 	"checkpoint\x18\x01 \x01(\x04R\n" +
 	"checkpoint\x12\x18\n" +
-	"\asubtask\x18\x02 \x01(\rR\asubtask\"\xb2\x04\n" +
+	"\asubtask\x18\x02 \x01(\rR\asubtask\"\xd8\x04\n" +
 	"\bProgress\x122\n" +
 	"\bsubtasks\x18\x01 \x03(\v2\x16.weir.Progress.SubtaskR\bsubtasks\x12\x18\n" +
-	"\ametrics\x18\x02 \x03(\x01R\ametrics\x1a\xd7\x03\n" +
+	"\ametrics\x18\x02 \x03(\x01R\ametrics\x1a\xfd\x03\n" +
 	"\aSubtask\x12\x16\n" +
 	"\x06vertex\x18\x01 \x01(\rR\x06vertex\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\rR\x05index\x12\x1d\n" +
@@ -3207,7 +3381,16 @@ const file_weir_control_proto_rawDesc = "" +
 	"\x13backpressured_nanos\x18\r \x01(\x03R\x12backpressuredNanos\x12#\n" +
 	"\twatermark\x18\x0e \x01(\x03B\x05\xaa\x01\x02\b\x01R\twatermark\x12\x18\n" +
 	"\aresting\x18\x0f \x01(\bR\aresting\x12\x1b\n" +
-	"\x03lag\x18\x10 \x01(\v2\t.weir.LagR\x03lag\"s\n" +
+	"\x03lag\x18\x10 \x01(\v2\t.weir.LagR\x03lag\x12$\n" +
+	"\x06holder\x18\x11 \x01(\v2\f.weir.HolderR\x06holder\"\xb5\x01\n" +
+	"\x06Holder\x12\x14\n" +
+	"\x05split\x18\x01 \x01(\tR\x05split\x12\x1c\n" +
+	"\twatermark\x18\x02 \x01(\x03R\twatermark\x12!\n" +
+	"\fsilent_nanos\x18\x03 \x01(\x03R\vsilentNanos\x12\x18\n" +
+	"\ahighest\x18\x04 \x01(\x03R\ahighest\x12\x1d\n" +
+	"\n" +
+	"idle_nanos\x18\x05 \x01(\x03R\tidleNanos\x12\x1b\n" +
+	"\tidle_flag\x18\x06 \x01(\bR\bidleFlag\"s\n" +
 	"\x03Lag\x12\x16\n" +
 	"\x06behind\x18\x01 \x01(\x03R\x06behind\x12\"\n" +
 	"\x04unit\x18\x02 \x01(\x0e2\x0e.weir.Lag.UnitR\x04unit\"0\n" +
@@ -3235,7 +3418,7 @@ const file_weir_control_proto_rawDesc = "" +
 	"\x04HELP\x10\x03\"8\n" +
 	"\x05Panic\x12\x12\n" +
 	"\x04site\x18\x01 \x01(\tR\x04site\x12\x1b\n" +
-	"\tat_record\x18\x02 \x01(\bR\batRecord\"\xc7\x05\n" +
+	"\tat_record\x18\x02 \x01(\bR\batRecord\"\xce\a\n" +
 	"\x06Parcel\x12\x16\n" +
 	"\x06sender\x18\x01 \x01(\rR\x06sender\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x123\n" +
@@ -3244,21 +3427,29 @@ const file_weir_control_proto_rawDesc = "" +
 	"\bannounce\x18\x05 \x01(\v2\x13.weir.Parcel.SplitsH\x00R\bannounce\x12!\n" +
 	"\x04held\x18\x06 \x01(\v2\v.weir.EmptyH\x00R\x04held\x12)\n" +
 	"\x04read\x18\a \x01(\v2\x13.weir.Parcel.SplitsH\x00R\x04read\x126\n" +
-	"\theartbeat\x18\b \x01(\v2\x16.weir.Parcel.HeartbeatH\x00R\theartbeat\x1a\x9b\x01\n" +
+	"\theartbeat\x18\b \x01(\v2\x16.weir.Parcel.HeartbeatH\x00R\theartbeat\x123\n" +
+	"\tforgotten\x18\t \x01(\v2\x13.weir.Parcel.SplitsH\x00R\tforgotten\x1a\x9b\x01\n" +
 	"\bDelivery\x12\x1a\n" +
 	"\breceiver\x18\x01 \x01(\rR\breceiver\x12\x18\n" +
 	"\achannel\x18\x02 \x01(\rR\achannel\x12\x1a\n" +
 	"\bsequence\x18\x03 \x01(\x04R\bsequence\x12\x14\n" +
 	"\x05batch\x18\x04 \x01(\fR\x05batch\x12'\n" +
-	"\abarrier\x18\x05 \x01(\v2\r.weir.TriggerR\abarrier\x1aX\n" +
+	"\abarrier\x18\x05 \x01(\v2\r.weir.TriggerR\abarrier\x1a\x8a\x01\n" +
 	"\x06Credit\x12\x1a\n" +
 	"\breceiver\x18\x01 \x01(\rR\breceiver\x12\x18\n" +
 	"\achannel\x18\x02 \x01(\rR\achannel\x12\x18\n" +
-	"\acredits\x18\x03 \x01(\x03R\acredits\x1aF\n" +
+	"\acredits\x18\x03 \x01(\x03R\acredits\x12\x18\n" +
+	"\arecords\x18\x04 \x01(\x03R\arecords\x12\x16\n" +
+	"\x06window\x18\x05 \x01(\x03R\x06window\x1a\xe4\x01\n" +
 	"\x06Splits\x12\x16\n" +
 	"\x06vertex\x18\x01 \x01(\rR\x06vertex\x12\x10\n" +
 	"\x03ids\x18\x02 \x03(\tR\x03ids\x12\x12\n" +
-	"\x04more\x18\x03 \x01(\bR\x04more\x1a!\n" +
+	"\x04more\x18\x03 \x01(\bR\x04more\x12@\n" +
+	"\taddresses\x18\x04 \x03(\v2\".weir.Parcel.Splits.AddressesEntryR\taddresses\x12\x1c\n" +
+	"\tforgotten\x18\x05 \x03(\tR\tforgotten\x1a<\n" +
+	"\x0eAddressesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\x1a!\n" +
 	"\tHeartbeat\x12\x14\n" +
 	"\x05paced\x18\x01 \x03(\rR\x05pacedB\t\n" +
 	"\acontent*!\n" +
@@ -3281,7 +3472,7 @@ func file_weir_control_proto_rawDescGZIP() []byte {
 }
 
 var file_weir_control_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_weir_control_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
+var file_weir_control_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
 var file_weir_control_proto_goTypes = []any{
 	(Backend)(0),               // 0: weir.Backend
 	(Lag_Unit)(0),              // 1: weir.Lag.Unit
@@ -3303,27 +3494,30 @@ var file_weir_control_proto_goTypes = []any{
 	(*Declined)(nil),           // 17: weir.Declined
 	(*Committed)(nil),          // 18: weir.Committed
 	(*Progress)(nil),           // 19: weir.Progress
-	(*Lag)(nil),                // 20: weir.Lag
-	(*Profile)(nil),            // 21: weir.Profile
-	(*Profiled)(nil),           // 22: weir.Profiled
-	(*Failed)(nil),             // 23: weir.Failed
-	(*Panic)(nil),              // 24: weir.Panic
-	(*Parcel)(nil),             // 25: weir.Parcel
-	(*Dealt_Source)(nil),       // 26: weir.Dealt.Source
-	nil,                        // 27: weir.Dealt.SourcesEntry
-	nil,                        // 28: weir.Dealt.Source.StartsEntry
-	(*Declared_Migration)(nil), // 29: weir.Declared.Migration
-	(*Declared_Vertex)(nil),    // 30: weir.Declared.Vertex
-	(*Declared_Metric)(nil),    // 31: weir.Declared.Metric
-	nil,                        // 32: weir.Deploy.AbandonedEntry
-	(*Progress_Subtask)(nil),   // 33: weir.Progress.Subtask
-	(*Parcel_Delivery)(nil),    // 34: weir.Parcel.Delivery
-	(*Parcel_Credit)(nil),      // 35: weir.Parcel.Credit
-	(*Parcel_Splits)(nil),      // 36: weir.Parcel.Splits
-	(*Parcel_Heartbeat)(nil),   // 37: weir.Parcel.Heartbeat
-	(*Operator)(nil),           // 38: weir.Operator
-	(*Schema)(nil),             // 39: weir.Schema
-	(*Ancestor)(nil),           // 40: weir.Ancestor
+	(*Holder)(nil),             // 20: weir.Holder
+	(*Lag)(nil),                // 21: weir.Lag
+	(*Profile)(nil),            // 22: weir.Profile
+	(*Profiled)(nil),           // 23: weir.Profiled
+	(*Failed)(nil),             // 24: weir.Failed
+	(*Panic)(nil),              // 25: weir.Panic
+	(*Parcel)(nil),             // 26: weir.Parcel
+	(*Dealt_Source)(nil),       // 27: weir.Dealt.Source
+	nil,                        // 28: weir.Dealt.SourcesEntry
+	nil,                        // 29: weir.Dealt.Source.StartsEntry
+	nil,                        // 30: weir.Dealt.Source.AddressesEntry
+	(*Declared_Migration)(nil), // 31: weir.Declared.Migration
+	(*Declared_Vertex)(nil),    // 32: weir.Declared.Vertex
+	(*Declared_Metric)(nil),    // 33: weir.Declared.Metric
+	nil,                        // 34: weir.Deploy.AbandonedEntry
+	(*Progress_Subtask)(nil),   // 35: weir.Progress.Subtask
+	(*Parcel_Delivery)(nil),    // 36: weir.Parcel.Delivery
+	(*Parcel_Credit)(nil),      // 37: weir.Parcel.Credit
+	(*Parcel_Splits)(nil),      // 38: weir.Parcel.Splits
+	(*Parcel_Heartbeat)(nil),   // 39: weir.Parcel.Heartbeat
+	nil,                        // 40: weir.Parcel.Splits.AddressesEntry
+	(*Operator)(nil),           // 41: weir.Operator
+	(*Schema)(nil),             // 42: weir.Schema
+	(*Ancestor)(nil),           // 43: weir.Ancestor
 }
 var file_weir_control_proto_depIdxs = []int32{
 	9,  // 0: weir.Command.declare:type_name -> weir.Declare
@@ -3339,7 +3533,7 @@ var file_weir_control_proto_depIdxs = []int32{
 	5,  // 10: weir.Command.discard:type_name -> weir.Empty
 	7,  // 11: weir.Command.listen:type_name -> weir.Listen
 	5,  // 12: weir.Command.ping:type_name -> weir.Empty
-	21, // 13: weir.Command.profile:type_name -> weir.Profile
+	22, // 13: weir.Command.profile:type_name -> weir.Profile
 	10, // 14: weir.Event.declared:type_name -> weir.Declared
 	13, // 15: weir.Event.deployed:type_name -> weir.Deployed
 	16, // 16: weir.Event.acknowledged:type_name -> weir.Acknowledged
@@ -3347,46 +3541,50 @@ var file_weir_control_proto_depIdxs = []int32{
 	18, // 18: weir.Event.committed:type_name -> weir.Committed
 	5,  // 19: weir.Event.exhausted:type_name -> weir.Empty
 	19, // 20: weir.Event.progress:type_name -> weir.Progress
-	23, // 21: weir.Event.failed:type_name -> weir.Failed
+	24, // 21: weir.Event.failed:type_name -> weir.Failed
 	5,  // 22: weir.Event.wanted:type_name -> weir.Empty
 	6,  // 23: weir.Event.done:type_name -> weir.Done
 	8,  // 24: weir.Event.dealt:type_name -> weir.Dealt
-	22, // 25: weir.Event.profiled:type_name -> weir.Profiled
-	23, // 26: weir.Event.died:type_name -> weir.Failed
-	27, // 27: weir.Dealt.sources:type_name -> weir.Dealt.SourcesEntry
-	31, // 28: weir.Declared.metrics:type_name -> weir.Declared.Metric
-	30, // 29: weir.Declared.vertices:type_name -> weir.Declared.Vertex
-	38, // 30: weir.Declared.operators:type_name -> weir.Operator
-	29, // 31: weir.Declared.migrations:type_name -> weir.Declared.Migration
-	39, // 32: weir.Origin.stored_schema:type_name -> weir.Schema
+	23, // 25: weir.Event.profiled:type_name -> weir.Profiled
+	24, // 26: weir.Event.died:type_name -> weir.Failed
+	28, // 27: weir.Dealt.sources:type_name -> weir.Dealt.SourcesEntry
+	33, // 28: weir.Declared.metrics:type_name -> weir.Declared.Metric
+	32, // 29: weir.Declared.vertices:type_name -> weir.Declared.Vertex
+	41, // 30: weir.Declared.operators:type_name -> weir.Operator
+	31, // 31: weir.Declared.migrations:type_name -> weir.Declared.Migration
+	42, // 32: weir.Origin.stored_schema:type_name -> weir.Schema
 	0,  // 33: weir.Deploy.backend:type_name -> weir.Backend
 	8,  // 34: weir.Deploy.dealt:type_name -> weir.Dealt
 	11, // 35: weir.Deploy.origins:type_name -> weir.Origin
-	40, // 36: weir.Deploy.covered:type_name -> weir.Ancestor
-	32, // 37: weir.Deploy.abandoned:type_name -> weir.Deploy.AbandonedEntry
-	38, // 38: weir.Commit.sources:type_name -> weir.Operator
-	38, // 39: weir.Acknowledged.operators:type_name -> weir.Operator
-	33, // 40: weir.Progress.subtasks:type_name -> weir.Progress.Subtask
+	43, // 36: weir.Deploy.covered:type_name -> weir.Ancestor
+	34, // 37: weir.Deploy.abandoned:type_name -> weir.Deploy.AbandonedEntry
+	41, // 38: weir.Commit.sources:type_name -> weir.Operator
+	41, // 39: weir.Acknowledged.operators:type_name -> weir.Operator
+	35, // 40: weir.Progress.subtasks:type_name -> weir.Progress.Subtask
 	1,  // 41: weir.Lag.unit:type_name -> weir.Lag.Unit
 	2,  // 42: weir.Failed.kind:type_name -> weir.Failed.Kind
-	24, // 43: weir.Failed.panic:type_name -> weir.Panic
-	34, // 44: weir.Parcel.delivery:type_name -> weir.Parcel.Delivery
-	35, // 45: weir.Parcel.credit:type_name -> weir.Parcel.Credit
-	36, // 46: weir.Parcel.announce:type_name -> weir.Parcel.Splits
+	25, // 43: weir.Failed.panic:type_name -> weir.Panic
+	36, // 44: weir.Parcel.delivery:type_name -> weir.Parcel.Delivery
+	37, // 45: weir.Parcel.credit:type_name -> weir.Parcel.Credit
+	38, // 46: weir.Parcel.announce:type_name -> weir.Parcel.Splits
 	5,  // 47: weir.Parcel.held:type_name -> weir.Empty
-	36, // 48: weir.Parcel.read:type_name -> weir.Parcel.Splits
-	37, // 49: weir.Parcel.heartbeat:type_name -> weir.Parcel.Heartbeat
-	28, // 50: weir.Dealt.Source.starts:type_name -> weir.Dealt.Source.StartsEntry
-	26, // 51: weir.Dealt.SourcesEntry.value:type_name -> weir.Dealt.Source
-	39, // 52: weir.Declared.Migration.from:type_name -> weir.Schema
-	39, // 53: weir.Declared.Migration.to:type_name -> weir.Schema
-	20, // 54: weir.Progress.Subtask.lag:type_name -> weir.Lag
-	15, // 55: weir.Parcel.Delivery.barrier:type_name -> weir.Trigger
-	56, // [56:56] is the sub-list for method output_type
-	56, // [56:56] is the sub-list for method input_type
-	56, // [56:56] is the sub-list for extension type_name
-	56, // [56:56] is the sub-list for extension extendee
-	0,  // [0:56] is the sub-list for field type_name
+	38, // 48: weir.Parcel.read:type_name -> weir.Parcel.Splits
+	39, // 49: weir.Parcel.heartbeat:type_name -> weir.Parcel.Heartbeat
+	38, // 50: weir.Parcel.forgotten:type_name -> weir.Parcel.Splits
+	29, // 51: weir.Dealt.Source.starts:type_name -> weir.Dealt.Source.StartsEntry
+	30, // 52: weir.Dealt.Source.addresses:type_name -> weir.Dealt.Source.AddressesEntry
+	27, // 53: weir.Dealt.SourcesEntry.value:type_name -> weir.Dealt.Source
+	42, // 54: weir.Declared.Migration.from:type_name -> weir.Schema
+	42, // 55: weir.Declared.Migration.to:type_name -> weir.Schema
+	21, // 56: weir.Progress.Subtask.lag:type_name -> weir.Lag
+	20, // 57: weir.Progress.Subtask.holder:type_name -> weir.Holder
+	15, // 58: weir.Parcel.Delivery.barrier:type_name -> weir.Trigger
+	40, // 59: weir.Parcel.Splits.addresses:type_name -> weir.Parcel.Splits.AddressesEntry
+	60, // [60:60] is the sub-list for method output_type
+	60, // [60:60] is the sub-list for method input_type
+	60, // [60:60] is the sub-list for extension type_name
+	60, // [60:60] is the sub-list for extension extendee
+	0,  // [0:60] is the sub-list for field type_name
 }
 
 func init() { file_weir_control_proto_init() }
@@ -3431,13 +3629,14 @@ func file_weir_control_proto_init() {
 		(*Event_Logged)(nil),
 		(*Event_Died)(nil),
 	}
-	file_weir_control_proto_msgTypes[22].OneofWrappers = []any{
+	file_weir_control_proto_msgTypes[23].OneofWrappers = []any{
 		(*Parcel_Delivery_)(nil),
 		(*Parcel_Credit_)(nil),
 		(*Parcel_Announce)(nil),
 		(*Parcel_Held)(nil),
 		(*Parcel_Read)(nil),
 		(*Parcel_Heartbeat_)(nil),
+		(*Parcel_Forgotten)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -3445,7 +3644,7 @@ func file_weir_control_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weir_control_proto_rawDesc), len(file_weir_control_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   35,
+			NumMessages:   38,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

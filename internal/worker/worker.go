@@ -109,7 +109,7 @@ func (w *worker) exitUnlessPinged() {
 func (w *worker) handle(command *wire.Command) error {
 	switch c := command.Command.(type) {
 	case *wire.Command_Declare:
-		return fault.Permanent(w.declare(c.Declare))
+		return w.declare(c.Declare) // it may call a service that is down
 	case *wire.Command_Listen:
 		return w.listen(c.Listen)
 	case *wire.Command_Deal:
@@ -145,7 +145,7 @@ func (w *worker) declare(d *wire.Declare) (err error) {
 			return err
 		}
 	} else if entry == nil {
-		return fmt.Errorf("this weir has no built-in job %q", d.Name)
+		return fault.Permanent(fmt.Errorf("this weir has no built-in job %q", d.Name))
 	}
 	if w.graph, err = graph.Declare(d.Name, graph.Arguments{Given: d.Args, Carried: d.Carried}, func(j *graph.Job) { entry((*jobs.Job)(j)) }); err != nil {
 		return err
