@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/weir-io/weir/internal/operator"
 	"github.com/weir-io/weir/internal/wire"
 )
 
@@ -51,7 +50,9 @@ func (s *subtask) rest() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.settle()
-	switch m.watermark, m.resting = s.chain.Progress(); {
+	watermark, resting := s.chain.Progress()
+	m.watermark, m.resting = max(m.watermark, watermark), resting // a source's goes back for a new split
+	switch {
 	case s.backlog > 0:
 		m.now = backpressured
 	case s.inHand:
@@ -90,8 +91,6 @@ func (s *subtask) progress() *wire.Progress_Subtask {
 	defer m.mu.Unlock()
 	m.settle()
 	p.IdleNanos, p.BusyNanos, p.BackpressuredNanos, p.Resting = int64(m.spent[idle]), int64(m.spent[busy]), int64(m.spent[backpressured]), m.resting
-	if m.watermark != operator.EndOfTime {
-		p.Watermark = storedWatermark(m.watermark)
-	}
+	p.Watermark = storedWatermark(m.watermark)
 	return p
 }

@@ -17,6 +17,7 @@ func (j *Job) Migrations() []codec.Migration { return j.graph.migrations }
 
 // restoring is a snapshot as a plan lets the job see it: under the job's names, and in its types.
 type restoring struct {
+	graph     *Graph
 	from      operator.Saved
 	storedUID map[string]string
 	states    map[[2]string]*origin // by UID and name
@@ -30,7 +31,7 @@ type origin struct {
 
 // Restoring returns the states of a snapshot that origins name, and no others.
 func (g *Graph) Restoring(from operator.Saved, origins []*wire.Origin) (operator.Saved, error) {
-	r := restoring{from: from, storedUID: map[string]string{}, states: map[[2]string]*origin{}}
+	r := restoring{graph: g, from: from, storedUID: map[string]string{}, states: map[[2]string]*origin{}}
 	for _, planned := range origins {
 		o := &origin{name: planned.StoredState}
 		o.items, _ = from.Items(planned.StoredUid, o.name)
@@ -72,7 +73,32 @@ func (r restoring) Items(uid, state string) ([]operator.Item, int) {
 	return slices.Clone(o.items), parallelism
 }
 
-func (r restoring) Watermark(uid string) int64 { return r.from.Watermark(r.storedUID[uid]) }
+// Watermark makes up for snapshots of version 1, which hold EndOfTime for an operator
+// whose input had ended. Its real watermark was then the highest of its splits'.
+func (r restoring) Watermark(uid string) int64 {
+	if saved := r.from.Watermark(r.storedUID[uid]); saved != operator.EndOfTime {
+		return saved
+	}
+	highest := map[*Node]int64{}
+	for _, n := range r.graph.Nodes {
+		highest[n] = operator.StartOfTime
+		if n.Role == Source {
+			splits, _ := r.Items(n.UID, operator.SplitsState)
+			for _, split := range splits {
+				highest[n] = max(highest[n], split.Watermark)
+			}
+		}
+		for _, in := range n.Inputs {
+			if in.Timed() {
+				highest[n] = max(highest[n], highest[in.From])
+			}
+		}
+		if n.Stateful && n.UID == uid {
+			return highest[n]
+		}
+	}
+	return operator.StartOfTime
+}
 
 func (r restoring) Counts(uid, state string) []uint64 {
 	if o := r.states[[2]string{uid, state}]; o != nil {

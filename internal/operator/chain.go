@@ -36,7 +36,7 @@ type Env struct {
 	Backlogged func() bool
 	// Wake has Work called soon. Any goroutine may call it.
 	Wake func()
-	// WantCheckpoint asks for a checkpoint soon, and Warn writes to the job's log.
+	// WantCheckpoint asks for a checkpoint soon, and Warn, which may be nil, writes to the job's log.
 	WantCheckpoint func()
 	Warn           func(string)
 	Origins        *Origins
@@ -75,10 +75,12 @@ type Counts struct {
 
 // Chain is the operators of one subtask.
 type Chain struct {
-	time   int64    // of the record or timer in hand
-	origin origin   // of the record in hand
-	out    progress // what the next chains may be told
-	err    error
+	time   int64  // of the record or timer in hand
+	origin origin // of the record in hand
+	// splitWatermark is that of the record in hand if it is a straggler, and otherwise StartOfTime.
+	splitWatermark int64
+	out            progress // what the next chains may be told
+	err            error
 	// running is the operator that a panic is laid to: the head, or the step that it has called.
 	running *Identity
 	// inRun is set while a source passes on runs, which leave origin behind.
@@ -95,6 +97,7 @@ type Chain struct {
 	openers, starters, flushers, finishers []func()
 	closers                                []func() error
 	sinks                                  []sinkState
+	writeLimits                            []*writeLimit
 	holders                                []holder
 	_                                      apart
 }
@@ -104,7 +107,13 @@ type apart [64]byte
 
 // NewChain returns a chain with no operators yet. It has an inlet for each input channel.
 func NewChain(env Env, inlets []Inlet) *Chain {
-	return &Chain{Env: env, running: new(Identity), time: StartOfTime, out: noProgress, intake: intake{inlets: inlets, stirred: true, watermark: StartOfTime}}
+	if env.Warn == nil {
+		env.Warn = func(string) {}
+	}
+	return &Chain{
+		Env: env, running: new(Identity), time: StartOfTime, splitWatermark: StartOfTime, out: noProgress,
+		intake: intake{inlets: inlets, stirred: true, input: resting, watermark: StartOfTime},
+	}
 }
 
 // fail notes an error of an operator on the current record or key.

@@ -49,7 +49,8 @@ func (b *batch[R]) release() {
 	if b.weight > 0 {
 		clear(b.rows) // so that a spare batch keeps nothing alive
 	}
-	b.rows, b.hashes, b.origins, b.times, b.marks = b.rows[:0], b.hashes[:0], b.origins[:0], b.times[:0], b.marks[:0]
+	b.rows, b.hashes, b.origins = b.rows[:0], b.hashes[:0], b.origins[:0]
+	b.times, b.marks, b.stragglers = b.times[:0], b.marks[:0], b.stragglers[:0]
 	b.spare.Put(b)
 }
 
@@ -84,10 +85,14 @@ func (o *outbox[R]) stamp(receiver int) *batch[R] {
 	if l.filling == nil || o.Timed && l.told != o.chain.out {
 		o.tell(l)
 	}
+	b := l.filling
 	if o.Timed {
-		l.filling.times = append(l.filling.times, o.chain.time)
+		b.times = append(b.times, o.chain.time)
+		if o.chain.splitWatermark != StartOfTime {
+			b.stragglers = append(b.stragglers, straggler{row: len(b.rows), watermark: o.chain.splitWatermark})
+		}
 	}
-	return l.filling
+	return b
 }
 
 // tell makes sure that a lane has a batch, and that this knows the chain's progress.

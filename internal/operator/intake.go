@@ -14,18 +14,26 @@ type Batch interface {
 
 // envelope is the part of a batch that does not depend on the type of its records.
 type envelope struct {
-	length  int
-	times   []int64 // of the records, or empty if they have none
-	marks   []mark
-	origins []origin
-	bulk    int64
-	last    bool // of a source's subtask
+	length     int
+	times      []int64 // of the records, or empty if they have none
+	marks      []mark
+	stragglers []straggler
+	origins    []origin
+	bulk       int64
+	last       bool // of a source's subtask
 }
 
 // mark is a channel's progress from some record of a batch on.
 type mark struct {
 	before int
 	progress
+}
+
+// straggler marks a record of a batch that was at or behind the watermark of its own split when it was read.
+// Windows and joins judge it by that watermark, so what is late does not depend on the other splits.
+type straggler struct {
+	row       int
+	watermark int64
 }
 
 func (e *envelope) header() *envelope { return e }
@@ -67,16 +75,17 @@ type intake struct {
 	inlets    []Inlet
 	channels  []*input // nil for one that is not timed
 	frontier  frontier
-	watermark int64 // as job code sees it
+	input     progress // of all the channels. Its watermark never goes back
+	watermark int64    // as job code sees it
 	// outlasted is set by Outlast, and overtaken once that has moved event time to its end.
 	outlasted, overtaken bool
 
-	batch               Batch
-	channel             int
-	taken, marked       int // of the batch's records and marks
-	stirred             bool
-	atBarrier, draining bool
-	ending, paused      bool
+	batch                    Batch
+	channel                  int
+	taken, marked, straggled int // of the batch's records, marks and stragglers
+	stirred                  bool
+	atBarrier, draining      bool
+	ending, paused           bool
 }
 
 // Outlast tells a chain that its output meets that of other sources, which may run on after
@@ -88,9 +97,7 @@ func (c *Chain) openIntake() {
 	if c.source != nil {
 		return
 	}
-	if c.frontier = newFrontier(c.watermark); c.watermark == EndOfTime {
-		c.frontier = newFrontier(StartOfTime)
-	}
+	c.frontier = newFrontier(c.watermark)
 	c.channels = make([]*input, len(c.inlets))
 	for i, in := range c.inlets {
 		if in.Timed {
@@ -99,12 +106,27 @@ func (c *Chain) openIntake() {
 			c.frontier.add(resting) // it never says that it has ended
 		}
 	}
-	c.frontier.combine()
+	c.combineChannels()
 }
+
+// combineChannels brings the chain's watermark up to that of its channels.
+func (c *Chain) combineChannels() {
+	before := c.input.watermark
+	c.input = c.frontier.combine()
+	c.input.watermark = max(c.input.watermark, before)
+	c.watermark = max(c.watermark, c.input.watermark)
+}
+
+// realWatermark is the watermark that records have led to. It does not move to EndOfTime when the input ends.
+func (c *Chain) realWatermark() int64 { return c.input.watermark }
+
+// recordWatermark is the watermark by which the record in hand is late or not.
+func (c *Chain) recordWatermark() int64 { return max(c.watermark, c.splitWatermark) }
 
 // Offer gives a batch to a chain that is ready, which then owns it.
 func (c *Chain) Offer(channel int, b Batch) {
-	c.batch, c.channel, c.taken, c.marked = b, channel, 0, 0
+	c.batch, c.channel = b, channel
+	c.taken, c.marked, c.straggled = 0, 0, 0
 }
 
 // Approach tells a chain that is ready that a barrier is next. It will not be
@@ -130,7 +152,7 @@ func (c *Chain) work() bool {
 	}
 	for c.err == nil && !c.Backlogged() {
 		switch {
-		case c.head.advance(c.frontier.combined):
+		case c.head.advance(c.input):
 		case c.batch != nil:
 			if !c.takeSome() {
 				return false
@@ -184,9 +206,9 @@ func (c *Chain) takeSome() bool {
 		m := e.marks[c.marked]
 		if m.before == c.taken {
 			c.marked++
-			c.frontier.move(c.channels[c.channel], m.progress)
-			input := c.frontier.combine()
-			if c.watermark = max(c.watermark, input.watermark); input.ended && c.outlasted {
+			c.frontier.follow(c.channels[c.channel], m.progress)
+			c.combineChannels()
+			if c.input.ended && c.outlasted {
 				c.watermark, c.overtaken = EndOfTime, true
 			}
 			return true
@@ -203,9 +225,19 @@ func (c *Chain) takeSome() bool {
 		in = &c.inlets[c.channel]
 	}
 	from := c.taken
+	if c.straggled < len(e.stragglers) {
+		if next := e.stragglers[c.straggled]; next.row == from {
+			c.splitWatermark, to = next.watermark, from+1
+		} else {
+			to = min(to, next.row)
+		}
+	}
 	c.untimed()
 	c.taken = c.head.take(in, c.batch, from, to)
-	c.origin = noOrigin
+	if c.splitWatermark != StartOfTime && c.taken > from {
+		c.straggled++
+	}
+	c.origin, c.splitWatermark = noOrigin, StartOfTime
 	return c.taken > from
 }
 

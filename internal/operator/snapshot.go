@@ -35,7 +35,8 @@ type Items struct {
 type Snapshot struct {
 	Items []Items
 	// Keyed is nil unless the chain's head is a keyed operator. The taker closes it.
-	Keyed     *store.Snapshot
+	Keyed *store.Snapshot
+	// Watermark is never EndOfTime, so that a job whose input had ended can go on with more.
 	Watermark int64
 }
 
@@ -85,6 +86,7 @@ func (c *Chain) Restore(from Saved) error {
 			return
 		}
 		c.watermark = from.Watermark(k.id.UID)
+		c.input.watermark = c.watermark
 		k.readClock()
 		k.byEvent.reached = c.watermark
 		k.store.BeginLoad(func(state string) []uint64 { return from.Counts(k.id.UID, state) })
@@ -112,7 +114,7 @@ func (c *Chain) Restore(from Saved) error {
 // Snapshot flushes a chain that is ready, prepares its sinks and freezes its state:
 // all of it if full is set, and otherwise perhaps only what has changed.
 func (c *Chain) Snapshot(checkpoint uint64, full bool) (Snapshot, error) {
-	s := Snapshot{Watermark: c.watermark}
+	s := Snapshot{Watermark: c.realWatermark()}
 	c.atBarrier = false
 	err := c.step(func() {
 		c.flush()

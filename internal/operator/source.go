@@ -72,6 +72,8 @@ type Source[T, R any] struct {
 	Pace   Pace
 	// TimeOf is nil unless the records have event time.
 	TimeOf func(T) int64
+	// CheckTime, if set, says why a time seems to be in another unit than milliseconds.
+	CheckTime func(int64) error
 	Watermarks
 	// Skip lets rejected records pass even if nothing consumes them.
 	Skip       bool

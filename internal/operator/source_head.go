@@ -16,6 +16,7 @@ type sourceHead[T, R any] struct {
 	next     func(T)
 	runs     runPort[T] // zero unless its one consumer takes runs
 	rejected func(R)
+	skipped  uint64 // malformed records
 
 	// The record in hand.
 	split   *split
@@ -82,16 +83,45 @@ func (h *sourceHead[T, R]) takeTimed(records []T, counted bool, horizon int64) {
 			h.rejectAhead(records[h.index], t)
 			continue
 		}
+		if t <= h.split.input.watermark {
+			h.passStraggler(records[h.index], t)
+			continue
+		}
 		c.time = t
 		h.next(records[h.index])
 		h.reach(t)
 	}
 }
 
+// passStraggler passes on a record that is at or behind the watermark of its split.
+func (h *sourceHead[T, R]) passStraggler(record T, t int64) {
+	c := h.chain
+	c.time, c.splitWatermark = t, h.split.input.watermark
+	h.next(record)
+	c.splitWatermark = StartOfTime
+}
+
 func (h *sourceHead[T, R]) reach(t int64) {
 	if watermark := Later(t, -h.Delay-1); watermark > h.split.input.watermark {
+		if h.split.input.watermark == StartOfTime {
+			h.checkFirstTime(t)
+		}
 		h.feed.move(h.split, progress{watermark: watermark})
 	}
+}
+
+// checkFirstTime fails the job if the first time of a split seems to be in another unit.
+func (h *sourceHead[T, R]) checkFirstTime(t int64) {
+	if err := h.checkTime(t); err != nil {
+		h.chain.failAnywhere(h.feed.id, fault.Permanent(fmt.Errorf("the first record of split %q: %w", h.split.id, err)))
+	}
+}
+
+func (h *sourceHead[T, R]) checkTime(t int64) error {
+	if h.CheckTime == nil {
+		return nil
+	}
+	return h.CheckTime(t)
 }
 
 // admit sets the origin of a record where counting does not give it, and reports whether the job is to see it.
@@ -112,11 +142,12 @@ func (h *sourceHead[T, R]) passes(s *split, position string) bool {
 
 func (h *sourceHead[T, R]) rejectAhead(record T, t int64) {
 	id := strconv.FormatInt(h.number(), 10)
-	h.reject(Rejected{
-		Split: h.split.id, ID: id, Position: h.split.id + ": record " + id, Bytes: fmt.Appendf(nil, "%+v", record),
-		Cause: fmt.Sprintf("its time, %s, is more than %s ahead of the clock, and would make the records after it late",
-			time.UnixMilli(t).UTC().Format(time.RFC3339), time.Duration(h.MaxAhead)*time.Millisecond),
-	})
+	cause := fmt.Sprintf("its time, %s, is more than %s ahead of the clock, and would make the records after it late",
+		time.UnixMilli(t).UTC().Format(time.RFC3339), time.Duration(h.MaxAhead)*time.Millisecond)
+	if err := h.checkTime(t); err != nil {
+		cause = err.Error()
+	}
+	h.reject(Rejected{Split: h.split.id, ID: id, Position: h.split.id + ": record " + id, Bytes: fmt.Appendf(nil, "%+v", record), Cause: cause})
 }
 
 func (h *sourceHead[T, R]) reject(r Rejected) {
@@ -127,12 +158,20 @@ func (h *sourceHead[T, R]) reject(r Rejected) {
 		h.rejected(h.AsRejected(r))
 	case h.Skip:
 		h.chain.Counts.Rejected.Add(1)
+		h.logSkipped(r)
 	default:
 		way := "mend or remove the record"
 		if r.ID != "" {
 			way += ", or pass over it with " + skipFlag(h.feed.id.UID, r.Split, r.ID)
 		}
 		h.chain.failAnywhere(h.feed.id, fault.Permanent(fmt.Errorf("%s: %s; %s", r.Position, r.Cause, way)))
+	}
+}
+
+func (h *sourceHead[T, R]) logSkipped(r Rejected) {
+	h.skipped++
+	if note, ok := h.chain.sampled(h.skipped); ok {
+		h.chain.Warn(fmt.Sprintf("%s skips a malformed record: %s: %.*s%s", h.feed.id, r.Position, longestLoggedCause, r.Cause, note))
 	}
 }
 

@@ -38,24 +38,23 @@ var (
 
 // frontier combines the progress of several inputs. Its watermark is the lowest
 // of those that are not idle. When all are idle it is the highest, which does not
-// depend on the order in which they went idle. It never goes back.
+// depend on the order in which they went idle. It goes back when an input that is
+// behind the others appears or wakes.
 type frontier struct {
-	combined progress
-	highest  int64
-	active   []*input // a heap
-	unended  int
+	highest int64
+	active  []*input // a heap
+	unended int
 }
 
 type input struct {
 	progress
-	place int // in the heap, unless idle
+	place int    // in the heap, unless idle
+	split string // its id, if the input is a split
 }
 
-func newFrontier(watermark int64) frontier {
-	return frontier{combined: progress{watermark: watermark, idle: true}, highest: watermark}
-}
+func newFrontier(watermark int64) frontier { return frontier{highest: watermark} }
 
-// add returns a new input. Follow it with combine, once all have been added.
+// add returns a new input.
 func (f *frontier) add(p progress) *input {
 	in := &input{progress: resting}
 	f.unended++
@@ -63,7 +62,13 @@ func (f *frontier) add(p progress) *input {
 	return in
 }
 
-// move changes an input's progress. Follow it with combine.
+// follow is move for an input whose watermark may go back.
+func (f *frontier) follow(in *input, p progress) {
+	in.watermark = p.watermark
+	f.move(in, p)
+}
+
+// move changes an input's progress, but does not lower its watermark.
 func (f *frontier) move(in *input, p progress) {
 	in.watermark = max(in.watermark, p.watermark)
 	f.highest = max(f.highest, in.watermark)
@@ -96,8 +101,7 @@ func (f *frontier) combine() progress {
 	if len(f.active) > 0 {
 		lowest = f.active[0].watermark
 	}
-	f.combined = progress{max(f.combined.watermark, lowest), len(f.active) == 0, f.unended == 0}
-	return f.combined
+	return progress{watermark: lowest, idle: len(f.active) == 0, ended: f.unended == 0}
 }
 
 // sift is heap.Fix without its interface calls, since it may run for every record.

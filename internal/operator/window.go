@@ -2,7 +2,6 @@ package operator
 
 import (
 	"fmt"
-	"reflect"
 	"time"
 
 	"github.com/weir-io/weir/internal/codec"
@@ -122,6 +121,12 @@ func (w *windowing[In, Acc]) passed() int64 {
 
 func (w *windowing[In, Acc]) expired(last int64) bool { return Later(last, w.Lateness) <= w.passed() }
 
+// tooLateFor reports whether the record in hand is too late for a window. The window
+// may still be there, if other splits hold the watermark back.
+func (w *windowing[In, Acc]) tooLateFor(last int64) bool {
+	return w.expired(last) || w.lag == 0 && Later(last, w.Lateness) <= w.local.chain.splitWatermark
+}
+
 // nextAlarm returns when a window next needs attention: to fire, or to be forgotten.
 func (w *windowing[In, Acc]) nextAlarm(last int64, fired bool) int64 {
 	if fired {
@@ -135,14 +140,4 @@ func (w *windowing[In, Acc]) fire(first, last int64, acc *Acc) {
 		w.local.chain.time = last
 	}
 	w.local.fail(w.Fire(first, last, acc))
-}
-
-// LateOutput returns the function that counts a late record and gives it to whatever consumes those.
-func LateOutput[T any](l *Local) func(T) {
-	consume := SideOutput[T](l, Side{LateSide, reflect.TypeFor[T]()})
-	return func(record T) {
-		if l.chain.Counts.Late.Add(1); consume != nil {
-			consume(record)
-		}
-	}
 }

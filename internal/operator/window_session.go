@@ -44,7 +44,7 @@ func (s *sessions[In, Acc]) Add(record In) error {
 	for end < len(all) && all[end].First <= Later(merged.Last, 1) {
 		end++
 	}
-	if start == end && s.expired(merged.Last) {
+	if s.tooLateFor(merged.Last) && (start == end || s.tooLateFor(all[end-1].Last)) {
 		s.Late(record)
 		return nil
 	}

@@ -69,7 +69,7 @@ func (s *sliding[In, Acc]) locate(t int64) (n, into int64) {
 }
 
 func (s *sliding[In, Acc]) Add(record In) error {
-	if c := s.local.chain; s.tumbling && s.from <= c.time && c.time < s.until && s.line.reached < s.until-1 && !c.ending {
+	if c := s.local.chain; s.tumbling && s.from <= c.time && c.time < s.until && c.recordWatermark() < s.until-1 {
 		// The commonest case by far: the one window of the last record, which is still open.
 		p, existed := s.panes.SeekNumber(s.newest).Edit()
 		if p.Fired = false; !existed {
@@ -81,7 +81,7 @@ func (s *sliding[In, Acc]) Add(record In) error {
 	t, taken := s.timeOfRecord(), false
 	for n, into := s.locate(t); into < s.Size; n, into = n-1, into+s.Slide {
 		last := Later(t, s.Size-1-into)
-		if s.expired(last) {
+		if s.tooLateFor(last) {
 			break // and so have the older ones
 		}
 		mine := record
@@ -95,7 +95,7 @@ func (s *sliding[In, Acc]) Add(record In) error {
 			break
 		}
 	}
-	if !taken && s.expired(t) {
+	if !taken && s.tooLateFor(t) {
 		s.Late(record)
 	}
 	return nil

@@ -29,10 +29,11 @@ func startTwo(r trial, entry func(*jobs.Job)) *twoInputs {
 	return &twoInputs{arrivals{trial: r}, r.start(entry), [2]int64{math.MinInt64, math.MinInt64}}
 }
 
-// feed returns the event that it fed, and the watermark that the event met.
+// feed returns the event that it fed, and the watermark of its own input before it.
 func (in *twoInputs) feed() (e event, before int64) {
-	e, before = in.next(), in.watermark()
+	e = in.next()
 	side := in.IntN(2)
+	before = in.marks[side]
 	e.Key, e.ID = pick(in.trial, keys[:2]...), e.ID*(1-2*side)
 	jobtest.Source[event](in.job, [...]string{"left", "right"}[side]).Feed(e)
 	in.marks[side] = max(in.marks[side], e.Time-joinDelay-1)
@@ -82,8 +83,7 @@ func TestCoGroupAndWindowJoinAgreeWithAModel(t *testing.T) {
 			m.compare(r, in.job)
 		}
 		for range 60 {
-			e, _ := in.feed()
-			m.add(e)
+			m.addBehind(in.feed())
 			m.advance(in.watermark())
 			compare()
 		}

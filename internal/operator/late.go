@@ -1,0 +1,43 @@
+package operator
+
+import (
+	"fmt"
+	"reflect"
+	"time"
+)
+
+// LateOutput returns the function that counts a late record, logs the first few, and gives it to whatever consumes those.
+func LateOutput[T any](l *Local) func(T) {
+	consume := SideOutput[T](l, Side{LateSide, reflect.TypeFor[T]()})
+	return func(record T) {
+		c := l.chain
+		if note, ok := c.sampled(c.Counts.Late.Add(1)); ok {
+			c.Warn(describeLate(l, consume != nil) + note)
+		}
+		if consume != nil {
+			consume(record)
+		}
+	}
+}
+
+// describeLate says which record is late, why, and what becomes of it.
+func describeLate(l *Local, consumed bool) string {
+	c := l.chain
+	record := ""
+	if record == "" {
+		record = "a record from an earlier operator"
+	}
+	fate := "is dropped"
+	if consumed {
+		fate = "goes to the late output"
+	}
+	reason := "the watermark is " + timeText(c.recordWatermark())
+	if c.recordWatermark() == EndOfTime {
+		reason = "the operator's input had ended"
+	}
+	return fmt.Sprintf("%s: %s is late and %s: its time is %s, and %s", l.id, record, fate, timeText(c.time), reason)
+}
+
+func timeText(millis int64) string {
+	return time.UnixMilli(millis).UTC().Format("2006-01-02T15:04:05.000Z")
+}
