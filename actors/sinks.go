@@ -19,6 +19,8 @@ type sinkRecovery struct {
 	deploy   *wire.Deploy
 	from     operator.Saved
 	warnings []string
+	// assumedCommitted says that --assume-committed has lifted a refusal.
+	assumedCommitted bool
 }
 
 // Rehearse returns what the sinks would say of a deployment's starting point, and runs no subtask.
@@ -52,7 +54,7 @@ func startOf(d *wire.Deploy, uid string) operator.Start {
 			return a.JobId == job && a.RewoundAfter < checkpoint && checkpoint <= a.Checkpoint
 		})
 	}
-	return operator.Start{JobID: d.JobId, Attempt: d.Attempt, UID: uid, Covers: covers, Abandoned: d.Abandoned, Restored: len(d.Covered) > 0}
+	return operator.Start{JobID: d.JobId, Attempt: d.Attempt, UID: uid, Covers: covers, Abandoned: d.Abandoned, Restored: len(d.Covered) > 0, Restarting: d.Restarting}
 }
 
 func (r *sinkRecovery) warn(n *graph.Node, format string, args ...any) {
@@ -91,6 +93,7 @@ func (r *sinkRecovery) repeatCommits(n *graph.Node) error {
 		case !errors.Is(err, operator.ErrCommitLost):
 			return operator.OwedCommitError(r.deploy.JobId, n.UID, err)
 		case r.deploy.AssumeCommitted:
+			r.assumedCommitted = true
 			r.warn(n, "takes a transaction as published because of --assume-committed; if it was not, its records are lost: %v", err)
 		default:
 			return fault.Permanent(fmt.Errorf("%w; if you know that it was published, --assume-committed goes on without it", err))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/weir-io/weir/internal/codec"
 	"github.com/weir-io/weir/internal/fault"
@@ -71,6 +72,7 @@ type sinkTail[T any] struct {
 	id       Identity
 	writer   Writer[T]
 	records  []T
+	limit    *writeLimit
 	unsealed bool // something was written since the last barrier
 	pending  []prepared
 
@@ -84,6 +86,7 @@ type sinkTail[T any] struct {
 // Build implements Spec.
 func (s *Sink[T]) Build(c *Chain, id Identity, _ Consumers) Port {
 	t := &sinkTail[T]{Sink: s, chain: c, id: id, records: make([]T, 0, batchLen[T](c))}
+	t.limit = c.newWriteLimit(cap(t.records))
 	c.sinks, c.flushers = append(c.sinks, t), append(c.flushers, t.write)
 	c.openers = append(c.openers, func() {
 		defer c.catch(id)
@@ -99,7 +102,7 @@ func (s *Sink[T]) Build(c *Chain, id Identity, _ Consumers) Port {
 			t.keys.add(c.keyed)
 		}
 		t.records = append(t.records, record)
-		if len(t.records) == cap(t.records) || weigh != nil && t.isHeavy(weigh) {
+		if len(t.records) >= t.limit.records || weigh != nil && t.isHeavy(weigh) {
 			t.write()
 		}
 	})
@@ -122,6 +125,10 @@ func (t *sinkTail[T]) ok(err error) bool {
 
 func (t *sinkTail[T]) write() {
 	defer t.chain.catch(t.id)
+	if len(t.records) == 0 {
+		return
+	}
+	began := time.Now()
 	for taken := 0; taken < len(t.records) && t.chain.err == nil; {
 		t.unsealed = true
 		err := t.writer.Write(t.chain.Context, t.records[taken:])
@@ -133,6 +140,7 @@ func (t *sinkTail[T]) write() {
 		t.skipOrFail(taken+unencodable.Index, unencodable.Cause)
 		taken += unencodable.Index + 1
 	}
+	t.limit.wrote(len(t.records), time.Since(began))
 	t.keys.reset()
 	if t.weight > 0 {
 		clear(t.records)

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"slices"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -27,6 +28,8 @@ const (
 	sinkPatience  = 2 * time.Minute
 	// busyPatience is for a broker that answers, and asks to be tried again.
 	busyPatience = 8 * time.Second
+	// silencePatience is for a cluster that answers, though one of its brokers does not. Each try goes to another.
+	silencePatience = 2*requestTimeout + time.Second
 	// warnAfter is how long a running job waits for the cluster before its log says so.
 	warnAfter = 3 * time.Second
 )
@@ -37,7 +40,18 @@ func backoff(failures int) time.Duration {
 
 type client struct {
 	*kgo.Client
-	cluster Cluster
+	cluster  Cluster
+	dialer   *dialer
+	answered answerHook
+}
+
+// answerHook notes whether any broker has answered a client.
+type answerHook struct{ atomic.Bool }
+
+func (h *answerHook) OnBrokerRead(_ kgo.BrokerMetadata, _ int16, _ int, _, _ time.Duration, err error) {
+	if err == nil {
+		h.Store(true)
+	}
 }
 
 // insist repeats a step while it fails in a way that may pass, and explains its last error.
@@ -52,14 +66,24 @@ func (c *client) insist(ctx context.Context, patience time.Duration, step func(c
 		} else if !isOutage(err) {
 			return c.explain(err)
 		}
+		if isTimeout(err) && c.answered.Load() {
+			patience = max(patience, silencePatience)
+		}
 		if time.Since(began) > patience {
 			return c.explain(err)
 		}
-		select {
-		case <-time.After(backoff(failures)):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := sleep(ctx, backoff(failures)); err != nil {
+			return err
 		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 }
 
@@ -76,6 +100,11 @@ func isBusy(err error) bool {
 func isOutage(err error) bool {
 	_, network := errors.AsType[net.Error](err)
 	return network || isHangUp(err) || kgo.IsRetryableBrokerErr(err)
+}
+
+func isTimeout(err error) bool {
+	network, ok := errors.AsType[net.Error](err)
+	return ok && network.Timeout()
 }
 
 func isHangUp(err error) bool {
@@ -102,7 +131,7 @@ func (c *client) explain(err error) error {
 		return jobs.Permanent(fmt.Errorf("%s refused access: %w; check the SASL mechanism, user and password, and what that user is allowed", name, err))
 	case isHangUp(err):
 		return fmt.Errorf("%s closed the connection: %w; check whether it wants TLS, and the SASL mechanism, user and password", name, err)
-	case errors.Is(err, context.DeadlineExceeded):
+	case isTimeout(err):
 		return fmt.Errorf("%s does not answer: %w; check the address, and those that its brokers advertise", name, err)
 	case isOutage(err):
 		return fmt.Errorf("%s cannot be reached: %w; check the address, and those that its brokers advertise", name, err)

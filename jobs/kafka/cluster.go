@@ -55,11 +55,6 @@ const (
 
 func (c Cluster) name() string { return "Kafka at " + strings.Join(c.Brokers, ",") }
 
-// hasBrokersOf reports whether two configurations are known to mean one cluster.
-func (c Cluster) hasBrokersOf(other Cluster) bool {
-	return slices.ContainsFunc(c.Brokers, func(broker string) bool { return slices.Contains(other.Brokers, broker) })
-}
-
 // absolute returns the cluster as a process in another folder must name it.
 func (c Cluster) absolute() (_ Cluster, err error) {
 	for _, path := range []*string{&c.CAFile, &c.CertFile, &c.KeyFile, &c.PasswordFile} {
@@ -72,35 +67,68 @@ func (c Cluster) absolute() (_ Cluster, err error) {
 
 // connect returns a client, which dials when it is first used.
 func (c Cluster) connect(more ...kgo.Opt) (*client, error) {
-	options, err := c.options()
+	d, err := c.newDialer()
 	if err != nil {
-		return nil, refuse("%s: %w", c.name(), err)
+		return nil, c.misconfigured(err)
 	}
-	inner, err := kgo.NewClient(append(options, more...)...)
-	if err != nil {
-		return nil, refuse("%s: %w", c.name(), err)
-	}
-	return &client{Client: inner, cluster: c}, nil
+	return c.connectThrough(d, more...)
 }
 
-func (c Cluster) options() ([]kgo.Opt, error) {
+// another returns a new client, which begins with the brokers that this one knows to answer.
+func (c *client) another(more ...kgo.Opt) (*client, error) {
+	return c.cluster.connectThrough(c.dialer, more...)
+}
+
+func (c Cluster) connectThrough(d *dialer, more ...kgo.Opt) (*client, error) {
+	options, err := c.options(d)
+	if err != nil {
+		return nil, c.misconfigured(err)
+	}
+	connected := &client{cluster: c, dialer: d}
+	options = append(options, kgo.WithHooks(&connected.answered))
+	if connected.Client, err = kgo.NewClient(append(options, more...)...); err != nil {
+		return nil, c.misconfigured(err)
+	}
+	return connected, nil
+}
+
+// fileError is a fault in a file that a Cluster names. It may pass, as it does while a secret is being replaced.
+type fileError struct{ error }
+
+func (e fileError) Unwrap() error { return e.error }
+
+func (c Cluster) misconfigured(err error) error {
+	if _, mayPass := errors.AsType[fileError](err); mayPass {
+		return fmt.Errorf("%s: %w", c.name(), err)
+	}
+	return refuse("%s: %w", c.name(), err)
+}
+
+func (c Cluster) newDialer() (*dialer, error) {
 	if len(c.Brokers) == 0 || slices.Contains(c.Brokers, "") {
 		return nil, errors.New("a broker is missing; give each as HOST:PORT")
 	}
+	if !c.TLS && c.CAFile == "" && c.CertFile == "" && c.KeyFile == "" {
+		return newDialer(c.Brokers, nil)
+	}
+	if (c.CertFile == "") != (c.KeyFile == "") {
+		return nil, errors.New("a client certificate needs both its own file and its key's")
+	}
+	config, err := c.tlsConfig()
+	if err != nil {
+		return nil, fileError{err}
+	}
+	return newDialer(c.Brokers, config)
+}
+
+func (c Cluster) options(d *dialer) ([]kgo.Opt, error) {
 	// Version 5 of EndTxn belongs to a second protocol of transactions, in which a commit
 	// changes the epoch. With the first, a producer and whoever commits for it always agree.
 	versions := kversion.Stable()
 	versions.SetMaxKeyVersion(int16(kmsg.EndTxn), 4)
 	options := []kgo.Opt{
-		kgo.SeedBrokers(c.Brokers...), kgo.ClientID("weir"), kgo.MaxVersions(versions), kgo.DisableClientMetrics(),
-		kgo.DialTimeout(dialTimeout), kgo.RetryTimeout(time.Second), kgo.RetryBackoffFn(backoff), kgo.MetadataMinAge(250 * time.Millisecond),
-	}
-	if c.TLS || c.CAFile != "" || c.CertFile != "" || c.KeyFile != "" {
-		config, err := c.tlsConfig()
-		if err != nil {
-			return nil, err
-		}
-		options = append(options, kgo.DialTLSConfig(config))
+		kgo.SeedBrokers(anyBroker), kgo.Dialer(d.dial), kgo.ClientID("weir"), kgo.MaxVersions(versions), kgo.DisableClientMetrics(),
+		kgo.RetryTimeout(time.Second), kgo.RetryBackoffFn(backoff), kgo.MetadataMinAge(250 * time.Millisecond),
 	}
 	if c.SASL != "" || c.User != "" || c.PasswordEnv != "" || c.PasswordFile != "" {
 		mechanism, err := c.mechanism()
@@ -122,9 +150,6 @@ func (c Cluster) tlsConfig() (*tls.Config, error) {
 		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authorities) {
 			return nil, fmt.Errorf("%s holds no certificate in PEM form", c.CAFile)
 		}
-	}
-	if (c.CertFile == "") != (c.KeyFile == "") {
-		return nil, errors.New("a client certificate needs both its own file and its key's")
 	}
 	if c.CertFile != "" {
 		certificate, err := tls.LoadX509KeyPair(c.CertFile, c.KeyFile)
@@ -173,11 +198,11 @@ func (c Cluster) password() (string, error) {
 	}
 	content, err := os.ReadFile(c.PasswordFile)
 	if err != nil {
-		return "", fmt.Errorf("cannot read the password: %w", err)
+		return "", fileError{fmt.Errorf("cannot read the password: %w", err)}
 	}
 	password := strings.TrimRight(string(content), "\r\n")
 	if password == "" {
-		return "", fmt.Errorf("the password file %s is empty", c.PasswordFile)
+		return "", fileError{fmt.Errorf("the password file %s is empty", c.PasswordFile)}
 	}
 	return password, nil
 }

@@ -92,15 +92,49 @@ func TestEachSASLMechanismNeedsTheRightPassword(t *testing.T) {
 
 func TestABrokerThatNeverAnswersIsNamed(t *testing.T) {
 	f := newFake(t, 1)
-	silent, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	defer silent.Close()
-	f.mustKeepOut(Cluster{Brokers: []string{silent.Addr().String()}}, "Kafka at "+silent.Addr().String(), "check the address")
+	for _, brokers := range [][]string{{silentBroker(t)}, {silentBroker(t), silentBroker(t)}} {
+		f.mustKeepOut(Cluster{Brokers: brokers}, "Kafka at "+brokers[0], "check the address")
+	}
+}
+
+func TestASeedThatNeverAnswersHoldsNothingUp(t *testing.T) {
+	f := newFake(t, 1)
+	f.cluster.Brokers = []string{silentBroker(t), silentBroker(t), f.cluster.Brokers[0]}
+	s := newSink(f.cluster)
+	check(t, s.Abort(f.ctx, afterFirstAttempt))
+	stager := f.staging(s, firstAttempt, "")
+	for _, word := range strings.Fields("a b c d e") {
+		check(t, s.Commit(f.ctx, f.checkpoint(stager, word)))
+	}
+	mustBe(t, f.read(nil).take(all), "a b c d e")
+}
+
+func TestNewClientsOutlastTheOnlySeed(t *testing.T) {
+	f := newFake(t, 1)
+	f.cluster.Brokers = f.ListenAddrs()[2:]
+	s := newSink(f.cluster)
+	stager := f.staging(s, firstAttempt, "")
+	check(t, f.RemoveNode(2))
+	f.await(func() bool { return len(f.ListenAddrs()) == 2 })
+	check(t, s.Commit(f.ctx, f.checkpoint(stager, "a")))
+	f.cluster.Brokers = f.ListenAddrs()
+	mustBe(t, f.read(nil).take(all), "a")
+}
+
+func TestASecretThatIsAwayDoesNotEndAJob(t *testing.T) {
+	t.Parallel()
+	missing := filepath.Join(t.TempDir(), "missing")
+	for _, cluster := range []Cluster{{CAFile: missing}, {SASL: Plain, User: "ann", PasswordFile: missing}} {
+		cluster.Brokers = []string{silentBroker(t)}
+		_, err := cluster.connect()
+		mustRestart(t, err, missing)
+	}
 }
 
 func TestMistakesInAClusterAreNamedBeforeAnyConnection(t *testing.T) {
 	f := newFake(t, 1)
 	f.mustKeepOut(Cluster{}, "a broker is missing")
+	f.mustKeepOut(Cluster{Brokers: []string{"127.0.0.1:kafka"}}, "is not a number")
 	for says, cluster := range map[string]Cluster{
 		"holds no certificate":     {CAFile: fileOf(t, "text")},
 		"needs both":               {KeyFile: "key.pem"},

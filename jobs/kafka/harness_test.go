@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -24,6 +26,7 @@ type fake struct {
 	t       *testing.T
 	ctx     context.Context // only ends a test that has hung
 	cluster Cluster
+	empty   sync.Map // the ids for which forgetOutcomes ends no transaction
 }
 
 func newFake(t *testing.T, partitions int32, options ...kfake.Opt) *fake {
@@ -60,11 +63,35 @@ func mustRefuse(t *testing.T, err error, parts ...string) {
 	}
 }
 
+func mustRestart(t *testing.T, err error, parts ...string) {
+	t.Helper()
+	mustSay(t, err, parts...)
+	if fault.IsPermanent(err) {
+		t.Fatalf("this error would end the job: %v", err)
+	}
+}
+
 func mustBe(t *testing.T, got []string, want string) {
 	t.Helper()
 	if !slices.Equal(got, strings.Fields(want)) {
 		t.Fatalf("got %q, want %q", got, want)
 	}
+}
+
+func (f *fake) await(met func() bool) {
+	f.t.Helper()
+	for !met() {
+		check(f.t, sleep(f.ctx, 5*time.Millisecond))
+	}
+}
+
+// silentBroker returns an address that takes connections and never answers.
+func silentBroker(t *testing.T) string {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	return listener.Addr().String()
 }
 
 func (f *fake) client(options ...kgo.Opt) *kgo.Client {

@@ -48,12 +48,18 @@ func Raw(r Record) (Record, error) {
 	return r, nil
 }
 
-// FromJSON decodes a record's value by the rules of files.Read. A tombstone is an error.
-func FromJSON[T any](r Record) (value T, err error) {
+// FromJSON decodes a record's value by the rules of files.Read. A tombstone is malformed.
+// A value in Confluent's wire format fails the job, even if that skips malformed records.
+func FromJSON[T any](r Record) (T, error) { return decodeJSON(r, format.FromJSON[T]) }
+
+func decodeJSON[T any](r Record, decode func([]byte) (T, error)) (none T, err error) {
 	if r.Value == nil {
-		return value, errors.New("it is a tombstone, with no value")
+		return none, errors.New("it is a tombstone, with no value")
 	}
-	return format.FromJSON[T](r.Value)
+	if err := checkNotConfluent(r.Value); err != nil {
+		return none, err
+	}
+	return decode(r.Value)
 }
 
 // ToJSON makes a record with no key, whose value is what files.Write would write.

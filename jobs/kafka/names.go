@@ -9,20 +9,29 @@ import (
 	"github.com/weir-io/weir/jobs"
 )
 
-// A transactional id serves one transaction:
+// Each subtask of an attempt has a small pool of transactional ids:
 //
-//	weir-JOB-ATTEMPT-SUBTASK-SEQUENCE-UID
+//	weir-JOB-ATTEMPT-SUBTASK-SLOT-UID
 //
-// Initialising an id again would abort its transaction, or hide that it was committed.
+// Slot 0 is its commit counter, and the others serve its transactions. No later attempt
+// uses them, so a worker that outlives its attempt cannot disturb the next. Version 1 of
+// the snapshot format has the same ids, with a new slot for each transaction.
+//
+// The copies of an aborted transaction, and their ready marks, are named after it:
+//
+//	ID/PRODUCER.EPOCH.copy-N
+//	ID/PRODUCER.EPOCH.copy-N.ready
 
-func transactionalID(task jobs.Task, sequence uint64) string {
-	return fmt.Sprintf("weir-%s-%d-%d-%d-%s", task.JobID, task.Attempt, task.Subtask, sequence, url.QueryEscape(task.UID))
+const counterSlot = 0
+
+func transactionalID(task jobs.Task, slot uint64) string {
+	return fmt.Sprintf("weir-%s-%d-%d-%d-%s", task.JobID, task.Attempt, task.Subtask, slot, url.QueryEscape(task.UID))
 }
 
 var idParts = regexp.MustCompile(`^weir-([^-]+)-(\d{1,19})-(\d{1,9})-(\d{1,19})-(.*)$`)
 
 // parseID undoes transactionalID.
-func parseID(id string) (task jobs.Task, sequence uint64, ok bool) {
+func parseID(id string) (task jobs.Task, slot uint64, ok bool) {
 	parts := idParts.FindStringSubmatch(id)
 	if parts == nil {
 		return task, 0, false
@@ -30,7 +39,22 @@ func parseID(id string) (task jobs.Task, sequence uint64, ok bool) {
 	task.JobID = parts[1]
 	task.Attempt, _ = strconv.ParseUint(parts[2], 10, 64)
 	task.Subtask, _ = strconv.Atoi(parts[3])
-	sequence, _ = strconv.ParseUint(parts[4], 10, 64)
+	slot, _ = strconv.ParseUint(parts[4], 10, 64)
 	task.UID, _ = url.QueryUnescape(parts[5])
-	return task, sequence, transactionalID(task, sequence) == id
+	return task, slot, transactionalID(task, slot) == id
 }
+
+// counterID returns the id of the commit counter of the subtask that wrote t.
+func (t transaction) counterID() string {
+	task, _, _ := parseID(t.ID)
+	return transactionalID(task, counterSlot)
+}
+
+// copySeparator is in no escaped UID.
+const copySeparator = "/"
+
+func (t transaction) copyID(number int) string {
+	return fmt.Sprintf("%s%s%d.%d.copy-%d", t.ID, copySeparator, t.ProducerID, t.Epoch, number)
+}
+
+func readyMarkID(copyID string) string { return copyID + ".ready" }

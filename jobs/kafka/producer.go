@@ -20,33 +20,69 @@ import (
 // producer is an at-least-once writer, or the writer of one transaction.
 type producer[T any] struct {
 	*output[T]
-	client  *client
-	failure atomic.Pointer[error]
+	client *client
+	// copyOf copies a record for the client, which sends it after Write has returned.
+	copyOf   func(Record) *kgo.Record
+	onAnswer func(*kgo.Record, error) // acknowledged, bound once
+	failure  atomic.Pointer[error]
 	// unanswered also counts the records that the client turns away, for which its Flush does not wait.
 	unanswered sync.WaitGroup
 	closing    sync.Once
 }
 
-func (o *output[T]) newProducer(more ...kgo.Opt) (*producer[T], error) {
-	c, err := o.cluster.connect(append(more,
+func (o *output[T]) producerOptions(more ...kgo.Opt) []kgo.Opt {
+	return append(more,
 		kgo.DefaultProduceTopic(o.topic), kgo.ProducerBatchMaxBytes(int32(o.maxBytes)), kgo.MaxBufferedBytes(max(bufferBytes, 2*o.maxBytes)),
 		kgo.StopProducerOnDataLossDetected(),
-	)...)
-	return &producer[T]{output: o, client: c}, err
+	)
+}
+
+func (o *output[T]) newProducer(c *client) *producer[T] {
+	p := &producer[T]{output: o, client: c, copyOf: outgoing}
+	p.onAnswer = p.acknowledged
+	return p
 }
 
 func (o *output[T]) openWriter(ctx context.Context, _ jobs.Task) (jobs.Writer[T], error) {
 	if err := o.check(); err != nil {
 		return nil, err
 	}
-	p, err := o.newProducer()
+	c, err := o.cluster.connect(o.producerOptions()...)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := p.client.requireTopics(ctx, []string{o.topic}); err != nil {
+	p := o.newProducer(c)
+	if _, err := c.requireTopics(ctx, []string{o.topic}); err != nil {
 		return nil, errors.Join(err, p.Close())
 	}
 	return p, nil
+}
+
+// beginTransaction initialises a transactional id, and returns the producer of one transaction.
+func (o *output[T]) beginTransaction(ctx context.Context, control coordinator, id string) (*producer[T], generation, error) {
+	var g generation
+	c, err := control.another(o.producerOptions(kgo.TransactionalID(id), kgo.TransactionTimeout(o.timeout))...)
+	if err != nil {
+		return nil, g, err
+	}
+	err = c.insist(ctx, control.patience, func(ctx context.Context) (err error) {
+		g.ProducerID, g.Epoch, err = c.ProducerID(ctx)
+		return err
+	})
+	switch {
+	case errors.Is(err, kerr.InvalidTransactionTimeout):
+		err = refuse("%s allows no transaction timeout of %s; raise its transaction.max.timeout.ms, "+
+			"or set a shorter one (TransactionTimeout, or --kafka-transaction-timeout in a built-in job)", o.cluster.name(), o.timeout)
+	case err != nil:
+		err = fmt.Errorf("cannot begin transaction %s: %w", id, err)
+	default:
+		err = c.BeginTransaction()
+	}
+	if err != nil {
+		c.Close()
+		return nil, g, err
+	}
+	return o.newProducer(c), g, nil
 }
 
 // latestTime is as far as the client can count, in nanoseconds.
@@ -54,21 +90,51 @@ const latestTime = jobs.Time(math.MaxInt64 / int64(time.Millisecond))
 
 func (p *producer[T]) Write(ctx context.Context, records []T) error {
 	defer p.watch()()
-	acknowledged := p.acknowledged
-	for _, value := range records {
+	for i, value := range records {
 		record, err := p.encode(value)
-		if err != nil {
-			return refuse("a record of type %T cannot be encoded: %w", value, err)
+		if err == nil {
+			err = p.checkRecord(record)
 		}
-		if record.Time > latestTime {
-			return refuse("a record's timestamp, %d, is after the year 2262; give it in milliseconds", record.Time)
+		switch {
+		case jobs.IsTransient(err):
+			return fmt.Errorf("a result cannot be encoded just now: %w", err)
+		case err != nil:
+			return jobs.Unencodable(i, err)
 		}
-		p.unanswered.Add(1)
-		if p.client.Produce(ctx, outgoing(record), acknowledged); p.failure.Load() != nil {
+		p.produce(ctx, p.copyOf(record))
+		if p.failure.Load() != nil {
 			break
 		}
 	}
 	return p.err()
+}
+
+// recordOverhead is the most that a batch of one record adds to its key and value, and headerOverhead to each header.
+const recordOverhead, headerOverhead = 84, 10
+
+// checkRecord refuses what the client would, while it is still known which result that is.
+func (o *output[T]) checkRecord(r Record) error {
+	if r.Time > latestTime {
+		return fmt.Errorf("its timestamp, %d, is after the year 2262; give it in milliseconds", r.Time)
+	}
+	size := recordOverhead + len(r.Key) + len(r.Value)
+	for _, h := range r.Headers {
+		size += headerOverhead + len(h.Key) + len(h.Value)
+	}
+	if size > o.maxBytes {
+		return o.tooLarge(fmt.Sprintf("its record of %d bytes", size))
+	}
+	return nil
+}
+
+func (o *output[T]) tooLarge(what string) error {
+	return refuse("%s is too large for topic %q: the sink's limit (MaxBytes, or --kafka-max-bytes in a built-in job) is %d, "+
+		"and must be above the largest record and within the topic's max.message.bytes", what, o.topic, o.maxBytes)
+}
+
+func (p *producer[T]) produce(ctx context.Context, record *kgo.Record) {
+	p.unanswered.Add(1)
+	p.client.Produce(ctx, record, p.onAnswer)
 }
 
 // watch ends a wait for the brokers that outlasts the sink's patience. The client's own
@@ -91,7 +157,6 @@ func (o *output[T]) warnOfWait() *time.Timer {
 	return time.AfterFunc(warnAfter, func() { slog.Warn(fmt.Sprintf("output to topic %q is waiting for %s", o.topic, o.cluster.name())) })
 }
 
-// outgoing copies a record, since it is sent after Write has returned.
 func outgoing(r Record) *kgo.Record {
 	r, _ = Raw(r)
 	out := &kgo.Record{Key: r.Key, Value: r.Value}
@@ -115,8 +180,7 @@ func (p *producer[T]) acknowledged(r *kgo.Record, err error) {
 func (p *producer[T]) explain(r *kgo.Record, err error) error {
 	switch {
 	case isAny(err, kerr.MessageTooLarge, kerr.RecordListTooLarge):
-		return refuse("a record with %d bytes of key and value, or its batch, is too large for topic %q: %w; the sink's limit (MaxBytes, or --kafka-max-bytes) "+
-			"is %d, and must be above the largest record and within the topic's max.message.bytes", len(r.Key)+len(r.Value), p.topic, err, p.maxBytes)
+		return p.tooLarge(fmt.Sprintf("a record with %d bytes of key and value, or its batch,", len(r.Key)+len(r.Value)))
 	case isAny(err, kerr.InvalidRecord, kerr.InvalidTimestamp):
 		return refuse("topic %q refuses a record: %w; a compacted topic needs keys, and a topic may limit timestamps", p.topic, err)
 	case isAny(err, kerr.UnknownTopicOrPartition, kerr.UnknownTopicID):

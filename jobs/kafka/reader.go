@@ -1,19 +1,16 @@
 package kafka
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weir-io/weir/internal/format"
 	"github.com/weir-io/weir/jobs"
 )
 
@@ -171,7 +168,7 @@ func (r *reader[T]) Read(ctx context.Context, b *jobs.Batch[T, Position]) error 
 	}
 	p := r.turns[0]
 	r.turns, p.waiting, p.heard = r.turns[1:], false, time.Now()
-	if err := r.take(p, b); err != nil {
+	if err := r.take(ctx, p, b); err != nil {
 		return err
 	}
 	b.Split, b.Position, b.Finished, b.Backlog = p.split, p.at, p.ended(), inHand && len(r.turns) > 0
@@ -187,44 +184,27 @@ func (r *reader[T]) Read(ctx context.Context, b *jobs.Batch[T, Position]) error 
 	return nil
 }
 
-func (r *reader[T]) take(p *partition, b *jobs.Batch[T, Position]) error {
+func (r *reader[T]) take(ctx context.Context, p *partition, b *jobs.Batch[T, Position]) error {
 	for ; len(p.queue) > 0 && len(b.Records)+len(b.Rejected) < b.Limit; p.queue = p.queue[1:] {
 		fetched := p.queue[0]
 		if fetched.Offset < p.at.Offset {
 			continue
 		}
-		if p.passTo(fetched.Offset); p.ended() {
+		p.passTo(fetched.Offset)
+		if p.ended() {
 			break
 		}
-		if p.at.Offset, p.at.Epoch = fetched.Offset+1, fetched.LeaderEpoch; fetched.Attrs.IsControl() {
-			continue
+		if !fetched.Attrs.IsControl() {
+			if err := r.decodeInto(ctx, b, p.split, fetched); err != nil {
+				return err
+			}
 		}
-		record, err := r.decode(recordOf(fetched))
-		if err == nil {
-			b.Records, b.Offsets = append(b.Records, record), append(b.Offsets, fetched.Offset)
-			continue
-		}
-		if _, unfit := errors.AsType[format.UnfitTypeError](err); unfit {
-			return jobs.Permanent(err)
-		}
-		offset := strconv.FormatInt(fetched.Offset, 10)
-		b.Rejected = append(b.Rejected, jobs.Rejected{ID: offset, Position: p.split + " at offset " + offset, Bytes: bytes.Clone(fetched.Value), Cause: err.Error()})
+		p.at.Offset, p.at.Epoch = fetched.Offset+1, fetched.LeaderEpoch
 	}
 	if len(p.queue) == 0 {
 		p.queue = nil
 	}
 	return nil
-}
-
-func recordOf(fetched *kgo.Record) Record {
-	r := Record{
-		Key: fetched.Key, Value: fetched.Value, Time: jobs.TimeOf(fetched.Timestamp),
-		Topic: fetched.Topic, Partition: fetched.Partition, Offset: fetched.Offset,
-	}
-	for _, h := range fetched.Headers {
-		r.Headers = append(r.Headers, Header(h))
-	}
-	return r
 }
 
 // refill begins a round, once the last has been handed out.

@@ -3,15 +3,10 @@ package kafka
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
-	"time"
-
-	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/weir-io/weir/jobs"
 )
@@ -23,156 +18,94 @@ type transaction struct {
 	ID         string // "" if it has no records
 	ProducerID int64
 	Epoch      int16
+
+	// Version 1 of the snapshot format has none of these.
+	ClusterID string
+	Counter   *generation // the subtask's commit counter, when this was prepared
+	Records   [][]byte    // see keptRecords
+	MaxBytes  int
 }
 
-// The states of a transactional id that matter here.
-const (
-	ongoing = "Ongoing"
-	unused  = "Empty"
-)
+func (t transaction) generation() generation { return generation{t.ProducerID, t.Epoch} }
+
+// transactionKey tells apart the transactions of one id.
+type transactionKey struct {
+	id string
+	generation
+}
+
+func (t transaction) key() transactionKey { return transactionKey{t.ID, t.generation()} }
 
 type sink[T any] struct {
 	output[T]
-	// prepared maps the ids that this process has yet to commit to a client that is connected.
+	budget keptBudget
+	// prepared maps the transactionKey of each that this process has yet to commit to its stager.
 	prepared sync.Map
+	// copied holds the counter ids of the subtasks of which a transaction was replaced by a copy.
+	copied sync.Map
 }
 
 func (s *sink[T]) Commit(ctx context.Context, t transaction) error {
 	if t.ID == "" {
 		return nil
 	}
-	if control, own := s.prepared.LoadAndDelete(t.ID); own {
-		defer s.warnOfWait().Stop()
-		return control.(*client).commit(ctx, t, s.patience)
+	if owner, own := s.prepared.Load(t.key()); own {
+		return owner.(*stager[T]).commit(ctx, t)
 	}
-	var cluster Cluster
-	if err := json.Unmarshal([]byte(t.Cluster), &cluster); err != nil {
-		return refuse("the cluster of transaction %s: %w", t.ID, err)
-	}
-	if s.cluster.hasBrokersOf(cluster) {
-		// The job's credentials are the newer, and an outage of its own cluster must only delay it.
-		return s.cluster.use(func(c *client) error { return c.commit(ctx, t, startPatience) })
-	}
-	err := cluster.use(func(c *client) error { return c.commit(ctx, t, startPatience) })
-	if err == nil || ctx.Err() != nil || isAny(err, jobs.ErrCommitLost) {
+	// The job's own settings come first. Its credentials are the newer, and an outage of its cluster must only delay it.
+	err := s.commitAt(ctx, s.cluster, t)
+	if !isAny(err, errOtherCluster, errIDUnknown) {
 		return err
 	}
-	return refuse("%w: transaction %s is on a cluster that the job no longer writes to: %w", jobs.ErrCommitLost, t.ID, err)
+	var former Cluster
+	if err := json.Unmarshal([]byte(t.Cluster), &former); err != nil {
+		return refuse("the cluster of transaction %s: %w", t.ID, err)
+	}
+	if slices.Equal(former.Brokers, s.cluster.Brokers) {
+		return err
+	}
+	formerErr := s.commitAt(ctx, former, t)
+	switch {
+	case formerErr == nil || ctx.Err() != nil || errors.Is(formerErr, jobs.ErrCommitLost):
+		return formerErr
+	case errors.Is(err, errOtherCluster):
+		return refuse("%w: transaction %s is on a cluster that the job no longer writes to: %w", jobs.ErrCommitLost, t.ID, formerErr)
+	}
+	return fmt.Errorf("%w; nor can it be committed at an address that the job no longer writes to: %w", err, formerErr)
 }
 
-func (c Cluster) use(do func(*client) error) error {
+var errOtherCluster = errors.New("is unknown there: that is another cluster")
+
+// commitAt commits a transaction that another process prepared.
+func (s *sink[T]) commitAt(ctx context.Context, cluster Cluster, t transaction) error {
+	return cluster.use(func(c coordinator) error {
+		id, err := c.clusterID(ctx)
+		if err != nil {
+			return fmt.Errorf("cannot commit transaction %s: %w", t.ID, err)
+		}
+		if t.ClusterID != "" && id != t.ClusterID {
+			return t.lost(c, fmt.Errorf("%w, whose id is %q and not %q", errOtherCluster, id, t.ClusterID))
+		}
+		// A snapshot may owe several transactions of a subtask, which come here in order. The records
+		// of this one lie before those of an earlier one's copy, so it needs a copy too, to keep their order.
+		if _, follows := s.copied.Load(t.counterID()); follows {
+			if _, err := c.abort(ctx, t.ID, t.generation()); err != nil {
+				return err
+			}
+		}
+		copied, err := s.publish(ctx, c, t)
+		if copied {
+			s.copied.Store(t.counterID(), nil)
+		}
+		return err
+	})
+}
+
+func (c Cluster) use(do func(coordinator) error) error {
 	connected, err := c.connect()
 	if err != nil {
 		return err
 	}
 	defer connected.Close()
-	return do(connected)
-}
-
-// commit may be repeated: the coordinator answers that it is done for as long as it remembers the id.
-func (c *client) commit(ctx context.Context, t transaction, patience time.Duration) error {
-	err := c.insist(ctx, patience, func(ctx context.Context) error {
-		request := &kmsg.EndTxnRequest{TransactionalID: t.ID, ProducerID: t.ProducerID, ProducerEpoch: t.Epoch, Commit: true}
-		response, err := request.RequestWith(ctx, c)
-		if err != nil {
-			return err
-		}
-		return kerr.ErrorForCode(response.ErrorCode)
-	})
-	var fate string
-	switch {
-	case err == nil:
-		return nil
-	case isAny(err, kerr.ProducerFenced, kerr.InvalidProducerEpoch, kerr.InvalidTxnState, kerr.TransactionAbortable):
-		fate = "can no longer be committed: most likely it outlasted the transaction timeout, and the broker aborted it"
-	case isAny(err, kerr.InvalidProducerIDMapping, kerr.UnknownProducerID, kerr.TransactionalIDNotFound):
-		fate = "is unknown there: its id has expired, or the cluster has lost its data"
-	default:
-		return fmt.Errorf("cannot commit transaction %s: %w", t.ID, err)
-	}
-	return refuse("%w: transaction %s, to topic %q of %s, %s", jobs.ErrCommitLost, t.ID, t.Topic, c.cluster.name(), fate)
-}
-
-// Abort lists again until it finds nothing new: a worker that has outlived its
-// attempt may have gone on to its next transaction before the last was fenced.
-func (s *sink[T]) Abort(ctx context.Context, start jobs.Start) error {
-	return s.cluster.use(func(c *client) error {
-		for fenced := map[string]bool{}; ; {
-			var listed []kmsg.ListTransactionsResponseTransactionState
-			err := c.insist(ctx, startPatience, func(ctx context.Context) (err error) {
-				listed, err = c.listTransactions(ctx)
-				return err
-			})
-			if err != nil {
-				return fmt.Errorf("cannot list the transactions that earlier attempts left open: %w", err)
-			}
-			ids := slices.DeleteFunc(leftovers(listed, start), func(id string) bool { return fenced[id] })
-			var all errgroup.Group
-			all.SetLimit(16)
-			for _, id := range ids {
-				fenced[id] = true
-				all.Go(func() error { return c.fence(ctx, id) })
-			}
-			if err := all.Wait(); err != nil || len(ids) == 0 {
-				return err
-			}
-		}
-	})
-}
-
-func (c *client) listTransactions(ctx context.Context) (listed []kmsg.ListTransactionsResponseTransactionState, err error) {
-	request := kmsg.NewPtrListTransactionsRequest()
-	request.StateFilters = []string{ongoing, unused}
-	for _, shard := range c.RequestSharded(ctx, request) {
-		if shard.Err != nil {
-			return nil, shard.Err
-		}
-		response := shard.Resp.(*kmsg.ListTransactionsResponse)
-		if err := kerr.ErrorForCode(response.ErrorCode); err != nil {
-			return nil, err
-		}
-		listed = append(listed, response.TransactionStates...)
-	}
-	return listed, nil
-}
-
-// leftovers returns the open transactions of abandoned attempts. It adds the newest id of each
-// subtask of the last one that opened the sink, which a worker that lives on could yet write to.
-// That attempt had itself fenced those before it.
-func leftovers(listed []kmsg.ListTransactionsResponseTransactionState, start jobs.Start) []string {
-	chosen, newest, opened := map[string]bool{}, map[jobs.Task]uint64{}, map[string]uint64{}
-	for _, t := range listed {
-		task, sequence, ok := parseID(t.TransactionalID)
-		last, abandoned := start.Abandoned[task.JobID]
-		if !ok || !abandoned || task.Attempt > last || task.UID != start.UID {
-			continue
-		}
-		if t.TransactionState == ongoing {
-			chosen[t.TransactionalID] = true
-		}
-		newest[task], opened[task.JobID] = max(newest[task], sequence), max(opened[task.JobID], task.Attempt)
-	}
-	for task, sequence := range newest {
-		if task.Attempt == opened[task.JobID] {
-			chosen[transactionalID(task, sequence)] = true
-		}
-	}
-	return slices.Collect(maps.Keys(chosen))
-}
-
-// fence aborts an id's transaction, if it has one, and shuts out its producer.
-func (c *client) fence(ctx context.Context, id string) error {
-	err := c.insist(ctx, startPatience, func(ctx context.Context) error {
-		request := kmsg.NewPtrInitProducerIDRequest()
-		request.TransactionalID, request.TransactionTimeoutMillis = &id, 1000
-		response, err := request.RequestWith(ctx, c)
-		if err != nil {
-			return err
-		}
-		return kerr.ErrorForCode(response.ErrorCode)
-	})
-	if err != nil {
-		return fmt.Errorf("cannot abort transaction %s: %w", id, err)
-	}
-	return nil
+	return do(coordinator{connected, startPatience})
 }

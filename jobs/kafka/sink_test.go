@@ -1,6 +1,8 @@
 package kafka
 
 import (
+	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"strings"
 	"testing"
@@ -20,6 +22,13 @@ func newSink(cluster Cluster) *sink[string] {
 }
 
 var firstAttempt = jobs.Task{JobID: "job", Attempt: 1, UID: "out"}
+
+var afterFirstAttempt = jobs.Start{UID: "out", Abandoned: map[string]uint64{"job": 1}}
+
+// asInVersion1 returns a transaction with only the fields that the first snapshot format has.
+func asInVersion1(t transaction) transaction {
+	return transaction{Cluster: t.Cluster, Topic: t.Topic, ID: t.ID, ProducerID: t.ProducerID, Epoch: t.Epoch}
+}
 
 // staging is a stager that has written some words.
 func (f *fake) staging(s *sink[string], task jobs.Task, words string) jobs.Stager[string, transaction] {
@@ -52,7 +61,7 @@ func TestACommitCanBeRepeatedByAnyProcessAfterAnyAbort(t *testing.T) {
 	for range 3 {
 		next := newSink(f.cluster)
 		check(t, next.Commit(f.ctx, prepared))
-		check(t, next.Abort(f.ctx, jobs.Start{UID: "out", Abandoned: map[string]uint64{"job": 1}}))
+		check(t, next.Abort(f.ctx, afterFirstAttempt))
 		f.RehashCoordinators()
 	}
 	mustBe(t, f.read(nil).take(all), "a b")
@@ -73,14 +82,14 @@ func TestAbortTakesOnlyThisSinksAbandonedAttempts(t *testing.T) {
 	}
 	mustBe(t, f.read(nil).take(all), "newer fork neighbour")
 	for _, prepared := range abandoned {
-		mustBeLost(t, s.Commit(f.ctx, prepared), prepared.ID, "aborted")
+		mustBeLost(t, s.Commit(f.ctx, asInVersion1(prepared)), prepared.ID, "aborted")
 	}
 }
 
 func TestAStaleWorkerCanNeitherPrepareNorHoldReadersBack(t *testing.T) {
 	f := newFake(t, 1)
 	stale := f.staging(newSink(f.cluster), firstAttempt, "")
-	check(t, newSink(f.cluster).Abort(f.ctx, jobs.Start{UID: "out", Abandoned: map[string]uint64{"job": 1}}))
+	check(t, newSink(f.cluster).Abort(f.ctx, afterFirstAttempt))
 	f.mustBeShutOut(stale)
 }
 
@@ -89,17 +98,14 @@ func TestATransactionThatTimedOutIsNotPrepared(t *testing.T) {
 	s := newSink(f.cluster)
 	s.timeout = time.Second
 	stager := f.staging(s, firstAttempt, "late")
-	for f.PartitionInfo("t", 0).LastStableOffset == 0 {
-		check(t, f.ctx.Err())
-		time.Sleep(10 * time.Millisecond)
-	}
+	f.await(func() bool { return f.PartitionInfo("t", 0).LastStableOffset > 0 })
 	_, err := stager.Prepare(f.ctx, 1)
-	mustSay(t, err, "aborted before its checkpoint", "take checkpoints more often")
+	mustSay(t, err, "aborted before its checkpoint", "the transaction timeout is 1s")
 }
 
 func TestACommitGoesToTheClusterThatHasTheTransaction(t *testing.T) {
 	f := newFake(t, 1)
-	other, err := kfake.NewCluster(kfake.NumBrokers(1))
+	other, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.ClusterID("other"))
 	check(t, err)
 	defer other.Close()
 	moved := newSink(Cluster{Brokers: other.ListenAddrs()})
@@ -118,8 +124,41 @@ func TestARecordThatIsTooLargeIsRefusedWithTheLimit(t *testing.T) {
 	for _, size := range []int{defaultMaxBytes, 2 * bufferBytes} {
 		writer, err := newSink(f.cluster).openWriter(f.ctx, firstAttempt)
 		check(t, err)
-		mustRefuse(t, errors.Join(writer.Write(f.ctx, []string{strings.Repeat("x", size)}), writer.Flush(f.ctx), writer.Close()), "too large", "is 1000012")
+		mustRefuse(t, errors.Join(writer.Write(f.ctx, []string{strings.Repeat("x", size)}), writer.Flush(f.ctx), writer.Close()), "too large", "is 1048588")
 	}
+}
+
+func TestARecordUpToTheBrokersDefaultLimitIsWritten(t *testing.T) {
+	f := newFake(t, 1)
+	large := make([]byte, 1_048_588-recordOverhead)
+	rand.Read(large)
+	writer, err := newSink(f.cluster).openWriter(f.ctx, firstAttempt)
+	check(t, err)
+	check(t, errors.Join(writer.Write(f.ctx, []string{string(large)}), writer.Flush(f.ctx), writer.Close()))
+	if got := f.read(nil).take(all); len(got) != 1 || got[0] != string(large) {
+		t.Fatalf("the topic has %d records, and not the large one", len(got))
+	}
+}
+
+func TestAClusterIsKnownByItsIDAtAnyAddress(t *testing.T) {
+	f := newFake(t, 1)
+	gone, err := json.Marshal(Cluster{Brokers: []string{silentBroker(t)}})
+	check(t, err)
+	first, second := f.prepared(firstAttempt, "a"), asInVersion1(f.prepared(jobs.Task{JobID: "job", Attempt: 1, Subtask: 1, UID: "out"}, "b"))
+	moved := newSink(Cluster{Brokers: f.ListenAddrs()[1:]})
+	for _, owed := range []transaction{first, second} {
+		owed.Cluster = string(gone)
+		check(t, moved.Commit(f.ctx, owed))
+	}
+	check(t, moved.Abort(f.ctx, afterFirstAttempt))
+	mustBe(t, f.read(nil).take(all), "a b")
+}
+
+func TestAnotherClusterAtTheSameAddressIsNamed(t *testing.T) {
+	f := newFake(t, 1)
+	owed := f.prepared(firstAttempt, "a")
+	owed.ClusterID = "former"
+	mustBeLost(t, newSink(f.cluster).Commit(f.ctx, owed), "another cluster", `"former"`)
 }
 
 func TestASinkGivesUpOnBrokersThatTakeNoRecords(t *testing.T) {

@@ -14,9 +14,10 @@ import (
 
 // Read returns a source of the committed records of some topics. Raw and FromJSON
 // can serve as decode, which subtasks call concurrently. A record for which it
-// returns an error is malformed: see jobs.Rejects.
+// returns an error is malformed: see jobs.Rejects. The exception is a passing fault,
+// for which jobs.IsTransient holds: the job waits, and decodes the record again.
 //
-// So is a record whose event time is more than an hour ahead of the clock, unless
+// A record is also malformed if its event time is more than an hour ahead of the clock, unless
 // jobs.Watermarks.MaxAhead sets another limit.
 func Read[T any](cluster Cluster, topics []string, decode func(Record) (T, error), options ...ReadOption) jobs.Source[T, Position] {
 	s := &source[T]{cluster: cluster, topics: slices.Compact(slices.Sorted(slices.Values(topics))), decode: decode}

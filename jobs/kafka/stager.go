@@ -8,9 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/weir-io/weir/jobs"
@@ -19,152 +16,219 @@ import (
 // closeTimeout bounds the abort at the end of an attempt. The next attempt aborts what that leaves.
 const closeTimeout = 2 * time.Second
 
-// stager writes one subtask's transactions, each through a client of its own. It
-// begins the next before it reports one as prepared, so its newest id is in no checkpoint.
+// stager writes one subtask's transactions, each through a client of its own. It begins the
+// next before it reports one as prepared, so two ids take turns unless checkpoints fail.
 type stager[T any] struct {
 	*sink[T]
-	task     jobs.Task
-	control  *client // commits and aborts
-	stored   string  // the cluster, as transactions name it
-	sequence uint64
-	open     *openTransaction[T]
-	waiting  []waitingTransaction // oldest first
+	task              jobs.Task
+	control           coordinator
+	destination       transaction // the fields that all its transactions share
+	requestCheckpoint func()
+
+	open    *openTransaction[T]
+	waiting []waitingTransaction // oldest first
+
+	counter generation
+	slots   uint64   // how many ids it has made for transactions
+	spent   []string // ids whose commit the counter does not yet show
+	free    []string // ids that may be used again
 }
 
-// waitingTransaction is prepared, and may not yet be committed.
+var (
+	_ jobs.Perishable          = (*stager[Record])(nil)
+	_ jobs.CheckpointRequester = (*stager[Record])(nil)
+)
+
+// waitingTransaction is prepared, and not yet committed.
 type waitingTransaction struct {
-	id      string
-	written time.Time
+	transactionKey
+	written   time.Time
+	keptBytes int64
 }
 
 type openTransaction[T any] struct {
 	*producer[T]
-	transaction
-	written time.Time // when it got its first record
+	transactionKey
+	kept     keptRecords
+	counted  int64     // how many of the kept bytes the budget knows of
+	written  time.Time // when it got its first record
+	halfTime *time.Timer
+}
+
+func (t *openTransaction[T]) close() {
+	if t.halfTime != nil {
+		t.halfTime.Stop()
+	}
+	_ = t.producer.Close()
 }
 
 func (s *sink[T]) Open(ctx context.Context, task jobs.Task) (jobs.Stager[T, transaction], error) {
 	if err := s.check(); err != nil {
 		return nil, err
 	}
-	cluster, err := s.cluster.absolute()
+	c, err := s.cluster.connect()
 	if err != nil {
 		return nil, err
 	}
-	stored, err := json.Marshal(cluster)
-	if err != nil {
-		return nil, err
-	}
-	st := &stager[T]{sink: s, task: task, stored: string(stored)}
-	if st.control, err = s.cluster.connect(); err != nil {
-		return nil, err
-	}
-	if _, err = st.control.requireTopics(ctx, []string{s.topic}); err == nil {
-		st.open, err = st.begin(ctx, startPatience)
-	}
-	if err == nil {
-		if _, err = st.describe(ctx, startPatience); err != nil {
-			err = fmt.Errorf("cannot ask about transactions, which exactly-once output needs and Kafka has had since 3.0: %w", err)
-		}
-	}
-	if err != nil {
+	s.budget.subtasks.Add(1)
+	st := &stager[T]{sink: s, task: task, control: coordinator{c, startPatience}, requestCheckpoint: func() {}}
+	if err := st.start(ctx); err != nil {
 		return nil, errors.Join(err, st.Close())
 	}
+	st.control.patience = s.patience
 	return st, nil
 }
 
-func (s *stager[T]) begin(ctx context.Context, patience time.Duration) (*openTransaction[T], error) {
-	s.sequence++
-	id := transactionalID(s.task, s.sequence)
-	p, err := s.newProducer(kgo.TransactionalID(id), kgo.TransactionTimeout(s.timeout))
+func (s *stager[T]) start(ctx context.Context) error {
+	cluster, err := s.cluster.absolute()
+	if err != nil {
+		return err
+	}
+	stored, err := json.Marshal(cluster)
+	if err != nil {
+		return err
+	}
+	l, err := s.control.requireTopics(ctx, []string{s.topic})
+	if err != nil {
+		return err
+	}
+	s.destination = transaction{Cluster: string(stored), ClusterID: l.clusterID, Topic: s.topic, MaxBytes: s.maxBytes}
+	if s.open, err = s.begin(ctx); err != nil {
+		return err
+	}
+	if _, err = s.control.describe(ctx, s.open.id); err != nil {
+		return fmt.Errorf("%w; exactly-once output needs that request, which Kafka has had since 3.0", err)
+	}
+	return nil
+}
+
+func (s *stager[T]) SetCheckpointRequest(request func()) { s.requestCheckpoint = request }
+
+func (s *stager[T]) begin(ctx context.Context) (*openTransaction[T], error) {
+	if len(s.free) == 0 {
+		s.slots++
+		s.free = append(s.free, transactionalID(s.task, s.slots))
+	}
+	id := s.free[0]
+	s.free = s.free[1:]
+	p, g, err := s.beginTransaction(ctx, s.control, id)
 	if err != nil {
 		return nil, err
 	}
-	t := &openTransaction[T]{producer: p, transaction: transaction{Cluster: s.stored, Topic: s.topic, ID: id}}
-	err = p.client.insist(ctx, patience, func(ctx context.Context) (err error) {
-		t.ProducerID, t.Epoch, err = p.client.ProducerID(ctx)
-		return err
-	})
-	switch {
-	case errors.Is(err, kerr.InvalidTransactionTimeout):
-		err = refuse("%s allows no transaction timeout of %s; raise its transaction.max.timeout.ms, "+
-			"or set a shorter one (TransactionTimeout, or --kafka-transaction-timeout)", s.cluster.name(), s.timeout)
-	case err != nil:
-		err = fmt.Errorf("cannot begin transaction %s: %w", id, err)
-	default:
-		err = p.client.BeginTransaction()
-	}
-	if err != nil {
-		return nil, errors.Join(err, p.Close())
-	}
+	t := &openTransaction[T]{producer: p, transactionKey: transactionKey{id, g}}
+	p.copyOf = t.kept.add
 	return t, nil
 }
 
 func (s *stager[T]) Write(ctx context.Context, records []T) error {
-	if s.open.written.IsZero() && len(records) > 0 {
-		s.open.written = time.Now()
+	t, began := s.open, time.Now()
+	err := t.Write(ctx, records)
+	if t.written.IsZero() && !t.kept.isEmpty() {
+		t.written, t.halfTime = began, time.AfterFunc(s.timeout/2, s.requestCheckpoint)
 	}
-	return s.blameTimeout(s.open.Write(ctx, records))
+	if err != nil {
+		return s.blameTimeout(err)
+	}
+	added := t.kept.size - t.counted
+	if added == 0 {
+		return nil
+	}
+	t.counted = t.kept.size
+	return s.budget.spend(ctx, added, s.task.Parallelism, s.requestCheckpoint)
 }
 
 func (s *stager[T]) Prepare(ctx context.Context, _ uint64) (transaction, error) {
-	if s.open.written.IsZero() {
+	t := s.open
+	if t.written.IsZero() {
 		return transaction{}, nil
 	}
 	defer s.warnOfWait().Stop()
 	var next *openTransaction[T]
 	both, flushing := errgroup.WithContext(ctx)
-	both.Go(func() (err error) { next, err = s.begin(flushing, s.patience); return err })
-	both.Go(func() error { return s.blameTimeout(s.open.Flush(flushing)) })
+	both.Go(func() (err error) {
+		if err = s.recordCommits(flushing); err == nil {
+			next, err = s.begin(flushing)
+		}
+		return err
+	})
+	both.Go(func() error { return s.blameTimeout(t.Flush(flushing)) })
 	err := both.Wait()
 	if err == nil {
-		// Only now, so that an Abort which fences this transaction any later can list the next.
+		// Only now, so that an Abort which shuts this transaction out any later can list the next.
 		err = s.blameTimeout(s.seal(ctx))
 	}
 	if err != nil {
 		if next != nil {
-			_ = next.Close()
+			next.close()
 		}
 		return transaction{}, err
 	}
-	prepared := s.open
-	s.open, s.waiting = next, append(s.uncommitted(), waitingTransaction{prepared.ID, prepared.written})
-	s.prepared.Store(prepared.ID, s.control)
-	return prepared.transaction, prepared.Close()
+	t.close()
+	t.kept.compress()
+	s.budget.open.Add(-t.counted)
+	s.open, s.waiting = next, append(s.waiting, waitingTransaction{t.transactionKey, t.written, t.counted})
+	s.prepared.Store(t.transactionKey, s)
+
+	prepared := s.destination
+	prepared.ID, prepared.ProducerID, prepared.Epoch = t.id, t.ProducerID, t.Epoch
+	prepared.Counter, prepared.Records = new(s.counter), t.kept.blocks
+	return prepared, nil
 }
 
-func (s *stager[T]) uncommitted() []waitingTransaction {
-	return slices.DeleteFunc(s.waiting, func(t waitingTransaction) bool {
-		_, uncommitted := s.prepared.Load(t.id)
-		return !uncommitted
-	})
+// recordCommits advances the commit counter, unless a commit is outstanding. Only that frees ids for another use.
+func (s *stager[T]) recordCommits(ctx context.Context) error {
+	if len(s.waiting) > 0 {
+		return nil
+	}
+	counter, err := s.control.advanceCounter(ctx, transactionalID(s.task, counterSlot))
+	if err != nil {
+		return err
+	}
+	s.counter, s.free, s.spent = counter, append(s.free, s.spent...), nil
+	return nil
 }
 
-var _ jobs.Perishable = (*stager[Record])(nil)
+// commit leaves a transaction that was aborted to the next attempt. A copy that was sent
+// now would follow the records of the open transaction, which the restart aborts.
+func (s *stager[T]) commit(ctx context.Context, t transaction) error {
+	defer s.warnOfWait().Stop()
+	committed, err := s.control.commit(ctx, t.ID, t.generation())
+	if err != nil {
+		return err
+	}
+	if !committed {
+		return fmt.Errorf("transaction %s was aborted before its commit, most likely at the transaction timeout of %s; "+
+			"a restart sends its records again from the checkpoint", t.ID, s.timeout)
+	}
+	i := slices.IndexFunc(s.waiting, func(w waitingTransaction) bool { return w.transactionKey == t.key() })
+	s.forget(s.waiting[i])
+	s.waiting, s.spent = slices.Delete(s.waiting, i, i+1), append(s.spent, t.ID)
+	return nil
+}
+
+func (s *stager[T]) forget(t waitingTransaction) {
+	s.prepared.Delete(t.transactionKey)
+	s.budget.uncommitted.Add(-t.keptBytes)
+}
 
 // Recheck looks at the transactions of failed checkpoints, which roll into this one while their time runs on.
+// The restart also bounds the records that they keep, and the ids that they take.
 func (s *stager[T]) Recheck(context.Context) error {
-	if s.waiting = s.uncommitted(); len(s.waiting) == 0 || !s.isStale(s.waiting[0].written) {
+	if len(s.waiting) == 0 || !s.isStale(s.waiting[0].written) {
 		return nil
 	}
 	return fmt.Errorf("transaction %s, whose checkpoint failed, is too near its timeout of %s for another to rely on; a restart writes its records again",
 		s.waiting[0].id, s.timeout)
 }
 
-// seal makes sure that the open transaction, which is flushed, can still be committed.
-// A fault that is found now costs a restart. After the checkpoint it would cost the records.
+// seal makes sure that the open transaction, which is flushed, is still open at the broker.
 func (s *stager[T]) seal(ctx context.Context) error {
 	t := s.open
-	state, err := s.describe(ctx, s.patience)
-	switch {
-	case err != nil:
-		return fmt.Errorf("transaction %s: %w", t.ID, err)
-	case state.State != ongoing || state.ProducerID != t.ProducerID || state.ProducerEpoch != t.Epoch:
-		return fmt.Errorf("transaction %s was aborted before its checkpoint", t.ID)
-	case s.isStale(t.written):
-		return fmt.Errorf("transaction %s is too old for a checkpoint to rely on", t.ID)
+	now, err := s.control.describe(ctx, t.id)
+	if err == nil && (now.state != stateOngoing || now.generation != t.generation) {
+		return fmt.Errorf("transaction %s was aborted before its checkpoint", t.id)
 	}
-	return nil
+	return err
 }
 
 // isStale reports whether a transaction that was first written to then has less than a tenth of its time left.
@@ -176,35 +240,26 @@ func (s *stager[T]) blameTimeout(err error) error {
 	if err == nil || !s.isStale(s.open.written) {
 		return err
 	}
-	return fmt.Errorf("%w; it has been open for %s, and the transaction timeout is %s: take checkpoints more often, or raise the timeout",
+	return fmt.Errorf("%w; it has been open for %s, and the transaction timeout is %s: raise that above the time that a checkpoint or a probation takes",
 		err, time.Since(s.open.written).Round(100*time.Millisecond), s.timeout)
-}
-
-func (s *stager[T]) describe(ctx context.Context, patience time.Duration) (state kmsg.DescribeTransactionsResponseTransactionState, err error) {
-	err = s.control.insist(ctx, patience, func(ctx context.Context) error {
-		response, err := (&kmsg.DescribeTransactionsRequest{TransactionalIDs: []string{s.open.ID}}).RequestWith(ctx, s.control)
-		if err != nil || len(response.TransactionStates) == 0 {
-			return err
-		}
-		state = response.TransactionStates[0]
-		return kerr.ErrorForCode(state.ErrorCode)
-	})
-	return state, err
 }
 
 func (s *stager[T]) Close() error {
 	defer s.control.Close()
-	s.prepared.Range(func(id, _ any) bool {
-		s.prepared.CompareAndDelete(id, s.control)
-		return true
-	})
+	s.budget.subtasks.Add(-1)
+	for _, t := range s.waiting {
+		s.forget(t)
+	}
 	if s.open == nil {
 		return nil
 	}
-	if _ = s.open.Close(); !s.open.written.IsZero() {
+	s.open.close()
+	s.budget.open.Add(-s.open.counted)
+	s.budget.uncommitted.Add(-s.open.counted)
+	if !s.open.written.IsZero() {
 		ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 		defer cancel()
-		_ = s.control.fence(ctx, s.open.ID) // an outage is no fault of the attempt that is ending
+		_, _ = s.control.initialise(ctx, s.open.id) // an outage is no fault of the attempt that is ending
 	}
 	return nil
 }

@@ -31,12 +31,14 @@ func parseSplit(id string) (partitionID, error) {
 
 // layout is what a cluster's metadata says of some topics.
 type layout struct {
-	topicIDs map[string][16]byte // of the topics that exist; zero before Kafka 2.8
-	leaders  map[partitionID]int32
+	clusterID string
+	topicIDs  map[string][16]byte // of the topics that exist; zero before Kafka 2.8
+	leaders   map[partitionID]int32
 }
 
 func (c *client) layoutOf(ctx context.Context, topics []string) (layout, error) {
 	request := kmsg.NewPtrMetadataRequest()
+	request.Topics = []kmsg.MetadataRequestTopic{} // nil would ask for all
 	for _, topic := range topics {
 		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
 	}
@@ -44,7 +46,11 @@ func (c *client) layoutOf(ctx context.Context, topics []string) (layout, error) 
 	if err != nil {
 		return layout{}, err
 	}
+	c.dialer.learn(response.Brokers)
 	l := layout{topicIDs: map[string][16]byte{}, leaders: map[partitionID]int32{}}
+	if response.ClusterID != nil {
+		l.clusterID = *response.ClusterID
+	}
 	for _, t := range response.Topics {
 		if t.Topic == nil || t.ErrorCode == kerr.UnknownTopicOrPartition.Code {
 			continue
@@ -65,7 +71,7 @@ func (c *client) missingTopic(topic string) error {
 }
 
 // requireTopics is layoutOf for the start of an attempt, when every topic must exist.
-func (c *client) requireTopics(ctx context.Context, topics []string) (l layout, err error) { //nolint:unparam // generic code uses l
+func (c *client) requireTopics(ctx context.Context, topics []string) (l layout, err error) {
 	err = c.insist(ctx, startPatience, func(ctx context.Context) (err error) {
 		l, err = c.layoutOf(ctx, topics)
 		return err
@@ -76,6 +82,11 @@ func (c *client) requireTopics(ctx context.Context, topics []string) (l layout, 
 		}
 	}
 	return l, err
+}
+
+func (c *client) clusterID(ctx context.Context) (string, error) {
+	l, err := c.requireTopics(ctx, nil)
+	return l.clusterID, err
 }
 
 // extent is the offsets that a partition holds.

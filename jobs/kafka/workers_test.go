@@ -42,7 +42,7 @@ func TestAStaleWorkerMayCommitAtTheSameMomentAsTheNextAttempt(t *testing.T) {
 	check(t, err)
 	again := make(chan error)
 	go func() { again <- stale.Commit(f.ctx, prepared) }()
-	check(t, errors.Join(next.Commit(f.ctx, prepared), next.Abort(f.ctx, jobs.Start{UID: "out", Abandoned: map[string]uint64{"job": 1}}), <-again))
+	check(t, errors.Join(next.Commit(f.ctx, prepared), next.Abort(f.ctx, afterFirstAttempt), <-again))
 	mustBe(t, f.read(nil).take(all), "a b")
 }
 
@@ -79,7 +79,7 @@ func TestAStaleWorkerIsShutOutThoughItPreparesDuringTheAbort(t *testing.T) {
 	})
 	aborted := make(chan error)
 	go func() {
-		aborted <- newSink(f.cluster).Abort(f.ctx, jobs.Start{UID: "out", Abandoned: map[string]uint64{"job": 1}})
+		aborted <- newSink(f.cluster).Abort(f.ctx, afterFirstAttempt)
 	}()
 	<-fencing
 	_, err := stale.Prepare(f.ctx, 1)

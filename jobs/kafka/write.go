@@ -8,7 +8,8 @@ import (
 )
 
 // Write returns a sink that writes to a topic, which must exist. Raw and ToJSON can
-// serve as encode, which subtasks call concurrently. An error from it fails the job.
+// serve as encode, which subtasks call concurrently. An error from it fails the job,
+// and names a --skip. One for which jobs.IsTransient holds only restarts it.
 //
 // Consumers that read committed records see each exactly once, when a checkpoint
 // that covers it has completed. A key goes to the partition that the Java client
@@ -38,19 +39,20 @@ type writeSettings struct {
 // These are the most that a broker allows unless it is told otherwise.
 const (
 	defaultTimeout  = 15 * time.Minute
-	defaultMaxBytes = 1_000_012
+	defaultMaxBytes = 1_048_588
 )
 
 // AtLeastOnce has a sink use no transactions. Records are seen at once, and a restart repeats some.
 func AtLeastOnce(on bool) WriteOption { return func(s *writeSettings) { s.atLeastOnce = on } }
 
 // TransactionTimeout is how long after its first record the broker aborts a transaction.
-// A job that is down for longer may lose one. The default is 15 minutes, and the
-// broker's transaction.max.timeout.ms must allow it.
+// The sink asks for a checkpoint after half that time, and sends the records again from the
+// checkpoint if the commit comes too late. The default is 15 minutes, and the broker's
+// transaction.max.timeout.ms must allow it.
 func TransactionTimeout(d time.Duration) WriteOption { return func(s *writeSettings) { s.timeout = d } }
 
 // MaxBytes limits a batch of records, and so one record, before compression. The
-// default is 1,000,012, and the topic's max.message.bytes must allow it.
+// default is 1,048,588, and the topic's max.message.bytes must allow it.
 func MaxBytes(n int) WriteOption { return func(s *writeSettings) { s.maxBytes = n } }
 
 // bufferBytes bounds what a subtask has written and the brokers have not yet acknowledged.

@@ -36,7 +36,7 @@ func (k *kafkaFlags) define(flags *flag.FlagSet) {
 		return nil
 	})
 	flags.DurationVar(&k.timeout, "kafka-transaction-timeout", 15*time.Minute, "have the broker abort a transaction after so long")
-	flags.IntVar(&k.maxBytes, "kafka-max-bytes", 1_000_012, "write batches, and so records, of at most `N` bytes")
+	flags.IntVar(&k.maxBytes, "kafka-max-bytes", 1_048_588, "write batches, and so records, of at most `N` bytes")
 	c := &k.cluster
 	flags.BoolVar(&c.TLS, "kafka-tls", false, "connect with TLS")
 	flags.StringVar(&c.CAFile, "kafka-ca", "", "connect with TLS, and trust the authorities in this PEM `file`")
@@ -66,7 +66,7 @@ func (k *kafkaFlags) setStart(text string) error {
 	return nil
 }
 
-// kafkaAt reads kafka://HOST:PORT/TOPIC, in which commas may part several brokers or topics.
+// kafkaAt reads kafka://HOST:PORT/TOPIC, with commas between several brokers or topics.
 func (e *Ends) kafkaAt(location string) (kafka.Cluster, []string) {
 	if strings.ContainsAny(location, "@?") { // it may hold a secret, and is not repeated
 		e.job.Refuse(errors.New("a Kafka URL takes no user, password or query; see --kafka-user and --kafka-password-env"))

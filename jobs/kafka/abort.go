@@ -1,0 +1,89 @@
+package kafka
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/weir-io/weir/jobs"
+)
+
+// Abort lists again until it finds nothing new: a worker that has outlived its
+// attempt may have gone on to its next transaction before the last was shut out.
+//
+// It cannot abort what the snapshot owes. Commit has gone to this cluster first, and has
+// either ended such a transaction, or found that it is not open here, or failed the attempt.
+func (s *sink[T]) Abort(ctx context.Context, start jobs.Start) error {
+	return s.cluster.use(func(c coordinator) error {
+		var f fencer
+		for {
+			listed, err := c.listOpen(ctx)
+			if err != nil {
+				return fmt.Errorf("cannot list the transactions that earlier attempts left open: %w", err)
+			}
+			var all errgroup.Group
+			all.SetLimit(16)
+			for _, id := range leftovers(listed, start) {
+				all.Go(func() error { return f.fence(ctx, c, id) })
+			}
+			if err := all.Wait(); err != nil || !f.foundNew.Swap(false) {
+				return err
+			}
+		}
+	})
+}
+
+// fencer shuts out the producers of transactional ids.
+type fencer struct {
+	fenced   sync.Map // the generation that it gave each id
+	foundNew atomic.Bool
+}
+
+// fence leaves an id alone if nobody has initialised it since the last call.
+func (f *fencer) fence(ctx context.Context, c coordinator, id string) error {
+	if given, fenced := f.fenced.Load(id); fenced {
+		now, err := c.describe(ctx, id)
+		if err != nil || now.generation == given {
+			return err
+		}
+	}
+	given, err := c.initialise(ctx, id)
+	if err != nil {
+		return err
+	}
+	f.fenced.Store(id, given)
+	f.foundNew.Store(true)
+	return nil
+}
+
+// leftovers returns the open transactions of abandoned attempts, and their open copies. It adds the unused
+// ids of the last attempt that opened the sink, which a worker that lives on could yet write to.
+// That attempt had itself shut out those before it.
+func leftovers(states map[string]string, start jobs.Start) []string {
+	var chosen []string
+	unused, lastOpened := map[string]jobs.Task{}, map[string]uint64{}
+	for id, state := range states {
+		original, _, isCopy := strings.Cut(id, copySeparator)
+		task, slot, ok := parseID(original)
+		last, abandoned := start.Abandoned[task.JobID]
+		if !ok || !abandoned || task.Attempt > last || task.UID != start.UID {
+			continue
+		}
+		lastOpened[task.JobID] = max(lastOpened[task.JobID], task.Attempt)
+		if state == stateOngoing {
+			chosen = append(chosen, id)
+		} else if !isCopy && slot != counterSlot {
+			unused[id] = task
+		}
+	}
+	for id, task := range unused {
+		if task.Attempt == lastOpened[task.JobID] {
+			chosen = append(chosen, id)
+		}
+	}
+	return chosen
+}

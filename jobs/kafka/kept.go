@@ -1,0 +1,116 @@
+package kafka
+
+import (
+	"bytes"
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/klauspost/compress/s2"
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weir-io/weir/jobs"
+)
+
+// A transaction keeps its records in blocks, each compressed with S2. As in Kafka's
+// own records, numbers are zigzag varints, and bytes follow their length, or -1 for nil.
+//
+//	block:  | record | record | ...
+//	record: | key | value | time, or 0 | number of headers | header key | header value | ...
+const blockBytes = 64 << 10
+
+// keptRecords is the records of an open transaction.
+type keptRecords struct {
+	blocks  [][]byte
+	size    int64  // of the blocks
+	filling []byte // not yet compressed
+	scratch []byte
+}
+
+func (k *keptRecords) isEmpty() bool { return len(k.blocks) == 0 && len(k.filling) == 0 }
+
+// add keeps a record, and returns it for the client. The two share their bytes, so keeping it costs no further copy.
+func (k *keptRecords) add(r Record) *kgo.Record {
+	if len(k.filling) >= blockBytes {
+		k.compress()
+		k.filling = make([]byte, 0, blockBytes+blockBytes/8)
+	}
+	start := len(k.filling)
+	k.filling = kbin.AppendVarintBytes(k.filling, r.Key)
+	k.filling = kbin.AppendVarintBytes(k.filling, r.Value)
+	k.filling = kbin.AppendVarlong(k.filling, int64(max(r.Time, 0)))
+	k.filling = kbin.AppendVarint(k.filling, int32(len(r.Headers)))
+	for _, h := range r.Headers {
+		k.filling = kbin.AppendVarintString(k.filling, h.Key)
+		k.filling = kbin.AppendVarintBytes(k.filling, h.Value)
+	}
+	return readRecord(&kbin.Reader{Src: k.filling[start:]})
+}
+
+// compress ends the block that is being filled. The client may still be sending from its bytes.
+func (k *keptRecords) compress() {
+	if len(k.filling) == 0 {
+		return
+	}
+	k.scratch = s2.Encode(k.scratch[:cap(k.scratch)], k.filling)
+	k.blocks = append(k.blocks, bytes.Clone(k.scratch))
+	k.size += int64(len(k.scratch))
+	k.filling = nil
+}
+
+func readRecord(in *kbin.Reader) *kgo.Record {
+	r := &kgo.Record{Key: in.VarintBytes(), Value: in.VarintBytes()}
+	if millis := jobs.Time(in.Varlong()); millis > 0 {
+		r.Timestamp = millis.UTC()
+	}
+	for range in.VarintArrayLen() {
+		r.Headers = append(r.Headers, kgo.RecordHeader{Key: in.VarintString(), Value: in.VarintBytes()})
+	}
+	return r
+}
+
+func readKept(block []byte) ([]*kgo.Record, error) {
+	content, err := s2.Decode(nil, block)
+	var records []*kgo.Record
+	for in := (&kbin.Reader{Src: content}); err == nil && len(in.Src) > 0; {
+		records = append(records, readRecord(in))
+		err = in.Complete()
+	}
+	if err != nil {
+		return nil, refuse("the records that the snapshot keeps of a transaction are damaged: %w", err)
+	}
+	return records, nil
+}
+
+// Kept records are in memory, and in a checkpoint's metadata, which holds 1 GiB. These limits
+// are for a whole sink, after compression. A worker's share goes by how many of the subtasks it has.
+const (
+	// checkpointAtBytes is how much the open transactions hold when they ask for a checkpoint.
+	checkpointAtBytes = 64 << 20
+	// slowAtBytes is how much may be uncommitted, while checkpoints are slow or fail, before the sink slows
+	// down. It cannot stop, since the next barrier is behind the records. At this rate it adds 450 MiB in 15 minutes.
+	slowAtBytes        = 256 << 20
+	slowBytesPerSecond = 512 << 10
+)
+
+// keptBudget counts what the subtasks of a sink keep in one worker.
+type keptBudget struct {
+	subtasks    atomic.Int64
+	open        atomic.Int64
+	uncommitted atomic.Int64 // which includes open
+}
+
+// spend counts bytes that a subtask has added to its open transaction. It asks for a checkpoint or waits, as the limits require.
+func (b *keptBudget) spend(ctx context.Context, added int64, parallelism int, requestCheckpoint func()) error {
+	subtasks := int64(max(parallelism, 1))
+	share := func(limit int64) int64 { return limit / subtasks * b.subtasks.Load() }
+	open := b.open.Add(added)
+	if limit := share(checkpointAtBytes); open >= limit && open-added < limit {
+		requestCheckpoint()
+	}
+	if b.uncommitted.Add(added) <= share(slowAtBytes) {
+		return nil
+	}
+	return sleep(ctx, time.Second*time.Duration(added*subtasks)/slowBytesPerSecond)
+}
