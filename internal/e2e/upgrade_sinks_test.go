@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	"github.com/weir-io/weir/internal/node"
 	"github.com/weir-io/weir/jobs"
 	"github.com/weir-io/weir/jobs/files"
+	"github.com/weir-io/weir/savepoint"
 )
 
 func init() {
@@ -55,6 +57,23 @@ func (u *user) oweCommits(id string) {
 	for _, part := range slices.DeleteFunc(parts, func(part string) bool { return slices.Contains(earlier, part) }) {
 		u.check(os.Rename(part, u.path("out", "."+strings.TrimSuffix(filepath.Base(part), "jsonl")+"staged")))
 	}
+	u.forgetCommits(id)
+}
+
+// forgetCommits has an ended job's ledger no longer say that its newest checkpoint was committed.
+func (u *user) forgetCommits(id string) {
+	u.t.Helper()
+	job := u.awaitState(id, node.Failed)
+	folder, err := savepoint.ParseLocation(job.Checkpoints)
+	u.check(err)
+	var ledger *savepoint.Ledger
+	eventually(u.t, "the ledger to be free", func() bool {
+		ledger, err = savepoint.ClaimLedger(u.t.Context(), folder, savepoint.Claim{Owner: "test"})
+		return !errors.Is(err, savepoint.ErrLive)
+	})
+	u.check(err)
+	ledger.NoteCommitted(0)
+	ledger.Close(u.t.Context())
 }
 
 // owing returns an ended job whose two subtasks owe the commits of the first portion.

@@ -2,6 +2,7 @@ package node
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"reflect"
 	"slices"
@@ -46,6 +47,17 @@ func TestARecordKeepsTheFieldsThatReleasesStored(t *testing.T) {
 	for _, field := range now {
 		if !slices.Contains(stored, field) {
 			t.Errorf("add to %s: %s", list, field)
+		}
+	}
+}
+
+func TestOnlyTheDefaultRestartsOfAVersion1RecordBecomeUnlimited(t *testing.T) {
+	for _, c := range []struct{ version, stored, want int }{{1, 10, Unlimited}, {1, 3, 3}, {1, 0, 0}, {2, 10, 10}} {
+		content := fmt.Appendf(nil, `{"version":%d,"status":{"id":"a"},"settings":{"restarts":%d}}`, c.version, c.stored)
+		r, err := decodeRecord(content, "a", "the record")
+		check(t, err)
+		if r.Settings.Restarts != c.want {
+			t.Errorf("%s allows %d restarts, want %d", content, r.Settings.Restarts, c.want)
 		}
 	}
 }

@@ -1,0 +1,89 @@
+package e2e
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/jobs"
+	"github.com/weir-io/weir/jobs/files"
+)
+
+func init() { testJobs["test:dependent"] = dependentJob }
+
+// dependentJob is user-totals with two services. Its entry function needs
+// the registry, and each record the database. A cue says that one is down.
+func dependentJob(j *jobs.Job) {
+	payments, output := readPayments(j)
+	if hasCue("registry-down") {
+		j.Refuse(errors.New("the registry is down"))
+	}
+	payments = jobs.Map(payments, func(_ context.Context, p payment) (payment, error) {
+		if hasCue("database-down") {
+			return p, errors.New("the database is down")
+		}
+		return p, nil
+	})
+	totalsOf(payments).To("output", files.Write[userTotal](output))
+}
+
+func TestByDefaultAJobOutlastsAnOutageAndSaysWhatItWaitsFor(t *testing.T) {
+	u := newParallelUser(t)
+	f := u.smallFeed(2)
+	id := f.follow("--checkpoint-interval 0 test:dependent")
+	u.write("database-down", "")
+	f.more()
+	u.awaitState(id, node.Restarting)
+
+	u.write("registry-down", "")
+	u.await(id, "many restarts", func(s node.Status) bool { return s.Restarts > 10 })
+	if listed := u.run("list"); !strings.Contains(listed, "waiting") || !strings.Contains(listed, "the registry is down") {
+		t.Errorf("the job is listed as:\n%s", listed)
+	}
+
+	u.removeCue("database-down")
+	u.removeCue("registry-down")
+	u.awaitRecords(id, 2*f.portion)
+	u.run("stop", id)
+	u.mustHaveCommitted(f.want, "out")
+}
+
+// withBadRecord writes an input whose second record test:faulty strikes at.
+func (u *user) withBadRecord() (want []string) {
+	u.write("events/a.csv", "user,amount\nann,1\nmallory,2\nann,3\n")
+	return []string{`{"user":"ann","count":1,"total":1}`, `{"user":"ann","count":2,"total":4}`}
+}
+
+// skipIn returns the argument of the --skip that an error suggests.
+func (u *user) skipIn(text string) string {
+	u.t.Helper()
+	found := regexp.MustCompile(`--skip '([^']*)'`).FindStringSubmatch(text)
+	if found == nil {
+		u.t.Fatalf("no --skip is suggested in:\n%s", text)
+	}
+	return found[1]
+}
+
+func TestAPanicThatRepeatsAtOneRecordFailsTheJob(t *testing.T) {
+	u := newParallelUser(t)
+	want := u.withBadRecord()
+	o := u.try(argv("run --checkpoint-interval 5ms test:faulty --targeted --fault panic --in keyed")...)
+	u.mustFail(o, 1, "after the same panic 10 times", "out of range")
+
+	id := u.newestJob().ID
+	u.run("resume", "--skip", u.skipIn(o.stderr), id)
+	u.awaitState(id, node.Finished)
+	u.mustHaveCommitted(want, "out")
+}
+
+func TestAJobThatKeepsRestartingCanBeResumedWithTheSkipThatItSuggests(t *testing.T) {
+	u := newParallelUser(t)
+	want := u.withBadRecord()
+	id := u.run(argv("run -d test:faulty --targeted --fault error --in keyed")...)
+	u.run("resume", "--skip", u.skipIn(u.awaitState(id, node.Restarting).Error), id)
+	u.awaitState(id, node.Finished)
+	u.mustHaveCommitted(want, "out")
+}
