@@ -215,8 +215,8 @@ func (p *process) errorOf(failed *wire.Failed) error {
 	switch failed.Kind {
 	case wire.Failed_PERMANENT:
 		return fault.Permanent(cause)
-	case wire.Failed_USAGE:
-		return fault.Usage.Wrap(fault.Permanent(fmt.Errorf("%s\nThe job's flags are:\n%s", failed.Cause, strings.TrimRight(failed.Flags, "\n"))))
+	case wire.Failed_USAGE: // not permanent: a job that has run with these arguments can refuse them only because of its surroundings
+		return fault.Usage.Wrap(fmt.Errorf("%s\nThe job's flags are:\n%s", failed.Cause, strings.TrimRight(failed.Flags, "\n")))
 	case wire.Failed_HELP:
 		return fmt.Errorf("%wThe job's flags are:\n%s", ErrHelp, strings.TrimRight(failed.Flags, "\n"))
 	}
