@@ -36,11 +36,42 @@ type credit *outChannel
 type outChannel struct {
 	receiver *subtask
 	route    operator.Route
-	channel  int          // among the receiver's inputs
-	credits  atomic.Int64 // the receiver adds to them
+	channel  int // among the receiver's inputs
 	sent     uint64
 	backlog  []*delivery
 	needed   int64 // credits, for the backlog
+	lastUsed time.Time
+
+	// Credits bound the memory of what is in flight, and the window the time that it will take. The receiver changes these.
+	credits          atomic.Int64
+	inFlight, window atomic.Int64 // in records
+	waiting          atomic.Bool  // the sender is to be told of the next repayment
+}
+
+// repayment is what a receiver gives back for a batch that it has processed.
+type repayment struct{ credits, records, window int64 }
+
+func (out *outChannel) hasRoom() bool {
+	return out.credits.Load() > 0 && out.inFlight.Load() < out.window.Load()
+}
+
+// mustWait reports whether the channel has no room for a batch. If so the sender hears when that may have changed.
+func (out *outChannel) mustWait() bool {
+	if out.hasRoom() {
+		return false
+	}
+	out.waiting.Store(true)
+	return !out.hasRoom() // a repayment may have come just before
+}
+
+// batchLimit returns the most records that a channel's next batch may have, so that its window holds a batch for each credit.
+func (s *subtask) batchLimit(outlet, receiver int) int {
+	out, now := s.links[outlet][receiver], time.Now()
+	if now.Sub(out.lastUsed) > windowLife && out.inFlight.Load() == 0 {
+		out.window.Store(1)
+	}
+	out.lastUsed = now
+	return int(max(out.window.Load()/s.attempt.credits, 1))
 }
 
 // inChannel is the receiving end of a channel.
@@ -53,6 +84,7 @@ type inChannel struct {
 // connect makes the channel from one subtask to another.
 func connect(sender, receiver *subtask, route operator.Route) *outChannel {
 	out := &outChannel{receiver: receiver, route: route, channel: len(receiver.inputs)}
+	out.window.Store(1)
 	receiver.inputs = append(receiver.inputs, inChannel{sender: sender, out: out})
 	sender.outputs = append(sender.outputs, out)
 	return out
@@ -80,15 +112,20 @@ func (s *subtask) sendBatch(out *outChannel, b operator.Batch) {
 	}
 }
 
-// repay returns the credits of a batch that has been processed.
-func (in *inChannel) repay(credits int64) {
+// repay makes room on a channel.
+func (in *inChannel) repay(r repayment) {
 	if !in.sender.isHere() {
-		repaid := &wire.Parcel_Credit{Receiver: uint32(in.out.receiver.number), Channel: uint32(in.out.channel), Credits: credits}
+		repaid := &wire.Parcel_Credit{
+			Receiver: uint32(in.out.receiver.number), Channel: uint32(in.out.channel), Credits: r.credits, Records: r.records, Window: r.window,
+		}
 		in.sender.attempt.exchange.send(in.sender.worker, &wire.Parcel{Content: &wire.Parcel_Credit_{Credit: repaid}})
 		return
 	}
-	if in.out.credits.Add(credits) > credits {
-		return // it had some, so nothing waits for them
+	in.out.window.Store(r.window)
+	in.out.inFlight.Add(-r.records)
+	in.out.credits.Add(r.credits)
+	if !in.out.waiting.Swap(false) {
+		return
 	}
 	select {
 	case in.sender.credited <- struct{}{}:
@@ -106,16 +143,17 @@ func (s *subtask) send(out *outChannel, d *delivery) {
 	s.pump(out)
 }
 
-// pump sends what the channel's credits allow. A barrier needs none, but keeps its place.
+// pump sends what the channel has room for. A barrier needs none, but keeps its place.
 func (s *subtask) pump(out *outChannel) {
 	for len(out.backlog) > 0 {
 		d := out.backlog[0]
 		if d.batch != nil {
-			if out.credits.Load() <= 0 {
+			if out.mustWait() {
 				return
 			}
 			cost := operator.Bulk(d.batch)
 			out.credits.Add(-cost)
+			out.inFlight.Add(int64(operator.Len(d.batch)))
 			out.needed -= cost
 		}
 		out.backlog[0], out.backlog = nil, out.backlog[1:]
@@ -125,6 +163,15 @@ func (s *subtask) pump(out *outChannel) {
 		} else {
 			s.attempt.fail(s.ship(out, d))
 		}
+	}
+}
+
+// beginAligning is called when the first channel delivers a barrier.
+func (s *subtask) beginAligning(b barrier.Barrier) {
+	s.aligning, s.aligningSince = b.ID, time.Now()
+	s.chain.Relax() // the checkpoint before has been given up, if the chain is still hurrying for it
+	if b.Kind != barrier.Drain && b.ID > s.released {
+		s.chain.Hurry()
 	}
 }
 
@@ -146,7 +193,7 @@ func (s *subtask) accept(d *delivery) (err error) {
 		s.gate.Push(d.channel, d.batch)
 	} else {
 		if d.barrier.ID > s.aligning {
-			s.aligning, s.aligningSince = d.barrier.ID, time.Now()
+			s.beginAligning(d.barrier)
 		}
 		s.gate.PushBarrier(d.channel, d.barrier)
 	}

@@ -194,13 +194,14 @@ func (a *Attempt) build(backend Backend, channels int) {
 		for _, out := range s.outputs {
 			out.credits.Store(a.credits)
 		}
+		s.throughput = newThroughput(len(s.inputs))
 		send := func(output, receiver int, b operator.Batch) { s.sendBatch(s.links[output][receiver], b) }
 		s.chain = s.vertex.Chain(operator.Env{
 			Context: a.ctx, JobID: a.deploy.JobId, JobName: a.deploy.JobName, Attempt: a.deploy.Attempt, Subtask: s.index, Parallelism: s.vertex.Parallelism,
 			Groups: keygroups.NewSpace(int(a.deploy.KeyGroups)), NewBacking: backend.NewBacking, Budget: backend.Budget,
 			BatchBytes: min(maxBatchBytes, bufferBytes/max(channels, 1)/int(a.credits+1)),
 			ReadBytes:  min(maxBatchBytes, bufferBytes/4/len(a.subtasks)/(readAhead+1)),
-			Now:        func() int64 { return time.Now().UnixMilli() }, Backlogged: func() bool { return s.backlog > 0 }, Wake: s.wake,
+			Now:        func() int64 { return time.Now().UnixMilli() }, Backlogged: s.mustPause, BatchLimit: s.batchLimit, Wake: s.wake,
 			WantCheckpoint: a.wantCheckpoint, Warn: func(text string) { slog.Warn(text) }, Origins: &a.origins, Skips: a.deploy.Skips, Checked: checked,
 		}, send, splitless)
 		if d := dealerOf(s.vertex); d != nil {

@@ -142,7 +142,7 @@ func (x *exchange) open(p *wire.Parcel) error {
 			barrier: barrier.Barrier{ID: b.GetCheckpoint(), Kind: barrier.Kind(b.GetKind()), Full: b.GetFull()},
 		})
 	case *wire.Parcel_Credit_:
-		a.all[c.Credit.Receiver].inputs[c.Credit.Channel].repay(c.Credit.Credits)
+		a.all[c.Credit.Receiver].inputs[c.Credit.Channel].repay(repayment{credits: c.Credit.Credits, records: c.Credit.Records, window: c.Credit.Window})
 	case *wire.Parcel_Announce:
 		await := a.dealerOf(c.Announce.Vertex).hold(c.Announce.Ids)
 		go func() {

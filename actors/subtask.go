@@ -50,11 +50,12 @@ type subtask struct {
 	pid     *actor.PID
 	chain   *operator.Chain
 
-	inputs  []inChannel
-	gate    *barrier.Gate[operator.Batch]
-	outputs []*outChannel
-	links   [][]*outChannel // the same, by the vertex's output and then by receiver
-	backlog int             // deliveries that wait for credit; the subtask takes no input meanwhile
+	inputs     []inChannel
+	throughput throughput
+	gate       *barrier.Gate[operator.Batch]
+	outputs    []*outChannel
+	links      [][]*outChannel // the same, by the vertex's output and then by receiver
+	backlog    int             // deliveries that wait for credit; the subtask takes no input meanwhile
 	// credited is how a subtask hears of credit while it is not reading its mailbox.
 	credited chan struct{}
 
@@ -63,7 +64,7 @@ type subtask struct {
 	notified <-chan struct{} // closed once its reader has heard of the last checkpoint
 
 	owed     *inChannel      // the channel of the batch that the chain is at
-	debt     int64           // in credits, for that batch
+	debt     repayment       // for that batch, less the window
 	aligned  barrier.Barrier // that the chain is getting ready for
 	pausedAt uint64          // the stop whose outcome the subtask waits for
 	released uint64
@@ -71,6 +72,7 @@ type subtask struct {
 	// aligning is the last barrier that a channel has delivered.
 	aligning      uint64
 	aligningSince time.Time
+	urgent        atomic.Int32 // such messages in the mailbox
 
 	alarm       *time.Timer
 	alarmAt     int64
@@ -84,11 +86,19 @@ type subtask struct {
 
 func (s *subtask) isHere() bool { return s.worker == int(s.attempt.deploy.Worker) }
 
-func (s *subtask) tell(message any) { system().Root.Send(s.pid, message) }
+func (s *subtask) tell(message any) {
+	if isUrgent(message) {
+		s.urgent.Add(1)
+	}
+	system().Root.Send(s.pid, message)
+}
 
 // Receive implements actor.Actor. It lets no panic out, since protoactor would
 // restart the actor and skip the message.
 func (s *subtask) Receive(c actor.Context) {
+	if isUrgent(c.Message()) {
+		s.urgent.Add(-1)
+	}
 	if m, ok := c.Message().(closing); ok {
 		m.idle.Done()
 	} else if s.attempt.started.Load() && s.attempt.ctx.Err() == nil {
@@ -165,6 +175,9 @@ func (s *subtask) release(checkpoint uint64) {
 		s.pausedAt = 0
 		s.chain.Pause(false)
 	}
+	if s.aligning <= checkpoint {
+		s.chain.Relax()
+	}
 	if s.writing == checkpoint {
 		s.stopWriting()
 	}
@@ -182,6 +195,7 @@ func (s *subtask) work() error {
 			return err
 		}
 		if s.owed != nil {
+			s.debt.window = s.throughput.add(s.owed.out.channel, s.debt.records, time.Now())
 			s.owed.repay(s.debt)
 			s.owed = nil
 		}
@@ -201,7 +215,7 @@ func (s *subtask) work() error {
 }
 
 func (s *subtask) takeFed() (bool, error) {
-	if len(s.fed) == 0 || s.pausedAt != 0 {
+	if len(s.fed) == 0 || s.pausedAt != 0 || s.urgent.Load() > 0 {
 		return false, nil
 	}
 	f := s.fed[0]
@@ -224,7 +238,8 @@ func (s *subtask) takeInput() bool {
 	if in.Barrier.ID != 0 {
 		s.approach(in.Barrier)
 	} else if ok {
-		s.owed, s.debt = &s.inputs[in.Channel], operator.Bulk(in.Item)
+		s.owed = &s.inputs[in.Channel]
+		s.debt = repayment{credits: operator.Bulk(in.Item), records: int64(operator.Len(in.Item))}
 		s.chain.Offer(in.Channel, in.Item)
 	}
 	return ok
@@ -286,6 +301,9 @@ func (s *subtask) snapshot(b barrier.Barrier) error {
 	frozen, err := s.chain.Snapshot(b.ID, b.Full)
 	if err != nil {
 		return err
+	}
+	if s.aligning == b.ID && s.pausedAt == 0 { // behind a stop, what was put off waits for the outcome
+		s.chain.Relax()
 	}
 	for _, out := range s.outputs {
 		s.send(out, &delivery{barrier: b})

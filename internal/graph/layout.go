@@ -125,7 +125,7 @@ func (v *Vertex) Chain(env operator.Env, send func(output, receiver int, b opera
 		for i, out := range v.Outputs {
 			if out.From == n {
 				consumers[out.Side] = append(consumers[out.Side], out.Route.Sender(c, out.Receiver.Head.Identity, operator.Outlet{
-					Receivers: out.Receiver.Parallelism, Timed: out.Timed(),
+					Number: i, Receivers: out.Receiver.Parallelism, Timed: out.Timed(),
 					Send: func(receiver int, b operator.Batch) { send(i, receiver, b) },
 				}))
 			}

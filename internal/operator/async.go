@@ -29,6 +29,12 @@ type asyncHead[In, Out any] struct {
 	next  func(Out)
 	calls []*call[Out] // in the order of their records
 	input progress
+
+	// limit is Concurrency, or less if the steps after this one would take too long over so many results.
+	limit int
+	// The results that have left since the head last had none ready.
+	emitted       int
+	emittingSince time.Time
 }
 
 type call[Out any] struct {
@@ -43,13 +49,15 @@ type call[Out any] struct {
 
 // Build implements Spec.
 func (a *Async[In, Out]) Build(c *Chain, id Identity, consumers Consumers) Port {
-	c.head = &asyncHead[In, Out]{Async: a, local: newLocal(c, id, consumers, nil, nil), next: mainOutput(c, id, consumers, a.Output), input: noProgress}
+	c.head = &asyncHead[In, Out]{
+		Async: a, local: newLocal(c, id, consumers, nil, nil), next: mainOutput(c, id, consumers, a.Output), input: noProgress, limit: a.Concurrency,
+	}
 	return nil
 }
 
 func (h *asyncHead[In, Out]) take(_ *Inlet, offered Batch, from, to int) int {
 	b, chain := offered.(*batch[In]), h.local.chain
-	for ; from < to && len(h.calls) < h.Concurrency; from++ {
+	for ; from < to && len(h.calls) < h.limit; from++ {
 		c, record := &call[Out]{time: StartOfTime, origin: b.origins[from], splitWatermark: chain.splitWatermark, progress: h.input}, b.rows[from]
 		if len(b.times) > 0 {
 			c.time = b.times[from]
@@ -116,6 +124,10 @@ func (h *asyncHead[In, Out]) advance(input progress) (more bool) {
 	for n := 0; n < stride && len(h.calls) > 0 && h.calls[0].done.Load() && chain.err == nil; n++ {
 		c := h.calls[0]
 		h.calls[0], h.calls, more = nil, h.calls[1:], true
+		if h.emitted == 0 {
+			h.emittingSince = time.Now()
+		}
+		h.emitted++
 		h.show(c.progress)
 		chain.time, chain.origin, chain.splitWatermark = c.time, c.origin, c.splitWatermark
 		if c.err != nil {
@@ -129,7 +141,17 @@ func (h *asyncHead[In, Out]) advance(input progress) (more bool) {
 		input = progress{watermark: h.calls[0].progress.watermark}
 	}
 	h.show(input)
+	if !more && h.emitted > 0 {
+		h.adjustLimit()
+	}
 	return more
+}
+
+// adjustLimit keeps the calls in hand to what the next steps get through in about a second, since a barrier waits for that.
+func (h *asyncHead[In, Out]) adjustLimit() {
+	fitting := recordsWithin(4*h.local.chain.allowedForBatch(), h.emitted, time.Since(h.emittingSince))
+	h.limit = min(fitting, h.limit+h.emitted, h.Concurrency)
+	h.emitted = 0
 }
 
 func (h *asyncHead[In, Out]) show(p progress) {

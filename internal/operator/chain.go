@@ -30,9 +30,11 @@ type Env struct {
 	Budget     *store.Budget
 	// BatchBytes is the size at which a batch is full, and ReadBytes that of a source's.
 	BatchBytes, ReadBytes int
+	// BatchLimit, if set, returns the most records that the next batch for a receiver of one of the chain's outlets may have.
+	BatchLimit func(outlet, receiver int) int
 	// Now reads the clock, in milliseconds since the epoch.
 	Now func() int64
-	// Backlogged reports that the chain's output is waiting, so that it should make no more.
+	// Backlogged reports that the chain should stop for now: its output is waiting, or its subtask has something more urgent to do.
 	Backlogged func() bool
 	// Wake has Work called soon. Any goroutine may call it.
 	Wake func()

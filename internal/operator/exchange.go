@@ -9,6 +9,8 @@ import (
 
 // Outlet is the channels from one subtask to all the subtasks of the next chain.
 type Outlet struct {
+	// Number is its place among the chain's outlets.
+	Number    int
 	Receivers int
 	// Timed says that the records have event time.
 	Timed bool
@@ -40,6 +42,7 @@ type batch[R any] struct {
 	rows   []R
 	hashes []uint64 // of their keys, if they have any
 	weight int      // an estimate of the memory that the rows point at
+	limit  int      // the most rows that it may have
 	review int      // the length at which to see whether the batch is full
 	spare  *sync.Pool
 	_      apart
@@ -83,7 +86,7 @@ func newOutbox[R any](c *Chain, out Outlet, spare *sync.Pool, weigh func(*R) int
 func (o *outbox[R]) stamp(receiver int) *batch[R] {
 	l := &o.lanes[receiver]
 	if l.filling == nil || o.Timed && l.told != o.chain.out {
-		o.tell(l)
+		o.tell(receiver)
 	}
 	b := l.filling
 	if o.Timed {
@@ -96,19 +99,31 @@ func (o *outbox[R]) stamp(receiver int) *batch[R] {
 }
 
 // tell makes sure that a lane has a batch, and that this knows the chain's progress.
-func (o *outbox[R]) tell(l *lane[R]) {
+func (o *outbox[R]) tell(receiver int) {
+	l := &o.lanes[receiver]
 	if l.filling == nil {
-		if l.filling, _ = o.spare.Get().(*batch[R]); l.filling == nil {
-			l.filling = &batch[R]{spare: o.spare}
-		}
-		if l.filling.weight, l.filling.review = 0, o.size; o.weigh != nil {
-			l.filling.review = 1
-		}
+		l.filling = o.newBatch(receiver)
 	}
 	if o.Timed && l.told != o.chain.out {
 		l.told = o.chain.out
 		l.filling.marks = append(l.filling.marks, mark{len(l.filling.rows), l.told})
 	}
+}
+
+func (o *outbox[R]) newBatch(receiver int) *batch[R] {
+	b, ok := o.spare.Get().(*batch[R])
+	if !ok {
+		b = &batch[R]{spare: o.spare}
+	}
+	b.weight, b.limit = 0, o.size
+	if o.chain.BatchLimit != nil {
+		b.limit = min(b.limit, o.chain.BatchLimit(o.Number, receiver))
+	}
+	b.review = b.limit
+	if o.weigh != nil {
+		b.review = 1
+	}
+	return b
 }
 
 func (o *outbox[R]) add(receiver int, row R) {
@@ -123,12 +138,12 @@ func (o *outbox[R]) add(receiver int, row R) {
 // and then: more seldom the lighter they are.
 func (o *outbox[R]) review(receiver int) {
 	b := o.lanes[receiver].filling
-	if len(b.rows) >= o.size {
+	if len(b.rows) >= b.limit {
 		o.send(receiver)
 		return
 	}
 	weight, rows := o.chain.sample(o.weigh(&b.rows[len(b.rows)-1]))
-	if b.weight, b.review = b.weight+weight, min(len(b.rows)+rows, o.size); b.weight >= o.chain.fullWeight() {
+	if b.weight, b.review = b.weight+weight, min(len(b.rows)+rows, b.limit); b.weight >= o.chain.fullWeight() {
 		o.send(receiver)
 	}
 }
@@ -162,7 +177,7 @@ func (o *outbox[R]) send(receiver int) {
 func (o *outbox[R]) flush() {
 	for receiver := range o.lanes {
 		if l := &o.lanes[receiver]; l.filling != nil || o.Timed && l.told != o.chain.out {
-			o.tell(l)
+			o.tell(receiver)
 			o.send(receiver)
 		}
 	}

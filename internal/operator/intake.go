@@ -258,7 +258,7 @@ func (c *Chain) mayEmitUnprompted() bool {
 
 // NextAlarm returns the time by the clock at which the chain next has work, if it has any.
 func (c *Chain) NextAlarm() (int64, bool) {
-	if c.keyed == nil || c.paused || c.ending {
+	if c.keyed == nil || c.paused || c.ending || c.isHurried() {
 		return 0, false
 	}
 	return c.keyed.byClock.agenda.Next()

@@ -82,11 +82,10 @@ func (s *keySender[K, T]) addRun(records []T, r *run) {
 
 // fill adds a receiver's records from one on, until its batch is due for review. It returns the next.
 func (s *keySender[K, T]) fill(receiver int, records []T, r *run, at uint16) uint16 {
-	l := &s.lanes[receiver]
-	s.tell(l)
-	b := l.filling
+	s.tell(receiver)
+	b := s.lanes[receiver].filling
 	n, most := len(b.rows), b.review
-	rows, hashes, origins := slices.Grow(b.rows, s.size-n)[:most], slices.Grow(b.hashes, s.size-n)[:most], slices.Grow(b.origins, s.size-n)[:most]
+	rows, hashes, origins := slices.Grow(b.rows, b.limit-n)[:most], slices.Grow(b.hashes, b.limit-n)[:most], slices.Grow(b.origins, b.limit-n)[:most]
 	if s.Timed {
 		for i := at; len(b.times) < most && i != endOfList; i = s.next[uint8(i)] {
 			b.times = append(b.times, r.times[uint8(i)])

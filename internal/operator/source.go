@@ -99,30 +99,28 @@ func (s *Source[T, R]) Build(c *Chain, id Identity, consumers Consumers) Port {
 	}
 	f.add = func(split string, position []byte) error { return reader.Add(c.Context, split, position) }
 	most := s.Pace.limit(lengthFor[T](c.ReadBytes))
-	limit, weigh := most, scale(s.Output)
-	if weigh != nil {
-		limit = min(most, 16) // until it is known how heavy the records are
-	}
+	byWeight, weigh := most, scale(s.Output)
+	byTime := newReadLimit(c)
 	f.read = func() (reading, error) {
 		b, ok := s.spare.Get().(*SourceBatch[T])
 		if !ok {
 			b = &SourceBatch[T]{Records: make([]T, 0, most)}
 		}
 		*b = SourceBatch[T]{Records: b.Records[:0], Offsets: b.Offsets[:0]}
-		err := reader.Read(c.Context, limit, b)
+		err := reader.Read(c.Context, min(byWeight, byTime.records()), b)
 		if b.spare = &s.spare; err != nil || b.Split == "" && len(b.Records)+len(b.Rejected) == 0 {
 			b.release()
 			return reading{}, err
 		}
 		if n := len(b.Records); weigh != nil && n > 0 {
-			limit = min(max(8*c.ReadBytes/(weigh(&b.Records[0])+weigh(&b.Records[n-1])+1), 1), most)
+			byWeight = min(max(8*c.ReadBytes/(weigh(&b.Records[0])+weigh(&b.Records[n-1])+1), 1), most)
 		}
 		return reading{batch: b.Sealed(), split: b.Split, records: len(b.Records), finished: b.Finished, backlog: b.Backlog}, nil
 	}
 	f.pace = &s.Pace
 	c.source, c.running = f, &id
 	head := &sourceHead[T, R]{
-		Source: s, chain: c, feed: f, next: fanOut(c, id, s.Output, consumers[Side{}]),
+		Source: s, chain: c, feed: f, limit: byTime, next: fanOut(c, id, s.Output, consumers[Side{}]),
 		rejected: output(c, id, consumers, Side{RejectedSide, reflect.TypeFor[R]()}, codecOf[R]()),
 	}
 	if c.head = head; len(consumers[Side{}]) == 1 {

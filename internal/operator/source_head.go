@@ -13,6 +13,7 @@ type sourceHead[T, R any] struct {
 	*Source[T, R]
 	chain    *Chain
 	feed     *Feed
+	limit    *readLimit
 	next     func(T)
 	runs     runPort[T] // zero unless its one consumer takes runs
 	rejected func(R)
@@ -33,6 +34,7 @@ func (h *sourceHead[T, R]) take(_ *Inlet, offered Batch, _, to int) int {
 		return to
 	}
 	b, c := offered.(*SourceBatch[T]), h.chain
+	h.limit.begin(len(b.Records) + len(b.Rejected))
 	s := h.feed.hold(b.Split)
 	h.split, h.offsets, c.origin = s, b.Offsets, s.origin.at(int64(s.records))
 	counted := len(b.Offsets) == 0 && len(s.skips) == 0 && s.origin.at(int64(s.records)+int64(len(b.Records))) != noOrigin
@@ -189,5 +191,10 @@ func (h *sourceHead[T, R]) place() string {
 	return recordName(h.feed.id.UID, h.split.id, strconv.FormatInt(h.number(), 10))
 }
 
-func (*sourceHead[T, R]) advance(progress) bool { return false }
-func (*sourceHead[T, R]) waiting() bool         { return false }
+// advance is first called after a batch when all that came of it has been sent.
+func (h *sourceHead[T, R]) advance(progress) bool {
+	h.limit.end()
+	return false
+}
+
+func (*sourceHead[T, R]) waiting() bool { return false }

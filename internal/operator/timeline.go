@@ -36,6 +36,8 @@ type alarm struct {
 	applies func(time int64) bool
 	// keeps says that the end of input does not bring it forward, if it goes by the clock.
 	keeps bool
+	// ignoresRecords says that once it is due, no record changes what it does, nor it what a record does.
+	ignoresRecords bool
 }
 
 func (k *keyedCore) newAlarm(domain Domain, ring func(time int64, sub []byte)) *alarm {
@@ -83,6 +85,9 @@ func (l *timeline) ringSome() (rang bool) {
 			l.core.store.Settle()
 		}
 		if l.core.overdue || l.core.store.Swollen() { // what is overdue may be in the other domain
+			break
+		}
+		if chain.Backlogged() || chain.isHurried() { // an alarm may be slow
 			break
 		}
 	}

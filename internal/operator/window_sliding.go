@@ -32,6 +32,7 @@ func declareSliding[In, Acc any](w Windows, records *codec.Codec[In]) *State {
 	state.open = func(l *Local) opened {
 		s := &sliding[In, Acc]{windowing: newWindowing[In, Acc](l, w), records: records, tumbling: w.Size == w.Slide && w.Domain == EventTime}
 		s.panes, s.alarm = table(l, windowsState, store.Shape{Nested: true}, panes), l.core.newAlarm(w.Domain, s.ring)
+		s.alarm.ignoresRecords = w.Lateness == 0 // a window that is due takes no more
 		s.panes.OnLoad = func(sub []byte) {
 			p, _ := s.panes.Peek()
 			_, last := s.bounds(store.NumberOf(sub))
