@@ -38,13 +38,12 @@ type asyncHead[In, Out any] struct {
 }
 
 type call[Out any] struct {
-	time           int64
-	origin         origin
-	splitWatermark int64
-	progress       progress // that held before its record
-	done           atomic.Bool
-	result         Out
-	err            error
+	time     int64
+	origin   origin
+	progress progress // that held before its record
+	done     atomic.Bool
+	result   Out
+	err      error
 }
 
 // Build implements Spec.
@@ -58,7 +57,7 @@ func (a *Async[In, Out]) Build(c *Chain, id Identity, consumers Consumers) Port 
 func (h *asyncHead[In, Out]) take(_ *Inlet, offered Batch, from, to int) int {
 	b, chain := offered.(*batch[In]), h.local.chain
 	for ; from < to && len(h.calls) < h.limit; from++ {
-		c, record := &call[Out]{time: StartOfTime, origin: b.origins[from], splitWatermark: chain.splitWatermark, progress: h.input}, b.rows[from]
+		c, record := &call[Out]{time: StartOfTime, origin: b.origins[from], progress: h.input}, b.rows[from]
 		if len(b.times) > 0 {
 			c.time = b.times[from]
 		}
@@ -129,14 +128,14 @@ func (h *asyncHead[In, Out]) advance(input progress) (more bool) {
 		}
 		h.emitted++
 		h.show(c.progress)
-		chain.time, chain.origin, chain.splitWatermark = c.time, c.origin, c.splitWatermark
+		chain.time, chain.origin = c.time, c.origin
 		if c.err != nil {
 			h.local.fail(c.err)
 		} else {
 			h.next(c.result)
 		}
 	}
-	chain.origin, chain.splitWatermark = noOrigin, StartOfTime
+	chain.origin = noOrigin
 	if len(h.calls) > 0 {
 		input = progress{watermark: h.calls[0].progress.watermark}
 	}

@@ -77,12 +77,10 @@ type Counts struct {
 
 // Chain is the operators of one subtask.
 type Chain struct {
-	time   int64  // of the record or timer in hand
-	origin origin // of the record in hand
-	// splitWatermark is that of the record in hand if it is a straggler, and otherwise StartOfTime.
-	splitWatermark int64
-	out            progress // what the next chains may be told
-	err            error
+	time   int64    // of the record or timer in hand
+	origin origin   // of the record in hand
+	out    progress // what the next chains may be told
+	err    error
 	// running is the operator that a panic is laid to: the head, or the step that it has called.
 	running *Identity
 	// inRun is set while a source passes on runs, which leave origin behind.
@@ -113,7 +111,7 @@ func NewChain(env Env, inlets []Inlet) *Chain {
 		env.Warn = func(string) {}
 	}
 	return &Chain{
-		Env: env, running: new(Identity), time: StartOfTime, splitWatermark: StartOfTime, out: noProgress,
+		Env: env, running: new(Identity), time: StartOfTime, out: noProgress,
 		intake: intake{inlets: inlets, stirred: true, input: resting, watermark: StartOfTime},
 	}
 }

@@ -52,8 +52,7 @@ func (b *batch[R]) release() {
 	if b.weight > 0 {
 		clear(b.rows) // so that a spare batch keeps nothing alive
 	}
-	b.rows, b.hashes, b.origins = b.rows[:0], b.hashes[:0], b.origins[:0]
-	b.times, b.marks, b.stragglers = b.times[:0], b.marks[:0], b.stragglers[:0]
+	b.rows, b.hashes, b.origins, b.times, b.marks = b.rows[:0], b.hashes[:0], b.origins[:0], b.times[:0], b.marks[:0]
 	b.spare.Put(b)
 }
 
@@ -91,9 +90,6 @@ func (o *outbox[R]) stamp(receiver int) *batch[R] {
 	b := l.filling
 	if o.Timed {
 		b.times = append(b.times, o.chain.time)
-		if o.chain.splitWatermark != StartOfTime {
-			b.stragglers = append(b.stragglers, straggler{row: len(b.rows), watermark: o.chain.splitWatermark})
-		}
 	}
 	return b
 }

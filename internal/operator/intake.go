@@ -14,26 +14,18 @@ type Batch interface {
 
 // envelope is the part of a batch that does not depend on the type of its records.
 type envelope struct {
-	length     int
-	times      []int64 // of the records, or empty if they have none
-	marks      []mark
-	stragglers []straggler
-	origins    []origin
-	bulk       int64
-	last       bool // of a source's subtask
+	length  int
+	times   []int64 // of the records, or empty if they have none
+	marks   []mark
+	origins []origin
+	bulk    int64
+	last    bool // of a source's subtask
 }
 
 // mark is a channel's progress from some record of a batch on.
 type mark struct {
 	before int
 	progress
-}
-
-// straggler marks a record of a batch that was at or behind the watermark of its own split when it was read.
-// Windows and joins judge it by that watermark, so what is late does not depend on the other splits.
-type straggler struct {
-	row       int
-	watermark int64
 }
 
 func (e *envelope) header() *envelope { return e }
@@ -80,12 +72,12 @@ type intake struct {
 	// outlasted is set by Outlast, and overtaken once that has moved event time to its end.
 	outlasted, overtaken bool
 
-	batch                    Batch
-	channel                  int
-	taken, marked, straggled int // of the batch's records, marks and stragglers
-	stirred                  bool
-	atBarrier, draining      bool
-	ending, paused           bool
+	batch               Batch
+	channel             int
+	taken, marked       int // of the batch's records and marks
+	stirred             bool
+	atBarrier, draining bool
+	ending, paused      bool
 }
 
 // Outlast tells a chain that its output meets that of other sources, which may run on after
@@ -120,13 +112,9 @@ func (c *Chain) combineChannels() {
 // realWatermark is the watermark that records have led to. It does not move to EndOfTime when the input ends.
 func (c *Chain) realWatermark() int64 { return c.input.watermark }
 
-// recordWatermark is the watermark by which the record in hand is late or not.
-func (c *Chain) recordWatermark() int64 { return max(c.watermark, c.splitWatermark) }
-
 // Offer gives a batch to a chain that is ready, which then owns it.
 func (c *Chain) Offer(channel int, b Batch) {
-	c.batch, c.channel = b, channel
-	c.taken, c.marked, c.straggled = 0, 0, 0
+	c.batch, c.channel, c.taken, c.marked = b, channel, 0, 0
 }
 
 // Approach tells a chain that is ready that a barrier is next. It will not be
@@ -225,19 +213,9 @@ func (c *Chain) takeSome() bool {
 		in = &c.inlets[c.channel]
 	}
 	from := c.taken
-	if c.straggled < len(e.stragglers) {
-		if next := e.stragglers[c.straggled]; next.row == from {
-			c.splitWatermark, to = next.watermark, from+1
-		} else {
-			to = min(to, next.row)
-		}
-	}
 	c.untimed()
 	c.taken = c.head.take(in, c.batch, from, to)
-	if c.splitWatermark != StartOfTime && c.taken > from {
-		c.straggled++
-	}
-	c.origin, c.splitWatermark = noOrigin, StartOfTime
+	c.origin = noOrigin
 	return c.taken > from
 }
 

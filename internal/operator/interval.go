@@ -55,7 +55,7 @@ func DeclareInterval[L, R any](lower, upper int64) *State {
 
 func (j *Interval[L, R]) late() bool {
 	c := j.local.chain
-	return c.time <= c.recordWatermark()
+	return c.time <= c.watermark
 }
 
 // Left takes a record of the left input.

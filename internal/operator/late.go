@@ -31,8 +31,8 @@ func describeLate(l *Local, consumed bool) string {
 	if consumed {
 		fate = "goes to the late output"
 	}
-	reason := "the watermark is " + timeText(c.recordWatermark())
-	if c.recordWatermark() == EndOfTime {
+	reason := "the watermark is " + timeText(c.watermark)
+	if c.watermark == EndOfTime {
 		reason = "the operator's input had ended"
 	}
 	return fmt.Sprintf("%s: %s is late and %s: its time is %s, and %s", l.id, record, fate, timeText(c.time), reason)

@@ -85,22 +85,10 @@ func (h *sourceHead[T, R]) takeTimed(records []T, counted bool, horizon int64) {
 			h.rejectAhead(records[h.index], t)
 			continue
 		}
-		if t <= h.split.input.watermark {
-			h.passStraggler(records[h.index], t)
-			continue
-		}
 		c.time = t
 		h.next(records[h.index])
 		h.reach(t)
 	}
-}
-
-// passStraggler passes on a record that is at or behind the watermark of its split.
-func (h *sourceHead[T, R]) passStraggler(record T, t int64) {
-	c := h.chain
-	c.time, c.splitWatermark = t, h.split.input.watermark
-	h.next(record)
-	c.splitWatermark = StartOfTime
 }
 
 func (h *sourceHead[T, R]) reach(t int64) {

@@ -26,26 +26,19 @@ func (h *sourceHead[T, R]) takeRuns(records []T, horizon int64) {
 	c, r := h.chain, &h.run
 	c.inRun = h
 	for h.index = 0; h.index < len(records) && c.err == nil; {
-		some := records[h.index:min(h.index+runRecords, len(records))]
-		if h.TimeOf == nil {
-			h.passRun(some)
-			continue
+		some, last := records[h.index:min(h.index+runRecords, len(records))], int64(StartOfTime)
+		if h.TimeOf != nil {
+			some = some[:h.timeRun(some, horizon)]
+			last = r.times[len(some)-1]
 		}
-		some = some[:h.timeRun(some, horizon)]
-		last := r.times[len(some)-1]
-		if h.split.input.watermark < last && last <= horizon {
-			h.passRun(some)
-			h.reach(last)
-			continue
-		}
-		h.passRun(some[:len(some)-1])
-		c.origin = h.inHand()
 		if last > horizon {
+			h.passRun(some[:len(some)-1])
+			c.origin = h.inHand()
 			h.rejectAhead(records[h.index], last)
-		} else {
-			h.passStraggler(records[h.index], last)
+			h.index++
+		} else if h.passRun(some); h.TimeOf != nil {
+			h.reach(last)
 		}
-		h.index++
 	}
 	c.inRun = nil
 }
@@ -53,15 +46,13 @@ func (h *sourceHead[T, R]) takeRuns(records []T, horizon int64) {
 // inHand returns the origin of the record that job code has in hand.
 func (h *sourceHead[T, R]) inHand() origin { return h.split.origin.at(h.number()) }
 
-// timeRun returns how many records there are up to the first that moves the watermark, is a straggler, or is beyond the horizon.
+// timeRun returns how many records there are up to the first that moves the watermark, or is beyond the horizon.
 func (h *sourceHead[T, R]) timeRun(records []T, horizon int64) int {
-	r, timeOf, watermark := &h.run, h.TimeOf, h.split.input.watermark
-	still := min(Later(watermark, h.Delay+1), horizon)
+	r, timeOf, still := &h.run, h.TimeOf, min(Later(h.split.input.watermark, h.Delay+1), horizon)
 	for i := range records {
 		r.at = i
 		t := max(timeOf(records[i]), StartOfTime+1)
-		r.times[uint8(i)] = t
-		if t > still || t <= watermark {
+		if r.times[uint8(i)] = t; t > still {
 			return i + 1
 		}
 	}

@@ -15,10 +15,9 @@ import (
 // Between workers a batch is these bytes. Both ends run the same code, and nothing here is stored.
 // Numbers are varints, and a field is its length and its bytes.
 //
-//	rows, times, marks, stragglers, bulk
+//	rows, times, marks, bulk
 //	each time, and then each origin, as its difference from the one before
 //	each mark: the row that it precedes, the watermark, and idle + 2*ended
-//	each straggler: its row, and the watermark
 //	each row: a field with its key's canonical bytes, if it has a key, and a field with its record
 
 var errTorn = errors.New("a batch from another worker is malformed")
@@ -88,7 +87,7 @@ func appendRecord[T any](dst []byte, records *codec.Codec[T], record *T) ([]byte
 func encodeBatch[R any](b *batch[R], appendRow func([]byte, *R) ([]byte, error)) (dst []byte, err error) {
 	defer b.release()
 	dst = make([]byte, 0, 32+20*len(b.rows)+b.weight)
-	for _, count := range [...]int{len(b.rows), len(b.times), len(b.marks), len(b.stragglers), int(b.bulk)} {
+	for _, count := range [...]int{len(b.rows), len(b.times), len(b.marks), int(b.bulk)} {
 		dst = binary.AppendUvarint(dst, uint64(count))
 	}
 	dst = appendDifferences(appendDifferences(dst, b.times), b.origins)
@@ -101,9 +100,6 @@ func encodeBatch[R any](b *batch[R], appendRow func([]byte, *R) ([]byte, error))
 			flags |= 2
 		}
 		dst = binary.AppendUvarint(binary.AppendUvarint(binary.AppendUvarint(dst, uint64(m.before)), uint64(m.watermark)), flags)
-	}
-	for _, s := range b.stragglers {
-		dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(s.row)), uint64(s.watermark))
 	}
 	for i := range b.rows {
 		if dst, err = appendRow(dst, &b.rows[i]); err != nil {
@@ -127,7 +123,7 @@ func decodeBatch[R any](encoded []byte, spare *sync.Pool, heavy bool, readRow fu
 		b = &batch[R]{spare: spare}
 	}
 	in := &unpacker{rest: encoded}
-	rows, times, marks, stragglers := in.count(), in.count(), in.count(), in.count()
+	rows, times, marks := in.count(), in.count(), in.count()
 	if b.length, b.bulk, b.weight = rows, int64(in.number()), 0; heavy {
 		b.weight = len(encoded)
 	}
@@ -139,14 +135,6 @@ func decodeBatch[R any](encoded []byte, spare *sync.Pool, heavy bool, readRow fu
 		}
 		earliest = int(before)
 		b.marks = append(b.marks, mark{earliest, progress{int64(watermark), flags&1 != 0, flags&2 != 0}})
-	}
-	for earliest := 0; len(b.stragglers) < stragglers; {
-		row, watermark := in.number(), int64(in.number())
-		if row < uint64(earliest) || row >= uint64(rows) || watermark == StartOfTime {
-			return nil, errTorn
-		}
-		earliest = int(row) + 1
-		b.stragglers = append(b.stragglers, straggler{row: int(row), watermark: watermark})
 	}
 	b.rows = slices.Grow(b.rows, rows)[:rows]
 	for i := 0; i < rows && !in.torn; i++ {

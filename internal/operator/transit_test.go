@@ -32,9 +32,6 @@ func randomBatch(seed uint64, spare *sync.Pool) *batch[row[string, parcelled]] {
 		if b.hashes, b.origins = append(b.hashes, keygroups.Hash([]byte(key))), append(b.origins, origin(random.Uint64())); timed {
 			b.times = append(b.times, []int64{StartOfTime, EndOfTime, random.Int64()}[random.IntN(3)])
 		}
-		if timed && random.IntN(3) == 0 {
-			b.stragglers = append(b.stragglers, straggler{row: i, watermark: random.Int64() - 1<<62})
-		}
 	}
 	return b
 }

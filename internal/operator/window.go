@@ -121,12 +121,6 @@ func (w *windowing[In, Acc]) passed() int64 {
 
 func (w *windowing[In, Acc]) expired(last int64) bool { return Later(last, w.Lateness) <= w.passed() }
 
-// tooLateFor reports whether the record in hand is too late for a window. The window
-// may still be there, if other splits hold the watermark back.
-func (w *windowing[In, Acc]) tooLateFor(last int64) bool {
-	return w.expired(last) || w.lag == 0 && Later(last, w.Lateness) <= w.local.chain.splitWatermark
-}
-
 // nextAlarm returns when a window next needs attention: to fire, or to be forgotten.
 func (w *windowing[In, Acc]) nextAlarm(last int64, fired bool) int64 {
 	if fired {

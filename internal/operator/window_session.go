@@ -44,7 +44,7 @@ func (s *sessions[In, Acc]) Add(record In) error {
 	for end < len(all) && all[end].First <= Later(merged.Last, 1) {
 		end++
 	}
-	if s.tooLateFor(merged.Last) && (start == end || s.tooLateFor(all[end-1].Last)) {
+	if start == end && s.expired(merged.Last) {
 		s.Late(record)
 		return nil
 	}

@@ -70,7 +70,7 @@ func (s *sliding[In, Acc]) locate(t int64) (n, into int64) {
 }
 
 func (s *sliding[In, Acc]) Add(record In) error {
-	if c := s.local.chain; s.tumbling && s.from <= c.time && c.time < s.until && c.recordWatermark() < s.until-1 {
+	if c := s.local.chain; s.tumbling && s.from <= c.time && c.time < s.until && s.line.reached < s.until-1 && !c.ending {
 		// The commonest case by far: the one window of the last record, which is still open.
 		p, existed := s.panes.SeekNumber(s.newest).Edit()
 		if p.Fired = false; !existed {
@@ -82,7 +82,7 @@ func (s *sliding[In, Acc]) Add(record In) error {
 	t, taken := s.timeOfRecord(), false
 	for n, into := s.locate(t); into < s.Size; n, into = n-1, into+s.Slide {
 		last := Later(t, s.Size-1-into)
-		if s.tooLateFor(last) {
+		if s.expired(last) {
 			break // and so have the older ones
 		}
 		mine := record
@@ -96,7 +96,7 @@ func (s *sliding[In, Acc]) Add(record In) error {
 			break
 		}
 	}
-	if !taken && s.tooLateFor(t) {
+	if !taken && s.expired(t) {
 		s.Late(record)
 	}
 	return nil

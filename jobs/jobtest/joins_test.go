@@ -29,11 +29,10 @@ func startTwo(r trial, entry func(*jobs.Job)) *twoInputs {
 	return &twoInputs{arrivals{trial: r}, r.start(entry), [2]int64{math.MinInt64, math.MinInt64}}
 }
 
-// feed returns the event that it fed, and the watermark of its own input before it.
+// feed returns the event that it fed, and the watermark that the event met.
 func (in *twoInputs) feed() (e event, before int64) {
-	e = in.next()
+	e, before = in.next(), in.watermark()
 	side := in.IntN(2)
-	before = in.marks[side]
 	e.Key, e.ID = pick(in.trial, keys[:2]...), e.ID*(1-2*side)
 	jobtest.Source[event](in.job, [...]string{"left", "right"}[side]).Feed(e)
 	in.marks[side] = max(in.marks[side], e.Time-joinDelay-1)
@@ -83,7 +82,8 @@ func TestCoGroupAndWindowJoinAgreeWithAModel(t *testing.T) {
 			m.compare(r, in.job)
 		}
 		for range 60 {
-			m.addBehind(in.feed())
+			e, _ := in.feed()
+			m.add(e)
 			m.advance(in.watermark())
 			compare()
 		}

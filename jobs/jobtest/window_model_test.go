@@ -60,31 +60,24 @@ func (m *windowModel) merge(w firing, belongs func(firing) bool) firing {
 	return w
 }
 
-func (m *windowModel) add(e event) { m.addBehind(e, m.watermark) }
-
-// addBehind adds an event whose own split has a watermark that may be above the operator's.
-func (m *windowModel) addBehind(e event, watermark int64) {
-	open := func(w firing) bool { return w.End-1+m.lateness > watermark }
+func (m *windowModel) add(e event) {
 	var windows []firing
 	if m.slide == 0 {
 		own := firing{e.Key, e.Time, e.Time + m.size, []int{e.ID}}
-		touches := func(old firing) bool { return old.Key == e.Key && old.Start <= own.End && own.Start <= old.End }
-		if open(own) || slices.ContainsFunc(m.live, func(old firing) bool { return touches(old) && open(old) }) {
-			windows = append(windows, m.merge(own, touches))
-		}
+		windows = append(windows, m.merge(own, func(old firing) bool { return old.Start <= own.End && own.Start <= old.End }))
 	}
 	for start := e.Time; m.slide > 0 && start+m.size > e.Time; start-- {
-		own := firing{e.Key, start, start + m.size, []int{e.ID}}
-		if (start-m.offset)%m.slide == 0 && open(own) {
-			windows = append(windows, m.merge(own, func(old firing) bool { return old.Start == start }))
+		if (start-m.offset)%m.slide == 0 {
+			windows = append(windows, m.merge(firing{e.Key, start, start + m.size, []int{e.ID}}, func(old firing) bool { return old.Start == start }))
 		}
 	}
+	windows = slices.DeleteFunc(windows, m.expired)
 	for _, w := range windows {
 		if m.live = append(m.live, w); m.due(w) {
 			m.fired = append(m.fired, w)
 		}
 	}
-	if len(windows) == 0 && e.Time+m.lateness <= watermark {
+	if len(windows) == 0 && e.Time+m.lateness <= m.watermark {
 		m.late = append(m.late, e)
 	}
 }
