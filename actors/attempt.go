@@ -25,6 +25,7 @@ type Attempt struct {
 	deploy      *wire.Deploy
 	layout      *graph.Layout
 	metrics     []*graph.Metric
+	hasIdleFlag bool
 	sinks       *sinkRecovery
 	checkpoints savepoint.Location
 	from        operator.Saved

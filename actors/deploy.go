@@ -33,7 +33,7 @@ type Backend struct {
 // NewAttempt opens the checkpoint that a worker's part of an attempt begins from. Its steps are Deal, Deploy,
 // Recover, Discard and Open, and each reports that it is done. Report receives events from any goroutine.
 func NewAttempt(g *graph.Graph, layout *graph.Layout, deploy *wire.Deploy, report func(*wire.Event)) (_ *Attempt, err error) {
-	a := &Attempt{deploy: deploy, layout: layout, metrics: g.Metrics, report: report}
+	a := &Attempt{deploy: deploy, layout: layout, metrics: g.Metrics, hasIdleFlag: g.HasIdleFlag, report: report}
 	a.ctx, a.cancel = context.WithCancel(context.Background())
 	if a.checkpoints, err = savepoint.ParseLocation(deploy.Checkpoints); err != nil {
 		return nil, err
@@ -99,6 +99,7 @@ func (a *Attempt) Deploy(dealt *wire.Dealt, backend Backend) (err error) {
 	deployed := &wire.Deployed{Subtasks: uint32(len(a.subtasks))}
 	for _, s := range a.subtasks {
 		s.meter.since, s.meter.watermark = time.Now(), operator.StartOfTime
+		s.meter.holder.Highest = operator.StartOfTime
 		if s.pid = spawn(s); s.listens() && s.index == 0 {
 			deployed.Listeners = append(deployed.Listeners, s.vertex.Head.UID)
 		}

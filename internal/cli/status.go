@@ -70,6 +70,11 @@ func statusRows(job node.Detail) (rows [][]string) {
 	add("parallelism", fmt.Sprintf("%d, with %d key groups on the %s backend", job.Parallelism, job.KeyGroups, job.Backend))
 	add("nodes", strings.Join(job.Nodes, ", "))
 	add("records", fmt.Sprintf("%d read, %d late, %d skipped", job.RecordsIn, job.RecordsLate, job.RecordsSkipped))
+	for _, v := range job.Vertices {
+		if v.WatermarkHeldBy != nil {
+			add("event time", v.WatermarkHeldBy.Message)
+		}
+	}
 	add("restarts", strconv.Itoa(job.Restarts))
 	add("checkpoints", fmt.Sprintf("%d completed, %d failed", job.CheckpointsCompleted, job.CheckpointsFailed))
 	add("failing with", job.CheckpointError)

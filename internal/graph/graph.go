@@ -71,6 +71,8 @@ type Node struct {
 type Graph struct {
 	Nodes   []*Node
 	Metrics []*Metric
+	// HasIdleFlag says that the job has a flag --idle, which messages then suggest in place of Watermarks.Idle.
+	HasIdleFlag bool
 
 	migrations []codec.Migration
 	args       []string // each as --name=value

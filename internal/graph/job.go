@@ -55,6 +55,7 @@ func Declare(name string, args Arguments, entry func(*Job)) (g *Graph, err error
 		}
 		j.Parse(nil)
 	}
+	j.graph.HasIdleFlag = j.Flags.Lookup("idle") != nil
 	return &j.graph, j.graph.check()
 }
 

@@ -14,6 +14,9 @@ type Vertex struct {
 	// Inputs is empty if the head is a source.
 	Inputs, Outputs []*Link
 
+	// Awaited says that an operator in the vertex, or after it, waits for its watermark.
+	Awaited bool
+
 	fused map[*Node][]*Node // each operator's consumers in this vertex
 	// outlasted says that some keyed operator after it takes event time from more sources.
 	outlasted bool
@@ -58,7 +61,15 @@ func (g *Graph) Layout(parallelism int) *Layout {
 		l.of[n], l.Vertices = v, append(l.Vertices, v)
 	}
 	l.findOutlasted()
+	l.findAwaited()
 	return l
+}
+
+func (l *Layout) findAwaited() {
+	for _, v := range slices.Backward(l.Vertices) {
+		v.Awaited = v.Head.NeedsWatermarks || v.Head.NeedsTimes ||
+			slices.ContainsFunc(v.Outputs, func(out *Link) bool { return out.Timed() && out.Receiver.Awaited })
+	}
 }
 
 func (l *Layout) findOutlasted() {

@@ -27,6 +27,8 @@ type Vertex struct {
 	BytesOut uint64 `json:"bytes_out"`
 	// Lag is how far a source is behind, under one of "records", "bytes" and "seconds". It is nil if that is unknown.
 	Lag map[string]float64 `json:"lag"`
+	// WatermarkHeldBy is nil unless the vertex is a source, and one of its splits has stalled event time.
+	WatermarkHeldBy *Holder `json:"watermark_held_by,omitempty"`
 	// Subtasks is empty unless the job is running.
 	Subtasks []Subtask `json:"subtasks"`
 }
@@ -109,6 +111,7 @@ func (a *Activity) showProgress(s *Status, declared *wire.Declared, workers []re
 			}
 		}
 	}
+	showHolders(s.ID, a.Vertices, workers)
 }
 
 func (v *Vertex) add(p *wire.Progress_Subtask, s Subtask) {
@@ -151,6 +154,7 @@ func atRest(vertices []Vertex) []Vertex {
 	for i := range vertices {
 		v := &vertices[i]
 		v.Busy, v.Backpressure, v.Lag, v.Subtasks = 0, 0, nil, []Subtask{}
+		v.WatermarkHeldBy = nil
 	}
 	return vertices
 }

@@ -3,7 +3,6 @@ package operator
 import (
 	"fmt"
 	"reflect"
-	"time"
 )
 
 // LateOutput returns the function that counts a late record, logs the first few, and gives it to whatever consumes those.
@@ -31,13 +30,9 @@ func describeLate(l *Local, consumed bool) string {
 	if consumed {
 		fate = "goes to the late output"
 	}
-	reason := "the watermark is " + timeText(c.watermark)
+	reason := "the watermark is " + TimeText(c.watermark)
 	if c.watermark == EndOfTime {
 		reason = "the operator's input had ended"
 	}
-	return fmt.Sprintf("%s: %s is late and %s: its time is %s, and %s", l.id, record, fate, timeText(c.time), reason)
-}
-
-func timeText(millis int64) string {
-	return time.UnixMilli(millis).UTC().Format("2006-01-02T15:04:05.000Z")
+	return fmt.Sprintf("%s: %s is late and %s: its time is %s, and %s", l.id, record, fate, TimeText(c.time), reason)
 }

@@ -1,6 +1,9 @@
 package operator
 
-import "math"
+import (
+	"math"
+	"time"
+)
 
 // Times are milliseconds since the epoch. The two ends of the range are the
 // watermarks before all records and after them. As the time of a record,
@@ -21,6 +24,9 @@ func Later(t, d int64) int64 {
 		return sum
 	}
 }
+
+// TimeText returns a time as people read it, in UTC.
+func TimeText(t int64) string { return time.UnixMilli(t).UTC().Format("2006-01-02T15:04:05.000Z") }
 
 // progress is how far event time has come on a split or a channel.
 type progress struct {

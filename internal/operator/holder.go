@@ -1,0 +1,34 @@
+package operator
+
+import "time"
+
+// Holder says which split holds back the watermark of a source's subtask.
+type Holder struct {
+	// Split is "" if all are idle.
+	Split     string
+	Watermark int64
+	// Highest is the watermark of the split that is furthest on.
+	Highest int64
+}
+
+// Holder is for the chain's goroutine.
+func (f *Feed) Holder() Holder {
+	holder := Holder{Highest: f.frontier.highest}
+	if len(f.frontier.active) > 0 {
+		lowest := f.frontier.active[0]
+		holder.Split, holder.Watermark = lowest.split, lowest.watermark
+	}
+	return holder
+}
+
+// Silence returns how long a split has had nothing to read, as Watermarks.Idle counts that. Any goroutine may call it.
+func (f *Feed) Silence(split string) time.Duration {
+	a := &f.attention
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	heard, ok := a.heard[split]
+	if !ok {
+		return 0
+	}
+	return a.now() - heard
+}
