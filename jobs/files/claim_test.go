@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/weir-io/weir/jobs"
@@ -44,34 +45,38 @@ func TestAClaimEndsWithItsAttemptEvenIfTheSinkIsNeverClosed(t *testing.T) {
 
 func TestOneOfTwoJobsThatStartTogetherIsRefused(t *testing.T) {
 	t.Parallel()
-	const subtasks = 3
 	dir := t.TempDir() + "/out"
 	both := []string{jobA, jobB}
 	for _, job := range both {
 		must(t, checkAs(t, sinkAt(dir), job))
 	}
 	var all sync.WaitGroup
-	var mu sync.Mutex
-	opened := map[string]int{}
+	var opened atomic.Int32
 	for _, job := range both {
-		for subtask := range subtasks {
-			all.Go(func() {
-				stager, err := sinkAt(dir).Open(t.Context(), jobs.Task{JobID: job, Attempt: 1, UID: "output", Subtask: subtask, Checked: startOf(job)})
-				mu.Lock()
-				defer mu.Unlock()
-				if err == nil {
-					opened[job]++
-					t.Cleanup(func() { stager.Close() })
-				} else if !errors.Is(err, jobs.ErrDuplicates) {
-					t.Error(err)
-				}
-			})
-		}
+		all.Go(func() {
+			stager, err := sinkAt(dir).Open(t.Context(), jobs.Task{JobID: job, Attempt: 1, UID: "output", Checked: startOf(job)})
+			if err == nil {
+				opened.Add(1)
+				t.Cleanup(func() { stager.Close() })
+			} else if !errors.Is(err, jobs.ErrDuplicates) {
+				t.Error(err)
+			}
+		})
 	}
 	all.Wait()
-	if len(opened) != 1 || opened[jobA]+opened[jobB] != subtasks {
-		t.Fatalf("these subtasks opened the sink: %v", opened)
-	}
+	equal(t, []int32{opened.Load()}, 1)
+	equal(t, []int{len(names(t, dir))}, 1)
+}
+
+func TestAJobThatIsBetweenTwoAttemptsKeepsItsFolder(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	prepare(t, sinkAt(dir), taskA, 1)
+	must(t, sinkAt(dir).Abort(t.Context(), jobs.Start{JobID: jobA, Attempt: 2, UID: "output", Abandoned: map[string]uint64{jobA: 1}}))
+	second := startOf(jobB)
+	second.Restarting = []string{jobA}
+	refusedAs(t, sinkAt(dir).CheckRewind(t.Context(), *second), jobs.ErrDuplicates, jobA, dir)
+	must(t, sinkAt(t.TempDir()).CheckRewind(t.Context(), *second))
 }
 
 func TestAJobThatCameAndWentSinceTheCheckIsNoticed(t *testing.T) {
@@ -82,5 +87,5 @@ func TestAJobThatCameAndWentSinceTheCheckIsNoticed(t *testing.T) {
 	must(t, quick.Commit(t.Context(), part))
 	_, err := sinkAt(dir).Open(t.Context(), jobs.Task{JobID: jobB, Attempt: 1, UID: "output", Checked: startOf(jobB)})
 	refusedAs(t, err, jobs.ErrDuplicates, part.Part)
-	equal(t, names(t, dir), part.Part)
+	equal(t, dataNames(t, dir), part.Part)
 }

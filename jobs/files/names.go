@@ -3,7 +3,6 @@ package files
 import (
 	"crypto/sha256"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -16,39 +15,96 @@ import (
 //	.part-JOB-CHECKPOINT-SUBTASK-ATTEMPT-UID.staged  prepared
 //	part-JOB-CHECKPOINT-SUBTASK-ATTEMPT-UID.jsonl    committed
 //
-// Numbers are padded with zeros, so a job's parts sort in checkpoint order. While
-// a subtask has the sink open it also has a claim:
+// Numbers are padded with zeros, so a job's parts sort in checkpoint order.
+// The sink also keeps these files in the folder:
 //
-//	.writer-JOB-SUBTASK-ATTEMPT-UID.lock
+//	.part-JOB-copy-SUBTASK-ATTEMPT-UID.staged              replaces a staged file that someone removed
+//	.published-JOB-CHECKPOINT-SUBTASK-ATTEMPT-UID.receipt  the last part that a subtask published; empty
+//	.writer-JOB-SUBTASK-ATTEMPT-UID.lock                   the job's claim on the folder; empty
 var (
-	claimPattern  = regexp.MustCompile(`^\.writer-([^-]+)-\d{5,}-(\d{4,})-([^.]*)\.lock$`)
-	partPattern   = regexp.MustCompile(`^part-([^-]+)-(\d{12,})-\d{5,}-\d{4,}-[^.]*\.jsonl$`)
-	stagedPattern = regexp.MustCompile(`^\.part-([^-]+)-(?:open|\d{12,})-\d{5,}-(\d{4,})-([^.]*)\.staged$`)
+	partFile    = fileKind{"part-", ".jsonl"}
+	stagedFile  = fileKind{".part-", ".staged"}
+	receiptFile = fileKind{".published-", ".receipt"}
+	claimFile   = fileKind{".writer-", ".lock"}
 )
 
-func partName(task jobs.Task, checkpoint uint64) string {
-	return name(task, fmt.Sprintf("%012d", checkpoint))
+// fileKind is how the names of one kind of file begin and end.
+type fileKind struct{ prefix, suffix string }
+
+// writer is one subtask of a sink in one attempt.
+type writer struct {
+	job              string
+	subtask, attempt uint64
+	uid              string // as uidInName spells it
 }
 
-func openName(task jobs.Task) string { return stagedName(name(task, "open")) }
+func writerOf(task jobs.Task) writer {
+	return writer{job: task.JobID, subtask: uint64(task.Subtask), attempt: task.Attempt, uid: uidInName(task.UID)}
+}
 
-func name(task jobs.Task, checkpoint string) string {
-	return fmt.Sprintf("part-%s-%s-%05d-%04d-%s.jsonl", task.JobID, checkpoint, task.Subtask, task.Attempt, uidInName(task.UID))
+// outputFile is a file that the sink has named.
+type outputFile struct {
+	name string
+	writer
+	checkpoint uint64 // 0 if the name has none
+}
+
+// name returns the name of a writer's file. The stage is a checkpoint's number, "open" or "copy".
+func (k fileKind) name(w writer, stage string) string {
+	return fmt.Sprintf("%s%s-%s-%05d-%04d-%s%s", k.prefix, w.job, stage, w.subtask, w.attempt, w.uid, k.suffix)
+}
+
+func (k fileKind) nameAt(w writer, checkpoint uint64) string {
+	return k.name(w, fmt.Sprintf("%012d", checkpoint))
+}
+
+// parse reports whether a name is of this kind, and what it says.
+func (k fileKind) parse(name string) (outputFile, bool) {
+	rest, hasPrefix := strings.CutPrefix(name, k.prefix)
+	rest, hasSuffix := strings.CutSuffix(rest, k.suffix)
+	if !hasPrefix || !hasSuffix {
+		return outputFile{}, false
+	}
+	valid := true
+	next := func() (field string) {
+		var found bool
+		field, rest, found = strings.Cut(rest, "-")
+		valid = valid && found
+		return field
+	}
+	number := func(digits string) uint64 {
+		n, err := strconv.ParseUint(digits, 10, 64)
+		valid = valid && err == nil
+		return n
+	}
+	f := outputFile{name: name}
+	f.job = next()
+	if k != claimFile {
+		stage := next()
+		if k != stagedFile || stage != "open" && stage != "copy" {
+			f.checkpoint = number(stage)
+		}
+	}
+	f.subtask = number(next())
+	f.attempt = number(next())
+	f.uid = rest
+	return f, valid && !strings.Contains(f.uid, ".")
+}
+
+func partName(task jobs.Task, checkpoint uint64) string {
+	return partFile.nameAt(writerOf(task), checkpoint)
+}
+
+func openName(task jobs.Task) string { return stagedFile.name(writerOf(task), "open") }
+
+func stagedName(part string) string {
+	return "." + strings.TrimSuffix(part, partFile.suffix) + stagedFile.suffix
 }
 
 func claimName(task jobs.Task) string {
-	return fmt.Sprintf(".writer-%s-%05d-%04d-%s.lock", task.JobID, task.Subtask, task.Attempt, uidInName(task.UID))
+	w := writerOf(task)
+	return fmt.Sprintf("%s%s-%05d-%04d-%s%s", claimFile.prefix, w.job, w.subtask, w.attempt, w.uid, claimFile.suffix)
 }
-
-// claimant returns the job and attempt whose claim has a name, if it is a claim's.
-func claimant(name string) (job, attempt string, ok bool) {
-	if m := claimPattern.FindStringSubmatch(name); m != nil {
-		return m[1], m[2], true
-	}
-	return "", "", false
-}
-
-func stagedName(part string) string { return "." + strings.TrimSuffix(part, ".jsonl") + ".staged" }
 
 // uidInName spells a UID so that no two collide, even where letter case is ignored.
 func uidInName(uid string) string {
@@ -70,28 +126,12 @@ func uidInName(uid string) string {
 
 // isCovered reports whether name is a part that the restored state accounts for.
 func isCovered(name string, start jobs.Start) bool {
-	m := partPattern.FindStringSubmatch(name)
-	if m == nil {
-		return false
-	}
-	checkpoint, err := strconv.ParseUint(m[2], 10, 64)
-	return err == nil && start.Covers(m[1], checkpoint)
+	part, ok := partFile.parse(name)
+	return ok && start.Covers(part.job, part.checkpoint)
 }
 
-// isAbandoned reports whether name is a staged file or a claim of this sink in a dead attempt.
-func isAbandoned(name string, start jobs.Start) bool {
-	if !strings.HasPrefix(name, ".") {
-		return false
-	}
-	m := stagedPattern.FindStringSubmatch(name)
-	if m == nil {
-		m = claimPattern.FindStringSubmatch(name)
-	}
-	return m != nil && m[3] == uidInName(start.UID) && atMost(m[2], start.Abandoned, m[1])
-}
-
-func atMost(number string, limits map[string]uint64, job string) bool {
-	n, err := strconv.ParseUint(number, 10, 64)
-	limit, known := limits[job]
-	return err == nil && known && n <= limit
+// isAbandoned reports whether the writer belongs to an attempt that is known to be dead.
+func (w writer) isAbandoned(start jobs.Start) bool {
+	last, known := start.Abandoned[w.job]
+	return known && w.attempt <= last
 }

@@ -44,6 +44,13 @@ func names(t *testing.T, dir string) (all []string) {
 	return all
 }
 
+// dataNames leaves out the receipts and the claims.
+func dataNames(t *testing.T, dir string) []string {
+	return slices.DeleteFunc(names(t, dir), func(name string) bool {
+		return strings.HasPrefix(name, receiptFile.prefix) || strings.HasPrefix(name, claimFile.prefix)
+	})
+}
+
 func refusedAs(t *testing.T, err, target error, words ...string) {
 	t.Helper()
 	refused(t, err, words...)
@@ -73,7 +80,7 @@ func TestOnlyCommittedRecordsAreVisible(t *testing.T) {
 	for _, p := range prepared {
 		must(t, sink.Commit(t.Context(), p))
 	}
-	equal(t, names(t, dir), "part-"+jobA+"-000000000008-00000-0001-output.jsonl", "part-"+jobA+"-000000000010-00000-0001-output.jsonl")
+	equal(t, dataNames(t, dir), "part-"+jobA+"-000000000008-00000-0001-output.jsonl", "part-"+jobA+"-000000000010-00000-0001-output.jsonl")
 	equal(t, mustRead(t, Read[event](dir), nil).records, append(many, cleanEvents...)...)
 }
 
@@ -94,7 +101,7 @@ func TestCommitIsRepeatableFromAnywhereAndAtOnce(t *testing.T) {
 		wg.Wait()
 		equal(t, names(t, "."))
 	}
-	equal(t, []int{len(names(t, home+"/out"))}, 20)
+	equal(t, []int{len(dataNames(t, home+"/out"))}, 20)
 	equal(t, mustRead(t, Read[event](home), nil).records, slices.Repeat(cleanEvents, 20)...)
 }
 
@@ -124,7 +131,7 @@ func TestCommitNeverOverwritesAPart(t *testing.T) {
 
 	write(t, dir, p.Part, cleanJSON)
 	must(t, sink.Commit(t.Context(), p))
-	equal(t, names(t, dir), p.Part)
+	equal(t, dataNames(t, dir), p.Part)
 }
 
 // upTo covers each job's output up to a checkpoint.
@@ -148,7 +155,7 @@ func TestPartsBeyondTheStartingPointAreRefused(t *testing.T) {
 	prepare(t, sink, taskA, 21)
 	write(t, dir, "notes.txt", "")
 	must(t, check(map[string]uint64{jobA: 20}))
-	refusedAs(t, check(map[string]uint64{jobA: 5}), jobs.ErrDuplicates, dir, "2 parts", partName(taskA, 6), "--output", "--allow-duplicates")
+	refusedAs(t, check(map[string]uint64{jobA: 5}), jobs.ErrDuplicates, dir, "2 parts", partName(taskA, 6), "another folder", "--allow-duplicates")
 	refusedAs(t, check(map[string]uint64{jobB: 20}), jobs.ErrDuplicates, "3 parts")
 	write(t, dir, "part-0-0", "")
 	refusedAs(t, check(map[string]uint64{jobA: 20}), jobs.ErrDuplicates, "1 part ", "part-0-0")
@@ -162,14 +169,13 @@ func TestAbortRemovesOnlyAbandonedWork(t *testing.T) {
 	prepare(t, sink, jobs.Task{JobID: jobA, Attempt: 1, UID: "output-2"}, 2)
 	prepare(t, sink, jobs.Task{JobID: jobB, Attempt: 1, UID: "output"}, 2)
 	write(t, dir, ".keep", "")
-	kept := names(t, dir)
+	kept := dataNames(t, dir)
 
 	prepare(t, sink, taskA, 2)
 	prepare(t, sink, jobs.Task{JobID: jobA, Attempt: 2, UID: "output", Subtask: 7}, 3)
 	write(t, dir, openName(taskA), "left by a crash")
-	write(t, dir, claimName(taskA), "")
 	must(t, sink.Abort(t.Context(), jobs.Start{JobID: jobA, Attempt: 3, UID: "output", Abandoned: map[string]uint64{jobA: 2}}))
-	equal(t, names(t, dir), kept...)
+	equal(t, dataNames(t, dir), kept...)
 }
 
 func TestEveryUIDGetsFilesOfItsOwn(t *testing.T) {
@@ -187,14 +193,14 @@ func TestEveryUIDGetsFilesOfItsOwn(t *testing.T) {
 	}
 	for i, uid := range uids {
 		must(t, sinkAt(dir).Abort(t.Context(), jobs.Start{UID: uid, Abandoned: map[string]uint64{jobA: math.MaxUint64}}))
-		equal(t, []int{len(names(t, dir))}, len(uids)-i-1)
+		equal(t, []int{len(dataNames(t, dir))}, len(uids)-i-1)
 	}
 }
 
 func TestAnUnusableOutputFailsAtOnce(t *testing.T) {
 	dir := t.TempDir()
 	file := write(t, dir, "file", "")
-	must(t, os.Symlink("nowhere", dir+"/link"))
+	must(t, os.Symlink("link", dir+"/link"))
 	for _, location := range []string{file, file + "/out", dir + "/link", "s3://bucket/out", ""} {
 		_, err := sinkAt(location).Open(t.Context(), taskA)
 		refused(t, err, "output", location)

@@ -2,11 +2,9 @@ package files
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
+	"slices"
 	"sync"
 
 	"github.com/weir-io/weir/internal/format"
@@ -25,7 +23,12 @@ type stager[T any] struct {
 	buffer   []byte
 	file     *os.File // nil until the transaction's first write
 	written  prefix
-	release  func() // its claim on the folder
+	claim    *claim // nil in all but the first subtask
+
+	// pending is what has been prepared and may not be committed yet.
+	pending []transaction
+	// held is the newest of their files. Only that one stays open, since checkpoints may fail for days.
+	held *heldFile
 }
 
 func (s *folderSink[T]) Open(ctx context.Context, task jobs.Task) (jobs.Stager[T, transaction], error) {
@@ -34,40 +37,21 @@ func (s *folderSink[T]) Open(ctx context.Context, task jobs.Task) (jobs.Stager[T
 		return nil, err
 	}
 	st := &stager[T]{task: task, dir: dir, prepared: &s.prepared, encoder: format.NewEncoder[T]()}
-	if err := makeFolder(dir); err != nil {
+	if err := checkWritable(dir); err != nil {
 		return nil, unwritable(dir, err)
 	}
-	if st.release, err = enter(ctx, dir, task); err != nil {
-		return nil, err
+	if task.Subtask == 0 { // no record flows until every subtask is open, so one can check the folder for all
+		if st.claim, err = enter(ctx, dir, task); err != nil {
+			return nil, err
+		}
 	}
 	return st, nil
 }
 
-// makeFolder is a MkdirAll that survives a power cut.
-func makeFolder(dir string) error {
-	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	parent := filepath.Dir(dir)
-	if err := makeFolder(parent); err != nil {
-		return err
-	}
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return err
-	}
-	return syncFolder(parent)
-}
-
-func (s *stager[T]) create() (err error) {
-	s.file, err = os.Create(filepath.Join(s.dir, openName(s.task)))
-	s.written = prefix{}
-	return err
-}
-
 func (s *stager[T]) Write(_ context.Context, records []T) (err error) {
 	for i := range records {
-		if s.buffer, err = appendLine(s.buffer, s.encoder, &records[i]); err != nil {
-			return err
+		if s.buffer, err = s.encoder.AppendLine(s.buffer, &records[i]); err != nil {
+			return jobs.Unencodable(i, err)
 		}
 		if len(s.buffer) >= writeBytes {
 			if err := s.flush(); err != nil {
@@ -78,27 +62,21 @@ func (s *stager[T]) Write(_ context.Context, records []T) (err error) {
 	return nil
 }
 
-func appendLine[T any](dst []byte, encoder *format.Encoder[T], record *T) ([]byte, error) {
-	line, err := encoder.Append(dst, record)
-	if err != nil {
-		return dst, refuse("a record of type %T cannot be written as JSON: %w", *record, err)
-	}
-	return append(line, '\n'), nil
-}
-
-func (s *stager[T]) flush() error {
+func (s *stager[T]) flush() (err error) {
 	if len(s.buffer) == 0 {
 		return nil
 	}
 	if s.file == nil {
-		if err := s.create(); err != nil {
-			return classify(err)
+		if s.file, err = createIn(s.dir, openName(s.task)); err != nil {
+			return unwritable(s.dir, err)
 		}
+		s.written = prefix{}
 	}
 	if _, err := s.file.Write(s.buffer); err != nil {
-		return err
+		return unwritable(s.dir, err)
 	}
-	s.written, s.buffer = s.written.plus(s.buffer), s.buffer[:0]
+	s.written = s.written.plus(s.buffer)
+	s.buffer = s.buffer[:0]
 	return nil
 }
 
@@ -107,36 +85,62 @@ func (s *stager[T]) Prepare(_ context.Context, checkpoint uint64) (transaction, 
 		return transaction{}, err
 	}
 	t := transaction{Folder: s.dir, Part: partName(s.task, checkpoint), Size: s.written.length, Checksum: s.written.checksum}
-	staged := filepath.Join(s.dir, stagedName(t.Part))
-	if _, err := os.Lstat(staged); err == nil {
-		return transaction{}, fmt.Errorf("%s is already staged", staged)
+	if _, err := os.Lstat(t.stagedPath()); err == nil {
+		return transaction{}, fmt.Errorf("%s is already staged", t.stagedPath())
 	}
-	if err := s.file.Sync(); err != nil {
-		return transaction{}, err
+	if s.claim != nil {
+		if err := s.claim.renew(); err != nil {
+			return transaction{}, err
+		}
 	}
-	if err := os.Rename(s.file.Name(), staged); err != nil {
-		return transaction{}, err
+	s.closeHeld()
+	s.held, s.file = &heldFile{file: s.file}, nil
+	err := s.held.stage(t)
+	if isGone(err) {
+		err = s.held.stageCopy(t, writerOf(s.task))
 	}
-	file := s.file
-	s.file = nil
-	if err := errors.Join(file.Close(), syncFolder(s.dir)); err != nil {
-		return transaction{}, err
+	if err != nil {
+		discard(s.held.file)
+		return transaction{}, unwritable(s.dir, err)
 	}
-	s.prepared.Store(t, nil)
+	s.forgetCommitted()
+	s.pending = append(s.pending, t)
+	s.prepared.Store(t, s.held)
 	return t, nil
 }
 
+// Recheck implements jobs.Perishable, so that no checkpoint covers a staged file that someone has removed.
+func (s *stager[T]) Recheck(context.Context) error {
+	s.forgetCommitted()
+	for _, t := range s.pending {
+		if _, err := os.Lstat(t.stagedPath()); err != nil {
+			return fmt.Errorf("output that was staged for a failed checkpoint must be written again: %w", err)
+		}
+	}
+	return nil
+}
+
+func (s *stager[T]) forgetCommitted() {
+	s.pending = slices.DeleteFunc(s.pending, func(t transaction) bool {
+		_, uncommitted := s.prepared.Load(t)
+		return !uncommitted
+	})
+}
+
+func (s *stager[T]) closeHeld() {
+	if s.held != nil {
+		s.held.close()
+	}
+}
+
 func (s *stager[T]) Close() error {
-	defer s.release()
-	s.buffer = nil
-	if s.file == nil {
-		return nil
+	s.closeHeld()
+	if s.file != nil {
+		discard(s.file)
 	}
-	file := s.file
-	s.file = nil
-	file.Close()
-	if err := os.Remove(file.Name()); !isGone(err) {
-		return err
+	if s.claim != nil {
+		s.claim.release()
 	}
+	s.buffer, s.file = nil, nil
 	return nil
 }

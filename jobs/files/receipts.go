@@ -1,0 +1,89 @@
+package files
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"syscall"
+)
+
+// receipts keeps, for each subtask, an empty file that names the last part that it published. A subtask
+// publishes in checkpoint order, so that file proves all of its commits, whatever has become of the parts.
+//
+// Old receipts are deleted on a best effort: one that stays is still true, and the next attempt tries again.
+type receipts struct {
+	mu     sync.Mutex
+	last   map[writer]uint64 // the checkpoint of each writer's newest receipt
+	tidied writer            // the job and attempt that have dropped the receipts of those before them
+}
+
+func receiptPath(dir string, w writer, checkpoint uint64) string {
+	return filepath.Join(dir, receiptFile.nameAt(w, checkpoint))
+}
+
+// writeReceipt does without the receipt on a full disk. Only once its commits are done may a restart free what was staged after them.
+func writeReceipt(dir string, part outputFile) error {
+	err := os.WriteFile(receiptPath(dir, part.writer, part.checkpoint), nil, 0o666)
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return nil
+	}
+	return err
+}
+
+// withdrawReceipt takes back the receipt of a part that could not be published after all.
+func withdrawReceipt(dir string, part outputFile) {
+	_ = os.Remove(receiptPath(dir, part.writer, part.checkpoint))
+}
+
+// dropPrevious deletes the receipt that a part's own has replaced.
+func (r *receipts) dropPrevious(dir string, part outputFile) {
+	if _, err := os.Lstat(receiptPath(dir, part.writer, part.checkpoint)); err != nil {
+		return
+	}
+	r.mu.Lock()
+	previous, known := r.last[part.writer]
+	if r.last == nil {
+		r.last = map[writer]uint64{}
+	}
+	r.last[part.writer] = max(previous, part.checkpoint)
+	r.mu.Unlock()
+	if known && previous < part.checkpoint {
+		_ = os.Remove(receiptPath(dir, part.writer, previous))
+	}
+}
+
+// dropOlderAttempts deletes the receipts of the job's earlier attempts, and of jobs that no longer write to
+// the folder. It is called once an attempt has published, when its newest checkpoint owes none of their commits.
+func (r *receipts) dropOlderAttempts(dir string, w writer) {
+	attempt := writer{job: w.job, attempt: w.attempt}
+	r.mu.Lock()
+	done := r.tidied == attempt
+	r.tidied = attempt
+	r.mu.Unlock()
+	if done {
+		return
+	}
+	found, err := listOutput(dir, nil)
+	if err != nil {
+		return
+	}
+	_ = removeChosen(dir, found.receipts, func(receipt outputFile) bool {
+		if receipt.job == w.job {
+			return receipt.attempt < w.attempt
+		}
+		return !slices.ContainsFunc(found.claims, func(claim outputFile) bool { return claim.job == receipt.job })
+	})
+}
+
+// hasReceipt reports whether a folder has the receipt of a part, or of a later one from the same writer.
+func hasReceipt(dir string, part outputFile) (bool, error) {
+	if _, err := os.Lstat(receiptPath(dir, part.writer, part.checkpoint)); err == nil {
+		return true, nil
+	}
+	found, err := listOutput(dir, nil)
+	return slices.ContainsFunc(found.receipts, func(receipt outputFile) bool {
+		return receipt.writer == part.writer && receipt.checkpoint >= part.checkpoint
+	}), err
+}
