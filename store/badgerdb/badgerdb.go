@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -22,13 +23,17 @@ import (
 	"github.com/weir-io/weir/store"
 )
 
-const memtableBytes = 1 << 20
+const (
+	memtableBytes = 1 << 20
+	// openBytes bounds what an empty database takes on disk.
+	openBytes = 256 << 10
+)
 
 // DB is a Badger in managed mode. Each write has a timestamp of its own, and a
 // view reads at the latest one.
 type DB struct {
 	badger *badger.DB
-	dir    string
+	disk   *disk
 	latest *badger.Txn
 
 	mu     sync.Mutex
@@ -36,17 +41,31 @@ type DB struct {
 	views  map[*view]uint64
 	spaces uint32
 
-	unswept atomic.Int64 // what has been written since the last sweep began
-	deleted atomic.Bool  // whether that has deletions
-	due     chan struct{}
-	sweeper sync.WaitGroup
-	failure atomic.Pointer[error] // of a sweep
+	unswept  atomic.Int64 // what has been written since the last sweep began
+	deleted  atomic.Bool  // whether that has deletions
+	due      chan struct{}
+	sweeper  sync.WaitGroup
+	sweeping sync.Mutex
+	failure  atomic.Pointer[error] // of a sweep
 
 	collecting sync.RWMutex // writes share it
 }
 
 // Open makes a database in an empty folder, for a restore of so many bytes.
 func Open(dir string, restored int64) (*DB, error) {
+	return openOn(&disk{dir: dir, measure: freeBytes}, restored)
+}
+
+func openOn(disk *disk, restored int64) (*DB, error) {
+	dir := disk.dir
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("opening working state: %w", err)
+	}
+	release, err := disk.reserve(openBytes)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
 	// Badger syncs each file of its log when it is full, which a restore should not have to wait for.
 	// But space is freed a file at a time, so with little state they are as small as the largest value allows.
 	logFile := min(max(restored+restored/8, store.MaxValueBytes+1<<20), 1<<30)
@@ -56,11 +75,11 @@ func Open(dir string, restored int64) (*DB, error) {
 		WithMemTableSize(memtableBytes).WithNumMemtables(4).WithBaseLevelSize(1 << 30).
 		// The sweep compacts. Badger's own compactors poll, which costs an idle job almost 1% of a core.
 		WithNumCompactors(0).WithNumLevelZeroTables(1).WithNumLevelZeroTablesStall(math.MaxInt32).
-		WithValueThreshold(1).WithValueLogFileSize(logFile))
+		WithValueThreshold(1).WithValueLogFileSize(logFile).WithValueLogMaxEntries(uint32(logFile / logBytesPerValue)))
 	if err != nil {
 		return nil, fmt.Errorf("opening working state in %s: %w", dir, err)
 	}
-	d := &DB{badger: db, dir: dir, latest: db.NewTransactionAt(math.MaxUint64, false), views: map[*view]uint64{}, due: make(chan struct{}, 1)}
+	d := &DB{badger: db, disk: disk, latest: db.NewTransactionAt(math.MaxUint64, false), views: map[*view]uint64{}, due: make(chan struct{}, 1)}
 	d.sweeper.Go(d.sweepWhenDue)
 	return d, nil
 }

@@ -20,6 +20,12 @@ type staging struct {
 // write is a deletion if its value is empty.
 type write struct{ keyEnd, valueEnd int }
 
+// diskBytes bounds what the writes take on disk, with their headers in the log, the memtable's file and a table.
+func (s *staging) diskBytes() int64 {
+	const perWrite = 128
+	return int64(len(s.bytes) + len(s.writes)*perWrite)
+}
+
 var stagingPool = sync.Pool{New: func() any { return new(staging) }}
 
 type batch struct {
@@ -46,13 +52,19 @@ func (b *batch) Flush() error {
 	if b.staged = nil; s == nil {
 		return nil
 	}
-	if err := b.db.checkHealth(); err != nil {
-		return err
+	if failure := b.db.failure.Load(); failure != nil {
+		return *failure
+	}
+	if b.db.disk.isTight() { // writes that outran the sweep would take the room that it needs
+		if err := b.db.sweepIfDue(); err != nil {
+			return err
+		}
 	}
 	if err := b.db.write(s); err != nil {
 		return err
 	}
-	if b.db.wrote(s); cap(s.bytes) <= 4*batchBytes {
+	b.db.wrote(s)
+	if cap(s.bytes) <= 4*batchBytes {
 		*s = staging{bytes: s.bytes[:0], writes: s.writes[:0]}
 		stagingPool.Put(s)
 	}
@@ -62,6 +74,11 @@ func (b *batch) Flush() error {
 func (d *DB) write(s *staging) (err error) {
 	d.collecting.RLock()
 	defer d.collecting.RUnlock()
+	release, err := d.disk.reserve(s.diskBytes())
+	if err != nil {
+		return err
+	}
+	defer release()
 	batch := d.badger.NewWriteBatchAt(d.advance())
 	defer batch.Cancel()
 	start := 0
