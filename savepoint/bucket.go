@@ -6,26 +6,25 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net/url"
 	"path"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"gocloud.dev/blob"
 )
 
 // bucket is the storage of S3. It has no folders and no locks, and a draft is an upload that has not been completed.
 type bucket struct {
 	name    string
-	connect func() (connection, error)
+	connect func() (*s3.Client, error)
+	// redirected is the client to use once the server has said that the bucket is in another region.
+	redirected atomic.Pointer[s3.Client]
+	// keepsVersions says that the server has refused to delete a version of an object.
+	keepsVersions atomic.Bool
 }
-
-// An upload holds three parts in memory, and a run can have 10,000 of them.
-const (
-	partBytes   = 8 << 20
-	partsAtOnce = 2
-)
 
 func keyOf(path string) string { return strings.TrimPrefix(path, "/") }
 
@@ -41,66 +40,18 @@ func (*bucket) syncDir(string) error { return nil }
 
 func (*bucket) lock(string) (func(), error) { return nil, errors.ErrUnsupported }
 
-// do makes requests about a path, and words their error.
-func (b *bucket) do(verb, path string, requests func(connection) error) error {
-	c, err := b.connect()
-	if err == nil {
-		err = requests(c)
-	}
-	return b.explain(verb, path, err)
-}
-
-type bucketDraft struct {
-	bucket *bucket
-	path   string
-	upload *blob.Writer
-	cancel context.CancelFunc
-	over   bool
-}
-
-func (b *bucket) create(ctx context.Context, path string, exclusive bool) (draft, error) {
-	d := &bucketDraft{bucket: b, path: path}
-	return d, b.do("writing", path, func(c connection) (err error) {
-		ctx, d.cancel = context.WithCancel(ctx)
-		d.upload, err = c.NewWriter(ctx, keyOf(path), &blob.WriterOptions{
-			ContentType: "application/octet-stream", IfNotExist: exclusive, BufferSize: partBytes, MaxConcurrency: partsAtOnce,
-		})
-		return err
+func (b *bucket) head(ctx context.Context, verb, path string) (*s3.HeadObjectOutput, error) {
+	return request(b, verb, path, func(c *s3.Client) (*s3.HeadObjectOutput, error) {
+		return c.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &b.name, Key: new(keyOf(path))})
 	})
 }
 
-func (d *bucketDraft) Write(content []byte) (int, error) {
-	n, err := d.upload.Write(content)
-	return n, d.bucket.explain("writing", d.path, err)
-}
-
-// publish cannot take a refusal for the outcome, since the SDK may have been retrying a request that got through.
-func (d *bucketDraft) publish() error {
-	defer d.cancel()
-	d.over = true
-	err := d.bucket.explain("writing", d.path, d.upload.Close())
-	if err == nil || errors.Is(err, fs.ErrExist) {
-		return err
+func (b *bucket) size(ctx context.Context, path string) (int64, error) {
+	object, err := b.head(ctx, "reading", path)
+	if err != nil {
+		return 0, err
 	}
-	return unknownOutcome{err}
-}
-
-// discard cancels first, or closing would publish what has been written.
-func (d *bucketDraft) discard() {
-	if d.cancel(); !d.over {
-		_, d.over = d.upload.Close(), true
-	}
-}
-
-func (b *bucket) size(ctx context.Context, path string) (size int64, err error) {
-	err = b.do("reading", path, func(c connection) error {
-		attributes, err := c.Attributes(ctx, keyOf(path))
-		if err == nil {
-			size = attributes.Size
-		}
-		return err
-	})
-	return size, err
+	return aws.ToInt64(object.ContentLength), nil
 }
 
 // download asks again for the rest of a stream that breaks, as one does that has waited long for its turn in a merge.
@@ -129,59 +80,114 @@ func (b *bucket) read(ctx context.Context, path string, offset, length int64) (_
 		return io.NopCloser(strings.NewReader("")), nil
 	}
 	d := &download{from: offset, next: offset, end: offset + length}
-	d.open = func(offset, length int64) (part io.ReadCloser, err error) {
-		err = b.do("reading", path, func(c connection) (err error) {
-			part, err = c.NewRangeReader(ctx, keyOf(path), offset, length, nil)
-			return err
+	d.open = func(offset, length int64) (io.ReadCloser, error) {
+		bytes := fmt.Sprintf("bytes=%d-%d", offset, offset+length-1)
+		object, err := request(b, "reading", path, func(c *s3.Client) (*s3.GetObjectOutput, error) {
+			return c.GetObject(ctx, &s3.GetObjectInput{Bucket: &b.name, Key: new(keyOf(path)), Range: &bytes})
 		})
-		return part, err
+		if err != nil {
+			return nil, err
+		}
+		return object.Body, nil
 	}
 	d.ReadCloser, err = d.open(offset, length)
 	return d, err
 }
 
 func (b *bucket) link(ctx context.Context, from, to string) error {
-	return b.do("copying", from, func(c connection) error { return c.Copy(ctx, keyOf(to), keyOf(from), nil) })
+	source := url.QueryEscape(b.name + "/" + keyOf(from))
+	_, err := request(b, "copying", from, func(c *s3.Client) (*s3.CopyObjectOutput, error) {
+		return c.CopyObject(ctx, &s3.CopyObjectInput{Bucket: &b.name, CopySource: &source, Key: new(keyOf(to))})
+	})
+	return err
 }
 
-func (b *bucket) list(ctx context.Context, dir string) (names []string, err error) {
+func (b *bucket) list(ctx context.Context, dir string) ([]string, error) {
+	var names []string
 	prefix := prefixOf(dir)
-	err = b.do("listing", dir, func(c connection) error {
-		for objects := c.List(&blob.ListOptions{Prefix: prefix, Delimiter: "/"}); ; {
-			object, err := objects.Next(ctx)
-			if err == io.EOF { //nolint:errorlint // a wrapped EOF is a broken connection's
-				return nil
-			} else if err != nil {
-				return err
-			}
-			if object.Key != prefix { // some tools store a folder as an empty object
-				names = append(names, path.Base(object.Key))
+	query := s3.ListObjectsV2Input{Bucket: &b.name, Prefix: &prefix, Delimiter: new("/")}
+	for {
+		page, err := request(b, "listing", dir, func(c *s3.Client) (*s3.ListObjectsV2Output, error) { return c.ListObjectsV2(ctx, &query) })
+		if err != nil {
+			return nil, err
+		}
+		for _, object := range page.Contents {
+			if key := aws.ToString(object.Key); key != prefix { // some tools store a folder as an empty object
+				names = append(names, path.Base(key))
 			}
 		}
-	})
-	if slices.Sort(names); err == nil && len(names) == 0 {
-		err = fmt.Errorf("%s: %w", b.address(dir), fs.ErrNotExist)
+		for _, folder := range page.CommonPrefixes {
+			names = append(names, path.Base(aws.ToString(folder.Prefix)))
+		}
+		if aws.ToString(page.NextContinuationToken) == "" {
+			break
+		}
+		query.ContinuationToken = page.NextContinuationToken
 	}
-	return slices.Compact(names), err
+	if len(names) == 0 {
+		return nil, fmt.Errorf("%s: %w", b.address(dir), fs.ErrNotExist)
+	}
+	slices.Sort(names)
+	return slices.Compact(names), nil
 }
 
+// remove looks first, since in a versioned bucket even the deletion of what is not there leaves a marker.
 func (b *bucket) remove(ctx context.Context, path string) error {
-	return b.do("deleting", path, func(c connection) error { return c.Delete(ctx, keyOf(path)) })
+	if _, err := b.head(ctx, "deleting", path); err != nil {
+		return err
+	}
+	return b.delete(ctx, path, nil)
+}
+
+// delete removes one version of an object for good. With no version, a versioned bucket only hides the object.
+func (b *bucket) delete(ctx context.Context, path string, version *string) error {
+	_, err := request(b, "deleting", path, func(c *s3.Client) (*s3.DeleteObjectOutput, error) {
+		return c.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &b.name, Key: new(keyOf(path)), VersionId: version})
+	})
+	return err
+}
+
+// purgingBucket deletes objects by their version, and so leaves neither old versions nor delete markers for listings to pass.
+type purgingBucket struct{ *bucket }
+
+// purging returns l for removing the files that a running job replaces. What a user
+// asks to delete does not go through it, so that a versioned bucket can still bring that back.
+func (l Location) purging() Location {
+	if b, isBucket := l.storage.(*bucket); isBucket {
+		l.storage = purgingBucket{b}
+	}
+	return l
+}
+
+// remove may uncover an older version, left by a write that was repeated. The next sweep lists and removes that.
+func (b purgingBucket) remove(ctx context.Context, path string) error {
+	object, err := b.head(ctx, "deleting", path)
+	if err != nil {
+		return err
+	}
+	if object.VersionId != nil && !b.keepsVersions.Load() {
+		err := b.delete(ctx, path, object.VersionId)
+		if err == nil {
+			return nil
+		}
+		b.keepsVersions.Store(errors.Is(err, errDenied))
+	}
+	return b.delete(ctx, path, nil)
 }
 
 // removeDrafts aborts multipart uploads, whose parts are stored and charged for though no listing shows them.
 func (b *bucket) removeDrafts(ctx context.Context, dir string, chosen func(string) bool) error {
-	return b.do("aborting the uploads to", dir, func(c connection) error {
-		found, err := c.client.ListMultipartUploads(ctx, &s3.ListMultipartUploadsInput{Bucket: &b.name, Prefix: aws.String(prefixOf(dir))})
-		if err != nil {
-			return err
-		}
-		for _, upload := range found.Uploads {
-			if name, inside := strings.CutPrefix(aws.ToString(upload.Key), prefixOf(dir)); inside && !strings.Contains(name, "/") && chosen(name) {
-				_, failed := c.client.AbortMultipartUpload(ctx, &s3.AbortMultipartUploadInput{Bucket: &b.name, Key: upload.Key, UploadId: upload.UploadId})
-				err = errors.Join(err, failed)
-			}
-		}
-		return err
+	found, err := request(b, "listing the uploads to", dir, func(c *s3.Client) (*s3.ListMultipartUploadsOutput, error) {
+		return c.ListMultipartUploads(ctx, &s3.ListMultipartUploadsInput{Bucket: &b.name, Prefix: new(prefixOf(dir))})
 	})
+	if err != nil {
+		return err
+	}
+	for _, upload := range found.Uploads {
+		name, inside := strings.CutPrefix(aws.ToString(upload.Key), prefixOf(dir))
+		if inside && !strings.Contains(name, "/") && chosen(name) {
+			err = errors.Join(err, b.abortUpload(ctx, path.Join(dir, name), upload.UploadId))
+		}
+	}
+	return err
 }

@@ -17,8 +17,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go"
-	"gocloud.dev/blob"
-	"gocloud.dev/blob/s3blob"
 	"golang.org/x/net/http/httpproxy"
 )
 
@@ -28,11 +26,6 @@ const (
 	stallTimeout   = 20 * time.Second
 	longestBackoff = time.Second
 )
-
-type connection struct {
-	*blob.Bucket
-	client *s3.Client
-}
 
 // buckets has one for each name, so that locations can be compared and share connections.
 var buckets = struct {
@@ -44,32 +37,64 @@ func bucketNamed(name string) *bucket {
 	buckets.Lock()
 	defer buckets.Unlock()
 	if buckets.named[name] == nil {
-		buckets.named[name] = &bucket{name: name, connect: sync.OnceValues(func() (connection, error) { return connect(name) })}
+		buckets.named[name] = &bucket{name: name, connect: sync.OnceValues(connect)}
 	}
 	return buckets.named[name]
 }
 
-func connect(name string) (c connection, err error) {
+func connect() (*s3.Client, error) {
 	proxy := httpproxy.FromEnvironment().ProxyFunc() // on a node, net/http's own finds none
 	transport := awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
 		t.DialContext, t.Proxy = dialImpatiently, func(r *http.Request) (*url.URL, error) { return proxy(r.URL) }
 	})
 	settings, err := config.LoadDefaultConfig(context.Background(), config.WithHTTPClient(transport))
 	if err != nil {
-		return c, err
+		return nil, err
 	}
-	c.client = s3.NewFromConfig(settings, func(o *s3.Options) {
-		if o.UsePathStyle = o.BaseEndpoint != nil; o.UsePathStyle && o.Region == "" {
+	client := s3.NewFromConfig(settings, func(o *s3.Options) {
+		o.UsePathStyle = o.BaseEndpoint != nil
+		if o.UsePathStyle && o.Region == "" {
 			o.Region = "us-east-1"
 		}
 		o.DisableLogOutputChecksumValidationSkipped = true
 		o.Retryer = retry.NewStandard(func(r *retry.StandardOptions) { r.MaxBackoff, r.RateLimiter = longestBackoff, ratelimit.None })
 	})
-	if c.client.Options().Region == "" {
-		return c, errors.New("no region is set; set AWS_REGION")
+	if client.Options().Region == "" {
+		return nil, errors.New("no region is set; set AWS_REGION")
 	}
-	c.Bucket, err = s3blob.OpenBucket(context.Background(), c.client, name, &s3blob.Options{RequestChecksumCalculation: settings.RequestChecksumCalculation})
-	return c, err
+	return client, nil
+}
+
+func (b *bucket) client() (*s3.Client, error) {
+	if client := b.redirected.Load(); client != nil {
+		return client, nil
+	}
+	return b.connect()
+}
+
+// request sends a request about a path, and words its error. If the server names another region
+// for the bucket, it sends the request again there, and so all later ones.
+func request[Reply any](b *bucket, verb, path string, send func(*s3.Client) (*Reply, error)) (*Reply, error) {
+	client, err := b.client()
+	if err != nil {
+		return nil, b.explain(verb, path, err)
+	}
+	reply, err := send(client)
+	if region := regionNamedBy(err); region != "" && region != client.Options().Region {
+		client = s3.New(client.Options(), func(o *s3.Options) { o.Region = region })
+		b.redirected.Store(client)
+		reply, err = send(client)
+	}
+	return reply, b.explain(verb, path, err)
+}
+
+// regionNamedBy returns the bucket's region if err is a redirect, or the refusal of a request that was signed for another.
+func regionNamedBy(err error) string {
+	refusal, ok := errors.AsType[*awshttp.ResponseError](err)
+	if !ok || refusal.HTTPStatusCode() != http.StatusMovedPermanently && refusal.HTTPStatusCode() != http.StatusBadRequest {
+		return ""
+	}
+	return refusal.Response.Header.Get("X-Amz-Bucket-Region")
 }
 
 // impatientConn fails once no byte has moved either way for stallTimeout.
@@ -98,6 +123,8 @@ type unknownOutcome struct{ error }
 
 func (u unknownOutcome) Unwrap() []error { return []error{u.error, ErrUnknownOutcome} }
 
+var errDenied = errors.New("access is denied")
+
 // explain cuts the SDK's long error down to its cause and the way out.
 func (b *bucket) explain(verb, path string, err error) error {
 	if err == nil {
@@ -112,9 +139,9 @@ func (b *bucket) explain(verb, path string, err error) error {
 		case "NoSuchBucket":
 			err = fmt.Errorf("the bucket %q does not exist", b.name)
 		case "AccessDenied", "Forbidden", "InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken":
-			err = fmt.Errorf("access is denied (%s); check the AWS credentials, and that they allow this", code)
+			err = fmt.Errorf("%w (%s); check the AWS credentials, and that they allow this", errDenied, code)
 		case "PermanentRedirect", "MovedPermanently", "AuthorizationHeaderMalformed":
-			err = fmt.Errorf("the bucket is in another region (%s); set AWS_REGION to it", code)
+			err = fmt.Errorf("the bucket is in another region, which the server does not name (%s); set AWS_REGION to it", code)
 		default:
 			err = refusal
 		}

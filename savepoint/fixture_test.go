@@ -165,8 +165,10 @@ type job struct {
 	warnings []error
 }
 
-func newJob(t *testing.T, retain int) *job {
-	l := must(CreateLedger(background, temporary(t).Join("job"), Claim{Owner: "first", Retain: retain}))
+func newJob(t *testing.T, retain int) *job { return newJobIn(t, temporary(t).Join("job"), retain) }
+
+func newJobIn(t *testing.T, folder Location, retain int) *job {
+	l := must(CreateLedger(background, folder, Claim{Owner: "first", Retain: retain}))
 	t.Cleanup(func() { l.Close(background) })
 	must(l.NextAttempt(background))
 	j := &job{t: t}

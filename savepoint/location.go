@@ -27,7 +27,7 @@ func ParseLocation(text string) (l Location, err error) {
 	case isURL && scheme == "s3":
 		name, prefix, _ := strings.Cut(rest, "/")
 		if name == "" || strings.ContainsAny(name, ":@? ") {
-			return l, fmt.Errorf("%s names no bucket; write s3://BUCKET/PREFIX, and give a server's address in AWS_ENDPOINT_URL", text)
+			return l, fmt.Errorf("%s names no bucket; write s3://BUCKET/PREFIX, and give a server's address in AWS_ENDPOINT_URL_S3", text)
 		}
 		l = Location{bucketNamed(name), path.Join("/", prefix)}
 	case strings.HasPrefix(text, "file:/"):

@@ -87,7 +87,7 @@ func (r register) write(ctx context.Context, after uint64, record proto.Message)
 	}
 	for _, old := range found {
 		if old <= after {
-			_ = r.file(old).remove(ctx) // the next write tries again
+			_ = r.file(old).purging().remove(ctx) // the next write tries again
 		}
 	}
 	return nil

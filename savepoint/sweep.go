@@ -17,7 +17,7 @@ func (l *Ledger) Sweep(ctx context.Context, pinned []string) error {
 		return nil
 	}
 	thorough := l.untidy || !slices.Contains(l.record.Completed, l.record.Checkpoint)
-	err := sweepCheckpoints(ctx, l.folder, func(id uint64) bool {
+	err := sweepCheckpoints(ctx, l.folder.purging(), func(id uint64) bool {
 		return id <= l.record.Checkpoint && !slices.Contains(l.record.Completed, id)
 	}, thorough)
 	if err == nil { // or a checkpoint's metadata could outlive its runs
@@ -56,7 +56,7 @@ func (l *Ledger) sweepRuns(ctx context.Context, pinned []string, thorough bool) 
 		attempt, isRun := attemptOfRun(name)
 		return isRun && attempt <= l.record.Attempt && !needed[name] && !slices.Contains(pinned, name)
 	}
-	runs := l.folder.Join(runsFolder)
+	runs := l.folder.Join(runsFolder).purging()
 	names, err := runs.list(ctx)
 	var files []Location
 	for _, name := range names {

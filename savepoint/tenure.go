@@ -1,7 +1,6 @@
 package savepoint
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -11,13 +10,15 @@ import (
 	"github.com/weir-io/weir/internal/stored"
 )
 
-// A bucket has no lock that ends with its process, and a cluster's leader keeps none. So such an
-// owner shows that it is alive by rewriting a lease. Others watch it change, and compare no clocks. The
-// lease only keeps a live job from being taken over: what fences an owner is the ledger.
+// A bucket has no lock that ends with its process, and a cluster's leader keeps none. So such an owner keeps its
+// token in a lease file, and looks at it on every beat. Whoever wants to know if the owner is alive overwrites the
+// lease with a challenge, and the owner answers by writing its token again. An owner that nobody challenges writes
+// nothing, and no clocks are compared. The lease only keeps a live job from being taken over: what fences an owner is the ledger.
 const (
 	leaseFile  = "_lease"
-	leaseBeat  = 3 * time.Second
-	leaseTerm  = 10 * time.Second
+	challenge  = "?\n"
+	leaseBeat  = 5 * time.Second
+	leaseTerm  = 2*leaseBeat + 2*time.Second
 	leaseWatch = 500 * time.Millisecond
 )
 
@@ -52,18 +53,30 @@ func (t *tenure) keepLease(job Location, owner string) {
 	var beating sync.WaitGroup
 	t.lease, t.stopBeating = new(job.Join(leaseFile)), func() { cancel(); beating.Wait() }
 	beating.Go(func() {
-		for beat := 0; pause(ctx, leaseBeat) == nil; beat++ {
-			if record, _, err := readLedger(ctx, job); err == nil && record.Owner != owner || errors.Is(err, stored.ErrNewer) {
+		token := owner + "\n"
+		for pause(ctx, leaseBeat) == nil {
+			if intact, _ := t.lease.beginsWith(ctx, token); intact {
+				continue
+			}
+			record, _, err := readLedger(ctx, job)
+			if err == nil && record.Owner != owner || errors.Is(err, stored.ErrNewer) {
 				t.lose()
 				return
 			}
-			_ = t.lease.write(ctx, fmt.Appendf(nil, "%s %d\n", owner, beat), false) // failing checkpoints show the cause
+			_ = t.lease.write(ctx, []byte(token), false) // the next beat tries again
 		}
 	})
 }
 
+// beginsWith takes one request in a bucket.
+func (l Location) beginsWith(ctx context.Context, text string) (bool, error) {
+	content, err := l.readAt(ctx, 0, int64(len(text)))
+	return err == nil && string(content) == text, err
+}
+
 func (t *tenure) dropLease(ctx context.Context) {
-	if t.stopBeating(); t.lease != nil && t.holds() {
+	t.stopBeating()
+	if t.lease != nil && t.holds() {
 		_ = t.lease.remove(ctx)
 	}
 }
@@ -73,22 +86,29 @@ func (t *tenure) end() {
 	t.lock.release()
 }
 
-// outwait returns once an owner has let its lease run out, or ErrLive.
+// outwait returns once an owner has left a challenge unanswered for a whole term, or ErrLive.
 func outwait(ctx context.Context, job Location, claim Claim) error {
 	if claim.Waiting != nil {
 		claim.Waiting()
 	}
-	first, err := job.Join(leaseFile).readAll(ctx, 1000)
-	for waited := time.Duration(0); ignoreMissing(err) == nil && waited < leaseTerm; waited += leaseWatch {
+	lease := job.Join(leaseFile)
+	if err := lease.write(ctx, []byte(challenge), false); ignoreMissing(err) != nil {
+		// Its outcome may be unknown, but that must not pass for the outcome of a claim.
+		return fmt.Errorf("cannot ask whether the job is running: %s", err.Error())
+	}
+	for range leaseTerm / leaseWatch {
 		if err := pause(ctx, leaseWatch); err != nil {
 			return err
 		}
-		var now []byte
-		if now, err = job.Join(leaseFile).readAll(ctx, 1000); err == nil && !bytes.Equal(now, first) {
+		unanswered, err := lease.beginsWith(ctx, challenge)
+		if ignoreMissing(err) != nil {
+			return err
+		}
+		if err == nil && !unanswered {
 			return ErrLive
 		}
 	}
-	return ignoreMissing(err)
+	return nil
 }
 
 func pause(ctx context.Context, d time.Duration) error {
