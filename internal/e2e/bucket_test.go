@@ -13,6 +13,10 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+
 	"github.com/weir-io/weir/internal/node"
 	"github.com/weir-io/weir/internal/testport"
 )
@@ -133,5 +137,45 @@ func TestResumeOnAnotherMachineFencesAnOwnerThatWasOnlyPaused(t *testing.T) {
 	}
 	second.signal(syscall.SIGTERM)
 	u.inspect(u.mustSucceed(second.wait(), "watching its lease"))
+	u.mustHaveCommitted(f.want, "out")
+}
+
+// versions counts all that a versioned bucket keeps under a prefix, and how much of that is old versions or delete markers.
+func (s *seaweed) versions(prefix string) (all, hidden int) {
+	listing, err := s.client().ListObjectVersions(s.u.t.Context(), &s3.ListObjectVersionsInput{Bucket: new("weir"), Prefix: &prefix})
+	s.u.check(err)
+	for _, version := range listing.Versions {
+		if !aws.ToBool(version.IsLatest) {
+			hidden++
+		}
+	}
+	return len(listing.Versions) + len(listing.DeleteMarkers), hidden + len(listing.DeleteMarkers)
+}
+
+func TestAnIdleJobOnlyReadsItsLeaseAndAVersionedBucketKeepsNothingOld(t *testing.T) {
+	u := newParallelUser(t)
+	s, f := u.newSeaweed(), u.smallFeed(6)
+	_, err := s.client().PutBucketVersioning(t.Context(), &s3.PutBucketVersioningInput{
+		Bucket: new("weir"), VersioningConfiguration: &types.VersioningConfiguration{Status: types.BucketVersioningStatusEnabled},
+	})
+	u.check(err)
+	var leaseReadsInARow atomic.Int32
+	s.before.Store(new(func(r *http.Request) {
+		if r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, "/_lease") {
+			leaseReadsInARow.Add(1)
+		} else {
+			leaseReadsInARow.Store(0)
+		}
+	}))
+	id := f.follow("-p 2 --checkpoint-dir s3://weir/jobs --checkpoint-interval 100ms user-totals")
+	for portions := 2; f.left > 0; portions++ {
+		f.more()
+		u.awaitCommitted("out", portions*int(f.portion))
+	}
+	eventually(t, "the job to make no request between two looks at its lease", func() bool { return leaseReadsInARow.Load() >= 2 })
+	if all, hidden := s.versions("jobs/" + id); all == 0 || hidden > 0 {
+		t.Errorf("the bucket keeps %d versions, of which %d are old or delete markers", all, hidden)
+	}
+	u.inspect(u.run("stop", id))
 	u.mustHaveCommitted(f.want, "out")
 }

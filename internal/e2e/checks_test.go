@@ -124,10 +124,14 @@ func (u *user) mustRefuse(args []string, says ...string) {
 	}
 }
 
-// mustHaveNothingStaged checks that the folder "out" holds only parts.
+// mustHaveNothingStaged checks that the folder "out" holds only parts, and the sink's receipts and claim.
 func (u *user) mustHaveNothingStaged() {
 	u.t.Helper()
-	if staged, _ := filepath.Glob(u.path("out", ".*")); len(staged) > 0 {
+	staged, _ := filepath.Glob(u.path("out", ".*"))
+	staged = slices.DeleteFunc(staged, func(path string) bool {
+		return strings.HasSuffix(path, ".receipt") || strings.HasSuffix(path, ".lock")
+	})
+	if len(staged) > 0 {
 		u.t.Fatalf("these files were left staged: %q", staged)
 	}
 }

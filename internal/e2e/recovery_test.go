@@ -124,10 +124,15 @@ func TestStagedFilesOfFourSubtasksAreCommittedByOneOrNamedIfGone(t *testing.T) {
 	for _, part := range parts {
 		u.check(os.Rename(part, staged(part)))
 	}
+	receipts, _ := filepath.Glob(u.path("out", ".published-*"))
+	for _, receipt := range receipts {
+		u.check(os.Remove(receipt))
+	}
 	if len(parts) != 4 {
 		t.Fatalf("the parts are %q", parts)
 	}
-	checkpoints, last := u.newestJob().Checkpoints, staged(parts[3])
+	// A checkpoint's own folder does not say that it was committed, as the ledger does.
+	checkpoints, last := u.newestJob().LastCheckpoint.Path, staged(parts[3])
 	u.check(os.Rename(last, u.path("aside")))
 	u.mustFail(u.try(argv("run -p 1 -s ? test:edited", checkpoints)...), 1, parts[3], "--assume-committed")
 	u.check(os.Rename(u.path("aside"), last))

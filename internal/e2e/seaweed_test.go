@@ -39,7 +39,7 @@ type seaweed struct {
 }
 
 const identities = `{"identities":[
-	{"name":"writer","credentials":[{"accessKey":"dummy","secretKey":"dummysecret"}],"actions":["Read","Write","List"]},
+	{"name":"writer","credentials":[{"accessKey":"dummy","secretKey":"dummysecret"}],"actions":["Read","Write","List","Admin"]},
 	{"name":"reader","credentials":[{"accessKey":"reader","secretKey":"dummysecret"}],"actions":["Read","List"]}]}`
 
 // newSeaweed points the user's AWS settings at the server, and at nothing else.
@@ -120,16 +120,19 @@ func (s *seaweed) filer(method, location string, content []byte) (answer []byte,
 	return answer, err == nil && response.StatusCode < 300
 }
 
-// objects lists all that lie under a location.
-func (s *seaweed) objects(location string) (found []string) {
-	client := s3.New(s3.Options{
+func (s *seaweed) client() *s3.Client {
+	return s3.New(s3.Options{
 		BaseEndpoint: &s.endpoint, UsePathStyle: true, Region: "us-east-1",
 		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
 			return aws.Credentials{AccessKeyID: "dummy", SecretAccessKey: "dummysecret"}, nil
 		}),
 	})
+}
+
+// objects lists all that lie under a location.
+func (s *seaweed) objects(location string) (found []string) {
 	bucket, prefix, _ := strings.Cut(strings.TrimPrefix(location, "s3://")+"/", "/")
-	listing, err := client.ListObjectsV2(s.u.t.Context(), &s3.ListObjectsV2Input{Bucket: &bucket, Prefix: &prefix})
+	listing, err := s.client().ListObjectsV2(s.u.t.Context(), &s3.ListObjectsV2Input{Bucket: &bucket, Prefix: &prefix})
 	s.u.check(err)
 	for _, object := range listing.Contents {
 		if !strings.HasSuffix(*object.Key, "/") {
