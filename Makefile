@@ -45,7 +45,7 @@ define install_in
 	@umask 022 && "$(BINARY)" completion bash > "$(1)/share/bash-completion/completions/weir"
 	@umask 022 && "$(BINARY)" completion zsh > "$(1)/share/zsh/site-functions/_weir"
 	@umask 022 && "$(BINARY)" completion fish > "$(1)/share/fish/vendor_completions.d/weir.fish"
-	@rm -rf "$(1)/share/doc/weir/docs" && cp -R README.md docs "$(1)/share/doc/weir" && chmod -R u=rwX,go=rX "$(1)/share/doc/weir"
+	@rm -rf "$(1)/share/doc/weir/docs" && cp -R README.md CHANGELOG.md docs "$(1)/share/doc/weir" && chmod -R u=rwX,go=rX "$(1)/share/doc/weir"
 endef
 
 # Under sudo it takes what "make" has built: root may have no go command, and has none of its caches.

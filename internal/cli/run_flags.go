@@ -46,7 +46,7 @@ func restoreFlags() []cli.Flag {
 		switchFlag("assume-committed", "go on although a sink's transaction is gone; if it was never published, its records are lost"),
 		switchFlag("allow-drained", "restore a snapshot from after the end of input; final results may be repeated"),
 		switchFlag("reset-watermarks", "forget the snapshot's watermarks, as after a time far in the future; windows may fire again"),
-		&cli.StringSliceFlag{Name: "skip", KeepSpace: true, Usage: "pass over the record at `UID:SPLIT:POSITION`, as a job's error suggests; repeatable"},
+		&cli.StringSliceFlag{Name: "skip", KeepSpace: true, Usage: "pass over the record or the result that a job's error names as `UID:SPLIT:POSITION`; repeatable"},
 		dryRunFlag(),
 	}
 }

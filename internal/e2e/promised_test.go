@@ -24,28 +24,57 @@ import (
 	"github.com/weir-io/weir/internal/wire"
 )
 
-var recordPromises = flag.Bool("record", false, "add what is new to the lists in testdata/promised; nothing is taken out")
+var recordPromises = flag.Bool("record", false, "add what is new to the lists in testdata/promised, and take out what the changelog retires")
 
 func init() { maps.Copy(testJobs, bench.Jobs()) }
 
 // checkPromised holds what weir has now against a list in testdata/promised, which has one fact on each line.
 func checkPromised(name string, now []string) error {
-	file := filepath.Join("testdata", "promised", name+".txt")
+	changelog, err := os.ReadFile("../../CHANGELOG.md")
+	if err != nil {
+		return err
+	}
+	return updatePromises(filepath.Join("testdata", "promised", name+".txt"), now, string(changelog), *recordPromises)
+}
+
+// updatePromises fails if the list in a file is out of date, unless it may record the change.
+func updatePromises(file string, now []string, changelog string, record bool) error {
 	text, err := os.ReadFile(file)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	now = slices.Compact(slices.Sorted(slices.Values(now)))
-	broken, added := comparePromises(strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' }), now)
+	gone, added := comparePromises(strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' }), now)
+	broken := slices.DeleteFunc(slices.Clone(gone), func(line string) bool { return strings.Contains(changelog, "`"+line+"`") })
 	switch {
 	case len(broken) > 0:
-		return fmt.Errorf("%s promises these, which are gone or have changed:\n\t%s\nand lacks these:\n\t%s", file, strings.Join(broken, "\n\t"), strings.Join(added, "\n\t"))
-	case len(added) == 0:
+		return fmt.Errorf("%s promises these, which are gone or have changed, and which CHANGELOG.md does not name in backquotes:\n\t%s\nand lacks these:\n\t%s",
+			file, strings.Join(broken, "\n\t"), strings.Join(added, "\n\t"))
+	case len(gone)+len(added) == 0:
 		return nil
-	case *recordPromises:
+	case record:
 		return os.WriteFile(file, []byte(strings.Join(now, "\n")+"\n"), 0o666)
 	}
-	return fmt.Errorf("these are new; if they are to stay for ever, \"make promises\" adds them to %s:\n\t%s", file, strings.Join(added, "\n\t"))
+	return fmt.Errorf("these are new or retired; if that is to stay for ever, \"make promises\" records it in %s:\n\t%s", file, strings.Join(slices.Concat(added, gone), "\n\t"))
+}
+
+func TestAPromiseIsRetiredOnlyWhenTheChangelogNamesIt(t *testing.T) {
+	u := newParallelUser(t)
+	const before = "weir run --kept\nweir run --old\n"
+	for changelog, want := range map[string]string{
+		"":                            before,
+		"`weir run --older` is gone.": before,
+		"`weir run --old` is gone.":   "weir run --kept\n",
+	} {
+		u.write("list", before)
+		if updatePromises(u.path("list"), []string{"weir run --kept"}, changelog, false) == nil {
+			t.Errorf("with the changelog %q, a list that is out of date passes", changelog)
+		}
+		err := updatePromises(u.path("list"), []string{"weir run --kept"}, changelog, true)
+		if got := u.contentOf("list"); got != want || (err == nil) == (want == before) {
+			t.Errorf("with the changelog %q, the list became %q, and the error is %v", changelog, got, err)
+		}
+	}
 }
 
 func comparePromises(promised, now []string) (broken, added []string) {

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/operator"
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/savepoint/plan"
 )
@@ -95,13 +96,22 @@ func newID() string {
 
 func checkSkips(skips []string, job []*wire.Operator) error {
 	for _, skip := range skips {
-		named := func(o *wire.Operator) bool {
-			rest, ok := strings.CutPrefix(skip, o.Uid+":")
-			return ok && strings.Contains(strings.Trim(rest, ":"), ":") && len(o.States) > 0 && o.States[0].Kind == wire.State_SPLITS
-		}
-		if !slices.ContainsFunc(job, named) {
-			return fault.Usage.Wrap(fault.Permanent(fmt.Errorf("--skip %q is not UID:SPLIT:POSITION with the UID of one of the job's sources; copy it from the job's error", skip)))
+		if !slices.ContainsFunc(job, func(o *wire.Operator) bool { return skipFits(skip, o) }) {
+			return fault.Usage.Wrap(fault.Permanent(fmt.Errorf("--skip %q is not UID:SPLIT:POSITION with the UID of one of the job's sources, "+
+				"and names no results of one of its sinks; copy it from the job's error", skip)))
 		}
 	}
 	return nil
+}
+
+// skipFits reports whether the argument of --skip names a record of a source, or results of a sink.
+func skipFits(skip string, o *wire.Operator) bool {
+	rest, named := strings.CutPrefix(skip, o.Uid+":")
+	switch {
+	case !named:
+		return false
+	case len(o.States) == 0 || o.States[0].Kind == wire.State_TRANSACTIONS:
+		return operator.NamesResults(rest)
+	}
+	return o.States[0].Kind == wire.State_SPLITS && strings.Contains(strings.Trim(rest, ":"), ":")
 }
