@@ -9,13 +9,15 @@ import (
 	"time"
 
 	"github.com/weir-io/weir/internal/operator"
+	"github.com/weir-io/weir/internal/timetext"
 )
 
 // Time is a moment, in milliseconds since the Unix epoch.
 //
-// As a field of a record it is read from such a number, or from text in the form
-// of RFC 3339 or "2006-01-02 15:04:05", which is UTC unless it has a zone. It is
-// written as the number.
+// As a field of a record it is read from such a number, or from a date in any
+// form that can mean only one time, which is UTC unless it has a zone. A tag such
+// as `time:"seconds"` states another unit or a layout: see Dialect. It is written
+// as the number.
 type Time int64
 
 // The watermark is StartOfTime before the first record, and EndOfTime at the end of input.
@@ -48,20 +50,19 @@ func (t *Time) UnmarshalJSON(data []byte) error {
 	return t.UnmarshalText([]byte(text))
 }
 
-// UnmarshalText reads any of the forms of a time.
+// UnmarshalText reads a date, or whole milliseconds. Unlike a source, it takes
+// any such number, so that every Time that was written can be read back.
 func (t *Time) UnmarshalText(data []byte) error {
 	if millis, err := strconv.ParseInt(strings.TrimSpace(string(data)), 10, 64); err == nil {
 		*t = Time(millis)
 		return nil
 	}
-	text := strings.Replace(strings.ToUpper(strings.TrimSpace(string(data))), " ", "T", 1)
-	for _, zone := range []string{"Z07:00", "", "Z0700", "Z07", " Z07:00", " Z0700", " UTC"} {
-		if parsed, err := time.Parse("2006-01-02T15:04:05"+zone, text); err == nil {
-			*t = TimeOf(parsed)
-			return nil
-		}
+	parsed, err := timetext.ParseDate(string(data))
+	if err != nil {
+		return err
 	}
-	return fmt.Errorf("%.80q is not a time; write whole epoch milliseconds, RFC 3339, or YYYY-MM-DD HH:MM:SS", string(data))
+	*t = TimeOf(parsed)
+	return nil
 }
 
 // millis converts a duration of a job's, or refuses the job.
@@ -88,6 +89,8 @@ func checkDuration(what string, d time.Duration, mayBeZero bool) error {
 type Watermarks struct {
 	// Delay is how far out of order a split's records may be. After each record,
 	// the split's watermark is the latest time that it has had, less Delay and 1 ms.
+	// Windows and joins judge a record by the watermark of its own split, so what is
+	// late does not depend on how far the other splits have been read.
 	Delay time.Duration
 	// Idle, if set, is how long a split may have nothing to read before it holds
 	// the job's watermark no more. Time under backpressure does not count.
@@ -96,6 +99,10 @@ type Watermarks struct {
 	// it were malformed. Watermarks are saved, so one such record would otherwise
 	// make all that follow late for ever. A Clocked source has a default.
 	MaxAhead time.Duration
+	// Milliseconds states that the times are right, whatever they look like. Without
+	// it, the job fails if the first time of a split is a likely date only in another
+	// unit, as 1714557600 is in seconds.
+	Milliseconds bool
 }
 
 // WithEventTime gives the records of a source their times. It must be called on
@@ -112,5 +119,16 @@ func (s Stream[T]) WithEventTime(timeOf func(T) Time, w Watermarks) Stream[T] {
 		Delay: j.millis("the watermark's delay", w.Delay, true), Idle: j.millis("the idle timeout", w.Idle, true),
 		MaxAhead: cmp.Or(j.millis("the limit on times ahead of the clock", w.MaxAhead, true), source.MaxAhead),
 	}
+	if !w.Milliseconds {
+		source.CheckTime = checkUnit
+	}
 	return s
+}
+
+func checkUnit(t int64) error {
+	if err := timetext.CheckMilliseconds(t); err != nil {
+		return fmt.Errorf("its event time %w; have the function of WithEventTime return milliseconds, "+
+			"as jobs.TimeOf does, or set Watermarks.Milliseconds if it does already", err)
+	}
+	return nil
 }

@@ -18,7 +18,7 @@ type reading struct {
 
 func checkDecodingAllocates[T comparable](t *testing.T, allocations float64, expected T, texts ...string) {
 	t.Helper()
-	d, _ := NewDecoder[T]()
+	d, _ := NewDecoder[T](jobs.Dialect{})
 	var text []byte
 	var record, zero T
 	n := testing.AllocsPerRun(20, func() {

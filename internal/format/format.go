@@ -2,9 +2,9 @@
 // JSON Lines. It does no I/O. It is part of the connectors and offered to no
 // other program.
 //
-// Decoding never guesses: a value that is missing, repeated, out of range or
-// open to two readings is an error. A decoded record shares no memory with the
-// text. A Decoder or an Encoder serves one goroutine.
+// Decoding never guesses: a value that is missing, out of range or open to two
+// readings is an error. What fills no field is not judged. A decoded record shares
+// no memory with the text. A Decoder or an Encoder serves one goroutine.
 package format
 
 import (
@@ -12,6 +12,8 @@ import (
 	"fmt"
 	"reflect"
 	"strconv"
+
+	"github.com/weir-io/weir/jobs"
 )
 
 // Decoder fills records of type T.
@@ -20,10 +22,10 @@ type Decoder[T any] struct {
 	scan scanner
 }
 
-// NewDecoder fails if T holds a type that text cannot fill.
-func NewDecoder[T any]() (*Decoder[T], error) {
+// NewDecoder fails if T holds a type that text cannot fill, or a time format is not valid.
+func NewDecoder[T any](dialect jobs.Dialect) (*Decoder[T], error) {
 	t := reflect.TypeFor[T]()
-	root, err := planner{}.plan(t)
+	root, err := newPlanner(dialect).plan(t, dialect.Time)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read records of type %s: %w", t, err)
 	}

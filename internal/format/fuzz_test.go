@@ -30,7 +30,7 @@ func FuzzCSVAgreesWithTheStandardLibrary(f *testing.F) {
 		// The reader of lines has dealt with these.
 		text = strings.TrimLeft(strings.ReplaceAll(text, "\r", "\n"), "\n")
 		separator := separators[int(which)%len(separators)]
-		row, ok := rowOf(&Columns{separator: separator, count: len(text)}, text)
+		row, ok := rowOf(&Columns{separator: separator, names: make([]string, len(text))}, text)
 		var got []string
 		for i := range row.ends {
 			got = append(got, string(row.cell(i)))
@@ -58,7 +58,7 @@ func FuzzCSVRecords(f *testing.F) {
 	f.Add("inner\n\"{\"\"ID\"\":1}\"")
 	f.Fuzz(func(t *testing.T, text string) {
 		fuzztest.Bound(t, text)
-		d, err := NewDecoder[record]()
+		d, err := NewDecoder[record](jobs.Dialect{})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -2,9 +2,10 @@ package format
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"reflect"
+
+	"github.com/weir-io/weir/jobs"
 )
 
 // document fills v from a text that holds exactly one value.
@@ -143,55 +144,6 @@ func (s *scanner) custom(p *plan, v reflect.Value) error {
 	return p.fromText(text, v)
 }
 
-func (s *scanner) object(p *plan, v reflect.Value) error {
-	var room [64]bool
-	seen := room[:]
-	if len(p.fields) > len(room) {
-		seen = make([]bool, len(p.fields))
-	}
-	key, count := &p.keys.start, 0
-	more, err := s.enter('}')
-	for ; more; more, err = s.next('}') {
-		var i int
-		if i, key, err = s.field(p, key); err != nil {
-			return err
-		}
-		if i < 0 {
-			if err := s.skip(); err != nil {
-				return err
-			}
-			continue
-		}
-		f := &p.fields[i]
-		if seen[i] {
-			return fmt.Errorf("field %q is given twice", f.name)
-		}
-		seen[i], count = true, count+1
-		if f.quoted {
-			err = s.quoted(f.plan, f.in(v))
-		} else {
-			err = s.value(f.plan, f.in(v))
-		}
-		if err != nil {
-			if errors.Is(err, errTooDeep) {
-				return errTooDeep
-			}
-			if err = f.judge(err); err != nil {
-				return err
-			}
-		}
-	}
-	if err != nil || count == len(p.fields) {
-		return err
-	}
-	for i := range p.fields {
-		if f := &p.fields[i]; !seen[i] && !f.optional {
-			return f.judge(errMissing)
-		}
-	}
-	return nil
-}
-
 // quoted fills v from the JSON inside a string.
 func (s *scanner) quoted(p *plan, v reflect.Value) error {
 	if s.peek() != '"' {
@@ -221,8 +173,8 @@ func (s *scanner) entries(p *plan, v reflect.Value) error {
 		if err != nil {
 			return within("key "+excerpt(name), err)
 		}
-		if v.MapIndex(key).IsValid() {
-			return fmt.Errorf("key %s is given twice", excerpt(name))
+		if earlier := v.MapIndex(key); earlier.IsValid() && !sameValue(earlier, elem) {
+			return fmt.Errorf("key %s is given twice, with different values", excerpt(name))
 		}
 		v.SetMapIndex(key, elem)
 		return nil
@@ -268,16 +220,18 @@ func (s *scanner) element(p *plan, v reflect.Value) error {
 var numberType = reflect.TypeFor[json.Number]()
 
 // dynamicPlans are those of the types that an interface is filled with.
-var dynamicPlans = func() planner {
-	known := planner{}
+var dynamicPlans = func() map[reflect.Type]*plan {
+	plans := map[reflect.Type]*plan{}
 	for _, t := range []reflect.Type{
-		reflect.TypeFor[map[string]any](), reflect.TypeFor[[]any](), reflect.TypeFor[bool](), numberType,
+		reflect.TypeFor[map[string]any](), reflect.TypeFor[[]any](), reflect.TypeFor[string](), reflect.TypeFor[bool](), numberType,
 	} {
-		if _, err := known.plan(t); err != nil {
+		p, err := newPlanner(jobs.Dialect{}).plan(t, "")
+		if err != nil {
 			panic(err)
 		}
+		plans[t] = p
 	}
-	return known
+	return plans
 }()
 
 // dynamic fills an interface. Numbers become json.Number, so they stay exact.

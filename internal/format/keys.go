@@ -1,5 +1,7 @@
 package format
 
+import "slices"
+
 // What is remembered of keys is bounded, since they may be data.
 const (
 	maxSpellings     = 256
@@ -14,36 +16,44 @@ type spellings struct {
 }
 
 type spelling struct {
-	text  string    // from the opening quote to the colon
-	field int       // in plan.fields, or -1
-	next  *spelling // the key that last followed this one
+	text string // from the opening quote to the colon
+	namedField
+	next *spelling // the key that last followed this one
 }
 
-// field consumes a key and its colon. It returns the field's index or -1, and the
-// spelling to give as previous for the next key.
-func (s *scanner) field(p *plan, previous *spelling) (int, *spelling, error) {
+// namedField is the field that a key names.
+type namedField struct {
+	index int // in plan.fields, or -1
+	match match
+}
+
+// field consumes a key and its colon. It also returns the spelling to give as previous for the next key.
+func (s *scanner) field(p *plan, previous *spelling) (namedField, *spelling, error) {
 	s.peek()
 	if guess := previous.next; guess != nil && s.take(guess.text) {
-		return guess.field, guess, nil
+		return guess.namedField, guess, nil
 	}
 	start := s.at
 	name, err := s.key()
 	if err != nil {
-		return 0, nil, err
+		// A key that is not valid text names no field, unless it is a field's name in another encoding.
+		if slices.ContainsFunc(p.fields, func(f field) bool { return !f.hasASCIIName() }) {
+			return namedField{}, nil, err
+		}
+		s.at = start
+		return namedField{index: -1}, previous, s.skipKey()
 	}
 	text := s.text[start:s.at]
 	found := p.keys.byText[string(text)]
 	if found == nil {
-		i, known := p.lookup(name)
-		if !known {
-			i = -1
-		}
+		var named namedField
+		named.index, named.match = p.lookup(name)
 		if len(p.keys.byText) == maxSpellings || len(text) > maxSpellingBytes {
-			return i, previous, nil
+			return named, previous, nil
 		}
-		found = &spelling{text: string(text), field: i}
+		found = &spelling{text: string(text), namedField: named}
 		p.keys.byText[found.text] = found
 	}
 	previous.next = found
-	return found.field, found, nil
+	return found.namedField, found, nil
 }

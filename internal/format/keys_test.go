@@ -5,12 +5,14 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+
+	"github.com/weir-io/weir/jobs"
 )
 
 func TestEarlierRecordsDoNotChangeHowOneIsRead(t *testing.T) {
 	keys := []string{`"user"`, `"USER" `, `"us\u0065r"`, `"users"`, `"use"`, `"amount"`, ` "Amount"`, `"amount":`, `""`, `"` + strings.Repeat("k", maxSpellingBytes) + `"`}
 	random := rand.New(rand.NewPCG(1, 1))
-	used, _ := NewDecoder[event]()
+	used, _ := NewDecoder[event](jobs.Dialect{})
 	read := 0
 	for n := range 5000 {
 		members := make([]string, 1+random.IntN(4))

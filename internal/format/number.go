@@ -22,7 +22,7 @@ func setNumber(text []byte, v reflect.Value, isJSON bool) error {
 	}
 	if digits, padded := wholeDigits(text); digits != "" && !v.CanFloat() {
 		if padded && !isJSON {
-			return fmt.Errorf("%s may have been rounded; write all of its digits", excerpt(text))
+			return errRounded(text)
 		}
 		if parseNumber(digits, v) == nil {
 			return nil
@@ -38,6 +38,10 @@ func setNumber(text []byte, v reflect.Value, isJSON bool) error {
 		return fmt.Errorf("%s is not a number", excerpt(text))
 	}
 	return fmt.Errorf("%s is not a whole number in plain digits", excerpt(text))
+}
+
+func errRounded(text []byte) error {
+	return fmt.Errorf("%s may have been rounded; write all of its digits", excerpt(text))
 }
 
 func parseNumber(text string, v reflect.Value) error {

@@ -2,6 +2,7 @@ package format
 
 import (
 	"bytes"
+	"cmp"
 	"encoding"
 	"encoding/json"
 	"errors"
@@ -10,6 +11,9 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/weir-io/weir/internal/timetext"
+	"github.com/weir-io/weir/jobs"
 )
 
 // plan is what decoding needs to know of a type, worked out once.
@@ -18,11 +22,16 @@ type plan struct {
 	kind reflect.Kind
 	// ownJSON and ownText say that the type has UnmarshalJSON or UnmarshalText.
 	ownJSON, ownText bool
-	isTime           bool // a jobs.Time
-	key, elem        *plan
-	fields           []field
-	byName           map[string]int // lower-case name to index in fields
-	keys             spellings
+	isTime           bool // a jobs.Time or a time.Time
+	timeFormat       timetext.Format
+	// fromFlags says that errors suggest a flag of the job's, and not a tag.
+	fromFlags bool
+	key, elem *plan
+	fields    []field
+	byName    map[string]int // index in fields
+	// byLowerName has -1 for a name that several fields have.
+	byLowerName map[string]int
+	keys        spellings
 }
 
 type field struct {
@@ -30,41 +39,58 @@ type field struct {
 	index    []int
 	plan     *plan
 	optional bool
-	quoted   bool // a string with the ",string" option: JSON within a JSON string
+	quoted   bool     // a string with the ",string" option: JSON within a JSON string
+	nulls    []string // the null markers that the job has stated, or nil
 }
 
 // planner remembers the plans begun so far, so that a type may refer to itself.
-type planner map[reflect.Type]*plan
+type planner struct {
+	dialect jobs.Dialect
+	begun   map[planKey]*plan
+}
 
-func (known planner) plan(t reflect.Type) (*plan, error) {
-	if p := known[t]; p != nil {
+type planKey struct {
+	typ        reflect.Type
+	timeFormat string
+}
+
+func newPlanner(dialect jobs.Dialect) planner { return planner{dialect, map[planKey]*plan{}} }
+
+// plan applies timeFormat to t and to its elements. The fields of a struct have their own.
+func (known planner) plan(t reflect.Type, timeFormat string) (*plan, error) {
+	if p := known.begun[planKey{t, timeFormat}]; p != nil {
 		return p, nil
 	}
-	p := &plan{
-		typ:     t,
-		kind:    t.Kind(),
-		isTime:  t == timeType,
-		ownJSON: implements[json.Unmarshaler](t),
-		ownText: implements[encoding.TextUnmarshaler](t),
+	format, err := timetext.ParseFormat(timeFormat)
+	if err != nil {
+		return nil, err
 	}
-	known[t] = p
+	p := &plan{
+		typ:        t,
+		kind:       t.Kind(),
+		isTime:     t == jobsTimeType || t == goTimeType,
+		timeFormat: format,
+		fromFlags:  known.dialect.FromFlags,
+		ownJSON:    implements[json.Unmarshaler](t),
+		ownText:    implements[encoding.TextUnmarshaler](t),
+	}
+	known.begun[planKey{t, timeFormat}] = p
 	if p.ownJSON || p.ownText {
 		return p, nil
 	}
-	var err error
 	switch p.kind {
 	case reflect.Struct:
 		err = known.planFields(p)
 	case reflect.Map:
-		if p.key, err = known.plan(t.Key()); err != nil {
+		if p.key, err = known.plan(t.Key(), timeFormat); err != nil {
 			return nil, err
 		}
 		if !p.key.ownText && !isScalar(p.key.kind) {
 			return nil, fmt.Errorf("text cannot fill the keys of a %s", t)
 		}
-		p.elem, err = known.plan(t.Elem())
+		p.elem, err = known.plan(t.Elem(), timeFormat)
 	case reflect.Pointer, reflect.Slice, reflect.Array:
-		p.elem, err = known.plan(t.Elem())
+		p.elem, err = known.plan(t.Elem(), timeFormat)
 	default:
 		if !isScalar(p.kind) && (p.kind != reflect.Interface || t.NumMethod() > 0) {
 			err = fmt.Errorf("text cannot fill a %s; tag the field `json:\"-\"`", t)
@@ -83,19 +109,27 @@ func (known planner) planFields(p *plan) error {
 	}
 	// As in Go, a field hides those of the same name that are embedded deeper.
 	slices.SortStableFunc(all, func(a, b field) int { return len(a.index) - len(b.index) })
-	p.byName, p.keys.byText = make(map[string]int, len(all)), map[string]*spelling{}
+	p.byName, p.byLowerName, p.keys.byText = map[string]int{}, map[string]int{}, map[string]*spelling{}
 	for _, f := range all {
-		name := strings.ToLower(f.name)
-		if i, taken := p.byName[name]; taken {
+		if i, taken := p.byName[f.name]; taken {
 			if len(p.fields[i].index) == len(f.index) {
-				return fmt.Errorf("fields %q and %q have one name, as letter case is ignored", p.fields[i].name, f.name)
+				return fmt.Errorf("two fields are named %q", f.name)
 			}
 			continue
 		}
-		p.byName[name] = len(p.fields)
+		p.byName[f.name] = len(p.fields)
+		addUnique(p.byLowerName, strings.ToLower(f.name), len(p.fields))
 		p.fields = append(p.fields, f)
 	}
 	return nil
+}
+
+// addUnique gives a name its index, or -1 if it has one already.
+func addUnique(indexes map[string]int, name string, i int) {
+	if _, taken := indexes[name]; taken {
+		i = -1
+	}
+	indexes[name] = i
 }
 
 // collect lists the fields of t and of the structs that it embeds.
@@ -127,7 +161,7 @@ func (known planner) collect(t reflect.Type, path []int, outer []reflect.Type) (
 				all = append(all, f)
 			}
 		case sf.IsExported():
-			p, err := known.plan(sf.Type)
+			p, err := known.planField(sf)
 			if err != nil {
 				return nil, fmt.Errorf("field %s: %w", sf.Name, err)
 			}
@@ -137,14 +171,56 @@ func (known planner) collect(t reflect.Type, path []int, outer []reflect.Type) (
 				plan:     p,
 				optional: tag.omitEmpty || tag.omitZero || p.kind == reflect.Pointer,
 				quoted:   tag.quoted && inner.Kind() == reflect.String,
+				nulls:    statedNulls(sf, known.dialect),
 			})
 		}
 	}
 	return all, nil
 }
 
-// lookup finds a field by name, whatever the letter case.
-func (p *plan) lookup(name []byte) (int, bool) {
+func (known planner) planField(sf reflect.StructField) (*plan, error) {
+	tagged := sf.Tag.Get("time")
+	p, err := known.plan(sf.Type, cmp.Or(tagged, known.dialect.Time))
+	if err == nil && tagged != "" && !p.holdsTimes() {
+		err = fmt.Errorf("the tag `time:%q` needs a jobs.Time or a time.Time, and this is a %s", tagged, sf.Type)
+	}
+	return p, err
+}
+
+// holdsTimes reports whether the type is a time, or a pointer to or a collection of times.
+func (p *plan) holdsTimes() bool {
+	for seen := map[*plan]bool{}; p != nil && !seen[p]; p = p.elem {
+		if p.isTime || p.key != nil && p.key.isTime {
+			return true
+		}
+		seen[p] = true
+	}
+	return false
+}
+
+// target returns the plan of what a pointer points to, or else p.
+func (p *plan) target() *plan {
+	if p.kind == reflect.Pointer {
+		return p.elem
+	}
+	return p
+}
+
+// match is how well a key or a column's name fits a field. Only the best that a record has counts.
+type match uint8
+
+const (
+	noMatch match = iota
+	sameWords
+	otherCase
+	exactName
+)
+
+// lookup finds the field of a name, or else the only one whose name differs in letter case.
+func (p *plan) lookup(name []byte) (int, match) {
+	if i, ok := p.byName[string(name)]; ok {
+		return i, exactName
+	}
 	var room [64]byte
 	lower := room[:0]
 	for _, c := range name {
@@ -157,9 +233,14 @@ func (p *plan) lookup(name []byte) (int, bool) {
 		}
 		lower = append(lower, c)
 	}
-	i, ok := p.byName[string(lower)]
-	return i, ok
+	if i, ok := p.byLowerName[string(lower)]; ok && i >= 0 {
+		return i, otherCase
+	}
+	return -1, noMatch
 }
+
+// hasASCIIName reports whether a field's name is spelled alike in UTF-8 and in the legacy encodings.
+func (f *field) hasASCIIName() bool { return utf8.RuneCountInString(f.name) == len(f.name) }
 
 // in returns the field within its struct, making embedded pointers on the way.
 func (f *field) in(v reflect.Value) reflect.Value {

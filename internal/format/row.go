@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // Row splits the lines of one CSV row into cells.
@@ -14,7 +15,7 @@ type Row struct {
 	widest int    // or 0
 	text   []byte // the cells, unquoted, end to end
 	ends   []int32
-	bare   []int32 // the columns that hold nothing, not even quotes
+	quotes []int32 // the columns that are in quotes
 	open   bool
 	quoted bool // the last cell
 }
@@ -25,7 +26,7 @@ const spareColumns = 100
 
 // Reset begins a row of a file with the given columns.
 func (r *Row) Reset(c *Columns) {
-	*r = Row{separator: c.separator, padded: c.padded, widest: c.count + spareColumns, text: r.text[:0], ends: r.ends[:0], bare: r.bare[:0]}
+	*r = Row{separator: c.separator, padded: c.padded, widest: len(c.names) + spareColumns, text: r.text[:0], ends: r.ends[:0], quotes: r.quotes[:0]}
 }
 
 // Open reports whether the row stops inside quotes, and so needs another line.
@@ -37,8 +38,22 @@ func (r *Row) Blank() bool {
 	return len(bytes.TrimSpace(r.text)) == 0 && (len(r.ends) > 1 || !r.quoted)
 }
 
-// Filled counts the cells that hold a value.
-func (r *Row) Filled() int { return len(r.ends) - len(r.bare) }
+// totalLabels begin a spreadsheet's row of totals.
+var totalLabels = []string{"total", "totals", "grand total", "sum"}
+
+// HasTotalLabel reports whether a complete row begins with a word such as "Total", and has more cells.
+func (r *Row) HasTotalLabel() bool {
+	label := r.cell(0)
+	if n := len(label); n > 0 && label[n-1] == ':' {
+		label = label[:n-1]
+	}
+	for _, word := range totalLabels {
+		if len(label) == len(word) && strings.EqualFold(string(label), word) {
+			return len(r.ends) > 1
+		}
+	}
+	return false
+}
 
 // Add takes the row's next line, without its line break.
 func (r *Row) Add(line []byte) error {
@@ -69,8 +84,8 @@ func (r *Row) Add(line []byte) error {
 		if r.quoted && len(cell) > 0 {
 			return fmt.Errorf("column %d has %s after its closing quote; write a quote inside quotes twice", len(r.ends)+1, excerpt(cell))
 		}
-		if !r.quoted && len(cell) == 0 {
-			r.bare = append(r.bare, int32(len(r.ends)))
+		if r.quoted {
+			r.quotes = append(r.quotes, int32(len(r.ends)))
 		}
 		r.text = append(r.text, cell...)
 		r.ends = append(r.ends, int32(len(r.text)))
@@ -103,9 +118,8 @@ func (r *Row) unquote(line []byte) []byte {
 	}
 }
 
-// isBare tells a cell with no value from one that holds the empty string, "".
-func (r *Row) isBare(i int) bool {
-	_, found := slices.BinarySearch(r.bare, int32(i))
+func (r *Row) isQuoted(i int) bool {
+	_, found := slices.BinarySearch(r.quotes, int32(i))
 	return found
 }
 

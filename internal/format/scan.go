@@ -91,11 +91,15 @@ func (s *scanner) key() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	return name, s.colon()
+}
+
+func (s *scanner) colon() error {
 	if s.peek() != ':' {
-		return nil, s.expected("a colon")
+		return s.expected("a colon")
 	}
 	s.at++
-	return name, nil
+	return nil
 }
 
 // plain marks the bytes that stand for themselves in a JSON string.
@@ -112,19 +116,23 @@ func unplain(w uint64) uint64 {
 	return (w | (w - each*' ') | ((w ^ each*'"') - each) | ((w ^ each*'\\') - each)) & (each * 0x80)
 }
 
-// string consumes a string and returns its content, which is valid until the next string.
-func (s *scanner) string() ([]byte, error) {
-	text, start := s.text, s.at+1
-	end := start
+// plainEnd returns the place of the first byte from end on that is not plain, or the text's length.
+func plainEnd(text []byte, end int) int {
 	for ; end+8 <= len(text); end += 8 {
 		if found := unplain(binary.LittleEndian.Uint64(text[end:])); found != 0 {
-			end += bits.TrailingZeros64(found) / 8
-			break
+			return end + bits.TrailingZeros64(found)/8
 		}
 	}
 	for end < len(text) && plain[text[end]] {
 		end++
 	}
+	return end
+}
+
+// string consumes a string and returns its content, which is valid until the next string.
+func (s *scanner) string() ([]byte, error) {
+	text, start := s.text, s.at+1
+	end := plainEnd(text, start)
 	if end < len(text) && text[end] == '"' {
 		s.at = end + 1
 		return text[start:end], nil
@@ -257,10 +265,10 @@ func (s *scanner) raw() (json.RawMessage, error) {
 			if _, err := s.key(); err != nil {
 				return err
 			}
-			return s.skip()
+			return s.check()
 		})
 	case '[':
-		err = s.members(']', s.skip)
+		err = s.members(']', s.check)
 	case 't', 'f', 'n':
 		if !s.take("true") && !s.take("false") && !s.take("null") {
 			err = s.expected("a value")
@@ -274,7 +282,7 @@ func (s *scanner) raw() (json.RawMessage, error) {
 	return s.text[start:s.at], nil
 }
 
-func (s *scanner) skip() error {
+func (s *scanner) check() error {
 	_, err := s.raw()
 	return err
 }

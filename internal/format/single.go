@@ -3,6 +3,8 @@ package format
 import (
 	"reflect"
 	"sync"
+
+	"github.com/weir-io/weir/jobs"
 )
 
 // The functions here serve connectors, whose records come one at a time from any goroutine.
@@ -12,11 +14,20 @@ import (
 type UnfitTypeError struct{ error }
 
 // FromJSON decodes one JSON value.
-func FromJSON[T any](text []byte) (value T, err error) {
-	pool := poolOf[Decoder[T]]()
+func FromJSON[T any](text []byte) (T, error) {
+	return fromPool[T](poolOf[Decoder[T]](), jobs.Dialect{}, text)
+}
+
+// JSONFunc returns a FromJSON for the given dialect.
+func JSONFunc[T any](dialect jobs.Dialect) func(text []byte) (T, error) {
+	pool := new(sync.Pool)
+	return func(text []byte) (T, error) { return fromPool[T](pool, dialect, text) }
+}
+
+func fromPool[T any](pool *sync.Pool, dialect jobs.Dialect, text []byte) (value T, err error) {
 	decoder, ok := pool.Get().(*Decoder[T])
 	if !ok {
-		if decoder, err = NewDecoder[T](); err != nil {
+		if decoder, err = NewDecoder[T](dialect); err != nil {
 			return value, UnfitTypeError{err}
 		}
 	}

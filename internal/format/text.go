@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"reflect"
 	"strconv"
+
+	"github.com/weir-io/weir/jobs"
 )
 
 // fromText fills v from bare text: a CSV cell, a JSON key, or what is inside a
@@ -23,7 +25,7 @@ func (p *plan) fromText(text []byte, v reflect.Value) error {
 	}
 	switch {
 	case p.isTime:
-		return setTime(text, v, false)
+		return p.setTime(text, v, false)
 	case p.ownText:
 		return v.Addr().Interface().(encoding.TextUnmarshaler).UnmarshalText(text)
 	case p.ownJSON:
@@ -73,8 +75,10 @@ func textToUnmarshaler(text []byte, v reflect.Value) error {
 	if string(text) == "null" && v.Kind() != reflect.String {
 		return errNull
 	}
-	if string(text) != "null" && json.Valid(text) && u.UnmarshalJSON(text) == nil {
-		return nil
+	if string(text) != "null" && json.Valid(text) {
+		if err := u.UnmarshalJSON(text); err == nil || jobs.IsTransient(err) {
+			return err
+		}
 	}
 	v.SetZero()
 	return u.UnmarshalJSON(appendString(nil, string(text)))

@@ -2,21 +2,23 @@ package format
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"reflect"
+	"strings"
 	"time"
 
+	"github.com/weir-io/weir/internal/timetext"
 	"github.com/weir-io/weir/jobs"
 )
 
-var timeType = reflect.TypeFor[jobs.Time]()
+var (
+	jobsTimeType = reflect.TypeFor[jobs.Time]()
+	goTimeType   = reflect.TypeFor[time.Time]()
+)
 
-// time consumes a jobs.Time, whose first byte is c.
+// time consumes a time, whose first byte is c.
 func (s *scanner) time(c byte, p *plan, v reflect.Value) error {
-	if n, ok := s.smallInteger(); ok {
-		v.SetInt(n)
-		return nil
-	}
 	if c == '"' {
 		text, err := s.string()
 		if err != nil {
@@ -24,43 +26,74 @@ func (s *scanner) time(c byte, p *plan, v reflect.Value) error {
 		}
 		return p.fromText(text, v)
 	}
+	start := s.at
+	if n, ok := s.smallInteger(); ok && p.setWholeTime(n, v) {
+		return nil
+	}
+	s.at = start
 	text, err := s.raw()
 	if err != nil {
 		return err
 	}
-	return setTime(text, v, true)
+	return p.setTime(text, v, true)
 }
 
-// setTime fills a jobs.Time. A number follows the rules of any integer, and the
-// type itself judges whatever is in no common form.
-func setTime(text []byte, v reflect.Value, isJSON bool) error {
-	if t, ok := commonTime(text); ok {
-		v.SetInt(t.UnixMilli())
+// setWholeTime is the quick way to fill a jobs.Time from a whole number. It reports whether it did.
+func (p *plan) setWholeTime(n int64, v reflect.Value) bool {
+	millis, ok := p.timeFormat.Milliseconds(n)
+	if !ok || p.kind != reflect.Int64 {
+		return false
+	}
+	v.SetInt(millis)
+	return true
+}
+
+// setTime fills a time from text, or from a JSON number.
+func (p *plan) setTime(text []byte, v reflect.Value, isJSON bool) error {
+	digits := scanner{text: text}
+	if n, ok := digits.smallInteger(); ok && digits.at == len(text) && p.setWholeTime(n, v) {
 		return nil
 	}
-	if err := parseNumber(string(text), v); err == nil {
-		return nil
-	}
-	if decimal.Match(text) {
-		if err := setNumber(text, v, isJSON); err != nil {
-			return fmt.Errorf("as epoch milliseconds, %w", err)
+	if !isJSON && bytes.ContainsAny(text, "eE") {
+		if _, padded := wholeDigits(text); padded {
+			return errRounded(text)
 		}
-		return nil
 	}
-	return v.Addr().Interface().(*jobs.Time).UnmarshalText(text)
+	t, err := p.timeFormat.Parse(text)
+	switch {
+	case err != nil:
+		return p.withTimeHint(err)
+	case p.kind == reflect.Int64:
+		v.SetInt(t.UnixMilli())
+	default:
+		*v.Addr().Interface().(*time.Time) = t
+	}
+	return nil
 }
 
-// commonTime respells a time as strict RFC 3339, which the time package reads with no layout.
-func commonTime(text []byte) (t time.Time, ok bool) {
-	const date, seconds = len(time.DateOnly), len(time.DateTime)
-	var room [len(time.RFC3339Nano) + 1]byte
-	if len(text) < seconds || len(text) >= len(room) || text[date] != 'T' && text[date] != ' ' {
-		return t, false
+// withTimeHint adds the way in which this job can state the format of an unclear time.
+func (p *plan) withTimeHint(err error) error {
+	unclear, ok := errors.AsType[*timetext.UnclearError](err)
+	if !ok {
+		return err
 	}
-	strict := append(room[:0], text...)
-	if strict[date] = 'T'; !bytes.ContainsAny(text[seconds:], "Z+-") {
-		strict = append(strict, 'Z')
+	if len(unclear.Formats) == 0 {
+		return fmt.Errorf("%w; state its layout, as with %s", err, p.stating("time", "--time-format", "02/01/2006 15:04"))
 	}
-	err := t.UnmarshalText(strict)
-	return t, err == nil
+	var ways []string
+	for _, format := range unclear.Formats {
+		ways = append(ways, p.stating("time", "--time-format", format))
+	}
+	return fmt.Errorf("%w; state the format with %s", err, strings.Join(ways, " or "))
+}
+
+// stating spells the tag or the flag by which this job would state a value.
+func (p *plan) stating(tag, flag, value string) string {
+	switch {
+	case !p.fromFlags:
+		return fmt.Sprintf("the tag `%s:%q`", tag, value)
+	case value == "" || strings.ContainsAny(value, " #"):
+		return flag + " '" + value + "'"
+	}
+	return flag + " " + value
 }

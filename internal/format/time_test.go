@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/weir-io/weir/jobs"
 )
@@ -12,7 +13,7 @@ type timed struct{ Time jobs.Time }
 
 func decodeTime(t *testing.T, value string) (jobs.Time, error) {
 	t.Helper()
-	d, err := NewDecoder[timed]()
+	d, err := NewDecoder[timed](jobs.Dialect{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -39,7 +40,7 @@ func TestWhatIsNoTimeIsAnErrorThatNamesIt(t *testing.T) {
 	for value, want := range map[string]string{
 		`null`: "is null", `""`: "is empty", `true`: `"true" is not a time`, `[1]`: `"[1]" is not a time`,
 		`1.5`: `"1.5" is not a whole number`, `"1.70921E+12"`: "may have been rounded", `9223372036854775808`: "out of range",
-		`"01/02/2024 12:34:56"`: `"01/02/2024 12:34:56" is not a time`, `"2023-02-29 12:34:56"`: `"2023-02-29 12:34:56" is not a time`,
+		`"01/02/2024 12:34:56"`: `"01/02/2024 12:34:56" is ambiguous`, `"2023-02-29 12:34:56"`: `"2023-02-29 12:34:56" is not a time`,
 		`"2024-02-29 12:34:56 EST"`: `"2024-02-29 12:34:56 EST" is not a time`,
 	} {
 		if _, err := decodeTime(t, value); err == nil || !strings.Contains(err.Error(), `field "Time"`) || !strings.Contains(err.Error(), want) {
@@ -61,4 +62,48 @@ func TestTheDecoderReadsDatesAsTheTypeItselfDoes(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestANumberInAnotherUnitIsRefusedWithATagThatReadsIt(t *testing.T) {
+	for text, unit := range map[string]string{
+		"1714557600": "seconds", "1714557600.25": "seconds", "1714557600000000": "microseconds", "1714557600000000000": "nanoseconds",
+	} {
+		check := fails[timed](t, text+" looks like epoch "+unit+" (2024-05-01 10:00:00)", "the tag `time:\""+unit+"\"`")
+		check(fromJSON[timed](t, `{"time":`+text+`}`))
+		check(fromJSON[timed](t, `{"time":"`+text+`"}`))
+		check(fromCSV[timed](t, "time", text))
+	}
+
+	type tagged struct {
+		A jobs.Time   `time:"seconds"`
+		B *jobs.Time  `time:"microseconds"`
+		C []jobs.Time `time:"02.01.06 15h04"`
+		D time.Time   `time:"nanoseconds"`
+		E jobs.Time   `time:"milliseconds"`
+		F time.Time
+	}
+	const at jobs.Time = 1714557600000
+	check := want(t, tagged{at + 250, new(at), []jobs.Time{at}, at.UTC().Add(1), 1714557600, at.UTC()})
+	check(fromJSON[tagged](t, `{"a":1714557600.25,"b":1714557600000000,"c":["01.05.24 10h00"],"d":1714557600000000001,"e":1714557600,"f":"2024/05/01 10:00"}`))
+	check(fromCSV[tagged](t, "a,b,c,d,e,f", `1714557600.25,1714557600000000,["01.05.24 10h00"],1714557600000000001,1714557600,2024-05-01 10:00`))
+}
+
+func TestADialectStatesTheFormatOfTimesThatHaveNoTag(t *testing.T) {
+	type record struct {
+		Inner timed
+		Own   jobs.Time `time:"milliseconds"`
+	}
+	want(t, record{timed{2000}, 2})(JSONFunc[record](jobs.Dialect{Time: "seconds"})([]byte(`{"inner":{"time":2},"own":2}`)))
+	fails[timed](t, "with --time-format seconds")(JSONFunc[timed](jobs.Dialect{FromFlags: true})([]byte(`{"time":1714557600}`)))
+}
+
+func TestATimeTagThatCannotApplyIsRefused(t *testing.T) {
+	type number struct {
+		At int64 `time:"seconds"`
+	}
+	type misspelled struct {
+		At jobs.Time `time:"secs"`
+	}
+	fails[number](t, "field At", "needs a jobs.Time")(FromJSON[number]([]byte(`{"at":1}`)))
+	fails[misspelled](t, "field At", `"secs" is not a time format`)(FromJSON[misspelled]([]byte(`{"at":1}`)))
 }

@@ -31,8 +31,9 @@ func TestFilesAsPeopleSaveThemGiveTheCleanResult(t *testing.T) {
 		"pipe.csv":        strings.ReplaceAll(cleanCSV, ",", "|"),
 		"hint.csv":        "sep=;\n" + strings.ReplaceAll(cleanCSV, ",", ";"),
 		"title.csv":       "Amounts by user, 2024\n\"unclosed\n,,\n" + cleanCSV,
+		"named.csv":       "By day, user, amount\n" + cleanCSV,
 		"year.csv":        "Amounts, 2024\n" + cleanCSV,
-		"preamble.csv":    "Account,17\nYear,2024\nOwner,Ann\n" + cleanCSV,
+		"preamble.csv":    "Report\nAccount,A17\nPeriod,2024,Q1\n# Owner: Ann\n" + cleanCSV,
 		"title.txt":       "[Export]\n" + cleanCSV,
 		"separators.csv":  cleanCSV + ",\n,,,\n",
 		"order.csv":       "Note,AMOUNT,User\nx,5,ann\n,-7,zoë😀\ny,0,\"\"\n",
@@ -40,6 +41,7 @@ func TestFilesAsPeopleSaveThemGiveTheCleanResult(t *testing.T) {
 		"padded.csv":      "amount , user\n5 , ann\n-7 , \"zoë😀\" \n0 , \"\"\n",
 		"quoted.csv":      "\"user\",\"a\nnote\",\"amount\"\n\"ann\",\"x,\n\"\"y\"\"\",\"5\"\nzoë😀,5\" disk,-7\n\"\",,0\n",
 		"joined.csv":      strings.Replace(cleanCSV, "5\n", "5\nuser,amount\n\ufeffuser,amount\n", 1),
+		"twice.csv":       "user,amount,User,amount\nann,5,x,5\nzoë😀,-7,y,-7\n\"\",0,z,0\n",
 		"latin-extra.csv": "user,amount,caf\xe9\nann,5,\xe9\nzoë😀,-7,\n\"\",0,\n",
 	}
 	savings := map[string]func(string) string{
@@ -75,7 +77,6 @@ func TestBadInputIsRefusedWithItsPlaceAndCause(t *testing.T) {
 		{"a.csv", "user,amount\n\"a\nb\",5\nbob,x\n", `a.csv:4: field "amount": "x" is not a whole number`},
 		{"a.csv", "user,amount\nann,1,234\n", "a.csv:2: the header in line 1 has 2 columns and the row has 3; a value that holds ',' needs quotes"},
 		{"a.csv", "user,amount,note\nann,1\n", "a.csv:2: the header in line 1 has 3 columns and the row has only 2"},
-		{"a.csv", "\nBy day, user, amount\nuser,amount\n", "a.csv:3: the header in line 2 has 3 columns"},
 		{"a.csv", "user,amount\nann,\"1,234\"\n", `"1,234" is ambiguous`},
 		{"a.csv", "user;amount\nann;1.234,5\n", `"1.234,5" is ambiguous`},
 		{"a.csv", "user;amount\nann;1.000\n", `"1.000" is ambiguous`},
@@ -83,7 +84,7 @@ func TestBadInputIsRefusedWithItsPlaceAndCause(t *testing.T) {
 		{"a.csv", "user,amount\nzo\xeb,1\n", `a.csv:2: field "user": the text is not valid UTF-8`},
 		{"a.csv", "user,amount\n\"ann,1\nbob,2\n", "a.csv:2: a quote is opened and never closed"},
 		{"a.csv", "user,amount\n\"ann\"e,1\n", `a.csv:2: column 1 has "e" after its closing quote`},
-		{"a.csv", "Title\nuser,amount,User\n", `a.csv:2: columns 1 and 3 are both named "user"`},
+		{"a.csv", "Title\nuser,amount,user\nann,5,bob\n", `a.csv:3: columns 1 and 3 are both named "user", and their values differ`},
 		{"a.csv", "Title\nuser,amt\nann,5\n", `line 2 comes nearest, but has no column "amount"`},
 		{"a.csv", "ann,5\n", "names their columns, such as user,amount"},
 		{"a.csv", strings.Repeat("x\n", 100) + cleanCSV, "searched the first 100 lines"},
@@ -143,16 +144,6 @@ func TestStringsKeepTheirSpacesAndLineBreaks(t *testing.T) {
 	equal(t, mustRead(t, Read[word](path), nil).records, word{"x"}, word{""}, word{"y"})
 }
 
-func TestTitlesThatCouldFillARecordAreStillTitles(t *testing.T) {
-	type place struct {
-		Name string
-		Note *string
-	}
-	for _, content := range []string{"Places\nof 2024\nname\nRome\n", "Places,\nof 2024,\nname,note\nRome,\n", "Places,2024\nname,note\nRome,\n"} {
-		equal(t, mustRead(t, Read[place](write(t, t.TempDir(), "a.csv", content)), nil).records, place{Name: "Rome"})
-	}
-}
-
 func TestAHeaderMayJoinANamesWordsAnyWay(t *testing.T) {
 	type item struct {
 		Name  string
@@ -164,8 +155,8 @@ func TestAHeaderMayJoinANamesWordsAnyWay(t *testing.T) {
 	} {
 		equal(t, mustRead(t, Read[item](write(t, t.TempDir(), "a.csv", content)), nil).records, item{"nut", 3})
 	}
-	_, err := readAll(t, Read[item](write(t, t.TempDir(), "a.csv", "name,Unit Price,unit-price\n")), nil)
-	refused(t, err, `columns 2 and 3 are both named "unit_price"`)
+	r, err := readAll(t, Read[item](write(t, t.TempDir(), "a.csv", "name,Unit Price,unit-price\nnut,1,2\n")), nil)
+	refused(t, r.orRejection(err), `columns 2 and 3 are both named "unit_price"`)
 
 	type alike struct {
 		One   int `json:"a_b"`
@@ -173,16 +164,6 @@ func TestAHeaderMayJoinANamesWordsAnyWay(t *testing.T) {
 	}
 	_, err = readAll(t, Read[alike](write(t, t.TempDir(), "a.csv", "A B,ab\n1,2\n")), nil)
 	refused(t, err, `has no column "a_b"`)
-}
-
-func TestARepeatedHeaderIsNeverTakenForARecord(t *testing.T) {
-	type pair struct{ Word, Kind string }
-	r := mustRead(t, Read[pair](write(t, t.TempDir(), "a.csv", "word,kind\nrun,verb\nword,kind\n\"word\",kind\n")), nil)
-	equal(t, r.records, pair{"run", "verb"}, pair{"word", "kind"})
-	refused(t, r.orRejection(nil), "a.csv:3: the row repeats the header")
-
-	type word struct{ Word string }
-	equal(t, mustRead(t, Read[word](write(t, t.TempDir(), "a.csv", "word\nword\n")), nil).records, word{"word"})
 }
 
 func TestAForcedFormatOverridesTheExtension(t *testing.T) {

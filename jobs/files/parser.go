@@ -16,18 +16,22 @@ import (
 
 // parser makes records of lines.
 type parser[T any] struct {
-	// begin reads the start of a file. It returns nil if too little is there yet.
-	begin func(path string, l *lines) (*layout, error)
+	// begin reads the start of a file, whose records will be read from the given
+	// position on. It returns nil if too little is there yet.
+	begin func(path string, l *lines, from Position) (*layout, error)
 	// next consumes a record, or else a blank line. A badRecord is consumed too.
 	next func(file *layout, l *lines, record *T) (found bool, err error)
 }
 
-// layout is what the start of a file says about the rest.
+// layout is what the lines read so far say about the rest of a file.
 type layout struct {
 	encoding         encoding
-	start, startLine int64           // the bytes and lines before the first record
-	columns          *format.Columns // nil unless the file is CSV
-	header           []byte          // its last line
+	start, startLine int64 // the bytes and lines before the first record
+
+	// These are zero unless the file is CSV.
+	path        string
+	columns     *format.Columns
+	laterHeader string // the text of columns, unless they are those of the first header
 }
 
 func layoutAt(l *lines) *layout {
@@ -39,20 +43,31 @@ type badRecord struct{ error }
 
 func (b badRecord) Unwrap() error { return b.error }
 
+// asMalformed blames a decoder's error on the record, unless it is transient.
+func asMalformed(err error) error {
+	if err == nil || jobs.IsTransient(err) {
+		return err
+	}
+	return badRecord{err}
+}
+
+// byteOrderMark also stands inside files that were joined end to end.
+const byteOrderMark = "\ufeff"
+
 // noHeader is a CSV file without a header. Unless final, more lines may bring one.
 type noHeader struct {
 	error
 	final bool
 }
 
-func newLineParser(forced Format) (parser[string], error) {
-	if forced != "" {
-		return parser[string]{}, fmt.Errorf("files.Lines reads text as it stands, and not as %q; use files.Read, or leave files.As out", forced)
+func newLineParser(s settings) (parser[string], error) {
+	if s.format != "" {
+		return parser[string]{}, fmt.Errorf("files.Lines reads text as it stands, and not as %q; use files.Read, or leave files.As out", s.format)
 	}
 	return parser[string]{beginText, nextLine}, nil
 }
 
-func beginText(path string, l *lines) (*layout, error) {
+func beginText(path string, l *lines, _ Position) (*layout, error) {
 	if err := l.readMark(path); err != nil {
 		return nil, err
 	}
@@ -83,20 +98,22 @@ var arrayStart = regexp.MustCompile(`^\[\s*(\{|$)`)
 
 type recordParser[T any] struct {
 	forced  Format
+	dialect jobs.Dialect
 	decoder *format.Decoder[T]
 	row     format.Row
 }
 
-func newRecordParser[T any](forced Format) (parser[T], error) {
+func newRecordParser[T any](s settings) (parser[T], error) {
+	forced := s.format
 	if forced != "" && forced != JSONLines && forced != CSV {
 		return parser[T]{}, fmt.Errorf("unknown file format %q; use %q or %q", forced, JSONLines, CSV)
 	}
-	decoder, err := format.NewDecoder[T]()
-	p := &recordParser[T]{forced: forced, decoder: decoder}
+	decoder, err := format.NewDecoder[T](s.dialect)
+	p := &recordParser[T]{forced: forced, dialect: s.dialect, decoder: decoder}
 	return parser[T]{p.begin, p.next}, err
 }
 
-func (p *recordParser[T]) begin(path string, l *lines) (*layout, error) {
+func (p *recordParser[T]) begin(path string, l *lines, from Position) (*layout, error) {
 	if err := l.readMark(path); err != nil {
 		return nil, err
 	}
@@ -140,17 +157,9 @@ func (p *recordParser[T]) begin(path string, l *lines) (*layout, error) {
 			return nil, refuse("%s:%d: %w", path, number, err)
 		}
 		if columns != nil {
-			below := layoutAt(l)
-			below.columns, below.header = columns, bytes.Clone(line)
-			// One may be a title such as "Totals, 2024". More are a file that was sorted with its header.
-			l.cursor = first
-			if n := p.recordsAbove(below, l); n > 1 {
-				return nil, refuse("%s:%d: the %d rows above this header read as records, and would be lost; "+
-					"move the header to the top, or remove them", path, number, n)
-			}
-			return below, nil
+			return p.beginCSV(path, l, columns, first, from)
 		}
-		if len(bytes.Trim(text, ",;\t| ")) > 0 {
+		if hasValues(text) {
 			tried++
 		}
 	}
@@ -158,21 +167,6 @@ func (p *recordParser[T]) begin(path string, l *lines) (*layout, error) {
 		return top, nil
 	}
 	return nil, headless(path, kind, search, true)
-}
-
-// recordsAbove counts the rows from the cursor to the header, if all are records of several values.
-func (p *recordParser[T]) recordsAbove(file *layout, l *lines) (n int) {
-	for {
-		found, err := p.next(file, l, new(T))
-		switch {
-		case l.offset() >= file.start:
-			return n
-		case err != nil, found && p.row.Filled() < 2:
-			return 0
-		case found:
-			n++
-		}
-	}
 }
 
 func headless(path string, kind Format, search *format.HeaderSearch, final bool) error {
@@ -192,55 +186,17 @@ func (p *recordParser[T]) next(file *layout, l *lines, record *T) (bool, error) 
 	if err != nil || isBlank(line) {
 		return false, err
 	}
-	if file.columns == nil {
-		// Files that were joined end to end have their byte-order marks inside.
-		if line[0] != '{' {
-			if line = bytes.TrimPrefix(line, []byte(marks[utf8Marked])); isBlank(line) {
-				return false, nil
-			}
-		}
-		err = p.decoder.JSON(line, record)
-	} else {
-		isHeader := bytes.Equal(bytes.TrimPrefix(line, []byte(marks[utf8Marked])), file.header)
-		if err := p.readRow(file.columns, l, line, start); err != nil || p.row.Blank() {
-			return false, err
-		}
-		// Joined files have their headers inside too. In a file of one column, that may well be a value.
-		switch err = p.decoder.CSV(file.columns, &p.row, record); {
-		case isHeader && err != nil:
-			return false, nil //nolint:nilerr // it is no record, so it is the header again
-		case isHeader && p.row.Filled() > 1:
-			err = errors.New("the row repeats the header, as when files are joined; if it is a record, quote its values otherwise than the header's")
+	if file.columns != nil {
+		return p.nextRow(file, l, line, start, record)
+	}
+	if line[0] != '{' {
+		line = bytes.TrimPrefix(line, []byte(byteOrderMark))
+		if isBlank(line) {
+			return false, nil
 		}
 	}
-	if err != nil {
-		return false, badRecord{err}
+	if err := p.decoder.JSON(line, record); err != nil {
+		return false, asMalformed(err)
 	}
 	return true, nil
-}
-
-// readRow splits a row, taking more lines while it is inside quotes. If its quotes
-// do not pair up, only its first line is bad: the others may be rows of their own.
-func (p *recordParser[T]) readRow(columns *format.Columns, l *lines, line []byte, start int) error {
-	afterFirst := l.cursor
-	p.row.Reset(columns)
-	err := p.row.Add(line)
-	for err == nil && p.row.Open() {
-		switch line, err = l.next(); {
-		case errors.Is(err, errNoLine) && l.final:
-			err = errors.New("a quote is opened and never closed")
-		case err != nil && !errors.Is(err, errUTF16):
-			return err
-		case err != nil:
-		case l.at-start > maxLine+len("\r\n"):
-			err = fmt.Errorf("a quote is opened and not closed within %d MiB", maxLine>>20)
-		default:
-			err = p.row.Add(line)
-		}
-	}
-	if err != nil {
-		l.cursor = afterFirst
-		return badRecord{err}
-	}
-	return nil
 }

@@ -22,6 +22,8 @@ type Position struct {
 	// Stamp is a digest of the file's identity, size and time of last change, or 0.
 	// A file that still has this stamp is known to match Checksum.
 	Stamp uint64
+	// Header is the CSV header that governs the rows at Offset, or "" if that is the file's first.
+	Header string
 }
 
 // castagnoli is built on first use, so that a job without files does not pay for it.

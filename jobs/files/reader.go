@@ -169,6 +169,7 @@ func (r *reader[T]) readSplit(ctx context.Context, s *split, b *jobs.Batch[T, Po
 		return false, err
 	}
 	s.advance(r.lines.buffer[:r.lines.at], r.lines.line)
+	s.position.Header = s.layout.laterHeader
 	return more, nil
 }
 
@@ -177,7 +178,7 @@ func (r *reader[T]) seek(s *split, file *os.File) (ok bool, err error) {
 	l := &r.lines
 	if s.layout == nil || s.position.Offset == 0 {
 		l.reset(file, s.seen.size, !r.follow, utf8Text, Position{})
-		s.layout, err = r.parser.begin(s.path, l)
+		s.layout, err = r.parser.begin(s.path, l, s.position)
 		var headless *noHeader
 		s.undecided = errors.As(err, &headless) && r.follow && !headless.final && s.seen.age() < headerPatience
 		if s.undecided {

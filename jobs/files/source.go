@@ -27,8 +27,9 @@ func Lines(path string, options ...ReadOption) jobs.Source[string, Position] {
 type ReadOption func(*settings)
 
 type settings struct {
-	follow bool
-	format Format
+	follow  bool
+	format  Format
+	dialect jobs.Dialect
 }
 
 // Follow keeps a source reading as files grow and appear, so that it never ends.
@@ -50,7 +51,7 @@ func As(format Format) ReadOption { return func(s *settings) { s.format = format
 type source[T any] struct {
 	settings
 	location  string
-	newParser func(Format) (parser[T], error)
+	newParser func(settings) (parser[T], error)
 
 	mu      sync.Mutex
 	listing *listing // kept between calls when following
@@ -58,7 +59,7 @@ type source[T any] struct {
 	renames renames
 }
 
-func newSource[T any](location string, options []ReadOption, newParser func(Format) (parser[T], error)) *source[T] {
+func newSource[T any](location string, options []ReadOption, newParser func(settings) (parser[T], error)) *source[T] {
 	s := &source[T]{location: location, newParser: newParser}
 	for _, option := range options {
 		option(&s.settings)
@@ -95,7 +96,7 @@ func (s *source[T]) Open(_ context.Context, task jobs.Task) (jobs.Reader[T, Posi
 	if err != nil {
 		return nil, err
 	}
-	parser, err := s.newParser(s.format)
+	parser, err := s.newParser(s.settings)
 	if err != nil {
 		return nil, jobs.Permanent(err)
 	}

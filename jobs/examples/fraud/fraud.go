@@ -74,14 +74,14 @@ func Job(j *jobs.Job) {
 	uncheckedPath := j.Flags.String("unchecked-output", "-", "write payments that could not be checked to this `folder`, or - for stdout")
 	delay := j.Flags.Duration("delay", 5*time.Second, "wait so long for payments that are out of order")
 	idle := j.Flags.Duration("idle", 0, "stop waiting for a file that has had no payment for so long")
-	e := ends.Parse(j, "rules", "tiers")
+	e := ends.ParseFor[payment](j, "rules", "tiers")
 	service, err := newTierService(*tiersURL)
 	if err != nil {
 		j.Refuse(err)
 	}
 
 	payments := ends.Records[payment](e, "payments").
-		WithEventTime(func(p payment) jobs.Time { return p.Time }, jobs.Watermarks{Delay: *delay, Idle: *idle, MaxAhead: time.Hour})
+		WithEventTime(func(p payment) jobs.Time { return p.Time }, jobs.Watermarks{Delay: *delay, Idle: *idle, MaxAhead: time.Hour, Milliseconds: true})
 	withTiers := jobs.AsyncMap(payments, jobs.Async{Concurrency: calls, Timeout: 2 * time.Second, Retries: 3}, service.addTier).Name("tiers")
 	control := ends.RecordsAt[rule](e, "rules", *rulesPath)
 

@@ -29,7 +29,7 @@ var totals = jobs.Value[string, Totals]("totals")
 
 // Job declares the job.
 func Job(j *jobs.Job) {
-	e := ends.Parse(j)
+	e := ends.ParseFor[event](j)
 	byUser := jobs.KeyBy(ends.Records[event](e, "events"), func(e event) string { return e.User })
 	jobs.Process(byUser, "totals-per-user", add, totals).To("output", ends.Output[result](e))
 }

@@ -40,13 +40,13 @@ func Job(j *jobs.Job) {
 		windows, err = parseWindows(spec)
 		return err
 	})
-	var watermarks jobs.Watermarks
+	watermarks := jobs.Watermarks{Milliseconds: true} // the decoder has checked the unit
 	j.Flags.DurationVar(&watermarks.Delay, "delay", 0, "wait so long for events that are out of order")
 	j.Flags.DurationVar(&watermarks.Idle, "idle", 0, "stop waiting for a file that has had no event for so long")
 	j.Flags.DurationVar(&watermarks.MaxAhead, "max-ahead", 0, "take an event for malformed if its time is further than this ahead of the clock")
 	lateness := j.Flags.Duration("lateness", 0, "keep a window for so long after it has fired, and fire it again for each event")
 	lateOutput := j.Flags.String("late-output", "", "write late events to this `folder`, or - for stdout")
-	e := ends.Parse(j, "window")
+	e := ends.ParseFor[event](j, "window")
 
 	events := ends.Records[event](e, "events").WithEventTime(func(e event) jobs.Time { return e.Time }, watermarks)
 	byUser := jobs.KeyBy(events, func(e event) string { return e.User })

@@ -17,13 +17,28 @@ type Ends struct {
 	input, output string
 	follow, skip  bool
 	rate          int
+	dialect       jobs.Dialect
 	kafka         kafkaFlags
 	kinesis       kinesisFlags
 }
 
-// Parse adds the flags to those that the job has defined, and parses them all.
+// Parse adds the flags to those that the job has defined, and parses them all. It is for a job that reads Lines.
 func Parse(j *jobs.Job, required ...string) *Ends {
 	e := &Ends{job: j}
+	e.parse(required)
+	return e
+}
+
+// ParseFor is Parse for a job that reads Records of type T, which is a struct. It also has the flags of a dialect.
+func ParseFor[T any](j *jobs.Job, required ...string) *Ends {
+	e := &Ends{job: j}
+	defineDialect[T](j.Flags, &e.dialect)
+	e.parse(required)
+	return e
+}
+
+func (e *Ends) parse(required []string) {
+	j := e.job
 	j.Flags.StringVar(&e.input, "input", "", "read this `file or folder`, kafka://HOST:PORT/TOPIC or kinesis://STREAM")
 	j.Flags.StringVar(&e.output, "output", "-", "write to this `folder`, to kafka://HOST:PORT/TOPIC, or with - to stdout")
 	j.Flags.BoolVar(&e.follow, "follow", false, "keep reading as the input grows")
@@ -32,7 +47,6 @@ func Parse(j *jobs.Job, required ...string) *Ends {
 	e.kafka.define(j.Flags)
 	e.kinesis.define(j.Flags)
 	j.Parse(append(required, "input")...)
-	return e
 }
 
 // Records reads the input as JSON Lines or CSV.
@@ -43,7 +57,7 @@ func Records[T any](e *Ends, uid string) jobs.Stream[T] {
 	if isKinesis(e.input) {
 		return jobs.From(e.job, uid, kinesisSource(e, e.input, e.kinesis.start, kinesis.FromJSON[T]), e.options()...)
 	}
-	return jobs.From(e.job, uid, files.Read[T](e.input, files.Follow(e.follow)), e.options()...)
+	return jobs.From(e.job, uid, files.Read[T](e.input, files.Follow(e.follow), files.In(e.dialect)), e.options()...)
 }
 
 // RecordsAt reads a further input. It is followed like the first, but not slowed, and nothing in it is skipped.
@@ -54,7 +68,7 @@ func RecordsAt[T any](e *Ends, uid, path string) jobs.Stream[T] {
 	if isKinesis(path) {
 		return jobs.From(e.job, uid, kinesisSource(e, path, kinesis.Earliest(), kinesis.FromJSON[T]))
 	}
-	return jobs.From(e.job, uid, files.Read[T](path, files.Follow(e.follow)))
+	return jobs.From(e.job, uid, files.Read[T](path, files.Follow(e.follow), files.In(e.dialect)))
 }
 
 // Lines reads the input as text.

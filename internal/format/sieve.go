@@ -1,0 +1,30 @@
+package format
+
+import (
+	"strings"
+	"unicode/utf8"
+)
+
+// sieve tells from a cell's first and last byte that it is none of some words, whatever
+// its letter case and the space around it. It keeps ordinary rows off the slow paths.
+type sieve struct{ first, last [256]bool }
+
+func newSieve(words []string) *sieve {
+	s := new(sieve)
+	for _, word := range words {
+		for _, spelling := range []string{strings.ToLower(word), strings.ToUpper(word)} {
+			s.first[spelling[0]] = true
+			s.last[spelling[len(spelling)-1]] = true
+		}
+	}
+	for c := range 256 {
+		if c <= ' ' || c >= utf8.RuneSelf {
+			s.first[c], s.last[c] = true, true
+		}
+	}
+	return s
+}
+
+func (s *sieve) mayHold(cell []byte) bool {
+	return len(cell) > 0 && s.first[cell[0]] && s.last[cell[len(cell)-1]]
+}
