@@ -89,8 +89,7 @@ func checkDuration(what string, d time.Duration, mayBeZero bool) error {
 type Watermarks struct {
 	// Delay is how far out of order a split's records may be. After each record,
 	// the split's watermark is the latest time that it has had, less Delay and 1 ms.
-	// Windows and joins judge a record by the watermark of its own split, so what is
-	// late does not depend on how far the other splits have been read.
+	// Input that keeps within it gives the same windows and joins however its splits interleave.
 	Delay time.Duration
 	// Idle, if set, is how long a split may have nothing to read before it holds
 	// the job's watermark no more. Time under backpressure does not count.

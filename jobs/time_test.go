@@ -2,6 +2,7 @@ package jobs_test
 
 import (
 	"encoding/json"
+	"maps"
 	"math"
 	"strings"
 	"testing"
@@ -44,5 +45,18 @@ func TestTheTimeBetweenTwoTimesStopsAtTheLongestDuration(t *testing.T) {
 		if got := c.later.Sub(c.earlier); got != c.want {
 			t.Errorf("%d less %d is %s, want %s", c.later, c.earlier, got, c.want)
 		}
+	}
+}
+
+// A state type may marshal itself as JSON, and must get back whatever time it stored.
+func TestATimeThatLooksLikeAnotherUnitStillReadsItselfBack(t *testing.T) {
+	want := map[jobs.Time]jobs.Time{1714557600: 1714557600000000, 20240501: jobs.StartOfTime}
+	text, err := json.Marshal(want)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got map[jobs.Time]jobs.Time
+	if err := json.Unmarshal(text, &got); err != nil || !maps.Equal(got, want) {
+		t.Errorf("got %v, %v", got, err)
 	}
 }

@@ -31,8 +31,10 @@ type twin struct{ field, column int }
 
 // CSV fills a zero record from a complete row.
 func (d *Decoder[T]) CSV(c *Columns, row *Row, record *T) error {
-	if err := c.checkShape(row); err != nil {
-		return err
+	if len(row.ends) != len(c.names) || len(c.twins) > 0 {
+		if err := c.checkShape(row); err != nil {
+			return err
+		}
 	}
 	p, v := d.root, reflect.ValueOf(record).Elem()
 	if p.kind == reflect.Pointer {
@@ -43,8 +45,17 @@ func (d *Decoder[T]) CSV(c *Columns, row *Row, record *T) error {
 		if column < 0 {
 			continue
 		}
-		f := &p.fields[i]
-		if err := c.fill(f, row, column, v); err != nil {
+		f, cell := &p.fields[i], row.cell(column)
+		var err error
+		switch {
+		case !utf8.Valid(cell):
+			err = errUTF8
+		case f.nulls != nil || len(cell) == 0 || commonNulls.mayHold(cell):
+			err = c.fillOrNull(f, cell, row.isQuoted(column), v)
+		default:
+			err = f.plan.fromText(cell, f.in(v))
+		}
+		if err != nil {
 			if err = f.judge(err); err != nil {
 				return err
 			}
@@ -69,21 +80,16 @@ func (c *Columns) checkShape(row *Row) error {
 	return nil
 }
 
-// fill sets a field of record from its cell.
-func (c *Columns) fill(f *field, row *Row, column int, record reflect.Value) error {
-	cell := row.cell(column)
-	if !utf8.Valid(cell) {
-		return errUTF8
-	}
-	if f.nulls != nil || len(cell) == 0 || commonNulls.mayHold(cell) {
-		return c.fillOrNull(f, cell, row.isQuoted(column), record)
-	}
-	return f.plan.fromText(cell, f.in(record))
-}
-
 // CheckDayNumbers fails if a time column begins with a spreadsheet's day numbers. One
 // such number could also be milliseconds, so each column is judged by its first telling value.
 func (c *Columns) CheckDayNumbers(row *Row) error {
+	if len(c.unsettled) == 0 {
+		return nil
+	}
+	return c.settle(row)
+}
+
+func (c *Columns) settle(row *Row) error {
 	for i := len(c.unsettled) - 1; i >= 0; i-- {
 		f := &c.record.fields[c.unsettled[i]]
 		p, cell := f.plan.target(), bytes.TrimSpace(row.cell(c.of[c.unsettled[i]]))

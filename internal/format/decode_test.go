@@ -225,7 +225,7 @@ func TestBadJSONNamesItsCause(t *testing.T) {
 		`{"n":1,}`:                             "at byte 8: expected a name",
 		`{"n":01}`:                             "expected a comma",
 		`{"other":tru}`:                        "expected a value",
-		`{"n":1,"n":2}`:                        `field "N" is given twice`,
+		`{"n":1,"n":2}`:                        `field "N": it is given twice`,
 		`{"m":{"a":1,"\u0061":2}}`:             `key "a" is given twice`,
 		`{"n":9223372036854775808}`:            "out of range for int64",
 		`{"i":2147483648}`:                     "out of range for int32",

@@ -27,10 +27,12 @@ func (c *Columns) MayBeHeader(row *Row) bool {
 	if c.record.refusesNames {
 		return false
 	}
-	for column := range row.ends {
-		if c.record.sieve.mayHold(row.cell(column)) {
+	names, start := c.record.sieve, int32(0)
+	for _, end := range row.ends {
+		if names.mayHold(row.text[start:end]) {
 			return true
 		}
+		start = end
 	}
 	return false
 }

@@ -39,10 +39,7 @@ func SplitNulls(list string) []string {
 	return strings.Split(list, ",")
 }
 
-func isCommonNull(cell []byte) bool {
-	text := bytes.TrimSpace(cell)
-	return slices.ContainsFunc(allNulls, func(marker string) bool { return strings.EqualFold(marker, string(text)) })
-}
+func isCommonNull(cell []byte) bool { return isOneOf(allNulls, cell) }
 
 // fillOrNull sets a field of record from a cell that may stand for no value.
 func (c *Columns) fillOrNull(f *field, cell []byte, quoted bool, record reflect.Value) error {

@@ -13,6 +13,10 @@ import (
 // setNumber fills a number from decimal text. A JSON number means just what it
 // says. Other text may come from a spreadsheet, and so be open to two readings.
 func setNumber(text []byte, v reflect.Value, isJSON bool) error {
+	if n, ok := plainInteger(text); ok && v.Kind() == reflect.Int64 {
+		v.SetInt(n)
+		return nil
+	}
 	err := parseNumber(string(text), v)
 	if err == nil {
 		return nil
@@ -38,6 +42,13 @@ func setNumber(text []byte, v reflect.Value, isJSON bool) error {
 		return fmt.Errorf("%s is not a number", excerpt(text))
 	}
 	return fmt.Errorf("%s is not a whole number in plain digits", excerpt(text))
+}
+
+// plainInteger is the quick way to read a text that is just a small integer.
+func plainInteger(text []byte) (int64, bool) {
+	s := scanner{text: text}
+	n, ok := s.smallInteger()
+	return n, ok && s.at == len(text)
 }
 
 func errRounded(text []byte) error {

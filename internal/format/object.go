@@ -2,7 +2,6 @@ package format
 
 import (
 	"errors"
-	"fmt"
 	"reflect"
 )
 
@@ -30,11 +29,10 @@ func (s *scanner) object(p *plan, v reflect.Value) error {
 			continue
 		}
 		f, start, depth := &p.fields[i], s.at, s.depth
-		switch matched[i] {
-		case noMatch:
-			count++
-			err = s.fill(f, f.in(v))
-		case named.match:
+		switch {
+		case matched[i] == noMatch && !f.quoted:
+			err = s.value(f.plan, f.in(v))
+		case matched[i] == named.match:
 			err = s.fillAgain(f, f.in(v))
 		default:
 			if failures != nil {
@@ -43,12 +41,19 @@ func (s *scanner) object(p *plan, v reflect.Value) error {
 			f.in(v).SetZero()
 			err = s.fill(f, f.in(v))
 		}
+		if matched[i] == noMatch {
+			count++
+		}
 		matched[i] = named.match
-		if err == nil {
+		if err == nil || f.optional && isAbsent(err) {
 			continue
 		}
+		if errors.Is(err, errTooDeep) {
+			return errTooDeep // without its thousand places
+		}
+		err = f.judge(err)
 		s.at, s.depth = start, depth
-		if named.match == exactName || errors.Is(err, errTooDeep) || s.skip() != nil {
+		if named.match == exactName || s.skip() != nil {
 			return err
 		}
 		if failures == nil {
@@ -75,31 +80,23 @@ func (s *scanner) object(p *plan, v reflect.Value) error {
 }
 
 // fill consumes the value of a field into v, which is zero.
-func (s *scanner) fill(f *field, v reflect.Value) (err error) {
+func (s *scanner) fill(f *field, v reflect.Value) error {
 	if f.quoted {
-		err = s.quoted(f.plan, v)
-	} else {
-		err = s.value(f.plan, v)
+		return s.quoted(f.plan, v)
 	}
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, errTooDeep):
-		return errTooDeep // without its thousand places
-	}
-	return f.judge(err)
+	return s.value(f.plan, v)
 }
+
+var errTwice = errors.New("it is given twice, with different values")
 
 // fillAgain consumes a repeated key's value, which must be the one that v has.
 func (s *scanner) fillAgain(f *field, v reflect.Value) error {
 	again := reflect.New(v.Type()).Elem()
-	if err := s.fill(f, again); err != nil {
-		return err
+	err := s.fill(f, again)
+	if (err == nil || isAbsent(err)) && !sameValue(v, again) {
+		return errTwice
 	}
-	if !sameValue(v, again) {
-		return fmt.Errorf("field %q is given twice, with different values", f.name)
-	}
-	return nil
+	return err
 }
 
 func sameValue(a, b reflect.Value) bool { return reflect.DeepEqual(a.Interface(), b.Interface()) }

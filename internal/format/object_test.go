@@ -41,6 +41,7 @@ func TestANameMayBeRepeatedOnlyWithOneValue(t *testing.T) {
 	differ := fails[event](t, `"user"`, "differ")
 	differ(fromJSON[event](t, `{"user":"ann","amount":5,"user":"bob"}`))
 	differ(fromJSON[event](t, `{"User":"ann","amount":5,"USER":"bob"}`))
+	differ(fromJSON[event](t, `{"user":"ann","amount":5,"user":null}`))
 	differ(fromCSV[event](t, "user,amount,user", "ann,5,bob"))
 }
 

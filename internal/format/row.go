@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
-	"strings"
 )
 
 // Row splits the lines of one CSV row into cells.
@@ -39,20 +38,15 @@ func (r *Row) Blank() bool {
 }
 
 // totalLabels begin a spreadsheet's row of totals.
-var totalLabels = []string{"total", "totals", "grand total", "sum"}
+var (
+	totalLabels = []string{"total", "total:", "totals", "totals:", "grand total", "grand total:", "sum", "sum:"}
+	totalSieve  = newSieve(totalLabels)
+)
 
 // HasTotalLabel reports whether a complete row begins with a word such as "Total", and has more cells.
 func (r *Row) HasTotalLabel() bool {
 	label := r.cell(0)
-	if n := len(label); n > 0 && label[n-1] == ':' {
-		label = label[:n-1]
-	}
-	for _, word := range totalLabels {
-		if len(label) == len(word) && strings.EqualFold(string(label), word) {
-			return len(r.ends) > 1
-		}
-	}
-	return false
+	return totalSieve.mayHold(label) && len(r.ends) > 1 && isOneOf(totalLabels, label)
 }
 
 // Add takes the row's next line, without its line break.

@@ -1,6 +1,8 @@
 package format
 
 import (
+	"bytes"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -27,4 +29,10 @@ func newSieve(words []string) *sieve {
 
 func (s *sieve) mayHold(cell []byte) bool {
 	return len(cell) > 0 && s.first[cell[0]] && s.last[cell[len(cell)-1]]
+}
+
+// isOneOf reports whether a cell is one of the words, whatever its letter case and the space around it.
+func isOneOf(words []string, cell []byte) bool {
+	text := bytes.TrimSpace(cell)
+	return slices.ContainsFunc(words, func(word string) bool { return len(word) == len(text) && strings.EqualFold(word, string(text)) })
 }

@@ -50,8 +50,7 @@ func (p *plan) setWholeTime(n int64, v reflect.Value) bool {
 
 // setTime fills a time from text, or from a JSON number.
 func (p *plan) setTime(text []byte, v reflect.Value, isJSON bool) error {
-	digits := scanner{text: text}
-	if n, ok := digits.smallInteger(); ok && digits.at == len(text) && p.setWholeTime(n, v) {
+	if n, ok := plainInteger(text); ok && p.setWholeTime(n, v) {
 		return nil
 	}
 	if !isJSON && bytes.ContainsAny(text, "eE") {
