@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/weir-io/weir/internal/kinesistest"
 	"github.com/weir-io/weir/jobs"
 	"github.com/weir-io/weir/jobs/files"
 )
@@ -24,7 +25,7 @@ func (u *user) mustPrint(want, line string) {
 
 func TestEpochSecondsAreRefusedWithAFlagThatReadsThemFromAnySource(t *testing.T) {
 	u, stream := newKinesisFeed(t, 1)
-	stream.Put("a", secondsEvent)
+	stream.Put(kinesistest.Entry{PartitionKey: "a", Data: []byte(secondsEvent)})
 	broker := u.newBroker(1)
 	broker.produce("events", 0, secondsEvent)
 	u.write("events.jsonl", secondsEvent)
