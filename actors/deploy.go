@@ -114,7 +114,12 @@ func (a *Attempt) Recover() error {
 	if err == nil {
 		err = a.sinks.each(a.sinks.repeatCommits)
 	}
-	return a.done(err, a.sinks.warnings...)
+	if err != nil {
+		return err
+	}
+	done := &wire.Done{Warnings: a.sinks.warnings, AssumedCommitted: a.sinks.assumedCommitted}
+	a.report(&wire.Event{Event: &wire.Event_Done{Done: done}})
+	return nil
 }
 
 // Discard discards what dead attempts have staged.
@@ -125,9 +130,9 @@ func (a *Attempt) Open() error {
 	return a.done(a.eachSubtask(func(s *subtask) error { return s.chain.Open() }))
 }
 
-func (a *Attempt) done(err error, warnings ...string) error {
+func (a *Attempt) done(err error) error {
 	if err == nil {
-		a.report(&wire.Event{Event: &wire.Event_Done{Done: &wire.Done{Warnings: warnings}}})
+		a.report(&wire.Event{Event: &wire.Event_Done{Done: new(wire.Done)}})
 	}
 	return err
 }

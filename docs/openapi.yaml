@@ -970,6 +970,16 @@ components:
           description: How far a source is behind, in whichever unit it knows
           type: [object, "null"]
           properties: {records: {type: number}, bytes: {type: number}, seconds: {type: number}}
+        watermark_held_by:
+          description: Present if a split of this source has nothing to read, and keeps the watermark far behind other splits
+          type: object
+          required: [split, watermark_ms, ahead_ms, silent_seconds, message]
+          properties:
+            split: *string
+            watermark_ms: {type: [integer, "null"], description: The split's own. It is null if the split has had no record}
+            ahead_ms: {type: integer, description: "The watermark of the split that is furthest on, in this source or in one that it meets"}
+            silent_seconds: {type: number}
+            message: {type: string, description: "All that for people, with the way out"}
         subtasks: {type: array, description: Empty unless the job is running, items: {$ref: "#/components/schemas/Subtask"}}
     StateSize:
       type: object

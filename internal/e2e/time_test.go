@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -152,15 +153,57 @@ func TestDrainFiresTheWindowsOfIdleSourcesAndNeedsConsentToResume(t *testing.T) 
 	u.awaitNoProcesses()
 	u.mustRefuse(argv("-s ? test:visits", savepoint), "--allow-drained")
 
-	u.visits("in/1.jsonl", "a", 13)
-	id = u.mustSucceed(u.try(argv("run -d -p 3 -s ? --allow-drained test:visits", savepoint)...), "every record is late", "--reset-watermarks")
-	savepoint = u.stopAfter(id, 1, "--drain")
-	u.mustHaveSaid("out", drained...)
-	u.mustHaveCommitted([]string{`{"Key":"a","Second":13}`}, "late")
+	u.mustHaveWatermark(savepoint, 11_999)
+	u.visits("in/1.jsonl", "a", 2, 13, 21)
+	u.stopAfter(u.detach("-p 3 -s ? --allow-drained test:visits", savepoint), 3, "--drain")
+	u.mustHaveSaid("out", append(drained, "a [10000,20000) 1", "a [20000,30000) 1")...)
+	u.mustHaveCommitted([]string{`{"Key":"a","Second":2}`}, "late")
+}
 
-	u.visits("in/1.jsonl", "a", 21)
-	u.stopAfter(u.detach("-s ? --allow-drained --reset-watermarks test:visits", savepoint), 1, "--drain")
-	u.mustHaveSaid("out", append(drained, "a [20000,30000) 1")...)
+func TestABackfillGoesLiveFromItsLatestTime(t *testing.T) {
+	u := newParallelUser(t)
+	u.write("events.jsonl", strings.Join(eventsAt(1000, 11_000), ""))
+	job := " user-windows --window tumbling:10s" + windowEnds
+	u.run(argv("run --name live" + job)...)
+
+	id := u.detach("--name live --resume --allow-drained --checkpoint-interval 50ms" + job + " --follow")
+	u.awaitWatermarks(id, 10_999)
+	u.appendTo("events.jsonl", strings.Join(eventsAt(2000, 21_000, 31_000), ""))
+	u.awaitWatermarks(id, 30_999)
+	u.run("stop", id)
+	u.mustHaveObjects("out", windowOf(0, 10_000, 1), windowOf(10_000, 20_000, 1), windowOf(20_000, 30_000, 1))
+	u.mustHaveObjects("late", eventsAt(2000)...)
+}
+
+// awaitWatermarks waits until status shows one watermark for all of a job's vertices.
+func (u *user) awaitWatermarks(id string, want int64) {
+	u.t.Helper()
+	eventually(u.t, "the watermark", func() bool {
+		vertices := u.detail(id).Vertices
+		differs := func(v node.Vertex) bool { return v.WatermarkMs == nil || *v.WatermarkMs != want }
+		return len(vertices) > 0 && !slices.ContainsFunc(vertices, differs)
+	})
+}
+
+func TestASilentFileThatHoldsTheWatermarkIsNamedWithAWayOutThatWorks(t *testing.T) {
+	const day = 86_400_000
+	u := newParallelUser(t)
+	u.write("events/yesterday.jsonl", strings.Join(eventsAt(1000), ""))
+	u.write("events/today.jsonl", strings.Join(eventsAt(day, day+10_000), ""))
+	id := u.detach("-p 2 --checkpoint-interval 50ms user-windows --window tumbling:10s --input events --output out --follow")
+	const named = `split "yesterday.jsonl" of "events" holds the watermark at 1970-01-01T00:00:00.999Z`
+	eventually(t, "the warning", func() bool { return strings.Contains(u.run("logs", id), named) })
+	if holder := u.detail(id).Vertices[0].WatermarkHeldBy; holder == nil || holder.Split != "yesterday.jsonl" || holder.AheadMs != day+9999 {
+		t.Errorf("the holder is %+v", holder)
+	}
+	status := u.run("status", id)
+	wayOut := "upgrade " + id + " -- --idle 1m"
+	if !strings.Contains(status, named) || !strings.Contains(status, wayOut) {
+		t.Fatalf("the status is\n%s", status)
+	}
+	u.run(argv(strings.Replace(wayOut, "1m", "100ms", 1))...)
+	u.awaitCommitted("out", 2)
+	u.mustHaveObjects("out", windowOf(0, 10_000, 1), windowOf(day, day+10_000, 1))
 }
 
 // breakSavepoints puts a file in the place of the folder "savepoints".

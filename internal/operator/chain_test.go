@@ -38,21 +38,24 @@ type pair struct {
 	sent         []operator.Batch
 	woken        chan struct{}
 	backlogged   bool
+	now          int64 // by the clock
+	logged       []string
 }
 
 func startPair(t *testing.T, input recital, declare func(jobs.Stream[int64])) *pair {
 	return startPairOf(t, 1<<10, input, declare)
 }
 
-func startPairOf(t *testing.T, batchBytes int, input recital, declare func(jobs.Stream[int64])) *pair {
+func startPairOf(t *testing.T, batchBytes int, input recital, declare func(jobs.Stream[int64]), options ...jobs.SourceOption) *pair {
 	p := &pair{T: t, woken: make(chan struct{}, 100)}
 	g, err := graph.Declare("job", graph.Arguments{}, func(j *graph.Job) {
-		declare(jobs.From((*jobs.Job)(j), "in", &input).WithEventTime(func(n int64) jobs.Time { return jobs.Time(n) }, jobs.Watermarks{}))
+		declare(jobs.From((*jobs.Job)(j), "in", &input, options...).WithEventTime(func(n int64) jobs.Time { return jobs.Time(n) }, jobs.Watermarks{}))
 	})
 	p.must(err)
 	env := operator.Env{
 		Context: t.Context(), Parallelism: 1, Groups: keygroups.NewSpace(4), BatchBytes: batchBytes, ReadBytes: batchBytes, Origins: new(operator.Origins),
-		Now: func() int64 { return 0 }, Backlogged: func() bool { return p.backlogged }, Wake: func() { p.woken <- struct{}{} },
+		Warn: func(text string) { p.logged = append(p.logged, text) },
+		Now:  func() int64 { return p.now }, Backlogged: func() bool { return p.backlogged }, Wake: func() { p.woken <- struct{}{} },
 	}
 	open := func(v *graph.Vertex) *operator.Chain {
 		c := v.Chain(env, func(_, _ int, b operator.Batch) { p.sent = append(p.sent, b) }, func(*graph.Vertex, int) (bool, bool) { return false, false })

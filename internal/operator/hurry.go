@@ -63,8 +63,9 @@ type hurriedHead struct {
 	selectRow func(b Batch, row int)
 	core      *keyedCore
 
-	heldUp  time.Duration // by alarms, and by waiting to send what they emit
-	ringing time.Time     // when the last step began, if it rang any
+	heldUp   int64 // milliseconds spent on alarms, and on waiting to send what they emit
+	lastStep int64 // when that began
+	ringing  bool  // it rang an alarm
 
 	postponed []postponed      // in the order in which they were due
 	byKey     map[string][]int // indexes of those that have not been put back
@@ -80,20 +81,19 @@ type postponed struct {
 	key  []byte
 }
 
-func (h *hurriedHead) isPatient() bool { return h.heldUp < barrierPatience }
+func (h *hurriedHead) isPatient() bool { return h.heldUp < barrierPatience.Milliseconds() }
 
 func (h *hurriedHead) advance(input progress) bool {
-	if !h.ringing.IsZero() {
-		h.heldUp += time.Since(h.ringing)
-		h.ringing = time.Time{}
+	if h.ringing {
+		h.heldUp += h.core.chain.Now() - h.lastStep
+		h.ringing = false
 	}
 	if !h.isPatient() {
 		return h.advanceNextKey()
 	}
-	if !h.hasDue() {
-		return h.head.advance(input)
+	if h.hasDue() {
+		h.ringing, h.lastStep = true, h.core.chain.Now()
 	}
-	h.ringing = time.Now()
 	return h.head.advance(input)
 }
 

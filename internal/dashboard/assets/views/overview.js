@@ -91,6 +91,7 @@ export function Overview({ job, trail }) {
     <${Figures} job=${job} trail=${trail} />
     <${Card} title="Graph" note=${legend}>
       ${found && html`<${Bottleneck} found=${found} onOpen=${open} />`}
+      ${job.vertices.map((v) => v.watermark_held_by && html`<${Notice} tone="warn" title="Event time has stalled.">${v.watermark_held_by.message}<//>`)}
       ${vertices.length
         ? html`<${Graph} vertices=${vertices} bottleneck=${found?.vertex.index} onOpen=${open} />`
         : html`<${Empty} title="No graph">This server has not seen the job run.<//>`}
