@@ -807,7 +807,7 @@ components:
         checkpoint_interval: {$ref: "#/components/schemas/Duration", default: 10s}
         checkpoint_timeout: {$ref: "#/components/schemas/Duration", default: 10m}
         checkpoints_retained: {type: integer, minimum: 1, default: 1}
-        restarts: {type: integer, minimum: -1, default: 10, description: -1 is unlimited}
+        restarts: {type: integer, minimum: -1, default: -1, description: -1 is unlimited}
         log_debug: {type: boolean, default: false, description: Job code logs at the debug level too}
         restore: *restore
         drop: *drop

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"slices"
@@ -175,11 +176,18 @@ func TestABackfillGoesLiveFromItsLatestTime(t *testing.T) {
 	u.mustHaveObjects("late", eventsAt(2000)...)
 }
 
+func (u *user) verticesOf(id string) []node.Vertex {
+	u.t.Helper()
+	var detail node.Detail
+	u.check(json.Unmarshal([]byte(u.run("status", "--json", id)), &detail))
+	return detail.Vertices
+}
+
 // awaitWatermarks waits until status shows one watermark for all of a job's vertices.
 func (u *user) awaitWatermarks(id string, want int64) {
 	u.t.Helper()
 	eventually(u.t, "the watermark", func() bool {
-		vertices := u.detail(id).Vertices
+		vertices := u.verticesOf(id)
 		differs := func(v node.Vertex) bool { return v.WatermarkMs == nil || *v.WatermarkMs != want }
 		return len(vertices) > 0 && !slices.ContainsFunc(vertices, differs)
 	})
@@ -193,7 +201,7 @@ func TestASilentFileThatHoldsTheWatermarkIsNamedWithAWayOutThatWorks(t *testing.
 	id := u.detach("-p 2 --checkpoint-interval 50ms user-windows --window tumbling:10s --input events --output out --follow")
 	const named = `split "yesterday.jsonl" of "events" holds the watermark at 1970-01-01T00:00:00.999Z`
 	eventually(t, "the warning", func() bool { return strings.Contains(u.run("logs", id), named) })
-	if holder := u.detail(id).Vertices[0].WatermarkHeldBy; holder == nil || holder.Split != "yesterday.jsonl" || holder.AheadMs != day+9999 {
+	if holder := u.verticesOf(id)[0].WatermarkHeldBy; holder == nil || holder.Split != "yesterday.jsonl" || holder.AheadMs != day+9999 {
 		t.Errorf("the holder is %+v", holder)
 	}
 	status := u.run("status", id)

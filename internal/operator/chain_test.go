@@ -114,6 +114,50 @@ func TestAFinishedSplitHoldsTheWatermarkNoLonger(t *testing.T) {
 	}
 }
 
+func TestASnapshotHoldsTheRealWatermarkOnceTheInputHasEnded(t *testing.T) {
+	for _, beforeOtherSources := range []bool{false, true} {
+		fired := 0
+		p := startPair(t, recital{{Split: "a", Records: []int64{51}, Finished: true}, {Split: "b", Records: []int64{11}, Finished: true}}, func(in jobs.Stream[int64]) {
+			jobs.Collect(byValue(in), "op", jobs.Tumbling(time.Hour), func(*jobs.Context[int64, int], jobs.Window, []int64) error { fired++; return nil })
+		})
+		p.source.Feed().Complete()
+		if beforeOtherSources {
+			p.next.Outlast()
+		}
+		p.read()
+		p.read()
+		p.next.Approach(!beforeOtherSources)
+		p.work(p.next)
+		snapshot, err := p.next.Snapshot(1, true)
+		p.must(err)
+		snapshot.Keyed.Close()
+		if fired != 2 || snapshot.Watermark != 50 {
+			t.Errorf("%d windows fired, and the watermark is %d", fired, snapshot.Watermark)
+		}
+	}
+}
+
+func TestAsyncCallsInHandShrinkToWhatTheNextStepGetsThrough(t *testing.T) {
+	answers := make(chan struct{}, 1)
+	p := startPair(t, recital{{Split: "a", Records: []int64{1}}, {Split: "a", Records: make([]int64, 8)}}, func(in jobs.Stream[int64]) {
+		results := jobs.AsyncMap(in, jobs.Async{Timeout: time.Hour}, func(ctx context.Context, n int64) (int64, error) {
+			select {
+			case <-answers:
+			case <-ctx.Done():
+			}
+			return n, nil
+		})
+		jobs.Filter(results, func(int64) bool { time.Sleep(600 * time.Millisecond); return true }) // the slow step
+	})
+	p.read()
+	answers <- struct{}{}
+	<-p.woken
+	p.work(p.next)
+	if p.read() {
+		t.Error("the chain has taken 8 records, which its next step will need 5 s for")
+	}
+}
+
 func TestABarrierWaitsForAsyncCalls(t *testing.T) {
 	for _, drain := range []bool{false, true} {
 		answer := make(chan struct{})
