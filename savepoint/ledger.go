@@ -1,6 +1,7 @@
 package savepoint
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -89,7 +90,7 @@ func (l *Ledger) write(ctx context.Context, next *wire.Ledger) error {
 	if l.fence == nil {
 		return ledgerOf(l.folder).write(ctx, l.generation, next)
 	}
-	if err := l.fence(ctx); err != nil {
+	if err := cmp.Or(l.fence(ctx), l.checkMounted(ctx)); err != nil {
 		return err
 	}
 	if err := ledgerOf(l.folder).write(ctx, l.generation, next); err != nil {
@@ -101,9 +102,24 @@ func (l *Ledger) write(ctx context.Context, next *wire.Ledger) error {
 	return nil
 }
 
+// checkMounted fails while a folder that has held the ledger is not there. A write would make the folder
+// anew, and its checkpoints would then seem damaged or taken over, when they may only be out of reach.
+func (l *Ledger) checkMounted(ctx context.Context) error {
+	if l.generation == 0 || !l.folder.onDisk() {
+		return nil
+	}
+	if _, err := l.folder.list(ctx); errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("the job's checkpoints in %s are not there; if their storage is unmounted, mount it again", l.folder)
+	}
+	return nil
+}
+
 // NextAttempt returns an attempt number that the job has never used. It also
 // settles any earlier write whose outcome was unknown.
 func (l *Ledger) NextAttempt(ctx context.Context) (uint64, error) {
+	if err := l.checkMounted(ctx); err != nil {
+		return 0, err
+	}
 	l.untidy = true
 	err := l.update(ctx, func(r *wire.Ledger) { r.Attempt++ })
 	return l.record.Attempt, err

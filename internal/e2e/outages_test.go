@@ -3,8 +3,10 @@ package e2e
 import (
 	"context"
 	"errors"
+	"os"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/weir-io/weir/internal/node"
@@ -86,4 +88,30 @@ func TestAJobThatKeepsRestartingCanBeResumedWithTheSkipThatItSuggests(t *testing
 	u.run("resume", "--skip", u.skipIn(u.awaitState(id, node.Restarting).Error), id)
 	u.awaitState(id, node.Finished)
 	u.mustHaveCommitted(want, "out")
+}
+
+func TestAJobWaitsForCheckpointsWhoseStorageIsAway(t *testing.T) {
+	t.Parallel()
+	for _, where := range []string{"local", "cluster"} {
+		t.Run(where, func(t *testing.T) {
+			u := newParallelUser(t)
+			f, at := u.smallFeed(2), u
+			if where == "cluster" {
+				at = u.newFleet("fleet", u.path("storage"), 1).user
+			}
+			id := at.run(argv("run -d --checkpoint-interval 0 --checkpoint-dir mounted user-totals --input events --output out --follow")...)
+			worker := at.awaitRecords(id, f.portion).PIDs[0]
+			at.run("savepoint", id, "savepoints")
+
+			u.check(os.Rename(u.path("mounted"), u.path("away")))
+			u.check(syscall.Kill(worker, syscall.SIGKILL))
+			at.await(id, "the job to wait", func(s node.Status) bool { return strings.Contains(s.Error, "mount it again") })
+			u.check(os.Rename(u.path("away"), u.path("mounted")))
+
+			f.more()
+			at.awaitRecords(id, f.portion)
+			at.run("stop", id)
+			u.mustHaveCommitted(f.want, "out")
+		})
+	}
 }

@@ -48,9 +48,10 @@ type attempt struct {
 
 	closed chan struct{}
 
-	// The job's lock guards these two.
-	readings []readings // by worker
-	profiles map[string]chan<- *wire.Profiled
+	// The job's lock guards these three.
+	holderWarnings holderWarnings
+	readings       []readings // by worker
+	profiles       map[string]chan<- *wire.Profiled
 
 	sweepFailing bool
 }
@@ -166,10 +167,15 @@ func (a *attempt) watchProgress() {
 	})
 	for i, w := range a.workers {
 		w.progress.Store(new(func(p *wire.Progress) {
+			var warnings []string
 			j.note(func(s *Status) {
 				a.readings[i].add(p)
 				j.activity.showProgress(s, a.declared, a.readings)
+				warnings = a.holderWarnings.due(j.activity.Vertices, time.Now())
 			})
+			for _, warning := range warnings {
+				j.log.printf("warning: %s", warning)
+			}
 		}))
 	}
 }
