@@ -3,6 +3,7 @@ package format
 import (
 	"errors"
 	"reflect"
+	"slices"
 )
 
 // object fills a struct. Each field takes the key that matches its name best.
@@ -12,9 +13,8 @@ func (s *scanner) object(p *plan, v reflect.Value) error {
 	if len(p.fields) > len(room) {
 		matched = make([]match, len(p.fields))
 	}
-	// The failure of a key in another letter case counts only if no exact key follows.
-	var failures []error
-	key, count := &p.keys.start, 0
+	var failures pendingFailures
+	key, count, depth := &p.keys.start, 0, s.depth+1
 	more, err := s.enter('}')
 	for ; more; more, err = s.next('}') {
 		var named namedField
@@ -28,45 +28,36 @@ func (s *scanner) object(p *plan, v reflect.Value) error {
 			}
 			continue
 		}
-		f, start, depth := &p.fields[i], s.at, s.depth
+		f, start, earlier := &p.fields[i], s.at, matched[i]
+		matched[i] = named.match
 		switch {
-		case matched[i] == noMatch && !f.quoted:
+		case earlier == noMatch && !f.quoted:
+			count++
 			err = s.value(f.plan, f.in(v))
-		case matched[i] == named.match:
+		case earlier == noMatch:
+			count++
+			err = s.quoted(f.plan, f.in(v))
+		case earlier == named.match:
 			err = s.fillAgain(f, f.in(v))
 		default:
-			if failures != nil {
-				failures[i] = nil
-			}
+			failures.forget(f)
 			f.in(v).SetZero()
 			err = s.fill(f, f.in(v))
 		}
-		if matched[i] == noMatch {
-			count++
-		}
-		matched[i] = named.match
 		if err == nil || f.optional && isAbsent(err) {
 			continue
 		}
 		if errors.Is(err, errTooDeep) {
 			return errTooDeep // without its thousand places
 		}
-		err = f.judge(err)
 		s.at, s.depth = start, depth
 		if named.match == exactName || s.skip() != nil {
-			return err
+			return f.judge(err)
 		}
-		if failures == nil {
-			failures = make([]error, len(p.fields))
-		}
-		if failures[i] == nil {
-			failures[i] = err
-		}
+		failures.add(f, err)
 	}
-	for _, failure := range failures {
-		if failure != nil {
-			return failure
-		}
+	if len(failures) > 0 {
+		return failures[0].field.judge(failures[0].err)
 	}
 	if err != nil || count == len(p.fields) {
 		return err
@@ -77,6 +68,24 @@ func (s *scanner) object(p *plan, v reflect.Value) error {
 		}
 	}
 	return nil
+}
+
+// pendingFailures are those of keys in another letter case. Each counts only if no exact key follows.
+type pendingFailures []failure
+
+type failure struct {
+	field *field
+	err   error
+}
+
+func (l *pendingFailures) add(f *field, err error) {
+	if !slices.ContainsFunc(*l, func(known failure) bool { return known.field == f }) {
+		*l = append(*l, failure{f, err})
+	}
+}
+
+func (l *pendingFailures) forget(f *field) {
+	*l = slices.DeleteFunc(*l, func(known failure) bool { return known.field == f })
 }
 
 // fill consumes the value of a field into v, which is zero.
