@@ -186,7 +186,7 @@ func TestAnEmptyCellIsMissingAndEmptyQuotesAreTheEmptyString(t *testing.T) {
 
 func TestIntegersStayExact(t *testing.T) {
 	for text, n := range map[string]int64{
-		"9223372036854775807": math.MaxInt64, "9007199254740993.0": 1<<53 + 1, `" -12 "`: -12, "-0": 0,
+		"9223372036854775807": math.MaxInt64, "9007199254740993.0": 1<<53 + 1, `" -12 "`: -12, `"\u221212"`: -12, "-0": 0,
 		"1e3": 1000, "1.000": 1, "-1200e-2": -12, `"5.000000000000000000E+00"`: 5, "0e-9": 0, "999999999999999999": 1e18 - 1,
 	} {
 		want(t, event{"a", n})(fromJSON[event](t, `{"user":"a","amount":`+text+`}`))

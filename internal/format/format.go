@@ -13,6 +13,7 @@ import (
 	"reflect"
 	"strconv"
 
+	"github.com/weir-io/weir/internal/timetext"
 	"github.com/weir-io/weir/jobs"
 )
 
@@ -39,6 +40,12 @@ func (d *Decoder[T]) JSON(text []byte, record *T) error {
 		return fmt.Errorf("the record %w", err)
 	}
 	return err
+}
+
+// NeedsDialect reports whether err is about a value that could be read if its format were stated.
+func NeedsDialect(err error) bool {
+	unclear, isTime := errors.AsType[*timetext.UnclearError](err)
+	return isTime && len(unclear.Formats) > 0 || errors.Is(err, errMayBeNull)
 }
 
 // absent says why there is no value. The field decides whether that is an error.

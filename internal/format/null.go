@@ -2,6 +2,7 @@ package format
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -22,6 +23,8 @@ var (
 	allNulls    = slices.Concat([]string{sqlNull}, unlikelyTexts, possibleTexts)
 	commonNulls = newSieve(allNulls)
 )
+
+var errMayBeNull = errors.New("ambiguous: it may be text or mark a missing value")
 
 // statedNulls returns the null markers of a field's tag, or else those of the dialect.
 func statedNulls(sf reflect.StructField, dialect jobs.Dialect) []string {
@@ -52,8 +55,8 @@ func (c *Columns) fillOrNull(f *field, cell []byte, quoted bool, record reflect.
 		return f.markedNull(cell)
 	case f.nulls == nil && isText && c.isDoubtful(f, string(cell)):
 		p := f.plan
-		return fmt.Errorf("%s is ambiguous: it may be text or mark a missing value; state that it is missing with %s, or text with %s",
-			cell, p.stating("null", "--null", string(cell)), p.stating("null", "--null", ""))
+		return fmt.Errorf("%s is %w; state that it is missing with %s, or text with %s",
+			cell, errMayBeNull, p.stating("null", "--null", string(cell)), p.stating("null", "--null", ""))
 	}
 	v := f.in(record)
 	err := f.plan.fromText(cell, v)

@@ -21,6 +21,9 @@ func setNumber(text []byte, v reflect.Value, isJSON bool) error {
 	if err == nil {
 		return nil
 	}
+	if digits, ok := bytes.CutPrefix(text, []byte("\u2212")); ok { // the minus sign of some locales
+		return setNumber(append([]byte("-"), digits...), v, isJSON)
+	}
 	if !isJSON && dottedThousands.Match(text) {
 		return fmt.Errorf("%s is ambiguous: the point may mark thousands or decimals; write digits only", excerpt(text))
 	}

@@ -98,7 +98,7 @@ func (p *recordParser[T]) readsAsRecord(file *layout, l *lines) (bool, error) {
 	if jobs.IsTransient(err) {
 		return false, err
 	}
-	return err == nil, nil
+	return err == nil || format.NeedsDialect(err), nil
 }
 
 // nextRow consumes a row that begins with line, at the place start. A header changes the file's columns.

@@ -33,6 +33,7 @@ func checkEveryRestore[T any](t *testing.T, source jobs.Source[T, Position], wan
 func TestARowAboveTheHeaderThatReadsAsARecordIsNeverLost(t *testing.T) {
 	for above, want := range map[string]string{
 		"ann,5\n":                            "a.csv:2: line 1, above this header, reads as a record",
+		"NULL,5\n":                           "line 1",
 		"ann, 5\n":                           "line 1",
 		"Report\n\nann,5\ncat,1\n":           "a.csv:5: the 2 rows above this header read as records, from line 3 on",
 		strings.Repeat("a,1\n", 90) + "b,\n": "the 90 rows",
@@ -57,6 +58,13 @@ func TestARowOfOneValueAboveTheHeaderIsARecordOnlyIfItHasEveryColumn(t *testing.
 	for _, content := range []string{"Places\nname,note\nRome,\n", "sep=;\nname\nRome\n"} {
 		equal(t, mustRead(t, csvSource[place](t, content), nil).records, place{Name: "Rome"})
 	}
+}
+
+func TestARowAboveTheHeaderWithAnAmbiguousDateIsNeverLost(t *testing.T) {
+	type dated struct{ Day jobs.Time }
+	_, err := readAll(t, csvSource[dated](t, "01/05/2024\nday\n13/05/2024\n"), nil)
+	refused(t, err, "line 1, above this header")
+	equal(t, mustRead(t, csvSource[dated](t, "Report\nday\n13/05/2024\n"), nil).records, dated{1715558400000})
 }
 
 func TestARestoreBelowTheHeaderDoesNotJudgeWhatIsAboveIt(t *testing.T) {
