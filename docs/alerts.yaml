@@ -14,12 +14,13 @@ groups:
         annotations:
           summary: "Job {{ $labels.job_name }} has restarted more than three times in 15 minutes"
       # Set the limit well above the longest --checkpoint-interval of your jobs, and leave out those that set it to 0.
+      # Keep it, with the wait, below half of a Kafka sink's transaction timeout, which is 15 minutes by default.
       - alert: WeirCheckpointsHaveStopped
-        expr: time() - max without (instance) (weir_last_checkpoint_timestamp_seconds or weir_job_start_time_seconds) > 900
-        for: 2m
+        expr: time() - max without (instance) (weir_last_checkpoint_timestamp_seconds or weir_job_start_time_seconds) > 300
+        for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "Job {{ $labels.job_name }} has completed no checkpoint, and so committed no output, for 15 minutes"
+          summary: "Job {{ $labels.job_name }} has completed no checkpoint, and so committed no output, for 5 minutes"
       - alert: WeirJobIsFallingBehind
         expr: max without (instance) (min_over_time(weir_backpressure_ratio[15m])) > 0.5 and max without (instance) (deriv(weir_source_lag_records[15m]) or deriv(weir_source_lag_bytes[15m]) or deriv(weir_source_lag_seconds[15m])) > 0
         for: 5m

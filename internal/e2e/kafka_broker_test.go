@@ -82,8 +82,20 @@ func (l *brokerLife) Close() error {
 	return nil
 }
 
-func (b *broker) accept() {
-	for c, err := b.port.Accept(); err == nil; c, err = b.port.Accept() {
+// relay returns a second address of the broker.
+func (b *broker) relay() net.Listener {
+	b.u.t.Helper()
+	port, err := net.Listen("tcp", "127.0.0.1:0")
+	b.u.check(err)
+	b.u.t.Cleanup(func() { _ = port.Close() })
+	go b.acceptFrom(port)
+	return port
+}
+
+func (b *broker) accept() { b.acceptFrom(b.port) }
+
+func (b *broker) acceptFrom(port net.Listener) {
+	for c, err := port.Accept(); err == nil; c, err = port.Accept() {
 		life, accepted := b.life.Load(), c
 		context.AfterFunc(life, func() { _ = accepted.Close() })
 		select {

@@ -96,18 +96,51 @@ func TestKafkaStopThatCommitsOnlyOneSubtaskIsCompletedByTheRestore(t *testing.T)
 	b.mustHaveCommitted(b.want)
 }
 
-func TestKafkaTransactionThatTimedOutRefusesTheRestoreByName(t *testing.T) {
+func TestKafkaTransactionThatTimedOutIsSentAgainByOneOfAnyRestores(t *testing.T) {
 	u := newParallelUser(t)
 	b := u.newBroker(1)
 	id := u.run(b.job("run -d -p 1 --checkpoint-interval 50ms", "--follow --kafka-transaction-timeout 5s")...)
 	killed := u.killBeforeCommit(b, id, func() { b.produceEvents(1) })
 	eventually(t, "the broker to abort", func() bool { return len(b.openTransactions()) == 0 })
 
-	restore := b.job("run -s ?", "", killed.Checkpoints)
-	u.mustFail(u.try(restore...), 1, "transaction weir-"+id+"-1-0-1-output", "timeout", "--assume-committed")
+	u.mustSucceed(u.try(b.job("run -p 3 -s ?", "", killed.Checkpoints)...), "sent again")
+	b.mustHaveCommitted(b.want)
+	u.run(b.job("run -s ?", "", killed.Checkpoints)...)
 	b.produceEvents(1)
-	u.mustSucceed(u.try(slices.Insert(restore, 1, "--assume-committed")...), "its records are lost")
-	b.mustHaveCommitted(b.want[1:])
+	u.run("resume", id)
+	b.awaitWanted()
+	u.run("stop", id)
+	b.mustHaveCommitted(b.want)
+}
+
+func TestKafkaTransactionThatTimesOutUnderARunningJobKeepsItsPlaceInTheOrder(t *testing.T) {
+	u := newParallelUser(t)
+	b := u.newBroker(1)
+	id := b.follow("run -d -p 1 --checkpoint-interval 0", "--kafka-transaction-timeout 6s")
+	arrived, release := b.holdNext(kmsg.EndTxn, true)
+	want := []string{`{"user":"ann","count":1,"total":1}`, `{"user":"ann","count":2,"total":2}`}
+	b.produce("events", 0, `{"user":"ann","amount":1}`)
+	u.awaitCommit(arrived) // of the checkpoint that the sink asks for
+	eventually(t, "the broker to abort", func() bool { return len(b.openTransactions()) == 0 })
+	b.produce("events", 0, `{"user":"ann","amount":1}`)
+	release()
+	eventually(t, "both results", func() bool { return len(b.committed("out")) >= 2 })
+	u.run("stop", id)
+	if got := b.committed("out"); !slices.Equal(got, want) {
+		t.Fatalf("the topic has %q", got)
+	}
+}
+
+func TestKafkaCommitIsMadeAtAnotherAddressOfItsCluster(t *testing.T) {
+	u := newParallelUser(t)
+	b := u.newBroker(1)
+	first := b.relay()
+	const job = " user-totals --input ? --output ?"
+	id := u.run(argv("run -d -p 1 --checkpoint-interval 50ms"+job+" --follow", b.url("events"), "kafka://"+first.Addr().String()+"/out")...)
+	killed := u.killBeforeCommit(b, id, func() { b.produceEvents(50) })
+	u.check(first.Close())
+	u.run(b.job("run -s ?", "", killed.Checkpoints)...)
+	b.mustHaveCommitted(b.want)
 }
 
 func TestKafkaReadersAdvanceAtOnceAfterAKillAtFourAndARestoreAtOne(t *testing.T) {

@@ -180,6 +180,24 @@ func TestBadKafkaRecordsAreNamedByOffsetAndCanBeSkipped(t *testing.T) {
 	}
 }
 
+func TestConfluentRecordsAreSkippedOnlyOneByOne(t *testing.T) {
+	u := newParallelUser(t)
+	b := u.newBroker(1)
+	const event = `{"user":"ann","amount":1}`
+	b.produce("events", 0, event, "\x00\x00\x00\x00\x07"+event)
+	job := " user-totals --input " + b.url("events")
+	for _, flags := range []string{"", " --skip-malformed"} {
+		failed := u.try(argv("run" + job + flags)...)
+		u.mustFail(failed, 1, "events/0 at offset 1", "Confluent's wire format")
+		if strings.Contains(failed.stderr, "--skip") {
+			t.Fatalf("the error suggests --skip:\n%s", failed.stderr)
+		}
+	}
+	if got := u.run(argv("run --skip events:events/0:1" + job)...); got != `{"user":"ann","count":1,"total":1}` {
+		t.Fatalf("the output is %s", got)
+	}
+}
+
 func TestEachKafkaPartitionHoldsTheWatermarkUntilItIsIdle(t *testing.T) {
 	u := newParallelUser(t)
 	b := u.newBroker(4) // the last stays empty

@@ -80,16 +80,25 @@ type Parcel struct {
 	Numbers []int
 }
 
-// Depot is the URL of a server that takes a PUT for each parcel.
+// Depot is the URL of a folder on a server, which answers HEAD and takes a PUT for each parcel.
 type Depot string
 
 func (d Depot) Open(_ context.Context, t jobs.Task) (jobs.Stager[int, Parcel], error) {
 	return &packer{prefix: fmt.Sprintf("%s/%s-%d-%s-%d", d, t.JobID, t.Attempt, url.PathEscape(t.UID), t.Subtask)}, nil
 }
 
+// CheckDestination rolls back an upgrade to a mistyped URL, which would otherwise pass its probation.
+func (d Depot) CheckDestination(ctx context.Context) error {
+	return call(ctx, http.MethodHead, string(d), "")
+}
+
 // Commit puts the same body at the same URL however often it is called.
 func (Depot) Commit(ctx context.Context, p Parcel) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPut, p.URL, strings.NewReader(fmt.Sprint(p.Numbers)))
+	return call(ctx, http.MethodPut, p.URL, fmt.Sprint(p.Numbers))
+}
+
+func call(ctx context.Context, method, address, body string) error {
+	request, err := http.NewRequestWithContext(ctx, method, address, strings.NewReader(body))
 	if err != nil {
 		return err
 	}
@@ -99,7 +108,7 @@ func (Depot) Commit(ctx context.Context, p Parcel) error {
 	}
 	defer reply.Body.Close()
 	if reply.StatusCode/100 != 2 {
-		return fmt.Errorf("PUT %s: %s", p.URL, reply.Status)
+		return fmt.Errorf("%s %s: %s", method, address, reply.Status)
 	}
 	return nil
 }

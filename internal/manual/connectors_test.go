@@ -33,7 +33,7 @@ func TestADepotThatStoresAParcelAndThenFailsHasEachNumberOnce(t *testing.T) {
 	)
 	depot := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(r.Body)
-		if err != nil {
+		if err != nil || r.Method == http.MethodHead {
 			return
 		}
 		mu.Lock()
@@ -53,6 +53,15 @@ func TestADepotThatStoresAParcelAndThenFailsHasEachNumberOnce(t *testing.T) {
 	isBothCountdowns(t, numbers)
 	if puts <= len(parcels) {
 		t.Errorf("%d PUTs made %d parcels, so the commit that failed was not repeated", puts, len(parcels))
+	}
+}
+
+func TestADepotThatDoesNotExistFailsItsCheck(t *testing.T) {
+	server := httptest.NewServer(http.NotFoundHandler())
+	defer server.Close()
+	var depot jobs.DestinationChecker = Depot(server.URL + "/mistyped")
+	if err := depot.CheckDestination(t.Context()); err == nil || !strings.Contains(err.Error(), "/mistyped: 404") {
+		t.Fatalf("the check says %v", err)
 	}
 }
 

@@ -17,6 +17,13 @@ tests:
       - {series: 'weir_records_skipped_total{job_id="1"}', values: 0x30}
     promql_expr_test:
       - {expr: 'ALERTS{alertstate="firing"}', eval_time: 30m, exp_samples: []}
+  - name: stopped checkpoints raise an alert long before Kafka's transactions expire, at 15 minutes
+    interval: 1m
+    input_series:
+      - {series: 'weir_last_checkpoint_timestamp_seconds{job_id="1"}', values: 0x30}
+    promql_expr_test:
+      - {expr: 'count(ALERTS{alertstate="firing"})', eval_time: 5m, exp_samples: []}
+      - {expr: 'count(ALERTS{alertstate="firing"})', eval_time: 7m, exp_samples: [{labels: '{}', value: 1}]}
   - name: each trouble raises one alert, however many nodes report it
     interval: 1m
     input_series:
