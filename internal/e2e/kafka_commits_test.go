@@ -227,11 +227,24 @@ func TestKafkaSavepointRestoresIntoANewOutputAfterTheBrokerLostEverything(t *tes
 	b.start(kfake.SeedTopics(2, "new"))
 	f.more()
 
-	// A checkpoint does not say that its commits were made, and now nothing can.
-	const restore = "run -p 3 -s ? user-totals --input events --output ?"
-	u.mustFail(u.try(argv(restore, u.awaitState(id, node.Finished).Checkpoints, b.url("new"))...), 1, "weir-"+id, "is unknown there", "--assume-committed")
-	u.run(argv(restore, savepoint, b.url("new"))...)
+	u.run(argv("run -p 3 -s ? user-totals --input events --output ?", savepoint, b.url("new"))...)
 	u.mustBeSameLines(append(earlier, b.committed("new")...), f.want)
+}
+
+func TestKafkaCommitThatTheBrokerHasForgottenRefusesTheRestoreByName(t *testing.T) {
+	u := newParallelUser(t)
+	b := u.newBroker(1)
+	u.write("events/first.jsonl", "")
+	job := argv("user-totals --input events --output ?", b.url("out"))
+	id := u.run(slices.Concat(argv("run -d -p 1 --checkpoint-interval 50ms"), job, argv("--follow"))...)
+	killed := u.killBeforeCommit(b, id, func() { u.appendTo("events/first.jsonl", `{"user":"ann","amount":1}`+"\n") })
+	b.stop()
+	b.start(kfake.SeedTopics(1, "out"))
+
+	restore := slices.Concat(argv("run -s ?", killed.Checkpoints), job)
+	u.mustFail(u.try(restore...), 1, "transaction weir-"+id+"-1-0-1-output", "is unknown there", "--assume-committed")
+	u.mustSucceed(u.try(slices.Insert(restore, 1, "--assume-committed")...), "its records are lost")
+	b.mustHaveCommitted(nil)
 }
 
 func TestCancelledKafkaJobLeavesNoTransactionOpen(t *testing.T) {

@@ -52,6 +52,12 @@ func Raw(r Record) (Record, error) {
 // A value in Confluent's wire format fails the job, even if that skips malformed records.
 func FromJSON[T any](r Record) (T, error) { return decodeJSON(r, format.FromJSON[T]) }
 
+// FromJSONIn returns a decoder like FromJSON for records in the given dialect.
+func FromJSONIn[T any](dialect jobs.Dialect) func(Record) (T, error) {
+	decode := format.JSONFunc[T](dialect)
+	return func(r Record) (T, error) { return decodeJSON(r, decode) }
+}
+
 func decodeJSON[T any](r Record, decode func([]byte) (T, error)) (none T, err error) {
 	if r.Value == nil {
 		return none, errors.New("it is a tombstone, with no value")

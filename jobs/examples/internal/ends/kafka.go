@@ -56,9 +56,9 @@ const kafkaStarts = "earliest, latest, committed or a time"
 func (k *kafkaFlags) setStart(text string) error {
 	start, named := map[string]kafka.Start{"earliest": kafka.Earliest(), "latest": kafka.Latest(), "committed": kafka.Committed()}[text]
 	if !named {
-		var t jobs.Time
-		if t.UnmarshalText([]byte(text)) != nil {
-			return errors.New("write " + kafkaStarts + ", in epoch milliseconds or RFC 3339")
+		t, err := parseStart(text)
+		if err != nil {
+			return fmt.Errorf("write %s: %w", kafkaStarts, err)
 		}
 		start = kafka.Timestamp(t)
 	}
