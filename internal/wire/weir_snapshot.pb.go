@@ -486,7 +486,16 @@ type State struct {
 	// Of a source's splits: the topics that the job reads. A split's id begins with its topic and a slash.
 	Topics []string `protobuf:"bytes,10,rep,name=topics" json:"topics,omitempty"`
 	// As of an Operator.
-	Formerly      []string `protobuf:"bytes,11,rep,name=formerly" json:"formerly,omitempty"`
+	Formerly []string `protobuf:"bytes,11,rep,name=formerly" json:"formerly,omitempty"`
+	// The time to live of a state's entries, or 0. A version 1 snapshot does not have it.
+	TtlMillis int64 `protobuf:"varint,12,opt,name=ttl_millis,json=ttlMillis" json:"ttl_millis,omitempty"`
+	// The fields that the user has given up, and that the entries hold until the job's next checkpoint.
+	DroppedFields []string `protobuf:"bytes,13,rep,name=dropped_fields,json=droppedFields" json:"dropped_fields,omitempty"`
+	// How often the job's records have lately found an entry under their key: the lowest of its recent samples.
+	UsualKeys *KeySample `protobuf:"bytes,14,opt,name=usual_keys,json=usualKeys" json:"usual_keys,omitempty"`
+	// A short and a long sample that began with the attempt. Only acknowledgements hold them.
+	FirstKeys     *KeySample `protobuf:"bytes,15,opt,name=first_keys,json=firstKeys" json:"first_keys,omitempty"`
+	EarlyKeys     *KeySample `protobuf:"bytes,16,opt,name=early_keys,json=earlyKeys" json:"early_keys,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -591,6 +600,103 @@ func (x *State) GetFormerly() []string {
 	return nil
 }
 
+func (x *State) GetTtlMillis() int64 {
+	if x != nil {
+		return x.TtlMillis
+	}
+	return 0
+}
+
+func (x *State) GetDroppedFields() []string {
+	if x != nil {
+		return x.DroppedFields
+	}
+	return nil
+}
+
+func (x *State) GetUsualKeys() *KeySample {
+	if x != nil {
+		return x.UsualKeys
+	}
+	return nil
+}
+
+func (x *State) GetFirstKeys() *KeySample {
+	if x != nil {
+		return x.FirstKeys
+	}
+	return nil
+}
+
+func (x *State) GetEarlyKeys() *KeySample {
+	if x != nil {
+		return x.EarlyKeys
+	}
+	return nil
+}
+
+// KeySample describes consecutive records of a keyed operator.
+type KeySample struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Records uint64                 `protobuf:"varint,1,opt,name=records" json:"records,omitempty"`
+	// Their distinct keys, and how many of those had an entry before the first of the records.
+	Keys          uint64 `protobuf:"varint,2,opt,name=keys" json:"keys,omitempty"`
+	Found         uint64 `protobuf:"varint,3,opt,name=found" json:"found,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KeySample) Reset() {
+	*x = KeySample{}
+	mi := &file_weir_snapshot_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KeySample) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KeySample) ProtoMessage() {}
+
+func (x *KeySample) ProtoReflect() protoreflect.Message {
+	mi := &file_weir_snapshot_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KeySample.ProtoReflect.Descriptor instead.
+func (*KeySample) Descriptor() ([]byte, []int) {
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *KeySample) GetRecords() uint64 {
+	if x != nil {
+		return x.Records
+	}
+	return 0
+}
+
+func (x *KeySample) GetKeys() uint64 {
+	if x != nil {
+		return x.Keys
+	}
+	return 0
+}
+
+func (x *KeySample) GetFound() uint64 {
+	if x != nil {
+		return x.Found
+	}
+	return 0
+}
+
 // Item is a split's position, a prepared transaction, an element of a subtask's list, or a broadcast value.
 type Item struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -606,7 +712,7 @@ type Item struct {
 
 func (x *Item) Reset() {
 	*x = Item{}
-	mi := &file_weir_snapshot_proto_msgTypes[4]
+	mi := &file_weir_snapshot_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -618,7 +724,7 @@ func (x *Item) String() string {
 func (*Item) ProtoMessage() {}
 
 func (x *Item) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_snapshot_proto_msgTypes[4]
+	mi := &file_weir_snapshot_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -631,7 +737,7 @@ func (x *Item) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Item.ProtoReflect.Descriptor instead.
 func (*Item) Descriptor() ([]byte, []int) {
-	return file_weir_snapshot_proto_rawDescGZIP(), []int{4}
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Item) GetId() string {
@@ -683,7 +789,7 @@ type Run struct {
 
 func (x *Run) Reset() {
 	*x = Run{}
-	mi := &file_weir_snapshot_proto_msgTypes[5]
+	mi := &file_weir_snapshot_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -695,7 +801,7 @@ func (x *Run) String() string {
 func (*Run) ProtoMessage() {}
 
 func (x *Run) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_snapshot_proto_msgTypes[5]
+	mi := &file_weir_snapshot_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -708,7 +814,7 @@ func (x *Run) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Run.ProtoReflect.Descriptor instead.
 func (*Run) Descriptor() ([]byte, []int) {
-	return file_weir_snapshot_proto_rawDescGZIP(), []int{5}
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Run) GetFile() string {
@@ -785,7 +891,7 @@ type RunIndex struct {
 
 func (x *RunIndex) Reset() {
 	*x = RunIndex{}
-	mi := &file_weir_snapshot_proto_msgTypes[6]
+	mi := &file_weir_snapshot_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -797,7 +903,7 @@ func (x *RunIndex) String() string {
 func (*RunIndex) ProtoMessage() {}
 
 func (x *RunIndex) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_snapshot_proto_msgTypes[6]
+	mi := &file_weir_snapshot_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -810,7 +916,7 @@ func (x *RunIndex) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunIndex.ProtoReflect.Descriptor instead.
 func (*RunIndex) Descriptor() ([]byte, []int) {
-	return file_weir_snapshot_proto_rawDescGZIP(), []int{6}
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *RunIndex) GetStates() []string {
@@ -827,26 +933,29 @@ func (x *RunIndex) GetSections() []*RunIndex_Section {
 	return nil
 }
 
-// Schema mirrors codec.Schema. No snapshot holds formerly, is_new or oldest.
+// Schema mirrors codec.Schema. No snapshot holds formerly, is_new, oldest or removed.
 type Schema struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Kind          uint32                 `protobuf:"varint,1,opt,name=kind" json:"kind,omitempty"`
-	Name          string                 `protobuf:"bytes,2,opt,name=name" json:"name,omitempty"`
-	Len           uint64                 `protobuf:"varint,3,opt,name=len" json:"len,omitempty"`
-	Key           *Schema                `protobuf:"bytes,4,opt,name=key" json:"key,omitempty"`
-	Elem          *Schema                `protobuf:"bytes,5,opt,name=elem" json:"elem,omitempty"`
-	Fields        []*Schema_Field        `protobuf:"bytes,6,rep,name=fields" json:"fields,omitempty"`
-	Format        string                 `protobuf:"bytes,7,opt,name=format" json:"format,omitempty"`
-	Definition    string                 `protobuf:"bytes,8,opt,name=definition" json:"definition,omitempty"`
-	Version       uint64                 `protobuf:"varint,9,opt,name=version" json:"version,omitempty"`
-	Oldest        uint64                 `protobuf:"varint,10,opt,name=oldest" json:"oldest,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Kind       uint32                 `protobuf:"varint,1,opt,name=kind" json:"kind,omitempty"`
+	Name       string                 `protobuf:"bytes,2,opt,name=name" json:"name,omitempty"`
+	Len        uint64                 `protobuf:"varint,3,opt,name=len" json:"len,omitempty"`
+	Key        *Schema                `protobuf:"bytes,4,opt,name=key" json:"key,omitempty"`
+	Elem       *Schema                `protobuf:"bytes,5,opt,name=elem" json:"elem,omitempty"`
+	Fields     []*Schema_Field        `protobuf:"bytes,6,rep,name=fields" json:"fields,omitempty"`
+	Format     string                 `protobuf:"bytes,7,opt,name=format" json:"format,omitempty"`
+	Definition string                 `protobuf:"bytes,8,opt,name=definition" json:"definition,omitempty"`
+	Version    uint64                 `protobuf:"varint,9,opt,name=version" json:"version,omitempty"`
+	Oldest     uint64                 `protobuf:"varint,10,opt,name=oldest" json:"oldest,omitempty"`
+	Removed    []string               `protobuf:"bytes,11,rep,name=removed" json:"removed,omitempty"`
+	// A version 1 snapshot has none.
+	Enum          *Schema_Enum `protobuf:"bytes,12,opt,name=enum" json:"enum,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Schema) Reset() {
 	*x = Schema{}
-	mi := &file_weir_snapshot_proto_msgTypes[7]
+	mi := &file_weir_snapshot_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -858,7 +967,7 @@ func (x *Schema) String() string {
 func (*Schema) ProtoMessage() {}
 
 func (x *Schema) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_snapshot_proto_msgTypes[7]
+	mi := &file_weir_snapshot_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -871,7 +980,7 @@ func (x *Schema) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Schema.ProtoReflect.Descriptor instead.
 func (*Schema) Descriptor() ([]byte, []int) {
-	return file_weir_snapshot_proto_rawDescGZIP(), []int{7}
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Schema) GetKind() uint32 {
@@ -944,6 +1053,20 @@ func (x *Schema) GetOldest() uint64 {
 	return 0
 }
 
+func (x *Schema) GetRemoved() []string {
+	if x != nil {
+		return x.Removed
+	}
+	return nil
+}
+
+func (x *Schema) GetEnum() *Schema_Enum {
+	if x != nil {
+		return x.Enum
+	}
+	return nil
+}
+
 // Ledger is kept in _job, beside a job's checkpoints: the record that says which of them are complete.
 type Ledger struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -967,7 +1090,7 @@ type Ledger struct {
 
 func (x *Ledger) Reset() {
 	*x = Ledger{}
-	mi := &file_weir_snapshot_proto_msgTypes[8]
+	mi := &file_weir_snapshot_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -979,7 +1102,7 @@ func (x *Ledger) String() string {
 func (*Ledger) ProtoMessage() {}
 
 func (x *Ledger) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_snapshot_proto_msgTypes[8]
+	mi := &file_weir_snapshot_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -992,7 +1115,7 @@ func (x *Ledger) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ledger.ProtoReflect.Descriptor instead.
 func (*Ledger) Descriptor() ([]byte, []int) {
-	return file_weir_snapshot_proto_rawDescGZIP(), []int{8}
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Ledger) GetAttempt() uint64 {
@@ -1069,7 +1192,7 @@ type Launch struct {
 
 func (x *Launch) Reset() {
 	*x = Launch{}
-	mi := &file_weir_snapshot_proto_msgTypes[9]
+	mi := &file_weir_snapshot_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1081,7 +1204,7 @@ func (x *Launch) String() string {
 func (*Launch) ProtoMessage() {}
 
 func (x *Launch) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_snapshot_proto_msgTypes[9]
+	mi := &file_weir_snapshot_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1094,7 +1217,7 @@ func (x *Launch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Launch.ProtoReflect.Descriptor instead.
 func (*Launch) Descriptor() ([]byte, []int) {
-	return file_weir_snapshot_proto_rawDescGZIP(), []int{9}
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Launch) GetRestores() []*Restore {
@@ -1146,7 +1269,7 @@ type Restore struct {
 
 func (x *Restore) Reset() {
 	*x = Restore{}
-	mi := &file_weir_snapshot_proto_msgTypes[10]
+	mi := &file_weir_snapshot_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1158,7 +1281,7 @@ func (x *Restore) String() string {
 func (*Restore) ProtoMessage() {}
 
 func (x *Restore) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_snapshot_proto_msgTypes[10]
+	mi := &file_weir_snapshot_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1171,7 +1294,7 @@ func (x *Restore) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Restore.ProtoReflect.Descriptor instead.
 func (*Restore) Descriptor() ([]byte, []int) {
-	return file_weir_snapshot_proto_rawDescGZIP(), []int{10}
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Restore) GetLocation() string {
@@ -1223,7 +1346,7 @@ type Version struct {
 
 func (x *Version) Reset() {
 	*x = Version{}
-	mi := &file_weir_snapshot_proto_msgTypes[11]
+	mi := &file_weir_snapshot_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1235,7 +1358,7 @@ func (x *Version) String() string {
 func (*Version) ProtoMessage() {}
 
 func (x *Version) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_snapshot_proto_msgTypes[11]
+	mi := &file_weir_snapshot_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1248,7 +1371,7 @@ func (x *Version) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Version.ProtoReflect.Descriptor instead.
 func (*Version) Descriptor() ([]byte, []int) {
-	return file_weir_snapshot_proto_rawDescGZIP(), []int{11}
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Version) GetNumber() uint32 {
@@ -1324,7 +1447,7 @@ type Name struct {
 
 func (x *Name) Reset() {
 	*x = Name{}
-	mi := &file_weir_snapshot_proto_msgTypes[12]
+	mi := &file_weir_snapshot_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1336,7 +1459,7 @@ func (x *Name) String() string {
 func (*Name) ProtoMessage() {}
 
 func (x *Name) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_snapshot_proto_msgTypes[12]
+	mi := &file_weir_snapshot_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1349,7 +1472,7 @@ func (x *Name) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Name.ProtoReflect.Descriptor instead.
 func (*Name) Descriptor() ([]byte, []int) {
-	return file_weir_snapshot_proto_rawDescGZIP(), []int{12}
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Name) GetJobId() string {
@@ -1372,7 +1495,7 @@ type Run_Tally struct {
 
 func (x *Run_Tally) Reset() {
 	*x = Run_Tally{}
-	mi := &file_weir_snapshot_proto_msgTypes[13]
+	mi := &file_weir_snapshot_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1384,7 +1507,7 @@ func (x *Run_Tally) String() string {
 func (*Run_Tally) ProtoMessage() {}
 
 func (x *Run_Tally) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_snapshot_proto_msgTypes[13]
+	mi := &file_weir_snapshot_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1397,7 +1520,7 @@ func (x *Run_Tally) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Run_Tally.ProtoReflect.Descriptor instead.
 func (*Run_Tally) Descriptor() ([]byte, []int) {
-	return file_weir_snapshot_proto_rawDescGZIP(), []int{5, 0}
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{6, 0}
 }
 
 func (x *Run_Tally) GetState() string {
@@ -1436,7 +1559,7 @@ type RunIndex_Section struct {
 
 func (x *RunIndex_Section) Reset() {
 	*x = RunIndex_Section{}
-	mi := &file_weir_snapshot_proto_msgTypes[14]
+	mi := &file_weir_snapshot_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1448,7 +1571,7 @@ func (x *RunIndex_Section) String() string {
 func (*RunIndex_Section) ProtoMessage() {}
 
 func (x *RunIndex_Section) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_snapshot_proto_msgTypes[14]
+	mi := &file_weir_snapshot_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1461,7 +1584,7 @@ func (x *RunIndex_Section) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunIndex_Section.ProtoReflect.Descriptor instead.
 func (*RunIndex_Section) Descriptor() ([]byte, []int) {
-	return file_weir_snapshot_proto_rawDescGZIP(), []int{6, 0}
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{7, 0}
 }
 
 func (x *RunIndex_Section) GetGroup() uint32 {
@@ -1504,7 +1627,7 @@ type Schema_Field struct {
 
 func (x *Schema_Field) Reset() {
 	*x = Schema_Field{}
-	mi := &file_weir_snapshot_proto_msgTypes[15]
+	mi := &file_weir_snapshot_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1516,7 +1639,7 @@ func (x *Schema_Field) String() string {
 func (*Schema_Field) ProtoMessage() {}
 
 func (x *Schema_Field) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_snapshot_proto_msgTypes[15]
+	mi := &file_weir_snapshot_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1529,7 +1652,7 @@ func (x *Schema_Field) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Schema_Field.ProtoReflect.Descriptor instead.
 func (*Schema_Field) Descriptor() ([]byte, []int) {
-	return file_weir_snapshot_proto_rawDescGZIP(), []int{7, 0}
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{8, 0}
 }
 
 func (x *Schema_Field) GetName() string {
@@ -1558,6 +1681,119 @@ func (x *Schema_Field) GetIsNew() bool {
 		return x.IsNew
 	}
 	return false
+}
+
+// Enum is what the String method of an integer type calls its values.
+type Schema_Enum struct {
+	state         protoimpl.MessageState  `protogen:"open.v1"`
+	Constants     []*Schema_Enum_Constant `protobuf:"bytes,1,rep,name=constants" json:"constants,omitempty"`
+	DefaultName   string                  `protobuf:"bytes,2,opt,name=default_name,json=defaultName" json:"default_name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Schema_Enum) Reset() {
+	*x = Schema_Enum{}
+	mi := &file_weir_snapshot_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Schema_Enum) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Schema_Enum) ProtoMessage() {}
+
+func (x *Schema_Enum) ProtoReflect() protoreflect.Message {
+	mi := &file_weir_snapshot_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Schema_Enum.ProtoReflect.Descriptor instead.
+func (*Schema_Enum) Descriptor() ([]byte, []int) {
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{8, 1}
+}
+
+func (x *Schema_Enum) GetConstants() []*Schema_Enum_Constant {
+	if x != nil {
+		return x.Constants
+	}
+	return nil
+}
+
+func (x *Schema_Enum) GetDefaultName() string {
+	if x != nil {
+		return x.DefaultName
+	}
+	return ""
+}
+
+type Schema_Enum_Constant struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Value         int64                  `protobuf:"zigzag64,1,opt,name=value" json:"value,omitempty"`
+	Name          string                 `protobuf:"bytes,2,opt,name=name" json:"name,omitempty"`
+	Formerly      []string               `protobuf:"bytes,3,rep,name=formerly" json:"formerly,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Schema_Enum_Constant) Reset() {
+	*x = Schema_Enum_Constant{}
+	mi := &file_weir_snapshot_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Schema_Enum_Constant) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Schema_Enum_Constant) ProtoMessage() {}
+
+func (x *Schema_Enum_Constant) ProtoReflect() protoreflect.Message {
+	mi := &file_weir_snapshot_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Schema_Enum_Constant.ProtoReflect.Descriptor instead.
+func (*Schema_Enum_Constant) Descriptor() ([]byte, []int) {
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{8, 1, 0}
+}
+
+func (x *Schema_Enum_Constant) GetValue() int64 {
+	if x != nil {
+		return x.Value
+	}
+	return 0
+}
+
+func (x *Schema_Enum_Constant) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Schema_Enum_Constant) GetFormerly() []string {
+	if x != nil {
+		return x.Formerly
+	}
+	return nil
 }
 
 var File_weir_snapshot_proto protoreflect.FileDescriptor
@@ -1604,7 +1840,7 @@ const file_weir_snapshot_proto_rawDesc = "" +
 	"\x06states\x18\x04 \x03(\v2\v.weir.StateR\x06states\x12\x1d\n" +
 	"\x04runs\x18\x05 \x03(\v2\t.weir.RunR\x04runs\x12#\n" +
 	"\twatermark\x18\x06 \x01(\x12B\x05\xaa\x01\x02\b\x01R\twatermark\x12\x1a\n" +
-	"\bformerly\x18\a \x03(\tR\bformerly\"\xf9\x03\n" +
+	"\bformerly\x18\a \x03(\tR\bformerly\"\xcf\x05\n" +
 	"\x05State\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12$\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x10.weir.State.KindR\x04kind\x12\x1e\n" +
@@ -1617,7 +1853,16 @@ const file_weir_snapshot_proto_rawDesc = "" +
 	"\asetting\x18\t \x01(\tR\asetting\x12\x16\n" +
 	"\x06topics\x18\n" +
 	" \x03(\tR\x06topics\x12\x1a\n" +
-	"\bformerly\x18\v \x03(\tR\bformerly\"\xc7\x01\n" +
+	"\bformerly\x18\v \x03(\tR\bformerly\x12\x1d\n" +
+	"\n" +
+	"ttl_millis\x18\f \x01(\x03R\tttlMillis\x12%\n" +
+	"\x0edropped_fields\x18\r \x03(\tR\rdroppedFields\x12.\n" +
+	"\n" +
+	"usual_keys\x18\x0e \x01(\v2\x0f.weir.KeySampleR\tusualKeys\x12.\n" +
+	"\n" +
+	"first_keys\x18\x0f \x01(\v2\x0f.weir.KeySampleR\tfirstKeys\x12.\n" +
+	"\n" +
+	"early_keys\x18\x10 \x01(\v2\x0f.weir.KeySampleR\tearlyKeys\"\xc7\x01\n" +
 	"\x04Kind\x12\v\n" +
 	"\aUNKNOWN\x10\x00\x12\t\n" +
 	"\x05VALUE\x10\x01\x12\n" +
@@ -1637,7 +1882,11 @@ const file_weir_snapshot_proto_rawDesc = "" +
 	"SPLIT_LIST\x10\v\x12\x0e\n" +
 	"\n" +
 	"UNION_LIST\x10\f\x12\r\n" +
-	"\tBROADCAST\x10\r\"k\n" +
+	"\tBROADCAST\x10\r\"O\n" +
+	"\tKeySample\x12\x18\n" +
+	"\arecords\x18\x01 \x01(\x04R\arecords\x12\x12\n" +
+	"\x04keys\x18\x02 \x01(\x04R\x04keys\x12\x14\n" +
+	"\x05found\x18\x03 \x01(\x04R\x05found\"k\n" +
 	"\x04Item\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\x12\x18\n" +
@@ -1666,7 +1915,7 @@ const file_weir_snapshot_proto_rawDesc = "" +
 	"\x05group\x18\x01 \x01(\rR\x05group\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\rR\x05state\x12\x12\n" +
 	"\x04size\x18\x03 \x01(\x04R\x04size\x12\x1a\n" +
-	"\bchecksum\x18\x04 \x01(\aR\bchecksum\"\x90\x03\n" +
+	"\bchecksum\x18\x04 \x01(\aR\bchecksum\"\x89\x05\n" +
 	"\x06Schema\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\rR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
@@ -1680,12 +1929,21 @@ const file_weir_snapshot_proto_rawDesc = "" +
 	"definition\x12\x18\n" +
 	"\aversion\x18\t \x01(\x04R\aversion\x12\x16\n" +
 	"\x06oldest\x18\n" +
-	" \x01(\x04R\x06oldest\x1at\n" +
+	" \x01(\x04R\x06oldest\x12\x18\n" +
+	"\aremoved\x18\v \x03(\tR\aremoved\x12%\n" +
+	"\x04enum\x18\f \x01(\v2\x11.weir.Schema.EnumR\x04enum\x1at\n" +
 	"\x05Field\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12$\n" +
 	"\x06schema\x18\x02 \x01(\v2\f.weir.SchemaR\x06schema\x12\x1a\n" +
 	"\bformerly\x18\x03 \x03(\tR\bformerly\x12\x15\n" +
-	"\x06is_new\x18\x04 \x01(\bR\x05isNew\"\xee\x01\n" +
+	"\x06is_new\x18\x04 \x01(\bR\x05isNew\x1a\xb5\x01\n" +
+	"\x04Enum\x128\n" +
+	"\tconstants\x18\x01 \x03(\v2\x1a.weir.Schema.Enum.ConstantR\tconstants\x12!\n" +
+	"\fdefault_name\x18\x02 \x01(\tR\vdefaultName\x1aP\n" +
+	"\bConstant\x12\x14\n" +
+	"\x05value\x18\x01 \x01(\x12R\x05value\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1a\n" +
+	"\bformerly\x18\x03 \x03(\tR\bformerly\"\xee\x01\n" +
 	"\x06Ledger\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12\x1e\n" +
 	"\n" +
@@ -1738,53 +1996,61 @@ func file_weir_snapshot_proto_rawDescGZIP() []byte {
 }
 
 var file_weir_snapshot_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_weir_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_weir_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_weir_snapshot_proto_goTypes = []any{
-	(Metadata_Kind)(0),       // 0: weir.Metadata.Kind
-	(State_Kind)(0),          // 1: weir.State.Kind
-	(*Metadata)(nil),         // 2: weir.Metadata
-	(*Ancestor)(nil),         // 3: weir.Ancestor
-	(*Operator)(nil),         // 4: weir.Operator
-	(*State)(nil),            // 5: weir.State
-	(*Item)(nil),             // 6: weir.Item
-	(*Run)(nil),              // 7: weir.Run
-	(*RunIndex)(nil),         // 8: weir.RunIndex
-	(*Schema)(nil),           // 9: weir.Schema
-	(*Ledger)(nil),           // 10: weir.Ledger
-	(*Launch)(nil),           // 11: weir.Launch
-	(*Restore)(nil),          // 12: weir.Restore
-	(*Version)(nil),          // 13: weir.Version
-	(*Name)(nil),             // 14: weir.Name
-	(*Run_Tally)(nil),        // 15: weir.Run.Tally
-	(*RunIndex_Section)(nil), // 16: weir.RunIndex.Section
-	(*Schema_Field)(nil),     // 17: weir.Schema.Field
+	(Metadata_Kind)(0),           // 0: weir.Metadata.Kind
+	(State_Kind)(0),              // 1: weir.State.Kind
+	(*Metadata)(nil),             // 2: weir.Metadata
+	(*Ancestor)(nil),             // 3: weir.Ancestor
+	(*Operator)(nil),             // 4: weir.Operator
+	(*State)(nil),                // 5: weir.State
+	(*KeySample)(nil),            // 6: weir.KeySample
+	(*Item)(nil),                 // 7: weir.Item
+	(*Run)(nil),                  // 8: weir.Run
+	(*RunIndex)(nil),             // 9: weir.RunIndex
+	(*Schema)(nil),               // 10: weir.Schema
+	(*Ledger)(nil),               // 11: weir.Ledger
+	(*Launch)(nil),               // 12: weir.Launch
+	(*Restore)(nil),              // 13: weir.Restore
+	(*Version)(nil),              // 14: weir.Version
+	(*Name)(nil),                 // 15: weir.Name
+	(*Run_Tally)(nil),            // 16: weir.Run.Tally
+	(*RunIndex_Section)(nil),     // 17: weir.RunIndex.Section
+	(*Schema_Field)(nil),         // 18: weir.Schema.Field
+	(*Schema_Enum)(nil),          // 19: weir.Schema.Enum
+	(*Schema_Enum_Constant)(nil), // 20: weir.Schema.Enum.Constant
 }
 var file_weir_snapshot_proto_depIdxs = []int32{
 	0,  // 0: weir.Metadata.kind:type_name -> weir.Metadata.Kind
 	3,  // 1: weir.Metadata.ancestors:type_name -> weir.Ancestor
 	4,  // 2: weir.Metadata.operators:type_name -> weir.Operator
 	5,  // 3: weir.Operator.states:type_name -> weir.State
-	7,  // 4: weir.Operator.runs:type_name -> weir.Run
+	8,  // 4: weir.Operator.runs:type_name -> weir.Run
 	1,  // 5: weir.State.kind:type_name -> weir.State.Kind
-	9,  // 6: weir.State.key:type_name -> weir.Schema
-	9,  // 7: weir.State.value:type_name -> weir.Schema
-	6,  // 8: weir.State.items:type_name -> weir.Item
-	9,  // 9: weir.State.sub:type_name -> weir.Schema
-	15, // 10: weir.Run.tallies:type_name -> weir.Run.Tally
-	16, // 11: weir.RunIndex.sections:type_name -> weir.RunIndex.Section
-	9,  // 12: weir.Schema.key:type_name -> weir.Schema
-	9,  // 13: weir.Schema.elem:type_name -> weir.Schema
-	17, // 14: weir.Schema.fields:type_name -> weir.Schema.Field
-	11, // 15: weir.Ledger.launch:type_name -> weir.Launch
-	12, // 16: weir.Launch.restores:type_name -> weir.Restore
-	13, // 17: weir.Launch.version:type_name -> weir.Version
-	13, // 18: weir.Launch.replaced:type_name -> weir.Version
-	9,  // 19: weir.Schema.Field.schema:type_name -> weir.Schema
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	10, // 6: weir.State.key:type_name -> weir.Schema
+	10, // 7: weir.State.value:type_name -> weir.Schema
+	7,  // 8: weir.State.items:type_name -> weir.Item
+	10, // 9: weir.State.sub:type_name -> weir.Schema
+	6,  // 10: weir.State.usual_keys:type_name -> weir.KeySample
+	6,  // 11: weir.State.first_keys:type_name -> weir.KeySample
+	6,  // 12: weir.State.early_keys:type_name -> weir.KeySample
+	16, // 13: weir.Run.tallies:type_name -> weir.Run.Tally
+	17, // 14: weir.RunIndex.sections:type_name -> weir.RunIndex.Section
+	10, // 15: weir.Schema.key:type_name -> weir.Schema
+	10, // 16: weir.Schema.elem:type_name -> weir.Schema
+	18, // 17: weir.Schema.fields:type_name -> weir.Schema.Field
+	19, // 18: weir.Schema.enum:type_name -> weir.Schema.Enum
+	12, // 19: weir.Ledger.launch:type_name -> weir.Launch
+	13, // 20: weir.Launch.restores:type_name -> weir.Restore
+	14, // 21: weir.Launch.version:type_name -> weir.Version
+	14, // 22: weir.Launch.replaced:type_name -> weir.Version
+	10, // 23: weir.Schema.Field.schema:type_name -> weir.Schema
+	20, // 24: weir.Schema.Enum.constants:type_name -> weir.Schema.Enum.Constant
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_weir_snapshot_proto_init() }
@@ -1798,7 +2064,7 @@ func file_weir_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weir_snapshot_proto_rawDesc), len(file_weir_snapshot_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   16,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
