@@ -16,6 +16,7 @@ type node struct {
 	len       int // of an array
 	key, elem *node
 	fields    []field
+	removed   []string // the fields that a struct declares to be gone
 
 	// Of a marshaler.
 	format          string
@@ -178,6 +179,7 @@ func (c compiler) buildFields(n *node, at path) error {
 		var child *node
 		switch {
 		case f.Name == "_":
+			n.removed = append(n.removed, tag.removed...)
 			continue
 		case tag.skip:
 			child = &node{typ: f.Type, kind: skipped}
@@ -190,7 +192,7 @@ func (c compiler) buildFields(n *node, at path) error {
 		}
 		n.fields = append(n.fields, field{f.Name, f.Offset, tag, child})
 	}
-	return checkFormerNames(n.fields, at)
+	return checkFormerNames(n.fields, n.removed, at)
 }
 
 func unexported(owner reflect.Type, at path) error {
@@ -288,7 +290,7 @@ func (n *node) describe(above []*node, budget *int) (*Schema, error) {
 	if *budget--; *budget < 0 || len(above) >= maxSchemaDepth {
 		return nil, fmt.Errorf("%w; simplify the type, or give a part of it MarshalBinary and UnmarshalBinary methods", errSchemaSize)
 	}
-	s := &Schema{Kind: n.kind, Name: typeName(n.typ), Len: n.len}
+	s := &Schema{Kind: n.kind, Name: typeName(n.typ), Len: n.len, stringer: stringerOf(n)}
 	if i := slices.Index(above, n); i >= 0 {
 		s.Kind, s.Len = BackRef, len(above)-i
 		return s, nil
@@ -296,7 +298,7 @@ func (n *node) describe(above []*node, budget *int) (*Schema, error) {
 	if s.Version, s.Oldest = n.version, n.oldest; n.format != "" {
 		s.Format, s.Name, s.Definition = n.format, n.binding.Name, n.binding.Definition
 	}
-	above = append(above, n)
+	above, s.Removed = append(above, n), n.removed
 	var err error
 	if n.key != nil {
 		if s.Key, err = n.key.describe(above, budget); err != nil {

@@ -32,6 +32,8 @@ func (d *decoder) follow(r *route, n *node, p unsafe.Pointer) {
 		d.decode(n, p)
 	case widened:
 		d.widen(r.was.Kind, n.value(p))
+	case renumbered:
+		d.renumber(r, n, p)
 	case pointedAt:
 		d.follow(r.next[0], n.elem, n.allocate(p))
 	case byField:
@@ -121,6 +123,23 @@ func (d *decoder) followItems(r *route, n *node, p unsafe.Pointer) {
 		if v.Len() != count {
 			d.fail(errMapKeys)
 		}
+	}
+}
+
+func (d *decoder) renumber(r *route, n *node, p unsafe.Pointer) {
+	apply := func(stored uint64) uint64 {
+		value, err := r.enum.apply(int64(stored))
+		d.check(err)
+		return uint64(value)
+	}
+	if n.kind != Bytes {
+		store(p, n.size, apply(d.integer(r.was.Kind)))
+		return
+	}
+	d.decode(n, p)
+	elements := *(*[]byte)(p)
+	for i, stored := range elements {
+		elements[i] = byte(apply(uint64(stored)))
 	}
 }
 

@@ -1,18 +1,20 @@
 package codec
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
 
 // Difference returns "" if bytes written under was decode rightly under now, and
 // otherwise the first difference, in words. The names of types do not count,
-// except a marshaler's, without its package: nothing else is known of it.
+// except those that give a unit, and a marshaler's, without its package: nothing
+// else is known of it. An enum may have gained constants.
 func Difference(was, now *Schema) string {
 	if err := validateBoth(was, now); err != nil {
 		return err.Error()
 	}
-	return difference(shapeOf(was), shapeOf(now), "")
+	return newComparison(byMeaning).compare(shapeOf(was), shapeOf(now), "")
 }
 
 func validateBoth(was, now *Schema) error {
@@ -25,21 +27,34 @@ func validateBoth(was, now *Schema) error {
 	return nil
 }
 
-func difference(was, now *shape, at path) string {
-	return comparison{seen: map[[2]*shape]bool{}}.compare(was, now, at)
+// needsNoConversion reports whether stored values can be taken as they are, without a look at any.
+func needsNoConversion(was, now *shape) bool {
+	return newComparison(byAnyConstant).compare(was, now, "") == ""
 }
 
 // sameType reports whether two shapes are of one Go type, as far as names can tell.
 func sameType(a, b *shape) bool {
-	return comparison{seen: map[[2]*shape]bool{}, byName: true}.compare(a, b, "") == ""
+	return newComparison(byTypeName).compare(a, b, "") == ""
 }
+
+// A strictness says what a comparison counts besides the layout. Each counts what those before it do.
+type strictness uint8
+
+const (
+	ignoringEnums strictness = iota
+	byMeaning
+	byAnyConstant
+	byTypeName
+)
 
 type comparison struct {
 	// seen holds the pairs that are equal or still being compared. Taking those as
 	// equal ends the walk of recursive types, however each is unrolled.
-	seen   map[[2]*shape]bool
-	byName bool
+	seen map[[2]*shape]bool
+	strictness
 }
+
+func newComparison(s strictness) comparison { return comparison{map[[2]*shape]bool{}, s} }
 
 func (c comparison) compare(was, now *shape, at path) string {
 	pair := [2]*shape{was, now}
@@ -47,7 +62,7 @@ func (c comparison) compare(was, now *shape, at path) string {
 		return ""
 	}
 	c.seen[pair] = true
-	if was.Kind != now.Kind || was.Len != now.Len || c.byName && was.Name != now.Name || was.Kind.isMarshaler() && !sameMarshaler(was.Schema, now.Schema) {
+	if was.Kind != now.Kind || was.Len != now.Len || c.strictness == byTypeName && was.Name != now.Name || was.Kind.isMarshaler() && !sameMarshaler(was.Schema, now.Schema) {
 		return retyped(was, now, at)
 	}
 	switch was.Kind {
@@ -63,7 +78,18 @@ func (c comparison) compare(was, now *shape, at path) string {
 	case Pointer:
 		return c.compare(was.elem, now.elem, at)
 	}
-	return ""
+	return cmp.Or(changeOfUnit(was.Schema, now.Schema, at), c.compareEnums(was, now, at))
+}
+
+func (c comparison) compareEnums(was, now *shape, at path) string {
+	r := renumberingOf(was.Schema, now.Schema)
+	switch {
+	case r == nil || c.strictness == ignoringEnums:
+		return ""
+	case c.strictness == byMeaning:
+		return r.difference(at)
+	}
+	return at.String() + " has other constants"
 }
 
 func sameMarshaler(was, now *Schema) bool {

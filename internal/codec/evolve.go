@@ -11,6 +11,10 @@ type Change struct {
 	// Path is the place, as in Orders[].Total, and Text what becomes of it, as in "is removed".
 	Path, Text string
 	LosesData  bool
+	// Declaration is set for a loss that the job's code has not asked for. It says how the code would, as in "reserving its number".
+	Declaration string
+	// Part follows Path in the name of that loss, if it is not the whole field.
+	Part string
 
 	migration      bool
 	removed, added string // the name of a field that the job has not said more of
@@ -50,6 +54,7 @@ type way uint8
 const (
 	asItIs way = iota
 	widened
+	renumbered
 	pointedAt
 	byField
 	byItem
@@ -70,6 +75,7 @@ type route struct {
 	into      []string
 	convert   func([]byte) ([]byte, error)
 	migration *migration
+	enum      *renumbering
 
 	changes []Change // of its own
 	err     error
@@ -119,7 +125,13 @@ func (p *planner) route(was, now *shape, at path) *route {
 // direct finds the route that takes no migration at this level.
 func (p *planner) direct(was, now *shape, at path, chain []*migration) *route {
 	r := &route{was: was}
-	switch {
+	if r.enum = renumberingOf(was.Schema, now.Schema); r.enum != nil && (was.Kind == now.Kind || widens(was.Kind, now.Kind)) {
+		r.renumber(now, at)
+		return r
+	}
+	switch unit := changeOfUnit(was.Schema, now.Schema, at); {
+	case unit != "":
+		r.err = fmt.Errorf("%s, which may change what its values mean; convert them with jobs.Migrate, or keep the type", unit)
 	case widens(was.Kind, now.Kind):
 		r.way = widened
 		r.note(at, "widens from %s to %s", was.Kind, now.Kind)
@@ -143,15 +155,26 @@ func (p *planner) direct(was, now *shape, at path, chain []*migration) *route {
 	return r
 }
 
-// mapKey allows only widening, since any other change could make two keys one.
+func (r *route) renumber(now *shape, at path) {
+	r.way = renumbered
+	if r.was.Kind != now.Kind {
+		r.note(at, "widens from %s to %s", r.was.Kind, now.Kind)
+	}
+	for _, text := range r.enum.describe() {
+		r.note(at, "%s", text)
+	}
+}
+
+// mapKey allows only widening and renumbering, since any other change could make two keys one.
 func (p *planner) mapKey(was, now *shape, at path) *route {
 	if widens(was.Kind, now.Kind) {
 		return p.direct(was, now, at, nil)
 	}
-	if d := difference(was, now, at); d != "" {
+	if d := newComparison(ignoringEnums).compare(was, now, at); d != "" {
 		return &route{err: fmt.Errorf("%s; add a migration of the whole map, or keep the type", d)}
 	}
-	return &route{was: was}
+	withoutMigrations := planner{routes: map[[2]*shape]*route{}}
+	return withoutMigrations.route(was, now, at)
 }
 
 func unfit(difference string) error {
@@ -238,7 +261,12 @@ func (p *planner) matchFields(r *route, now *shape, at path) {
 			continue
 		}
 		c := r.note(at.field(f.Name), "is removed")
-		if c.removed, c.LosesData = f.Name, true; added != "" && r.err == nil {
+		c.LosesData = true
+		if slices.Contains(now.Removed, f.Name) {
+			continue
+		}
+		c.removed, c.Declaration = f.Name, fmt.Sprintf("giving its struct the field _ struct{} `weir:\"removed=%s\"`", f.Name)
+		if added != "" && r.err == nil {
 			r.err = fmt.Errorf("%s is gone and %s is new, which looks like a rename; tag %s with `weir:\"was=%s\"` if it is one, or with `weir:\"new\"` if not; "+
 				"if the data takes another form, convert it with jobs.Migrate", at.field(f.Name), at.field(added), added, f.Name)
 		}

@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,7 +10,7 @@ import (
 
 // AppendJSON adds the schema as JSON, without what only a job declares. One that is no more than its kind is a string.
 func (s *Schema) AppendJSON(dst []byte) []byte {
-	if s.Name == s.Kind.String() && s.Kind <= Time || s.Name == "" && s.Kind == Bytes {
+	if s.Name == s.Kind.String() && s.Kind <= Time || s.Name == "" && s.Kind == Bytes && s.Enum() == nil {
 		return appendQuoted(dst, []byte(s.Kind.String()))
 	}
 	dst = appendQuoted(append(dst, `{"kind":`...), []byte(s.Kind.String()))
@@ -24,6 +25,12 @@ func (s *Schema) AppendJSON(dst []byte) []byte {
 	}
 	if s.Version != 0 {
 		dst = AppendInt64(member("version"), int64(s.Version))
+	}
+	if e := s.Enum(); e != nil {
+		dst = e.appendConstants(member("constants"))
+		if e.DefaultName != "" {
+			dst = AppendText(member("default_name"), []byte(e.DefaultName))
+		}
 	}
 	if s.Key != nil {
 		dst = s.Key.AppendJSON(member("key"))
@@ -41,6 +48,15 @@ func (s *Schema) AppendJSON(dst []byte) []byte {
 		dst = append(dst, ']')
 	}
 	return append(dst, '}')
+}
+
+func (e *Enum) appendConstants(dst []byte) []byte {
+	dst = append(dst, '[')
+	for i, c := range e.Constants {
+		dst = AppendInt64(append(comma(dst, i), `{"value":`...), c.Value)
+		dst = append(AppendText(append(dst, `,"name":`...), []byte(c.Name)), '}')
+	}
+	return append(dst, ']')
 }
 
 // Schema undoes AppendJSON, and validates the result.
@@ -71,7 +87,7 @@ func (l Literal) schema(depth int) (s *Schema, err error) {
 		}
 		return s, err
 	}
-	names := []string{"kind", "name", "format", "definition", "len", "version", "key", "elem", "fields"}
+	names := []string{"kind", "name", "format", "definition", "len", "version", "key", "elem", "fields", "constants", "default_name"}
 	members := make([]Literal, len(names))
 	if err := l.pick(names, members); err != nil {
 		return nil, err
@@ -108,8 +124,29 @@ func (s *Schema) set(name string, l Literal, depth int) (err error) {
 		s.Elem, err = l.schema(depth)
 	case "fields":
 		_, err = readArray(nil, l, -1, func(_ []byte, field Literal) ([]byte, error) { return nil, s.addField(field, depth) })
+	case "constants":
+		s.StoredEnum = new(Enum)
+		_, err = readArray(nil, l, -1, func(_ []byte, constant Literal) ([]byte, error) { return nil, s.StoredEnum.addConstant(constant) })
+	case "default_name":
+		text, err = l.TextOrBytes()
+		s.StoredEnum = cmp.Or(s.StoredEnum, new(Enum))
+		s.StoredEnum.DefaultName = string(text)
 	}
 	return err
+}
+
+func (e *Enum) addConstant(l Literal) error {
+	var members [2]Literal
+	if err := l.pick([]string{"value", "name"}, members[:]); err != nil {
+		return err
+	}
+	if members[0] == nil || members[1] == nil {
+		return errors.New("a constant needs a value and a name")
+	}
+	value, errValue := members[0].Integer(Int64)
+	name, errName := members[1].TextOrBytes()
+	e.Constants = append(e.Constants, Constant{Value: int64(value), Name: string(name)})
+	return cmp.Or(Within(".value", errValue), Within(".name", errName))
 }
 
 func (s *Schema) addField(l Literal, depth int) error {

@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"math"
@@ -11,7 +12,7 @@ import (
 // AppendShared adds a digest of what a value has in common with those of another
 // schema. When each of two values is digested against the other's schema, the
 // digests are equal if they agree in every field that both have, whatever the
-// fields' order and the numbers' widths. It is not for keys.
+// fields' order, the numbers' widths and the numbers of an enum's constants. It is not for keys.
 func (j *JSON) AppendShared(dst, encoded []byte, other *JSON) ([]byte, error) {
 	d := decoder{src: encoded}
 	dst = j.share(dst, &d, j.root, other.root)
@@ -26,9 +27,9 @@ func (j *JSON) share(dst []byte, d *decoder, s, other *shape) []byte {
 	case s.Kind != Pointer && other.Kind == Pointer && other.elem.Kind != Pointer:
 		return j.share(append(dst, '*'), d, s, other.elem)
 	case s.Kind == Pointer && other.Kind != Pointer && s.elem.Kind != Pointer:
-		return j.shareItems(dst, d, s, other)
+		return j.shareItems(dst, d, s, nil, other)
 	case s.Kind == other.Kind && s.Kind.isReference():
-		return j.shareItems(dst, d, s, other.elem)
+		return j.shareItems(dst, d, s, other.key, other.elem)
 	case s.Kind == Struct && other.Kind == Struct:
 		defer d.leave(d.enter())
 		return j.shareFields(dst, d, s, other)
@@ -36,6 +37,8 @@ func (j *JSON) share(dst []byte, d *decoder, s, other *shape) []byte {
 		defer d.leave(d.enter())
 		d.eachPart(s, func(elem *shape) { dst = append(j.share(dst, d, elem, other.elem), ',') })
 		return append(dst, ']')
+	case s.Enum() != nil && other.Enum() != nil:
+		return shareNames(dst, d, s)
 	case s.Kind == Float32 && other.Kind == Float64:
 		return appendWidened(dst, d)
 	case s.Kind == Complex64 && other.Kind == Complex128:
@@ -48,7 +51,7 @@ func appendWidened(dst []byte, d *decoder) []byte {
 	return appendFloatJSON(dst, binary.LittleEndian.AppendUint64(nil, math.Float64bits(floatOf(littleEndian(d.take(4)), 4))))
 }
 
-func (j *JSON) shareItems(dst []byte, d *decoder, s, otherElem *shape) []byte {
+func (j *JSON) shareItems(dst []byte, d *decoder, s, otherKey, otherElem *shape) []byte {
 	count := d.count(s)
 	switch {
 	case count < 0:
@@ -57,14 +60,31 @@ func (j *JSON) shareItems(dst []byte, d *decoder, s, otherElem *shape) []byte {
 		d.items(s, 1, func(int) { dst = j.share(append(dst, '*'), d, s.elem, otherElem) })
 		return dst
 	}
-	dst = append(dst, '[')
+	var items [][]byte
 	d.items(s, count, func(int) {
+		var item []byte
 		if s.key != nil {
-			dst = append(j.write(dst, d, s.key), ':')
+			item = append(j.share(item, d, s.key, otherKey), ':')
 		}
-		dst = append(j.share(dst, d, s.elem, otherElem), ',')
+		items = append(items, j.share(item, d, s.elem, otherElem))
 	})
-	return append(dst, ']')
+	if s.key != nil { // whose order depends on how the keys are encoded
+		slices.SortFunc(items, bytes.Compare)
+	}
+	return fmt.Appendf(dst, "[%s]", bytes.Join(items, []byte(",")))
+}
+
+// shareNames digests the value of an enum, or a slice of them that is stored as Bytes.
+func shareNames(dst []byte, d *decoder, s *shape) []byte {
+	if s.Kind != Bytes {
+		return append(dst, s.Enum().describe(int64(d.integer(s.Kind)))...)
+	}
+	size := d.uvarint(64)
+	dst = fmt.Appendf(dst, "%d:", size)
+	for _, element := range d.take(max(size, 1) - 1) {
+		dst = append(dst, s.Enum().describe(int64(element))...)
+	}
+	return dst
 }
 
 func (j *JSON) shareFields(dst []byte, d *decoder, s, other *shape) []byte {

@@ -42,7 +42,7 @@ const tellApart = ", so values would be migrated twice or never; give the newer 
 func alike(older, newer *Schema) bool {
 	p := planner{routes: map[[2]*shape]*route{}}
 	changes, err := p.route(shapeOf(newer), resolve(older, nil, true), "").survey()
-	return err == nil && len(changes) == 0
+	return err == nil && len(changes) == 0 || needsNoConversion(shapeOf(older), shapeOf(newer))
 }
 
 // checkChains refuses migrations that lead from a type to another that is stored alike.
@@ -105,7 +105,7 @@ func weigh(r *route) (c candidate, ok bool) {
 // is stored comes first. One whose old type is merely near never costs a field, and
 // is taken only if there is no direct route. Whatever is left in doubt is refused.
 func (p *planner) choose(was, now *shape, at path, chain []*migration) *route {
-	if difference(was, now, at) == "" {
+	if needsNoConversion(was, now) {
 		return &route{was: was}
 	}
 	var candidates []candidate

@@ -76,8 +76,13 @@ type Schema struct {
 	Format, Definition string
 	// Version is that of a marshaler's encoding, and Oldest the first that it can read.
 	Version, Oldest int
+	// Removed are the fields that a Struct declares to be gone.
+	Removed []string
+	// StoredEnum is set only in a schema that was read from elsewhere. Use Enum.
+	StoredEnum *Enum
 
-	compiled *node // of a Codec's own schema
+	compiled *node        // of a Codec's own schema
+	stringer reflect.Type // that Enum asks for its names
 }
 
 // A Field is one stored field of a struct.
@@ -230,8 +235,11 @@ func (s *Schema) flaw(above []Kind) string {
 		s.Elem != nil && s.Kind != Array && !s.Kind.isReference(),
 		len(s.Fields) > 0 && s.Kind != Struct,
 		s.Format != "" && s.Kind != Binary,
+		s.StoredEnum != nil && s.Kind != Bytes && !s.Kind.isInteger(),
 		s.Len != 0 && s.Kind != Array && s.Kind != BackRef:
 		return fmt.Sprintf("has parts that do not belong to the kind %s", s.Kind)
+	case s.StoredEnum != nil && !s.StoredEnum.isValid():
+		return "has a constant with no name, or constants that are not in the order of their values"
 	case s.Len < 0:
 		return "has a negative length"
 	case s.Kind.isMarshaler() && s.Name == "":

@@ -12,6 +12,7 @@ import (
 type tag struct {
 	skip, isNew bool
 	formerly    []string
+	removed     []string // only on a field that is called _
 }
 
 func tagOf(f reflect.StructField, at path) (t tag, err error) {
@@ -23,18 +24,22 @@ func tagOf(f reflect.StructField, at path) (t tag, err error) {
 		return t, nil
 	}
 	for part := range strings.SplitSeq(text, ",") {
-		name, isFormer := strings.CutPrefix(part, "was=")
-		if !isFormer || !token.IsIdentifier(name) {
-			return tag{}, fmt.Errorf("%s has the unknown tag `%s`; weir knows `weir:\"-\"`, `weir:\"new\"` and `weir:\"was=OldName\"`", at, f.Tag)
+		switch key, name, _ := strings.Cut(part, "="); {
+		case key == "was" && token.IsIdentifier(name):
+			t.formerly = append(t.formerly, name)
+		case key == "removed" && token.IsIdentifier(name) && f.Name == "_":
+			t.removed = append(t.removed, name)
+		default:
+			return tag{}, fmt.Errorf("%s has the unknown tag `%s`; weir knows `weir:\"-\"`, `weir:\"new\"` and `weir:\"was=OldName\"`, "+
+				"and `weir:\"removed=OldName\"` on a field that is called _", at, f.Tag)
 		}
-		t.formerly = append(t.formerly, name)
 	}
 	return t, nil
 }
 
 // checkFormerNames refuses a name that could stand for two fields, since a
 // snapshot from before such a change would look like one from after it.
-func checkFormerNames(fields []field, at path) error {
+func checkFormerNames(fields []field, removed []string, at path) error {
 	var taken []string
 	for _, f := range fields {
 		if f.kind != skipped {
@@ -47,6 +52,11 @@ func checkFormerNames(fields []field, at path) error {
 				return fmt.Errorf("%s was called %s, a name that its struct still uses; rename in one upgrade, and reuse the name in a later one", at.field(f.name), name)
 			}
 			taken = append(taken, name)
+		}
+	}
+	for _, name := range removed {
+		if slices.Contains(taken, name) {
+			return fmt.Errorf("%s is declared as removed, but its struct still uses that name; take it out of the tag", at.field(name))
 		}
 	}
 	return nil

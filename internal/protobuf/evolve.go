@@ -76,9 +76,14 @@ func (c *comparison) messages(was, now protoreflect.MessageDescriptor, at string
 		c.fields(stored, f, pathOf(f))
 	}
 	for _, f := range all(was.Fields()) {
-		if now.Fields().ByNumber(f.Number()) == nil {
-			c.changes = append(c.changes, codec.Change{Path: pathOf(f), Text: "is removed", LosesData: true})
+		if now.Fields().ByNumber(f.Number()) != nil {
+			continue
 		}
+		removal := codec.Change{Path: pathOf(f), Text: "is removed", LosesData: true}
+		if !now.ReservedRanges().Has(f.Number()) && !now.ReservedNames().Has(f.Name()) {
+			removal.Declaration = fmt.Sprintf(`adding "reserved %d;" to the message %s`, f.Number(), now.Name())
+		}
+		c.changes = append(c.changes, removal)
 	}
 }
 

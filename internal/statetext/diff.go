@@ -109,8 +109,12 @@ func (d *differ) watermarks() {
 	}
 }
 
+// sameSchema reports whether equal bytes mean the same on both sides. One side's enum may have more constants.
 func sameSchema(a, b *wire.Schema) bool {
-	return a == nil && b == nil || a != nil && b != nil && codec.Difference(a.Decode(), b.Decode()) == ""
+	if a == nil || b == nil {
+		return a == b
+	}
+	return codec.Difference(a.Decode(), b.Decode()) == "" || codec.Difference(b.Decode(), a.Decode()) == ""
 }
 
 // schemas prints how two states are declared if that differs, and reports whether their entries can be matched.
@@ -156,7 +160,7 @@ type comparison func(side int, value []byte) []byte
 func (c comparison) equal(a, b []byte) bool { return bytes.Equal(c(0, a), c(1, b)) }
 
 // aboutTheFile is what the file source notes of a file on its disk, so that it differs between two copies of one input.
-var aboutTheFile = []string{"Size", "Identity", "Stamp"}
+var aboutTheFile = []string{"Size", "Identity", "Stamp", "Head", "Folder", "Alone"}
 
 func (d *differ) comparisonOf(p pair) comparison {
 	onFiles := p.either().Kind == wire.State_SPLITS && p.either().Value.Name == "files.Position"

@@ -114,6 +114,9 @@ func (s *state) declare(p *printer, printSchema func(name string, schema *wire.S
 	if s.Setting != "" {
 		p.text("setting", s.Setting)
 	}
+	if s.TtlMillis > 0 {
+		p.count("ttl_millis", uint64(s.TtlMillis))
+	}
 	if len(s.Topics) > 0 {
 		printArray(p, "topics", s.Topics, appendText)
 	}

@@ -172,6 +172,9 @@ func (im *Import) readSchema(l *line) error {
 			return err
 		})
 	}
+	if l.take("ttl_millis") != nil {
+		stored.TtlMillis = int64(l.count("ttl_millis", 1, math.MaxInt64))
+	}
 	exported := l.count("entries", 0, math.MaxUint64)
 	if err := l.done(); err != nil {
 		return err

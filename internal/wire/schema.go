@@ -9,7 +9,8 @@ func SchemaOf(s *codec.Schema) *Schema {
 	}
 	m := &Schema{
 		Kind: uint32(s.Kind), Name: s.Name, Len: uint64(s.Len), Key: SchemaOf(s.Key), Elem: SchemaOf(s.Elem),
-		Format: s.Format, Definition: s.Definition, Version: uint64(s.Version), Oldest: uint64(s.Oldest),
+		Format: s.Format, Definition: s.Definition, Version: uint64(s.Version), Oldest: uint64(s.Oldest), Removed: s.Removed,
+		Enum: enumOf(s.Enum()),
 	}
 	for _, f := range s.Fields {
 		m.Fields = append(m.Fields, &Schema_Field{Name: f.Name, Schema: SchemaOf(f.Schema), Formerly: f.Formerly, IsNew: f.New})
@@ -24,7 +25,8 @@ func (m *Schema) Decode() *codec.Schema {
 	}
 	s := &codec.Schema{
 		Kind: codec.Kind(min(m.Kind, 255)), Name: m.Name, Len: int(m.Len), Key: m.Key.Decode(), Elem: m.Elem.Decode(),
-		Format: m.Format, Definition: m.Definition, Version: int(m.Version), Oldest: int(m.Oldest),
+		Format: m.Format, Definition: m.Definition, Version: int(m.Version), Oldest: int(m.Oldest), Removed: m.Removed,
+		StoredEnum: m.Enum.decode(),
 	}
 	for _, f := range m.Fields {
 		s.Fields = append(s.Fields, codec.Field{Name: f.Name, Schema: f.Schema.Decode(), Formerly: f.Formerly, New: f.IsNew})
@@ -32,11 +34,36 @@ func (m *Schema) Decode() *codec.Schema {
 	return s
 }
 
+func enumOf(e *codec.Enum) *Schema_Enum {
+	if e == nil {
+		return nil
+	}
+	m := &Schema_Enum{DefaultName: e.DefaultName}
+	for _, c := range e.Constants {
+		m.Constants = append(m.Constants, &Schema_Enum_Constant{Value: c.Value, Name: c.Name, Formerly: c.Formerly})
+	}
+	return m
+}
+
+func (m *Schema_Enum) decode() *codec.Enum {
+	if m == nil {
+		return nil
+	}
+	e := &codec.Enum{DefaultName: m.DefaultName}
+	for _, c := range m.Constants {
+		e.Constants = append(e.Constants, codec.Constant{Value: c.Value, Name: c.Name, Formerly: c.Formerly})
+	}
+	return e
+}
+
 func (m *Schema) dropHints() {
 	if m == nil {
 		return
 	}
-	m.Oldest = 0
+	m.Oldest, m.Removed = 0, nil
+	for _, c := range m.Enum.GetConstants() {
+		c.Formerly = nil
+	}
 	m.Key.dropHints()
 	m.Elem.dropHints()
 	for _, f := range m.Fields {

@@ -56,6 +56,21 @@ func (c *comparison) noteLoss(at, format string, args ...any) {
 	c.changes = append(c.changes, codec.Change{Path: at, Text: fmt.Sprintf(format, args...), LosesData: true})
 }
 
+// removedProperty lists the fields that a record declares to be gone, or the symbols that an enum does.
+const removedProperty = "weir.removed"
+
+// noteRemoval notes the loss of a field or a symbol of the type now, and reports whether that declares it.
+func (c *comparison) noteRemoval(now *node, name string, removal codec.Change) (declared bool) {
+	listed, _ := now.Props[removedProperty].([]any)
+	declared = slices.Contains(listed, any(name))
+	if !declared {
+		removal.Declaration = fmt.Sprintf("giving the %s %s the property %q: [%q]", now.Type, shortName(now.Name), removedProperty, name)
+	}
+	removal.LosesData = true
+	c.changes = append(c.changes, removal)
+	return declared
+}
+
 func (c *comparison) refuse(at, format string, args ...any) {
 	if c.err == nil {
 		c.err = codec.Mismatch{Path: at, Text: fmt.Sprintf(format, args...)}
@@ -173,7 +188,8 @@ func (c *comparison) enums(was, now *node, at string) {
 		case i >= 0:
 			order = append(order, i)
 		case now.HasEnumDefault:
-			c.noteLoss(at, "no longer has the symbol %s, which becomes %s", symbol, now.EnumDefault)
+			text := fmt.Sprintf("no longer has the symbol %s, which becomes %s", symbol, now.EnumDefault)
+			c.noteRemoval(now, symbol, codec.Change{Path: at, Part: "=" + symbol, Text: text})
 		default:
 			c.refuse(at, "no longer has the symbol %s, which may be stored; keep it, or give the enum a default", symbol)
 		}
@@ -216,7 +232,9 @@ func (c *comparison) records(was, now *node, at string) {
 	}
 	for j, old := range was.Fields {
 		if path := join(at, old.Name); !slices.Contains(order, j) {
-			c.noteLoss(path, "is removed")
+			if c.noteRemoval(now, old.Name, codec.Change{Path: path, Text: "is removed"}) {
+				continue
+			}
 			if c.removed = append(c.removed, path); added != "" {
 				c.refuse(path, `is gone and %s is new, which looks like a rename; give %[1]s "aliases": [%q] if it is one, or "weir": "new" if not; `+
 					"if the data takes another form, convert it with jobs.Migrate", added, old.Name)

@@ -49,7 +49,7 @@ func Clock(now jobs.Time) Option { return Option{func(s *settings) { s.clock = &
 // Upgrade restores into another version of the job.
 func Upgrade(entry func(*jobs.Job)) Option { return Option{func(s *settings) { s.entry = entry }} }
 
-// Drop has a restore give up the state of each UID or UID/STATE, as --drop does.
+// Drop has a restore give up each UID, UID/STATE or UID/STATE/FIELD, as --drop does.
 func Drop(names ...string) Option {
 	return Option{func(s *settings) { s.drop = slices.Concat(s.drop, names) }}
 }

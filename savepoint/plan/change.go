@@ -96,9 +96,15 @@ func (c Change) refusal(why string) string {
 
 // refuseState lists a state as incompatible.
 func (p *Plan) refuseState(c Change, format string, args ...any) {
-	c.Fate, c.Details = Incompatible, []string{fmt.Sprintf(format, args...)}
+	p.refuseStateFor(c, []string{fmt.Sprintf(format, args...)})
+}
+
+func (p *Plan) refuseStateFor(c Change, reasons []string) {
+	c.Fate, c.Details = Incompatible, reasons
 	p.Changes = append(p.Changes, c)
-	p.Refuse("%s", c.refusal(c.Details[0]))
+	for _, why := range reasons {
+		p.Refuse("%s", c.refusal(why))
+	}
 }
 
 func (p *Plan) drop(c Change) {

@@ -20,8 +20,11 @@ type Consent struct {
 	// DropUnclaimed gives up all state that the job has no place for.
 	DropUnclaimed bool `json:"allow_non_restored_state,omitempty"`
 	// Drop gives up each UID, UID/STATE, UID/TOPIC or UID/SPLIT, whether or not the job has a place for it.
-	Drop         []string `json:"drop,omitempty"`
-	AllowDrained bool     `json:"allow_drained,omitempty"`
+	// UID/STATE/FIELD gives up a field that the job's type lacks.
+	Drop []string `json:"drop,omitempty"`
+	// DropFields gives up every field that the job's types lack. A rollback sets it, since it keeps a savepoint.
+	DropFields   bool `json:"-"`
+	AllowDrained bool `json:"allow_drained,omitempty"`
 	// ResetWatermarks starts event time anew, so that windows which have fired may fire again.
 	ResetWatermarks bool `json:"reset_watermarks,omitempty"`
 }
@@ -79,6 +82,8 @@ type planner struct {
 	Restore
 	migrations []codec.Migration
 	used       map[string]bool // the entries of Drop that named something
+	// incomparable are the states, as UID/STATE, that do not fit the job's at all.
+	incomparable []string
 }
 
 // New matches a snapshot's states to a job's by UID and name, or by former ones.
@@ -93,8 +98,8 @@ func New(r Restore) *Plan {
 	}
 	p.listNew()
 	for _, name := range r.Drop {
-		if !p.used[name] {
-			p.Refuse("--drop %q names nothing in the snapshot; \"weir inspect\" lists what it holds", name)
+		if !p.used[name] && !p.isInRefusedState(name) {
+			p.Refuse("--drop %q names nothing in the snapshot, or a field that the job still has; \"weir inspect\" lists what it holds", name)
 		}
 	}
 	p.compareSettings()
@@ -108,8 +113,6 @@ func (p *planner) checkEventTime() {
 	}
 	if p.ResetWatermarks && p.From != nil {
 		p.Warn("--reset-watermarks starts event time anew, so a window that has fired may fire again")
-	} else if p.From.GetDrained() && slices.ContainsFunc(p.From.Operators, hasTimedSplit) {
-		p.Warn("event time has ended, so every record is late for the restored windows; --reset-watermarks starts it anew")
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"time"
 
 	"github.com/weir-io/weir/internal/codec"
 	"github.com/weir-io/weir/internal/fault"
@@ -65,6 +66,12 @@ func (p *planner) carry(kept *wire.Operator, saved *wire.State, now *wire.Operat
 	evolution, err := p.fit(saved, wanted)
 	if err != nil {
 		p.refuseState(change, "%v; or give the state up with %s", err, fault.DropFlag(kept.Uid, saved.Name))
+		p.incomparable = append(p.incomparable, kept.Uid+"/"+saved.Name)
+		return
+	}
+	saved, refusals := p.dropFields(kept.Uid, saved, evolution)
+	if len(refusals) > 0 {
+		p.refuseStateFor(change, refusals)
 		return
 	}
 	origin := &wire.Origin{Uid: now.Uid, State: wanted.Name, StoredUid: kept.Uid, StoredState: saved.Name}
@@ -78,6 +85,11 @@ func (p *planner) carry(kept *wire.Operator, saved *wire.State, now *wire.Operat
 		saved = p.placeSplits(kept.Uid, saved, wanted)
 		change.Entries, origin.Topics = saved.Count(), saved.Topics
 		change.Details = append(change.Details, "reading goes on after "+count(recordsOf(saved), "record", "records"))
+	}
+	if wanted.TtlMillis > 0 && wanted.TtlMillis < saved.TtlMillis {
+		change.Details = append(change.Details, fmt.Sprintf("its time to live goes down from %s to %s, so entries that are older than that expire at once",
+			time.Duration(saved.TtlMillis)*time.Millisecond, time.Duration(wanted.TtlMillis)*time.Millisecond))
+		p.LosesData = p.LosesData || change.Entries > 0
 	}
 	if evolution != nil {
 		origin.StoredSchema = saved.Value
