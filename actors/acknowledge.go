@@ -28,6 +28,7 @@ func (s *subtask) acknowledge(ctx context.Context, checkpoint uint64, frozen ope
 				return nil
 			}
 			part, err := s.writeKeyed(ctx, checkpoint, frozen.Keyed)
+			addKeySamples(part, frozen.Samples)
 			ack.Operators = append(ack.Operators, part)
 			return err
 		})
@@ -55,6 +56,19 @@ func (s *subtask) writeKeyed(ctx context.Context, checkpoint uint64, keyed *stor
 	run, err := s.writeRun(ctx, checkpoint, keyed)
 	part.Runs = []*wire.Run{run}
 	return part, err
+}
+
+func addKeySamples(part *wire.Operator, samples []operator.StateSamples) {
+	stored := func(s operator.KeySample) *wire.KeySample {
+		if s.Records == 0 {
+			return nil
+		}
+		return &wire.KeySample{Records: s.Records, Keys: s.Keys, Found: s.Found}
+	}
+	for _, sampled := range samples {
+		state := part.State(sampled.State)
+		state.UsualKeys, state.FirstKeys, state.EarlyKeys = stored(sampled.Usual), stored(sampled.First), stored(sampled.Early)
+	}
 }
 
 func (s *subtask) writeRun(ctx context.Context, checkpoint uint64, keyed *store.Snapshot) (*wire.Run, error) {

@@ -46,10 +46,13 @@ func TTL(d time.Duration) StateOption {
 	return StateOption{expires: true, ttl: d, domain: operator.ProcessingTime}
 }
 
-// EventTimeTTL is TTL in event time: it counts from the time of the record or timer
-// that wrote, until the watermark passes. So a replay expires the same entries.
-// A record that is behind the watermark counts from the watermark. Nor does a life
-// count from before an earlier write to the entry, or to the element before it in a list.
+// EventTimeTTL is TTL in event time. An entry's write time is that of the record or timer
+// that wrote it. A record or timer sees the entry while its own time is before the write
+// time plus d. So the result does not depend on how far the watermark lags, which only
+// frees the space. A record that is behind the watermark may find an entry freed.
+//
+// A write time never goes back: it is at least that of any earlier write to the entry,
+// or to the same list.
 func EventTimeTTL(d time.Duration) StateOption {
 	return StateOption{expires: true, ttl: d, domain: operator.EventTime}
 }
@@ -105,13 +108,20 @@ func newValue[K, V any](name string, kind operator.Kind, options []StateOption) 
 // given c returns: changing what they point at changes the state, as in any Go
 // code, and no snapshot in progress sees it. Do not keep them after that.
 func (s *ValueState[K, V]) Get(c Keyed[K]) V {
-	value, _ := operator.Opened[*operator.Value[V]](c.subtask(), s.state).Get()
+	var value V
+	if v := operator.Opened[*operator.Value[V]](c.subtask(), s.state); !v.Expired() {
+		value, _ = v.Get()
+	}
 	return value
 }
 
 // Lookup is Get, and also reports whether the key has a value.
 func (s *ValueState[K, V]) Lookup(c Keyed[K]) (V, bool) {
-	return operator.Opened[*operator.Value[V]](c.subtask(), s.state).Get()
+	if v := operator.Opened[*operator.Value[V]](c.subtask(), s.state); !v.Expired() {
+		return v.Get()
+	}
+	var none V
+	return none, false
 }
 
 // Set stores the current key's value. Whatever it points at is copied when the

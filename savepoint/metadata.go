@@ -25,6 +25,7 @@ func assemble(m *wire.Metadata, parts []*wire.Operator) error {
 			}
 		}
 	}
+	samples := map[*wire.State]*wire.KeySample{}
 	for _, part := range parts {
 		o := wire.FindOperator(operators, part.Uid)
 		o.Runs = append(o.Runs, part.Runs...)
@@ -41,6 +42,10 @@ func assemble(m *wire.Metadata, parts []*wire.Operator) error {
 				continue
 			}
 			s.Items = append(s.Items, p.Items...)
+			if p.UsualKeys != nil { // the sum replaces a sample that was restored
+				samples[s] = samples[s].Plus(p.UsualKeys)
+				s.UsualKeys = samples[s]
+			}
 			if s.Key != nil {
 				copy(s.Entries[part.Runs[0].GroupStart:], p.Entries)
 			}

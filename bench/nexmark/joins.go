@@ -1,8 +1,6 @@
 package nexmark
 
 import (
-	"time"
-
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/weir-io/weir/jobs"
@@ -90,8 +88,9 @@ var (
 	openLot = jobs.Value[uint64, lot]("lot")
 	hammer  = jobs.EventTimers[uint64]("hammer")
 	// A bid may overtake its auction. Once the watermark has passed it, no auction that it counts for can come.
-	// They go all at once, so one value serves, where a list would have an entry and an expiry for each.
-	earlyOffers = jobs.Value[uint64, []offer]("early-offers", jobs.EventTimeTTL(time.Millisecond))
+	// They go all at once, so one value and one timer serve, where a list would have an entry and an expiry for each.
+	earlyOffers  = jobs.Value[uint64, []offer]("early-offers")
+	forgetOffers = jobs.EventTimers[uint64]("forget-offers")
 )
 
 // soldLots emits each auction that had a bid, when it expires.
@@ -116,20 +115,45 @@ func soldLots(events jobs.Stream[Event]) jobs.Stream[lot] {
 		},
 		Right: func(c *jobs.Context[uint64, lot], o offer) error {
 			if l, open := openLot.Lookup(c); !open {
-				earlyOffers.Set(c, append(earlyOffers.Get(c), o))
+				keepEarlyOffer(c, o)
 			} else if l.raise(o) {
 				openLot.Set(c, l)
 			}
 			return nil
 		},
-		OnTimer: func(c *jobs.Context[uint64, lot], _ jobs.Timer) error {
+		OnTimer: func(c *jobs.Context[uint64, lot], timer jobs.Timer) error {
+			if timer.Name == "forget-offers" {
+				forgetEarlyOffers(c)
+				return nil
+			}
 			if l := openLot.Get(c); l.Price > 0 {
 				c.Emit(l)
 			}
 			openLot.Clear(c)
 			return nil
 		},
-	}.Open, openLot, hammer, earlyOffers)
+	}.Open, openLot, hammer, earlyOffers, forgetOffers)
+}
+
+func keepEarlyOffer(c *jobs.Context[uint64, lot], o offer) {
+	offers := earlyOffers.Get(c)
+	if len(offers) == 0 {
+		forgetOffers.Set(c, o.Time)
+	}
+	earlyOffers.Set(c, append(offers, o))
+}
+
+// forgetEarlyOffers waits until the watermark has reached the latest.
+func forgetEarlyOffers(c *jobs.Context[uint64, lot]) {
+	latest := c.Watermark()
+	for _, o := range earlyOffers.Get(c) {
+		latest = max(latest, o.Time)
+	}
+	if latest > c.Watermark() {
+		forgetOffers.Set(c, latest)
+	} else {
+		earlyOffers.Clear(c)
+	}
 }
 
 type categoryPrice struct {

@@ -46,7 +46,7 @@ func (g *Graph) Describe(layout *Layout) *wire.Declared {
 // DescribeState returns one state's part of that.
 func DescribeState(s operator.Stored) *wire.State {
 	return &wire.State{
-		Name: s.Name, Formerly: s.Formerly, Kind: wire.State_Kind(s.Kind), Setting: s.Setting, Topics: s.Topics,
+		Name: s.Name, Formerly: s.Formerly, Kind: wire.State_Kind(s.Kind), Setting: s.Setting, Topics: s.Topics, TtlMillis: s.TTLMillis,
 		Key: wire.SchemaOf(s.Key), Sub: wire.SchemaOf(s.Sub), Value: wire.SchemaOf(s.Value),
 	}
 }

@@ -55,6 +55,7 @@ func (s *Keyed[C, K, In, Out]) Build(c *Chain, id Identity, consumers Consumers)
 	next := mainOutput(c, id, consumers, s.Output)
 	c.head, c.keyed, c.running = h, core, &id
 	c.openers = append(c.openers, func() {
+		core.sampler.start(core.store.Names())
 		var err error
 		if h.funcs, err = s.Open(&h.scope, next); err != nil {
 			c.fail(id, err)
@@ -78,13 +79,27 @@ func (h *keyedHead[C, K, In]) take(in *Inlet, offered Batch, from, to int) int {
 	}
 	b := offered.(*batch[row[K, In]])
 	h.atKey = true
-	if to = h.processRows(b, from, to); to > from { // one of them stands for all
+	if from == 0 {
+		h.sampler.noteTime(h.chain.Now())
+	}
+	if from < to && h.sampler.wantsNext() {
+		h.sampleRow(b, from)
+		to = from + 1
+	}
+	to = h.processRows(b, from, to)
+	h.sampler.records += uint64(to - from)
+	if to > from { // one of them stands for all
 		h.chain.Counts.ByGroup[h.chain.Groups.Group(b.hashes[from+rand.IntN(to-from)])-h.firstGroup].Add(uint64(to - from))
 	}
 	h.scope.key = nil
 	h.rest()
 	h.readClock()
 	return to
+}
+
+func (h *keyedHead[C, K, In]) sampleRow(b *batch[row[K, In]], i int) {
+	h.store.Select(b.hashes[i], h.scope.codec.Bytes(&h.canonical, &b.rows[i].key))
+	h.sampler.sample(b.hashes[i], h.chain.Now)
 }
 
 // processRows ends early after a record that set a timer which is due already,
@@ -135,5 +150,16 @@ func printKey[K any](key K) string { return fmt.Sprintf("%.100q", fmt.Sprint(key
 
 // table adds a table to a keyed operator's store.
 func table[V any](l *Local, name string, shape store.Shape, values *codec.Codec[V]) *store.Table[V] {
-	return store.NewTable(l.core.store, name, shape, values)
+	t := store.NewTable(l.core.store, name, shape, values)
+	if !shape.Nested {
+		l.core.sampler.watch(name, tableIndex[V]{t})
+	}
+	return t
+}
+
+type tableIndex[V any] struct{ *store.Table[V] }
+
+func (t tableIndex[V]) Has() bool {
+	_, ok := t.Peek()
+	return ok
 }

@@ -12,6 +12,7 @@ type keyedCore struct {
 	store   *store.Store
 	overdue bool // an alarm was set for a time that has been reached
 	atKey   bool // the store's key is the one being worked on
+	sampler keySampler
 
 	id                Identity
 	describe          func(canonical []byte) string

@@ -1,6 +1,8 @@
 package operator
 
 import (
+	"sort"
+
 	"github.com/weir-io/weir/internal/codec"
 	"github.com/weir-io/weir/store"
 )
@@ -29,7 +31,7 @@ func DeclareList[V any](name string, life Lifetime) *State {
 	s.open = func(local *Local) opened {
 		l := &List[V]{local: local, values: values}
 		l.expiry = newExpiry(local, name, life, l.expire)
-		l.elements = table(local, name, store.Shape{Nested: true}, values)
+		l.elements = table(local, name, shapeFor(life, true), values)
 		l.spans = table(local, name, store.Shape{Derived: true}, codecOf[span]())
 		l.elements.OnLoad = l.loaded
 		return l
@@ -43,11 +45,28 @@ func (l *List[V]) loaded(sub []byte) {
 		s.First = s.End - 1
 	}
 	l.expiry.loaded(sub)
+	if l.expiry != nil && existed { // imported write times may be in any order
+		l.expiry.raise(sub, l.writeTime(store.NumberOf(sub)-1))
+	}
+}
+
+func (l *List[V]) writeTime(n int64) int64 {
+	sub := store.NumberKey(n)
+	return l.expiry.writeTime(sub[:])
+}
+
+// visible returns the elements that the code in hand sees. Those that have expired for it are at the front.
+func (l *List[V]) visible() span {
+	s, _ := l.spans.Peek()
+	if l.expiry.inEventTime() && s.First < s.End && l.expiry.isOver(l.writeTime(s.First)) {
+		s.First += int64(sort.Search(int(s.End-s.First), func(i int) bool { return !l.expiry.isOver(l.writeTime(s.First + int64(i))) }))
+	}
+	return s
 }
 
 // Len returns the length of the current key's list.
 func (l *List[V]) Len() int {
-	s, _ := l.spans.Peek()
+	s := l.visible()
 	return int(s.End - s.First)
 }
 
@@ -61,18 +80,18 @@ func (l *List[V]) Append(value V) {
 	*element = copyOf(l.local, l.values, value)
 	if l.expiry != nil {
 		// An element is never older than the one before it, so that lists expire from the front and have no gaps.
-		earliest := int64(StartOfTime)
+		written := l.expiry.now()
 		if before.First < before.End {
-			earliest, _ = l.expiry.written.SeekNumber(before.End - 1).Peek()
+			written = max(written, l.writeTime(before.End-1))
 		}
-		l.expiry.wroteSince(sub[:], earliest)
+		l.expiry.raise(sub[:], written)
 	}
 	l.local.core.chore()
 }
 
 // Each visits copies of the elements that the list has when it begins, and still has when their turn comes.
 func (l *List[V]) Each(yield func(V) bool) {
-	s, _ := l.spans.Peek()
+	s := l.visible()
 	for n, emptied := s.First, l.emptied; n < s.End && l.emptied == emptied && l.local.chain.err == nil; n++ {
 		if value, ok := l.elements.SeekNumber(n).Peek(); ok && !yield(copyOf(l.local, l.values, value)) {
 			return
@@ -81,13 +100,28 @@ func (l *List[V]) Each(yield func(V) bool) {
 	}
 }
 
-// DropFirst removes up to n elements from the front.
+// DropFirst removes up to n elements from the front, and the expired ones before them.
 func (l *List[V]) DropFirst(n int) {
-	s, _ := l.spans.Peek()
-	if n <= 0 || s.First == s.End {
+	if n <= 0 {
 		return
 	}
-	for end := s.First + min(int64(n), s.End-s.First); s.First < end; s.First++ {
+	s := l.visible()
+	end := s.First + min(int64(n), s.End-s.First)
+	if l.expiry.inEventTime() && end == s.End && s.End > 1 {
+		// The numbers begin again, and the next element must be no older than the last.
+		first := store.NumberKey(0)
+		l.expiry.raise(first[:], l.writeTime(s.End-1))
+	}
+	l.dropBefore(end)
+}
+
+// dropBefore removes the elements whose numbers are below end.
+func (l *List[V]) dropBefore(end int64) {
+	s, _ := l.spans.Peek()
+	if end <= s.First {
+		return
+	}
+	for ; s.First < end; s.First++ {
 		l.elements.SeekNumber(s.First).Delete()
 		l.local.core.chore()
 	}
@@ -99,12 +133,10 @@ func (l *List[V]) DropFirst(n int) {
 	}
 }
 
-// expire removes the elements at the front that have no write time left. Those of one age lose theirs in any order.
-func (l *List[V]) expire([]byte) {
-	for s, _ := l.spans.Peek(); s.First < s.End; s.First++ {
-		if _, alive := l.expiry.written.SeekNumber(s.First).Peek(); alive {
-			return
-		}
-		l.DropFirst(1)
+// expire removes an element, unless it is gone already, and those before it, which are no younger.
+func (l *List[V]) expire(sub []byte) {
+	s, _ := l.spans.Peek()
+	if n := store.NumberOf(sub); n < s.End {
+		l.dropBefore(n + 1)
 	}
 }

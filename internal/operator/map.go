@@ -25,8 +25,12 @@ type Map[M, V any] struct {
 	enrolled *store.Table[struct{}] // by the map's key
 	visits   int                    // in progress, which the roll must not shift under
 
+	// writeTimes holds, by key, those of the large maps whose length has been asked for. See map_len.go.
+	writeTimes map[string][]int64
+
 	key     M
 	scratch []byte
+	outer   []byte // the current key
 }
 
 type mapSize struct{ Entries, Roll int64 }
@@ -42,9 +46,9 @@ func DeclareMap[M, V any](name string, life Lifetime) *State {
 	}
 	s.expires(life)
 	s.open = func(l *Local) opened {
-		m := &Map[M, V]{local: l, keys: keys, values: values}
+		m := &Map[M, V]{local: l, keys: keys, values: values, writeTimes: map[string][]int64{}}
 		m.expiry = newExpiry(l, name, life, m.remove)
-		m.entries = table(l, name, store.Shape{Nested: true}, values)
+		m.entries = table(l, name, shapeFor(life, true), values)
 		m.sizes = table(l, name, store.Shape{Derived: true}, codecOf[mapSize]())
 		m.roll = table(l, name, store.Shape{Derived: true, Nested: true}, codecOf[string]())
 		m.enrolled = table(l, name, store.Shape{Derived: true, Nested: true}, codecOf[struct{}]())
@@ -66,12 +70,20 @@ func (m *Map[M, V]) subkey(key M) []byte {
 // Len returns the size of the current key's map.
 func (m *Map[M, V]) Len() int {
 	size, _ := m.sizes.Peek()
+	if m.expiry.inEventTime() && size.Entries > 0 {
+		return m.countVisible()
+	}
 	return int(size.Entries)
 }
 
 // Get returns a copy of an entry's value, and whether there is one.
 func (m *Map[M, V]) Get(key M) (V, bool) {
-	value, ok := m.entries.Seek(m.subkey(key)).Peek()
+	sub := m.subkey(key)
+	value, ok := m.entries.Seek(sub).Peek()
+	if ok && m.expiry.hides(sub) {
+		var none V
+		return none, false
+	}
 	return copyOf(m.local, m.values, value), ok
 }
 
@@ -81,8 +93,11 @@ func (m *Map[M, V]) Put(key M, value V) {
 	entry, existed := m.entries.Seek(sub).Edit()
 	if *entry = copyOf(m.local, m.values, value); !existed {
 		m.added(sub)
+	} else {
+		m.unlistWriteTime(sub)
 	}
 	m.expiry.wrote(sub)
+	m.listWriteTime(sub)
 }
 
 func (m *Map[M, V]) added(sub []byte) {
@@ -100,6 +115,7 @@ func (m *Map[M, V]) Delete(key M) { m.remove(m.subkey(key)) }
 func (m *Map[M, V]) remove(sub []byte) {
 	if _, ok := m.entries.Seek(sub).Peek(); ok {
 		m.entries.Delete()
+		m.unlistWriteTime(sub)
 		size, _ := m.sizes.Edit()
 		size.Entries--
 		m.tidy()
@@ -152,6 +168,9 @@ func (m *Map[M, V]) walk(visit func(sub []byte, value V) bool) {
 // Each visits copies of the entries, in no set order.
 func (m *Map[M, V]) Each(yield func(M, V) bool) {
 	m.walk(func(sub []byte, value V) bool {
+		if m.expiry.hides(sub) {
+			return true
+		}
 		m.local.fail(fault.Permanent(m.keys.Decode(sub, &m.key)))
 		return yield(m.key, copyOf(m.local, m.values, value))
 	})

@@ -22,6 +22,8 @@ type Item struct {
 	// For a split: how many of its records came before the position, and its watermark.
 	Records   uint64
 	Watermark int64
+	// Address is where a split of a tracked source is. It is not stored.
+	Address []byte
 }
 
 // Items is one subtask's part of a state that is not keyed.
@@ -36,6 +38,8 @@ type Snapshot struct {
 	Items []Items
 	// Keyed is nil unless the chain's head is a keyed operator. The taker closes it.
 	Keyed *store.Snapshot
+	// Samples say how often that operator's records find their keys.
+	Samples []StateSamples
 	// Watermark is never EndOfTime, so that a job whose input had ended can go on with more.
 	Watermark int64
 }
@@ -133,7 +137,7 @@ func (c *Chain) Snapshot(checkpoint uint64, full bool) (Snapshot, error) {
 			s.Items = append(s.Items, c.source.positions())
 		}
 		if c.keyed != nil && c.err == nil {
-			s.Keyed = c.keyed.store.Freeze(full)
+			s.Keyed, s.Samples = c.keyed.store.Freeze(full), c.keyed.sampler.samples()
 			c.keyed.frozen, c.keyed.frozenFor = s.Keyed.Epoch, checkpoint
 		}
 	})

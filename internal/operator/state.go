@@ -37,6 +37,8 @@ type Stored struct {
 	Key, Sub, Value *codec.Schema
 	// Setting is what gives the entries their meaning, such as a window's size. A restore refuses another.
 	Setting string
+	// TTLMillis is the time to live of its entries, or 0.
+	TTLMillis int64
 	// Topics are those that a source's splits belong to, if it has any.
 	Topics []string
 }

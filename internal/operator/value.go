@@ -15,7 +15,7 @@ func DeclareValue[V any](name string, kind Kind, life Lifetime) *State {
 	s.open = func(l *Local) opened {
 		v := new(Value[V])
 		v.expiry = newExpiry(l, name, life, func([]byte) { v.Delete() })
-		v.Table = table(l, name, store.Shape{}, values)
+		v.Table = table(l, name, shapeFor(life, false), values)
 		if v.expiry != nil {
 			v.OnLoad = v.expiry.loaded
 		}
@@ -23,6 +23,9 @@ func DeclareValue[V any](name string, kind Kind, life Lifetime) *State {
 	}
 	return s
 }
+
+// Expired must precede each Get. If it is true, the value must be read as absent.
+func (v *Value[V]) Expired() bool { return v.expiry != nil && v.expiry.hides(nil) }
 
 // Written must follow each Set.
 func (v *Value[V]) Written() {

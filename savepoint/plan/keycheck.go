@@ -1,0 +1,97 @@
+package plan
+
+import (
+	"fmt"
+
+	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/wire"
+)
+
+// A plan cannot see a key function. So new code is judged by its first records:
+// it should find restored entries about as often as the old code found its own.
+const (
+	// The new code must have had fewestRecords. In so many the old code would have found at least fewestExpected keys.
+	fewestRecords  = 100
+	fewestExpected = 8
+	// lowestUsualRate leaves alone a job whose keys seldom return, such as one that removes duplicates.
+	lowestUsualRate = 0.1
+	// lostShare is the part of the old code's rate below which the new code has lost its entries.
+	lostShare = 0.1
+)
+
+// KeyCheck judges whether new code finds the entries that were restored for it.
+type KeyCheck struct {
+	states       []*checkedState
+	acknowledged int
+}
+
+type checkedState struct {
+	*wire.Origin
+	usual, first, early *wire.KeySample
+}
+
+// NewKeyCheck returns the check of the states that origins take from a snapshot.
+func NewKeyCheck(from *wire.Metadata, origins []*wire.Origin) *KeyCheck {
+	c := new(KeyCheck)
+	for _, origin := range origins {
+		if stored := storedState(from, origin); stored.Count() > 0 {
+			c.states = append(c.states, &checkedState{Origin: origin, usual: stored.UsualKeys})
+		}
+	}
+	return c
+}
+
+func storedState(from *wire.Metadata, origin *wire.Origin) *wire.State {
+	return wire.FindOperator(from.Operators, origin.StoredUid).State(origin.StoredState)
+}
+
+// Add takes an acknowledgement of the new code's first checkpoint. With that of the last
+// of the subtasks, it returns an error if the checkpoint must not complete. A nil check passes.
+func (c *KeyCheck) Add(ack *wire.Acknowledged, subtasks int) error {
+	if c == nil || c.acknowledged == subtasks {
+		return nil
+	}
+	for _, state := range c.states {
+		state.add(ack)
+	}
+	c.acknowledged++
+	if c.acknowledged < subtasks {
+		return nil
+	}
+	for _, state := range c.states {
+		if state.isLost() {
+			return fmt.Errorf("operator %q has stopped finding its restored state %q: %d of the %d keys in its first %d records had an entry, "+
+				"against %.0f%% under the old code. Its key function seems to have changed, which leaves the entries under their old keys.\n"+
+				"Compute the key as before, or give the state up with --drop %s, or pass --expect-new-keys if the records do have new keys",
+				state.Uid, state.State, state.early.Found, state.early.Keys, state.early.Records, 100*state.usual.Rate(), fault.ShellWord(state.StoredUid))
+		}
+	}
+	return nil
+}
+
+func (s *checkedState) add(ack *wire.Acknowledged) {
+	for _, part := range ack.Operators {
+		if sampled := part.State(s.State); part.Uid == s.Uid && sampled != nil {
+			s.first, s.early = s.first.Plus(sampled.FirstKeys), s.early.Plus(sampled.EarlyKeys)
+		}
+	}
+}
+
+// isLost needs both of the new code's samples to be low. Where keys are short-lived only the
+// short one finds many, and where a burst of new keys comes first only the long one does.
+func (s *checkedState) isLost() bool {
+	records := s.early.GetRecords()
+	if records < fewestRecords || s.usual.Rate() < lowestUsualRate {
+		return false
+	}
+	expected := float64(s.usual.Found) * min(float64(records)/float64(s.usual.Records), 1)
+	return expected >= fewestExpected && max(s.first.Rate(), s.early.Rate()) < lostShare*s.usual.Rate()
+}
+
+// CarryKeySamples gives a job's states the usual samples of those that they were
+// restored from. Its checkpoints hold these until it has had enough records for its own.
+func CarryKeySamples(from *wire.Metadata, origins []*wire.Origin, job []*wire.Operator) {
+	for _, origin := range origins {
+		wire.FindOperator(job, origin.Uid).State(origin.State).UsualKeys = storedState(from, origin).GetUsualKeys()
+	}
+}
