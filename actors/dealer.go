@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/weir-io/weir/internal/graph"
@@ -15,6 +16,8 @@ import (
 
 const (
 	discoverPause = 250 * time.Millisecond
+	// A tracker says when a split has grown, so it is asked more often until it has found nothing for dormantAfter.
+	trackPause = maxIdlePause
 	// A listing may have been long only because it waited out a fault.
 	longestDiscoverPause = 10 * time.Second
 )
@@ -28,32 +31,64 @@ type dealer struct {
 	attempt *Attempt
 	vertex  uint32
 	source  *graph.Node
+	tracker operator.Tracker  // in the first worker, if the source has one
 	feeders []*feeder         // by subtask; nil for another worker's
 	initial [][]operator.Item // likewise, but for all
-	hands   [][]string        // announced, and not yet being read
-	dealt   map[string]bool
+	hands   []hand            // announced, and not yet being read
+	owners  owners
 	listed  []string // by the last listing
 	more    bool
 	begun   bool // some start positions are in no checkpoint yet
+
+	mu       sync.Mutex
+	released []string // forgotten by their subtasks, and not yet by the dealers
 }
 
-func (d *dealer) list(ctx context.Context) (ids []string, more bool, err error) {
-	err = operator.Guard(func() (err error) {
-		ids, more, err = d.source.Spec.(operator.Splitter).Splits(ctx)
+// hand is what one subtask gets of an announcement.
+type hand struct {
+	splits    []string // the new ones
+	addresses map[string][]byte
+}
+
+func newDealer(a *Attempt, vertex uint32, v *graph.Vertex) *dealer {
+	return &dealer{
+		attempt: a, vertex: vertex, source: v.Head, owners: newOwners(v.Parallelism),
+		initial: make([][]operator.Item, v.Parallelism), feeders: make([]*feeder, v.Parallelism),
+	}
+}
+
+// ask runs the source's code.
+func (d *dealer) ask(call func(operator.Splitter) error) error {
+	if err := operator.Guard(func() error { return call(d.source.Spec.(operator.Splitter)) }); err != nil {
+		return fmt.Errorf("%s: %w", d.source.Identity, err)
+	}
+	return nil
+}
+
+// list returns all the splits, or if the source is tracked those that have changed.
+func (d *dealer) list(ctx context.Context, forgotten []string) (*wire.Dealt_Source, error) {
+	found := new(wire.Dealt_Source)
+	return found, d.ask(func(source operator.Splitter) (err error) {
+		if d.tracker == nil {
+			found.Splits, found.More, err = source.Splits(ctx)
+			return err
+		}
+		changes, err := d.tracker(ctx, forgotten)
+		found.Splits, found.Addresses = slices.Sorted(maps.Keys(changes.Addresses)), changes.Addresses
+		found.Starts, found.More = changes.Starts, changes.More
 		return err
 	})
-	if err != nil {
-		return nil, false, fmt.Errorf("%s: %w", d.source.Identity, err)
-	}
-	return ids, more, nil
 }
 
-// next returns the index of the subtask whose turn it is.
+// next gives a new split to a subtask, and returns its index.
 func (d *dealer) next(id string) int {
-	turn := len(d.dealt) % len(d.initial)
-	d.dealt[id] = true
 	d.attempt.origins.Number(d.source.UID, id)
-	return turn
+	return d.owners.assign(id)
+}
+
+func (d *dealer) saved() []operator.Item {
+	restored, _ := d.attempt.from.Items(d.source.UID, operator.SplitsState)
+	return restored
 }
 
 // withSaved returns the splits that are listed and those that were saved.
@@ -62,8 +97,7 @@ func (d *dealer) withSaved(listed []string) map[string]operator.Item {
 	for _, id := range listed {
 		splits[id] = operator.Item{ID: id}
 	}
-	restored, _ := d.attempt.from.Items(d.source.UID, operator.SplitsState)
-	for _, split := range restored {
+	for _, split := range d.saved() {
 		splits[split.ID] = split
 	}
 	return splits
@@ -71,9 +105,19 @@ func (d *dealer) withSaved(listed []string) map[string]operator.Item {
 
 // survey lists the splits, and finds start positions for those of the topics that the job has not read before.
 func (d *dealer) survey(ctx context.Context) (found *wire.Dealt_Source, err error) {
-	found = new(wire.Dealt_Source)
-	if found.Splits, found.More, err = d.list(ctx); err != nil {
+	err = d.ask(func(source operator.Splitter) (err error) {
+		d.tracker, err = source.Track(ctx, d.source.UID, d.saved())
+		return err
+	})
+	if err != nil {
 		return nil, err
+	}
+	if found, err = d.list(ctx, nil); err != nil {
+		return nil, err
+	}
+	if d.tracker != nil {
+		found.Fresh = slices.Collect(maps.Keys(found.Starts))
+		return found, nil
 	}
 	var known []string
 	for _, origin := range d.attempt.deploy.Origins {
@@ -90,12 +134,12 @@ func (d *dealer) survey(ctx context.Context) (found *wire.Dealt_Source, err erro
 	if slices.Sort(found.Fresh); len(found.Fresh) == 0 {
 		return found, nil
 	}
-	err = operator.Guard(func() (err error) {
-		found.Starts, err = d.source.Spec.(operator.Splitter).Begin(ctx, found.Fresh)
+	err = d.ask(func(source operator.Splitter) (err error) {
+		found.Starts, err = source.Begin(ctx, found.Fresh)
 		return err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", d.source.Identity, err)
+		return nil, err
 	}
 	maps.DeleteFunc(found.Starts, func(_ string, start []byte) bool { return start == nil })
 	return found, nil
@@ -112,30 +156,61 @@ func (d *dealer) dealInitial(found *wire.Dealt_Source) {
 	}
 	d.more, d.begun = found.More, len(found.Fresh) > 0
 	for _, id := range slices.Sorted(maps.Keys(splits)) {
-		turn := d.next(id)
-		d.initial[turn] = append(d.initial[turn], splits[id])
+		turn, split := d.next(id), splits[id]
+		split.Address = found.Addresses[id]
+		d.initial[turn] = append(d.initial[turn], split)
 	}
 }
 
 // watch deals new splits for as long as they may appear.
 func (d *dealer) watch(ctx context.Context) error {
+	changed := time.Now()
 	for took, more := time.Duration(0), d.more; more; {
+		pause := discoverPause
+		if d.tracker != nil && time.Since(changed) < dormantAfter {
+			pause = trackPause
+		}
 		select {
-		case <-time.After(UntilBeat(time.Now(), discoverPause, min(20*took, longestDiscoverPause))): // a long listing is repeated less often
+		case <-time.After(UntilBeat(time.Now(), pause, min(20*took, longestDiscoverPause))): // a long listing is repeated less often
 		case <-ctx.Done():
 			return nil
 		}
+		forgotten := d.takeReleased()
+		if len(forgotten) > 0 {
+			d.deal(ctx, &wire.Parcel_Splits{Vertex: d.vertex, Forgotten: forgotten, More: true})
+			d.listed = nil
+		}
 		began := time.Now()
-		ids, again, err := d.list(ctx)
+		found, err := d.list(ctx, forgotten)
 		if err != nil {
 			return err
 		}
-		took, more = time.Since(began), again
-		if ids = d.undealt(ids); len(ids) > 0 || !more {
-			d.deal(ctx, &wire.Parcel_Splits{Vertex: d.vertex, Ids: ids, More: more})
+		took, more = time.Since(began), found.More
+		if ids := d.undealt(found.Splits); len(ids)+len(found.Addresses) > 0 || !more {
+			changed = time.Now()
+			d.deal(ctx, &wire.Parcel_Splits{Vertex: d.vertex, Ids: ids, Addresses: found.Addresses, More: more})
 		}
 	}
 	return nil
+}
+
+// release tells the first worker of splits that their subtask has forgotten. Any goroutine may call it.
+func (d *dealer) release(ids ...string) {
+	if d.attempt.deploy.Worker != 0 {
+		forgotten := &wire.Parcel_Splits{Vertex: d.vertex, Forgotten: ids}
+		d.attempt.exchange.send(0, &wire.Parcel{Content: &wire.Parcel_Forgotten{Forgotten: forgotten}})
+		return
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.released = append(d.released, ids...)
+}
+
+func (d *dealer) takeReleased() (ids []string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	ids, d.released = d.released, nil
+	return ids
 }
 
 // undealt returns the new ids of a listing. Most are like the last, and then no id is looked up.
@@ -144,7 +219,7 @@ func (d *dealer) undealt(ids []string) []string {
 		return nil
 	}
 	d.listed = append(d.listed[:0], ids...)
-	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return d.dealt[id] })
+	return slices.DeleteFunc(slices.Clone(ids), d.owners.has)
 }
 
 // deal has every subtask hold the watermark for its new splits before any reads them.
@@ -153,7 +228,7 @@ func (d *dealer) deal(ctx context.Context, splits *wire.Parcel_Splits) {
 	a.dealing.Lock()
 	defer a.dealing.Unlock()
 	a.exchange.sendToAll(func(p *wire.Parcel) { p.Content = &wire.Parcel_Announce{Announce: splits} })
-	if d.hold(splits.Ids)(ctx) && a.exchange.awaitHeld(ctx) {
+	if d.hold(splits)(ctx) && a.exchange.awaitHeld(ctx) {
 		a.exchange.sendToAll(func(p *wire.Parcel) {
 			p.Content = &wire.Parcel_Read{Read: &wire.Parcel_Splits{Vertex: d.vertex, More: splits.More}}
 		})
@@ -161,20 +236,31 @@ func (d *dealer) deal(ctx context.Context, splits *wire.Parcel_Splits) {
 	}
 }
 
-// hold announces new splits to this worker's subtasks. It returns the wait until they have heard.
-func (d *dealer) hold(ids []string) (await func(context.Context) bool) {
-	d.hands = make([][]string, len(d.feeders))
-	for _, id := range ids {
-		if !d.dealt[id] {
-			turn := d.next(id)
-			d.hands[turn] = append(d.hands[turn], id)
+// hold takes in an announcement, and tells this worker's subtasks of their new splits. It returns the wait until they have heard.
+func (d *dealer) hold(news *wire.Parcel_Splits) (await func(context.Context) bool) {
+	for _, id := range news.Forgotten {
+		d.owners.forget(id)
+		d.attempt.origins.Forget(d.source.UID, id)
+	}
+	d.hands = make([]hand, len(d.feeders))
+	for _, id := range news.Ids {
+		if !d.owners.has(id) {
+			h := &d.hands[d.next(id)]
+			h.splits = append(h.splits, id)
 		}
 	}
+	for id, address := range news.Addresses {
+		h := &d.hands[d.owners.current[id]]
+		if h.addresses == nil {
+			h.addresses = map[string][]byte{}
+		}
+		h.addresses[id] = address
+	}
 	heard, awaited := make(chan struct{}, len(d.hands)), 0
-	for i, hand := range d.hands {
-		if len(hand) > 0 && d.feeders[i] != nil {
+	for i, h := range d.hands {
+		if len(h.splits) > 0 && d.feeders[i] != nil {
 			awaited++
-			d.feeders[i].subtask.tell(announcement{hand, heard})
+			d.feeders[i].subtask.tell(announcement{h.splits, heard})
 		}
 	}
 	return func(ctx context.Context) bool { return receive(ctx, heard, awaited) }
@@ -194,9 +280,9 @@ func receive(ctx context.Context, signals <-chan struct{}, count int) bool {
 
 // read gives the readers the splits that were announced.
 func (d *dealer) read(more bool) {
-	for i, hand := range d.hands {
-		if d.feeders[i] != nil && (len(hand) > 0 || !more) {
-			d.feeders[i].give(hand, more)
+	for i, h := range d.hands {
+		if d.feeders[i] != nil && (len(h.splits)+len(h.addresses) > 0 || !more) {
+			d.feeders[i].give(h, more)
 		}
 	}
 }

@@ -55,10 +55,7 @@ func NewAttempt(g *graph.Graph, layout *graph.Layout, deploy *wire.Deploy, repor
 	}
 	for i, v := range layout.Vertices {
 		if v.Head.Role == graph.Source {
-			a.dealers = append(a.dealers, &dealer{
-				attempt: a, vertex: uint32(i), source: v.Head, dealt: map[string]bool{},
-				initial: make([][]operator.Item, v.Parallelism), feeders: make([]*feeder, v.Parallelism),
-			})
+			a.dealers = append(a.dealers, newDealer(a, uint32(i), v))
 		}
 	}
 	a.sinks = &sinkRecovery{ctx: a.ctx, graph: g, deploy: deploy, from: a.from}
@@ -211,7 +208,7 @@ func (a *Attempt) build(backend Backend, channels int) {
 			WantCheckpoint: a.wantCheckpoint, Warn: func(text string) { slog.Warn(text) }, Origins: &a.origins, Skips: a.deploy.Skips, Checked: checked,
 		}, send, splitless)
 		if d := dealerOf(s.vertex); d != nil {
-			s.feeder = newFeeder(s, d.initial[s.index], d.more)
+			s.feeder = newFeeder(s, d)
 			a.sources, d.feeders[s.index] = append(a.sources, s), s.feeder
 		}
 	}

@@ -144,7 +144,7 @@ func (x *exchange) open(p *wire.Parcel) error {
 	case *wire.Parcel_Credit_:
 		a.all[c.Credit.Receiver].inputs[c.Credit.Channel].repay(repayment{credits: c.Credit.Credits, records: c.Credit.Records, window: c.Credit.Window})
 	case *wire.Parcel_Announce:
-		await := a.dealerOf(c.Announce.Vertex).hold(c.Announce.Ids)
+		await := a.dealerOf(c.Announce.Vertex).hold(c.Announce)
 		go func() {
 			if await(a.ctx) {
 				x.send(int(p.Sender), &wire.Parcel{Content: &wire.Parcel_Held{Held: new(wire.Empty)}})
@@ -154,6 +154,8 @@ func (x *exchange) open(p *wire.Parcel) error {
 		x.held <- struct{}{}
 	case *wire.Parcel_Read:
 		a.dealerOf(c.Read.Vertex).read(c.Read.More)
+	case *wire.Parcel_Forgotten:
+		a.dealerOf(c.Forgotten.Vertex).release(c.Forgotten.Forgotten...)
 	case *wire.Parcel_Heartbeat_:
 		from.paced = c.Heartbeat.Paced
 		x.shareRates()

@@ -3,6 +3,7 @@ package actors
 import (
 	"cmp"
 	"context"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -53,24 +54,31 @@ type feeder struct {
 	lagDue  *time.Timer
 	lagTook time.Duration
 
-	mu    sync.Mutex
-	found []string
-	more  bool
-	news  chan struct{}
+	mu        sync.Mutex
+	found     []string
+	addresses map[string][]byte // the newest of each split, if the reader has not heard it
+	more      bool
+	news      chan struct{}
 }
 
-func newFeeder(s *subtask, initial []operator.Item, more bool) *feeder {
-	f := &feeder{subtask: s, initial: initial, more: more, credits: make(chan struct{}, readAhead), news: make(chan struct{}, 1)}
+func newFeeder(s *subtask, d *dealer) *feeder {
+	f := &feeder{subtask: s, initial: d.initial[s.index], more: d.more, credits: make(chan struct{}, readAhead), news: make(chan struct{}, 1)}
+	s.chain.Feed().Forgotten = func(split string) { d.release(split) }
 	for range readAhead {
 		f.credits <- struct{}{}
 	}
 	return f
 }
 
-// give hands over new splits, and says whether more may follow.
-func (f *feeder) give(splits []string, more bool) {
+// give hands over new splits and addresses, and says whether more may follow.
+func (f *feeder) give(h hand, more bool) {
 	f.mu.Lock()
-	f.found, f.more = append(f.found, splits...), more
+	f.found, f.more = append(f.found, h.splits...), more
+	if f.addresses == nil {
+		f.addresses = h.addresses
+	} else {
+		maps.Copy(f.addresses, h.addresses)
+	}
 	f.mu.Unlock()
 	select {
 	case f.news <- struct{}{}:
@@ -80,11 +88,17 @@ func (f *feeder) give(splits []string, more bool) {
 
 func (f *feeder) addFound() (more bool, err error) {
 	f.mu.Lock()
-	found, more := f.found, f.more
-	f.found = nil
+	found, addresses, more := f.found, f.addresses, f.more
+	f.found, f.addresses = nil, nil
 	f.mu.Unlock()
 	for _, id := range found {
-		if err := f.subtask.chain.Feed().Add(operator.Item{ID: id}); err != nil {
+		if err := f.subtask.chain.Feed().Add(operator.Item{ID: id, Address: addresses[id]}); err != nil {
+			return false, err
+		}
+		delete(addresses, id)
+	}
+	for id, address := range addresses {
+		if err := f.subtask.chain.Feed().Locate(id, address); err != nil {
 			return false, err
 		}
 	}

@@ -34,16 +34,18 @@ func TestAReaderThatWaitsByItselfIsAskedAgainSoon(t *testing.T) {
 }
 
 func TestOnlyAListingThatHasChangedIsLookedUp(t *testing.T) {
-	d := dealer{dealt: map[string]bool{"a": true}}
+	d := dealer{owners: newOwners(1)}
+	d.owners.assign("a")
 	listing := []string{"a", "b"}
 	if got := d.undealt(listing); !slices.Equal(got, []string{"b"}) {
 		t.Errorf("first got %q", got)
 	}
-	clear(d.dealt) // so that any lookup shows
+	d.owners.forget("a") // so that any lookup shows
 	if got := d.undealt(listing); len(got) > 0 {
 		t.Errorf("looked up %q again", got)
 	}
-	d.dealt["a"], listing[1] = true, "c"
+	d.owners.assign("a")
+	listing[1] = "c"
 	if got := d.undealt(listing); !slices.Equal(got, []string{"c"}) {
 		t.Errorf("got %q from a listing that was changed in place", got)
 	}

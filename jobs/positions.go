@@ -21,8 +21,12 @@ func (s encodingSplitter[T, P]) Begin(ctx context.Context, splits []string) (map
 	if err != nil {
 		return nil, err
 	}
-	encoded := map[string][]byte{}
-	for id, position := range starts {
+	return s.encode(starts)
+}
+
+func (s encodingSplitter[T, P]) encode(positions map[string]P) (encoded map[string][]byte, err error) {
+	encoded = map[string][]byte{}
+	for id, position := range positions {
 		if encoded[id], err = s.positions.Append([]byte{}, &position); err != nil {
 			return nil, Permanent(err)
 		}
@@ -36,17 +40,27 @@ type encodingReader[T, P any] struct {
 	batch     Batch[T, P]
 }
 
-func (r *encodingReader[T, P]) decode(split string, encoded []byte) (position P, err error) {
-	if err := r.positions.Decode(encoded, &position); err != nil {
+func decodePosition[P any](c *codec.Codec[P], split string, encoded []byte) (position P, err error) {
+	if err := c.Decode(encoded, &position); err != nil {
 		return position, Permanent(fmt.Errorf("position of split %q: %w", split, err))
 	}
 	return position, nil
 }
 
+func decodePositions[P any](c *codec.Codec[P], splits []operator.Item) (positions map[string]P, err error) {
+	positions = make(map[string]P, len(splits))
+	for _, split := range splits {
+		if positions[split.ID], err = decodePosition(c, split.ID, split.Value); err != nil {
+			return nil, err
+		}
+	}
+	return positions, nil
+}
+
 func (r *encodingReader[T, P]) Add(ctx context.Context, id string, position []byte) (err error) {
 	split := Split[P]{ID: id, Restored: position != nil}
 	if split.Restored {
-		if split.Position, err = r.decode(id, position); err != nil {
+		if split.Position, err = decodePosition(r.positions, id, position); err != nil {
 			return err
 		}
 	}
@@ -65,7 +79,7 @@ func (r *encodingReader[T, P]) Read(ctx context.Context, limit int, b *operator.
 	position, err := r.positions.Append([]byte{}, &read.Position)
 	*b = operator.SourceBatch[T]{
 		Split: read.Split, Records: read.Records, Offsets: read.Offsets, Position: position,
-		Finished: read.Finished, Backlog: read.Backlog, Checkpoint: read.Checkpoint,
+		Finished: read.Finished || read.Forget, Forget: read.Forget, Backlog: read.Backlog, Checkpoint: read.Checkpoint,
 	}
 	for _, rejected := range read.Rejected {
 		b.Rejected = append(b.Rejected, operator.Rejected(rejected))
@@ -78,12 +92,10 @@ func (r *encodingReader[T, P]) Listener() operator.Listener {
 	if !ok {
 		return nil
 	}
-	return func(ctx context.Context, splits []operator.Item) (err error) {
-		positions := make(map[string]P, len(splits))
-		for _, split := range splits {
-			if positions[split.ID], err = r.decode(split.ID, split.Value); err != nil {
-				return err
-			}
+	return func(ctx context.Context, splits []operator.Item) error {
+		positions, err := decodePositions(r.positions, splits)
+		if err != nil {
+			return err
 		}
 		return listener.Checkpointed(ctx, positions)
 	}

@@ -122,6 +122,9 @@ type Batch[T, P any] struct {
 	// Finished says that the split has no more, so that it holds the watermark no
 	// longer. Without it that happens when Read returns io.EOF.
 	Finished bool
+	// Forget says that the split is finished and gone for good. Its position leaves the
+	// snapshots, and the reader need keep nothing of it. If its id is listed again, that is a new split.
+	Forget bool
 	// Backlog says that other splits have records waiting for their turn, so that
 	// the time this Read took brings none closer to being idle.
 	Backlog bool

@@ -17,6 +17,8 @@ type Feed struct {
 	splits   map[string]*split
 	frontier frontier
 	ended    bool
+	// spentSkips has the forgotten splits that --skip named. A later one with such an id has other records.
+	spentSkips map[string]bool
 
 	id       Identity
 	open     func() error
@@ -24,6 +26,7 @@ type Feed struct {
 	read     func() (reading, error)
 	close    func() error
 	listener Listener
+	locator  Locator
 	pace     *Pace
 	added    map[string]bool
 	reading  map[string]bool // those of them that have not finished
@@ -31,6 +34,8 @@ type Feed struct {
 
 	// Lag is the reader's, for the goroutine that calls Read.
 	Lag func() (behind int64, unit int, known bool)
+	// Forgotten, if set, hears on the chain's goroutine of each split that the chain has let go.
+	Forgotten func(split string)
 	// IdleAfter is how long a split may give nothing before it holds the watermark no more, or 0.
 	IdleAfter time.Duration
 	attention attention
@@ -41,6 +46,7 @@ type reading struct {
 	split             string
 	records           int
 	finished, backlog bool
+	forget            bool
 }
 
 // quietSplits is the batch that says some splits have nothing to give.
@@ -53,7 +59,8 @@ func (*quietSplits) release() {}
 
 func newFeed(c *Chain, id Identity, idleAfter time.Duration) *Feed {
 	return &Feed{
-		chain: c, id: id, splits: map[string]*split{}, frontier: newFrontier(StartOfTime), added: map[string]bool{}, reading: map[string]bool{},
+		chain: c, id: id, splits: map[string]*split{}, frontier: newFrontier(StartOfTime), spentSkips: map[string]bool{},
+		added: map[string]bool{}, reading: map[string]bool{},
 		IdleAfter: idleAfter, attention: attention{heard: map[string]time.Duration{}},
 	}
 }
@@ -87,7 +94,18 @@ func (f *Feed) Listener() Listener { return f.listener }
 func (f *Feed) Add(split Item) error {
 	f.added[split.ID], f.reading[split.ID] = true, true
 	f.attention.hear(split.ID, false)
+	if err := f.Locate(split.ID, split.Address); err != nil {
+		return err
+	}
 	return f.guard(func() error { return f.add(split.ID, split.Value) })
+}
+
+// Locate tells the reader where a split is, unless there is no address or the reader has forgotten the split.
+func (f *Feed) Locate(split string, address []byte) error {
+	if address == nil || !f.added[split] {
+		return nil
+	}
+	return f.guard(func() error { return f.locator.Locate(split, address) })
 }
 
 // Read gives the next batch to deliver, if there is one just now. Ended says that all the splits have.
@@ -111,6 +129,9 @@ func (f *Feed) Read(deliver func(Batch)) (delivered, ended bool, err error) {
 	}
 	f.attention.end(!r.backlog)
 	f.attention.hear(r.split, r.finished)
+	if r.forget {
+		delete(f.added, r.split)
+	}
 	if r.finished {
 		delete(f.reading, r.split)
 		r.batch.header().last = f.complete && len(f.reading) == 0

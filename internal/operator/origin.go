@@ -30,13 +30,17 @@ func (o origin) at(number int64) origin {
 // Origins numbers the splits of an attempt's sources. With a nil one, records have no origin.
 type Origins struct {
 	mu      sync.Mutex
-	splits  []splitName
+	last    origin // that was given out
+	splits  map[origin]splitName
 	origins map[splitName]origin
 }
 
 type splitName struct{ uid, id string }
 
-// Number numbers a split. Workers that do so in one order agree on what an origin means.
+// mostSplits is how many can have a number at one time.
+const mostSplits = 1<<(64-numberBits) - 1
+
+// Number numbers a split. Workers that number and forget in one order agree on what an origin means.
 func (all *Origins) Number(uid, split string) { all.add(uid, split) }
 
 func (all *Origins) add(uid, split string) origin {
@@ -47,23 +51,54 @@ func (all *Origins) add(uid, split string) origin {
 	defer all.mu.Unlock()
 	name := splitName{uid, split}
 	if all.origins == nil {
-		all.origins = map[splitName]origin{}
+		all.splits, all.origins = map[origin]splitName{}, map[splitName]origin{}
 	}
-	if all.origins[name] == noOrigin && len(all.splits)+1 < 1<<(64-numberBits) {
-		all.splits = append(all.splits, name)
-		all.origins[name] = origin(len(all.splits)) << numberBits
+	// The numbers go round, so that a free one is used again as late as possible.
+	for all.origins[name] == noOrigin && len(all.splits) < mostSplits {
+		all.last += 1 << numberBits
+		if _, taken := all.splits[all.last]; !taken && all.last != noOrigin {
+			all.splits[all.last], all.origins[name] = name, all.last
+		}
 	}
 	return all.origins[name]
 }
 
-// blame adds to an error how to pass over the record that led to it.
-func (all *Origins) blame(o origin, err error) error {
+// Forget frees a split's number.
+func (all *Origins) Forget(uid, split string) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	name := splitName{uid, split}
+	delete(all.splits, all.origins[name])
+	delete(all.origins, name)
+}
+
+// find returns the split and the position that an origin stands for, if they are known.
+func (all *Origins) find(o origin) (split splitName, position string, known bool) {
 	if o == noOrigin {
-		return err
+		return splitName{}, "", false
 	}
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	split, position := all.splits[o>>numberBits-1], strconv.FormatUint(uint64(o&(1<<numberBits-1)), 10)
+	number := o & (1<<numberBits - 1)
+	split, known = all.splits[o-number]
+	return split, strconv.FormatUint(uint64(number), 10), known
+}
+
+// name returns the record that an origin stands for, or "" if that is not known.
+func (all *Origins) name(o origin) string {
+	split, position, known := all.find(o)
+	if !known {
+		return ""
+	}
+	return recordName(split.uid, split.id, position)
+}
+
+// blame adds to an error how to pass over the record that led to it.
+func (all *Origins) blame(o origin, err error) error {
+	split, position, known := all.find(o)
+	if !known {
+		return err
+	}
 	return fmt.Errorf("%w\nIf %s is at fault, %s passes over it.", //nolint:staticcheck,revive // a line of its own, for people
 		err, recordName(split.uid, split.id, position), skipFlag(split.uid, split.id, position))
 }

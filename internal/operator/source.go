@@ -15,6 +15,8 @@ type Splitter interface {
 	Splits(ctx context.Context) (ids []string, more bool, err error)
 	// Begin returns the start positions of splits of new topics.
 	Begin(ctx context.Context, splits []string) (map[string][]byte, error)
+	// Track returns what takes the place of Splits in this attempt, or nil if the source is not tracked.
+	Track(ctx context.Context, uid string, saved []Item) (Tracker, error)
 }
 
 // Listener hears the positions of a source's splits in a completed checkpoint.
@@ -48,6 +50,7 @@ type SourceBatch[T any] struct {
 	Position                      []byte
 	Offsets                       []int64
 	Finished, Backlog, Checkpoint bool
+	Forget                        bool
 	spare                         *sync.Pool
 }
 
@@ -94,6 +97,7 @@ func (s *Source[T, R]) Build(c *Chain, id Identity, consumers Consumers) Port {
 	f.open = func() (err error) {
 		if reader, err = s.Open(&c.Env); err == nil {
 			f.close, f.listener, f.Lag = reader.Close, reader.Listener(), reader.Lag
+			f.locator, _ = reader.(Locator)
 		}
 		return err
 	}
@@ -115,7 +119,7 @@ func (s *Source[T, R]) Build(c *Chain, id Identity, consumers Consumers) Port {
 		if n := len(b.Records); weigh != nil && n > 0 {
 			byWeight = min(max(8*c.ReadBytes/(weigh(&b.Records[0])+weigh(&b.Records[n-1])+1), 1), most)
 		}
-		return reading{batch: b.Sealed(), split: b.Split, records: len(b.Records), finished: b.Finished, backlog: b.Backlog}, nil
+		return reading{batch: b.Sealed(), split: b.Split, records: len(b.Records), finished: b.Finished, backlog: b.Backlog, forget: b.Forget}, nil
 	}
 	f.pace = &s.Pace
 	c.source, c.running = f, &id

@@ -67,6 +67,9 @@ func (h *sourceHead[T, R]) take(_ *Inlet, offered Batch, _, to int) int {
 		h.feed.ended = b.last
 		h.feed.markIdle(b.Split)
 	}
+	if b.Forget {
+		h.feed.forget(s)
+	}
 	if b.Checkpoint {
 		c.WantCheckpoint()
 	}

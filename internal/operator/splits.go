@@ -11,7 +11,11 @@ type split struct {
 }
 
 func (f *Feed) newSplit(id string, p progress) *split {
-	s := &split{id: id, input: f.frontier.add(p), origin: f.chain.Origins.add(f.id.UID, id), skips: skipsOf(f.chain.Skips, f.id.UID, id)}
+	s := &split{id: id, input: f.frontier.add(p), origin: f.chain.Origins.add(f.id.UID, id)}
+	s.input.split = id
+	if !f.spentSkips[id] {
+		s.skips = skipsOf(f.chain.Skips, f.id.UID, id)
+	}
 	f.splits[id] = s
 	return s
 }
@@ -52,6 +56,18 @@ func (f *Feed) markIdle(ids ...string) {
 	f.publish()
 }
 
+// forget lets go of a split that is idle.
+func (f *Feed) forget(s *split) {
+	f.frontier.move(s.input, progress{watermark: StartOfTime, idle: true, ended: true})
+	delete(f.splits, s.id)
+	if len(s.skips) > 0 {
+		f.spentSkips[s.id] = true
+	}
+	if f.Forgotten != nil {
+		f.Forgotten(s.id)
+	}
+}
+
 func (f *Feed) move(s *split, p progress) {
 	f.frontier.move(s.input, p)
 	f.publish()
@@ -62,7 +78,7 @@ func (f *Feed) publish() {
 		p := f.frontier.combine()
 		p.ended = p.idle && f.ended
 		f.chain.pass(p)
-		f.chain.watermark = p.watermark
+		f.chain.watermark = max(f.chain.watermark, p.watermark)
 	}
 }
 
