@@ -119,17 +119,21 @@ type upgrading struct {
 	code
 	rescaling
 	restoration
-	ResetArgs bool     `json:"reset_args,omitempty"`
-	Probation duration `json:"probation"`
+	ResetArgs     bool     `json:"reset_args,omitempty"`
+	ExpectNewKeys bool     `json:"expect_new_keys,omitempty"`
+	Probation     duration `json:"probation"`
 }
 
 func upgradingOf(r node.UpgradeRequest) upgrading {
-	return upgrading{code{r.Job, r.Plugin, r.Entry, r.Args}, rescaling{r.Sizing, r.DryRun}, restorationOf(r.Restoration), r.ResetArgs, duration(r.Probation)}
+	return upgrading{
+		code: code{r.Job, r.Plugin, r.Entry, r.Args}, rescaling: rescaling{r.Sizing, r.DryRun}, restoration: restorationOf(r.Restoration),
+		ResetArgs: r.ResetArgs, ExpectNewKeys: r.ExpectNewKeys, Probation: duration(r.Probation),
+	}
 }
 
 func (u upgrading) asked() node.UpgradeRequest {
 	return node.UpgradeRequest{
-		Cause: node.ByUpgrade, Job: u.Job, Plugin: u.Plugin, Entry: u.Entry, Args: u.Args, ResetArgs: u.ResetArgs,
+		Cause: node.ByUpgrade, Job: u.Job, Plugin: u.Plugin, Entry: u.Entry, Args: u.Args, ResetArgs: u.ResetArgs, ExpectNewKeys: u.ExpectNewKeys,
 		Sizing: u.Sizing, Restoration: u.restoration.asked(), Probation: time.Duration(u.Probation), DryRun: u.DryRun,
 	}
 }

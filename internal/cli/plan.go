@@ -24,7 +24,7 @@ func (in *invocation) reportPlan(p *plan.Plan, heading string) error {
 	case p.LosesData:
 		lines = append(lines, "it would be accepted, and gives up the data listed above")
 	default:
-		lines = append(lines, "it would be accepted, and loses no data")
+		lines = append(lines, "it would be accepted: every stored state and field has a place in the job, though no key or value was read")
 	}
 	if err := report(in, result, printable(strings.Join(lines, "\n"))); err != nil || refused == nil {
 		return err

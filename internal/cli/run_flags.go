@@ -41,7 +41,7 @@ func restoreFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "fromSavepoint", Aliases: []string{"s"}, Usage: "restore the savepoint or checkpoint at `PATH`, or the newest in LOCATION/ID"},
 		switchFlag("allowNonRestoredState", "drop all state that the job has no place for, and list it", "n"),
-		&cli.StringSliceFlag{Name: "drop", KeepSpace: true, Usage: "drop the state of `UID[/STATE]`, or a source's UID/SPLIT; repeatable"},
+		&cli.StringSliceFlag{Name: "drop", KeepSpace: true, Usage: "drop the state of `UID[/STATE[/FIELD]]`, or a source's UID/SPLIT; repeatable"},
 		switchFlag("allow-duplicates", "write to a sink that holds later or foreign output; records may be repeated"),
 		switchFlag("assume-committed", "go on although a sink's transaction is gone; if it was never published, its records are lost"),
 		switchFlag("allow-drained", "restore a snapshot from after the end of input; final results may be repeated"),

@@ -34,6 +34,7 @@ func (w Weir) upgradeCommand() *cli.Command {
 			"weir upgrade --probation 1m totals ./myjob --rate 5000",
 		Flags: slices.Concat([]cli.Flag{
 			probationFlag(),
+			switchFlag("expect-new-keys", "accept new code that no longer finds the restored entries under its keys"),
 			switchFlag("reset-args", "carry none of the job's old arguments over"),
 			&cli.StringFlag{Name: "class", Aliases: []string{"c"}, Usage: "the plugin's entry function has this `NAME`", DefaultText: asItIs},
 			addressFlag(),
@@ -79,7 +80,7 @@ func (in *invocation) upgradeRequest(cause node.Cause, args []string) (node.Upgr
 	f := flagReader{Context: in.Context}
 	request := node.UpgradeRequest{
 		Cause: cause, Entry: in.String("class"), Args: args, ResetArgs: in.Bool("reset-args"), To: in.Int("to"), Rewind: in.Bool("rewind"),
-		Sizing: f.sizing(), Restoration: f.restoration(), DryRun: in.Bool("dry-run"),
+		Sizing: f.sizing(), Restoration: f.restoration(), ExpectNewKeys: in.Bool("expect-new-keys"), DryRun: in.Bool("dry-run"),
 	}
 	if slices.Contains(flagNames(in.Command), "--probation") {
 		request.Probation = f.duration("probation")

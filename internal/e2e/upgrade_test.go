@@ -323,7 +323,7 @@ func TestADryRunPrintsThePlanAndLeavesNoTrace(t *testing.T) {
 	text := u.run(argv("run --dry-run -p 20 --key-groups 32 --backend memory -s ? test:next", savepoint)...)
 	for _, line := range []string{
 		`state "totals" of operator "totals-per-user": migrated, 60 entries`, "field Largest is new", "has its fields reordered", "reading goes on after 900 records",
-		"parallelism: from 2 to 20", "key groups: from 16 to 32", "backend: from badger to memory", "loses no data",
+		"parallelism: from 2 to 20", "key groups: from 16 to 32", "backend: from badger to memory", "every stored state and field has a place",
 	} {
 		if !strings.Contains(text, line) {
 			t.Errorf("the plan does not say %q:\n%s", line, text)

@@ -20,6 +20,7 @@ import (
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/plan"
 )
 
 // attempt is one run of a job's graph, from a checkpoint to a failure or the end.
@@ -37,7 +38,8 @@ type attempt struct {
 	// spared is nil, or the abandoned attempts whose staged work it keeps for now, since a rollback or a refusal would need that.
 	spared map[string]uint64
 
-	assumedCommitted bool // --assume-committed has lifted a refusal
+	keyProbation     *keyProbation // or nil
+	assumedCommitted bool          // --assume-committed has lifted a refusal
 
 	subtasks    int
 	listeners   []string
@@ -277,6 +279,9 @@ func (a *attempt) run() {
 	for _, o := range metadata.Operators {
 		o.DropHints()
 	}
+	if a.from != nil {
+		plan.CarryKeySamples(a.from.Metadata, a.deploy.Origins, metadata.Operators)
+	}
 	a.coordinator = actors.StartCoordinator(actors.CoordinatorConfig{
 		Ledger: j.ledger, Job: metadata, From: a.from, Subtasks: a.subtasks, Listeners: a.listeners, Send: a.workers.send, Observer: a,
 		Interval: j.settings.CheckpointInterval, Timeout: j.settings.CheckpointTimeout, Passing: a.passing,
@@ -336,6 +341,9 @@ func (a *attempt) wait() outcome {
 // hear passes a worker's event to the coordinator.
 func (a *attempt) hear(event *wire.Event) {
 	if ack := event.GetAcknowledged(); ack != nil {
+		if !a.keyProbation.admits(ack, a.subtasks) {
+			return
+		}
 		a.job.note(func(*Status) {
 			a.job.activity.change(ack.Checkpoint, func(c *Snapshot) {
 				c.Acknowledged, c.Alignment = c.Acknowledged+1, max(c.Alignment, time.Duration(ack.AlignmentNanos))

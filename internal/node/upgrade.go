@@ -33,6 +33,8 @@ type UpgradeRequest struct {
 	Sizing
 	Restoration
 	Probation time.Duration
+	// ExpectNewKeys lets new code pass its probation although it no longer finds the restored entries.
+	ExpectNewKeys bool
 	// DryRun asks only for the plan.
 	DryRun bool
 }
@@ -89,6 +91,7 @@ func (j *Job) Upgrade(ctx context.Context, request UpgradeRequest, tell func(lin
 // upgradeBy leaves all that follows the preparation to whoever takes the upgrade over.
 func (j *Job) upgradeBy(ctx context.Context, u *upgrade, handOver func(*upgrade) error) (Upgraded, error) {
 	u.job, u.done, u.result.ID = j, make(chan struct{}), j.id
+	u.Consent.DropFields = u.Cause == ByRollback
 	if err := j.admit(u); err != nil {
 		return u.result, err
 	}

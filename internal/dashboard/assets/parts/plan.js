@@ -19,5 +19,5 @@ export const Plan = ({ plan }) => html`
   ${plan.refusals.map((text) => html`<${Notice} tone="bad" role="alert" title="Refused.">${text}<//>`)}
   ${plan.warnings.map((text) => html`<${Notice} tone="warn" title="Warning.">${text}<//>`)}
   ${plan.loses_data && html`<${Notice} tone="warn" title="This drops state." />`}
-  ${plan.ok && !plan.loses_data && html`<${Notice} tone="done" role="status" title="All state is kept." />`}
+  ${plan.ok && !plan.loses_data && html`<${Notice} tone="done" role="status" title="Every stored state has a place in the job." />`}
   ${plan.changes.length > 0 && html`<div class="card plan"><${Table} label="Plan" columns=${columns} rows=${plan.changes} /></div>`}`
