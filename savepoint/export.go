@@ -98,6 +98,27 @@ func (e *Export) Seal(ctx context.Context) error {
 // Discard removes a savepoint that could not be finished. The job's next sweep gets what it leaves.
 func (e *Export) Discard(ctx context.Context) { _ = e.Folder.removeWithDrafts(ctx) }
 
+// Export takes all the steps of an export for a complete checkpoint, outside any Series. After an error the savepoint is removed.
+func (l *Ledger) Export(ctx context.Context, checkpoint *Snapshot, e *Export) error {
+	err := l.update(ctx, func(r *wire.Ledger) { r.Exports = append(r.Exports, e.Folder.String()) })
+	if err == nil {
+		err = checkpoint.checkRuns(ctx, checkpoint.runs())
+	}
+	if err == nil {
+		err = e.copyRuns(ctx, checkpoint)
+	}
+	if err == nil {
+		err = e.Write(ctx)
+	}
+	if err == nil && checkpoint.Committed {
+		err = e.Seal(ctx)
+	}
+	if err != nil {
+		e.Discard(ctx)
+	}
+	return err
+}
+
 // Dispose deletes the files of a savepoint, and its folder if that leaves it empty.
 func Dispose(ctx context.Context, location Location) error {
 	s, err := Open(ctx, location)

@@ -215,3 +215,28 @@ func TestConsentToDuplicatesDoesNotPassToAnotherDestination(t *testing.T) {
 	u.write("clean/part-foreign", "{}\n")
 	u.mustFail(u.try(argv(upgrade+"user-totals", id)...), 1, "output would be repeated", u.path("clean"))
 }
+
+func TestTheRewindOfAnEndedJobCanBeUndone(t *testing.T) {
+	t.Parallel()
+	const service = "run -d --name totals --resume user-totals --input events --output out --follow"
+	for _, rewind := range []string{"resume --allow-duplicates -s ? totals", strings.Replace(service, "--resume", "--resume --allow-duplicates -s ?", 1)} {
+		t.Run(rewind, func(t *testing.T) {
+			u := newParallelUser(t)
+			f := u.smallFeed(2)
+			id := u.run(argv(service)...)
+			u.awaitRecords(id, f.portion)
+			early := u.run("savepoint", id)
+			f.advance(id)
+			last := u.newestJob().Savepoint
+			want := u.run("state", "export", "--operator", "totals-per-user", last)
+			u.run("savepoint", "--dispose", last)
+			u.run("cancel", id)
+
+			u.run(argv(rewind, early)...)
+			_, kept, _ := strings.Cut(u.run("state", "export", "--operator", "totals-per-user", u.newestJob().Savepoint), "\n")
+			if !strings.HasSuffix(want, "\n"+kept) {
+				t.Errorf("the job's last savepoint holds\n%.500s\nand not the state that the rewind gave up:\n%.500s", kept, want)
+			}
+		})
+	}
+}

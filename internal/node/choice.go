@@ -75,6 +75,11 @@ func (f firstAttempt) number(j *Job, v *version) error {
 // announce makes the first write that changes what a resumed job would go on from.
 func (f firstAttempt) announce(a *attempt) error {
 	j, adopted, cause, from := a.job, a.from, byRun, ""
+	if f.resumed && !f.continued {
+		if _, err := a.saveNewestCheckpoint(); err != nil {
+			return err
+		}
+	}
 	if adopted != nil {
 		adopted.Committed = true // the sinks have repeated its commits
 	}

@@ -39,10 +39,14 @@ func (a *attempt) Completed(checkpoint *savepoint.Snapshot) {
 }
 
 func (a *attempt) Saved(folder savepoint.Location, exists bool) {
-	a.job.record(func(s *Status) {
-		h := &a.job.history
+	a.job.noteSavepoint(folder, a.version.Number, exists)
+}
+
+func (j *Job) noteSavepoint(folder savepoint.Location, version uint32, exists bool) {
+	j.record(func(s *Status) {
+		h := &j.history
 		if exists {
-			h.Savepoints = append(h.Savepoints[max(len(h.Savepoints)+1-savepointsKept, 0):], Savepoint{folder.String(), time.Now().UTC(), a.version.Number})
+			h.Savepoints = append(h.Savepoints[max(len(h.Savepoints)+1-savepointsKept, 0):], Savepoint{folder.String(), time.Now().UTC(), version})
 		} else {
 			h.Savepoints = slices.DeleteFunc(h.Savepoints, func(s Savepoint) bool { return s.Path == folder.String() })
 		}

@@ -174,6 +174,11 @@ func (u *upgrade) choose(a *attempt) error {
 		return err
 	}
 	saved := u.result.Path
+	if saved == "" && (u.rewind != nil || u.Cause == ByRollback) {
+		if saved, err = a.saveNewestCheckpoint(); err != nil {
+			return err
+		}
+	}
 	if pinned != nil {
 		u.result.Path = cmp.Or(saved, pinned.Folder.String())
 	}

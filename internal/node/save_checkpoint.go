@@ -1,0 +1,32 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/weir-io/weir/savepoint"
+)
+
+// saveNewestCheckpoint makes a savepoint of it, for a job that was not running and is about to give it up.
+// It returns "" if there is no such checkpoint, or if it is damaged, which may be the reason for a rewind.
+func (a *attempt) saveNewestCheckpoint() (path string, err error) {
+	j := a.job
+	newest, err := j.ledger.Newest(a.ctx)
+	if errors.Is(err, savepoint.ErrDamaged) {
+		return "", nil
+	} else if err != nil || newest == nil {
+		return "", err
+	}
+	export, err := j.newExport(SavepointRequest{Native: true})
+	if err == nil {
+		err = j.ledger.Export(a.ctx, newest, export)
+	}
+	if errors.Is(err, savepoint.ErrDamaged) {
+		return "", nil
+	} else if err != nil {
+		return "", fmt.Errorf("the job's newest checkpoint could not be kept as a savepoint: %w", err)
+	}
+	j.noteSavepoint(export.Folder, j.ledger.Launch().GetVersion().GetNumber(), true)
+	j.log.printf("the job's newest checkpoint is kept as %s", export.Folder)
+	return export.Folder.String(), nil
+}
