@@ -39,7 +39,7 @@ type outChannel struct {
 	channel  int // among the receiver's inputs
 	sent     uint64
 	backlog  []*delivery
-	needed   int64 // credits, for the backlog
+	fullness float64 // of the batches in the backlog
 	lastUsed time.Time
 
 	// Credits bound the memory of what is in flight, and the window the time that it will take. The receiver changes these.
@@ -90,15 +90,17 @@ func connect(sender, receiver *subtask, route operator.Route) *outChannel {
 	return out
 }
 
-// sendBatch waits if the channel's backlog is as large as its credit. A subtask
+// sendBatch waits if the channel's backlog would fill more batches than it has credits. A subtask
 // with any backlog takes no input, so that happens only when a little input makes much output.
 //
 // It cannot wait for ever on an alignment: a channel is held only behind its
 // barrier, and the subtasks that have yet to send theirs are not.
 func (s *subtask) sendBatch(out *outChannel, b operator.Batch) {
-	out.needed, s.flushed = out.needed+operator.Bulk(b), s.flushed+1
+	out.fullness += operator.Fullness(b)
+	s.flushed++
 	s.meter.recordsOut.Add(uint64(operator.Len(b)))
-	for s.send(out, &delivery{batch: b}); out.needed > s.attempt.credits; {
+	s.send(out, &delivery{batch: b})
+	for out.fullness > float64(s.attempt.credits) {
 		s.meter.turnTo(backpressured)
 		select {
 		case <-s.credited:
@@ -151,10 +153,9 @@ func (s *subtask) pump(out *outChannel) {
 			if out.mustWait() {
 				return
 			}
-			cost := operator.Bulk(d.batch)
-			out.credits.Add(-cost)
+			out.credits.Add(-operator.Bulk(d.batch))
 			out.inFlight.Add(int64(operator.Len(d.batch)))
-			out.needed -= cost
+			out.fullness -= operator.Fullness(d.batch)
 		}
 		out.backlog[0], out.backlog = nil, out.backlog[1:]
 		s.backlog--

@@ -747,6 +747,7 @@ components:
         args: &strings {type: array, items: *string}
         reset_args: {type: boolean, description: Carry none of the old arguments over}
         probation: {$ref: "#/components/schemas/Duration", default: 10s}
+        expect_new_keys: {type: boolean, description: As --expect-new-keys}
         restore: &restore {$ref: "#/components/schemas/Location", description: As -s}
         drop: &drop {type: array, items: *string, description: As --drop}
         allow_non_restored_state: &dropUnclaimed {type: boolean, description: As --allowNonRestoredState}

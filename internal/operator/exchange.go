@@ -134,12 +134,14 @@ func (o *outbox[R]) add(receiver int, row R) {
 // and then: more seldom the lighter they are.
 func (o *outbox[R]) review(receiver int) {
 	b := o.lanes[receiver].filling
-	if len(b.rows) >= b.limit {
-		o.send(receiver)
-		return
+	if o.weigh != nil {
+		each := o.weigh(&b.rows[len(b.rows)-1])
+		_, rows := o.chain.sample(each)
+		rows = min(rows, b.limit-len(b.rows)+1)
+		b.weight += each * rows
+		b.review = min(len(b.rows)+rows, b.limit)
 	}
-	weight, rows := o.chain.sample(o.weigh(&b.rows[len(b.rows)-1]))
-	if b.weight, b.review = b.weight+weight, min(len(b.rows)+rows, b.limit); b.weight >= o.chain.fullWeight() {
+	if len(b.rows) >= b.limit || b.weight >= o.chain.fullWeight() {
 		o.send(receiver)
 	}
 }
@@ -162,12 +164,14 @@ func scale[T any](records *codec.Codec[T]) func(*T) int {
 }
 
 func (o *outbox[R]) send(receiver int) {
-	l := &o.lanes[receiver]
-	l.filling.bulk = int64(l.filling.weight / max(o.chain.fullWeight(), 1))
-	if l.filling.length = len(l.filling.rows); o.chain.err == nil {
-		o.Send(receiver, l.filling)
+	b := o.lanes[receiver].filling
+	o.lanes[receiver].filling = nil
+	byWeight := float64(b.weight) / float64(max(o.chain.fullWeight(), 1))
+	b.length, b.bulk = len(b.rows), int64(byWeight)
+	b.fullness = max(byWeight, float64(b.length)/float64(o.size))
+	if o.chain.err == nil {
+		o.Send(receiver, b)
 	}
-	l.filling = nil
 }
 
 func (o *outbox[R]) flush() {

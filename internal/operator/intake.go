@@ -14,12 +14,13 @@ type Batch interface {
 
 // envelope is the part of a batch that does not depend on the type of its records.
 type envelope struct {
-	length  int
-	times   []int64 // of the records, or empty if they have none
-	marks   []mark
-	origins []origin
-	bulk    int64
-	last    bool // of a source's subtask
+	length   int
+	times    []int64 // of the records, or empty if they have none
+	marks    []mark
+	origins  []origin
+	bulk     int64
+	fullness float64 // known only to its sender
+	last     bool    // of a source's subtask
 }
 
 // mark is a channel's progress from some record of a batch on.
@@ -32,6 +33,9 @@ func (e *envelope) header() *envelope { return e }
 
 // Bulk returns how many full batches a batch is worth: 1, unless it has large records.
 func Bulk(b Batch) int64 { return max(b.header().bulk, 1) }
+
+// Fullness is Bulk as a fraction, for a batch that a chain has just sent. It is near 0 for a few small records.
+func Fullness(b Batch) float64 { return b.header().fullness }
 
 // Len returns the number of records in a batch between two chains.
 func Len(b Batch) int { return b.header().length }
