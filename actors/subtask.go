@@ -195,7 +195,7 @@ func (s *subtask) work() error {
 			return err
 		}
 		if s.owed != nil {
-			s.debt.window = s.throughput.add(s.owed.out.channel, s.debt.records, time.Now())
+			s.debt.window = s.throughput.add(s.owed.out.channel, s.debt.records, time.Now(), s.chain.WriteOverhead())
 			s.owed.repay(s.debt)
 			s.owed = nil
 		}

@@ -925,6 +925,7 @@ components:
               alignment_ns: {type: integer, description: The longest that a subtask took from the barrier's first arrival to its snapshot}
               bytes: {type: integer, description: All that it refers to}
               new_bytes: {type: integer, description: What it wrote}
+              retained: {type: boolean, description: The job still keeps the checkpoint}
               path: *string
               error: *string
         restored:

@@ -148,7 +148,7 @@ func (h *asyncHead[In, Out]) advance(input progress) (more bool) {
 
 // adjustLimit keeps the calls in hand to what the next steps get through in about a second, since a barrier waits for that.
 func (h *asyncHead[In, Out]) adjustLimit() {
-	fitting := recordsWithin(4*h.local.chain.allowedForBatch(), h.emitted, time.Since(h.emittingSince))
+	fitting := recordsWithin(time.Second+h.local.chain.WriteOverhead(), h.emitted, time.Since(h.emittingSince))
 	h.limit = min(fitting, h.limit+h.emitted, h.Concurrency)
 	h.emitted = 0
 }

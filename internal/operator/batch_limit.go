@@ -12,6 +12,12 @@ const batchTime = 250 * time.Millisecond
 // batchGrowth is the most times that a batch may be larger than one which has been timed.
 const batchGrowth = 4
 
+// FewRecords is the size below which a batch or a window is cut only to bound its time, and not to keep a reserve for a step that turns slow.
+const FewRecords = 32
+
+// longestReadAllowed bounds how far a slow reader lengthens the time that its batches may take.
+const longestReadAllowed = 2 * time.Second
+
 // nextLimit returns the most records that a batch may have, given how long the last one took.
 // Limits start at 1, since nothing is known of the first record.
 func nextLimit(limit, records int, took, allowed time.Duration) int {
@@ -41,23 +47,22 @@ func (c *Chain) newWriteLimit(most int) *writeLimit {
 	return l
 }
 
-func (l *writeLimit) allowed() time.Duration { return batchTime + 2*l.quickest }
+func (l *writeLimit) overhead() time.Duration { return 2 * l.quickest }
 
 // wrote takes note of how long a write took.
 func (l *writeLimit) wrote(records int, took time.Duration) {
 	if records == 1 || took < l.quickest {
 		l.quickest = took
 	}
-	l.records = min(nextLimit(l.records, records, took, l.allowed()), l.most)
+	l.records = min(nextLimit(l.records, records, took, batchTime+l.overhead()), l.most)
 }
 
-// allowedForBatch returns how long a chain may take over some records, which may include a write to a sink.
-func (c *Chain) allowedForBatch() time.Duration {
-	allowed := batchTime
+// WriteOverhead returns the time to allow for what a write to one of the chain's sinks costs whatever its size.
+func (c *Chain) WriteOverhead() (longest time.Duration) {
 	for _, sink := range c.writeLimits {
-		allowed = max(allowed, sink.allowed())
+		longest = max(longest, sink.overhead())
 	}
-	return allowed
+	return longest
 }
 
 // readLimit bounds the records of a source's batches. Only the time that the chain
@@ -65,6 +70,9 @@ func (c *Chain) allowedForBatch() time.Duration {
 type readLimit struct {
 	chain *Chain
 	limit atomic.Int64 // the reader's goroutine loads it
+	// readNanos is how long the reader took over its last batch, if that was full.
+	// Smaller batches might take it as long, so the chain is allowed that time too.
+	readNanos atomic.Int64
 
 	// The batch in hand.
 	inHand int
@@ -79,6 +87,14 @@ func newReadLimit(c *Chain) *readLimit {
 
 func (l *readLimit) records() int { return int(l.limit.Load()) }
 
+// noteRead is for the reader's goroutine.
+func (l *readLimit) noteRead(full bool, took time.Duration) {
+	if !full {
+		took = 0
+	}
+	l.readNanos.Store(int64(min(took, longestReadAllowed)))
+}
+
 func (l *readLimit) begin(records int) { l.inHand, l.began = records, time.Now() }
 
 // end takes note of how long the batch in hand took, if there is one.
@@ -86,6 +102,9 @@ func (l *readLimit) end() {
 	if l.inHand == 0 {
 		return
 	}
-	l.limit.Store(int64(nextLimit(l.records(), l.inHand, time.Since(l.began), l.chain.allowedForBatch())))
+	took, overhead := time.Since(l.began), max(l.chain.WriteOverhead(), time.Duration(l.readNanos.Load()))
+	most := nextLimit(l.records(), l.inHand, took, batchTime+overhead)
+	enough := nextLimit(l.records(), l.inHand, took, batchTime/4+overhead) // which leaves a reserve, in case a step turns slow
+	l.limit.Store(int64(min(most, max(enough, FewRecords))))
 	l.inHand = 0
 }

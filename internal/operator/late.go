@@ -22,7 +22,7 @@ func LateOutput[T any](l *Local) func(T) {
 // describeLate says which record is late, why, and what becomes of it.
 func describeLate(l *Local, consumed bool) string {
 	c := l.chain
-	record := ""
+	record := c.Origins.name(c.origin)
 	if record == "" {
 		record = "a record from an earlier operator"
 	}

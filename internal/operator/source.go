@@ -111,7 +111,9 @@ func (s *Source[T, R]) Build(c *Chain, id Identity, consumers Consumers) Port {
 			b = &SourceBatch[T]{Records: make([]T, 0, most)}
 		}
 		*b = SourceBatch[T]{Records: b.Records[:0], Offsets: b.Offsets[:0]}
-		err := reader.Read(c.Context, min(byWeight, byTime.records()), b)
+		limit, began := min(byWeight, byTime.records()), time.Now()
+		err := reader.Read(c.Context, limit, b)
+		byTime.noteRead(len(b.Records) >= limit, time.Since(began))
 		if b.spare = &s.spare; err != nil || b.Split == "" && len(b.Records)+len(b.Rejected) == 0 {
 			b.release()
 			return reading{}, err
