@@ -149,8 +149,8 @@ func (r *renumbering) matchConstants() {
 	}
 }
 
-// describe says what becomes of each constant that does not stay as it is. Each is the end of a sentence about a field.
-func (r *renumbering) describe() (texts []string) {
+// changes says what becomes of each constant that does not stay as it is. Each is the end of a sentence about a field.
+func (r *renumbering) changes() (texts []string) {
 	for _, c := range r.was.Constants {
 		if to, moved := r.moved[c.Value]; moved {
 			texts = append(texts, fmt.Sprintf("has %q renumbered from %d to %d", c.Name, c.Value, to))

@@ -50,7 +50,7 @@ func stringerOf(n *node) reflect.Type {
 func enumOf(t reflect.Type) *Enum {
 	known, ok := enums.Load(t)
 	if !ok {
-		p := prober{typ: t, texts: map[int64]string{}}
+		p := prober{typ: t, texts: map[int64]string{}, patterns: map[int64][]string{}}
 		known, _ = enums.LoadOrStore(t, p.discover())
 	}
 	return known.(*Enum)
@@ -60,8 +60,9 @@ func byValue(a, b Constant) int { return cmp.Compare(a.Value, b.Value) }
 
 // A prober holds what String has returned for each value that was tried. That is "" after a panic.
 type prober struct {
-	typ   reflect.Type
-	texts map[int64]string
+	typ      reflect.Type
+	texts    map[int64]string
+	patterns map[int64][]string
 }
 
 // discover tries negative and large values last, since the String of flags or of a quantity may not be able to take them.
@@ -143,44 +144,49 @@ var numberFormats = []struct {
 	{10, regexp.MustCompile(`[0-9]+`)}, {16, regexp.MustCompile(`[0-9a-fA-F]+`)}, {8, regexp.MustCompile(`[0-7]+`)}, {2, regexp.MustCompile(`[01]+`)},
 }
 
-// patternOf returns a text with the value's own number taken out, or "" if it has none.
-func patternOf(text string, value int64) string {
-	magnitude := uint64(max(value, -value))
+// patternsOf returns a text with the value's own number taken out, once for each place where it has that number.
+func (p prober) patternsOf(value int64) []string {
+	if patterns, known := p.patterns[value]; known {
+		return patterns
+	}
+	var patterns []string
+	text := p.texts[value]
+	spellings := []uint64{uint64(max(value, -value)), uint64(value), uint64(value) << (64 - p.typ.Bits()) >> (64 - p.typ.Bits())}
 	for _, format := range numberFormats {
 		for _, span := range format.digits.FindAllStringIndex(text, -1) {
-			if n, err := strconv.ParseUint(text[span[0]:span[1]], format.base, 64); err == nil && n == magnitude {
-				return text[:span[0]] + "\x00" + text[span[1]:]
+			if n, err := strconv.ParseUint(text[span[0]:span[1]], format.base, 64); err == nil && slices.Contains(spellings, n) {
+				patterns = append(patterns, text[:span[0]]+"\x00"+text[span[1]:])
 			}
 		}
 	}
-	return ""
+	slices.Sort(patterns)
+	p.patterns[value] = slices.Compact(patterns)
+	return p.patterns[value]
 }
 
 // classify returns the values tried so far that have names of their own, and whether those look like the constants of an enum.
 func (p prober) classify() (e *Enum, isEnum bool) {
-	byText, byPattern, patterns := map[string]int{}, map[string]int{}, map[int64]string{}
-	for _, text := range p.texts {
-		byText[text]++
-	}
+	byText, byPattern := map[string]int{}, map[string]int{}
 	for value, text := range p.texts {
-		if byText[text] < sharedText {
-			patterns[value] = patternOf(text, value)
-			byPattern[patterns[value]]++
+		byText[text]++
+		for _, pattern := range p.patternsOf(value) {
+			byPattern[pattern]++
 		}
 	}
 	e = new(Enum)
 	fallbacks := map[string]bool{}
 	values := slices.Sorted(maps.Keys(p.texts))
 	for _, value := range values {
-		switch text, pattern := p.texts[value], patterns[value]; {
+		text, patterns := p.texts[value], p.patternsOf(value)
+		switch shared := slices.IndexFunc(patterns, func(pattern string) bool { return byPattern[pattern] >= sharedPattern }); {
 		case text == "":
 		case byText[text] >= sharedText:
 			fallbacks[text] = true
 			if 2*byText[text] > len(values) {
 				e.DefaultName = text
 			}
-		case pattern != "" && byPattern[pattern] >= sharedPattern:
-			fallbacks[pattern] = true
+		case shared >= 0:
+			fallbacks[patterns[shared]] = true
 		default:
 			e.Constants = append(e.Constants, Constant{Value: value, Name: text})
 		}
@@ -216,7 +222,7 @@ func (p prober) namedBits(count int, defaultName string) (named []Constant) {
 		uses[p.try(1<<bit)]++
 	}
 	for bit := range count {
-		if text := p.try(1 << bit); uses[text] == 1 && patternOf(text, 1<<bit) == "" {
+		if text := p.try(1 << bit); uses[text] == 1 && len(p.patternsOf(1<<bit)) == 0 {
 			named = append(named, Constant{Value: 1 << bit, Name: text})
 		}
 	}

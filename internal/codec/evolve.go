@@ -160,7 +160,7 @@ func (r *route) renumber(now *shape, at path) {
 	if r.was.Kind != now.Kind {
 		r.note(at, "widens from %s to %s", r.was.Kind, now.Kind)
 	}
-	for _, text := range r.enum.describe() {
+	for _, text := range r.enum.changes() {
 		r.note(at, "%s", text)
 	}
 }

@@ -167,8 +167,9 @@ type (
 		N    int8
 	}
 	wide struct {
-		Number int  `weir:"was=N"`
-		Added  bool `weir:"new"`
+		_      struct{} `weir:"removed=Note"`
+		Number int      `weir:"was=N"`
+		Added  bool     `weir:"new"`
 	}
 	spelled struct{ Digits string }
 	doubled struct{ Twice int }
@@ -204,7 +205,7 @@ type secondAvro struct {
 }
 
 func (secondAvro) AvroSchema() string {
-	return `{"type": "record", "name": "R", "fields": [
+	return `{"type": "record", "name": "R", "weir.removed": ["Tier"], "fields": [
 		{"name": "Factor", "type": "long", "default": 1, "weir": "new"}, {"name": "Number", "type": ["null", "long"], "aliases": ["N"]}]}`
 }
 

@@ -191,22 +191,22 @@ var File_shop_v2_totals_proto protoreflect.FileDescriptor
 
 const file_shop_v2_totals_proto_rawDesc = "" +
 	"\n" +
-	"\x14shop/v2/totals.proto\x12\ashop.v2\"\xe6\x02\n" +
+	"\x14shop/v2/totals.proto\x12\ashop.v2\"\xfe\x02\n" +
 	"\x06Totals\x12\x16\n" +
 	"\x05email\x18\x01 \x01(\tH\x00R\x05email\x12*\n" +
 	"\x04gift\x18\x02 \x01(\v2\x14.shop.v2.Totals.LineH\x00R\x04gift\x12\x16\n" +
 	"\x06orders\x18\x03 \x01(\x03R\x06orders\x120\n" +
 	"\x05lines\x18\x05 \x03(\v2\x1a.shop.v2.Totals.LinesEntryR\x05lines\x12)\n" +
 	"\aearlier\x18\a \x03(\v2\x0f.shop.v2.TotalsR\aearlier\x12\x16\n" +
-	"\x06region\x18\v \x01(\tR\x06region\x1a0\n" +
+	"\x06region\x18\v \x01(\tR\x06region\x1a6\n" +
 	"\x04Line\x12\x12\n" +
 	"\x04item\x18\x01 \x01(\tR\x04item\x12\x14\n" +
-	"\x05cents\x18\x02 \x01(\x12R\x05cents\x1aN\n" +
+	"\x05cents\x18\x02 \x01(\x12R\x05centsJ\x04\b\x03\x10\x04\x1aN\n" +
 	"\n" +
 	"LinesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12*\n" +
 	"\x05value\x18\x02 \x01(\v2\x14.shop.v2.Totals.LineR\x05value:\x028\x01B\t\n" +
-	"\acontactBCZAgithub.com/weir-io/weir/internal/protobuf/testdata/shop/v2;shopv2b\x06proto3"
+	"\acontactJ\x04\b\x04\x10\x05J\x04\b\x06\x10\aJ\x04\b\b\x10\vBCZAgithub.com/weir-io/weir/internal/protobuf/testdata/shop/v2;shopv2b\x06proto3"
 
 var (
 	file_shop_v2_totals_proto_rawDescOnce sync.Once
