@@ -4,7 +4,6 @@ import (
 	"os"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/weir-io/weir/jobs"
 )
@@ -21,7 +20,7 @@ func allocationsToRead[T any](t *testing.T) float64 {
 	r := mustStart(t, Read[T](path), nil)
 	b := jobs.Batch[T, Position]{Limit: batchRecords}
 	return testing.AllocsPerRun(runs, func() {
-		b.Records, b.Offsets = b.Records[:0], b.Offsets[:0]
+		b = jobs.Batch[T, Position]{Limit: batchRecords, Records: b.Records[:0], Offsets: b.Offsets[:0]}
 		if err := r.reader.Read(t.Context(), &b); err != nil || len(b.Records) != batchRecords {
 			t.Fatalf("read %d records: %v", len(b.Records), err)
 		}
@@ -65,10 +64,9 @@ func TestLagIsWhatIsKnownToBeUnreadAndTakesNoLookAtAFile(t *testing.T) {
 	must(t, r.drain())
 	lags(0)
 	grow(t, first, line+line+line)
-	for deadline := time.Now().Add(30 * time.Second); len(r.records) < 4 && time.Now().Before(deadline); {
-		_, err := r.step()
-		must(t, err)
-	}
+	must(t, r.discover())
+	_, err := r.step()
+	must(t, err)
 	must(t, os.Remove(first))
 	must(t, os.Remove(second))
 	lags(2)

@@ -1,7 +1,8 @@
 // Package files reads records from files and writes them to files.
 //
-// Read and Lines take a file or a folder. Each file is a split, read in order,
-// and a restore refuses a file whose bytes are no longer the ones that were read.
+// Read and Lines take a file or a folder. Each file is a split, read in order, and stays
+// that split when it is renamed, rotated or compressed. A tracker in the job's first worker
+// decides which file each split is in, and the readers read what it has seen there.
 // Write publishes JSON Lines in a folder, exactly once. Paths are plain or
 // file:// URLs. The manual page is docs/files.md.
 package files
@@ -46,14 +47,10 @@ func refuse(format string, args ...any) error {
 	return jobs.Permanent(fmt.Errorf(format, args...))
 }
 
-// classify marks a file system error as permanent if trying again cannot help.
+// classify marks an error of standard output as permanent if its reader has gone.
 func classify(err error) error {
-	for _, cause := range []error{
-		fs.ErrPermission, syscall.EROFS, syscall.ENOTDIR, syscall.EISDIR, syscall.ENAMETOOLONG, syscall.ELOOP, syscall.EPIPE,
-	} {
-		if errors.Is(err, cause) {
-			return jobs.Permanent(err)
-		}
+	if errors.Is(err, syscall.EPIPE) {
+		return jobs.Permanent(err)
 	}
 	return err
 }

@@ -40,10 +40,9 @@ func TestAFileWrittenInAnyPiecesIsFollowedExactly(t *testing.T) {
 				grow(t, path, content[:n])
 				content = content[n:]
 				if random.IntN(10) == 0 {
-					r.reader.Close()
-					r.reader = mustStart(t, source, r.positions).reader
+					r.restart(source)
 				}
-				r.reader.(*reader[event]).watch.credit = 1 // so that it looks now
+				must(t, r.discover())
 				must(t, r.drain())
 			}
 			equal(t, r.records, events...)
@@ -52,54 +51,99 @@ func TestAFileWrittenInAnyPiecesIsFollowedExactly(t *testing.T) {
 	}
 }
 
-func TestFollowingRefusesAFileThatLosesWhatWasRead(t *testing.T) {
-	content := strings.Repeat("0123456789\n", 5000)
-	for want, change := range map[string]func(path string){
-		"shortened or replaced": func(path string) { must(t, os.Truncate(path, 5)) },
-		"changed or replaced":   func(path string) { write(t, path, "", strings.Repeat("another line\n", 9000)) },
-		"are not the ones": func(path string) {
-			must(t, os.Rename(write(t, filepath.Dir(path), ".new", "x"+content[1:]+"more\n"), path))
-		},
-		"a was renamed to": func(path string) { must(t, os.Rename(path, path+".1")) },
-	} {
-		dir := t.TempDir()
-		path := write(t, dir, "a", content)
-		r := mustStart(t, Lines(dir, Follow(true)), nil)
-		r.await(5000)
-		change(path)
-		refused(t, r.failure(), want, "--drop events/a")
-		equal(t, []int{len(r.records)}, 5000)
+func TestAnEditOfWhatWasReadIsNeverReadAgain(t *testing.T) {
+	for _, lines := range []int{5, 5000} {
+		for _, edited := range []int{1, lines / 2} {
+			dir := t.TempDir()
+			content := numbered(0, lines)
+			write(t, dir, "a", content)
+			source := Lines(dir, Follow(true))
+			r := mustStart(t, source, nil)
+			r.await(lines)
+			write(t, dir, ".new", strings.Replace(content, numbered(edited, edited+1), "EDITED!\n", 1)+"more\n")
+			rename(t, dir, ".new", "a")
+			retried(t, r.failure())
+			equal(t, []int{len(r.records)}, lines)
+			_, err := start(t, source, r.positions)
+			refused(t, err, "changed or replaced", "--drop events/a")
+		}
 	}
-}
-
-func TestFollowingRefusesAFileThatGoesWithHalfALine(t *testing.T) {
-	dir := t.TempDir()
-	path := write(t, dir, "a", "one\ntw")
-	r := mustStart(t, Lines(dir, Follow(true)), nil)
-	r.await(1)
-	must(t, os.Remove(path))
-	refused(t, r.failure(), "a is gone", "2 of its 6 bytes")
 }
 
 func TestFollowingSurvivesHarmlessChanges(t *testing.T) {
 	dir := t.TempDir()
-	a, b := write(t, dir, "a", "a1\n"), write(t, dir, "b", "b1\n")
+	a, _ := write(t, dir, "a", "a1\n"), write(t, dir, "b", "b1\n")
 	r := mustStart(t, Lines(dir, Follow(true)), nil)
 	r.await(2)
 	must(t, os.Remove(a))
-	must(t, os.Rename(write(t, dir, ".saved", "b1\nb2\n"), b))
+	write(t, dir, ".saved", "b1\nb2\n")
+	rename(t, dir, ".saved", "b")
 	r.await(3)
-	unread := write(t, dir, "c.tmp", "c1\n")
+	write(t, dir, "c.tmp", "c1\n")
 	must(t, r.discover())
-	must(t, os.Rename(unread, filepath.Join(dir, "c")))
+	rename(t, dir, "c.tmp", "c")
 	r.await(4)
 	write(t, dir, "a", "a1\na2\n")
 	r.await(5)
-	equal(t, r.records, "a1", "b1", "b2", "c1", "a2")
+	write(t, dir, "b", "b1\n") // as cp does it: in place, and in pieces
+	r.pass(time.Second)
+	grow(t, filepath.Join(dir, "b"), "b2\nb3\n")
+	r.pass(time.Minute)
+	equal(t, r.records, "a1", "b1", "b2", "c1", "a2", "b3")
+}
+
+func TestLinesAddedJustBeforeAFileIsRemovedAreRead(t *testing.T) {
+	dir := t.TempDir()
+	removed, moved := write(t, dir, "a", "a1\n"), write(t, dir, "b", "b1\n")
+	r := mustStart(t, Lines(dir, Follow(true)), nil)
+	r.await(2)
+	grow(t, removed, "a2\na3")
+	must(t, os.Remove(removed))
+	r.await(4)
+	outside := filepath.Join(t.TempDir(), "b")
+	must(t, os.Rename(moved, outside))
+	for i := range 5 { // its writer carries on
+		grow(t, outside, fmt.Sprintln("b", i))
+		r.pass(3 * time.Second)
+	}
+	r.pass(10 * time.Second)
+	equal(t, r.records, "a1", "b1", "a2", "a3", "b 0", "b 1", "b 2", "b 3", "b 4")
+	equal(t, []int{len(r.positions)}, 0)
+}
+
+func TestALastLineWithoutABreakIsReadOnceItIsKnownToBeWhole(t *testing.T) {
+	dir := t.TempDir()
+	path := write(t, dir, "a.jsonl", `{"user":"ann","amount":1`)
+	write(t, dir, "b.csv.part", "user,amount\nbob,2")
+	r := mustStart(t, Read[event](dir, Follow(true)), nil)
+	r.pass(time.Minute)
+	equal(t, r.records)
+	grow(t, path, "0}")
+	r.await(1)
+	grow(t, filepath.Join(dir, "b.csv.part"), "0")
+	rename(t, dir, "b.csv.part", "b.csv")
+	r.await(2)
+	grow(t, path, "\n"+`{"user":"cy","amount":3}`+"\n")
+	r.await(3)
+	must(t, os.Chtimes(write(t, dir, ".c", "user,amount\ndi,4"), time.Time{}, time.Now().Add(-time.Hour)))
+	rename(t, dir, ".c", "c.csv")
+	r.await(4)
+	equal(t, r.records, event{"ann", 10}, event{"bob", 20}, event{"cy", 3}, event{"di", 4})
+	equal(t, r.rejected)
+}
+
+func TestLosingUnreadLinesIsAnError(t *testing.T) {
+	dir := t.TempDir()
+	path := write(t, dir, "a", "one\ntwo\n")
+	r := mustStart(t, Lines(dir, Follow(true)), nil)
+	r.limit = 1
+	_, err := r.step()
+	must(t, err)
+	must(t, os.Truncate(path, 0))
+	retried(t, r.failure(), "a is gone", "4 of its 8 bytes", "--drop events/a")
 }
 
 func TestAFollowedFileWithoutAHeaderFailsOnceItRests(t *testing.T) {
-	t.Parallel()
 	r := mustStart(t, Read[event](write(t, t.TempDir(), "a.csv", "user,amt\nann,1\n"), Follow(true)), nil)
 	refused(t, r.failure(), `no column "amount"`)
 }
@@ -124,30 +168,29 @@ func TestManyFilesHoldFewDescriptors(t *testing.T) {
 		must(t, err)
 		return len(entries)
 	}
-	for _, follow := range []bool{false, true} {
+	for follow, most := range map[bool]int{false: 1, true: maxHeld + 1} {
 		before := descriptors()
 		r := mustStart(t, Lines(dir, Follow(follow)), nil)
 		r.limit = 1
 		for len(r.records) < 600 {
 			_, err := r.step()
 			must(t, err)
-			if held := descriptors() - before; held > 1 {
+			if held := descriptors() - before; held > most {
 				t.Fatalf("%d descriptors are open", held)
 			}
 		}
+		r.stop()
 	}
 }
 
-func TestOldFilesDelayNeitherAPollNorAnActiveFile(t *testing.T) {
-	path := write(t, t.TempDir(), "a", "changed")
-	w := newWatch(1)
+func TestOldFilesDelayNeitherARoundNorAnActiveFile(t *testing.T) {
+	now := time.Now()
+	w := watch{last: now.Add(-time.Second / 4)}
 	for range 10_000 {
-		w.add(&split{path: path})
+		w.add(&file{})
 	}
-	w.add(&split{id: "active", path: path, seen: status{changed: time.Now().UnixNano()}})
-	var ready queue
-	w.poll(&ready)
-	if len(ready) != 1+looksPerSecond/4 || ready[0].id != "active" {
-		t.Errorf("looked at %d files, the first being %q", len(ready), ready[0].id)
+	w.add(&file{name: "active", changedAt: now})
+	if due := w.due(now); len(due) != 1+looksPerSecond/4 || due[0].name != "active" {
+		t.Errorf("looked at %d files, the first being %q", len(due), due[0].name)
 	}
 }

@@ -91,9 +91,10 @@ func TestBadInputIsRefusedWithItsPlaceAndCause(t *testing.T) {
 		{"README", "Some notes.\n", "README: not JSON Lines, and no CSV header"},
 		{"a.csv", inUTF16("user,amount\n", false) + "\x00\xd8,\x001\x00", "a.csv:2: the text is not valid UTF-16"},
 		{"a.csv", inUTF16(cleanCSV, false)[2:], "UTF-16 with no byte-order mark"},
-		{"a.jsonl.gz", "\x1f\x8b\x08\x00", "compressed with gzip"},
-		{"a.jsonl", "BZh91AY&SY", "compressed with bzip2"},
-		{"a.xlsx", "PK\x03\x04\x14", "spreadsheet"},
+		{"a.jsonl.gz", "\x1f\x8b\x08\x00", "the compressed data stops before its end"},
+		{"a.jsonl", "\x1f\x8b\x08\x00", "end its name in .gz or .zst"},
+		{"a.xlsx", "PK\x03\x04\x14\x00", "it is binary"},
+		{"a.csv", "\xff\xfe\x00\x00u\x00\x00\x00", "has NUL bytes"},
 	} {
 		t.Run(c.want, func(t *testing.T) {
 			r, err := readAll(t, Read[event](write(t, t.TempDir(), c.name, c.content)), nil)

@@ -2,10 +2,10 @@ package files
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 )
 
@@ -13,25 +13,35 @@ const (
 	// maxLine bounds a line, or a CSV row of several lines, in the file's own bytes.
 	maxLine   = 16 << 20
 	readBytes = 32 << 10
+	// longestBreak is the size of LF or CR in UTF-16.
+	longestBreak = 2
 )
 
 var (
-	errNoLine   = errors.New("no whole line is left")
-	errTooLong  = fmt.Errorf("the record is longer than the limit of %d MiB; are its line breaks missing?", maxLine>>20)
-	errLineGrew = errors.New("the last line has grown")
+	errNoLine    = errors.New("no whole line is left")
+	errTooLong   = fmt.Errorf("the record is longer than the limit of %d MiB; are its line breaks missing?", maxLine>>20)
+	errLineGrew  = errors.New("the last line has grown")
+	errShortened = errors.New("the file was shortened while it was being read")
 )
 
-// lines cuts a file into lines, at LF, CRLF or CR. It holds every byte since its
+// text is as much of a file's content as may be read.
+type text struct {
+	from  io.ReaderAt
+	size  int64 // or unknownSize
+	final bool  // its end ends a line
+	// objects says that it also ends a line which is a whole JSON object.
+	objects bool
+}
+
+// lines cuts a text into lines, at LF, CRLF or CR. It holds every byte since its
 // last reset, so that they can be checksummed at once, and a record taken back.
 type lines struct {
-	file     *os.File
-	size     int64 // nothing beyond it is read, as only so much was verified
-	final    bool  // the end of the file ends a line
+	text
 	encoding encoding
 	base     int64 // the offset of buffer in the file
 	buffer   []byte
 	cursor
-	decoded []byte
+	previous [longestBreak]byte
 }
 
 type cursor struct {
@@ -41,15 +51,12 @@ type cursor struct {
 	lf, cr int
 }
 
-func (l *lines) reset(file *os.File, size int64, final bool, e encoding, from Position) {
-	buffer, decoded := l.buffer[:0], l.decoded
+func (l *lines) reset(t text, e encoding, from Position) {
+	buffer := l.buffer[:0]
 	if cap(buffer) > 4*batchBytes { // a long line's memory is not kept
-		buffer, decoded = nil, nil
+		buffer = nil
 	}
-	*l = lines{
-		file: file, size: size, final: final, encoding: e,
-		base: from.Offset, buffer: buffer, cursor: cursor{line: from.Line}, decoded: decoded,
-	}
+	*l = lines{text: t, encoding: e, base: from.Offset, buffer: buffer, cursor: cursor{line: from.Line}}
 }
 
 func (l *lines) offset() int64 { return l.base + int64(l.at) }
@@ -62,12 +69,15 @@ func (l *lines) fill() (bool, error) {
 		return false, nil
 	}
 	l.buffer = slices.Grow(l.buffer, want)
-	n, err := l.file.ReadAt(l.buffer[held:held+want], l.base+int64(held))
+	n, err := l.from.ReadAt(l.buffer[held:held+want], l.base+int64(held))
 	l.buffer = l.buffer[:held+n]
-	if errors.Is(err, io.EOF) {
-		err = fmt.Errorf("%s was shortened while it was being read", l.file.Name())
+	switch {
+	case errors.Is(err, io.EOF) && l.size != unknownSize:
+		return false, errShortened
+	case n > 0, errors.Is(err, io.EOF):
+		return n > 0, nil
 	}
-	return err == nil, err
+	return false, err
 }
 
 // need reads until n bytes lie ahead, or the file ends.
@@ -87,57 +97,69 @@ func (l *lines) skipTo(offset, line int64) error {
 		return err
 	}
 	l.at, l.line = l.at+n, line
-	return l.finishLine(l.encoding.markLength())
+	return l.finishLine()
 }
 
-// finishLine passes over the part of the previous line's break that was not yet
-// in the file when that line was read. No line ends at the offset first.
-func (l *lines) finishLine(first int64) error {
-	if l.offset() <= first || l.offset() >= l.size {
+// finishLine passes over the part of the previous line's break that was not yet in the file when that line was read.
+func (l *lines) finishLine() error {
+	e := &l.encoding
+	if l.offset() <= int64(len(e.mark)) || l.offset() >= l.size {
 		return nil
 	}
-	width := l.encoding.width()
-	var previous [2]byte
-	if _, err := l.file.ReadAt(previous[:width], l.offset()-int64(width)); err != nil {
+	previous := l.previous[:len(e.lf)]
+	if _, err := l.from.ReadAt(previous, l.offset()-int64(len(previous))); errors.Is(err, io.EOF) {
+		return errShortened
+	} else if err != nil || bytes.Equal(previous, e.lf) {
 		return err
 	}
-	switch l.encoding.unit(previous[:]) {
-	case '\n':
-		return nil
-	case '\r':
-		_, err := l.take('\n')
+	if bytes.Equal(previous, e.cr) {
+		_, err := l.take(e.lf)
 		return err
 	}
-	cr, err := l.take('\r')
+	cr, err := l.take(e.cr)
 	if err != nil {
 		return err
 	}
-	lf, err := l.take('\n')
-	if err == nil && !cr && !lf && len(l.buffer)-l.at >= width {
+	lf, err := l.take(e.lf)
+	if err == nil && !cr && !lf && len(l.buffer)-l.at >= len(e.lf) {
 		return errLineGrew
 	}
 	return err
 }
 
-// take consumes the character c if it comes next.
-func (l *lines) take(c rune) (bool, error) {
-	width := l.encoding.width()
-	if err := l.need(width); err != nil || len(l.buffer)-l.at < width || l.encoding.unit(l.buffer[l.at:]) != c {
+// take consumes a character if it comes next.
+func (l *lines) take(character []byte) (bool, error) {
+	if err := l.need(len(character)); err != nil || !bytes.HasPrefix(l.buffer[l.at:], character) {
 		return false, err
 	}
-	l.at += width
+	l.at += len(character)
 	return true, nil
+}
+
+// indexOfCharacter returns where a character next occurs, or else where the last whole one of its width ends.
+func indexOfCharacter(data []byte, from int, character []byte) int {
+	width := len(character)
+	if width == 1 {
+		if i := bytes.IndexByte(data[from:], character[0]); i >= 0 {
+			return from + i
+		}
+		return len(data)
+	}
+	for from+width <= len(data) && !bytes.HasPrefix(data[from:], character) {
+		from += width
+	}
+	return from
 }
 
 // next returns the next line as UTF-8, without its break. It is valid until the
 // next call. Text in another encoding that is not valid is a badRecord.
 func (l *lines) next() ([]byte, error) {
-	start, width := l.at, l.encoding.width()
+	start, width := l.at, len(l.encoding.lf)
 	var end int
 	for {
-		l.lf = l.encoding.index(l.buffer, max(l.lf, start), '\n')
+		l.lf = indexOfCharacter(l.buffer, max(l.lf, start), l.encoding.lf)
 		if l.cr < len(l.buffer) {
-			l.cr = l.encoding.index(l.buffer, max(l.cr, start), '\r')
+			l.cr = indexOfCharacter(l.buffer, max(l.cr, start), l.encoding.cr)
 		}
 		if end = min(l.lf, max(l.cr, start)); end-start > maxLine {
 			return nil, errTooLong
@@ -145,7 +167,7 @@ func (l *lines) next() ([]byte, error) {
 		if end+width <= len(l.buffer) {
 			l.at = end + width
 			if end != l.lf {
-				if _, err := l.take('\n'); err != nil {
+				if _, err := l.take(l.encoding.lf); err != nil {
 					return nil, err
 				}
 			}
@@ -154,7 +176,7 @@ func (l *lines) next() ([]byte, error) {
 		if more, err := l.fill(); err != nil {
 			return nil, err
 		} else if !more {
-			if end = len(l.buffer); !l.final || end == start {
+			if end = len(l.buffer); end == start || !l.endsLine(start) {
 				return nil, errNoLine
 			}
 			l.at = end
@@ -162,12 +184,23 @@ func (l *lines) next() ([]byte, error) {
 		}
 	}
 	l.line++
-	if l.encoding == utf8Text || l.encoding == utf8Marked {
+	return l.decoded(start, end)
+}
+
+func (l *lines) decoded(start, end int) ([]byte, error) {
+	if l.encoding.codec == nil {
 		return l.buffer[start:end], nil
 	}
-	var err error
-	l.decoded, err = l.encoding.decode(l.decoded[:0], l.buffer[start:end])
-	return l.decoded, err
+	return l.encoding.decode(l.buffer[start:end])
+}
+
+// endsLine reports whether the end of the text ends the line that begins at start.
+func (l *lines) endsLine(start int) bool {
+	if l.final || !l.objects {
+		return l.final
+	}
+	line, err := l.decoded(start, len(l.buffer))
+	return err == nil && bytes.HasPrefix(line, []byte("{")) && json.Valid(line)
 }
 
 func isBlank(line []byte) bool {

@@ -2,13 +2,16 @@ package files
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"net/url"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
+	"syscall"
 	"time"
 	"unicode/utf8"
 )
@@ -30,9 +33,9 @@ func findInput(location string) (input, error) {
 	info, err := os.Stat(abs)
 	switch {
 	case isGone(err):
-		return input{}, refuse("input %s does not exist", abs)
+		return input{}, fmt.Errorf("input %s does not exist", abs) // it may only be away
 	case err != nil:
-		return input{}, classify(err)
+		return input{}, err
 	case info.IsDir():
 		return input{folder: abs}, nil
 	case !info.Mode().IsRegular():
@@ -41,16 +44,22 @@ func findInput(location string) (input, error) {
 	return input{folder: filepath.Dir(abs), only: filepath.Base(abs)}, nil
 }
 
-// path returns where a split's file would be, or "" if it is no part of the input.
-func (in input) path(id string) string {
-	name := id
-	if escaped, ok := strings.CutPrefix(id, "./"); ok {
-		name, _ = url.PathUnescape(escaped)
-	}
-	if !filepath.IsLocal(name) || in.only != "" && name != in.only {
+// path returns where a name's file would be, or "" if it is no part of the input.
+func (in input) path(name string) string {
+	if !filepath.IsLocal(name) {
 		return ""
 	}
 	return filepath.Join(in.folder, name)
+}
+
+// nameOf is the reverse of splitID.
+func nameOf(id string) string {
+	escaped, ok := strings.CutPrefix(id, "./")
+	if !ok {
+		return id
+	}
+	name, _ := url.PathUnescape(escaped) // an id that is not one of splitID's names no file
+	return name
 }
 
 // splitID is a file's path within the input. One that is not UTF-8 is escaped,
@@ -66,20 +75,30 @@ func notRegular(path string) error {
 	return refuse("input %s is not a regular file: a pipe, socket or device cannot be read again after a restart; save its data to a file", path)
 }
 
-// listing finds the files under a folder. When asked again it reads only the
-// folders that have changed, and rests in proportion to the work.
+// listing finds the files under a folder, or a single file and those beside it that may be its rotations.
+// When asked again it reads only the folders that have changed, and rests in proportion to the work.
 type listing struct {
-	root    string
+	input
 	follow  bool
+	filter  filter
 	folders map[string]*folder
-	ids     []string
-	due     time.Time
+	// names has a folder's files by name, then its folders by name.
+	names []string
+	at    time.Time // when the folders were last looked at
+	due   time.Time
 }
 
 type folder struct {
-	stamp      uint64
-	ids, below []string
-	sighted    bool // by a lookout
+	identity, stamp uint64
+	names, below    []string
+}
+
+// wants reports whether a file of that name is input.
+func (l *listing) wants(name string) bool {
+	if l.only != "" {
+		return name == l.only
+	}
+	return l.filter.admits(name)
 }
 
 // A listing is reused for about a hundred times as long as it took to make, if
@@ -91,63 +110,64 @@ const (
 	longRest      = 10 * time.Second
 )
 
-// refresh returns the ids: a folder's files by name, then its folders by name.
-func (l *listing) refresh(ctx context.Context) ([]string, error) {
-	if time.Now().Before(l.due) {
-		return l.ids, nil
+// refresh reports whether a folder was read anew.
+func (l *listing) refresh(ctx context.Context, now time.Time) (changed bool, err error) {
+	if now.Before(l.due) {
+		return false, nil
 	}
 	found := make(map[string]*folder, len(l.folders))
 	var order []*folder
-	changed, rest := false, time.Duration(0)
-	var visit func(name string) error
-	visit = func(name string) error {
+	var rest time.Duration
+	for todo := []string{"."}; len(todo) > 0; {
 		if err := ctx.Err(); err != nil {
-			return err
+			return false, err
 		}
+		name := todo[len(todo)-1]
+		todo = todo[:len(todo)-1]
 		f, err := l.read(name)
-		if isGone(err) && name != "." {
-			return nil
+		if isGone(err) && (name != "." || l.folders != nil) {
+			continue
 		} else if err != nil {
-			return classify(fmt.Errorf("list input: %w", err))
+			return false, fmt.Errorf("list input: %w", err)
 		}
-		if rest += restPerFolder; f != l.folders[name] {
-			changed, rest = true, rest+restPerEntry*time.Duration(len(f.ids))
+		rest += restPerFolder
+		if f != l.folders[name] {
+			changed, rest = true, rest+restPerEntry*time.Duration(len(f.names))
 		}
 		found[name], order = f, append(order, f)
-		for _, below := range f.below {
-			if err := visit(below); err != nil {
-				return err
-			}
+		for _, below := range slices.Backward(f.below) {
+			todo = append(todo, below)
 		}
-		return nil
 	}
-	if err := visit("."); err != nil {
-		return nil, err
-	}
+	changed = changed || len(found) != len(l.folders)
 	if changed {
-		l.ids = nil
+		l.names = nil
 		for _, f := range order {
-			l.ids = append(l.ids, f.ids...)
+			l.names = append(l.names, f.names...)
 		}
 	}
-	l.folders = found
+	l.folders, l.at = found, now
 	if rest > shortRest {
-		l.due = time.Now().Add(min(rest, longRest))
+		l.due = now.Add(min(rest, longRest))
 	}
-	return l.ids, nil
+	return changed, nil
 }
 
 func (l *listing) read(name string) (*folder, error) {
-	dir := filepath.Join(l.root, name)
+	dir := filepath.Join(l.folder, name)
 	st, err := statPath(dir)
 	if err != nil {
 		return nil, err
 	}
-	f := &folder{stamp: st.settledStamp()}
+	f := &folder{identity: st.identity(), stamp: st.settledStamp()}
 	if old := l.folders[name]; old != nil && old.stamp == st.stamp() {
 		return old, nil
 	}
 	entries, err := os.ReadDir(dir)
+	if l.only != "" && (err == nil || errors.Is(err, fs.ErrPermission)) {
+		f.names = l.withSiblings(entries)
+		return f, nil
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -161,31 +181,57 @@ func (l *listing) read(name string) (*folder, error) {
 		if strings.HasPrefix(entry.Name(), ".") {
 			continue
 		}
-		kind := entry.Type()
-		if kind&fs.ModeSymlink != 0 {
-			link := filepath.Join(dir, entry.Name())
-			target, err := os.Stat(link)
-			switch {
-			case isGone(err) && l.follow:
-				kind = 0 // the reader waits for its target
-			case isGone(err):
-				return nil, refuse("%s is a link to nothing; mend or remove it", link)
-			case err != nil:
-				return nil, err
-			case target.IsDir():
-				return nil, refuse("%s is a link to a folder, which is not followed; link its files, or begin its name with a dot", link)
-			default:
-				kind = target.Mode().Type()
-			}
-		}
-		switch {
-		case kind.IsDir():
-			f.below = append(f.below, path.Join(name, entry.Name()))
-		case kind.IsRegular():
-			f.ids = append(f.ids, splitID(path.Join(name, entry.Name())))
-		default:
-			return nil, notRegular(filepath.Join(dir, entry.Name()))
+		if err := l.take(f, path.Join(name, entry.Name()), entry.Type()); err != nil {
+			return nil, err
 		}
 	}
 	return f, nil
+}
+
+func (l *listing) withSiblings(entries []fs.DirEntry) []string {
+	names := []string{l.only}
+	for _, entry := range entries {
+		if name := entry.Name(); name != l.only && entry.Type().IsRegular() && isSibling(name, l.only) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// take adds an entry to its folder. One that is not wanted is never refused.
+func (l *listing) take(f *folder, name string, kind fs.FileMode) error {
+	switch {
+	case kind.IsDir() && !l.filter.excludes(name):
+		f.below = append(f.below, name)
+	case kind.IsRegular():
+		f.names = append(f.names, name)
+	case kind.IsDir() || !l.wants(name):
+	case kind&fs.ModeSymlink == 0:
+		return notRegular(l.path(name))
+	default:
+		if err := l.checkLink(l.path(name)); err != nil {
+			return err
+		}
+		f.names = append(f.names, name)
+	}
+	return nil
+}
+
+func (l *listing) checkLink(link string) error {
+	target, err := os.Stat(link)
+	switch {
+	case isGone(err) && l.follow:
+		return nil // its target is waited for
+	case isGone(err):
+		return refuse("%s is a link to nothing; mend or remove it", link)
+	case errors.Is(err, syscall.ELOOP):
+		return refuse("%s is a link that leads back to itself; mend or remove it", link)
+	case err != nil:
+		return err
+	case target.IsDir():
+		return refuse("%s is a link to a folder, which is not followed; link its files, or begin its name with a dot", link)
+	case !target.Mode().IsRegular():
+		return notRegular(link)
+	}
+	return nil
 }

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
+	"time"
 	"unicode/utf8"
 )
 
@@ -30,7 +32,7 @@ func TestNamesThatAreNotUTF8GetDistinctValidIDs(t *testing.T) {
 		write(t, dir, name, fmt.Sprintln(i))
 	}
 	r := mustRead(t, Lines(dir), nil)
-	equal(t, r.records, "0", "1", "2")
+	equal(t, slices.Sorted(slices.Values(r.records)), "0", "1", "2")
 	for id := range r.positions {
 		if !utf8.ValidString(id) {
 			t.Errorf("id %q", id)
@@ -53,19 +55,20 @@ func TestUnfitInputsAreRefusedByName(t *testing.T) {
 	must(t, os.Symlink("nowhere", filepath.Join(broken, "link")))
 	must(t, os.Symlink(".", filepath.Join(linked, "loop")))
 	for location, want := range map[string]string{
-		"":                 "input path is empty",
-		"-":                "standard input",
-		pipes + "/missing": "missing does not exist",
-		"s3://bucket/key":  "not on the file system",
-		"file://events/a":  "file:///absolute/path",
-		pipes:              "pipe is not a regular file",
-		pipes + "/pipe":    "pipe is not a regular file",
-		broken:             "link is a link to nothing",
-		linked:             "loop is a link to a folder",
+		"":                "input path is empty",
+		"-":               "standard input",
+		"s3://bucket/key": "not on the file system",
+		"file://events/a": "file:///absolute/path",
+		pipes:             "pipe is not a regular file",
+		pipes + "/pipe":   "pipe is not a regular file",
+		broken:            "link is a link to nothing",
+		linked:            "loop is a link to a folder",
 	} {
 		_, _, err := Lines(location).Splits(t.Context())
 		refused(t, err, want)
 	}
+	_, err := start(t, Lines(pipes+"/missing"), nil)
+	retried(t, err, "missing does not exist")
 }
 
 func TestAnUnchangedFolderIsNotListedAgain(t *testing.T) {
@@ -73,13 +76,48 @@ func TestAnUnchangedFolderIsNotListedAgain(t *testing.T) {
 	write(t, dir, "a", "")
 	st, err := statPath(dir)
 	must(t, err)
-	l := listing{root: dir, folders: map[string]*folder{".": {stamp: st.stamp()}}, ids: []string{"remembered"}}
-	ids, err := l.refresh(t.Context())
+	l := listing{input: input{folder: dir}, folders: map[string]*folder{".": {stamp: st.stamp()}}, names: []string{"remembered"}}
+	_, err = l.refresh(t.Context(), time.Now())
 	must(t, err)
-	equal(t, ids, "remembered")
+	equal(t, l.names, "remembered")
 
 	l.folders["."].stamp++
-	ids, err = l.refresh(t.Context())
+	_, err = l.refresh(t.Context(), time.Now())
 	must(t, err)
-	equal(t, ids, "a")
+	equal(t, l.names, "a")
+}
+
+func TestPatternsChooseNames(t *testing.T) {
+	dir := t.TempDir()
+	for _, name := range []string{"a.log", "a.tmp", "b.csv", "old/c.log", "new/d.log", "new/e.csv"} {
+		write(t, dir, name, name+"\n")
+	}
+	must(t, syscall.Mkfifo(filepath.Join(dir, "pipe"), 0o666))
+	read := func(options ...ReadOption) []string { return mustRead(t, Lines(dir, options...), nil).records }
+	equal(t, read(Include("*.log")), "a.log", "new/d.log", "old/c.log")
+	equal(t, read(Include("*.log", "*.csv"), Exclude("old", "new/*.csv")), "a.log", "b.csv", "new/d.log")
+	equal(t, read(Include("new/")), "new/d.log", "new/e.csv")
+	equal(t, read(Exclude("*.tmp", "pipe"), Exclude("*.log")), "b.csv", "new/e.csv")
+	_, err := start(t, Lines(dir, Include("[a")), nil)
+	refused(t, err, `"[a" is no pattern`)
+}
+
+func TestAFileUnderSeveralLinksIsReadOnce(t *testing.T) {
+	for _, follow := range []bool{false, true} {
+		dir := t.TempDir()
+		path := write(t, dir, "a", "one\n")
+		must(t, os.Link(path, filepath.Join(dir, "hard")))
+		must(t, os.Symlink("a", filepath.Join(dir, "current")))
+		source := Lines(dir, Follow(follow))
+		r := mustRead(t, source, nil)
+		grow(t, path, "two\n")
+		must(t, os.Remove(path))
+		must(t, os.Remove(filepath.Join(dir, "current")))
+		if follow {
+			r.pass(time.Minute)
+		}
+		r.restart(source)
+		must(t, r.drain())
+		equal(t, r.records, "one", "two")
+	}
 }

@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"reflect"
 	"regexp"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/weir-io/weir/internal/format"
@@ -119,7 +117,7 @@ func (p *recordParser[T]) begin(path string, l *lines, from Position) (*layout, 
 	}
 	kind := p.forced
 	if kind == "" {
-		kind = extensions[strings.ToLower(filepath.Ext(path))]
+		kind = extensions[extension(plainName(path))]
 	}
 	search := p.decoder.SearchHeader()
 	if search == nil {

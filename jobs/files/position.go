@@ -9,12 +9,12 @@ import (
 
 // Position is how far a file has been read. Snapshots store it.
 type Position struct {
-	// Offset and Line count the bytes and the lines that have been read.
+	// Offset and Line count the bytes and the lines that have been read, after any decompression.
 	Offset, Line int64
 	// Checksum is the CRC-32C of all those bytes.
 	Checksum uint32
 	// Size is the file's size when it was last read. Beyond Offset, it says that
-	// something was left unread.
+	// something was left unread. For a compressed file it is then only Offset+1.
 	Size int64
 	// Identity is a digest of the file's inode number and time of creation, by
 	// which it is recognised under another name.
@@ -24,6 +24,29 @@ type Position struct {
 	Stamp uint64
 	// Header is the CSV header that governs the rows at Offset, or "" if that is the file's first.
 	Header string
+	// Origin is the name that the file was found under, and Name the one that it has now.
+	// Each is "" if it is the split's id.
+	Origin, Name string
+	// Head has a checksum of each of the file's first lines, by which a copy is recognised.
+	Head [8]uint32
+	// Folder is the identity of the file's folder.
+	Folder uint64
+	// Alone says that the file was followed by itself, so that the rotations which lay
+	// beside it at first have positions too. Those are never read.
+	Alone bool
+}
+
+// at returns the position with the file at an address.
+func (p Position) at(id string, a address) Position {
+	unlessID := func(name string) string {
+		if splitID(name) == id {
+			return ""
+		}
+		return splitID(name)
+	}
+	p.Origin, p.Name = unlessID(a.origin), unlessID(a.name)
+	p.Identity, p.Folder, p.Head, p.Alone, p.Stamp = a.Identity, a.Folder, a.Head, a.Alone, 0
+	return p
 }
 
 // castagnoli is built on first use, so that a job without files does not pay for it.
@@ -35,7 +58,7 @@ type prefix struct {
 	checksum uint32
 }
 
-func (p Position) prefix() prefix { return prefix{p.Offset, p.Checksum} }
+func (p Position) span() span { return span{0, p.Offset, p.Checksum} }
 
 func (p prefix) plus(data []byte) prefix {
 	return prefix{p.length + int64(len(data)), crc32.Update(p.checksum, castagnoli(), data)}

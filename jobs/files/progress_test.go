@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 	"testing"
+	"time"
 )
 
 // batches reads until the source ends or idles, and describes each batch.
@@ -36,8 +37,7 @@ func TestFilesWithNothingLeftFinishBeforeOthersAreRead(t *testing.T) {
 	r := mustStart(t, Lines(dir), restored)
 	r.limit = 2
 	got := r.batches()
-	slices.Sort(got[:4])
-	equal(t, got, "empty[] finished backlog", "gone-empty[] finished backlog", "gone[] finished backlog", "read[] finished backlog",
+	equal(t, got, "b[] backlog", "empty[] finished backlog", "gone[] finished backlog", "gone-empty[] finished backlog", "read[] finished backlog",
 		"a[1 2] backlog", "a[3] finished backlog", "b[4 5]", "b[] finished")
 }
 
@@ -49,17 +49,28 @@ func TestAFileOfBlankLinesFinishesAndIsReadWhenItHasGrown(t *testing.T) {
 	equal(t, mustRead(t, Read[event](path), r.positions).records, cleanEvents...)
 }
 
-func TestAFollowedFileFinishesOnlyWhenItIsRemoved(t *testing.T) {
+func TestAFollowedFileFinishesOnlyWhenItIsRotatedOrRemoved(t *testing.T) {
 	dir := t.TempDir()
-	write(t, dir, "a", "1\n2\n3\n4\n5\n")
-	path := write(t, dir, "b", "6\n")
+	write(t, dir, "a.log", "1\n2\n3\n4\n5\n")
+	path := write(t, dir, "b.log", "6\n")
 	r := mustStart(t, Lines(dir, Follow(true)), nil)
 	r.limit = 2
-	equal(t, r.batches(), "a[1 2] backlog", "b[6] backlog", "a[3 4]", "a[5]")
+	equal(t, r.batches(), "b.log[] backlog", "a.log[1 2] backlog", "b.log[6] backlog", "a.log[3 4]", "a.log[5]")
 
+	finished := func() (ids []string) {
+		for end := r.ahead + time.Minute; r.ahead < end; must(t, r.discover()) {
+			for id, _ := r.step(); id != ""; id, _ = r.step() {
+				if r.last.Finished && !slices.Contains(ids, id) {
+					ids = append(ids, id)
+				}
+			}
+		}
+		return ids
+	}
+	equal(t, finished())
+	rename(t, dir, "a.log", "a.log.1")
+	write(t, dir, "a.log", "7\n")
+	equal(t, finished(), "a.log")
 	must(t, os.Remove(path))
-	r.reader.(*reader[string]).watch.credit = 2 // so that it looks now
-	equal(t, r.batches(), "b[] finished")
-	r.reader.(*reader[string]).watch.credit = 2
-	equal(t, r.batches())
+	equal(t, finished(), "b.log")
 }

@@ -1,260 +1,249 @@
 package files
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"os"
+	"slices"
+	"time"
 
 	"github.com/weir-io/weir/jobs"
 )
 
-// batchBytes is the amount of input at which a batch ends.
-const batchBytes = 256 << 10
+const (
+	// maxHeld is how many followed files a reader keeps open, so that it can finish one that is removed.
+	maxHeld = 128
+	// retryPause is how often a reader returns to the splits that wait for something which no address will announce.
+	retryPause = 250 * time.Millisecond
+)
 
-// reader has one file open at a time, and keeps no bytes between batches: each
-// begins at its split's position.
+// reader gives its splits their turns. A follower takes them a batch each, and any other reads a file to its end.
 type reader[T any] struct {
 	settings
-	input   input
-	uid     string
-	parser  parser[T]
-	renames *ledger
+	location string
+	input    input // found once a split has no tracker
+	uid      string
+	parser   parser[T]
+	lines    lines
 
-	ended queue    // splits that had nothing left when they were added, unless following
-	ready queue    // splits that may have something to read
-	file  *os.File // that of ready[0], or nil
-	watch watch
-	lines lines
+	splits map[string]*split
+	// added go first, or those with nothing to read would hold the watermark while the others are read.
+	added queue[*split]
+	ready queue[*split]
+	// A decompressor is large, so only one compressed file is among the ready ones. The others are in packed.
+	unpacking *split
+	packed    queue[*split]
+	waiting   map[*split]bool
+	retryAt   time.Time
+	held      queue[*split] // whose files are open, when following
+}
+
+// Locate implements jobs.Locator.
+func (r *reader[T]) Locate(id string, encoded []byte) error {
+	a, err := decodeAddress(encoded)
+	if s := r.splits[id]; s != nil {
+		s.address = a
+		r.enqueue(s)
+	} else {
+		r.splits[id] = &split{id: id, address: a, tracked: true}
+	}
+	return err
 }
 
 func (r *reader[T]) Add(ctx context.Context, given jobs.Split[Position]) error {
-	s := &split{
-		id:       given.ID,
-		path:     r.input.path(given.ID),
-		uid:      r.uid,
-		position: given.Position,
-		reported: given.Position,
+	s := r.splits[given.ID]
+	if s == nil {
+		s = &split{id: given.ID}
+		r.splits[s.id] = s
 	}
+	s.uid, s.follows = r.uid, r.follow
+	s.position, s.reported = given.Position, given.Position
 	if s.position.Offset < 0 {
 		return refuse("the position of %s is negative; restore with %s to read it from the start", s.id, s.wayOut())
 	}
-	var err error
-	var empty bool // of what is left
-	if s.position.Offset > 0 {
-		err = r.resume(ctx, s)
-		empty = s.seen.size == s.position.Offset
-	} else if st, statErr := statPath(s.path); statErr == nil {
-		s.position.Identity, s.size, empty = st.identity(), st.size, st.regular && st.size == 0
-	} else if given.Restored {
-		err = statErr
+	if !s.tracked {
+		if err := r.locateByName(ctx, s); err != nil {
+			return err
+		}
 	}
-	gone := isGone(err)
-	if gone {
-		err = s.gone()
+	s.restore()
+	r.added.push(s)
+	if !s.hasUnread() {
+		return nil
 	}
-	if err == nil && s.position.Identity != 0 {
-		err = r.renames.check(ctx, s)
+	r.enqueue(s)
+	return r.inspect(ctx, s)
+}
+
+func (r *reader[T]) enqueue(s *split) {
+	if s.queued {
+		return
 	}
-	if err == nil && gone {
-		err = r.renames.trace(ctx, r.input, s)
-	}
+	s.queued = true
 	switch {
-	case err != nil:
-		return classify(err)
-	case !r.follow && (gone || empty):
-		s.position.Size = s.position.Offset
-		r.ended.push(s)
-	default:
+	case !r.follow || !isCompressed(s.path):
 		r.ready.push(s)
+	case r.unpacking == nil:
+		r.unpacking = s
+		r.ready.push(s)
+	default:
+		r.packed.push(s)
+	}
+}
+
+func (r *reader[T]) Read(ctx context.Context, b *jobs.Batch[T, Position]) error {
+	if err := r.retry(ctx); err != nil {
+		return err
+	}
+	for b.Split == "" && len(r.added)+len(r.ready) > 0 {
+		err := ctx.Err()
+		switch {
+		case err != nil:
+		case len(r.added) == 0:
+			err = r.takeTurn(ctx, &r.ready, b)
+		case !r.added[0].queued:
+			err = r.takeTurn(ctx, &r.added, b)
+		default:
+			r.announce(r.added.pop(), b)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if b.Split == "" && !r.follow {
+		return io.EOF
 	}
 	return nil
 }
 
-// resume checks that a restored split can go on from its position.
-func (r *reader[T]) resume(ctx context.Context, s *split) error {
-	file, err := open(s.path)
+// announce has snapshots list a file that waits for its turn, so that a restore notices if it has gone.
+func (r *reader[T]) announce(s *split, b *jobs.Batch[T, Position]) {
+	if r.ready[0] != s && s.position != s.reported {
+		r.report(s, b)
+	}
+}
+
+func (r *reader[T]) retry(ctx context.Context) error {
+	if len(r.waiting) == 0 || r.clock().Before(r.retryAt) {
+		return nil
+	}
+	r.retryAt = r.clock().Add(retryPause)
+	for s := range r.waiting {
+		if !s.tracked {
+			if err := r.locateByName(ctx, s); err != nil {
+				return err
+			}
+		}
+		r.enqueue(s)
+	}
+	clear(r.waiting)
+	return nil
+}
+
+// takeTurn reads from the first split of a queue, and makes b its batch if the job has anything to learn.
+func (r *reader[T]) takeTurn(ctx context.Context, from *queue[*split], b *jobs.Batch[T, Position]) error {
+	s := (*from)[0]
+	result, err := r.readSplit(ctx, s, b)
+	if errors.Is(err, errMoved) && r.follow {
+		result, err = later, nil
+	}
 	if err != nil {
 		return err
 	}
-	defer file.Close()
-	if err := s.verify(ctx, file); err != nil || s.seen.size == s.position.Offset {
-		return err
+	switch {
+	case result != more:
+		r.retire(from.pop(), result)
+	case r.follow || !s.queued:
+		s.queued = true
+		r.ready.push(from.pop())
 	}
-	_, err = r.seek(s, file)
-	return err
+	wasFinished := s.finished
+	s.finished = result == forgotten || result != more && (!r.follow || s.Idle || s.Ignored || s.isUnpacked())
+	if s.finished && !wasFinished || s.position != s.reported || result == forgotten {
+		r.report(s, b)
+		b.Finished, b.Forget = s.finished, result == forgotten
+	}
+	return nil
 }
 
-func (r *reader[T]) Read(ctx context.Context, b *jobs.Batch[T, Position]) error {
-	// These go first, or they would hold the watermark while the others are read.
-	if len(r.ended) > 0 {
-		r.report(r.ended.pop(), true, b)
-		return nil
-	}
-	r.watch.poll(&r.ready)
-	for len(r.ready) > 0 {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		s := r.ready[0]
-		more, err := r.readSplit(ctx, s, b)
-		if err != nil {
-			return classify(err)
-		}
-		// A follower takes its files in turn, and opens each by name every time to
-		// notice that it was replaced. Otherwise a file is read to its end.
-		if r.follow || !more {
-			r.closeFile()
-			r.ready.pop()
-		}
-		if r.follow && more {
-			r.ready.push(s)
-		} else if r.follow {
-			r.watch.add(s)
-		}
-		finished := !more && (!r.follow || s.isGone())
-		if finished || s.position.Offset > 0 && s.position != s.reported {
-			r.report(s, finished, b)
-			return nil
+// retire puts away a split that has nothing to read just now.
+func (r *reader[T]) retire(s *split, result outcome) {
+	s.queued = false
+	if r.unpacking == s {
+		r.unpacking = nil
+		if len(r.packed) > 0 {
+			r.unpacking = r.packed.pop()
+			r.ready.push(r.unpacking)
 		}
 	}
-	if r.follow {
-		return nil
+	switch {
+	case result == forgotten || !r.follow:
+		r.closeFile(s)
+		delete(r.splits, s.id)
+		delete(r.waiting, s)
+	case result == later || !s.tracked:
+		r.waiting[s] = true
 	}
-	return io.EOF
+	if s.content != nil {
+		s.content.rewind()
+	}
 }
 
 // report makes b a batch of s.
-func (r *reader[T]) report(s *split, finished bool, b *jobs.Batch[T, Position]) {
-	if s.reported = s.position; s.position.Offset > 0 {
-		r.renames.note(s)
-	}
-	b.Split, b.Position, b.Finished = s.id, s.position, finished
-	b.Backlog = len(r.ready) > 1 || len(r.ready) == 1 && r.ready[0] != s
+func (r *reader[T]) report(s *split, b *jobs.Batch[T, Position]) {
+	s.reported = s.position
+	b.Split, b.Position = s.id, s.position
+	b.Backlog = len(r.added)+len(r.packed) > 0 || len(r.ready) > 1 || len(r.ready) == 1 && r.ready[0] != s
 }
 
-// readSplit fills b from s, and reports whether s may have more just now.
-func (r *reader[T]) readSplit(ctx context.Context, s *split, b *jobs.Batch[T, Position]) (more bool, err error) {
-	s.undecided = false
-	if r.file == nil {
-		if r.file, err = open(s.path); isGone(err) {
-			if !r.follow && s.position.Offset == 0 {
-				return false, fmt.Errorf("an input file went away before it was read: %w", err)
-			}
-			return false, s.gone()
-		} else if err != nil {
-			return false, err
+// openFile leaves a split without content if its file is missing, and was not open.
+func (r *reader[T]) openFile(s *split) (err error) {
+	if s.content != nil && (s.opened != s.Identity || s.Presence == present && s.content.compressed() != isCompressed(s.path)) {
+		r.closeFile(s)
+	}
+	if s.content != nil || s.Presence != present {
+		return nil
+	}
+	if s.content, err = openIdentity(s.path, s.Identity); err != nil {
+		return err
+	}
+	s.opened = s.Identity
+	r.held.push(s)
+	if len(r.held) > maxHeld {
+		oldest := r.held[0]
+		if oldest == r.unpacking {
+			oldest = r.held[1]
 		}
+		r.closeFile(oldest)
 	}
-	identity := s.position.Identity
-	if err := s.verify(ctx, r.file); err != nil {
-		return false, err
-	}
-	if s.position.Identity != identity {
-		if err := r.renames.check(ctx, s); err != nil {
-			return false, err
-		}
-	}
-	s.position.Size = s.seen.size
-	if s.position.Offset == s.seen.size {
-		return false, nil
-	}
-	if ok, err := r.seek(s, r.file); !ok {
-		return false, err
-	}
-	more, err = r.parse(ctx, s, b)
-	if err != nil {
-		return false, err
-	}
-	s.advance(r.lines.buffer[:r.lines.at], r.lines.line)
-	s.position.Header = s.layout.laterHeader
-	return more, nil
+	return nil
 }
 
-// seek puts r.lines at the split's next record, or reports that there is none yet.
-func (r *reader[T]) seek(s *split, file *os.File) (ok bool, err error) {
-	l := &r.lines
-	if s.layout == nil || s.position.Offset == 0 {
-		l.reset(file, s.seen.size, !r.follow, utf8Text, Position{})
-		s.layout, err = r.parser.begin(s.path, l, s.position)
-		var headless *noHeader
-		s.undecided = errors.As(err, &headless) && r.follow && !headless.final && s.seen.age() < headerPatience
-		if s.undecided {
-			return false, nil
-		}
-		if s.layout == nil {
-			return false, err
-		}
+func (r *reader[T]) closeFile(s *split) {
+	if s.content != nil {
+		s.content.close()
+		s.content = nil
+		r.held = slices.DeleteFunc(r.held, func(other *split) bool { return other == s })
 	}
-	l.reset(file, s.seen.size, !r.follow, s.layout.encoding, s.position)
-	if s.position.Offset < s.layout.start {
-		return true, l.skipTo(s.layout.start, s.layout.startLine)
-	}
-	if err = l.finishLine(s.layout.encoding.markLength()); errors.Is(err, errLineGrew) {
-		err = refuse("%s:%d: the line was read when it was the last and had no line break, and it has grown since; "+
-			"put a line break after byte %d, or restore with %s to read the file from the start",
-			s.path, s.position.Line, s.position.Offset, s.wayOut())
-	}
-	return err == nil, err
 }
 
-// parse appends records until the batch is full or the file has no more.
-func (r *reader[T]) parse(ctx context.Context, s *split, b *jobs.Batch[T, Position]) (more bool, err error) {
-	l := &r.lines
-	first := l.at
-	var zero T
-	for len(b.Records)+len(b.Rejected) < b.Limit && (l.at < batchBytes || l.at == first) {
-		start := l.cursor
-		b.Records = append(b.Records, zero)
-		found, err := r.parser.next(s.layout, l, &b.Records[len(b.Records)-1])
-		if found {
-			b.Offsets = append(b.Offsets, start.line+1)
-			continue
-		}
-		b.Records = b.Records[:len(b.Records)-1]
-		switch {
-		case err == nil:
-			continue
-		case errors.Is(err, errNoLine):
-			l.cursor = start
-			return false, nil
-		case errors.Is(err, errTooLong):
-			err = refuse("%s:%d: %w", s.path, start.line+1, err)
-		case errors.As(err, new(badRecord)):
-			b.Rejected = append(b.Rejected, jobs.Rejected{
-				Position: fmt.Sprintf("%s:%d", s.path, start.line+1), Bytes: bytes.Clone(l.buffer[start.at:l.at]), Cause: err.Error(),
-				ID: fmt.Sprint(start.line + 1),
-			})
-			err = ctx.Err()
-		}
-		if err != nil && (start.at == first || ctx.Err() != nil) {
-			return false, err
-		} else if err != nil {
-			l.cursor = start
-			break // what came before goes first; the next batch meets the error again
-		}
-	}
-	return true, nil
-}
-
-// Lag asks nothing of the file system, so it counts what a file has gained once Read has noticed that.
+// Lag asks nothing of the file system. A compressed file counts with its whole size until it has been read.
 func (r *reader[T]) Lag() (behind int64, _ jobs.LagUnit) {
-	for _, s := range r.ready {
-		behind += max(s.size-s.position.Offset, 0)
+	for _, s := range slices.Concat(r.ready, r.packed) {
+		switch {
+		case !s.hasUnread():
+		case isCompressed(s.path):
+			behind += s.Size
+		default:
+			behind += s.Size - s.position.Offset
+		}
 	}
 	return behind, jobs.LagBytes
 }
 
-func (r *reader[T]) closeFile() {
-	if r.file != nil {
-		r.file.Close()
-		r.file = nil
-	}
-}
-
 func (r *reader[T]) Close() error {
-	r.closeFile()
+	for len(r.held) > 0 {
+		r.closeFile(r.held[0])
+	}
 	return nil
 }

@@ -108,22 +108,22 @@ func TestASingleFileCanLaterBeGivenByItsFolder(t *testing.T) {
 	equal(t, mustRead(t, Lines(dir), at).records, "two")
 }
 
-func TestRestoreRefusesToReadARenamedFileTwice(t *testing.T) {
+func TestRestoreRefusesWhenAFileThatWasNotBegunHasGone(t *testing.T) {
 	dir := t.TempDir()
-	path := write(t, dir, "a", "one\n")
-	at := mustRead(t, Lines(dir), nil).positions
-	must(t, os.Rename(path, path+".1"))
-	_, err := start(t, Lines(dir), at)
-	refused(t, err, "a was renamed to "+path+".1", "--drop events/a")
-
-	// The other order, and in two subtasks.
-	source := Lines(dir)
-	first, err := source.Open(t.Context(), jobs.Task{UID: "events", Parallelism: 2})
-	must(t, err)
-	second, err := source.Open(t.Context(), jobs.Task{UID: "events", Parallelism: 2, Subtask: 1})
-	must(t, err)
-	must(t, first.Add(t.Context(), jobs.Split[Position]{ID: "a.1"}))
-	refused(t, second.Add(t.Context(), jobs.Split[Position]{ID: "a", Position: at["a"], Restored: true}), "a was renamed")
+	write(t, dir, "a.csv", cleanCSV)
+	unbegun, unfit := write(t, dir, "b.csv", cleanCSV), write(t, dir, "c.txt", "Some notes.\n")
+	r := mustStart(t, Read[event](dir), nil)
+	for len(r.records) == 0 {
+		_, err := r.step()
+		must(t, err)
+	}
+	must(t, os.Remove(unfit))
+	write(t, dir, "b.csv", "user,amount\nmended,1\n")
+	equal(t, mustRead(t, Read[event](dir), r.positions).records, event{"mended", 1})
+	equal(t, mustRead(t, Read[event](dir, Exclude("b.*")), r.positions).records)
+	must(t, os.Remove(unbegun))
+	_, err := start(t, Read[event](dir), r.positions)
+	refused(t, err, "b.csv is gone", "--drop events/b.csv")
 }
 
 func TestALastLineWithoutABreakMayOnlyGainOne(t *testing.T) {
@@ -203,7 +203,7 @@ func checkResumes[T any](t *testing.T, source jobs.Source[T, Position], limit in
 	r.limit = limit
 	for id, _ := r.step(); id != ""; id, _ = r.step() {
 		rest, err := readAll(t, source, maps.Clone(r.positions))
-		rest.reader.Close()
+		rest.stop()
 		equal(t, []string{fmt.Sprint(err)}, fmt.Sprint(wholeErr))
 		equal(t, rest.records, whole.records[len(r.records):]...)
 		equal(t, slices.Concat(r.rejected, rest.rejected), whole.rejected...)

@@ -2,19 +2,22 @@ package files
 
 import (
 	"context"
-	"sync"
+	"time"
 
 	"github.com/weir-io/weir/jobs"
 )
 
 // Read returns a source of the records in a JSON Lines or CSV file, or in every
 // file under a folder, except those whose names begin with a dot and weir's own snapshots.
+// A file whose name ends in .gz or .zst is decompressed.
 //
 // A field of T is named by its `json` tag or else its Go name, in any letter
 // case. A record that lacks a value for it is malformed, unless the field is a
 // pointer or is tagged omitempty or omitzero. See jobs.Rejects.
 func Read[T any](path string, options ...ReadOption) jobs.Source[T, Position] {
-	return newSource(path, options, newRecordParser[T])
+	s := newSource(path, options, newRecordParser[T])
+	s.decodes = true
+	return s
 }
 
 // Lines returns a source of the lines of a text file, or of every file under a
@@ -30,9 +33,12 @@ type settings struct {
 	follow  bool
 	format  Format
 	dialect jobs.Dialect
+	filter  filter
+	decodes bool // its lines are JSON or CSV, and not mere text
+	clock   func() time.Time
 }
 
-// Follow keeps a source reading as files grow and appear, so that it never ends.
+// Follow keeps a source reading as files grow, appear and are rotated, so that it never ends.
 func Follow(on bool) ReadOption { return func(s *settings) { s.follow = on } }
 
 // Format is a way to write records in a file.
@@ -52,60 +58,66 @@ type source[T any] struct {
 	settings
 	location  string
 	newParser func(settings) (parser[T], error)
-
-	mu      sync.Mutex
-	listing *listing // kept between calls when following
-	lookout lookout
-	renames renames
 }
 
 func newSource[T any](location string, options []ReadOption, newParser func(settings) (parser[T], error)) *source[T] {
-	s := &source[T]{location: location, newParser: newParser}
+	s := &source[T]{settings: settings{clock: time.Now}, location: location, newParser: newParser}
 	for _, option := range options {
 		option(&s.settings)
 	}
 	return s
 }
 
-func (s *source[T]) Splits(ctx context.Context) (ids []string, more bool, err error) {
+// MaxAhead allows for a local time that has no zone, and so is read as UTC. No zone is more than 14 hours ahead.
+func (s *source[T]) MaxAhead() time.Duration { return 24 * time.Hour }
+
+func (s *source[T]) findInput() (input, error) {
+	if err := s.filter.check(); err != nil {
+		return input{}, err
+	}
 	in, err := findInput(s.location)
-	if err != nil {
-		return nil, false, err
+	if err == nil && in.only == "" {
+		inputFolders.Store(in.folder, nil)
 	}
-	if in.only != "" {
-		return []string{splitID(in.only)}, false, nil
-	}
-	inputFolders.Store(in.folder, nil)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.listing == nil || !s.follow {
-		s.listing, s.lookout = &listing{root: in.folder, follow: s.follow}, lookout{}
-	}
-	if ids, err = s.listing.refresh(ctx); err == nil && s.follow && !s.renames.seesAll() {
-		err = s.lookout.check(ctx, s.listing)
-	}
-	if err != nil {
-		s.listing = nil
-		return nil, false, err
-	}
-	return ids, s.follow, nil
+	return in, err
 }
 
-func (s *source[T]) Open(_ context.Context, task jobs.Task) (jobs.Reader[T, Position], error) {
-	in, err := findInput(s.location)
+// Track implements jobs.Tracked.
+func (s *source[T]) Track(ctx context.Context, uid string, saved map[string]Position) (jobs.Tracker[Position], error) {
+	in, err := s.findInput()
 	if err != nil {
 		return nil, err
 	}
+	t := newTracker(s.settings, in, uid, saved)
+	context.AfterFunc(ctx, t.folders.releaseAll)
+	return t, nil
+}
+
+// Splits is for a source that wraps this one and has no Track method.
+func (s *source[T]) Splits(ctx context.Context) (ids []string, more bool, err error) {
+	in, err := s.findInput()
+	if err != nil {
+		return nil, false, err
+	}
+	l := listing{input: in, follow: s.follow, filter: s.filter}
+	if _, err := l.refresh(ctx, s.clock()); err != nil {
+		return nil, false, err
+	}
+	for _, name := range l.names {
+		if l.wants(name) {
+			ids = append(ids, splitID(name))
+		}
+	}
+	return ids, s.follow && in.only == "", nil
+}
+
+func (s *source[T]) Open(_ context.Context, task jobs.Task) (jobs.Reader[T, Position], error) {
 	parser, err := s.newParser(s.settings)
 	if err != nil {
 		return nil, jobs.Permanent(err)
 	}
 	return &reader[T]{
-		settings: s.settings,
-		input:    in,
-		uid:      task.UID,
-		parser:   parser,
-		renames:  s.renames.of(task),
-		watch:    newWatch(task.Parallelism),
+		settings: s.settings, location: s.location, uid: task.UID, parser: parser,
+		splits: map[string]*split{}, waiting: map[*split]bool{},
 	}, nil
 }

@@ -2,114 +2,127 @@ package files
 
 import (
 	"context"
-	"os"
-	"syscall"
+	"fmt"
+	"time"
 
 	"github.com/weir-io/weir/internal/fault"
 )
 
-// split is one file and the reader's progress in it.
+// split is a reader's progress in one split, and the file that it is in.
 type split struct {
-	uid, id, path string
-	position      Position
-	reported      Position // the last that the job was given
-	layout        *layout  // nil until the start of the file is understood
-	// seen is the file's status when it was last found to match the position.
-	seen status
-	// size is the file's at the last look of any kind.
-	size int64
-	// recheck is a prefix that ends a little before the position. When the file
-	// grows, the bytes between them are checked again. It moves up to nextRecheck.
-	recheck, nextRecheck prefix
-	// undecided says that the file has lines but no header yet.
-	undecided bool
+	uid, id string
+	address
+	follows bool
+	tracked bool // its addresses come from a tracker
+
+	position Position
+	reported Position // the last that the job was given
+	layout   *layout  // nil until the start of the file is understood
+	content  *content // nil unless the file is open
+	opened   uint64   // the identity of that file
+	// verified is the identity of the file that is known to begin with the bytes that were read,
+	// and verifiedAt its stamp when all of them were compared.
+	verified, verifiedAt uint64
+
+	// unpacked is the size on disk at which a compressed file was read as far as it went.
+	unpacked  int64
+	notBefore time.Time // when it may be read again
+	// A missing file that is still open had lastSize from grewAt on.
+	lastSize int64
+	grewAt   time.Time
+
+	queued, finished, warned bool
 }
 
-const (
-	// recheckBytes is the least that is checked again of a file that has grown.
-	recheckBytes = 4 << 10
-	// smallFile is the most that is checked again of one that changed without
-	// growing. Any append looks like that for a moment, so this must stay cheap.
-	smallFile = 8 << 20
-)
-
-// open does not block on a pipe that has taken the file's name.
-func open(path string) (*os.File, error) {
-	return os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+// restore takes over what is known of a restored position.
+func (s *split) restore() {
+	if s.Checked != s.Identity {
+		return
+	}
+	s.verified, s.verifiedAt = s.Identity, s.Stamp
+	if p := s.position; p.Stamp == s.Stamp && p.Offset >= p.Size && p.Offset > 0 {
+		s.unpacked = s.Size
+	}
 }
 
-// verify refuses a file that no longer begins with the bytes that were read.
-func (s *split) verify(ctx context.Context, file *os.File) error {
-	st, err := statFile(file)
+func (s *split) hasUnread() bool {
+	switch {
+	case s.Presence != present || s.Ignored:
+		return false
+	case isCompressed(s.path):
+		return s.unpacked != s.Size
+	}
+	return s.position.Offset < s.Size
+}
+
+// isUnpacked reports whether a compressed file has been read to its proper end.
+func (s *split) isUnpacked() bool {
+	return isCompressed(s.path) && s.Size > 0 && !s.hasUnread() && s.position.Offset >= s.position.Size
+}
+
+// verify compares the bytes that were read with those of a file that they were not read from.
+// If it has fewer, it returns how many.
+func (s *split) verify(ctx context.Context) (fewer int64, ok bool, err error) {
+	read := s.position.span()
+	if s.verified == s.opened && read.To > 0 {
+		return 0, true, nil
+	}
+	got, err := readSpan(ctx, s.content, 0, read.To)
 	switch {
 	case err != nil:
-		return err
-	case !st.regular:
-		return notRegular(s.path)
-	case st == s.seen:
-		return nil
-	case st.size < s.position.Offset:
-		return refuse("%s has %d bytes, but %d had been read (to line %d): it was shortened or replaced, and %d bytes are missing; "+
-			"put the file back, or restore with %s to read it from the start",
-			s.path, st.size, s.position.Offset, s.position.Line, s.position.Offset-st.size, s.wayOut())
+		return 0, false, err
+	case got == read:
+		s.verified, s.verifiedAt, s.unpacked = s.opened, s.Stamp, 0
+		return 0, true, nil
+	case !s.tracked:
+		return 0, false, changedError(s.uid, s.id, s.path, s.position, got.To, got.To < read.To)
+	case got.To < read.To:
+		return got.To, false, nil
 	}
-	if st.stamp() != s.position.Stamp {
-		if st.identity() != s.seen.identity() || st.size <= min(s.seen.size, smallFile) {
-			s.recheck, s.nextRecheck = prefix{}, prefix{}
-		}
-		whole := s.recheck.length == 0
-		if err := s.compare(ctx, file); err != nil {
-			return err
-		}
-		if s.position.Stamp = 0; whole {
-			s.position.Stamp = st.settledStamp()
-		}
-	}
-	s.seen, s.size = st, st.size
-	s.position.Identity = st.identity()
-	return nil
+	return 0, false, fmt.Errorf("%s was replaced by a file that differs within the %d bytes that were read", s.path, read.To)
 }
 
-// compare checks the bytes from recheck to the position.
-func (s *split) compare(ctx context.Context, file *os.File) error {
-	near, err := s.recheck.extend(ctx, file, s.position.Offset-recheckBytes)
-	if err != nil {
+// checkCurrent returns errMoved if the open file no longer has the content that its address describes.
+func (s *split) checkCurrent(ctx context.Context) error {
+	st, err := statFile(s.content.file)
+	if err != nil || st.stamp() == s.Stamp || s.content.compressed() {
 		return err
 	}
-	all, err := near.extend(ctx, file, s.position.Offset)
-	if err != nil {
+	head, err := readHead(s.content, st.size)
+	if err != nil && !isEnd(err) {
 		return err
 	}
-	if all != s.position.prefix() {
-		return refuse("%s was changed or replaced: its first %d bytes (to line %d) are not the ones that were read; "+
-			"put the file back, or restore with %s to read it from the start",
-			s.path, s.position.Offset, s.position.Line, s.wayOut())
+	fit, err := s.Tail.in(ctx, s.content)
+	if err == nil && (fit != holds || !head.agrees(s.Head)) {
+		return moved(s.path)
 	}
-	s.recheck, s.nextRecheck = near, all
-	return nil
+	return err
 }
 
 // advance moves the position over data, which ends the given line.
 func (s *split) advance(data []byte, line int64) {
-	p := s.position.prefix().plus(data)
+	p := prefix{s.position.Offset, s.position.Checksum}.plus(data)
 	s.position.Offset, s.position.Checksum, s.position.Line = p.length, p.checksum, line
-	if p.length-s.nextRecheck.length >= recheckBytes {
-		s.recheck, s.nextRecheck = s.nextRecheck, p
-	}
+	s.position.Header = s.layout.laterHeader
 }
 
-// gone judges a file that is no longer there.
-func (s *split) gone() error {
-	s.seen = status{}
-	if p := s.position; p.Offset > 0 && p.Offset < p.Size {
-		return refuse("%s is gone from the input, with %d of its %d bytes unread (after line %d); "+
-			"put the file back, or restore with %s to do without the rest", s.id, p.Size-p.Offset, p.Size, p.Line, s.wayOut())
+// note has the position say where the split is, and that its content has so many bytes.
+func (s *split) note(size int64) {
+	if size == unknownSize {
+		size = s.position.Offset + 1
 	}
-	return nil
+	if s.follows && s.position.Offset == 0 && s.Head.lines() == 0 {
+		size = 0 // with no whole line, it could not be recognised in another file
+	}
+	s.position.Size = size
+	if s.Presence != present {
+		return
+	}
+	s.position = s.position.at(s.id, s.address)
+	if s.Settled && s.verifiedAt == s.Stamp {
+		s.position.Stamp = s.Stamp
+	}
 }
-
-// isGone reports whether the file was missing when it was last opened.
-func (s *split) isGone() bool { return s.seen == status{} }
 
 // wayOut is the flag that makes a restore forget the split.
 func (s *split) wayOut() string { return fault.DropFlag(s.uid, s.id) }

@@ -8,11 +8,14 @@ import (
 
 // status is what the file system says of a file. Times are Unix nanoseconds.
 type status struct {
-	regular bool
-	size    int64
-	inode   uint64
-	born    int64 // 0 where the file system does not record it
-	changed int64 // ctime, which unlike mtime no program can set back
+	regular  bool
+	size     int64
+	inode    uint64
+	born     int64 // 0 where the file system does not record it
+	changed  int64 // ctime, which unlike mtime no program can set back
+	modified int64
+	device   uint64
+	unlinked bool // it has no name left
 }
 
 // identity stays with a file when it is renamed. Inode numbers alone are reused.

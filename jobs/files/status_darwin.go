@@ -16,10 +16,13 @@ func statusOf(info fs.FileInfo, err error) (status, error) {
 	}
 	x := info.Sys().(*syscall.Stat_t)
 	return status{
-		regular: info.Mode().IsRegular(),
-		size:    info.Size(),
-		inode:   x.Ino,
-		born:    x.Birthtimespec.Nano(),
-		changed: x.Ctimespec.Nano(),
+		regular:  info.Mode().IsRegular(),
+		size:     info.Size(),
+		inode:    x.Ino,
+		born:     x.Birthtimespec.Nano(),
+		changed:  x.Ctimespec.Nano(),
+		modified: x.Mtimespec.Nano(),
+		device:   uint64(x.Dev),
+		unlinked: x.Nlink == 0,
 	}, nil
 }

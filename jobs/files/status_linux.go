@@ -24,10 +24,13 @@ func statx(fd int, path string, flags int, name string) (status, error) {
 		return status{}, &fs.PathError{Op: "stat", Path: name, Err: err}
 	}
 	s := status{
-		regular: x.Mode&unix.S_IFMT == unix.S_IFREG,
-		size:    int64(x.Size),
-		inode:   x.Ino,
-		changed: x.Ctime.Sec*1e9 + int64(x.Ctime.Nsec),
+		regular:  x.Mode&unix.S_IFMT == unix.S_IFREG,
+		size:     int64(x.Size),
+		inode:    x.Ino,
+		changed:  x.Ctime.Sec*1e9 + int64(x.Ctime.Nsec),
+		modified: x.Mtime.Sec*1e9 + int64(x.Mtime.Nsec),
+		device:   unix.Mkdev(x.Dev_major, x.Dev_minor),
+		unlinked: x.Nlink == 0,
 	}
 	if x.Mask&unix.STATX_BTIME != 0 {
 		s.born = x.Btime.Sec*1e9 + int64(x.Btime.Nsec)

@@ -3,69 +3,54 @@ package files
 import "time"
 
 const (
-	// looksPerSecond bounds the stat calls of a whole source for each of its two
+	// looksPerSecond bounds the stat calls for each of a watch's two
 	// queues, so that idling costs the same however many files there are.
 	looksPerSecond = 1000
 	// activeFor is how long a file that has changed stays in the queue of its own.
 	activeFor = time.Minute
-	// headerPatience is how long a followed file may rest with lines but no header.
-	headerPatience = 5 * time.Second
 )
 
-// watch holds the followed files that have been read to their end. Those that
+// watch gives the files of an input their turns to be looked at. Those that
 // changed lately are kept apart, so that many old files do not delay them.
 type watch struct {
-	active, quiet queue
-	rate          float64 // looks a second in each queue
-	credit        float64
+	active, quiet queue[*file]
+	taken         []*file // by the last call of due, and in neither queue
 	last          time.Time
 }
 
-func newWatch(parallelism int) watch {
-	return watch{rate: looksPerSecond / float64(max(parallelism, 1))}
-}
+func (w *watch) add(f *file) { w.taken = append(w.taken, f) }
 
-func (w *watch) add(s *split) {
-	if s.seen.age() < activeFor {
-		w.active.push(s)
-	} else {
-		w.quiet.push(s)
-	}
-}
-
-// poll looks at the files whose turn has come, and moves those that changed to ready.
-func (w *watch) poll(ready *queue) {
-	if len(w.active)+len(w.quiet) == 0 {
-		return
-	}
-	now := time.Now()
-	w.credit = min(w.credit+now.Sub(w.last).Seconds()*w.rate, max(w.rate/4, 1))
-	w.last = now
-	active, quiet := min(len(w.active), int(w.credit)), min(len(w.quiet), int(w.credit))
-	w.credit -= float64(max(active, quiet))
-	for i := range active + quiet {
-		from := &w.quiet
-		if i < active {
-			from = &w.active
-		}
-		s := from.pop()
-		st, err := statPath(s.path)
-		if st != s.seen || err != nil && !isGone(err) || s.undecided && st.age() >= headerPatience {
-			s.size = st.size
-			ready.push(s)
-		} else {
-			w.add(s)
+// due returns the files whose turn has come.
+func (w *watch) due(now time.Time) []*file {
+	for _, f := range w.taken {
+		switch {
+		case f.unlisted:
+		case now.Sub(f.changedAt) < activeFor:
+			w.active.push(f)
+		default:
+			w.quiet.push(f)
 		}
 	}
+	looks := max(int(min(now.Sub(w.last), time.Second).Seconds()*looksPerSecond), 1)
+	w.taken, w.last = nil, now
+	for _, from := range []*queue[*file]{&w.active, &w.quiet} {
+		for left := looks; left > 0 && len(*from) > 0; {
+			if f := from.pop(); !f.unlisted {
+				w.taken = append(w.taken, f)
+				left--
+			}
+		}
+	}
+	return w.taken
 }
 
-type queue []*split
+type queue[T any] []T
 
-func (q *queue) push(s *split) { *q = append(*q, s) }
+func (q *queue[T]) push(item T) { *q = append(*q, item) }
 
-func (q *queue) pop() *split {
-	s := (*q)[0]
-	(*q)[0] = nil
+func (q *queue[T]) pop() T {
+	item := (*q)[0]
+	clear((*q)[:1])
 	*q = (*q)[1:]
-	return s
+	return item
 }

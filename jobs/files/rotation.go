@@ -1,0 +1,132 @@
+package files
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// This file says which names a file may get when it is rotated.
+
+const separators = ".-_~"
+
+// origins returns the names of which name may be a rotation. For app.log these
+// are such as app.log.1, app.log-20240501.gz, app.log.old, app-2024-05-01.log and old/app.log.1.
+func origins(name string) (names []string) {
+	dir, base := path.Split(plainName(name))
+	ext := path.Ext(base)
+	add := func(base string) {
+		names = append(names, dir+base)
+		if dir != "" {
+			names = append(names, path.Join(dir, "..", base))
+		}
+	}
+	for i := 1; i < len(base); i++ {
+		if strings.IndexByte(separators, base[i]) < 0 {
+			continue
+		}
+		stem := base[:i]
+		numbered := isNumbered(base, stem)
+		if numbered || strings.Contains(stem, ".") || base[i:] == ".old" {
+			add(stem)
+		}
+		if i < len(base)-len(ext) && (numbered || base[i] == '.') {
+			add(stem + ext)
+		}
+	}
+	return names
+}
+
+// isNumbered reports whether name is stem, a separator and then a digit.
+func isNumbered(name, stem string) bool {
+	rest, ok := strings.CutPrefix(name, stem)
+	return ok && len(rest) > 1 && '0' <= rest[1] && rest[1] <= '9'
+}
+
+// isSibling reports whether name may be a rotation of live.
+func isSibling(name, live string) bool {
+	return plainName(name) == plainName(live) || slices.Contains(origins(name), live)
+}
+
+var rotationMark = regexp.MustCompile(`^(\.|[-_]\d{4})`)
+
+// isPlainlyRotation tells app.log.1, app.1.log and app-20240501.log from app-1.log, which may be another log.
+func isPlainlyRotation(name, live string) bool {
+	stem := strings.TrimSuffix(live, path.Ext(live))
+	return isNumbered(name, live) || isNumbered(name, stem) && rotationMark.MatchString(name[len(stem):])
+}
+
+// index finds the streams that a file may hold, or be a copy of.
+type index struct {
+	byIdentity map[uint64][]*stream
+	// byName has streams under their first and their last name, without the extension of a compressed file.
+	byName map[string][]*stream
+	// byOrigin has them under the names that they may be rotations of, if a file has or had such a name.
+	byOrigin map[string][]*stream
+	files    map[string]*file
+}
+
+func indexOf(streams map[string]*stream, files map[string]*file) *index {
+	x := &index{map[uint64][]*stream{}, map[string][]*stream{}, map[string][]*stream{}, files}
+	for _, s := range streams {
+		x.addNames(s)
+	}
+	for _, s := range streams {
+		x.addOrigins(s)
+	}
+	return x
+}
+
+func (x *index) add(s *stream) {
+	x.addNames(s)
+	x.addOrigins(s)
+}
+
+func (x *index) addNames(s *stream) {
+	x.byIdentity[s.home] = append(x.byIdentity[s.home], s)
+	if last := s.status.identity(); s.status.regular && last != s.home {
+		x.byIdentity[last] = append(x.byIdentity[last], s)
+	}
+	name, origin := plainName(s.name), plainName(s.origin)
+	x.byName[name] = append(x.byName[name], s)
+	if origin != name {
+		x.byName[origin] = append(x.byName[origin], s)
+	}
+}
+
+func (x *index) addOrigins(s *stream) {
+	var names []string
+	if s.file != nil {
+		names = s.file.origins
+	} else {
+		names = origins(s.name)
+	}
+	for _, name := range names {
+		// app.log.1 is a rotation in any case, but events-1.jsonl only beside events.jsonl.
+		isRotation := x.byName[name] != nil || x.files[name] != nil || path.Ext(name) != "" && isNumbered(s.name, name)
+		if isRotation && name != s.origin {
+			x.byOrigin[name] = append(x.byOrigin[name], s)
+		}
+	}
+}
+
+func (x *index) sameFile(f *file) []*stream { return x.byIdentity[f.identity()] }
+
+func (x *index) sameName(f *file) (streams []*stream) {
+	for _, s := range x.byName[plainName(f.name)] {
+		if s.name == f.name {
+			streams = append(streams, s)
+		}
+	}
+	return streams
+}
+
+// related returns the streams that share a file's name stem.
+func (x *index) related(f *file) []*stream {
+	streams := slices.Clone(x.byName[plainName(f.name)])
+	for _, name := range f.origins {
+		streams = append(append(streams, x.byName[name]...), x.byOrigin[name]...)
+	}
+	return streams
+}

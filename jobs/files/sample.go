@@ -1,0 +1,137 @@
+package files
+
+import (
+	"bytes"
+	"context"
+	"hash/crc32"
+	"io"
+	"slices"
+)
+
+// This file has the samples by which a file's content is recognised under another name.
+
+const (
+	headLines = 8
+	// maxHead is how far into a file its first lines are looked for.
+	maxHead = 64 << 10
+	// tailBytes is how much of a file's end is sampled.
+	tailBytes = 1 << 10
+)
+
+// head has a checksum of each of a file's first lines that are whole and not empty, and then zeros.
+type head [headLines]uint32
+
+func headOf(data []byte) (h head) {
+	for n := 0; n < headLines; {
+		end := bytes.IndexAny(data, "\r\n")
+		if end < 0 {
+			break
+		}
+		if line := bytes.Trim(data[:end], "\x00"); len(line) > 0 { // a break has a zero byte in UTF-16
+			h[n] = max(crc32.Checksum(line, castagnoli()), 1)
+			n++
+		}
+		data = data[end+1:]
+	}
+	return h
+}
+
+// readHead reads no more than size bytes. An error that isEnd comes with the lines before it.
+func readHead(from io.ReaderAt, size int64) (head, error) {
+	for want := int64(4 << 10); ; want *= 4 {
+		data := make([]byte, min(want, size))
+		n, err := from.ReadAt(data, 0)
+		if h := headOf(data[:n]); err != nil || h.lines() == headLines || want >= min(size, maxHead) {
+			return h, err
+		}
+	}
+}
+
+func (h head) lines() int {
+	if n := slices.Index(h[:], 0); n >= 0 {
+		return n
+	}
+	return headLines
+}
+
+// agrees reports whether one file may be the start of the other.
+func (h head) agrees(other head) bool {
+	n := min(h.lines(), other.lines())
+	return slices.Equal(h[:n], other[:n])
+}
+
+// overlaps reports whether the two agree, in one line at least.
+func (h head) overlaps(other head) bool { return h[0] != 0 && other[0] != 0 && h.agrees(other) }
+
+// resembles reports whether most of h's lines are in other, as after an edit. One alone may be a header.
+func (h head) resembles(other head) bool {
+	shared := 0
+	for _, line := range h[:h.lines()] {
+		if slices.Contains(other[:], line) {
+			shared++
+		}
+	}
+	return shared > 1 && 2*shared > h.lines()
+}
+
+// span stands for the bytes of a file between two offsets.
+type span struct {
+	From, To int64
+	Checksum uint32
+}
+
+// readSpan ends early if the file does.
+func readSpan(ctx context.Context, file io.ReaderAt, from, to int64) (span, error) {
+	got, err := prefix{length: from}.extend(ctx, file, to)
+	if isEnd(err) {
+		err = nil
+	}
+	return span{from, got.length, got.checksum}, err
+}
+
+// fit is how a file compares with some content.
+type fit int
+
+const (
+	differs fit = iota
+	// short says that the file ends too soon to tell.
+	short
+	holds
+)
+
+// in compares a file with the span.
+func (s span) in(ctx context.Context, file io.ReaderAt) (fit, error) {
+	got, err := readSpan(ctx, file, s.From, s.To)
+	switch {
+	case got == s:
+		return holds, err
+	case got.To < s.To:
+		return short, err
+	}
+	return differs, err
+}
+
+// compareContents says how other compares with the first limit bytes of original:
+// it holds them if original ends first, and is short if it ends no later itself.
+func compareContents(ctx context.Context, original, other io.ReaderAt, limit int64) (fit, error) {
+	a, b := make([]byte, readBytes), make([]byte, readBytes)
+	for offset := int64(0); offset < limit; offset += readBytes {
+		n, err := original.ReadAt(a, offset)
+		if err != nil && !isEnd(err) {
+			return differs, err
+		}
+		m, err := other.ReadAt(b, offset)
+		if err != nil && !isEnd(err) {
+			return differs, err
+		}
+		switch both := min(n, m); {
+		case ctx.Err() != nil, !bytes.Equal(a[:both], b[:both]):
+			return differs, ctx.Err()
+		case n < m:
+			return holds, nil
+		case m < readBytes:
+			return short, nil
+		}
+	}
+	return short, nil
+}
