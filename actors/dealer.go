@@ -17,7 +17,8 @@ import (
 const (
 	discoverPause = 250 * time.Millisecond
 	// A tracker says when a split has grown, so it is asked more often until it has found nothing for dormantAfter.
-	trackPause = maxIdlePause
+	trackPause        = maxIdlePause
+	longestTrackPause = 500 * time.Millisecond
 	// A listing may have been long only because it waited out a fault.
 	longestDiscoverPause = 10 * time.Second
 )
@@ -166,12 +167,8 @@ func (d *dealer) dealInitial(found *wire.Dealt_Source) {
 func (d *dealer) watch(ctx context.Context) error {
 	changed := time.Now()
 	for took, more := time.Duration(0), d.more; more; {
-		pause := discoverPause
-		if d.tracker != nil && time.Since(changed) < dormantAfter {
-			pause = trackPause
-		}
 		select {
-		case <-time.After(UntilBeat(time.Now(), pause, min(20*took, longestDiscoverPause))): // a long listing is repeated less often
+		case <-time.After(d.pause(took, time.Since(changed))):
 		case <-ctx.Done():
 			return nil
 		}
@@ -192,6 +189,18 @@ func (d *dealer) watch(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// pause is the wait after a listing. A long one is repeated less often.
+func (d *dealer) pause(took, sinceChange time.Duration) time.Duration {
+	period, least := discoverPause, min(20*took, longestDiscoverPause)
+	if d.tracker != nil {
+		least = min(least, longestTrackPause)
+		if sinceChange < dormantAfter {
+			period = trackPause
+		}
+	}
+	return UntilBeat(time.Now(), period, least)
 }
 
 // release tells the first worker of splits that their subtask has forgotten. Any goroutine may call it.
