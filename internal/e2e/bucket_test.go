@@ -109,10 +109,14 @@ func TestAJobRidesOutAServerThatStopsMidUpload(t *testing.T) {
 			asked.Add(last - first + 1)
 		}
 	}))
-	f.finish("-p 4 --checkpoint-dir s3://weir/jobs -s ? "+job, savepoint)
+	restored := u.run(argv("run -d -p 4 --checkpoint-dir s3://weir/jobs --checkpoint-interval 0 -s ? "+job+" --input events --output out --follow", savepoint)...)
 	if asked.Load() < 2*size || asked.Load() > 2*size+size/100 {
 		t.Fatalf("restoring %d bytes read %d", size, asked.Load())
 	}
+	f.more()
+	u.awaitRecords(restored, f.portion)
+	u.run("stop", "--format", "native", restored)
+	u.mustHaveCommitted(f.want, "out")
 }
 
 func TestResumeOnAnotherMachineFencesAnOwnerThatWasOnlyPaused(t *testing.T) {

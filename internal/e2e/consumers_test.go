@@ -3,6 +3,7 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"github.com/weir-io/weir/internal/node"
@@ -72,7 +73,7 @@ func TestAJobThatWaitsToRestartKeepsOthersFromItsOutput(t *testing.T) {
 	// With a file in the place of its working folder, no attempt gets as far as the sink.
 	u.check(os.Rename(u.path("work"), u.path("old work")))
 	u.write("work", "")
-	u.killWorker(id)
+	u.check(syscall.Kill(u.awaitState(id, node.Running).PIDs[0], syscall.SIGKILL))
 	u.await(id, "a failed restart", func(s node.Status) bool { return s.Restarts >= 2 && s.State == node.Restarting })
 
 	u.mustFail(u.try(argv("run user-totals --input events --output out")...), 1, "output would be repeated", id)

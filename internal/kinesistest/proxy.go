@@ -14,6 +14,8 @@ import (
 // accessKey is the only one that the proxy accepts.
 const accessKey = "dummy"
 
+const foreignRegion = "eu-north-1"
+
 // Faults is how the proxy departs from kinesalite for one stream.
 type Faults struct {
 	// Page is the most shards in a listing, and Limit the most records in a reply.
@@ -29,6 +31,8 @@ type Faults struct {
 	Later time.Duration
 	// Trimmed is a sequence number. No record up to it is given.
 	Trimmed string
+	// Foreign puts the stream in another account and region, so that each call needs its ARN and must be signed for there.
+	Foreign bool
 }
 
 // Set replaces the stream's faults.
@@ -54,7 +58,7 @@ func serve(w http.ResponseWriter, r *http.Request) {
 		reply = refusal("UnrecognizedClientException", "the access key is not known")
 	} else {
 		var later time.Duration
-		reply, later = route(strings.TrimPrefix(path.Ext(r.Header.Get("X-Amz-Target")), "."), request)
+		reply, later = route(strings.TrimPrefix(path.Ext(r.Header.Get("X-Amz-Target")), "."), request, strings.Contains(r.Header.Get("Authorization"), "/"+foreignRegion+"/"))
 		now = now.Add(later)
 	}
 	w.Header().Set("Content-Type", contentType)
@@ -66,7 +70,7 @@ func serve(w http.ResponseWriter, r *http.Request) {
 }
 
 // route finds a request's stream. The proxy's iterators are STREAM|SHARD|ITERATOR, and its tokens STREAM||OFFSET.
-func route(action string, request message) (reply message, later time.Duration) {
+func route(action string, request message, signedForeign bool) (reply message, later time.Duration) {
 	name, shard, inner := request.StreamName, request.ShardId, ""
 	if parts := strings.Split(cmp.Or(request.ShardIterator, request.NextToken), "|"); len(parts) == 3 {
 		if name != "" {
@@ -74,6 +78,12 @@ func route(action string, request message) (reply message, later time.Duration) 
 		}
 		name, shard, inner = parts[0], parts[1], parts[2]
 	}
+	arn := request.StreamARN
+	if name == "" {
+		name = path.Base(arn)
+		request.StreamName = name
+	}
+	request.StreamARN = "" // kinesalite knows only names
 	entry, known := streams.Load(name)
 	if !known {
 		return refusal("ResourceNotFoundException", "no such stream"), 0
@@ -89,6 +99,8 @@ func route(action string, request message) (reply message, later time.Duration) 
 		}
 	}
 	switch {
+	case f.Foreign && (arn != s.ARN() || !signedForeign):
+		reply = refusal("ResourceNotFoundException", "no such stream")
 	case among(f.Expired, shard):
 		reply = refusal("ResourceNotFoundException", "no such shard")
 	case action == "ListShards":

@@ -50,6 +50,11 @@ func ShardID(n int) string { return fmt.Sprintf("shardId-%012d", n) }
 // SplitID is the id of the split of the nth shard.
 func (s *Stream) SplitID(n int) string { return s.Name + "/" + ShardID(n) }
 
+// ARN is that of the stream when its faults make it foreign.
+func (s *Stream) ARN() string {
+	return "arn:aws:kinesis:" + foreignRegion + ":123456789012:stream/" + s.Name
+}
+
 // Create makes the stream again, after Delete.
 func (s *Stream) Create(shards int) {
 	s.must("CreateStream", message{ShardCount: shards})
@@ -124,7 +129,7 @@ type message struct {
 	Type    string `json:"__type,omitzero"`
 	Message string `json:"message,omitzero"`
 
-	StreamName, NextToken, ShardId            string  `json:",omitzero"` //nolint:revive,staticcheck // the service's name
+	StreamName, StreamARN, NextToken, ShardId string  `json:",omitzero"` //nolint:revive,staticcheck // the service's name
 	ShardToSplit, NewStartingHashKey          string  `json:",omitzero"`
 	ShardToMerge, AdjacentShardToMerge        string  `json:",omitzero"`
 	ShardIteratorType, StartingSequenceNumber string  `json:",omitzero"`

@@ -12,54 +12,78 @@ import (
 //
 //	| f3 89 9a c2 | message | MD5 of the message |
 //
-// The message is protobuf. It has a table of partition keys, and records that each index it.
+// The message is protobuf. It has a table of partition keys, one of explicit hash keys, and records that index them.
 const (
 	aggregateMagic = "\xf3\x89\x9a\xc2"
 
-	keysField, partsField protowire.Number = 1, 3 // of the message
-	indexField, dataField protowire.Number = 1, 3 // of a record in it
+	keysField, hashKeysField, partsField     protowire.Number = 1, 2, 3 // of the message
+	keyIndexField, hashIndexField, dataField protowire.Number = 1, 2, 3 // of a record in it
 )
 
-// unpack appends the records in an aggregate, or else r itself: what only begins
-// like an aggregate is some producer's own data.
-func unpack(records []Record, r Record) []Record {
-	message, marked := bytes.CutPrefix(r.Data, []byte(aggregateMagic))
+// part is one record of an aggregate.
+type part struct {
+	key  string
+	hash hashKey // which decides the shard that it belongs in
+	data []byte
+}
+
+// unpack returns the parts of an aggregate. It returns none for data that only begins like one, which is some producer's own.
+func unpack(data []byte) []part {
+	message, marked := bytes.CutPrefix(data, []byte(aggregateMagic))
 	size := len(message) - md5.Size
 	if !marked || size <= 0 || md5.Sum(message[:size]) != [md5.Size]byte(message[size:]) {
-		return append(records, r)
+		return nil
 	}
-	var keys []string
-	var parts [][]byte
+	var tables keyTables
+	var encoded [][]byte
 	whole := eachField(message[:size], func(field protowire.Number, _ uint64, value []byte) {
 		switch field {
 		case keysField:
-			keys = append(keys, string(value))
+			tables.keys = append(tables.keys, part{key: string(value), hash: md5.Sum(value)})
+		case hashKeysField:
+			tables.hashKeys = append(tables.hashKeys, parseHashKey(string(value)))
 		case partsField:
-			parts = append(parts, value)
+			encoded = append(encoded, value)
 		}
 	})
-	if !whole || len(parts) == 0 {
-		return append(records, r)
+	parts := make([]part, len(encoded))
+	for i := 0; whole && i < len(parts); i++ {
+		parts[i], whole = tables.decode(encoded[i])
 	}
-	before := len(records)
-	for i, encoded := range parts {
-		part, index := r, uint64(len(keys))
-		part.Part, part.Data = i, nil
-		whole := eachField(encoded, func(field protowire.Number, number uint64, value []byte) {
-			switch field {
-			case indexField:
-				index = number
-			case dataField:
-				part.Data = slices.Clip(value)
-			}
-		})
-		if !whole || index >= uint64(len(keys)) {
-			return append(records[:before], r)
+	if !whole {
+		return nil
+	}
+	return parts
+}
+
+// keyTables is what the parts of an aggregate refer to.
+type keyTables struct {
+	keys     []part // with no data
+	hashKeys []hashKey
+}
+
+func (t keyTables) decode(encoded []byte) (p part, ok bool) {
+	keyIndex, hashIndex := uint64(len(t.keys)), uint64(len(t.hashKeys))
+	var data []byte
+	whole := eachField(encoded, func(field protowire.Number, number uint64, value []byte) {
+		switch field {
+		case keyIndexField:
+			keyIndex = number
+		case hashIndexField:
+			hashIndex = number
+		case dataField:
+			data = slices.Clip(value)
 		}
-		part.Key = keys[index]
-		records = append(records, part)
+	})
+	if !whole || keyIndex >= uint64(len(t.keys)) {
+		return part{}, false
 	}
-	return records
+	p = t.keys[keyIndex]
+	p.data = data
+	if hashIndex < uint64(len(t.hashKeys)) {
+		p.hash = t.hashKeys[hashIndex]
+	}
+	return p, true
 }
 
 // eachField visits a message's fields, and reports whether it is well formed.

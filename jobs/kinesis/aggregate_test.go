@@ -3,7 +3,6 @@ package kinesis
 import (
 	"crypto/md5"
 	"math/rand/v2"
-	"reflect"
 	"slices"
 	"testing"
 )
@@ -39,8 +38,7 @@ func TestWhatOnlyLooksLikeAnAggregateIsPassedWhole(t *testing.T) {
 		wrongSum, []byte(aggregateMagic), aggregate(""), aggregate("\x0a\x01a"),
 		aggregate(threeRecords[:len(threeRecords)-1]), aggregate(threeRecords + "\x1a\x02\x08\x02"),
 	} {
-		r := Record{Key: "k", Data: data, Sequence: "1"}
-		if got := unpack(nil, r); !reflect.DeepEqual(got, []Record{r}) {
+		if got := unpack(data); len(got) > 0 {
 			t.Errorf("%q gave %+v", data, got)
 		}
 	}
@@ -51,8 +49,42 @@ func TestADamagedAggregateNeverVanishes(t *testing.T) {
 	for range 5000 {
 		message := []byte(threeRecords)
 		message[random.IntN(len(message))] = byte(random.Uint32())
-		if got := unpack(nil, Record{Data: aggregate(string(message))}); len(got) == 0 {
-			t.Fatalf("%q gave nothing", message)
+		f, r := fetcher{link: &link{settings: settings{follow: true, outOfRange: KeepParts}}}, reply{}
+		if err := f.add(&r, Record{Sequence: "1", Data: aggregate(string(message))}); err != nil || len(r.records) == 0 {
+			t.Fatalf("%q gave nothing, and %v", message, err)
 		}
 	}
+}
+
+// The hash of the key a is in the lower half of the range, and that of b in the upper half.
+func TestPartsOutsideTheirShardFailTheJobUntilItSaysWhatTheyAre(t *testing.T) {
+	f := newFeed(t, 1)
+	f.Split(0)
+	sequences := f.Put(entry{PartitionKey: "a", Data: aggregate(threeRecords)}, entry{PartitionKey: "a", Data: []byte("2")})
+	mustRefuse(t, f.start(nil).failure(), f.SplitID(1), sequences[0], `part 1, with key "b"`, "kinesis.OutOfRange", "--kinesis-out-of-range")
+
+	for policy, want := range map[RangePolicy]map[string][]string{
+		KeepParts:     {"a": {"0", "1", "2"}, "b": {"0"}},
+		DropParts:     {"a": {"0", "1", "2"}},
+		DropAggregate: {"a": {"2"}},
+	} {
+		f.want = want
+		f.mustBe(f.start(nil, OutOfRange(policy)).finish())
+	}
+}
+
+func TestAnExplicitHashKeyDecidesWhereAPartBelongs(t *testing.T) {
+	f := newFeed(t, 2)
+	const keyBWithHash7 = "\x0a\x01b" + "\x12\x017" + "\x1a\x07\x08\x00\x10\x00\x1a\x010"
+	f.Put(entry{PartitionKey: "a", Data: aggregate(keyBWithHash7)})
+	f.want = map[string][]string{"b": {"0"}}
+	f.mustBe(f.start(nil).finish())
+}
+
+func TestAnAggregateThatWasDealtWithIsNotJudgedAgain(t *testing.T) {
+	f := newFeed(t, 2)
+	f.Put(entry{PartitionKey: "a", Data: aggregate(threeRecords)})
+	saved := f.start(nil, OutOfRange(DropAggregate)).finish().save()
+	f.more(1)
+	f.mustBe(f.start(saved).finish())
 }

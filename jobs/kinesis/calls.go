@@ -43,13 +43,14 @@ var (
 	running  = patience{try: 30 * time.Second, faults: time.Minute}
 )
 
-func newClient(ctx context.Context) (*sdk.Client, error) {
-	settings, err := config.LoadDefaultConfig(ctx, config.WithLogger(logging.Nop{}))
+// newClient uses the region of the AWS settings, unless it is given one.
+func newClient(ctx context.Context, region string) (*sdk.Client, error) {
+	settings, err := config.LoadDefaultConfig(ctx, config.WithLogger(logging.Nop{}), config.WithRegion(region))
 	if err != nil {
 		return nil, refuse("the AWS settings: %w", err)
 	}
 	if settings.Region == "" {
-		return nil, refuse("no AWS region is set; set AWS_REGION, or give the profile a region")
+		return nil, refuse("no AWS region is set; set AWS_REGION, give the profile a region, or name the stream by its ARN")
 	}
 	// The SDK's retries give up on throttling, and know nothing of a shard's limit.
 	return sdk.NewFromConfig(settings, func(o *sdk.Options) { o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0 }), nil
@@ -138,7 +139,7 @@ func explain(what string, err error) error {
 	case code == "ExpiredTokenException":
 		return fmt.Errorf("%s: %w; %s", what, err, checkCredentials)
 	case code == "":
-		return fmt.Errorf("%s: %w; check the network, AWS_REGION and AWS_ENDPOINT_URL", what, err)
+		return fmt.Errorf("%s: %w; check the network, AWS_REGION and AWS_ENDPOINT_URL_KINESIS", what, err)
 	}
 	return fmt.Errorf("%s: %w", what, err)
 }

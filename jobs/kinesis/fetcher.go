@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -17,6 +18,8 @@ const (
 	// tipPause leaves most of a shard's calls to others once the job has caught up.
 	tipPause     = 500 * time.Millisecond
 	replyRecords = 10_000
+	// bytesPerSecond is what a shard gives. After a larger reply it refuses calls until that rate is made up.
+	bytesPerSecond = 2 << 20
 	// leastRetention is what every stream retains.
 	leastRetention = 24 * time.Hour
 )
@@ -25,7 +28,8 @@ const (
 type reply struct {
 	shard   *shard
 	records []Record
-	owed    jobs.Time
+	bytes   int // as the service counts them
+	after   Position
 	behind  time.Duration // the shard's newest record
 	// caughtUp says that the shard is open and has no more just now.
 	caughtUp   bool
@@ -39,6 +43,7 @@ type fetcher struct {
 	id       string
 	at       Position // after the last reply
 	iterator *string
+	keys     *hashRange // nil until a listing has shown the shard
 	// expecting says that the iterator is at the last record read, which should thus come again.
 	expecting bool
 }
@@ -49,18 +54,24 @@ func (f *fetcher) run() error {
 		if err != nil {
 			return err
 		}
-		r.shard, r.owed = f.shard, f.at.Owed
-		if f.replies <- r; r.ended || r.cut {
+		r.shard, r.after = f.shard, f.at
+		f.replies <- r
+		if r.ended || r.cut {
 			return nil
 		}
-		pause := callPause
-		if r.caughtUp && f.follow {
-			pause = tipPause
-		}
-		if err := sleep(f.ctx, pause); err != nil {
+		if err := sleep(f.ctx, f.pauseAfter(r)); err != nil {
 			return err
 		}
 	}
+}
+
+// pauseAfter keeps the shard within its calls and its bytes a second.
+func (f *fetcher) pauseAfter(r reply) time.Duration {
+	pause := callPause
+	if r.caughtUp && f.follow {
+		pause = tipPause
+	}
+	return max(pause, time.Duration(r.bytes)*time.Second/bytesPerSecond)
 }
 
 // fetch returns the next reply, having taken room for it.
@@ -112,14 +123,17 @@ func (f *fetcher) request() (*sdk.GetRecordsOutput, error) {
 	queued := running
 	queued.room = f.room
 	return call(f.ctx, queued, nameOf(f.id), func(ctx context.Context) (*sdk.GetRecordsOutput, error) {
-		return client.GetRecords(ctx, &sdk.GetRecordsInput{ShardIterator: f.iterator, Limit: aws.Int32(replyRecords)})
+		return client.GetRecords(ctx, &sdk.GetRecordsInput{ShardIterator: f.iterator, StreamARN: f.stream.byARN, Limit: aws.Int32(replyRecords)})
 	})
 }
 
 // place says where a new iterator goes. It is at the last record and not after
 // it, for the rest of an aggregate, and as proof that nothing later was trimmed.
 func (f *fetcher) place() *sdk.GetShardIteratorInput {
-	place := &sdk.GetShardIteratorInput{StreamName: &f.stream.name, ShardId: aws.String(path.Base(f.id)), ShardIteratorType: types.ShardIteratorTypeTrimHorizon}
+	place := &sdk.GetShardIteratorInput{
+		StreamName: f.stream.byName, StreamARN: f.stream.byARN,
+		ShardId: aws.String(path.Base(f.id)), ShardIteratorType: types.ShardIteratorTypeTrimHorizon,
+	}
 	switch horizon := f.latest.Load().horizon(); {
 	case f.at.Sequence != "" && f.at.Arrival > horizon: // a trimmed number may be refused, or lead nowhere
 		place.ShardIteratorType, place.StartingSequenceNumber = types.ShardIteratorTypeAtSequenceNumber, aws.String(f.at.Sequence)
@@ -143,16 +157,19 @@ func (f *fetcher) take(out *sdk.GetRecordsOutput) (reply, error) {
 	if err := f.checkExpected(out.Records, r.ended || r.caughtUp, v.now); err != nil {
 		return r, err
 	}
-	for _, record := range f.recordsOf(out) {
-		if f.at.covers(record) {
-			continue
+	if info, listed := v.shards[f.id]; listed {
+		f.keys = &info.keys
+	}
+	r.records = make([]Record, 0, len(out.Records))
+	for _, fetched := range out.Records {
+		record := Record{
+			Key: aws.ToString(fetched.PartitionKey), Data: fetched.Data, Time: jobs.TimeOf(aws.ToTime(fetched.ApproximateArrivalTimestamp)),
+			Shard: path.Base(f.id), Sequence: aws.ToString(fetched.SequenceNumber),
 		}
-		if !f.follow && record.Time > f.at.Until {
-			r.ended, r.cut = false, true
-			return r, nil
+		r.bytes += len(record.Key) + len(record.Data)
+		if err := f.add(&r, record); err != nil || r.cut {
+			return r, err
 		}
-		f.at.pass(record)
-		r.records = append(r.records, record)
 	}
 	// An empty reply is no end, but it does say how far the iterator has come.
 	if len(out.Records) == 0 && !r.ended && !f.expecting && (r.caughtUp || behind > 0) {
@@ -174,13 +191,49 @@ func (f *fetcher) checkExpected(records []types.Record, last bool, now jobs.Time
 	return f.trimmed(f.id, f.at, fmt.Sprintf("the last record read, %s, is gone", f.at.Sequence))
 }
 
-func (f *fetcher) recordsOf(out *sdk.GetRecordsOutput) []Record {
-	records, shard := make([]Record, 0, len(out.Records)), path.Base(f.id)
-	for _, r := range out.Records {
-		records = unpack(records, Record{
-			Key: aws.ToString(r.PartitionKey), Data: r.Data, Time: jobs.TimeOf(aws.ToTime(r.ApproximateArrivalTimestamp)),
-			Shard: shard, Sequence: aws.ToString(r.SequenceNumber),
-		})
+// add gives a reply what is unread of a record, which may be an aggregate, or else cuts the reply there.
+func (f *fetcher) add(r *reply, record Record) error {
+	parts := unpack(record.Data)
+	last := record
+	last.Part = max(len(parts)-1, 0)
+	switch {
+	case f.at.covers(last):
+		return nil
+	case !f.follow && record.Time > f.at.Until:
+		r.ended, r.cut = false, true
+		return nil
+	case len(parts) == 0:
+		r.records = append(r.records, record)
+	default:
+		if err := f.addParts(r, record, parts); err != nil {
+			return err
+		}
 	}
-	return records
+	f.at.pass(last)
+	return nil
 }
+
+func (f *fetcher) addParts(r *reply, record Record, parts []part) error {
+	if f.keys == nil && f.outOfRange != KeepParts {
+		return fmt.Errorf("%s holds an aggregate, and no listing of the stream shows its hash keys", nameOf(f.id))
+	}
+	isOutside := func(p part) bool { return f.outOfRange != KeepParts && !f.keys.contains(p.hash) }
+	if i := slices.IndexFunc(parts, isOutside); i >= 0 && f.outOfRange != DropParts {
+		if f.outOfRange == DropAggregate {
+			return nil
+		}
+		return refuse("%s: record %s is an aggregate whose part %d, with key %q, belongs in another shard; "+outOfRangeWaysOut,
+			nameOf(f.id), record.Sequence, i, parts[i].key)
+	}
+	for i, p := range parts {
+		record.Part, record.Key, record.Data = i, p.key, p.data
+		if !f.at.covers(record) && !isOutside(p) {
+			r.records = append(r.records, record)
+		}
+	}
+	return nil
+}
+
+const outOfRangeWaysOut = "it is either a copy of what the Kinesis Producer Library sent again after a reshard, or another producer's only one. " +
+	"Say which with kinesis.OutOfRange, or in a built-in job with --kinesis-out-of-range: " +
+	"keep if the producer sends nothing again, drop-parts if it sends such parts again, or drop-aggregate if it sends the whole aggregate again"

@@ -35,11 +35,15 @@ type feed struct {
 	*kinesistest.Stream
 	t    *testing.T
 	want map[string][]string
+	// address and decode are given to Read.
+	address string
+	decode  func(Record) (Record, error)
 }
 
 func newFeed(t *testing.T, shards int) *feed {
 	t.Parallel()
-	return &feed{kinesistest.NewStream(t, shards), t, map[string][]string{}}
+	stream := kinesistest.NewStream(t, shards)
+	return &feed{Stream: stream, t: t, want: map[string][]string{}, address: stream.Name, decode: Raw}
 }
 
 const keys = 12
@@ -93,7 +97,7 @@ type run struct {
 func (f *feed) open(job string, from map[string]Position, options ...ReadOption) (*run, error) {
 	ctx := f.t.Context()
 	r := &run{
-		t: f.t, source: Read(f.Name, Raw, options...), limit: 1024, positions: maps.Clone(from),
+		t: f.t, source: Read(f.address, f.decode, options...), limit: 1024, positions: maps.Clone(from),
 		dealt: map[string]bool{}, batches: map[string]int{}, finished: map[string]bool{},
 	}
 	ids, more, err := r.source.Splits(ctx)
@@ -105,7 +109,7 @@ func (f *feed) open(job string, from map[string]Position, options ...ReadOption)
 	}
 	f.t.Cleanup(r.stop)
 	for subtask := range 2 {
-		reader, err := Read(f.Name, Raw, options...).Open(ctx, jobs.Task{JobID: job, UID: "events", Subtask: subtask, Parallelism: 2})
+		reader, err := Read(f.address, f.decode, options...).Open(ctx, jobs.Task{JobID: job, UID: "events", Subtask: subtask, Parallelism: 2})
 		if err != nil {
 			return nil, err
 		}
@@ -176,10 +180,13 @@ func (r *run) step() error {
 }
 
 func (r *run) take(b jobs.Batch[Record, Position]) {
-	if len(b.Records) > r.limit || len(b.Offsets) != len(b.Records) || r.finished[b.Split] {
+	if len(b.Records) > r.limit || len(b.Offsets) != len(b.Records) || len(b.Rejected) > 0 || r.finished[b.Split] && !b.Forget {
 		r.t.Fatalf("a batch breaks the rules: %+v", b)
 	}
 	r.positions[b.Split], r.finished[b.Split] = b.Position, b.Finished
+	if b.Forget {
+		delete(r.positions, b.Split)
+	}
 	r.records, r.offsets = append(r.records, b.Records...), append(r.offsets, b.Offsets...)
 	if r.batches[b.Split]++; b.Checkpoint {
 		if r.asked++; !r.withheld {

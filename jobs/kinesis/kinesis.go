@@ -13,9 +13,10 @@ import (
 	"github.com/weir-io/weir/jobs"
 )
 
-// Read returns a source of the records of the stream with the given name. Raw and
-// FromJSON can serve as decode, which subtasks call concurrently. A record for
-// which it returns an error is malformed: see jobs.Rejects.
+// Read returns a source of the records of the stream with the given name or ARN. Raw and
+// FromJSON can serve as decode, which subtasks call concurrently. If jobs.IsTransient holds
+// for its error, the job waits and decodes the record again. With any other error the
+// record is malformed: see jobs.Rejects.
 //
 // So is a record whose event time is more than an hour ahead of the clock, unless
 // jobs.Watermarks.MaxAhead sets another limit.
@@ -27,7 +28,21 @@ func Read[T any](stream string, decode func(Record) (T, error), options ...ReadO
 func Raw(r Record) (Record, error) { return r, nil }
 
 // FromJSON decodes a record's data, which is one JSON value, by the rules of files.Read.
-func FromJSON[T any](r Record) (T, error) { return format.FromJSON[T](r.Data) }
+// Data in Confluent's wire format fails the job, even if that skips malformed records.
+func FromJSON[T any](r Record) (T, error) { return decodeJSON(r, format.FromJSON[T]) }
+
+// FromJSONIn returns a decoder like FromJSON for records in the given dialect.
+func FromJSONIn[T any](dialect jobs.Dialect) func(Record) (T, error) {
+	decode := format.JSONFunc[T](dialect)
+	return func(r Record) (T, error) { return decodeJSON(r, decode) }
+}
+
+func decodeJSON[T any](r Record, decode func([]byte) (T, error)) (none T, err error) {
+	if err := format.CheckNotConfluent("kinesis", r.Data); err != nil {
+		return none, err
+	}
+	return decode(r.Data)
+}
 
 // Record is what a producer put. An aggregate of the Kinesis Producer Library
 // gives one Record for each that it holds.
@@ -49,6 +64,7 @@ type ReadOption func(*settings)
 type settings struct {
 	follow, skipTrimmed bool
 	start               Start
+	outOfRange          RangePolicy
 }
 
 // Follow keeps a source reading as records and shards appear, so that it never
@@ -76,6 +92,24 @@ func Timestamp(t jobs.Time) Start { return Start{from: t} }
 // SkipTrimmed has a source log a warning and go on when the stream's retention
 // may have removed records before they were read. Otherwise that fails the job.
 func SkipTrimmed(on bool) ReadOption { return func(s *settings) { s.skipTrimmed = on } }
+
+// RangePolicy says what to do with an aggregate that has a part whose hash key is outside the
+// range of its shard. Only the job can know whether the producer has sent that part again.
+type RangePolicy int
+
+const (
+	// Refuse fails the job. It is the default.
+	Refuse RangePolicy = iota
+	// KeepParts reads every part. It suits a producer that aggregates across shards, and sends nothing again.
+	KeepParts
+	// DropParts passes over the parts that are out of range. It suits a KPL that sends just those again.
+	DropParts
+	// DropAggregate passes over the whole aggregate, as the Kinesis Client Library does. It suits a KPL that sends all of it again.
+	DropAggregate
+)
+
+// OutOfRange says what to do with parts of an aggregate that belong in another shard.
+func OutOfRange(policy RangePolicy) ReadOption { return func(s *settings) { s.outOfRange = policy } }
 
 // refuse makes an error that a restart cannot cure.
 func refuse(format string, args ...any) error {

@@ -20,6 +20,13 @@ const lateArrival = 2 * time.Second
 // listingLag is how long a worker waits for its listing to show a shard that it has been given.
 const listingLag = 5 * time.Second
 
+// A decoder's passing fault is tried again every decodePause. After decodePatience
+// the job restarts, which shows the cause in its status, and reads the record again.
+const (
+	decodePause    = 200 * time.Millisecond
+	decodePatience = 2 * time.Second
+)
+
 // reader gives the replies of one subtask's shards in the order that they came. It never waits in Read.
 type reader[T any] struct {
 	*link
@@ -31,6 +38,9 @@ type reader[T any] struct {
 	due    []*shard // that need a batch
 	looked time.Time
 	inHand reply
+
+	// While a decoder's passing fault lasts, these say when it began and when to try again.
+	failingSince, retryAt time.Time
 }
 
 var _ jobs.CheckpointListener[Position] = (*reader[Record])(nil)
@@ -111,9 +121,11 @@ func (r *reader[T]) Read(_ context.Context, b *jobs.Batch[T, Position]) error {
 	case s == nil:
 		return nil
 	}
-	b.Split, b.Position, b.Finished, b.Checkpoint = s.id, s.position, s.phase == finished, s.wantsSave
+	b.Split, b.Position, b.Checkpoint = s.id, s.position, s.wantsSave
+	b.Finished, b.Forget = s.phase >= finished, s.phase == forgotten
 	b.Backlog = len(r.replies) > 0 || r.inHand.shard != nil && r.inHand.shard != s
-	if s.sent, s.sentAt = s.position, time.Now(); s.wantsSave {
+	s.sent, s.sentPhase, s.sentAt = s.position, s.phase, time.Now()
+	if s.wantsSave {
 		s.wantsSave, s.askedAt = false, time.Now()
 	}
 	return nil
@@ -133,10 +145,11 @@ func (r *reader[T]) nextDue() *shard {
 	if len(r.due) == 0 && time.Since(r.looked) > pulse/10 {
 		saved := *r.saved.Load()
 		r.shards = slices.DeleteFunc(r.shards, func(s *shard) bool {
-			if r.advance(s, saved); s.hasNews() {
+			r.advance(s, saved)
+			if s.hasNews() {
 				r.due = append(r.due, s)
 			}
-			return s.phase == finished
+			return s.phase == forgotten || s.phase == finished && !r.follow
 		})
 		r.looked = time.Now()
 	}
@@ -150,16 +163,22 @@ func (r *reader[T]) nextDue() *shard {
 
 // readReplies fills b from the first reply that has records, and returns its shard.
 func (r *reader[T]) readReplies(b *jobs.Batch[T, Position]) *shard {
-	for r.inHand.shard != nil || len(r.replies) > 0 {
+	for (r.inHand.shard != nil || len(r.replies) > 0) && time.Now().After(r.retryAt) {
 		if r.inHand.shard == nil {
 			r.inHand = <-r.replies
 		}
-		s, n := r.inHand.shard, min(b.Limit, len(r.inHand.records))
-		for _, record := range r.inHand.records[:n] {
-			r.append(b, s.id, record)
+		s, n := r.inHand.shard, 0
+		for _, record := range r.inHand.records[:min(b.Limit, len(r.inHand.records))] {
+			if err := r.decodeInto(b, s.id, record); err != nil {
+				r.retryOrFail(err)
+				break
+			}
 			s.position.pass(record)
+			r.failingSince = time.Time{}
+			n++
 		}
-		if r.inHand.records, s.caughtUp = r.inHand.records[n:], false; len(r.inHand.records) == 0 {
+		r.inHand.records, s.caughtUp = r.inHand.records[n:], false
+		if len(r.inHand.records) == 0 {
 			s.settle(r.inHand)
 			r.inHand = reply{}
 			r.room.Release(1)
@@ -171,13 +190,36 @@ func (r *reader[T]) readReplies(b *jobs.Batch[T, Position]) *shard {
 	return nil
 }
 
-func (r *reader[T]) append(b *jobs.Batch[T, Position], split string, record Record) {
-	value, err := r.decode(record)
-	if unfit, ok := errors.AsType[format.UnfitTypeError](err); ok {
-		r.fail(jobs.Permanent(unfit))
-	} else if err != nil {
-		b.Rejected = append(b.Rejected, jobs.Rejected{Position: split + ": record " + record.id(), ID: record.id(), Bytes: record.Data, Cause: err.Error()})
-	} else {
-		b.Records, b.Offsets = append(b.Records, value), append(b.Offsets, record.offset())
+// retryOrFail deals with a record that was neither decoded nor rejected.
+func (r *reader[T]) retryOrFail(err error) {
+	if r.failingSince.IsZero() {
+		r.failingSince = time.Now()
 	}
+	r.retryAt = time.Now().Add(decodePause)
+	if !jobs.IsTransient(err) || time.Since(r.failingSince) > decodePatience {
+		r.fail(err)
+	}
+}
+
+// decodeInto adds a record to a batch, as decoded or as rejected. After an error it has done neither.
+func (r *reader[T]) decodeInto(b *jobs.Batch[T, Position], split string, record Record) error {
+	value, err := r.decode(record)
+	if err == nil {
+		b.Records, b.Offsets = append(b.Records, value), append(b.Offsets, record.offset())
+		return nil
+	}
+	position := split + ": record " + record.id()
+	_, unfit := errors.AsType[format.UnfitTypeError](err)
+	_, confluent := errors.AsType[format.ConfluentError](err)
+	switch {
+	case unfit:
+		return jobs.Permanent(err)
+	case r.task.IsSkipped(split, record.id()):
+	case jobs.IsTransient(err):
+		return fmt.Errorf("%s cannot be decoded just now: %w", position, err)
+	case confluent:
+		return refuse("%s: %w", position, err)
+	}
+	b.Rejected = append(b.Rejected, jobs.Rejected{Position: position, ID: record.id(), Bytes: record.Data, Cause: err.Error()})
+	return nil
 }

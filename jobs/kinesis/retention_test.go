@@ -1,6 +1,7 @@
 package kinesis
 
 import (
+	"maps"
 	"testing"
 	"time"
 
@@ -104,4 +105,27 @@ func TestAStreamThatWasMadeAgainIsRefused(t *testing.T) {
 	_, err := f.open("job", saved)
 	mustRefuse(t, err, f.SplitID(0), "deleted and made again", "--drop events/"+f.Name)
 	mustRefuse(t, unaware.failure(), f.Name)
+}
+
+func TestAShardThatHasExpiredIsForgotten(t *testing.T) {
+	f := newFeed(t, 1)
+	f.more(1)
+	f.Split(0)
+	r, parent := f.start(nil, Follow(true)), f.SplitID(0)
+	r.until(func() bool { return r.finished[parent] })
+	f.Set(faults{Later: 20 * time.Hour, Hidden: []int{0}})
+	listings := len(f.Calls("ListShards", ""))
+	r.until(func() bool { return len(f.Calls("ListShards", "")) > listings+3*int(forgetAfter/listEvery)+3 })
+	if _, kept := r.positions[parent]; !kept {
+		t.Fatal("a shard that listings only left out was forgotten")
+	}
+	saved := maps.Clone(r.positions)
+
+	f.Set(faults{Later: 30 * time.Hour, Expired: []int{0}})
+	r.until(func() bool { return len(r.positions) == 2 })
+	f.more(1)
+	f.mustBe(r.read(2 * keys))
+	if restored := f.start(saved).finish(); len(restored.positions) != 2 || len(restored.records) != keys {
+		t.Errorf("a restore read %d records, and keeps %v", len(restored.records), restored.positions)
+	}
 }

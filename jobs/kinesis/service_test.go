@@ -1,9 +1,11 @@
 package kinesis
 
 import (
+	"errors"
 	"testing"
 	"time"
 
+	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/kinesistest"
 	"github.com/weir-io/weir/jobs"
 )
@@ -135,8 +137,68 @@ func TestRefusalsByTheServiceNameTheWayOut(t *testing.T) {
 		f.Set(faults{Refuse: func(action, _ string, _ int) string { return map[string]string{"GetRecords": code}[action] }})
 		mustRefuse(t, f.start(nil).failure(), f.SplitID(0), code, way)
 	}
-	_, _, err := Read("arn:aws:kinesis:us-east-1:1:stream/events", Raw).Splits(t.Context())
-	mustRefuse(t, err, "give the name alone")
+	_, _, err := Read("arn:aws:kinesis:us-east-1:123456789012:stream/events/consumer/mine:1", Raw).Splits(t.Context())
+	mustRefuse(t, err, "arn:aws:kinesis:REGION:ACCOUNT:stream/NAME")
+}
+
+func TestAStreamIsReadByItsARNFromWhereItsNameLeftOff(t *testing.T) {
+	f := newFeed(t, 3)
+	f.more(1)
+	byName := f.start(nil).finish()
+	saved := byName.save()
+	f.more(1)
+	f.Set(faults{Page: 1, Foreign: true})
+	f.address = f.ARN()
+	f.mustBe(byName, f.start(saved).finish())
+}
+
+func TestAShardIsNotAskedAgainUntilItsBytesAreMadeUp(t *testing.T) {
+	f := newFeed(t, 1)
+	large := entry{PartitionKey: "k", Data: make([]byte, bytesPerSecond/4)}
+	f.Put(large, large, large, large)
+	f.Set(faults{Limit: 3})
+	f.start(nil).read(4)
+	calls := f.Calls("GetRecords", kinesistest.ShardID(0))
+	if pause := calls[1].Sub(calls[0]); pause < 750*time.Millisecond {
+		t.Errorf("1.5 MiB were followed by a pause of %v", pause)
+	}
+	if pause := (&fetcher{link: new(link)}).pauseAfter(reply{bytes: 10 << 20}); pause != 5*time.Second {
+		t.Errorf("a full reply is followed by a pause of %v", pause)
+	}
+}
+
+func TestADecodersPassingFaultSkipsNoRecord(t *testing.T) {
+	f := newFeed(t, 1)
+	f.more(1)
+	decoded, down := 0, errors.New("the registry answers 503")
+	f.decode = func(r Record) (Record, error) {
+		decoded++
+		if decoded == 3 {
+			return r, jobs.Transient(down)
+		}
+		return r, nil
+	}
+	f.mustBe(f.start(nil).finish())
+
+	f.decode = func(r Record) (Record, error) {
+		if r.Key == "key-5" {
+			return r, jobs.Transient(down)
+		}
+		return r, nil
+	}
+	first := f.start(nil)
+	if err := first.failure(); !errors.Is(err, down) || fault.IsPermanent(err) || len(first.records) != 5 {
+		t.Fatalf("after %d records the source gave %v, want a restart", len(first.records), err)
+	}
+	f.decode = Raw
+	f.mustBe(first, f.start(first.save()).finish())
+}
+
+func TestConfluentsWireFormatIsNamedAndNeverMalformed(t *testing.T) {
+	f := newFeed(t, 1)
+	f.Put(entry{PartitionKey: "k", Data: []byte("\x00\x00\x00\x00\x07" + `{"Key":"k"}`)})
+	f.decode = FromJSON[Record]
+	mustRefuse(t, f.start(nil).failure(), f.SplitID(0), "Confluent's wire format", "kinesis.FromJSON")
 }
 
 func TestATypeThatJSONCannotFillFailsTheJob(t *testing.T) {

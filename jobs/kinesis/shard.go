@@ -13,6 +13,10 @@ const (
 	askAgain = 2 * time.Second
 	// A quiet shard saves how far it has come only once in so long, since that makes it active again.
 	quietProgress = time.Hour
+	// A finished shard is forgotten once it has been gone for forgetAfter, when no worker's listing still has it.
+	forgetAfter = 5 * listEvery
+	// It must also have held nothing that the stream retained trimMargin ago, since trimming is not punctual.
+	trimMargin = time.Hour
 )
 
 // phase is where a shard is in its life. Readers learn of each other's shards
@@ -27,7 +31,9 @@ const (
 	// closing lasts until a checkpoint holds the shard's end, and shows that its
 	// children hold the watermark. Until then it holds the watermark for them.
 	closing
+	// finished lasts until the shard has expired.
 	finished
+	forgotten
 )
 
 // shard is a reader's account of one split.
@@ -40,14 +46,20 @@ type shard struct {
 	behind   time.Duration // as of its last reply
 
 	sent      Position // in its last batch
+	sentPhase phase
 	sentAt    time.Time
 	wantsSave bool // another shard waits for a checkpoint of its position
 	askedAt   time.Time
+	goneAt    time.Time // when a listing first showed that it has expired
 }
 
 // advance moves a shard on, as far as the last checkpoint allows.
 func (l *link) advance(s *shard, saved map[string]Position) {
 	v, p := l.latest.Load(), &s.position
+	if s.phase == finished {
+		s.expire(v)
+		return
+	}
 	if s.phase == waiting && s.inherit(v, saved) {
 		if s.phase = closing; !p.Cut {
 			s.phase = reading
@@ -66,8 +78,28 @@ func (l *link) advance(s *shard, saved map[string]Position) {
 		if !unsaved && (succeeded || !l.follow) {
 			s.phase, p.Succeeded = finished, succeeded
 		}
+		if s.phase == finished && !l.follow && s.isGone(v) { // such a job lists the shards only once
+			s.phase = forgotten
+		}
 	}
 	s.wantsSave = s.wantsSave || unsaved && time.Since(s.askedAt) > askAgain
+}
+
+// isGone reports whether a shard has expired, with nothing left that the job could read again.
+func (s *shard) isGone(v *view) bool {
+	return s.position.Succeeded && !v.has(s.id) && s.position.Owed < v.horizon().Add(-trimMargin)
+}
+
+// expire forgets a finished shard once it has been gone for a while.
+func (s *shard) expire(v *view) {
+	switch {
+	case !s.isGone(v):
+		s.goneAt = time.Time{}
+	case s.goneAt.IsZero():
+		s.goneAt = v.listed
+	case v.listed.Sub(s.goneAt) >= forgetAfter:
+		s.phase = forgotten
+	}
 }
 
 // inherit takes over what a checkpoint says of a shard's parents, and reports whether they are done with.
@@ -114,7 +146,8 @@ func (s *shard) join() {
 // settle records what holds after a reply's records.
 func (s *shard) settle(r reply) {
 	p := &s.position
-	p.Owed, p.Ended, p.Cut, s.caughtUp = r.owed, r.ended, r.cut, r.caughtUp
+	p.Sequence, p.Part, p.Arrival, p.Owed = r.after.Sequence, r.after.Part, r.after.Arrival, r.after.Owed // past any parts that were dropped
+	p.Ended, p.Cut, s.caughtUp = r.ended, r.cut, r.caughtUp
 	if s.behind = r.behind; r.ended || r.cut {
 		s.phase, s.caughtUp, s.askedAt, s.behind = closing, false, time.Time{}, 0
 	} else if r.caughtUp || p.Owed > s.appeared {
@@ -124,7 +157,10 @@ func (s *shard) settle(r reply) {
 
 // hasNews reports whether a shard needs a batch though it has no records.
 func (s *shard) hasNews() bool {
-	if s.wantsSave || s.phase == finished {
+	if s.phase >= finished {
+		return s.phase != s.sentPhase
+	}
+	if s.wantsSave {
 		return true
 	}
 	if s.caughtUp {

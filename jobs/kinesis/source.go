@@ -21,7 +21,7 @@ var (
 )
 
 func newSource[T any](name string, decode func(Record) (T, error), options []ReadOption) *source[T] {
-	s := &source[T]{stream: &stream{name: name}, decode: decode}
+	s := &source[T]{stream: newStream(name), decode: decode}
 	for _, option := range options {
 		option(&s.settings)
 	}

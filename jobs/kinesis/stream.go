@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math/big"
 	"regexp"
 	"slices"
 	"sync"
@@ -24,15 +23,29 @@ const (
 	describeEvery = 30 * time.Second
 )
 
-var streamName = regexp.MustCompile(`^[a-zA-Z0-9_.-]{1,128}$`)
+var (
+	streamName = regexp.MustCompile(`^[a-zA-Z0-9_.-]{1,128}$`)
+	streamARN  = regexp.MustCompile(`^arn:[a-z-]+:kinesis:([a-z0-9-]+):\d{12}:stream/([^/]+)$`)
+)
 
 // stream asks the service about one stream, for all of a process's subtasks. It is only a cache.
 type stream struct {
+	// name begins the ids of its splits, so a job may change between the name and the ARN.
 	name string
+	// A request has either byName or byARN. Region is the ARN's.
+	byName, byARN *string
+	region        string
 
 	mu     sync.Mutex
 	client *sdk.Client
 	last   *view
+}
+
+func newStream(nameOrARN string) *stream {
+	if m := streamARN.FindStringSubmatch(nameOrARN); m != nil {
+		return &stream{name: m[2], byARN: &nameOrARN, region: m[1]}
+	}
+	return &stream{name: nameOrARN, byName: &nameOrARN}
 }
 
 // view is what a stream was like at some moment. It never changes.
@@ -47,9 +60,9 @@ type view struct {
 }
 
 type shardInfo struct {
-	parents         [2]string
-	lowKey, highKey string
-	lastSeq         string // once it is closed
+	parents [2]string
+	keys    hashRange
+	lastSeq string // once it is closed
 }
 
 func (s *stream) String() string { return fmt.Sprintf("Kinesis stream %q", s.name) }
@@ -87,9 +100,10 @@ func (s *stream) look(ctx context.Context, age time.Duration) (_ *view, err erro
 
 func (s *stream) connect(ctx context.Context) (err error) {
 	if !streamName.MatchString(s.name) {
-		return refuse("%q is not the name of a Kinesis stream; give the name alone: 1 to 128 letters, digits, '_', '.' and '-'", s.name)
+		return refuse("%q is not a Kinesis stream; give its name, of 1 to 128 letters, digits, '_', '.' and '-', "+
+			"or its ARN, as in arn:aws:kinesis:REGION:ACCOUNT:stream/NAME", s.name)
 	}
-	if s.client, err = newClient(ctx); err != nil {
+	if s.client, err = newClient(ctx, s.region); err != nil {
 		return fmt.Errorf("%s: %w", s, err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, starting.try)
@@ -102,7 +116,7 @@ func (s *stream) connect(ctx context.Context) (err error) {
 
 func (s *stream) list(ctx context.Context, p patience, v *view) error {
 	v.listed, v.shards, v.children = time.Now(), map[string]shardInfo{}, map[string][]string{}
-	for request := (sdk.ListShardsInput{StreamName: &s.name}); ; {
+	for request := (sdk.ListShardsInput{StreamName: s.byName, StreamARN: s.byARN}); ; {
 		page, err := call(ctx, p, s.String(), func(ctx context.Context) (*sdk.ListShardsOutput, error) { return v.client.ListShards(ctx, &request) })
 		if err != nil {
 			return err
@@ -113,14 +127,14 @@ func (s *stream) list(ctx context.Context, p patience, v *view) error {
 		if v.now = timeOf(page.ResultMetadata); page.NextToken == nil {
 			return nil
 		}
-		request = sdk.ListShardsInput{NextToken: page.NextToken} // a token must come without the name
+		request = sdk.ListShardsInput{NextToken: page.NextToken, StreamARN: s.byARN} // a token must come without the name
 	}
 }
 
 func (v *view) add(prefix string, shard types.Shard) {
 	id, info := prefix+aws.ToString(shard.ShardId), shardInfo{}
 	if keys := shard.HashKeyRange; keys != nil {
-		info.lowKey, info.highKey = aws.ToString(keys.StartingHashKey), aws.ToString(keys.EndingHashKey)
+		info.keys = hashRange{parseHashKey(aws.ToString(keys.StartingHashKey)), parseHashKey(aws.ToString(keys.EndingHashKey))}
 	}
 	if numbers := shard.SequenceNumberRange; numbers != nil {
 		info.lastSeq = aws.ToString(numbers.EndingSequenceNumber)
@@ -136,7 +150,7 @@ func (v *view) add(prefix string, shard types.Shard) {
 
 func (s *stream) describe(ctx context.Context, p patience, v *view) error {
 	reply, err := call(ctx, p, s.String(), func(ctx context.Context) (*sdk.DescribeStreamSummaryOutput, error) {
-		return v.client.DescribeStreamSummary(ctx, &sdk.DescribeStreamSummaryInput{StreamName: &s.name})
+		return v.client.DescribeStreamSummary(ctx, &sdk.DescribeStreamSummaryInput{StreamName: s.byName, StreamARN: s.byARN})
 	})
 	if err != nil {
 		return err
@@ -175,17 +189,10 @@ func (v *view) parents(id string) []string {
 func (v *view) hasAllChildren(id string) bool {
 	var low, high bool
 	for _, child := range v.children[id] {
-		low = low || hashKey(v.shards[child].lowKey).Cmp(hashKey(v.shards[id].lowKey)) <= 0
-		high = high || hashKey(v.shards[child].highKey).Cmp(hashKey(v.shards[id].highKey)) >= 0
+		low = low || v.shards[child].keys.contains(v.shards[id].keys.low)
+		high = high || v.shards[child].keys.contains(v.shards[id].keys.high)
 	}
 	return low && high
-}
-
-func hashKey(decimal string) *big.Int {
-	if key, ok := new(big.Int).SetString(decimal, 10); ok {
-		return key
-	}
-	return new(big.Int)
 }
 
 // horizon is when the oldest record that the stream retains may have arrived.
