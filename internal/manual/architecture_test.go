@@ -32,7 +32,7 @@ var layers = []string{
 // strangers says what packages must not link, even through others.
 var strangers = map[string]string{
 	"keygroups|barrier":                 module + ".*",
-	"jobs(/.*)?|bench|bench/nexmark":    `.*/(protoactor-go|badger)/.*|go\.etcd\.io/.*|gocloud\.dev/.*`,
+	"jobs(/.*)?|bench|bench/nexmark":    `.*/(protoactor-go|badger)/.*|go\.etcd\.io/.*|.*/service/s3`,
 	"savepoint|store|internal/operator": `.*/(protoactor-go|badger)/.*|go\.etcd\.io/.*`,
 	"actors":                            `.*/urfave/.*|go\.etcd\.io/.*`,
 }

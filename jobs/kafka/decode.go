@@ -3,7 +3,6 @@ package kafka
 import (
 	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"strconv"
@@ -32,7 +31,7 @@ func (r *reader[T]) decodeInto(ctx context.Context, b *jobs.Batch[T, Position], 
 	offset := strconv.FormatInt(fetched.Offset, 10)
 	position := split + " at offset " + offset
 	_, unfit := errors.AsType[format.UnfitTypeError](err)
-	_, confluent := errors.AsType[confluentError](err)
+	_, confluent := errors.AsType[format.ConfluentError](err)
 	switch {
 	case unfit:
 		return jobs.Permanent(err)
@@ -67,36 +66,4 @@ func recordOf(fetched *kgo.Record) Record {
 		r.Headers = append(r.Headers, Header(h))
 	}
 	return r
-}
-
-// confluentError says that a value comes from one of Confluent's serializers. All that
-// the producer writes is like it, so the fault is the decoder's and not the record's.
-type confluentError struct {
-	schemaID uint32
-	isJSON   bool
-}
-
-// A value in Confluent's wire format begins with a zero byte and the id of its schema.
-const confluentHeaderBytes = 5
-
-// largestSchemaID is far above those that registries give out, and below what text in UTF-16 would read as.
-const largestSchemaID = 1<<24 - 1
-
-func checkNotConfluent(value []byte) error {
-	if len(value) < confluentHeaderBytes || value[0] != 0 {
-		return nil
-	}
-	id := binary.BigEndian.Uint32(value[1:])
-	if id == 0 || id > largestSchemaID {
-		return nil
-	}
-	return confluentError{schemaID: id, isJSON: bytes.HasPrefix(value[confluentHeaderBytes:], []byte(`{"`))}
-}
-
-func (e confluentError) Error() string {
-	way := "give kafka.Read a decoder that gets the Avro or Protobuf schema from the registry"
-	if e.isJSON {
-		way = "JSON follows its 5 bytes of header, so give kafka.Read a decoder that cuts those off and then calls kafka.FromJSON"
-	}
-	return fmt.Sprintf("it is in Confluent's wire format, with id %d of a schema registry, and not plain JSON; %s", e.schemaID, way)
 }

@@ -62,7 +62,7 @@ func decodeJSON[T any](r Record, decode func([]byte) (T, error)) (none T, err er
 	if r.Value == nil {
 		return none, errors.New("it is a tombstone, with no value")
 	}
-	if err := checkNotConfluent(r.Value); err != nil {
+	if err := format.CheckNotConfluent("kafka", r.Value); err != nil {
 		return none, err
 	}
 	return decode(r.Value)

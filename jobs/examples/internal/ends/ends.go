@@ -3,6 +3,7 @@ package ends
 
 import (
 	"errors"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/weir-io/weir/jobs"
@@ -18,6 +19,7 @@ type Ends struct {
 	follow, skip  bool
 	rate          int
 	dialect       jobs.Dialect
+	patterns      []files.ReadOption
 	kafka         kafkaFlags
 	kinesis       kinesisFlags
 }
@@ -44,29 +46,43 @@ func (e *Ends) parse(required []string) {
 	j.Flags.BoolVar(&e.follow, "follow", false, "keep reading as the input grows")
 	j.Flags.BoolVar(&e.skip, "skip-malformed", false, "skip and count malformed records, instead of failing")
 	j.Flags.IntVar(&e.rate, "rate", 0, "read at most `N` records a second")
+	e.definePatterns("include", "read only the files that match this `pattern`, such as '*.jsonl'; may be repeated", files.Include)
+	e.definePatterns("exclude", "pass over the files and folders that match this `pattern`; may be repeated", files.Exclude)
 	e.kafka.define(j.Flags)
 	e.kinesis.define(j.Flags)
 	j.Parse(append(required, "input")...)
 }
 
+func (e *Ends) definePatterns(name, usage string, option func(...string) files.ReadOption) {
+	e.job.Flags.Func(name, usage, func(pattern string) error {
+		e.patterns = append(e.patterns, option(pattern))
+		return nil
+	})
+}
+
+// fileOptions are those of the first input.
+func (e *Ends) fileOptions(more ...files.ReadOption) []files.ReadOption {
+	return slices.Concat(e.patterns, more, []files.ReadOption{files.Follow(e.follow)})
+}
+
 // Records reads the input as JSON Lines or CSV.
 func Records[T any](e *Ends, uid string) jobs.Stream[T] {
 	if isKafka(e.input) {
-		return jobs.From(e.job, uid, kafkaSource(e, e.input, e.kafka.start, kafka.FromJSON[T]), e.options()...)
+		return jobs.From(e.job, uid, kafkaSource(e, e.input, e.kafka.start, kafka.FromJSONIn[T](e.dialect)), e.options()...)
 	}
 	if isKinesis(e.input) {
-		return jobs.From(e.job, uid, kinesisSource(e, e.input, e.kinesis.start, kinesis.FromJSON[T]), e.options()...)
+		return jobs.From(e.job, uid, kinesisSource(e, e.input, e.kinesis.start, kinesis.FromJSONIn[T](e.dialect)), e.options()...)
 	}
-	return jobs.From(e.job, uid, files.Read[T](e.input, files.Follow(e.follow), files.In(e.dialect)), e.options()...)
+	return jobs.From(e.job, uid, files.Read[T](e.input, e.fileOptions(files.In(e.dialect))...), e.options()...)
 }
 
 // RecordsAt reads a further input. It is followed like the first, but not slowed, and nothing in it is skipped.
 func RecordsAt[T any](e *Ends, uid, path string) jobs.Stream[T] {
 	if isKafka(path) {
-		return jobs.From(e.job, uid, kafkaSource(e, path, kafka.Earliest(), kafka.FromJSON[T]))
+		return jobs.From(e.job, uid, kafkaSource(e, path, kafka.Earliest(), kafka.FromJSONIn[T](e.dialect)))
 	}
 	if isKinesis(path) {
-		return jobs.From(e.job, uid, kinesisSource(e, path, kinesis.Earliest(), kinesis.FromJSON[T]))
+		return jobs.From(e.job, uid, kinesisSource(e, path, kinesis.Earliest(), kinesis.FromJSONIn[T](e.dialect)))
 	}
 	return jobs.From(e.job, uid, files.Read[T](path, files.Follow(e.follow), files.In(e.dialect)))
 }
@@ -79,7 +95,7 @@ func Lines(e *Ends, uid string) jobs.Stream[string] {
 	if isKinesis(e.input) {
 		return jobs.From(e.job, uid, kinesisSource(e, e.input, e.kinesis.start, kinesisText), e.options()...)
 	}
-	return jobs.From(e.job, uid, files.Lines(e.input, files.Follow(e.follow)), e.options()...)
+	return jobs.From(e.job, uid, files.Lines(e.input, e.fileOptions()...), e.options()...)
 }
 
 func textOf(data []byte) (string, error) {
