@@ -50,7 +50,13 @@ func (u *user) committed(dirs ...string) (lines []string) {
 // mustHaveCommitted checks that the folders hold exactly these lines, in any order.
 func (u *user) mustHaveCommitted(want []string, dirs ...string) {
 	u.t.Helper()
-	got, want := slices.Sorted(slices.Values(u.committed(dirs...))), slices.Sorted(slices.Values(want))
+	u.mustMatch(u.committed(dirs...), want)
+}
+
+// mustMatch compares committed lines with those that are wanted, in any order.
+func (u *user) mustMatch(got, want []string) {
+	u.t.Helper()
+	got, want = slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))
 	for i := range min(len(got), len(want)) {
 		if got[i] != want[i] {
 			u.t.Fatalf("%d lines are committed, want %d; the first that differs is %s, want %s", len(got), len(want), got[i], want[i])

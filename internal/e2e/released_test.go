@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -116,14 +117,14 @@ func TestWhatReleasesStored(t *testing.T) {
 				t.Run(s.Name, func(t *testing.T) {
 					u := newRootlessUser(t)
 					u.unpack(archive)
-					u.goOn(s)
+					u.goOn(s, archive == filepath.Join(releasedFolder, "1", "states.zip"))
 				})
 			}
 		})
 	}
 }
 
-func (u *user) goOn(s sequel) {
+func (u *user) goOn(s sequel, expiredByWatermark bool) {
 	var servers *releasedServers
 	if s.Produced != nil {
 		servers = u.startReleasedServers(s.Owed)
@@ -133,7 +134,11 @@ func (u *user) goOn(s sequel) {
 	for _, command := range s.Commands {
 		printed = u.run(argv(command, printed)...)
 	}
-	u.mustHaveCommitted(s.Lines, s.Folders...)
+	if expiredByWatermark {
+		u.mustMatch(withYoungEntries(u.committed(s.Folders...)), withYoungEntries(s.Lines))
+	} else {
+		u.mustHaveCommitted(s.Lines, s.Folders...)
+	}
 	if servers != nil {
 		servers.mustHaveCommitted(s.Produced)
 		commits := servers.takeCommits()
@@ -143,6 +148,31 @@ func (u *user) goOn(s sequel) {
 			}
 		}
 	}
+}
+
+// finding is a line of releasedKeyed: the record, two values, and then a value, a list and a map that live 22 s in event time.
+var finding = regexp.MustCompile(`^(\d+) finds (\S+ \S+) (\d+) \[(.*)\] map\[(.*)\] (.*)`)
+
+// withYoungEntries leaves out of such lines the entries that may be near the end of their life. In the build that wrote
+// set 1 the watermark ended a life, and now the reader's own time does. Both keep what the last 12 relics wrote.
+func withYoungEntries(lines []string) []string {
+	lines = slices.Clone(lines)
+	for i, line := range lines {
+		m := finding.FindStringSubmatch(line)
+		if m == nil {
+			continue
+		}
+		reader, _ := strconv.Atoi(m[1])
+		young := func(entries string) []string {
+			return slices.DeleteFunc(strings.Fields(entries), func(entry string) bool {
+				number, _, _ := strings.Cut(entry, ":")
+				writer, _ := strconv.Atoi(number)
+				return reader-writer > 12
+			})
+		}
+		lines[i] = fmt.Sprintln(reader, "finds", m[2], young(m[3]), young(m[4]), young(m[5]), m[6])
+	}
+	return lines
 }
 
 func (u *user) replayOnCluster(said transcript) {

@@ -158,6 +158,7 @@ func (u *user) storeEverySnapshot(job string, servers *releasedServers) transcri
 	checkpoints := "home/checkpoints/" + id
 	u.check(os.RemoveAll(u.path("last")))
 	u.unpublishNewest(checkpoints)
+	u.forgetCommits(u.path(checkpoints))
 	u.write("exported.jsonl", u.run("state", "export", "canonical")+"\n")
 
 	whole := u.undisturbed(job)

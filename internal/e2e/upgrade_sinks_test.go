@@ -57,14 +57,13 @@ func (u *user) oweCommits(id string) {
 	for _, part := range slices.DeleteFunc(parts, func(part string) bool { return slices.Contains(earlier, part) }) {
 		u.check(os.Rename(part, u.path("out", "."+strings.TrimSuffix(filepath.Base(part), "jsonl")+"staged")))
 	}
-	u.forgetCommits(id)
+	u.forgetCommits(u.awaitState(id, node.Failed).Checkpoints)
 }
 
 // forgetCommits has an ended job's ledger no longer say that its newest checkpoint was committed.
-func (u *user) forgetCommits(id string) {
+func (u *user) forgetCommits(checkpoints string) {
 	u.t.Helper()
-	job := u.awaitState(id, node.Failed)
-	folder, err := savepoint.ParseLocation(job.Checkpoints)
+	folder, err := savepoint.ParseLocation(checkpoints)
 	u.check(err)
 	var ledger *savepoint.Ledger
 	eventually(u.t, "the ledger to be free", func() bool {
