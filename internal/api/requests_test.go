@@ -16,7 +16,7 @@ func fill(v reflect.Value) {
 	switch v.Kind() {
 	case reflect.Struct:
 		for i := range v.NumField() {
-			if v.Type().Field(i).IsExported() {
+			if f := v.Type().Field(i); f.IsExported() && f.Name != "DropFields" { // the server sets that for a rollback
 				fill(v.Field(i))
 			}
 		}
@@ -52,6 +52,7 @@ func TestRequestsCarryEveryField(t *testing.T) {
 	}, upgrading{})
 	mustArrive(t, func(r *node.UpgradeRequest) io.Reader {
 		r.Cause, r.Job, r.Plugin, r.Entry, r.ResetArgs, r.Sizing = node.ByRollback, "", "", "", false, node.Sizing{}
+		r.ExpectNewKeys = false
 		return encode(rollingBackOf(*r))
 	}, rollingBack{})
 	mustArrive(t, func(r *node.UpgradeRequest) io.Reader {
