@@ -134,7 +134,7 @@ func (s *split) withoutFile() (outcome, error) {
 
 // unpack reads from a compressed file. One that has grown is decompressed again from its start.
 func (r *reader[T]) unpack(ctx context.Context, s *split, st status, b *jobs.Batch[T, Position]) (outcome, error) {
-	starting := s.content.stream == nil
+	starting := s.content.decompressor == nil
 	switch {
 	case s.verified == s.opened && s.unpacked == st.size:
 		return r.awaitRest(s, st)

@@ -64,10 +64,10 @@ type content struct {
 	// keep is the lowest offset that will be read again.
 	keep int64
 
-	stream io.ReadCloser
-	window []byte // the last bytes that stream gave
-	end    int64  // the offset after them
-	err    error  // that ended the stream
+	decompressor io.ReadCloser
+	window       []byte // the last bytes that decompressor gave
+	end          int64  // the offset after them
+	err          error  // that ended the decompressor
 }
 
 func openContent(path string) (*content, error) {
@@ -93,14 +93,14 @@ func (c *content) ReadAt(p []byte, offset int64) (int, error) {
 	if !c.compressed() {
 		return c.file.ReadAt(p, offset)
 	}
-	if offset < c.start() || c.stream == nil && c.err == nil {
+	if offset < c.start() || c.decompressor == nil && c.err == nil {
 		c.restart()
 	}
 	for c.err == nil && c.end < offset+int64(len(p)) {
 		c.discardBefore(min(offset, c.keep))
 		held := len(c.window)
 		c.window = slices.Grow(c.window, readBytes)
-		n, err := c.stream.Read(c.window[held : held+readBytes])
+		n, err := c.decompressor.Read(c.window[held : held+readBytes])
 		c.window, c.end, c.err = c.window[:held+n], c.end+int64(n), decompressionError(err)
 	}
 	n := copy(p, c.window[min(offset, c.end)-c.start():])
@@ -121,9 +121,9 @@ func (c *content) discardBefore(offset int64) {
 
 func (c *content) restart() {
 	c.rewind()
-	stream, err := c.decompress(io.NewSectionReader(c.file, 0, unknownSize))
+	decompressor, err := c.decompress(io.NewSectionReader(c.file, 0, unknownSize))
 	if c.err = decompressionError(err); err == nil {
-		c.stream = stream
+		c.decompressor = decompressor
 	}
 }
 
@@ -144,10 +144,10 @@ func isEnd(err error) bool {
 
 // rewind frees the decompressor.
 func (c *content) rewind() {
-	if c.stream != nil {
-		c.stream.Close()
+	if c.decompressor != nil {
+		c.decompressor.Close()
 	}
-	c.stream, c.window, c.end, c.err = nil, nil, 0, nil
+	c.decompressor, c.window, c.end, c.err = nil, nil, 0, nil
 }
 
 func (c *content) close() {

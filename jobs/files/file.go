@@ -20,11 +20,11 @@ type file struct {
 	changedAt             time.Time
 	settled, rested, grew bool
 
-	stream   *stream // that it holds
-	copyOf   *stream // that another file holds
-	compared bool    // with that file, in full
+	split    *trackedSplit // the split that is read from this file
+	copyOf   *trackedSplit // the split that is read from another file with the same records
+	compared bool          // the two files have been compared in full
 
-	listed, looked int // the last round in which it was
+	listed, looked int // the last round in which it was listed, and looked at
 	unlisted       bool
 }
 

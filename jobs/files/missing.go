@@ -40,10 +40,12 @@ func (t *tracker) timeMissing() error {
 		}
 		missingFor := t.listing.at.Sub(s.missingSince)
 		if missingFor >= idleAt && !s.idle {
-			s.idle, t.changed[s] = true, true
+			s.idle = true
+			t.changed[s] = true
 		}
 		if missingFor >= goneAt {
-			s.presence, t.changed[s] = gone, true
+			s.presence = gone
+			t.changed[s] = true
 		}
 	}
 	return nil
@@ -51,7 +53,7 @@ func (t *tracker) timeMissing() error {
 
 // folderIsAway reports whether the folder that a split was in is neither listed nor known to be deleted.
 // Another folder in its place, such as a bare mount point, does not count.
-func (t *tracker) folderIsAway(s *stream) bool {
+func (t *tracker) folderIsAway(s *trackedSplit) bool {
 	if listed := t.listing.folders[path.Dir(s.name)]; listed != nil && (listed.identity == s.folder || s.folder == 0) {
 		return false
 	}
@@ -59,7 +61,7 @@ func (t *tracker) folderIsAway(s *stream) bool {
 }
 
 // checkRestorable refuses a restored split whose unread part is nowhere.
-func (t *tracker) checkRestorable(s *stream) error {
+func (t *tracker) checkRestorable(s *trackedSplit) error {
 	p := s.saved
 	if p.Offset >= p.Size || p.Offset == 0 && !t.listing.wants(s.origin) {
 		return nil
@@ -81,7 +83,7 @@ func unreadError(uid, id, name string, p Position) error {
 }
 
 // edited ends an attempt, since only a checkpoint says whether the edit is in what was read.
-func (s *stream) edited(f *file) error {
+func (s *trackedSplit) edited(f *file) error {
 	return fmt.Errorf("%s was edited while it was followed; the job goes on if the lines that it had read are unchanged", f.path)
 }
 

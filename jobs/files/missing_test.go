@@ -67,7 +67,7 @@ func TestDeletedFilesAndFoldersAreForgottenEverywhere(t *testing.T) {
 	equal(t, []int{len(r.positions)}, 300)
 	r.pass(forgetAfter)
 	tracker := r.tracker.(*tracker)
-	held := len(r.positions) + len(tracker.streams) + len(tracker.files) + len(tracker.missing) + len(tracker.folders.open) +
+	held := len(r.positions) + len(tracker.splits) + len(tracker.files) + len(tracker.missing) + len(tracker.folders.open) +
 		len(tracker.watch.active) + len(tracker.watch.quiet) + len(tracker.watch.taken)
 	for _, each := range r.readers {
 		reader := each.(*reader[string])

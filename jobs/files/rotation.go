@@ -57,33 +57,33 @@ func isPlainlyRotation(name, live string) bool {
 	return isNumbered(name, live) || isNumbered(name, stem) && rotationMark.MatchString(name[len(stem):])
 }
 
-// index finds the streams that a file may hold, or be a copy of.
+// index finds the splits that a file may hold, or be a copy of.
 type index struct {
-	byIdentity map[uint64][]*stream
-	// byName has streams under their first and their last name, without the extension of a compressed file.
-	byName map[string][]*stream
+	byIdentity map[uint64][]*trackedSplit
+	// byName has splits under their first and their last name, without the extension of a compressed file.
+	byName map[string][]*trackedSplit
 	// byOrigin has them under the names that they may be rotations of, if a file has or had such a name.
-	byOrigin map[string][]*stream
+	byOrigin map[string][]*trackedSplit
 	files    map[string]*file
 }
 
-func indexOf(streams map[string]*stream, files map[string]*file) *index {
-	x := &index{map[uint64][]*stream{}, map[string][]*stream{}, map[string][]*stream{}, files}
-	for _, s := range streams {
+func indexOf(splits map[string]*trackedSplit, files map[string]*file) *index {
+	x := &index{map[uint64][]*trackedSplit{}, map[string][]*trackedSplit{}, map[string][]*trackedSplit{}, files}
+	for _, s := range splits {
 		x.addNames(s)
 	}
-	for _, s := range streams {
+	for _, s := range splits {
 		x.addOrigins(s)
 	}
 	return x
 }
 
-func (x *index) add(s *stream) {
+func (x *index) add(s *trackedSplit) {
 	x.addNames(s)
 	x.addOrigins(s)
 }
 
-func (x *index) addNames(s *stream) {
+func (x *index) addNames(s *trackedSplit) {
 	x.byIdentity[s.home] = append(x.byIdentity[s.home], s)
 	if last := s.status.identity(); s.status.regular && last != s.home {
 		x.byIdentity[last] = append(x.byIdentity[last], s)
@@ -95,7 +95,7 @@ func (x *index) addNames(s *stream) {
 	}
 }
 
-func (x *index) addOrigins(s *stream) {
+func (x *index) addOrigins(s *trackedSplit) {
 	var names []string
 	if s.file != nil {
 		names = s.file.origins
@@ -111,22 +111,22 @@ func (x *index) addOrigins(s *stream) {
 	}
 }
 
-func (x *index) sameFile(f *file) []*stream { return x.byIdentity[f.identity()] }
+func (x *index) sameFile(f *file) []*trackedSplit { return x.byIdentity[f.identity()] }
 
-func (x *index) sameName(f *file) (streams []*stream) {
+func (x *index) sameName(f *file) (splits []*trackedSplit) {
 	for _, s := range x.byName[plainName(f.name)] {
 		if s.name == f.name {
-			streams = append(streams, s)
+			splits = append(splits, s)
 		}
 	}
-	return streams
+	return splits
 }
 
-// related returns the streams that share a file's name stem.
-func (x *index) related(f *file) []*stream {
-	streams := slices.Clone(x.byName[plainName(f.name)])
+// related returns the splits that share a file's name stem.
+func (x *index) related(f *file) []*trackedSplit {
+	splits := slices.Clone(x.byName[plainName(f.name)])
 	for _, name := range f.origins {
-		streams = append(append(streams, x.byName[name]...), x.byOrigin[name]...)
+		splits = append(append(splits, x.byName[name]...), x.byOrigin[name]...)
 	}
-	return streams
+	return splits
 }

@@ -26,16 +26,16 @@ type tracker struct {
 	watch   watch
 	folders *heldFolders
 
-	files   map[string]*file   // by name, all that were listed last
-	streams map[string]*stream // by split id
-	missing map[*stream]bool
+	files   map[string]*file         // by name, all that were listed last
+	splits  map[string]*trackedSplit // by split id
+	missing map[*trackedSplit]bool
 
 	round   int
 	now     time.Time
-	away    bool             // the input's folder is
-	unknown map[*file]bool   // to be identified in this round
-	lost    []*stream        // in this round
-	changed map[*stream]bool // since their readers were told
+	away    bool                   // the input's folder is missing
+	unknown map[*file]bool         // to be identified in this round
+	lost    []*trackedSplit        // in this round
+	changed map[*trackedSplit]bool // since their readers were told
 	// knowsSiblings says that the rotations which lay beside a single file at the job's start have their splits.
 	knowsSiblings bool
 }
@@ -44,13 +44,15 @@ func newTracker(s settings, in input, uid string, saved map[string]Position) *tr
 	t := &tracker{
 		settings: s, input: in, uid: uid, now: s.clock(),
 		listing: listing{input: in, follow: s.follow, filter: s.filter}, folders: &heldFolders{open: map[uint64]*os.File{}},
-		files: map[string]*file{}, streams: map[string]*stream{}, missing: map[*stream]bool{},
-		unknown: map[*file]bool{}, changed: map[*stream]bool{},
+		files: map[string]*file{}, splits: map[string]*trackedSplit{}, missing: map[*trackedSplit]bool{},
+		unknown: map[*file]bool{}, changed: map[*trackedSplit]bool{},
 	}
 	for id, position := range saved {
-		restored := restoredStream(id, position)
-		t.streams[id], t.missing[restored], t.changed[restored] = restored, true, true
+		restored := restoredSplit(id, position)
 		restored.missingSince = t.now
+		t.splits[id] = restored
+		t.missing[restored] = true
+		t.changed[restored] = true
 		t.knowsSiblings = t.knowsSiblings || position.Alone
 	}
 	return t
@@ -58,7 +60,8 @@ func newTracker(s settings, in input, uid string, saved map[string]Position) *tr
 
 // Changes implements jobs.Tracker.
 func (t *tracker) Changes(ctx context.Context, forgotten []string) (jobs.Changes[Position], error) {
-	t.round, t.now = t.round+1, t.clock()
+	t.round++
+	t.now = t.clock()
 	t.forget(forgotten)
 	if err := t.survey(ctx); err != nil {
 		return jobs.Changes[Position]{}, err
@@ -67,7 +70,8 @@ func (t *tracker) Changes(ctx context.Context, forgotten []string) (jobs.Changes
 	for s := range t.changed {
 		a := t.addressOf(s)
 		if a != s.told {
-			s.told, changes.Addresses[s.id] = a, a.encode()
+			s.told = a
+			changes.Addresses[s.id] = a.encode()
 		}
 		if t.round == 1 && a.Alone && !t.knowsSiblings && s.saved == nil {
 			changes.Starts[s.id] = Position{}.at(s.id, a)
@@ -83,7 +87,7 @@ func (t *tracker) survey(ctx context.Context) error {
 	if away, err := t.isAway(); away || err != nil {
 		return err
 	}
-	live := t.liveStream()
+	live := t.liveSplit()
 	for _, f := range t.watch.due(t.now) {
 		if err := t.look(ctx, f); err != nil {
 			return err
@@ -107,7 +111,8 @@ func (t *tracker) isAway() (bool, error) {
 	if away && !t.away {
 		slog.Warn("the input's folder is away; waiting for it", "folder", t.input.folder)
 	}
-	if t.away = away; !away {
+	t.away = away
+	if !away {
 		return false, err
 	}
 	for s := range t.missing {
@@ -148,7 +153,8 @@ func (t *tracker) takeNames() (added []*file) {
 		f := t.files[name]
 		if f == nil {
 			f = t.newFile(name)
-			t.files[name], added = f, append(added, f)
+			t.files[name] = f
+			added = append(added, f)
 			t.watch.add(f)
 		}
 		f.listed, f.folder = t.round, t.listing.folders[path.Dir(name)].identity
@@ -179,7 +185,7 @@ func (t *tracker) look(ctx context.Context, f *file) error {
 	if !changed || err != nil {
 		return err
 	}
-	s := f.stream
+	s := f.split
 	if s == nil {
 		t.unknown[f] = true
 		return nil
@@ -199,32 +205,42 @@ func (t *tracker) look(ctx context.Context, f *file) error {
 	return nil
 }
 
-// lose parts a file from its split, if it has one.
+// lose separates a file from its split, if it has one.
 func (t *tracker) lose(f *file) {
-	s := f.stream
+	s := f.split
 	if s == nil {
 		return
 	}
-	s.file, f.stream, s.missingSince = nil, nil, t.now
-	t.missing[s], t.changed[s], t.unknown[f] = true, true, true
+	t.vacate(f)
+	s.file = nil
+	s.missingSince = t.now
+	t.missing[s] = true
+	t.changed[s] = true
 	t.lost = append(t.lost, s)
+}
+
+// vacate leaves a file without a split, to be identified again.
+func (t *tracker) vacate(f *file) {
+	f.split = nil
+	t.unknown[f] = true
 }
 
 // attach has a split go on in a file.
 func (t *tracker) attach(m match) {
-	s, f := m.stream, m.file
-	if former := s.file; former != nil && former != f {
-		former.stream, t.unknown[former] = nil, true
+	s, f := m.split, m.file
+	if s.file != nil && s.file != f {
+		t.vacate(s.file)
 	}
 	s.takeUp(m)
 	if f.wanted && !t.listing.wants(s.origin) {
 		s.origin = f.name
 	}
-	f.stream, t.changed[s] = s, true
+	f.split = s
+	t.changed[s] = true
 	delete(t.missing, s)
 	delete(t.unknown, f)
 	for _, longer := range s.longerCopies {
-		if longer.stream == nil && !longer.unlisted {
+		if longer.split == nil && !longer.unlisted {
 			t.unknown[longer] = true
 		}
 	}
@@ -235,13 +251,13 @@ func (t *tracker) attach(m match) {
 }
 
 // create makes a split of a file. Its id is the name, with a number if another split has that.
-func (t *tracker) create(f *file, origin string) *stream {
+func (t *tracker) create(f *file, origin string) *trackedSplit {
 	id := splitID(origin)
-	for n := 2; t.streams[id] != nil; n++ {
+	for n := 2; t.splits[id] != nil; n++ {
 		id = fmt.Sprint(splitID(origin), "#", n)
 	}
-	s := &stream{id: id, origin: origin}
-	t.streams[id] = s
+	s := &trackedSplit{id: id, origin: origin}
+	t.splits[id] = s
 	t.attach(match{s, f, holds})
 	return s
 }
@@ -252,22 +268,22 @@ func (t *tracker) forget(ids []string) {
 		return
 	}
 	for _, id := range ids {
-		s := t.streams[id]
+		s := t.splits[id]
 		if s.file != nil {
-			s.file.stream, t.unknown[s.file] = nil, true
+			t.vacate(s.file)
 		}
-		delete(t.streams, id)
+		delete(t.splits, id)
 		delete(t.missing, s)
 		delete(t.changed, s)
 	}
 	needed := map[uint64]bool{}
-	for _, s := range t.streams {
+	for _, s := range t.splits {
 		needed[s.folder] = true
 	}
 	t.folders.releaseAllBut(needed)
 }
 
-func (t *tracker) addressOf(s *stream) address {
+func (t *tracker) addressOf(s *trackedSplit) address {
 	a := address{path: t.input.path(s.name), name: s.name, origin: s.origin}
 	if f := s.file; f != nil {
 		a.facts = f.facts()
@@ -285,7 +301,7 @@ func (t *tracker) addressOf(s *stream) address {
 }
 
 // isRotated reports whether a split's file has made way for another.
-func (t *tracker) isRotated(s *stream) bool {
+func (t *tracker) isRotated(s *trackedSplit) bool {
 	return slices.ContainsFunc(s.file.origins, func(origin string) bool {
 		return origin == s.origin || t.files[origin] != nil && isNumbered(s.name, origin)
 	})

@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// stream is a split as the tracker sees it: content that only grows, and that may pass from one file to another.
-type stream struct {
+// trackedSplit is a split as the tracker sees it: content that only grows, and that may pass from one file to another.
+type trackedSplit struct {
 	id, origin string
 	file       *file // nil while it is missing
 
@@ -27,7 +27,7 @@ type stream struct {
 	overwritten bool
 	// replaced says that another file has taken its name, and was found to be new data.
 	replaced     bool
-	longerCopies []*file // which its file may yet prove to be none
+	longerCopies []*file // copies that have more than its file, to be identified again when that changes
 
 	saved   *Position // in the first round, if it was restored
 	checked uint64
@@ -38,47 +38,47 @@ type stream struct {
 	idle         bool
 }
 
-func restoredStream(id string, p Position) *stream {
-	return &stream{
+func restoredSplit(id string, p Position) *trackedSplit {
+	return &trackedSplit{
 		id: id, origin: nameOf(cmp.Or(p.Origin, id)), name: nameOf(cmp.Or(p.Name, id)), folder: p.Folder, home: p.Identity,
 		head: p.Head, proof: p.span(), short: p.Size < p.Offset, saved: &p,
 		empty: p.Head == head{} && p.Offset == 0 && p.Size == 0,
 	}
 }
 
-// owns reports whether f is the file that the stream was in, or has its name.
-func (s *stream) owns(f *file) bool { return s.wasIn(f) || f.name == s.name }
+// owns reports whether f is the file that the split was in, or has its name.
+func (s *trackedSplit) owns(f *file) bool { return s.wasIn(f) || f.name == s.name }
 
-func (s *stream) wasIn(f *file) bool {
+func (s *trackedSplit) wasIn(f *file) bool {
 	if s.status.regular {
 		return f.identity() == s.status.identity()
 	}
 	return f.identity() == s.home
 }
 
-// match is how a file compares with a stream.
+// match is how a file compares with a split.
 type match struct {
-	stream *stream
-	file   *file
-	fit    fit
+	split *trackedSplit
+	file  *file
+	fit   fit
 }
 
-// acceptable reports whether the stream can go on in the file. Its own file
+// acceptable reports whether the split can go on in the file. Its own file
 // is short because it was truncated, unless it was a short copy all along.
 func (m match) acceptable() bool {
-	s, f := m.stream, m.file
+	s, f := m.split, m.file
 	if m.fit == short && s.owns(f) {
 		return s.short && s.wasIn(f) && f.size >= s.status.size
 	}
 	return m.fit != differs
 }
 
-func (s *stream) match(ctx context.Context, f *file) (match, error) {
+func (s *trackedSplit) match(ctx context.Context, f *file) (match, error) {
 	fit, err := s.fit(ctx, f)
 	return match{s, f, fit}, err
 }
 
-func (s *stream) fit(ctx context.Context, f *file) (fit, error) {
+func (s *trackedSplit) fit(ctx context.Context, f *file) (fit, error) {
 	// A restored position is proof by itself, so that a line beyond it may be mended.
 	proven := s.saved != nil && s.proof.To > 0 && s.owns(f)
 	switch {
@@ -108,7 +108,7 @@ func (s *stream) fit(ctx context.Context, f *file) (fit, error) {
 }
 
 // isUntouchedIn spares reading a file again: after a restore, and when it has nothing or is compressed.
-func (s *stream) isUntouchedIn(f *file) bool {
+func (s *trackedSplit) isUntouchedIn(f *file) bool {
 	if s.saved != nil && s.saved.Stamp == f.stamp() {
 		return true
 	}
@@ -116,8 +116,8 @@ func (s *stream) isUntouchedIn(f *file) bool {
 	return sameContent && isCompressed(f.name) || s.wasIn(f) && s.empty && f.empty
 }
 
-// takeUp makes the matched file the stream's own.
-func (s *stream) takeUp(m match) {
+// takeUp makes the matched file the split's own.
+func (s *trackedSplit) takeUp(m match) {
 	f := m.file
 	if s.saved != nil && m.fit == holds {
 		s.checked = f.identity()
