@@ -36,14 +36,25 @@ var decompressors = map[string]func(io.Reader) (io.ReadCloser, error){
 
 func extension(name string) string { return strings.ToLower(filepath.Ext(name)) }
 
-func isCompressed(name string) bool { return decompressors[extension(name)] != nil }
-
-// plainName is the name that a file had before it was compressed.
-func plainName(name string) string {
-	if isCompressed(name) {
-		return strings.TrimSuffix(name, filepath.Ext(name))
+// cutCompression returns the name that a file had before it was compressed, and the compression's extension or "".
+// An upload's suffix may follow that extension, as in a.csv.gz.part.
+func cutCompression(name string) (plain, compression string) {
+	last, rest := extension(name), strings.TrimSuffix(name, filepath.Ext(name))
+	if decompressors[last] != nil {
+		return rest, last
 	}
-	return name
+	isText := extensions[last] != "" || last == ".log" || last == ".txt"
+	if inner := extension(rest); decompressors[inner] != nil && !isText {
+		return strings.TrimSuffix(rest, filepath.Ext(rest)), inner
+	}
+	return name, ""
+}
+
+func isCompressed(name string) bool { return plainName(name) != name }
+
+func plainName(name string) string {
+	plain, _ := cutCompression(name)
+	return plain
 }
 
 var (
@@ -75,7 +86,8 @@ func openContent(path string) (*content, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &content{file: file, decompress: decompressors[extension(path)], keep: unknownSize}, nil
+	_, compression := cutCompression(path)
+	return &content{file: file, decompress: decompressors[compression], keep: unknownSize}, nil
 }
 
 func (c *content) compressed() bool { return c.decompress != nil }

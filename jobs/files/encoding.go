@@ -64,9 +64,13 @@ func (l *lines) readMark(path string) error {
 			l.encoding, l.at = e, len(e.mark)
 		}
 	}
+	if bytes.HasPrefix(start, make([]byte, 8)) {
+		return refuse("%s begins with NUL bytes, as a log does that was truncated under a writer which does not append; "+
+			"have the writer append, as >> does in a shell, and remove the NUL bytes from the file", path)
+	}
 	if nul := make([]byte, len(l.encoding.lf)); indexOfCharacter(start, l.at, nul) < indexOfCharacter(start, l.at, l.encoding.lf) {
 		return refuse("%s has NUL bytes, so it is binary, or UTF-16 with no byte-order mark; save it as UTF-8, "+
-			"end its name in .gz or .zst if it is compressed so, or move it out of the input", path)
+			"end its name in .gz or .zst if it is compressed so, or move or exclude it from the input", path)
 	}
 	return nil
 }

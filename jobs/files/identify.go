@@ -38,9 +38,7 @@ func (t *tracker) identify(ctx context.Context, before live) error {
 		}
 		err := moved(f.path)
 		if !unsure[f] {
-			// A checkpoint can have the log's next lines, and not yet the rotation that came before them.
-			rotated := !stayed || t.round == 1 && isPlainlyRotation(f.name, t.input.only)
-			err = t.admit(ctx, f, index, rotated && t.knowsSiblings)
+			err = t.admit(ctx, f, index, stayed)
 		}
 		if errors.Is(err, errMoved) && t.round > 1 || errors.Is(err, errUndecided) {
 			t.unknown[f] = true
@@ -152,8 +150,8 @@ func (s *trackedSplit) wouldMoveTo(f *file) bool {
 var errUndecided = errors.New("the file is not known yet")
 
 // admit makes a split of a file, unless it has the records of another or is not wanted.
-// rotated says that a single file may have been rotated since the last round.
-func (t *tracker) admit(ctx context.Context, f *file, index *index, rotated bool) error {
+// stayed says that a single file cannot have been rotated since the last round.
+func (t *tracker) admit(ctx context.Context, f *file, index *index, stayed bool) error {
 	isSibling := t.input.only != "" && !f.wanted && !f.empty
 	if !f.wanted && !isSibling {
 		return nil
@@ -175,7 +173,7 @@ func (t *tracker) admit(ctx context.Context, f *file, index *index, rotated bool
 		}
 	}
 	switch {
-	case isSibling && rotated:
+	case isSibling && t.isMissedRotation(f.name, stayed):
 		index.add(t.create(f, t.input.only))
 	case f.wanted || t.follow:
 		index.add(t.create(f, f.name))

@@ -22,6 +22,8 @@ type input struct {
 	only   string
 }
 
+var errNoInput = errors.New("does not exist")
+
 func findInput(location string) (input, error) {
 	if location == "-" {
 		return input{}, refuse("standard input cannot be read again after a restart; save it to a file, and give that")
@@ -33,7 +35,7 @@ func findInput(location string) (input, error) {
 	info, err := os.Stat(abs)
 	switch {
 	case isGone(err):
-		return input{}, fmt.Errorf("input %s does not exist", abs) // it may only be away
+		return input{}, fmt.Errorf("input %s %w", abs, errNoInput) // it may only be away
 	case err != nil:
 		return input{}, err
 	case info.IsDir():

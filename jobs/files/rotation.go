@@ -2,7 +2,6 @@ package files
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -47,14 +46,6 @@ func isNumbered(name, stem string) bool {
 // isSibling reports whether name may be a rotation of live.
 func isSibling(name, live string) bool {
 	return plainName(name) == plainName(live) || slices.Contains(origins(name), live)
-}
-
-var rotationMark = regexp.MustCompile(`^(\.|[-_]\d{4})`)
-
-// isPlainlyRotation tells app.log.1, app.1.log and app-20240501.log from app-1.log, which may be another log.
-func isPlainlyRotation(name, live string) bool {
-	stem := strings.TrimSuffix(live, path.Ext(live))
-	return isNumbered(name, live) || isNumbered(name, stem) && rotationMark.MatchString(name[len(stem):])
 }
 
 // index finds the splits that a file may hold, or be a copy of.

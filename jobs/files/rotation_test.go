@@ -356,3 +356,96 @@ func TestPositionsOfVersion1FollowARotation(t *testing.T) {
 		}
 	}
 }
+
+func TestAnotherLogWithTheSameStemIsNoRotation(t *testing.T) {
+	for _, other := range []string{"app.error.log", "app-2.log", "app-8080.log", "app.log.pos"} {
+		for _, restarts := range []bool{false, true} {
+			dir := t.TempDir()
+			source := Lines(write(t, dir, "app.log", numbered(0, 5)), Follow(true))
+			write(t, dir, other, numbered(100, 105))
+			r := mustRead(t, source, nil)
+			rename(t, dir, "app.log", "app.log.1")
+			rename(t, dir, other, other+".1")
+			write(t, dir, "app.log", numbered(5, 10))
+			write(t, dir, other, numbered(105, 110))
+			if restarts {
+				r.restart(source)
+			}
+			r.pass(time.Second)
+			equal(t, r.records, strings.Fields(numbered(0, 10))...)
+		}
+	}
+}
+
+func TestRotationsThatWereNeverSeenAreReadUnderTheLogsNamingScheme(t *testing.T) {
+	for _, scheme := range []string{"app.log.%d", "app.%d.log", "app-%d.log", "app-2024-05-0%d.log"} {
+		dir := t.TempDir()
+		source := Lines(write(t, dir, "app.log", numbered(0, 5)), Follow(true))
+		r := mustRead(t, source, nil)
+		rename(t, dir, "app.log", fmt.Sprintf(scheme, 1))
+		write(t, dir, fmt.Sprintf(scheme, 2), numbered(5, 10))
+		write(t, dir, "app.log", numbered(10, 15))
+		r.restart(source)
+		r.pass(time.Second)
+		equal(t, slices.Sorted(slices.Values(r.records)), strings.Fields(numbered(0, 15))...)
+	}
+}
+
+func TestARestoreWaitsForALogThatWasRotatedAndNotYetCreatedAgain(t *testing.T) {
+	dir := t.TempDir()
+	path := write(t, dir, "app.log", "one\n")
+	source := Lines(path, Follow(true))
+	r := mustRead(t, source, nil)
+	grow(t, path, "two\n")
+	rename(t, dir, "app.log", "app.log.1")
+
+	_, err := start(t, Lines(filepath.Join(dir, "mistyped.log"), Follow(true)), r.positions)
+	retried(t, err, "mistyped.log does not exist")
+
+	r.restart(source)
+	r.pass(time.Minute)
+	write(t, dir, "app.log", "three\n")
+	r.pass(time.Second)
+	equal(t, r.records, "one", "two", "three")
+}
+
+func TestACompressedUploadIsReadOnce(t *testing.T) {
+	for _, name := range []string{"a.txt.gz", "a.txt.zst"} {
+		for _, restarts := range []bool{false, true} {
+			dir := t.TempDir()
+			source := Lines(dir, Follow(true))
+			data := compress(t, filepath.Ext(name), numbered(0, 500))
+			path := write(t, dir, name+".part", data[:len(data)/2])
+			r := mustStart(t, source, nil)
+			r.pass(10 * time.Second)
+			grow(t, path, data[len(data)/2:])
+			rename(t, dir, name+".part", name)
+			if restarts {
+				r.restart(source)
+			}
+			r.pass(time.Minute)
+			equal(t, r.records, strings.Fields(numbered(0, 500))...)
+		}
+	}
+}
+
+func TestATextFileMayHaveGzInsideItsName(t *testing.T) {
+	dir := t.TempDir()
+	write(t, dir, "a.gz.log", "one\n")
+	write(t, dir, "b.gz.csv", "two\n")
+	equal(t, mustRead(t, Lines(dir), nil).records, "one", "two")
+}
+
+func TestALogWhoseWriterDoesNotAppendIsRefusedUntilItsHoleIsRemoved(t *testing.T) {
+	dir := t.TempDir()
+	path := write(t, dir, "app.log", "one\ntwo\n")
+	source := Lines(dir, Follow(true))
+	r := mustRead(t, source, nil)
+	write(t, dir, "app.log.1", "one\ntwo\n")
+	write(t, path, "", strings.Repeat("\x00", 8)+"three\n")
+	refused(t, r.failure(), "begins with NUL bytes", ">>")
+	write(t, path, "", "three\n")
+	r.restart(source)
+	r.pass(time.Minute)
+	equal(t, r.records, "one", "two", "three")
+}

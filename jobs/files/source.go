@@ -2,6 +2,7 @@ package files
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/weir-io/weir/jobs"
@@ -85,6 +86,9 @@ func (s *source[T]) findInput() (input, error) {
 // Track implements jobs.Tracked.
 func (s *source[T]) Track(ctx context.Context, uid string, saved map[string]Position) (jobs.Tracker[Position], error) {
 	in, err := s.findInput()
+	if errors.Is(err, errNoInput) && s.follow {
+		in, err = rotatedInput(s.location, saved, err)
+	}
 	if err != nil {
 		return nil, err
 	}
