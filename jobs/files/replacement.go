@@ -23,7 +23,7 @@ func (t *tracker) checkReplacement(ctx context.Context, s *trackedSplit, f *file
 	if err != nil {
 		return err
 	}
-	resembles := s.head.resembles(f.head)
+	resembles := s.head.resembles(f.head) && !s.head.sharesOnlyFirst(t.preambleLines(f), f.head)
 	if s.saved == nil {
 		switch {
 		case m.fit == short && !f.empty && !f.rested:

@@ -449,3 +449,34 @@ func TestALogWhoseWriterDoesNotAppendIsRefusedUntilItsHoleIsRemoved(t *testing.T
 	r.pass(time.Minute)
 	equal(t, r.records, "one", "two", "three")
 }
+
+func TestANameThatIsUsedAgainHasNewDataBelowTheSameTitle(t *testing.T) {
+	const title = "Report\nShop one\nEuros\n\nBy day\nuser,amount\n"
+	for _, rows := range []int{1, 9} {
+		for _, restarts := range []bool{false, true} {
+			dir := t.TempDir()
+			path := write(t, dir, "a.csv", title+strings.Repeat("ann,1\n", rows))
+			source := Read[event](dir, Follow(true))
+			r := mustRead(t, source, nil)
+			must(t, os.Remove(path))
+			write(t, path, "", title+strings.Repeat("bob,2\n", rows))
+			if restarts {
+				r.restart(source)
+			}
+			r.pass(time.Second)
+			equal(t, r.records, slices.Concat(slices.Repeat([]event{{"ann", 1}}, rows), slices.Repeat([]event{{"bob", 2}}, rows))...)
+		}
+	}
+}
+
+func TestAnEditBelowATitleIsRefused(t *testing.T) {
+	const title = "Report\nShop one\nuser,amount\n"
+	dir := t.TempDir()
+	path := write(t, dir, "a.csv", title+"ann,1\nbob,2\n")
+	source := Read[event](dir, Follow(true))
+	r := mustRead(t, source, nil)
+	must(t, os.Remove(path))
+	write(t, path, "", title+"ann,7\nbob,2\n")
+	_, err := start(t, source, r.positions)
+	refused(t, err, "was changed or replaced")
+}

@@ -74,6 +74,15 @@ func (h head) resembles(other head) bool {
 	return shared > 1 && 2*shared > h.lines()
 }
 
+// sharesOnlyFirst reports whether h has lines after its first n, and none of them is in other.
+// Of a full head it takes two such lines, since one may have been edited.
+func (h head) sharesOnlyFirst(n int, other head) bool {
+	if n >= min(h.lines(), headLines-1) {
+		return false
+	}
+	return !slices.ContainsFunc(h[n:h.lines()], func(line uint32) bool { return slices.Contains(other[:], line) })
+}
+
 // span stands for the bytes of a file between two offsets.
 type span struct {
 	From, To int64

@@ -93,8 +93,30 @@ func (s *source[T]) Track(ctx context.Context, uid string, saved map[string]Posi
 		return nil, err
 	}
 	t := newTracker(s.settings, in, uid, saved)
+	t.preambleLines = s.preambleLines
 	context.AfterFunc(ctx, t.folders.releaseAll)
 	return t, nil
+}
+
+// preambleLines counts a CSV file's header and the lines above it that are not empty.
+// It is 0 for any other file, and for one with a fault, which its reader reports.
+func (s *source[T]) preambleLines(f *file) int {
+	parser, err := s.newParser(s.settings)
+	if err != nil {
+		return 0
+	}
+	c, err := f.open()
+	if err != nil {
+		return 0
+	}
+	defer c.close()
+	var l lines
+	l.reset(text{from: c, size: c.sizeOr(f.size)}, plainUTF8, Position{})
+	layout, err := parser.begin(f.path, &l, Position{})
+	if err != nil || layout == nil {
+		return 0
+	}
+	return headOf(l.buffer[:layout.start]).lines()
 }
 
 // Splits is for a source that wraps this one and has no Track method.

@@ -25,6 +25,8 @@ type tracker struct {
 	listing listing
 	watch   watch
 	folders *heldFolders
+	// preambleLines counts the lines of a file's head that stand above its records.
+	preambleLines func(*file) int
 
 	files   map[string]*file         // by name, all that were listed last
 	splits  map[string]*trackedSplit // by split id
