@@ -3,8 +3,6 @@ package kafka
 import (
 	"bytes"
 	"context"
-	"errors"
-	"fmt"
 	"strconv"
 	"time"
 
@@ -14,14 +12,10 @@ import (
 	"github.com/weir-io/weir/jobs"
 )
 
-// decodePatience is how long a decoder's passing fault is tried again in place. The job then
-// restarts, which shows the cause in its status, and reads the record again.
-const decodePatience = 2 * time.Second
-
 // decodeInto adds a record to a batch, as decoded or as rejected. After an error it has done neither.
 func (r *reader[T]) decodeInto(ctx context.Context, b *jobs.Batch[T, Position], split string, fetched *kgo.Record) error {
 	record, err := r.decode(recordOf(fetched))
-	if err != nil && jobs.IsTransient(err) {
+	if jobs.IsTransient(err) {
 		record, err = r.decodeAgain(ctx, fetched)
 	}
 	if err == nil {
@@ -29,20 +23,8 @@ func (r *reader[T]) decodeInto(ctx context.Context, b *jobs.Batch[T, Position], 
 		return nil
 	}
 	offset := strconv.FormatInt(fetched.Offset, 10)
-	position := split + " at offset " + offset
-	_, unfit := errors.AsType[format.UnfitTypeError](err)
-	_, confluent := errors.AsType[format.ConfluentError](err)
-	switch {
-	case unfit:
-		return jobs.Permanent(err)
-	case r.task.IsSkipped(split, offset):
-	case jobs.IsTransient(err):
-		return fmt.Errorf("%s cannot be decoded just now: %w", position, err)
-	case confluent:
-		return refuse("%s: %w", position, err)
-	}
-	b.Rejected = append(b.Rejected, jobs.Rejected{ID: offset, Position: position, Bytes: bytes.Clone(fetched.Value), Cause: err.Error()})
-	return nil
+	rejected := jobs.Rejected{ID: offset, Position: split + " at offset " + offset, Bytes: bytes.Clone(fetched.Value)}
+	return format.Reject(b, r.task, split, rejected, err)
 }
 
 func (r *reader[T]) decodeAgain(ctx context.Context, fetched *kgo.Record) (record T, err error) {
@@ -51,7 +33,7 @@ func (r *reader[T]) decodeAgain(ctx context.Context, fetched *kgo.Record) (recor
 			return record, err
 		}
 		record, err = r.decode(recordOf(fetched))
-		if !jobs.IsTransient(err) || time.Since(began) > decodePatience {
+		if !jobs.IsTransient(err) || time.Since(began) > format.DecodePatience {
 			return record, err
 		}
 	}

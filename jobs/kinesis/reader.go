@@ -2,7 +2,6 @@ package kinesis
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -20,12 +19,8 @@ const lateArrival = 2 * time.Second
 // listingLag is how long a worker waits for its listing to show a shard that it has been given.
 const listingLag = 5 * time.Second
 
-// A decoder's passing fault is tried again every decodePause. After decodePatience
-// the job restarts, which shows the cause in its status, and reads the record again.
-const (
-	decodePause    = 200 * time.Millisecond
-	decodePatience = 2 * time.Second
-)
+// decodePause is how often a decoder's passing fault is tried again.
+const decodePause = 200 * time.Millisecond
 
 // reader gives the replies of one subtask's shards in the order that they came. It never waits in Read.
 type reader[T any] struct {
@@ -196,7 +191,7 @@ func (r *reader[T]) retryOrFail(err error) {
 		r.failingSince = time.Now()
 	}
 	r.retryAt = time.Now().Add(decodePause)
-	if !jobs.IsTransient(err) || time.Since(r.failingSince) > decodePatience {
+	if !jobs.IsTransient(err) || time.Since(r.failingSince) > format.DecodePatience {
 		r.fail(err)
 	}
 }
@@ -208,18 +203,6 @@ func (r *reader[T]) decodeInto(b *jobs.Batch[T, Position], split string, record 
 		b.Records, b.Offsets = append(b.Records, value), append(b.Offsets, record.offset())
 		return nil
 	}
-	position := split + ": record " + record.id()
-	_, unfit := errors.AsType[format.UnfitTypeError](err)
-	_, confluent := errors.AsType[format.ConfluentError](err)
-	switch {
-	case unfit:
-		return jobs.Permanent(err)
-	case r.task.IsSkipped(split, record.id()):
-	case jobs.IsTransient(err):
-		return fmt.Errorf("%s cannot be decoded just now: %w", position, err)
-	case confluent:
-		return refuse("%s: %w", position, err)
-	}
-	b.Rejected = append(b.Rejected, jobs.Rejected{Position: position, ID: record.id(), Bytes: record.Data, Cause: err.Error()})
-	return nil
+	rejected := jobs.Rejected{ID: record.id(), Position: split + ": record " + record.id(), Bytes: record.Data}
+	return format.Reject(b, r.task, split, rejected, err)
 }

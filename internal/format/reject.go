@@ -1,0 +1,32 @@
+package format
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/weir-io/weir/jobs"
+)
+
+// DecodePatience is how long a connector tries a decoder's passing fault again in place. The job
+// then restarts, which shows the cause in its status, and reads the record again.
+const DecodePatience = 2 * time.Second
+
+// Reject adds a record that a decoder has failed on to a batch, as malformed. If the fault is not the
+// record's, it returns an error and adds nothing, so that SkipMalformed passes over no good record.
+func Reject[T, P any](b *jobs.Batch[T, P], task jobs.Task, split string, record jobs.Rejected, cause error) error {
+	_, unfit := errors.AsType[UnfitTypeError](cause)
+	_, confluent := errors.AsType[ConfluentError](cause)
+	switch {
+	case unfit:
+		return jobs.Permanent(cause)
+	case task.IsSkipped(split, record.ID): // the user has named this one
+	case jobs.IsTransient(cause):
+		return fmt.Errorf("%s cannot be decoded just now: %w", record.Position, cause)
+	case confluent:
+		return jobs.Permanent(fmt.Errorf("%s: %w", record.Position, cause))
+	}
+	record.Cause = cause.Error()
+	b.Rejected = append(b.Rejected, record)
+	return nil
+}
