@@ -125,8 +125,10 @@ func (c *client) explain(err error) error {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	name := c.cluster.name()
 	switch {
-	case untrusted:
-		return refuse("%s: %w; give the file of the authority that signed the broker's certificate, and a host that it names", name, err)
+	case untrusted: // a certificate that has expired may yet be renewed
+		return fmt.Errorf("%s: %w; give the file of the authority that signed the broker's certificate, and a host that it names", name, err)
+	case errors.Is(err, kerr.SaslAuthenticationFailed): // as it does for a while when a password is changed
+		return fmt.Errorf("%s refused access: %w; check the SASL mechanism, user and password", name, err)
 	case isDenied(err):
 		return jobs.Permanent(fmt.Errorf("%s refused access: %w; check the SASL mechanism, user and password, and what that user is allowed", name, err))
 	case isHangUp(err):

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 )
 
@@ -129,6 +130,14 @@ func TestASecretThatIsAwayDoesNotEndAJob(t *testing.T) {
 		_, err := cluster.connect()
 		mustRestart(t, err, missing)
 	}
+}
+
+func TestAPasswordOrACertificateThatIsBeingReplacedDoesNotEndAJob(t *testing.T) {
+	t.Parallel()
+	c := new(client)
+	mustRestart(t, c.explain(kerr.SaslAuthenticationFailed), "user and password")
+	expired := &tls.CertificateVerificationError{Err: x509.CertificateInvalidError{Reason: x509.Expired}}
+	mustRestart(t, c.explain(expired), "has expired")
 }
 
 func TestMistakesInAClusterAreNamedBeforeAnyConnection(t *testing.T) {

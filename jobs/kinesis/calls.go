@@ -127,8 +127,7 @@ const (
 // explain adds the way out to a call's error, and marks it if a restart cannot help.
 func explain(what string, err error) error {
 	switch code := codeOf(err); {
-	case code == "UnrecognizedClientException", code == "InvalidSignatureException", code == "InvalidClientTokenId",
-		code == "IncompleteSignatureException", code == "MissingAuthenticationTokenException":
+	case code == "IncompleteSignatureException", code == "MissingAuthenticationTokenException":
 		return refuse("%s: %w; %s", what, err, checkCredentials)
 	case code == "AccessDeniedException":
 		return refuse("%s: %w; the job needs kinesis:DescribeStreamSummary, ListShards, GetShardIterator and GetRecords", what, err)
@@ -136,7 +135,8 @@ func explain(what string, err error) error {
 		return refuse("%s: %w; the stream's key must be enabled, and the job needs kms:Decrypt on it", what, err)
 	case code == "InvalidArgumentException", code == "ValidationException":
 		return refuse("%s: %w", what, err)
-	case code == "ExpiredTokenException":
+	case code == "ExpiredTokenException", code == "UnrecognizedClientException", code == "InvalidClientTokenId", code == "InvalidSignatureException":
+		// A key may be in the middle of its rotation, and a signature is also refused while the clock is wrong.
 		return fmt.Errorf("%s: %w; %s", what, err, checkCredentials)
 	case code == "":
 		return fmt.Errorf("%s: %w; check the network, AWS_REGION and AWS_ENDPOINT_URL_KINESIS", what, err)

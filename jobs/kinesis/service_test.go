@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/aws/smithy-go"
+
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/kinesistest"
 	"github.com/weir-io/weir/jobs"
@@ -139,6 +141,14 @@ func TestRefusalsByTheServiceNameTheWayOut(t *testing.T) {
 	}
 	_, _, err := Read("arn:aws:kinesis:us-east-1:123456789012:stream/events/consumer/mine:1", Raw).Splits(t.Context())
 	mustRefuse(t, err, "arn:aws:kinesis:REGION:ACCOUNT:stream/NAME")
+}
+
+func TestCredentialsThatAreBeingReplacedDoNotEndAJob(t *testing.T) {
+	for _, code := range []string{"ExpiredTokenException", "UnrecognizedClientException", "InvalidClientTokenId", "InvalidSignatureException"} {
+		if err := explain("the stream", &smithy.GenericAPIError{Code: code}); fault.IsPermanent(err) {
+			t.Errorf("this error would end the job: %v", err)
+		}
+	}
 }
 
 func TestAStreamIsReadByItsARNFromWhereItsNameLeftOff(t *testing.T) {
