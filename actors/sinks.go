@@ -96,7 +96,11 @@ func (r *sinkRecovery) repeatCommits(n *graph.Node) error {
 			r.assumedCommitted = true
 			r.warn(n, "takes a transaction as published because of --assume-committed; if it was not, its records are lost: %v", err)
 		default:
-			return fault.Permanent(fmt.Errorf("%w; if you know that it was published, --assume-committed goes on without it", err))
+			err = fmt.Errorf("%w; if you know that it was published, --assume-committed goes on without it", err)
+			if fault.IsTransient(err) {
+				return err
+			}
+			return fault.Permanent(err)
 		}
 	}
 	return nil

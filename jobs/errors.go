@@ -32,7 +32,8 @@ func Unencodable(index int, cause error) error {
 var (
 	// ErrCommitLost is wrapped by a Commit that finds a transaction neither
 	// pending nor published, or cannot tell. It refuses a restore, unless the
-	// job is run with --assume-committed.
+	// job is run with --assume-committed. It fails a job that is restarting,
+	// unless IsTransient holds for the error: then the job waits.
 	ErrCommitLost = operator.ErrCommitLost
 
 	// ErrDuplicates is wrapped by a CheckRewind that finds output which the job

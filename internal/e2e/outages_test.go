@@ -115,3 +115,33 @@ func TestAJobWaitsForCheckpointsWhoseStorageIsAway(t *testing.T) {
 		})
 	}
 }
+
+// unmountedJournal cannot find its transactions while the cue "unmounted" is there.
+type unmountedJournal struct{ journal }
+
+func (j unmountedJournal) Commit(ctx context.Context, name string) error {
+	if hasCue("unmounted") {
+		return jobs.Transient(jobs.ErrCommitLost)
+	}
+	return j.journal.Commit(ctx, name)
+}
+
+func init() {
+	testJobs["test:unmounted"] = func(j *jobs.Job) {
+		payments, _ := readPayments(j)
+		amounts := jobs.Map(payments, func(_ context.Context, p payment) (int64, error) { return p.Amount, nil })
+		amounts.To("output", jobs.ExactlyOnce[int64, string](unmountedJournal{journal{attempt: new(uint64)}}))
+	}
+}
+
+func TestAJobWaitsForACommitThatMayYetBeFound(t *testing.T) {
+	u := newParallelUser(t)
+	u.write("events/a.csv", "user,amount\nann,5\n")
+	u.write("unmounted", "")
+	id := u.run(argv("run -d -p 1 --checkpoint-interval 50ms test:unmounted --input events --output out --follow")...)
+	u.await(id, "many restarts", func(s node.Status) bool { return s.Restarts > 2 })
+	u.removeCue("unmounted")
+	u.awaitState(id, node.Running)
+	u.run("stop", id)
+	u.mustHaveCommitted([]string{"5"}, "out")
+}

@@ -111,12 +111,26 @@ func (c commit) discardSecondCopy(ctx context.Context) error {
 func (c commit) confirmByPart(ctx context.Context) error {
 	err := c.check(ctx, c.String(), false)
 	if isGone(err) {
-		return lost("neither %s nor the staged %s exists, and the folder has no receipt for it", c.transaction, stagedName(c.Part))
+		return c.missing()
 	}
 	if err != nil {
 		return err
 	}
 	return writeReceipt(c.Folder, c.part)
+}
+
+// missing is the error for a transaction of which the folder has no trace. If it
+// has none of the sink's other files either, its disk may only be unmounted.
+func (c commit) missing() error {
+	found, err := listOutput(c.Folder, nil)
+	if err != nil {
+		return err
+	}
+	neither := fmt.Sprintf("neither %s nor the staged %s exists", c.transaction, stagedName(c.Part))
+	if c.held == nil && !found.hasSinkFiles() {
+		return jobs.Transient(fmt.Errorf("%w: %s, nor any other file of the sink; if the folder's disk is unmounted, mount it again", jobs.ErrCommitLost, neither))
+	}
+	return lost("%s, and the folder has no receipt for it", neither)
 }
 
 // check compares a file with what was prepared: by its size alone, if trusted.

@@ -91,6 +91,24 @@ func TestAFolderThatIsRemovedUnderARunningJobLosesNothing(t *testing.T) {
 	equal(t, mustRead(t, Read[event](dir), nil).records, many...)
 }
 
+func TestACommitWaitsForAFolderThatIsAway(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "out")
+	owed := prepare(t, sinkAt(dir), taskA, 1)
+	mustWait := func() {
+		t.Helper()
+		if err := sinkAt(dir).Commit(t.Context(), owed); !errors.Is(err, jobs.ErrCommitLost) || !jobs.IsTransient(err) {
+			t.Fatalf("got %v, want a lost commit that may yet be found", err)
+		}
+	}
+	must(t, os.Rename(dir, dir+".away"))
+	mustWait()
+	must(t, os.Mkdir(dir, 0o777)) // an empty mount point
+	mustWait()
+	must(t, errors.Join(os.Remove(dir), os.Rename(dir+".away", dir)))
+	must(t, sinkAt(dir).Commit(t.Context(), owed))
+	equal(t, mustRead(t, Read[event](dir), nil).records, cleanEvents...)
+}
+
 func TestAStaleWorkerNeverPublishesAgainWhatItsSuccessorDid(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "out")
 	stale := sinkAt(dir)

@@ -68,6 +68,8 @@ func (c *contents) add(name string, start *jobs.Start) {
 	}
 }
 
+func (c *contents) hasSinkFiles() bool { return len(c.staged)+len(c.receipts)+len(c.claims) > 0 }
+
 // removeChosen deletes some of a folder's files. It does not mind that one is gone already.
 func removeChosen(dir string, files []outputFile, chosen func(outputFile) bool) error {
 	for _, f := range files {

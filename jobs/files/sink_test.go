@@ -109,7 +109,6 @@ func TestCommitNamesALostOrDamagedFile(t *testing.T) {
 	flipped := strings.Replace(cleanJSON, "5", "6", 1)
 	for want, harm := range map[string]func(staged, part string){
 		"neither":          func(staged, _ string) { must(t, os.Remove(staged)) },
-		"nor the staged":   func(staged, _ string) { must(t, os.RemoveAll(filepath.Dir(staged))) },
 		"it has 3 bytes":   func(staged, _ string) { must(t, os.Truncate(staged, 3)) },
 		"its checksum":     func(staged, _ string) { write(t, staged, "", flipped) },
 		"jsonl is damaged": func(staged, part string) { must(t, os.Rename(write(t, staged, "", flipped), part)) },
