@@ -240,3 +240,13 @@ func TestTheRewindOfAnEndedJobCanBeUndone(t *testing.T) {
 		})
 	}
 }
+
+func TestAJobThatResumesFromTheSavepointOfItsStopMakesNoCopyOfIt(t *testing.T) {
+	u := newParallelUser(t)
+	id := u.smallFeed(1).follow("user-totals")
+	saved := u.run("stop", id)
+	u.run("resume", "-s", saved, id)
+	if last := u.newestJob().Savepoint; last != saved {
+		t.Errorf("the job has made %s besides %s", last, saved)
+	}
+}

@@ -75,3 +75,22 @@ func TestAHealthyJobMendsRotInItsOwnFiles(t *testing.T) {
 		})
 	}
 }
+
+func TestAnEndedJobWhoseCheckpointIsDamagedResumesFromASavepoint(t *testing.T) {
+	t.Parallel()
+	for name, pattern := range map[string]string{"runs": "runs/*.run", "metadata": "chk-*/_metadata"} {
+		t.Run(name, func(t *testing.T) {
+			u := newParallelUser(t)
+			f := u.smallFeed(2)
+			id := f.follow(quietService)
+			saved := u.run("savepoint", id)
+			u.run("cancel", id)
+			u.rot(filepath.Join(u.newestJob().Checkpoints, pattern))
+			u.mustFail(u.try("resume", id), 1, "is damaged")
+
+			u.run("resume", "-s", saved, id)
+			u.run("stop", id)
+			f.finish(quietService)
+		})
+	}
+}

@@ -76,7 +76,7 @@ func (f firstAttempt) number(j *Job, v *version) error {
 func (f firstAttempt) announce(a *attempt) error {
 	j, adopted, cause, from := a.job, a.from, byRun, ""
 	if f.resumed && !f.continued {
-		if _, err := a.saveNewestCheckpoint(); err != nil {
+		if _, err := a.saveNewestCheckpoint(f.from); err != nil {
 			return err
 		}
 	}

@@ -170,17 +170,20 @@ func (u *upgrade) code(*Job) (*version, *wire.Declared) { return u.version, u.de
 func (u *upgrade) choose(a *attempt) error {
 	j := a.job
 	pinned, err := j.ledger.Newest(a.ctx)
+	if errors.Is(err, savepoint.ErrDamaged) && u.rewind != nil {
+		err = nil // a rewind is the way past a damaged checkpoint
+	}
 	if err != nil {
 		return err
 	}
 	saved := u.result.Path
 	if saved == "" && (u.rewind != nil || u.Cause == ByRollback) {
-		if saved, err = a.saveNewestCheckpoint(); err != nil {
+		if saved, err = a.saveNewestCheckpoint(u.rewind); err != nil {
 			return err
 		}
 	}
-	if pinned != nil {
-		u.result.Path = cmp.Or(saved, pinned.Folder.String())
+	if from := cmp.Or(u.rewind, pinned); from != nil {
+		u.result.Path = cmp.Or(saved, from.Folder.String())
 	}
 	if u.rewind != nil {
 		u.version.rewind(j.ledger, u.AllowDuplicates)

@@ -24,7 +24,7 @@ func (s *Supervisor) revive(ctx context.Context, id string, request UpgradeReque
 	if err == nil && !r.Status.State.Ended() {
 		err = savepoint.ErrLive
 	} else if err == nil {
-		j, b, err = s.reopen(ctx, r, console)
+		j, b, err = s.reopen(ctx, r, console, request.Rewind || request.Restore != "")
 	}
 	if errors.Is(err, savepoint.ErrLive) {
 		err = fault.WrongState.Wrap(fmt.Errorf("job %s is running again, here or on another machine", id))
@@ -66,7 +66,8 @@ func (j *Job) revive(u *upgrade) {
 }
 
 // reopen takes over the ledger of a job that has no supervisor, with the version that it names.
-func (s *Supervisor) reopen(ctx context.Context, r record, console Console) (*Job, *beginning, error) {
+// Rewinds says that the job will not go on from its newest checkpoint, which may therefore be damaged.
+func (s *Supervisor) reopen(ctx context.Context, r record, console Console, rewinds bool) (*Job, *beginning, error) {
 	id := r.Status.ID
 	checkpoints, err := s.site.locate(&r.Settings)
 	if err != nil {
@@ -77,6 +78,9 @@ func (s *Supervisor) reopen(ctx context.Context, r record, console Console) (*Jo
 	claim.Dead = r.Owner
 	if b.holder, err = savepoint.ClaimLedger(ctx, checkpoints.Join(id), claim); err == nil {
 		err = b.checkRevivable(ctx, checkpoints, r.Settings.Name)
+	}
+	if err == nil {
+		err = b.openNewest(ctx, &r.Status, rewinds)
 	}
 	if err != nil {
 		closeLedger(b.holder)
@@ -104,7 +108,7 @@ func (s *Supervisor) reopen(ctx context.Context, r record, console Console) (*Jo
 	return j, b, nil
 }
 
-func (b *beginning) checkRevivable(ctx context.Context, checkpoints savepoint.Location, name string) (err error) {
+func (b *beginning) checkRevivable(ctx context.Context, checkpoints savepoint.Location, name string) error {
 	if b.holder.Launch().GetVersion() == nil {
 		return fault.Permanent(fmt.Errorf("job %s never began to run, so there is nothing to go on from; use \"weir run\"", b.id))
 	}
@@ -115,6 +119,16 @@ func (b *beginning) checkRevivable(ctx context.Context, checkpoints savepoint.Lo
 			return fault.Permanent(fmt.Errorf("job %s no longer has the name %q; start a new job from its checkpoints with \"weir run -s %s\"", b.id, name, b.holder.Folder()))
 		}
 	}
+	return nil
+}
+
+func (b *beginning) openNewest(ctx context.Context, status *Status, rewinds bool) (err error) {
 	b.from, err = b.holder.Newest(ctx)
+	if errors.Is(err, savepoint.ErrDamaged) {
+		if rewinds {
+			return nil
+		}
+		err = fmt.Errorf("%w\n%s", err, wayPastDamage(status))
+	}
 	return fault.BadSnapshot.Wrap(err)
 }

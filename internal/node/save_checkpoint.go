@@ -7,10 +7,13 @@ import (
 	"github.com/weir-io/weir/savepoint"
 )
 
-// saveNewestCheckpoint makes a savepoint of it, for a job that was not running and is about to give it up.
-// It returns "" if there is no such checkpoint, or if it is damaged, which may be the reason for a rewind.
-func (a *attempt) saveNewestCheckpoint() (path string, err error) {
+// saveNewestCheckpoint returns a savepoint of it, for a job that was not running and is about to give it up. Rewind is
+// what the job goes back to, or nil. The path is "" if there is no such checkpoint, or if it is damaged, which may be the reason for a rewind.
+func (a *attempt) saveNewestCheckpoint(rewind *savepoint.Snapshot) (path string, err error) {
 	j := a.job
+	if rewind != nil && j.stoppedWith(rewind) {
+		return rewind.Folder.String(), nil
+	}
 	newest, err := j.ledger.Newest(a.ctx)
 	if errors.Is(err, savepoint.ErrDamaged) {
 		return "", nil

@@ -172,15 +172,21 @@ func (j *Job) wayBack(cause error, damaged bool) string {
 		return "A job that was taken over goes on there, from its newest checkpoint."
 	case s.LastCheckpoint == nil:
 		return "It completed no checkpoint, so it committed no output. Mend the cause and run it again."
-	case damaged && s.Savepoint != "":
-		return fmt.Sprintf("Its newest checkpoint cannot be read. Go back to its last savepoint with: weir resume -s %s %s", fault.ShellQuoted(s.Savepoint), s.ID)
 	case damaged:
-		return "Its newest checkpoint cannot be read. Run it again with -s and an earlier snapshot, if you have one."
+		return wayPastDamage(s)
 	case strings.Contains(cause.Error(), operator.ErrCommitLost.Error()): // only its words come from the worker
 		return "Output that its newest checkpoint covers may be lost. Restore an earlier savepoint, which repeats output, " +
-			"or accept the loss with --assume-committed -s " + s.Checkpoints
+			fmt.Sprintf("or accept the loss: run it again with --assume-committed -s %s, or use: weir resume --assume-committed %s", s.Checkpoints, s.ID)
 	case j.settings.Name != "":
 		return fmt.Sprintf("Its newest checkpoint is kept. Mend the cause, and then run it again with --resume, upgrade it, or use: weir resume %s", s.ID)
 	}
 	return fmt.Sprintf("Its newest checkpoint is kept. Mend the cause, and then run it again with -s %s, upgrade it, or use: weir resume %s", j.status.Checkpoints, j.id)
+}
+
+// wayPastDamage says how to go on with a job whose newest checkpoint is damaged.
+func wayPastDamage(s *Status) string {
+	if s.Savepoint == "" {
+		return "Its newest checkpoint cannot be read. Run it again with -s and an earlier snapshot, if you have one."
+	}
+	return fmt.Sprintf("Its newest checkpoint cannot be read. Go back to its last savepoint with: weir resume -s %s %s", fault.ShellQuoted(s.Savepoint), s.ID)
 }

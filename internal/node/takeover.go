@@ -124,7 +124,7 @@ func (s *Supervisor) resume(ctx context.Context, id string, runnable func(contex
 		return err
 	}
 	console, _ := s.console(nil)
-	j, b, err := s.reopen(ctx, r, console)
+	j, b, err := s.reopen(ctx, r, console, false)
 	if err != nil {
 		return err
 	}
