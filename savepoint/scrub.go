@@ -28,26 +28,17 @@ type damagedRun struct {
 
 // StartScrub checks the job's files in the background until ctx ends. It calls wantCheckpoint if one would mend some.
 func (s *Series) StartScrub(ctx context.Context, wantCheckpoint func()) {
-	pause := scrubPauseInBucket
+	interval := scrubPauseInBucket
 	if s.ledger.folder.onDisk() {
-		pause = scrubPauseOnDisk
+		interval = scrubPauseOnDisk
 	}
 	s.background.Go(func() {
-		for sleep(ctx, pause) {
+		for pause(ctx, interval) == nil {
 			if s.scrub(ctx) {
 				wantCheckpoint()
 			}
 		}
 	})
-}
-
-func sleep(ctx context.Context, d time.Duration) (slept bool) {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
 
 // scrub makes one pass, and reports whether a checkpoint is needed. It leaves any error but damage to the next pass.
@@ -69,7 +60,7 @@ func (s *Series) scrub(ctx context.Context) (needsCheckpoint bool) {
 			s.rot.Store(&damagedRun{path.Base(run.File), err})
 			return true
 		}
-		if !sleep(ctx, time.Duration(float64(run.Size)/scrubBytesPerSecond*float64(time.Second))) {
+		if pause(ctx, time.Duration(float64(run.Size)/scrubBytesPerSecond*float64(time.Second))) != nil {
 			break
 		}
 	}
