@@ -75,6 +75,21 @@ func TestAReceiptProvesNoOtherCommit(t *testing.T) {
 	}
 }
 
+func TestAReceiptWhosePartWasNeverPublishedProvesNothing(t *testing.T) {
+	dir := t.TempDir()
+	owed := prepare(t, sinkAt(dir), taskA, 1)
+	part, _ := partFile.parse(owed.Part)
+	must(t, writeReceipt(dir, part)) // and then a crash
+
+	rewind := jobs.Start{
+		JobID: jobA, Attempt: 2, UID: taskA.UID, Restored: true,
+		Covers: func(string, uint64) bool { return false }, Abandoned: map[string]uint64{jobA: 1},
+	}
+	must(t, sinkAt(dir).CheckRewind(t.Context(), rewind))
+	must(t, sinkAt(dir).Abort(t.Context(), rewind))
+	refusedAs(t, sinkAt(dir).Commit(t.Context(), owed), jobs.ErrCommitLost, owed.Part)
+}
+
 func TestAFolderThatIsRemovedUnderARunningJobLosesNothing(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "out")
 	sink := sinkAt(dir)

@@ -37,6 +37,12 @@ func withdrawReceipt(dir string, part outputFile) {
 	_ = os.Remove(receiptPath(dir, part.writer, part.checkpoint))
 }
 
+// isPremature reports whether a receipt's part is still staged, as it is if a process died between the two steps of a commit.
+func (c *contents) isPremature(receipt outputFile) bool {
+	name := stagedName(partFile.nameAt(receipt.writer, receipt.checkpoint))
+	return slices.ContainsFunc(c.staged, func(staged outputFile) bool { return staged.name == name })
+}
+
 // dropPrevious deletes the receipt that a part's own has replaced.
 func (r *receipts) dropPrevious(dir string, part outputFile) {
 	if _, err := os.Lstat(receiptPath(dir, part.writer, part.checkpoint)); err != nil {

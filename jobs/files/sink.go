@@ -61,7 +61,7 @@ func checkCovered(dir string, found contents, start jobs.Start) error {
 		return nil
 	}
 	for _, receipt := range found.receipts {
-		if !start.Covers(receipt.job, receipt.checkpoint) {
+		if !start.Covers(receipt.job, receipt.checkpoint) && !found.isPremature(receipt) {
 			return refuse("%w: %s was published in %s and has been taken away, and the job's starting point does not cover it; %s",
 				jobs.ErrDuplicates, partFile.nameAt(receipt.writer, receipt.checkpoint), dir, waysOut)
 		}
@@ -80,6 +80,11 @@ func (s *folderSink[T]) Abort(_ context.Context, start jobs.Start) error {
 	}
 	uid := uidInName(start.UID)
 	abandoned := func(f outputFile) bool { return f.uid == uid && f.isAbandoned(start) }
+	// Without its staged file, such a receipt would prove a commit that was never made.
+	premature := func(receipt outputFile) bool { return abandoned(receipt) && found.isPremature(receipt) }
+	if err := removeChosen(dir, found.receipts, premature); err != nil {
+		return err
+	}
 	if err := removeChosen(dir, found.staged, abandoned); err != nil {
 		return err
 	}
