@@ -68,6 +68,34 @@ func TestProbationRollsBackCodeThatNoLongerFindsItsKeys(t *testing.T) {
 	}
 }
 
+func TestKeysThatAreLostOutsideAProbationAreLogged(t *testing.T) {
+	t.Parallel()
+	const job = " test:rekeyed --follow --by "
+	for name, restart := range map[string]string{
+		"after a quiet probation": "upgrade --probation 0 totals",
+		"on a resume":             "run -d --name totals --resume --checkpoint-interval 0",
+	} {
+		t.Run(name, func(t *testing.T) {
+			u := newParallelUser(t)
+			u.writePayments("1.csv", 1000)
+			id := u.detach("--name totals -p 2 --checkpoint-interval 0" + job + "user")
+			u.stopAfter(id, 1000)
+			if plan := u.run(argv("upgrade --dry-run totals" + job + "merchant")...); !strings.Contains(plan, "no key or value was read") {
+				t.Errorf("the plan does not say what it leaves unchecked:\n%s", plan)
+			}
+			u.run(argv(restart + job + "merchant")...)
+			u.run("savepoint", id) // with no record to judge by
+
+			u.writePayments("2.csv", 500)
+			u.awaitCommittedBySavepoints(id, "out", 1500)
+			u.run("stop", id)
+			if log := u.run("logs", id); strings.Count(log, `stopped finding its restored state "totals"`) != 1 {
+				t.Errorf("the log is\n%s", log)
+			}
+		})
+	}
+}
+
 func TestCodeThatLacksAFieldIsRefusedUnlessItIsDroppedOrRolledBack(t *testing.T) {
 	u := newParallelUser(t)
 	f := u.smallFeed(4)
@@ -96,4 +124,14 @@ func TestCodeThatLacksAFieldIsRefusedUnlessItIsDroppedOrRolledBack(t *testing.T)
 	f.advance(id)
 	u.run("stop", id)
 	u.mustHaveCommitted(f.want, "out")
+}
+
+func TestByDefaultATimeInTheFarFutureMakesNoRecordOfAFileLate(t *testing.T) {
+	u := newParallelUser(t)
+	const year2999 = 32_472_144_000_000
+	u.write("events.jsonl", strings.Join(eventsAt(1000, year2999, 2000), ""))
+	const run = "run user-windows --window tumbling:10s" + windowEnds
+	u.mustFail(u.try(argv(run)...), 1, "events.jsonl: record 2", "ahead of the clock")
+	u.run(argv(run + " --skip-malformed")...)
+	u.mustHaveObjects("out", windowOf(0, 10_000, 2))
 }

@@ -38,8 +38,8 @@ type attempt struct {
 	// spared is nil, or the abandoned attempts whose staged work it keeps for now, since a rollback or a refusal would need that.
 	spared map[string]uint64
 
-	keyProbation     *keyProbation // or nil
-	assumedCommitted bool          // --assume-committed has lifted a refusal
+	keyWatch         *keyWatch // or nil
+	assumedCommitted bool      // --assume-committed has lifted a refusal
 
 	subtasks    int
 	listeners   []string
@@ -341,7 +341,7 @@ func (a *attempt) wait() outcome {
 // hear passes a worker's event to the coordinator.
 func (a *attempt) hear(event *wire.Event) {
 	if ack := event.GetAcknowledged(); ack != nil {
-		if !a.keyProbation.admits(ack, a.subtasks) {
+		if !a.keyWatch.admits(ack, a.subtasks) {
 			return
 		}
 		a.job.note(func(*Status) {

@@ -48,6 +48,9 @@ func (f firstAttempt) choose(a *attempt) error {
 	if f.continued {
 		a.version.coverOwn(a.deploy, f.from.Checkpoint)
 	}
+	if !f.continued || a.version.Number != j.ledger.Launch().GetVersion().GetNumber() {
+		a.watchKeys(nil)
+	}
 	a.spareWhatIsOwed(p, !f.continued)
 	a.deploy.MaybeRewound = !f.continued && !endsOutput(f.from)
 	if f.resumed && !f.continued {

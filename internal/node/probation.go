@@ -12,7 +12,6 @@ import (
 	"github.com/weir-io/weir/internal/logs"
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/savepoint"
-	"github.com/weir-io/weir/savepoint/plan"
 )
 
 // A new version takes no checkpoint until its probation is over, and so commits
@@ -204,8 +203,8 @@ func (u *upgrade) choose(a *attempt) error {
 		return err
 	}
 	a.spareWhatIsOwed(p, u.rewind != nil)
-	if u.Cause == ByUpgrade && !u.ExpectNewKeys && a.from != nil {
-		a.keyProbation = &keyProbation{upgrade: u, check: plan.NewKeyCheck(a.from.Metadata, p.Origins)}
+	if u.Cause == ByUpgrade && !u.ExpectNewKeys {
+		a.watchKeys(u)
 	}
 	u.say("version %d starts from %s", u.version.Number, cmp.Or(u.Restore, u.result.Path, "empty state, since the job has no checkpoint"))
 	return nil

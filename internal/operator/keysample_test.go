@@ -59,7 +59,7 @@ type keyUpgrade struct {
 	expires, lost bool
 }
 
-func (u keyUpgrade) verdict(random *rand.Rand) (err error) {
+func (u keyUpgrade) verdict(random *rand.Rand) (lost *plan.LostKeys) {
 	var keys []uint64
 	for record := range u.oldRecords + u.newRecords {
 		stream := u.was
@@ -68,10 +68,11 @@ func (u keyUpgrade) verdict(random *rand.Rand) (err error) {
 		}
 		keys = append(keys, stream(random, record))
 	}
-	entries, saved := map[uint64]bool{}, &wire.State{Name: "s", Entries: []uint64{1}}
+	entries, saved := map[uint64]bool{}, &wire.State{Name: "s"}
 	for _, ack := range attemptOn(entries, 1+random.IntN(3), keys[:u.oldRecords], func(*keySet) {}) {
 		saved.UsualKeys = saved.UsualKeys.Plus(ack.Operators[0].States[0].UsualKeys)
 	}
+	saved.Entries = []uint64{uint64(len(entries))}
 	from := &wire.Metadata{Operators: []*wire.Operator{{Uid: "op", States: []*wire.State{saved}}}}
 	check := plan.NewKeyCheck(from, []*wire.Origin{{Uid: "op", State: "s", StoredUid: "op", StoredState: "s"}})
 	acks := attemptOn(entries, 1+random.IntN(8), keys[u.oldRecords:], func(state *keySet) {
@@ -80,9 +81,9 @@ func (u keyUpgrade) verdict(random *rand.Rand) (err error) {
 		}
 	})
 	for _, ack := range acks {
-		err = check.Add(ack, len(acks))
+		lost, _ = check.Add(ack, len(acks))
 	}
-	return err
+	return lost
 }
 
 func TestNewCodeIsJudgedByWhetherItFindsRestoredKeys(t *testing.T) {
@@ -113,6 +114,8 @@ func TestNewCodeIsJudgedByWhetherItFindsRestoredKeys(t *testing.T) {
 		"to many merchants":        {was: customers, now: among(other, 5000), oldRecords: 2000, newRecords: 150, lost: true},
 		"to one constant":          {was: customers, now: among(other, 1), oldRecords: 2000, newRecords: 500, lost: true},
 		"from a few customers":     {was: among(0, 20), now: among(other, 20), oldRecords: 1000, newRecords: 1000, lost: true},
+		"from three regions":       {was: among(0, 3), now: among(other, 50), oldRecords: 1500, newRecords: 150, lost: true},
+		"a fourth region":          {was: among(0, 3), now: among(0, 4), oldRecords: 1500, newRecords: 150},
 		"from many customers":      {was: among(0, 20_000), now: among(other, 50), oldRecords: 40_000, newRecords: 500, lost: true},
 		"with a few in common":     {was: customers, now: among(299, 1000), oldRecords: 5000, newRecords: 5000, lost: true},
 		"the same keys":            {was: customers, oldRecords: 2000, newRecords: 20_000},
@@ -127,8 +130,8 @@ func TestNewCodeIsJudgedByWhetherItFindsRestoredKeys(t *testing.T) {
 		"entries that have lapsed": {was: customers, oldRecords: 2000, newRecords: 2000, expires: true},
 	} {
 		for seed := range uint64(10) {
-			if err := u.verdict(rand.New(rand.NewPCG(seed, 1))); (err != nil) != u.lost {
-				t.Errorf("%s, seed %d: the verdict is %v", name, seed, err)
+			if lost := u.verdict(rand.New(rand.NewPCG(seed, 1))); (lost != nil) != u.lost {
+				t.Errorf("%s, seed %d: the verdict is %v", name, seed, lost)
 			}
 		}
 	}

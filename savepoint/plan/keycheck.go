@@ -3,7 +3,6 @@ package plan
 import (
 	"fmt"
 
-	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/wire"
 )
 
@@ -21,12 +20,22 @@ const (
 
 // KeyCheck judges whether new code finds the entries that were restored for it.
 type KeyCheck struct {
-	states       []*checkedState
+	states []*checkedState
+	// checkpoint is the newest that has been heard of, and acknowledged counts its subtasks.
+	checkpoint   uint64
 	acknowledged int
+}
+
+// LostKeys says that an operator no longer finds its restored entries.
+type LostKeys struct {
+	// StoredUID is the operator's UID in the snapshot.
+	StoredUID string
+	Message   string
 }
 
 type checkedState struct {
 	*wire.Origin
+	entries             uint64 // that were restored
 	usual, first, early *wire.KeySample
 }
 
@@ -35,7 +44,7 @@ func NewKeyCheck(from *wire.Metadata, origins []*wire.Origin) *KeyCheck {
 	c := new(KeyCheck)
 	for _, origin := range origins {
 		if stored := storedState(from, origin); stored.Count() > 0 {
-			c.states = append(c.states, &checkedState{Origin: origin, usual: stored.UsualKeys})
+			c.states = append(c.states, &checkedState{Origin: origin, entries: stored.Count(), usual: stored.UsualKeys})
 		}
 	}
 	return c
@@ -45,28 +54,41 @@ func storedState(from *wire.Metadata, origin *wire.Origin) *wire.State {
 	return wire.FindOperator(from.Operators, origin.StoredUid).State(origin.StoredState)
 }
 
-// Add takes an acknowledgement of the new code's first checkpoint. With that of the last
-// of the subtasks, it returns an error if the checkpoint must not complete. A nil check passes.
-func (c *KeyCheck) Add(ack *wire.Acknowledged, subtasks int) error {
-	if c == nil || c.acknowledged == subtasks {
-		return nil
+// Add takes a subtask's acknowledgement of a checkpoint. It judges the code when it has those of all the subtasks.
+func (c *KeyCheck) Add(ack *wire.Acknowledged, subtasks int) (lost *LostKeys, judged bool) {
+	if ack.Checkpoint < c.checkpoint {
+		return nil, false
+	}
+	if ack.Checkpoint > c.checkpoint {
+		c.begin(ack.Checkpoint)
 	}
 	for _, state := range c.states {
 		state.add(ack)
 	}
 	c.acknowledged++
 	if c.acknowledged < subtasks {
-		return nil
+		return nil, false
 	}
 	for _, state := range c.states {
 		if state.isLost() {
-			return fmt.Errorf("operator %q has stopped finding its restored state %q: %d of the %d keys in its first %d records had an entry, "+
-				"against %.0f%% under the old code. Its key function seems to have changed, which leaves the entries under their old keys.\n"+
-				"Compute the key as before, or give the state up with --drop %s, or pass --expect-new-keys if the records do have new keys",
-				state.Uid, state.State, state.early.Found, state.early.Keys, state.early.Records, 100*state.usual.Rate(), fault.ShellWord(state.StoredUid))
+			return &LostKeys{StoredUID: state.StoredUid, Message: state.describeLoss()}, true
 		}
 	}
-	return nil
+	return nil, true
+}
+
+// begin forgets the samples of earlier checkpoints, since each has all the records from the start.
+func (c *KeyCheck) begin(checkpoint uint64) {
+	c.checkpoint, c.acknowledged = checkpoint, 0
+	for _, state := range c.states {
+		state.first, state.early = nil, nil
+	}
+}
+
+func (s *checkedState) describeLoss() string {
+	return fmt.Sprintf("operator %q has stopped finding its restored state %q: %d of the %d keys in its first %d records had an entry, "+
+		"against %.0f%% under the old code. Its key function seems to have changed, which leaves the entries under their old keys",
+		s.Uid, s.State, s.early.Found, s.early.Keys, s.early.Records, 100*s.usual.Rate())
 }
 
 func (s *checkedState) add(ack *wire.Acknowledged) {
@@ -85,7 +107,13 @@ func (s *checkedState) isLost() bool {
 		return false
 	}
 	expected := float64(s.usual.Found) * min(float64(records)/float64(s.usual.Records), 1)
-	return expected >= fewestExpected && max(s.first.Rate(), s.early.Rate()) < lostShare*s.usual.Rate()
+	isFair := expected >= fewestExpected || s.hasFixedKeys()
+	return isFair && max(s.first.Rate(), s.early.Rate()) < lostShare*s.usual.Rate()
+}
+
+// hasFixedKeys reports whether the old code's sample met every entry and no other key, as in a job that is keyed by region.
+func (s *checkedState) hasFixedKeys() bool {
+	return s.usual.Found == s.entries && s.usual.Keys == s.entries
 }
 
 // CarryKeySamples gives a job's states the usual samples of those that they were
