@@ -79,6 +79,10 @@ func declareField(kind, name, n string) *descriptorpb.FieldDescriptorProto {
 func declareMessage(name string, lines []string, proto3 bool) *descriptorpb.DescriptorProto {
 	m := &descriptorpb.DescriptorProto{Name: &name}
 	for _, line := range lines {
+		if reserved, ok := strings.CutPrefix(strings.TrimSpace(line), "reserved="); ok {
+			reserve(m, reserved)
+			continue
+		}
 		parts := fieldLine.FindStringSubmatch(strings.TrimSpace(line))
 		f := declareField(parts[2], parts[3], parts[4])
 		label, argument, _ := strings.Cut(parts[1], " ")
@@ -108,6 +112,14 @@ func declareMessage(name string, lines []string, proto3 bool) *descriptorpb.Desc
 		m.Field = append(m.Field, f)
 	}
 	return m
+}
+
+func reserve(m *descriptorpb.DescriptorProto, numberOrName string) {
+	if n := number(numberOrName); *n > 0 {
+		m.ReservedRange = append(m.ReservedRange, &descriptorpb.DescriptorProto_ReservedRange{Start: n, End: new(*n + 1)})
+	} else {
+		m.ReservedName = append(m.ReservedName, numberOrName)
+	}
 }
 
 func definitionOf(t testing.TB, message protoreflect.MessageDescriptor) string {
@@ -170,6 +182,24 @@ func TestAcceptedChangesAreListedAndKeepValues(t *testing.T) {
 				t.Errorf("got % x, want % x", got, want)
 			}
 		})
+	}
+}
+
+func TestOnlyAReservedFieldCountsAsRemovedOnPurpose(t *testing.T) {
+	const undeclared = `adding "reserved 2;" to the message M`
+	was := declare(t, "int32 a=1; int32 b=2")
+	for source, want := range map[string]string{
+		"int32 a=1":             undeclared,
+		"int32 a=1; reserved=3": undeclared,
+		"int32 a=1; reserved=2": "",
+		"int32 a=1; reserved=b": "",
+	} {
+		now := declare(t, source)
+		changes, _, err := format{}.Evolve(definitionOf(t, was), definitionOf(t, now))
+		must(t, err)
+		if len(changes) != 1 || changes[0].Declaration != want {
+			t.Errorf("%s: the changes are %#v", source, changes)
+		}
 	}
 }
 
