@@ -61,9 +61,8 @@ func TestABranchThatHasEndedFiresItsWindowsAndMovesNoOtherWatermark(t *testing.T
 		u.mustHaveWatermark(savepoint, 20_999)
 
 		// With the followed file not yet there, only the restored branch could move the watermark.
-		u.check(os.Rename(u.path("in"), u.path("later")))
-		u.write("in/.empty", "")
-		id = u.detach("-p 3 --backend ? --checkpoint-interval 20ms -s ? test:branches --follow", backend, savepoint)
+		u.check(os.Remove(u.path("in", "0.jsonl")))
+		id = u.detach("-p 3 --backend ? --checkpoint-interval 20ms --drop in/0.jsonl -s ? test:branches --follow", backend, savepoint)
 		u.awaitCheckpoints(id, 3)
 		u.visits("in/1.jsonl", "a", 22, 31)
 		u.awaitCommitted("out", 3)
@@ -71,6 +70,27 @@ func TestABranchThatHasEndedFiresItsWindowsAndMovesNoOtherWatermark(t *testing.T
 		u.mustHaveSaid("out", "f [0,10000) 1", "f [10000,20000) 2", "a [20000,30000) 2")
 		u.mustHaveSaid("late")
 	})
+}
+
+func TestABranchThatHasEndedFiresNoWindowAgainUnlessItWasDrained(t *testing.T) {
+	u := newParallelUser(t)
+	u.visits("finite/0.jsonl", "f", 1, 11, 12)
+	u.visits("in/0.jsonl", "a", 1)
+	const job = " test:branches --follow"
+	id := u.detach("-p 2 --checkpoint-interval 20ms" + job)
+	eventually(t, "the branch to fire its last window", func() bool {
+		return u.entriesIn(u.run("savepoint", id))["counts/windows"] == 3
+	})
+	stopped := u.run("stop", id)
+
+	u.visits("finite/1.jsonl", "f", 13)
+	drained := u.stopAfter(u.detach("-p 3 -s ?"+job, stopped), 1, "--drain")
+	before := []string{"f [0,10000) 1", "f [10000,20000) 2", "a [0,10000) 1"}
+	u.mustHaveSaid("out", before...)
+
+	u.visits("finite/2.jsonl", "f", 2, 21)
+	u.stopAfter(u.detach("-p 1 --allow-drained -s ?"+job, drained), 2, "--drain")
+	u.mustHaveSaid("out", append(before, "f [20000,30000) 1")...)
 }
 
 func TestABranchWaitsForWhatItsEndFunctionsEmit(t *testing.T) {

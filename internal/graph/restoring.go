@@ -73,10 +73,10 @@ func (r restoring) Items(uid, state string) ([]operator.Item, int) {
 	return slices.Clone(o.items), parallelism
 }
 
-// Watermark makes up for snapshots of version 1, which hold EndOfTime for an operator
-// whose input had ended. Its real watermark was then the highest of its splits'.
+// Watermark makes up for drained snapshots of version 1, which lack an operator's
+// real watermark. It was the highest of its splits'.
 func (r restoring) Watermark(uid string) int64 {
-	if saved := r.from.Watermark(r.storedUID[uid]); saved != operator.EndOfTime {
+	if saved := r.from.Watermark(r.storedUID[uid]); saved != wire.WatermarkOfSplits {
 		return saved
 	}
 	highest := map[*Node]int64{}

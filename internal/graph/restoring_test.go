@@ -9,13 +9,13 @@ import (
 	"github.com/weir-io/weir/jobs"
 )
 
-// drainedByVersion1 holds the watermarks of each source's splits, and EndOfTime for every keyed operator.
+// drainedByVersion1 holds the watermarks of each source's splits, and none of its own for any keyed operator, as a plan leaves it.
 type drainedByVersion1 struct {
 	operator.Saved
 	splits map[string][]int64
 }
 
-func (drainedByVersion1) Watermark(string) int64 { return operator.EndOfTime }
+func (drainedByVersion1) Watermark(string) int64 { return wire.WatermarkOfSplits }
 
 func (s drainedByVersion1) Items(uid, _ string) (items []operator.Item, parallelism int) {
 	for _, watermark := range s.splits[uid] {

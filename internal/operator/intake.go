@@ -93,7 +93,7 @@ func (c *Chain) openIntake() {
 	if c.source != nil {
 		return
 	}
-	c.frontier = newFrontier(c.watermark)
+	c.frontier = newFrontier(c.realWatermark())
 	c.channels = make([]*input, len(c.inlets))
 	for i, in := range c.inlets {
 		if in.Timed {

@@ -40,7 +40,7 @@ type Snapshot struct {
 	Keyed *store.Snapshot
 	// Samples say how often that operator's records find their keys.
 	Samples []StateSamples
-	// Watermark is never EndOfTime, so that a job whose input had ended can go on with more.
+	// Watermark is EndOfTime if the chain's sources ended before others. It never is after a drain, so that the job can go on with more input.
 	Watermark int64
 }
 
@@ -90,7 +90,10 @@ func (c *Chain) Restore(from Saved) error {
 			return
 		}
 		c.watermark = from.Watermark(k.id.UID)
-		c.input.watermark = c.watermark
+		c.overtaken = c.watermark == EndOfTime
+		if !c.overtaken { // otherwise the sources tell the real watermark again
+			c.input.watermark = c.watermark
+		}
 		k.readClock()
 		k.byEvent.reached = c.watermark
 		k.store.BeginLoad(func(state string) []uint64 { return from.Counts(k.id.UID, state) })
@@ -119,6 +122,9 @@ func (c *Chain) Restore(from Saved) error {
 // all of it if full is set, and otherwise perhaps only what has changed.
 func (c *Chain) Snapshot(checkpoint uint64, full bool) (Snapshot, error) {
 	s := Snapshot{Watermark: c.realWatermark()}
+	if c.overtaken && !c.ending {
+		s.Watermark = EndOfTime
+	}
 	c.atBarrier = false
 	err := c.step(func() {
 		c.flush()

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"math"
 	"path"
 	"slices"
 	"time"
@@ -11,11 +12,20 @@ import (
 	"github.com/weir-io/weir/internal/wire"
 )
 
+// watermarkOf takes back the end of time, which a drained snapshot of version 1 holds for every keyed operator.
+// In any other snapshot it says that the operator's sources ended early, and it stays.
+func (p *planner) watermarkOf(saved *wire.Operator) *int64 {
+	if p.From.Drained && saved.GetWatermark() == math.MaxInt64 {
+		return new(wire.WatermarkOfSplits)
+	}
+	return saved.Watermark
+}
+
 // place decides the fate of each state of a saved operator.
 func (p *planner) place(saved *wire.Operator) {
 	kept, now := &wire.Operator{Uid: saved.Uid, Name: saved.Name, Parallelism: saved.Parallelism}, p.heirOf(saved)
 	if !p.ResetWatermarks {
-		kept.Watermark = saved.Watermark
+		kept.Watermark = p.watermarkOf(saved)
 	}
 	dropAll := p.drops(saved.Uid)
 	for _, s := range saved.States {
