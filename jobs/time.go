@@ -96,7 +96,7 @@ type Watermarks struct {
 	Idle time.Duration
 	// MaxAhead, if set, rejects a record that is further ahead of the clock, as if
 	// it were malformed. Watermarks are saved, so one such record would otherwise
-	// make all that follow late for ever. A Clocked source has a default.
+	// make all that follow late for ever. A Clocked source has a default, which a negative value lifts.
 	MaxAhead time.Duration
 	// Milliseconds states that the times are right, whatever they look like. Without
 	// it, the job fails if the first time of a split is a likely date only in another
@@ -114,9 +114,13 @@ func (s Stream[T]) WithEventTime(timeOf func(T) Time, w Watermarks) Stream[T] {
 		j.declaring().Refuse(fmt.Errorf("WithEventTime needs the stream that From returns, and %s is no source", node.Identity))
 	}
 	node.Timed, source.TimeOf = true, func(record T) int64 { return int64(timeOf(record)) }
+	var maxAhead int64
+	if w.MaxAhead >= 0 {
+		maxAhead = cmp.Or(j.millis("the limit on times ahead of the clock", w.MaxAhead, true), source.MaxAhead)
+	}
 	source.Watermarks = operator.Watermarks{
 		Delay: j.millis("the watermark's delay", w.Delay, true), Idle: j.millis("the idle timeout", w.Idle, true),
-		MaxAhead: cmp.Or(j.millis("the limit on times ahead of the clock", w.MaxAhead, true), source.MaxAhead),
+		MaxAhead: maxAhead,
 	}
 	if !w.Milliseconds {
 		source.CheckTime = checkUnit

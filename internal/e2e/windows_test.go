@@ -151,7 +151,7 @@ func TestATimeFarAheadIsMalformedOnRequest(t *testing.T) {
 
 func TestResettingWatermarksRescuesAJobFromATimeFarAhead(t *testing.T) {
 	eachBackend(t, func(u *user, backend string) {
-		job := " --backend " + backend + " user-windows --window tumbling:10s"
+		job := " --backend " + backend + " user-windows --window tumbling:10s --max-ahead -1s"
 		u.write("events.jsonl", "")
 		path := u.stopWindowsAfter(eventsAt(1000, farFuture), "-p 2"+job)
 		path = u.stopWindowsAfter(eventsAt(21_000), "-p 1 -s ?"+job, path)
@@ -177,7 +177,7 @@ func TestWindowsAreCutAtTheEndsOfTime(t *testing.T) {
 	} {
 		t.Run(spec, func(t *testing.T) {
 			u := newParallelUser(t)
-			job := "user-windows --delay 1h --lateness 1h --window " + spec
+			job := "user-windows --delay 1h --lateness 1h --max-ahead -1s --window " + spec
 			u.write("events.jsonl", "")
 			path := u.stopWindowsAfter(eventsAt(first), job)
 			path = u.stopWindowsAfter(eventsAt(first+1, last), "-p 3 -s ? "+job, path)
@@ -248,7 +248,7 @@ func TestUserWindowsNamesWhatIsWrongWithItsInput(t *testing.T) {
 		"words.jsonl":   {`{"user":"a","amount":1,"time":"noon"}`, `words.jsonl:1: field "time": "noon" is not a time`},
 		"missing.csv":   {"user,amount\na,1\n", `has no column "time"`},
 		"empty.csv":     {"user,amount,time\na,1,\n", `empty.csv:2: field "time" is empty`},
-		"seconds.csv":   {"user,amount,time\na,1,1709287201.5\n", `field "time": as epoch milliseconds, "1709287201.5" is not a whole number`},
+		"seconds.csv":   {"user,amount,time\na,1,1709287201.5\n", `field "time": 1709287201.5 looks like epoch seconds`},
 		"large.csv":     {"user,amount,time\na,1,0\na,9223372036854775807,1\n", "overflows 64 bits"},
 	} {
 		u.write(name, c.content)

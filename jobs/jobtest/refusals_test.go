@@ -52,7 +52,6 @@ func TestAJobThatCannotWorkIsRefusedWithItsCause(t *testing.T) {
 		{"is no source", version(func(in jobs.Stream[event]) { jobs.Map(in, same).WithEventTime(nil, jobs.Watermarks{}) }).job},
 		{"delay, -1s, is negative", func(j *jobs.Job) { timed(j, "in", jobs.Watermarks{Delay: -second}) }},
 		{"idle timeout, -1s", func(j *jobs.Job) { timed(j, "in", jobs.Watermarks{Idle: -second}) }},
-		{"ahead of the clock, -1s", func(j *jobs.Job) { timed(j, "in", jobs.Watermarks{MaxAhead: -second}) }},
 
 		{`state "s" of operator "op": its time to live, 0s`, holds(jobs.ListOf[string, int]("s", jobs.TTL(0))).job},
 		{"time to live, -1s", holds(jobs.MapOf[string, int, int]("s", jobs.EventTimeTTL(-second))).job},
