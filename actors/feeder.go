@@ -97,10 +97,8 @@ func (f *feeder) addFound() (more bool, err error) {
 		}
 		delete(addresses, id)
 	}
-	for id, address := range addresses {
-		if err := f.subtask.chain.Feed().Locate(id, address); err != nil {
-			return false, err
-		}
+	if err := f.locate(addresses); err != nil {
+		return false, err
 	}
 	if !more {
 		f.subtask.chain.Feed().Complete()
@@ -108,11 +106,34 @@ func (f *feeder) addFound() (more bool, err error) {
 	return more, nil
 }
 
+// locateAdded tells the reader the new addresses of the splits that it has, so that its lag grows while it is held back.
+func (f *feeder) locateAdded() error {
+	f.mu.Lock()
+	addresses := f.addresses
+	f.addresses = map[string][]byte{}
+	for _, id := range f.found {
+		f.addresses[id] = addresses[id]
+		delete(addresses, id)
+	}
+	f.mu.Unlock()
+	return f.locate(addresses)
+}
+
+func (f *feeder) locate(addresses map[string][]byte) error {
+	for id, address := range addresses {
+		if err := f.subtask.chain.Feed().Locate(id, address); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (f *feeder) run(ctx context.Context) {
 	for f.lagDue = time.NewTimer(0); ; {
 		select {
 		case <-f.credits:
 		case <-f.lagDue.C:
+			f.subtask.attempt.fail(f.locateAdded())
 			f.measureLag()
 			continue
 		case <-ctx.Done():

@@ -124,12 +124,15 @@ func TestAStuckOperatorAndAHotKeyStandOut(t *testing.T) {
 	u.useAPITokens()
 	events := u.smallFeed(1)
 	s := events.serveFeed("-p 1 --key-groups 16 test:watched")
-	u.appendTo("events/events-0.jsonl", strings.Repeat(`{"user":"stuck","amount":1}`+"\n", 200_000))
+	const stuck = `{"user":"stuck","amount":1}` + "\n"
+	u.appendTo("events/events-0.jsonl", strings.Repeat(stuck, 30_000))
 	s.awaitDetail("the last vertex to be busy, and the others backpressured", func(d node.Detail) bool {
 		source, totals, sticky := d.Vertices[0], d.Vertices[1], d.Vertices[2]
 		return sticky.Busy > 0.9 && sticky.Backpressure == 0 && totals.Backpressure > 0.9 && source.Backpressure > 0.9 &&
-			source.Lag["bytes"] > 1<<20 && source.WatermarkMs != nil && *source.WatermarkMs == 4999
+			source.WatermarkMs != nil && *source.WatermarkMs == 4999
 	})
+	u.appendTo("events/events-0.jsonl", strings.Repeat(stuck, 170_000))
+	s.awaitDetail("the lag to grow while the source is held back", func(d node.Detail) bool { return d.Vertices[0].Lag["bytes"] > 1<<20 })
 	s.ask("GET /v1/weir/server", "", http.StatusOK, `{"cluster":false,"read_only":false}`)
 	s.ask("GET /metrics", "", http.StatusOK, `operator="events",vertex="0"} 4.999`)
 	u.check(os.WriteFile(u.path("profile"), []byte(s.ask("GET /v1/weir/jobs/ID/profile/goroutine", "", http.StatusOK).body), 0o666))
