@@ -134,7 +134,7 @@ func TestKinesisSettingsThatAreWrongRefuseTheStart(t *testing.T) {
 		env        []string
 	}{
 		{args: "--input kinesis://absent", says: `"absent" does not exist in region us-east-1`},
-		{args: "--input kinesis://host:4567/events", says: "give the name alone"},
+		{args: "--input kinesis://host:4567/events", says: "is not a Kinesis stream; give its name"},
 		{args: "--kinesis-start 2999-01-01T00:00:00Z", says: "is in the future"},
 		{env: []string{"AWS_ACCESS_KEY_ID=wrong"}, says: "check the credentials"},
 		{env: []string{"AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY="}, says: "no AWS credentials"},

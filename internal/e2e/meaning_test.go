@@ -102,7 +102,6 @@ func TestCodeThatLacksAFieldIsRefusedUnlessItIsDroppedOrRolledBack(t *testing.T)
 	id := f.follow("--name totals -p 2 --checkpoint-interval 1h user-totals")
 	u.run(argv("upgrade --probation 0 ? test:next", id)...)
 	f.advance(id)
-	const drop = "--drop totals-per-user/totals/Largest"
 	savepoint := u.run("savepoint", id)
 	for _, command := range [][]string{
 		argv("upgrade ? user-totals", id),
@@ -110,16 +109,16 @@ func TestCodeThatLacksAFieldIsRefusedUnlessItIsDroppedOrRolledBack(t *testing.T)
 		argv("run -s ? user-totals --input events", savepoint),
 		argv("run --dry-run -s ? user-totals --input events", savepoint),
 	} {
-		u.mustFail(u.try(command...), 1, "field Largest is removed", drop)
+		u.mustFail(u.try(command...), 1, "field Largest is removed", dropLargest)
 	}
 	u.mustFail(u.try(argv("rollback --probation 0 ?", id)...), 0, "field Largest is removed")
 
 	u.run(argv("upgrade --probation 0 ? test:next", id)...)
 	f.advance(id)
 	u.run("stop", id)
-	const resume = "run -d --resume --name totals ? user-totals --input events --output out --follow --rate 1000000"
-	u.mustFail(u.try(argv(strings.Replace(resume, "?", "", 1))...), 1, drop)
-	u.run(argv(strings.Replace(resume, "?", drop, 1))...)
+	const resume = "run -d --resume --name totals ? test:edited --follow" // code that has not been a version of the job
+	u.mustFail(u.try(argv(strings.Replace(resume, "?", "", 1))...), 1, dropLargest)
+	u.run(argv(strings.Replace(resume, "?", dropLargest, 1))...)
 	u.killWorker(id)
 	f.advance(id)
 	u.run("stop", id)

@@ -151,7 +151,7 @@ func (u *user) goOn(s sequel, expiredByWatermark bool) {
 }
 
 // finding is a line of releasedKeyed: the record, two values, and then a value, a list and a map that live 22 s in event time.
-var finding = regexp.MustCompile(`^(\d+) finds (\S+ \S+) (\d+) \[(.*)\] map\[(.*)\] (.*)`)
+var finding = regexp.MustCompile(`^"(\d+) finds (\S+ \S+) (\d+) \[(.*)\] map\[(.*)\] (.*)`)
 
 // withYoungEntries leaves out of such lines the entries that may be near the end of their life. In the build that wrote
 // set 1 the watermark ended a life, and now the reader's own time does. Both keep what the last 12 relics wrote.

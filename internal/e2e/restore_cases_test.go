@@ -71,8 +71,8 @@ func TestAFieldMayGoOrComeButNotLookRenamed(t *testing.T) {
 		restore := argv("--backend ? -s ?", backend, u.saveTwoPayments(backend, "test:edited"))
 		u.mustRefuse(slices.Concat(restore, argv("test:retyped --as renamed")), "field Total is gone and field Sum is new, which looks like a rename")
 		for job, want := range map[string][2]string{
-			"test:retyped --as shorter": {"field Total is removed", `{"user":"ann","count":3,"total":0}`},
-			"test:next":                 {"field Largest is new", `{"user":"ann","count":3,"total":18}`},
+			"--drop totals-per-user/totals/Total test:retyped --as shorter": {"field Total is removed", `{"user":"ann","count":3,"total":0}`},
+			"test:next": {"field Largest is new", `{"user":"ann","count":3,"total":18}`},
 		} {
 			if got := u.mustSucceed(u.try(slices.Concat(argv("run"), restore, argv(job+" --output -"))...), want[0]); got != want[1] {
 				u.t.Errorf("%s wrote %s, want %s", job, got, want[1])

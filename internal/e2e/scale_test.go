@@ -120,7 +120,7 @@ func TestAMillionWindowsAndTimersAreRestoredAndFireIntoASlowSink(t *testing.T) {
 		id = u.detach("-p 3 --backend ? --state-memory 64m --checkpoint-interval 1s -s ? test:million", backend, checkpoints)
 		mustHaveStayedUnder = u.watchMemory(id)
 		u.awaitRecords(id, 1)
-		u.run("savepoint", id)
+		u.awaitCommittedBySavepoints(id, "out", int(2*million)) // a barrier overtakes timers that are due
 		if job := u.newestJob(); job.CheckpointsFailed+job.Restarts > 0 {
 			u.t.Fatalf("the job is %+v", job)
 		}

@@ -39,7 +39,8 @@ type seaweed struct {
 }
 
 const identities = `{"identities":[
-	{"name":"writer","credentials":[{"accessKey":"dummy","secretKey":"dummysecret"}],"actions":["Read","Write","List","Admin"]},
+	{"name":"writer","credentials":[{"accessKey":"dummy","secretKey":"dummysecret"}],"actions":["Read","Write","List"]},
+	{"name":"admin","credentials":[{"accessKey":"admin","secretKey":"dummysecret"}],"actions":["Read","Write","List","Admin"]},
 	{"name":"reader","credentials":[{"accessKey":"reader","secretKey":"dummysecret"}],"actions":["Read","List"]}]}`
 
 // newSeaweed points the user's AWS settings at the server, and at nothing else.
@@ -120,11 +121,12 @@ func (s *seaweed) filer(method, location string, content []byte) (answer []byte,
 	return answer, err == nil && response.StatusCode < 300
 }
 
+// client is an administrator. weir must not be one, since the server makes any bucket that an administrator writes to.
 func (s *seaweed) client() *s3.Client {
 	return s3.New(s3.Options{
 		BaseEndpoint: &s.endpoint, UsePathStyle: true, Region: "us-east-1",
 		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
-			return aws.Credentials{AccessKeyID: "dummy", SecretAccessKey: "dummysecret"}, nil
+			return aws.Credentials{AccessKeyID: "admin", SecretAccessKey: "dummysecret"}, nil
 		}),
 	})
 }

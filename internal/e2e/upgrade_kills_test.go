@@ -21,6 +21,7 @@ func TestAKillAtEachStepOfAnUpgradeLeavesOneJobWithExactOutput(t *testing.T) {
 			u, random := newParallelUser(t), rand.New(rand.NewPCG(*chaosSeed, 0))
 			rounds := max(*chaosKills/len(upgradeSteps), 3) * len(upgradeSteps)
 			f, code := u.newFeed(rounds+1, 3, 200, 300), [2]string{"test:edited", "test:next"}
+			consent := map[string]string{"test:edited": dropLargest}
 			service := func() *background {
 				return u.begin(argv("run --name totals --resume --checkpoint-interval 20ms ? --follow", code[0])...)
 			}
@@ -29,7 +30,7 @@ func TestAKillAtEachStepOfAnUpgradeLeavesOneJobWithExactOutput(t *testing.T) {
 			for round := range rounds {
 				before := u.await(id, "the job to settle", func(s node.Status) bool { return s.State == node.Running && !s.Probation })
 				f.more()
-				client := u.begin(argv("upgrade --probation 10ms -p ? totals ?", fmt.Sprint(1+round%3), code[1])...)
+				client := u.begin(argv("upgrade --probation 10ms "+consent[code[1]]+" -p ? totals ?", fmt.Sprint(1+round%3), code[1])...)
 				client.awaitSaying(upgradeSteps[round%len(upgradeSteps)])
 				if round >= len(upgradeSteps) {
 					time.Sleep(time.Duration(random.Int64N(int64(40 * time.Millisecond))))

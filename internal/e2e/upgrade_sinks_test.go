@@ -122,7 +122,9 @@ func TestARollbackDiscardsWhatAnotherSinkOfTheNewCodeStaged(t *testing.T) {
 				u.run("stop", id)
 				u.mustHaveCommitted(f.want, "out")
 				u.mustHaveNothingStaged()
-				if left, _ := os.ReadDir(u.path("elsewhere")); len(left) > 0 {
+				left, _ := filepath.Glob(u.path("elsewhere", "*"))
+				left = slices.DeleteFunc(left, func(path string) bool { return strings.HasSuffix(path, ".lock") }) // as in any folder that a job has used
+				if len(left) > 0 {
 					t.Fatalf("the new code left %v", left)
 				}
 			})

@@ -22,6 +22,9 @@ func init() { testJobs["test:next"] = nextJob }
 // widerTally is tally with one more field, in another order.
 type widerTally struct{ Total, Largest, Count int64 }
 
+// dropLargest lets a job go back from widerTally to tally.
+const dropLargest = "--drop totals-per-user/totals/Largest"
+
 // nextJob is the next version of user-totals, with a fault or without.
 func nextJob(j *jobs.Job) {
 	fault := j.Flags.String("fault", "", "")
@@ -100,7 +103,7 @@ func TestUpgradesAndRescalesKeepTheIdAndExactOutput(t *testing.T) {
 			{"upgrade --probation 50ms ? test:next", "field Largest is new"},
 			{"rescale --key-groups 7 --backend memory ?", "key groups: from 128 to 7"},
 			{"rescale -p 9 --key-groups 300 --backend badger --state-memory 64k ?", "backend: from memory to badger"},
-			{"upgrade --probation 0 -p 1 ? user-totals --rate 100000", `--rate: from its default to "100000"`},
+			{"upgrade --probation 0 -p 1 " + dropLargest + " ? user-totals --rate 100000", `--rate: from its default to "100000"`},
 		} {
 			f.more()
 			result := decode[node.Upgraded](u, u.mustSucceed(u.try(argv(strings.Replace(step.command, " ", " --json ", 1), id)...), step.says))

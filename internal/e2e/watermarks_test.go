@@ -141,7 +141,7 @@ func backlogJob(j *jobs.Job) {
 		}
 	}
 	draws := jobs.From(j, "draws", rationed(2), jobs.Rate(backlogRate)).
-		WithEventTime(func(d draw) jobs.Time { return jobs.Time(d.Split*backlogLead + d.N) }, jobs.Watermarks{Idle: time.Second})
+		WithEventTime(func(d draw) jobs.Time { return jobs.Time(d.Split*backlogLead + d.N) }, jobs.Watermarks{Idle: time.Second, Milliseconds: true})
 	draws = jobs.Map(draws, func(_ context.Context, d draw) (draw, error) {
 		if read.Add(1) > 5000 {
 			stall("map")

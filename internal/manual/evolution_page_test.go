@@ -11,8 +11,9 @@ import (
 
 type Account struct {
 	Owner   string
-	Balance int64 `weir:"was=Total"` // renamed, and widened from int32
-	Frozen  bool  `weir:"new"`       // has nothing to do with the removed field Legacy
+	Balance int64    `weir:"was=Total"` // renamed, and widened from int32
+	Frozen  bool     `weir:"new"`       // has nothing to do with the removed field Legacy
+	_       struct{} `weir:"removed=Legacy"`
 }
 
 var accounts = jobs.Value[string, Account]("accounts", jobs.Formerly("totals"))

@@ -10,7 +10,7 @@ import (
 )
 
 // sample has a line of every type, and is in the order of an export.
-const sample = `{"type":"header","version":1,"partial":false,"key_groups":1,"job_id":"0123456789abcdef","job_name":"j","checkpoint":7,"checkpoints":"/c/0123456789abcdef","backend":"badger","ancestors":[{"job_id":"aa","checkpoint":3,"rewound_after":1}],"rewound_after":4,"stopped":true,"drained":false,"committed":false}
+const sample = `{"type":"header","version":2,"partial":false,"key_groups":1,"job_id":"0123456789abcdef","job_name":"j","checkpoint":7,"checkpoints":"/c/0123456789abcdef","backend":"badger","ancestors":[{"job_id":"aa","checkpoint":3,"rewound_after":1}],"rewound_after":4,"stopped":true,"drained":false,"committed":false}
 {"type":"operator","operator":"in","name":"Input","parallelism":2,"watermark":null}
 {"type":"schema","operator":"in","state":"splits","entries":1,"kind":"splits","topics":["t"],"value_schema":{"kind":"struct","name":"files.Position","fields":[{"name":"Offset","schema":"int64"},{"name":"Stamp","schema":"uint64"}]}}
 {"type":"schema","operator":"in","state":"shared","entries":2,"kind":"split-list","value_schema":"string"}

@@ -52,7 +52,7 @@ func TestWhatDoesNotFitIsRefusedByItsLine(t *testing.T) {
 		{[]string{sampleLine(31), ""}, "cut short"},
 		{[]string{sampleLine(31), sampleLine(31) + sample}, "line 32: it is a second header"},
 		{[]string{sampleLine(31), sampleLine(31) + sampleLine(31)}, "line 32: line 31 is the end"},
-		{[]string{`"version":1`, `"version":2`}, "use a newer weir"},
+		{[]string{`"version":2`, `"version":3`}, "use a newer weir"},
 		{[]string{`"key_groups":1`, `"key_groups":0`}, "line 1: key_groups: 0 is not from 1 to 32768"},
 		{[]string{`"job_id":"0123456789abcdef"`, `"job_id":"../x"`}, "line 1: job_id:"},
 		{[]string{`,"checkpoint":3`, ``}, "line 1: ancestors[].checkpoint: it is missing"},
