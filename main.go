@@ -18,7 +18,7 @@ import (
 // source is what a job's plugin is compiled against: every package that
 // jobs/... imports. A test in internal/plugin keeps the list whole.
 //
-//go:embed go.mod go.sum jobs/*.go jobs/*/*.go jobs/*/*/*.go jobs/*/*/*/*.go keygroups/*.go store/*.go store/*.s
+//go:embed go.mod go.sum jobs/*.go jobs/*/*.go jobs/*/*/*.go jobs/*/*/*/*.go keygroups/*.go store/*.go store/*.s store/table/*.go
 //go:embed internal/codec/*.go internal/fault/*.go internal/format/*.go internal/graph/*.go internal/operator/*.go
 //go:embed internal/protobuf/*.go internal/timetext/*.go internal/wire/*.go savepoint/plan/*.go
 var source embed.FS

@@ -22,16 +22,11 @@ func (s *subtask) acknowledge(ctx context.Context, checkpoint uint64, frozen ope
 	var err error
 	if frozen.Keyed != nil {
 		ack.Operators = append(ack.Operators, &wire.Operator{Uid: s.vertex.Head.UID, Watermark: storedWatermark(frozen.Watermark)})
-		err = operator.Guard(func() error { // a state's marshaler is job code
-			defer frozen.Keyed.Close()
-			if len(frozen.Keyed.Names()) == 0 {
-				return nil
-			}
-			part, err := s.writeKeyed(ctx, checkpoint, frozen.Keyed)
-			addKeySamples(part, frozen.Samples)
-			ack.Operators = append(ack.Operators, part)
-			return err
-		})
+		part := ack.Operators[len(ack.Operators)-1]
+		s.describeKeyed(part, frozen)
+		prefix := fmt.Sprint("s", s.number)
+		part.Runs, err = savepoint.SaveRuns(ctx, s.attempt.checkpoints, s.attempt.deploy.Attempt, checkpoint, prefix, frozen.Keyed)
+		frozen.Keyed.Close()
 	}
 	switch {
 	case err == nil:
@@ -44,18 +39,19 @@ func (s *subtask) acknowledge(ctx context.Context, checkpoint uint64, frozen ope
 	}
 }
 
-func (s *subtask) writeKeyed(ctx context.Context, checkpoint uint64, keyed *store.Snapshot) (*wire.Operator, error) {
-	part := &wire.Operator{Uid: s.vertex.Head.UID}
-	for i, name := range keyed.Names() {
-		state := &wire.State{Name: name}
-		for _, count := range keyed.Counts(i) {
+func (s *subtask) describeKeyed(part *wire.Operator, frozen operator.Snapshot) {
+	groups := s.chain.Groups.Owned(s.index, s.vertex.Parallelism)
+	for _, saved := range frozen.Keyed.States {
+		state := &wire.State{Name: saved.Name, Number: uint32(saved.Number), Timing: saved.Timing, FirstGroup: uint32(groups.Start)}
+		for _, count := range saved.Counts {
 			state.Entries = append(state.Entries, uint64(count))
 		}
 		part.States = append(part.States, state)
 	}
-	run, err := s.writeRun(ctx, checkpoint, keyed)
-	part.Runs = []*wire.Run{run}
-	return part, err
+	if frozen.Attachable {
+		part.AttachableStates = uint32(len(part.States))
+	}
+	addKeySamples(part, frozen.Samples)
 }
 
 func addKeySamples(part *wire.Operator, samples []operator.StateSamples) {
@@ -69,22 +65,4 @@ func addKeySamples(part *wire.Operator, samples []operator.StateSamples) {
 		state := part.State(sampled.State)
 		state.UsualKeys, state.FirstKeys, state.EarlyKeys = stored(sampled.Usual), stored(sampled.First), stored(sampled.Early)
 	}
-}
-
-func (s *subtask) writeRun(ctx context.Context, checkpoint uint64, keyed *store.Snapshot) (*wire.Run, error) {
-	groups := s.chain.Groups.Owned(s.index, s.vertex.Parallelism)
-	extent, err := keyed.Extent()
-	if err != nil || extent == store.Nothing {
-		return savepoint.Unchanged(groups), err
-	}
-	name := savepoint.RunName(s.attempt.deploy.Attempt, checkpoint, fmt.Sprint("s", s.number))
-	run, err := savepoint.CreateRun(ctx, s.attempt.checkpoints, name, groups, keyed.Names(), extent == store.Changes)
-	if err != nil {
-		return nil, err
-	}
-	defer run.Discard()
-	if err := keyed.ScanPacked(run.Add, run.AddPacked); err != nil {
-		return nil, err
-	}
-	return run.Finish()
 }

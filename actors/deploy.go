@@ -48,6 +48,7 @@ func NewAttempt(g *graph.Graph, layout *graph.Layout, deploy *wire.Deploy, repor
 		if from.Snapshot, err = savepoint.Open(a.ctx, savepoint.CheckpointFolder(a.checkpoints, deploy.Restore)); err != nil {
 			return nil, err
 		}
+		from.Checked = deploy.RestoreChecked
 	}
 	a.restored = from.RunBytes()
 	if a.from, err = g.Restoring(from, deploy.Origins); err != nil {

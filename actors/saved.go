@@ -32,7 +32,9 @@ func (s saved) Watermark(uid string) int64 {
 	return operator.StartOfTime
 }
 
-func (s saved) Counts(uid, state string) []uint64 { return s.State(uid, state).GetEntries() }
+func (s saved) Tables(uid string, groups keygroups.Range) (store.Tables, bool) {
+	return s.Snapshot.Tables(s.ctx, uid, groups)
+}
 
 func (s saved) Entries(uid string, groups keygroups.Range, states []string, visit func(*store.Entry) error) error {
 	return s.Read(s.ctx, uid, groups, states, visit)

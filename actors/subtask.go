@@ -105,10 +105,14 @@ func (s *subtask) Receive(c actor.Context) {
 		s.meter.turnTo(busy)
 		defer s.rest()
 		s.attempt.fail(operator.Guard(func() error {
+			began := time.Now()
 			if err := s.handle(c); err != nil {
 				return err
 			}
-			return s.work()
+			if err := s.work(); err != nil {
+				return err
+			}
+			return s.maintain(time.Since(began))
 		}))
 	}
 }
@@ -214,6 +218,24 @@ func (s *subtask) work() error {
 	return nil
 }
 
+// maintain gives keyed state as much time as the last message has had, and comes back for more.
+// So a snapshot is encoded in short steps between records, and soon even beside a slow operator.
+func (s *subtask) maintain(allowed time.Duration) error {
+	const least = 200 * time.Microsecond
+	more, err := s.chain.Maintain()
+	if !more {
+		return err
+	}
+	for began := time.Now(); more && time.Since(began) < max(allowed, least) && s.urgent.Load() == 0; {
+		more, err = s.chain.Maintain()
+	}
+	if more {
+		runtime.Gosched() // other subtasks may have records
+		s.wake()
+	}
+	return err
+}
+
 func (s *subtask) takeFed() (bool, error) {
 	if len(s.fed) == 0 || s.pausedAt != 0 || s.urgent.Load() > 0 {
 		return false, nil
@@ -265,7 +287,7 @@ func lingerAfter(batches, cores int) time.Duration {
 
 // wake has the actor look at its chain again. Any goroutine may call it.
 func (s *subtask) wake() {
-	if s.awake.CompareAndSwap(false, true) {
+	if s.attempt.started.Load() && s.awake.CompareAndSwap(false, true) {
 		s.tell(woken{})
 	}
 }

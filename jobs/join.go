@@ -106,7 +106,8 @@ func CoGroup[K, L, R, Out any](
 			}
 		}
 	}
-	return withLateSides[L, R](aggregate(connect(left, right), uid, windows, both, func(c *Context[K, Out], w Window, s sides[L, R]) error {
+	count := func(s *sides[L, R]) int { return len(s.Left) + len(s.Right) }
+	return withLateSides[L, R](aggregate(connect(left, right), uid, windows, both, count, func(c *Context[K, Out], w Window, s sides[L, R]) error {
 		return fire(c, w, s.Left, s.Right)
 	}, late))
 }

@@ -52,7 +52,7 @@ func TTL(d time.Duration) StateOption {
 // frees the space. A record that is behind the watermark may find an entry freed.
 //
 // A write time never goes back: it is at least that of any earlier write to the entry,
-// or to the same list.
+// and in a list that of the element before.
 func EventTimeTTL(d time.Duration) StateOption {
 	return StateOption{expires: true, ttl: d, domain: operator.EventTime}
 }

@@ -103,22 +103,26 @@ type Window struct {
 type Aggregator[In, Acc any] struct {
 	// Add takes one more record into the accumulator.
 	Add func(acc *Acc, record In) error
-	// Merge adds a later session's accumulator to an earlier one's. Other windows do not need it.
+	// Merge adds the accumulator of some later records to that of earlier ones. Sessions need it.
+	// With it, sliding windows add each record once, and not to each of its windows.
 	Merge func(acc *Acc, later Acc) error
 }
 
 // Aggregate calls fire with the accumulator of each window when it is due. What
 // that emits has the window's last millisecond as its time. See also Late.
 func Aggregate[K, In, Acc, Out any](in KeyedStream[K, In], uid string, windows Windows, aggregator Aggregator[In, Acc], fire func(*Context[K, Out], Window, Acc) error) Stream[Out] {
-	out := aggregate(in, uid, windows, aggregator, fire, operator.LateOutput[In])
+	return withLateSide[In](aggregate(in, uid, windows, aggregator, nil, fire, operator.LateOutput[In]))
+}
+
+func withLateSide[In, Out any](out Stream[Out]) Stream[Out] {
 	out.origin("").node.Sides = []operator.Side{sideOfType[In](operator.LateSide)}
 	return out
 }
 
-// Collect is Aggregate for a function that needs all of a window's records. They
-// are one value in state, so prefer Aggregate for large windows.
+// Collect is Aggregate for a function that needs all of a window's records.
+// Those may outgrow memory while they wait, but must fit in it when their window fires.
 func Collect[K, In, Out any](in KeyedStream[K, In], uid string, windows Windows, fire func(*Context[K, Out], Window, []In) error) Stream[Out] {
-	return Aggregate(in, uid, windows, Aggregator[In, []In]{
+	collector := Aggregator[In, []In]{
 		Add: func(all *[]In, record In) error {
 			*all = append(*all, record)
 			return nil
@@ -127,11 +131,14 @@ func Collect[K, In, Out any](in KeyedStream[K, In], uid string, windows Windows,
 			*all = append(*all, later...)
 			return nil
 		},
-	}, fire)
+	}
+	count := func(all *[]In) int { return len(*all) }
+	return withLateSide[In](aggregate(in, uid, windows, collector, count, fire, operator.LateOutput[In]))
 }
 
+// aggregate takes a count function if the accumulator holds the records themselves.
 func aggregate[K, In, Acc, Out any](
-	in KeyedStream[K, In], uid string, windows Windows, aggregator Aggregator[In, Acc],
+	in KeyedStream[K, In], uid string, windows Windows, aggregator Aggregator[In, Acc], count func(*Acc) int,
 	fire func(*Context[K, Out], Window, Acc) error, late func(*operator.Local) func(In),
 ) Stream[Out] {
 	j, id := in.in.job, operator.Identity{UID: uid}
@@ -142,11 +149,12 @@ func aggregate[K, In, Acc, Out any](
 	if err != nil {
 		j.declaring().Refuse(fmt.Errorf("%s: %w", id, err))
 	}
+	windows.spec.Merges, windows.spec.Collects = aggregator.Merge != nil, count != nil
 	state := operator.DeclareWindows[In, Acc](windows.spec, in.in.codec())
 	out := keyedOperator(in, uid, []State[K]{handle[K]{state}}, func(c *Context[K, Out]) (Processor[K, In, Out], error) {
 		windower := operator.Opened[operator.Windower[In, Acc]](c.local, state)
 		windower.Bind(operator.WindowFuncs[In, Acc]{
-			Add: aggregator.Add, Merge: aggregator.Merge, Late: late(c.local),
+			Add: aggregator.Add, Merge: aggregator.Merge, Len: count, Late: late(c.local),
 			Fire: func(first, last int64, acc *Acc) error {
 				return fire(c, Window{Time(first), Time(operator.Later(last, 1))}, *acc)
 			},

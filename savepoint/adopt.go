@@ -33,13 +33,15 @@ func (l *Ledger) Adopt(ctx context.Context, from *Snapshot, kept []*wire.Operato
 	case m.KeyGroups != from.KeyGroups:
 		err = l.regroup(ctx, from, s, scratch)
 	case from.Kind != wire.Metadata_CHECKPOINT || from.Folder.parent() != l.folder:
-		targets := map[string]Location{}
+		names, targets := map[string]string{}, map[string]Location{}
 		for i, run := range s.runs() {
-			source := run.File
-			run.File = sharedRuns + RunName(l.Attempt(), id, "a"+strconv.Itoa(i))
-			targets[source] = s.Folder.Join(run.File)
+			names[run.File] = sharedRuns + runName(l.Attempt(), id, "a"+strconv.Itoa(i))
+			targets[run.File] = s.Folder.Join(names[run.File])
 		}
-		err = from.copyOrCheckRuns(ctx, targets)
+		s.renameRuns(func(file string) string { return names[file] })
+		s.Checked, err = true, from.copyOrCheckRuns(ctx, targets)
+	default:
+		s.Checked = from.Checked
 	}
 	if err != nil {
 		return nil, err
@@ -70,17 +72,18 @@ func (l *Ledger) regroup(ctx context.Context, from, into *Snapshot, scratch stri
 	defer sorter.Close()
 	for i, o := range into.Operators {
 		var names []string
+		var shapes []store.EntryShape
 		for _, state := range o.States {
-			names = append(names, state.Name)
+			names, shapes = append(names, state.Name), append(shapes, ShapeOf(state))
 		}
 		err := from.Read(ctx, o.Uid, keygroups.Range{End: int(from.KeyGroups)}, names, func(e *store.Entry) error {
-			return sorter.Add(&Sorted{Entry: *e, Operator: i}, o.States[e.State].Sub != nil)
+			return sorter.Add(&Sorted{Entry: *e, Operator: i}, shapes[e.State])
 		})
 		if err != nil {
 			return err
 		}
 	}
-	return sorter.writeRuns(ctx, into.Metadata, l.folder, func(part string) string { return RunName(l.Attempt(), into.Checkpoint, part) })
+	return sorter.writeRuns(ctx, into.Metadata, l.folder, func(part string) string { return runName(l.Attempt(), into.Checkpoint, part) })
 }
 
 // Lineage returns the ancestors of a job that is restored from s.

@@ -4,11 +4,11 @@ import (
 	"context"
 	"fmt"
 	"path"
-	"slices"
 	"strconv"
 
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/keygroups"
+	"github.com/weir-io/weir/store"
 )
 
 // Build writes a canonical savepoint in a new folder inside parent, or leaves none. The
@@ -22,10 +22,8 @@ func Build(ctx context.Context, parent Location, m *wire.Metadata, committed boo
 	m.Kind, m.HashVersion = e.kind, keygroups.HashVersion
 	e.saved = &Snapshot{Metadata: m, Folder: e.Folder}
 	// A savepoint's runs lie beside its metadata, one level above a job's.
-	err = entries.writeRuns(ctx, m, e.Folder, func(part string) string { return "../" + RunName(0, m.Checkpoint, part) })
-	for _, run := range e.saved.runs() {
-		run.File = path.Base(run.File)
-	}
+	err = entries.writeRuns(ctx, m, e.Folder, func(part string) string { return "../" + runName(0, m.Checkpoint, part) })
+	e.saved.renameRuns(path.Base)
 	if err == nil {
 		err = checkMetadata(m)
 	}
@@ -42,89 +40,62 @@ func Build(ctx context.Context, parent Location, m *wire.Metadata, committed boo
 	return e.Folder, nil
 }
 
-// writeRuns gives the operators new runs and entry counts. Each subtask gets a run,
-// so that a job of the same parallelism can build on them.
+// writeRuns gives each operator with entries one new run, and new counts. A job must load those entries one by one.
 func (s *Sorter) writeRuns(ctx context.Context, m *wire.Metadata, job Location, name func(part string) string) error {
-	r := &runSeries{ctx: ctx, operators: m.Operators, job: job, name: name}
-	for i, o := range m.Operators {
-		o.Runs = nil
-		for _, state := range o.States {
+	for _, o := range m.Operators {
+		o.Runs, o.AttachableStates = nil, 0
+		for i, state := range o.States {
 			if state.Key != nil {
-				state.Entries = make([]uint64, s.space.Count())
+				state.Entries, state.Number, state.Timing = make([]uint64, s.space.Count()), uint32(i+1), 0
 			}
 		}
-		parallelism := min(max(int(o.Parallelism), 1), s.space.Count())
-		for subtask := 0; subtask < parallelism && len(keyedStates(o)) > 0; subtask++ {
-			r.due = append(r.due, dueRun{i, s.space.Owned(subtask, parallelism)})
+	}
+	var w runWriter
+	defer w.discard()
+	err := s.Each(ctx, func(e *Sorted) (err error) {
+		if o := m.Operators[e.Operator]; o != w.operator {
+			if err := w.finish(s.space); err != nil {
+				return err
+			}
+			w = runWriter{operator: o, name: name("g" + strconv.Itoa(e.Operator))}
+			if w.draft, err = job.storage.create(ctx, job.Join(runsFolder).Join(w.name).path, false); err != nil {
+				return err
+			}
+			w.entries = store.NewEntryWriter(w.draft)
 		}
+		state := w.operator.States[e.State]
+		state.Entries[e.Group]++
+		return w.entries.Add(&e.Entry, ShapeOf(state))
+	})
+	if err != nil {
+		return err
 	}
-	defer r.discard()
-	err := s.Each(ctx, r.add)
-	for err == nil && (r.writer != nil || len(r.due) > 0) {
-		err = r.advance()
-	}
-	return err
+	return w.finish(s.space)
 }
 
-type dueRun struct {
-	operator int
-	groups   keygroups.Range
+// runWriter writes the run of one operator. The zero value writes none.
+type runWriter struct {
+	operator *wire.Operator
+	name     string
+	draft    draft
+	entries  *store.EntryWriter
 }
 
-// runSeries writes runs one after another, empty ones too.
-type runSeries struct {
-	ctx       context.Context
-	operators []*wire.Operator
-	job       Location
-	name      func(part string) string
-	due       []dueRun
-	written   int
-
-	dueRun
-	writer  *RunWriter
-	numbers []int // of the operator's states, among its keyed ones
-}
-
-func (r *runSeries) add(e *Sorted) error {
-	for r.writer == nil || r.operator != e.Operator || !r.groups.Contains(e.Group) {
-		if r.writer == nil && len(r.due) == 0 {
-			return fmt.Errorf("no run takes key group %d of operator number %d", e.Group, e.Operator)
-		}
-		if err := r.advance(); err != nil {
-			return err
-		}
-	}
-	r.operators[e.Operator].States[e.State].Entries[e.Group]++
-	e.State = r.numbers[e.State]
-	return r.writer.Add(&e.Entry)
-}
-
-// advance finishes the run in hand, and begins the next if there is one.
-func (r *runSeries) advance() (err error) {
-	if r.writer != nil {
-		run, err := r.writer.Finish()
-		if r.discard(); err != nil {
-			return err
-		}
-		r.operators[r.operator].Runs = append(r.operators[r.operator].Runs, run)
-	}
-	if len(r.due) == 0 {
+func (w *runWriter) finish(space keygroups.Space) error {
+	if w.entries == nil {
 		return nil
 	}
-	r.dueRun, r.due, r.numbers = r.due[0], r.due[1:], nil
-	o := r.operators[r.operator]
-	states := keyedStates(o)
-	for _, state := range o.States {
-		r.numbers = append(r.numbers, slices.Index(states, state.Name))
+	run, err := w.entries.Finish()
+	if err != nil {
+		return err
 	}
-	r.written++
-	r.writer, err = CreateRun(r.ctx, r.job, r.name("g"+strconv.Itoa(r.written)), r.groups, states, false)
-	return err
+	run.Name, run.Groups = sharedRuns+w.name, keygroups.Range{End: space.Count()}
+	w.operator.Runs = []*wire.Run{describeRun(run)}
+	return w.draft.publish()
 }
 
-func (r *runSeries) discard() {
-	if r.writer != nil {
-		r.writer.Discard()
-		r.writer = nil
+func (w *runWriter) discard() {
+	if w.entries != nil {
+		w.draft.discard()
 	}
 }

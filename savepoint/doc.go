@@ -1,7 +1,7 @@
 // Package savepoint reads and writes snapshots, and judges whether a job can be
 // restored from one. It is part of the engine and offered to no other program.
 //
-// A snapshot is runs, which hold keyed state, and a _metadata file, which lists
+// A snapshot is runs, which are tables of keyed state, and a _metadata file, which lists
 // them and holds all other state. The metadata is written last: without it there
 // is no snapshot. A savepoint has its runs in its own folder, and a _committed
 // marker once its output is committed. A job's checkpoints share theirs.

@@ -53,10 +53,9 @@ func (e *Export) copyRuns(ctx context.Context, checkpoint *Snapshot) error {
 	e.saved = &Snapshot{Metadata: proto.CloneOf(checkpoint.Metadata), Folder: e.Folder}
 	e.saved.Kind, e.saved.Stopped = e.kind, e.stopped
 	mayLink := e.kind == wire.Metadata_NATIVE && e.Folder.storage == checkpoint.Folder.storage
-	return inParallel(ctx, e.saved.runs(), func(ctx context.Context, run *wire.Run) error {
-		from := checkpoint.Folder.Join(run.File)
-		run.File = path.Base(run.File)
-		to := e.Folder.Join(run.File)
+	e.saved.renameRuns(path.Base)
+	return inParallel(ctx, checkpoint.runs(), func(ctx context.Context, run *wire.Run) error {
+		from, to := checkpoint.Folder.Join(run.File), e.Folder.Join(path.Base(run.File))
 		linked := mayLink && to.storage.link(ctx, from.path, to.path) == nil
 		if !linked {
 			if err := e.copyRun(ctx, from, to, run); err != nil {

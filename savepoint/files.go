@@ -14,7 +14,7 @@ import (
 type fileSystem interface {
 	mkdir(path string) error
 	create(path string) (syncWriter, error)
-	open(path string) (io.ReadSeekCloser, error)
+	open(path string) (readFile, error)
 	size(path string) (int64, error)
 	rename(from, to string) error
 	link(from, to string) error
@@ -24,6 +24,11 @@ type fileSystem interface {
 	// syncFile refuses a symbolic link.
 	syncFile(path string) error
 	lock(path string) (release func(), err error)
+}
+
+type readFile interface {
+	io.ReadSeekCloser
+	io.ReaderAt
 }
 
 type syncWriter interface {
@@ -45,7 +50,7 @@ func (o osFiles) create(path string) (syncWriter, error) {
 	return &osFile{file: file, passing: o.passing}, err
 }
 
-func (o osFiles) open(path string) (io.ReadSeekCloser, error) {
+func (o osFiles) open(path string) (readFile, error) {
 	file, err := os.Open(path)
 	return &osFile{file: file, passing: o.passing}, err
 }

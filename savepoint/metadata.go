@@ -25,7 +25,10 @@ func assemble(m *wire.Metadata, parts []*wire.Operator) error {
 			}
 		}
 	}
+	mustLoad := map[*wire.Operator]bool{}
 	samples := map[*wire.State]*wire.KeySample{}
+	// The order of a subtask's own runs matters, and that of the subtasks only keeps equal checkpoints equal.
+	slices.SortStableFunc(parts, func(a, b *wire.Operator) int { return cmp.Compare(firstGroup(a), firstGroup(b)) })
 	for _, part := range parts {
 		o := wire.FindOperator(operators, part.Uid)
 		o.Runs = append(o.Runs, part.Runs...)
@@ -47,17 +50,28 @@ func assemble(m *wire.Metadata, parts []*wire.Operator) error {
 				s.UsualKeys = samples[s]
 			}
 			if s.Key != nil {
-				copy(s.Entries[part.Runs[0].GroupStart:], p.Entries)
+				copy(s.Entries[p.FirstGroup:], p.Entries)
+				s.Number, s.Timing = p.Number, p.Timing
+				o.AttachableStates, mustLoad[o] = part.AttachableStates, mustLoad[o] || part.AttachableStates == 0
 			}
 		}
 	}
 	for _, o := range operators {
-		slices.SortStableFunc(o.Runs, func(a, b *wire.Run) int { return cmp.Compare(a.GroupStart, b.GroupStart) })
+		if mustLoad[o] {
+			o.AttachableStates = 0
+		}
 		for _, s := range o.States {
 			slices.SortFunc(s.Items, func(a, b *wire.Item) int { return strings.Compare(a.Id, b.Id) })
 		}
 	}
 	return nil
+}
+
+func firstGroup(part *wire.Operator) uint32 {
+	if len(part.States) == 0 {
+		return 0
+	}
+	return part.States[0].FirstGroup
 }
 
 // checkMetadata holds metadata to what the rest of this package relies on. It
@@ -88,6 +102,13 @@ func checkRuns(o *wire.Operator, m *wire.Metadata) error {
 		switch {
 		case name != path.Base(name) || !strings.HasSuffix(name, runSuffix) || run.Size > math.MaxInt64:
 			return fmt.Errorf("%q is not the name and size of a run", run.File)
+		case run.IsTable != HasTables(o):
+			return errors.New("its runs are in two formats")
+		case run.IsTable:
+			if run.GroupStart >= run.GroupEnd || run.GroupEnd > m.KeyGroups || slices.ContainsFunc(run.Tallies, isBeyondStates) {
+				return fmt.Errorf("%q is for key groups or states that cannot be", run.File)
+			}
+			continue
 		case run.Changes && (i == 0 || groupsOf(run) != groupsOf(o.Runs[i-1])):
 			return fmt.Errorf("%q has changes to no other run", run.File)
 		case !run.Changes && (run.GroupStart != covered || run.GroupEnd <= covered):
@@ -95,11 +116,13 @@ func checkRuns(o *wire.Operator, m *wire.Metadata) error {
 		}
 		covered = run.GroupEnd
 	}
-	if len(keyedStates(o)) > 0 && covered != m.KeyGroups || covered > m.KeyGroups {
+	if !HasTables(o) && covered != m.KeyGroups {
 		return fmt.Errorf("its runs cover %d of %d key groups", covered, m.KeyGroups)
 	}
 	return nil
 }
+
+func isBeyondStates(t *wire.Run_Tally) bool { return t.Number > MaxSorted }
 
 func checkStates(o *wire.Operator, keyGroups uint32) error {
 	for _, s := range o.States {

@@ -60,6 +60,7 @@ func (f *osFile) passed() {
 	}
 }
 
+func (f *osFile) ReadAt(p []byte, offset int64) (int, error)   { return f.file.ReadAt(p, offset) }
 func (f *osFile) Seek(offset int64, whence int) (int64, error) { return f.file.Seek(offset, whence) }
 func (f *osFile) Sync() error                                  { return f.file.Sync() }
 func (f *osFile) Close() error                                 { return f.file.Close() }

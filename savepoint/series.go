@@ -15,9 +15,6 @@ import (
 	"github.com/weir-io/weir/internal/wire"
 )
 
-// deepestStack is where a job gives up on merges that fail or fall behind, and writes all of its state.
-const deepestStack = 100
-
 // longestIdle is how old an idle job lets its newest checkpoint get, so that its age still shows whether checkpoints work.
 const longestIdle = 5 * time.Minute
 
@@ -62,16 +59,13 @@ type Series struct {
 	newest atomic.Pointer[Snapshot]
 	rot    atomic.Pointer[damagedRun]
 
-	merges     []*merge // under way, or waiting for a checkpoint to take them up
-	started    int
-	lanes      [2]chan struct{} // so that a merge of everything holds up no small one
 	background sync.WaitGroup
 }
 
 // NewSeries starts after base, which may be nil. Job is the metadata that all its checkpoints
 // share, with the declared operators. Warn hears of trouble that it gets over, from any goroutine.
 func NewSeries(ledger *Ledger, job *wire.Metadata, base *Snapshot, warn func(error)) *Series {
-	s := &Series{ledger: ledger, job: job, base: base, warn: warn, lanes: [2]chan struct{}{make(chan struct{}, 1), make(chan struct{}, 1)}}
+	s := &Series{ledger: ledger, job: job, base: base, warn: warn}
 	s.newest.Store(base)
 	return s
 }
@@ -82,7 +76,7 @@ func (s *Series) Begin(ctx context.Context, purpose Purpose) (id uint64, full bo
 	if rot := s.rot.Swap(nil); rot != nil && slices.Contains(s.base.runNames(), rot.name) {
 		s.distrust(rot.cause)
 	}
-	s.purpose, s.full = purpose, s.unsound || purpose.canonical() || s.base.tooDeep()
+	s.purpose, s.full = purpose, s.unsound || purpose.canonical()
 	s.tentative = purpose.Periodic && s.idle && !s.full && time.Since(s.base.Time()) < longestIdle
 	if s.tentative {
 		return s.ledger.beginTentatively(), false, nil
@@ -97,12 +91,6 @@ func (s *Series) Begin(ctx context.Context, purpose Purpose) (id uint64, full bo
 		return 0, false, err
 	}
 	return id, s.full, nil
-}
-
-func (s *Snapshot) tooDeep() bool {
-	return slices.ContainsFunc(s.operators(), func(o *wire.Operator) bool {
-		return slices.ContainsFunc(stacksOf(o), func(st stack) bool { return len(st) >= deepestStack })
-	})
 }
 
 // checkBase looks for damage in the runs that the checkpoint under way builds on.
@@ -133,26 +121,10 @@ func (s *Series) distrust(cause error) {
 	}
 }
 
-// Assemble joins the subtasks' parts into a checkpoint, on top of the runs of the one before.
+// Assemble joins the subtasks' parts into a checkpoint.
 func (s *Series) Assemble(id uint64, timeMillis int64, drained bool, parts []*wire.Operator) (*Snapshot, error) {
 	m := proto.CloneOf(s.job)
 	m.Checkpoint, m.TimeMillis, m.Drained = id, timeMillis, drained
-	for _, part := range parts {
-		if len(part.Runs) == 0 || !part.Runs[0].Changes {
-			continue
-		}
-		below := s.base.stackOf(part.Uid, groupsOf(part.Runs[0]))
-		if below == nil {
-			return nil, fmt.Errorf("operator %q wrote changes, and no checkpoint holds what they change", part.Uid)
-		}
-		for _, m := range s.merges {
-			below = m.apply(below)
-		}
-		if part.Runs[0].File == "" { // nothing has changed
-			part.Runs = nil
-		}
-		part.Runs = slices.Concat(below, part.Runs)
-	}
 	return s.ledger.checkpoint(m), assemble(m, parts)
 }
 
@@ -171,6 +143,7 @@ func (s *Series) Stage(ctx context.Context, checkpoint *Snapshot) error {
 	}
 	if err == nil && s.purpose.Final {
 		_, err = openCheckpoint(ctx, s.ledger.folder, checkpoint.Checkpoint)
+		checkpoint.Checked = err == nil
 	}
 	return err
 }
@@ -208,18 +181,8 @@ func (s *Series) Advance(checkpoint *Snapshot) {
 	s.newest.Store(checkpoint)
 }
 
-// Tidy starts the merges that are due, and sweeps the ledger. The merges end with ctx.
-func (s *Series) Tidy(ctx context.Context) error {
-	s.reviewMerges()
-	var pinned []string
-	if !s.unsound && s.base != nil && !s.base.Drained {
-		s.startMerges(ctx)
-	}
-	for _, m := range s.merges {
-		pinned = append(pinned, m.name)
-	}
-	return s.ledger.Sweep(ctx, pinned)
-}
+// Tidy sweeps the ledger.
+func (s *Series) Tidy(ctx context.Context) error { return s.ledger.Sweep(ctx) }
 
-// Wait returns once no merge is running, nor the scrub.
+// Wait returns once the scrub has ended.
 func (s *Series) Wait() { s.background.Wait() }

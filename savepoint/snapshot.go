@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -30,6 +31,8 @@ type Snapshot struct {
 	Folder Location
 	// Committed says that the sinks have published all that the snapshot covers.
 	Committed bool
+	// Checked says that every byte of its runs has just been read and checked.
+	Checked bool
 }
 
 // Open reads the snapshot at a location: its folder, its _metadata, or the
@@ -106,11 +109,26 @@ func (s *Snapshot) operators() []*wire.Operator {
 	return s.Operators
 }
 
+// runs returns one run for each file.
 func (s *Snapshot) runs() (runs []*wire.Run) {
+	listed := map[string]bool{}
 	for _, o := range s.operators() {
-		runs = append(runs, o.Runs...)
+		for _, run := range o.Runs {
+			if !listed[run.File] {
+				listed[run.File], runs = true, append(runs, run)
+			}
+		}
 	}
 	return runs
+}
+
+// renameRuns gives each file another name in the metadata.
+func (s *Snapshot) renameRuns(rename func(file string) string) {
+	for _, o := range s.operators() {
+		for _, run := range o.Runs {
+			run.File = rename(run.File)
+		}
+	}
 }
 
 func (s *Snapshot) runNames() (names []string) {
@@ -170,30 +188,29 @@ func (s *Snapshot) checkRuns(ctx context.Context, runs []*wire.Run) error {
 // Verify reads and checks every byte of the snapshot.
 func (s *Snapshot) Verify(ctx context.Context) error {
 	err := s.checkRuns(ctx, s.runs())
+	space := keygroups.NewSpace(int(s.KeyGroups))
 	for _, o := range s.Operators {
+		shares := make([]keygroups.Range, min(runtime.GOMAXPROCS(0), space.Count()))
+		for i := range shares {
+			shares[i] = space.Owned(i, len(shares))
+		}
 		if err == nil {
-			err = inParallel(ctx, stacksOf(o), func(ctx context.Context, st stack) error { return s.verifyKeys(ctx, o, st) })
+			err = inParallel(ctx, shares, func(ctx context.Context, groups keygroups.Range) error { return s.verifyKeys(ctx, o, groups) })
 		}
 	}
 	return err
 }
 
-func (s *Snapshot) verifyKeys(ctx context.Context, o *wire.Operator, st stack) error {
+func (s *Snapshot) verifyKeys(ctx context.Context, o *wire.Operator, groups keygroups.Range) error {
 	space, states := keygroups.NewSpace(int(s.KeyGroups)), keyedStates(o)
-	nested := make([]bool, len(states))
+	shapes := make([]store.EntryShape, len(states))
 	for i, name := range states {
-		nested[i] = o.State(name).Sub != nil
+		shapes[i] = ShapeOf(o.State(name))
 	}
-	visit := func(e *store.Entry) error {
-		key := e.Key
-		if nested[e.State] {
-			key, _ = store.SplitKey(key)
-		}
-		if space.Group(keygroups.Hash(key)) != e.Group {
-			return damaged(s.Folder.Join(st[0].File), "key group %d holds a key of another group", e.Group)
+	return s.Read(ctx, o.Uid, groups, states, func(e *store.Entry) error {
+		if key, _ := shapes[e.State].Split(e); space.Group(keygroups.Hash(key)) != e.Group {
+			return damaged(s.Folder, "key group %d holds a key of another group", e.Group)
 		}
 		return nil
-	}
-	defer countVisits(&visit)()
-	return s.readStack(ctx, o, st, st.groups(), states, visit)
+	})
 }

@@ -23,16 +23,22 @@ const sorterMemory = 48 << 20
 // a process that is killed leaves nothing behind. It must be closed.
 //
 //	record:   | line (uvarint) | size of position (uvarint) | size of value (uvarint) | position | value |
-//	position: | operator (2) | key group (2) | state (2) | key |      big-endian, so that it sorts
+//	position: | operator (2) | key group (2) | the entry's position in its group |      big-endian, so that it sorts
+//	value:    | state (2) | part (4) | size of the entry's key (4) | that key | the entry's value |
 type Sorter struct {
 	space   keygroups.Space
 	memory  int
 	records []byte
 	slots   []slot
 	spill   spill
+
+	position []byte
 }
 
-const placeBytes = 6
+const (
+	groupEnd         = 4 // in a position
+	valueHeaderBytes = 10
+)
 
 // A slot stands for a record while they are sorted. Most comparisons need only its head.
 type slot struct {
@@ -65,36 +71,29 @@ func NewSorter(keyGroups int, scratch string) *Sorter {
 // Close frees the sorter's disk space.
 func (s *Sorter) Close() { s.spill.close() }
 
-// GroupOf returns the key group of an entry. Nested says that its key ends in a subkey.
-func GroupOf(space keygroups.Space, key []byte, nested bool) int {
-	if nested {
-		key, _ = store.SplitKey(key)
-	}
-	return space.Group(keygroups.Hash(key))
-}
-
-// Add copies an entry, whose Group does not count. Nested is as for GroupOf.
-func (s *Sorter) Add(e *Sorted, nested bool) error {
-	if len(s.slots) > 0 && len(s.records)+len(e.Key)+len(e.Value)+slotBytes*len(s.slots) > s.memory {
+// Add copies an entry. Its Group does not count, and nor does the Number of its shape.
+func (s *Sorter) Add(e *Sorted, shape store.EntryShape) error {
+	key, _ := shape.Split(&e.Entry)
+	shape.Number = e.State
+	position := binary.BigEndian.AppendUint16(s.position[:0], uint16(e.Operator))
+	position = binary.BigEndian.AppendUint16(position, uint16(s.space.Group(keygroups.Hash(key))))
+	s.position = shape.AppendPosition(position, &e.Entry)
+	valueBytes := valueHeaderBytes + len(e.Key) + len(e.Value)
+	if len(s.slots) > 0 && len(s.records)+len(s.position)+valueBytes+slotBytes*len(s.slots) > s.memory {
 		if err := s.flush(); err != nil {
 			return err
 		}
 	}
 	offset := len(s.records)
-	if need := 3*binary.MaxVarintLen64 + placeBytes + len(e.Key) + len(e.Value); offset+need > cap(s.records) && offset > 1<<20 {
+	if need := 3*binary.MaxVarintLen64 + len(s.position) + valueBytes; offset+need > cap(s.records) && offset > 1<<20 {
 		s.records = slices.Grow(s.records, max(need, s.memory-offset)) // at once, or the copies would take several times the memory
 	}
 	r := binary.AppendUvarint(s.records, e.Line)
-	r = binary.AppendUvarint(binary.AppendUvarint(r, uint64(placeBytes+len(e.Key))), uint64(len(e.Value)))
-	start := len(r)
-	for _, number := range [...]int{e.Operator, GroupOf(s.space, e.Key, nested), e.State} {
-		r = binary.BigEndian.AppendUint16(r, uint16(number))
-	}
-	r = append(r, e.Key...)
+	r = append(binary.AppendUvarint(binary.AppendUvarint(r, uint64(len(s.position))), uint64(valueBytes)), s.position...)
+	r = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint16(r, uint16(e.State)), uint32(e.Part))
+	s.records = append(append(binary.BigEndian.AppendUint32(r, uint32(len(e.Key))), e.Key...), e.Value...)
 	var head [16]byte
-	copy(head[:], r[start:])
-	r = append(r, e.Value...)
-	s.records = r
+	copy(head[:], s.position)
 	s.slots = append(s.slots, slot{binary.BigEndian.Uint64(head[:]), binary.BigEndian.Uint64(head[8:]), offset})
 	return nil
 }
@@ -142,7 +141,7 @@ func (s *Sorter) flush() error {
 	return err
 }
 
-// Each visits the entries in the order of operator, key group, state and key. An
+// Each visits the entries in the order of operator, key group and position. An
 // entry is valid during its visit. It fails with a RepeatedKeyError where two have
 // the same place. It may be called again.
 func (s *Sorter) Each(ctx context.Context, visit func(*Sorted) error) error {
@@ -156,8 +155,11 @@ func (s *Sorter) Each(ctx context.Context, visit func(*Sorted) error) error {
 		}
 		repeated, lastLine := bytes.Equal(last, r.position), e.Line
 		last = append(last[:0], r.position...)
-		number := func(i int) int { return int(binary.BigEndian.Uint16(last[2*i:])) }
-		e = Sorted{store.Entry{Group: number(1), State: number(2), Key: last[placeBytes:], Value: r.value}, number(0), r.line}
+		keyEnd := valueHeaderBytes + binary.BigEndian.Uint32(r.value[6:])
+		e = Sorted{Operator: int(binary.BigEndian.Uint16(last)), Line: r.line, Entry: store.Entry{
+			Group: int(binary.BigEndian.Uint16(last[2:])), State: int(binary.BigEndian.Uint16(r.value)), Part: int(binary.BigEndian.Uint32(r.value[2:])),
+			Key: r.value[valueHeaderBytes:keyEnd], Value: r.value[keyEnd:],
+		}}
 		if repeated {
 			return RepeatedKeyError{e, lastLine}
 		}

@@ -91,7 +91,7 @@ func (r *batchReader) next() (err error) {
 	if err == nil {
 		r.valueSize, err = binary.ReadUvarint(r.in)
 	}
-	if errors.Is(err, io.EOF) || err == nil && size < placeBytes {
+	if errors.Is(err, io.EOF) || err == nil && size < groupEnd {
 		return errSpillChanged
 	} else if err == nil {
 		r.position, err = r.take(r.position, size)

@@ -63,15 +63,12 @@ func (s *Snapshot) Summarize() Summary {
 	summary := Summary{
 		Path: s.Folder.String(), Kind: strings.ToLower(s.Kind.String()), JobID: s.JobId, JobName: s.JobName,
 		Checkpoint: s.Checkpoint, Time: s.Time(), Backend: s.Backend, KeyGroups: s.KeyGroups,
-		Stopped: s.Stopped, Drained: s.Drained, Committed: s.Committed,
+		Stopped: s.Stopped, Drained: s.Drained, Committed: s.Committed, Bytes: s.RunBytes(), Runs: len(s.runs()),
 	}
 	for _, o := range s.Operators {
 		operator := OperatorSummary{UID: o.Uid, Name: o.Name, Parallelism: o.Parallelism, Watermark: o.Watermark, States: []StateSummary{}}
 		for _, state := range o.States {
 			operator.States = append(operator.States, summarizeState(o, state))
-		}
-		for _, run := range o.Runs {
-			summary.Bytes, summary.Runs = summary.Bytes+run.Size, summary.Runs+1
 		}
 		summary.Operators = append(summary.Operators, operator)
 	}
@@ -119,16 +116,27 @@ func summarizeState(o *wire.Operator, s *wire.State) StateSummary {
 // keyedBytes returns the size of a keyed state's keys and values. Where runs
 // overlap it is an estimate, from the average of the entries in them.
 func keyedBytes(o *wire.Operator, s *wire.State) (total uint64) {
-	for _, st := range stacksOf(o) {
-		var entries, bytes uint64
-		for _, run := range st {
-			for _, tally := range run.Tallies {
-				if tally.State == s.Name {
-					entries, bytes = entries+tally.Entries, bytes+tally.Bytes
-				}
-			}
+	if HasTables(o) {
+		return scaledBytes(o.Runs, s, s.Count())
+	}
+	for _, stack := range stacksOf(o) {
+		var live uint64
+		for _, entries := range s.Entries[stack[0].GroupStart:stack[0].GroupEnd] {
+			live += entries
 		}
-		total += uint64(float64(bytes) * (float64(st.entriesOf(s)) / float64(max(entries, 1))))
+		total += scaledBytes(stack, s, live)
 	}
 	return total
+}
+
+func scaledBytes(runs []*wire.Run, s *wire.State, live uint64) uint64 {
+	var entries, bytes uint64
+	for _, run := range runs {
+		for _, tally := range run.Tallies {
+			if tally.State == s.Name || run.IsTable && tally.Number == s.Number {
+				entries, bytes = entries+tally.Entries, bytes+tally.Bytes
+			}
+		}
+	}
+	return uint64(float64(bytes) * (float64(live) / float64(max(entries, 1))))
 }

@@ -10,9 +10,9 @@ import (
 
 // Sweep deletes the checkpoints that failed or are no longer retained, the runs
 // that only those needed, and savepoints that were never finished. No checkpoint
-// may be in flight. It spares the runs that pinned names, and all that a later
+// may be in flight. It spares all that a later
 // owner has made, since that has higher numbers.
-func (l *Ledger) Sweep(ctx context.Context, pinned []string) error {
+func (l *Ledger) Sweep(ctx context.Context) error {
 	if l.unsettled || !l.tenure.holds() {
 		return nil
 	}
@@ -21,7 +21,7 @@ func (l *Ledger) Sweep(ctx context.Context, pinned []string) error {
 		return id <= l.record.Checkpoint && !slices.Contains(l.record.Completed, id)
 	}, thorough)
 	if err == nil { // or a checkpoint's metadata could outlive its runs
-		err = l.sweepRuns(ctx, pinned, thorough)
+		err = l.sweepRuns(ctx, thorough)
 	}
 	if thorough {
 		ledgerOf(l.folder).removeDrafts(ctx, l.generation)
@@ -47,14 +47,14 @@ func sweepCheckpoints(ctx context.Context, job Location, chosen func(id uint64) 
 	return err
 }
 
-func (l *Ledger) sweepRuns(ctx context.Context, pinned []string, thorough bool) error {
+func (l *Ledger) sweepRuns(ctx context.Context, thorough bool) error {
 	needed, err := l.neededRuns(ctx)
 	if err != nil {
 		return err
 	}
 	unwanted := func(name string) bool {
 		attempt, isRun := attemptOfRun(name)
-		return isRun && attempt <= l.record.Attempt && !needed[name] && !slices.Contains(pinned, name)
+		return isRun && attempt <= l.record.Attempt && !needed[name]
 	}
 	runs := l.folder.Join(runsFolder).purging()
 	names, err := runs.list(ctx)

@@ -1,51 +1,65 @@
 package store
 
-import "encoding/binary"
+import (
+	"encoding/binary"
 
-// Entry is one encoded value. Its bytes are valid only during the call that it is passed to.
+	"github.com/weir-io/weir/keygroups"
+)
+
+// Entry is one value of a state, or one element of it, as tools and migrations see it.
+// Its bytes are valid only during the call that it is passed to.
 type Entry struct {
 	Group, State int
-	Key, Value   []byte
-	Deleted      bool
+	// Key includes the subkey if the state is nested. See SplitKey.
+	Key, Value []byte
+	// Part counts from 1 the entries of a key that continue a value which is too large to lie in one piece. It is 0 for any other.
+	Part int
 }
 
-// AppendEntry appends an entry as runs and pages hold it:
+// EntryShape says how a state's entries lie in rows.
+type EntryShape struct {
+	// Number names the state in rows. It is 0 for a state that they lack.
+	Number int
+	// Nested gives each key any number of entries, each under a subkey. That is an int64 or nothing, unless Named is set.
+	Nested, Named bool
+}
+
+// MaxNestedKeyBytes bounds a key and a subkey together.
+const MaxNestedKeyBytes = 64_000
+
+// JoinKey appends the key of an entry of a nested state:
 //
-//	| key size (uvarint) | value size + 1, or 0 if deleted (uvarint) | key | value |
-func AppendEntry(dst []byte, e *Entry) []byte {
-	key, value := len(e.Key), len(e.Value)+1
-	if e.Deleted {
-		value = 0
-	}
-	if key|value < 0x80 {
-		dst = append(dst, byte(key), byte(value))
-	} else {
-		dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(key)), uint64(value))
-	}
-	return append(append(dst, e.Key...), e.Value...)
+//	| size of the key (2, big-endian) | key | subkey |
+func JoinKey(dst, key, sub []byte) []byte {
+	return append(append(binary.BigEndian.AppendUint16(dst, uint16(len(key))), key...), sub...)
 }
 
-// CutEntry reads the entry that b begins with into e, and reports whether there is one.
-func CutEntry(b []byte, e *Entry) (rest []byte, ok bool) {
-	var keySize, valueSize uint64
-	if len(b) >= 2 && b[0]|b[1] < 0x80 {
-		keySize, valueSize, b = uint64(b[0]), uint64(b[1]), b[2:]
-	} else {
-		var n, m int
-		if keySize, n = binary.Uvarint(b); n <= 0 {
-			return nil, false
-		}
-		if valueSize, m = binary.Uvarint(b[n:]); m <= 0 {
-			return nil, false
-		}
-		b = b[n+m:]
+// SplitKey undoes JoinKey.
+func SplitKey(composite []byte) (key, sub []byte) {
+	if len(composite) < 2 {
+		return nil, nil
 	}
-	if e.Deleted = valueSize == 0; !e.Deleted {
-		valueSize--
+	end := min(2+int(binary.BigEndian.Uint16(composite)), len(composite))
+	return composite[2:end], composite[end:]
+}
+
+// Split returns an entry's key and its subkey.
+func (s EntryShape) Split(e *Entry) (key, sub []byte) {
+	if s.Nested {
+		return SplitKey(e.Key)
 	}
-	if keySize > uint64(len(b)) || valueSize > uint64(len(b))-keySize {
-		return nil, false
+	return e.Key, nil
+}
+
+// AppendPosition appends bytes by which the entries of one key group sort as tables hold them:
+//
+//	| key of the row | number of the state (2) | part (4) | if it is named, the NameOrder of the subkey (4) | subkey |
+func (s EntryShape) AppendPosition(dst []byte, e *Entry) []byte {
+	key, sub := s.Split(e)
+	dst = appendRowKey(dst, uint32(keygroups.Hash(key)), key)
+	dst = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint16(dst, uint16(s.Number)), uint32(e.Part))
+	if s.Named {
+		dst = binary.BigEndian.AppendUint32(dst, uint32(NameOrder(sub)>>32))
 	}
-	e.Key, e.Value = b[:keySize], b[keySize:][:valueSize]
-	return b[keySize+valueSize:], true
+	return append(dst, sub...)
 }

@@ -1,111 +1,174 @@
 package store
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+	"unsafe"
+)
 
-// Budget is the memory that the tables of a worker's stores share.
-type Budget struct {
-	limit        int64
-	used, stores atomic.Int64
-	indexes      atomic.Int64 // of segments, which cannot be evicted
-}
-
-// NewBudget returns a budget of so many bytes.
-func NewBudget(bytes int64) *Budget { return &Budget{limit: bytes} }
-
-// allowsFilters lets segments have filters while the indexes take up to 3/5 as much as the tables.
-func (b *Budget) allowsFilters() bool { return b.indexes.Load() < max(b.limit*3/5, 1<<20) }
-
-// clock picks what to evict. Its front hand sends a key group's changes to the
-// backing and marks its entries unused. Its back hand follows half a turn later,
-// when that write has normally finished, and drops the entries still unused.
+// clock picks the rows to evict. Its hand passes over all of them in turn. It marks a row
+// as unused, and evicts it on the next pass if it still is. A dirty row has to be flushed first.
 type clock struct {
-	front, lead int
-	turned      bool  // it has had to evict
-	reported    int64 // this store's part of Budget.used
-	grown       int64 // by values, since the last Relieve
+	set int
+	id  uint32
+	// passedDirty counts the unused rows that the hand has had to leave since the last flush.
+	passedDirty int
+	// reported is this store's part of Budget.used, and asked says that another store wants some of it back.
+	reported atomic.Int64
+	asked    atomic.Bool
+	// evicting says that the store was over its budget when it last looked.
+	evicting bool
 }
 
-// Swollen reports that values have grown by so much that Relieve should not wait for its usual turn.
-func (s *Store) Swollen() bool { return s.clock.grown > 1<<20 }
+// HasGrown reports that Rest should not wait for its usual turn.
+func (s *Store) HasGrown() bool { return s.bytes > s.checkAt }
 
-// Relieve evicts until the store is within its budget, waiting for the backing
-// if it has fallen behind. It leaves alone the values that have not been settled.
-func (s *Store) Relieve() error {
-	if s.clock.grown = 0; s.writer == nil {
-		return nil
+// Rest is called between keys, now and then. It keeps the store within its budget.
+func (s *Store) Rest() {
+	for _, set := range s.sets {
+		set.row = set.absent
 	}
-	for _, a := range s.agendas {
-		if err := a.relieve(); err != nil {
-			return err
+	s.refresh()
+	if !s.HasGrown() && !s.clock.evicting && !s.clock.asked.Load() && s.bytes > s.checkAt-2*s.checkStep() {
+		return
+	}
+	s.relieve()
+	for _, set := range s.sets {
+		if len(s.flushes) == 0 && set.isSparse() {
+			s.compact(set)
 		}
 	}
-	shards := s.config.Owned.Len()
-	for turn := 0; s.overBudget() && turn < 2*shards; turn++ {
-		for step := 0; step < 2 && s.clock.lead <= shards/2; step++ {
-			s.clean(s.clock.front)
-			s.clock.front = (s.clock.front + 1) % shards
-			s.clock.lead++
-		}
-		back := (s.clock.front - s.clock.lead + shards) % shards
-		s.clock.lead, s.clock.turned = s.clock.lead-1, true
-		for _, t := range s.tables {
-			if t.inUse(back) {
-				continue
-			}
-			if err := t.evict(back); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
-// overBudget lets a store use what the others leave, and never asks it to go
-// below an equal share.
-func (s *Store) overBudget() bool {
+func (s *Store) compact(set *rowSet) {
+	set.compact()
+	if !set.isMain() {
+		return
+	}
+	for i := range s.ahead.rows {
+		s.ahead.rows[i] = set.absent
+	}
+	for _, line := range s.timelines {
+		line.requeue()
+	}
+}
+
+func (s *Store) checkStep() int64 { return min(s.config.Budget.share()/64, 256<<10) }
+
+func (s *Store) relieveIfGrown() {
+	if s.HasGrown() {
+		s.refresh()
+		s.relieve()
+	}
+}
+
+// relieve evicts until the store is within its budget. It leaves the selected rows alone. While
+// a flush is under way it lets the store run over by an eighth, and then waits for that flush.
+func (s *Store) relieve() {
+	s.clock.asked.Store(false)
+	for !s.failed {
+		excess := s.excess()
+		s.clock.evicting = excess > 0
+		if excess <= 0 || len(s.flushes) > 0 && excess < s.config.Budget.share()/8 {
+			break
+		}
+		if len(s.flushes) > 0 {
+			s.FinishFlush()
+		} else if !s.evict(excess + s.checkStep()) {
+			s.clock.evicting = false
+			break
+		}
+	}
+	s.checkAt = s.bytes + s.checkStep()
+}
+
+// excess reports the store's memory to the budget, and returns how much of it the store must give up.
+func (s *Store) excess() int64 {
 	budget := s.config.Budget
-	if change := s.bytes - s.clock.reported; change != 0 {
-		budget.used.Add(change)
-		s.clock.reported = s.bytes
+	s.cache.Limit = budget.share() / 4
+	bytes := s.bytes + s.cache.Bytes()
+	if s.sweeping != nil {
+		bytes += s.sweeping.held
 	}
-	return budget.used.Load() > budget.limit && s.bytes > budget.share()
+	over := budget.used.Add(bytes-s.clock.reported.Swap(bytes)) - budget.limit.Load()
+	if over > budget.share()/8 && bytes <= budget.share() {
+		budget.wakeThoseOverTheirShare()
+	}
+	return min(over, bytes-budget.share())
 }
 
-func (b *Budget) share() int64 { return b.limit / b.stores.Load() }
-
-func (s *Store) clean(shard int) {
-	f := s.newFlush()
-	for _, t := range s.tables {
-		if t.inUse(shard) {
-			continue
+// evict frees so many bytes, or begins a flush that will let it. It reports false if it can do neither.
+func (s *Store) evict(bytes int64) bool {
+	c, target := &s.clock, s.bytes-bytes
+	s.preload = nil
+	var ids, live int
+	for _, set := range s.sets {
+		ids, live = ids+int(set.highWater)+1, live+set.live
+	}
+	for passed := 0; s.bytes > target && passed < 2*ids && c.passedDirty <= live/4; {
+		set := s.sets[c.set]
+		end := min(c.id+2*AheadStep, set.highWater)
+		set.evictAmong(c.id, end)
+		passed += int(end-min(c.id, end)) + 1
+		c.id = end
+		if end == set.highWater {
+			c.set, c.id = (c.set+1)%len(s.sets), 0
 		}
-		if c := t.freeze(shard, false, f); c.frozen != nil {
-			c.evicted = true
-			f.changes = append(f.changes, c)
+	}
+	if s.bytes <= target {
+		return true
+	}
+	if c.passedDirty == 0 {
+		return s.bytes < target+bytes
+	}
+	c.passedDirty = 0
+	s.beginFlush(nil, false)
+	return true
+}
+
+// evictAmong passes the hand over a few rows. It loads the slots of those that it evicts all at once.
+func (set *rowSet) evictAmong(first, end uint32) {
+	type victim struct {
+		row   *header
+		shard int
+		hash  uint32
+	}
+	var victims [2 * AheadStep]victim
+	var addresses [len(victims)]uintptr
+	s, n := set.store, 0
+	for id := first; id < end; id++ {
+		switch row := set.at(id); {
+		case row.epoch == 0 || row == set.row:
+		case row.flags&referenced != 0:
+			row.flags &^= referenced
+		case row.flags&dirty != 0:
+			s.clock.passedDirty++
+		default:
+			shard, hash := set.locate(row)
+			x := &set.indexes[shard]
+			victims[n], addresses[n] = victim{row, shard, hash}, uintptr(unsafe.Pointer(&x.slots[x.home(hash)]))
+			n++
 		}
-		t.cool(shard)
 	}
-	if len(f.changes) > 0 {
-		s.writer.queue <- f
-	}
-}
-
-func (t *Table[V]) cool(shard int) {
-	slots := t.shards[shard].slots
-	for i := range slots {
-		slots[i].meta &^= referenced
+	prefetch(addresses[:n], 1)
+	for _, v := range victims[:n] {
+		s.setPartial(v.shard, true)
+		if !s.isAwaited(v.shard, v.row) {
+			set.remove(v.shard, v.hash, v.row)
+		}
 	}
 }
 
-func (t *Table[V]) evict(shard int) error {
-	sh := &t.shards[shard]
-	if sh.used == 0 {
-		return nil
+func (s *Store) setPartial(shard int, partial bool) {
+	if s.partial[shard] == partial {
+		return
 	}
-	if err := sh.flush.wait(); err != nil {
-		return err
+	s.partial[shard] = partial
+	if partial {
+		s.partials++
+	} else {
+		s.partials--
 	}
-	sh.partial = true
-	t.rebuild(sh, referenced|dirty, 0)
-	return nil
+	for _, line := range s.timelines {
+		line.follow(shard, partial)
+	}
 }

@@ -2,4 +2,6 @@
 
 package store
 
-func preferHugePages[V any]([]slot[V]) {}
+import "unsafe"
+
+func preferHugePages(unsafe.Pointer, uintptr) {}

@@ -1,41 +1,26 @@
 package store
 
 import (
-	"maps"
 	"slices"
+
+	"github.com/weir-io/weir/store/table"
 )
 
-// Names returns the names of the tables that are saved. An Entry's State is an index into them.
-func (s *Store) Names() []string {
-	names := make([]string, len(s.saved))
-	for i, t := range s.saved {
-		names[i], _ = t.describe()
-	}
-	return names
-}
-
-// Keys returns, in order, the keys of a group that have state.
+// Keys returns, in order, the keys of a group that have state. It is called between keys.
 func (s *Store) Keys(group int) ([]string, error) {
-	all, shard := map[string]bool{}, group-s.config.Owned.Start
-	for _, t := range s.saved {
-		_, shape := t.describe()
-		if shape.Incidental {
-			continue
+	var keys []string
+	set, shard := &s.main, group-s.config.Owned.Start
+	for _, slot := range set.indexes[shard].appendSlots(nil, true) {
+		row := set.at(slot.id())
+		if slices.ContainsFunc(set.columns, func(c column) bool { return c.hasState(row) }) {
+			s.scratch = set.appendKey(s.scratch[:0], row)
+			keys = append(keys, string(s.scratch))
 		}
-		deleted := map[string]bool{}
-		note := func(key []byte, hasValue bool) {
-			if !hasValue {
-				deleted[string(key)] = true
-			} else if key = shape.keyOf(key); !all[string(key)] {
-				all[string(key)] = true
-			}
-		}
-		if partial := t.eachKey(shard, note); !partial {
-			continue
-		}
-		err := s.scanPile(t.pile(shard), func(e *Entry) error {
-			if !e.Deleted && !deleted[string(e.Key)] {
-				note(e.Key, true)
+	}
+	if s.partial[shard] {
+		err := newScan(s.view.runs, scanBytes).eachRow(group, false, func(row *table.Entry) error {
+			if s.aim(shard, row.Key) == set && set.probe() == nil && s.hasState(row.Value) {
+				keys = append(keys, string(set.key))
 			}
 			return nil
 		})
@@ -43,18 +28,18 @@ func (s *Store) Keys(group int) ([]string, error) {
 			return nil, broken(err)
 		}
 	}
-	return slices.Sorted(maps.Keys(all)), nil
+	slices.Sort(keys)
+	return keys, nil
 }
 
-func (s *Store) scanPile(p *pile, visit func(*Entry) error) error {
-	var view View
-	var segments []*segment
-	f := s.newFlush()
-	f.then = func() { view, segments = s.config.Backing.View(), p.load() }
-	s.writer.queue <- f
-	if err := f.wait(); err != nil {
-		return err
+func (s *Store) hasState(encodedRow []byte) bool {
+	in := decoder{rest: encodedRow}
+	in.wakes()
+	for len(in.rest) > 0 {
+		t, _ := in.cell()
+		if int(t) < len(s.readers) && s.readers[t].state != nil && !s.readers[t].state.Incidental {
+			return true
+		}
 	}
-	defer view.Close()
-	return (&scanner{view: view}).merge(segments, 0, 0, visit)
+	return false
 }

@@ -1,17 +1,23 @@
 #include "textflag.h"
 
-// func prefetch(addresses []uintptr)
-TEXT ·prefetch(SB), NOSPLIT, $0-24
+// func prefetch(addresses []uintptr, lines int)
+TEXT ·prefetch(SB), NOSPLIT, $0-32
 	MOVQ addresses_base+0(FP), SI
 	MOVQ addresses_len+8(FP), CX
+	MOVQ lines+24(FP), BX
 
 next:
-	DECQ       CX
-	JL         done
-	MOVQ       (SI), AX
+	DECQ CX
+	JL   done
+	MOVQ (SI), AX
+	ADDQ $8, SI
+	MOVQ BX, DX
+
+line:
 	PREFETCHT0 (AX)
-	PREFETCHT0 64(AX)
-	ADDQ       $8, SI
+	ADDQ       $64, AX
+	DECQ       DX
+	JG         line
 	JMP        next
 
 done:

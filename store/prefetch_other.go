@@ -2,4 +2,4 @@
 
 package store
 
-func prefetch([]uintptr) {}
+func prefetch([]uintptr, int) {}

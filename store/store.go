@@ -1,139 +1,186 @@
-// Package store holds one subtask's keyed state. It is part of the engine and
-// offered to no other program.
+// Package store holds one subtask's keyed state. It is part of the engine and offered to no other program.
 //
-// Each state is a Table of decoded values, cut into one shard per key group.
-// With a Backing the tables are a write-back cache in front of it; without one
-// they are all there is. A Store belongs to one goroutine. Its background work
-// sees only frozen copies.
+// All that a key has lies in one row, with a column for each state. Rows are cached in memory,
+// decoded, in front of a tree of immutable tables. A flush writes the rows that have changed to a
+// new table, and a snapshot is the list of tables after a flush. Tables are merged in the background.
 //
-// An entry leaves a table only after the Backing has its latest value, so a
-// read never has to look at writes that are still on their way.
+// A Store belongs to one goroutine, and only that goroutine sees decoded values.
+// A row leaves memory only when a table has its latest version.
 package store
 
 import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
 	"github.com/weir-io/weir/keygroups"
+	"github.com/weir-io/weir/store/table"
 )
 
-// MaxValueBytes is the largest encoded value, on every backend.
+// MaxValueBytes is the largest encoded value, or element of a collection.
 const MaxValueBytes = 64 << 20
+
+// ErrBroken marks an error after which the working state cannot be trusted. The
+// attempt must fail, and the next one starts from the last checkpoint.
+var ErrBroken = errors.New("working state is unusable")
+
+func broken(err error) error {
+	if err == nil || errors.Is(err, ErrBroken) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", ErrBroken, err)
+}
 
 // Config describes a Store.
 type Config struct {
 	Groups keygroups.Space
 	Owned  keygroups.Range
+	// WordKeys says that every key is an integer, whose canonical form has eight bytes.
+	WordKeys bool
 	// Backing and Budget are nil for the memory backend.
 	Backing Backing
 	Budget  *Budget
-	// Fail receives the errors of table methods, which return none. The Store
-	// must not be snapshotted after one.
+	// Fail receives the errors of methods that return none. The Store must not be snapshotted after one.
 	Fail func(error)
+	// Wake has Work called soon. Any goroutine may call it.
+	Wake func()
 	// Describe prints a key, for errors.
 	Describe func(key []byte) string
 }
 
 // Store is the states of one keyed subtask, and the key that they are open at.
 type Store struct {
-	key     key
-	hash    uint64
-	shard   int    // of the selected key
-	turn    uint64 // grows with each selection, which outdates the slots that tables remember
-	touched []anyTable
+	main  rowSet
+	shard int // of the selected key: its group, counted from the first that the store owns
+	// epoch grows with each flush. A row that has an older one has not been used since.
+	epoch uint32
+	// unsettled says that Settle has something to do, and touched lists the values that it must look at.
+	unsettled bool
+	touched   []settler
+	// bytes is the memory of the rows, and checkAt the level at which to compare it with the budget.
+	bytes, checkAt int64
+	ahead          lookahead
 
 	config    Config
-	tables    []anyTable
-	saved     []anyTable // those that are not derived
-	agendas   []*Agenda
-	bytes     int64 // held by the tables and agendas
-	clock     clock
-	writer    *writer
-	reader    *reader
-	loader    *loader
-	epoch     uint64
-	confirmed uint64 // the last epoch that a completed checkpoint holds, or 0
-	_         apart
+	failed    bool
+	sets      []*rowSet // main, and the chunks of each collection
+	states    []*State
+	timelines []*Timeline
+	// readers has the function that decodes each kind of cell, by its tag.
+	readers []cellReader
+	// BeforeSave, if set, is called before a row is encoded, with that row selected.
+	// It may only use the row's Fields, and change values through Inline.
+	BeforeSave func()
+
+	tree  *tree
+	view  view
+	cache table.Cache
+	// partial says, by shard, that tables may have rows which memory lacks.
+	partial  []bool
+	partials int
+	// sweeping is the flush that has rows left to encode. It is the last of flushes, which are not yet in the view.
+	sweeping *flush
+	flushes  []*flush
+	preload  *preload
+	clock    clock
+	scratch  []byte
+	_        apart
 }
 
 // apart ends a struct that is written for every record, so that it shares no cache line with another store's.
 type apart [64]byte
 
-// anyTable is a Table of any value type.
-type anyTable interface {
-	describe() (name string, shape Shape)
-	warm(hashes []uint64)
-	settle()
-	bytesFor(entries int) int64
-	reserve(shard, entries int)
-	load(sub, value []byte) error
-	pass(sub, value []byte) ([]byte, error)
-	count(shard int) int64
-	changed(shard int) int64
-	freeze(shard int, all bool, by *flush) change
-	pile(shard int) *pile
-	inUse(shard int) bool
-	cool(shard int)
-	evict(shard int) error
-	eachKey(shard int, visit func(key []byte, hasValue bool)) (partial bool)
-}
-
-// New returns a store with no tables. Close releases it.
+// New returns a store with no states. Add those, and then call Open. Close releases it.
 func New(config Config) *Store {
-	s := &Store{config: config, turn: 1, epoch: firstEpoch}
-	if config.Backing != nil {
-		s.writer, s.reader = startWriter(config.Backing, config.Budget), &reader{backing: config.Backing}
-		config.Budget.stores.Add(1)
+	if config.Backing == nil {
+		config.Backing = NewMemory()
 	}
+	if config.Budget == nil {
+		config.Budget = NewBudget(unlimited)
+	}
+	s := &Store{config: config, epoch: 1, partial: make([]bool, config.Owned.Len())}
+	s.main.init(s, config.WordKeys)
+	s.tree = newTree(config)
+	config.Budget.join(s)
 	return s
 }
 
-// Close waits for background writes.
-func (s *Store) Close() {
-	if s.writer != nil {
-		s.writer.close()
-		s.config.Budget.stores.Add(-1)
-		s.config.Budget.used.Add(-s.clock.reported)
+// Open fixes the layout of rows, once every column has been added.
+func (s *Store) Open() {
+	for _, set := range s.sets {
+		set.open()
 	}
+	for i := range s.ahead.rows {
+		s.ahead.rows[i] = s.main.absent
+	}
+	s.numberStates(nil)
 }
 
-// SelectWord opens every table at the key whose canonical bytes are word, big-endian.
-func (s *Store) SelectWord(hash, word uint64) {
-	s.key.words, s.key.hash, s.key.match, s.hash = [2]uint64{word}, uint32(hash), inUse|8, hash
-	s.shard = s.config.Groups.Group(hash) - s.config.Owned.Start
-	s.turn++
+// Close waits for background work, and gives up the tables.
+func (s *Store) Close() {
+	if s.sweeping != nil {
+		close(s.sweeping.encoded)
+	}
+	s.view.close()
+	s.tree.close()
+	s.config.Budget.leave(s)
 }
 
-// Select opens every table at a key. The bytes must not change until the next selection.
-func (s *Store) Select(hash uint64, canonical []byte) {
-	s.hash = hash
-	s.key.set(uint32(hash), canonical)
-	s.shard = s.config.Groups.Group(hash) - s.config.Owned.Start
-	s.turn++
+func (s *Store) fail(err error) {
+	if err != nil {
+		s.failed = true
+		s.config.Fail(err)
+	}
 }
 
 // AppendKey appends the canonical bytes of the selected key.
-func (s *Store) AppendKey(dst []byte) []byte { return s.key.appendTo(dst) }
+func (s *Store) AppendKey(dst []byte) []byte {
+	if s.main.wordKeys {
+		return binary.BigEndian.AppendUint64(dst, s.main.word)
+	}
+	return append(dst, s.main.key...)
+}
 
-// Settle ends the work on the selected key. The tables take sole ownership of
+// KeyBytes returns the size of the selected key.
+func (s *Store) KeyBytes() int {
+	if s.main.wordKeys {
+		return 8
+	}
+	return len(s.main.key)
+}
+
+// settler is a column whose value job code has had in hand.
+type settler interface{ settle() }
+
+// Settle ends the work on the selected key. The store takes sole ownership of
 // the values that were handed out or in, which must not be used afterwards.
 func (s *Store) Settle() {
-	if len(s.touched) > 0 {
-		s.settleTouched()
+	if s.unsettled {
+		s.settle()
 	}
 }
 
-func (s *Store) settleTouched() {
-	for _, t := range s.touched {
-		t.settle()
+func (s *Store) settle() {
+	for _, value := range s.touched {
+		value.settle()
 	}
-	s.touched = s.touched[:0]
+	s.touched, s.unsettled = s.touched[:0], false
+	s.main.freeIfEmpty()
 }
 
-// WarmAtOnce is the most keys that Warm takes.
-const WarmAtOnce = 8
+// Busy reports whether Work has something to do, now or once background work has gone on.
+func (s *Store) Busy() bool { return s.sweeping != nil || s.preload != nil }
 
-// Warm starts to load the slots of keys that will soon be selected, so that the
-// processor works on the keys before them while it waits for memory.
-func (s *Store) Warm(hashes []uint64) {
-	for _, t := range s.saved {
-		t.warm(hashes)
+// Work does a little of the store's own work, between two keys. It reports whether it could do more at once.
+func (s *Store) Work() (more bool) {
+	s.Rest()
+	switch {
+	case s.failed:
+		return false
+	case s.sweeping != nil:
+		return !s.sweeping.isBackedUp() && s.sweepSome()
+	case s.preload != nil:
+		s.preloadSome()
 	}
+	return s.Busy()
 }

@@ -100,11 +100,21 @@ func (r restoring) Watermark(uid string) int64 {
 	return operator.StartOfTime
 }
 
-func (r restoring) Counts(uid, state string) []uint64 {
-	if o := r.states[[2]string{uid, state}]; o != nil {
-		return r.from.Counts(r.storedUID[uid], o.name)
+// Tables gives none if a state has been dropped, or has values to convert.
+func (r restoring) Tables(uid string, groups keygroups.Range) (store.Tables, bool) {
+	tables, ok := r.from.Tables(r.storedUID[uid], groups)
+	heirs := map[string]string{}
+	for name, o := range r.states {
+		if name[0] == uid && o.evolution == nil {
+			heirs[o.name] = name[1]
+		}
 	}
-	return nil
+	for i := range tables.States {
+		state := &tables.States[i]
+		state.Name = heirs[state.Name]
+		ok = ok && state.Name != ""
+	}
+	return tables, ok
 }
 
 func (r restoring) Entries(uid string, groups keygroups.Range, states []string, visit func(*store.Entry) error) error {
@@ -119,20 +129,10 @@ func (r restoring) Entries(uid string, groups keygroups.Range, states []string, 
 		if evolutions[e.State] == nil {
 			return visit(e)
 		}
-		converted.Group, converted.State, converted.Key = e.Group, e.State, e.Key
+		converted.Group, converted.State, converted.Key, converted.Part = e.Group, e.State, e.Key, e.Part
 		if converted.Value, err = evolutions[e.State].Convert(converted.Value[:0], e.Value); err != nil {
 			return operator.BadEntryError{Entry: e, Cause: err}
 		}
 		return visit(&converted)
 	})
-}
-
-// CanBuildOn holds only if the stored runs are what the job would have written.
-func (r restoring) CanBuildOn(uid string, groups keygroups.Range, states []string) bool {
-	for _, state := range states {
-		if o := r.states[[2]string{uid, state}]; o == nil || o.name != state || o.evolution != nil {
-			return false
-		}
-	}
-	return r.storedUID[uid] == uid && r.from.CanBuildOn(uid, groups, states)
 }

@@ -186,6 +186,7 @@ func (a *attempt) watchProgress() {
 func (a *attempt) restore(ctx context.Context) error {
 	if a.from != nil {
 		a.deploy.Restore, a.deploy.Committed = a.from.Checkpoint, a.from.Committed
+		a.deploy.RestoreChecked, a.from.Checked = a.from.Checked, false // a restart may come much later
 	}
 	dealt, err := a.workers[0].ask(ctx, &wire.Command{Command: &wire.Command_Deal{Deal: a.deploy}})
 	if err != nil {

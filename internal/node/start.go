@@ -194,7 +194,7 @@ func (j *Job) abandon(b *beginning) {
 	ctx, cancel := context.WithTimeout(context.Background(), sweepTimeout)
 	defer cancel()
 	if b.resumed {
-		_ = j.ledger.Sweep(ctx, nil)
+		_ = j.ledger.Sweep(ctx)
 	}
 	if closeLedger(j.ledger); j.ledger != nil && !b.resumed {
 		_ = savepoint.RemoveLedger(ctx, j.checkpoints, "", savepoint.Claim{Dead: j.claim.Owner, Fence: j.claim.Fence})

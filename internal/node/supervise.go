@@ -125,7 +125,7 @@ func (j *Job) finish(cause error, restored bool) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), sweepTimeout)
 	defer cancel()
-	_ = j.ledger.Sweep(ctx, nil)
+	_ = j.ledger.Sweep(ctx)
 	closeLedger(j.ledger)
 	j.record(func(s *Status) {
 		switch s.Ended = time.Now().UTC(); {

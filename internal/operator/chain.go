@@ -110,6 +110,9 @@ func NewChain(env Env, inlets []Inlet) *Chain {
 	if env.Warn == nil {
 		env.Warn = func(string) {}
 	}
+	if env.Wake == nil {
+		env.Wake = func() {}
+	}
 	return &Chain{
 		Env: env, running: new(Identity), time: StartOfTime, out: noProgress,
 		intake: intake{inlets: inlets, stirred: true, input: resting, watermark: StartOfTime},

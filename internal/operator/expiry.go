@@ -1,7 +1,10 @@
 package operator
 
 import (
+	"encoding/binary"
+	"errors"
 	"slices"
+	"strings"
 
 	"github.com/weir-io/weir/store"
 )
@@ -15,23 +18,32 @@ type Lifetime struct {
 // WriteTimesSuffix ends the name of the state that holds when another's entries were written.
 const WriteTimesSuffix = "/written"
 
-// expiry keeps the write times of a state's entries, and removes an entry when its life is over.
+func isWriteTimesName(state string) bool { return strings.HasSuffix(state, WriteTimesSuffix) }
+
+// expiry removes a state's entries when their lives are over. The state keeps their write times, which never go back.
 //
 // By the clock, alarms ring before records are handled, so a read never has to look at an
 // entry's age. In event time the watermark depends on how splits interleave, so it only frees
 // the space. A record or timer sees an entry while its own time is before the write time plus
 // the life. A read removes nothing, since the next record may have an earlier time.
-//
-// A write time never goes back, and outlives an entry that is removed early. That way
-// it needs only one reminder, which is put off when it finds that the entry was written again.
 type expiry struct {
-	local   *Local
+	chain   *Chain
 	life    Lifetime
-	written *store.Table[int64]
-	alarm   *alarm
+	line    *timeline
+	written *store.State
 }
 
-// expires adds what a state with a lifetime stores. It comes first, so that a restore loads it first.
+// expiring is a state with write times, open at a key.
+type expiring interface {
+	// writeTimes returns those of the oldest entry and, if asked, of the newest.
+	writeTimes(withNewest bool) (oldest, newest int64, ok bool)
+	// expire removes the entries for which isOver holds. Those are the oldest, or else the newest.
+	expire(isOver func(written int64) bool)
+	// loadWriteTime gives an entry that has been loaded its write time, if there is such an entry.
+	loadWriteTime(sub []byte, written int64)
+}
+
+// expires adds what a state with a lifetime stores.
 func (s *State) expires(life Lifetime) {
 	if life.Millis == 0 || s.Err != nil {
 		return
@@ -47,37 +59,47 @@ func (s *State) expires(life Lifetime) {
 	})
 }
 
-// shapeFor returns the shape of the table that holds a state's entries. Those that go by event time are all
-// over for the end-of-input hooks, so their keys are not visited. They are kept for a job that goes on with more input.
-func shapeFor(life Lifetime, nested bool) store.Shape {
-	return store.Shape{Nested: nested, Incidental: life.Millis != 0 && life.Domain == EventTime}
-}
-
-// newExpiry returns nil for a state that lives for ever. It must be called before the state's own table is made.
-func newExpiry(l *Local, name string, life Lifetime, remove func(sub []byte)) *expiry {
+// newExpiry returns nil for a state that lives for ever.
+func newExpiry(l *Local, state *store.State, life Lifetime, entries expiring) *expiry {
 	if life.Millis == 0 {
 		return nil
 	}
-	e := &expiry{local: l, life: life, written: table(l, name+WriteTimesSuffix, store.Shape{Nested: true, Incidental: true}, codecOf[int64]())}
-	e.alarm = l.core.newAlarm(life.Domain, func(time int64, sub []byte) {
-		if e.inEventTime() && time > l.chain.realWatermark() && time != EndOfTime {
-			return // only the end of input has come
+	e := &expiry{chain: l.chain, life: life, written: l.core.newState(state.Name+WriteTimesSuffix, true)}
+	// In event time, entries are all over for the end-of-input hooks. They are kept for a job that goes on with more input.
+	state.Timing, state.Incidental, e.written.Incidental = life.Millis, e.inEventTime(), true
+	e.written.Load = func(sub []byte, _ bool, value []byte) error {
+		written, size := binary.Varint(value)
+		if size != len(value) {
+			return errors.New("its write time is malformed")
 		}
-		switch written, ok := e.written.Seek(sub).Peek(); {
-		case !ok:
-		case e.end(written) > time:
-			e.alarm.set(e.end(written), sub)
-		default:
-			remove(sub)
-			e.written.Seek(sub).Delete()
-		}
-	})
-	e.alarm.keeps = true
-	e.written.OnLoad = func(sub []byte) {
-		written, _ := e.written.Peek()
-		e.remind(sub, written)
+		entries.loadWriteTime(sub, written)
+		e.wrote(written)
+		return nil
 	}
+	var ringingAt int64
+	isOver := func(written int64) bool { return e.end(written) <= ringingAt || written == EndOfTime }
+	e.line = l.core.addAlarm(life.Domain, true, alarm{
+		next: func(from int64) (int64, bool) {
+			oldest, newest, ok := entries.writeTimes(e.chain.watermark == EndOfTime)
+			if newest == EndOfTime {
+				return from, ok
+			}
+			return e.due(oldest, from), ok
+		},
+		ring: func(time int64) {
+			ringingAt = time
+			entries.expire(isOver)
+		},
+	})
 	return e
+}
+
+// stamps returns the state of the write times, or nil for a nil expiry.
+func (e *expiry) stamps() *store.State {
+	if e == nil {
+		return nil
+	}
+	return e.written
 }
 
 // inEventTime reports whether reads must look at write times. It is false for a nil expiry.
@@ -87,86 +109,45 @@ func (e *expiry) end(written int64) int64 { return Later(written, e.life.Millis)
 
 // now returns the time of a read or a write. Code that runs for no record and no event-time timer goes by the watermark.
 func (e *expiry) now() int64 {
-	switch chain := e.local.chain; {
+	switch {
 	case e.life.Domain == ProcessingTime:
-		return e.alarm.line.reached
-	case chain.time == StartOfTime:
-		return chain.watermark
+		return e.line.time.reached
+	case e.chain.time == StartOfTime:
+		return e.chain.watermark
 	default:
-		return chain.time
+		return e.chain.time
 	}
 }
 
-// isOver reports whether an entry with that write time is hidden from the code in hand.
-func (e *expiry) isOver(written int64) bool {
+// hides reports whether an entry with that write time must be read as absent. It is only for event time.
+func (e *expiry) hides(written int64) bool {
 	end := e.end(written)
 	return end <= e.now() && end != EndOfTime
 }
 
-// hides reports whether an entry of the current key must be read as absent.
-func (e *expiry) hides(sub []byte) bool { return e.inEventTime() && e.isOver(e.writeTime(sub)) }
-
-// writeTime returns StartOfTime if the entry has none.
-func (e *expiry) writeTime(sub []byte) int64 {
-	if written, ok := e.written.Seek(sub).Peek(); ok {
-		return written
+// due returns when to remove an entry, given that its key has been woken for all before from. What a record
+// writes more than a life behind the watermark stays until the next multiple of the life, for the late records that follow.
+func (e *expiry) due(written, from int64) int64 {
+	end := e.end(written)
+	if end >= from || !e.inEventTime() {
+		return end
 	}
-	return StartOfTime
+	past := from % e.life.Millis
+	if past > 0 {
+		past -= e.life.Millis
+	}
+	return Later(from, -past)
 }
 
-// wrote notes that an entry of the current key has been written.
-func (e *expiry) wrote(sub []byte) {
-	if e != nil {
-		e.raise(sub, e.now())
+// wrote must follow each change of a write time. What is written at the end of time is removed at once, or no later job could.
+func (e *expiry) wrote(written int64) {
+	from := Later(e.chain.realWatermark(), 1)
+	if e.line.time.ringing {
+		from = min(from, e.chain.time)
 	}
-}
-
-// raise moves an entry's write time up to a time.
-func (e *expiry) raise(sub []byte, to int64) {
-	written, existed := e.written.Seek(sub).Edit()
-	before := *written
-	if existed && to <= before {
-		return
-	}
-	*written = to
-	if !existed || to == EndOfTime || e.isLate(before) && !e.isLate(to) {
-		e.remind(sub, to)
-	}
-}
-
-// isLate reports whether the alarms have gone past the end of an entry with that write time.
-func (e *expiry) isLate(written int64) bool {
-	switch chain := e.local.chain; {
-	case !e.inEventTime():
-		return false
-	case e.alarm.line.ringing:
-		return e.end(written) < chain.time
-	default:
-		return e.end(written) <= chain.realWatermark()
-	}
-}
-
-// remind has an entry removed at its end. What a record writes more than a life behind the watermark stays
-// until the next multiple of the life, for the late records that follow. A restore arrives at the same time.
-func (e *expiry) remind(sub []byte, written int64) {
-	at := e.end(written)
-	if e.isLate(written) {
-		watermark, life := e.local.chain.realWatermark(), e.life.Millis
-		past := watermark % life
-		if past < 0 {
-			past += life
-		}
-		at = Later(watermark, life-past)
-	}
-	e.alarm.set(at, sub)
-}
-
-// loaded starts the life of a restored entry that was saved before its state had a lifetime.
-func (e *expiry) loaded(sub []byte) {
-	if e == nil {
-		return
-	}
-	if _, ok := e.written.Seek(sub).Peek(); !ok {
-		e.wrote(sub)
+	if written == EndOfTime {
+		e.line.wakeBy(e.chain.realWatermark())
+	} else {
+		e.line.wakeBy(e.due(written, from))
 	}
 }

@@ -1,27 +1,16 @@
 package operator
 
-import (
-	"bytes"
-	"slices"
-	"time"
+import "time"
 
-	"github.com/weir-io/weir/keygroups"
-	"github.com/weir-io/weir/store"
-)
-
-const (
-	// barrierPatience is how long alarms may hold up a barrier.
-	barrierPatience = time.Second
-	// mostPostponed bounds the memory of a hurried head. With more alarms due than that, the barrier waits for them.
-	mostPostponed = 250_000
-)
+// barrierPatience is how long alarms may hold up a barrier.
+const barrierPatience = time.Second
 
 // Hurry tells a chain that a barrier is waiting. Once timers and windows have held that up for barrierPatience,
 // the chain puts off those that are due. They stay in its state, and fire after Relax or a restore.
 // Each key still has its records and timers in the same order.
 func (c *Chain) Hurry() {
 	if h, ok := c.head.(rowSelector); ok {
-		c.head = &hurriedHead{head: h, selectRow: h.selectRow, core: c.keyed, byKey: map[string][]int{}}
+		c.head = &hurriedHead{head: h, selectRow: h.selectRow, core: c.keyed}
 	}
 }
 
@@ -32,17 +21,9 @@ func (c *Chain) isHurried() bool {
 
 // Relax undoes Hurry, if that was called.
 func (c *Chain) Relax() {
-	h, ok := c.head.(*hurriedHead)
-	if !ok {
-		return
+	if h, ok := c.head.(*hurriedHead); ok {
+		c.head = h.head
 	}
-	c.head = h.head
-	_ = c.step(func() { // a failure is final, so the next step returns it
-		for i := range h.postponed {
-			h.putBack(i)
-		}
-		h.core.rest()
-	})
 }
 
 // rowSelector is the head of a keyed operator.
@@ -66,19 +47,6 @@ type hurriedHead struct {
 	heldUp   int64 // milliseconds spent on alarms, and on waiting to send what they emit
 	lastStep int64 // when that began
 	ringing  bool  // it rang an alarm
-
-	postponed []postponed      // in the order in which they were due
-	byKey     map[string][]int // indexes of those that have not been put back
-	// caughtUp says that the alarms of the next record's key are back on their timelines, as of these times.
-	caughtUp         bool
-	byEvent, byClock int64
-}
-
-// postponed is a reminder that was taken off its timeline. Line is nil once it is back.
-type postponed struct {
-	store.Reminder
-	line *timeline
-	key  []byte
 }
 
 func (h *hurriedHead) isPatient() bool { return h.heldUp < barrierPatience.Milliseconds() }
@@ -91,33 +59,24 @@ func (h *hurriedHead) advance(input progress) bool {
 	if !h.isPatient() {
 		return h.advanceNextKey()
 	}
-	if h.hasDue() {
+	h.core.byEvent.reached = h.core.chain.watermark
+	if h.core.byEvent.hasDue() || h.core.byClock.hasDue() {
 		h.ringing, h.lastStep = true, h.core.chain.Now()
 	}
 	return h.head.advance(input)
 }
 
-func (h *hurriedHead) hasDue() bool {
-	return h.core.byEvent.hasDueBy(h.core.chain.watermark) || h.core.byClock.hasDueBy(h.core.byClock.reached)
-}
-
 func (h *hurriedHead) advanceNextKey() bool {
 	k, c := h.core, h.core.chain
 	k.byEvent.reached, k.overdue = c.watermark, false
-	held := progress{watermark: c.out.watermark} // the next chains must wait for what is put off
-	if !h.hasKeyedRecord() || k.byEvent.ignoresRecords() && k.byClock.ignoresRecords() {
-		c.pass(held)
+	c.pass(progress{watermark: c.out.watermark}) // the next chains must wait for what is put off
+	if !h.hasKeyedRecord() {
 		return false
 	}
-	if !h.caughtUp || h.byEvent != k.byEvent.reached || h.byClock != k.byClock.reached {
-		if !h.postponeDue(&k.byEvent) || !h.postponeDue(&k.byClock) {
-			c.Relax()
-			return true
-		}
-		h.putBackNextKey()
-		h.caughtUp, h.byEvent, h.byClock = true, k.byEvent.reached, k.byClock.reached
-	}
-	return h.head.advance(held)
+	h.selectRow(c.batch, c.taken)
+	rang := k.byEvent.ringSelected() || !c.paused && k.byClock.ringSelected()
+	k.rest()
+	return rang
 }
 
 func (h *hurriedHead) hasKeyedRecord() bool {
@@ -125,58 +84,9 @@ func (h *hurriedHead) hasKeyedRecord() bool {
 	return c.batch != nil && c.taken < Len(c.batch) && c.inlets[c.channel].Broadcast == nil
 }
 
-// postponeDue takes the reminders that are due off a timeline, and reports whether there was room for them all.
-func (h *hurriedHead) postponeDue(line *timeline) bool {
-	for line.hasDueBy(line.reached) {
-		if len(h.postponed) == mostPostponed {
-			return false
-		}
-		reminder, err := line.agenda.Take()
-		if err != nil {
-			h.core.chain.failAnywhere(h.core.id, err)
-			return false
-		}
-		reminder.Sub = bytes.Clone(reminder.Sub)
-		key := h.core.store.AppendKey(nil)
-		h.byKey[string(key)] = append(h.byKey[string(key)], len(h.postponed))
-		h.postponed = append(h.postponed, postponed{Reminder: reminder, line: line, key: key})
-	}
-	return true
-}
-
-func (h *hurriedHead) putBackNextKey() {
-	h.selectRow(h.core.chain.batch, h.core.chain.taken)
-	key := string(h.core.store.AppendKey(nil))
-	for _, i := range h.byKey[key] {
-		h.putBack(i)
-	}
-	delete(h.byKey, key)
-}
-
-func (h *hurriedHead) putBack(i int) {
-	p := h.postponed[i]
-	if p.line == nil {
-		return
-	}
-	h.postponed[i] = postponed{}
-	h.core.store.Select(keygroups.Hash(p.key), p.key)
-	p.line.agenda.Add(p.Reminder)
-}
-
 func (h *hurriedHead) take(in *Inlet, b Batch, from, to int) int {
-	if h.isPatient() {
-		return h.head.take(in, b, from, to)
+	if !h.isPatient() {
+		to = min(to, from+1)
 	}
-	h.caughtUp = false
-	return h.head.take(in, b, from, from+1)
-}
-
-func (l *timeline) hasDueBy(time int64) bool {
-	next, ok := l.agenda.Next()
-	return ok && next <= time
-}
-
-// ignoresRecords reports whether a key's records and its due alarms may come in either order.
-func (l *timeline) ignoresRecords() bool {
-	return !slices.ContainsFunc(l.alarms, func(a *alarm) bool { return !a.ignoresRecords })
+	return h.head.take(in, b, from, to)
 }

@@ -234,8 +234,7 @@ func (c *Chain) pass(input progress) {
 // mayEmitUnprompted reports whether the clock or the end of input can make the chain emit.
 func (c *Chain) mayEmitUnprompted() bool {
 	k := c.keyed
-	return len(c.finishers) > 0 || k != nil && (k.onEnd != nil || len(k.lastCalls) > 0 ||
-		slices.ContainsFunc(k.byClock.alarms, func(a *alarm) bool { return !a.keeps }))
+	return len(c.finishers) > 0 || k != nil && (k.onEnd != nil || len(k.lastCalls) > 0 || k.byClock.hasTimers())
 }
 
 // NextAlarm returns the time by the clock at which the chain next has work, if it has any.
@@ -243,5 +242,5 @@ func (c *Chain) NextAlarm() (int64, bool) {
 	if c.keyed == nil || c.paused || c.ending || c.isHurried() {
 		return 0, false
 	}
-	return c.keyed.byClock.agenda.Next()
+	return c.keyed.byClock.next()
 }

@@ -1,9 +1,8 @@
 package operator
 
 import (
+	"errors"
 	"fmt"
-	"slices"
-	"sort"
 	"time"
 
 	"github.com/weir-io/weir/store"
@@ -17,13 +16,16 @@ type Interval[L, R any] struct {
 	LateLeft  func(L)
 	LateRight func(R)
 
-	lower, upper int64
-	local        *Local
-	kept         *store.Table[waiting[L, R]]
-	wakeup       *wakeup
+	chain *Chain
+	line  *timeline
+	kept  store.Value[waiting[L, R]]
+	left  joinSide[L, waiting[L, R]]
+	right joinSide[R, waiting[L, R]]
+	// joinRight is Join with its arguments the other way round.
+	joinRight func(R, L) error
 }
 
-// waiting is a key's records on each side, in the order of time.
+// waiting is a key's latest records on each side, in the order of time.
 type waiting[L, R any] struct {
 	Left  []timed[L]
 	Right []timed[R]
@@ -37,93 +39,103 @@ type timed[T any] struct {
 // DeclareInterval declares a state that opens as *Interval[L, R].
 func DeclareInterval[L, R any](lower, upper int64) *State {
 	const name = "waiting"
-	state, kept := declare[waiting[L, R]](name, WindowsKind, true)
-	if state.NeedsTimes = true; state.Err == nil {
-		state.Stored[0].Setting = fmt.Sprintf("an interval from %s to %s", time.Duration(lower)*time.Millisecond, time.Duration(upper)*time.Millisecond)
+	declared, kept := declare[waiting[L, R]](name, WindowsKind, true)
+	declared.NeedsTimes = true
+	if declared.Err == nil {
+		declared.Stored[0].Setting = fmt.Sprintf("an interval from %s to %s", time.Duration(lower)*time.Millisecond, time.Duration(upper)*time.Millisecond)
 	}
-	state.open = func(l *Local) opened {
-		j := &Interval[L, R]{lower: lower, upper: upper, local: l, kept: table(l, name, store.Shape{}, kept)}
-		j.wakeup = newWakeup(l, EventTime, j.forget)
-		j.kept.OnLoad = func([]byte) {
-			w, _ := j.kept.Peek()
-			j.schedule(&w)
+	declared.open = func(l *Local) opened {
+		j, state := &Interval[L, R]{chain: l.chain}, newState(l, name, false, kept)
+		j.kept.Init(l.core.store, state, kept)
+		parts := func(slot int) *store.Collection[waiting[L, R]] {
+			return store.NewCollection(l.core.store, state, store.Shape{Kind: store.Parts, Slot: slot}, kept)
 		}
+		j.left = newJoinSide(parts(1), func(w *waiting[L, R]) *[]timed[L] { return &w.Left }, lower, upper)
+		j.right = newJoinSide(parts(2), func(w *waiting[L, R]) *[]timed[R] { return &w.Right }, -upper, -lower)
+		j.joinRight = func(right R, left L) error { return j.Join(left, right) }
+		j.line = l.core.addAlarm(EventTime, false, alarm{next: j.next, ring: j.forget})
+		l.core.sampler.watch(state, j.kept.Has)
+		state.Load = loadWithParts(&j.kept, kept, func() { j.line.schedule(j.next) }, j.loadPart)
 		return j
 	}
-	return state
+	return declared
 }
 
-func (j *Interval[L, R]) late() bool {
-	c := j.local.chain
-	return c.time <= c.watermark
+func (j *Interval[L, R]) loadPart(part waiting[L, R], _ []byte) error {
+	switch {
+	case len(part.Left) > 0 && len(part.Right) == 0:
+		j.left.addPart(part.Left)
+	case len(part.Right) > 0 && len(part.Left) == 0:
+		j.right.addPart(part.Right)
+	default:
+		return errors.New("a part must hold records of one side")
+	}
+	j.line.schedule(j.next)
+	return nil
 }
 
 // Left takes a record of the left input.
 func (j *Interval[L, R]) Left(left L) error {
-	if j.late() {
+	t := j.chain.time
+	if t <= j.chain.watermark {
 		j.LateLeft(left)
 		return nil
 	}
 	w, _ := j.kept.Edit()
-	err := match(j.local.chain, &w.Left, left, w.Right, j.lower, j.upper, j.Join)
-	j.schedule(w)
-	return err
+	j.left.keep(&w.Left, timed[L]{t, left})
+	j.line.wakeBy(j.left.expiry(t))
+	return match(j.chain, left, &j.right, w.Right, j.Join)
 }
 
 // Right takes a record of the right input.
 func (j *Interval[L, R]) Right(right R) error {
-	if j.late() {
+	t := j.chain.time
+	if t <= j.chain.watermark {
 		j.LateRight(right)
 		return nil
 	}
 	w, _ := j.kept.Edit()
-	err := match(j.local.chain, &w.Right, right, w.Left, -j.upper, -j.lower, func(r R, l L) error { return j.Join(l, r) })
-	j.schedule(w)
-	return err
+	j.right.keep(&w.Right, timed[R]{t, right})
+	j.line.wakeBy(j.right.expiry(t))
+	return match(j.chain, right, &j.left, w.Left, j.joinRight)
 }
 
-// match keeps the record in hand, and joins it to the others that are within the bounds.
-func match[A, B any](c *Chain, own *[]timed[A], record A, others []timed[B], lower, upper int64, join func(A, B) error) error {
-	t := c.time
-	*own = slices.Insert(*own, after(*own, t), timed[A]{t, record})
+// match joins the record in hand to those of the other side that are within the bounds.
+func match[A, B, W any](c *Chain, record A, other *joinSide[B, W], latest []timed[B], join func(A, B) error) error {
+	t, lower, upper := c.time, -other.upper, -other.lower
 	if lower > 0 && t > EndOfTime-lower {
 		return nil // its interval lies past the end of time
 	}
-	first := sort.Search(len(others), func(i int) bool { return others[i].Time >= Later(t, lower) })
-	for _, other := range others[first:max(first, after(others, Later(t, upper)))] {
-		c.time = max(t, other.Time)
-		if err := join(record, other.Record); err != nil {
+	from, to := Later(t, lower), Later(t, upper)
+	joinWithin := func(records []timed[B]) error {
+		for i := firstFrom(records, from); i < len(records) && records[i].Time <= to; i++ {
+			c.time = max(t, records[i].Time)
+			if err := join(record, records[i].Record); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if other.parts.Len() > 0 {
+		if err := other.eachPart(from, to, joinWithin); err != nil {
 			return err
 		}
 	}
-	return nil
+	return joinWithin(latest)
 }
 
-// after returns the index of the first record that is later than t.
-func after[T any](records []timed[T], t int64) int {
-	return sort.Search(len(records), func(i int) bool { return records[i].Time > t })
+func (j *Interval[L, R]) next(int64) (int64, bool) {
+	w := j.kept.Peek()
+	left, hasLeft := j.left.nextExpiry(w.Left)
+	right, hasRight := j.right.nextExpiry(w.Right)
+	return min(left, right), hasLeft || hasRight
 }
 
-func (j *Interval[L, R]) schedule(w *waiting[L, R]) {
-	if len(w.Left) > 0 {
-		j.wakeup.by(Later(w.Left[0].Time, j.upper))
-	}
-	if len(w.Right) > 0 {
-		j.wakeup.by(Later(w.Right[0].Time, -j.lower))
-	}
-}
-
-func (j *Interval[L, R]) forget() {
+func (j *Interval[L, R]) forget(time int64) {
 	w, _ := j.kept.Edit()
-	watermark := j.local.chain.watermark
-	w.Left, w.Right = unexpired(w.Left, j.upper, watermark), unexpired(w.Right, -j.lower, watermark)
-	if j.schedule(w); len(w.Left)+len(w.Right) == 0 {
+	j.left.forget(&w.Left, time)
+	j.right.forget(&w.Right, time)
+	if len(w.Left)+len(w.Right)+j.left.parts.Len()+j.right.parts.Len() == 0 {
 		j.kept.Delete()
 	}
-}
-
-func unexpired[T any](records []timed[T], reach, watermark int64) []timed[T] {
-	n := sort.Search(len(records), func(i int) bool { return Later(records[i].Time, reach) > watermark })
-	clear(records[:n])
-	return records[n:]
 }

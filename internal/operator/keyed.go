@@ -48,14 +48,16 @@ type keyedHead[C, K, In any] struct {
 
 // Build implements Spec.
 func (s *Keyed[C, K, In, Out]) Build(c *Chain, id Identity, consumers Consumers) Port {
-	core := newKeyedCore(c, id, func(canonical []byte) string { return describeKey(s.Key, canonical) })
+	core := newKeyedCore(c, id, s.Key.IsWord(), func(canonical []byte) string { return describeKey(s.Key, canonical) })
 	owned := c.Groups.Owned(c.Subtask, c.Parallelism)
 	c.Counts.ByGroup = make([]atomic.Uint64, owned.End-owned.Start)
 	h := &keyedHead[C, K, In]{keyedCore: core, scope: Scope[K]{Local: newLocal(c, id, consumers, core, s.States), codec: s.Key}, firstGroup: owned.Start}
+	core.store.Open()
 	next := mainOutput(c, id, consumers, s.Output)
 	c.head, c.keyed, c.running = h, core, &id
 	c.openers = append(c.openers, func() {
-		core.sampler.start(core.store.Names())
+		core.store.Start()
+		core.sampler.start()
 		var err error
 		if h.funcs, err = s.Open(&h.scope, next); err != nil {
 			c.fail(id, err)
@@ -107,20 +109,16 @@ func (h *keyedHead[C, K, In]) sampleRow(b *batch[row[K, In]], i int) {
 func (h *keyedHead[C, K, In]) processRows(b *batch[row[K, In]], from, to int) int {
 	state, keys, chain := h.store, h.scope.codec, h.chain
 	isWord, timed := keys.IsWord(), len(b.times) > 0
-	const lead = 2 * store.WarmAtOnce
-	for i := 0; from == 0 && i < min(lead, len(b.hashes)); i += store.WarmAtOnce {
-		state.Warm(b.hashes[i:min(i+store.WarmAtOnce, len(b.hashes))])
-	}
 	for i := from; i < to; i++ {
-		if ahead := i + lead; i%store.WarmAtOnce == 0 && ahead < len(b.hashes) {
-			state.Warm(b.hashes[ahead:min(ahead+store.WarmAtOnce, len(b.hashes))])
+		if i%store.AheadStep == 0 {
+			state.LookAhead(b.hashes, i)
 		}
 		r := &b.rows[i]
 		h.scope.key, chain.origin = &r.key, b.origins[i]
 		if isWord {
-			state.SelectWord(b.hashes[i], keys.Word(&r.key))
+			state.SelectWord(b.hashes[i], keys.Word(&r.key), i)
 		} else {
-			state.Select(b.hashes[i], keys.Bytes(&h.canonical, &r.key))
+			state.SelectBytes(b.hashes[i], keys.Bytes(&h.canonical, &r.key), i)
 		}
 		if timed {
 			if chain.time = b.times[i]; chain.time == StartOfTime {
@@ -130,7 +128,8 @@ func (h *keyedHead[C, K, In]) processRows(b *batch[row[K, In]], from, to int) in
 		if err := h.funcs.Process(h.funcs.Context, r.record); err != nil {
 			chain.fail(h.id, err)
 		}
-		if state.Settle(); chain.err != nil || h.overdue || state.Swollen() {
+		state.Settle()
+		if chain.err != nil || h.overdue || state.HasGrown() {
 			return i + 1
 		}
 	}
@@ -147,19 +146,3 @@ func describeKey[K any](keys *codec.Key[K], canonical []byte) string {
 
 // printKey quotes a key, which is users' data of any length.
 func printKey[K any](key K) string { return fmt.Sprintf("%.100q", fmt.Sprint(key)) }
-
-// table adds a table to a keyed operator's store.
-func table[V any](l *Local, name string, shape store.Shape, values *codec.Codec[V]) *store.Table[V] {
-	t := store.NewTable(l.core.store, name, shape, values)
-	if !shape.Nested {
-		l.core.sampler.watch(name, tableIndex[V]{t})
-	}
-	return t
-}
-
-type tableIndex[V any] struct{ *store.Table[V] }
-
-func (t tableIndex[V]) Has() bool {
-	_, ok := t.Peek()
-	return ok
-}

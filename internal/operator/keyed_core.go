@@ -14,16 +14,19 @@ type keyedCore struct {
 	atKey   bool // the store's key is the one being worked on
 	sampler keySampler
 
-	id                Identity
-	describe          func(canonical []byte) string
-	owned             keygroups.Range
-	byEvent, byClock  timeline
-	frozen, frozenFor uint64 // the epoch of the last snapshot, and its checkpoint
-	chores            int    // done for job code since the store was last relieved
+	id               Identity
+	describe         func(canonical []byte) string
+	owned            keygroups.Range
+	byEvent, byClock timeKeeper
+	// lacksWakes says that some timers have no wake-up, so a restore must load them.
+	lacksWakes bool
+	// frozen is the last snapshot, until its checkpoint is complete.
+	frozen    *store.Snapshot
+	frozenFor uint64
 
 	onTimer func(name string, time int64) error
 	// After the end of input, the event-time timers that may be set grow with the timers and keys that there were to set them.
-	eventTimers           []*Timers
+	eventTimers           []*store.State
 	setAtEnd, causesAtEnd int64
 	// At the end of input these are called for each key: the engine's, then the job's.
 	lastCalls []func()
@@ -33,17 +36,23 @@ type keyedCore struct {
 	_         apart
 }
 
-func newKeyedCore(c *Chain, id Identity, describe func([]byte) string) *keyedCore {
+func newKeyedCore(c *Chain, id Identity, wordKeys bool, describe func([]byte) string) *keyedCore {
 	k := &keyedCore{chain: c, id: id, describe: describe, owned: c.Groups.Owned(c.Subtask, c.Parallelism)}
-	config := store.Config{Groups: c.Groups, Owned: k.owned, Budget: c.Budget, Describe: describe, Fail: func(err error) { c.fail(id, err) }}
-	if c.NewBacking != nil {
-		config.Backing = c.NewBacking()
-	}
-	k.store = store.New(config)
+	k.store = store.New(store.Config{
+		Groups: c.Groups, Owned: k.owned, WordKeys: wordKeys, Backing: c.newBacking(), Budget: c.Budget,
+		Describe: describe, Wake: c.Wake, Fail: func(err error) { c.fail(id, err) },
+	})
 	c.onClose(id, func() error { k.store.Close(); return nil })
-	k.byEvent = timeline{core: k, agenda: store.NewAgenda(k.store), reached: StartOfTime}
-	k.byClock = timeline{core: k, agenda: store.NewAgenda(k.store), reached: StartOfTime, isClock: true}
+	k.byEvent = timeKeeper{core: k, domain: EventTime, reached: StartOfTime}
+	k.byClock = timeKeeper{core: k, domain: ProcessingTime, reached: StartOfTime}
 	return k
+}
+
+func (c *Chain) newBacking() store.Backing {
+	if c.NewBacking == nil {
+		return nil
+	}
+	return c.NewBacking()
 }
 
 // readClock moves the operator's clock, which never goes back.
@@ -66,21 +75,7 @@ func (k *keyedCore) advance(input progress) bool {
 // rest is called between keys.
 func (k *keyedCore) rest() {
 	k.atKey = false
-	k.relieve()
-}
-
-func (k *keyedCore) relieve() {
-	k.chores = 0
-	if err := k.store.Relieve(); err != nil {
-		k.chain.fail(k.id, err)
-	}
-}
-
-// chore counts a step of work on a collection, which may be larger than memory.
-func (k *keyedCore) chore() {
-	if k.chores++; k.chores >= 4*stride || k.store.Swollen() {
-		k.relieve()
-	}
+	k.store.Rest()
 }
 
 // visitSome runs the end-of-input hooks of a few keys, and reports whether there were any left.
@@ -97,7 +92,8 @@ func (k *keyedCore) visitSome() bool {
 	}
 	for n := 0; n < stride && len(k.unvisited) > 0 && k.chain.err == nil; n++ {
 		k.visit([]byte(k.unvisited[0]))
-		if k.unvisited = k.unvisited[1:]; k.store.Swollen() {
+		k.unvisited = k.unvisited[1:]
+		if k.store.HasGrown() {
 			break
 		}
 	}

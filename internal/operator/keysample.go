@@ -3,6 +3,8 @@ package operator
 import (
 	"cmp"
 	"slices"
+
+	"github.com/weir-io/weir/store"
 )
 
 // A keyed subtask samples how often its records find state under their key, so that
@@ -45,15 +47,10 @@ type StateSamples struct {
 	First, Early KeySample
 }
 
-// keyIndex is a table with one entry for each key that has some of a state.
-type keyIndex interface {
-	Has() bool
-	Len() int64
-}
-
 type sampledState struct {
 	StateSamples
-	index    keyIndex
+	entries  func() int64
+	has      func() bool // whether the selected key has an entry
 	restored int64
 	// emptied says that most restored entries have expired or been removed, so that nothing is learned by missing them.
 	emptied bool
@@ -73,15 +70,14 @@ type keySampler struct {
 	nextMillis int64
 }
 
-func (s *keySampler) watch(state string, index keyIndex) {
-	s.states = append(s.states, &sampledState{StateSamples: StateSamples{State: state}, index: index})
+func (s *keySampler) watch(state *store.State, has func() bool) {
+	s.states = append(s.states, &sampledState{StateSamples: StateSamples{State: state.Name}, entries: state.Len, has: has})
 }
 
-// start is called after the restore, with the names of the states that snapshots hold.
-func (s *keySampler) start(saved []string) {
-	s.states = slices.DeleteFunc(s.states, func(state *sampledState) bool { return !slices.Contains(saved, state.State) })
+// start is called after the restore.
+func (s *keySampler) start() {
 	for _, state := range s.states {
-		state.restored = state.index.Len()
+		state.restored = state.entries()
 	}
 	s.shortKeys, s.longKeys = map[uint64]bool{}, map[uint64]bool{}
 }
@@ -103,7 +99,7 @@ func (s *keySampler) sample(hash uint64, now func() int64) {
 	inShort, inLong := s.records >= s.nextRecord, s.records < longSample
 	newInShort, newInLong := inShort && isFirstVisit(s.shortKeys, hash), inLong && isFirstVisit(s.longKeys, hash)
 	for _, state := range s.states {
-		found := (newInShort || newInLong) && state.index.Has()
+		found := (newInShort || newInLong) && state.has()
 		if inShort {
 			state.current.add(newInShort, found)
 		}
@@ -130,7 +126,7 @@ func isFirstVisit(visited map[uint64]bool, hash uint64) bool {
 }
 
 func (s *sampledState) addEarly(isNewKey, found bool) {
-	if isNewKey && 2*s.index.Len() < s.restored {
+	if isNewKey && 2*s.entries() < s.restored {
 		s.emptied = true
 	}
 	if s.emptied {

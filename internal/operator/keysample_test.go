@@ -32,8 +32,8 @@ func attemptOn(entries map[uint64]bool, subtasks int, keys []uint64, afterStart 
 				state.entries[key] = true
 			}
 		}
-		sampler.watch("s", state)
-		sampler.start([]string{"s"})
+		sampler.states = []*sampledState{{StateSamples: StateSamples{State: "s"}, entries: state.Len, has: state.Has}}
+		sampler.start()
 		afterStart(state)
 		for _, state.key = range keys {
 			if state.key%uint64(subtasks) != subtask {

@@ -7,19 +7,14 @@ import (
 	"github.com/weir-io/weir/store"
 )
 
-// List is a list for each key. Each element is an entry of its own, under its
-// number, so no operation but a visit or a clear depends on the length.
+// List is a list for each key. Its elements have consecutive numbers, which begin again at 0 once it is empty.
 type List[V any] struct {
 	local    *Local
 	values   *codec.Codec[V]
-	elements *store.Table[V]
-	spans    *store.Table[span]
+	elements *store.Collection[V]
 	expiry   *expiry
-	emptied  int // how often, since a list's numbers then begin again
+	emptied  int // how often
 }
-
-// span is the numbers from First up to, but not including, End.
-type span struct{ First, End int64 }
 
 // DeclareList declares a state that opens as *List[V].
 func DeclareList[V any](name string, life Lifetime) *State {
@@ -29,114 +24,154 @@ func DeclareList[V any](name string, life Lifetime) *State {
 	}
 	s.expires(life)
 	s.open = func(local *Local) opened {
-		l := &List[V]{local: local, values: values}
-		l.expiry = newExpiry(local, name, life, l.expire)
-		l.elements = table(local, name, shapeFor(life, true), values)
-		l.spans = table(local, name, store.Shape{Derived: true}, codecOf[span]())
-		l.elements.OnLoad = l.loaded
+		l, state := &List[V]{local: local, values: values}, newState(local, name, true, values)
+		l.expiry = newExpiry(local, state, life, l)
+		l.elements = store.NewCollection(local.core.store, state, store.Shape{Kind: store.Numbered, Stamps: l.expiry.stamps()}, values)
+		local.core.sampler.watch(state, func() bool { return l.elements.Len() > 0 })
+		state.Load = loadNumbered(values, l.load)
 		return l
 	}
 	return s
 }
 
-func (l *List[V]) loaded(sub []byte) {
-	s, existed := l.spans.Edit()
-	if s.End = store.NumberOf(sub) + 1; !existed {
-		s.First = s.End - 1
+// load counts an element's life from now, until its write time has been loaded.
+func (l *List[V]) load(number int64, value V) {
+	var written int64
+	if l.expiry != nil {
+		written = l.expiry.now()
+		l.expiry.wrote(written)
 	}
-	l.expiry.loaded(sub)
-	if l.expiry != nil && existed { // imported write times may be in any order
-		l.expiry.raise(sub, l.writeTime(store.NumberOf(sub)-1))
+	l.elements.Insert(number, value, written)
+}
+
+// loadWriteTime makes no element older than the one before it, since imported write times may be in any order.
+func (l *List[V]) loadWriteTime(sub []byte, written int64) {
+	number := store.NumberOf(sub)
+	if first, end := l.span(); first <= number && number < end {
+		if number > first {
+			written = max(written, l.writeTime(number-1))
+		}
+		p, _ := l.elements.From(number)
+		l.elements.SetStamp(p, written)
 	}
 }
 
-func (l *List[V]) writeTime(n int64) int64 {
-	sub := store.NumberKey(n)
-	return l.expiry.writeTime(sub[:])
+// span returns the numbers of the elements: from first up to, but not including, end.
+func (l *List[V]) span() (first, end int64) {
+	_, items := l.elements.First()
+	if len(items) == 0 {
+		return 0, 0
+	}
+	return items[0].Order, items[0].Order + int64(l.elements.Len())
 }
 
-// visible returns the elements that the code in hand sees. Those that have expired for it are at the front.
-func (l *List[V]) visible() span {
-	s, _ := l.spans.Peek()
-	if l.expiry.inEventTime() && s.First < s.End && l.expiry.isOver(l.writeTime(s.First)) {
-		s.First += int64(sort.Search(int(s.End-s.First), func(i int) bool { return !l.expiry.isOver(l.writeTime(s.First + int64(i))) }))
+func (l *List[V]) writeTime(number int64) int64 {
+	p, items := l.elements.From(number)
+	if len(items) == 0 { // the store has failed
+		return StartOfTime
 	}
-	return s
+	return l.elements.Stamps(p)[0]
+}
+
+// firstWithout returns the number of the first element for whose write time isOver does not hold.
+func (l *List[V]) firstWithout(isOver func(int64) bool) int64 {
+	first, end := l.span()
+	if first == end || !isOver(l.writeTime(first)) {
+		return first
+	}
+	// Few are over as a rule, so it looks near the front first.
+	step := int64(1)
+	for first+step < end && isOver(l.writeTime(first+step)) {
+		first, step = first+step, 2*step
+	}
+	return first + int64(sort.Search(int(min(step, end-first)), func(i int) bool { return !isOver(l.writeTime(first + int64(i))) }))
+}
+
+// visible is span for the elements that the code in hand sees. Those that have expired for it are at the front.
+func (l *List[V]) visible() (first, end int64) {
+	first, end = l.span()
+	if l.expiry.inEventTime() {
+		first = l.firstWithout(l.expiry.hides)
+	}
+	return first, end
 }
 
 // Len returns the length of the current key's list.
 func (l *List[V]) Len() int {
-	s := l.visible()
-	return int(s.End - s.First)
+	if !l.expiry.inEventTime() {
+		return l.elements.Len()
+	}
+	first, end := l.visible()
+	return int(end - first)
 }
 
 // Append adds a copy of a value at the end.
 func (l *List[V]) Append(value V) {
-	s, _ := l.spans.Edit()
-	before := *s
-	sub := store.NumberKey(s.End)
-	s.End++
-	element, _ := l.elements.Seek(sub[:]).Edit()
-	*element = copyOf(l.local, l.values, value)
+	var number, written int64
+	p, last := l.elements.Last()
+	if last != nil {
+		number = last.Order + 1
+	}
 	if l.expiry != nil {
 		// An element is never older than the one before it, so that lists expire from the front and have no gaps.
-		written := l.expiry.now()
-		if before.First < before.End {
-			written = max(written, l.writeTime(before.End-1))
+		written = l.expiry.now()
+		if last != nil {
+			written = max(written, l.elements.Stamps(p)[0])
 		}
-		l.expiry.raise(sub[:], written)
+		l.expiry.wrote(written)
 	}
-	l.local.core.chore()
+	l.elements.Insert(number, copyOf(l.local, l.values, value), written)
 }
 
 // Each visits copies of the elements that the list has when it begins, and still has when their turn comes.
 func (l *List[V]) Each(yield func(V) bool) {
-	s := l.visible()
-	for n, emptied := s.First, l.emptied; n < s.End && l.emptied == emptied && l.local.chain.err == nil; n++ {
-		if value, ok := l.elements.SeekNumber(n).Peek(); ok && !yield(copyOf(l.local, l.values, value)) {
+	next, end := l.visible()
+	for emptied := l.emptied; next < end && l.emptied == emptied && l.local.chain.err == nil; {
+		_, items := l.elements.From(next)
+		if len(items) == 0 || items[0].Order >= end {
 			return
 		}
-		l.local.core.chore()
+		items = items[:min(int64(len(items)), end-items[0].Order)]
+		for i, version := 0, l.elements.Version; i < len(items) && l.elements.Version == version; i++ {
+			next = items[i].Order + 1
+			if !yield(copyOf(l.local, l.values, items[i].Value)) {
+				return
+			}
+		}
 	}
 }
 
 // DropFirst removes up to n elements from the front, and the expired ones before them.
 func (l *List[V]) DropFirst(n int) {
-	if n <= 0 {
-		return
+	if n > 0 {
+		first, end := l.visible()
+		l.dropBefore(first + min(int64(n), end-first))
 	}
-	s := l.visible()
-	end := s.First + min(int64(n), s.End-s.First)
-	if l.expiry.inEventTime() && end == s.End && s.End > 1 {
-		// The numbers begin again, and the next element must be no older than the last.
-		first := store.NumberKey(0)
-		l.expiry.raise(first[:], l.writeTime(s.End-1))
-	}
-	l.dropBefore(end)
 }
 
-// dropBefore removes the elements whose numbers are below end.
 func (l *List[V]) dropBefore(end int64) {
-	s, _ := l.spans.Peek()
-	if end <= s.First {
-		return
-	}
-	for ; s.First < end; s.First++ {
-		l.elements.SeekNumber(s.First).Delete()
-		l.local.core.chore()
-	}
-	if s.First == s.End {
-		l.spans.Delete()
+	l.elements.DeleteThrough(end - 1)
+	if l.elements.Len() == 0 {
 		l.emptied++
-	} else {
-		l.spans.Set(s)
 	}
 }
 
-// expire removes an element, unless it is gone already, and those before it, which are no younger.
-func (l *List[V]) expire(sub []byte) {
-	s, _ := l.spans.Peek()
-	if n := store.NumberOf(sub); n < s.End {
-		l.dropBefore(n + 1)
+func (l *List[V]) writeTimes(withNewest bool) (oldest, newest int64, ok bool) {
+	first, end := l.span()
+	if first == end {
+		return 0, 0, false
+	}
+	if withNewest {
+		newest = l.writeTime(end - 1)
+	}
+	return l.writeTime(first), newest, true
+}
+
+// expire removes with the newest element all those before it.
+func (l *List[V]) expire(isOver func(int64) bool) {
+	if _, end := l.span(); l.local.chain.watermark == EndOfTime && isOver(l.writeTime(end-1)) {
+		l.dropBefore(end)
+	} else {
+		l.dropBefore(l.firstWithout(isOver))
 	}
 }

@@ -8,32 +8,18 @@ import (
 	"github.com/weir-io/weir/store"
 )
 
-// Map is a map for each key. Each of its entries is an entry of the store, so
-// no operation but a visit or a clear depends on its size.
-//
-// Tables cannot list one key's entries, so derived tables keep a roll of the map's
-// keys. A removed key stays on the roll until half of it is such keys.
+// Map is a map for each key.
 type Map[M, V any] struct {
 	local   *Local
 	keys    *codec.Key[M]
 	values  *codec.Codec[V]
-	entries *store.Table[V]
+	entries *store.Collection[V]
 	expiry  *expiry
-
-	sizes    *store.Table[mapSize]
-	roll     *store.Table[string]   // by place
-	enrolled *store.Table[struct{}] // by the map's key
-	visits   int                    // in progress, which the roll must not shift under
-
-	// writeTimes holds, by key, those of the large maps whose length has been asked for. See map_len.go.
-	writeTimes map[string][]int64
+	ages    ageIndex[V] // if it has an expiry
 
 	key     M
 	scratch []byte
-	outer   []byte // the current key
 }
-
-type mapSize struct{ Entries, Roll int64 }
 
 // DeclareMap declares a state that opens as *Map[M, V].
 func DeclareMap[M, V any](name string, life Lifetime) *State {
@@ -46,140 +32,114 @@ func DeclareMap[M, V any](name string, life Lifetime) *State {
 	}
 	s.expires(life)
 	s.open = func(l *Local) opened {
-		m := &Map[M, V]{local: l, keys: keys, values: values, writeTimes: map[string][]int64{}}
-		m.expiry = newExpiry(l, name, life, m.remove)
-		m.entries = table(l, name, shapeFor(life, true), values)
-		m.sizes = table(l, name, store.Shape{Derived: true}, codecOf[mapSize]())
-		m.roll = table(l, name, store.Shape{Derived: true, Nested: true}, codecOf[string]())
-		m.enrolled = table(l, name, store.Shape{Derived: true, Nested: true}, codecOf[struct{}]())
-		m.entries.OnLoad = func(sub []byte) {
-			m.added(sub)
-			m.expiry.loaded(sub)
+		m, state := &Map[M, V]{local: l, keys: keys, values: values}, newState(l, name, true, values)
+		m.expiry = newExpiry(l, state, life, &m.ages)
+		m.entries = store.NewCollection(l.core.store, state, store.Shape{Kind: store.Named, Stamps: m.expiry.stamps()}, values)
+		if m.expiry != nil {
+			m.ages = ageIndex[V]{m.entries, store.NewCollection(l.core.store, state, store.Shape{Kind: store.Hidden, Slot: 1}, codecOf[int32]())}
+		}
+		l.core.sampler.watch(state, func() bool { return m.entries.Len() > 0 })
+		var loaded V
+		state.Load = func(name []byte, _ bool, encoded []byte) error {
+			err := values.Decode(encoded, &loaded)
+			m.put(name, loaded)
+			return err
 		}
 		return m
 	}
 	return s
 }
 
-func (m *Map[M, V]) subkey(key M) []byte {
-	m.local.core.chore()
+func (m *Map[M, V]) nameOf(key M) []byte {
 	m.key = key
 	return m.keys.Bytes(&m.scratch, &m.key)
 }
 
 // Len returns the size of the current key's map.
 func (m *Map[M, V]) Len() int {
-	size, _ := m.sizes.Peek()
-	if m.expiry.inEventTime() && size.Entries > 0 {
-		return m.countVisible()
+	if m.expiry.inEventTime() {
+		return m.ages.countFrom(Later(m.expiry.now(), 1-m.expiry.life.Millis))
 	}
-	return int(size.Entries)
+	return m.entries.Len()
+}
+
+func (m *Map[M, V]) hides(p store.Position) bool {
+	return m.expiry.inEventTime() && m.expiry.hides(m.entries.Stamps(p)[0])
 }
 
 // Get returns a copy of an entry's value, and whether there is one.
 func (m *Map[M, V]) Get(key M) (V, bool) {
-	sub := m.subkey(key)
-	value, ok := m.entries.Seek(sub).Peek()
-	if ok && m.expiry.hides(sub) {
+	name := m.nameOf(key)
+	p, value := m.entries.Find(store.NameOrder(name), name)
+	if value == nil || m.hides(p) {
 		var none V
 		return none, false
 	}
-	return copyOf(m.local, m.values, value), ok
+	return copyOf(m.local, m.values, *value), true
 }
 
 // Put stores a copy of a value.
-func (m *Map[M, V]) Put(key M, value V) {
-	sub := m.subkey(key)
-	entry, existed := m.entries.Seek(sub).Edit()
-	if *entry = copyOf(m.local, m.values, value); !existed {
-		m.added(sub)
-	} else {
-		m.unlistWriteTime(sub)
+func (m *Map[M, V]) Put(key M, value V) { m.put(m.nameOf(key), copyOf(m.local, m.values, value)) }
+
+func (m *Map[M, V]) put(name []byte, value V) {
+	order := store.NameOrder(name)
+	p, old := m.entries.Find(order, name)
+	if old == nil {
+		m.insert(order, name, value)
+		return
 	}
-	m.expiry.wrote(sub)
-	m.listWriteTime(sub)
+	*m.entries.Edit(p) = value
+	m.entries.Edited()
+	if m.expiry != nil && m.expiry.now() > m.entries.Stamps(p)[0] {
+		m.ages.restamp(p, order, m.expiry.now())
+		m.expiry.wrote(m.expiry.now())
+	}
 }
 
-func (m *Map[M, V]) added(sub []byte) {
-	size, _ := m.sizes.Edit()
-	size.Entries++
-	if _, enrolled := m.enrolled.Seek(sub).Edit(); !enrolled {
-		m.roll.SeekNumber(size.Roll).Set(string(sub))
-		size.Roll++
+func (m *Map[M, V]) insert(order int64, name []byte, value V) {
+	if size := m.local.core.store.KeyBytes() + len(name); size > store.MaxNestedKeyBytes {
+		m.local.fail(fault.Permanent(fmt.Errorf("state %q: the key and the entry's own key take %d bytes, and the limit is %d",
+			m.entries.Name(), size, store.MaxNestedKeyBytes)))
+		return
 	}
+	var written int64
+	if m.expiry != nil {
+		written = m.expiry.now()
+		m.ages.add(order, written)
+		m.expiry.wrote(written)
+	}
+	m.entries.InsertNamed(order, name, value, written)
 }
 
 // Delete removes an entry, if there is one.
-func (m *Map[M, V]) Delete(key M) { m.remove(m.subkey(key)) }
-
-func (m *Map[M, V]) remove(sub []byte) {
-	if _, ok := m.entries.Seek(sub).Peek(); ok {
-		m.entries.Delete()
-		m.unlistWriteTime(sub)
-		size, _ := m.sizes.Edit()
-		size.Entries--
-		m.tidy()
-	}
-}
-
-// tidy closes the gaps in the roll, once that is worth it.
-func (m *Map[M, V]) tidy() {
-	size, ok := m.sizes.Peek()
-	if !ok || m.visits > 0 || size.Entries*2 > size.Roll {
+func (m *Map[M, V]) Delete(key M) {
+	name := m.nameOf(key)
+	order := store.NameOrder(name)
+	p, value := m.entries.Find(order, name)
+	if value == nil {
 		return
 	}
-	kept := int64(0)
-	for place := range size.Roll {
-		sub, _ := m.roll.SeekNumber(place).Peek()
-		m.roll.Delete()
-		if _, ok := m.entries.Seek([]byte(sub)).Peek(); ok {
-			m.roll.SeekNumber(kept).Set(sub)
-			kept++
-		} else {
-			m.enrolled.Seek([]byte(sub)).Delete()
-		}
-		m.local.core.chore()
+	if m.expiry != nil {
+		m.ages.remove(order, m.entries.Stamps(p)[0])
 	}
-	if kept == 0 {
-		m.sizes.Delete()
-	} else {
-		m.sizes.Set(mapSize{kept, kept})
-	}
-}
-
-// walk visits the entries with m.entries open at each. They may be added and removed meanwhile.
-func (m *Map[M, V]) walk(visit func(sub []byte, value V) bool) {
-	m.visits++
-	defer func() {
-		m.visits--
-		m.tidy()
-	}()
-	size, _ := m.sizes.Peek()
-	for place := int64(0); place < size.Roll && m.local.chain.err == nil; place++ {
-		m.local.core.chore()
-		name, _ := m.roll.SeekNumber(place).Peek()
-		sub := []byte(name)
-		if value, ok := m.entries.Seek(sub).Peek(); ok && !visit(sub, value) {
-			return
-		}
-	}
+	m.entries.Delete(p, 1)
 }
 
 // Each visits copies of the entries, in no set order.
 func (m *Map[M, V]) Each(yield func(M, V) bool) {
-	m.walk(func(sub []byte, value V) bool {
-		if m.expiry.hides(sub) {
+	m.entries.EachNamed(func(p store.Position, name []byte, value *V) bool {
+		if m.hides(p) {
 			return true
 		}
-		m.local.fail(fault.Permanent(m.keys.Decode(sub, &m.key)))
-		return yield(m.key, copyOf(m.local, m.values, value))
+		m.local.fail(fault.Permanent(m.keys.Decode(name, &m.key)))
+		return m.local.chain.err == nil && yield(m.key, copyOf(m.local, m.values, *value))
 	})
 }
 
 // Clear removes every entry.
 func (m *Map[M, V]) Clear() {
-	m.walk(func(sub []byte, _ V) bool {
-		m.remove(sub)
-		return true
-	})
+	m.entries.DeleteThrough(EndOfTime)
+	if m.expiry != nil {
+		m.ages.byTime.DeleteThrough(EndOfTime)
+	}
 }

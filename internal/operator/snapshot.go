@@ -1,10 +1,6 @@
 package operator
 
 import (
-	"errors"
-	"fmt"
-
-	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/keygroups"
 	"github.com/weir-io/weir/store"
 )
@@ -38,6 +34,8 @@ type Snapshot struct {
 	Items []Items
 	// Keyed is nil unless the chain's head is a keyed operator. The taker closes it.
 	Keyed *store.Snapshot
+	// Attachable says that a store can use its tables as they are.
+	Attachable bool
 	// Samples say how often that operator's records find their keys.
 	Samples []StateSamples
 	// Watermark is EndOfTime if the chain's sources ended before others. It never is after a drain, so that the job can go on with more input.
@@ -50,13 +48,10 @@ type Saved interface {
 	Items(uid, state string) (items []Item, parallelism int)
 	// Watermark returns the highest that a subtask of a keyed operator had reached.
 	Watermark(uid string) int64
-	// Counts returns how many entries a keyed state has in each key group, or nil if there is no such state.
-	Counts(uid, state string) []uint64
-	// Entries visits a keyed operator's entries in some key groups: a state's in
-	// the order of their keys, after those of the states before it. State is an index into states.
+	// Tables returns a keyed operator's tables for some key groups, unless its entries must be loaded one by one.
+	Tables(uid string, groups keygroups.Range) (store.Tables, bool)
+	// Entries visits a keyed operator's entries in some key groups. State is an index into states, where "" stands for none.
 	Entries(uid string, groups keygroups.Range, states []string, visit func(*store.Entry) error) error
-	// CanBuildOn reports whether the next snapshot of those groups and states may hold only what has changed.
-	CanBuildOn(uid string, groups keygroups.Range, states []string) bool
 }
 
 // BadEntryError is how Saved.Entries reports an entry that it could not convert, so that the key can be named.
@@ -94,32 +89,12 @@ func (c *Chain) Restore(from Saved) error {
 		if !c.overtaken { // otherwise the sources tell the real watermark again
 			c.input.watermark = c.watermark
 		}
-		k.readClock()
-		k.byEvent.reached = c.watermark
-		k.store.BeginLoad(func(state string) []uint64 { return from.Counts(k.id.UID, state) })
-		err := from.Entries(k.id.UID, k.owned, k.store.Names(), func(e *store.Entry) error {
-			err := k.store.Load(e)
-			if err == nil || errors.Is(err, store.ErrBroken) {
-				return err
-			}
-			return fault.Permanent(err)
-		})
-		if bad, ok := errors.AsType[BadEntryError](err); ok {
-			err = fault.Permanent(k.store.Blame(bad.Entry, bad.Cause))
-		} else if err == nil {
-			err = k.store.EndLoad()
-		}
-		if err != nil && c.err == nil {
-			c.err = fmt.Errorf("restoring %s: %w", k.id, err)
-		}
-		if c.err == nil && from.CanBuildOn(k.id.UID, k.owned, k.store.Names()) {
-			k.store.ConfirmRestored()
-		}
+		c.restoreKeyed(from)
 	})
 }
 
-// Snapshot flushes a chain that is ready, prepares its sinks and freezes its state:
-// all of it if full is set, and otherwise perhaps only what has changed.
+// Snapshot flushes a chain that is ready, prepares its sinks and freezes its state. With full, that
+// shares no file with earlier checkpoints. Calls of Maintain, or FinishSnapshot, must follow.
 func (c *Chain) Snapshot(checkpoint uint64, full bool) (Snapshot, error) {
 	s := Snapshot{Watermark: c.realWatermark()}
 	if c.overtaken && !c.ending {
@@ -143,18 +118,38 @@ func (c *Chain) Snapshot(checkpoint uint64, full bool) (Snapshot, error) {
 			s.Items = append(s.Items, c.source.positions())
 		}
 		if c.keyed != nil && c.err == nil {
-			s.Keyed, s.Samples = c.keyed.store.Freeze(full), c.keyed.sampler.samples()
-			c.keyed.frozen, c.keyed.frozenFor = s.Keyed.Epoch, checkpoint
+			s.Keyed, s.Attachable, s.Samples = c.keyed.store.Freeze(full), !c.keyed.lacksWakes, c.keyed.sampler.samples()
+			c.keyed.frozen, c.keyed.frozenFor = s.Keyed, checkpoint
 		}
 	})
 	return s, err
 }
 
+// Maintain does a little of the work that keyed state needs beside records, and reports whether
+// it could do more at once. If it must wait for something, the chain calls Wake.
+func (c *Chain) Maintain() (more bool, err error) {
+	if c.keyed == nil {
+		return false, nil
+	}
+	err = c.step(func() { more = c.keyed.store.Work() })
+	return more && err == nil, err
+}
+
+// FinishSnapshot does at once all that Maintain would do for a snapshot.
+func (c *Chain) FinishSnapshot() error {
+	return c.step(func() {
+		if c.keyed != nil {
+			c.keyed.store.FinishFlush()
+		}
+	})
+}
+
 // Commit publishes what the sinks prepared for a completed checkpoint and those before it.
 func (c *Chain) Commit(checkpoint uint64) error {
 	return c.step(func() {
-		if c.keyed != nil && c.keyed.frozenFor == checkpoint {
-			c.keyed.store.Confirm(c.keyed.frozen)
+		if k := c.keyed; k != nil && k.frozen != nil && k.frozenFor == checkpoint {
+			k.frozen.Confirm()
+			k.frozen = nil
 		}
 		for _, sink := range c.sinks {
 			sink.commit(checkpoint)

@@ -13,121 +13,184 @@ const (
 
 func (d Domain) String() string { return [...]string{"event time", "processing time"}[d] }
 
-// timeline rings the alarms of one domain in order.
-type timeline struct {
-	core    *keyedCore
-	agenda  *store.Agenda
-	alarms  []*alarm
-	reached int64
-	isClock bool
-	// ringing says that one of its alarms is being handled.
-	ringing bool
-	// stale counts the reminders that are known to apply no more.
-	stale int64
-}
-
-// alarm is a kind of reminder, and what to do when one is due.
+// alarm is a state that needs attention at certain times. Both functions act on the selected key.
 type alarm struct {
-	line  *timeline
-	owner uint16
-	// ring is called with the reminder's key selected.
-	ring func(time int64, sub []byte)
-	// applies, if set, tells whether ring would do anything.
-	applies func(time int64) bool
-	// keeps says that the end of input does not bring it forward, if it goes by the clock.
-	keeps bool
+	// next returns the earliest such time, if there is one. The key has been woken for all before from.
+	next func(from int64) (int64, bool)
+	ring func(time int64)
 	// ignoresRecords says that once it is due, no record changes what it does, nor it what a record does.
 	ignoresRecords bool
 }
 
-func (k *keyedCore) newAlarm(domain Domain, ring func(time int64, sub []byte)) *alarm {
-	line := &k.byEvent
-	if domain == ProcessingTime {
-		line = &k.byClock
+// timeline rings the alarms of one kind, key by key, in the order of time.
+type timeline struct {
+	*store.Timeline
+	time   *timeKeeper
+	alarms []alarm
+	// expires says that its alarms end times to live. The end of input does not bring those forward.
+	expires bool
+}
+
+// timeKeeper is one domain's time in a keyed subtask.
+type timeKeeper struct {
+	core    *keyedCore
+	domain  Domain
+	reached int64
+	// lines has that of the expiries first, so that they go first at equal times.
+	lines []*timeline
+	// ringing says that one of its alarms is being handled.
+	ringing bool
+}
+
+// addAlarm returns the timeline on which the alarm's state must have its keys woken.
+func (k *keyedCore) addAlarm(domain Domain, expires bool, a alarm) *timeline {
+	t := k.timeIn(domain)
+	var line *timeline
+	for _, other := range t.lines {
+		if other.expires == expires {
+			line = other
+		}
 	}
-	a := &alarm{line: line, owner: uint16(len(line.alarms)), ring: ring}
+	if line == nil {
+		// Tables hold these numbers.
+		number := 2 * int(domain)
+		if expires {
+			number++
+		}
+		line = &timeline{Timeline: k.store.Timeline(number), time: t, expires: expires}
+		t.lines = append(t.lines, line)
+		if expires {
+			t.lines[0], t.lines[len(t.lines)-1] = line, t.lines[0]
+		}
+	}
 	line.alarms = append(line.alarms, a)
-	return a
+	return line
 }
 
-// set has the alarm ring for the selected key. Once the input has ended, those
-// that go by the clock ring only if they were set before, or they might never stop.
-func (a *alarm) set(time int64, sub []byte) {
-	l := a.line
-	if l.isClock && l.core.chain.ending {
-		return
+func (k *keyedCore) timeIn(domain Domain) *timeKeeper {
+	if domain == ProcessingTime {
+		return &k.byClock
 	}
-	l.agenda.Add(store.Reminder{Time: time, Owner: a.owner, Sub: sub})
-	if time <= l.reached {
-		l.core.overdue = true
+	return &k.byEvent
+}
+
+func (t *timeKeeper) inUse() bool { return len(t.lines) > 0 }
+
+// hasTimers reports whether it has alarms that are no expiries.
+func (t *timeKeeper) hasTimers() bool { return t.inUse() && !t.lines[len(t.lines)-1].expires }
+
+// wakeBy has the selected key woken at a time, or earlier.
+func (l *timeline) wakeBy(time int64) {
+	l.WakeBy(time)
+	if time <= l.time.reached {
+		l.time.core.overdue = true
 	}
 }
 
-func (l *timeline) inUse() bool { return len(l.alarms) > 0 }
+// limit returns the latest time that is due.
+func (l *timeline) limit() int64 {
+	switch chain := l.time.core.chain; {
+	case l.expires && l.time.domain == EventTime:
+		return min(l.time.reached, chain.realWatermark())
+	case !l.expires && chain.ending:
+		return EndOfTime
+	}
+	return l.time.reached
+}
 
-// ringSome rings a few alarms that are due, and reports whether there were any.
-func (l *timeline) ringSome() (rang bool) {
-	chain := l.core.chain
-	for n := 0; n < stride && chain.err == nil && l.inUse(); n++ {
-		if next, ok := l.agenda.Next(); !ok || next > l.reached && !chain.ending {
+// earliestDue returns the line for which wake gives the earliest time that is due, or nil.
+func (t *timeKeeper) earliestDue(wake func(*store.Timeline) (int64, bool)) (due *timeline, earliest int64) {
+	for _, line := range t.lines {
+		if time, ok := wake(line.Timeline); ok && time <= line.limit() && (due == nil || time < earliest) {
+			due, earliest = line, time
+		}
+	}
+	return due, earliest
+}
+
+// next returns a time that is not after its earliest alarm, unless it has none.
+func (t *timeKeeper) next() (earliest int64, found bool) {
+	for _, line := range t.lines {
+		if time, ok := line.Next(); ok && (!found || time < earliest) {
+			earliest, found = time, true
+		}
+	}
+	return earliest, found
+}
+
+func (t *timeKeeper) hasDue() bool {
+	line, _ := t.earliestDue((*store.Timeline).Next)
+	return line != nil
+}
+
+// ringSome wakes a few keys that are due, and reports whether there were any.
+func (t *timeKeeper) ringSome() (rang bool) {
+	core, chain := t.core, t.core.chain
+	for n := 0; n < stride && chain.err == nil; n++ {
+		line, _ := t.earliestDue((*store.Timeline).Next)
+		if line == nil {
 			break
 		}
-		r, err := l.agenda.Take()
-		if rang = true; err != nil {
-			chain.failAnywhere(l.core.id, err)
-		} else if a := l.alarms[r.Owner]; r.Time <= l.reached || !a.keeps {
-			if chain.time = r.Time; l.isClock {
-				chain.untimed()
-			}
-			l.core.atKey, l.ringing = true, true
-			a.ring(r.Time, r.Sub)
-			l.ringing = false
-			l.core.store.Settle()
+		rang = true
+		if time, ok := line.Take(); ok {
+			line.wake(time)
 		}
-		if l.core.overdue || l.core.store.Swollen() { // what is overdue may be in the other domain
+		if core.overdue || core.store.HasGrown() { // what is overdue may be in the other domain
 			break
 		}
 		if chain.Backlogged() || chain.isHurried() { // an alarm may be slow
 			break
 		}
 	}
-	if !rang && l.stale > max(l.agenda.Len()/2, 1024) {
-		l.weed()
-	}
 	return rang
 }
 
-// weed keeps a job that moves its timers with every record from piling up reminders.
-func (l *timeline) weed() {
-	l.stale = 0
-	l.agenda.Weed(func(r store.Reminder) bool {
-		l.core.chore()
-		a := l.alarms[r.Owner]
-		return a.applies == nil || a.applies(r.Time)
-	})
+// ringSelected wakes the selected key out of turn, and reports whether it was due.
+func (t *timeKeeper) ringSelected() bool {
+	line, time := t.earliestDue((*store.Timeline).Wake)
+	if line == nil || line.ignoresRecords() && len(t.lines) == 1 {
+		return false
+	}
+	line.Cancel()
+	line.wake(time)
+	return true
 }
 
-// wakeup is an alarm of which each key has one at most, for state that can work out its own next time.
-type wakeup struct {
-	alarm *alarm
-	at    *store.Table[int64]
-}
+func (l *timeline) ignoresRecords() bool { return len(l.alarms) == 1 && l.alarms[0].ignoresRecords }
 
-func newWakeup(l *Local, domain Domain, wake func()) *wakeup {
-	w := &wakeup{at: table(l, "wakeups", store.Shape{Derived: true}, codecOf[int64]())}
-	w.alarm = l.core.newAlarm(domain, func(time int64, _ []byte) {
-		if at, ok := w.at.Peek(); ok && at == time {
-			w.at.Delete()
-			wake()
+// wake rings the selected key's earliest alarm if that is due at the time, and has the key woken for the next.
+func (l *timeline) wake(time int64) {
+	t, core := l.time, l.time.core
+	core.atKey = true
+	a, at := l.earliestAlarm(time)
+	if a != nil && at <= time {
+		core.chain.time = at
+		if t.domain == ProcessingTime {
+			core.chain.untimed()
 		}
-	})
-	return w
+		t.ringing = true
+		a.ring(at)
+		t.ringing = false
+		a, at = l.earliestAlarm(time)
+	}
+	if a != nil {
+		l.WakeBy(at)
+	}
+	core.store.Settle()
 }
 
-// by has the selected key woken at time, or earlier.
-func (w *wakeup) by(time int64) {
-	if at, ok := w.at.Peek(); !ok || time < at {
-		w.at.Set(time)
-		w.alarm.set(time, nil)
+func (l *timeline) earliestAlarm(from int64) (first *alarm, earliest int64) {
+	for i := range l.alarms {
+		if time, ok := l.alarms[i].next(from); ok && (first == nil || time < earliest) {
+			first, earliest = &l.alarms[i], time
+		}
+	}
+	return first, earliest
+}
+
+// schedule has the selected key woken for the next alarm of a state that has been loaded.
+func (l *timeline) schedule(next func(from int64) (int64, bool)) {
+	if time, ok := next(StartOfTime); ok {
+		l.wakeBy(time)
 	}
 }

@@ -4,8 +4,9 @@ import "github.com/weir-io/weir/store"
 
 // Value is one value for each key.
 type Value[V any] struct {
-	*store.Table[V]
-	expiry *expiry
+	store.Value[V]
+	expiry  *expiry
+	written store.Value[int64] // which outlives a value that is deleted
 }
 
 // DeclareValue declares a state that opens as *Value[V]. Reducing and aggregating states are stored like one.
@@ -13,11 +14,15 @@ func DeclareValue[V any](name string, kind Kind, life Lifetime) *State {
 	s, values := declare[V](name, kind, true)
 	s.expires(life)
 	s.open = func(l *Local) opened {
-		v := new(Value[V])
-		v.expiry = newExpiry(l, name, life, func([]byte) { v.Delete() })
-		v.Table = table(l, name, shapeFor(life, false), values)
-		if v.expiry != nil {
-			v.OnLoad = v.expiry.loaded
+		v, state := new(Value[V]), newState(l, name, false, values)
+		v.Init(l.core.store, state, values)
+		l.core.sampler.watch(state, v.Has)
+		if v.expiry = newExpiry(l, state, life, v); v.expiry != nil {
+			v.written.Init(l.core.store, v.expiry.written, codecOf[int64]())
+		}
+		state.Load = func(_ []byte, _ bool, encoded []byte) error {
+			v.Written()
+			return v.Load(encoded)
 		}
 		return v
 	}
@@ -25,11 +30,36 @@ func DeclareValue[V any](name string, kind Kind, life Lifetime) *State {
 }
 
 // Expired must precede each Get. If it is true, the value must be read as absent.
-func (v *Value[V]) Expired() bool { return v.expiry != nil && v.expiry.hides(nil) }
+func (v *Value[V]) Expired() bool { return v.expiry != nil && v.isHidden() }
+
+func (v *Value[V]) isHidden() bool {
+	return v.expiry.inEventTime() && v.expiry.hides(*v.written.Peek())
+}
 
 // Written must follow each Set.
 func (v *Value[V]) Written() {
 	if v.expiry != nil {
-		v.expiry.wrote(nil)
+		v.renew()
 	}
 }
+
+func (v *Value[V]) renew() {
+	now := v.expiry.now()
+	if written, existed := v.written.Edit(); !existed || now > *written {
+		*written = now
+		v.expiry.wrote(now)
+	}
+}
+
+func (v *Value[V]) writeTimes(bool) (oldest, newest int64, ok bool) {
+	return *v.written.Peek(), *v.written.Peek(), v.written.Has()
+}
+
+func (v *Value[V]) expire(isOver func(int64) bool) {
+	if isOver(*v.written.Peek()) {
+		v.Delete()
+		v.written.Delete()
+	}
+}
+
+func (v *Value[V]) loadWriteTime(_ []byte, written int64) { v.written.Set(written) }

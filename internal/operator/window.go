@@ -23,6 +23,8 @@ type Windows struct {
 	// Size is a session's gap, or a count window's number of records.
 	Size, Slide, Offset, Lateness int64
 	Domain                        Domain
+	// Merges says that the job's code has Merge, and Collects that an accumulator is the window's records.
+	Merges, Collects bool
 }
 
 // setting leaves out the lateness, which may change across a restore.
@@ -48,8 +50,10 @@ func (w Windows) setting() string {
 // WindowFuncs is the job's code for a window operator.
 type WindowFuncs[In, Acc any] struct {
 	Add func(*Acc, In) error
-	// Merge is needed only for sessions.
+	// Merge is needed for sessions, and for windows that collect.
 	Merge func(into *Acc, from Acc) error
+	// Len counts the records of a window that collects.
+	Len func(*Acc) int
 	// Fire receives the first and last millisecond of a window.
 	Fire func(first, last int64, acc *Acc) error
 	// Late takes a record that no window does.
@@ -73,9 +77,9 @@ func DeclareWindows[In, Acc any](w Windows, records *codec.Codec[In]) *State {
 	case SlidingWindows:
 		s = declareSliding[In, Acc](w, records)
 	case SessionWindows:
-		s = declareSessions[In, Acc](w)
+		s = declareSessions[In, Acc](w, records)
 	case CountWindows:
-		s = declareCounted[In, Acc](w)
+		s = declareCounted[In, Acc](w, records)
 	}
 	if s.Err == nil {
 		s.Stored[0].Setting = w.setting()
@@ -88,17 +92,24 @@ func DeclareWindows[In, Acc any](w Windows, records *codec.Codec[In]) *State {
 type windowing[In, Acc any] struct {
 	Windows
 	WindowFuncs[In, Acc]
-	local *Local
-	line  *timeline
+	local   *Local
+	records *codec.Codec[In]
+	time    *timeKeeper
+	line    *timeline
+	// These are for windows that collect their records.
+	parts      *encodedParts
+	mergePart  func(into *Acc, encoded []byte) error
+	lastRecord In
 	// lag is 1 by the clock, which has passed a millisecond only when it shows the next.
 	lag int64
 }
 
-func newWindowing[In, Acc any](l *Local, w Windows) windowing[In, Acc] {
+func newWindowing[In, Acc any](l *Local, w Windows, records *codec.Codec[In]) windowing[In, Acc] {
+	common := windowing[In, Acc]{Windows: w, local: l, records: records, time: l.core.timeIn(w.Domain)}
 	if w.Domain == ProcessingTime {
-		return windowing[In, Acc]{Windows: w, local: l, line: &l.core.byClock, lag: 1}
+		common.lag = 1
 	}
-	return windowing[In, Acc]{Windows: w, local: l, line: &l.core.byEvent}
+	return common
 }
 
 func (w *windowing[In, Acc]) Bind(funcs WindowFuncs[In, Acc]) { w.WindowFuncs = funcs }
@@ -106,7 +117,7 @@ func (w *windowing[In, Acc]) Bind(funcs WindowFuncs[In, Acc]) { w.WindowFuncs = 
 // timeOfRecord returns the time that places the record in hand.
 func (w *windowing[In, Acc]) timeOfRecord() int64 {
 	if w.lag != 0 {
-		return w.line.reached
+		return w.time.reached
 	}
 	return w.local.chain.time
 }
@@ -116,7 +127,7 @@ func (w *windowing[In, Acc]) passed() int64 {
 	if w.local.chain.ending {
 		return EndOfTime
 	}
-	return w.line.reached - w.lag
+	return w.time.reached - w.lag
 }
 
 func (w *windowing[In, Acc]) expired(last int64) bool { return Later(last, w.Lateness) <= w.passed() }
@@ -129,9 +140,13 @@ func (w *windowing[In, Acc]) nextAlarm(last int64, fired bool) int64 {
 	return Later(last, w.lag)
 }
 
-func (w *windowing[In, Acc]) fire(first, last int64, acc *Acc) {
-	if w.lag == 0 {
+// fire takes the error of gathering acc.
+func (w *windowing[In, Acc]) fire(first, last int64, acc *Acc, err error) {
+	if w.lag == 0 && w.Shape != CountWindows {
 		w.local.chain.time = last
 	}
-	w.local.fail(w.Fire(first, last, acc))
+	if err == nil {
+		err = w.Fire(first, last, acc)
+	}
+	w.local.fail(err)
 }

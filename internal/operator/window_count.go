@@ -1,6 +1,9 @@
 package operator
 
-import "github.com/weir-io/weir/store"
+import (
+	"github.com/weir-io/weir/internal/codec"
+	"github.com/weir-io/weir/store"
+)
 
 // tally is a key's open count window: how many records it has, and their earliest and latest times.
 type tally[Acc any] struct {
@@ -10,17 +13,22 @@ type tally[Acc any] struct {
 
 type counted[In, Acc any] struct {
 	windowing[In, Acc]
-	tallies *store.Table[tally[Acc]]
+	tallies store.Value[tally[Acc]]
+	values  *codec.Codec[tally[Acc]]
 }
 
-func declareCounted[In, Acc any](w Windows) *State {
-	state, tallies := declare[tally[Acc]](windowsState, WindowsKind, true)
-	state.open = func(l *Local) opened {
-		c := &counted[In, Acc]{windowing: newWindowing[In, Acc](l, w), tallies: table(l, windowsState, store.Shape{}, tallies)}
+func declareCounted[In, Acc any](w Windows, records *codec.Codec[In]) *State {
+	declared, tallies := declare[tally[Acc]](windowsState, WindowsKind, true)
+	declared.open = func(l *Local) opened {
+		c, state := &counted[In, Acc]{windowing: newWindowing[In, Acc](l, w, records), values: tallies}, newState(l, windowsState, false, tallies)
+		c.tallies.Init(l.core.store, state, tallies)
+		collectIn(&c.windowing, state, tallies, func(t *tally[Acc]) *Acc { return &t.Acc })
+		l.core.sampler.watch(state, c.tallies.Has)
 		l.core.lastCalls = append(l.core.lastCalls, c.close)
+		state.Load = loadWithParts(&c.tallies, tallies, func() {}, func(_ tally[Acc], part []byte) error { return c.parts.load(0, part) })
 		return Windower[In, Acc](c)
 	}
-	return state
+	return declared
 }
 
 func (c *counted[In, Acc]) Add(record In) error {
@@ -33,12 +41,16 @@ func (c *counted[In, Acc]) Add(record In) error {
 	err := c.WindowFuncs.Add(&open.Acc, record)
 	if err == nil && open.Count == c.Size {
 		c.close()
+	} else if c.parts != nil && c.isFull(&open.Acc, record) {
+		setAside(c.parts, 0, c.values, *open, &open.Acc)
 	}
 	return err
 }
 
 func (c *counted[In, Acc]) close() {
 	open, _ := c.tallies.Edit()
-	c.local.fail(c.Fire(open.First, open.Last, &open.Acc))
+	acc, err := c.withParts(&open.Acc, 0, 0)
+	c.fire(open.First, open.Last, acc, err)
 	c.tallies.Delete()
+	c.parts.dropThrough(0)
 }

@@ -1,9 +1,11 @@
 package operator
 
 import (
+	"errors"
 	"slices"
 	"sort"
 
+	"github.com/weir-io/weir/internal/codec"
 	"github.com/weir-io/weir/store"
 )
 
@@ -16,82 +18,133 @@ type session[Acc any] struct {
 
 type sessions[In, Acc any] struct {
 	windowing[In, Acc]
-	live   *store.Table[[]session[Acc]]
-	wakeup *wakeup
+	live   store.Value[[]session[Acc]]
+	values *codec.Codec[[]session[Acc]]
 }
 
-func declareSessions[In, Acc any](w Windows) *State {
-	state, live := declare[[]session[Acc]](windowsState, WindowsKind, true)
-	state.open = func(l *Local) opened {
-		s := &sessions[In, Acc]{windowing: newWindowing[In, Acc](l, w), live: table(l, windowsState, store.Shape{}, live)}
-		s.wakeup = newWakeup(l, w.Domain, s.wake)
-		s.live.OnLoad = func([]byte) {
-			all, _ := s.live.Peek()
-			s.schedule(all)
-		}
+func declareSessions[In, Acc any](w Windows, records *codec.Codec[In]) *State {
+	declared, live := declare[[]session[Acc]](windowsState, WindowsKind, true)
+	declared.open = func(l *Local) opened {
+		s, state := &sessions[In, Acc]{windowing: newWindowing[In, Acc](l, w, records), values: live}, newState(l, windowsState, false, live)
+		s.live.Init(l.core.store, state, live)
+		collectIn(&s.windowing, state, live, func(part *[]session[Acc]) *Acc { return &(*part)[0].Acc })
+		s.line = l.core.addAlarm(w.Domain, false, alarm{next: s.next, ring: s.ring})
+		l.core.sampler.watch(state, s.live.Has)
+		state.Timing, state.Load = w.Lateness, loadWithParts(&s.live, live, func() { s.line.schedule(s.next) }, s.loadPart)
 		return Windower[In, Acc](s)
 	}
-	return state
+	return declared
+}
+
+func (s *sessions[In, Acc]) loadPart(part []session[Acc], encoded []byte) error {
+	if len(part) != 1 {
+		return errors.New("a part must hold one session")
+	}
+	return s.parts.load(part[0].Last, encoded)
 }
 
 func (s *sessions[In, Acc]) Add(record In) error {
 	t := s.timeOfRecord()
-	merged := session[Acc]{First: t, Last: Later(t, s.Size-1)}
-	all, _ := s.live.Peek()
-	// Those from start up to end overlap or touch the record's own.
-	start := sort.Search(len(all), func(i int) bool { return Later(all[i].Last, 1) >= t })
-	end := start
-	for end < len(all) && all[end].First <= Later(merged.Last, 1) {
-		end++
-	}
-	if start == end && s.expired(merged.Last) {
+	first, last := t, Later(t, s.Size-1)
+	start, end := overlapping(*s.live.Peek(), first, last)
+	if start == end && s.expired(last) {
 		s.Late(record)
 		return nil
 	}
 	live, _ := s.live.Edit()
-	for i, old := range (*live)[start:end] {
-		if merged.First, merged.Last = min(merged.First, old.First), max(merged.Last, old.Last); i == 0 {
-			merged.Acc = old.Acc
-		} else if err := s.Merge(&merged.Acc, old.Acc); err != nil {
+	if start == end {
+		*live = slices.Insert(*live, start, session[Acc]{First: first, Last: last})
+	} else if end > start+1 {
+		if err := s.merge((*live)[start:end]); err != nil {
 			return err
 		}
+		*live = slices.Delete(*live, start+1, end)
 	}
-	*live = slices.Replace(*live, start, end, merged)
 	grown := &(*live)[start]
+	grown.First, grown.Last = min(grown.First, first), max(grown.Last, last)
 	if err := s.WindowFuncs.Add(&grown.Acc, record); err != nil {
 		return err
 	}
-	if grown.Fired = grown.Last <= s.passed(); grown.Fired {
-		s.fire(grown.First, grown.Last, &grown.Acc)
+	if s.parts != nil && s.isFull(&grown.Acc, record) {
+		s.setAside(grown)
 	}
-	s.wakeup.by(s.nextAlarm(grown.Last, grown.Fired))
+	grown.Fired = false
+	if grown.Last <= s.passed() {
+		s.fireSession(grown)
+	}
+	s.line.wakeBy(s.nextAlarm(grown.Last, grown.Fired))
 	return nil
 }
 
-func (s *sessions[In, Acc]) wake() {
-	live, _ := s.live.Edit()
-	for i := 0; i < len(*live) && (*live)[i].Last <= s.passed(); i++ {
-		if due := &(*live)[i]; !due.Fired {
-			due.Fired = true
-			s.fire(due.First, due.Last, &due.Acc)
-		}
+// overlapping returns the sessions that overlap or touch some times: from start up to, but not including, end.
+func overlapping[Acc any](all []session[Acc], first, last int64) (start, end int) {
+	start = len(all) - 1
+	if start < 0 || all[start].First > first {
+		start = sort.Search(len(all), func(i int) bool { return Later(all[i].Last, 1) >= first })
+	} else if Later(all[start].Last, 1) < first {
+		start++
 	}
-	for len(*live) > 0 && s.expired((*live)[0].Last) {
-		(*live)[0], *live = session[Acc]{}, (*live)[1:]
+	end = start
+	for end < len(all) && all[end].First <= Later(last, 1) {
+		end++
 	}
-	if s.schedule(*live); len(*live) == 0 {
-		s.live.Delete()
-	}
+	return start, end
 }
 
-// schedule wakes the key when its oldest session is to be forgotten, or the next is to fire.
-func (s *sessions[In, Acc]) schedule(live []session[Acc]) {
-	for i := range live {
-		if i == 0 || !live[i].Fired {
-			s.wakeup.by(s.nextAlarm(live[i].Last, live[i].Fired))
+// merge merges some sessions into the first of them.
+func (s *sessions[In, Acc]) merge(some []session[Acc]) error {
+	into := &some[0]
+	for _, later := range some[1:] {
+		if s.parts.hasAny(later.First, later.Last) { // its parts must follow all of the earlier records
+			s.setAside(into)
 		}
-		if !live[i].Fired {
-			return
+		into.Last = later.Last
+		if err := s.Merge(&into.Acc, later.Acc); err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+// setAside makes a part of one session. Its order is where that ends now: sessions only grow, so this stays within it.
+func (s *sessions[In, Acc]) setAside(of *session[Acc]) {
+	setAside(s.parts, of.Last, s.values, []session[Acc]{*of}, &of.Acc)
+}
+
+func (s *sessions[In, Acc]) fireSession(due *session[Acc]) {
+	due.Fired = true
+	acc, err := s.withParts(&due.Acc, due.First, due.Last)
+	s.fire(due.First, due.Last, acc, err)
+}
+
+// next is when the oldest session is to be forgotten, or the next is to fire.
+func (s *sessions[In, Acc]) next(int64) (time int64, ok bool) {
+	live := *s.live.Peek()
+	if len(live) == 0 {
+		return 0, false
+	}
+	time = s.nextAlarm(live[0].Last, live[0].Fired)
+	if i := slices.IndexFunc(live, func(each session[Acc]) bool { return !each.Fired }); i > 0 {
+		time = min(time, s.nextAlarm(live[i].Last, false))
+	}
+	return time, true
+}
+
+func (s *sessions[In, Acc]) ring(time int64) {
+	live, _ := s.live.Edit()
+	expired := 0
+	for i := 0; i < len(*live) && s.nextAlarm((*live)[i].Last, false) <= time; i++ {
+		due := &(*live)[i]
+		if !due.Fired {
+			s.fireSession(due)
+		}
+		if s.nextAlarm(due.Last, true) <= time {
+			s.parts.dropThrough(due.Last)
+			expired++
+		}
+	}
+	*live = store.Without(*live, 0, expired)
+	if len(*live) == 0 {
+		s.live.Delete()
 	}
 }

@@ -5,9 +5,7 @@ import (
 	"github.com/weir-io/weir/store"
 )
 
-// pane is a key's part of a sliding or tumbling window. Its subkey is the
-// window's number: window n starts at n*Slide + Offset. Its alarms follow from
-// that, so they are not stored.
+// pane is a key's part of a sliding or tumbling window. Its order is the window's number: window n starts at n*Slide + Offset.
 type pane[Acc any] struct {
 	Fired bool
 	Acc   Acc
@@ -15,9 +13,10 @@ type pane[Acc any] struct {
 
 type sliding[In, Acc any] struct {
 	windowing[In, Acc]
-	records  *codec.Codec[In]
-	panes    *store.Table[pane[Acc]]
-	alarm    *alarm
+	panes  *store.Collection[pane[Acc]]
+	values *codec.Codec[pane[Acc]]
+	// slices is nil unless a record is added once for all its windows.
+	slices   *slicer[In, Acc]
 	tumbling bool // in event time
 
 	// The last slide that a record fell in, which saves a division.
@@ -25,22 +24,41 @@ type sliding[In, Acc any] struct {
 }
 
 func declareSliding[In, Acc any](w Windows, records *codec.Codec[In]) *State {
-	state, panes := declare[pane[Acc]](windowsState, WindowsKind, true)
-	if state.Err == nil {
-		state.Stored[0].Sub = codecOf[int64]().Schema()
+	declared, panes := declare[pane[Acc]](windowsState, WindowsKind, true)
+	if declared.Err == nil {
+		declared.Stored[0].Sub = codecOf[int64]().Schema()
 	}
-	state.open = func(l *Local) opened {
-		s := &sliding[In, Acc]{windowing: newWindowing[In, Acc](l, w), records: records, tumbling: w.Size == w.Slide && w.Domain == EventTime}
-		s.panes, s.alarm = table(l, windowsState, store.Shape{Nested: true}, panes), l.core.newAlarm(w.Domain, s.ring)
-		s.alarm.ignoresRecords = w.Lateness == 0 // a window that is due takes no more
-		s.panes.OnLoad = func(sub []byte) {
-			p, _ := s.panes.Peek()
-			_, last := s.bounds(store.NumberOf(sub))
-			s.alarm.set(s.nextAlarm(last, p.Fired && last <= s.passed()), sub) // the watermark may have been reset
+	declared.open = func(l *Local) opened {
+		s := &sliding[In, Acc]{windowing: newWindowing[In, Acc](l, w, records), values: panes, tumbling: w.Size == w.Slide && w.Domain == EventTime}
+		state, shape := newState(l, windowsState, true, panes), store.Shape{Kind: store.Numbered}
+		if w.Merges && !w.Collects && w.Size > w.Slide {
+			s.slices = newSlicer(s)
+			shape.Inline = s.slices.mostPanes()
+		}
+		s.panes = store.NewCollection(l.core.store, state, shape, panes)
+		collectIn(&s.windowing, state, panes, func(p *pane[Acc]) *Acc { return &p.Acc })
+		// A window that is due takes no more records, unless it allows lateness.
+		s.line = l.core.addAlarm(w.Domain, false, alarm{next: s.next, ring: s.ring, ignoresRecords: w.Lateness == 0})
+		l.core.sampler.watch(state, func() bool { return s.panes.Len() > 0 })
+		var loaded pane[Acc]
+		state.Timing, state.Load = w.Lateness, func(sub []byte, isPart bool, encoded []byte) error {
+			if err := panes.Decode(encoded, &loaded); err != nil {
+				return err
+			}
+			if isPart {
+				return s.parts.load(store.NumberOf(sub), encoded)
+			}
+			s.load(store.NumberOf(sub), loaded)
+			return nil
 		}
 		return Windower[In, Acc](s)
 	}
-	return state
+	return declared
+}
+
+func (s *sliding[In, Acc]) load(n int64, p pane[Acc]) {
+	s.panes.Insert(n, p, 0)
+	s.line.wakeBy(s.nextAlarm(s.last(n), p.Fired))
 }
 
 // bounds returns a window's first and last millisecond, cut to the range of time.
@@ -54,6 +72,11 @@ func (s *sliding[In, Acc]) bounds(n int64) (first, last int64) {
 	return Later(near, rest), Later(near, rest+s.Size-1)
 }
 
+func (s *sliding[In, Acc]) last(n int64) int64 {
+	_, last := s.bounds(n)
+	return last
+}
+
 // locate finds the newest window that starts at or before t, and how far t is into it.
 func (s *sliding[In, Acc]) locate(t int64) (n, into int64) {
 	if s.from <= t && t < s.until {
@@ -63,23 +86,24 @@ func (s *sliding[In, Acc]) locate(t int64) (n, into int64) {
 	for ; into < 0; into += s.Slide {
 		n--
 	}
-	if s.newest, s.from, s.until = n, Later(t, -into), Later(t, s.Slide-into); s.from == StartOfTime || s.until == EndOfTime {
+	s.newest, s.from, s.until = n, Later(t, -into), Later(t, s.Slide-into)
+	if s.from == StartOfTime || s.until == EndOfTime {
 		s.until = StartOfTime
 	}
 	return n, into
 }
 
 func (s *sliding[In, Acc]) Add(record In) error {
-	if c := s.local.chain; s.tumbling && s.from <= c.time && c.time < s.until && s.line.reached < s.until-1 && !c.ending {
+	if c := s.local.chain; s.tumbling && s.from <= c.time && c.time < s.until && s.time.reached < s.until-1 && !c.ending {
 		// The commonest case by far: the one window of the last record, which is still open.
-		p, existed := s.panes.SeekNumber(s.newest).Edit()
-		if p.Fired = false; !existed {
-			sub := store.NumberKey(s.newest)
-			s.alarm.set(s.until-1, sub[:])
-		}
-		return s.WindowFuncs.Add(&p.Acc, record)
+		return s.addTo(s.newest, s.until-1, record)
 	}
 	t, taken := s.timeOfRecord(), false
+	if s.slices != nil {
+		if added, err := s.slices.add(t, record); added || err != nil {
+			return err
+		}
+	}
 	for n, into := s.locate(t); into < s.Size; n, into = n-1, into+s.Slide {
 		last := Later(t, s.Size-1-into)
 		if s.expired(last) {
@@ -89,10 +113,15 @@ func (s *sliding[In, Acc]) Add(record In) error {
 		if into+s.Slide < s.Size {
 			mine = copyOf(s.local, s.records, record)
 		}
-		if err := s.addTo(n, Later(t, -into), last, mine); err != nil {
+		if err := s.addTo(n, last, mine); err != nil {
 			return err
 		}
-		if taken = true; n == StartOfTime {
+		if last <= s.passed() {
+			p, _ := s.panes.Lookup(n)
+			s.firePane(p, n)
+		}
+		taken = true
+		if n == StartOfTime {
 			break
 		}
 	}
@@ -102,31 +131,68 @@ func (s *sliding[In, Acc]) Add(record In) error {
 	return nil
 }
 
-func (s *sliding[In, Acc]) addTo(n, first, last int64, record In) error {
-	sub := store.NumberKey(n)
-	p, existed := s.panes.SeekNumber(n).Edit()
-	if err := s.WindowFuncs.Add(&p.Acc, record); err != nil {
-		return err
-	}
-	if p.Fired = last <= s.passed(); p.Fired {
-		s.fire(first, last, &p.Acc)
-	}
+// addTo leaves the window as one that has not fired.
+func (s *sliding[In, Acc]) addTo(n, last int64, record In) error {
+	position, existed := s.panes.Lookup(n)
 	if !existed {
-		s.alarm.set(s.nextAlarm(last, p.Fired), sub[:])
+		position = s.panes.Insert(n, pane[Acc]{}, 0)
 	}
-	return nil
+	p := s.panes.Edit(position)
+	if !existed || p.Fired {
+		p.Fired = false
+		s.line.wakeBy(s.nextAlarm(last, last <= s.passed()))
+	}
+	err := s.WindowFuncs.Add(&p.Acc, record)
+	if s.parts != nil && s.isFull(&p.Acc, record) {
+		setAside(s.parts, n, s.values, *p, &p.Acc)
+	}
+	s.panes.Edited()
+	return err
 }
 
-func (s *sliding[In, Acc]) ring(_ int64, sub []byte) {
-	first, last := s.bounds(store.NumberOf(sub))
-	p, _ := s.panes.Seek(sub).Edit()
-	if !p.Fired {
-		p.Fired = true
-		s.fire(first, last, &p.Acc)
+func (s *sliding[In, Acc]) firePane(position store.Position, n int64) {
+	first, last := s.bounds(n)
+	p := s.panes.Edit(position)
+	p.Fired = true
+	acc, err := s.withParts(&p.Acc, n, n)
+	s.fire(first, last, acc, err)
+	s.panes.Edited()
+}
+
+// earliest finds the pane that next needs attention: the oldest, or the oldest that has not fired.
+func (s *sliding[In, Acc]) earliest() (position store.Position, item *store.Item[pane[Acc]], time int64) {
+	for p, panes := s.panes.First(); len(panes) > 0; p, panes = s.panes.Next(p) {
+		for i := range panes {
+			if item != nil && panes[i].Value.Fired {
+				continue
+			}
+			if at := s.nextAlarm(s.last(panes[i].Order), panes[i].Value.Fired); item == nil || at < time {
+				position, item, time = p.Plus(i), &panes[i], at
+			}
+			if !panes[i].Value.Fired {
+				return position, item, time
+			}
+		}
 	}
-	if s.expired(last) {
-		s.panes.Delete()
-	} else {
-		s.alarm.set(s.nextAlarm(last, true), sub)
+	return position, item, time
+}
+
+func (s *sliding[In, Acc]) next(int64) (int64, bool) {
+	_, item, time := s.earliest()
+	return time, item != nil
+}
+
+func (s *sliding[In, Acc]) ring(time int64) {
+	position, item, _ := s.earliest()
+	n := item.Order
+	if s.slices != nil {
+		s.slices.closeIfIn(n)
+	}
+	if !item.Value.Fired {
+		s.firePane(position, n)
+	}
+	if s.nextAlarm(s.last(n), true) <= time {
+		s.panes.Delete(position, 1)
+		s.parts.dropThrough(n)
 	}
 }

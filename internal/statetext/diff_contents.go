@@ -18,10 +18,12 @@ func (d *differ) entries(p pair, values comparison) error {
 	var errs [2]error
 	var next [2]func() (*store.Entry, bool)
 	var heads [2]*store.Entry
+	var positions [2][]byte
 	for side := range p {
 		var stop func()
 		next[side], stop = iter.Pull(func(yield func(*store.Entry) bool) {
 			errs[side] = d.each(p, side, func(e *store.Entry) error {
+				positions[side] = p[side].shape.AppendPosition(positions[side][:0], e)
 				if !yield(e) {
 					return errStopped
 				}
@@ -35,7 +37,7 @@ func (d *differ) entries(p pair, values comparison) error {
 	for heads != [2]*store.Entry{} && errs[0] == nil && errs[1] == nil && d.err == nil {
 		met := heads
 		if a, b := heads[0], heads[1]; a != nil && b != nil {
-			if order := cmp.Or(a.Group-b.Group, bytes.Compare(a.Key, b.Key)); order < 0 {
+			if order := cmp.Or(a.Group-b.Group, bytes.Compare(positions[0], positions[1])); order < 0 {
 				met[1] = nil
 			} else if order > 0 {
 				met[0] = nil
@@ -59,7 +61,7 @@ func (d *differ) printEntries(p pair, met [2]*store.Entry) {
 	s := p.either()
 	d.begin(met[0] != nil, met[1] != nil)
 	d.about(s, s.lineType)
-	d.key(s, cmp.Or(met[0], met[1]).Key)
+	d.key(s, cmp.Or(met[0], met[1]))
 	for side, e := range met {
 		if e != nil && s.value != "" {
 			d.encoded(p[side], sideNames[side], p[side].valueJSON, e.Value)
@@ -68,7 +70,7 @@ func (d *differ) printEntries(p pair, met [2]*store.Entry) {
 	d.fail(d.end())
 }
 
-// each visits one side's entries, in the key groups of B if both have the state.
+// each visits one side's entries. If both have the state, they are in the key groups of B, and in the order of their positions.
 func (d *differ) each(p pair, side int, visit func(*store.Entry) error) error {
 	s, from, groups := p[side], d.snapshots[side], d.snapshots[1].KeyGroups
 	switch {
@@ -77,12 +79,14 @@ func (d *differ) each(p pair, side int, visit func(*store.Entry) error) error {
 	case s.Kind == wire.State_LIST:
 		visit = renumbered(visit)
 	}
-	if from.KeyGroups == groups || p[1] == nil {
+	// Tables may hold the parts of windows before other windows, and the write times of a map in the order of its entries.
+	isSorted := savepoint.HasTables(from.Operator(s.uid)) && (s.Sub == nil || s.Kind != wire.State_WINDOWS && s.Kind != wire.State_WRITE_TIMES)
+	if p[1-side] == nil || isSorted && from.KeyGroups == groups {
 		return s.each(d.ctx, from, d.filter, visit)
 	}
 	sorter := savepoint.NewSorter(int(groups), d.scratch)
 	defer sorter.Close()
-	if err := s.each(d.ctx, from, d.filter, func(e *store.Entry) error { return sorter.Add(&savepoint.Sorted{Entry: *e}, s.Sub != nil) }); err != nil {
+	if err := s.each(d.ctx, from, d.filter, func(e *store.Entry) error { return sorter.Add(&savepoint.Sorted{Entry: *e}, s.shape) }); err != nil {
 		return err
 	}
 	return sorter.Each(d.ctx, func(e *savepoint.Sorted) error { return visit(&e.Entry) })
@@ -98,7 +102,7 @@ func renumbered(visit func(*store.Entry) error) func(*store.Entry) error {
 			place = 0
 		}
 		sub := store.NumberKey(place)
-		last, place = store.Entry{Group: e.Group, Key: join(last.Key[:0], key, sub[:]), Value: e.Value}, place+1
+		last, place = store.Entry{Group: e.Group, Key: store.JoinKey(last.Key[:0], key, sub[:]), Value: e.Value}, place+1
 		return visit(&last)
 	}
 }

@@ -41,7 +41,7 @@ func Export(ctx context.Context, out io.Writer, from *savepoint.Snapshot, f Filt
 		}
 		p.fail(fault.BadSnapshot.Wrap(s.each(ctx, from, f, func(e *store.Entry) error {
 			p.about(s, s.lineType)
-			p.key(s, e.Key)
+			p.key(s, e)
 			p.encoded(s, s.value, s.valueJSON, e.Value)
 			return p.endExactly()
 		})))

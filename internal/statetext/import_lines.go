@@ -232,7 +232,11 @@ func (im *Import) readEntry(l *line, s *declaredState) error {
 		if size := len(im.key) + len(im.other); size > store.MaxNestedKeyBytes {
 			return fmt.Errorf("the key and the subkey take %d bytes, and the limit is %d", size, store.MaxNestedKeyBytes)
 		}
-		e.Key = join(e.Key[:0], im.key, im.other)
+		e.Key = store.JoinKey(e.Key[:0], im.key, im.other)
+	}
+	e.Part = 0
+	if s.Kind == wire.State_WINDOWS && l.take("part") != nil {
+		e.Part = int(l.count("part", 1, math.MaxInt32))
 	}
 	if e.Value = l.encode(e.Value[:0], s.value, s.valueJSON); len(e.Value) > store.MaxValueBytes {
 		return fmt.Errorf("the value takes %d bytes, and the limit is %d", len(e.Value), store.MaxValueBytes)
@@ -243,7 +247,7 @@ func (im *Import) readEntry(l *line, s *declaredState) error {
 	if err := l.done(); err != nil {
 		return err
 	}
-	return im.entries.Add(e, s.Sub != nil)
+	return im.entries.Add(e, s.shape)
 }
 
 func (s *declaredState) readItem(l *line) error {

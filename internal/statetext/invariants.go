@@ -169,15 +169,15 @@ const (
 	isEntry
 )
 
-// noteAge stores | size of the key | key | size of the subkey | subkey | mark |.
+// noteAge stores an entry whose subkey is | size of the subkey | subkey | mark |.
 func (im *Import) noteAge(s, timed *declaredState, e *savepoint.Sorted) error {
 	key, sub := s.split(e.Key)
 	mark := byte(isWriteTime)
 	if s == timed {
 		mark = isEntry
 	}
-	im.key = join(join(im.key[:0], key, nil), sub, []byte{mark})
-	return im.ages.Add(&savepoint.Sorted{Entry: store.Entry{State: timed.number, Key: im.key}, Operator: e.Operator, Line: e.Line}, false)
+	im.key = store.JoinKey(store.JoinKey(im.key[:0], key, nil), sub, []byte{mark})
+	return im.ages.Add(&savepoint.Sorted{Entry: store.Entry{State: timed.number, Key: im.key}, Operator: e.Operator, Line: e.Line}, store.EntryShape{Nested: true})
 }
 
 func (im *Import) checkAges(ctx context.Context) error {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/weir-io/weir/internal/codec"
 	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/store"
 )
 
 // printer writes lines, one field at a time. After an error it writes no more.
@@ -86,10 +87,13 @@ func (p *printer) about(s *state, lineType string) {
 	p.text("state", s.Name)
 }
 
-func (p *printer) key(s *state, stored []byte) {
-	key, sub := s.split(stored)
+func (p *printer) key(s *state, e *store.Entry) {
+	key, sub := s.split(e.Key)
 	p.encoded(s, "key", s.keyJSON, key)
 	p.encoded(s, s.subkey, s.subJSON, sub)
+	if e.Part > 0 {
+		p.count("part", uint64(e.Part))
+	}
 }
 
 func (p *printer) end() error {

@@ -2,7 +2,6 @@ package statetext
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
@@ -43,12 +42,14 @@ const elementID = "%05d/%010d"
 type state struct {
 	*wire.State
 	form
+	shape                       store.EntryShape
 	uid                         string
 	keyJSON, subJSON, valueJSON *codec.JSON
 }
 
 func newState(uid string, stored *wire.State) (*state, error) {
-	s := &state{State: stored, form: forms[stored.Kind], uid: uid}
+	s := &state{State: stored, form: forms[stored.Kind], shape: savepoint.ShapeOf(stored), uid: uid}
+	s.shape.Number = 0 // so that positions compare between snapshots
 	var errs [3]error
 	if s.Key != nil {
 		s.keyJSON, errs[0] = codec.JSONOfKey(s.Key.Decode())
@@ -84,11 +85,6 @@ func (s *state) split(stored []byte) (key, sub []byte) {
 	return store.SplitKey(stored)
 }
 
-// join undoes split, for a state with subkeys.
-func join(dst, key, sub []byte) []byte {
-	return append(append(binary.BigEndian.AppendUint16(dst, uint16(len(key))), key...), sub...)
-}
-
 // describe names an entry for an error.
 func (s *state) describe(stored []byte) string {
 	key, sub := s.split(stored)
@@ -101,7 +97,7 @@ func (s *state) describe(stored []byte) string {
 	return description
 }
 
-// each visits the entries that a filter chooses, in the order of key group and key.
+// each visits the entries that a filter chooses, one key group after another.
 // With keys to look for, it reads only their groups.
 func (s *state) each(ctx context.Context, from *savepoint.Snapshot, f Filter, visit func(*store.Entry) error) error {
 	names := []string{s.Name}
@@ -112,7 +108,7 @@ func (s *state) each(ctx context.Context, from *savepoint.Snapshot, f Filter, vi
 	wanted := map[string]bool{}
 	for _, text := range f.Keys {
 		for _, key := range s.readings(text) {
-			wanted[string(key)], groups = true, append(groups, savepoint.GroupOf(keygroups.NewSpace(int(from.KeyGroups)), key, false))
+			wanted[string(key)], groups = true, append(groups, keygroups.NewSpace(int(from.KeyGroups)).Group(keygroups.Hash(key)))
 		}
 	}
 	slices.Sort(groups)

@@ -1320,9 +1320,11 @@ type Deploy struct {
 	Covered      []*Ancestor       `protobuf:"bytes,13,rep,name=covered" json:"covered,omitempty"`
 	Abandoned    map[string]uint64 `protobuf:"bytes,14,rep,name=abandoned" json:"abandoned,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// With check_rewind: the other jobs of this home or cluster that are between two attempts.
-	Restarting    []string `protobuf:"bytes,23,rep,name=restarting" json:"restarting,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Restarting []string `protobuf:"bytes,23,rep,name=restarting" json:"restarting,omitempty"`
+	// Every byte of the checkpoint's runs has just been checked.
+	RestoreChecked bool `protobuf:"varint,40,opt,name=restore_checked,json=restoreChecked" json:"restore_checked,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Deploy) Reset() {
@@ -1514,6 +1516,13 @@ func (x *Deploy) GetRestarting() []string {
 		return x.Restarting
 	}
 	return nil
+}
+
+func (x *Deploy) GetRestoreChecked() bool {
+	if x != nil {
+		return x.RestoreChecked
+	}
+	return false
 }
 
 type Deployed struct {
@@ -3294,7 +3303,7 @@ const file_weir_control_proto_rawDesc = "" +
 	"stored_uid\x18\x03 \x01(\tR\tstoredUid\x12!\n" +
 	"\fstored_state\x18\x04 \x01(\tR\vstoredState\x121\n" +
 	"\rstored_schema\x18\x05 \x01(\v2\f.weir.SchemaR\fstoredSchema\x12\x16\n" +
-	"\x06topics\x18\x06 \x03(\tR\x06topics\"\xcd\x06\n" +
+	"\x06topics\x18\x06 \x03(\tR\x06topics\"\xf6\x06\n" +
 	"\x06Deploy\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobId\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x04R\aattempt\x12\x1d\n" +
@@ -3322,7 +3331,8 @@ const file_weir_control_proto_rawDesc = "" +
 	"\tabandoned\x18\x0e \x03(\v2\x1b.weir.Deploy.AbandonedEntryR\tabandoned\x12\x1e\n" +
 	"\n" +
 	"restarting\x18\x17 \x03(\tR\n" +
-	"restarting\x1a<\n" +
+	"restarting\x12'\n" +
+	"\x0frestore_checked\x18( \x01(\bR\x0erestoreChecked\x1a<\n" +
 	"\x0eAbandonedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"D\n" +

@@ -379,14 +379,16 @@ type Operator struct {
 	Name        string                 `protobuf:"bytes,2,opt,name=name" json:"name,omitempty"`
 	Parallelism uint32                 `protobuf:"varint,3,opt,name=parallelism" json:"parallelism,omitempty"`
 	States      []*State               `protobuf:"bytes,4,rep,name=states" json:"states,omitempty"`
-	// By key group. Those of one range go from oldest to newest.
+	// Those that have a key group in common go from oldest to newest. One file may be listed for several ranges of groups.
 	Runs []*Run `protobuf:"bytes,5,rep,name=runs" json:"runs,omitempty"`
 	// Of a keyed operator: the highest that a subtask had reached, if any had one.
 	Watermark *int64 `protobuf:"zigzag64,6,opt,name=watermark" json:"watermark,omitempty"`
 	// The UIDs that it has had. Only a job declares these; no snapshot holds them.
-	Formerly      []string `protobuf:"bytes,7,rep,name=formerly" json:"formerly,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Formerly []string `protobuf:"bytes,7,rep,name=formerly" json:"formerly,omitempty"`
+	// How many states its tables were written for, if a job can use those as they are. Otherwise it is 0.
+	AttachableStates uint32 `protobuf:"varint,8,opt,name=attachable_states,json=attachableStates" json:"attachable_states,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Operator) Reset() {
@@ -468,6 +470,13 @@ func (x *Operator) GetFormerly() []string {
 	return nil
 }
 
+func (x *Operator) GetAttachableStates() uint32 {
+	if x != nil {
+		return x.AttachableStates
+	}
+	return 0
+}
+
 type State struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name" json:"name,omitempty"`
@@ -494,8 +503,14 @@ type State struct {
 	// How often the job's records have lately found an entry under their key: the lowest of its recent samples.
 	UsualKeys *KeySample `protobuf:"bytes,14,opt,name=usual_keys,json=usualKeys" json:"usual_keys,omitempty"`
 	// A short and a long sample that began with the attempt. Only acknowledgements hold them.
-	FirstKeys     *KeySample `protobuf:"bytes,15,opt,name=first_keys,json=firstKeys" json:"first_keys,omitempty"`
-	EarlyKeys     *KeySample `protobuf:"bytes,16,opt,name=early_keys,json=earlyKeys" json:"early_keys,omitempty"`
+	FirstKeys *KeySample `protobuf:"bytes,15,opt,name=first_keys,json=firstKeys" json:"first_keys,omitempty"`
+	EarlyKeys *KeySample `protobuf:"bytes,16,opt,name=early_keys,json=earlyKeys" json:"early_keys,omitempty"`
+	// What a keyed state is called in tables, counted from 1.
+	Number uint32 `protobuf:"varint,17,opt,name=number" json:"number,omitempty"`
+	// The time to live or the lateness from which the wake-ups in its tables were worked out.
+	Timing int64 `protobuf:"varint,18,opt,name=timing" json:"timing,omitempty"`
+	// The key group that entries begins with. Only acknowledgements hold it.
+	FirstGroup    uint32 `protobuf:"varint,19,opt,name=first_group,json=firstGroup" json:"first_group,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -635,6 +650,27 @@ func (x *State) GetEarlyKeys() *KeySample {
 	return nil
 }
 
+func (x *State) GetNumber() uint32 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *State) GetTiming() int64 {
+	if x != nil {
+		return x.Timing
+	}
+	return 0
+}
+
+func (x *State) GetFirstGroup() uint32 {
+	if x != nil {
+		return x.FirstGroup
+	}
+	return 0
+}
+
 // KeySample describes consecutive records of a keyed operator.
 type KeySample struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -768,6 +804,7 @@ func (x *Item) GetWatermark() int64 {
 	return 0
 }
 
+// Run is a file of sorted keyed state. In version 1 it is no table, and has a format of its own.
 type Run struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Relative to the snapshot's folder.
@@ -776,13 +813,14 @@ type Run struct {
 	// CRC32C of the whole file, and of its index alone.
 	Checksum      uint32 `protobuf:"fixed32,3,opt,name=checksum" json:"checksum,omitempty"`
 	IndexChecksum uint32 `protobuf:"fixed32,4,opt,name=index_checksum,json=indexChecksum" json:"index_checksum,omitempty"`
-	// The key groups that it holds: from start up to, but not including, end.
+	// The key groups that count in it: from start up to, but not including, end.
 	GroupStart uint32 `protobuf:"varint,5,opt,name=group_start,json=groupStart" json:"group_start,omitempty"`
 	GroupEnd   uint32 `protobuf:"varint,6,opt,name=group_end,json=groupEnd" json:"group_end,omitempty"`
 	IndexSize  uint32 `protobuf:"varint,7,opt,name=index_size,json=indexSize" json:"index_size,omitempty"`
-	// It holds only what changed after the runs before it, which have the same groups.
+	// Of version 1: it holds only what changed after the runs before it, which have the same groups.
 	Changes       bool         `protobuf:"varint,8,opt,name=changes" json:"changes,omitempty"`
 	Tallies       []*Run_Tally `protobuf:"bytes,9,rep,name=tallies" json:"tallies,omitempty"`
+	IsTable       bool         `protobuf:"varint,10,opt,name=is_table,json=isTable" json:"is_table,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -880,7 +918,14 @@ func (x *Run) GetTallies() []*Run_Tally {
 	return nil
 }
 
-// RunIndex is the index at the end of a run.
+func (x *Run) GetIsTable() bool {
+	if x != nil {
+		return x.IsTable
+	}
+	return false
+}
+
+// RunIndex is the index at the end of a run of version 1.
 type RunIndex struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	States        []string               `protobuf:"bytes,1,rep,name=states" json:"states,omitempty"`
@@ -1484,9 +1529,11 @@ func (x *Name) GetJobId() string {
 
 // What it holds of one state, deletions aside.
 type Run_Tally struct {
-	state   protoimpl.MessageState `protogen:"open.v1"`
-	State   string                 `protobuf:"bytes,1,opt,name=state" json:"state,omitempty"`
-	Entries uint64                 `protobuf:"varint,2,opt,name=entries" json:"entries,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A table has the state's number instead.
+	State   string `protobuf:"bytes,1,opt,name=state" json:"state,omitempty"`
+	Number  uint32 `protobuf:"varint,4,opt,name=number" json:"number,omitempty"`
+	Entries uint64 `protobuf:"varint,2,opt,name=entries" json:"entries,omitempty"`
 	// Of their keys and values.
 	Bytes         uint64 `protobuf:"varint,3,opt,name=bytes" json:"bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1528,6 +1575,13 @@ func (x *Run_Tally) GetState() string {
 		return x.State
 	}
 	return ""
+}
+
+func (x *Run_Tally) GetNumber() uint32 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
 }
 
 func (x *Run_Tally) GetEntries() uint64 {
@@ -1832,7 +1886,7 @@ const file_weir_snapshot_proto_rawDesc = "" +
 	"\n" +
 	"checkpoint\x18\x02 \x01(\x04R\n" +
 	"checkpoint\x12#\n" +
-	"\rrewound_after\x18\x03 \x01(\x04R\frewoundAfter\"\xd7\x01\n" +
+	"\rrewound_after\x18\x03 \x01(\x04R\frewoundAfter\"\x84\x02\n" +
 	"\bOperator\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12 \n" +
@@ -1840,7 +1894,8 @@ const file_weir_snapshot_proto_rawDesc = "" +
 	"\x06states\x18\x04 \x03(\v2\v.weir.StateR\x06states\x12\x1d\n" +
 	"\x04runs\x18\x05 \x03(\v2\t.weir.RunR\x04runs\x12#\n" +
 	"\twatermark\x18\x06 \x01(\x12B\x05\xaa\x01\x02\b\x01R\twatermark\x12\x1a\n" +
-	"\bformerly\x18\a \x03(\tR\bformerly\"\xcf\x05\n" +
+	"\bformerly\x18\a \x03(\tR\bformerly\x12+\n" +
+	"\x11attachable_states\x18\b \x01(\rR\x10attachableStates\"\xa0\x06\n" +
 	"\x05State\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12$\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x10.weir.State.KindR\x04kind\x12\x1e\n" +
@@ -1862,7 +1917,11 @@ const file_weir_snapshot_proto_rawDesc = "" +
 	"\n" +
 	"first_keys\x18\x0f \x01(\v2\x0f.weir.KeySampleR\tfirstKeys\x12.\n" +
 	"\n" +
-	"early_keys\x18\x10 \x01(\v2\x0f.weir.KeySampleR\tearlyKeys\"\xc7\x01\n" +
+	"early_keys\x18\x10 \x01(\v2\x0f.weir.KeySampleR\tearlyKeys\x12\x16\n" +
+	"\x06number\x18\x11 \x01(\rR\x06number\x12\x16\n" +
+	"\x06timing\x18\x12 \x01(\x03R\x06timing\x12\x1f\n" +
+	"\vfirst_group\x18\x13 \x01(\rR\n" +
+	"firstGroup\"\xc7\x01\n" +
 	"\x04Kind\x12\v\n" +
 	"\aUNKNOWN\x10\x00\x12\t\n" +
 	"\x05VALUE\x10\x01\x12\n" +
@@ -1891,7 +1950,7 @@ const file_weir_snapshot_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\x12\x18\n" +
 	"\arecords\x18\x03 \x01(\x04R\arecords\x12#\n" +
-	"\twatermark\x18\x04 \x01(\x12B\x05\xaa\x01\x02\b\x01R\twatermark\"\xe1\x02\n" +
+	"\twatermark\x18\x04 \x01(\x12B\x05\xaa\x01\x02\b\x01R\twatermark\"\x94\x03\n" +
 	"\x03Run\x12\x12\n" +
 	"\x04file\x18\x01 \x01(\tR\x04file\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x04R\x04size\x12\x1a\n" +
@@ -1903,9 +1962,12 @@ const file_weir_snapshot_proto_rawDesc = "" +
 	"\n" +
 	"index_size\x18\a \x01(\rR\tindexSize\x12\x18\n" +
 	"\achanges\x18\b \x01(\bR\achanges\x12)\n" +
-	"\atallies\x18\t \x03(\v2\x0f.weir.Run.TallyR\atallies\x1aM\n" +
+	"\atallies\x18\t \x03(\v2\x0f.weir.Run.TallyR\atallies\x12\x19\n" +
+	"\bis_table\x18\n" +
+	" \x01(\bR\aisTable\x1ae\n" +
 	"\x05Tally\x12\x14\n" +
-	"\x05state\x18\x01 \x01(\tR\x05state\x12\x18\n" +
+	"\x05state\x18\x01 \x01(\tR\x05state\x12\x16\n" +
+	"\x06number\x18\x04 \x01(\rR\x06number\x12\x18\n" +
 	"\aentries\x18\x02 \x01(\x04R\aentries\x12\x14\n" +
 	"\x05bytes\x18\x03 \x01(\x04R\x05bytes\"\xbd\x01\n" +
 	"\bRunIndex\x12\x16\n" +

@@ -44,6 +44,6 @@ func openBadgers(dir string, count int, restored int64) (func() store.Backing, e
 	turn := 0
 	return func() store.Backing {
 		turn++
-		return dbs[turn%count].NewBacking()
+		return dbs[turn%count]
 	}, cmp.Or(errs...)
 }

@@ -9,8 +9,12 @@ import (
 func Batch(records int) Option { return Option{func(s *settings) { s.batch = records }} }
 
 // Backend keeps state above a backing, within so many bytes. With nil it is in memory.
-func Backend(newBacking func() store.Backing, bytes int64) Option {
-	return Option{func(s *settings) { s.newBacking, s.budget = newBacking, store.NewBudget(bytes) }}
+func Backend(backing store.Backing, bytes int64) Option {
+	return Option{func(s *settings) {
+		if backing != nil {
+			s.newBacking, s.budget = func() store.Backing { return backing }, store.NewBudget(bytes)
+		}
+	}}
 }
 
 // ResetWatermarks does to a snapshot what --reset-watermarks does.

@@ -110,7 +110,7 @@ func pick[T any](r trial, choices ...T) T { return choices[r.IntN(len(choices))]
 func (r trial) layout() []jobtest.Option {
 	backend := jobtest.Backend(nil, 0)
 	if r.IntN(4) == 0 {
-		backend = jobtest.Backend(r.db.NewBacking, 2<<10)
+		backend = jobtest.Backend(r.db, 2<<10)
 	}
 	return []jobtest.Option{jobtest.Parallelism(pick(r, 1, 2, 3, 5)), jobtest.Batch(pick(r, 1, 3, 100)), backend}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/weir-io/weir/internal/operator"
@@ -23,15 +24,23 @@ type savedOperator struct {
 	parallelism int
 	watermark   int64
 	states      []*savedState
+	runs        []store.SavedRun
+	mustLoad    bool // a store cannot use the runs as they are
 }
 
 type savedState struct {
 	operator.Stored
-	items   []operator.Item // sorted by id
-	entries []store.Entry   // sorted by key group and key
+	items []operator.Item  // sorted by id
+	keyed store.SavedState // with counts for all the key groups
 }
 
-func (s *savedState) size() int { return len(s.items) + len(s.entries) }
+func (s *savedState) size() int {
+	size := len(s.items)
+	for _, count := range s.keyed.Counts {
+		size += int(count)
+	}
+	return size
+}
 
 // operator returns an empty one if the snapshot has none of that UID, and so does state.
 func (s *Snapshot) operator(uid string) *savedOperator {
@@ -79,17 +88,8 @@ func (s *Snapshot) add(from *subtask, checkpoint uint64) error {
 	}
 	if frozen.Keyed != nil {
 		defer frozen.Keyed.Close()
-		o, names := s.operator(from.head.UID), frozen.Keyed.Names()
-		o.watermark = max(o.watermark, frozen.Watermark)
-		err := operator.Guard(func() error { // a state's marshaler is job code
-			return frozen.Keyed.Scan(func(e *store.Entry) error {
-				state := o.state(names[e.State])
-				state.entries = append(state.entries, store.Entry{Group: e.Group, Key: bytes.Clone(e.Key), Value: bytes.Clone(e.Value)})
-				return nil
-			})
-		})
-		if err != nil {
-			return fmt.Errorf("%s: %w", from.head.Identity, err)
+		if err := s.operator(from.head.UID).addKeyed(from.chain, frozen); err != nil {
+			return err
 		}
 	}
 	for _, part := range frozen.Items {
@@ -106,6 +106,31 @@ func (s *Snapshot) add(from *subtask, checkpoint uint64) error {
 	return nil
 }
 
+// addKeyed takes the subtasks in order.
+func (o *savedOperator) addKeyed(from *operator.Chain, frozen operator.Snapshot) error {
+	if err := from.FinishSnapshot(); err != nil {
+		return err
+	}
+	o.watermark, o.mustLoad = max(o.watermark, frozen.Watermark), o.mustLoad || !frozen.Attachable
+	for _, part := range frozen.Keyed.States {
+		state := o.state(part.Name)
+		part.Counts = append(state.keyed.Counts, part.Counts...)
+		state.keyed = part
+	}
+	var files []store.File
+	runs, err := frozen.Keyed.Save(from.Context, func(write func(io.Writer) error) (string, error) {
+		draft := store.NewMemory().Create()
+		err := write(draft)
+		file, _ := draft.Finish() // memory does not fail
+		files = append(files, file)
+		return "", err
+	})
+	for i, run := range runs {
+		o.runs = append(o.runs, store.SavedRun{Run: run, File: files[i]})
+	}
+	return err
+}
+
 // saved is a snapshot as operators restore from it.
 type saved struct{ *Snapshot }
 
@@ -116,26 +141,23 @@ func (s saved) Items(uid, state string) ([]operator.Item, int) {
 
 func (s saved) Watermark(uid string) int64 { return s.operator(uid).watermark }
 
-func (s saved) Counts(uid, state string) []uint64 {
-	counts := make([]uint64, keygroups.DefaultCount)
-	for _, e := range s.operator(uid).state(state).entries {
-		counts[e.Group]++
+func (s saved) Tables(uid string, groups keygroups.Range) (store.Tables, bool) {
+	o := s.operator(uid)
+	tables := store.Tables{Open: func() ([]store.SavedRun, error) { return o.runs, nil }, Checked: true}
+	for _, state := range o.states {
+		if keyed := state.keyed; keyed.Number > 0 {
+			keyed.Counts = keyed.Counts[groups.Start:groups.End]
+			tables.States = append(tables.States, keyed)
+		}
 	}
-	return counts
+	return tables, !o.mustLoad
 }
 
 func (s saved) Entries(uid string, groups keygroups.Range, states []string, visit func(*store.Entry) error) error {
-	for index, name := range states {
-		for _, e := range s.operator(uid).state(name).entries {
-			if e.State = index; !groups.Contains(e.Group) {
-				continue
-			}
-			if err := visit(&e); err != nil {
-				return err
-			}
-		}
+	o, shapes := s.operator(uid), make([]store.EntryShape, len(states))
+	for i, name := range states {
+		state := o.state(name)
+		shapes[i] = store.EntryShape{Number: state.keyed.Number, Nested: state.Sub != nil}
 	}
-	return nil
+	return store.ReadEntries(o.runs, keygroups.NewSpace(keygroups.DefaultCount), groups, shapes, visit, func(int) error { return nil })
 }
-
-func (saved) CanBuildOn(string, keygroups.Range, []string) bool { return false }

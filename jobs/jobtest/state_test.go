@@ -323,7 +323,7 @@ func TestCollectionsAndTimersOutgrowMemory(t *testing.T) {
 	const size = 1500
 	k, db, fired := newKinds(jobs.EventTimeTTL(time.Hour)), openBadger(t), []int(nil)
 	s := &script{onTimer: func(_ *say, due jobs.Timer) { fired = append(fired, int(due.Time)) }}
-	s.Job = jobtest.Start(t, s.with(k.list, k.table, byEvent), jobtest.Backend(db.NewBacking, 16<<10))
+	s.Job = jobtest.Start(t, s.with(k.list, k.table, byEvent), jobtest.Backend(db, 16<<10))
 	var odd []int
 	s.at(keys[5], 0, func(c *say) {
 		for n := range size {

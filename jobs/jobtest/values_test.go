@@ -46,7 +46,7 @@ func survives[V any](t *testing.T, value V) {
 			}
 			return found
 		}
-		for _, backend := range []jobtest.Option{jobtest.Backend(r.db.NewBacking, 1), jobtest.Backend(nil, 0)} {
+		for _, backend := range []jobtest.Option{jobtest.Backend(r.db, 1), jobtest.Backend(nil, 0)} {
 			s.Restore(s.Snapshot(), append(r.layout(), backend)...)
 			inOrder(r, jobtest.State(s.Job, "op", "", present), slices.Repeat([]string{fmt.Sprintf("%#v", value)}, 5)...)
 			inOrder(r, jobtest.State(s.Job, "op", "\x00", present))
@@ -185,7 +185,7 @@ func TestTouchingACollectionCostsNoMoreAsItGrows(t *testing.T) {
 	db := openBadger(t)
 	list, table := jobs.ListOf[string, watched]("list", jobs.TTL(time.Hour)), jobs.MapOf[string, int, watched]("map", jobs.TTL(time.Hour))
 	// With a budget of one byte each entry that is touched has to be fetched.
-	for name, backend := range map[string]jobtest.Option{"memory": jobtest.Backend(nil, 0), "badger": jobtest.Backend(db.NewBacking, 1)} {
+	for name, backend := range map[string]jobtest.Option{"memory": jobtest.Backend(nil, 0), "badger": jobtest.Backend(db, 1)} {
 		cost := func(size int) int64 {
 			s := new(script)
 			s.Job = jobtest.Start(t, s.with(list, table), backend)
@@ -219,7 +219,7 @@ func TestTouchingACollectionCostsNoMoreAsItGrows(t *testing.T) {
 func TestAMapKeyPastTheLimitFailsTheJob(t *testing.T) {
 	table := jobs.MapOf[string, string, int]("map", jobs.TTL(time.Hour))
 	s := new(script)
-	s.Job = jobtest.Start(t, s.with(table), jobtest.Backend(openBadger(t).NewBacking, 1))
+	s.Job = jobtest.Start(t, s.with(table), jobtest.Backend(openBadger(t), 1))
 	s.at("a", 0, func(c *say) { table.Put(c, strings.Repeat("x", 63_999), 1) })
 	s.Advance(time.Hour)
 	equal(t, "entries", s.Entries("op"), 0)

@@ -25,6 +25,7 @@ func (p *planner) watermarkOf(saved *wire.Operator) *int64 {
 func (p *planner) place(saved *wire.Operator) {
 	kept, now := &wire.Operator{Uid: saved.Uid, Name: saved.Name, Parallelism: saved.Parallelism}, p.heirOf(saved)
 	if !p.ResetWatermarks {
+		kept.AttachableStates = saved.AttachableStates
 		kept.Watermark = p.watermarkOf(saved)
 	}
 	dropAll := p.drops(saved.Uid)

@@ -4,16 +4,14 @@
 // The folder is a working copy: it need not survive a crash, and is never opened a
 // second time. Snapshots are the truth.
 //
-// Stores write few and large values, which all go to the value log. So each is
+// A table is cut into a few large values, which all go to the value log. So each is
 // written once, and the tree, which compactions rewrite, holds only where they are.
 package badgerdb
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"os"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -29,17 +27,15 @@ const (
 	openBytes = 256 << 10
 )
 
-// DB is a Badger in managed mode. Each write has a timestamp of its own, and a
-// view reads at the latest one.
+// DB is a Badger in managed mode, and a store.Backing. Each write has a timestamp of its own.
 type DB struct {
 	badger *badger.DB
 	disk   *disk
 	latest *badger.Txn
 
-	mu     sync.Mutex
-	now    uint64
-	views  map[*view]uint64
-	spaces uint32
+	mu    sync.Mutex
+	now   uint64
+	files atomic.Uint64 // created so far
 
 	unswept  atomic.Int64 // what has been written since the last sweep began
 	deleted  atomic.Bool  // whether that has deletions
@@ -79,7 +75,7 @@ func openOn(disk *disk, restored int64) (*DB, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening working state in %s: %w", dir, err)
 	}
-	d := &DB{badger: db, disk: disk, latest: db.NewTransactionAt(math.MaxUint64, false), views: map[*view]uint64{}, due: make(chan struct{}, 1)}
+	d := &DB{badger: db, disk: disk, latest: db.NewTransactionAt(math.MaxUint64, false), due: make(chan struct{}, 1)}
 	d.sweeper.Go(d.sweepWhenDue)
 	return d, nil
 }
@@ -92,105 +88,11 @@ func (d *DB) Close() error {
 	return d.badger.Close()
 }
 
-// advance returns a new timestamp, and lets Badger drop the versions that no view needs.
+// advance returns a new timestamp, and lets Badger drop all but the newest version of each key.
 func (d *DB) advance() uint64 {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	oldest := d.now
-	for _, at := range d.views {
-		oldest = min(oldest, at)
-	}
-	d.badger.SetDiscardTs(oldest)
+	d.badger.SetDiscardTs(d.now)
 	d.now++
 	return d.now
-}
-
-// NewBacking returns an empty part of the database, for one store.
-func (d *DB) NewBacking() store.Backing {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.spaces++
-	// The first byte is never '!', which Badger keeps for itself.
-	return &backing{db: d, prefix: []byte{0x80 | byte(d.spaces>>16), byte(d.spaces >> 8), byte(d.spaces)}}
-}
-
-type backing struct {
-	db     *DB
-	prefix []byte
-}
-
-func (b *backing) Open(key []byte) store.Value {
-	return &value{txn: b.db.latest, key: slices.Concat(b.prefix, key)}
-}
-
-// value remembers where in the log it is, so that only its first read searches the tree.
-type value struct {
-	txn  *badger.Txn
-	key  []byte
-	item *badger.Item
-}
-
-// moves is how often one read looks for a value. Badger gives an empty one if a sweep has just moved it.
-const moves = 4
-
-func (v *value) ReadAt(dst []byte, offset int) (err error) {
-	for range moves {
-		if v.item == nil {
-			if v.item, err = v.txn.Get(v.key); errors.Is(err, badger.ErrKeyNotFound) {
-				break
-			} else if err != nil {
-				return err
-			}
-		}
-		read := false
-		err = v.item.Value(func(whole []byte) error {
-			read = offset+len(dst) <= len(whole) && copy(dst, whole[offset:]) > 0
-			return nil
-		})
-		if read || err != nil {
-			return err
-		}
-		v.item = nil
-	}
-	return store.ErrLost
-}
-
-func (b *backing) View() store.View {
-	b.db.mu.Lock()
-	defer b.db.mu.Unlock()
-	v := &view{backing: b, txn: b.db.badger.NewTransactionAt(b.db.now, false)}
-	b.db.views[v] = b.db.now
-	return v
-}
-
-type view struct {
-	backing *backing
-	txn     *badger.Txn
-}
-
-func (v *view) Open(key []byte) store.Value {
-	return &value{txn: v.txn, key: slices.Concat(v.backing.prefix, key)}
-}
-
-func (v *view) Scan(prefix, from []byte, visit func(key, value []byte) error) error {
-	own := v.backing.prefix
-	it := v.txn.NewIterator(badger.IteratorOptions{Prefix: slices.Concat(own, prefix)})
-	defer it.Close()
-	var key []byte
-	withValue := func(value []byte) error { return visit(key, value) }
-	for it.Seek(slices.Concat(own, prefix, from)); it.Valid(); it.Next() {
-		key = it.Item().Key()[len(own):]
-		if err := it.Item().Value(withValue); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (v *view) Close() {
-	v.txn.Discard()
-	db := v.backing.db
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	delete(db.views, v)
 }

@@ -1,16 +1,8 @@
 package badgerdb
 
-import (
-	"slices"
-	"sync"
+import "slices"
 
-	"github.com/weir-io/weir/store"
-)
-
-// batchBytes is small enough for a batch to stay in the processor's cache until Badger has copied it.
-const batchBytes = 512 << 10
-
-// staging is the writes of a batch. Badger keeps what it is given until a flush, so they are copies.
+// staging is some writes: each key, followed by its value.
 type staging struct {
 	bytes   []byte
 	writes  []write
@@ -26,48 +18,20 @@ func (s *staging) diskBytes() int64 {
 	return int64(len(s.bytes) + len(s.writes)*perWrite)
 }
 
-var stagingPool = sync.Pool{New: func() any { return new(staging) }}
-
-type batch struct {
-	*backing
-	staged *staging
-}
-
-func (b *backing) NewBatch() store.Batch { return &batch{backing: b} }
-
-func (b *batch) Put(key, value []byte) error {
-	if b.staged == nil {
-		b.staged = stagingPool.Get().(*staging)
-	}
-	s := b.staged
-	s.bytes, s.deletes = append(append(append(s.bytes, b.prefix...), key...), value...), s.deletes || value == nil
-	if s.writes = append(s.writes, write{len(s.bytes) - len(value), len(s.bytes)}); len(s.bytes) < batchBytes {
-		return nil
-	}
-	return b.Flush()
-}
-
-func (b *batch) Flush() error {
-	s := b.staged
-	if b.staged = nil; s == nil {
-		return nil
-	}
-	if failure := b.db.failure.Load(); failure != nil {
+// commit returns once the database has the writes.
+func (d *DB) commit(s *staging) error {
+	if failure := d.failure.Load(); failure != nil {
 		return *failure
 	}
-	if b.db.disk.isTight() { // writes that outran the sweep would take the room that it needs
-		if err := b.db.sweepIfDue(); err != nil {
+	if d.disk.isTight() { // writes that outran the sweep would take the room that it needs
+		if err := d.sweepIfDue(); err != nil {
 			return err
 		}
 	}
-	if err := b.db.write(s); err != nil {
+	if err := d.write(s); err != nil {
 		return err
 	}
-	b.db.wrote(s)
-	if cap(s.bytes) <= 4*batchBytes {
-		*s = staging{bytes: s.bytes[:0], writes: s.writes[:0]}
-		stagingPool.Put(s)
-	}
+	d.wrote(s)
 	return nil
 }
 

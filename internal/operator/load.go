@@ -1,0 +1,101 @@
+package operator
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/weir-io/weir/internal/codec"
+	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/store"
+)
+
+// This file restores keyed state.
+
+// newState adds a state to a keyed operator's store. Nested says that its entries have subkeys.
+func newState[V any](l *Local, name string, nested bool, values *codec.Codec[V]) *store.State {
+	state := l.core.newState(name, nested)
+	if values.Marshals() {
+		var value V
+		state.Check = func(encoded []byte) error { return values.Decode(encoded, &value) }
+	}
+	return state
+}
+
+func (k *keyedCore) newState(name string, nested bool) *store.State {
+	state := k.store.NewState(name)
+	state.Nested = nested
+	return state
+}
+
+// loadNumbered returns the Load of a state whose subkeys are numbers.
+func loadNumbered[V any](values *codec.Codec[V], add func(number int64, value V)) func([]byte, bool, []byte) error {
+	var value V
+	return func(sub []byte, _ bool, encoded []byte) error {
+		err := values.Decode(encoded, &value)
+		add(store.NumberOf(sub), value)
+		return err
+	}
+}
+
+// loadWithParts returns the Load of a state that has one value for each key, and perhaps parts.
+func loadWithParts[V any](column *store.Value[V], values *codec.Codec[V], loaded func(), addPart func(part V, encoded []byte) error) func([]byte, bool, []byte) error {
+	return func(_ []byte, isPart bool, encoded []byte) error {
+		if !isPart {
+			defer loaded()
+			return column.Load(encoded)
+		}
+		var part V
+		if err := values.Decode(encoded, &part); err != nil {
+			return err
+		}
+		return addPart(part, encoded)
+	}
+}
+
+// restore uses the snapshot's tables as they are if it can, and otherwise loads each entry.
+func (k *keyedCore) restore(from Saved) error {
+	if tables, ok := from.Tables(k.id.UID, k.owned); ok && k.store.CanAttach(tables) {
+		if err := k.store.Attach(tables); err != nil {
+			return err
+		}
+		return k.readEntries(from, func(s *store.State) bool { return s.Check != nil }, k.store.CheckEntry)
+	}
+	// Write times are given to entries that are there already.
+	isWriteTimes := func(s *store.State) bool { return isWriteTimesName(s.Name) }
+	if err := k.readEntries(from, func(s *store.State) bool { return !isWriteTimes(s) }, k.store.Load); err != nil {
+		return err
+	}
+	return k.readEntries(from, isWriteTimes, k.store.Load)
+}
+
+// readEntries gives take the entries of the chosen states.
+func (k *keyedCore) readEntries(from Saved, chosen func(*store.State) bool, take func(*store.Entry) error) error {
+	names, isAnyChosen := make([]string, len(k.store.States())), false
+	for i, state := range k.store.States() {
+		if chosen(state) {
+			names[i], isAnyChosen = state.Name, true
+		}
+	}
+	if !isAnyChosen {
+		return nil
+	}
+	err := from.Entries(k.id.UID, k.owned, names, func(e *store.Entry) error {
+		if err := take(e); err != nil {
+			return fault.Permanent(err)
+		}
+		return k.chain.err
+	})
+	if bad, ok := errors.AsType[BadEntryError](err); ok {
+		return fault.Permanent(k.store.Blame(bad.Entry, bad.Cause))
+	}
+	return err
+}
+
+func (c *Chain) restoreKeyed(from Saved) {
+	k := c.keyed
+	k.readClock()
+	k.byEvent.reached = c.watermark
+	if err := k.restore(from); err != nil && c.err == nil {
+		c.err = fmt.Errorf("restoring %s: %w", k.id, err)
+	}
+}

@@ -1,0 +1,233 @@
+package savepoint
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/weir-io/weir/internal/wire"
+	"github.com/weir-io/weir/keygroups"
+	"github.com/weir-io/weir/store"
+	"github.com/weir-io/weir/store/table"
+)
+
+// A run of snapshot format 1 is entries sorted by key group, state and key. Fixed-size numbers are little-endian.
+//
+//	run:     | section | ... | section | index | index size (4) | magic (8) |
+//	section: | block | ... | block |      one state in one key group
+//	block:   | size of entries (4) | entry | ... | entry | CRC32C of the block so far (4) |
+//
+// An entry is as in a table. The index is a wire.RunIndex, which locates each section. The metadata
+// holds the index's checksum and the index those of its sections, so no block can pass for another.
+const (
+	runMagic    = "weirrun1"
+	footerBytes = 4 + len(runMagic)
+	blockBytes  = 64 << 10
+)
+
+// runReader streams the sections that a run has for some key groups, and no other part of it but the index.
+type runReader struct {
+	ctx      context.Context
+	location Location
+	run      *wire.Run
+	groups   keygroups.Range
+
+	index   wire.RunIndex
+	offsets []int64 // of the sections, and of the end of the last
+	stream  io.Closer
+	in      *bufio.Reader
+	at, end int64 // of the stream
+
+	// The section in hand.
+	section        *wire.RunIndex_Section
+	sectionEnd     int64
+	checksum       uint32
+	block, entries []byte
+	entry          table.Entry
+	lastKey        []byte
+}
+
+func (r *runReader) open() error {
+	if err := checkRunFile(r.ctx, r.location, r.run); err != nil {
+		return err
+	}
+	tailBytes := int64(r.run.IndexSize) + int64(footerBytes)
+	start := int64(r.run.Size) - tailBytes
+	if start < 0 {
+		return damaged(r.location, "it is too short to be a run")
+	}
+	tail, err := r.location.readAt(r.ctx, start, tailBytes)
+	if err != nil {
+		return err
+	}
+	index, footer := tail[:r.run.IndexSize], tail[r.run.IndexSize:]
+	if binary.LittleEndian.Uint32(footer) != r.run.IndexSize || string(footer[4:]) != runMagic {
+		return damaged(r.location, "its footer is wrong")
+	}
+	if crc32.Checksum(index, castagnoli) != r.run.IndexChecksum || proto.Unmarshal(index, &r.index) != nil {
+		return damaged(r.location, "the checksum of its index does not match")
+	}
+	r.offsets = make([]int64, 1, len(r.index.Sections)+1)
+	for i, s := range r.index.Sections {
+		if s.Size > uint64(start-r.offsets[i]) || i > 0 && compareSections(r.index.Sections[i-1], s) >= 0 ||
+			int(s.State) >= len(r.index.States) || !groupsOf(r.run).Contains(int(s.Group)) {
+			return damaged(r.location, "its index does not fit it")
+		}
+		if r.offsets = append(r.offsets, r.offsets[i]+int64(s.Size)); int(s.Group) < r.groups.End {
+			r.end = r.offsets[i+1]
+		}
+	}
+	return nil
+}
+
+func compareSections(a, b *wire.RunIndex_Section) int {
+	return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.State, b.State))
+}
+
+func (r *runReader) close() {
+	if r.stream != nil {
+		_, r.stream = r.stream.Close(), nil
+	}
+}
+
+// seek moves to the section of a state in a group, if there is one.
+func (r *runReader) seek(group int, state string) (bool, error) {
+	number := slices.Index(r.index.States, state)
+	i, found := slices.BinarySearchFunc(r.index.Sections, &wire.RunIndex_Section{Group: uint32(group), State: uint32(number)}, compareSections)
+	if number < 0 || !found {
+		return false, nil
+	}
+	r.section, r.sectionEnd, r.checksum = r.index.Sections[i], r.offsets[i+1], 0
+	r.entries, r.entry = nil, table.Entry{}
+	gap := r.offsets[i] - r.at
+	if r.at += gap; r.stream != nil && gap >= 0 && gap <= 16*blockBytes {
+		_, err := r.in.Discard(int(gap))
+		return true, r.failed(err)
+	}
+	r.close()
+	stream, err := r.location.storage.read(r.ctx, r.location.path, r.at, r.end-r.at)
+	if err == nil {
+		r.stream, r.in = stream, bufio.NewReaderSize(stream, int(min(r.end-r.at, blockBytes/2)))
+	}
+	return true, err
+}
+
+func (r *runReader) failed(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("reading %s: %w", r.location, err)
+}
+
+// Next implements table.Cursor for the section in hand.
+func (r *runReader) Next() (*table.Entry, error) {
+	for len(r.entries) == 0 {
+		if r.at == r.sectionEnd {
+			if r.checksum != r.section.Checksum {
+				return nil, damaged(r.location, "key group %d has blocks that do not belong to it", r.section.Group)
+			}
+			return nil, nil
+		}
+		if r.entry.Key != nil { // the next block will overwrite it
+			r.lastKey = append(append(r.lastKey[:0], r.entry.Key...), 0)
+			r.entry.Key = r.lastKey[:len(r.entry.Key)]
+		}
+		if err := r.readBlock(); err != nil {
+			return nil, err
+		}
+	}
+	var ok bool
+	previous := r.entry.Key
+	if r.entries, ok = table.CutEntry(r.entries, &r.entry); !ok || previous != nil && bytes.Compare(previous, r.entry.Key) >= 0 {
+		return nil, damaged(r.location, "the block before byte %d has an entry that is malformed or out of order", r.at)
+	}
+	return &r.entry, nil
+}
+
+func (r *runReader) readBlock() error {
+	size := int64(4 + checksumBytes)
+	if r.at+size <= r.sectionEnd {
+		header, err := r.in.Peek(4)
+		if err != nil {
+			return r.failed(err)
+		}
+		size += int64(binary.LittleEndian.Uint32(header))
+	}
+	if r.at+size > r.sectionEnd {
+		return damaged(r.location, "the block at byte %d has a wrong size", r.at)
+	}
+	r.block = slices.Grow(r.block[:0], int(size))[:size]
+	if _, err := io.ReadFull(r.in, r.block); err != nil {
+		return r.failed(err)
+	}
+	body, checksum := r.block[:size-checksumBytes], r.block[size-checksumBytes:]
+	if crc32.Checksum(body, castagnoli) != binary.LittleEndian.Uint32(checksum) {
+		return damaged(r.location, "the checksum of the block at byte %d does not match", r.at)
+	}
+	r.at, r.checksum, r.entries = r.at+size, crc32.Update(r.checksum, castagnoli, checksum), body[4:]
+	return nil
+}
+
+// stacksOf divides an operator's runs of format 1 by their ranges of key groups. The first run of
+// a stack has every entry as it once was, and each of the others what changed after it.
+func stacksOf(o *wire.Operator) (stacks [][]*wire.Run) {
+	for _, run := range o.Runs {
+		if !run.Changes {
+			stacks = append(stacks, nil)
+		}
+		stacks[len(stacks)-1] = append(stacks[len(stacks)-1], run)
+	}
+	return stacks
+}
+
+// readStack visits the newest entry of each key, and calls endGroup after each key group.
+func (s *Snapshot) readStack(ctx context.Context, stack []*wire.Run, groups keygroups.Range, states []string, visit func(*store.Entry) error, endGroup func(int) error) error {
+	readers := make([]*runReader, len(stack))
+	for i, run := range stack {
+		readers[i] = &runReader{ctx: ctx, location: s.Folder.Join(run.File), run: run, groups: groups}
+		defer readers[i].close()
+	}
+	err := inParallel(ctx, readers, func(_ context.Context, r *runReader) error { return r.open() })
+	for group := groups.Start; group < groups.End && err == nil; group++ {
+		for state := 0; state < len(states) && err == nil; state++ {
+			err = readSections(readers, states[state], &store.Entry{Group: group, State: state}, visit)
+		}
+		if err == nil {
+			err = endGroup(group)
+		}
+	}
+	return err
+}
+
+// readSections visits the entries of a state in the group of e, each in e.
+func readSections(readers []*runReader, state string, e *store.Entry, visit func(*store.Entry) error) error {
+	var sections []table.Cursor
+	for _, r := range readers {
+		if has, err := r.seek(e.Group, state); err != nil {
+			return err
+		} else if has {
+			sections = append(sections, r)
+		}
+	}
+	for merged := table.Merge(sections); ; {
+		next, err := merged.Next()
+		if next == nil || err != nil {
+			return err
+		}
+		if next.Deleted {
+			continue
+		}
+		e.Key, e.Value = next.Key, next.Value
+		if err := visit(e); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,139 @@
+package store
+
+import (
+	"encoding/binary"
+	"slices"
+	"unsafe"
+)
+
+// Item is one element of a Collection.
+type Item[V any] struct {
+	Value V
+	// Order of a named item is its name's hash, and below that the name's offset among its chunk's names.
+	Order int64
+}
+
+// chunk is consecutive items of a collection. The one in a key's row has all of them, or else a directory of other chunks.
+type chunk[V any] struct {
+	items []Item[V]
+	// extras is nil unless the collection is named, stamped or large.
+	*extras
+	// heap is the memory that the values point at.
+	heap int64
+}
+
+type extras struct {
+	// names has each item's name after its size. deadNames is how much of it belongs to no item.
+	names     []byte
+	deadNames int
+	stamps    []int64 // one for each item, or none
+	directory *directory
+}
+
+func (c *chunk[V]) isLarge() bool { return c.extras != nil && c.directory != nil }
+
+func (c *chunk[V]) isEmpty() bool { return len(c.items) == 0 && !c.isLarge() }
+
+func (c *chunk[V]) ensureExtras() {
+	if c.extras == nil {
+		c.extras = new(extras)
+	}
+}
+
+func (c *chunk[V]) bytes() int64 {
+	total := int64(cap(c.items))*int64(unsafe.Sizeof(Item[V]{})) + c.heap
+	if c.extras != nil {
+		total += c.extras.bytes()
+	}
+	return total
+}
+
+func (e *extras) bytes() int64 {
+	total := int(unsafe.Sizeof(*e)) + cap(e.names) + 8*cap(e.stamps)
+	if e.directory != nil {
+		total += cap(e.directory.chunks) * int(unsafe.Sizeof(chunkRef{}))
+	}
+	return int64(total)
+}
+
+// search returns the index of the first item whose order is at least the given one.
+func search[V any](items []Item[V], order int64) int {
+	low, high := 0, len(items)
+	if high == 0 || items[high-1].Order < order {
+		return high
+	}
+	if items[0].Order >= order {
+		return 0
+	}
+	for low < high {
+		middle := int(uint(low+high) / 2)
+		if items[middle].Order < order {
+			low = middle + 1
+		} else {
+			high = middle
+		}
+	}
+	return low
+}
+
+// searchAfter returns the index of the first item whose order is above the given one.
+func searchAfter[V any](items []Item[V], order int64) int {
+	if len(items) == 0 || items[len(items)-1].Order <= order {
+		return len(items)
+	}
+	return search(items, order+1)
+}
+
+// insertAt grows a long slice by only a quarter, since most collections soon stop growing.
+func insertAt[E any](list []E, i int, element E) []E {
+	if len(list) == cap(list) {
+		room := min(len(list), 4) + len(list)/4
+		list = append(slices.Grow([]E(nil), len(list)+max(room, 1)), list...)
+	}
+	list = list[:len(list)+1]
+	if i < len(list)-1 {
+		copy(list[i+1:], list[i:])
+	}
+	list[i] = element
+	return list
+}
+
+// Without removes n elements from index i on. It moves nothing for the front of a long slice, and frees one that is mostly unused.
+func Without[E any](list []E, i, n int) []E {
+	const short = 32
+	if i == 0 && len(list)-n > short {
+		clear(list[:n])
+		return list[n:]
+	}
+	list = slices.Delete(list, i, i+n)
+	if cap(list) > 4*len(list)+short {
+		return append(slices.Grow([]E(nil), 2*len(list)), list...)
+	}
+	return list
+}
+
+const nameOffsetBits = 1<<32 - 1
+
+func (e *extras) name(order int64) []byte {
+	in := decoder{rest: e.names[order&nameOffsetBits:]}
+	return in.sized()
+}
+
+// addName returns the order of an item with that name and hash.
+func (e *extras) addName(hashOrder int64, name []byte) int64 {
+	order := hashOrder&^nameOffsetBits | int64(len(e.names))
+	if needed := len(e.names) + len(name) + binary.MaxVarintLen32; needed > cap(e.names) {
+		e.names = append(slices.Grow([]byte(nil), needed+needed/4), e.names...)
+	}
+	e.names = append(binary.AppendUvarint(e.names, uint64(len(name))), name...)
+	return order
+}
+
+// takeNames gives the items new names that are copies of those in from.
+func (c *chunk[V]) takeNames(from *extras) {
+	old := extras{names: from.names}
+	c.names, c.deadNames = nil, 0
+	for i := range c.items {
+		c.items[i].Order = c.addName(c.items[i].Order, old.name(c.items[i].Order))
+	}
+}

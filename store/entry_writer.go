@@ -1,0 +1,117 @@
+package store
+
+import (
+	"bytes"
+	"encoding/binary"
+	"io"
+
+	"github.com/weir-io/weir/keygroups"
+	"github.com/weir-io/weir/store/table"
+)
+
+// EntryWriter writes entries to a table without the job's code. Its rows have no wake-ups and
+// no directories, so a store cannot attach it, and loads each entry.
+type EntryWriter struct {
+	builder *builder
+	// The row in hand. A key with many entries goes on in further rows, which have a number after its key.
+	group     int
+	key       []byte
+	continued uint32
+	row       table.Entry
+	// The cell in hand, if it is a collection's.
+	tag   tag
+	items int
+	order int64
+	cell  []byte
+}
+
+// NewEntryWriter returns a writer of one table.
+func NewEntryWriter(out io.Writer) *EntryWriter { return &EntryWriter{builder: newBuilder(out)} }
+
+// Add takes entries in the order of their groups and positions.
+func (w *EntryWriter) Add(e *Entry, shape EntryShape) error {
+	const rowBytes = 64 << 10
+	key, sub := shape.Split(e)
+	isSameKey := len(w.row.Value) > 0 && bytes.Equal(key, w.key)
+	if !isSameKey || len(w.row.Value)+len(w.cell) > rowBytes {
+		if err := w.endRow(); err != nil {
+			return err
+		}
+		w.beginRow(e.Group, key, isSameKey)
+	}
+	t := newTag(&State{number: shape.Number}, 0, formOf(shape, sub, e.Part))
+	if t != w.tag {
+		w.endCell()
+	}
+	switch t.form() {
+	case valueForm:
+		w.row.Value = appendSized(binary.AppendUvarint(w.row.Value, uint64(t)), e.Value)
+		return nil
+	case namedForm:
+		w.cell = appendSized(w.cell, sub)
+	default:
+		var order int64
+		if len(sub) > 0 {
+			order = NumberOf(sub)
+		}
+		w.cell, w.order = binary.AppendVarint(w.cell, order-w.order), order
+	}
+	w.tag, w.cell = t, appendSized(w.cell, e.Value)
+	w.items++
+	return nil
+}
+
+func formOf(shape EntryShape, sub []byte, part int) form {
+	switch {
+	case part > 0:
+		return partsForm
+	case shape.Named:
+		return namedForm
+	case len(sub) > 0:
+		return numberedForm
+	}
+	return valueForm
+}
+
+func appendSized(dst, content []byte) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(content))), content...)
+}
+
+func (w *EntryWriter) beginRow(group int, key []byte, isSameKey bool) {
+	w.group, w.key = group, append(w.key[:0], key...)
+	w.row.Key, w.row.Value = appendRowKey(w.row.Key[:0], uint32(keygroups.Hash(key)), key), append(w.row.Value[:0], 0)
+	if isSameKey {
+		w.continued++
+		w.row.Key = binary.BigEndian.AppendUint32(w.row.Key, w.continued)
+	} else {
+		w.continued = 0
+	}
+}
+
+func (w *EntryWriter) endCell() {
+	if w.items > 0 {
+		row, at := beginCell(w.row.Value, w.tag)
+		w.row.Value = endSized(append(binary.AppendUvarint(row, uint64(w.items)), w.cell...), at)
+	}
+	w.tag, w.items, w.order, w.cell = 0, 0, 0, w.cell[:0]
+}
+
+func (w *EntryWriter) endRow() error {
+	w.endCell()
+	if len(w.row.Value) == 0 {
+		return nil
+	}
+	return w.builder.add(w.group, &w.row)
+}
+
+// Finish returns the table's description, with no name and no groups.
+func (w *EntryWriter) Finish() (Run, error) {
+	if err := w.endRow(); err != nil {
+		return Run{}, err
+	}
+	written, err := w.builder.finish()
+	if err != nil {
+		return Run{}, err
+	}
+	return Run{Info: written.Info, Tallies: w.builder.tallies}, nil
+}

@@ -1,0 +1,88 @@
+package store
+
+import (
+	"bytes"
+	"io"
+)
+
+// Backing holds a store's tables. Any goroutine may use it.
+//
+// A file may come back damaged with no error, so the store checks what it reads.
+type Backing interface {
+	Create() Draft
+}
+
+// Draft is a file that is being written.
+type Draft interface {
+	io.Writer
+	// Finish returns the file, which must be closed even after an error.
+	Finish() (File, error)
+}
+
+// File holds the bytes of a table.
+type File interface {
+	// NewReader returns a reader for one goroutine.
+	NewReader() io.ReaderAt
+	// Close lets go of the file. One in a Backing is deleted.
+	Close() error
+}
+
+// NewMemory returns the Backing of the memory backend.
+func NewMemory() Backing { return memory{} }
+
+type memory struct{}
+
+func (memory) Create() Draft { return new(memoryFile) }
+
+// memoryFile is in pieces, so that a large one is never copied as it grows.
+type memoryFile struct{ pieces [][]byte }
+
+const memoryPieceBytes = 1 << 20
+
+func (f *memoryFile) Write(content []byte) (int, error) {
+	for rest := content; len(rest) > 0; {
+		if len(f.pieces) == 0 {
+			f.pieces = [][]byte{nil}
+		} else if len(f.pieces[len(f.pieces)-1]) == memoryPieceBytes {
+			f.pieces = append(f.pieces, make([]byte, 0, memoryPieceBytes))
+		}
+		last := &f.pieces[len(f.pieces)-1]
+		n := min(len(rest), memoryPieceBytes-len(*last))
+		*last, rest = append(*last, rest[:n]...), rest[n:]
+	}
+	return len(content), nil
+}
+
+func (f *memoryFile) ReadAt(into []byte, offset int64) (n int, err error) {
+	for n < len(into) && err == nil {
+		piece, within := (offset+int64(n))/memoryPieceBytes, (offset+int64(n))%memoryPieceBytes
+		if piece >= int64(len(f.pieces)) {
+			return n, io.EOF
+		}
+		var read int
+		read, err = bytes.NewReader(f.pieces[piece]).ReadAt(into[n:min(len(into), n+memoryPieceBytes-int(within))], within)
+		n += read
+	}
+	return n, err
+}
+
+func (f *memoryFile) Finish() (File, error)  { return f, nil }
+func (f *memoryFile) NewReader() io.ReaderAt { return f }
+func (*memoryFile) Close() error             { return nil }
+
+// rangeFile has only the bytes of a table from some offset on.
+type rangeFile struct {
+	File
+	offset int64
+}
+
+func (f rangeFile) NewReader() io.ReaderAt { return rangeReader{f.File.NewReader(), f.offset} }
+
+type rangeReader struct {
+	io.ReaderAt
+	offset int64
+}
+
+func (r rangeReader) ReadAt(into []byte, offset int64) (int, error) {
+	return r.ReaderAt.ReadAt(into, offset-r.offset)
+}

@@ -1,0 +1,119 @@
+package store
+
+import (
+	"math/rand/v2"
+	"unsafe"
+)
+
+// slot is a row's hash, whether the row is dirty, and its id plus one. An empty slot is 0.
+// With that bit a flush finds the dirty rows without reading the others.
+type slot uint64
+
+const (
+	dirtySlot = 1 << 31
+	slotBytes = 8
+)
+
+func newSlot(hash, id uint32, isDirty bool) slot {
+	s := slot(hash)<<32 | slot(id+1)
+	if isDirty {
+		s |= dirtySlot
+	}
+	return s
+}
+
+func (s slot) hash() uint32 { return uint32(s >> 32) }
+func (s slot) id() uint32   { return uint32(s)&^dirtySlot - 1 }
+
+// index finds the rows of one shard by their hashes: open addressing with linear probing.
+type index struct {
+	slots       []slot
+	used, dirty int
+}
+
+func (x *index) home(hash uint32) int { return int(uint64(hash) * uint64(len(x.slots)) >> 32) }
+
+func (x *index) next(i int) int {
+	if i+1 == len(x.slots) {
+		return 0
+	}
+	return i + 1
+}
+
+// insert returns by how many bytes the index has grown.
+func (x *index) insert(s slot) (growth int64) {
+	if 3*x.used >= 2*len(x.slots) {
+		growth = x.resize()
+	}
+	x.put(s)
+	x.used++
+	if s&dirtySlot != 0 {
+		x.dirty++
+	}
+	return growth
+}
+
+func (x *index) put(s slot) {
+	i := x.home(s.hash())
+	for x.slots[i] != 0 {
+		i = x.next(i)
+	}
+	x.slots[i] = s
+}
+
+// resize picks its size at random, so that the shards do not all grow at the same moment.
+func (x *index) resize() (growth int64) {
+	old := x.slots
+	x.slots = make([]slot, 8+2*x.used+rand.IntN(x.used+1))
+	preferHugePages(unsafe.Pointer(unsafe.SliceData(x.slots)), uintptr(len(x.slots))*slotBytes)
+	for _, s := range old {
+		if s != 0 {
+			x.put(s)
+		}
+	}
+	return int64(len(x.slots)-len(old)) * slotBytes
+}
+
+// remove empties a slot, and moves up the slots that were displaced past it. It returns by how many bytes the index has grown.
+func (x *index) remove(hole int) (growth int64) {
+	x.used--
+	if x.slots[hole]&dirtySlot != 0 {
+		x.dirty--
+	}
+	for i := x.next(hole); x.slots[i] != 0; i = x.next(i) {
+		home := x.home(x.slots[i].hash())
+		if x.distance(home, i) >= x.distance(hole, i) {
+			x.slots[hole], hole = x.slots[i], i
+		}
+	}
+	x.slots[hole] = 0
+	if len(x.slots) > 16*x.used+256 {
+		return x.resize()
+	}
+	return 0
+}
+
+func (x *index) distance(from, to int) int {
+	if to < from {
+		return to + len(x.slots) - from
+	}
+	return to - from
+}
+
+// appendSlots appends the slots that are dirty, or else all that are used. Which those are is as good as random, so it takes no branch.
+func (x *index) appendSlots(dst []slot, all bool) []slot {
+	mask, most := slot(dirtySlot), x.dirty
+	if all {
+		mask, most = 1<<32-1, x.used
+	}
+	if most == 0 {
+		return dst
+	}
+	n := len(dst)
+	dst = append(dst, make([]slot, most+1)...)
+	for _, s := range x.slots {
+		dst[n] = s
+		n += int(-(s & mask) >> 63)
+	}
+	return dst[:n]
+}

@@ -1,0 +1,248 @@
+package store
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"reflect"
+	"unsafe"
+
+	"github.com/weir-io/weir/keygroups"
+)
+
+// rowSet is the rows of one type that are in memory: those of the keys, or the chunks of one collection.
+// Rows lie in pages, and each shard has an index of its own.
+type rowSet struct {
+	// The selected row, which is absent if its key has none, and that key with its hash in the index.
+	row  *header
+	hash uint32
+	word uint64
+	key  []byte
+
+	store    *Store
+	wordKeys bool
+	indexes  []index // by shard
+	pages    []unsafe.Pointer
+	// A row's id is its page, and below that pageShift bits for its place there.
+	pageShift uint32
+	rowBytes  uintptr
+	// absent is a row of zeros, which is never written.
+	absent *header
+
+	layout   layout
+	rowType  reflect.Type
+	columns  []column
+	longKeys [][]string // by page, and then by place
+	// The ids below highWater are live or free.
+	highWater uint32
+	free      []uint32
+	live      int
+}
+
+// column is one or more fields of a row that hold entries of a state.
+type column interface {
+	// register says how its cells are decoded.
+	register(readers []cellReader)
+	// appendCells appends nothing if the column is empty.
+	appendCells(dst []byte, row *header) ([]byte, error)
+	// hasState reports whether it holds anything that is not incidental.
+	hasState(row *header) bool
+	// release zeroes it, and gives back the memory that it was charged.
+	release(row *header)
+}
+
+func (set *rowSet) init(s *Store, wordKeys bool) {
+	set.store, set.wordKeys = s, wordKeys
+	s.sets = append(s.sets, set)
+	addField[header](&set.layout)
+	if wordKeys {
+		addField[uint64](&set.layout)
+	} else {
+		addField[inlineKey](&set.layout)
+	}
+}
+
+func (set *rowSet) open() {
+	const pageBytes = 16 << 10
+	set.rowType = reflect.StructOf(set.layout.fields)
+	set.rowBytes = set.rowType.Size()
+	set.pageShift = uint32(max(bits.Len(uint(pageBytes/set.rowBytes))-1, 0))
+	set.absent = (*header)(reflect.New(set.rowType).UnsafePointer())
+	set.row, set.indexes = set.absent, make([]index, set.store.config.Owned.Len())
+}
+
+func (set *rowSet) place(id uint32) uint32 { return id & (1<<(set.pageShift&31) - 1) }
+
+func (set *rowSet) at(id uint32) *header {
+	return (*header)(unsafe.Add(set.pages[id>>(set.pageShift&31)], uintptr(set.place(id))*set.rowBytes))
+}
+
+// addPages takes more at once as the set grows, so that a large one lies in huge pages.
+func (set *rowSet) addPages() {
+	const mostBytes = 4 << 20
+	pageBytes := set.rowBytes << set.pageShift
+	pages := max(min(len(set.pages)/2, int(mostBytes/pageBytes)), 1)
+	slab := reflect.MakeSlice(reflect.SliceOf(set.rowType), pages<<set.pageShift, pages<<set.pageShift).UnsafePointer()
+	preferHugePages(slab, uintptr(pages)*pageBytes)
+	for i := range uintptr(pages) {
+		set.pages, set.longKeys = append(set.pages, unsafe.Add(slab, i*pageBytes)), append(set.longKeys, nil)
+	}
+}
+
+func (set *rowSet) newID() (id uint32) {
+	if last := len(set.free) - 1; last >= 0 {
+		id, set.free = set.free[last], set.free[:last]
+		return id
+	}
+	if int(set.highWater>>set.pageShift) == len(set.pages) {
+		set.addPages()
+	}
+	set.highWater++
+	return set.highWater - 1
+}
+
+// insert makes an empty row for the selected key, and selects it.
+func (set *rowSet) insert(flags uint8) (id uint32) {
+	s := set.store
+	id = set.newID()
+	set.row = set.at(id)
+	*set.row = header{epoch: s.epoch, flags: flags}
+	switch {
+	case set.wordKeys:
+		*set.row.word() = set.word
+	case len(set.key) <= inlineKeyBytes:
+		key := set.row.key()
+		key[0] = byte(copy(key[1:], set.key))
+	default:
+		set.setLongKey(id, string(set.key))
+	}
+	set.live++
+	s.bytes += int64(set.rowBytes) + set.indexes[s.shard].insert(newSlot(set.hash, id, flags&dirty != 0))
+	return id
+}
+
+// setLongKey takes "" to forget one.
+func (set *rowSet) setLongKey(id uint32, key string) {
+	const stringBytes = 16
+	page := &set.longKeys[id>>set.pageShift]
+	if *page == nil {
+		*page = make([]string, 1<<set.pageShift)
+	}
+	if key == "" {
+		set.store.bytes -= int64(stringBytes + len((*page)[set.place(id)]))
+	} else {
+		set.store.bytes += int64(stringBytes + len(key))
+		inline := set.at(id).key()
+		inline[0] = longKey
+		binary.LittleEndian.PutUint32(inline[1:], id)
+	}
+	(*page)[set.place(id)] = key
+}
+
+// keyOf returns the key of a row of a set that has no word keys. It is valid for as long as the row.
+func (set *rowSet) keyOf(row *header) []byte {
+	key := row.key()
+	if key[0] != longKey {
+		return key[1:][:key[0]]
+	}
+	long := set.longKeys[key.longID()>>set.pageShift][set.place(key.longID())]
+	return unsafe.Slice(unsafe.StringData(long), len(long))
+}
+
+// appendKey appends the key of any row.
+func (set *rowSet) appendKey(dst []byte, row *header) []byte {
+	if set.wordKeys {
+		return binary.BigEndian.AppendUint64(dst, *row.word())
+	}
+	return append(dst, set.keyOf(row)...)
+}
+
+func (set *rowSet) isMain() bool { return set == &set.store.main }
+
+// locate returns the shard of a row, and its hash in the index. The key of a chunk is its key in tables.
+func (set *rowSet) locate(row *header) (shard int, hash uint32) {
+	if set.wordKeys {
+		whole := keygroups.HashWord(*row.word())
+		return set.store.shardOf(whole), uint32(whole)
+	}
+	key := set.keyOf(row)
+	whole := keygroups.Hash(key)
+	if set.isMain() {
+		return set.store.shardOf(whole), uint32(whole)
+	}
+	owner, _, _ := splitRowKey(key)
+	return set.store.shardOf(keygroups.Hash(owner)), uint32(whole)
+}
+
+// slotOf returns the place in an index of a row that is there.
+func (set *rowSet) slotOf(x *index, hash uint32, row *header) int {
+	i := x.home(hash)
+	for x.slots[i].hash() != hash || set.at(x.slots[i].id()) != row {
+		i = x.next(i)
+	}
+	return i
+}
+
+// remove frees a row.
+func (set *rowSet) remove(shard int, hash uint32, row *header) {
+	x := &set.indexes[shard]
+	i := set.slotOf(x, hash, row)
+	id := x.slots[i].id()
+	if row.filled > 0 {
+		for _, c := range set.columns {
+			c.release(row)
+		}
+	}
+	if !set.wordKeys && row.key()[0] == longKey {
+		set.setLongKey(id, "")
+	}
+	*row = header{}
+	set.free = append(set.free, id)
+	set.live--
+	set.store.bytes += x.remove(i) - int64(set.rowBytes)
+}
+
+// freeIfEmpty frees the selected row if it holds nothing, and no table has to hear of that.
+func (set *rowSet) freeIfEmpty() {
+	if row := set.row; row.filled == 0 && row.flags&stored == 0 && row != set.absent {
+		set.remove(set.store.shard, set.hash, row)
+		set.row = set.absent
+	}
+}
+
+// isSparse reports whether most of the pages are free, and are worth giving back.
+func (set *rowSet) isSparse() bool {
+	const worthwhile = 16 << 20
+	return len(set.free) > set.live && uintptr(len(set.free))*set.rowBytes > worthwhile
+}
+
+// compact moves the rows to the lowest ids, and lets go of the pages above them. No row may be selected.
+func (set *rowSet) compact() {
+	end, to := uint32(set.live), uint32(0)
+	for from := end; from < set.highWater; from++ {
+		if set.at(from).epoch == 0 {
+			continue
+		}
+		for set.at(to).epoch != 0 {
+			to++
+		}
+		set.move(from, to)
+	}
+	pages := int(end>>set.pageShift) + 1
+	clear(set.pages[pages:])
+	clear(set.longKeys[pages:])
+	set.pages, set.longKeys, set.highWater, set.free = set.pages[:pages], set.longKeys[:pages], end, nil
+}
+
+func (set *rowSet) move(from, to uint32) {
+	old, row := set.at(from), set.at(to)
+	shard, hash := set.locate(old)
+	x := &set.indexes[shard]
+	x.slots[set.slotOf(x, hash, old)] = newSlot(hash, to, old.flags&dirty != 0)
+	value := reflect.NewAt(set.rowType, unsafe.Pointer(old)).Elem()
+	reflect.NewAt(set.rowType, unsafe.Pointer(row)).Elem().Set(value)
+	if !set.wordKeys && old.key()[0] == longKey {
+		set.setLongKey(to, string(set.keyOf(old)))
+		set.setLongKey(from, "")
+	}
+	value.SetZero()
+}

@@ -1,0 +1,49 @@
+package table
+
+import "encoding/binary"
+
+// Entry is a key with its value, or with the mark that it has been deleted.
+type Entry struct {
+	Key, Value []byte
+	Deleted    bool
+}
+
+// AppendEntry appends an entry as a block holds it.
+func AppendEntry(dst []byte, e *Entry) []byte {
+	key, value := len(e.Key), len(e.Value)+1
+	if e.Deleted {
+		value = 0
+	}
+	if key|value < 0x80 {
+		dst = append(dst, byte(key), byte(value))
+	} else {
+		dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(key)), uint64(value))
+	}
+	return append(append(dst, e.Key...), e.Value...)
+}
+
+// CutEntry reads the entry that b begins with into e, and reports whether there is one.
+func CutEntry(b []byte, e *Entry) (rest []byte, ok bool) {
+	var keySize, valueSize uint64
+	if len(b) >= 2 && b[0]|b[1] < 0x80 {
+		keySize, valueSize, b = uint64(b[0]), uint64(b[1]), b[2:]
+	} else {
+		var n, m int
+		if keySize, n = binary.Uvarint(b); n <= 0 {
+			return nil, false
+		}
+		if valueSize, m = binary.Uvarint(b[n:]); m <= 0 {
+			return nil, false
+		}
+		b = b[n+m:]
+	}
+	e.Deleted = valueSize == 0
+	if !e.Deleted {
+		valueSize--
+	}
+	if keySize > uint64(len(b)) || valueSize > uint64(len(b))-keySize {
+		return nil, false
+	}
+	e.Key, e.Value = b[:keySize], b[keySize:][:valueSize]
+	return b[keySize+valueSize:], true
+}

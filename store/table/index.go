@@ -1,0 +1,111 @@
+package table
+
+import (
+	"bytes"
+	"encoding/binary"
+	"hash/crc32"
+	"io"
+)
+
+const (
+	indexHeaderBytes = 8
+	handleBytes      = 16
+	// The offsets of a handle's numbers.
+	fenceEndAt, blockEndAt, checksumAt = 4, 8, 12
+)
+
+// index is a partition's index. It is searched as it is stored, so that reading one costs little more than its checksum.
+type index struct {
+	filter          filter
+	handles, fences []byte
+}
+
+func (x *index) blocks() int { return len(x.handles) / handleBytes }
+
+// number returns one of a handle's numbers. Those of the block before the first are 0.
+func (x *index) number(block, at int) uint32 {
+	if block < 0 {
+		return 0
+	}
+	return binary.LittleEndian.Uint32(x.handles[block*handleBytes+at:])
+}
+
+// end returns where a block ends among its partition's blocks.
+func (x *index) end(block int) int64 { return int64(x.number(block, blockEndAt)) }
+
+// readIndex also returns the buffer that the index lies in.
+func (p *partition) readIndex(from io.ReaderAt, buffer []byte) (index, []byte, error) {
+	buffer, err := readAt(from, buffer, p.offset, int64(p.indexSize))
+	if err != nil {
+		return index{}, nil, err
+	}
+	x, err := p.parseIndex(buffer)
+	return x, buffer, err
+}
+
+func (p *partition) parseIndex(content []byte) (index, error) {
+	if len(content) < indexHeaderBytes || crc32.Checksum(content, castagnoli) != p.indexChecksum {
+		return index{}, damaged("the checksum of the index at byte %d does not match", p.offset)
+	}
+	handles, filterSize := handleBytes*int(binary.LittleEndian.Uint32(content)), int(binary.LittleEndian.Uint32(content[4:]))
+	content = content[indexHeaderBytes:]
+	if handles > 0 && filterSize%8 == 0 && filterSize+handles <= len(content) {
+		x := index{content[:filterSize], content[filterSize:][:handles], content[filterSize+handles:]}
+		if x.fits(p) {
+			return x, nil
+		}
+	}
+	return index{}, damaged("the index at byte %d does not fit its blocks", p.offset)
+}
+
+func (x *index) fits(p *partition) bool {
+	var fenceEnd, blockEnd uint32
+	for handle := x.handles; len(handle) >= handleBytes; handle = handle[handleBytes:] {
+		nextFence, nextBlock := binary.LittleEndian.Uint32(handle[fenceEndAt:]), binary.LittleEndian.Uint32(handle[blockEndAt:])
+		if nextFence < fenceEnd || nextBlock <= blockEnd {
+			return false
+		}
+		fenceEnd, blockEnd = nextFence, nextBlock
+	}
+	return int(fenceEnd) == len(x.fences) && int64(blockEnd) == p.blocksSize
+}
+
+// blockOf returns the only block that can hold a key, or the first if the key is below all.
+func (x *index) blockOf(key []byte) int {
+	start := binary.BigEndian.Uint32(key)
+	low, high := 1, x.blocks()
+	for low < high {
+		middle := (low + high) / 2
+		fence := binary.BigEndian.Uint32(x.handles[middle*handleBytes:])
+		if fence > start || fence == start && bytes.Compare(x.restOfFence(middle), key[MinKeyBytes:]) > 0 {
+			high = middle
+		} else {
+			low = middle + 1
+		}
+	}
+	return low - 1
+}
+
+func (x *index) restOfFence(block int) []byte {
+	return x.fences[x.number(block-1, fenceEndAt):x.number(block, fenceEndAt)]
+}
+
+// readBlocks reads and checks the blocks from first up to, but not including, end.
+func (x *index) readBlocks(p *partition, from io.ReaderAt, buffer []byte, first, end int) ([]byte, error) {
+	buffer, err := readAt(from, buffer, p.blocksOffset()+x.end(first-1), x.end(end-1)-x.end(first-1))
+	if err != nil {
+		return nil, err
+	}
+	return buffer, x.checkBlocks(p, buffer, first, end)
+}
+
+func (x *index) checkBlocks(p *partition, content []byte, first, end int) error {
+	for block := first; block < end; block++ {
+		size := x.end(block) - x.end(block-1)
+		if crc32.Checksum(content[:size], castagnoli) != x.number(block, checksumAt) {
+			return damaged("the checksum of the block at byte %d does not match", p.blocksOffset()+x.end(block-1))
+		}
+		content = content[size:]
+	}
+	return nil
+}

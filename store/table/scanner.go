@@ -1,0 +1,84 @@
+package table
+
+import (
+	"bytes"
+	"io"
+)
+
+// Scanner reads a section in the order of its keys, and checks each block. It reads forwards only.
+type Scanner struct {
+	table     *Table
+	from      io.ReaderAt
+	readBytes int64
+
+	partition, endPartition int
+	index                   index
+	nextBlock               int
+	start                   []byte // until an entry has reached it
+	indexBuffer, buffer     []byte
+	rest                    []byte
+	entry                   Entry
+}
+
+// NewScanner returns a scanner that reads about so many bytes at a time. It is at no section yet.
+func (t *Table) NewScanner(from io.ReaderAt, readBytes int) *Scanner {
+	return &Scanner{table: t, from: from, readBytes: int64(readBytes)}
+}
+
+// Seek moves to the first key of a section that is not below start, which may be nil. Start must not change until the next Seek.
+func (s *Scanner) Seek(section uint32, start []byte) {
+	s.partition, s.endPartition = s.table.firstOf(section), s.table.firstOf(section+1)
+	if start != nil {
+		s.partition = max(s.partition, s.table.partitionOf(section, start))
+	}
+	s.index, s.nextBlock, s.start, s.rest = index{}, 0, start, nil
+}
+
+// Next implements Cursor.
+func (s *Scanner) Next() (*Entry, error) {
+	for {
+		if len(s.rest) == 0 {
+			if more, err := s.readOn(); !more || err != nil {
+				return nil, err
+			}
+		}
+		var ok bool
+		s.rest, ok = CutEntry(s.rest, &s.entry)
+		if !ok || len(s.entry.Key) < MinKeyBytes {
+			return nil, damaged("the partition at byte %d has a malformed entry", s.table.partitions[s.partition].offset)
+		}
+		if s.start == nil || bytes.Compare(s.entry.Key, s.start) >= 0 {
+			s.start = nil
+			return &s.entry, nil
+		}
+	}
+}
+
+func (s *Scanner) readOn() (more bool, err error) {
+	if s.nextBlock > 0 && s.nextBlock == s.index.blocks() {
+		s.partition, s.index, s.nextBlock = s.partition+1, index{}, 0
+	}
+	if s.partition >= s.endPartition {
+		return false, nil
+	}
+	p := &s.table.partitions[s.partition]
+	if s.index.blocks() == 0 {
+		if s.index, s.indexBuffer, err = p.readIndex(s.from, s.indexBuffer); err != nil {
+			return false, err
+		}
+		if s.start != nil {
+			s.nextBlock = s.index.blockOf(s.start)
+		}
+	}
+	first := s.nextBlock
+	s.nextBlock++
+	for s.nextBlock < s.index.blocks() && s.index.end(s.nextBlock)-s.index.end(first-1) <= s.readBytes {
+		s.nextBlock++
+	}
+	if int64(cap(s.buffer)) > 4*s.readBytes+partitionBytes { // it held a large value
+		s.buffer = nil
+	}
+	s.buffer, err = s.index.readBlocks(p, s.from, s.buffer, first, s.nextBlock)
+	s.rest = s.buffer
+	return err == nil, err
+}

@@ -1,0 +1,144 @@
+package table
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+	"io"
+)
+
+// A block ends with the entry that reaches either of its limits, and so does a partition.
+const (
+	blockBytes       = 2 << 10
+	blockEntries     = 64
+	partitionBytes   = 256 << 10
+	partitionEntries = 2048
+)
+
+// Writer writes one table. Its first error is final.
+type Writer struct {
+	out      io.Writer
+	err      error
+	info     Info
+	top      []byte
+	section  uint32
+	filtered bool
+	lastKey  []byte // of the block before, in this section
+
+	// The partition in hand.
+	blocks, handles, fences []byte
+	fence                   []byte
+	hashes                  []uint64
+	entries, deletions      int
+	index                   []byte
+	// The block in hand: where it and its last entry begin, and how many entries it has.
+	blockStart, lastEntry, inBlock int
+}
+
+// NewWriter returns a writer with no section yet.
+func NewWriter(out io.Writer) *Writer { return &Writer{out: out} }
+
+// Begin begins a section whose number is above the last. Filtered says that keys will be looked up in it.
+func (w *Writer) Begin(section uint32, filtered bool) {
+	w.endPartition()
+	w.section, w.filtered, w.lastKey = section, filtered, w.lastKey[:0]
+}
+
+// Add appends an entry whose key is above the section's last.
+func (w *Writer) Add(e *Entry) error {
+	if w.inBlock == 0 {
+		w.beginBlock(e.Key)
+	}
+	if w.filtered {
+		w.hashes = append(w.hashes, filterHash(e.Key))
+	}
+	if e.Deleted {
+		w.deletions++
+	}
+	w.lastEntry, w.blocks = len(w.blocks), AppendEntry(w.blocks, e)
+	w.entries++
+	w.inBlock++
+	if w.inBlock < blockEntries && len(w.blocks)-w.blockStart < blockBytes {
+		return nil
+	}
+	w.endBlock()
+	if w.entries >= partitionEntries || len(w.blocks) >= partitionBytes {
+		w.endPartition()
+	}
+	return w.err
+}
+
+// beginBlock keeps only as much of the first key as tells it from the key before, since keys may be long.
+func (w *Writer) beginBlock(first []byte) {
+	shared := 0
+	for shared < len(w.lastKey) && first[shared] == w.lastKey[shared] {
+		shared++
+	}
+	fence := first[:max(shared+1, MinKeyBytes)]
+	if w.entries == 0 {
+		w.fence = append(w.fence[:0], fence...)
+	}
+	w.fences = append(w.fences, fence[MinKeyBytes:]...)
+	w.handles = binary.LittleEndian.AppendUint32(append(w.handles, fence[:MinKeyBytes]...), uint32(len(w.fences)))
+}
+
+func (w *Writer) endBlock() {
+	if w.inBlock == 0 {
+		return
+	}
+	var last Entry
+	CutEntry(w.blocks[w.lastEntry:], &last)
+	w.lastKey = append(w.lastKey[:0], last.Key...)
+	w.handles = binary.LittleEndian.AppendUint32(w.handles, uint32(len(w.blocks)))
+	w.handles = binary.LittleEndian.AppendUint32(w.handles, crc32.Checksum(w.blocks[w.blockStart:], castagnoli))
+	w.blockStart, w.inBlock = len(w.blocks), 0
+}
+
+func (w *Writer) endPartition() {
+	w.endBlock()
+	if w.entries == 0 {
+		return
+	}
+	w.buildIndex()
+	numbers := [...]int{int(w.section), len(w.index), int(crc32.Checksum(w.index, castagnoli)), len(w.blocks), w.entries, w.deletions, len(w.fence)}
+	for _, number := range numbers {
+		w.top = binary.AppendUvarint(w.top, uint64(number))
+	}
+	w.top = append(w.top, w.fence...)
+	w.write(w.index)
+	w.write(w.blocks)
+	w.blocks, w.handles, w.fences, w.hashes = w.blocks[:0], w.handles[:0], w.fences[:0], w.hashes[:0]
+	w.entries, w.deletions, w.blockStart = 0, 0, 0
+}
+
+func (w *Writer) buildIndex() {
+	var filterSize int
+	if w.filtered {
+		filterSize = filterBytes(len(w.hashes))
+	}
+	x := binary.LittleEndian.AppendUint32(w.index[:0], uint32(len(w.handles)/handleBytes))
+	x = binary.LittleEndian.AppendUint32(x, uint32(filterSize))
+	x = append(x, make([]byte, filterSize)...)
+	for _, hash := range w.hashes {
+		filter(x[indexHeaderBytes:]).add(hash)
+	}
+	w.index = append(append(x, w.handles...), w.fences...)
+}
+
+func (w *Writer) write(content []byte) {
+	if w.err == nil {
+		w.info.Size += int64(len(content))
+		w.info.Checksum = crc32.Update(w.info.Checksum, castagnoli, content)
+		_, w.err = w.out.Write(content)
+	}
+}
+
+// Finish writes the top index.
+func (w *Writer) Finish() (*Table, error) {
+	w.endPartition()
+	w.info.IndexSize, w.info.IndexChecksum = uint32(len(w.top)), crc32.Checksum(w.top, castagnoli)
+	w.write(append(binary.LittleEndian.AppendUint32(w.top, w.info.IndexSize), magic...))
+	if w.err != nil {
+		return nil, w.err
+	}
+	return parseTopIndex(w.top, w.info)
+}

@@ -1,0 +1,152 @@
+package store
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/weir-io/weir/store/table"
+)
+
+// view is the runs that the store's goroutine reads, oldest first, each with its finder.
+type view struct {
+	tree    *tree
+	runs    []*run
+	finders []*table.Finder
+}
+
+func (v *view) close() {
+	for i, r := range v.runs {
+		if v.finders[i] != nil {
+			v.finders[i].Close()
+		}
+		v.tree.release(r)
+	}
+	*v = view{}
+}
+
+func (s *Store) updateView() {
+	t := s.tree
+	s.fail(context.Cause(t.ctx))
+	t.mu.Lock()
+	next := view{tree: t, runs: acquire(t.levels)}
+	t.mu.Unlock()
+	for _, r := range next.runs {
+		var finder *table.Finder
+		if i := slices.Index(s.view.runs, r); i >= 0 {
+			finder, s.view.finders[i] = s.view.finders[i], nil
+		} else {
+			finder = r.table.NewFinder(r.file.NewReader(), &s.cache)
+		}
+		next.finders = append(next.finders, finder)
+	}
+	isSame := slices.Equal(next.runs, s.view.runs)
+	s.view.close()
+	s.view = next
+	if isSame {
+		return
+	}
+	for _, line := range s.timelines {
+		line.saved.reopen()
+	}
+	if s.preload != nil {
+		s.preload.rows = nil
+	}
+}
+
+// fetch reads the row of the selected key from the newest run that has it.
+func (set *rowSet) fetch() {
+	s, key := set.store, set.key
+	if set.wordKeys {
+		s.scratch = binary.BigEndian.AppendUint64(append(binary.BigEndian.AppendUint32(s.scratch[:0], set.hash), 8), set.word)
+		key = s.scratch
+	} else if set.isMain() {
+		s.scratch = appendRowKey(s.scratch[:0], set.hash, set.key)
+		key = s.scratch
+	}
+	group := s.config.Owned.Start + s.shard
+	lookup := table.NewLookup(rowSection(group), key)
+	var row table.Entry
+	for i, r := range slices.Backward(s.view.runs) {
+		if !r.Groups.Contains(group) {
+			continue
+		}
+		found, err := s.view.finders[i].Find(&lookup, &row)
+		if found && !row.Deleted {
+			set.decodeRow(row.Value)
+		}
+		if found || err != nil {
+			s.fail(broken(r.blame(err)))
+			return
+		}
+	}
+}
+
+// blame says where damage lies.
+func (r *run) blame(err error) error {
+	switch _, isDamage := errors.AsType[table.DamageError](err); {
+	case !isDamage:
+		return err
+	case r.damaged != nil:
+		return r.damaged(err)
+	}
+	return fmt.Errorf("a table in the working folder is damaged, so check its disk: %w", err)
+}
+
+// scan reads some runs together, one section after another.
+type scan struct {
+	runs []runScanner
+}
+
+type runScanner struct {
+	*run
+	scanner *table.Scanner
+}
+
+func (r runScanner) Next() (*table.Entry, error) {
+	e, err := r.scanner.Next()
+	if err != nil {
+		return nil, r.blame(err)
+	}
+	return e, nil
+}
+
+// newScan takes runs from oldest to newest.
+func newScan(runs []*run, readBytes int) scan {
+	var s scan
+	for _, r := range runs {
+		s.runs = append(s.runs, runScanner{r, r.table.NewScanner(r.file.NewReader(), readBytes)})
+	}
+	return s
+}
+
+// seek returns the newest entry of each key in one of a group's sections, from a key on. It is valid until the next seek.
+func (s scan) seek(group int, section uint32, start []byte) table.Cursor {
+	var cursors []table.Cursor
+	for _, r := range s.runs {
+		if r.Groups.Contains(group) {
+			r.scanner.Seek(section, start)
+			cursors = append(cursors, r)
+		}
+	}
+	return table.Merge(cursors)
+}
+
+// eachRow visits the rows and chunks that a group has.
+func (s scan) eachRow(group int, withDeleted bool, visit func(*table.Entry) error) error {
+	rows := s.seek(group, rowSection(group), nil)
+	for {
+		row, err := rows.Next()
+		if row == nil || err != nil {
+			return err
+		}
+		if row.Deleted && !withDeleted {
+			continue
+		}
+		if err := visit(row); err != nil {
+			return err
+		}
+	}
+}
