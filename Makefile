@@ -117,7 +117,7 @@ vet-macos:
 	GOOS=darwin go vet $(PACKAGES)
 
 bench: build
-	@go build $(BUILD_FLAGS) -o .tools/bench/ ./bench/compare ./bench/totals ./bench/plain
+	@go build $(BUILD_FLAGS) -o .tools/bench/ ./bench/compare ./bench/totals ./bench/plain ./bench/kafka
 	@.tools/bench/compare -rounds $(ROUNDS) -flags '$(FLAGS)' -runs '$(RUNS)' -chart '$(CHART)' $(CONTESTS)
 
 bench-checkpoints:

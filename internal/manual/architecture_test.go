@@ -13,7 +13,7 @@ const module = "github.com/weir-io/weir/"
 
 // layers has every package of weir, and each may import only from the lines below its own.
 var layers = []string{
-	"internal/demo internal/e2e/.* internal/manual bench/(compare|plain|totals) jobs/examples/.*/plugin internal/plugin/template",
+	"internal/demo internal/e2e/.* internal/manual bench/(compare|kafka|plain|totals) jobs/examples/.*/plugin internal/plugin/template",
 	"internal/cli",
 	"bench internal/api internal/worker",
 	"bench/nexmark internal/node internal/statetext jobs/examples/[a-z]*",
@@ -41,7 +41,8 @@ var strangers = map[string]string{
 var narrow = map[string]string{
 	"barrier":        "cmp|errors|fmt|maps|slices",
 	"savepoint/plan": "bytes|cmp|errors|fmt|iter|maps|path|slices|strconv|strings|time|google.golang.org/protobuf/.*|" + module + ".*",
-	"bench(/.*)?":    `[^.]*|github.com/(cespare|google)/.*|` + module + "(jobs|bench)(/.*)?",
+	"bench/kafka":    `[^.]*|github.com/(cespare|twmb)/.*|` + module + "bench",
+	"bench bench/(compare|nexmark|plain|totals)": `[^.]*|github.com/(cespare|google)/.*|` + module + "(jobs|bench)(/.*)?",
 }
 
 type goPackage struct {
