@@ -17,8 +17,11 @@ type Workload struct {
 	Name string
 	// Events is 0 if the keys decide it.
 	Events, Keys uint64
-	StateMemory  string
-	job          func(*jobs.Job)
+	// StateMemory is "" for the default of "weir run".
+	StateMemory string
+	// FixedKeys says that its keys are not drawn at random, and so cannot be skewed.
+	FixedKeys bool
+	job       func(*jobs.Job)
 	// measure is nil if the job has only to be run to its end.
 	measure func(context.Context, Config, scratch) (Report, error)
 }
@@ -28,13 +31,21 @@ func (w Workload) Throughput() bool { return w.measure == nil && w.Name != Resca
 
 // Workloads have the defaults that Flink has on its fastest backend.
 var Workloads = []Workload{
-	{Name: "keyed-count", Events: 80_000_000, Keys: 1_000_000, StateMemory: "512m", job: keyedCount},
-	{Name: "window-sum", Events: 70_000_000, Keys: 100_000, StateMemory: "512m", job: windowSum},
+	{Name: "profile", Events: 18_000_000, Keys: 500_000, job: profile},
+	{Name: "dedup", Events: 14_000_000, Keys: 3_000_000, job: dedup},
+	{Name: "page-counts", Events: 16_000_000, Keys: 20_000, job: pageCounts},
+	{Name: "recent-list", Events: 16_000_000, Keys: 200_000, job: recentList},
+	{Name: "timeout", Events: 14_000_000, Keys: 200_000, job: timeout},
+	{Name: "sessions", Events: 5_000_000, Keys: 200_000, job: sessions},
+	{Name: "sliding-windows", Events: 3_000_000, Keys: 50_000, job: slidingWindows},
+	{Name: "interval-join", Events: 9_000_000, Keys: 200_000, job: intervalJoin},
+	{Name: "keyed-count", Events: 80_000_000, Keys: 1_000_000, job: keyedCount},
+	{Name: "window-sum", Events: 70_000_000, Keys: 100_000, job: windowSum},
 	{Name: "large-state", Events: 4_000_000, Keys: 10_000_000, StateMemory: "256m", job: largeState},
-	{Name: "timers", Events: 10_000_000, Keys: 1_000_000, StateMemory: "512m", job: timers},
-	{Name: "savepoint", Keys: 5_000_000, StateMemory: "512m", job: sweep, measure: measureSavepoints},
-	{Name: "latency", Events: 500_000_000, Keys: 1_000_000, StateMemory: "512m", job: latency, measure: measureLatency},
-	{Name: "idle", Keys: 1_000_000, StateMemory: "512m", job: sweep, measure: measureIdle},
+	{Name: "timers", Events: 10_000_000, Keys: 1_000_000, job: timers},
+	{Name: "savepoint", Keys: 5_000_000, FixedKeys: true, job: sweep, measure: measureSavepoints},
+	{Name: "latency", Events: 500_000_000, Keys: 1_000_000, job: latency, measure: measureLatency},
+	{Name: "idle", Keys: 1_000_000, FixedKeys: true, job: sweep, measure: measureIdle},
 	Nexmark,
 	Rescale,
 }

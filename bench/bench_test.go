@@ -114,6 +114,31 @@ func TestEachWorkloadGivesFlinksChecksum(t *testing.T) {
 	}
 }
 
+// These are Flink's checksums, from flink/README.md. The events span 100 s, so every timer, window and time to live runs out many times.
+func TestEverydayAndSkewedWorkloadsGiveFlinksChecksum(t *testing.T) {
+	for workload, want := range map[string]uint64{
+		"profile":               11726832870381453955,
+		"dedup":                 17656012150039951369,
+		"page-counts":           1124498922449412960,
+		"recent-list":           3972604943116129172,
+		"timeout":               10945755807230470795,
+		"sessions":              6959343547251374824,
+		"sliding-windows":       10534979810270991772,
+		"interval-join":         7161811103656379032,
+		"keyed-count --skew 10": 2390897469509233760,
+		"timeout --skew 10":     5102264230899851073,
+	} {
+		for _, flags := range []string{"-p 1 --backend memory", "-p 2", "-p 7"} {
+			t.Run(workload+" "+flags, func(t *testing.T) {
+				r := printed[bench.Report](t, start(t, t.TempDir(), "bench "+workload+" --events 200001 --keys 2000 --checkpoint-interval 20ms "+flags))
+				if r.Checksum != want {
+					t.Errorf("checksum %d, want %d", r.Checksum, want)
+				}
+			})
+		}
+	}
+}
+
 // The small vector lies within one window, so this one has three and a part.
 func TestWindowSumAgreesWithItsDefinitionOverSeveralWindows(t *testing.T) {
 	const events, keys = 3_000_500, 1000
@@ -194,11 +219,13 @@ func TestTheReportHasFlinksFields(t *testing.T) {
 }
 
 func TestSplitsMayOutnumberEvents(t *testing.T) {
-	checksum := func(parallelism string) uint64 {
-		return printed[bench.Report](t, start(t, t.TempDir(), "bench keyed-count --events 3 --keys 1 -p "+parallelism)).Checksum
-	}
-	if one, five := checksum("1"), checksum("5"); one != five || one == 0 {
-		t.Fatalf("checksum %d with one split, and %d with five", one, five)
+	for _, workload := range []string{"keyed-count", "timeout"} {
+		checksum := func(parallelism string) uint64 {
+			return printed[bench.Report](t, start(t, t.TempDir(), "bench "+workload+" --events 3 --keys 1 -p "+parallelism)).Checksum
+		}
+		if one, five := checksum("1"), checksum("5"); one != five || one == 0 {
+			t.Errorf("%s has checksum %d with one split, and %d with five", workload, one, five)
+		}
 	}
 }
 
@@ -247,9 +274,11 @@ func TestAProfileIsWrittenOrTheRunFails(t *testing.T) {
 func TestWrongUsageIsNamed(t *testing.T) {
 	for args, says := range map[string]string{
 		"":                                       "WORKLOAD",
-		"keyed-sum":                              "choose from: keyed-count",
+		"keyed-sum":                              "choose from: profile",
 		"keyed-count --backend heap":             "--backend must be badger or memory",
 		"savepoint --events 5":                   "--events is not for savepoint",
+		"profile --skew 64":                      "--skew must be from 0 to 63",
+		"savepoint --skew 1":                     "--skew is not for savepoint",
 		"latency --nodes 2":                      "--nodes is for",
 		"nexmark":                                "--query must be one of: 1 (currency conversion), 2 (selection),",
 		"nexmark --query 6":                      "--query must be one of: 1 (",

@@ -11,14 +11,19 @@ const MaxSize = 1e18 - 1
 
 // ends reads the flags that all workloads share, and returns their input and output.
 func ends[E any](j *jobs.Job, fill filler[E]) (jobs.Stream[E], jobs.Sink[result]) {
-	rate := j.Flags.Int("rate", 0, "generate at most `N` events a second")
+	rate := rateFlag(j)
 	source, sink := generatorAndSink(j, fill)
 	return jobs.From(j, "events", source, jobs.Rate(*rate)), jobs.ExactlyOnce(sink)
+}
+
+func rateFlag(j *jobs.Job) *int {
+	return j.Flags.Int("rate", 0, "generate at most `N` events a second")
 }
 
 func generatorAndSink[E any](j *jobs.Job, fill filler[E]) (*generator[E], checksumSink) {
 	events := j.Flags.Uint64("events", 0, "generate `N` events")
 	keys := j.Flags.Uint64("keys", 0, "draw their keys from `K` values")
+	skew := j.Flags.Uint64("skew", 0, "shift each key right by up to `S` bits")
 	splits := j.Flags.Uint("splits", 2, "divide them into `P` splits")
 	pass := j.Flags.Uint64("pass", 0, "wait after every `N` events, until the results folder allows more")
 	folder := j.Flags.String("results", "", "leave sums and clock readings in this empty `folder`")
@@ -27,6 +32,6 @@ func generatorAndSink[E any](j *jobs.Job, fill filler[E]) (*generator[E], checks
 	if min(*events, *keys) < 1 || max(*events, *keys) > MaxSize || *splits < 1 || *splits > 1<<20 {
 		j.Refuse(errors.New("--events and --keys must be positive and below 10^18, and --splits from 1 to 2^20"))
 	}
-	source := &generator[E]{fill: fill, events: *events, pass: *pass, keys: newModulus(*keys), splits: uint64(*splits), results: results(*folder)}
+	source := &generator[E]{fill: fill, events: *events, pass: *pass, keys: newKeySpace(*keys, *skew), splits: uint64(*splits), results: results(*folder)}
 	return source, checksumSink{results(*folder), *profile}
 }

@@ -14,14 +14,25 @@ type event struct {
 	Key, Amount uint64
 }
 
-// draw returns event i.
-func draw(i uint64, keys modulus) event {
-	x := splitmix64(i)
-	return event{Key: keys.of(x >> 1), Amount: x >> 40 % 1000}
+// MaxSkew is the most bits by which a key is shifted.
+const MaxSkew = 63
+
+// keySpace is the keys to draw from. Each key that is drawn is shifted right by
+// one of so many shifts, counted from 0, which makes small keys the more frequent.
+type keySpace struct {
+	modulus
+	shifts uint64
+}
+
+func newKeySpace(keys, skew uint64) keySpace { return keySpace{newModulus(keys), skew + 1} }
+
+// draw returns event i, given x = splitmix64(i). Apart, both are small enough to be inlined.
+func draw(x uint64, keys keySpace) event {
+	return event{Key: keys.of(x>>1) >> (x >> 32 & 0xFF * keys.shifts >> 8), Amount: x >> 40 % 1000}
 }
 
 // filler sets records to a workload's form of the events first, first+step, and so on.
-type filler[E any] func(records []E, first, step uint64, keys modulus)
+type filler[E any] func(records []E, first, step uint64, keys keySpace)
 
 // generator is the source of events 0 to events-1. Split s has those with
 // i % splits == s, and its position is its next i.
@@ -29,7 +40,7 @@ type generator[E any] struct {
 	fill           filler[E]
 	events, splits uint64
 	pass           uint64 // events between two waits, or 0
-	keys           modulus
+	keys           keySpace
 	results        results
 }
 

@@ -6,9 +6,9 @@ const countState = "count"
 
 var counts = jobs.Value[uint64, uint64](countState)
 
-func fillEvents(records []event, next, step uint64, keys modulus) {
+func fillEvents(records []event, next, step uint64, keys keySpace) {
 	for i := range records {
-		records[i] = draw(next, keys)
+		records[i] = draw(splitmix64(next), keys)
 		next += step
 	}
 }

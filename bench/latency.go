@@ -63,9 +63,9 @@ func latency(j *jobs.Job) {
 	}, counts).To("checksum", jobs.ExactlyOnce(stopwatchSink{sink}))
 }
 
-func fillDueEvents(records []dueEvent, next, step uint64, keys modulus) {
+func fillDueEvents(records []dueEvent, next, step uint64, keys keySpace) {
 	for i := range records {
-		records[i].Key = draw(next, keys).Key
+		records[i].Key = draw(splitmix64(next), keys).Key
 		next += step
 	}
 }

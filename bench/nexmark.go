@@ -12,7 +12,7 @@ import (
 )
 
 // Nexmark runs Config.Query. Its keys are the people who are active at a time.
-var Nexmark = Workload{Name: "nexmark", Events: 20_000_000, Keys: nexmark.ActivePeople, StateMemory: "512m", job: nexmarkQuery}
+var Nexmark = Workload{Name: "nexmark", Events: 20_000_000, Keys: nexmark.ActivePeople, FixedKeys: true, job: nexmarkQuery}
 
 // QueryOf returns the query of Nexmark with a number, if there is one.
 func QueryOf(number string) (nexmark.Query, bool) {
@@ -33,7 +33,7 @@ func QueryNames() string {
 	return strings.Join(names, ", ")
 }
 
-func fillNexmarkEvents(records []nexmark.Event, next, step uint64, people modulus) {
+func fillNexmarkEvents(records []nexmark.Event, next, step uint64, people keySpace) {
 	for i := range records {
 		records[i] = nexmark.Generate(next, people.divisor)
 		next += step

@@ -13,6 +13,7 @@ type Report struct {
 	Backend     string `json:"backend"`
 	Events      uint64 `json:"events"`
 	Keys        uint64 `json:"keys"`
+	Skew        uint64 `json:"skew,omitzero"`
 	Parallelism int    `json:"parallelism"`
 	Nodes       int    `json:"nodes,omitzero"`
 
@@ -47,7 +48,7 @@ func (r *Report) setPeak(m memory) { r.PeakRSSMB, r.PeakAnonMB = m.resident>>20,
 func newReport(c Config, launched time.Time, o outcome, peak memory) Report {
 	rateSince := func(m mark) int64 { return int64(math.Round(float64(m.Left) / o.lastResult.Sub(m.Time).Seconds())) }
 	r := Report{
-		Engine: "weir", Workload: c.Name, Backend: c.Backend, Events: c.Events, Keys: c.Keys, Parallelism: c.Parallelism, Nodes: c.Nodes,
+		Engine: "weir", Workload: c.Name, Backend: c.Backend, Events: c.Events, Keys: c.Keys, Skew: c.Skew, Parallelism: c.Parallelism, Nodes: c.Nodes,
 		Seconds: seconds(o.lastResult.Sub(o.first.Time)), StartupSeconds: seconds(o.first.Time.Sub(launched)),
 		EventsPerSecond: rateSince(o.first), SecondHalfEventsPerSecond: rateSince(o.half),
 		Checksum: o.checksum, CheckpointsCompleted: o.checkpoints,

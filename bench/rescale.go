@@ -10,7 +10,7 @@ import (
 )
 
 // Rescale is keyed-count without end, which is rescaled and upgraded under full load once it has read its Events.
-var Rescale = Workload{Name: "rescale", Events: 10_000_000, Keys: 1_000_000, StateMemory: "512m", job: keyedCount}
+var Rescale = Workload{Name: "rescale", Events: 10_000_000, Keys: 1_000_000, job: keyedCount}
 
 const switchesOfEachKind = 5
 

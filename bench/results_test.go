@@ -66,7 +66,7 @@ func TestTheMarksAreThoseOfAllWorkersTogether(t *testing.T) {
 	r := results(t.TempDir())
 	var workers [2]jobs.Reader[event, uint64]
 	for i := range workers {
-		g := &generator[event]{fill: fillEvents, events: events, splits: 2, keys: newModulus(10), results: r}
+		g := &generator[event]{fill: fillEvents, events: events, splits: 2, keys: newKeySpace(10, 0), results: r}
 		reader, err := g.Open(t.Context(), jobs.Task{Subtask: i, Parallelism: 2})
 		if err := errors.Join(err, reader.Add(t.Context(), jobs.Split[uint64]{ID: strconv.Itoa(i)})); err != nil {
 			t.Fatal(err)

@@ -20,6 +20,8 @@ type Config struct {
 	Backend            string
 	Parallelism        int
 	CheckpointInterval time.Duration
+	// Skew is the most bits by which a key is shifted right, or 0 for uniform keys.
+	Skew uint64
 	// Nodes is the size of a cluster on this machine to run it on, or 0 for none.
 	Nodes int
 	// Query is the number of a query of Nexmark, and 0 for the other workloads.
@@ -122,12 +124,16 @@ func (s scratch) remove() error { return os.RemoveAll(s.dir) }
 // runArgs allow no restart, since a run with one would be no measurement.
 func (c Config) runArgs(events uint64, to results) []string {
 	parallelism := strconv.Itoa(c.Parallelism)
-	return append([]string{
-		"--name", jobName, "--restarts", "0", "-p", parallelism, "--backend", c.Backend, "--state-memory", c.StateMemory,
+	var memory []string
+	if c.StateMemory != "" {
+		memory = []string{"--state-memory", c.StateMemory}
+	}
+	return slices.Concat(memory, []string{
+		"--name", jobName, "--restarts", "0", "-p", parallelism, "--backend", c.Backend,
 		"--checkpoint-interval", c.CheckpointInterval.String(),
 		c.builtIn(), "--events", strconv.FormatUint(events, 10), "--keys", strconv.FormatUint(c.Keys, 10),
-		"--splits", parallelism, "--results", string(to), "--cpu-profile", c.CPUProfile,
-	}, c.jobArgs...)
+		"--skew", strconv.FormatUint(c.Skew, 10), "--splits", parallelism, "--results", string(to), "--cpu-profile", c.CPUProfile,
+	}, c.jobArgs)
 }
 
 // withParallelism changes it in runArgs, and keeps the splits.

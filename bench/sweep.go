@@ -7,7 +7,7 @@ import (
 )
 
 // fillSweep visits every key once in each pass.
-func fillSweep(records []event, next, step uint64, keys modulus) {
+func fillSweep(records []event, next, step uint64, keys keySpace) {
 	for i := range records {
 		records[i] = event{Key: keys.of(next)}
 		next += step

@@ -13,9 +13,9 @@ type timedEvent struct {
 	Time        jobs.Time
 }
 
-func fillTimedEvents(records []timedEvent, next, step uint64, keys modulus) {
+func fillTimedEvents(records []timedEvent, next, step uint64, keys keySpace) {
 	for i := range records {
-		e := draw(next, keys)
+		e := draw(splitmix64(next), keys)
 		records[i] = timedEvent{e.Key, e.Amount, jobs.Time(next / eventsPerMillisecond)}
 		next += step
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"os"
 	"os/signal"
 	"slices"
@@ -28,10 +29,11 @@ func (w Weir) benchCommand() *cli.Command {
 			&cli.StringFlag{Name: "backend", Value: "badger", Usage: "keep state in `badger|memory`"},
 			&cli.Uint64Flag{Name: "events", Usage: "generate `N` events", DefaultText: byWorkload},
 			&cli.Uint64Flag{Name: "keys", Usage: "draw their keys from `K` values", DefaultText: byWorkload},
+			&cli.Uint64Flag{Name: "skew", Usage: "make small keys frequent, by shifting each right by up to `S` bits", DefaultText: "uniform keys"},
 			&cli.IntFlag{Name: "parallelism", Aliases: []string{"p"}, Value: 2, Usage: "run `P` subtasks of each operator"},
 			&cli.IntFlag{Name: "nodes", Usage: "run it across a cluster of `N` nodes on this machine, at most one for each subtask", DefaultText: "no cluster"},
 			&cli.DurationFlag{Name: "checkpoint-interval", Value: 5 * time.Second, Usage: "start a checkpoint every `DURATION`; 0 for never"},
-			&cli.StringFlag{Name: "state-memory", Usage: "let the badger backend use `SIZE` of memory", DefaultText: byWorkload},
+			&cli.StringFlag{Name: "state-memory", Usage: "let the badger backend use `SIZE` of memory", DefaultText: "as for weir run, but 256m for large-state"},
 			&cli.StringFlag{Name: "cpu-profile", Usage: "write the worker's CPU profile to `FILE`, for go tool pprof"},
 		},
 		Action: w.action(1, 1, (*invocation).bench),
@@ -88,6 +90,7 @@ func (in *invocation) benchConfig() (bench.Config, error) {
 	if in.IsSet("events") && bench.Workloads[i].Events == 0 {
 		f.wrong("events", "is not for "+c.Name+", which visits every key")
 	}
+	c.Skew = f.skew(c.Workload)
 	c.Query = f.query(c.Workload)
 	if in.IsSet("state-memory") {
 		c.StateMemory = in.String("state-memory")
@@ -103,6 +106,17 @@ func (f *flagReader) workloadSize(name string, byDefault uint64) uint64 {
 		f.wrong(name, "must be positive and below 10^18")
 	}
 	return f.Uint64(name)
+}
+
+func (f *flagReader) skew(w bench.Workload) uint64 {
+	skew := f.Uint64("skew")
+	switch {
+	case skew > bench.MaxSkew:
+		f.wrong("skew", fmt.Sprint("must be from 0 to ", bench.MaxSkew))
+	case skew > 0 && w.FixedKeys:
+		f.wrong("skew", "is not for "+w.Name+", which chooses its own keys")
+	}
+	return skew
 }
 
 func (f *flagReader) query(w bench.Workload) int {
