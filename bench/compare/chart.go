@@ -7,10 +7,10 @@ import (
 	"slices"
 )
 
-// drawChart gives each ratio to a peer a bar from 1, on a logarithmic scale, with its range and its target.
+// drawChart gives each ratio to a peer that counts a bar from 1, on a logarithmic scale, with its range and its target.
 func drawChart(results []result) []byte {
 	const width, left, top, step, perDoubling = 860, 300, 44, 26, 64
-	results = slices.DeleteFunc(slices.Clone(results), func(r result) bool { return !r.isPeer })
+	results = slices.DeleteFunc(slices.Clone(results), func(r result) bool { return !r.isPeer || r.tooShort })
 	x := func(ratio float64) float64 { return left + perDoubling*math.Log2(min(max(ratio, 0.5), 128)) }
 	bottom := top + step*len(results)
 	svg := fmt.Appendf(nil, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" font-family="sans-serif" font-size="13">

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"encoding/xml"
 	"io"
+	"math"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -18,7 +19,7 @@ func printing(t *testing.T, r report) program {
 	return program{before: []string{"echo", string(line)}}
 }
 
-var duel = []contest{{"duel", true, []row{{figure: throughput, command: "weir", against: []string{"flink"}}}}}
+var duel = []contest{{name: "duel", sameWork: true, rows: []row{{figure: throughput, command: "weir", against: []string{"flink"}}}}}
 
 func TestOnlyTheSameWorkIsCompared(t *testing.T) {
 	for says, flink := range map[string]program{
@@ -70,5 +71,43 @@ func TestTheTableGivesMediansRangesAndVerdicts(t *testing.T) {
 		if err := xml.Unmarshal(drawChart(results), &chart); err != nil || strings.Contains(strings.Join(chart.Texts, ""), "<a>") != results[0].isPeer {
 			t.Errorf("the chart says %q, %v", chart.Texts, err)
 		}
+	}
+}
+
+func TestALongerRunOfWeirIsProvedAtItsRivalsSize(t *testing.T) {
+	unequal := []contest{{name: "unequal", proof: "proof", rows: duel[0].rows}}
+	for checksum, agrees := range map[uint64]bool{7: true, 8: false} {
+		s := session{rounds: 1, log: io.Discard, programs: map[string]program{
+			"weir":  printing(t, report{Events: 100, Checksum: 1}),
+			"flink": printing(t, report{Events: 10, Checksum: 7}),
+			"proof": printing(t, report{Events: 10, Checksum: checksum}),
+		}}
+		if _, err := s.hold(t.Context(), unequal); (err == nil) != agrees {
+			t.Errorf("with a proof of checksum %d against 7, got %v", checksum, err)
+		}
+	}
+}
+
+func TestAThroughputCountsOnlyWithFiveCheckpointsOfWeir(t *testing.T) {
+	r := row{figure: throughput, command: "weir", against: []string{"flink"}, target: 1}
+	for checkpoints, want := range map[int]string{4: "does not count: under 5 checkpoints", 5: "at least 1.00: met"} {
+		runs := map[string][]report{
+			"weir":  {{Engine: "weir", EventsPerSecond: 2, CheckpointsCompleted: 9}, {Engine: "weir", EventsPerSecond: 2, CheckpointsCompleted: checkpoints}},
+			"flink": {{Engine: "flink", EventsPerSecond: 1}},
+		}
+		if got := r.judge(runs).verdict(); got != want {
+			t.Errorf("with %d checkpoints got %q, want %q", checkpoints, got, want)
+		}
+	}
+}
+
+func TestTheMeanIsGeometricAndNeedsItsWholeGroup(t *testing.T) {
+	group := everyday[:2]
+	results := []result{{row: group[0].rows[0], ratio: spread{2, 2, 2}, tooShort: true}, {row: group[1].rows[0], ratio: spread{8, 8, 8}}}
+	if got := withMean(results[:1], group, "mean", 6); len(got) != 1 {
+		t.Errorf("half of a group has a mean: %+v", got)
+	}
+	if got := withMean(results, group, "mean", 6); len(got) != 3 || math.Abs(got[2].ratio.median-4) > 1e-9 || !got[2].tooShort {
+		t.Errorf("got %+v, want a last ratio of 4 that does not count", got)
 	}
 }

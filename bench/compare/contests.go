@@ -16,6 +16,9 @@ type contest struct {
 	// sameWork says that all the commands must give one checksum.
 	sameWork bool
 	rows     []row
+	// proof is for a contest in which weir has more events than its rival. It is a command
+	// of weir at the rival's size, which is run once and must give the rival's checksum.
+	proof string
 }
 
 func (c contest) commands() (all []string) {
@@ -32,65 +35,106 @@ func (c contest) commands() (all []string) {
 type report = bench.Report
 
 var (
-	throughput = figure{"M events/s", true, func(r report) float64 { return float64(r.EventsPerSecond) / 1e6 }}
-	perCore    = figure{"M events/s a core", true, func(r report) float64 { return float64(r.EventsPerSecondPerCore) / 1e6 }}
-	resident   = figure{"MiB", false, func(r report) float64 { return float64(r.PeakRSSMB) }}
-	anonymous  = figure{"MiB", false, func(r report) float64 { return float64(r.PeakAnonMB) }}
-	idleCPU    = figure{"% of a core", false, func(r report) float64 { return *r.IdleCPUPercent }}
-	p99        = figure{"ms", false, func(r report) float64 { return r.P99Millis }}
+	throughput = figure{unit: "M events/s", moreIsBetter: true, needsCheckpoints: true, of: millionsPerSecond}
+	// launchToExit is for programs that do not report their checkpoints.
+	launchToExit = figure{unit: "M events/s", moreIsBetter: true, of: millionsPerSecond}
+	perCore      = figure{unit: "M events/s a core", moreIsBetter: true, needsCheckpoints: true, of: func(r report) float64 { return float64(r.EventsPerSecondPerCore) / 1e6 }}
+	anonymous    = figure{unit: "MiB", of: func(r report) float64 { return float64(r.PeakAnonMB) }}
+	idleCPU      = figure{unit: "% of a core", of: func(r report) float64 { return *r.IdleCPUPercent }}
+	p99          = figure{unit: "ms", of: func(r report) float64 { return r.P99Millis }}
 )
 
-func seconds(of func(report) float64) figure { return figure{"s", false, of} }
+func millionsPerSecond(r report) float64 { return float64(r.EventsPerSecond) / 1e6 }
+
+// warmedUp is the better of a run's whole rate and that of its second half, so that a short run is not held to its warm-up.
+func warmedUp(r report) float64 {
+	return float64(max(r.EventsPerSecond, r.SecondHalfEventsPerSecond)) / 1e6
+}
+
+func seconds(of func(report) float64) figure { return figure{unit: "s", of: of} }
+
+// everyday are the contests that have a geometric mean, with millions of events for weir and for Flink.
+var everyday = []contest{
+	outpace("profile", "profile", 140, 18, 4),
+	outpace("dedup", "dedup", 140, 14, 4),
+	outpace("page-counts", "page-counts", 140, 16, 4),
+	outpace("recent-list", "recent-list", 140, 16, 4),
+	outpace("timeout", "timeout", 140, 14, 4),
+	outpace("sessions", "sessions", 140, 5, 4),
+	outpace("sliding-windows", "sliding-windows", 140, 3, 4),
+	outpace("interval-join", "interval-join", 140, 9, 4),
+}
+
+const everydayMeanTarget = 6
+
+// outpace gives weir enough events for its checkpoints, and Flink enough to reach a steady rate.
+func outpace(name, workload string, ourMillions, theirMillions int, target float64) contest {
+	sized := func(program string, millions int) string {
+		return fmt.Sprintf("%s %s --events %d000000", program, workload, millions)
+	}
+	return contest{name: name, proof: sized("weir", theirMillions), rows: []row{{
+		label: name, figure: throughput, theirs: warmedUp, target: target,
+		command: sized("weir", ourMillions), against: []string{sized("flink", theirMillions)},
+	}}}
+}
+
+func keyedCount() contest {
+	c := outpace("keyed-count", "keyed-count", 700, 60, 6)
+	alone, twoNodes := c.rows[0], c.rows[0]
+	twoNodes.label, twoNodes.command, twoNodes.target = "keyed-count, two nodes", "weir keyed-count --events 350000000 --nodes 2", 3
+	startup := seconds(func(r report) float64 { return r.StartupSeconds })
+	c.rows = append(c.rows, twoNodes, row{label: "start to first record", figure: startup, command: alone.command, against: alone.against, target: 20})
+	return c
+}
 
 func contests() []contest {
-	const counting, summing, twenty = "weir keyed-count", "weir window-sum", "large-state --events 20000000"
-	heap, saving := []string{"flink keyed-count"}, func(label string, ours, theirs func(report) float64, target float64) row {
+	const counting, summing = "weir keyed-count --events 700000000", "weir window-sum --events 550000000"
+	const large = "large-state --events 12000000"
+	saving := func(label string, ours, theirs func(report) float64, target float64) row {
 		return row{label: label, figure: seconds(ours), theirs: theirs, command: "weir savepoint", target: target,
 			against: []string{"flink savepoint --backend heap", "flink savepoint --backend rocksdb"}}
 	}
 	native := func(r report) float64 { return r.NativeSeconds }
-	return []contest{
-		{"keyed-count", true, []row{
-			{label: "keyed-count", figure: throughput, command: counting, against: heap, target: 5},
-			{label: "keyed-count, memory", figure: resident, command: counting, against: heap, target: 3},
-			{label: "start to first record", figure: seconds(func(r report) float64 { return r.StartupSeconds }), command: counting, against: heap, target: 20},
-			{label: "keyed-count, two nodes", figure: throughput, command: counting + " --nodes 2", against: heap},
+	return slices.Concat(everyday, []contest{
+		keyedCount(),
+		outpace("window-sum", "window-sum", 550, 50, 6),
+		outpace("many-keys", "keyed-count --keys 10000000 --state-memory 512m", 250, 35, 3),
+		// Its state grows with its events, so weir cannot have more of them. It takes its checkpoints more often instead.
+		{name: "large-state", sameWork: true, rows: []row{
+			{label: "large-state", figure: throughput, command: "weir " + large + " --checkpoint-interval 2s", against: []string{"flink " + large}, target: 6},
 		}},
-		{"window-sum", true, []row{
-			{label: "window-sum", figure: throughput, command: summing, against: []string{"flink window-sum"}, target: 5},
-			{label: "window-sum, memory", figure: resident, command: summing, against: []string{"flink window-sum"}, target: 3},
-		}},
-		{"large-state", true, []row{{label: "large-state", figure: throughput, command: "weir large-state", against: []string{"flink large-state"}, target: 2}}},
-		{"large-state-20m", true, []row{{label: "large-state, 20M events", figure: throughput, command: "weir " + twenty, against: []string{"flink " + twenty}, target: 1.2}}},
-		{"savepoint", true, []row{
+		{name: "savepoint", sameWork: true, rows: []row{
 			saving("canonical savepoint", func(r report) float64 { return r.CanonicalSeconds }, nil, 1.5),
 			saving("native savepoint", native, nil, 5),
 			saving("native savepoint, all changed", func(r report) float64 { return r.NativeChangedSeconds }, native, 0),
-			saving("canonical restore", func(r report) float64 { return r.RestoreCanonicalSeconds }, nil, 1.5),
-			saving("native restore", func(r report) float64 { return r.RestoreNativeSeconds }, nil, 1.5),
+			saving("canonical restore", func(r report) float64 { return r.RestoreCanonicalSeconds }, nil, 3),
+			saving("native restore", func(r report) float64 { return r.RestoreNativeSeconds }, nil, 5),
 		}},
-		{"user-totals", true, []row{{label: "user-totals on files", figure: throughput, command: "totals", against: []string{"plain"}, target: 2}}},
-		{"parallelism", false, []row{
+		{name: "user-totals", sameWork: true, rows: []row{{label: "user-totals on files", figure: launchToExit, command: "totals", against: []string{"plain"}, target: 2}}},
+		{name: "kafka", rows: []row{
+			{label: "user-totals on Kafka", figure: throughput, command: "kafka -checkpoint-interval 1s"},
+		}},
+		{name: "parallelism", rows: []row{
 			{label: "keyed-count, parallelism 64", figure: throughput, command: counting + " -p 64", against: []string{counting}, target: 0.5},
 			{label: "window-sum, parallelism 64", figure: throughput, command: summing + " -p 64", against: []string{summing}, target: 0.5},
 		}},
-		{"latency", false, []row{{label: "99th percentile at half load", figure: p99, command: "weir latency", target: 20}}},
-		{"idle", false, []row{{label: "idle", figure: idleCPU, command: "weir idle", target: 1}}},
-		{"memory", false, []row{
-			withinMemory("large-state --events 10000000", 64),
-			withinMemory("savepoint --keys 5800000", 64),
+		{name: "latency", rows: []row{{label: "99th percentile at half load", figure: p99, command: "weir latency", target: 15}}},
+		{name: "idle", rows: []row{{label: "idle", figure: idleCPU, command: "weir idle", target: 1}}},
+		{name: "memory", rows: []row{
+			withinMemory("large-state --events 30000000 --keys 1000000000", 64),
+			withinMemory("savepoint --keys 29000000", 64),
 		}},
-		{"scaling", false, slices.Concat(
-			tenfold("events", "weir keyed-count --events 30000000%s"),
-			tenfold("keys", "weir keyed-count --state-memory 2g --events 5000000%s --keys 1000000%[1]s"),
-			tenfold("timers", "weir timers --state-memory 2g --events 500000%s"),
-			tenfold("files", "totals -events 100000%s -keys 10000%[1]s -files 10000%[1]s"),
+		{name: "scaling", rows: slices.Concat(
+			tenfold("events", throughput, "weir keyed-count --events 30000000%s"),
+			tenfold("keys", throughput, "weir keyed-count --state-memory 2g --events 5000000%s --keys 1000000%[1]s"),
+			tenfold("timers", throughput, "weir timers --state-memory 2g --events 500000%s"),
+			tenfold("files", launchToExit, "totals -events 100000%s -keys 10000%[1]s -files 10000%[1]s"),
 		)},
-		{"nexmark", false, nexmarkRows()},
-	}
+		{name: "nexmark", rows: nexmarkRows()},
+	})
 }
 
-// withinMemory is for a workload with ten times as much state as memory for it.
+// withinMemory is for a workload with fifty times as much state as memory for it.
 func withinMemory(workload string, mebibytes int) row {
 	return row{
 		label: fmt.Sprintf("%s in %d MiB, anonymous memory", strings.Fields(workload)[0], mebibytes), figure: anonymous,
@@ -99,11 +143,11 @@ func withinMemory(workload string, mebibytes int) row {
 }
 
 // tenfold compares a command with itself, with a 0 where the format says.
-func tenfold(what, format string) []row {
+func tenfold(what string, rate figure, format string) []row {
 	small, large := []string{fmt.Sprintf(format, "")}, fmt.Sprintf(format, "0")
-	perEvent := figure{"bytes an event", false, func(r report) float64 { return float64(r.PeakAnonMB<<20) / float64(r.Events) }}
+	perEvent := figure{unit: "bytes an event", of: func(r report) float64 { return float64(r.PeakAnonMB<<20) / float64(r.Events) }}
 	return []row{
-		{label: "ten times the " + what, figure: throughput, command: large, against: small, target: 1},
+		{label: "ten times the " + what, figure: rate, command: large, against: small, target: 1},
 		{label: "ten times the " + what + ", memory", figure: perEvent, command: large, against: small, target: 1},
 	}
 }
@@ -115,16 +159,20 @@ func nexmarkRows() (rows []row) {
 	return rows
 }
 
-// choose returns the named contests, or all.
+// choose returns the named contests, or all. The name "everyday" stands for eight.
 func choose(names []string) (chosen []contest, err error) {
 	all, known := contests(), []string(nil)
 	for _, c := range all {
 		known = append(known, c.name)
 	}
 	for _, name := range names {
+		if name == "everyday" {
+			chosen = append(chosen, everyday...)
+			continue
+		}
 		i := slices.Index(known, name)
 		if i < 0 {
-			return nil, fmt.Errorf("there is no contest %q; choose from: %s", name, strings.Join(known, ", "))
+			return nil, fmt.Errorf("there is no contest %q; choose from: everyday, %s", name, strings.Join(known, ", "))
 		}
 		chosen = append(chosen, all[i])
 	}

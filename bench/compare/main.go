@@ -22,7 +22,7 @@ func main() {
 	flag.IntVar(&s.rounds, "rounds", 3, "run each command `N` times")
 	weir := flag.String("weir", "./weir", "the weir `executable`")
 	flink := flag.String("flink", "bench/flink/run", "the `script` that runs Flink")
-	tools := flag.String("tools", ".tools/bench", "the `folder` that has the programs totals and plain, and keeps their input")
+	tools := flag.String("tools", ".tools/bench", "the `folder` that has the programs totals, plain and kafka, and keeps their input")
 	both := flag.String("flags", "", "more `flags` for both weir and Flink")
 	flag.StringVar(&s.file, "runs", "", "keep the runs in this `file`, and repeat none that it has of this weir")
 	chart := flag.String("chart", "", "draw the ratios to peers in this SVG `file`")
@@ -32,6 +32,7 @@ func main() {
 		"flink":  {[]string{*flink}, strings.Fields(*both)},
 		"totals": {[]string{filepath.Join(*tools, "totals"), "-input", *tools, "-engine", "weir", "-executable", *weir}, nil},
 		"plain":  {[]string{filepath.Join(*tools, "totals"), "-input", *tools, "-engine", "plain", "-executable", filepath.Join(*tools, "plain")}, nil},
+		"kafka":  {[]string{filepath.Join(*tools, "kafka"), "-executable", *weir}, nil},
 	}
 	chosen, err := choose(flag.Args())
 	if err == nil {
@@ -47,6 +48,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	results, err := s.hold(ctx, chosen)
 	stop()
+	results = withMean(results, everyday, "everyday jobs, geometric mean", everydayMeanTarget)
 	if err = errors.Join(err, printTable(os.Stdout, results)); err == nil && *chart != "" {
 		err = os.WriteFile(*chart, drawChart(results), 0o666)
 	}

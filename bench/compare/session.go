@@ -41,6 +41,9 @@ func (s *session) hold(ctx context.Context, contests []contest) (results []resul
 	}
 	for _, c := range contests {
 		runs, err := s.alternate(ctx, c)
+		if err == nil && c.proof != "" {
+			err = s.prove(ctx, c, runs)
+		}
 		if err != nil {
 			return results, err
 		}
@@ -65,12 +68,35 @@ func (s *session) alternate(ctx context.Context, c contest) (map[string][]bench.
 			if c.sameWork {
 				first = runs[commands[0]][0]
 			}
-			if work(r) != work(first) {
-				return nil, fmt.Errorf("the runs did not do the same work:\n%s: %s\n%s: %s", first.Engine, work(first), r.Engine, work(r))
+			if err := checkSameWork(first, r); err != nil {
+				return nil, err
 			}
 		}
 	}
 	return runs, nil
+}
+
+// prove runs weir at the size of the contest's rivals, and compares their checksums.
+func (s *session) prove(ctx context.Context, c contest, runs map[string][]bench.Report) error {
+	proof, err := s.measure(ctx, c.name, c.proof, 0)
+	if err != nil {
+		return err
+	}
+	for _, r := range c.rows {
+		for _, rival := range r.against {
+			if err := checkSameWork(proof, runs[rival][0]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func checkSameWork(a, b bench.Report) error {
+	if work(a) != work(b) {
+		return fmt.Errorf("the runs did not do the same work:\n%s: %s\n%s: %s", a.Engine, work(a), b.Engine, work(b))
+	}
+	return nil
 }
 
 func work(r bench.Report) string {

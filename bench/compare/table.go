@@ -9,11 +9,15 @@ import (
 	"text/tabwriter"
 )
 
+const minCheckpoints = 5
+
 // figure is something that a run measures.
 type figure struct {
 	unit         string
 	moreIsBetter bool
-	of           func(report) float64
+	// needsCheckpoints says that it counts only from runs of weir with minCheckpoints.
+	needsCheckpoints bool
+	of               func(report) float64
 }
 
 // row is one line of the table.
@@ -63,6 +67,8 @@ type result struct {
 	ours, their, ratio spread
 	// checkpoints are the median numbers that were completed in time, ours and theirs.
 	checkpoints string
+	// tooShort says that a run of weir lacked the checkpoints that the figure needs.
+	tooShort bool
 }
 
 func (r row) judge(runs map[string][]report) result {
@@ -70,6 +76,9 @@ func (r row) judge(runs map[string][]report) result {
 		return fmt.Sprint(spreadOf(runs[command], func(r report) float64 { return float64(r.CheckpointsCompleted) }).median)
 	}
 	res := result{row: r, ours: spreadOf(runs[r.command], r.of), checkpoints: completed(r.command)}
+	for _, command := range append([]string{r.command}, r.against...) {
+		res.tooShort = res.tooShort || r.needsCheckpoints && slices.ContainsFunc(runs[command], hasTooFewCheckpoints)
+	}
 	if r.theirs == nil {
 		r.theirs = r.of
 	}
@@ -87,12 +96,18 @@ func (r row) judge(runs map[string][]report) result {
 	return res
 }
 
+func hasTooFewCheckpoints(r report) bool {
+	return r.Engine == "weir" && r.CheckpointsCompleted < minCheckpoints
+}
+
 func (r result) verdict() string {
 	target, met := "at least "+digits(r.target), r.ratio.median >= r.target
 	if r.rival == "" {
 		target, met = "under "+digits(r.target), r.ours.median < r.target
 	}
 	switch {
+	case r.tooShort:
+		return fmt.Sprintf("does not count: under %d checkpoints", minCheckpoints)
 	case r.target == 0:
 		return ""
 	case met:
