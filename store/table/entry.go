@@ -10,16 +10,16 @@ type Entry struct {
 
 // AppendEntry appends an entry as a block holds it.
 func AppendEntry(dst []byte, e *Entry) []byte {
-	key, value := len(e.Key), len(e.Value)+1
+	key, value, content := len(e.Key), len(e.Value)+1, e.Value
 	if e.Deleted {
-		value = 0
+		value, content = 0, nil
 	}
 	if key|value < 0x80 {
 		dst = append(dst, byte(key), byte(value))
 	} else {
 		dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(key)), uint64(value))
 	}
-	return append(append(dst, e.Key...), e.Value...)
+	return append(append(dst, e.Key...), content...)
 }
 
 // CutEntry reads the entry that b begins with into e, and reports whether there is one.

@@ -53,7 +53,7 @@ func (c *Cache) admits(entry cachedIndex) bool {
 		c.forget(c.indexes[i])
 		c.indexes[i], c.indexes = c.indexes[last], c.indexes[:last]
 	}
-	return true
+	return c.bytes+entry.bytes() <= c.Limit
 }
 
 func (c *Cache) forget(entry cachedIndex) {

@@ -70,15 +70,16 @@ func (s *Scanner) readOn() (more bool, err error) {
 			s.nextBlock = s.index.blockOf(s.start)
 		}
 	}
-	first := s.nextBlock
-	s.nextBlock++
-	for s.nextBlock < s.index.blocks() && s.index.end(s.nextBlock)-s.index.end(first-1) <= s.readBytes {
-		s.nextBlock++
+	first, end := s.nextBlock, s.nextBlock+1
+	for end < s.index.blocks() && s.index.end(end)-s.index.end(first-1) <= s.readBytes {
+		end++
 	}
 	if int64(cap(s.buffer)) > 4*s.readBytes+partitionBytes { // it held a large value
 		s.buffer = nil
 	}
-	s.buffer, err = s.index.readBlocks(p, s.from, s.buffer, first, s.nextBlock)
-	s.rest = s.buffer
-	return err == nil, err
+	if s.buffer, err = s.index.readBlocks(p, s.from, s.buffer, first, end); err != nil {
+		return false, err
+	}
+	s.rest, s.nextBlock = s.buffer, end
+	return true, nil
 }
