@@ -17,14 +17,14 @@ import (
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
-
-	"github.com/weir-io/weir/store"
 )
 
 const (
 	memtableBytes = 1 << 20
 	// openBytes bounds what an empty database takes on disk.
 	openBytes = 256 << 10
+	// These bound the size of a file of the value log.
+	leastLogBytes, mostLogBytes = 64 << 20, 1 << 30
 )
 
 // DB is a Badger in managed mode, and a store.Backing. Each write has a timestamp of its own.
@@ -63,8 +63,8 @@ func openOn(disk *disk, restored int64) (*DB, error) {
 	}
 	defer release()
 	// Badger syncs each file of its log when it is full, which a restore should not have to wait for.
-	// But space is freed a file at a time, so with little state they are as small as the largest value allows.
-	logFile := min(max(restored+restored/8, store.MaxValueBytes+1<<20), 1<<30)
+	// But space is freed a file at a time, so with little state they are small.
+	logFile := min(max(restored+restored/8, leastLogBytes), mostLogBytes)
 	db, err := badger.OpenManaged(badger.DefaultOptions(dir).
 		WithLogger(nil).WithMetricsEnabled(false).WithDetectConflicts(false).
 		WithCompression(options.None).WithBlockCacheSize(0).

@@ -2,13 +2,16 @@ package badgerdb
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
+	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
+
+	"github.com/dgraph-io/badger/v4"
 
 	"github.com/weir-io/weir/store"
 )
@@ -23,27 +26,85 @@ func logBytes(dir string) (total int64) {
 	return total
 }
 
-func TestDeletedValuesGiveTheirSpaceBackAndTheRestStayReadable(t *testing.T) {
-	dir := t.TempDir()
+func open(t *testing.T, dir string) *DB {
 	db, err := Open(dir, 0)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer db.Close()
-	backing, large := db.NewBacking(), make([]byte, 1<<20)
-	batch, kept, got := backing.NewBatch(), []byte("what is kept"), make([]byte, 4)
-	if err := errors.Join(batch.Put([]byte("kept"), kept), batch.Flush()); err != nil {
+	t.Cleanup(func() { db.Close() })
+	return db
+}
+
+func create(db *DB, content []byte) (store.File, error) {
+	draft := db.Create()
+	_, err := draft.Write(content)
+	file, finishErr := draft.Finish()
+	return file, errors.Join(err, finishErr)
+}
+
+func mustCreate(t *testing.T, db *DB, content []byte) store.File {
+	t.Helper()
+	file, err := create(db, content)
+	if err != nil {
 		t.Fatal(err)
 	}
-	opened := backing.Open([]byte("kept"))
+	return file
+}
+
+func mustClose(t *testing.T, file store.File) {
+	t.Helper()
+	if err := file.Close(); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func mustRead(t *testing.T, from io.ReaderAt, offset int, want []byte) {
+	t.Helper()
+	got := make([]byte, len(want))
+	if n, err := from.ReadAt(got, int64(offset)); err != nil || n != len(want) || !bytes.Equal(got, want) {
+		t.Fatalf("reading %d bytes at %d gave %d, starting %.20x, and %v", len(want), offset, n, got, err)
+	}
+}
+
+func TestAFileReadsBackAcrossItsPieces(t *testing.T) {
+	db, random := open(t, t.TempDir()), rand.New(rand.NewPCG(1, 1))
+	for _, size := range []int{0, 1, pieceBytes - 1, pieceBytes, pieceBytes + 1, 3*pieceBytes + 100} {
+		content, draft := make([]byte, size), db.Create()
+		_, _ = rand.NewChaCha8([32]byte{byte(size)}).Read(content) // it cannot fail
+		for some := range slices.Chunk(content, 100_000) {
+			if n, err := draft.Write(some); n != len(some) || err != nil {
+				t.Fatalf("it wrote %d of %d bytes: %v", n, len(some), err)
+			}
+		}
+		file, err := draft.Finish()
+		if err != nil {
+			t.Fatal(err)
+		}
+		from := file.NewReader()
+		mustRead(t, from, 0, content)
+		for range 20 {
+			start := random.IntN(size + 1)
+			mustRead(t, from, start, content[start:][:random.IntN(size-start+1)])
+		}
+		if _, err := from.ReadAt(make([]byte, 1), int64(size)); err == nil {
+			t.Errorf("a file of %d bytes has one more", size)
+		}
+		mustClose(t, file)
+	}
+}
+
+func TestClosedFilesGiveTheirSpaceBackAndTheRestStayReadable(t *testing.T) {
+	dir := t.TempDir()
+	db, kept, large := open(t, dir), []byte("what is kept"), make([]byte, 1<<20)
+	opened := mustCreate(t, db, kept).NewReader()
 	first, deadline := filepath.Join(dir, "000001.vlog"), time.Now().Add(3*time.Minute)
+	var closed store.File
 	for n, gone := 0, false; !gone; n++ {
 		_, err := os.Stat(first)
 		gone = errors.Is(err, os.ErrNotExist)
-		key := []byte{byte(n >> 8), byte(n)}
-		if err := errors.Join(batch.Put(key, large), batch.Put(key, nil), batch.Flush(), opened.ReadAt(got, 8)); err != nil || !bytes.Equal(got, kept[8:]) {
-			t.Fatalf("read %q, %v", got, err)
-		}
+		closed = mustCreate(t, db, large)
+		mustClose(t, closed)
+		mustRead(t, opened, 8, kept[8:])
 		for db.unswept.Load() >= sweepBytes && time.Now().Before(deadline) {
 			time.Sleep(time.Millisecond)
 		}
@@ -51,37 +112,37 @@ func TestDeletedValuesGiveTheirSpaceBackAndTheRestStayReadable(t *testing.T) {
 			t.Fatalf("the log still takes %d MiB", logBytes(dir)>>20)
 		}
 	}
-	if err := backing.Open([]byte{0, 0}).ReadAt(got, 0); !errors.Is(err, store.ErrLost) {
-		t.Fatalf("a deleted value gave %v", err)
+	if _, err := closed.NewReader().ReadAt(make([]byte, 1), 0); !errors.Is(err, errLost) {
+		t.Fatalf("a closed file gave %v", err)
 	}
 }
 
-func TestASweepBringsNoDeletedKeyBack(t *testing.T) {
-	db, err := Open(t.TempDir(), 0)
-	if err != nil {
-		t.Fatal(err)
+// countPieces counts the keys of files, and leaves out the sweep's ballast.
+func countPieces(db *DB) (count int) {
+	keys := db.latest.NewIterator(badger.IteratorOptions{Prefix: new(file).appendKey(nil, 0)[:1]})
+	defer keys.Close()
+	for keys.Rewind(); keys.Valid(); keys.Next() {
+		count++
 	}
-	defer db.Close()
+	return count
+}
+
+func TestASweepBringsNoClosedFileBack(t *testing.T) {
 	const kept = 4000
-	backing, value, random := db.NewBacking(), make([]byte, 16<<10), rand.New(rand.NewPCG(1, 1))
-	batch, live := backing.NewBatch(), make([][]byte, kept)
-	for n := range uint64(10 * kept) {
+	db, content, random := open(t, t.TempDir()), make([]byte, 16<<10), rand.New(rand.NewPCG(1, 1))
+	live := make([]store.File, kept)
+	for n := range 10 * kept {
 		place := &live[n%kept]
 		if n >= kept {
 			place = &live[random.IntN(kept)]
-			err = batch.Put(*place, nil)
+			mustClose(t, *place)
 		}
-		*place = binary.BigEndian.AppendUint64(nil, n)
-		if err := errors.Join(err, batch.Put(*place, value)); err != nil {
-			t.Fatal(err)
-		}
+		*place = mustCreate(t, db, content)
 		if (n+1)%kept != 0 {
 			continue
 		}
-		err, found, view := batch.Flush(), 0, backing.View()
-		err = errors.Join(err, view.Scan(nil, nil, func(_, _ []byte) error { found++; return nil }))
-		if view.Close(); err != nil || found != kept {
-			t.Fatalf("after %d writes there are %d keys, want %d; %v", n+1, found, kept, err)
+		if found := countPieces(db); found != kept {
+			t.Fatalf("after %d files there are %d, want %d", n+1, found, kept)
 		}
 	}
 }

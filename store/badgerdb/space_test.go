@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/store"
 )
 
 // openOnSmallDisk returns a database whose disk has so many bytes in all. The test fails if it ever takes more.
@@ -33,40 +34,35 @@ func TestASmallStateKeepsChangingOnASmallDisk(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	backing, value := db.NewBacking(), make([]byte, 16<<10)
-	batch, writes := backing.NewBatch(), 4*capacity/len(value)
-	for n := range writes {
-		copy(value, numbered(n))
-		err := batch.Put(numbered(n), value)
+	content := make([]byte, 16<<10)
+	files := make([]store.File, 4*capacity/len(content))
+	for n := range files {
+		copy(content, numbered(n))
+		files[n], err = create(db, content)
 		if n >= live {
-			err = errors.Join(err, batch.Put(numbered(n-live), nil))
+			err = errors.Join(err, files[n-live].Close())
 		}
 		if err != nil {
-			t.Fatalf("after %d MiB of writes: %v", n*len(value)>>20, err)
+			t.Fatalf("after %d MiB of writes: %v", n*len(content)>>20, err)
 		}
 	}
-	if err := batch.Flush(); err != nil {
-		t.Fatal(err)
-	}
-	for n, got := writes-live, make([]byte, 8); n < writes; n++ {
-		if err := backing.Open(numbered(n)).ReadAt(got, 0); err != nil || string(got) != string(numbered(n)) {
-			t.Fatalf("value %d is %x, %v", n, got, err)
-		}
+	for n := len(files) - live; n < len(files); n++ {
+		mustRead(t, files[n].NewReader(), 0, numbered(n))
 	}
 }
 
 func TestAStateThatOutgrowsItsDiskSaysWhatItNeeds(t *testing.T) {
-	for _, c := range []struct{ capacity, valueBytes, fits int }{
-		{capacity: 1 << 20, valueBytes: 100},
-		{capacity: 16 << 20, valueBytes: 100 << 10, fits: 10 << 20},
-		{capacity: 16 << 20, valueBytes: 20 << 20},
+	for _, c := range []struct{ capacity, fileBytes, fits int }{
+		{capacity: 1 << 20, fileBytes: 100},
+		{capacity: 16 << 20, fileBytes: 100 << 10, fits: 10 << 20},
+		{capacity: 16 << 20, fileBytes: 20 << 20},
 	} {
 		db, err := openOnSmallDisk(t, int64(c.capacity))
 		written := 0
 		if err == nil {
-			batch, value := db.NewBacking().NewBatch(), make([]byte, c.valueBytes)
-			for ; err == nil && written < 2*c.capacity; written += len(value) {
-				err = batch.Put(numbered(written), value)
+			content := make([]byte, c.fileBytes)
+			for ; err == nil && written < 2*c.capacity; written += len(content) {
+				_, err = create(db, content)
 			}
 		}
 		if !isShortage(err) || fault.IsPermanent(err) || !strings.Contains(err.Error(), "--work-dir") || written < c.fits {
