@@ -22,6 +22,16 @@ func churn(t *testing.T, folder Location, checkpoints int) *job {
 	return j
 }
 
+func TestLargeTablesReadBackFromABucket(t *testing.T) {
+	startVersionedServer(t)
+	random, j := rand.New(rand.NewPCG(2, 3)), newJobIn(t, bucketIn("east"), 1)
+	j.checkpoint(randomEntries(random, 800, 9000))
+	s := j.checkpoint(j.state.Change(random, 50, 40))
+	for _, parallelism := range []int{1, 2, testGroups} {
+		mustHold(t, s.Folder, parallelism, j.state)
+	}
+}
+
 func TestAJobLeavesNoOldVersionsInAVersionedBucket(t *testing.T) {
 	server := startVersionedServer(t)
 	j := churn(t, bucketIn("north"), 12)

@@ -28,8 +28,9 @@ type trial struct {
 	mu          sync.Mutex
 	coordinator *actors.Coordinator
 	state       savepoint.Entries
-	confirmed   savepoint.Entries // as the last complete checkpoint of this attempt has it
+	confirmed   savepoint.Held // as the last complete checkpoint of this attempt has it
 	history     map[uint64]savepoint.Entries
+	runs        map[uint64][]*wire.Run
 	committed   uint64 // the last checkpoint whose output the worker was told to publish
 	returned    []savepoint.Location
 	over        chan struct{} // a checkpoint has had its outcome
@@ -48,18 +49,21 @@ func (r *trial) work(command *wire.Command) {
 	case *wire.Command_Trigger:
 		id, before := c.Trigger.Checkpoint, r.confirmed
 		if c.Trigger.Full {
-			before = nil
+			before = savepoint.Held{}
 		}
 		r.state = r.state.Change(r.random, 12, 24)
-		r.history[id] = r.state
+		r.history[id], r.runs[id] = r.state, nil
 		parts, err := savepoint.WriteParts(r.ledger.Folder(), r.ledger.Attempt(), id, before, r.state)
+		for _, part := range parts {
+			r.runs[id] = append(r.runs[id], part.Runs...)
+		}
 		if err != nil {
 			r.coordinator.Deliver(&wire.Event{Event: &wire.Event_Declined{Declined: &wire.Declined{Checkpoint: id, Cause: err.Error()}}})
 		} else {
 			r.coordinator.Deliver(&wire.Event{Event: &wire.Event_Acknowledged{Acknowledged: &wire.Acknowledged{Checkpoint: id, Operators: parts}}})
 		}
 	case *wire.Command_Commit:
-		r.committed, r.confirmed = c.Commit.Checkpoint, r.history[c.Commit.Checkpoint]
+		r.committed, r.confirmed = c.Commit.Checkpoint, savepoint.Held{Entries: r.history[c.Commit.Checkpoint], Runs: r.runs[c.Commit.Checkpoint]}
 		r.coordinator.Deliver(&wire.Event{Event: &wire.Event_Committed{Committed: &wire.Committed{Checkpoint: r.committed}}})
 	}
 }
@@ -97,8 +101,9 @@ func (r *trial) attempt(steps string) error {
 	if err != nil {
 		return err
 	}
-	if r.state, r.confirmed, r.over, r.ended = nil, nil, make(chan struct{}, 1), false; from != nil {
-		r.state, r.confirmed = r.history[from.Checkpoint], r.history[from.Checkpoint]
+	r.state, r.confirmed, r.over, r.ended = nil, savepoint.Held{}, make(chan struct{}, 1), false
+	if from != nil {
+		r.state, r.confirmed = r.history[from.Checkpoint], savepoint.HeldIn(from, r.history[from.Checkpoint])
 	}
 	r.mu.Lock()
 	r.coordinator = actors.StartCoordinator(actors.CoordinatorConfig{
@@ -193,7 +198,10 @@ func (r *trial) claim(owner string) (err error) {
 
 // run reports whether there were so many writes that the fault came.
 func run(t *testing.T, write int, fault savepoint.Fault, kept float64) bool {
-	r := &trial{T: t, files: savepoint.UseMemFS(t, write, fault), random: rand.New(rand.NewPCG(1, 1)), history: map[uint64]savepoint.Entries{}}
+	r := &trial{
+		T: t, files: savepoint.UseMemFS(t, write, fault), random: rand.New(rand.NewPCG(1, 1)),
+		history: map[uint64]savepoint.Entries{}, runs: map[uint64][]*wire.Run{},
+	}
 	if r.claim("first") == nil && r.attempt("checkpoint checkpoint native checkpoint canonical checkpoint") != nil && fault != savepoint.Crash {
 		if err := r.attempt("checkpoint"); err != nil {
 			t.Fatalf("the next attempt failed too: %v", err)
@@ -202,7 +210,7 @@ func run(t *testing.T, write int, fault savepoint.Fault, kept float64) bool {
 	struck := r.files.Struck()
 	r.files.Reboot(rand.New(rand.NewPCG(uint64(write), 0)), kept)
 	r.mustBeRestorable()
-	if err := errors.Join(r.claim("second"), r.attempt("checkpoint"), r.ledger.Sweep(t.Context(), nil)); err != nil {
+	if err := errors.Join(r.claim("second"), r.attempt("checkpoint"), r.ledger.Sweep(t.Context())); err != nil {
 		t.Fatalf("recovering: %v", err)
 	}
 	r.mustBeRestorable()

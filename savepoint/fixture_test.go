@@ -33,7 +33,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -88,51 +88,6 @@ func (e Entries) Change(random *rand.Rand, changes, keys int) Entries {
 	return next
 }
 
-// WriteParts is a worker's share of a checkpoint. It writes how now differs from before, or all of it if that is nil.
-func WriteParts(job Location, attempt, id uint64, before, now Entries) ([]*wire.Operator, error) {
-	space, states := keygroups.NewSpace(testGroups), []string{"a", "b"}
-	var changed []*store.Entry
-	counts := [2][testGroups]uint64{}
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(now)), maps.Keys(before))))) {
-		value, has := now[name]
-		e := &store.Entry{State: slices.Index(states, name[:1]), Key: []byte(name[2:]), Value: []byte(value), Deleted: !has}
-		if e.Group = space.Group(keygroups.Hash(e.Key)); has {
-			counts[e.State][e.Group]++
-		}
-		if old, had := before[name]; old != value || had != has {
-			changed = append(changed, e)
-		}
-	}
-	slices.SortStableFunc(changed, func(a, b *store.Entry) int { return a.Group - b.Group })
-	parts := []*wire.Operator{
-		{Uid: "in", States: []*wire.State{{Name: "splits", Items: []*wire.Item{{Id: "x/2.csv"}, {Id: "1.csv"}}}}},
-		{Uid: "out", States: []*wire.State{{Name: "transactions", Items: []*wire.Item{{Id: "1"}}}}},
-	}
-	for subtask := range Subtasks {
-		owned := space.Owned(subtask, Subtasks)
-		mine, run := slices.DeleteFunc(slices.Clone(changed), func(e *store.Entry) bool { return !owned.Contains(e.Group) }), Unchanged(owned)
-		if len(mine) > 0 || before == nil {
-			w, err := CreateRun(background, job, RunName(attempt, id, fmt.Sprint("s", subtask)), owned, states, before != nil)
-			if err != nil {
-				return nil, err
-			}
-			for _, e := range mine {
-				err = errors.Join(err, w.Add(e))
-			}
-			if err == nil {
-				run, err = w.Finish()
-			}
-			if w.Discard(); err != nil {
-				return nil, err
-			}
-		}
-		parts = append(parts, &wire.Operator{Uid: "sum", Runs: []*wire.Run{run}, States: []*wire.State{
-			{Name: "a", Entries: counts[0][owned.Start:owned.End]}, {Name: "b", Entries: counts[1][owned.Start:owned.End]},
-		}})
-	}
-	return parts, nil
-}
-
 // ReadAll reads a snapshot as a job of some parallelism would.
 func ReadAll(location Location, parallelism int) (Entries, error) {
 	s, err := Open(background, location)
@@ -162,6 +117,7 @@ type job struct {
 	*Series
 	t        *testing.T
 	state    Entries
+	runs     []*wire.Run // that its worker builds on
 	warnings []error
 }
 
@@ -173,7 +129,6 @@ func newJobIn(t *testing.T, folder Location, retain int) *job {
 	must(l.NextAttempt(background))
 	j := &job{t: t}
 	j.Series = NewSeries(l, JobMetadata(true), nil, func(err error) { j.warnings = append(j.warnings, err) })
-	t.Cleanup(j.Wait)
 	return j
 }
 
@@ -189,21 +144,43 @@ func (j *job) savepoint(e Entries, kind wire.Metadata_Kind) Location {
 func (j *job) take(e Entries, export *Export) *Snapshot {
 	j.t.Helper()
 	id, full, err := j.Begin(background, Purpose{Export: export})
-	if check(j.t, err); full {
-		j.state = nil
+	check(j.t, err)
+	held := Held{j.state, j.runs}
+	if full {
+		held = Held{}
 	}
-	s := must(j.Assemble(id, 0, false, must(WriteParts(j.ledger.folder, j.ledger.Attempt(), id, j.state, e))))
-	check(j.t, errors.Join(j.Stage(background, s), j.ledger.Complete(background, s, nil)))
+	return j.complete(must(j.Assemble(id, 0, false, must(WriteParts(j.ledger.folder, j.ledger.Attempt(), id, held, e)))), e)
+}
+
+func (j *job) complete(s *Snapshot, e Entries) *Snapshot {
+	j.t.Helper()
+	check(j.t, j.Stage(background, s))
+	check(j.t, j.ledger.Complete(background, s, nil))
 	j.Advance(s)
-	j.state = e
+	j.state, j.runs = e, s.Operator("sum").Runs
 	return s
 }
 
-// tidy lets the merges that it starts finish.
+// adopt restores the job, whose worker then keeps none of the runs.
+func (j *job) adopt(from *Snapshot, kept []*wire.Operator) *Snapshot {
+	j.t.Helper()
+	s := must(j.ledger.Adopt(background, from, kept, JobMetadata(false), j.t.TempDir()))
+	check(j.t, j.ledger.Complete(background, s, nil))
+	j.Advance(s)
+	j.state, j.runs = nil, nil
+	return s
+}
+
 func (j *job) tidy() {
 	j.t.Helper()
 	check(j.t, j.Tidy(background))
-	j.Wait()
+}
+
+func (j *job) mustStoreOnly(s *Snapshot) {
+	j.t.Helper()
+	if got, want := must(j.ledger.folder.Join(runsFolder).list(background)), slices.Sorted(slices.Values(s.runNames())); !slices.Equal(got, want) {
+		j.t.Fatalf("the job stores %q, and needs %q", got, want)
+	}
 }
 
 func mustHold(t *testing.T, location Location, parallelism int, want Entries) {

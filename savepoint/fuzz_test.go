@@ -19,6 +19,7 @@ import (
 	"github.com/weir-io/weir/keygroups"
 	"github.com/weir-io/weir/savepoint/plan"
 	"github.com/weir-io/weir/store"
+	"github.com/weir-io/weir/store/table"
 )
 
 // These targets give their input the right checksums, or hardly any would get past those.
@@ -29,34 +30,33 @@ func put(t testing.TB, file Location, content []byte) {
 	}
 }
 
-func sealed(magic string, message []byte) []byte {
-	content := append(binary.LittleEndian.AppendUint32([]byte(magic), stored.Snapshot.Version), message...)
+func sealed(magic string, version uint32, message []byte) []byte {
+	content := append(binary.LittleEndian.AppendUint32([]byte(magic), version), message...)
 	return binary.LittleEndian.AppendUint32(content, crc32.Checksum(content, castagnoli))
 }
 
+var earlierEntries, laterEntries = Entries{"a/1": "x", "a/2": "y", "b/3": "z"}, Entries{"a/1": "w", "b/3": "z", "b/4": ""}
+
 // chain writes the runs of a checkpoint that builds on another, and returns its metadata.
-func chain(job Location) *wire.Metadata {
-	if err := job.Join(runsFolder).makeDir(); err != nil {
-		panic(err)
+func chain(t testing.TB, job Location) *wire.Metadata {
+	check(t, job.Join(runsFolder).makeDir())
+	held := Held{Entries: earlierEntries}
+	for _, part := range must(WriteParts(job, 1, 1, Held{}, earlierEntries)) {
+		held.Runs = append(held.Runs, part.Runs...)
 	}
-	before, now := Entries{"a/1": "x", "a/2": "y", "b/3": "z"}, Entries{"a/1": "w", "b/3": "z", "b/4": ""}
-	m, changes := JobMetadata(true), must(WriteParts(job, 1, 2, before, now))
-	for i, part := range must(WriteParts(job, 1, 1, nil, before)) {
-		changes[i].Runs = slices.Concat(part.Runs, slices.DeleteFunc(changes[i].Runs, func(run *wire.Run) bool { return run.File == "" }))
-	}
-	if err := errors.Join(assemble(m, changes), checkMetadata(m)); err != nil {
-		panic(err)
-	}
+	m := JobMetadata(true)
+	check(t, errors.Join(assemble(m, must(WriteParts(job, 1, 2, held, laterEntries))), checkMetadata(m)))
 	return m
 }
 
 func FuzzMetadata(f *testing.F) {
 	job := must(ParseLocation(f.TempDir()))
 	folder := CheckpointFolder(job, 2)
-	f.Add(must(proto.Marshal(chain(job))))
+	f.Add(must(proto.Marshal(chain(f, job))))
+	f.Add(must(proto.Marshal(writeVersion1Runs(f, folder, earlierEntries, laterEntries))))
 	f.Fuzz(func(t *testing.T, message []byte) {
 		fuzztest.Bound(t, message)
-		put(t, folder.Join(metadataFile), sealed(metadataMagic, message))
+		put(t, folder.Join(metadataFile), sealed(metadataMagic, stored.Snapshot.Version, message))
 		s, err := Open(background, folder)
 		if err != nil {
 			if !fault.IsPermanent(err) {
@@ -85,14 +85,14 @@ func FuzzMetadata(f *testing.F) {
 
 func FuzzLedger(f *testing.F) {
 	job := must(ParseLocation(f.TempDir()))
-	put(f, CheckpointFolder(job, 2).Join(metadataFile), sealed(metadataMagic, must(proto.Marshal(chain(job)))))
+	put(f, CheckpointFolder(job, 2).Join(metadataFile), sealed(metadataMagic, stored.Snapshot.Version, must(proto.Marshal(chain(f, job)))))
 	record := must(proto.Marshal(&wire.Ledger{Attempt: 1, Checkpoint: 2, Completed: []uint64{1, 2}, Launch: &wire.Launch{Restores: []*wire.Restore{{Location: "x"}}}}))
 	f.Add(record, true)
-	f.Add(sealed(ledgerMagic, record), false)
+	f.Add(sealed(ledgerMagic, stored.Snapshot.Version, record), false)
 	f.Fuzz(func(t *testing.T, content []byte, reseal bool) {
 		fuzztest.Bound(t, content)
 		if reseal {
-			content = sealed(ledgerMagic, content)
+			content = sealed(ledgerMagic, stored.Snapshot.Version, content)
 		}
 		put(t, ledgerOf(job).file(1), content)
 		if s, err := Open(background, job); err != nil && !fault.IsPermanent(err) || err == nil && s.Folder != CheckpointFolder(job, 2) {
@@ -101,31 +101,9 @@ func FuzzLedger(f *testing.F) {
 	})
 }
 
-// sealRun makes a run of two sections, of which the first has two blocks. The index gains
-// the right sizes and checksums where it has none.
-func sealRun(index *wire.RunIndex, blocks [3][]byte) (content []byte, run *wire.Run) {
-	for i, section := range [][][]byte{blocks[:2], blocks[2:]} {
-		start, checksum := len(content), uint32(0)
-		for _, entries := range section {
-			block := append(binary.LittleEndian.AppendUint32(nil, uint32(len(entries))), entries...)
-			content = binary.LittleEndian.AppendUint32(append(content, block...), crc32.Checksum(block, castagnoli))
-			checksum = crc32.Update(checksum, castagnoli, content[len(content)-checksumBytes:])
-		}
-		if i < len(index.Sections) && index.Sections[i].Size == 0 {
-			index.Sections[i].Size, index.Sections[i].Checksum = uint64(len(content)-start), checksum
-		}
-	}
-	tail := must(proto.Marshal(index))
-	content = append(binary.LittleEndian.AppendUint32(append(content, tail...), uint32(len(tail))), runMagic...)
-	return content, &wire.Run{
-		File: "a.run", Size: uint64(len(content)), GroupEnd: 2, Changes: true,
-		IndexSize: uint32(len(tail)), IndexChecksum: crc32.Checksum(tail, castagnoli),
-	}
-}
-
-func FuzzRun(f *testing.F) {
+// FuzzVersion1Run reads a run of two sections, of which the first has two blocks.
+func FuzzVersion1Run(f *testing.F) {
 	s := &Snapshot{Folder: must(ParseLocation(f.TempDir()))}
-	o := testJob()[1]
 	index := &wire.RunIndex{States: []string{"a", "b"}, Sections: []*wire.RunIndex_Section{{}, {Group: 1, State: 1}}}
 	f.Add(must(proto.Marshal(index)), []byte("\x00\x01\x01\x02ax"), []byte("\x01\x00b"), []byte("\x02\x03ccyy"))
 	f.Fuzz(func(t *testing.T, encodedIndex, first, second, third []byte) {
@@ -134,25 +112,53 @@ func FuzzRun(f *testing.F) {
 		if proto.Unmarshal(encodedIndex, index) != nil {
 			return
 		}
-		content, run := sealRun(index, [3][]byte{first, second, third})
+		content, run := sealVersion1Run(index, [][][]byte{{first, second}, {third}})
+		run.File, run.GroupEnd = "a.run", 2
 		put(t, s.Folder.Join(run.File), content)
 		var last []byte
-		err := s.readStack(background, o, stack{run, run}, groupsOf(run), keyedStates(o), func(e *store.Entry) error {
+		err := s.readStack(background, []*wire.Run{run, run}, groupsOf(run), testStates, func(e *store.Entry) error {
 			place := append([]byte{byte(e.Group), byte(e.State)}, e.Key...)
 			if bytes.Compare(last, place) >= 0 {
 				t.Fatalf("% x follows % x", place, last)
 			}
 			last = place
 			return nil
-		})
+		}, func(int) error { return nil })
 		if err != nil && !errors.Is(err, ErrDamaged) {
 			t.Fatal(err)
 		}
 	})
 }
 
+// FuzzRow reads a table whose one row may be anything.
+func FuzzRow(f *testing.F) {
+	s := &Snapshot{Metadata: JobMetadata(true), Folder: must(ParseLocation(f.TempDir()))}
+	o := s.Operator("sum")
+	s.KeyGroups, o.States[1].Sub = 1, schemaFor[int64]()
+	for i, state := range o.States {
+		state.Number, state.Entries = uint32(i+1), []uint64{1}
+	}
+	sound := rowOf("key", Entries{"a/key": "x", "b/key": "y"}, make([]store.Tally, 3))
+	f.Add(sound.Key, sound.Value)
+	f.Add(sound.Key, []byte("\x00\x20\x01x\x41\x04\x01\x02\x01y"))
+	f.Fuzz(func(t *testing.T, key, value []byte) {
+		fuzztest.Bound(t, key, value)
+		if len(key) < table.MinKeyBytes {
+			return
+		}
+		var content bytes.Buffer
+		w := table.NewWriter(&content)
+		check(t, w.Add(&table.Entry{Key: key, Value: value}))
+		o.Runs = []*wire.Run{describeRun(store.Run{Name: "a.run", Groups: keygroups.Range{End: 1}, Info: must(w.Finish()).Info})}
+		put(t, s.Folder.Join("a.run"), content.Bytes())
+		if err := s.Verify(background); err != nil && (!errors.Is(err, ErrDamaged) || bytes.Equal(key, sound.Key) && bytes.Equal(value, sound.Value)) {
+			t.Fatal(err)
+		}
+	})
+}
+
 func FuzzSpill(f *testing.F) {
-	f.Add(slices.Concat([]byte{7, placeBytes + 1, 2}, make([]byte, placeBytes), []byte("kvv")))
+	f.Add(slices.Concat([]byte{7, groupEnd + 1, 2}, make([]byte, groupEnd), []byte("kvv")))
 	folder := f.TempDir()
 	f.Fuzz(func(t *testing.T, content []byte) {
 		fuzztest.Bound(t, content)
@@ -163,7 +169,7 @@ func FuzzSpill(f *testing.F) {
 		}
 		size := 0
 		_ = s.merge(1<<10, func(r record) error {
-			if size += len(r.position) + len(r.value); len(r.position) < placeBytes || size > 2*len(content) {
+			if size += len(r.position) + len(r.value); len(r.position) < groupEnd || size > 2*len(content) {
 				t.Fatalf("%v is not among the records", r)
 			}
 			return nil

@@ -50,7 +50,7 @@ func TestAFormerOwnerCompletesAndDeletesNothing(t *testing.T) {
 		j := newJob(t, 1)
 		want := j.checkpoint(Entries{"a/k": "1"})
 		id := must(j.ledger.begin(background, nil))
-		late := must(j.Assemble(id, 0, false, must(WriteParts(j.ledger.folder, 1, id, nil, nil))))
+		late := must(j.Assemble(id, 0, false, must(WriteParts(j.ledger.folder, 1, id, Held{}, nil))))
 		check(t, j.ledger.Stage(background, late))
 		if _, err := ClaimLedger(background, j.ledger.folder, Claim{Owner: "second"}); !errors.Is(err, ErrLive) {
 			t.Fatalf("claiming a live job gave: %v", err)
@@ -65,7 +65,7 @@ func TestAFormerOwnerCompletesAndDeletesNothing(t *testing.T) {
 			t.Fatalf("the former owner's checkpoint gave: %v", err)
 		}
 		<-j.ledger.Deposed()
-		check(t, j.ledger.Sweep(background, nil))
+		check(t, j.ledger.Sweep(background))
 		if got := must(Open(background, second.Folder())); got.Checkpoint != want.Checkpoint || got.Verify(background) != nil {
 			t.Fatalf("the newest checkpoint is %d, and verifying it gives: %v", got.Checkpoint, got.Verify(background))
 		}

@@ -3,7 +3,6 @@ package savepoint
 import (
 	"bytes"
 	"errors"
-	"io"
 	"io/fs"
 	"maps"
 	"math/rand/v2"
@@ -177,11 +176,11 @@ func (f memFile) Sync() error {
 
 func (memFile) Close() error { return nil }
 
-type memReader struct{ io.ReadSeeker }
+type memReader struct{ *bytes.Reader }
 
 func (memReader) Close() error { return nil }
 
-func (m *MemFS) open(name string) (r io.ReadSeekCloser, err error) {
+func (m *MemFS) open(name string) (r readFile, err error) {
 	err = m.look(name, func(n *inode) error { r = memReader{bytes.NewReader(n.content)}; return nil })
 	return r, err
 }

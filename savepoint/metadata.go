@@ -50,6 +50,9 @@ func assemble(m *wire.Metadata, parts []*wire.Operator) error {
 				s.UsualKeys = samples[s]
 			}
 			if s.Key != nil {
+				if s.Number != 0 && s.Number != p.Number {
+					return fmt.Errorf("state %q of operator %q has the number %d in one subtask, and %d in another", s.Name, o.Uid, s.Number, p.Number)
+				}
 				copy(s.Entries[p.FirstGroup:], p.Entries)
 				s.Number, s.Timing = p.Number, p.Timing
 				o.AttachableStates, mustLoad[o] = part.AttachableStates, mustLoad[o] || part.AttachableStates == 0
@@ -125,8 +128,13 @@ func checkRuns(o *wire.Operator, m *wire.Metadata) error {
 func isBeyondStates(t *wire.Run_Tally) bool { return t.Number > MaxSorted }
 
 func checkStates(o *wire.Operator, keyGroups uint32) error {
+	numbered := map[uint32]bool{}
 	for _, s := range o.States {
 		err := checkState(s, keyGroups)
+		if s.Number > MaxSorted || s.Number != 0 && numbered[s.Number] {
+			err = errors.New("it has no number of its own")
+		}
+		numbered[s.Number] = true
 		if s.Name == "" || o.State(s.Name) != s {
 			err = errors.New("it has no name of its own")
 		}

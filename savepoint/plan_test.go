@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/weir-io/weir/internal/wire"
+	"github.com/weir-io/weir/keygroups"
 	"github.com/weir-io/weir/savepoint/plan"
 )
 
@@ -59,7 +60,12 @@ func TestDroppedStateNeverReturns(t *testing.T) {
 	adopted := must(l.Adopt(background, from, planOf(from, testJob(), plan.Consent{Drop: []string{"sum/a"}}).Kept, JobMetadata(false), t.TempDir()))
 	check(t, errors.Join(l.Complete(background, adopted, nil), os.RemoveAll(from.Folder.parent().path)))
 	mustHold(t, l.Folder(), 2, Entries{"b/1": "y"})
-	if groups := groupsOf(adopted.runs()[0]); adopted.CanBuildOn("sum", groups, []string{"a", "b"}) || !adopted.CanBuildOn("sum", groups, []string{"b"}) {
-		t.Fatal("a new state of the dropped one's name would be written on top of its entries")
+	all := keygroups.Range{End: testGroups}
+	if _, attachable := adopted.Tables(background, "sum", all); attachable {
+		t.Fatal("a new state with the dropped one's number would be given its entries")
+	}
+	whole := newJob(t, 1).checkpoint(Entries{"a/1": "x"})
+	if _, attachable := newJob(t, 1).adopt(whole, planOf(whole, testJob(), plan.Consent{}).Kept).Tables(background, "sum", all); !attachable {
+		t.Fatal("a job that drops nothing cannot use its tables as they are")
 	}
 }

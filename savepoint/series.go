@@ -149,6 +149,9 @@ func (s *Series) Stage(ctx context.Context, checkpoint *Snapshot) error {
 }
 
 func (s *Series) secureRuns(ctx context.Context, checkpoint *Snapshot) error {
+	if err := s.checkKeptRuns(checkpoint); err != nil {
+		return err
+	}
 	if s.tentative {
 		if err := s.ledger.save(ctx); err != nil {
 			return err
@@ -166,6 +169,20 @@ func (s *Series) secureRuns(ctx context.Context, checkpoint *Snapshot) error {
 		return nil
 	}
 	return s.purpose.Export.copyRuns(ctx, checkpoint)
+}
+
+// checkKeptRuns refuses an older run that the base lacks, since a sweep may have deleted it. A full checkpoint may keep none.
+func (s *Series) checkKeptRuns(checkpoint *Snapshot) error {
+	kept := map[string]bool{}
+	for _, name := range s.base.runNames() {
+		kept[name] = !s.full
+	}
+	for _, run := range checkpoint.runs() {
+		if !checkpoint.wrote(run) && !kept[path.Base(run.File)] {
+			return damaged(checkpoint.Folder, "a subtask lists %s, which this checkpoint cannot build on", path.Base(run.File))
+		}
+	}
+	return nil
 }
 
 // repeats reports whether a checkpoint holds just what an earlier one does, and has no output to commit.

@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -23,25 +22,23 @@ func storedBytes(t *testing.T, folder Location) (total uint64) {
 	return total
 }
 
-func TestRetainedCheckpointsAndSavepointsOutliveMergesAndSweeps(t *testing.T) {
+func TestRetainedCheckpointsAndSavepointsOutliveSweeps(t *testing.T) {
 	random, j := rand.New(rand.NewPCG(3, 3)), newJob(t, 3)
 	history, saved, state := map[uint64]Entries{}, map[Location]Entries{}, Entries{"a/untouched": "1"}
-	for i := range 120 {
+	for range 120 {
 		switch state = state.Change(random, []int{0, 1, 1, 2, 5, 60}[random.IntN(6)], 600); random.IntN(12) {
 		case 0:
 			saved[j.savepoint(state, wire.Metadata_NATIVE)] = state
 		case 1: // one that fails once its runs are written
 			id, _, err := j.Begin(background, Purpose{})
 			check(t, err)
-			must(WriteParts(j.ledger.folder, 1, id, nil, state))
+			must(WriteParts(j.ledger.folder, 1, id, Held{}, state))
 			fallthrough
 		default:
 			j.checkpoint(state)
 		}
 		history[j.base.Checkpoint] = state
-		if check(t, j.Tidy(background)); i%3 == 0 { // or the merges run on beside the next
-			j.Wait()
-		}
+		j.tidy()
 		for _, id := range j.ledger.record.Completed {
 			mustHold(t, CheckpointFolder(j.ledger.folder, id), 1+random.IntN(testGroups), history[id])
 		}
@@ -49,35 +46,25 @@ func TestRetainedCheckpointsAndSavepointsOutliveMergesAndSweeps(t *testing.T) {
 	for folder, want := range saved {
 		mustHold(t, folder, 2, want)
 	}
-	j.Wait()
-	check(t, j.ledger.Sweep(background, nil))
-	if got, needed := must(j.ledger.folder.Join(runsFolder).list(background)), must(j.ledger.neededRuns(background)); len(got) != len(needed) || j.started == 0 || j.warnings != nil {
-		t.Fatalf("after %d merges and the warnings %v, %d runs are left and %d needed", j.started, j.warnings, len(got), len(needed))
+	if got, needed := must(j.ledger.folder.Join(runsFolder).list(background)), must(j.ledger.neededRuns(background)); len(got) != len(needed) || j.warnings != nil {
+		t.Fatalf("after the warnings %v, %d runs are left and %d needed", j.warnings, len(got), len(needed))
 	}
 }
 
 func TestStorageFollowsTheStateAndNotTheNumberOfCheckpoints(t *testing.T) {
 	random, j := rand.New(rand.NewPCG(4, 4)), newJob(t, 1)
 	full := j.checkpoint(randomEntries(random, 1500, 200)).NewBytes()
-	names := make([]string, 0, len(j.state))
-	for name := range j.state {
-		names = append(names, name)
+	if s := j.checkpoint(j.state.Change(random, 15, 100)); s.NewBytes() > full/20 || s.Bytes() < full {
+		t.Fatalf("a small change wrote %d of %d bytes; the state has %d", s.NewBytes(), s.Bytes(), full)
 	}
-	slices.Sort(names)
-	for i := range 200 {
-		next := j.state.Change(random, 0, 0)
-		for range len(names) / 100 {
-			next[names[random.IntN(len(names))]] = strings.Repeat("w", random.IntN(200))
-		}
-		s := j.checkpoint(next)
-		if j.tidy(); s.NewBytes() > full/20 || storedBytes(t, j.ledger.folder) > 3*full || len(s.runs()) > 30*Subtasks {
-			t.Fatalf("checkpoint %d wrote %d bytes, has %d runs, and %d bytes are stored; the state has %d", i, s.NewBytes(), len(s.runs()), storedBytes(t, j.ledger.folder), full)
-		}
-	}
-	for range 2 { // the second takes up the merge of the first
-		j.checkpoint(Entries{})
+	for range 20 {
+		s := j.checkpoint(j.state.Change(random, 15, 100))
 		j.tidy()
+		j.mustStoreOnly(s)
 	}
+	j.state, j.runs = nil, nil
+	j.checkpoint(Entries{})
+	j.tidy()
 	if left := storedBytes(t, j.ledger.folder); left > full/50 {
 		t.Fatalf("%d bytes are stored for no state", left)
 	}
@@ -93,16 +80,55 @@ func TestALostRunIsReplacedByAFullCheckpoint(t *testing.T) {
 	}
 }
 
-func TestAMergeThatFindsDamageLeadsToAFullCheckpoint(t *testing.T) {
-	random, j := rand.New(rand.NewPCG(6, 6)), newJob(t, 1)
-	s := j.checkpoint(Entries{}.Change(random, 100, 100))
-	file := s.Folder.Join(s.runs()[0].File).path
-	content := must(os.ReadFile(file))
-	content[10] ^= 1
-	check(t, os.WriteFile(file, content, 0o666))
-	for len(j.warnings) == 0 {
-		j.checkpoint(j.state.Change(random, 30, 100))
-		j.tidy()
+func TestDamageThatIsFoundLeadsToAFullCheckpoint(t *testing.T) {
+	for name, find := range map[string]func(*job){
+		"by the scrub":   func(j *job) { j.scrub(background) },
+		"by a savepoint": func(j *job) { mustHold(j.t, j.savepoint(j.state, wire.Metadata_NATIVE), 1, j.state) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			random, j := rand.New(rand.NewPCG(6, 6)), newJob(t, 1)
+			s := j.checkpoint(Entries{}.Change(random, 100, 100))
+			file := s.Folder.Join(s.runs()[0].File).path
+			content := must(os.ReadFile(file))
+			content[10] ^= 1
+			check(t, os.WriteFile(file, content, 0o666))
+			find(j)
+			mustHold(t, j.checkpoint(j.state).Folder, 1, j.state)
+			if len(j.warnings) != 1 || !errors.Is(j.warnings[0], ErrDamaged) {
+				t.Fatalf("the warnings are %v", j.warnings)
+			}
+		})
 	}
-	mustHold(t, j.checkpoint(j.state).Folder, 1, j.state)
+}
+
+func TestACheckpointThatListsASweptRunIsNeverCompleted(t *testing.T) {
+	j, want := newJob(t, 1), Entries{"a/1": "x"}
+	stale := HeldIn(j.checkpoint(want), want)
+	j.state, j.runs = nil, nil
+	j.checkpoint(want)
+	j.tidy()
+	id, _, err := j.Begin(background, Purpose{})
+	check(t, err)
+	s := must(j.Assemble(id, 0, false, must(WriteParts(j.ledger.folder, 1, id, stale, want))))
+	if err := j.Stage(background, s); !errors.Is(err, ErrDamaged) {
+		t.Fatalf("staging it gave: %v", err)
+	}
+	if _, full, err := j.Begin(background, Purpose{}); err != nil || !full {
+		t.Fatalf("the next checkpoint is full: %t; %v", full, err)
+	}
+}
+
+func TestSubtasksMustAgreeOnTheNumbersOfStates(t *testing.T) {
+	j := newJob(t, 1)
+	parts := must(WriteParts(j.ledger.folder, 1, 1, Held{}, nil))
+	states := parts[len(parts)-1].States
+	states[0].Number, states[1].Number = states[1].Number, states[0].Number
+	if _, err := j.Assemble(1, 0, false, parts); err == nil || !strings.Contains(err.Error(), "in another") {
+		t.Errorf("subtasks that disagree gave: %v", err)
+	}
+	s := j.checkpoint(nil)
+	s.State("sum", "b").Number = s.State("sum", "a").Number
+	if err := checkMetadata(s.Metadata); err == nil || !strings.Contains(err.Error(), "no number of its own") {
+		t.Errorf("two states with one number gave: %v", err)
+	}
 }

@@ -154,11 +154,12 @@ func (s *Snapshot) Bytes() uint64 {
 }
 
 // NewBytes returns the size of what a checkpoint has written itself: its metadata, and the runs of its subtasks.
-func (s *Snapshot) NewBytes() uint64 {
-	return s.bytesOf(func(run *wire.Run) bool {
-		_, rest, _ := strings.Cut(path.Base(run.File), "-")
-		return strings.HasPrefix(rest, fmt.Sprint(s.Checkpoint, "-"))
-	})
+func (s *Snapshot) NewBytes() uint64 { return s.bytesOf(s.wrote) }
+
+// wrote reports whether a run was written for this checkpoint, and not for an earlier one.
+func (s *Snapshot) wrote(run *wire.Run) bool {
+	_, rest, _ := strings.Cut(path.Base(run.File), "-")
+	return strings.HasPrefix(rest, fmt.Sprint(s.Checkpoint, "-"))
 }
 
 func (s *Snapshot) bytesOf(counts func(*wire.Run) bool) uint64 {

@@ -19,11 +19,16 @@ import (
 func TestEverySnapshotReadsBackAtEveryParallelism(t *testing.T) {
 	random, j := rand.New(rand.NewPCG(1, 1)), newJob(t, 5)
 	want := randomEntries(random, 600, 9000) // sections of several blocks
-	j.checkpoint(want)
-	j.checkpoint(want.Change(random, 50, 40))
-	want = j.state.Change(random, 50, 40)
+	history := []Entries{want}
+	for range 2 {
+		j.checkpoint(want)
+		want = want.Change(random, 50, 40)
+		history = append(history, want)
+	}
 	s := j.checkpoint(want)
-	for _, location := range []Location{s.Folder.Join(metadataFile), j.savepoint(want, wire.Metadata_NATIVE), j.savepoint(want, wire.Metadata_CANONICAL), j.ledger.Folder()} {
+	for _, location := range []Location{
+		s.Folder.Join(metadataFile), j.savepoint(want, wire.Metadata_NATIVE), j.savepoint(want, wire.Metadata_CANONICAL), j.ledger.Folder(), version1Savepoint(t, history...),
+	} {
 		check(t, must(Open(background, location)).Verify(background))
 		for parallelism := 1; parallelism <= testGroups; parallelism++ {
 			mustHold(t, location, parallelism, want)
@@ -31,10 +36,12 @@ func TestEverySnapshotReadsBackAtEveryParallelism(t *testing.T) {
 	}
 }
 
-func TestEveryDamagedByteIsRefusedByName(t *testing.T) {
-	random, j := rand.New(rand.NewPCG(2, 2)), newJob(t, 1)
-	j.checkpoint(Entries{}.Change(random, 30, 30))
-	folder := j.savepoint(j.state.Change(random, 6, 30), wire.Metadata_NATIVE)
+func TestEveryDamagedByteIsRefusedByName(t *testing.T) { inEachFormat(t, damageEveryByte) }
+
+func damageEveryByte(t *testing.T, savepointOf savepointMaker) {
+	random := rand.New(rand.NewPCG(2, 2))
+	first := Entries{}.Change(random, 30, 30)
+	folder := savepointOf(t, first, first.Change(random, 6, 30))
 	for _, file := range must(filepath.Glob(folder.Join("*").path)) {
 		refused := func(how string) {
 			_, err := ReadAll(folder, 2)
@@ -64,13 +71,26 @@ func TestEveryDamagedByteIsRefusedByName(t *testing.T) {
 }
 
 func TestARunOfAnotherSnapshotIsRefused(t *testing.T) {
-	mine, other := newJob(t, 1).checkpoint(Entries{"a/k": "1"}), newJob(t, 1).checkpoint(Entries{"a/k": "2"})
-	for _, run := range mine.runs() {
-		check(t, os.Rename(other.Folder.Join(run.File).path, mine.Folder.Join(run.File).path))
-	}
-	if _, err := ReadAll(mine.Folder, 1); !errors.Is(err, ErrDamaged) {
-		t.Fatalf("got %v", err)
-	}
+	inEachFormat(t, func(t *testing.T, savepointOf savepointMaker) {
+		mine, other := savepointOf(t, Entries{"a/k": "1"}), savepointOf(t, Entries{"a/k": "2"})
+		for _, run := range must(Open(background, mine)).runs() {
+			check(t, os.Rename(other.Join(run.File).path, mine.Join(run.File).path))
+		}
+		if _, err := ReadAll(mine, 1); !errors.Is(err, ErrDamaged) {
+			t.Fatalf("got %v", err)
+		}
+	})
+}
+
+func TestMetadataThatOmitsARunIsRefused(t *testing.T) {
+	inEachFormat(t, func(t *testing.T, savepointOf savepointMaker) {
+		s := must(Open(background, savepointOf(t, Entries{"a/k": "1"}, Entries{"a/k": "1", "b/k": "2"})))
+		o := s.Operator("sum")
+		o.Runs = slices.DeleteFunc(o.Runs, s.wrote)
+		if err := s.Verify(background); !errors.Is(err, ErrDamaged) {
+			t.Fatalf("got %v", err)
+		}
+	})
 }
 
 func TestUnknownVersionsAreRefused(t *testing.T) {

@@ -103,6 +103,15 @@ type record struct {
 	position, value []byte
 }
 
+// keyEnd returns where the entry's key ends in the value, and whether the value is that long.
+func (r record) keyEnd() (int, bool) {
+	if len(r.value) < valueHeaderBytes {
+		return 0, false
+	}
+	end := valueHeaderBytes + int(binary.BigEndian.Uint32(r.value[6:]))
+	return end, end <= len(r.value)
+}
+
 // recordAt also returns the record as it is stored.
 func (s *Sorter) recordAt(offset int) (record, []byte) {
 	var numbers [3]uint64
@@ -153,14 +162,17 @@ func (s *Sorter) Each(ctx context.Context, visit func(*Sorted) error) error {
 		if visited++; visited%1024 == 0 && ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		repeated, lastLine := bytes.Equal(last, r.position), e.Line
+		order, lastLine := bytes.Compare(last, r.position), e.Line
+		keyEnd, isWhole := r.keyEnd()
+		if order > 0 || !isWhole { // a batch's checksum is known only at its end
+			return s.spill.failed(errSpillChanged)
+		}
 		last = append(last[:0], r.position...)
-		keyEnd := valueHeaderBytes + binary.BigEndian.Uint32(r.value[6:])
 		e = Sorted{Operator: int(binary.BigEndian.Uint16(last)), Line: r.line, Entry: store.Entry{
 			Group: int(binary.BigEndian.Uint16(last[2:])), State: int(binary.BigEndian.Uint16(r.value)), Part: int(binary.BigEndian.Uint32(r.value[2:])),
 			Key: r.value[valueHeaderBytes:keyEnd], Value: r.value[keyEnd:],
 		}}
-		if repeated {
+		if order == 0 {
 			return RepeatedKeyError{e, lastLine}
 		}
 		return visit(&e)

@@ -28,7 +28,7 @@ func smallSorter(t *testing.T, memory int) *Sorter {
 
 func addKeys(t *testing.T, s *Sorter, count int) {
 	for i := range count {
-		check(t, s.Add(&Sorted{Entry: store.Entry{Key: fmt.Append(nil, i), Value: []byte("value")}, Operator: 1, Line: uint64(i + 1)}, false))
+		check(t, s.Add(&Sorted{Entry: store.Entry{Key: fmt.Append(nil, i), Value: []byte("value")}, Operator: 1, Line: uint64(i + 1)}, store.EntryShape{}))
 	}
 }
 
@@ -37,23 +37,24 @@ func TestSorterGivesTheOrderOfRunsInAnyMemory(t *testing.T) {
 		random, s := rand.New(rand.NewPCG(1, 2)), smallSorter(t, memory)
 		var want []Sorted
 		for _, i := range random.Perm(2000) {
-			// Long keys agree in all that a slot holds, and keys of zeros differ only in length.
-			key := [][]byte{fmt.Append(nil, i), fmt.Append(nil, "a prefix that is long ", i), make([]byte, i/3)}[i%3]
-			e := Sorted{store.Entry{State: random.IntN(300), Key: key, Value: bytes.Repeat([]byte{byte(i)}, random.IntN(200))}, random.IntN(2), uint64(i)}
+			// The entries of a long key agree in all that a slot holds, and keys of zeros differ only in length.
+			key := [][]byte{fmt.Append(nil, i), fmt.Append(nil, "a prefix that is long ", i/30), make([]byte, i/3)}[i%3]
+			e := Sorted{store.Entry{State: random.IntN(300), Key: key, Value: bytes.Repeat([]byte{byte(i)}, random.IntN(200)), Part: i}, random.IntN(2), uint64(i)}
 			if i%2 == 0 {
 				e.State = 0
 			}
-			check(t, s.Add(&e, false))
+			check(t, s.Add(&e, store.EntryShape{}))
 			e.Group = s.space.Group(keygroups.Hash(key))
 			want = append(want, e)
 		}
 		slices.SortFunc(want, func(a, b Sorted) int {
-			return cmp.Or(a.Operator-b.Operator, a.Group-b.Group, a.State-b.State, bytes.Compare(a.Key, b.Key))
+			hashes := cmp.Compare(uint32(keygroups.Hash(a.Key)), uint32(keygroups.Hash(b.Key)))
+			return cmp.Or(a.Operator-b.Operator, a.Group-b.Group, hashes, bytes.Compare(a.Key, b.Key), a.State-b.State, a.Part-b.Part)
 		})
 		for range 2 {
 			var got []Sorted
 			check(t, s.Each(background, func(e *Sorted) error {
-				got = append(got, Sorted{store.Entry{Group: e.Group, State: e.State, Key: bytes.Clone(e.Key), Value: bytes.Clone(e.Value)}, e.Operator, e.Line})
+				got = append(got, Sorted{store.Entry{Group: e.Group, State: e.State, Key: bytes.Clone(e.Key), Value: bytes.Clone(e.Value), Part: e.Part}, e.Operator, e.Line})
 				return nil
 			}))
 			if fmt.Sprint(got) != fmt.Sprint(want) {
@@ -70,7 +71,7 @@ func TestSorterNamesBothLinesOfARepeatedKey(t *testing.T) {
 	for _, memory := range []int{500, sorterMemory} {
 		s := smallSorter(t, memory)
 		addKeys(t, s, 1000)
-		check(t, s.Add(&Sorted{Entry: store.Entry{Key: []byte("41")}, Operator: 1, Line: 2000}, false))
+		check(t, s.Add(&Sorted{Entry: store.Entry{Key: []byte("41")}, Operator: 1, Line: 2000}, store.EntryShape{}))
 		err := s.Each(background, func(*Sorted) error { return nil })
 		if e, ok := errors.AsType[RepeatedKeyError](err); !ok || e.FirstLine != 42 || e.Line != 2000 || string(e.Key) != "41" {
 			t.Fatalf("in %d bytes: got %#v", memory, err)
@@ -86,9 +87,11 @@ func TestSorterNoticesAnyChangeOfItsFile(t *testing.T) {
 	for at := range s.spill.size {
 		b := make([]byte, 1)
 		must(s.spill.file.ReadAt(b, at))
-		must(s.spill.file.WriteAt([]byte{b[0] ^ 0x40}, at))
-		if each() == nil {
-			t.Fatalf("a change of byte %d passes", at)
+		for _, bit := range []byte{0x08, 0x40} {
+			must(s.spill.file.WriteAt([]byte{b[0] ^ bit}, at))
+			if each() == nil {
+				t.Fatalf("a change of byte %d passes", at)
+			}
 		}
 		must(s.spill.file.WriteAt(b, at))
 	}
@@ -111,29 +114,33 @@ func regrouped(t *testing.T, l *Ledger, from *Snapshot, kept []*wire.Operator, g
 	if err != nil {
 		return nil, err
 	}
-	check(t, errors.Join(l.Complete(background, s, nil), l.Sweep(background, nil)))
+	check(t, errors.Join(l.Complete(background, s, nil), l.Sweep(background)))
 	return Open(background, l.Folder())
 }
 
 func TestAdoptingChangesTheNumberOfKeyGroups(t *testing.T) {
-	for _, groups := range []uint32{1, 2, 7, 16, keygroups.MaxCount} {
-		for _, own := range []bool{false, true} {
-			random, j := rand.New(rand.NewPCG(3, 4)), newJob(t, 1)
-			first := Entries{}.Change(random, 500, 400)
-			j.checkpoint(first)
-			want := first.Change(random, 100, 400) // so that there are changes and deletions
-			from, l := j.checkpoint(want), j.ledger
-			if !own {
-				l = newJob(t, 1).ledger
-			}
-			s := must(regrouped(t, l, from, planOf(from, testJob(), plan.Consent{}).Kept, groups))
-			if got := entriesIn(t, s); !maps.Equal(got, want) || s.KeyGroups != groups || s.State("sum", "a").Count()+s.State("sum", "b").Count() != uint64(len(want)) {
-				t.Fatalf("in %d groups there are %d entries, want %d", s.KeyGroups, len(got), len(want))
-			}
-			if s.State("in", "splits").Count() != 2 {
-				t.Fatal("the positions are gone")
-			}
+	random := rand.New(rand.NewPCG(3, 4))
+	first := Entries{}.Change(random, 500, 400)
+	want := first.Change(random, 100, 400) // so that there are changes and deletions
+	mustRegroup := func(l *Ledger, from *Snapshot, groups uint32) {
+		s := must(regrouped(t, l, from, planOf(from, testJob(), plan.Consent{}).Kept, groups))
+		if got := entriesIn(t, s); !maps.Equal(got, want) || s.KeyGroups != groups || s.KeyedEntries() != uint64(len(want)) {
+			t.Fatalf("in %d groups there are %d entries, want %d", s.KeyGroups, len(got), len(want))
 		}
+		if s.State("in", "splits").Count() != 2 {
+			t.Fatal("the positions are gone")
+		}
+		if _, attachable := s.Tables(background, "sum", keygroups.Range{End: 1}); attachable {
+			t.Fatal("tables with no wake-ups may be attached")
+		}
+	}
+	for _, groups := range []uint32{1, 2, 7, 16, keygroups.MaxCount} {
+		j := newJob(t, 1)
+		j.checkpoint(first)
+		from := j.checkpoint(want)
+		mustRegroup(newJob(t, 1).ledger, from, groups)
+		mustRegroup(j.ledger, from, groups)
+		mustRegroup(newJob(t, 1).ledger, must(Open(background, version1Savepoint(t, first, want))), groups)
 	}
 }
 
@@ -143,7 +150,7 @@ func TestRegroupingKeepsAKeysSubkeysTogether(t *testing.T) {
 	want := Entries{}
 	for i := range 200 {
 		key := fmt.Sprintf("\x00\x02%02dsub%d", i%20, i)
-		check(t, s.Add(&Sorted{Entry: store.Entry{State: 1, Key: []byte(key)}, Operator: 1}, true))
+		check(t, s.Add(&Sorted{Entry: store.Entry{State: 1, Key: []byte(key)}, Operator: 1}, ShapeOf(m.Operators[1].States[1])))
 		want["b/"+key] = ""
 	}
 	from := must(Open(background, must(Build(background, temporary(t), m, true, s))))
@@ -153,7 +160,11 @@ func TestRegroupingKeepsAKeysSubkeysTogether(t *testing.T) {
 }
 
 func TestRegroupingLeavesOutDroppedStateButChecksIt(t *testing.T) {
-	from := newJob(t, 1).checkpoint(Entries{"a/1": "dropped", "b/1": "y"})
+	inEachFormat(t, regroupWithoutAState)
+}
+
+func regroupWithoutAState(t *testing.T, savepointOf savepointMaker) {
+	from := must(Open(background, savepointOf(t, Entries{"a/1": "dropped", "b/1": "y"})))
 	kept := planOf(from, testJob(), plan.Consent{Drop: []string{"sum/a"}}).Kept
 	if got := entriesIn(t, must(regrouped(t, newJob(t, 1).ledger, from, kept, 3))); !maps.Equal(got, Entries{"b/1": "y"}) {
 		t.Fatalf("got %v", got)
@@ -170,7 +181,7 @@ func TestRegroupingLeavesOutDroppedStateButChecksIt(t *testing.T) {
 func TestABuildThatFailsLeavesNoFolder(t *testing.T) {
 	s, parent := smallSorter(t, 1000), temporary(t)
 	addKeys(t, s, 100)
-	check(t, s.Add(&Sorted{Entry: store.Entry{Key: []byte("99")}, Operator: 1}, false))
+	check(t, s.Add(&Sorted{Entry: store.Entry{Key: []byte("99")}, Operator: 1}, store.EntryShape{}))
 	_, err := Build(background, parent, JobMetadata(true), true, s)
 	if left := must(os.ReadDir(parent.path)); !strings.Contains(fmt.Sprint(err), "two entries") || len(left) > 0 {
 		t.Fatalf("got %v, and the folder holds %v", err, left)
