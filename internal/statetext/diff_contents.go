@@ -80,7 +80,7 @@ func (d *differ) each(p pair, side int, visit func(*store.Entry) error) error {
 		visit = renumbered(visit)
 	}
 	// Tables may hold the parts of windows before other windows, and the write times of a map in the order of its entries.
-	isSorted := savepoint.HasTables(from.Operator(s.uid)) && (s.Sub == nil || s.Kind != wire.State_WINDOWS && s.Kind != wire.State_WRITE_TIMES)
+	isSorted := savepoint.HasTables(from.Operator(s.uid)) && s.Kind != wire.State_WINDOWS && s.Kind != wire.State_WRITE_TIMES
 	if p[1-side] == nil || isSorted && from.KeyGroups == groups {
 		return s.each(d.ctx, from, d.filter, visit)
 	}

@@ -110,7 +110,7 @@ func (im *Import) checkEntries(ctx context.Context) error {
 		}
 		if s.Kind == wire.State_LIST {
 			if err := list.next(e); err != nil {
-				return atLine(e.Line, fmt.Errorf("%s: %s: %w", s, s.describe(e.Key), err))
+				return atLine(e.Line, fmt.Errorf("%s: %s: %w", s, s.describe(&e.Entry), err))
 			}
 		}
 		if timed != nil {
@@ -120,7 +120,7 @@ func (im *Import) checkEntries(ctx context.Context) error {
 	})
 	if repeated, ok := errors.AsType[savepoint.RepeatedKeyError](err); ok {
 		s := im.stateAt(&repeated.Sorted)
-		return atLine(repeated.Line, fmt.Errorf("%s: %s is in line %d already", s, s.describe(repeated.Key), repeated.FirstLine))
+		return atLine(repeated.Line, fmt.Errorf("%s: %s is in line %d already", s, s.describe(&repeated.Entry), repeated.FirstLine))
 	}
 	return err
 }

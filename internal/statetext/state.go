@@ -86,13 +86,16 @@ func (s *state) split(stored []byte) (key, sub []byte) {
 }
 
 // describe names an entry for an error.
-func (s *state) describe(stored []byte) string {
-	key, sub := s.split(stored)
+func (s *state) describe(e *store.Entry) string {
+	key, sub := s.split(e.Key)
 	text, _ := s.keyJSON.Append(nil, key)
 	description := "key " + codec.Literal(text).String()
 	if s.subkey != "" {
 		text, _ = s.subJSON.Append(nil, sub)
 		description += ", " + s.subkey + " " + codec.Literal(text).String()
+	}
+	if e.Part > 0 {
+		description += fmt.Sprint(", part ", e.Part)
 	}
 	return description
 }
