@@ -178,7 +178,8 @@ func (s *subtask) run() error {
 			s.chain.Offer(s.inbox[0].channel, s.inbox[0].batch)
 			s.inbox = s.inbox[1:]
 		case ready && !s.chain.Waiting():
-			return s.chain.Flush()
+			_, err := s.chain.Maintain()
+			return cmp.Or(err, s.chain.Flush())
 		default:
 			<-s.woken
 		}

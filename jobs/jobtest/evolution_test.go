@@ -23,7 +23,7 @@ type carrier[V any] struct {
 	declare func(*jobs.Job)
 }
 
-func (v carrier[V]) records(j *jobs.Job, uid string) jobs.KeyedStream[string, keyedAs[V]] {
+func recordsOf[V any](v carrier[V], j *jobs.Job, uid string) jobs.KeyedStream[string, keyedAs[V]] {
 	in := jobs.FlatMap(timed(j, uid, jobs.Watermarks{Delay: time.Hour}), func(e *jobs.Emitter[keyedAs[V]], record event) error {
 		e.Emit(keyedAs[V]{record.Key, v.of(record.ID)})
 		return nil
@@ -61,16 +61,17 @@ var places = []struct{ name, says, blames string }{
 	{"window join", "k[1 3]k[2 3]", `key "k"`}, {"interval join", "k[1 3]k[2 3]", `key "k"`},
 }
 
-func (v carrier[V]) job(place string) func(*jobs.Job) {
+// jobIn takes some seconds to compile for each type, so most tests use valueJob.
+func jobIn[V any](v carrier[V], place string) func(*jobs.Job) {
 	return func(j *jobs.Job) {
 		if v.declare != nil {
 			v.declare(j)
 		}
-		to(v.operator(j, "op", place), "out")
+		to(operatorIn(v, j, "op", place), "out")
 	}
 }
 
-func (v carrier[V]) operator(j *jobs.Job, uid, place string) jobs.Stream[string] {
+func operatorIn[V any](v carrier[V], j *jobs.Job, uid, place string) jobs.Stream[string] {
 	type record = keyedAs[V]
 	windows := map[string]jobs.Windows{"tumbling": jobs.Tumbling(time.Hour), "sessions": jobs.Sessions(time.Hour), "counting": jobs.Counting(9)}
 	if w, ok := windows[place]; ok {
@@ -91,7 +92,7 @@ func (v carrier[V]) operator(j *jobs.Job, uid, place string) jobs.Stream[string]
 	}
 	if place == "broadcast" {
 		all := jobs.Broadcast[string, []V]("s")
-		return jobs.Process(v.records(j, "later"), uid, func(c *say, _ record) error {
+		return jobs.Process(recordsOf(v, j, "later"), uid, func(c *say, _ record) error {
 			c.Emit(fmt.Sprint(c.Key(), v.numbers(all.Get(c)...)))
 			return nil
 		}, jobs.UpdatedBy(all, from[event](j, "in"), func(all *[]V, e event) error {
@@ -99,10 +100,10 @@ func (v carrier[V]) operator(j *jobs.Job, uid, place string) jobs.Stream[string]
 			return nil
 		}))
 	}
-	return v.ofTwoInputs(v.records(j, "in"), v.records(j, "later"), uid, place)
+	return ofTwoInputs(v, recordsOf(v, j, "in"), recordsOf(v, j, "later"), uid, place)
 }
 
-func (v carrier[V]) ofTwoInputs(in, later jobs.KeyedStream[string, keyedAs[V]], uid, place string) jobs.Stream[string] {
+func ofTwoInputs[V any](v carrier[V], in, later jobs.KeyedStream[string, keyedAs[V]], uid, place string) jobs.Stream[string] {
 	keyed := func(state jobs.State[string], write func(jobs.Keyed[string], V), read func(*say) []V) jobs.Stream[string] {
 		return jobs.CoProcess(in, later, uid, jobs.CoProcessor[string, keyedAs[V], keyedAs[V], string]{
 			Left:  func(c *say, r keyedAs[V]) error { write(c, r.Value); return nil },
@@ -130,7 +131,7 @@ func (v carrier[V]) ofTwoInputs(in, later jobs.KeyedStream[string, keyedAs[V]], 
 }
 
 func filled[V any](r trial, v carrier[V], place string) *jobtest.Job {
-	job := r.start(v.job(place))
+	job := r.start(jobIn(v, place))
 	jobtest.Source[event](job, "in").Feed(event{"k", 1, 1}, event{"k", 2, 2})
 	return job
 }
@@ -152,12 +153,48 @@ func inEveryPlace(t *testing.T, name string, run func(r trial, place, says, blam
 	}
 }
 
-func upgrades[Old, New any](t *testing.T, name string, was carrier[Old], now carrier[New]) {
+func upgradesEverywhere[Old, New any](t *testing.T, name string, was carrier[Old], now carrier[New]) {
 	inEveryPlace(t, name, func(r trial, place, says, _ string) {
 		job := filled(r, was, place)
-		job.Restore(job.Snapshot(), append(r.layout(), jobtest.Upgrade(now.job(place)))...)
+		job.Restore(job.Snapshot(), append(r.layout(), jobtest.Upgrade(jobIn(now, place)))...)
 		job.Restore(job.Snapshot(), r.layout()...) // which must convert nothing again
 		mustSay(r, job, says)
+	})
+}
+
+// valueJob is jobIn for the place "value".
+func valueJob[V any](v carrier[V]) func(*jobs.Job) {
+	return func(j *jobs.Job) {
+		if v.declare != nil {
+			v.declare(j)
+		}
+		s := jobs.Value[string, V]("s")
+		to(jobs.Process(byKey(from[event](j, "in").Union(from[event](j, "later"))), "op", func(c *say, e event) error {
+			if e.ID == 3 {
+				c.Emit(fmt.Sprint(c.Key(), v.numbers(s.Get(c))))
+			}
+			s.Set(c, v.of(e.ID))
+			return nil
+		}, s), "out")
+	}
+}
+
+// withValue runs trials on a job whose value has been given the records 1 and 2.
+func withValue(t *testing.T, name string, entry func(*jobs.Job), run func(r trial, job *jobtest.Job)) {
+	t.Run(name, func(t *testing.T) {
+		trials(t, 4, func(r trial) {
+			job := r.start(entry)
+			jobtest.Source[event](job, "in").Feed(event{"k", 1, 1}, event{"k", 2, 2})
+			run(r, job)
+		})
+	})
+}
+
+func upgrades[Old, New any](t *testing.T, name string, was carrier[Old], now carrier[New]) {
+	withValue(t, name, valueJob(was), func(r trial, job *jobtest.Job) {
+		job.Restore(job.Snapshot(), append(r.layout(), jobtest.Upgrade(valueJob(now)))...)
+		job.Restore(job.Snapshot(), r.layout()...)
+		mustSay(r, job, "k[2]")
 	})
 }
 
@@ -233,8 +270,8 @@ func (c *secondCounter) UnmarshalVersion(_ int, data []byte) error {
 var _ jobs.Versioned = (*secondCounter)(nil)
 
 func TestEveryKindOfStateEvolves(t *testing.T) {
-	upgrades(t, "a struct", asNarrow, carrier[wide]{of: func(n int) wide { return wide{Number: n} }, number: func(v wide) int { return v.Number }})
-	upgrades(t, "a chain of migrations", asSpelled, asDoubled(func(j *jobs.Job) {
+	upgradesEverywhere(t, "a struct", asNarrow, carrier[wide]{of: func(n int) wide { return wide{Number: n} }, number: func(v wide) int { return v.Number }})
+	upgradesEverywhere(t, "a chain of migrations", asSpelled, asDoubled(func(j *jobs.Job) {
 		jobs.Migrate(j, func(v spelled) (narrow, error) { return asNarrow.of(asSpelled.number(v)), nil })
 		jobs.Migrate(j, func(v narrow) (doubled, error) { return doubled{2 * int(v.N)}, nil })
 	}))
@@ -282,10 +319,10 @@ func TestARefusedUpgradeLeavesTheSnapshotAsItWas(t *testing.T) {
 			mentions(r, err, append(words, `operator "op"`)...)
 			equal(r, "permanent", jobtest.IsPermanent(err), true)
 		}
-		upgrade(asSpelled.job(place), "Note is gone", "Digits is new, which looks like a rename")
-		upgrade(asFirstPB.job(place), "and is now protobuf(shop.v1.Totals)")
-		upgrade(failing.job(place), blames, "the migration from jobtest_test.narrow to jobtest_test.doubled failed: two is unlucky")
-		job.Restore(snapshot, jobtest.Upgrade(asNarrow.job(place)))
+		upgrade(jobIn(asSpelled, place), "Note is gone", "Digits is new, which looks like a rename")
+		upgrade(jobIn(asFirstPB, place), "and is now protobuf(shop.v1.Totals)")
+		upgrade(jobIn(failing, place), blames, "the migration from jobtest_test.narrow to jobtest_test.doubled failed: two is unlucky")
+		job.Restore(snapshot, jobtest.Upgrade(jobIn(asNarrow, place)))
 		mustSay(r, job, says)
 	})
 }
@@ -300,8 +337,8 @@ func TestAFormatsRefusalNamesTheWholePath(t *testing.T) {
 
 func TestAMigrationThatASnapshotCouldNotShowRefusesTheJob(t *testing.T) {
 	type again struct{ Digits string }
-	mentions(t, jobtest.Check(asDoubled(func(j *jobs.Job) {
+	mentions(t, jobtest.Check(valueJob(asDoubled(func(j *jobs.Job) {
 		jobs.Migrate(j, func(spelled) (doubled, error) { return doubled{}, nil })
 		jobs.Migrate(j, func(doubled) (again, error) { return again{}, nil })
-	}).job("value")), "the migration from jobtest_test.doubled to jobtest_test.again: a snapshot could not show which end of the chain")
+	}))), "the migration from jobtest_test.doubled to jobtest_test.again: a snapshot could not show which end of the chain")
 }

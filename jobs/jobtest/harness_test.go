@@ -23,7 +23,7 @@ type event struct {
 }
 
 // keys lie on both sides of the sizes at which the store changes how it holds one.
-var keys = []string{"", "a", "\x00", "8 bytes.", "nine byte", "a key of more than sixteen bytes"}
+var keys = []string{"", "a", "\x00", "8 bytes.", "a key of 39 bytes, which fits in a row.", "a key of 40 bytes, too long for any row."}
 
 // unopened is a source that jobtest stands in for.
 type unopened[T any] struct{ jobs.Source[T, int] }

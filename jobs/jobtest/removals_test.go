@@ -13,9 +13,12 @@ var dropHint = regexp.MustCompile(`--drop '?([^'\s]+)`)
 
 // needsConsent checks that an upgrade is refused, and that the flags which the refusal suggests let it through.
 func needsConsent[Old, New any](t *testing.T, name string, was carrier[Old], now carrier[New], words ...string) {
-	inEveryPlace(t, name, func(r trial, place, says, _ string) {
-		job := filled(r, was, place)
-		snapshot, upgrade := job.Snapshot(), jobtest.Upgrade(now.job(place))
+	withValue(t, name, valueJob(was), refusedUntilDropped(valueJob(now), "k[2]", words...))
+}
+
+func refusedUntilDropped(entry func(*jobs.Job), says string, words ...string) func(trial, *jobtest.Job) {
+	return func(r trial, job *jobtest.Job) {
+		snapshot, upgrade := job.Snapshot(), jobtest.Upgrade(entry)
 		err := job.Try(func() { job.Restore(snapshot, upgrade) })
 		mentions(r, err, words...)
 		var names []string
@@ -24,7 +27,7 @@ func needsConsent[Old, New any](t *testing.T, name string, was carrier[Old], now
 		}
 		job.Restore(snapshot, upgrade, jobtest.Drop(names...))
 		mustSay(r, job, says)
-	})
+	}
 }
 
 type avroWithoutTier struct{ N int32 }
@@ -43,7 +46,9 @@ func (avroWithoutSymbol) AvroSchema() string {
 func TestCodeThatLacksAStoredFieldIsRefusedUntilTheFieldIsDropped(t *testing.T) {
 	type bare struct{ N int8 }
 	asBare := carrier[bare]{of: func(n int) bare { return bare{int8(n)} }, number: func(v bare) int { return int(v.N) }}
-	needsConsent(t, "a field", asNarrow, asBare, "Note is removed", "`weir:\"removed=Note\"`")
+	inEveryPlace(t, "a field", func(r trial, place, says, _ string) {
+		refusedUntilDropped(jobIn(asBare, place), says, "Note is removed", "`weir:\"removed=Note\"`")(r, filled(r, asNarrow, place))
+	})
 
 	type skipping struct {
 		Note string `weir:"-"`
@@ -87,7 +92,7 @@ func (r insertedRank) String() string {
 	return []string{"none", "inserted", "first", "second", "third"}[r]
 }
 
-func TestAnEnumFollowsItsNamesInEveryKindOfState(t *testing.T) {
+func TestAnEnumFollowsItsNames(t *testing.T) {
 	upgrades(t, "an enum",
 		carrier[rank]{of: func(n int) rank { return rank(n) }, number: func(r rank) int { return int(r) }},
 		carrier[insertedRank]{of: func(n int) insertedRank { return insertedRank(n + 1) }, number: func(r insertedRank) int { return int(r) - 1 }})

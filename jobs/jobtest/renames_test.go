@@ -67,7 +67,7 @@ func TestARenamedOperatorKeepsItsStateInEveryPlace(t *testing.T) {
 	inEveryPlace(t, "a rename", func(r trial, place, says, _ string) {
 		job := filled(r, asNarrow, place)
 		job.Restore(job.Snapshot(), append(r.layout(), jobtest.Upgrade(func(j *jobs.Job) {
-			to(asNarrow.operator(j, "renamed", place).Formerly("op"), "out")
+			to(operatorIn(asNarrow, j, "renamed", place).Formerly("op"), "out")
 		}))...)
 		job.Restore(job.Snapshot(), r.layout()...)
 		mustSay(r, job, says)
