@@ -59,6 +59,12 @@ func (c *call) atLeader(route route, mayForward bool) error {
 var errNoLeader = fault.Unavailable.Wrap(fmt.Errorf("the cluster has had no leader for %s, and nothing was done; "+
 	"it needs a majority of its voting nodes to be up and to reach each other", leaderPatience))
 
+// abruptConn closes without TLS's closing alert. The leader cancels the request when
+// it gets that, and its "context canceled" could still be read and relayed as the outcome.
+type abruptConn struct{ *tls.Conn }
+
+func (c abruptConn) Close() error { return c.NetConn().Close() }
+
 // forward relays the request and its answer, until the peer's lead is over. It connects
 // first, for as long as waiting lasts, so as to know whether the request can have arrived.
 func (c *call) forward(waiting context.Context, route route, peer string, over <-chan struct{}) (sent bool, err error) {
@@ -72,10 +78,11 @@ func (c *call) forward(waiting context.Context, route route, peer string, over <
 		}
 	}()
 	keep := context.AfterFunc(waiting, func() { cancel(errors.New("it does not answer")) })
-	connection, err := (&tls.Dialer{Config: c.peers}).DialContext(ctx, "tcp", peer)
+	dialed, err := (&tls.Dialer{Config: c.peers}).DialContext(ctx, "tcp", peer)
 	if keep(); err != nil {
 		return false, err
 	}
+	connection := abruptConn{dialed.(*tls.Conn)}
 	defer connection.Close()
 	proxy := httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
