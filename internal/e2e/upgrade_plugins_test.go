@@ -109,7 +109,7 @@ func survivesFailedUpgrades(u *user) {
 	u.run("stop", id)
 	u.mustFail(u.try(argv(service+"moved.so")...), 1, "an upgrade has replaced")
 	history := u.mustHaveHistory(id, "run: replaced", "upgrade: rolled_back", "upgrade: rolled_back", "upgrade: current")
-	u.mustSucceed(u.try("upgrade", "--probation", "0", id, history.Versions[0].Plugin), "field Sum is removed")
+	u.mustSucceed(u.try("upgrade", "--probation", "0", "--drop", "counts/tallies/Sum", id, history.Versions[0].Plugin), "field Sum is removed")
 }
 
 func keepsEmptyValuesInAPlugin(u *user) {

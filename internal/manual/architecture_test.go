@@ -40,7 +40,7 @@ var strangers = map[string]string{
 // narrow has the packages whose every direct import is prescribed.
 var narrow = map[string]string{
 	"barrier":        "cmp|errors|fmt|maps|slices",
-	"savepoint/plan": "bytes|cmp|errors|fmt|iter|maps|path|slices|strconv|strings|time|google.golang.org/protobuf/.*|" + module + ".*",
+	"savepoint/plan": "bytes|cmp|errors|fmt|iter|maps|math|path|slices|strconv|strings|time|google.golang.org/protobuf/.*|" + module + ".*",
 	"bench(/.*)?":    `[^.]*|github.com/(cespare|google)/.*|` + module + "(jobs|bench)(/.*)?",
 }
 

@@ -114,25 +114,28 @@ func TestAFinishedSplitHoldsTheWatermarkNoLonger(t *testing.T) {
 	}
 }
 
-func TestASnapshotHoldsTheRealWatermarkOnceTheInputHasEnded(t *testing.T) {
-	for _, beforeOtherSources := range []bool{false, true} {
+func TestASnapshotHoldsTheRealWatermarkOnlyOnceItIsDrained(t *testing.T) {
+	for _, c := range []struct {
+		beforeOtherSources, drain bool
+		want                      int64
+	}{{false, true, 50}, {true, true, 50}, {true, false, operator.EndOfTime}} {
 		fired := 0
 		p := startPair(t, recital{{Split: "a", Records: []int64{51}, Finished: true}, {Split: "b", Records: []int64{11}, Finished: true}}, func(in jobs.Stream[int64]) {
 			jobs.Collect(byValue(in), "op", jobs.Tumbling(time.Hour), func(*jobs.Context[int64, int], jobs.Window, []int64) error { fired++; return nil })
 		})
 		p.source.Feed().Complete()
-		if beforeOtherSources {
+		if c.beforeOtherSources {
 			p.next.Outlast()
 		}
 		p.read()
 		p.read()
-		p.next.Approach(!beforeOtherSources)
+		p.next.Approach(c.drain)
 		p.work(p.next)
 		snapshot, err := p.next.Snapshot(1, true)
 		p.must(err)
 		snapshot.Keyed.Close()
-		if fired != 2 || snapshot.Watermark != 50 {
-			t.Errorf("%d windows fired, and the watermark is %d", fired, snapshot.Watermark)
+		if fired != 2 || snapshot.Watermark != c.want {
+			t.Errorf("%+v: %d windows fired, and the watermark is %d", c, fired, snapshot.Watermark)
 		}
 	}
 }
