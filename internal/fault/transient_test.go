@@ -13,7 +13,7 @@ import (
 )
 
 func TestOnlyFaultsOfTheSurroundingsAreTransient(t *testing.T) {
-	_, badURL := url.Parse("http://[")
+	_, badURL := url.ParseRequestURI("not a URL")
 	_, _, badAddress := net.ParseCIDR("not an address")
 	refused := &net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}
 	for _, c := range []struct {

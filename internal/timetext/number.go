@@ -40,13 +40,13 @@ var digitLayouts = []string{"20060102", "200601021504", "20060102150405"}
 
 // Milliseconds is the quick way to read a whole number. If it reports false, Parse must judge the number.
 func (f *Format) Milliseconds(n int64) (int64, bool) {
-	switch {
-	case f.unit == nil:
+	switch f.unit {
+	case nil:
 		isSmall := n < 1990_01_01
 		return n, f.layout == "" && (isSmall || likelyFrom*1000 <= n && n < likelyUntil*1000 || CheckMilliseconds(n) == nil)
-	case f.unit == seconds:
+	case seconds:
 		return n * 1000, 0 <= n && n < likelyUntil
-	case f.unit == days:
+	case days:
 		return 0, false
 	}
 	millis := n / int64(time.Millisecond/f.unit.length)

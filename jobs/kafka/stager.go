@@ -59,7 +59,7 @@ func (t *openTransaction[T]) close() {
 	if t.halfTime != nil {
 		t.halfTime.Stop()
 	}
-	_ = t.producer.Close()
+	_ = t.Close()
 }
 
 func (s *sink[T]) Open(ctx context.Context, task jobs.Task) (jobs.Stager[T, transaction], error) {
