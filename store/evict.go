@@ -4,16 +4,23 @@ import "sync/atomic"
 
 // Budget is the memory that the tables of a worker's stores share.
 type Budget struct {
-	limit        int64
+	limit        atomic.Int64
 	used, stores atomic.Int64
 	indexes      atomic.Int64 // of segments, which cannot be evicted
 }
 
 // NewBudget returns a budget of so many bytes.
-func NewBudget(bytes int64) *Budget { return &Budget{limit: bytes} }
+func NewBudget(bytes int64) *Budget {
+	b := new(Budget)
+	b.SetLimit(bytes)
+	return b
+}
+
+// SetLimit changes the budget. Any goroutine may call it.
+func (b *Budget) SetLimit(bytes int64) { b.limit.Store(bytes) }
 
 // allowsFilters lets segments have filters while the indexes take up to 3/5 as much as the tables.
-func (b *Budget) allowsFilters() bool { return b.indexes.Load() < max(b.limit*3/5, 1<<20) }
+func (b *Budget) allowsFilters() bool { return b.indexes.Load() < max(b.limit.Load()*3/5, 1<<20) }
 
 // clock picks what to evict. Its front hand sends a key group's changes to the
 // backing and marks its entries unused. Its back hand follows half a turn later,
@@ -68,10 +75,10 @@ func (s *Store) overBudget() bool {
 		budget.used.Add(change)
 		s.clock.reported = s.bytes
 	}
-	return budget.used.Load() > budget.limit && s.bytes > budget.share()
+	return budget.used.Load() > budget.limit.Load() && s.bytes > budget.share()
 }
 
-func (b *Budget) share() int64 { return b.limit / b.stores.Load() }
+func (b *Budget) share() int64 { return b.limit.Load() / b.stores.Load() }
 
 func (s *Store) clean(shard int) {
 	f := s.newFlush()

@@ -3,7 +3,6 @@ package cli
 import (
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -25,7 +24,7 @@ func sizingFlags(starting bool) []cli.Flag {
 	defaults := node.NewSpec()
 	flags := []*cli.StringFlag{
 		{Name: "backend", Value: defaults.Backend, Usage: "keep state in `badger|memory`"},
-		{Name: "state-memory", Value: strconv.FormatInt(defaults.StateMemory>>20, 10) + "m", Usage: "let the badger backend use `SIZE` of memory"},
+		{Name: "state-memory", Usage: "let the badger backend use `SIZE` of memory", DefaultText: "a share of the host's"},
 	}
 	counts := []*cli.IntFlag{
 		{Name: "parallelism", Aliases: []string{"p"}, Usage: "run `N` subtasks of each operator", DefaultText: "the usable CPUs"},

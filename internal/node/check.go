@@ -24,7 +24,7 @@ const (
 // NewSpec returns the defaults of "weir run".
 func NewSpec() Spec {
 	return Spec{
-		Entry: defaultEntry, Sizing: Sizing{Backend: inBadger, StateMemory: 512 << 20},
+		Entry: defaultEntry, Sizing: Sizing{Backend: inBadger},
 		Settings: Settings{CheckpointInterval: 10 * time.Second, CheckpointTimeout: 10 * time.Minute, CheckpointsRetained: 1, Restarts: Unlimited},
 	}
 }
@@ -84,7 +84,6 @@ func (s *Spec) check() error {
 	p := problems{asField, s.Check(asField)}
 	p.require(s.Plugin == "" || strings.HasPrefix(s.Plugin, ByHash), "plugin", "must be %sHEX, of a plugin that was uploaded", ByHash)
 	p.require(s.Backend != "", "backend", "must not be empty")
-	p.require(s.StateMemory != 0, "state_memory", "must not be 0")
 	p.require(s.Restarts >= Unlimited, "restarts", "must be from 0 up, or -1 for no limit")
 	p.require(s.Dir == "" || filepath.IsAbs(s.Dir), "dir", "must be an absolute path")
 	p.require(s.WorkDir == "" || filepath.IsAbs(s.WorkDir), "work_dir", "must be an absolute path")

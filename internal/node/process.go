@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -53,6 +54,25 @@ type child struct {
 	cmd      *exec.Cmd
 	commands *os.File
 	crash    atomic.Pointer[string]
+
+	exiting sync.Mutex
+	exited  bool
+}
+
+// claimMemory counts the worker among those that share the host, unless it has died already.
+func (p *child) claimMemory(deploy *wire.Deploy, send func(*wire.Command)) {
+	p.exiting.Lock()
+	defer p.exiting.Unlock()
+	if !p.exited {
+		localMemory.join(p.process, deploy, send)
+	}
+}
+
+func (p *child) releaseMemory() {
+	p.exiting.Lock()
+	defer p.exiting.Unlock()
+	p.exited = true
+	localMemory.leave(p.process)
 }
 
 // isSecret reports whether a variable is one that job code has no use for, and might print.
@@ -76,7 +96,14 @@ func startProcess(dir string, debug bool, stdout, log io.Writer) (*process, erro
 	defer closeAll(theirs[:])
 	p := &child{
 		cmd:     &exec.Cmd{Path: self, Dir: dir, Args: []string{os.Args[0], WorkerCommand}, Stdout: stdout, Stderr: theirs[2], ExtraFiles: theirs[:2], WaitDelay: time.Second},
-		process: &process{send: wire.Queued(wire.Sender[*wire.Command](ours[0])), events: make(chan *wire.Event)}, commands: ours[0],
+		process: &process{events: make(chan *wire.Event)}, commands: ours[0],
+	}
+	send := wire.Queued(wire.Sender[*wire.Command](ours[0]))
+	p.send = func(command *wire.Command) {
+		if deploy := command.GetDeploy(); deploy != nil {
+			p.claimMemory(deploy, send)
+		}
+		send(command)
 	}
 	least := logs.Info
 	if debug {
@@ -107,6 +134,7 @@ func (p *child) watch(events, stderr *os.File, log io.Writer) {
 	}()
 	wire.Receive(events, p.hear)
 	_ = p.cmd.Wait()
+	p.releaseMemory()
 	_ = stderr.SetReadDeadline(time.Now().Add(time.Second)) // a child of the job's may hold it open
 	<-logged
 	p.death = p.causeOfDeath()

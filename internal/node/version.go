@@ -105,7 +105,14 @@ func compareVersions(p *plan.Plan, was, now *wire.Version) {
 	for _, name := range slices.Compact(names) {
 		p.Compare("", "--"+name, cmp.Or(before[name], "its default"), cmp.Or(after[name], "its default"))
 	}
-	p.Compare("", "state memory", humanize.IBytes(uint64(was.StateMemory)), humanize.IBytes(uint64(now.StateMemory)))
+	p.Compare("", "state memory", stateMemoryOf(was), stateMemoryOf(now))
+}
+
+func stateMemoryOf(v *wire.Version) string {
+	if v.StateMemory == 0 {
+		return "its default"
+	}
+	return humanize.IBytes(uint64(v.StateMemory))
 }
 
 // maxReplaced bounds the ledger, which is written at every checkpoint.

@@ -193,6 +193,7 @@ type Command struct {
 	//	*Command_Listen
 	//	*Command_Ping
 	//	*Command_Profile
+	//	*Command_StateMemory
 	Command       isCommand_Command `protobuf_oneof:"command"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -370,6 +371,15 @@ func (x *Command) GetProfile() *Profile {
 	return nil
 }
 
+func (x *Command) GetStateMemory() int64 {
+	if x != nil {
+		if x, ok := x.Command.(*Command_StateMemory); ok {
+			return x.StateMemory
+		}
+	}
+	return 0
+}
+
 type isCommand_Command interface {
 	isCommand_Command()
 }
@@ -440,6 +450,11 @@ type Command_Profile struct {
 	Profile *Profile `protobuf:"bytes,15,opt,name=profile,oneof"`
 }
 
+type Command_StateMemory struct {
+	// From a worker's own node, if the job has no state memory of its own: its share, before deploy and whenever it changes.
+	StateMemory int64 `protobuf:"varint,16,opt,name=state_memory,json=stateMemory,oneof"`
+}
+
 func (*Command_Declare) isCommand_Command() {}
 
 func (*Command_Deploy) isCommand_Command() {}
@@ -469,6 +484,8 @@ func (*Command_Listen) isCommand_Command() {}
 func (*Command_Ping) isCommand_Command() {}
 
 func (*Command_Profile) isCommand_Command() {}
+
+func (*Command_StateMemory) isCommand_Command() {}
 
 // Event comes from a worker.
 type Event struct {
@@ -1289,15 +1306,16 @@ func (x *Origin) GetTopics() []string {
 
 // Deploy restores a worker's subtasks. No record is read before start.
 type Deploy struct {
-	state       protoimpl.MessageState `protogen:"open.v1"`
-	JobId       string                 `protobuf:"bytes,1,opt,name=job_id,json=jobId" json:"job_id,omitempty"`
-	Attempt     uint64                 `protobuf:"varint,2,opt,name=attempt" json:"attempt,omitempty"`
-	KeyGroups   uint32                 `protobuf:"varint,3,opt,name=key_groups,json=keyGroups" json:"key_groups,omitempty"`
-	Backend     Backend                `protobuf:"varint,4,opt,name=backend,enum=weir.Backend" json:"backend,omitempty"`
-	StateMemory int64                  `protobuf:"varint,5,opt,name=state_memory,json=stateMemory" json:"state_memory,omitempty"`
-	WorkDir     string                 `protobuf:"bytes,6,opt,name=work_dir,json=workDir" json:"work_dir,omitempty"`
-	JobName     string                 `protobuf:"bytes,16,opt,name=job_name,json=jobName" json:"job_name,omitempty"`
-	Skips       []string               `protobuf:"bytes,17,rep,name=skips" json:"skips,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	JobId     string                 `protobuf:"bytes,1,opt,name=job_id,json=jobId" json:"job_id,omitempty"`
+	Attempt   uint64                 `protobuf:"varint,2,opt,name=attempt" json:"attempt,omitempty"`
+	KeyGroups uint32                 `protobuf:"varint,3,opt,name=key_groups,json=keyGroups" json:"key_groups,omitempty"`
+	Backend   Backend                `protobuf:"varint,4,opt,name=backend,enum=weir.Backend" json:"backend,omitempty"`
+	// 0 for the share that the worker's node gives it.
+	StateMemory int64    `protobuf:"varint,5,opt,name=state_memory,json=stateMemory" json:"state_memory,omitempty"`
+	WorkDir     string   `protobuf:"bytes,6,opt,name=work_dir,json=workDir" json:"work_dir,omitempty"`
+	JobName     string   `protobuf:"bytes,16,opt,name=job_name,json=jobName" json:"job_name,omitempty"`
+	Skips       []string `protobuf:"bytes,17,rep,name=skips" json:"skips,omitempty"`
 	// The addresses of the attempt's workers, unless it has only one, and which of them this is.
 	Workers []string `protobuf:"bytes,19,rep,name=workers" json:"workers,omitempty"`
 	Worker  uint32   `protobuf:"varint,20,opt,name=worker" json:"worker,omitempty"`
@@ -2314,6 +2332,7 @@ type Parcel struct {
 	//	*Parcel_Read
 	//	*Parcel_Heartbeat_
 	//	*Parcel_Forgotten
+	//	*Parcel_Reaches_
 	Content       isParcel_Content `protobuf_oneof:"content"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2433,6 +2452,15 @@ func (x *Parcel) GetForgotten() *Parcel_Splits {
 	return nil
 }
 
+func (x *Parcel) GetReaches() *Parcel_Reaches {
+	if x != nil {
+		if x, ok := x.Content.(*Parcel_Reaches_); ok {
+			return x.Reaches
+		}
+	}
+	return nil
+}
+
 type isParcel_Content interface {
 	isParcel_Content()
 }
@@ -2466,6 +2494,10 @@ type Parcel_Forgotten struct {
 	Forgotten *Parcel_Splits `protobuf:"bytes,9,opt,name=forgotten,oneof"`
 }
 
+type Parcel_Reaches_ struct {
+	Reaches *Parcel_Reaches `protobuf:"bytes,10,opt,name=reaches,oneof"`
+}
+
 func (*Parcel_Delivery_) isParcel_Content() {}
 
 func (*Parcel_Credit_) isParcel_Content() {}
@@ -2479,6 +2511,8 @@ func (*Parcel_Read) isParcel_Content() {}
 func (*Parcel_Heartbeat_) isParcel_Content() {}
 
 func (*Parcel_Forgotten) isParcel_Content() {}
+
+func (*Parcel_Reaches_) isParcel_Content() {}
 
 type Dealt_Source struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -3185,11 +3219,56 @@ func (x *Parcel_Heartbeat) GetPaced() []uint32 {
 	return nil
 }
 
+// How far in event time the splits of each aligned source may be read without waiting for the sender's.
+type Parcel_Reaches struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ByVertex      map[uint32]int64       `protobuf:"bytes,1,rep,name=by_vertex,json=byVertex" json:"by_vertex,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Parcel_Reaches) Reset() {
+	*x = Parcel_Reaches{}
+	mi := &file_weir_control_proto_msgTypes[37]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Parcel_Reaches) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Parcel_Reaches) ProtoMessage() {}
+
+func (x *Parcel_Reaches) ProtoReflect() protoreflect.Message {
+	mi := &file_weir_control_proto_msgTypes[37]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Parcel_Reaches.ProtoReflect.Descriptor instead.
+func (*Parcel_Reaches) Descriptor() ([]byte, []int) {
+	return file_weir_control_proto_rawDescGZIP(), []int{23, 4}
+}
+
+func (x *Parcel_Reaches) GetByVertex() map[uint32]int64 {
+	if x != nil {
+		return x.ByVertex
+	}
+	return nil
+}
+
 var File_weir_control_proto protoreflect.FileDescriptor
 
 const file_weir_control_proto_rawDesc = "" +
 	"\n" +
-	"\x12weir_control.proto\x12\x04weir\x1a\x13weir_snapshot.proto\"\xdb\x04\n" +
+	"\x12weir_control.proto\x12\x04weir\x1a\x13weir_snapshot.proto\"\x80\x05\n" +
 	"\aCommand\x12)\n" +
 	"\adeclare\x18\x01 \x01(\v2\r.weir.DeclareH\x00R\adeclare\x12&\n" +
 	"\x06deploy\x18\x02 \x01(\v2\f.weir.DeployH\x00R\x06deploy\x12#\n" +
@@ -3206,7 +3285,8 @@ const file_weir_control_proto_rawDesc = "" +
 	"\adiscard\x18\f \x01(\v2\v.weir.EmptyH\x00R\adiscard\x12&\n" +
 	"\x06listen\x18\r \x01(\v2\f.weir.ListenH\x00R\x06listen\x12!\n" +
 	"\x04ping\x18\x0e \x01(\v2\v.weir.EmptyH\x00R\x04ping\x12)\n" +
-	"\aprofile\x18\x0f \x01(\v2\r.weir.ProfileH\x00R\aprofileB\t\n" +
+	"\aprofile\x18\x0f \x01(\v2\r.weir.ProfileH\x00R\aprofile\x12#\n" +
+	"\fstate_memory\x18\x10 \x01(\x03H\x00R\vstateMemoryB\t\n" +
 	"\acommand\"\xba\x05\n" +
 	"\x05Event\x12,\n" +
 	"\bdeclared\x18\x01 \x01(\v2\x0e.weir.DeclaredH\x00R\bdeclared\x12,\n" +
@@ -3418,7 +3498,7 @@ const file_weir_control_proto_rawDesc = "" +
 	"\x04HELP\x10\x03\"8\n" +
 	"\x05Panic\x12\x12\n" +
 	"\x04site\x18\x01 \x01(\tR\x04site\x12\x1b\n" +
-	"\tat_record\x18\x02 \x01(\bR\batRecord\"\xce\a\n" +
+	"\tat_record\x18\x02 \x01(\bR\batRecord\"\x8a\t\n" +
 	"\x06Parcel\x12\x16\n" +
 	"\x06sender\x18\x01 \x01(\rR\x06sender\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x123\n" +
@@ -3428,7 +3508,9 @@ const file_weir_control_proto_rawDesc = "" +
 	"\x04held\x18\x06 \x01(\v2\v.weir.EmptyH\x00R\x04held\x12)\n" +
 	"\x04read\x18\a \x01(\v2\x13.weir.Parcel.SplitsH\x00R\x04read\x126\n" +
 	"\theartbeat\x18\b \x01(\v2\x16.weir.Parcel.HeartbeatH\x00R\theartbeat\x123\n" +
-	"\tforgotten\x18\t \x01(\v2\x13.weir.Parcel.SplitsH\x00R\tforgotten\x1a\x9b\x01\n" +
+	"\tforgotten\x18\t \x01(\v2\x13.weir.Parcel.SplitsH\x00R\tforgotten\x120\n" +
+	"\areaches\x18\n" +
+	" \x01(\v2\x14.weir.Parcel.ReachesH\x00R\areaches\x1a\x9b\x01\n" +
 	"\bDelivery\x12\x1a\n" +
 	"\breceiver\x18\x01 \x01(\rR\breceiver\x12\x18\n" +
 	"\achannel\x18\x02 \x01(\rR\achannel\x12\x1a\n" +
@@ -3451,7 +3533,12 @@ const file_weir_control_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\x1a!\n" +
 	"\tHeartbeat\x12\x14\n" +
-	"\x05paced\x18\x01 \x03(\rR\x05pacedB\t\n" +
+	"\x05paced\x18\x01 \x03(\rR\x05paced\x1a\x87\x01\n" +
+	"\aReaches\x12?\n" +
+	"\tby_vertex\x18\x01 \x03(\v2\".weir.Parcel.Reaches.ByVertexEntryR\bbyVertex\x1a;\n" +
+	"\rByVertexEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01B\t\n" +
 	"\acontent*!\n" +
 	"\aBackend\x12\n" +
 	"\n" +
@@ -3472,7 +3559,7 @@ func file_weir_control_proto_rawDescGZIP() []byte {
 }
 
 var file_weir_control_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_weir_control_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
+var file_weir_control_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
 var file_weir_control_proto_goTypes = []any{
 	(Backend)(0),               // 0: weir.Backend
 	(Lag_Unit)(0),              // 1: weir.Lag.Unit
@@ -3514,10 +3601,12 @@ var file_weir_control_proto_goTypes = []any{
 	(*Parcel_Credit)(nil),      // 37: weir.Parcel.Credit
 	(*Parcel_Splits)(nil),      // 38: weir.Parcel.Splits
 	(*Parcel_Heartbeat)(nil),   // 39: weir.Parcel.Heartbeat
-	nil,                        // 40: weir.Parcel.Splits.AddressesEntry
-	(*Operator)(nil),           // 41: weir.Operator
-	(*Schema)(nil),             // 42: weir.Schema
-	(*Ancestor)(nil),           // 43: weir.Ancestor
+	(*Parcel_Reaches)(nil),     // 40: weir.Parcel.Reaches
+	nil,                        // 41: weir.Parcel.Splits.AddressesEntry
+	nil,                        // 42: weir.Parcel.Reaches.ByVertexEntry
+	(*Operator)(nil),           // 43: weir.Operator
+	(*Schema)(nil),             // 44: weir.Schema
+	(*Ancestor)(nil),           // 45: weir.Ancestor
 }
 var file_weir_control_proto_depIdxs = []int32{
 	9,  // 0: weir.Command.declare:type_name -> weir.Declare
@@ -3550,16 +3639,16 @@ var file_weir_control_proto_depIdxs = []int32{
 	28, // 27: weir.Dealt.sources:type_name -> weir.Dealt.SourcesEntry
 	33, // 28: weir.Declared.metrics:type_name -> weir.Declared.Metric
 	32, // 29: weir.Declared.vertices:type_name -> weir.Declared.Vertex
-	41, // 30: weir.Declared.operators:type_name -> weir.Operator
+	43, // 30: weir.Declared.operators:type_name -> weir.Operator
 	31, // 31: weir.Declared.migrations:type_name -> weir.Declared.Migration
-	42, // 32: weir.Origin.stored_schema:type_name -> weir.Schema
+	44, // 32: weir.Origin.stored_schema:type_name -> weir.Schema
 	0,  // 33: weir.Deploy.backend:type_name -> weir.Backend
 	8,  // 34: weir.Deploy.dealt:type_name -> weir.Dealt
 	11, // 35: weir.Deploy.origins:type_name -> weir.Origin
-	43, // 36: weir.Deploy.covered:type_name -> weir.Ancestor
+	45, // 36: weir.Deploy.covered:type_name -> weir.Ancestor
 	34, // 37: weir.Deploy.abandoned:type_name -> weir.Deploy.AbandonedEntry
-	41, // 38: weir.Commit.sources:type_name -> weir.Operator
-	41, // 39: weir.Acknowledged.operators:type_name -> weir.Operator
+	43, // 38: weir.Commit.sources:type_name -> weir.Operator
+	43, // 39: weir.Acknowledged.operators:type_name -> weir.Operator
 	35, // 40: weir.Progress.subtasks:type_name -> weir.Progress.Subtask
 	1,  // 41: weir.Lag.unit:type_name -> weir.Lag.Unit
 	2,  // 42: weir.Failed.kind:type_name -> weir.Failed.Kind
@@ -3571,20 +3660,22 @@ var file_weir_control_proto_depIdxs = []int32{
 	38, // 48: weir.Parcel.read:type_name -> weir.Parcel.Splits
 	39, // 49: weir.Parcel.heartbeat:type_name -> weir.Parcel.Heartbeat
 	38, // 50: weir.Parcel.forgotten:type_name -> weir.Parcel.Splits
-	29, // 51: weir.Dealt.Source.starts:type_name -> weir.Dealt.Source.StartsEntry
-	30, // 52: weir.Dealt.Source.addresses:type_name -> weir.Dealt.Source.AddressesEntry
-	27, // 53: weir.Dealt.SourcesEntry.value:type_name -> weir.Dealt.Source
-	42, // 54: weir.Declared.Migration.from:type_name -> weir.Schema
-	42, // 55: weir.Declared.Migration.to:type_name -> weir.Schema
-	21, // 56: weir.Progress.Subtask.lag:type_name -> weir.Lag
-	20, // 57: weir.Progress.Subtask.holder:type_name -> weir.Holder
-	15, // 58: weir.Parcel.Delivery.barrier:type_name -> weir.Trigger
-	40, // 59: weir.Parcel.Splits.addresses:type_name -> weir.Parcel.Splits.AddressesEntry
-	60, // [60:60] is the sub-list for method output_type
-	60, // [60:60] is the sub-list for method input_type
-	60, // [60:60] is the sub-list for extension type_name
-	60, // [60:60] is the sub-list for extension extendee
-	0,  // [0:60] is the sub-list for field type_name
+	40, // 51: weir.Parcel.reaches:type_name -> weir.Parcel.Reaches
+	29, // 52: weir.Dealt.Source.starts:type_name -> weir.Dealt.Source.StartsEntry
+	30, // 53: weir.Dealt.Source.addresses:type_name -> weir.Dealt.Source.AddressesEntry
+	27, // 54: weir.Dealt.SourcesEntry.value:type_name -> weir.Dealt.Source
+	44, // 55: weir.Declared.Migration.from:type_name -> weir.Schema
+	44, // 56: weir.Declared.Migration.to:type_name -> weir.Schema
+	21, // 57: weir.Progress.Subtask.lag:type_name -> weir.Lag
+	20, // 58: weir.Progress.Subtask.holder:type_name -> weir.Holder
+	15, // 59: weir.Parcel.Delivery.barrier:type_name -> weir.Trigger
+	41, // 60: weir.Parcel.Splits.addresses:type_name -> weir.Parcel.Splits.AddressesEntry
+	42, // 61: weir.Parcel.Reaches.by_vertex:type_name -> weir.Parcel.Reaches.ByVertexEntry
+	62, // [62:62] is the sub-list for method output_type
+	62, // [62:62] is the sub-list for method input_type
+	62, // [62:62] is the sub-list for extension type_name
+	62, // [62:62] is the sub-list for extension extendee
+	0,  // [0:62] is the sub-list for field type_name
 }
 
 func init() { file_weir_control_proto_init() }
@@ -3609,6 +3700,7 @@ func file_weir_control_proto_init() {
 		(*Command_Listen)(nil),
 		(*Command_Ping)(nil),
 		(*Command_Profile)(nil),
+		(*Command_StateMemory)(nil),
 	}
 	file_weir_control_proto_msgTypes[1].OneofWrappers = []any{
 		(*Event_Declared)(nil),
@@ -3637,6 +3729,7 @@ func file_weir_control_proto_init() {
 		(*Parcel_Read)(nil),
 		(*Parcel_Heartbeat_)(nil),
 		(*Parcel_Forgotten)(nil),
+		(*Parcel_Reaches_)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -3644,7 +3737,7 @@ func file_weir_control_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weir_control_proto_rawDesc), len(file_weir_control_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   38,
+			NumMessages:   40,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"github.com/weir-io/weir/actors"
 	"github.com/weir-io/weir/internal/wire"
@@ -13,21 +14,50 @@ import (
 	"github.com/weir-io/weir/store/badgerdb"
 )
 
-// openBackend divides the state memory. A quarter, up to 128 MiB, is left for what locates entries in Badger.
+// stateMemory is the job's --state-memory, or else the share that the worker's node gives it, which may change.
+type stateMemory struct {
+	mu         sync.Mutex
+	bytes      int64
+	budget     *store.Budget // nil until the backend is open
+	heapTarget atomic.Int64  // 0 for none
+}
+
+// resize may be called from any goroutine.
+func (m *stateMemory) resize(bytes int64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.bytes = bytes
+	m.heapTarget.Store(bytes + 64<<20)
+	if m.budget != nil {
+		m.budget.SetLimit(budgetBytes(bytes))
+	}
+}
+
+func (m *stateMemory) newBudget() *store.Budget {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.budget = store.NewBudget(budgetBytes(m.bytes))
+	return m.budget
+}
+
+// budgetBytes divides the state memory. A quarter, up to 128 MiB, is left for what locates entries in Badger.
 // The tables take 4/7 of the rest, since they are about three quarters full at most and
 // a barrier may freeze a copy of every entry.
-func openBackend(deploy *wire.Deploy, parallelism int, restored int64) (actors.Backend, error) {
+func budgetBytes(stateMemory int64) int64 { return (stateMemory - min(stateMemory/4, 128<<20)) * 4 / 7 }
+
+func openBackend(deploy *wire.Deploy, memory *stateMemory, parallelism int, restored int64) (actors.Backend, error) {
+	paceCollector(&memory.heapTarget)
 	if deploy.Backend == wire.Backend_MEMORY {
-		paceCollector(0)
 		return actors.Backend{}, nil
 	}
-	paceCollector(deploy.StateMemory + 64<<20)
+	if deploy.StateMemory != 0 {
+		memory.resize(deploy.StateMemory)
+	}
 	newBacking, err := openBadgers(deploy.WorkDir, min(parallelism, runtime.GOMAXPROCS(0), mostBadgers), restored)
 	if err != nil {
 		return actors.Backend{}, err
 	}
-	tables := (deploy.StateMemory - min(deploy.StateMemory/4, 128<<20)) * 4 / 7
-	return actors.Backend{NewBacking: newBacking, Budget: store.NewBudget(tables)}, nil
+	return actors.Backend{NewBacking: newBacking, Budget: memory.newBudget()}, nil
 }
 
 // A Badger has one goroutine that writes, which would hold up a restore.

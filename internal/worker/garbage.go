@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync/atomic"
 )
 
 // leastGarbage is what may always pile up between two collections.
@@ -14,7 +15,7 @@ const leastGarbage = 24 << 20
 // pointers, and cost a collection nothing. So garbage may grow only as large as what has to be scanned,
 // and with a target above 0 only while the heap stays under that. The target gives way to memory that is
 // really in use, such as a job's own, so that the collector never runs without pause.
-func paceCollector(target int64) {
+func paceCollector(target *atomic.Int64) {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
@@ -23,7 +24,7 @@ func paceCollector(target int64) {
 	afterCollection = func(struct{}) {
 		metrics.Read(samples)
 		live := max(int64(samples[0].Value.Uint64()), 4<<20)
-		debug.SetGCPercent(int(100 * garbageAllowed(live, min(int64(samples[1].Value.Uint64()), live), target) / live))
+		debug.SetGCPercent(int(100 * garbageAllowed(live, min(int64(samples[1].Value.Uint64()), live), target.Load()) / live))
 		runtime.AddCleanup(new(*int), afterCollection, struct{}{})
 	}
 	afterCollection(struct{}{})

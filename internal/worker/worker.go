@@ -17,6 +17,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/weir-io/weir/actors"
 	"github.com/weir-io/weir/internal/cluster"
 	"github.com/weir-io/weir/internal/fault"
@@ -40,6 +42,7 @@ type worker struct {
 	graph       *graph.Graph
 	layout      *graph.Layout
 	parallelism int
+	memory      stateMemory
 	opened      *actors.Attempt
 	attempt     atomic.Pointer[actors.Attempt] // the same, once it is deployed
 	// patience is how many more heartbeats it lives without a ping, or 0 if it has had none.
@@ -65,6 +68,9 @@ func Run(builtIn map[string]func(*jobs.Job)) {
 				}
 			case c.GetProfile() != nil:
 				go w.profile(c.GetProfile())
+			case c.GetStateMemory() != 0:
+				slog.Debug("the state memory is " + humanize.IBytes(uint64(c.GetStateMemory())))
+				w.memory.resize(c.GetStateMemory())
 			default:
 				commands <- c
 			}
@@ -180,7 +186,7 @@ func (w *worker) deploy(d *wire.Deploy) error {
 		return err
 	}
 	defer reportRestoring()()
-	backend, err := openBackend(d, w.parallelism, w.opened.RestoredBytes())
+	backend, err := openBackend(d, &w.memory, w.parallelism, w.opened.RestoredBytes())
 	if err == nil {
 		err = w.opened.Deploy(d.Dealt, backend)
 	}
