@@ -37,6 +37,7 @@ type Attempt struct {
 	sources    []*subtask
 	credits    int64 // of each channel
 	exchange   *exchange
+	aligner    *aligner
 	dealers    []*dealer
 	dealing    sync.Mutex   // new splits are numbered in one order
 	reading    atomic.Int64 // sources whose input has not ended
@@ -68,6 +69,8 @@ func (a *Attempt) start() {
 	a.started.Store(true)
 	tellAll(a.subtasks, woken{})
 	a.background.Go(func() { a.exchange.run(a.ctx) })
+	a.aligner.step()
+	a.background.Go(func() { a.aligner.run(a.ctx) })
 	for _, s := range a.sources {
 		a.background.Go(func() { s.feeder.run(a.ctx) })
 		if s.chain.Feed().IdleAfter > 0 {

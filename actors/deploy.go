@@ -85,6 +85,7 @@ func (a *Attempt) Deploy(dealt *wire.Dealt, backend Backend) (err error) {
 		d.dealInitial(dealt.Sources[d.vertex])
 	}
 	a.build(backend, a.connect())
+	a.aligner = newAligner(a)
 	if err = a.eachSubtask(func(s *subtask) error { return s.restore(a.from) }); err == nil {
 		a.exchange, err = newExchange(a)
 	}

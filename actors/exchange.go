@@ -156,6 +156,8 @@ func (x *exchange) open(p *wire.Parcel) error {
 		a.dealerOf(c.Read.Vertex).read(c.Read.More)
 	case *wire.Parcel_Forgotten:
 		a.dealerOf(c.Forgotten.Vertex).release(c.Forgotten.Forgotten...)
+	case *wire.Parcel_Reaches_:
+		a.aligner.hear(p.Sender, c.Reaches.ByVertex)
 	case *wire.Parcel_Heartbeat_:
 		from.paced = c.Heartbeat.Paced
 		x.shareRates()

@@ -80,6 +80,11 @@ func (f *feeder) give(h hand, more bool) {
 		maps.Copy(f.addresses, h.addresses)
 	}
 	f.mu.Unlock()
+	f.wake()
+}
+
+// wake ends the reader's wait. Any goroutine may call it.
+func (f *feeder) wake() {
 	select {
 	case f.news <- struct{}{}:
 	default:
@@ -171,6 +176,12 @@ func (f *feeder) next(ctx context.Context) (delivered bool, err error) {
 		if err != nil {
 			return false, err
 		}
+		if !feed.MayRead() {
+			if err := f.wait(ctx, nil); err != nil {
+				return false, err
+			}
+			continue
+		}
 		asked := time.Now()
 		delivered, ended, err := feed.Read(func(b operator.Batch) { f.subtask.tell(fed{batch: b, credited: true}) })
 		if delivered || err != nil {
@@ -179,20 +190,31 @@ func (f *feeder) next(ctx context.Context) (delivered bool, err error) {
 		var again <-chan time.Time
 		if !ended {
 			now := time.Now()
+			if feed.HasResumed() {
+				silentSince = now
+			}
 			silentSince = cmp.Or(silentSince, now)
 			again = time.After(idlePause(silentSince, asked, now))
 		} else if feed.Exhausted(f.deliverQuiet); !more {
 			return false, nil
 		}
-		select {
-		case <-again:
-		case <-f.news:
-		case <-f.lagDue.C:
-			f.measureLag()
-		case <-ctx.Done():
-			return false, ctx.Err()
+		if err := f.wait(ctx, again); err != nil {
+			return false, err
 		}
 	}
+}
+
+// wait returns when there may be something to read.
+func (f *feeder) wait(ctx context.Context, again <-chan time.Time) error {
+	select {
+	case <-again:
+	case <-f.news:
+	case <-f.lagDue.C:
+		f.measureLag()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	return nil
 }
 
 func (f *feeder) deliverQuiet(b operator.Batch) { f.subtask.tell(fed{batch: b}) }

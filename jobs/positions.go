@@ -79,7 +79,7 @@ func (r *encodingReader[T, P]) Read(ctx context.Context, limit int, b *operator.
 	position, err := r.positions.Append([]byte{}, &read.Position)
 	*b = operator.SourceBatch[T]{
 		Split: read.Split, Records: read.Records, Offsets: read.Offsets, Position: position,
-		Finished: read.Finished || read.Forget, Forget: read.Forget, Backlog: read.Backlog, Checkpoint: read.Checkpoint,
+		Finished: read.Finished || read.Forget, Forget: read.Forget, Backlog: read.Backlog, More: read.More, Checkpoint: read.Checkpoint,
 	}
 	for _, rejected := range read.Rejected {
 		b.Rejected = append(b.Rejected, operator.Rejected(rejected))
@@ -99,6 +99,11 @@ func (r *encodingReader[T, P]) Listener() operator.Listener {
 		}
 		return listener.Checkpointed(ctx, positions)
 	}
+}
+
+func (r *encodingReader[T, P]) Pauser() operator.Pauser {
+	pauser, _ := r.Reader.(Pauser)
+	return pauser
 }
 
 func (r *encodingReader[T, P]) Lag() (behind int64, unit int, known bool) {

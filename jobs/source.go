@@ -76,6 +76,17 @@ type CheckpointListener[P any] interface {
 	Checkpointed(ctx context.Context, positions map[string]P) error
 }
 
+// Pauser is a Reader that can leave some of its splits unread, so that they can be aligned in event time
+// one by one. Any other Reader is not called while all of its splits are ahead.
+//
+// A Pauser sets Batch.More. Its splits are taken to have more until their first batches, so it should
+// soon give one of each, which may be empty. Its Read must not block while a split is paused.
+type Pauser interface {
+	// Pause says that a split is ahead, or is so no longer. It is a request: a batch of a paused split is still
+	// taken. A paused split has not ended, so Read does not return io.EOF. The split may be one that has finished.
+	Pause(split string, paused bool)
+}
+
 // LagReporter is a Reader that knows how far it is behind, for the dashboard and the metrics.
 type LagReporter interface {
 	// Lag returns what is left to read in the reader's splits. It is called about once
@@ -128,6 +139,9 @@ type Batch[T, P any] struct {
 	// Backlog says that other splits have records waiting for their turn, so that
 	// the time this Read took brings none closer to being idle.
 	Backlog bool
+	// More says that this split has further records to read now, so that splits which are ahead of it in event time
+	// wait. Of a reader that is no Pauser, weir also assumes it after a batch that is full or that came at once.
+	More bool
 	// Checkpoint asks for a checkpoint that covers this batch, without waiting for the interval.
 	Checkpoint bool
 }

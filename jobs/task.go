@@ -18,6 +18,8 @@ type Task struct {
 	// whichever worker, so that Open can check again once it has shut other jobs out.
 	// It is nil in a restart, when duplicates were allowed, and for all but a RewindChecker.
 	Checked *Start
+	// Aligned says that this is a source whose splits are aligned in event time. See Pauser.
+	Aligned bool
 
 	source *operator.Env // set in the Task of a source
 }

@@ -102,6 +102,9 @@ type Watermarks struct {
 	// it, the job fails if the first time of a split is a likely date only in another
 	// unit, as 1714557600 is in seconds.
 	Milliseconds bool
+	// Unaligned has the source read as fast as it can. Otherwise a split that is ahead in event time
+	// waits for those that are behind and have records to read, so that few windows are open at once.
+	Unaligned bool
 }
 
 // WithEventTime gives the records of a source their times. It must be called on
@@ -118,6 +121,7 @@ func (s Stream[T]) WithEventTime(timeOf func(T) Time, w Watermarks) Stream[T] {
 	if w.MaxAhead >= 0 {
 		maxAhead = cmp.Or(j.millis("the limit on times ahead of the clock", w.MaxAhead, true), source.MaxAhead)
 	}
+	node.Unaligned = w.Unaligned
 	source.Watermarks = operator.Watermarks{
 		Delay: j.millis("the watermark's delay", w.Delay, true), Idle: j.millis("the idle timeout", w.Idle, true),
 		MaxAhead: maxAhead,

@@ -63,6 +63,8 @@ type Node struct {
 	// Timed says that its output has event time. The job sets it on sources, and
 	// the others have it if an input does, unless they are Timeless.
 	Timed, Timeless bool
+	// Unaligned says that a source's splits neither wait for others in event time, nor are waited for.
+	Unaligned bool
 	// NeedsWatermarks and NeedsTimes say that one input must have event time, or every one.
 	NeedsWatermarks, NeedsTimes bool
 }

@@ -20,6 +20,8 @@ type Vertex struct {
 	fused map[*Node][]*Node // each operator's consumers in this vertex
 	// outlasted says that some keyed operator after it takes event time from more sources.
 	outlasted bool
+	// meets has, for a source, those that it meets at an operator in event time, itself included.
+	meets map[*Vertex]bool
 }
 
 // Link is an edge between two vertices. Every subtask of the one has a channel to every subtask of the other.
@@ -60,7 +62,9 @@ func (g *Graph) Layout(parallelism int) *Layout {
 		}
 		l.of[n], l.Vertices = v, append(l.Vertices, v)
 	}
-	l.findOutlasted()
+	sources := l.timedSources()
+	l.findOutlasted(sources)
+	l.findMeetings(sources)
 	l.findAwaited()
 	return l
 }
@@ -72,7 +76,8 @@ func (l *Layout) findAwaited() {
 	}
 }
 
-func (l *Layout) findOutlasted() {
+// timedSources returns the sources whose event time reaches each vertex.
+func (l *Layout) timedSources() map[*Vertex]map[*Vertex]bool {
 	sources := map[*Vertex]map[*Vertex]bool{}
 	for _, v := range l.Vertices {
 		if sources[v] = map[*Vertex]bool{}; len(v.Inputs) == 0 {
@@ -84,6 +89,10 @@ func (l *Layout) findOutlasted() {
 			}
 		}
 	}
+	return sources
+}
+
+func (l *Layout) findOutlasted(sources map[*Vertex]map[*Vertex]bool) {
 	most := map[*Vertex]int{} // sources of a keyed operator at the vertex or after it
 	for _, v := range slices.Backward(l.Vertices) {
 		if v.Head.Role == Keyed {

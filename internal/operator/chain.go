@@ -46,6 +46,7 @@ type Env struct {
 	Skips []string
 	// Checked is the start, less its UID, that the sinks must have passed for the attempt to open, or nil.
 	Checked *Start
+	aligned bool
 }
 
 // Identity names an operator. UID is empty if it has no state.

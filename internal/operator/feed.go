@@ -27,6 +27,7 @@ type Feed struct {
 	close    func() error
 	listener Listener
 	locator  Locator
+	pauser   Pauser
 	pace     *Pace
 	added    map[string]bool
 	reading  map[string]bool // those of them that have not finished
@@ -39,6 +40,7 @@ type Feed struct {
 	// IdleAfter is how long a split may give nothing before it holds the watermark no more, or 0.
 	IdleAfter time.Duration
 	attention attention
+	alignment *Alignment // nil unless the source is aligned
 }
 
 type reading struct {
@@ -61,7 +63,7 @@ func newFeed(c *Chain, id Identity, idleAfter time.Duration) *Feed {
 	return &Feed{
 		chain: c, id: id, splits: map[string]*split{}, frontier: newFrontier(StartOfTime), spentSkips: map[string]bool{},
 		added: map[string]bool{}, reading: map[string]bool{},
-		IdleAfter: idleAfter, attention: attention{heard: map[string]time.Duration{}},
+		IdleAfter: idleAfter, attention: attention{heard: map[string]time.Duration{}, paused: map[string]bool{}},
 	}
 }
 
@@ -73,6 +75,9 @@ func (c *Chain) Feed() *Feed { return c.source }
 func (f *Feed) Open(splits []Item) error {
 	if err := f.guard(f.open); err != nil {
 		return err
+	}
+	if f.alignment != nil {
+		f.alignment.pausable = f.pauser != nil
 	}
 	f.ended = f.complete && len(splits) == 0
 	f.Resume(splits)
@@ -114,7 +119,10 @@ func (f *Feed) Read(deliver func(Batch)) (delivered, ended bool, err error) {
 	if f.attention.begin(); len(f.added) == 0 {
 		return false, true, nil
 	}
+	f.alignment.beginRead()
+	defer f.alignment.endRead()
 	err = f.guard(func() (err error) {
+		f.passPauses()
 		r, err = f.read()
 		if ended = err == io.EOF; ended { //nolint:errorlint // a wrapped EOF is some broken connection's
 			return nil
@@ -131,6 +139,7 @@ func (f *Feed) Read(deliver func(Batch)) (delivered, ended bool, err error) {
 	f.attention.hear(r.split, r.finished)
 	if r.forget {
 		delete(f.added, r.split)
+		f.attention.pause(r.split, false)
 	}
 	if r.finished {
 		delete(f.reading, r.split)
@@ -156,7 +165,7 @@ func (f *Feed) quiet(atLeast time.Duration, last bool, deliver func(Batch)) {
 	defer a.mu.Unlock() // so that a batch of those splits is not delivered first
 	quiet, now := &quietSplits{envelope: envelope{length: 1, last: last}}, a.now()
 	for id, heard := range a.heard {
-		if now-heard >= atLeast {
+		if now-heard >= atLeast && (!a.paused[id] || atLeast == 0) {
 			quiet.ids = append(quiet.ids, id)
 			delete(a.heard, id)
 		}
@@ -188,6 +197,28 @@ type attention struct {
 	total time.Duration
 	since time.Time                // zero while it stands
 	heard map[string]time.Duration // when each split that is not idle last gave a batch
+	// paused has the splits that wait for others in event time. They do not go idle.
+	paused map[string]bool
+}
+
+func (a *attention) read() time.Duration {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.now()
+}
+
+// pause stops a split's silence from counting, or has it count afresh.
+func (a *attention) pause(split string, paused bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if paused {
+		a.paused[split] = true
+		return
+	}
+	delete(a.paused, split)
+	if _, active := a.heard[split]; active {
+		a.heard[split] = a.now()
+	}
 }
 
 func (a *attention) now() time.Duration {

@@ -27,7 +27,7 @@ func (f *Feed) Silence(split string) time.Duration {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	heard, ok := a.heard[split]
-	if !ok {
+	if !ok || a.paused[split] {
 		return 0
 	}
 	return a.now() - heard

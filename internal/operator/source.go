@@ -34,6 +34,12 @@ type Reader[T any] interface {
 	Close() error
 }
 
+// pauserWrapper is a Reader around a job's own, which may be a Pauser.
+type pauserWrapper interface {
+	// Pauser returns nil if it is not.
+	Pauser() Pauser
+}
+
 // Rejected is a record that a source could not use. jobs.Rejected has the same fields.
 type Rejected struct {
 	Split, Position string
@@ -50,7 +56,8 @@ type SourceBatch[T any] struct {
 	Position                      []byte
 	Offsets                       []int64
 	Finished, Backlog, Checkpoint bool
-	Forget                        bool
+	Forget, More                  bool
+	outlook                       outlook
 	spare                         *sync.Pool
 }
 
@@ -98,6 +105,9 @@ func (s *Source[T, R]) Build(c *Chain, id Identity, consumers Consumers) Port {
 		if reader, err = s.Open(&c.Env); err == nil {
 			f.close, f.listener, f.Lag = reader.Close, reader.Listener(), reader.Lag
 			f.locator, _ = reader.(Locator)
+			if wrapper, ok := reader.(pauserWrapper); ok {
+				f.pauser = wrapper.Pauser()
+			}
 		}
 		return err
 	}
@@ -113,11 +123,14 @@ func (s *Source[T, R]) Build(c *Chain, id Identity, consumers Consumers) Port {
 		*b = SourceBatch[T]{Records: b.Records[:0], Offsets: b.Offsets[:0]}
 		limit, began := min(byWeight, byTime.records()), time.Now()
 		err := reader.Read(c.Context, limit, b)
-		byTime.noteRead(len(b.Records) >= limit, time.Since(began))
+		took := time.Since(began)
+		byTime.noteRead(len(b.Records) >= limit, took)
 		if b.spare = &s.spare; err != nil || b.Split == "" && len(b.Records)+len(b.Rejected) == 0 {
 			b.release()
+			f.alignment.noteEmptyRead()
 			return reading{}, err
 		}
+		b.outlook = f.alignment.outlookOf(len(b.Records)+len(b.Rejected), limit, b.More, took)
 		if n := len(b.Records); weigh != nil && n > 0 {
 			byWeight = min(max(8*c.ReadBytes/(weigh(&b.Records[0])+weigh(&b.Records[n-1])+1), 1), most)
 		}

@@ -23,7 +23,8 @@ type sourceHead[T, R any] struct {
 	split   *split
 	offsets []int64
 	index   int
-	run     run // which begins at index
+	last    int64 // the split's, which is stored once for each batch
+	run     run   // which begins at index
 	_       apart
 }
 
@@ -37,6 +38,7 @@ func (h *sourceHead[T, R]) take(_ *Inlet, offered Batch, _, to int) int {
 	h.limit.begin(len(b.Records) + len(b.Rejected))
 	s := h.feed.hold(b.Split)
 	h.split, h.offsets, c.origin = s, b.Offsets, s.origin.at(int64(s.records))
+	h.last = s.last
 	counted := len(b.Offsets) == 0 && len(s.skips) == 0 && s.origin.at(int64(s.records)+int64(len(b.Records))) != noOrigin
 	horizon := int64(EndOfTime)
 	if h.MaxAhead > 0 {
@@ -62,8 +64,10 @@ func (h *sourceHead[T, R]) take(_ *Inlet, offered Batch, _, to int) int {
 			h.reject(r)
 		}
 	}
-	s.position, s.records = b.Position, s.records+uint64(len(b.Records))
-	if c.Counts.Read.Add(uint64(len(b.Records))); b.Finished {
+	s.position, s.records, s.last = b.Position, s.records+uint64(len(b.Records)), h.last
+	c.Counts.Read.Add(uint64(len(b.Records)))
+	h.feed.alignment.took(s, len(b.Records)+len(b.Rejected), b.outlook, h.feed.frontier.combine().watermark)
+	if b.Finished {
 		h.feed.ended = b.last
 		h.feed.markIdle(b.Split)
 	}
@@ -95,7 +99,9 @@ func (h *sourceHead[T, R]) takeTimed(records []T, counted bool, horizon int64) {
 }
 
 func (h *sourceHead[T, R]) reach(t int64) {
-	if watermark := Later(t, -h.Delay-1); watermark > h.split.input.watermark {
+	watermark := Later(t, -h.Delay-1)
+	h.last = watermark
+	if watermark > h.split.input.watermark {
 		if h.split.input.watermark == StartOfTime {
 			h.checkFirstTime(t)
 		}

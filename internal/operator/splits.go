@@ -6,17 +6,19 @@ type split struct {
 	position []byte // nil until there is one
 	records  uint64
 	input    *input
+	last     int64 // the watermark that its last record alone would give
 	origin   origin
 	skips    map[string]bool // the positions that --skip names
 }
 
 func (f *Feed) newSplit(id string, p progress) *split {
-	s := &split{id: id, input: f.frontier.add(p), origin: f.chain.Origins.add(f.id.UID, id)}
+	s := &split{id: id, input: f.frontier.add(p), last: p.watermark, origin: f.chain.Origins.add(f.id.UID, id)}
 	s.input.split = id
 	if !f.spentSkips[id] {
 		s.skips = skipsOf(f.chain.Skips, f.id.UID, id)
 	}
 	f.splits[id] = s
+	f.alignment.add(id, p.watermark)
 	return s
 }
 
@@ -53,6 +55,7 @@ func (f *Feed) markIdle(ids ...string) {
 	for _, id := range ids {
 		f.frontier.move(f.splits[id].input, resting)
 	}
+	f.alignment.rest(ids, f.frontier.combine())
 	f.publish()
 }
 
@@ -60,6 +63,7 @@ func (f *Feed) markIdle(ids ...string) {
 func (f *Feed) forget(s *split) {
 	f.frontier.move(s.input, progress{watermark: StartOfTime, idle: true, ended: true})
 	delete(f.splits, s.id)
+	f.alignment.forget(s.id)
 	if len(s.skips) > 0 {
 		f.spentSkips[s.id] = true
 	}

@@ -25,6 +25,14 @@ func Later(t, d int64) int64 {
 	}
 }
 
+// Distance returns how much later to is than from, or EndOfTime if that is too much. It is 0 if to is not later, or from is no time.
+func Distance(from, to int64) int64 {
+	if from == StartOfTime || to <= from {
+		return 0
+	}
+	return Later(to, -from)
+}
+
 // TimeText returns a time as people read it, in UTC.
 func TimeText(t int64) string { return time.UnixMilli(t).UTC().Format("2006-01-02T15:04:05.000Z") }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"slices"
 	"time"
 
@@ -17,12 +18,13 @@ const (
 	retryPause = 250 * time.Millisecond
 )
 
-// reader gives its splits their turns. A follower takes them a batch each, and any other reads a file to its end.
+// reader gives its splits their turns. A follower takes them a batch each, and any other reads a file until it ends or is paused.
 type reader[T any] struct {
 	settings
 	location string
 	input    input // found once a split has no tracker
 	uid      string
+	aligned  bool
 	parser   parser[T]
 	lines    lines
 
@@ -34,6 +36,7 @@ type reader[T any] struct {
 	unpacking *split
 	packed    queue[*split]
 	waiting   map[*split]bool
+	parked    map[*split]bool // paused, and in no queue
 	retryAt   time.Time
 	held      queue[*split] // whose files are open, when following
 }
@@ -56,7 +59,7 @@ func (r *reader[T]) Add(ctx context.Context, given jobs.Split[Position]) error {
 		s = &split{id: given.ID}
 		r.splits[s.id] = s
 	}
-	s.uid, s.follows = r.uid, r.follow
+	s.uid, s.follows, s.saidMore = r.uid, r.follow, r.aligned
 	s.position, s.reported = given.Position, given.Position
 	if s.position.Offset < 0 {
 		return refuse("the position of %s is negative; restore with %s to read it from the start", s.id, s.wayOut())
@@ -81,13 +84,14 @@ func (r *reader[T]) enqueue(s *split) {
 	}
 	s.queued = true
 	switch {
-	case !r.follow || !isCompressed(s.path):
+	case !r.follow && !r.aligned, !isCompressed(s.path), r.unpacking == s:
 		r.ready.push(s)
 	case r.unpacking == nil:
 		r.unpacking = s
 		r.ready.push(s)
 	default:
 		r.packed.push(s)
+		r.unpark(r.unpacking) // to make way
 	}
 }
 
@@ -100,9 +104,11 @@ func (r *reader[T]) Read(ctx context.Context, b *jobs.Batch[T, Position]) error 
 		switch {
 		case err != nil:
 		case len(r.added) == 0:
-			err = r.takeTurn(ctx, &r.ready, b)
+			err = r.takeReadyTurn(ctx, b)
 		case !r.added[0].queued:
 			err = r.takeTurn(ctx, &r.added, b)
+		case r.aligned:
+			err = r.readFirst(ctx, r.added.pop(), b)
 		default:
 			r.announce(r.added.pop(), b)
 		}
@@ -110,7 +116,7 @@ func (r *reader[T]) Read(ctx context.Context, b *jobs.Batch[T, Position]) error 
 			return err
 		}
 	}
-	if b.Split == "" && !r.follow {
+	if b.Split == "" && !r.follow && len(r.parked) == 0 {
 		return io.EOF
 	}
 	return nil
@@ -119,7 +125,7 @@ func (r *reader[T]) Read(ctx context.Context, b *jobs.Batch[T, Position]) error 
 // announce has snapshots list a file that waits for its turn, so that a restore notices if it has gone.
 func (r *reader[T]) announce(s *split, b *jobs.Batch[T, Position]) {
 	if r.ready[0] != s && s.position != s.reported {
-		r.report(s, b)
+		r.report(s, b, true)
 	}
 }
 
@@ -159,8 +165,9 @@ func (r *reader[T]) takeTurn(ctx context.Context, from *queue[*split], b *jobs.B
 	}
 	wasFinished := s.finished
 	s.finished = result == forgotten || result != more && (!r.follow || s.Idle || s.Ignored || s.isUnpacked())
-	if s.finished && !wasFinished || s.position != s.reported || result == forgotten {
-		r.report(s, b)
+	ranDry := r.aligned && s.saidMore && result != more
+	if s.finished && !wasFinished || s.position != s.reported || result == forgotten || ranDry {
+		r.report(s, b, result == more)
 		b.Finished, b.Forget = s.finished, result == forgotten
 	}
 	return nil
@@ -170,11 +177,7 @@ func (r *reader[T]) takeTurn(ctx context.Context, from *queue[*split], b *jobs.B
 func (r *reader[T]) retire(s *split, result outcome) {
 	s.queued = false
 	if r.unpacking == s {
-		r.unpacking = nil
-		if len(r.packed) > 0 {
-			r.unpacking = r.packed.pop()
-			r.ready.push(r.unpacking)
-		}
+		r.unpackNext()
 	}
 	switch {
 	case result == forgotten || !r.follow:
@@ -189,10 +192,19 @@ func (r *reader[T]) retire(s *split, result outcome) {
 	}
 }
 
+// unpackNext gives the decompressor to the next compressed file, if one waits for it.
+func (r *reader[T]) unpackNext() {
+	r.unpacking = nil
+	if len(r.packed) > 0 {
+		r.unpacking = r.packed.pop()
+		r.ready.push(r.unpacking)
+	}
+}
+
 // report makes b a batch of s.
-func (r *reader[T]) report(s *split, b *jobs.Batch[T, Position]) {
-	s.reported = s.position
-	b.Split, b.Position = s.id, s.position
+func (r *reader[T]) report(s *split, b *jobs.Batch[T, Position], hasMore bool) {
+	s.reported, s.saidMore = s.position, hasMore
+	b.Split, b.Position, b.More = s.id, s.position, hasMore
 	b.Backlog = len(r.added)+len(r.packed) > 0 || len(r.ready) > 1 || len(r.ready) == 1 && r.ready[0] != s
 }
 
@@ -229,7 +241,7 @@ func (r *reader[T]) closeFile(s *split) {
 
 // Lag asks nothing of the file system. A compressed file counts with its whole size until it has been read.
 func (r *reader[T]) Lag() (behind int64, _ jobs.LagUnit) {
-	for _, s := range slices.Concat(r.ready, r.packed) {
+	for _, s := range slices.AppendSeq(slices.Concat(r.ready, r.packed), maps.Keys(r.parked)) {
 		switch {
 		case !s.hasUnread():
 		case isCompressed(s.path):

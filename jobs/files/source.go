@@ -143,7 +143,7 @@ func (s *source[T]) Open(_ context.Context, task jobs.Task) (jobs.Reader[T, Posi
 		return nil, jobs.Permanent(err)
 	}
 	return &reader[T]{
-		settings: s.settings, location: s.location, uid: task.UID, parser: parser,
-		splits: map[string]*split{}, waiting: map[*split]bool{},
+		settings: s.settings, location: s.location, uid: task.UID, aligned: task.Aligned, parser: parser,
+		splits: map[string]*split{}, waiting: map[*split]bool{}, parked: map[*split]bool{},
 	}, nil
 }

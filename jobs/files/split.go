@@ -32,6 +32,8 @@ type split struct {
 	grewAt   time.Time
 
 	queued, finished, warned bool
+	// paused says that it is ahead in event time, and saidMore that the job takes it to have more to read.
+	paused, saidMore bool
 }
 
 // restore takes over what is known of a restored position.

@@ -44,7 +44,7 @@ type probe struct {
 	err      error
 }
 
-// inspect applies an inspection that has ended, or begins one that is due. No records are in hand.
+// inspect applies an inspection that has ended, or begins one that is due. Only paused partitions have records in hand.
 func (r *reader[T]) inspect(ctx context.Context) error {
 	select {
 	case found := <-r.report:
@@ -58,7 +58,7 @@ func (r *reader[T]) inspect(ctx context.Context) error {
 	}
 	found, report := inspection{asked: map[partitionID]bool{}}, make(chan inspection, 1)
 	for id, p := range r.partitions {
-		if p.consumed && !p.absent && p.owes() && p.at.Offset == p.surveyed && len(found.probes) < maxProbes {
+		if p.consumed && !p.absent && !p.paused && p.owes() && p.at.Offset == p.surveyed && len(found.probes) < maxProbes {
 			found.probes = append(found.probes, probe{id: id, from: p.at.Offset})
 		}
 		found.asked[id], p.surveyed = true, p.at.Offset

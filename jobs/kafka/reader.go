@@ -37,12 +37,21 @@ type partition struct {
 	waiting  bool  // for its turn
 	heard    time.Time
 	surveyed int64 // its offset at the last inspection
+
+	paused      bool // it is ahead in event time
+	unfetched   bool // the client has been told not to fetch it
+	recordBytes int  // the mean of its last fetch
 }
 
 func (p *partition) ended() bool { return p.at.EndOf != "" && p.at.Offset >= p.at.End }
 
 // owes reports whether the partition has, or may have, records that the job has not seen.
 func (p *partition) owes() bool { return p.absent || p.at.Offset < p.stable }
+
+// hasMore reports whether the partition is known to have records that the job has not seen.
+func (p *partition) hasMore() bool {
+	return !p.ended() && (len(p.queue) > 0 || !p.absent && p.at.Offset < p.stable)
+}
 
 // passTo moves over offsets that hold nothing for the job.
 func (p *partition) passTo(offset int64) {
@@ -150,7 +159,7 @@ func (r *reader[T]) place(p *partition, s survey) error {
 
 // enqueue gives a partition a turn, in which it reports at least its position.
 func (r *reader[T]) enqueue(p *partition) {
-	if !p.waiting {
+	if !p.waiting && !p.paused {
 		p.waiting, r.turns = true, append(r.turns, p)
 	}
 }
@@ -159,6 +168,7 @@ func (r *reader[T]) Read(ctx context.Context, b *jobs.Batch[T, Position]) error 
 	if r.reading, r.first = true, (survey{}); len(r.partitions) == 0 {
 		return io.EOF
 	}
+	r.dropPausedTurns()
 	// Time spent waiting for the brokers counts towards idleness, however many partitions then have records.
 	inHand := len(r.turns) > 0
 	if !inHand {
@@ -172,6 +182,7 @@ func (r *reader[T]) Read(ctx context.Context, b *jobs.Batch[T, Position]) error 
 		return err
 	}
 	b.Split, b.Position, b.Finished, b.Backlog = p.split, p.at, p.ended(), inHand && len(r.turns) > 0
+	b.More = p.hasMore()
 	if r.unsaved && len(r.turns) == 0 {
 		b.Checkpoint, r.unsaved = true, false
 	}
@@ -216,13 +227,7 @@ func (r *reader[T]) refill(ctx context.Context) error {
 		r.client.AddConsumePartitions(r.fresh)
 		r.fresh = map[string]map[int32]kgo.Offset{}
 	}
-	wait := longPoll
-	if len(r.turns) > 0 || r.isOwed() {
-		wait = shortPoll
-	}
-	poll, cancel := context.WithTimeout(ctx, wait)
-	defer cancel()
-	fetches := r.client.PollFetches(poll)
+	fetches := r.poll(ctx)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -244,6 +249,20 @@ func (r *reader[T]) refill(ctx context.Context) error {
 	return nil
 }
 
+// poll waits for fetches, unless that would keep a paused partition from being resumed.
+func (r *reader[T]) poll(ctx context.Context) kgo.Fetches {
+	if r.limitFetches() {
+		return r.client.PollFetches(nil) //nolint:staticcheck // the client's way to ask for what it has
+	}
+	wait := longPoll
+	if len(r.turns) > 0 || r.isOwed() {
+		wait = shortPoll
+	}
+	ctx, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	return r.client.PollFetches(ctx)
+}
+
 // Lag goes by the ends of the partitions as they were last heard of, and counts transactions' markers too.
 func (r *reader[T]) Lag() (behind int64, _ jobs.LagUnit) {
 	for _, p := range r.partitions {
@@ -260,7 +279,7 @@ func (r *reader[T]) Lag() (behind int64, _ jobs.LagUnit) {
 
 func (r *reader[T]) isOwed() bool {
 	for _, p := range r.partitions {
-		if p.owes() {
+		if p.owes() && !p.paused {
 			return true
 		}
 	}
@@ -283,6 +302,7 @@ func (r *reader[T]) receive(ctx context.Context, topic string, fetched kgo.Fetch
 		return p.at.checkExtent(r.task.UID, p.id, extent{first: fetched.LogStartOffset})
 	}
 	p.queue, p.stable, p.absent, r.starved = append(p.queue, fetched.Records...), fetched.LastStableOffset, false, false
+	p.recordBytes = meanBytes(fetched.Records)
 	r.enqueue(p)
 	return nil
 }

@@ -40,6 +40,7 @@ type reply struct {
 type fetcher struct {
 	*link
 	shard    *shard // for the replies; its fields are the reader's
+	gate     *gate
 	id       string
 	at       Position // after the last reply
 	iterator *string
@@ -60,6 +61,9 @@ func (f *fetcher) run() error {
 			return nil
 		}
 		if err := sleep(f.ctx, f.pauseAfter(r)); err != nil {
+			return err
+		}
+		if err := f.gate.wait(f.ctx); err != nil {
 			return err
 		}
 	}

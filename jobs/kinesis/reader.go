@@ -52,7 +52,7 @@ func (r *reader[T]) Checkpointed(_ context.Context, positions map[string]Positio
 }
 
 func (r *reader[T]) Add(_ context.Context, split jobs.Split[Position]) (err error) {
-	v, s := r.latest.Load(), &shard{id: split.ID, position: split.Position, sent: split.Position, askedAt: time.Now()}
+	v, s := r.latest.Load(), &shard{id: split.ID, position: split.Position, sent: split.Position, askedAt: time.Now(), gate: newGate()}
 	p := &s.position
 	if !split.Restored {
 		if v, err = r.find(s.id); err != nil {
@@ -119,6 +119,8 @@ func (r *reader[T]) Read(_ context.Context, b *jobs.Batch[T, Position]) error {
 	b.Split, b.Position, b.Checkpoint = s.id, s.position, s.wantsSave
 	b.Finished, b.Forget = s.phase >= finished, s.phase == forgotten
 	b.Backlog = len(r.replies) > 0 || r.inHand.shard != nil && r.inHand.shard != s
+	b.More = s.hasMore()
+	s.saidMore = b.More && r.task.Aligned
 	s.sent, s.sentPhase, s.sentAt = s.position, s.phase, time.Now()
 	if s.wantsSave {
 		s.wantsSave, s.askedAt = false, time.Now()

@@ -44,10 +44,12 @@ type shard struct {
 	appeared jobs.Time // if it is joining
 	caughtUp bool
 	behind   time.Duration // as of its last reply
+	gate     *gate
 
 	sent      Position // in its last batch
 	sentPhase phase
 	sentAt    time.Time
+	saidMore  bool // other splits may be waiting for it
 	wantsSave bool // another shard waits for a checkpoint of its position
 	askedAt   time.Time
 	goneAt    time.Time // when a listing first showed that it has expired
@@ -63,7 +65,7 @@ func (l *link) advance(s *shard, saved map[string]Position) {
 	if s.phase == waiting && s.inherit(v, saved) {
 		if s.phase = closing; !p.Cut {
 			s.phase = reading
-			l.start((&fetcher{link: l, shard: s, id: s.id, at: *p}).run)
+			l.start((&fetcher{link: l, shard: s, gate: s.gate, id: s.id, at: *p}).run)
 		}
 	}
 	own, known := saved[s.id]
@@ -155,12 +157,15 @@ func (s *shard) settle(r reply) {
 	}
 }
 
+// hasMore reports whether a shard is being read, and has not caught up.
+func (s *shard) hasMore() bool { return s.phase == reading && !s.caughtUp }
+
 // hasNews reports whether a shard needs a batch though it has no records.
 func (s *shard) hasNews() bool {
 	if s.phase >= finished {
 		return s.phase != s.sentPhase
 	}
-	if s.wantsSave {
+	if s.wantsSave || s.saidMore && !s.hasMore() {
 		return true
 	}
 	if s.caughtUp {

@@ -1,0 +1,70 @@
+package kafka
+
+import (
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weir-io/weir/jobs"
+)
+
+const (
+	// queuedBytes is how much a reader holds for its paused partitions before it stops fetching them. Stopping at
+	// once would be slow: the client drops what it has fetched, and resumes only with its next request to the broker.
+	queuedBytes = 16 << 20
+	// fetchedOverhead is about the size of a kgo.Record.
+	fetchedOverhead = 200
+)
+
+var _ jobs.Pauser = (*reader[Record])(nil)
+
+// Pause implements jobs.Pauser.
+func (r *reader[T]) Pause(split string, paused bool) {
+	id, err := parseSplit(split)
+	p := r.partitions[id]
+	if err != nil || p == nil {
+		return // it has ended
+	}
+	p.paused = paused
+	if !paused {
+		r.enqueue(p)
+	}
+}
+
+// dropPausedTurns leaves a partition that is not paused first in turn, if there is one.
+func (r *reader[T]) dropPausedTurns() {
+	for len(r.turns) > 0 && r.turns[0].paused {
+		r.turns[0].waiting = false
+		r.turns = r.turns[1:]
+	}
+}
+
+// limitFetches bounds what paused partitions hold, and reports whether there are any.
+func (r *reader[T]) limitFetches() (somePaused bool) {
+	queued := 0
+	for _, p := range r.partitions {
+		queued += len(p.queue) * p.recordBytes
+		somePaused = somePaused || p.paused
+	}
+	for _, p := range r.partitions {
+		stop := queued > queuedBytes && len(p.queue) > 0
+		if stop == p.unfetched {
+			continue
+		}
+		p.unfetched = stop
+		only := map[string][]int32{p.id.topic: {p.id.number}}
+		if stop {
+			r.client.PauseFetchPartitions(only)
+		} else {
+			r.client.ResumeFetchPartitions(only)
+		}
+	}
+	return somePaused
+}
+
+// meanBytes returns the memory that one of some records takes.
+func meanBytes(records []*kgo.Record) int {
+	total := 0
+	for _, record := range records {
+		total += len(record.Key) + len(record.Value)
+	}
+	return total/len(records) + fetchedOverhead
+}
