@@ -16,6 +16,8 @@ const (
 	// A split may lead by as much event time as the slowest has covered in the last leadTicks. So the
 	// lead suits any density of records, and even splits do not wait for a tick or for the network.
 	leadTicks = 15
+	// Word from another worker queues behind its records, and may take longer than that.
+	leadTicksAcrossWorkers = 40
 )
 
 // reaches is the lowest operator.Alignment.Reach of each aligned source, by vertex.
@@ -35,11 +37,12 @@ type aligner struct {
 
 // alignedSource is the part of a source that is in this worker.
 type alignedSource struct {
-	vertex   uint32
-	meets    []uint32 // the other aligned sources that it waits for
-	subtasks []*operator.Alignment
-	reaches  []int64 // of the subtasks, at this tick
-	history  []int64 // the lowest reach that it waits for, at the last ticks
+	vertex    uint32
+	meets     []uint32 // the other aligned sources that it waits for
+	subtasks  []*operator.Alignment
+	reaches   []int64 // of the subtasks, at this tick
+	history   []int64 // the lowest reach that it waits for, at the last ticks
+	leadTicks int
 }
 
 // newAligner must be called before the feeds are opened.
@@ -51,7 +54,10 @@ func newAligner(a *Attempt) *aligner {
 		if !v.Aligned() {
 			continue
 		}
-		source := &alignedSource{vertex: d.vertex}
+		source := &alignedSource{vertex: d.vertex, leadTicks: leadTicks}
+		if len(a.deploy.Workers) > 1 {
+			source.leadTicks = leadTicksAcrossWorkers
+		}
 		for _, other := range a.dealers {
 			if other != d && v.WaitsFor(a.layout.Vertices[other.vertex]) {
 				source.meets = append(source.meets, other.vertex)
@@ -175,7 +181,7 @@ func (s *alignedSource) lead(lowest int64) int64 {
 		return 0
 	}
 	s.history = append(s.history, lowest)
-	if len(s.history) > leadTicks+1 {
+	if len(s.history) > s.leadTicks+1 {
 		s.history = s.history[1:]
 	}
 	for _, earlier := range s.history {
