@@ -17,7 +17,7 @@ import (
 type timedModel struct {
 	life int64
 	held keyModel
-	// written has the write times, which outlive their entries.
+	// written has the write times. That of a value outlives it.
 	written map[string]int64
 }
 
@@ -48,11 +48,15 @@ func (m *timedModel) act(e event) {
 		trail, _ := only(seen.trail)
 		m.held.trail = []aged[string]{{trail + "+1", m.write("trail", e.Time)}}
 	case 4, 5, 6:
+		if len(m.held.list) == 0 {
+			delete(m.written, "list")
+		}
 		m.held.list = append(m.held.list, aged[int]{e.ID, m.write("list", e.Time)})
 	case 7:
 		m.held.list = seen.list[min(1+e.ID%5, len(seen.list)):]
 	case 8:
 		delete(m.held.table, entry)
+		delete(m.written, entry)
 	default:
 		m.held.table[entry] = aged[int]{e.ID, m.write(entry, e.Time)}
 	}

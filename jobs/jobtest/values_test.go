@@ -184,7 +184,7 @@ func (w *watched) UnmarshalText(text []byte) error {
 func TestTouchingACollectionCostsNoMoreAsItGrows(t *testing.T) {
 	db := openBadger(t)
 	list, table := jobs.ListOf[string, watched]("list", jobs.TTL(time.Hour)), jobs.MapOf[string, int, watched]("map", jobs.TTL(time.Hour))
-	// With a budget of one byte each entry that is touched has to be fetched.
+	// With a budget of one byte the chunk of each entry that is touched has to be fetched.
 	for name, backend := range map[string]jobtest.Option{"memory": jobtest.Backend(nil, 0), "badger": jobtest.Backend(db, 1)} {
 		cost := func(size int) int64 {
 			s := new(script)
@@ -210,8 +210,8 @@ func TestTouchingACollectionCostsNoMoreAsItGrows(t *testing.T) {
 			}
 			return touches.Load()
 		}
-		if small, large := cost(50), cost(2000); small == 0 || large > 2*small {
-			t.Errorf("%s: the same steps touch values %d times among 50 entries, and %d times among 2000", name, small, large)
+		if small, large := cost(1000), cost(8000); small == 0 || large > 2*small {
+			t.Errorf("%s: the same steps touch values %d times among 1000 entries, and %d times among 8000", name, small, large)
 		}
 	}
 }
