@@ -29,7 +29,9 @@ func (s *ListState[K, V]) Append(c Keyed[K], value V) { s.of(c).Append(value) }
 func (s *ListState[K, V]) Len(c Keyed[K]) int { return s.of(c).Len() }
 
 // All visits the current key's elements in order. It does not reach those that are appended meanwhile.
-func (s *ListState[K, V]) All(c Keyed[K]) iter.Seq[V] { return s.of(c).Each }
+func (s *ListState[K, V]) All(c Keyed[K]) iter.Seq[V] {
+	return func(yield func(V) bool) { s.of(c).Each(yield) } // unlike a method value, this is inlined, so the loop allocates nothing
+}
 
 // DropFirst removes up to n elements from the front of the current key's list.
 func (s *ListState[K, V]) DropFirst(c Keyed[K], n int) { s.of(c).DropFirst(n) }
@@ -73,7 +75,9 @@ func (s *MapState[K, M, V]) Len(c Keyed[K]) int { return s.of(c).Len() }
 
 // All visits the entries of the current key's map. As with a Go map there is no
 // set order, and entries may be put and deleted meanwhile.
-func (s *MapState[K, M, V]) All(c Keyed[K]) iter.Seq2[M, V] { return s.of(c).Each }
+func (s *MapState[K, M, V]) All(c Keyed[K]) iter.Seq2[M, V] {
+	return func(yield func(M, V) bool) { s.of(c).Each(yield) }
+}
 
 // Clear empties the current key's map.
 func (s *MapState[K, M, V]) Clear(c Keyed[K]) { s.of(c).Clear() }

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"encoding/binary"
 	"slices"
 	"unsafe"
 )
@@ -23,9 +22,8 @@ type chunk[V any] struct {
 }
 
 type extras struct {
-	// names has each item's name after its size. deadNames is how much of it belongs to no item.
+	// names has the items' names, in the order of the items.
 	names     []byte
-	deadNames int
 	stamps    []int64 // one for each item, or none
 	directory *directory
 }
@@ -110,30 +108,4 @@ func Without[E any](list []E, i, n int) []E {
 		return append(slices.Grow([]E(nil), 2*len(list)), list...)
 	}
 	return list
-}
-
-const nameOffsetBits = 1<<32 - 1
-
-func (e *extras) name(order int64) []byte {
-	in := decoder{rest: e.names[order&nameOffsetBits:]}
-	return in.sized()
-}
-
-// addName returns the order of an item with that name and hash.
-func (e *extras) addName(hashOrder int64, name []byte) int64 {
-	order := hashOrder&^nameOffsetBits | int64(len(e.names))
-	if needed := len(e.names) + len(name) + binary.MaxVarintLen32; needed > cap(e.names) {
-		e.names = append(slices.Grow([]byte(nil), needed+needed/4), e.names...)
-	}
-	e.names = append(binary.AppendUvarint(e.names, uint64(len(name))), name...)
-	return order
-}
-
-// takeNames gives the items new names that are copies of those in from.
-func (c *chunk[V]) takeNames(from *extras) {
-	old := extras{names: from.names}
-	c.names, c.deadNames = nil, 0
-	for i := range c.items {
-		c.items[i].Order = c.addName(c.items[i].Order, old.name(c.items[i].Order))
-	}
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"math"
+	"reflect"
 
 	"github.com/weir-io/weir/internal/codec"
 )
@@ -44,6 +45,10 @@ type Collection[V any] struct {
 	// Version changes whenever an item of any key is added, removed or changed.
 	Version uint64
 
+	// The hash of the name that was last looked for, and where it was.
+	soughtOrder int64
+	soughtIndex int
+
 	// The value between Edit and Edited, its chunk, and its weight before.
 	editing       *V
 	editingIn     *chunk[V]
@@ -51,6 +56,7 @@ type Collection[V any] struct {
 
 	state    *State
 	codec    *codec.Codec[V]
+	strings  codec.Interner[V]
 	chunkSet rowSet
 	chunkKey []byte
 	_        apart
@@ -74,7 +80,7 @@ func (p Position) Plus(items int) Position { return Position{p.chunk, p.index + 
 // NewCollection adds a column to a state.
 func NewCollection[V any](s *Store, state *State, shape Shape, values *codec.Codec[V]) *Collection[V] {
 	const itemsBytes, itemsInRow, itemsInChunk = 64 << 10, 256, 128
-	c := &Collection[V]{store: s, weighed: !values.Fixed(), shape: shape, state: state, codec: values}
+	c := &Collection[V]{store: s, weighed: !values.Fixed(), shape: shape, state: state, codec: values, strings: values.Interner()}
 	fitting := max(itemsBytes/int((&chunk[V]{items: make([]Item[V], 1)}).bytes()), 1)
 	c.inlineMost, c.chunks = limits{min(fitting, itemsInRow), itemsBytes}, limits{min(fitting, itemsInChunk), itemsBytes}
 	if shape.Inline > 0 {
@@ -86,9 +92,9 @@ func NewCollection[V any](s *Store, state *State, shape Shape, values *codec.Cod
 	c.chunkSet.columns = []column{collectionColumn[V]{c, c.chunkAt}}
 	switch shape.Kind {
 	case Numbered:
-		s.main.layout.pointers = append(s.main.layout.pointers, c.inlineAt)
+		s.main.layout.pointers.note(reflect.TypeFor[[]Item[V]](), c.inlineAt)
 	case Named:
-		s.main.layout.pointers = append(s.main.layout.pointers, c.inlineAt+extrasOffset)
+		s.main.layout.pointers.note(reflect.TypeFor[*extras](), c.inlineAt+extrasOffset)
 	}
 	return c
 }
@@ -225,6 +231,17 @@ func (c *Collection[V]) Edit(p Position) *V {
 	return value
 }
 
+// EditLast is a shortcut for Lookup, Edit and Edited. It returns nil unless the last item has the order, holds no pointer, and lies in a row that is dirty.
+func (c *Collection[V]) EditLast(order int64) *V {
+	row := c.store.main.row
+	items := field[chunk[V]](row, c.inlineAt).items
+	if len(items) == 0 || items[len(items)-1].Order != order || row.flags&dirty == 0 || c.weighed {
+		return nil
+	}
+	c.Version++
+	return &items[len(items)-1].Value
+}
+
 // Edited ends an Edit.
 func (c *Collection[V]) Edited() {
 	if c.weighed {
@@ -233,6 +250,7 @@ func (c *Collection[V]) Edited() {
 }
 
 func (c *Collection[V]) edited() {
+	c.strings.Intern(c.editing)
 	growth := max(int64(c.codec.Footprint(c.editing)-c.editingWeight), -c.editingIn.heap)
 	c.editingIn.heap += growth
 	c.store.bytes += growth
@@ -259,6 +277,7 @@ func (c *Collection[V]) insertInto(in *chunk[V], p Position, charged int64, item
 		in.stamps = insertAt(in.stamps, p.index, stamp)
 	}
 	if c.weighed {
+		c.strings.Intern(&in.items[p.index].Value)
 		in.heap += int64(c.codec.Footprint(&in.items[p.index].Value))
 	}
 	c.store.bytes += in.bytes() - charged
@@ -269,18 +288,15 @@ func (c *Collection[V]) insertInto(in *chunk[V], p Position, charged int64, item
 func (c *Collection[V]) Delete(p Position, n int) {
 	in := c.edit(p.chunk)
 	charged := in.bytes()
-	for i := p.index; i < p.index+n && (c.weighed || c.shape.Kind == Named); i++ {
+	for i := p.index; i < p.index+n && c.weighed; i++ {
 		in.heap = max(in.heap-int64(c.codec.Footprint(&in.items[i].Value)), 0)
-		if c.shape.Kind == Named {
-			in.deadNames += 1 + len(in.name(in.items[i].Order))
-		}
+	}
+	if c.shape.Kind == Named {
+		in.removeNames(p.index, n)
 	}
 	in.items = Without(in.items, p.index, n)
 	if c.shape.Stamps != nil {
 		in.stamps = Without(in.stamps, p.index, n)
-	}
-	if c.shape.Kind == Named && 2*in.deadNames > len(in.names) {
-		in.takeNames(in.extras)
 	}
 	c.store.bytes += in.bytes() - charged
 	c.count(p.chunk, -n)

@@ -51,7 +51,7 @@ func (c *Collection[V]) appendSubkey(dst []byte, in *chunk[V], i int) []byte {
 	order := in.items[i].Order
 	switch {
 	case c.shape.Kind == Named:
-		name := in.name(order)
+		name := in.name(i)
 		return append(binary.AppendUvarint(dst, uint64(len(name))), name...)
 	case i > 0:
 		order -= in.items[i-1].Order
@@ -111,7 +111,8 @@ func (c *Collection[V]) decodeItems(into *chunk[V], payload []byte) error {
 		if c.shape.Kind == Named {
 			name := in.sized()
 			into.ensureExtras()
-			order = into.addName(NameOrder(name), name)
+			order = NameOrder(name) | int64(len(into.names))
+			into.names = append(into.names, name...)
 		} else {
 			order += in.varint()
 		}
@@ -124,6 +125,7 @@ func (c *Collection[V]) decodeItems(into *chunk[V], payload []byte) error {
 		if err := c.codec.Decode(value, &into.items[i].Value); err != nil {
 			return err
 		}
+		c.strings.Intern(&into.items[i].Value)
 	}
 	c.weighAll(into)
 	return in.err()

@@ -141,7 +141,9 @@ func (c *Collection[V]) copyOf(from *chunk[V], first, end int) chunk[V] {
 	}
 	if c.shape.Kind == Named {
 		part.ensureExtras()
-		part.takeNames(from.extras)
+		start := from.nameOffset(first)
+		part.names = slices.Clone(from.names[start:from.nameOffset(end)])
+		part.moveNames(0, -start)
 	}
 	c.weighAll(&part)
 	return part

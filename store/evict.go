@@ -149,7 +149,7 @@ func (set *rowSet) evictAmong(first, end uint32) {
 			n++
 		}
 	}
-	prefetch(addresses[:n], 1)
+	prefetch(addresses[:n], probeBytes)
 	for _, v := range victims[:n] {
 		s.setPartial(v.shard, true)
 		if !s.isAwaited(v.shard, v.row) {

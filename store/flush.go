@@ -147,7 +147,7 @@ func (set *rowSet) prefetchSweep(slots []slot) {
 	for i := range rows {
 		addresses[i], rows[i] = uintptr(unsafe.Pointer(set.at(slots[rowLead+i].id()))), set.at(slots[valueLead+i].id())
 	}
-	prefetch(addresses[:], set.rowLines())
+	prefetch(addresses[:], set.hotBytes())
 	set.prefetchValues(rows[:])
 }
 

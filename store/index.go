@@ -3,6 +3,8 @@ package store
 import (
 	"math/rand/v2"
 	"unsafe"
+
+	"github.com/weir-io/weir/internal/hugepages"
 )
 
 // slot is a row's hash, whether the row is dirty, and its id plus one. An empty slot is 0.
@@ -25,6 +27,9 @@ func newSlot(hash, id uint32, isDirty bool) slot {
 func (s slot) hash() uint32 { return uint32(s >> 32) }
 func (s slot) id() uint32   { return uint32(s)&^dirtySlot - 1 }
 
+// ifHash returns the slot if it has that hash, and otherwise 0.
+func (s slot) ifHash(hash uint32) slot { return s & slot((int64(s.hash()^hash)-1)>>63) }
+
 // index finds the rows of one shard by their hashes: open addressing with linear probing.
 type index struct {
 	slots       []slot
@@ -38,6 +43,27 @@ func (x *index) next(i int) int {
 		return 0
 	}
 	return i + 1
+}
+
+// nearSlots is as far as most probes go.
+const nearSlots = 4
+
+// guess returns a slot that has a hash, or 0. How far that is from home is random, so it takes no branch for the nearest.
+func (x *index) guess(hash uint32) slot {
+	if x.used == 0 {
+		return 0
+	}
+	at := x.home(hash)
+	if at+nearSlots <= len(x.slots) {
+		near := (*[nearSlots]slot)(x.slots[at:])
+		if found := max(near[0].ifHash(hash), near[1].ifHash(hash), near[2].ifHash(hash), near[3].ifHash(hash)); found != 0 {
+			return found
+		}
+	}
+	for x.slots[at] != 0 && x.slots[at].hash() != hash {
+		at = x.next(at)
+	}
+	return x.slots[at]
 }
 
 // insert returns by how many bytes the index has grown.
@@ -65,7 +91,7 @@ func (x *index) put(s slot) {
 func (x *index) resize() (growth int64) {
 	old := x.slots
 	x.slots = make([]slot, 8+2*x.used+rand.IntN(x.used+1))
-	preferHugePages(unsafe.Pointer(unsafe.SliceData(x.slots)), uintptr(len(x.slots))*slotBytes)
+	hugepages.Prefer(unsafe.Pointer(unsafe.SliceData(x.slots)), uintptr(len(x.slots))*slotBytes)
 	for _, s := range old {
 		if s != 0 {
 			x.put(s)

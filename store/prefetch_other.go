@@ -2,4 +2,4 @@
 
 package store
 
-func prefetch([]uintptr, int) {}
+func prefetch([]uintptr, uintptr) {}

@@ -50,8 +50,8 @@ func (k *inlineKey) longID() uint32 { return binary.LittleEndian.Uint32(k[1:]) }
 type layout struct {
 	fields []reflect.StructField
 	size   uintptr
-	// pointers are the offsets of what is worth prefetching.
-	pointers []uintptr
+	// pointers are the fields whose targets are worth prefetching.
+	pointers pointers
 	// valueColumns is how many have been given a presence bit.
 	valueColumns int
 }
@@ -72,21 +72,6 @@ func (l *layout) addPresence() (offset uintptr, mask uint8) {
 		return unsafe.Offsetof(header{}.present), 1 << (l.valueColumns - 1)
 	}
 	return addField[uint8](l), 1
-}
-
-// notePointers notes the first few slices, maps and pointers of a field.
-func (l *layout) notePointers(t reflect.Type, offset uintptr) {
-	const most = 4
-	switch t.Kind() {
-	case reflect.Slice, reflect.Map, reflect.Pointer:
-		if len(l.pointers) < most {
-			l.pointers = append(l.pointers, offset)
-		}
-	case reflect.Struct:
-		for f := range t.Fields() {
-			l.notePointers(f.Type, offset+f.Offset)
-		}
-	}
 }
 
 // Field is room in each row for what no snapshot holds. It must be zero once BeforeSave has returned, and in a row that holds nothing.

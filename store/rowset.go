@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"unsafe"
 
+	"github.com/weir-io/weir/internal/hugepages"
 	"github.com/weir-io/weir/keygroups"
 )
 
@@ -82,7 +83,7 @@ func (set *rowSet) addPages() {
 	pageBytes := set.rowBytes << set.pageShift
 	pages := max(min(len(set.pages)/2, int(mostBytes/pageBytes)), 1)
 	slab := reflect.MakeSlice(reflect.SliceOf(set.rowType), pages<<set.pageShift, pages<<set.pageShift).UnsafePointer()
-	preferHugePages(slab, uintptr(pages)*pageBytes)
+	hugepages.Prefer(slab, uintptr(pages)*pageBytes)
 	for i := range uintptr(pages) {
 		set.pages, set.longKeys = append(set.pages, unsafe.Add(slab, i*pageBytes)), append(set.longKeys, nil)
 	}

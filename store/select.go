@@ -127,12 +127,13 @@ func (set *rowSet) selectedID() uint32 {
 // So each is started a few keys earlier than the next, and the processor works on other keys meanwhile.
 const (
 	// AheadStep is how many keys each call of LookAhead prepares.
-	AheadStep = 8
-	slotLead  = 4 * AheadStep
-	rowLead   = 2 * AheadStep
-	valueLead = AheadStep
-	aheadRing = 64
-	lineBytes = 64
+	AheadStep  = 8
+	slotLead   = 4 * AheadStep
+	rowLead    = 2 * AheadStep
+	valueLead  = AheadStep
+	aheadRing  = 64
+	lineBytes  = 64
+	probeBytes = nearSlots * slotBytes
 )
 
 // lookahead has the rows that the next keys of a batch probably have, by their places in it.
@@ -168,7 +169,7 @@ func (s *Store) prefetchSlots(hashes []uint64, first int) {
 		x := &s.main.indexes[s.shardOf(hash)]
 		addresses[i&(AheadStep-1)] = uintptr(unsafe.Pointer(unsafe.SliceData(x.slots))) + uintptr(x.home(uint32(hash)))*slotBytes
 	}
-	prefetch(addresses[:len(hashes)], 1)
+	prefetch(addresses[:len(hashes)], probeBytes)
 }
 
 func (s *Store) prefetchRows(hashes []uint64, first int) {
@@ -177,37 +178,14 @@ func (s *Store) prefetchRows(hashes []uint64, first int) {
 	hashes = step(hashes, first)
 	for i, hash := range hashes {
 		row := set.absent
-		if x := &set.indexes[s.shardOf(hash)]; x.used > 0 {
-			at := x.home(uint32(hash))
-			for x.slots[at] != 0 && x.slots[at].hash() != uint32(hash) {
-				at = x.next(at)
-			}
-			if found := x.slots[at]; found != 0 {
-				row = set.at(found.id())
-			}
+		if found := set.indexes[s.shardOf(hash)].guess(uint32(hash)); found != 0 {
+			row = set.at(found.id())
 		}
 		s.ahead.rows[(first+i)&(aheadRing-1)] = row
 		addresses[i&(AheadStep-1)] = uintptr(unsafe.Pointer(row))
 	}
-	prefetch(addresses[:len(hashes)], set.rowLines())
+	prefetch(addresses[:len(hashes)], set.hotBytes())
 }
 
-// rowLines returns how many cache lines a row usually touches, up to a few.
-func (set *rowSet) rowLines() int { return int(min((set.rowBytes+lineBytes+24)/lineBytes, 4)) }
-
-// prefetchValues takes up to AheadStep rows.
-func (set *rowSet) prefetchValues(rows []*header) {
-	const lines = 2
-	for _, offset := range set.layout.pointers {
-		var addresses [AheadStep]uintptr
-		n := 0
-		for _, row := range rows {
-			address := uintptr(*field[unsafe.Pointer](row, offset))
-			addresses[n&(AheadStep-1)] = address
-			if address != 0 {
-				n++
-			}
-		}
-		prefetch(addresses[:n], lines)
-	}
-}
+// hotBytes returns how much of a row is worth prefetching.
+func (set *rowSet) hotBytes() uintptr { return min(set.rowBytes, 4*lineBytes) }

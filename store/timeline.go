@@ -134,7 +134,7 @@ func (l *Timeline) prefetchDue() {
 		for i, t := range some {
 			addresses[i] = uintptr(unsafe.Pointer(set.at(t.id)))
 		}
-		prefetch(addresses[:len(some)], set.rowLines())
+		prefetch(addresses[:len(some)], set.hotBytes())
 	}
 	var rows [AheadStep]*header
 	n := 0
@@ -146,7 +146,7 @@ func (l *Timeline) prefetchDue() {
 			n++
 		}
 	}
-	prefetch(addresses[:n], 1)
+	prefetch(addresses[:n], probeBytes)
 	set.prefetchValues(rows[:n])
 }
 

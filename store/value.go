@@ -25,6 +25,7 @@ type Value[V any] struct {
 	state    *State
 	tag      tag
 	codec    *codec.Codec[V]
+	strings  codec.Interner[V]
 	_        apart
 }
 
@@ -36,9 +37,8 @@ func (v *Value[V]) Init(s *Store, state *State, values *codec.Codec[V]) {
 	if v.weighed {
 		v.weightAt = addField[uint32](l)
 	}
-	if v.shares {
-		l.notePointers(reflect.TypeFor[V](), v.offset)
-	}
+	v.strings = values.Interner()
+	l.pointers.note(reflect.TypeFor[V](), v.offset)
 	s.main.columns = append(s.main.columns, v)
 }
 
@@ -137,6 +137,7 @@ func (v *Value[V]) settle() {
 }
 
 func (v *Value[V]) weigh(row *header) {
+	v.strings.Intern(field[V](row, v.offset))
 	v.setWeight(row, uint32(min(v.codec.Footprint(field[V](row, v.offset)), math.MaxInt32)))
 }
 

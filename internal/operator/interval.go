@@ -9,7 +9,7 @@ import (
 )
 
 // Interval joins a left record at time t to the right records from t+Lower to t+Upper.
-// It keeps each record until the watermark says that no partner can come.
+// A record expires when the watermark says that no partner can come. It is removed with its key's next record, or when all the key's records have expired.
 type Interval[L, R any] struct {
 	// These must be set before the first record.
 	Join      func(L, R) error
@@ -81,9 +81,8 @@ func (j *Interval[L, R]) Left(left L) error {
 		j.LateLeft(left)
 		return nil
 	}
-	w, _ := j.kept.Edit()
+	w := j.edit(j.left.expiry(t))
 	j.left.keep(&w.Left, timed[L]{t, left})
-	j.line.wakeBy(j.left.expiry(t))
 	return match(j.chain, left, &j.right, w.Right, j.Join)
 }
 
@@ -94,10 +93,21 @@ func (j *Interval[L, R]) Right(right R) error {
 		j.LateRight(right)
 		return nil
 	}
-	w, _ := j.kept.Edit()
+	w := j.edit(j.right.expiry(t))
 	j.right.keep(&w.Right, timed[R]{t, right})
-	j.line.wakeBy(j.right.expiry(t))
 	return match(j.chain, right, &j.left, w.Left, j.joinRight)
+}
+
+// edit returns the key's value for a new record with an expiry, without the records that have expired.
+func (j *Interval[L, R]) edit(expiry int64) *waiting[L, R] {
+	w, existed := j.kept.Edit()
+	if existed {
+		j.left.forget(&w.Left, j.chain.watermark)
+		j.right.forget(&w.Right, j.chain.watermark)
+	} else {
+		j.line.wakeBy(expiry)
+	}
+	return w
 }
 
 // match joins the record in hand to those of the other side that are within the bounds.
@@ -126,16 +136,12 @@ func match[A, B, W any](c *Chain, record A, other *joinSide[B, W], latest []time
 
 func (j *Interval[L, R]) next(int64) (int64, bool) {
 	w := j.kept.Peek()
-	left, hasLeft := j.left.nextExpiry(w.Left)
-	right, hasRight := j.right.nextExpiry(w.Right)
-	return min(left, right), hasLeft || hasRight
+	return max(j.left.lastExpiry(w.Left), j.right.lastExpiry(w.Right)), j.kept.Has()
 }
 
 func (j *Interval[L, R]) forget(time int64) {
 	w, _ := j.kept.Edit()
 	j.left.forget(&w.Left, time)
 	j.right.forget(&w.Right, time)
-	if len(w.Left)+len(w.Right)+j.left.parts.Len()+j.right.parts.Len() == 0 {
-		j.kept.Delete()
-	}
+	j.kept.Delete()
 }

@@ -16,12 +16,14 @@ type joinSide[T, W any] struct {
 	parts     *store.Collection[W]
 	recordsOf func(*W) *[]timed[T]
 	records   *codec.Codec[timed[T]]
+	strings   codec.Interner[timed[T]]
 	// A partner's time is from lower to upper after a record's.
 	lower, upper int64
 }
 
 func newJoinSide[T, W any](parts *store.Collection[W], recordsOf func(*W) *[]timed[T], lower, upper int64) joinSide[T, W] {
-	return joinSide[T, W]{parts, recordsOf, codecOf[timed[T]](), lower, upper}
+	records := codecOf[timed[T]]()
+	return joinSide[T, W]{parts: parts, recordsOf: recordsOf, records: records, strings: records.Interner(), lower: lower, upper: upper}
 }
 
 // expiry returns the watermark from which a record can meet no partner.
@@ -56,6 +58,7 @@ func (s *joinSide[T, W]) addPart(records []timed[T]) {
 }
 
 func (s *joinSide[T, W]) keep(latest *[]timed[T], record timed[T]) {
+	s.strings.Intern(&record)
 	if s.parts.Len() > 0 && record.Time < EndOfTime {
 		if p, later := s.parts.From(record.Time + 1); len(later) > 0 {
 			s.keepInPart(p, record)
@@ -98,17 +101,18 @@ func (s *joinSide[T, W]) eachPart(from, to int64, visit func([]timed[T]) error) 
 	return nil
 }
 
-// nextExpiry returns EndOfTime if there is no record. A part is forgotten whole.
-func (s *joinSide[T, W]) nextExpiry(latest []timed[T]) (int64, bool) {
-	if _, parts := s.parts.First(); len(parts) > 0 {
-		return s.expiry(parts[0].Order), true
-	}
+// lastExpiry returns StartOfTime if there is no record.
+func (s *joinSide[T, W]) lastExpiry(latest []timed[T]) int64 {
 	if len(latest) > 0 {
-		return s.expiry(latest[0].Time), true
+		return s.expiry(latest[len(latest)-1].Time)
 	}
-	return EndOfTime, false
+	if _, part := s.parts.Last(); part != nil {
+		return s.expiry(part.Order)
+	}
+	return StartOfTime
 }
 
+// forget removes a part only when all of it has expired.
 func (s *joinSide[T, W]) forget(latest *[]timed[T], watermark int64) {
 	for p, parts := s.parts.First(); len(parts) > 0 && s.expiry(parts[0].Order) <= watermark; p, parts = s.parts.First() {
 		s.parts.Delete(p, 1)

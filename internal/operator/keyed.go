@@ -41,6 +41,7 @@ type keyedHead[C, K, In any] struct {
 	*keyedCore
 	scope      Scope[K]
 	funcs      Funcs[C, In]
+	records    store.Prefetcher[row[K, In]]
 	canonical  []byte
 	firstGroup int
 	_          apart
@@ -52,6 +53,7 @@ func (s *Keyed[C, K, In, Out]) Build(c *Chain, id Identity, consumers Consumers)
 	owned := c.Groups.Owned(c.Subtask, c.Parallelism)
 	c.Counts.ByGroup = make([]atomic.Uint64, owned.End-owned.Start)
 	h := &keyedHead[C, K, In]{keyedCore: core, scope: Scope[K]{Local: newLocal(c, id, consumers, core, s.States), codec: s.Key}, firstGroup: owned.Start}
+	h.records = store.NewPrefetcher[row[K, In]]()
 	core.store.Open()
 	next := mainOutput(c, id, consumers, s.Output)
 	c.head, c.keyed, c.running = h, core, &id
@@ -112,6 +114,7 @@ func (h *keyedHead[C, K, In]) processRows(b *batch[row[K, In]], from, to int) in
 	for i := from; i < to; i++ {
 		if i%store.AheadStep == 0 {
 			state.LookAhead(b.hashes, i)
+			h.records.LookAhead(b.rows, i)
 		}
 		r := &b.rows[i]
 		h.scope.key, chain.origin = &r.key, b.origins[i]

@@ -126,6 +126,7 @@ func (l *List[V]) Append(value V) {
 // Each visits copies of the elements that the list has when it begins, and still has when their turn comes.
 func (l *List[V]) Each(yield func(V) bool) {
 	next, end := l.visible()
+	isPlain := l.values.Plain()
 	for emptied := l.emptied; next < end && l.emptied == emptied && l.local.chain.err == nil; {
 		_, items := l.elements.From(next)
 		if len(items) == 0 || items[0].Order >= end {
@@ -133,8 +134,12 @@ func (l *List[V]) Each(yield func(V) bool) {
 		}
 		items = items[:min(int64(len(items)), end-items[0].Order)]
 		for i, version := 0, l.elements.Version; i < len(items) && l.elements.Version == version; i++ {
+			value := items[i].Value
+			if !isPlain {
+				value = copyOf(l.local, l.values, value)
+			}
 			next = items[i].Order + 1
-			if !yield(copyOf(l.local, l.values, items[i].Value)) {
+			if !yield(value) {
 				return
 			}
 		}

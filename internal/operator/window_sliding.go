@@ -96,6 +96,9 @@ func (s *sliding[In, Acc]) locate(t int64) (n, into int64) {
 func (s *sliding[In, Acc]) Add(record In) error {
 	if c := s.local.chain; s.tumbling && s.from <= c.time && c.time < s.until && s.time.reached < s.until-1 && !c.ending {
 		// The commonest case by far: the one window of the last record, which is still open.
+		if p := s.panes.EditLast(s.newest); p != nil && !p.Fired {
+			return s.WindowFuncs.Add(&p.Acc, record)
+		}
 		return s.addTo(s.newest, s.until-1, record)
 	}
 	t, taken := s.timeOfRecord(), false

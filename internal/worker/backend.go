@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/weir-io/weir/actors"
+	"github.com/weir-io/weir/internal/hugepages"
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/store"
 	"github.com/weir-io/weir/store/badgerdb"
@@ -43,13 +44,17 @@ func (m *stateMemory) newBudget() *store.Budget {
 // budgetBytes is the part of the state memory that rows and the caches of tables get. The rest is for flushes, merges and Badger.
 func budgetBytes(stateMemory int64) int64 { return stateMemory * 7 / 8 }
 
+// mostHugeHeap is a limit because each GiB costs the runtime 1 MiB. Beyond it only the stores' rows and indexes get huge pages.
+const mostHugeHeap = 4 << 30
+
 func openBackend(deploy *wire.Deploy, memory *stateMemory, parallelism int, restored int64) (actors.Backend, error) {
+	if deploy.Backend != wire.Backend_MEMORY && deploy.StateMemory != 0 {
+		memory.resize(deploy.StateMemory)
+	}
+	hugepages.PreferForHeap(int(min(cmp.Or(memory.heapTarget.Load(), mostHugeHeap), mostHugeHeap)))
 	paceCollector(&memory.heapTarget)
 	if deploy.Backend == wire.Backend_MEMORY {
 		return actors.Backend{}, nil
-	}
-	if deploy.StateMemory != 0 {
-		memory.resize(deploy.StateMemory)
 	}
 	newBacking, err := openBadgers(deploy.WorkDir, min(parallelism, runtime.GOMAXPROCS(0), mostBadgers), restored)
 	if err != nil {

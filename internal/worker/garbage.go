@@ -11,9 +11,9 @@ import (
 // leastGarbage is what may always pile up between two collections.
 const leastGarbage = 24 << 20
 
-// paceCollector replaces Go's rule, which lets the heap double between collections. Most tables hold no
-// pointers, and cost a collection nothing. So garbage may grow only as large as what has to be scanned,
-// and with a target above 0 only while the heap stays under that. The target gives way to memory that is
+// paceCollector replaces Go's rule, which lets the heap double between collections. Rows that hold no
+// pointers cost a collection nothing. So garbage may grow as large as what has to be scanned. With a
+// target above 0 it may grow three times as large, while the heap stays under that. The target gives way to memory that is
 // really in use, such as a job's own, so that the collector never runs without pause.
 func paceCollector(target *atomic.Int64) {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
@@ -31,8 +31,9 @@ func paceCollector(target *atomic.Int64) {
 }
 
 func garbageAllowed(live, scanned, target int64) int64 {
+	allowed := scanned
 	if target > 0 {
-		scanned = min(scanned, max(target-live, scanned/4))
+		allowed = min(3*scanned, max(target-live, scanned/4))
 	}
-	return max(scanned, live/10, leastGarbage)
+	return max(allowed, live/10, leastGarbage)
 }

@@ -6,7 +6,7 @@ func TestGarbageFollowsWhatIsScannedAndGivesWayToTheTarget(t *testing.T) {
 	for name, c := range map[string]struct{ live, scanned, target, want int64 }{
 		"a small heap":          {10, 5, 500, 24},
 		"tables of numbers":     {400, 5, 500, 40},
-		"pointers":              {200, 180, 500, 180},
+		"pointers":              {200, 180, 5000, 540},
 		"pointers, near target": {400, 300, 500, 100},
 		"pointers, past target": {900, 800, 500, 200},
 		"pointers, no target":   {900, 800, 0, 800},

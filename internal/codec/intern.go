@@ -1,0 +1,83 @@
+package codec
+
+import (
+	"hash/maphash"
+	"unsafe"
+)
+
+// An Interner makes equal strings in stored values share their bytes. Many fields have few values, such as a
+// country or a page. Shared, they take no memory, stay in the processor's cache, and cost the collector little.
+//
+// It looks at the strings that a value holds directly, and leaves alone a field whose values seldom repeat. It belongs to one goroutine.
+type Interner[T any] struct {
+	fields []internedField
+}
+
+type internedField struct {
+	offset uintptr
+	recent *[recentStrings / ways]stringSet // by hash; nil while the field is left alone
+	// credit is the hits less the misses, up to a limit. While the field is left alone it counts up to the next try.
+	credit int
+}
+
+// stringSet is one set of a set-associative cache.
+type stringSet struct {
+	tags    [ways]uint8
+	oldest  uint8
+	strings [ways]string
+}
+
+const (
+	ways            = 4
+	recentStrings   = 2048
+	longestInterned = 128
+	// valuesBetweenTries makes the tries of a field without repeats cost under 1%.
+	valuesBetweenTries = 256 * recentStrings
+)
+
+var internSeed = maphash.MakeSeed()
+
+// Interner returns a new one.
+func (c *Codec[T]) Interner() Interner[T] {
+	var in Interner[T]
+	for _, s := range c.root.steps {
+		if s.kind == String {
+			in.fields = append(in.fields, internedField{offset: s.offset})
+		}
+	}
+	return in
+}
+
+// Intern replaces strings in *v with equal ones.
+func (in *Interner[T]) Intern(v *T) {
+	for i := range in.fields {
+		f := &in.fields[i]
+		f.intern((*string)(unsafe.Add(unsafe.Pointer(v), f.offset)))
+	}
+}
+
+func (f *internedField) intern(s *string) {
+	if f.recent == nil {
+		f.credit++
+		if f.credit > 0 {
+			f.recent, f.credit = new([recentStrings / ways]stringSet), recentStrings
+		}
+		return
+	}
+	if len(*s) == 0 || len(*s) > longestInterned {
+		return
+	}
+	hash := maphash.String(internSeed, *s)
+	set, tag := &f.recent[hash%uint64(len(f.recent))], uint8(hash>>56)
+	for i, known := range &set.tags {
+		if known == tag && set.strings[i] == *s {
+			*s, f.credit = set.strings[i], min(f.credit+1, recentStrings)
+			return
+		}
+	}
+	set.tags[set.oldest], set.strings[set.oldest], set.oldest = tag, *s, (set.oldest+1)%ways
+	f.credit--
+	if f.credit < 0 {
+		f.recent, f.credit = nil, -valuesBetweenTries
+	}
+}
