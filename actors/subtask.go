@@ -70,9 +70,11 @@ type subtask struct {
 	released uint64
 	inHand   bool // the chain has work that it cannot finish just now
 	// aligning is the last barrier that a channel has delivered.
-	aligning      uint64
-	aligningSince time.Time
-	urgent        atomic.Int32 // such messages in the mailbox
+	aligning          uint64
+	frozenAt, inputAt time.Time   // of the last snapshot, and the last batch
+	resumption        *time.Timer // of maintenance that has given way
+	aligningSince     time.Time
+	urgent            atomic.Int32 // such messages in the mailbox
 
 	alarm       *time.Timer
 	alarmAt     int64
@@ -199,7 +201,8 @@ func (s *subtask) work() error {
 			return err
 		}
 		if s.owed != nil {
-			s.debt.window = s.throughput.add(s.owed.out.channel, s.debt.records, time.Now(), s.chain.WriteOverhead())
+			s.inputAt = time.Now()
+			s.debt.window = s.throughput.add(s.owed.out.channel, s.debt.records, s.inputAt, s.chain.WriteOverhead())
 			s.owed.repay(s.debt)
 			s.owed = nil
 		}
@@ -216,24 +219,6 @@ func (s *subtask) work() error {
 		}
 	}
 	return nil
-}
-
-// maintain gives keyed state as much time as the last message has had, and comes back for more.
-// So a snapshot is encoded in short steps between records, and soon even beside a slow operator.
-func (s *subtask) maintain(allowed time.Duration) error {
-	const least = 200 * time.Microsecond
-	more, err := s.chain.Maintain()
-	if !more {
-		return err
-	}
-	for began := time.Now(); more && time.Since(began) < max(allowed, least) && s.urgent.Load() == 0; {
-		more, err = s.chain.Maintain()
-	}
-	if more {
-		runtime.Gosched() // other subtasks may have records
-		s.wake()
-	}
-	return err
 }
 
 func (s *subtask) takeFed() (bool, error) {
@@ -320,6 +305,7 @@ func (s *subtask) snapshot(b barrier.Barrier) error {
 	if s.aligning == b.ID {
 		alignment = time.Since(s.aligningSince)
 	}
+	s.frozenAt = time.Now()
 	frozen, err := s.chain.Snapshot(b.ID, b.Full)
 	if err != nil {
 		return err

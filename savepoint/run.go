@@ -69,6 +69,9 @@ func tableOf(described *wire.Run) store.Run {
 // SaveRuns writes to a job's folder those tables of a subtask that the job's last checkpoint lacks,
 // and returns all of them. Part tells the subtask's files from those of the others.
 func SaveRuns(ctx context.Context, job Location, attempt, checkpoint uint64, part string, tables *store.Snapshot) (described []*wire.Run, _ error) {
+	if tables.HasOutgrownMemory() {
+		job = job.inPassing()
+	}
 	var written int
 	runs, err := tables.Save(ctx, func(write func(io.Writer) error) (string, error) {
 		written++

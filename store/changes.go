@@ -22,9 +22,10 @@ const changeHeaderBytes = 6
 
 var spareChanges = sync.Pool{New: func() any { return new(changes) }}
 
-func newChanges(group int) *changes {
+// newChanges makes room for so many rows of some size.
+func newChanges(group, rows, rowBytes int) *changes {
 	c := spareChanges.Get().(*changes)
-	c.group, c.data, c.ranks = group, c.data[:0], c.ranks[:0]
+	c.group, c.data, c.ranks = group, slices.Grow(c.data[:0], min(rows*rowBytes, mostQueued)), slices.Grow(c.ranks[:0], rows)
 	return c
 }
 

@@ -100,6 +100,7 @@ func (s *Store) excess() int64 {
 func (s *Store) evict(bytes int64) bool {
 	c, target := &s.clock, s.bytes-bytes
 	s.preload = nil
+	s.tree.outgrown.Store(true)
 	var ids, live int
 	for _, set := range s.sets {
 		ids, live = ids+int(set.highWater)+1, live+set.live

@@ -93,7 +93,7 @@ func (set *rowSet) save(f *flush, shard int, hash uint32, row *header) {
 	row.flags = row.flags&^dirty | stored
 	if row.filled > 0 || !f.whole {
 		if f.changes[shard] == nil {
-			f.changes[shard] = newChanges(set.store.config.Owned.Start + shard)
+			f.changes[shard] = newChanges(set.store.config.Owned.Start+shard, x.dirty+1, set.store.encodedRowBytes)
 		}
 		f.held += f.changes[shard].add(set, hash, row)
 	}
@@ -111,7 +111,7 @@ func (s *Store) sweepSome() (more bool) {
 	f := s.sweeping
 	for len(f.slots) == 0 {
 		if f.nextSet == len(s.sets) {
-			f.handOver()
+			s.handOver(f)
 		}
 		if f.shard == len(f.changes) {
 			s.endSweep()
@@ -152,8 +152,9 @@ func (set *rowSet) prefetchSweep(slots []slot) {
 }
 
 // handOver gives the shard in hand to the goroutine that writes, and goes on to the next.
-func (f *flush) handOver() {
+func (s *Store) handOver(f *flush) {
 	if c := f.changes[f.shard]; c != nil {
+		s.encodedRowBytes = len(c.data)/len(c.ranks) + 1
 		f.held -= c.bytes()
 		f.queued.Add(c.bytes())
 		f.encoded <- c
@@ -166,7 +167,7 @@ func (f *flush) handOver() {
 func (s *Store) endSweep() {
 	f := s.sweeping
 	for f.shard < len(f.changes) {
-		f.handOver()
+		s.handOver(f)
 	}
 	if s.failed {
 		s.tree.fail(errNotEncoded)

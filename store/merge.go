@@ -26,10 +26,10 @@ type task struct {
 // into one, or their number. It leaves alone those before free.
 //
 // All are merged once the newer levels weigh three quarters of the oldest, or delete half of it. That keeps
-// a store under three times its state even during the merge. Before that, four or more are merged
+// a store under three times its state even during the merge. Before that, six or more are merged
 // once the oldest of them weighs no more than the rest, which keeps the levels few.
 func mergeFrom(levels []table.Extent, free int) int {
-	const fewest = 4
+	const fewest = 6
 	from, above := len(levels), table.Extent{}
 	for i := len(levels) - 1; i >= free; i-- {
 		l := levels[i]

@@ -144,6 +144,7 @@ type lookahead struct {
 // LookAhead prefetches for a batch of keys. Call it before each place that is a multiple of AheadStep.
 func (s *Store) LookAhead(hashes []uint64, place int) {
 	if place == 0 {
+		s.tree.batches.Add(1)
 		for first := 0; first < slotLead; first += AheadStep {
 			s.prefetchSlots(hashes, first)
 		}

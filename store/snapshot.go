@@ -127,7 +127,7 @@ func (sn *Snapshot) Save(ctx context.Context, upload func(write func(io.Writer) 
 	for i, r := range sn.runs {
 		if saved[i].Name == "" {
 			var err error
-			if saved[i].Name, err = upload(func(out io.Writer) error { return r.export(yielding{ctx, out}) }); err != nil {
+			if saved[i].Name, err = upload(func(out io.Writer) error { return r.export(t.newYielding(ctx, out)) }); err != nil {
 				return nil, err
 			}
 		}
@@ -158,6 +158,9 @@ func (r *run) export(out io.Writer) error {
 	}
 	return nil
 }
+
+// HasOutgrownMemory reports whether the store has had to evict rows. Its tables then need the page cache.
+func (sn *Snapshot) HasOutgrownMemory() bool { return sn.tree.outgrown.Load() }
 
 // Confirm says that a completed checkpoint holds the snapshot, so that later ones can refer to its files. It may follow Close.
 func (sn *Snapshot) Confirm() {

@@ -81,10 +81,12 @@ type Store struct {
 	// sweeping is the flush that has rows left to encode. It is the last of flushes, which are not yet in the view.
 	sweeping *flush
 	flushes  []*flush
-	preload  *preload
-	clock    clock
-	scratch  []byte
-	_        apart
+	// encodedRowBytes is the mean of the rows that were last flushed.
+	encodedRowBytes int
+	preload         *preload
+	clock           clock
+	scratch         []byte
+	_               apart
 }
 
 // apart ends a struct that is written for every record, so that it shares no cache line with another store's.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -24,6 +23,9 @@ type tree struct {
 	// changed tells the store to look at the levels and its flushes. Progress wakes it if it waits for a flush.
 	changed  atomic.Bool
 	progress chan struct{}
+	// batches counts those of the store's records, and outgrown says that it has had to evict rows.
+	batches  atomic.Uint64
+	outgrown atomic.Bool
 
 	mu     sync.Mutex
 	merged sync.Cond
@@ -135,24 +137,10 @@ func (t *tree) close() {
 	}
 }
 
-// yielding is the writer of background work. It stops with its context, and lets records go first.
-type yielding struct {
-	ctx context.Context
-	out io.Writer
-}
-
-func (y yielding) Write(content []byte) (int, error) {
-	runtime.Gosched()
-	if y.ctx.Err() != nil {
-		return 0, context.Cause(y.ctx)
-	}
-	return y.out.Write(content)
-}
-
 // create returns a new file of the backing.
 func (t *tree) create(ctx context.Context, fill func(io.Writer) error) (File, error) {
 	draft := t.backing.Create()
-	err := fill(yielding{ctx, draft})
+	err := fill(t.newYielding(ctx, draft))
 	file, finishErr := draft.Finish()
 	if err = errors.Join(err, finishErr); err != nil {
 		return nil, errors.Join(err, file.Close())

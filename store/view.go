@@ -15,6 +15,7 @@ type view struct {
 	tree    *tree
 	runs    []*run
 	finders []*table.Finder
+	filters []uintptr // the words that the last lookup needs
 }
 
 func (v *view) close() {
@@ -25,6 +26,16 @@ func (v *view) close() {
 		v.tree.release(r)
 	}
 	*v = view{}
+}
+
+func (v *view) aim(lookup *table.Lookup) {
+	v.filters = v.filters[:0]
+	for _, finder := range v.finders {
+		if address := finder.Aim(lookup); address != 0 {
+			v.filters = append(v.filters, address)
+		}
+	}
+	prefetch(v.filters, 1)
 }
 
 func (s *Store) updateView() {
@@ -68,6 +79,7 @@ func (set *rowSet) fetch() {
 	}
 	group := s.config.Owned.Start + s.shard
 	lookup := table.NewLookup(rowSection(group), key)
+	s.view.aim(&lookup)
 	var row table.Entry
 	for i, r := range slices.Backward(s.view.runs) {
 		if !r.Groups.Contains(group) {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"slices"
+	"unsafe"
 )
 
 // Cache holds the partition indexes and the last blocks that some finders have read. It belongs to one goroutine.
@@ -58,7 +59,7 @@ func (c *Cache) admits(entry cachedIndex) bool {
 
 func (c *Cache) forget(entry cachedIndex) {
 	c.bytes -= entry.bytes()
-	entry.finder.indexes[entry.partition] = nil
+	entry.finder.indexes[entry.partition] = index{}
 }
 
 // Finder looks up single keys in a table. It belongs to its cache's goroutine.
@@ -66,12 +67,13 @@ type Finder struct {
 	table   *Table
 	from    io.ReaderAt
 	cache   *Cache
-	indexes []*index // by partition
+	aimed   int     // at this partition
+	indexes []index // by partition; one that is not in the cache has no handles
 }
 
 // NewFinder returns a finder, which must be closed.
 func (t *Table) NewFinder(from io.ReaderAt, cache *Cache) *Finder {
-	return &Finder{table: t, from: from, cache: cache, indexes: make([]*index, len(t.partitions))}
+	return &Finder{table: t, from: from, cache: cache, indexes: make([]index, len(t.partitions))}
 }
 
 // Close takes the finder's indexes out of its cache.
@@ -94,9 +96,20 @@ type Lookup struct {
 // NewLookup keeps key.
 func NewLookup(section uint32, key []byte) Lookup { return Lookup{section, key, filterHash(key)} }
 
+// Aim precedes Find. It returns the address of the first memory that this will read, or 0.
+// A caller that prefetches those of several tables waits for them together.
+func (f *Finder) Aim(l *Lookup) uintptr {
+	f.aimed = f.table.partitionOf(l.section, l.key)
+	if f.aimed < 0 || len(f.indexes[f.aimed].filter) == 0 {
+		return 0
+	}
+	word, _ := f.indexes[f.aimed].filter.place(l.hash)
+	return uintptr(unsafe.Pointer(unsafe.SliceData(word)))
+}
+
 // Find reports whether the table has an entry for a key, and puts it in e. That is valid until the cache is next used.
 func (f *Finder) Find(l *Lookup, e *Entry) (bool, error) {
-	i := f.table.partitionOf(l.section, l.key)
+	i := f.aimed
 	if i < 0 {
 		return false, nil
 	}
@@ -104,7 +117,7 @@ func (f *Finder) Find(l *Lookup, e *Entry) (bool, error) {
 	if err != nil || !x.filter.mayHave(l.hash) {
 		return false, err
 	}
-	block, err := f.block(&f.table.partitions[i], x, x.blockOf(l.key))
+	block, err := f.block(&f.table.partitions[i], x, x.blockOf(l.key, f.table.shareBefore(i, l.key)))
 	if err != nil {
 		return false, err
 	}
@@ -125,7 +138,7 @@ func (f *Finder) Find(l *Lookup, e *Entry) (bool, error) {
 }
 
 func (f *Finder) index(partition int) (_ *index, err error) {
-	if x := f.indexes[partition]; x != nil {
+	if x := &f.indexes[partition]; x.handles != nil {
 		return x, nil
 	}
 	c, p, entry := f.cache, &f.table.partitions[partition], cachedIndex{f, partition}
@@ -133,11 +146,11 @@ func (f *Finder) index(partition int) (_ *index, err error) {
 		c.spare, c.spareBuffer, err = p.readIndex(f.from, c.spareBuffer)
 		return &c.spare, err
 	}
-	x, _, err := p.readIndex(f.from, nil)
+	f.indexes[partition], _, err = p.readIndex(f.from, nil)
 	if err == nil {
-		f.indexes[partition], c.indexes, c.bytes = &x, append(c.indexes, entry), c.bytes+entry.bytes()
+		c.indexes, c.bytes = append(c.indexes, entry), c.bytes+entry.bytes()
 	}
-	return &x, err
+	return &f.indexes[partition], err
 }
 
 func (f *Finder) block(p *partition, x *index, number int) ([]byte, error) {

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"io"
+	"sort"
 )
 
 const (
@@ -71,19 +72,22 @@ func (x *index) fits(p *partition) bool {
 }
 
 // blockOf returns the only block that can hold a key, or the first if the key is below all.
-func (x *index) blockOf(key []byte) int {
-	start := binary.BigEndian.Uint32(key)
-	low, high := 1, x.blocks()
-	for low < high {
-		middle := (low + high) / 2
-		fence := binary.BigEndian.Uint32(x.handles[middle*handleBytes:])
-		if fence > start || fence == start && bytes.Compare(x.restOfFence(middle), key[MinKeyBytes:]) > 0 {
-			high = middle
-		} else {
-			low = middle + 1
-		}
+// Share is a guess at how much of the partition lies before it.
+func (x *index) blockOf(key []byte, share float64) int {
+	const margin = 3
+	low, high, guess := 1, x.blocks(), int(share*float64(x.blocks()))
+	if guess-margin > low && !x.isAbove(guess-margin-1, key) {
+		low = guess - margin
 	}
-	return low - 1
+	if guess+margin < high && x.isAbove(guess+margin, key) {
+		high = guess + margin
+	}
+	return low + sort.Search(high-low, func(i int) bool { return x.isAbove(low+i, key) }) - 1
+}
+
+func (x *index) isAbove(block int, key []byte) bool {
+	fence, start := binary.BigEndian.Uint32(x.handles[block*handleBytes:]), binary.BigEndian.Uint32(key)
+	return fence > start || fence == start && bytes.Compare(x.restOfFence(block), key[MinKeyBytes:]) > 0
 }
 
 func (x *index) restOfFence(block int) []byte {

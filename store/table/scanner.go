@@ -67,7 +67,7 @@ func (s *Scanner) readOn() (more bool, err error) {
 			return false, err
 		}
 		if s.start != nil {
-			s.nextBlock = s.index.blockOf(s.start)
+			s.nextBlock = s.index.blockOf(s.start, 0)
 		}
 	}
 	first, end := s.nextBlock, s.nextBlock+1

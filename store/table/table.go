@@ -22,6 +22,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"math"
 	"slices"
 	"sort"
 )
@@ -153,6 +154,16 @@ func (t *Table) partitionOf(section uint32, key []byte) int {
 		return -1
 	}
 	return after - 1
+}
+
+// shareBefore guesses how much of its partition lies before a key. Most keys begin with a hash, so they are spread evenly.
+func (t *Table) shareBefore(partition int, key []byte) float64 {
+	first := t.starts[partition]
+	last := first | math.MaxUint32
+	if partition+1 < len(t.starts) {
+		last = min(last, t.starts[partition+1])
+	}
+	return float64(binary.BigEndian.Uint32(key)-uint32(first)) / float64(last-first+1)
 }
 
 // Extent describes some consecutive sections of a table.
