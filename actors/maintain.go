@@ -6,39 +6,43 @@ import (
 )
 
 const (
-	// For a while after a barrier records cost most, since each has its row encoded first.
-	costlyAfterBarrier = 500 * time.Millisecond
+	// Just after a barrier records cost most, since each has its row encoded first.
+	// So maintenance leaves a busy subtask alone for a while, and then takes a small share of its time.
+	pauseAfterBarrier, slowAfterBarrier = 200 * time.Millisecond, 500 * time.Millisecond
 	// A subtask counts as busy for so long after it has taken input.
-	busyAfterInput = 2 * time.Millisecond
+	busyAfterInput = 3 * time.Millisecond
 )
 
 // maintain gives keyed state as much time as the last message has had, and comes back for more.
 // So a snapshot is encoded in short steps between records, and soon even beside a slow operator.
-// While records cost most it takes an eighth of that, and comes back only once they pause.
-func (s *subtask) maintain(allowed time.Duration) error {
-	more, err := s.chain.Maintain()
-	if !more {
-		return err
-	}
-	began := time.Now()
-	givesWay := began.Sub(s.frozenAt) < costlyAfterBarrier && began.Sub(s.inputAt) < busyAfterInput
-	if givesWay {
-		allowed /= 8
-	} else {
-		allowed = max(allowed, 200*time.Microsecond)
-	}
-	for more && time.Since(began) < allowed && s.urgent.Load() == 0 {
-		more, err = s.chain.Maintain()
+func (s *subtask) maintain(allowed time.Duration) (err error) {
+	began, more := time.Now(), true
+	sinceBarrier := began.Sub(s.frozenAt)
+	givesWay := sinceBarrier < slowAfterBarrier && began.Sub(s.inputAt) < busyAfterInput
+	switch {
+	case !givesWay:
+		more, err = s.maintainUntil(began.Add(max(allowed, 200*time.Microsecond)))
+	case sinceBarrier > pauseAfterBarrier:
+		more, err = s.maintainUntil(began.Add(allowed / 8))
 	}
 	switch {
 	case !more:
-	case givesWay && s.resumption == nil:
-		s.resumption = time.AfterFunc(busyAfterInput, s.wake)
-	case givesWay:
-		s.resumption.Reset(busyAfterInput)
-	default:
+	case !givesWay:
 		runtime.Gosched() // other subtasks may have records
 		s.wake()
+	case s.resumption == nil:
+		s.resumption = time.AfterFunc(busyAfterInput, s.wake)
+	default:
+		s.resumption.Reset(busyAfterInput)
 	}
 	return err
+}
+
+// maintainUntil takes one step at least.
+func (s *subtask) maintainUntil(deadline time.Time) (more bool, err error) {
+	more, err = s.chain.Maintain()
+	for more && time.Now().Before(deadline) && s.urgent.Load() == 0 {
+		more, err = s.chain.Maintain()
+	}
+	return more, err
 }

@@ -39,7 +39,10 @@ func (c *chunk[V]) ensureExtras() {
 }
 
 func (c *chunk[V]) bytes() int64 {
-	total := int64(cap(c.items))*int64(unsafe.Sizeof(Item[V]{})) + c.heap
+	total := c.heap
+	if len(c.items) > 0 {
+		total += int64(cap(c.items)) * int64(unsafe.Sizeof(Item[V]{}))
+	}
 	if c.extras != nil {
 		total += c.extras.bytes()
 	}

@@ -3,6 +3,7 @@ package store
 import (
 	"math"
 	"reflect"
+	"unsafe"
 
 	"github.com/weir-io/weir/internal/codec"
 )
@@ -316,10 +317,17 @@ func (c *Collection[V]) emptyRow() {
 	}
 }
 
+// settle leaves a little room in an empty row, even for the next key to have it. Windows and timers come and go all the time.
 func (c *Collection[V]) settle() {
 	c.emptied = false
-	if row := c.inline(); row.isEmpty() {
-		c.clear(row)
+	row := c.inline()
+	if !row.isEmpty() {
+		return
+	}
+	room := row.items
+	c.clear(row)
+	if uintptr(cap(room))*unsafe.Sizeof(Item[V]{}) <= lineBytes {
+		row.items = room
 	}
 }
 

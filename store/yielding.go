@@ -9,7 +9,7 @@ import (
 
 // yielding is the writer of background work. It stops with its context, and lets records go first.
 //
-// Go's scheduler has no priorities. So when records are flowing and no core is free, it sleeps for longer than
+// Go's scheduler has no priorities. So while records are flowing, it sleeps for longer than
 // it has worked. That spreads a small checkpoint over more time, and delays a large one by mostSleep for each file.
 type yielding struct {
 	ctx  context.Context
@@ -21,11 +21,7 @@ type yielding struct {
 	slept   time.Duration
 }
 
-const (
-	mostSleep = 300 * time.Millisecond
-	// busyYield is longer than a yield takes if a core is free.
-	busyYield = 10 * time.Microsecond
-)
+const mostSleep = 500 * time.Millisecond
 
 func (t *tree) newYielding(ctx context.Context, out io.Writer) *yielding {
 	return &yielding{ctx: ctx, out: out, tree: t, batches: t.batches.Load(), resumed: time.Now()}
@@ -44,8 +40,8 @@ func (y *yielding) yield() {
 	runtime.Gosched()
 	batches := y.tree.batches.Load()
 	// A store that has outgrown its memory cannot go on without its flushes.
-	if time.Since(began) > busyYield && batches != y.batches && y.slept < mostSleep && !y.tree.outgrown.Load() {
-		time.Sleep(3 * min(began.Sub(y.resumed), time.Millisecond))
+	if batches != y.batches && y.slept < mostSleep && !y.tree.outgrown.Load() {
+		time.Sleep(5 * min(began.Sub(y.resumed), time.Millisecond))
 		y.slept += time.Since(began)
 	}
 	y.batches, y.resumed = batches, time.Now()

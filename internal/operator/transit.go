@@ -4,8 +4,10 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"sync"
+	"unsafe"
 
 	"github.com/weir-io/weir/internal/codec"
 	"github.com/weir-io/weir/internal/fault"
@@ -19,13 +21,26 @@ import (
 //	each time, and then each origin, as its difference from the one before
 //	each mark: the row that it precedes, the watermark, and idle + 2*ended
 //	each row: a field with its key's canonical bytes, if it has a key, and a field with its record
+//
+// Small rows that hold no pointers are instead sent all together, as they lie in memory.
 
 var errTorn = errors.New("a batch from another worker is malformed")
+
+// isVerbatim reports whether rows of type R are sent as they lie in memory. Large ones may be mostly zeros, which encode well.
+func isVerbatim[R any](holdsNoPointers bool) bool {
+	return holdsNoPointers && reflect.TypeFor[R]().Size() <= 128
+}
+
+func memoryOf[R any](rows []R) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(rows))), len(rows)*int(reflect.TypeFor[R]().Size()))
+}
+
+func (r *ByKey[K, T]) isVerbatim() bool { return isVerbatim[row[K, T]](r.Key.IsWord() && r.Records.Fixed()) }
 
 // Encode implements Route.
 func (r *ByKey[K, T]) Encode(b Batch) ([]byte, error) {
 	var scratch []byte
-	return encodeBatch(b.(*batch[row[K, T]]), func(dst []byte, row *row[K, T]) ([]byte, error) {
+	return encodeBatch(b.(*batch[row[K, T]]), r.isVerbatim(), func(dst []byte, row *row[K, T]) ([]byte, error) {
 		key := r.Key.Bytes(&scratch, &row.key)
 		return appendRecord(append(binary.AppendUvarint(dst, uint64(len(key))), key...), r.Records, &row.record)
 	})
@@ -33,19 +48,24 @@ func (r *ByKey[K, T]) Encode(b Batch) ([]byte, error) {
 
 // Decode implements Route.
 func (r *ByKey[K, T]) Decode(encoded []byte) (Batch, error) {
-	isWord := r.Key.IsWord()
-	return decodeBatch(encoded, &r.spare, !r.Records.Fixed(), func(in *unpacker, b *batch[row[K, T]], row *row[K, T]) error {
+	b, err := decodeBatch(encoded, &r.spare, r.isVerbatim(), func(in *unpacker, b *batch[row[K, T]], row *row[K, T]) error {
 		key := in.field()
 		if err := r.Key.Decode(key, &row.key); err != nil {
 			return err
 		}
-		if isWord {
-			b.hashes = append(b.hashes, keygroups.HashWord(r.Key.Word(&row.key)))
-		} else {
-			b.hashes = append(b.hashes, keygroups.Hash(key))
-		}
+		b.hashes = append(b.hashes, keygroups.Hash(key))
 		return r.Records.Decode(in.field(), &row.record)
 	})
+	if err != nil {
+		return nil, err
+	}
+	for i := len(b.hashes); i < len(b.rows); i++ {
+		b.hashes = append(b.hashes, keygroups.HashWord(r.Key.Word(&b.rows[i].key)))
+	}
+	if !r.Records.Fixed() {
+		b.weight = len(encoded)
+	}
+	return b, nil
 }
 
 // Encode implements Route.
@@ -65,11 +85,20 @@ func (r *ToAll[T]) Decode(encoded []byte) (Batch, error) {
 }
 
 func encodeUnkeyed[T any](b Batch, records *codec.Codec[T]) ([]byte, error) {
-	return encodeBatch(b.(*batch[T]), func(dst []byte, record *T) ([]byte, error) { return appendRecord(dst, records, record) })
+	return encodeBatch(b.(*batch[T]), isVerbatim[T](records.Fixed()), func(dst []byte, record *T) ([]byte, error) { return appendRecord(dst, records, record) })
 }
 
 func decodeUnkeyed[T any](encoded []byte, spare *sync.Pool, records *codec.Codec[T]) (Batch, error) {
-	return decodeBatch(encoded, spare, !records.Fixed(), func(in *unpacker, _ *batch[T], record *T) error { return records.Decode(in.field(), record) })
+	b, err := decodeBatch(encoded, spare, isVerbatim[T](records.Fixed()), func(in *unpacker, _ *batch[T], record *T) error {
+		return records.Decode(in.field(), record)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if !records.Fixed() {
+		b.weight = len(encoded)
+	}
+	return b, nil
 }
 
 // appendRecord leaves one byte for the length, and makes room for more only behind a long record.
@@ -84,9 +113,9 @@ func appendRecord[T any](dst []byte, records *codec.Codec[T], record *T) ([]byte
 	return slices.Replace(dst, at, at+1, binary.AppendUvarint(nil, uint64(length))...), err
 }
 
-func encodeBatch[R any](b *batch[R], appendRow func([]byte, *R) ([]byte, error)) (dst []byte, err error) {
+func encodeBatch[R any](b *batch[R], verbatim bool, appendRow func([]byte, *R) ([]byte, error)) (dst []byte, err error) {
 	defer b.release()
-	dst = make([]byte, 0, 32+20*len(b.rows)+b.weight)
+	dst = make([]byte, 0, 32+3*len(b.rows)+len(memoryOf(b.rows))+b.weight)
 	for _, count := range [...]int{len(b.rows), len(b.times), len(b.marks), int(b.bulk)} {
 		dst = binary.AppendUvarint(dst, uint64(count))
 	}
@@ -100,6 +129,9 @@ func encodeBatch[R any](b *batch[R], appendRow func([]byte, *R) ([]byte, error))
 			flags |= 2
 		}
 		dst = binary.AppendUvarint(binary.AppendUvarint(binary.AppendUvarint(dst, uint64(m.before)), uint64(m.watermark)), flags)
+	}
+	if verbatim {
+		return append(dst, memoryOf(b.rows)...), nil
 	}
 	for i := range b.rows {
 		if dst, err = appendRow(dst, &b.rows[i]); err != nil {
@@ -117,16 +149,14 @@ func appendDifferences[N int64 | origin](dst []byte, numbers []N) []byte {
 	return dst
 }
 
-func decodeBatch[R any](encoded []byte, spare *sync.Pool, heavy bool, readRow func(*unpacker, *batch[R], *R) error) (Batch, error) {
+func decodeBatch[R any](encoded []byte, spare *sync.Pool, verbatim bool, readRow func(*unpacker, *batch[R], *R) error) (*batch[R], error) {
 	b, ok := spare.Get().(*batch[R])
 	if !ok {
 		b = &batch[R]{spare: spare}
 	}
 	in := &unpacker{rest: encoded}
 	rows, times, marks := in.count(), in.count(), in.count()
-	if b.length, b.bulk, b.weight = rows, int64(in.number()), 0; heavy {
-		b.weight = len(encoded)
-	}
+	b.length, b.bulk, b.weight = rows, int64(in.number()), 0
 	b.times, b.origins = readDifferences(in, b.times, times), readDifferences(in, b.origins, rows)
 	for earliest := 0; len(b.marks) < marks; {
 		before, watermark, flags := in.number(), in.number(), in.number()
@@ -137,7 +167,10 @@ func decodeBatch[R any](encoded []byte, spare *sync.Pool, heavy bool, readRow fu
 		b.marks = append(b.marks, mark{earliest, progress{int64(watermark), flags&1 != 0, flags&2 != 0}})
 	}
 	b.rows = slices.Grow(b.rows, rows)[:rows]
-	for i := 0; i < rows && !in.torn; i++ {
+	if verbatim {
+		in.fill(memoryOf(b.rows))
+	}
+	for i := 0; i < rows && !verbatim && !in.torn; i++ {
 		if err := readRow(in, b, &b.rows[i]); err != nil && !in.torn {
 			return nil, fault.Permanent(fmt.Errorf("a record from another worker cannot be read: %w", err))
 		}
@@ -165,6 +198,11 @@ type unpacker struct {
 }
 
 func (u *unpacker) number() uint64 {
+	if len(u.rest) > 0 && u.rest[0] < 0x80 {
+		n := u.rest[0]
+		u.rest = u.rest[1:]
+		return uint64(n)
+	}
 	n, size := binary.Uvarint(u.rest)
 	if size <= 0 {
 		u.rest, u.torn = nil, true
@@ -188,4 +226,9 @@ func (u *unpacker) field() (content []byte) {
 	length := u.count()
 	content, u.rest = u.rest[:length], u.rest[length:]
 	return content
+}
+
+func (u *unpacker) fill(into []byte) {
+	n := copy(into, u.rest)
+	u.rest, u.torn = u.rest[n:], u.torn || n < len(into)
 }

@@ -44,14 +44,20 @@ func (m *stateMemory) newBudget() *store.Budget {
 // budgetBytes is the part of the state memory that rows and the caches of tables get. The rest is for flushes, merges and Badger.
 func budgetBytes(stateMemory int64) int64 { return stateMemory * 7 / 8 }
 
-// mostHugeHeap is a limit because each GiB costs the runtime 1 MiB. Beyond it only the stores' rows and indexes get huge pages.
-const mostHugeHeap = 4 << 30
+// preferHugePages leaves out a small heap, which they would make a fifth larger. It stops at a few GiB, since each
+// costs the runtime 1 MiB. The stores ask for them beyond that.
+func preferHugePages(heapTarget int64) {
+	const least, most = 256 << 20, 4 << 30
+	if bytes := min(cmp.Or(heapTarget, most), most); bytes >= least {
+		hugepages.PreferForHeap(int(bytes))
+	}
+}
 
 func openBackend(deploy *wire.Deploy, memory *stateMemory, parallelism int, restored int64) (actors.Backend, error) {
 	if deploy.Backend != wire.Backend_MEMORY && deploy.StateMemory != 0 {
 		memory.resize(deploy.StateMemory)
 	}
-	hugepages.PreferForHeap(int(min(cmp.Or(memory.heapTarget.Load(), mostHugeHeap), mostHugeHeap)))
+	preferHugePages(memory.heapTarget.Load())
 	paceCollector(&memory.heapTarget)
 	if deploy.Backend == wire.Backend_MEMORY {
 		return actors.Backend{}, nil
