@@ -25,7 +25,7 @@ var layers = []string{
 	"internal/operator store/badgerdb",
 	"store jobs/avro internal/(wire|protobuf|cluster|plugin|logs)",
 	"internal/stored",
-	"barrier keygroups internal/(codec|fuzztest|dashboard|progress|e2e|kinesistest|racetest|testport|timetext)",
+	"barrier keygroups store/table internal/(codec|hugepages|fuzztest|dashboard|progress|e2e|kinesistest|racetest|testport|timetext)",
 	"internal/fault",
 }
 

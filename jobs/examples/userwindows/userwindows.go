@@ -44,6 +44,7 @@ func Job(j *jobs.Job) {
 	j.Flags.DurationVar(&watermarks.Delay, "delay", 0, "wait so long for events that are out of order")
 	j.Flags.DurationVar(&watermarks.Idle, "idle", 0, "stop waiting for a file that has had no event for so long")
 	j.Flags.DurationVar(&watermarks.MaxAhead, "max-ahead", 0, "take an event for malformed if its time is further than this ahead of the clock; -1s means no limit")
+	j.Flags.BoolVar(&watermarks.Unaligned, "unaligned", false, "let no file wait for those that are behind it in event time")
 	lateness := j.Flags.Duration("lateness", 0, "keep a window for so long after it has fired, and fire it again for each event")
 	lateOutput := j.Flags.String("late-output", "", "write late events to this `folder`, or - for stdout")
 	e := ends.ParseFor[event](j, "window")
