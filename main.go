@@ -20,7 +20,7 @@ import (
 //
 //go:embed go.mod go.sum jobs/*.go jobs/*/*.go jobs/*/*/*.go jobs/*/*/*/*.go keygroups/*.go store/*.go store/*.s store/table/*.go
 //go:embed internal/codec/*.go internal/fault/*.go internal/format/*.go internal/graph/*.go internal/operator/*.go
-//go:embed internal/protobuf/*.go internal/timetext/*.go internal/wire/*.go savepoint/plan/*.go
+//go:embed internal/hugepages/*.go internal/protobuf/*.go internal/timetext/*.go internal/wire/*.go savepoint/plan/*.go
 var source embed.FS
 
 func main() {

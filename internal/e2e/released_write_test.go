@@ -16,7 +16,6 @@ import (
 	"testing"
 
 	"github.com/weir-io/weir/internal/node"
-	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/savepoint"
 )
 
@@ -35,6 +34,7 @@ func writeSet(t *testing.T, number string) {
 	draft.write(versionsFile, currentVersions())
 	for name, write := range map[string]func(*user) transcript{
 		"states": func(u *user) transcript { return u.storeEverySnapshot("test:released-states", nil) },
+		"large":  func(u *user) transcript { return u.storeEverySnapshot("test:released-large", nil) },
 		"connectors": func(u *user) transcript {
 			return u.storeEverySnapshot("test:released-connectors", u.startReleasedServers(nil))
 		},
@@ -255,9 +255,8 @@ func (u *user) unpublishNewest(checkpoints string) {
 	if len(parts) == 0 {
 		u.t.Fatal("the newest checkpoint owes nothing")
 	}
-	isChain := func(o *wire.Operator) bool { return len(o.Runs) > 2 && o.Runs[1].Changes && o.Runs[2].Changes }
-	if keyed := newest.Operator("keyed"); keyed != nil && !isChain(keyed) {
-		u.t.Fatalf("the newest checkpoint is no chain of changes: %v", keyed.Runs)
+	if chunks := newest.Operator("chunks"); chunks != nil && len(chunks.Runs) < 3*int(chunks.Parallelism) {
+		u.t.Fatalf("the newest checkpoint does not build on the two before it: %v", chunks.Runs)
 	}
 }
 
