@@ -17,6 +17,7 @@ const (
 // So a snapshot is encoded in short steps between records, and soon even beside a slow operator.
 func (s *subtask) maintain(allowed time.Duration) (err error) {
 	began, more := time.Now(), true
+	allowed = min(allowed, 100*time.Millisecond)
 	sinceBarrier := began.Sub(s.frozenAt)
 	givesWay := sinceBarrier < slowAfterBarrier && began.Sub(s.inputAt) < busyAfterInput
 	switch {
@@ -41,7 +42,7 @@ func (s *subtask) maintain(allowed time.Duration) (err error) {
 // maintainUntil takes one step at least.
 func (s *subtask) maintainUntil(deadline time.Time) (more bool, err error) {
 	more, err = s.chain.Maintain()
-	for more && time.Now().Before(deadline) && s.urgent.Load() == 0 {
+	for more && time.Now().Before(deadline) {
 		more, err = s.chain.Maintain()
 	}
 	return more, err

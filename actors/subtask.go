@@ -322,5 +322,6 @@ func (s *subtask) snapshot(b barrier.Barrier) error {
 		defer cancel()
 		s.acknowledge(ctx, b.ID, frozen, alignment)
 	})
-	return nil
+	_, err = s.maintainUntil(time.Now().Add(2 * time.Millisecond)) // which is all that small state needs
+	return err
 }

@@ -91,11 +91,13 @@ func NewCollection[V any](s *Store, state *State, shape Shape, values *codec.Cod
 	c.inlineAt, c.chunkAt = addField[chunk[V]](&s.main.layout), addField[chunk[V]](&c.chunkSet.layout)
 	s.main.columns = append(s.main.columns, collectionColumn[V]{c, c.inlineAt})
 	c.chunkSet.columns = []column{collectionColumn[V]{c, c.chunkAt}}
-	switch shape.Kind {
-	case Numbered:
-		s.main.layout.pointers.note(reflect.TypeFor[[]Item[V]](), c.inlineAt)
-	case Named:
-		s.main.layout.pointers.note(reflect.TypeFor[*extras](), c.inlineAt+extrasOffset)
+	l := &s.main.layout
+	if shape.Kind != Parts {
+		l.pointers.note(reflect.TypeFor[[]Item[V]](), c.inlineAt)
+	}
+	if shape.Kind == Named || shape.Stamps != nil {
+		l.pointers.note(reflect.TypeFor[*extras](), c.inlineAt+extrasOffset)
+		l.extras = append(l.extras, c.inlineAt+extrasOffset)
 	}
 	return c
 }
@@ -231,6 +233,9 @@ func (c *Collection[V]) Edit(p Position) *V {
 	}
 	return value
 }
+
+// EditUnweighed is Edit for an item in the row. No Edited follows, but Reweigh must now and then.
+func (c *Collection[V]) EditUnweighed(p Position) *V { return &c.edit(0).items[p.index].Value }
 
 // EditLast is a shortcut for Lookup, Edit and Edited. It returns nil unless the last item has the order, holds no pointer, and lies in a row that is dirty.
 func (c *Collection[V]) EditLast(order int64) *V {

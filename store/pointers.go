@@ -33,28 +33,63 @@ func (p *pointers) note(t reflect.Type, offset uintptr) {
 	}
 }
 
-// prefetchValues takes up to AheadStep rows. Of a long slice it loads the start and the end.
+// lineList is the cache lines of up to AheadStep objects.
+type lineList struct {
+	count     int
+	addresses [AheadStep * mostLines]uintptr
+}
+
+const mostLines = 8
+
+// add takes only the start and the end of a long object.
+func (l *lineList) add(object unsafe.Pointer, size uintptr) {
+	if object == nil || size == 0 {
+		return
+	}
+	start := uintptr(object)
+	lines := append(l.addresses[:l.count], start, start+size-1)
+	for offset := uintptr(lineBytes); offset < size && size <= (mostLines-1)*lineBytes; offset += lineBytes {
+		lines = append(lines, start+offset)
+	}
+	l.count = len(lines)
+}
+
+func (l *lineList) prefetch() {
+	prefetch(l.addresses[:l.count], 1)
+	l.count = 0
+}
+
+// prefetchValues takes up to AheadStep rows.
 func (set *rowSet) prefetchValues(rows []*header) {
-	const mostLines, objectBytes = 8, 2 * lineBytes
-	var addresses [AheadStep * mostLines]uintptr
+	lines := &set.store.ahead.lines
 	for _, f := range set.layout.pointers {
-		lines := addresses[:0]
 		for _, row := range rows {
-			start, size := uintptr(*field[unsafe.Pointer](row, f.offset)), uintptr(objectBytes)
+			size := uintptr(2 * lineBytes)
 			if f.elementBytes > 0 {
-				size = *field[uintptr](row, f.offset+unsafe.Sizeof(start)) * f.elementBytes
+				size = *field[uintptr](row, f.offset+unsafe.Sizeof(size)) * f.elementBytes
 			}
-			if start == 0 || size == 0 {
-				continue
-			}
-			lines = append(lines, start, start+size-1)
-			if size <= (mostLines-1)*lineBytes {
-				for offset := uintptr(lineBytes); offset < size; offset += lineBytes {
-					lines = append(lines, start+offset)
-				}
+			lines.add(*field[unsafe.Pointer](row, f.offset), size)
+		}
+		lines.prefetch()
+	}
+}
+
+// prefetchExtras follows prefetchValues, and loads names and stamps.
+func (set *rowSet) prefetchExtras(rows []*header) {
+	lines := &set.store.ahead.lines
+	for _, offset := range set.layout.extras {
+		for _, row := range rows {
+			if e := *field[*extras](row, offset); e != nil {
+				lines.add(unsafe.Pointer(unsafe.SliceData(e.stamps)), 8*uintptr(len(e.stamps)))
 			}
 		}
-		prefetch(lines, 1)
+		lines.prefetch()
+		for _, row := range rows {
+			if e := *field[*extras](row, offset); e != nil && len(e.names) < mostLines*lineBytes {
+				lines.add(unsafe.Pointer(unsafe.SliceData(e.names)), uintptr(len(e.names)))
+			}
+		}
+		lines.prefetch()
 	}
 }
 

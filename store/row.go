@@ -52,6 +52,8 @@ type layout struct {
 	size   uintptr
 	// pointers are the fields whose targets are worth prefetching.
 	pointers pointers
+	// extras are the offsets of the extras of collections that are named or stamped.
+	extras []uintptr
 	// valueColumns is how many have been given a presence bit.
 	valueColumns int
 }

@@ -128,9 +128,10 @@ func (set *rowSet) selectedID() uint32 {
 const (
 	// AheadStep is how many keys each call of LookAhead prepares.
 	AheadStep  = 8
-	slotLead   = 4 * AheadStep
-	rowLead    = 2 * AheadStep
-	valueLead  = AheadStep
+	slotLead   = 5 * AheadStep
+	rowLead    = 3 * AheadStep
+	valueLead  = 2 * AheadStep
+	extrasLead = AheadStep
 	aheadRing  = 64
 	lineBytes  = 64
 	probeBytes = nearSlots * slotBytes
@@ -138,7 +139,8 @@ const (
 
 // lookahead has the rows that the next keys of a batch probably have, by their places in it.
 type lookahead struct {
-	rows [aheadRing]*header
+	rows  [aheadRing]*header
+	lines lineList
 }
 
 // LookAhead prefetches for a batch of keys. Call it before each place that is a multiple of AheadStep.
@@ -151,11 +153,15 @@ func (s *Store) LookAhead(hashes []uint64, place int) {
 		for first := 0; first < rowLead; first += AheadStep {
 			s.prefetchRows(hashes, first)
 		}
+		s.main.prefetchValues(s.ahead.rows[AheadStep:][:AheadStep])
 	}
 	s.prefetchSlots(hashes, place+slotLead)
 	s.prefetchRows(hashes, place+rowLead)
 	if first := place + valueLead; len(s.main.layout.pointers) > 0 && first < len(hashes) {
 		s.main.prefetchValues(s.ahead.rows[first&(aheadRing-1):][:AheadStep])
+	}
+	if first := place + extrasLead; len(s.main.layout.extras) > 0 && first < len(hashes) {
+		s.main.prefetchExtras(s.ahead.rows[first&(aheadRing-1):][:AheadStep])
 	}
 }
 

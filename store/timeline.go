@@ -138,7 +138,7 @@ func (l *Timeline) prefetchDue() {
 	}
 	var rows [AheadStep]*header
 	n := 0
-	for _, t := range following[min(valueLead/2, len(following)):min(valueLead/2+AheadStep, len(following))] {
+	for _, t := range following[min(extrasLead, len(following)):min(extrasLead+AheadStep, len(following))] {
 		if row := set.at(t.id); row.epoch != 0 {
 			shard, hash := set.locate(row)
 			x := &set.indexes[shard]
@@ -148,6 +148,13 @@ func (l *Timeline) prefetchDue() {
 	}
 	prefetch(addresses[:n], probeBytes)
 	set.prefetchValues(rows[:n])
+	if len(set.layout.extras) > 0 {
+		some := following[:min(AheadStep, len(following))]
+		for i, t := range some {
+			rows[i] = set.at(t.id)
+		}
+		set.prefetchExtras(rows[:len(some)])
+	}
 }
 
 // follow starts or stops reading a shard's wake-ups from the tables.

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -105,7 +106,8 @@ func TestRestartFromADamagedCheckpointFailsTheJob(t *testing.T) {
 	u.run("savepoint", id)
 	u.run("savepoint", id)
 	job := u.newestJob()
-	run := filepath.Join(job.Checkpoints, "runs", "1-"+strings.TrimPrefix(filepath.Base(job.LastCheckpoint.Path), "chk-")+"-s1.run")
+	runs, _ := filepath.Glob(filepath.Join(job.Checkpoints, "runs", "*.run"))
+	run := slices.Max(runs)
 	u.check(os.Truncate(run, 20))
 	u.check(syscall.Kill(job.PIDs[0], syscall.SIGKILL))
 	if job = u.awaitState(id, node.Failed); !strings.Contains(job.Error, run) {

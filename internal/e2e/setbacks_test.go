@@ -25,7 +25,7 @@ func TestKafkaOutputOfAFailedCheckpointIsWrittenAgainOnceItHasTimedOut(t *testin
 	b.produceEvents(10)
 	u.awaitRecords(id, 10)
 	eventually(t, "the sink to write", func() bool { return len(b.openTransactions()) == 1 })
-	u.check(os.Symlink("/dev/full", filepath.Join(u.newestJob().Checkpoints, "runs", ".1-2-s1.run.draft")))
+	u.check(os.Symlink("/dev/full", filepath.Join(u.newestJob().Checkpoints, "runs", ".1-2-s1-1.run.draft")))
 	u.mustFail(u.try("savepoint", id), 1, "no space left on device")
 	eventually(t, "the broker to abort", func() bool { return len(b.openTransactions()) == 0 })
 

@@ -55,66 +55,68 @@ func (a *Async[In, Out]) Build(c *Chain, id Identity, consumers Consumers) Port 
 }
 
 func (h *asyncHead[In, Out]) take(_ *Inlet, offered Batch, from, to int) int {
-	b, chain := offered.(*batch[In]), h.local.chain
+	b := offered.(*batch[In])
 	for ; from < to && len(h.calls) < h.limit; from++ {
 		c, record := &call[Out]{time: StartOfTime, origin: b.origins[from], progress: h.input}, b.rows[from]
 		if len(b.times) > 0 {
 			c.time = b.times[from]
 		}
 		h.calls = append(h.calls, c)
-		go func() {
-			c.result, c.err = h.persist(chain.Context, record)
-			c.done.Store(true)
-			chain.Wake()
-		}()
+		go h.try(c, record, 0)
 	}
 	return from
 }
 
-// persist makes a call and its retries, with a pause between them that doubles.
-func (a *Async[In, Out]) persist(ctx context.Context, record In) (result Out, err error) {
-	for try := 0; ; try++ {
-		if result, err = a.try(ctx, record); err == nil || fault.IsPermanent(err) {
-			return result, err
+// try makes one try of a call. It gives up at the timeout even if job code does not heed its context, so each try gets a copy of the record.
+func (h *asyncHead[In, Out]) try(c *call[Out], record In, retries int) {
+	var result Out
+	ctx, cancel := context.WithTimeout(h.local.chain.Context, h.Timeout)
+	defer cancel()
+	stopWatching := context.AfterFunc(ctx, func() { h.tryFailed(ctx, c, record, retries, ctx.Err()) })
+	err := Guard(func() (err error) {
+		own := record
+		if err = h.Input.Detach(&own); err != nil {
+			return fault.Permanent(err)
 		}
-		if try == a.Retries {
-			return result, fmt.Errorf("record %s, after %d tries: %w", printKey(record), try+1, err)
-		}
+		result, err = h.Call(ctx, own)
+		return err
+	})
+	if !stopWatching() {
+		return // it has been given up
+	}
+	if err != nil {
+		h.tryFailed(ctx, c, record, retries, err)
+		return
+	}
+	h.finish(c, result, nil)
+}
+
+// tryFailed begins the next try after a pause that doubles, or else ends the call.
+func (h *asyncHead[In, Out]) tryFailed(try context.Context, c *call[Out], record In, retries int, err error) {
+	var none Out
+	if errors.Is(try.Err(), context.DeadlineExceeded) {
+		err = fmt.Errorf("no answer within %s: %w", h.Timeout, err)
+	}
+	attempt := h.local.chain.Context
+	switch {
+	case fault.IsPermanent(err):
+		h.finish(c, none, err)
+	case retries == h.Retries:
+		h.finish(c, none, fmt.Errorf("record %s, after %d tries: %w", printKey(record), retries+1, err))
+	default:
 		select {
-		case <-time.After(a.Pause << min(try, 6)):
-		case <-ctx.Done():
-			return result, ctx.Err()
+		case <-time.After(h.Pause << min(retries, 6)):
+			go h.try(c, record, retries+1)
+		case <-attempt.Done():
+			h.finish(c, none, attempt.Err())
 		}
 	}
 }
 
-// try gives up at the timeout even if the call does not heed its context, so each gets a record of its own.
-func (a *Async[In, Out]) try(ctx context.Context, record In) (none Out, err error) {
-	if err := a.Input.Detach(&record); err != nil {
-		return none, fault.Permanent(err)
-	}
-	ctx, cancel := context.WithTimeout(ctx, a.Timeout)
-	defer cancel()
-	var result Out
-	returned := make(chan error, 1)
-	go func() {
-		returned <- Guard(func() (err error) {
-			result, err = a.Call(ctx, record)
-			return err
-		})
-	}()
-	select {
-	case err = <-returned:
-		if err == nil {
-			return result, nil
-		}
-	case <-ctx.Done():
-		err = ctx.Err()
-	}
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		err = fmt.Errorf("no answer within %s: %w", a.Timeout, err)
-	}
-	return none, err
+func (h *asyncHead[In, Out]) finish(c *call[Out], result Out, err error) {
+	c.result, c.err = result, err
+	c.done.Store(true)
+	h.local.chain.Wake()
 }
 
 func (h *asyncHead[In, Out]) advance(input progress) (more bool) {

@@ -1,6 +1,9 @@
 package operator
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // stride is the most records or timers that a chain handles between two looks
 // at its backlog and its memory budget.
@@ -142,8 +145,12 @@ func (c *Chain) work() bool {
 	if c.keyed != nil {
 		c.keyed.readClock()
 	}
+	maintainAt := c.nextMaintenance()
 	for c.err == nil && !c.Backlogged() {
 		switch {
+		case !maintainAt.IsZero() && time.Now().After(maintainAt):
+			c.Wake()
+			return false
 		case c.head.advance(c.input):
 		case c.batch != nil:
 			if !c.takeSome() {
@@ -162,6 +169,14 @@ func (c *Chain) work() bool {
 		c.stirred = true
 	}
 	return false
+}
+
+// nextMaintenance returns when to stop for Maintain, which a backlog of slow timers would otherwise starve. It is zero if that has nothing to do.
+func (c *Chain) nextMaintenance() time.Time {
+	if c.keyed == nil || !c.keyed.store.Busy() {
+		return time.Time{}
+	}
+	return time.Now().Add(100 * time.Millisecond)
 }
 
 // Progress returns the chain's watermark, and whether that holds nobody back just now.

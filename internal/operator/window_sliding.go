@@ -140,6 +140,11 @@ func (s *sliding[In, Acc]) addTo(n, last int64, record In) error {
 	if !existed {
 		position = s.panes.Insert(n, pane[Acc]{}, 0)
 	}
+	if panes, inRow := s.panes.Inline(); s.parts != nil && existed && inRow && len(panes) <= fewPanes {
+		if p := s.panes.EditUnweighed(position); !p.Fired {
+			return s.collectInRow(n, p, record)
+		}
+	}
 	p := s.panes.Edit(position)
 	if !existed || p.Fired {
 		p.Fired = false
@@ -150,6 +155,21 @@ func (s *sliding[In, Acc]) addTo(n, last int64, record In) error {
 		setAside(s.parts, n, s.values, *p, &p.Acc)
 	}
 	s.panes.Edited()
+	return err
+}
+
+const fewPanes = 4
+
+// collectInRow weighs a key's windows only now and then, since that reads records which are no longer in the processor's cache.
+func (s *sliding[In, Acc]) collectInRow(n int64, p *pane[Acc], record In) error {
+	const every = 8
+	err := s.WindowFuncs.Add(&p.Acc, record)
+	if s.isFull(&p.Acc, record) {
+		setAside(s.parts, n, s.values, *p, &p.Acc)
+	}
+	if count := s.Len(&p.Acc); count < every/2 || count%every == 1 {
+		s.panes.Reweigh()
+	}
 	return err
 }
 
