@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"encoding/binary"
+	"fmt"
 	"io"
 
 	"github.com/weir-io/weir/keygroups"
@@ -30,8 +31,12 @@ func NewEntryWriter(out io.Writer) *EntryWriter { return &EntryWriter{builder: n
 
 // Add takes entries in the order of their groups and positions.
 func (w *EntryWriter) Add(e *Entry, shape EntryShape) error {
-	const rowBytes = 64 << 10
+	const rowBytes, numberBytes = 64 << 10, 8
 	key, sub := shape.Split(e)
+	t := newTag(&State{number: shape.Number}, 0, formOf(shape, sub, e.Part))
+	if t.form() != namedForm && len(sub) != 0 && len(sub) != numberBytes {
+		return fmt.Errorf("the key %q has a subkey of %d bytes, and a number takes %d", key, len(sub), numberBytes)
+	}
 	isSameKey := len(w.row.Value) > 0 && bytes.Equal(key, w.key)
 	if !isSameKey || len(w.row.Value)+len(w.cell) > rowBytes {
 		if err := w.endRow(); err != nil {
@@ -39,7 +44,6 @@ func (w *EntryWriter) Add(e *Entry, shape EntryShape) error {
 		}
 		w.beginRow(e.Group, key, isSameKey)
 	}
-	t := newTag(&State{number: shape.Number}, 0, formOf(shape, sub, e.Part))
 	if t != w.tag {
 		w.endCell()
 	}
