@@ -70,17 +70,28 @@ func (d *differ) printEntries(p pair, met [2]*store.Entry) {
 	d.fail(d.end())
 }
 
-// each visits one side's entries. If both have the state, they are in the key groups of B, and in the order of their positions.
+// each visits one side's entries, in a form that does not depend on how its job ran.
 func (d *differ) each(p pair, side int, visit func(*store.Entry) error) error {
-	s, from, groups := p[side], d.snapshots[side], d.snapshots[1].KeyGroups
-	switch {
+	switch s := p[side]; {
 	case s == nil:
 		return nil
 	case s.Kind == wire.State_LIST:
-		visit = renumbered(visit)
+		return d.eachStored(p, side, renumbered(visit))
+	case s.Kind == wire.State_WINDOWS:
+		whole := assembler{state: s, watermark: d.snapshots[side].Operator(s.uid).Watermark, visit: visit}
+		if err := d.eachStored(p, side, whole.add); err != nil {
+			return err
+		}
+		return whole.flush()
 	}
-	// Tables may hold the parts of windows before other windows, and the write times of a map in the order of its entries.
-	isSorted := savepoint.HasTables(from.Operator(s.uid)) && s.Kind != wire.State_WINDOWS && s.Kind != wire.State_WRITE_TIMES
+	return d.eachStored(p, side, visit)
+}
+
+// eachStored visits one side's entries. If both have the state, they are in the key groups of B, and in the order of their positions.
+func (d *differ) eachStored(p pair, side int, visit func(*store.Entry) error) error {
+	s, from, groups := p[side], d.snapshots[side], d.snapshots[1].KeyGroups
+	// Tables hold the write times of a map in the order of its entries. They may also hold parts before windows, which an assembler mends.
+	isSorted := savepoint.HasTables(from.Operator(s.uid)) && s.Kind != wire.State_WRITE_TIMES
 	if p[1-side] == nil || isSorted && from.KeyGroups == groups {
 		return s.each(d.ctx, from, d.filter, visit)
 	}

@@ -36,22 +36,17 @@ type valueCheck func(codec.Literal) error
 
 // valueCheck returns nil if every value that fits the schema is sound.
 func (s *state) valueCheck() valueCheck {
-	if s.Kind != wire.State_WINDOWS {
-		return nil
-	}
-	var size int64
-	if _, err := fmt.Sscanf(s.Setting, "windows of %d records", &size); err == nil {
+	switch s.windows.kind {
+	case countWindows:
 		return func(window codec.Literal) error {
-			if count := numberIn(window, "Count"); count < 1 || count >= size {
-				return fmt.Errorf("its Count is %d, and an open window has from 1 to %d records", count, size-1)
+			if count := numberIn(window, "Count"); count < 1 || count >= s.windows.size {
+				return fmt.Errorf("its Count is %d, and an open window has from 1 to %d records", count, s.windows.size-1)
 			}
 			return nil
 		}
-	}
-	switch {
-	case strings.HasPrefix(s.Setting, "sessions "):
+	case sessionWindows:
 		return checkSessions
-	case strings.HasPrefix(s.Setting, "an interval "):
+	case intervalJoin:
 		return checkWaiting
 	}
 	return nil
@@ -82,7 +77,7 @@ func checkSessions(sessions codec.Literal) error {
 }
 
 func checkWaiting(waiting codec.Literal) error {
-	for _, side := range []string{"Left", "Right"} {
+	for _, side := range joinSides {
 		previous := int64(math.MinInt64)
 		for record := range waiting.Member(side).Elements() {
 			time := numberIn(record, "Time")
@@ -103,15 +98,21 @@ func (im *Import) stateAt(e *savepoint.Sorted) *declaredState {
 func (im *Import) checkEntries(ctx context.Context) error {
 	var s, timed *declaredState
 	var list listCheck
+	var parts partCheck
 	err := im.entries.Each(ctx, func(e *savepoint.Sorted) error {
 		if s == nil || s.operator.number != e.Operator || s.number != e.State {
 			s = im.stateAt(e)
 			timed, list.begun = s.needsWriteTimes(), false
 		}
-		if s.Kind == wire.State_LIST {
-			if err := list.next(e); err != nil {
-				return atLine(e.Line, fmt.Errorf("%s: %s: %w", s, s.describe(&e.Entry), err))
-			}
+		var err error
+		switch s.Kind {
+		case wire.State_LIST:
+			err = list.next(e)
+		case wire.State_WINDOWS:
+			err = parts.next(s, e)
+		}
+		if err != nil {
+			return atLine(e.Line, fmt.Errorf("%s: %s: %w", s, s.describe(&e.Entry), err))
 		}
 		if timed != nil {
 			return im.noteAge(s, timed, e)

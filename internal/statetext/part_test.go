@@ -11,7 +11,7 @@ import (
 // withCollected returns the sample with a state of windows that collect their records, and some lines of it.
 func withCollected(t *testing.T, lines ...string) string {
 	const schema = `{"type":"schema","operator":"win","state":"collected","entries":%d,"kind":"windows","setting":"tumbling windows",` +
-		`"key_schema":"string","subkey_schema":"int64","value_schema":{"kind":"slice","elem":"string"}}` + "\n"
+		`"key_schema":"string","subkey_schema":"int64","value_schema":{"kind":"struct","fields":[{"name":"Acc","schema":{"kind":"slice","elem":"string"}}]}}` + "\n"
 	return edited(t, sampleLine(15), sampleLine(15)+fmt.Sprintf(schema, len(lines)), sampleLine(30), sampleLine(30)+strings.Join(lines, ""), `"states":11`, `"states":12`)
 }
 
@@ -21,7 +21,7 @@ func collected(window, part int, record string) string {
 	if part > 0 {
 		field = fmt.Sprintf(`"part":%d,`, part)
 	}
-	return fmt.Sprintf(`{"operator":"win","state":"collected","key":"k","subkey":%d,%s"value":[%q]}`+"\n", window, field, record)
+	return fmt.Sprintf(`{"operator":"win","state":"collected","key":"k","subkey":%d,%s"value":{"Acc":[%q]}}`+"\n", window, field, record)
 }
 
 func TestPartsKeepTheirOrderThroughImportAndExport(t *testing.T) {
@@ -51,21 +51,11 @@ func TestPartsAreNumberedAnewWhenOneIsLeftOut(t *testing.T) {
 
 func TestAPartThatDoesNotFitIsRefusedByItsLine(t *testing.T) {
 	for says, text := range map[string]string{
-		`key "k", subkey 1, part 2 is in line 32 already`: withCollected(t, collected(1, 2, "a"), collected(1, 2, "b")),
+		`key "k", subkey 1, part 2 is in line 32 already`: withCollected(t, collected(1, 2, "a"), collected(1, 2, "b"), collected(1, 0, "c")),
 		"part: 0 is not from 1":                           edited(t, `"key":12,`, `"key":12,"part":0,`),
 		`the field "part" does not belong`:                edited(t, `"subkey":5,`, `"subkey":5,"part":1,`),
 	} {
 		_, _, err := tryImport(t, text, false)
 		mustSay(t, err, says)
-	}
-}
-
-func TestDiffMatchesPartsByTheirNumbers(t *testing.T) {
-	a := withCollected(t, collected(1, 0, "a"), collected(2, 0, "b"), collected(1, 1, "c"), collected(2, 2, "d"))
-	b := withCollected(t, collected(1, 0, "a"), collected(2, 0, "b"), collected(1, 1, "e"), collected(2, 2, "d"), collected(2, 3, "f"))
-	for _, groups := range []string{"1", "7"} {
-		mustEqual(t, differences(t, a, strings.Replace(b, `"key_groups":1`, `"key_groups":`+groups, 1), Filter{}), strings.TrimSpace(`
-{"difference":"changed","operator":"win","state":"collected","key":"k","subkey":1,"part":1,"a":["c"],"b":["e"]}
-{"difference":"only-b","operator":"win","state":"collected","key":"k","subkey":2,"part":3,"b":["f"]}`))
 	}
 }

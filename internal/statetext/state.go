@@ -44,12 +44,16 @@ type state struct {
 	form
 	shape                       store.EntryShape
 	uid                         string
+	windows                     windowSetting // if it is of that kind
 	keyJSON, subJSON, valueJSON *codec.JSON
 }
 
 func newState(uid string, stored *wire.State) (*state, error) {
 	s := &state{State: stored, form: forms[stored.Kind], shape: savepoint.ShapeOf(stored), uid: uid}
 	s.shape.Number = 0 // so that positions compare between snapshots
+	if s.Kind == wire.State_WINDOWS {
+		s.windows = parseWindowSetting(s.Setting)
+	}
 	var errs [3]error
 	if s.Key != nil {
 		s.keyJSON, errs[0] = codec.JSONOfKey(s.Key.Decode())
