@@ -30,6 +30,7 @@ type Sorter struct {
 	memory  int
 	records []byte
 	slots   []slot
+	spare   []slot // room for sorting them
 	spill   spill
 
 	position []byte
@@ -43,10 +44,12 @@ const (
 // A slot stands for a record while they are sorted. Most comparisons need only its head.
 type slot struct {
 	high, low uint64 // the first bytes of the position
-	offset    int
+	// The record lies from offset to end. With both at hand, a flush copies it without waiting to read its sizes.
+	offset, end int32
 }
 
-const slotBytes = 24
+// slotBytes includes the spare one.
+const slotBytes = 2 * 24
 
 // Sorted is an entry of one of several operators. Line says where it came from.
 type Sorted struct {
@@ -94,7 +97,7 @@ func (s *Sorter) Add(e *Sorted, shape store.EntryShape) error {
 	s.records = append(append(binary.BigEndian.AppendUint32(r, uint32(len(e.Key))), e.Key...), e.Value...)
 	var head [16]byte
 	copy(head[:], s.position)
-	s.slots = append(s.slots, slot{binary.BigEndian.Uint64(head[:]), binary.BigEndian.Uint64(head[8:]), offset})
+	s.slots = append(s.slots, slot{binary.BigEndian.Uint64(head[:]), binary.BigEndian.Uint64(head[8:]), int32(offset), int32(len(s.records))})
 	return nil
 }
 
@@ -112,36 +115,68 @@ func (r record) keyEnd() (int, bool) {
 	return end, end <= len(r.value)
 }
 
-// recordAt also returns the record as it is stored.
-func (s *Sorter) recordAt(offset int) (record, []byte) {
+func (s *Sorter) recordAt(offset int32) record {
 	var numbers [3]uint64
 	rest := s.records[offset:]
 	for i := range numbers {
 		number, size := binary.Uvarint(rest)
 		numbers[i], rest = number, rest[size:]
 	}
-	end := len(s.records) - len(rest) + int(numbers[1]+numbers[2])
-	return record{numbers[0], rest[:numbers[1]], rest[numbers[1]:][:numbers[2]]}, s.records[offset:end]
+	return record{numbers[0], rest[:numbers[1]], rest[numbers[1]:][:numbers[2]]}
 }
 
+// sort seldom compares, since the high word of a slot ends in a hash of the key.
 func (s *Sorter) sort() {
-	slices.SortFunc(s.slots, func(a, b slot) int {
-		if a.high != b.high {
-			return cmp.Compare(a.high, b.high)
-		} else if a.low != b.low {
-			return cmp.Compare(a.low, b.low)
+	for shift := 0; shift < 64 && len(s.slots) > 0; shift += 8 {
+		s.sortByByte(shift)
+	}
+	for rest := s.slots; len(rest) > 0; {
+		tied := 1
+		for tied < len(rest) && rest[tied].high == rest[0].high {
+			tied++
 		}
-		first, _ := s.recordAt(a.offset)
-		second, _ := s.recordAt(b.offset)
-		return cmp.Or(bytes.Compare(first.position, second.position), a.offset-b.offset)
-	})
+		if tied > 1 {
+			slices.SortFunc(rest[:tied], s.compareTied)
+		}
+		rest = rest[tied:]
+	}
+}
+
+// sortByByte is one pass of a radix sort on the high words.
+func (s *Sorter) sortByByte(shift int) {
+	var starts [256]int
+	for i := range s.slots {
+		starts[byte(s.slots[i].high>>shift)]++
+	}
+	if slices.Contains(starts[:], len(s.slots)) {
+		return // they all have the same byte
+	}
+	sum := 0
+	for digit, count := range starts {
+		starts[digit], sum = sum, sum+count
+	}
+	sorted := slices.Grow(s.spare[:0], len(s.slots))[:len(s.slots)]
+	for _, slot := range s.slots {
+		digit := byte(slot.high >> shift)
+		sorted[starts[digit]] = slot
+		starts[digit]++
+	}
+	s.slots, s.spare = sorted, s.slots
+}
+
+func (s *Sorter) compareTied(a, b slot) int {
+	if a.low != b.low {
+		return cmp.Compare(a.low, b.low)
+	}
+	first, second := s.recordAt(a.offset), s.recordAt(b.offset)
+	return cmp.Or(bytes.Compare(first.position, second.position), cmp.Compare(a.offset, b.offset))
 }
 
 func (s *Sorter) flush() error {
 	s.sort()
 	err := s.spill.write(func(yield func([]byte) bool) {
 		for _, slot := range s.slots {
-			if _, stored := s.recordAt(slot.offset); !yield(stored) {
+			if !yield(s.records[slot.offset:slot.end]) {
 				return
 			}
 		}
@@ -186,13 +221,12 @@ func (s *Sorter) eachRecord(visit func(record) error) error {
 				return err
 			}
 		}
-		s.records, s.slots = nil, nil
+		s.records, s.slots, s.spare = nil, nil, nil
 		return s.spill.merge(s.memory/4, visit)
 	}
 	s.sort()
 	for _, slot := range s.slots {
-		r, _ := s.recordAt(slot.offset)
-		if err := visit(r); err != nil {
+		if err := visit(s.recordAt(slot.offset)); err != nil {
 			return err
 		}
 	}

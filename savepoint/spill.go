@@ -3,7 +3,6 @@ package savepoint
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"container/heap"
 	"encoding/binary"
 	"errors"
@@ -117,7 +116,8 @@ type batchHeap []*batchReader
 func (h batchHeap) Len() int      { return len(h) }
 func (h batchHeap) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
 func (h batchHeap) Less(i, j int) bool {
-	return cmp.Or(bytes.Compare(h[i].position, h[j].position), cmp.Compare(h[i].offset, h[j].offset)) < 0
+	order := bytes.Compare(h[i].position, h[j].position)
+	return order < 0 || order == 0 && h[i].offset < h[j].offset
 }
 func (h *batchHeap) Push(r any) { *h = append(*h, r.(*batchReader)) }
 func (h *batchHeap) Pop() any {

@@ -108,18 +108,20 @@ func (j *JSON) write(dst []byte, d *decoder, s *shape) []byte {
 	case Time:
 		return d.moment().appendJSON(dst)
 	case Struct:
-		defer d.leave(d.enter())
+		outer := d.enter()
 		dst = append(dst, '{')
 		for i, f := range s.fields {
 			dst = j.write(append(appendQuoted(comma(dst, i), []byte(s.Fields[i].Name)), ':'), d, f)
 		}
+		d.leave(outer)
 		return append(dst, '}')
 	case Array:
-		defer d.leave(d.enter())
+		outer := d.enter()
 		dst = append(dst, '[')
 		for i := 0; i < s.Len && d.err == nil; i++ {
 			dst = j.write(comma(dst, i), d, s.elem)
 		}
+		d.leave(outer)
 		return append(dst, ']')
 	case Pointer, Slice, Map:
 		return j.writeReference(dst, d, s)

@@ -169,10 +169,25 @@ func (l Literal) TextOrBytes() ([]byte, error) {
 	return encoded[0].base64()
 }
 
+// isPlain holds for the ASCII characters that stand for themselves in a string.
+var isPlain = func() (plain [256]bool) {
+	for c := ' '; c < 0x7f; c++ {
+		plain[c] = c != '"' && c != '\\'
+	}
+	return plain
+}()
+
 // appendQuoted also escapes what some tools take for the end of a line, and what a terminal would act on.
 func appendQuoted(dst, text []byte) []byte {
-	dst = append(dst, '"')
-	for _, r := range string(text) {
+	plain := 0
+	for plain < len(text) && isPlain[text[plain]] {
+		plain++
+	}
+	dst = append(append(dst, '"'), text[:plain]...)
+	if plain == len(text) {
+		return append(dst, '"')
+	}
+	for _, r := range string(text[plain:]) {
 		switch {
 		case r == '"' || r == '\\':
 			dst = append(dst, '\\', byte(r))

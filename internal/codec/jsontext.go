@@ -129,11 +129,13 @@ func (s *scanner) items(closer byte, depth int) {
 
 func (s *scanner) restOfString() {
 	start, escaped := s.at-1, false
-	for ; s.at < len(s.text) && s.text[s.at] >= ' ' && s.text[s.at] != '"'; s.at++ {
-		if s.text[s.at] == '\\' && s.at+1 < len(s.text) {
-			s.at, escaped = s.at+1, true
+	all, at := s.text, s.at // locals stay in registers
+	for ; at < len(all) && all[at] >= ' ' && all[at] != '"'; at++ {
+		if all[at] == '\\' && at+1 < len(all) {
+			at, escaped = at+1, true
 		}
 	}
+	s.at = at
 	if !s.accept('"') {
 		s.unexpected("an escape")
 	} else if text := s.text[start:s.at]; escaped && (!json.Valid(text) || hasLoneSurrogate(text)) {

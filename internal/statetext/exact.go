@@ -18,14 +18,17 @@ const exactField = "exact"
 // fewestLargeDigits is how many codec.MaxExactInteger has.
 const fewestLargeDigits = 16
 
+// hasLongDigits tries each stretch from its end, since none that includes a character other than a digit needs a look.
 func hasLongDigits(text []byte) bool {
-	run := 0
-	for _, c := range text {
-		if run++; c < '0' || c > '9' {
-			run = 0
-		} else if run == fewestLargeDigits {
+	for len(text) >= fewestLargeDigits {
+		start := fewestLargeDigits
+		for start > 0 && text[start-1] >= '0' && text[start-1] <= '9' {
+			start--
+		}
+		if start == 0 {
 			return true
 		}
+		text = text[start:]
 	}
 	return false
 }

@@ -39,8 +39,10 @@ func Export(ctx context.Context, out io.Writer, from *savepoint.Snapshot, f Filt
 		if !s.keyed || p.err != nil {
 			continue
 		}
+		var opening printer // of each of the state's lines
+		opening.about(s, s.lineType)
 		p.fail(fault.BadSnapshot.Wrap(s.each(ctx, from, f, func(e *store.Entry) error {
-			p.about(s, s.lineType)
+			p.line = append(p.line, opening.line...)
 			p.key(s, e)
 			p.encoded(s, s.value, s.valueJSON, e.Value)
 			return p.endExactly()

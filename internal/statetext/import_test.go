@@ -198,3 +198,16 @@ func TestAnExportOfDamagedStateCannotBeImported(t *testing.T) {
 func TestALongLineIsRefused(t *testing.T) {
 	mustSay(t, eachLine(strings.NewReader("{}\n"+strings.Repeat(" ", 100)), 64, func(*line) error { return nil }), "line 2: it is longer than the limit of 64")
 }
+
+func TestLongDigitsAreFoundAnywhereInALine(t *testing.T) {
+	for before := range 40 {
+		for digits := range 20 {
+			for _, after := range []string{"", ",1}"} {
+				text := strings.Repeat("12,", 20)[60-before:] + strings.Repeat("9", digits) + after
+				if hasLongDigits([]byte(text)) != (digits >= fewestLargeDigits) {
+					t.Fatalf("it is wrong about %s", text)
+				}
+			}
+		}
+	}
+}

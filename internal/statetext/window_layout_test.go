@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/weir-io/weir/internal/codec"
+	"github.com/weir-io/weir/internal/operator"
 )
 
 // windowState is the setting and the schemas of a state, as package operator declares them.
@@ -140,5 +143,32 @@ func TestAJoinsPartsMayShareATime(t *testing.T) {
 	s := imported(t, joined.with(waiting("3", ""), `"part":1,`+waiting("1 3", ""), `"part":2,`+waiting("3 3", "")))
 	if count := s.State("op", "w").Count(); count != 3 {
 		t.Fatalf("it has %d entries", count)
+	}
+}
+
+func TestWindowsAreLaidOutAsTheOperatorsDeclareThem(t *testing.T) {
+	records, err := codec.For[int64]()
+	check(t, err)
+	windows := func(shape operator.WindowShape) *operator.State {
+		return operator.DeclareWindows[int64, []int64](operator.Windows{Shape: shape, Size: 5, Slide: 1, Collects: true}, records)
+	}
+	for _, c := range []struct {
+		declared *operator.State
+		want     windowSetting
+		fields   []string
+	}{
+		{windows(operator.SlidingWindows), windowSetting{kind: numberedWindows}, []string{"Acc"}},
+		{windows(operator.CountWindows), windowSetting{kind: countWindows, size: 5}, []string{"Count", "Acc"}},
+		{windows(operator.SessionWindows), windowSetting{kind: sessionWindows}, []string{"First", "Last", "Acc"}},
+		{operator.DeclareInterval[int64, int64](-90_001, 20), windowSetting{kind: intervalJoin, lifetimes: [2]int64{20, 90_001}}, []string{"Left", "Right", "Time"}},
+	} {
+		check(t, c.declared.Err)
+		stored := c.declared.Stored[0]
+		if got := parseWindowSetting(stored.Setting); got != c.want {
+			t.Errorf("%q is read as %+v", stored.Setting, got)
+		}
+		for _, field := range c.fields {
+			mustSay(t, string(stored.Value.AppendJSON(nil)), `{"name":"`+field+`","schema"`)
+		}
 	}
 }
