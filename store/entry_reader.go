@@ -102,9 +102,11 @@ func (r *entryReader) readCell(state int, f form, payload []byte) error {
 }
 
 func (r *entryReader) emit(state int, sub []byte, part int, value []byte) error {
-	key := append(r.entry.Key[:0], r.key...)
+	key := r.entry.Key[:0]
 	if r.states[state].Nested {
-		key = JoinKey(key[:0], r.key, sub)
+		key = JoinKey(key, r.key, sub)
+	} else {
+		key = append(key, r.key...)
 	}
 	r.entry = Entry{Group: r.group, State: state, Key: key, Value: value, Part: part}
 	err := r.visit(&r.entry)
