@@ -54,6 +54,10 @@ func (e *Export) copyRuns(ctx context.Context, checkpoint *Snapshot) error {
 	e.saved.Kind, e.saved.Stopped = e.kind, e.stopped
 	mayLink := e.kind == wire.Metadata_NATIVE && e.Folder.storage == checkpoint.Folder.storage
 	e.saved.renameRuns(path.Base)
+	if len(checkpoint.runs()) == 0 && e.Folder.onDisk() { // no copy would show that the folder has gone
+		_, err := e.Folder.list(ctx)
+		return err
+	}
 	return inParallel(ctx, checkpoint.runs(), func(ctx context.Context, run *wire.Run) error {
 		from, to := checkpoint.Folder.Join(run.File), e.Folder.Join(path.Base(run.File))
 		linked := mayLink && to.storage.link(ctx, from.path, to.path) == nil

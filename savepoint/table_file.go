@@ -16,7 +16,7 @@ func (s *Snapshot) openRuns(ctx context.Context, o *wire.Operator, groups keygro
 		if groups.Intersect(groupsOf(run)).Len() == 0 {
 			continue
 		}
-		file := &tableFile{ctx: ctx, location: s.Folder.Join(run.File), size: int64(run.Size), entriesPerByte: entriesPerByte}
+		file := &tableFile{ctx: ctx, location: s.Folder.Join(run.File), end: int64(run.Size), entriesPerByte: entriesPerByte}
 		if err = checkRunFile(ctx, file.location, run); err == nil {
 			err = file.open()
 		}
@@ -26,7 +26,11 @@ func (s *Snapshot) openRuns(ctx context.Context, o *wire.Operator, groups keygro
 			}
 			return nil, err
 		}
-		runs = append(runs, store.SavedRun{Run: tableOf(run), File: file, Damaged: func(cause error) error { return damaged(file.location, "%v", cause) }})
+		runs = append(runs, store.SavedRun{
+			Run: tableOf(run), File: file,
+			Damaged: func(cause error) error { return damaged(file.location, "%v", cause) },
+			EndAt:   func(offset int64) { file.end = offset },
+		})
 	}
 	return runs, nil
 }
@@ -35,7 +39,7 @@ func (s *Snapshot) openRuns(ctx context.Context, o *wire.Operator, groups keygro
 type tableFile struct {
 	ctx            context.Context
 	location       Location
-	size           int64
+	end            int64 // of what is worth reading ahead
 	entriesPerByte float64
 	local          readFile // nil in a bucket
 }
@@ -90,7 +94,7 @@ func (r *tableReader) readRemote(into []byte, offset int64) (n int, err error) {
 		return n, nil
 	}
 	r.start = offset + int64(n)
-	length := min(int64(len(into)-n)+min(r.inOrder, mostReadAhead), r.size-r.start)
+	length := min(int64(len(into)-n)+min(r.inOrder, mostReadAhead), r.end-r.start)
 	r.inOrder += length
 	r.window, err = r.location.readAt(r.ctx, r.start, length)
 	return n + copy(into[n:], r.window), err

@@ -16,6 +16,8 @@ type SavedRun struct {
 	File File
 	// Damaged words an error for damage to the file.
 	Damaged func(cause error) error
+	// EndAt, if set, is told that nothing from an offset on will be read any more.
+	EndAt func(offset int64)
 }
 
 // Tables is what a snapshot has for some key groups, in the form in which a store can use it as it is.
@@ -44,6 +46,9 @@ func borrow(saved []SavedRun, groups keygroups.Range) (runs []*run, err error) {
 			continue
 		}
 		r := newRun(s.Run, opened, s.File)
+		if s.EndAt != nil {
+			s.EndAt(r.extent.Offset + r.extent.Size)
+		}
 		r.borrowed, r.damaged, runs = true, s.Damaged, append(runs, r)
 	}
 	return runs, err

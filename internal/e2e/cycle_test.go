@@ -180,8 +180,8 @@ func TestSlowSnapshotDoesNotSeeMapsChangedInPlace(t *testing.T) {
 			saving := u.begin("savepoint", id, "savepoints")
 			u.takeCue("snapshotting")
 			f.more()
+			u.write("go-on", "") // records then go before the rest of the snapshot
 			u.takeCue("changed")
-			u.write("go-on", "")
 			savepoint := u.mustSucceed(saving.wait())
 			// What was processed during the snapshot is given up, and must be processed again.
 			u.run("cancel", id)

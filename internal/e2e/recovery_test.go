@@ -168,16 +168,18 @@ func TestNativeSavepointsOfChangesRestoreAtAnyParallelismOnEitherBackend(t *test
 		f.rescale(backend, "--checkpoint-interval 0 --state-memory 256k", "user-totals", func(flags []string) string {
 			id := u.follow(flags, "user-totals")
 			u.awaitRecords(id, f.portion)
-			u.run("savepoint", "--format", "native", id)
-			full := u.newestJob().CheckpointBytes
-			name := fmt.Sprint("few-", f.left)
-			u.write("events/"+name+".jsonl", `{"user":"`+name+`","amount":1}`+"\n")
-			f.want = append(f.want, `{"user":"`+name+`","count":1,"total":1}`)
-			u.awaitRecords(id, f.portion+1)
+			full, records := u.inspect(u.run("savepoint", "--format", "native", id)).Bytes, f.portion
+			// The checkpoint after a merge writes its result.
+			eventually(u.t, "a checkpoint of one change to write little", func() bool {
+				records++
+				name := fmt.Sprint("few-", f.left, "-", records)
+				u.write("events/"+name+".jsonl", `{"user":"`+name+`","amount":1}`+"\n")
+				f.want = append(f.want, `{"user":"`+name+`","count":1,"total":1}`)
+				u.awaitRecords(id, records)
+				u.run("savepoint", "--format", "native", id)
+				return u.newestJob().CheckpointBytes <= full/10
+			})
 			savepoint := u.run("stop", "--format", "native", id)
-			if changes := u.newestJob().CheckpointBytes; changes > full/10 {
-				u.t.Fatalf("a checkpoint of one change wrote %d bytes, and the one before %d", changes, full)
-			}
 			u.run("rm", id)
 			return savepoint
 		})
@@ -193,7 +195,7 @@ func TestAFullDiskFailsACheckpointAndLosesNoChange(t *testing.T) {
 		for portions := uint64(2); portions <= 3; portions++ {
 			f.more()
 			u.awaitRecords(id, portions*f.portion)
-			u.check(os.Symlink("/dev/full", filepath.Join(job.Checkpoints, "runs", fmt.Sprintf(".1-%d-s1.run.draft", portions))))
+			u.check(os.Symlink("/dev/full", filepath.Join(job.Checkpoints, "runs", fmt.Sprintf(".1-%d-s1-1.run.draft", portions))))
 			u.mustFail(u.try("stop", "--format", "native", id), 1, "no space left on device", "RUNNING")
 		}
 		if listed := u.run("list"); !strings.Contains(listed, "checkpoints are failing") || !strings.Contains(listed, "no space left") {

@@ -93,7 +93,7 @@ func TestMismatchedRestoreIsRefused(t *testing.T) {
 
 func TestDamagedSavepointIsRefusedByFileName(t *testing.T) {
 	t.Parallel()
-	for _, name := range []string{"_metadata", "_committed", "*-s2.run", "*-s3.run"} {
+	for _, name := range []string{"_metadata", "_committed", "*-s2-1.run", "*-s3-1.run"} {
 		t.Run(name, func(t *testing.T) {
 			u := newParallelUser(t)
 			f, savepoint := u.stopAfterOnePortion()

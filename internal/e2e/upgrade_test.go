@@ -232,7 +232,7 @@ func TestAnUpgradeWhoseSavepointOrFirstCheckpointFailsLeavesTheOldCodeRunning(t 
 	u.check(os.Remove(u.path("saved")))
 
 	for checkpoint := range 10 { // the new code is the second attempt
-		u.check(os.Symlink("/dev/full", filepath.Join(u.newestJob().Checkpoints, "runs", fmt.Sprintf(".2-%d-s1.run.draft", checkpoint))))
+		u.check(os.Symlink("/dev/full", filepath.Join(u.newestJob().Checkpoints, "runs", fmt.Sprintf(".2-%d-s1-1.run.draft", checkpoint))))
 	}
 	u.mustFail(u.try(argv("upgrade --probation 0 ? test:next", id)...), 1, "its first checkpoint failed", "no space left", "running version 1 again")
 	f.advance(id)
