@@ -8,7 +8,6 @@ import (
 
 	"github.com/klauspost/compress/s2"
 	"github.com/twmb/franz-go/pkg/kbin"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir-io/weir/jobs"
 )
@@ -30,25 +29,22 @@ type keptRecords struct {
 
 func (k *keptRecords) isEmpty() bool { return len(k.blocks) == 0 && len(k.filling) == 0 }
 
-// add keeps a record, and returns it for the client. The two share their bytes, so keeping it costs no further copy.
-func (k *keptRecords) add(r Record) *kgo.Record {
-	if len(k.filling) >= blockBytes {
-		k.compress()
-		k.filling = make([]byte, 0, blockBytes+blockBytes/8)
-	}
-	start := len(k.filling)
-	k.filling = kbin.AppendVarintBytes(k.filling, r.Key)
-	k.filling = kbin.AppendVarintBytes(k.filling, r.Value)
-	k.filling = kbin.AppendVarlong(k.filling, int64(max(r.Time, 0)))
-	k.filling = kbin.AppendVarint(k.filling, int32(len(r.Headers)))
+func (k *keptRecords) add(r Record) {
+	block := kbin.AppendVarintBytes(k.filling, r.Key)
+	block = kbin.AppendVarintBytes(block, r.Value)
+	block = kbin.AppendVarlong(block, int64(max(r.Time, 0)))
+	block = kbin.AppendVarint(block, int32(len(r.Headers)))
 	for _, h := range r.Headers {
-		k.filling = kbin.AppendVarintString(k.filling, h.Key)
-		k.filling = kbin.AppendVarintBytes(k.filling, h.Value)
+		block = kbin.AppendVarintString(block, h.Key)
+		block = kbin.AppendVarintBytes(block, h.Value)
 	}
-	return readRecord(&kbin.Reader{Src: k.filling[start:]})
+	k.filling = block
+	if len(block) >= blockBytes {
+		k.compress()
+	}
 }
 
-// compress ends the block that is being filled. The client may still be sending from its bytes.
+// compress ends the block that is being filled.
 func (k *keptRecords) compress() {
 	if len(k.filling) == 0 {
 		return
@@ -56,23 +52,20 @@ func (k *keptRecords) compress() {
 	k.scratch = s2.Encode(k.scratch[:cap(k.scratch)], k.filling)
 	k.blocks = append(k.blocks, bytes.Clone(k.scratch))
 	k.size += int64(len(k.scratch))
-	k.filling = nil
+	k.filling = k.filling[:0]
 }
 
-func readRecord(in *kbin.Reader) *kgo.Record {
-	r := &kgo.Record{Key: in.VarintBytes(), Value: in.VarintBytes()}
-	if millis := jobs.Time(in.Varlong()); millis > 0 {
-		r.Timestamp = millis.UTC()
-	}
+func readRecord(in *kbin.Reader) Record {
+	r := Record{Key: in.VarintBytes(), Value: in.VarintBytes(), Time: jobs.Time(in.Varlong())}
 	for range in.VarintArrayLen() {
-		r.Headers = append(r.Headers, kgo.RecordHeader{Key: in.VarintString(), Value: in.VarintBytes()})
+		r.Headers = append(r.Headers, Header{Key: in.VarintString(), Value: in.VarintBytes()})
 	}
 	return r
 }
 
-func readKept(block []byte) ([]*kgo.Record, error) {
+func readKept(block []byte) ([]Record, error) {
 	content, err := s2.Decode(nil, block)
-	var records []*kgo.Record
+	var records []Record
 	for in := (&kbin.Reader{Src: content}); err == nil && len(in.Src) > 0; {
 		records = append(records, readRecord(in))
 		err = in.Complete()

@@ -13,6 +13,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/weir-io/weir/jobs"
 )
@@ -20,14 +21,16 @@ import (
 // producer is an at-least-once writer, or the writer of one transaction.
 type producer[T any] struct {
 	*output[T]
-	client *client
-	// copyOf copies a record for the client, which sends it after Write has returned.
-	copyOf   func(Record) *kgo.Record
-	onAnswer func(*kgo.Record, error) // acknowledged, bound once
-	failure  atomic.Pointer[error]
-	// unanswered also counts the records that the client turns away, for which its Flush does not wait.
+	client  *client
+	kept    *keptRecords // nil unless a checkpoint is to hold the records
+	filling *batch       // not yet given to the client, or nil
+	failure atomic.Pointer[error]
+	// unanswered counts batches. It includes records that the client turns away, for which its Flush does not wait.
 	unanswered sync.WaitGroup
-	closing    sync.Once
+	// room bounds the size of those batches. The client's own limit does not, since
+	// one record for a partition that has stalled holds its whole batch in memory.
+	room    *semaphore.Weighted
+	closing sync.Once
 }
 
 func (o *output[T]) producerOptions(more ...kgo.Opt) []kgo.Opt {
@@ -38,9 +41,7 @@ func (o *output[T]) producerOptions(more ...kgo.Opt) []kgo.Opt {
 }
 
 func (o *output[T]) newProducer(c *client) *producer[T] {
-	p := &producer[T]{output: o, client: c, copyOf: outgoing}
-	p.onAnswer = p.acknowledged
-	return p
+	return &producer[T]{output: o, client: c, room: semaphore.NewWeighted(int64(unansweredBytes + 2*o.maxBytes))}
 }
 
 func (o *output[T]) openWriter(ctx context.Context, _ jobs.Task) (jobs.Writer[T], error) {
@@ -90,6 +91,12 @@ const latestTime = jobs.Time(math.MaxInt64 / int64(time.Millisecond))
 
 func (p *producer[T]) Write(ctx context.Context, records []T) error {
 	defer p.watch()()
+	err := p.encodeAll(ctx, records)
+	p.send(ctx) // the results before one that cannot be encoded count as written
+	return cmp.Or(err, p.err())
+}
+
+func (p *producer[T]) encodeAll(ctx context.Context, records []T) error {
 	for i, value := range records {
 		record, err := p.encode(value)
 		if err == nil {
@@ -101,12 +108,12 @@ func (p *producer[T]) Write(ctx context.Context, records []T) error {
 		case err != nil:
 			return jobs.Unencodable(i, err)
 		}
-		p.produce(ctx, p.copyOf(record))
+		p.produce(ctx, record)
 		if p.failure.Load() != nil {
 			break
 		}
 	}
-	return p.err()
+	return nil
 }
 
 // recordOverhead is the most that a batch of one record adds to its key and value, and headerOverhead to each header.
@@ -132,9 +139,47 @@ func (o *output[T]) tooLarge(what string) error {
 		"and must be above the largest record and within the topic's max.message.bytes", what, o.topic, o.maxBytes)
 }
 
-func (p *producer[T]) produce(ctx context.Context, record *kgo.Record) {
+// produce copies a record. The caller ends a series of these with send.
+func (p *producer[T]) produce(ctx context.Context, record Record) {
+	if p.kept != nil {
+		p.kept.add(record)
+	}
+	if p.filling == nil {
+		p.filling = newBatch()
+	}
+	p.filling.add(record)
+	if p.filling.isFull() {
+		p.send(ctx)
+	}
+}
+
+// send gives the client the batch that is being filled.
+func (p *producer[T]) send(ctx context.Context) {
+	b := p.filling
+	if b == nil {
+		return
+	}
+	p.filling = nil
+	records, size := b.records, b.size()
+	if err := p.room.Acquire(ctx, size); err != nil {
+		p.fail(&records[0], err)
+		return
+	}
+	b.unanswered.Store(int64(len(records)))
 	p.unanswered.Add(1)
-	p.client.Produce(ctx, record, p.onAnswer)
+	onAnswer := func(r *kgo.Record, err error) {
+		if err != nil {
+			p.fail(r, err)
+		}
+		if b.unanswered.Add(-1) == 0 {
+			b.release()
+			p.room.Release(size)
+			p.unanswered.Done()
+		}
+	}
+	for i := range records {
+		p.client.Produce(ctx, &records[i], onAnswer)
+	}
 }
 
 // watch ends a wait for the brokers that outlasts the sink's patience. The client's own
@@ -157,21 +202,8 @@ func (o *output[T]) warnOfWait() *time.Timer {
 	return time.AfterFunc(warnAfter, func() { slog.Warn(fmt.Sprintf("output to topic %q is waiting for %s", o.topic, o.cluster.name())) })
 }
 
-func outgoing(r Record) *kgo.Record {
-	r, _ = Raw(r)
-	out := &kgo.Record{Key: r.Key, Value: r.Value}
-	if r.Time > 0 {
-		out.Timestamp = r.Time.UTC()
-	}
-	for _, h := range r.Headers {
-		out.Headers = append(out.Headers, kgo.RecordHeader(h))
-	}
-	return out
-}
-
-func (p *producer[T]) acknowledged(r *kgo.Record, err error) {
-	defer p.unanswered.Done()
-	if err != nil && p.failure.Load() == nil {
+func (p *producer[T]) fail(r *kgo.Record, err error) {
+	if p.failure.Load() == nil {
 		explained := p.explain(r, err)
 		p.failure.CompareAndSwap(nil, &explained)
 	}

@@ -134,6 +134,7 @@ func (p *producer[T]) writeKept(ctx context.Context, blocks [][]byte) error {
 		for _, record := range records {
 			p.produce(ctx, record)
 		}
+		p.send(ctx)
 		stopWatching()
 		if err := p.err(); err != nil {
 			return err

@@ -49,7 +49,6 @@ type waitingTransaction struct {
 type openTransaction[T any] struct {
 	*producer[T]
 	transactionKey
-	kept     keptRecords
 	counted  int64     // how many of the kept bytes the budget knows of
 	written  time.Time // when it got its first record
 	halfTime *time.Timer
@@ -115,9 +114,8 @@ func (s *stager[T]) begin(ctx context.Context) (*openTransaction[T], error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &openTransaction[T]{producer: p, transactionKey: transactionKey{id, g}}
-	p.copyOf = t.kept.add
-	return t, nil
+	p.kept = new(keptRecords)
+	return &openTransaction[T]{producer: p, transactionKey: transactionKey{id, g}}, nil
 }
 
 func (s *stager[T]) Write(ctx context.Context, records []T) error {

@@ -58,6 +58,9 @@ func MaxBytes(n int) WriteOption { return func(s *writeSettings) { s.maxBytes = 
 // bufferBytes bounds what a subtask has written and the brokers have not yet acknowledged.
 const bufferBytes = 8 << 20
 
+// unansweredBytes bounds the batches that hold those records.
+const unansweredBytes = 32 << 20
+
 type output[T any] struct {
 	writeSettings
 	cluster Cluster
