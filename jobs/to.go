@@ -73,7 +73,7 @@ func ExactlyOnce[T, C any](sink Transactional[T, C]) Sink[T] {
 			if err != nil {
 				return nil, err
 			}
-			encoded, err := transactions.Append(nil, &transaction)
+			encoded, err := transactions.Append(bufferFor(transactions, &transaction), &transaction)
 			return encoded, Permanent(err)
 		}
 		w := operator.Writer[T]{Write: stager.Write, Prepare: prepare, Close: stager.Close}
@@ -89,6 +89,13 @@ func ExactlyOnce[T, C any](sink Transactional[T, C]) Sink[T] {
 		spec:   &operator.Sink[T]{Open: open, Transactions: encodedTransactions(sink, transactions)},
 		states: []operator.Stored{{Name: operator.TransactionsState, Kind: operator.TransactionsKind, Value: transactions.Schema()}},
 	}
+}
+
+// bufferFor makes room for a transaction's encoding. It may hold records, which a growing buffer would copy several times.
+func bufferFor[C any](transactions *codec.Codec[C], transaction *C) []byte {
+	const mostBytes = 128 << 20 // the estimate is from a sample, and may be far too high
+	estimate := transactions.Footprint(transaction)
+	return make([]byte, 0, min(estimate+estimate/8, mostBytes))
 }
 
 func encodedTransactions[T, C any](sink Transactional[T, C], transactions *codec.Codec[C]) *operator.Transactions {

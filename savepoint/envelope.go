@@ -40,7 +40,8 @@ func damaged(file Location, format string, args ...any) error {
 }
 
 func seal(magic string, message proto.Message) (content []byte, checksum uint32, err error) {
-	content = binary.LittleEndian.AppendUint32([]byte(magic), stored.Snapshot.Version)
+	content = make([]byte, 0, headerBytes+proto.Size(message)+checksumBytes)
+	content = binary.LittleEndian.AppendUint32(append(content, magic...), stored.Snapshot.Version)
 	if content, err = (proto.MarshalOptions{Deterministic: true}).MarshalAppend(content, message); err != nil {
 		return nil, 0, err
 	}

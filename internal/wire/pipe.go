@@ -41,12 +41,27 @@ func Receive[T any, M interface {
 		if err != nil {
 			return
 		}
-		// Protodelim would allocate all that the size claims before any of it has come.
-		content, err := io.ReadAll(io.LimitReader(in, int64(size)))
+		content, err := readMessage(in, size)
 		message := M(new(T))
-		if err != nil || uint64(len(content)) != size || proto.Unmarshal(content, message) != nil {
+		if err != nil || proto.Unmarshal(content, message) != nil {
 			return
 		}
 		handle(message)
 	}
+}
+
+// readMessage reads size bytes. Protodelim would allocate all that the size claims before any of it has come.
+// This allocates in proportion to what has come, in steps so steep that little of a large message is copied.
+func readMessage(in io.Reader, size uint64) ([]byte, error) {
+	const firstBytes, growth = 64 << 10, 64
+	var content []byte
+	for room := uint64(firstBytes); uint64(len(content)) < size; room *= growth {
+		larger := make([]byte, min(size, room))
+		have := copy(larger, content)
+		if _, err := io.ReadFull(in, larger[have:]); err != nil {
+			return nil, err
+		}
+		content = larger
+	}
+	return content, nil
 }
