@@ -79,8 +79,9 @@ func readKept(block []byte) ([]Record, error) {
 // Kept records are in memory, and in a checkpoint's metadata, which holds 1 GiB. These limits
 // are for a whole sink, after compression. A worker's share goes by how many of the subtasks it has.
 const (
-	// checkpointAtBytes is how much the open transactions hold when they ask for a checkpoint.
-	checkpointAtBytes = 64 << 20
+	// checkpointAtBytes is how much the open transactions hold when they ask for a checkpoint. A transaction
+	// is copied whole on its way there. At 64 MiB, the fresh memory for that cost a quarter of the sink's rate.
+	checkpointAtBytes = 16 << 20
 	// slowAtBytes is how much may be uncommitted, while checkpoints are slow or fail, before the sink slows
 	// down. It cannot stop, since the next barrier is behind the records. At this rate it adds 450 MiB in 15 minutes.
 	slowAtBytes        = 256 << 20

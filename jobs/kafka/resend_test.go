@@ -306,7 +306,7 @@ func TestKeptRecordsAskForACheckpointAndThenSlowTheSink(t *testing.T) {
 	for budget.spend(ended, 1<<20, parallelism, func() { askedAt = append(askedAt, spent) }) == nil {
 		spent += 1 << 20
 	}
-	if !slices.Equal(askedAt, []int64{32 << 20}) || spent != 129<<20 {
+	if !slices.Equal(askedAt, []int64{8 << 20}) || spent != 129<<20 {
 		t.Fatalf("half a sink asked at %d bytes, and first waited at %d", askedAt, spent)
 	}
 }
