@@ -22,7 +22,8 @@ func (c collectionColumn[V]) hasState(row *header) bool {
 }
 
 func (c collectionColumn[V]) appendCells(dst []byte, row *header) (_ []byte, err error) {
-	in, at := c.in(row), 0
+	in := c.in(row)
+	var at int
 	if in.isLarge() {
 		dst, at = beginCell(dst, newTag(c.state, c.shape.Slot, directoryForm))
 		return endSized(in.directory.appendTo(dst), at), nil

@@ -95,7 +95,7 @@ func (r *trial) change(which int, s *subject, row *modelRow) {
 		value[0]++
 		row.value = []int64{row.value[0] + 1}
 	case which == 2 && hasNumber:
-		*s.numbered.Edit(p) += 1
+		*s.numbered.Edit(p)++
 		s.numbered.Edited()
 		row.numbered[number]++
 	case which == 2:

@@ -55,14 +55,14 @@ func seconds(of func(report) float64) figure { return figure{unit: "s", of: of} 
 
 // everyday are the contests that have a geometric mean, with millions of events for weir and for Flink.
 var everyday = []contest{
-	outpace("profile", "profile", 140, 18, 4),
-	outpace("dedup", "dedup", 140, 14, 4),
-	outpace("page-counts", "page-counts", 140, 16, 4),
-	outpace("recent-list", "recent-list", 140, 16, 4),
-	outpace("timeout", "timeout", 140, 14, 4),
-	outpace("sessions", "sessions", 140, 5, 4),
-	outpace("sliding-windows", "sliding-windows", 140, 3, 4),
-	outpace("interval-join", "interval-join", 140, 9, 4),
+	outpace("profile", "profile", 240, 18, 4),
+	outpace("dedup", "dedup", 180, 14, 4),
+	outpace("page-counts", "page-counts", 150, 16, 4),
+	outpace("recent-list", "recent-list", 190, 16, 4),
+	outpace("timeout", "timeout", 220, 14, 4),
+	outpace("sessions", "sessions", 170, 5, 4),
+	outpace("sliding-windows", "sliding-windows", 220, 3, 4),
+	outpace("interval-join", "interval-join", 100, 9, 4),
 }
 
 const everydayMeanTarget = 6
@@ -79,16 +79,16 @@ func outpace(name, workload string, ourMillions, theirMillions int, target float
 }
 
 func keyedCount() contest {
-	c := outpace("keyed-count", "keyed-count", 700, 60, 6)
+	c := outpace("keyed-count", "keyed-count", 1200, 60, 6)
 	alone, twoNodes := c.rows[0], c.rows[0]
-	twoNodes.label, twoNodes.command, twoNodes.target = "keyed-count, two nodes", "weir keyed-count --events 350000000 --nodes 2", 3
+	twoNodes.label, twoNodes.command, twoNodes.target = "keyed-count, two nodes", "weir keyed-count --events 480000000 --nodes 2", 3
 	startup := seconds(func(r report) float64 { return r.StartupSeconds })
 	c.rows = append(c.rows, twoNodes, row{label: "start to first record", figure: startup, command: alone.command, against: alone.against, target: 20})
 	return c
 }
 
 func contests() []contest {
-	const counting, summing = "weir keyed-count --events 700000000", "weir window-sum --events 550000000"
+	const counting, summing = "weir keyed-count --events 1200000000", "weir window-sum --events 900000000"
 	const large = "large-state --events 12000000"
 	saving := func(label string, ours, theirs func(report) float64, target float64) row {
 		return row{label: label, figure: seconds(ours), theirs: theirs, command: "weir savepoint", target: target,
@@ -97,8 +97,8 @@ func contests() []contest {
 	native := func(r report) float64 { return r.NativeSeconds }
 	return slices.Concat(everyday, []contest{
 		keyedCount(),
-		outpace("window-sum", "window-sum", 550, 50, 6),
-		outpace("many-keys", "keyed-count --keys 10000000 --state-memory 512m", 250, 35, 3),
+		outpace("window-sum", "window-sum", 900, 50, 6),
+		outpace("many-keys", "keyed-count --keys 10000000 --state-memory 512m", 620, 35, 3),
 		// Its state grows with its events, so weir cannot have more of them. It takes its checkpoints more often instead.
 		{name: "large-state", sameWork: true, rows: []row{
 			{label: "large-state", figure: throughput, command: "weir " + large + " --checkpoint-interval 2s", against: []string{"flink " + large}, target: 6},

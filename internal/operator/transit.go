@@ -35,7 +35,9 @@ func memoryOf[R any](rows []R) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(rows))), len(rows)*int(reflect.TypeFor[R]().Size()))
 }
 
-func (r *ByKey[K, T]) isVerbatim() bool { return isVerbatim[row[K, T]](r.Key.IsWord() && r.Records.Fixed()) }
+func (r *ByKey[K, T]) isVerbatim() bool {
+	return isVerbatim[row[K, T]](r.Key.IsWord() && r.Records.Fixed())
+}
 
 // Encode implements Route.
 func (r *ByKey[K, T]) Encode(b Batch) ([]byte, error) {
