@@ -19,8 +19,12 @@ type preload struct {
 
 func (s *Store) preloadSome() {
 	p := s.preload
-	if s.bytes > s.config.Budget.share()*7/8 || p.shard == len(s.partial) {
+	if s.bytes > s.config.Budget.share()/8*7 || p.shard == len(s.partial) {
 		s.preload = nil
+		return
+	}
+	if !s.partial[p.shard] { // its deleted rows leave memory before the view has heard of that
+		*p = preload{shard: p.shard + 1}
 		return
 	}
 	if p.rows == nil {
