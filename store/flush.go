@@ -1,6 +1,7 @@
 package store
 
 import (
+	"math"
 	"sync/atomic"
 	"unsafe"
 )
@@ -55,12 +56,7 @@ func (f *flush) isDone() bool {
 func (s *Store) beginFlush(snapshot *Snapshot, whole bool) {
 	shards := s.config.Owned.Len()
 	f := &flush{snapshot: snapshot, whole: whole, changes: make([]*changes, shards), encoded: make(chan *changes, shards), done: make(chan struct{})}
-	s.epoch++
-	for _, set := range s.sets {
-		if set.row != set.absent { // job code may be changing it
-			set.row.epoch = s.epoch
-		}
-	}
+	s.beginEpoch()
 	var previous *flush
 	if len(s.flushes) > 0 {
 		previous = s.flushes[len(s.flushes)-1]
@@ -68,6 +64,30 @@ func (s *Store) beginFlush(snapshot *Snapshot, whole bool) {
 	s.sweeping, s.flushes = f, append(s.flushes, f)
 	s.tree.background.Go(func() { s.tree.write(f, previous) })
 	s.config.Wake()
+}
+
+func (s *Store) beginEpoch() {
+	if s.epoch == math.MaxUint32 {
+		s.restartEpochs()
+	}
+	s.epoch++
+	for _, set := range s.sets {
+		if set.row != set.absent { // job code may be changing it
+			set.row.epoch = s.epoch
+		}
+	}
+}
+
+// restartEpochs puts the store and all its rows back in the first epoch.
+func (s *Store) restartEpochs() {
+	s.epoch = 1
+	for _, set := range s.sets {
+		for id := range set.highWater {
+			if row := set.at(id); row.epoch != 0 {
+				row.epoch = s.epoch
+			}
+		}
+	}
 }
 
 // catchUp is called for the selected row when it is first used in an epoch.
