@@ -113,7 +113,7 @@ func (set *rowSet) save(f *flush, shard int, hash uint32, row *header) {
 	row.flags = row.flags&^dirty | stored
 	if row.filled > 0 || !f.whole {
 		if f.changes[shard] == nil {
-			f.changes[shard] = newChanges(set.store.config.Owned.Start+shard, x.dirty+1, set.store.encodedRowBytes)
+			f.changes[shard] = newChanges(set.store.config.Owned.Start+shard, x.dirty+1, set.guessEncodedBytes())
 		}
 		f.held += f.changes[shard].add(set, hash, row)
 	}
@@ -124,6 +124,12 @@ func (set *rowSet) save(f *flush, shard int, hash uint32, row *header) {
 	default:
 		set.remove(shard, hash, row)
 	}
+}
+
+// guessEncodedBytes goes by the rows that were last flushed. Those may have been
+// a few large ones, so it never guesses that the set's rows outweigh the store.
+func (set *rowSet) guessEncodedBytes() int {
+	return min(set.store.encodedRowBytes, int(set.store.bytes)/set.live)
 }
 
 // sweepSome encodes a few rows, and reports whether there are more.
