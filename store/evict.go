@@ -28,10 +28,9 @@ func (s *Store) Rest() {
 		set.row = set.absent
 	}
 	s.refresh()
-	if !s.HasGrown() && !s.clock.evicting && !s.clock.asked.Load() && s.bytes > s.checkAt-2*s.checkStep() {
-		return
+	if s.HasGrown() || s.clock.evicting || s.clock.asked.Load() || s.bytes <= s.checkAt-2*s.checkStep() {
+		s.relieve()
 	}
-	s.relieve()
 	for _, set := range s.sets {
 		if len(s.flushes) == 0 && set.isSparse() {
 			s.compact(set)
@@ -85,6 +84,7 @@ func (s *Store) relieve() {
 func (s *Store) excess() int64 {
 	budget := s.config.Budget
 	s.cache.Limit = budget.share() / 4
+	s.cache.Trim()
 	bytes := s.bytes + s.cache.Bytes()
 	if s.sweeping != nil {
 		bytes += s.sweeping.held

@@ -49,12 +49,20 @@ func (c *Cache) admits(entry cachedIndex) bool {
 	if c.bytes+entry.bytes() > c.Limit && rand.IntN(oneIn) > 0 {
 		return false
 	}
-	for c.bytes+entry.bytes() > c.Limit && len(c.indexes) > 0 {
+	c.trimTo(c.Limit - entry.bytes())
+	return c.bytes+entry.bytes() <= c.Limit
+}
+
+// Trim drops indexes until the cache is within a Limit that has been lowered.
+func (c *Cache) Trim() { c.trimTo(c.Limit) }
+
+func (c *Cache) trimTo(limit int64) {
+	for c.bytes > limit && len(c.indexes) > 0 {
 		i, last := rand.IntN(len(c.indexes)), len(c.indexes)-1
 		c.forget(c.indexes[i])
-		c.indexes[i], c.indexes = c.indexes[last], c.indexes[:last]
+		c.indexes[i] = c.indexes[last]
+		c.indexes = slices.Delete(c.indexes, last, last+1)
 	}
-	return c.bytes+entry.bytes() <= c.Limit
 }
 
 func (c *Cache) forget(entry cachedIndex) {
@@ -76,7 +84,7 @@ func (t *Table) NewFinder(from io.ReaderAt, cache *Cache) *Finder {
 	return &Finder{table: t, from: from, cache: cache, indexes: make([]index, len(t.partitions))}
 }
 
-// Close takes the finder's indexes out of its cache.
+// Close takes the finder's indexes and blocks out of its cache.
 func (f *Finder) Close() {
 	f.cache.indexes = slices.DeleteFunc(f.cache.indexes, func(entry cachedIndex) bool {
 		if entry.finder == f {
@@ -84,6 +92,11 @@ func (f *Finder) Close() {
 		}
 		return entry.finder == f
 	})
+	for i := range f.cache.blocks {
+		if block := &f.cache.blocks[i]; block.finder == f {
+			block.finder = nil
+		}
+	}
 }
 
 // Lookup is a key to look for in any number of tables.
