@@ -16,6 +16,8 @@ type changes struct {
 	group        int
 	data         []byte
 	ranks, spare []rank
+	// isPart says that more of the group may follow.
+	isPart bool
 }
 
 const changeHeaderBytes = 6

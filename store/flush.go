@@ -147,6 +147,10 @@ func (s *Store) sweepSome() (more bool) {
 		f.slots = f.room
 		f.nextSet++
 	}
+	if c := f.changes[f.shard]; c != nil && c.bytes() > max(s.config.Budget.share()/8, mostQueued) {
+		s.queueChanges(f, true)
+		return true
+	}
 	set, heldBefore := s.sets[f.nextSet-1], f.held
 	for swept := 0; swept < sweepRows && len(f.slots) > 0 && f.held-heldBefore < sweepBytes; swept += AheadStep {
 		set.prefetchSweep(f.slots)
@@ -179,14 +183,21 @@ func (set *rowSet) prefetchSweep(slots []slot) {
 
 // handOver gives the shard in hand to the goroutine that writes, and goes on to the next.
 func (s *Store) handOver(f *flush) {
-	if c := f.changes[f.shard]; c != nil {
-		s.encodedRowBytes = len(c.data)/len(c.ranks) + 1
-		f.held -= c.bytes()
-		f.queued.Add(c.bytes())
-		f.encoded <- c
+	if f.changes[f.shard] != nil {
+		s.queueChanges(f, false)
 	}
-	f.changes[f.shard], f.slots, f.nextSet = nil, nil, 0
+	f.slots, f.nextSet = nil, 0
 	f.shard++
+}
+
+// queueChanges gives that goroutine what has been encoded of the shard in hand.
+func (s *Store) queueChanges(f *flush, isPart bool) {
+	c := f.changes[f.shard]
+	f.changes[f.shard], c.isPart = nil, isPart
+	s.encodedRowBytes = len(c.data)/len(c.ranks) + 1
+	f.held -= c.bytes()
+	f.queued.Add(c.bytes())
+	f.encoded <- c
 }
 
 // endSweep may cut short a flush that only makes room. The rows that it has not reached stay dirty.

@@ -176,9 +176,11 @@ func (t *tree) write(f *flush, previous *flush) {
 		<-previous.done
 	}
 	written, err := t.build(t.ctx, func(b *builder) (err error) {
+		out := spiller{tree: t, builder: b}
+		defer out.release()
 		for c := range f.encoded {
 			if err == nil {
-				err = c.addTo(b)
+				err = out.add(c)
 				t.fail(err)
 			}
 			if f.queued.Add(-c.bytes())+c.bytes() > mostQueued {
@@ -186,7 +188,10 @@ func (t *tree) write(f *flush, previous *flush) {
 			}
 			c.release()
 		}
-		return err
+		if err != nil {
+			return err
+		}
+		return out.endGroup()
 	})
 	t.fail(err)
 	t.mu.Lock()
