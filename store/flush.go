@@ -1,6 +1,7 @@
 package store
 
 import (
+	"math"
 	"sync/atomic"
 	"unsafe"
 )
@@ -55,12 +56,7 @@ func (f *flush) isDone() bool {
 func (s *Store) beginFlush(snapshot *Snapshot, whole bool) {
 	shards := s.config.Owned.Len()
 	f := &flush{snapshot: snapshot, whole: whole, changes: make([]*changes, shards), encoded: make(chan *changes, shards), done: make(chan struct{})}
-	s.epoch++
-	for _, set := range s.sets {
-		if set.row != set.absent { // job code may be changing it
-			set.row.epoch = s.epoch
-		}
-	}
+	s.beginEpoch()
 	var previous *flush
 	if len(s.flushes) > 0 {
 		previous = s.flushes[len(s.flushes)-1]
@@ -68,6 +64,30 @@ func (s *Store) beginFlush(snapshot *Snapshot, whole bool) {
 	s.sweeping, s.flushes = f, append(s.flushes, f)
 	s.tree.background.Go(func() { s.tree.write(f, previous) })
 	s.config.Wake()
+}
+
+func (s *Store) beginEpoch() {
+	if s.epoch == math.MaxUint32 {
+		s.restartEpochs()
+	}
+	s.epoch++
+	for _, set := range s.sets {
+		if set.row != set.absent { // job code may be changing it
+			set.row.epoch = s.epoch
+		}
+	}
+}
+
+// restartEpochs puts the store and all its rows back in the first epoch.
+func (s *Store) restartEpochs() {
+	s.epoch = 1
+	for _, set := range s.sets {
+		for id := range set.highWater {
+			if row := set.at(id); row.epoch != 0 {
+				row.epoch = s.epoch
+			}
+		}
+	}
 }
 
 // catchUp is called for the selected row when it is first used in an epoch.
@@ -93,7 +113,7 @@ func (set *rowSet) save(f *flush, shard int, hash uint32, row *header) {
 	row.flags = row.flags&^dirty | stored
 	if row.filled > 0 || !f.whole {
 		if f.changes[shard] == nil {
-			f.changes[shard] = newChanges(set.store.config.Owned.Start+shard, x.dirty+1, set.store.encodedRowBytes)
+			f.changes[shard] = newChanges(set.store.config.Owned.Start+shard, x.dirty+1, set.guessEncodedBytes())
 		}
 		f.held += f.changes[shard].add(set, hash, row)
 	}
@@ -104,6 +124,12 @@ func (set *rowSet) save(f *flush, shard int, hash uint32, row *header) {
 	default:
 		set.remove(shard, hash, row)
 	}
+}
+
+// guessEncodedBytes goes by the rows that were last flushed. Those may have been
+// a few large ones, so it never guesses that the set's rows outweigh the store.
+func (set *rowSet) guessEncodedBytes() int {
+	return min(set.store.encodedRowBytes, int(set.store.bytes)/set.live)
 }
 
 // sweepSome encodes a few rows, and reports whether there are more.
@@ -120,6 +146,10 @@ func (s *Store) sweepSome() (more bool) {
 		f.room = s.sets[f.nextSet].indexes[f.shard].appendSlots(f.room[:0], f.whole)
 		f.slots = f.room
 		f.nextSet++
+	}
+	if c := f.changes[f.shard]; c != nil && c.bytes() > max(s.config.Budget.share()/8, mostQueued) {
+		s.queueChanges(f, true)
+		return true
 	}
 	set, heldBefore := s.sets[f.nextSet-1], f.held
 	for swept := 0; swept < sweepRows && len(f.slots) > 0 && f.held-heldBefore < sweepBytes; swept += AheadStep {
@@ -153,14 +183,21 @@ func (set *rowSet) prefetchSweep(slots []slot) {
 
 // handOver gives the shard in hand to the goroutine that writes, and goes on to the next.
 func (s *Store) handOver(f *flush) {
-	if c := f.changes[f.shard]; c != nil {
-		s.encodedRowBytes = len(c.data)/len(c.ranks) + 1
-		f.held -= c.bytes()
-		f.queued.Add(c.bytes())
-		f.encoded <- c
+	if f.changes[f.shard] != nil {
+		s.queueChanges(f, false)
 	}
-	f.changes[f.shard], f.slots, f.nextSet = nil, nil, 0
+	f.slots, f.nextSet = nil, 0
 	f.shard++
+}
+
+// queueChanges gives that goroutine what has been encoded of the shard in hand.
+func (s *Store) queueChanges(f *flush, isPart bool) {
+	c := f.changes[f.shard]
+	f.changes[f.shard], c.isPart = nil, isPart
+	s.encodedRowBytes = len(c.data)/len(c.ranks) + 1
+	f.held -= c.bytes()
+	f.queued.Add(c.bytes())
+	f.encoded <- c
 }
 
 // endSweep may cut short a flush that only makes room. The rows that it has not reached stay dirty.
