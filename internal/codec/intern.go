@@ -2,6 +2,7 @@ package codec
 
 import (
 	"hash/maphash"
+	"strings"
 	"unsafe"
 )
 
@@ -75,6 +76,7 @@ func (f *internedField) intern(s *string) {
 			return
 		}
 	}
+	*s = strings.Clone(*s) // it may have been cut from a large buffer
 	set.tags[set.oldest], set.strings[set.oldest], set.oldest = tag, *s, (set.oldest+1)%ways
 	f.credit--
 	if f.credit < 0 {
