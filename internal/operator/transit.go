@@ -22,20 +22,21 @@ import (
 //	each mark: the row that it precedes, the watermark, and idle + 2*ended
 //	each row: a field with its key's canonical bytes, if it has a key, and a field with its record
 //
-// Small rows that hold no pointers are instead sent all together, as they lie in memory.
+// Small rows that hold no pointer and no marshaler are instead sent all together, as they lie in memory.
 
 var errTorn = errors.New("a batch from another worker is malformed")
 
 // isVerbatim reports whether rows of type R are sent as they lie in memory. Large ones may be mostly zeros, which encode well.
-func isVerbatim[R any](holdsNoPointers bool) bool {
-	return holdsNoPointers && reflect.TypeFor[R]().Size() <= 128
+// A value with a marshaler may mean something else in another process.
+func isVerbatim[R, T any](records *codec.Codec[T]) bool {
+	return records.Fixed() && reflect.TypeFor[R]().Size() <= 128 && !records.Marshals()
 }
 
 func memoryOf[R any](rows []R) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(rows))), len(rows)*int(reflect.TypeFor[R]().Size()))
 }
 
-func (r *ByKey[K, T]) isVerbatim() bool { return isVerbatim[row[K, T]](r.Key.IsWord() && r.Records.Fixed()) }
+func (r *ByKey[K, T]) isVerbatim() bool { return r.Key.IsWord() && isVerbatim[row[K, T]](r.Records) }
 
 // Encode implements Route.
 func (r *ByKey[K, T]) Encode(b Batch) ([]byte, error) {
@@ -85,11 +86,11 @@ func (r *ToAll[T]) Decode(encoded []byte) (Batch, error) {
 }
 
 func encodeUnkeyed[T any](b Batch, records *codec.Codec[T]) ([]byte, error) {
-	return encodeBatch(b.(*batch[T]), isVerbatim[T](records.Fixed()), func(dst []byte, record *T) ([]byte, error) { return appendRecord(dst, records, record) })
+	return encodeBatch(b.(*batch[T]), isVerbatim[T](records), func(dst []byte, record *T) ([]byte, error) { return appendRecord(dst, records, record) })
 }
 
 func decodeUnkeyed[T any](encoded []byte, spare *sync.Pool, records *codec.Codec[T]) (Batch, error) {
-	b, err := decodeBatch(encoded, spare, isVerbatim[T](records.Fixed()), func(in *unpacker, _ *batch[T], record *T) error {
+	b, err := decodeBatch(encoded, spare, isVerbatim[T](records), func(in *unpacker, _ *batch[T], record *T) error {
 		return records.Decode(in.field(), record)
 	})
 	if err != nil {

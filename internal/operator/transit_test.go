@@ -3,6 +3,7 @@ package operator
 import (
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -64,5 +65,59 @@ func TestABatchReachesAnotherWorkerAsItWas(t *testing.T) {
 				t.Fatalf("seed %d: %d of its %d bytes pass for a batch", seed, len(torn), len(encoded))
 			}
 		}
+	}
+}
+
+func sendRows[K, T any](t *testing.T, rows []row[K, T], between func()) *batch[row[K, T]] {
+	key, err := codec.KeyFor[K]()
+	if err != nil {
+		t.Fatal(err)
+	}
+	route := &ByKey[K, T]{Key: key, Records: codecOf[T]()}
+	b := &batch[row[K, T]]{spare: &route.spare, rows: slices.Clone(rows)}
+	b.length, b.origins = len(rows), make([]origin, len(rows))
+	encoded, err := route.Encode(b)
+	if err != nil {
+		t.Fatal(err)
+	}
+	between()
+	decoded, err := route.Decode(encoded)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return decoded.(*batch[row[K, T]])
+}
+
+func TestSmallFixedRowsReachAnotherWorkerWithTheirHashes(t *testing.T) {
+	rows := []row[int16, [2]float64]{{-7, [2]float64{1, 2}}, {0, [2]float64{}}, {300, [2]float64{-1, 0.5}}}
+	got := sendRows(t, rows, func() {})
+	if !slices.Equal(got.rows, rows) {
+		t.Fatalf("got %v, want %v", got.rows, rows)
+	}
+	key, _ := codec.KeyFor[int16]()
+	for i := range rows {
+		if want := keygroups.Hash(key.Bytes(new([]byte), &rows[i].key)); got.hashes[i] != want {
+			t.Fatalf("the hash of key %d is %#x, want %#x", rows[i].key, got.hashes[i], want)
+		}
+	}
+}
+
+// symbol is an index into symbols, which each process fills in its own order.
+type symbol struct{ index int }
+
+var symbols []string
+
+func (s symbol) MarshalText() ([]byte, error) { return []byte(symbols[s.index]), nil }
+
+func (s *symbol) UnmarshalText(text []byte) error {
+	s.index = slices.Index(symbols, string(text))
+	return nil
+}
+
+func TestARecordWithAMarshalerReachesAnotherWorkerThroughIt(t *testing.T) {
+	symbols = []string{"EUR", "USD"}
+	got := sendRows(t, []row[int64, symbol]{{1, symbol{0}}}, func() { symbols = []string{"USD", "EUR"} })
+	if name := symbols[got.rows[0].record.index]; name != "EUR" {
+		t.Fatalf("EUR arrives as %s", name)
 	}
 }
