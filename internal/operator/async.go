@@ -72,7 +72,7 @@ func (h *asyncHead[In, Out]) try(c *call[Out], record In, retries int) {
 	var result Out
 	ctx, cancel := context.WithTimeout(h.local.chain.Context, h.Timeout)
 	defer cancel()
-	stopWatching := context.AfterFunc(ctx, func() { h.tryFailed(ctx, c, record, retries, ctx.Err()) })
+	stopWatching := context.AfterFunc(ctx, func() { h.tryFailed(c, record, retries, h.whyGivenUp(ctx)) })
 	err := Guard(func() (err error) {
 		own := record
 		if err = h.Input.Detach(&own); err != nil {
@@ -81,22 +81,30 @@ func (h *asyncHead[In, Out]) try(c *call[Out], record In, retries int) {
 		result, err = h.Call(ctx, own)
 		return err
 	})
-	if !stopWatching() {
-		return // it has been given up
+	if ctx.Err() != nil || !stopWatching() {
+		return // it has been given up, or is about to be
 	}
 	if err != nil {
-		h.tryFailed(ctx, c, record, retries, err)
+		h.tryFailed(c, record, retries, err)
 		return
 	}
 	h.finish(c, result, nil)
 }
 
-// tryFailed begins the next try after a pause that doubles, or else ends the call.
-func (h *asyncHead[In, Out]) tryFailed(try context.Context, c *call[Out], record In, retries int, err error) {
-	var none Out
-	if errors.Is(try.Err(), context.DeadlineExceeded) {
-		err = fmt.Errorf("no answer within %s: %w", h.Timeout, err)
+// whyGivenUp explains a try whose context ended before its call returned.
+func (h *asyncHead[In, Out]) whyGivenUp(try context.Context) error {
+	switch {
+	case errors.Is(try.Err(), context.DeadlineExceeded):
+		return fmt.Errorf("no answer within %s: %w", h.Timeout, try.Err())
+	case h.local.chain.Context.Err() == nil:
+		return errors.New("the call ended with runtime.Goexit")
 	}
+	return try.Err()
+}
+
+// tryFailed begins the next try after a pause that doubles, or else ends the call.
+func (h *asyncHead[In, Out]) tryFailed(c *call[Out], record In, retries int, err error) {
+	var none Out
 	attempt := h.local.chain.Context
 	switch {
 	case fault.IsPermanent(err):

@@ -3,6 +3,7 @@ package jobtest_test
 import (
 	"context"
 	"errors"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -128,4 +129,29 @@ func TestAsyncCallsAreCancelledWhenTheAttemptEnds(t *testing.T) {
 	job.Restore(before)
 	inOrder(t, []error{<-ended, <-ended}, context.Canceled, context.Canceled)
 	inOrder(t, take[int](job, "out"))
+}
+
+func TestWhatAnAsyncCallReturnsAfterItsTimeoutCountsForNothing(t *testing.T) {
+	job, in := startAsync(t, jobs.Async{Timeout: 2 * ms}, func(ctx context.Context, n int) (int, error) {
+		for range 2000 { // so that cancelling takes a while
+			context.AfterFunc(ctx, func() {})
+		}
+		for ctx.Err() == nil {
+			runtime.Gosched()
+		}
+		return n, nil
+	})
+	before := job.Snapshot()
+	for n := range 50 {
+		mentions(t, job.Try(func() { in.Feed(n) }), "no answer within 2ms")
+		job.Restore(before)
+	}
+}
+
+func TestAnAsyncCallThatEndsItsGoroutineFailsItsTry(t *testing.T) {
+	job, in := startAsync(t, jobs.Async{Timeout: time.Hour, Retries: 1, Pause: ms}, func(context.Context, int) (int, error) {
+		runtime.Goexit()
+		return 0, nil
+	})
+	mentions(t, job.Try(func() { in.Feed(1) }), "after 2 tries", "runtime.Goexit")
 }
