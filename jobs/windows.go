@@ -103,7 +103,7 @@ type Window struct {
 type Aggregator[In, Acc any] struct {
 	// Add takes one more record into the accumulator.
 	Add func(acc *Acc, record In) error
-	// Merge adds the accumulator of some later records to that of earlier ones. Sessions need it, and with it sliding windows add each record once.
+	// Merge adds the accumulator of some later records to that of earlier ones. Sessions need it.
 	// With it, sliding windows add each record once, and not to each of its windows.
 	Merge func(acc *Acc, later Acc) error
 }

@@ -47,6 +47,14 @@ func (w Windows) setting() string {
 	return s + " in " + w.Domain.String()
 }
 
+// timing is what a store must share with a snapshot to use its tables as they are. Only windows that collect can read parts.
+func (w Windows) timing() int64 {
+	if w.Collects {
+		return -1 - w.Lateness
+	}
+	return w.Lateness
+}
+
 // WindowFuncs is the job's code for a window operator.
 type WindowFuncs[In, Acc any] struct {
 	Add func(*Acc, In) error

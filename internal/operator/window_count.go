@@ -25,7 +25,7 @@ func declareCounted[In, Acc any](w Windows, records *codec.Codec[In]) *State {
 		collectIn(&c.windowing, state, tallies, func(t *tally[Acc]) *Acc { return &t.Acc })
 		l.core.sampler.watch(state, c.tallies.Has)
 		l.core.lastCalls = append(l.core.lastCalls, c.close)
-		state.Load = loadWithParts(&c.tallies, tallies, func() {}, func(_ tally[Acc], part []byte) error { return c.parts.load(0, part) })
+		state.Timing, state.Load = w.timing(), loadWithParts(&c.tallies, tallies, func() {}, func(_ tally[Acc], part []byte) error { return c.parts.load(0, part) })
 		return Windower[In, Acc](c)
 	}
 	return declared

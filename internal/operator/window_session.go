@@ -30,7 +30,7 @@ func declareSessions[In, Acc any](w Windows, records *codec.Codec[In]) *State {
 		collectIn(&s.windowing, state, live, func(part *[]session[Acc]) *Acc { return &(*part)[0].Acc })
 		s.line = l.core.addAlarm(w.Domain, false, alarm{next: s.next, ring: s.ring})
 		l.core.sampler.watch(state, s.live.Has)
-		state.Timing, state.Load = w.Lateness, loadWithParts(&s.live, live, func() { s.line.schedule(s.next) }, s.loadPart)
+		state.Timing, state.Load = w.timing(), loadWithParts(&s.live, live, func() { s.line.schedule(s.next) }, s.loadPart)
 		return Windower[In, Acc](s)
 	}
 	return declared

@@ -41,7 +41,7 @@ func declareSliding[In, Acc any](w Windows, records *codec.Codec[In]) *State {
 		s.line = l.core.addAlarm(w.Domain, false, alarm{next: s.next, ring: s.ring, ignoresRecords: w.Lateness == 0})
 		l.core.sampler.watch(state, func() bool { return s.panes.Len() > 0 })
 		var loaded pane[Acc]
-		state.Timing, state.Load = w.Lateness, func(sub []byte, isPart bool, encoded []byte) error {
+		state.Timing, state.Load = w.timing(), func(sub []byte, isPart bool, encoded []byte) error {
 			if err := panes.Decode(encoded, &loaded); err != nil {
 				return err
 			}

@@ -11,6 +11,7 @@ func Batch(records int) Option { return Option{func(s *settings) { s.batch = rec
 // Backend keeps state above a backing, within so many bytes. With nil it is in memory.
 func Backend(backing store.Backing, bytes int64) Option {
 	return Option{func(s *settings) {
+		s.newBacking, s.budget = nil, nil
 		if backing != nil {
 			s.newBacking, s.budget = func() store.Backing { return backing }, store.NewBudget(bytes)
 		}
@@ -24,6 +25,14 @@ func (s *Snapshot) ResetWatermarks() *Snapshot {
 		for i := range o.state(operator.SplitsState).items {
 			o.state(operator.SplitsState).items[i].Watermark = operator.StartOfTime
 		}
+	}
+	return s
+}
+
+// Loaded has a restore load a snapshot entry by entry, as it would after a change of schema.
+func (s *Snapshot) Loaded() *Snapshot {
+	for _, o := range s.operators {
+		o.mustLoad = true
 	}
 	return s
 }
