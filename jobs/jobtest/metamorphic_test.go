@@ -1,7 +1,9 @@
 package jobtest_test
 
 import (
+	"context"
 	"fmt"
+	"hash/crc32"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -22,25 +24,44 @@ func digest(numbers ...int) (d struct{ Count, Sum int }) {
 	return d
 }
 
+func digestOf(events []event) string {
+	return fmt.Sprint(digest(idsAsTheyCame(events, func(e event) int { return e.ID })...))
+}
+
+// noteCrossing reports a collection that has just left its key's row, or returned to it.
+func noteCrossing(c *say, name string, before, after int) {
+	const large, small = 257, 63
+	if before < large && after >= large {
+		c.Emit(name + " becomes large")
+	}
+	if before >= large && after <= small {
+		c.Emit(name + " becomes small")
+	}
+}
+
 // collections grows a key's list, map and timers by hundreds of elements at a time, and shrinks them again.
-// The spare state is there to be dropped, which makes a restore load each entry.
-func collections(in jobs.Stream[event], uid string, options ...jobs.StateOption) jobs.Stream[string] {
-	value, spare := jobs.Value[string, []int]("value", options...), jobs.Value[string, int]("spare")
+func collections(in jobs.Stream[event], rules jobs.Stream[int], uid string, options ...jobs.StateOption) jobs.Stream[string] {
+	value, rule := jobs.Value[string, []int]("value", options...), jobs.Broadcast[string, []int]("rule")
+	control := jobs.UpdatedBy(rule, rules, func(all *[]int, n int) error { *all = append(*all, n); return nil })
 	list, table := jobs.ListOf[string, int]("list", options...), jobs.MapOf[string, string, int]("map", options...)
 	sum := jobs.Reducing[string]("sum", func(a, b int) int { return a + b }, options...)
-	timers := jobs.EventTimers[string]("timers")
+	count := jobs.Aggregating[string]("count", func(n int, _ event) int { return n + 1 }, options...)
+	timers, alarms := jobs.EventTimers[string]("timers"), jobs.ProcessingTimers[string]("alarms")
 	describe := func(c *say) string {
 		var entries int
 		for name, n := range table.All(c) {
-			entries += n * len(name)
+			entries += n * int(crc32.ChecksumIEEE([]byte(name)))
 		}
-		return fmt.Sprint(uid, c.Key(), digest(value.Get(c)...), sum.Get(c), list.Len(c), digest(slices.Collect(list.All(c))...), table.Len(c), entries)
+		return fmt.Sprint(uid, c.Key(), digest(value.Get(c)...), digest(rule.Get(c)...), sum.Get(c), count.Get(c),
+			list.Len(c), digest(slices.Collect(list.All(c))...), table.Len(c), entries)
 	}
 	return jobs.ProcessWith(byKey(in), uid, jobs.Processor[string, event, string]{
 		Process: func(c *say, e event) error {
 			random := rand.New(rand.NewPCG(uint64(e.ID), 2))
 			value.Set(c, append(value.Get(c), e.ID))
 			sum.Add(c, e.ID)
+			count.Add(c, e)
+			listLen, tableLen := list.Len(c), table.Len(c)
 			size := []int{1, 1, 1, 5, 5, 700}[random.IntN(6)]
 			switch random.IntN(12) {
 			case 0, 1:
@@ -69,7 +90,11 @@ func collections(in jobs.Stream[event], uid string, options ...jobs.StateOption)
 				}
 			case 10:
 				value.Clear(c)
+			case 11:
+				alarms.Set(c, c.Now()+jobs.Time(25*(1+random.Int64N(20))))
 			}
+			noteCrossing(c, uid+" list", listLen, list.Len(c))
+			noteCrossing(c, uid+" map", tableLen, table.Len(c))
 			c.Emit(fmt.Sprint(e.ID, describe(c)))
 			return nil
 		},
@@ -81,21 +106,47 @@ func collections(in jobs.Stream[event], uid string, options ...jobs.StateOption)
 			c.Emit(describe(c))
 			return nil
 		},
-	}.Open, value, spare, list, table, sum, timers)
+	}.Open, value, list, table, sum, count, timers, alarms, control)
+}
+
+// subtaskLists holds each record's id in both kinds of list, until the input ends.
+func subtaskLists(in jobs.Stream[event]) jobs.Stream[string] {
+	split, union := jobs.SplitList[int]("split"), jobs.UnionList[int]("union")
+	return jobs.StatefulFlatMap(in.Rebalance(), "lists", func(_ context.Context, task jobs.Task) (jobs.FlatMapper[event, string], error) {
+		return jobs.FlatMapper[event, string]{
+			Start: func(e *jobs.Emitter[string]) error {
+				union.Set(e, slices.DeleteFunc(union.Get(e), func(id int) bool { return id%task.Parallelism != task.Subtask }))
+				return nil
+			},
+			FlatMap: func(e *jobs.Emitter[string], record event) error {
+				split.Append(e, record.ID)
+				union.Append(e, record.ID)
+				return nil
+			},
+			End: func(e *jobs.Emitter[string]) error {
+				for _, id := range slices.Concat(split.Get(e), union.Get(e)) {
+					e.Emit(fmt.Sprint("lists ", id))
+				}
+				return nil
+			},
+		}, nil
+	}, split, union)
 }
 
 func everyKindOfState(j *jobs.Job) {
 	in := timed(j, "in", jobs.Watermarks{Delay: 20 * time.Millisecond})
-	out := collections(in, "lasting").Union(
-		collections(in, "by-clock", jobs.TTL(400*time.Millisecond)), collections(in, "by-event", jobs.EventTimeTTL(400*time.Millisecond)))
-	for uid, windows := range map[string]jobs.Windows{
-		"tumbling": jobs.Tumbling(2 * time.Second).AllowLateness(10 * time.Millisecond),
-		"sliding":  jobs.Sliding(1500*time.Millisecond, 400*time.Millisecond),
-		"sessions": jobs.Sessions(15 * time.Millisecond),
-		"counting": jobs.Counting(600),
+	rules := from[int](j, "rules")
+	out := collections(in, rules, "lasting").Union(subtaskLists(in),
+		collections(in, rules, "by-clock", jobs.TTL(400*time.Millisecond)), collections(in, rules, "by-event", jobs.EventTimeTTL(400*time.Millisecond)))
+	for i, windows := range []jobs.Windows{
+		jobs.Tumbling(2 * time.Second).AllowLateness(10 * time.Millisecond),
+		jobs.Sliding(1500*time.Millisecond, 400*time.Millisecond),
+		jobs.Sessions(15 * time.Millisecond),
+		jobs.Counting(600),
 	} {
+		uid := fmt.Sprint("windows-", i)
 		out = out.Union(jobs.Collect(byKey(in), uid, windows, func(c *say, w jobs.Window, all []event) error {
-			c.Emit(fmt.Sprint(uid, c.Key(), w, digest(idsOf(all)...)))
+			c.Emit(fmt.Sprint(uid, c.Key(), w, digestOf(all)))
 			return nil
 		}))
 	}
@@ -132,6 +183,7 @@ func busyInput(random *rand.Rand) (events []event) {
 // outputOf calls between after each portion of the input.
 func outputOf(job *jobtest.Job, events []event, between func()) []string {
 	for portion := range slices.Chunk(events, 50) {
+		jobtest.Source[int](job, "rules").Feed(portion[0].ID)
 		jobtest.Source[event](job, "in").Feed(portion...)
 		jobtest.Source[event](job, "join").Feed(portion...)
 		job.Advance(50 * time.Millisecond)
@@ -145,6 +197,9 @@ func TestEveryKindOfStateGivesOneOutputWhateverItsLayoutAndItsRestores(t *testin
 	trials(t, 4, func(r trial) {
 		events := busyInput(r.Rand)
 		want := outputOf(jobtest.Start(r.T, everyKindOfState, jobtest.Parallelism(1)), events, func() {})
+		for _, crossing := range []string{"list becomes large", "list becomes small", "map becomes large", "map becomes small"} {
+			equal(r, crossing, slices.Contains(want, "lasting "+crossing), true)
+		}
 		layout := func() []jobtest.Option {
 			backend := pick(r, jobtest.Backend(nil, 0), jobtest.Backend(r.db, 1<<30), jobtest.Backend(r.db, 600<<10), jobtest.Backend(r.db, 100<<10))
 			return []jobtest.Option{jobtest.Parallelism(pick(r, 1, 2, 3)), jobtest.Batch(pick(r, 1, 100)), backend}
@@ -157,7 +212,7 @@ func TestEveryKindOfStateGivesOneOutputWhateverItsLayoutAndItsRestores(t *testin
 			case 2:
 				job.Restore(job.Snapshot(), layout()...)
 			case 3:
-				job.Restore(job.Snapshot(), append(layout(), jobtest.Drop("lasting/spare", "by-clock/spare", "by-event/spare"))...)
+				job.Restore(job.Snapshot().Loaded(), layout()...)
 			}
 		})
 		for i := range min(len(got), len(want)) {
