@@ -25,7 +25,7 @@ func (set *rowSet) appendRow(dst []byte, row *header) []byte {
 	if s.BeforeSave != nil && set.isMain() {
 		selected := set.row
 		set.row = row
-		s.BeforeSave()
+		s.fail(s.BeforeSave())
 		set.row = selected
 	}
 	dst = append(dst, row.flags/firstWake)

@@ -70,7 +70,7 @@ type Store struct {
 	readers []cellReader
 	// BeforeSave, if set, is called before a row is encoded, with that row selected.
 	// It may only use the row's Fields, and change values through Inline.
-	BeforeSave func()
+	BeforeSave func() error
 
 	tree  *tree
 	view  view
@@ -120,6 +120,7 @@ func (s *Store) Open() {
 
 // Close waits for background work, and gives up the tables.
 func (s *Store) Close() {
+	s.tree.cancel(errClosed) // first, or a flush that is cut short would pass for a whole one
 	if s.sweeping != nil {
 		close(s.sweeping.encoded)
 	}

@@ -135,10 +135,8 @@ func TestDamageToTheBackingIsNeitherReadNorSaved(t *testing.T) {
 	defer s.Close()
 	s.fill(0, 100)
 	snapshot := s.Freeze(false)
-	defer snapshot.Close()
 	s.FinishFlush()
-	_, err := snapshot.Save(t.Context(), func(write func(io.Writer) error) (string, error) { return "", write(io.Discard) })
-	if !errors.Is(err, ErrBroken) {
+	if err := saveToNowhere(t, snapshot); !errors.Is(err, ErrBroken) {
 		t.Errorf("saving gave %v", err)
 	}
 	s.config.Budget.SetLimit(1)
@@ -240,4 +238,35 @@ func TestTimersLeaveTheQueueInTheOrderOfTimeAndThenOfArrival(t *testing.T) {
 			}
 		}
 	})
+}
+
+func saveToNowhere(t *testing.T, snapshot *Snapshot) error {
+	defer snapshot.Close()
+	_, err := snapshot.Save(t.Context(), func(write func(io.Writer) error) (string, error) { return "", write(io.Discard) })
+	return err
+}
+
+func TestASnapshotFailsIfItsStoreIsClosedBeforeItIsEncoded(t *testing.T) {
+	for range 3000 {
+		s := newSubject(t, Config{Owned: allGroups, WordKeys: true})
+		s.fill(0, 10)
+		snapshot := s.Freeze(false)
+		s.Close()
+		if err := saveToNowhere(t, snapshot); !errors.Is(err, errClosed) {
+			t.Fatalf("saving gave %v", err)
+		}
+	}
+}
+
+func TestASnapshotFailsIfARowCannotBeMadeReady(t *testing.T) {
+	var failure error
+	s := newSubject(t, Config{Owned: allGroups, WordKeys: true, Fail: func(err error) { failure = err }})
+	defer s.Close()
+	s.fill(0, 10)
+	s.BeforeSave = func() error { return io.ErrNoProgress }
+	snapshot := s.Freeze(false)
+	s.FinishFlush()
+	if err := saveToNowhere(t, snapshot); !errors.Is(err, errNotEncoded) || !errors.Is(failure, io.ErrNoProgress) {
+		t.Errorf("saving gave %v, and the store failed with %v", err, failure)
+	}
 }

@@ -126,9 +126,8 @@ func (t *tree) noteProgress() {
 
 func (t *tree) awaitProgress() { <-t.progress }
 
-// close leaves the files of the last levels to the backing, which is about to be thrown away.
+// close follows cancel. It leaves the files of the last levels to the backing, which is about to be thrown away.
 func (t *tree) close() {
-	t.cancel(errClosed)
 	t.background.Wait()
 	for _, r := range runsOf(t.levels) {
 		if r.borrowed {

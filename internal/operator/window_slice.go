@@ -30,7 +30,10 @@ type slice[Acc any] struct {
 func newSlicer[In, Acc any](w *sliding[In, Acc]) *slicer[In, Acc] {
 	core := w.local.core
 	s := &slicer[In, Acc]{windows: w, open: store.NewField[slice[Acc]](core.store), accs: codecOf[Acc](), overlap: w.Size / w.Slide, remainder: w.Size % w.Slide}
-	core.store.BeforeSave = s.close
+	core.store.BeforeSave = func() error {
+		s.close()
+		return core.chain.err
+	}
 	return s
 }
 

@@ -508,6 +508,7 @@ type State struct {
 	// What a keyed state is called in tables, counted from 1.
 	Number uint32 `protobuf:"varint,17,opt,name=number" json:"number,omitempty"`
 	// The time to live or the lateness from which the wake-ups in its tables were worked out.
+	// Windows that collect their records have -1 less the lateness.
 	Timing int64 `protobuf:"varint,18,opt,name=timing" json:"timing,omitempty"`
 	// The key group that entries begins with. Only acknowledgements hold it.
 	FirstGroup    uint32 `protobuf:"varint,19,opt,name=first_group,json=firstGroup" json:"first_group,omitempty"`
