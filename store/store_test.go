@@ -260,7 +260,7 @@ func TestASnapshotFailsIfItsStoreIsClosedBeforeItIsEncoded(t *testing.T) {
 
 func TestASnapshotFailsIfARowCannotBeMadeReady(t *testing.T) {
 	var failure error
-	s := newSubject(t, Config{Owned: allGroups, WordKeys: true, Fail: func(err error) { failure = err }})
+	s := newSubject(t, Config{Owned: allGroups, WordKeys: true, Fail: func(err error) { failure = errors.Join(failure, err) }})
 	defer s.Close()
 	s.fill(0, 10)
 	s.BeforeSave = func() error { return io.ErrNoProgress }
