@@ -56,12 +56,12 @@ func seconds(of func(report) float64) figure { return figure{unit: "s", of: of} 
 // everyday are the contests that have a geometric mean, with millions of events for weir and for Flink.
 var everyday = []contest{
 	outpace("profile", "profile", 240, 18, 4),
-	outpace("dedup", "dedup", 180, 14, 4),
-	outpace("page-counts", "page-counts", 150, 16, 4),
-	outpace("recent-list", "recent-list", 190, 16, 4),
-	outpace("timeout", "timeout", 220, 14, 4),
-	outpace("sessions", "sessions", 170, 5, 4),
-	outpace("sliding-windows", "sliding-windows", 220, 3, 4),
+	outpace("dedup", "dedup", 200, 14, 4),
+	outpace("page-counts", "page-counts", 160, 16, 4),
+	outpace("recent-list", "recent-list", 220, 16, 4),
+	outpace("timeout", "timeout", 290, 14, 4),
+	outpace("sessions", "sessions", 220, 5, 4),
+	outpace("sliding-windows", "sliding-windows", 280, 3, 4),
 	outpace("interval-join", "interval-join", 100, 9, 4),
 }
 
@@ -98,7 +98,7 @@ func contests() []contest {
 	return slices.Concat(everyday, []contest{
 		keyedCount(),
 		outpace("window-sum", "window-sum", 900, 50, 6),
-		outpace("many-keys", "keyed-count --keys 10000000 --state-memory 512m", 620, 35, 3),
+		outpace("many-keys", "keyed-count --keys 10000000 --state-memory 512m", 700, 35, 3),
 		// Its state grows with its events, so weir cannot have more of them. It takes its checkpoints more often instead.
 		{name: "large-state", sameWork: true, rows: []row{
 			{label: "large-state", figure: throughput, command: "weir " + large + " --checkpoint-interval 2s", against: []string{"flink " + large}, target: 6},

@@ -86,16 +86,22 @@ func (s *keySender[K, T]) fill(receiver int, records []T, r *run, at uint16) uin
 	b := s.lanes[receiver].filling
 	n, most := len(b.rows), b.review
 	rows, hashes, origins := slices.Grow(b.rows, b.limit-n)[:most], slices.Grow(b.hashes, b.limit-n)[:most], slices.Grow(b.origins, b.limit-n)[:most]
+	var times []int64
 	if s.Timed {
-		for i := at; len(b.times) < most && i != endOfList; i = s.next[uint8(i)] {
-			b.times = append(b.times, r.times[uint8(i)])
-		}
+		times = slices.Grow(b.times, b.limit-n)[:most]
 	}
 	for ; n < most && at != endOfList; n, at = n+1, s.next[uint8(at)] {
 		row := &rows[n]
 		row.key, row.record, hashes[n], origins[n] = s.keys[uint8(at)], records[at], s.hashes[uint8(at)], r.origins[uint8(at)]
+		if n < len(times) {
+			times[n] = r.times[uint8(at)]
+		}
 	}
-	if b.rows, b.hashes, b.origins = rows[:n], hashes[:n], origins[:n]; n == b.review {
+	b.rows, b.hashes, b.origins = rows[:n], hashes[:n], origins[:n]
+	if s.Timed {
+		b.times = times[:n]
+	}
+	if n == b.review {
 		s.review(receiver)
 	}
 	return at
