@@ -36,12 +36,12 @@ type report = bench.Report
 
 var (
 	throughput = figure{unit: "M events/s", moreIsBetter: true, needsCheckpoints: true, of: millionsPerSecond}
-	// launchToExit is for programs that do not report their checkpoints.
-	launchToExit = figure{unit: "M events/s", moreIsBetter: true, of: millionsPerSecond}
-	perCore      = figure{unit: "M events/s a core", moreIsBetter: true, needsCheckpoints: true, of: func(r report) float64 { return float64(r.EventsPerSecondPerCore) / 1e6 }}
-	anonymous    = figure{unit: "MiB", of: func(r report) float64 { return float64(r.PeakAnonMB) }}
-	idleCPU      = figure{unit: "% of a core", of: func(r report) float64 { return *r.IdleCPUPercent }}
-	p99          = figure{unit: "ms", of: func(r report) float64 { return r.P99Millis }}
+	// anyThroughput is for runs that take no checkpoints, or do not report them.
+	anyThroughput = figure{unit: "M events/s", moreIsBetter: true, of: millionsPerSecond}
+	perCore       = figure{unit: "M events/s a core", moreIsBetter: true, needsCheckpoints: true, of: func(r report) float64 { return float64(r.EventsPerSecondPerCore) / 1e6 }}
+	anonymous     = figure{unit: "MiB", of: func(r report) float64 { return float64(r.PeakAnonMB) }}
+	idleCPU       = figure{unit: "% of a core", of: func(r report) float64 { return *r.IdleCPUPercent }}
+	p99           = figure{unit: "ms", of: func(r report) float64 { return r.P99Millis }}
 )
 
 func millionsPerSecond(r report) float64 { return float64(r.EventsPerSecond) / 1e6 }
@@ -110,7 +110,7 @@ func contests() []contest {
 			saving("canonical restore", func(r report) float64 { return r.RestoreCanonicalSeconds }, nil, 3),
 			saving("native restore", func(r report) float64 { return r.RestoreNativeSeconds }, nil, 5),
 		}},
-		{name: "user-totals", sameWork: true, rows: []row{{label: "user-totals on files", figure: launchToExit, command: "totals", against: []string{"plain"}, target: 2}}},
+		{name: "user-totals", sameWork: true, rows: []row{{label: "user-totals on files", figure: anyThroughput, command: "totals", against: []string{"plain"}, target: 2}}},
 		{name: "kafka", rows: []row{
 			{label: "user-totals on Kafka", figure: throughput, command: "kafka -checkpoint-interval 1s"},
 		}},
@@ -125,10 +125,11 @@ func contests() []contest {
 			withinMemory("savepoint --keys 29000000", 64),
 		}},
 		{name: "scaling", rows: slices.Concat(
-			tenfold("events", throughput, "weir keyed-count --events 30000000%s"),
-			tenfold("keys", throughput, "weir keyed-count --state-memory 2g --events 5000000%s --keys 1000000%[1]s"),
-			tenfold("timers", throughput, "weir timers --state-memory 2g --events 500000%s"),
-			tenfold("files", launchToExit, "totals -events 100000%s -keys 10000%[1]s -files 10000%[1]s"),
+			tenfold("events", throughput, "weir keyed-count --checkpoint-interval 1s --events 200000000%s"),
+			// The smaller runs are too short for checkpoints, so the larger ones take none either.
+			tenfold("keys", anyThroughput, "weir keyed-count --checkpoint-interval 0 --events 5000000%s --keys 1000000%[1]s"),
+			tenfold("timers", anyThroughput, "weir timers --checkpoint-interval 0 --events 500000%s"),
+			tenfold("files", anyThroughput, "totals -events 100000%s -keys 10000%[1]s -files 10000%[1]s"),
 		)},
 		{name: "nexmark", rows: nexmarkRows()},
 	})
@@ -154,7 +155,7 @@ func tenfold(what string, rate figure, format string) []row {
 
 func nexmarkRows() (rows []row) {
 	for _, q := range nexmark.Queries {
-		rows = append(rows, row{label: fmt.Sprint("Nexmark ", q.Number), figure: perCore, command: fmt.Sprint("weir nexmark --query ", q.Number)})
+		rows = append(rows, row{label: fmt.Sprint("Nexmark ", q.Number), figure: perCore, command: fmt.Sprint("weir nexmark --events 100000000 --checkpoint-interval 1s --query ", q.Number)})
 	}
 	return rows
 }
