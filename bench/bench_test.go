@@ -49,7 +49,9 @@ func start(t *testing.T, dir, args string) *process {
 		t.Fatal(err)
 	}
 	p := &process{Cmd: exec.CommandContext(t.Context(), self, strings.Fields(args)...)}
-	p.Dir, p.Stdout, p.Stderr = dir, &p.stdout, &p.stderr
+	p.Dir = dir
+	p.Stdout = &p.stdout
+	p.Stderr = &p.stderr
 	p.Env = append(os.Environ(), actAsWeir+"=1", "TMPDIR="+dir, "WEIR_HOME="+filepath.Join(dir, "home"), "WEIR_ADDRESS=", "GORACE=atexit_sleep_ms=0 halt_on_error=1")
 	p.Cancel = func() error { return p.Process.Signal(syscall.SIGTERM) }
 	if err := p.Start(); err != nil {
@@ -170,7 +172,8 @@ func TestBothSavepointsRestoreFlinksChecksum(t *testing.T) {
 
 func TestEachTimerFiresOnce(t *testing.T) {
 	const events, keys = 200_000, 5000
-	set, want := map[[2]uint64]bool{}, uint64(0)
+	set := map[[2]uint64]bool{}
+	want := uint64(0)
 	for i := range uint64(events) {
 		if timer := [2]uint64{(bench.Splitmix64(i) >> 1) % keys, i / 1000}; !set[timer] {
 			set[timer], want = true, want+bench.Splitmix64(timer[0]*31+timer[1])
@@ -213,7 +216,8 @@ func TestTheReportHasFlinksFields(t *testing.T) {
 	if runtime.GOOS == "linux" {
 		want = append(want, "peak_rss_mb", "peak_anon_mb")
 	}
-	if slices.Sort(want); !slices.Equal(slices.Sorted(maps.Keys(fields)), want) || string(fields["checksum"]) != fmt.Sprintf(`"%d"`, smallChecksum) {
+	slices.Sort(want)
+	if !slices.Equal(slices.Sorted(maps.Keys(fields)), want) || string(fields["checksum"]) != fmt.Sprintf(`"%d"`, smallChecksum) {
 		t.Fatalf("got %s, want the fields %s", fields, want)
 	}
 }

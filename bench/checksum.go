@@ -70,14 +70,17 @@ func (a *adder) Write(_ context.Context, records []result) error {
 }
 
 func (a *adder) add(sum uint64) {
-	if a.open.Sum, a.open.LastResult = a.open.Sum+sum, time.Now(); a.open.FirstResult.IsZero() {
+	a.open.Sum += sum
+	a.open.LastResult = time.Now()
+	if a.open.FirstResult.IsZero() {
 		a.open.FirstResult = a.open.LastResult
 	}
 }
 
 func (a *adder) Prepare(_ context.Context, checkpoint uint64) (partialSum, error) {
 	prepared := a.open
-	prepared.Checkpoint, a.open.Sum = checkpoint, 0
+	prepared.Checkpoint = checkpoint
+	a.open.Sum = 0
 	return prepared, nil
 }
 

@@ -38,14 +38,16 @@ func (c *clock) count(events uint64) (err error) {
 	if first || c.untimed >= c.every {
 		c.read()
 	}
-	if c.untimed += events; first {
+	c.untimed += events
+	if first {
 		err = writeJSON(c.file, c.readings) // shows that the job has begun
 	}
 	return err
 }
 
 func (c *clock) read() {
-	c.readings, c.untimed = append(c.readings, reading{time.Now().UnixNano(), c.untimed}), 0
+	c.readings = append(c.readings, reading{time.Now().UnixNano(), c.untimed})
+	c.untimed = 0
 }
 
 func (c *clock) stop() error {

@@ -40,7 +40,8 @@ func (c Config) startNodes(ctx context.Context, dir, home string) (n nodes, err 
 		for !c.isUp(ctx, home, address) {
 			select {
 			case err := <-n.ended[i]:
-				n.pids, n.ended = n.pids[:i], n.ended[:i]
+				n.pids = n.pids[:i]
+				n.ended = n.ended[:i]
 				return n, fmt.Errorf("a node of the benchmark did not start: %w", err)
 			case <-time.After(50 * time.Millisecond):
 			}
@@ -54,7 +55,8 @@ func (n *nodes) start(node *exec.Cmd) error {
 		return err
 	}
 	ended := make(chan error, 1)
-	n.pids, n.ended = append(n.pids, node.Process.Pid), append(n.ended, ended)
+	n.pids = append(n.pids, node.Process.Pid)
+	n.ended = append(n.ended, ended)
 	go func() { ended <- node.Wait() }()
 	return nil
 }

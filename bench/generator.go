@@ -77,7 +77,8 @@ func (r *reader[E]) Read(_ context.Context, b *jobs.Batch[E, uint64]) error {
 		return cmp.Or(r.clock.stop(), io.EOF)
 	}
 	split := &r.unfinished[0]
-	next, step := split.Position, r.splits
+	next := split.Position
+	step := r.splits
 	end := r.events
 	if r.pass > 0 {
 		if end = min(end, (r.allowed+1)*r.pass); next >= end {
@@ -91,9 +92,13 @@ func (r *reader[E]) Read(_ context.Context, b *jobs.Batch[E, uint64]) error {
 	records := slices.Grow(b.Records, int(n))[:n]
 	r.fill(records, next, step, r.keys)
 	next += n * step
-	b.Split, b.Records, b.Position = split.ID, records, next
-	if split.Position = next; next >= r.events {
-		b.Finished, r.unfinished = true, r.unfinished[1:]
+	b.Split = split.ID
+	b.Records = records
+	b.Position = next
+	split.Position = next
+	if next >= r.events {
+		b.Finished = true
+		r.unfinished = r.unfinished[1:]
 	}
 	return nil
 }

@@ -17,7 +17,8 @@ func measureIdle(ctx context.Context, c Config, s scratch) (Report, error) {
 	}
 	if _, err = job.save(ctx, "native"); err == nil { // or the first checkpoint would have the load to write
 		job.settle()
-		began, before := time.Now(), cpuTime(job.job.Process.Pid)
+		began := time.Now()
+		before := cpuTime(job.job.Process.Pid)
 		select {
 		case <-time.After(max(idleIntervals*c.CheckpointInterval, time.Second)):
 		case <-ctx.Done():

@@ -125,7 +125,8 @@ type stopwatch struct {
 }
 
 func (s *stopwatch) Write(_ context.Context, records []dueResult) error {
-	now, sum := time.Now().UnixNano(), uint64(0)
+	now := time.Now().UnixNano()
+	sum := uint64(0)
 	for _, r := range records {
 		s.delays.add(time.Duration(now - r.Due))
 		sum += r.hash()

@@ -13,7 +13,8 @@ const sampleEvery = 20 * time.Millisecond
 // watchMemory samples supervisors, and a worker of each, until stop is called. The kernel keeps a worker's
 // resident peak, which has the pages of the executable that its supervisor shares. The anonymous peak is the highest sample.
 func watchMemory(supervisors []int) (stop func() memory) {
-	stopped, result := make(chan struct{}), make(chan memory)
+	stopped := make(chan struct{})
+	result := make(chan memory)
 	go func() {
 		var peak memory
 		workers := make([]string, len(supervisors))

@@ -24,7 +24,8 @@ func TestEachQueryGivesItsModelsChecksum(t *testing.T) {
 		if _, err := fmt.Fscanln(lines, &query, &events, &checksum); err != nil {
 			t.Fatal(err)
 		}
-		backend, parallelism := []string{"badger", "memory"}[i%2], 1+i%3
+		backend := []string{"badger", "memory"}[i%2]
+		parallelism := 1 + i%3
 		r := printed[bench.Report](t, start(t, t.TempDir(), fmt.Sprintf(
 			"bench nexmark --query %d --events %d --backend %s -p %d --checkpoint-interval 20ms", query, events, backend, parallelism)))
 		cores := int64(min(parallelism, runtime.GOMAXPROCS(0)))

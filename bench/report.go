@@ -43,7 +43,10 @@ func (m memory) max(other memory) memory {
 	return memory{max(m.resident, other.resident), max(m.anonymous, other.anonymous)}
 }
 
-func (r *Report) setPeak(m memory) { r.PeakRSSMB, r.PeakAnonMB = m.resident>>20, m.anonymous>>20 }
+func (r *Report) setPeak(m memory) {
+	r.PeakRSSMB = m.resident >> 20
+	r.PeakAnonMB = m.anonymous >> 20
+}
 
 func newReport(c Config, launched time.Time, o outcome, peak memory) Report {
 	rateSince := func(m mark) int64 { return int64(math.Round(float64(m.Left) / o.lastResult.Sub(m.Time).Seconds())) }

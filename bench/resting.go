@@ -69,7 +69,8 @@ func (j *resting) awaitPass(ctx context.Context) (first mark, done time.Time, er
 func (j *resting) settle() {
 	for range 40 {
 		before := cpuTime(j.job.Process.Pid)
-		if time.Sleep(250 * time.Millisecond); cpuTime(j.job.Process.Pid)-before <= 30*time.Millisecond {
+		time.Sleep(250 * time.Millisecond)
+		if cpuTime(j.job.Process.Pid)-before <= 30*time.Millisecond {
 			return
 		}
 	}
@@ -78,7 +79,8 @@ func (j *resting) settle() {
 // end cancels the job, and returns the most memory that it took.
 func (j *resting) end(ctx context.Context) memory {
 	c := j.Config
-	if c.Log = nil; c.weir(ctx, j.home, "cancel", jobName).Run() != nil {
+	c.Log = nil
+	if c.weir(ctx, j.home, "cancel", jobName).Run() != nil {
 		_ = j.job.Process.Signal(syscall.SIGKILL)
 	}
 	<-j.ended

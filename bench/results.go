@@ -88,7 +88,8 @@ func (r results) read(events uint64) (o outcome, err error) {
 		return o, err
 	}
 	for _, sum := range sums {
-		if o.checksum += sum.Sum; sum.LastResult.After(o.lastResult) {
+		o.checksum += sum.Sum
+		if sum.LastResult.After(o.lastResult) {
 			o.lastResult = sum.LastResult
 		}
 	}

@@ -60,7 +60,8 @@ func Run(ctx context.Context, c Config) (_ Report, err error) {
 func measureThroughput(ctx context.Context, c Config, s scratch) (Report, error) {
 	cluster, err := c.startNodes(ctx, s.dir, s.home)
 	defer cluster.stop()
-	if c.address = cluster.address; err != nil {
+	c.address = cluster.address
+	if err != nil {
 		return Report{}, err
 	}
 	launched, peak, err := c.runToEnd(ctx, s, cluster.pids, c.Events, c.runArgs(c.Events, s.results))
@@ -81,7 +82,8 @@ func measureThroughput(ctx context.Context, c Config, s scratch) (Report, error)
 func (c Config) runToEnd(ctx context.Context, s scratch, nodes []int, events uint64, args []string) (launched time.Time, peak memory, err error) {
 	job := c.weir(ctx, s.home, append([]string{"run"}, args...)...)
 	// The worker inherits this pipe, so Wait outlasts it even if the supervisor is killed.
-	job.Stdout, launched = io.Discard, time.Now()
+	job.Stdout = io.Discard
+	launched = time.Now()
 	if err := job.Start(); err != nil {
 		return launched, peak, err
 	}
@@ -90,7 +92,8 @@ func (c Config) runToEnd(ctx context.Context, s scratch, nodes []int, events uin
 	}
 	stopWatching := watchMemory(nodes)
 	err = job.Wait()
-	if peak = stopWatching(); err != nil || ctx.Err() != nil {
+	peak = stopWatching()
+	if err != nil || ctx.Err() != nil {
 		return launched, peak, failed(ctx, err)
 	}
 	return launched, peak, c.checkUndisturbed(ctx, s.home, events)

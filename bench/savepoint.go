@@ -78,7 +78,8 @@ func (j *resting) save(ctx context.Context, kind string) (saved, error) {
 	j.settle()
 	began := time.Now()
 	s, err := ask[saved](ctx, j.Config, j.home, "savepoint", "--json", "--type", kind, jobName, filepath.Join(j.dir, "savepoints"))
-	if s.seconds = seconds(time.Since(began)); err != nil {
+	s.seconds = seconds(time.Since(began))
+	if err != nil {
 		return s, err
 	}
 	files, err := os.ReadDir(s.Path)
@@ -118,10 +119,12 @@ func (c Config) restore(ctx context.Context, parent scratch, from saved) (r rest
 	}
 	firsts := map[int]time.Time{}
 	for _, sum := range sums {
-		r.checksum, firsts[sum.Subtask] = r.checksum+sum.Sum, sum.FirstResult
+		r.checksum += sum.Sum
+		firsts[sum.Subtask] = sum.FirstResult
 		r.seconds = max(r.seconds, seconds(sum.FirstResult.Sub(launched)))
 	}
-	if r.peak = peak; len(firsts) < c.Parallelism {
+	r.peak = peak
+	if len(firsts) < c.Parallelism {
 		err = fmt.Errorf("%d keys are too few to reach each of %d subtasks", c.Keys, c.Parallelism)
 	}
 	return r, err

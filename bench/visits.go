@@ -94,7 +94,8 @@ func (r *visitReader) Read(_ context.Context, b *jobs.Batch[visit, uint64]) erro
 	if err != nil {
 		return err
 	}
-	records, splits := slices.Grow(b.Records, b.Limit), newModulus(r.splits)
+	records := slices.Grow(b.Records, b.Limit)
+	splits := newModulus(r.splits)
 	i := split.Position
 	end := min(r.events, i+2*uint64(b.Limit)*r.splits) // returns even if the split has no keys
 	for ; i < end && len(records) < b.Limit; i++ {
@@ -104,9 +105,12 @@ func (r *visitReader) Read(_ context.Context, b *jobs.Batch[visit, uint64]) erro
 		}
 	}
 	split.Position = i
-	b.Split, b.Records, b.Position = split.ID, records, i
+	b.Split = split.ID
+	b.Records = records
+	b.Position = i
 	if i >= r.events {
-		b.Finished, r.unfinished = true, r.unfinished[1:]
+		b.Finished = true
+		r.unfinished = r.unfinished[1:]
 	}
 	return r.clock.count(uint64(len(records)))
 }

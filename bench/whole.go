@@ -19,7 +19,8 @@ func (r *Report) Time(cmd *exec.Cmd) error {
 	}
 	stopWatching := watchMemory(supervisors)
 	err := cmd.Wait()
-	took, peak := time.Since(launched), stopWatching()
+	took := time.Since(launched)
+	peak := stopWatching()
 	r.Seconds, r.EventsPerSecond = seconds(took), int64(math.Round(float64(r.Events)/took.Seconds()))
 	r.setPeak(peak)
 	return err

@@ -27,7 +27,8 @@ type Async struct {
 // records, behind the same watermarks. A checkpoint waits for the calls in hand.
 // A call that fails on its last try restarts the job.
 func AsyncMap[In, Out any](in Stream[In], options Async, call func(context.Context, In) (Out, error)) Stream[Out] {
-	j, id := in.job, operator.Identity{Name: "async-map"}
+	j := in.job
+	id := operator.Identity{Name: "async-map"}
 	if options.Concurrency < 0 || options.Timeout < 0 || options.Retries < 0 || options.Pause < 0 {
 		j.declaring().Refuse(fmt.Errorf("%s has a negative option: %+v", id, options))
 	}

@@ -14,7 +14,8 @@ func ExampleListOf() {
 	recent := jobs.ListOf[string, int]("recent")
 	job := start(func(_ *jobs.Job, in jobs.Stream[Reading]) jobs.Stream[[]int] {
 		return jobs.Process(jobs.KeyBy(in, sensorOf), "last-two", func(c *jobs.Context[string, []int], r Reading) error {
-			if recent.Append(c, r.Degrees); recent.Len(c) > 2 {
+			recent.Append(c, r.Degrees)
+			if recent.Len(c) > 2 {
 				recent.DropFirst(c, 1)
 			}
 			c.Emit(slices.Collect(recent.All(c)))
@@ -92,7 +93,8 @@ func ExampleBroadcast() {
 func ExampleMigrate() {
 	type Peak struct{ Degrees int }
 	type Range struct{ Low, High int }
-	peak, extent := jobs.Value[string, Peak]("seen"), jobs.Value[string, Range]("seen")
+	peak := jobs.Value[string, Peak]("seen")
+	extent := jobs.Value[string, Range]("seen")
 
 	job := start(func(_ *jobs.Job, in jobs.Stream[Reading]) jobs.Stream[Range] {
 		return jobs.Process(jobs.KeyBy(in, sensorOf), "extremes", func(c *jobs.Context[string, Range], r Reading) error {

@@ -13,7 +13,8 @@ import (
 func ExampleAggregate() {
 	type Mean struct{ Sum, Count int }
 	mean := jobs.Aggregator[Reading, Mean]{Add: func(m *Mean, r Reading) error {
-		m.Sum, m.Count = m.Sum+r.Degrees, m.Count+1
+		m.Sum += r.Degrees
+		m.Count++
 		return nil
 	}}
 	job := start(func(_ *jobs.Job, in jobs.Stream[Reading]) jobs.Stream[int] {

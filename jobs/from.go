@@ -42,7 +42,8 @@ func From[T, P any](j *Job, uid string, source Source[T, P], options ...SourceOp
 	state := operator.Stored{Name: operator.SplitsState, Kind: operator.SplitsKind, Value: positions.Schema()}
 	splitter := encodingSplitter[T, P]{Source: source, positions: positions}
 	if topical, ok := source.(Topical[P]); ok {
-		state.Topics, splitter.topical = topical.Topics(), topical
+		state.Topics = topical.Topics()
+		splitter.topical = topical
 	}
 	var watermarks operator.Watermarks
 	if clocked, ok := source.(Clocked); ok {

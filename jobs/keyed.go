@@ -74,7 +74,8 @@ func ProcessWith[K, In, Out any](in KeyedStream[K, In], uid string, open func(co
 }
 
 func keyedOperator[K, In, Out any](in KeyedStream[K, In], uid string, states []State[K], open func(*Context[K, Out]) (Processor[K, In, Out], error)) Stream[Out] {
-	j, id := in.in.job, operator.Identity{UID: uid, Name: uid}
+	j := in.in.job
+	id := operator.Identity{UID: uid, Name: uid}
 	key, err := codec.KeyFor[K]()
 	if err != nil {
 		j.declaring().Refuse(fmt.Errorf("key of %s: %w", id, err))
@@ -98,7 +99,8 @@ func keyedOperator[K, In, Out any](in KeyedStream[K, In], uid string, states []S
 		spec.States = append(spec.States, o.declare(d.state, key.Schema()))
 		if d.control != nil {
 			control := d.control()
-			spec.States, o.node.Inputs = append(spec.States, control.Broadcast), append(o.node.Inputs, control)
+			spec.States = append(spec.States, control.Broadcast)
+			o.node.Inputs = append(o.node.Inputs, control)
 		}
 	}
 	return outputOf[Out](j.add(o.node))
@@ -116,6 +118,7 @@ func (o Operator) declare(state *operator.State, key *codec.Schema) *operator.St
 		}
 		n.States = append(n.States, stored)
 	}
-	n.NeedsWatermarks, n.NeedsTimes = n.NeedsWatermarks || state.NeedsWatermarks, n.NeedsTimes || state.NeedsTimes
+	n.NeedsWatermarks = n.NeedsWatermarks || state.NeedsWatermarks
+	n.NeedsTimes = n.NeedsTimes || state.NeedsTimes
 	return state
 }

@@ -29,7 +29,8 @@ func TestMetricsLoseNothingToOtherGoroutines(t *testing.T) {
 			}
 		})
 	}
-	if all.Wait(); counter.Value() != 8000 || gauge.Value() != 999 {
+	all.Wait()
+	if counter.Value() != 8000 || gauge.Value() != 999 {
 		t.Fatalf("the counter is %d, and the gauge %v", counter.Value(), gauge.Value())
 	}
 }

@@ -35,7 +35,8 @@ func TestWhatATimerWritesExpiresAlikeHoweverFarTheWatermarkJumps(t *testing.T) {
 		for watermark := step; watermark <= 100; watermark += step {
 			times.Watermark(watermark)
 		}
-		got, left := jobtest.Sink[int](job, "counts").Take(), job.Entries("count")
+		got := jobtest.Sink[int](job, "counts").Take()
+		left := job.Entries("count")
 		if !slices.Equal(got, []int{1, 2, 1, 2, 1}) || left != 0 {
 			t.Errorf("in steps of %d the counts are %v, and %d entries are left", step, got, left)
 		}

@@ -18,7 +18,8 @@ type Sink[T any] struct {
 
 // To writes the stream to a sink. Its uncommitted transactions are saved under uid.
 func (s Stream[T]) To(uid string, sink Sink[T]) Operator {
-	j, id := s.job, operator.Identity{UID: uid, Name: uid}
+	j := s.job
+	id := operator.Identity{UID: uid, Name: uid}
 	if sink.err != nil {
 		j.declaring().Refuse(fmt.Errorf("transactions of %s: %w", id, sink.err))
 	}

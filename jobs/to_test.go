@@ -22,12 +22,15 @@ func (s *checkedSink) Open(_ context.Context, task Task) (Stager[int, int], erro
 
 func TestOpenHearsOfTheStartThatWasChecked(t *testing.T) {
 	sink := new(checkedSink)
-	spec, env := ExactlyOnce[int, int](sink).spec, &operator.Env{Context: t.Context()}
-	if _, _ = spec.Open(env, "out"); sink.task.UID != "out" || sink.task.Checked != nil {
+	spec := ExactlyOnce[int, int](sink).spec
+	env := &operator.Env{Context: t.Context()}
+	_, _ = spec.Open(env, "out")
+	if sink.task.UID != "out" || sink.task.Checked != nil {
 		t.Fatalf("a restart opened the sink with %+v", sink.task)
 	}
 	env.Checked = &operator.Start{Covers: func(job string, _ uint64) bool { return job == "parent" }} // by another worker
-	if _, _ = spec.Open(env, "out"); sink.task.Checked == nil || sink.task.Checked.UID != "out" || !sink.task.Checked.Covers("parent", 7) {
+	_, _ = spec.Open(env, "out")
+	if sink.task.Checked == nil || sink.task.Checked.UID != "out" || !sink.task.Checked.Covers("parent", 7) {
 		t.Fatalf("a start opened the sink with %+v", sink.task)
 	}
 }

@@ -141,7 +141,8 @@ func aggregate[K, In, Acc, Out any](
 	in KeyedStream[K, In], uid string, windows Windows, aggregator Aggregator[In, Acc], count func(*Acc) int,
 	fire func(*Context[K, Out], Window, Acc) error, late func(*operator.Local) func(In),
 ) Stream[Out] {
-	j, id := in.in.job, operator.Identity{UID: uid}
+	j := in.in.job
+	id := operator.Identity{UID: uid}
 	err := windows.check()
 	if err == nil && (aggregator.Add == nil || aggregator.Merge == nil && windows.spec.Shape == operator.SessionWindows) {
 		err = errors.New("its aggregator needs Add, and for sessions Merge too")
@@ -149,7 +150,8 @@ func aggregate[K, In, Acc, Out any](
 	if err != nil {
 		j.declaring().Refuse(fmt.Errorf("%s: %w", id, err))
 	}
-	windows.spec.Merges, windows.spec.Collects = aggregator.Merge != nil, count != nil
+	windows.spec.Merges = aggregator.Merge != nil
+	windows.spec.Collects = count != nil
 	state := operator.DeclareWindows[In, Acc](windows.spec, in.in.codec())
 	out := keyedOperator(in, uid, []State[K]{handle[K]{state}}, func(c *Context[K, Out]) (Processor[K, In, Out], error) {
 		windower := operator.Opened[operator.Windower[In, Acc]](c.local, state)

@@ -11,7 +11,8 @@ func TestRangesPartitionTheGroupsEvenly(t *testing.T) {
 	for range 300 {
 		space := NewSpace(1 + random.IntN(1<<random.IntN(16)))
 		parallelism := 1 + random.IntN(space.Count())
-		next, fewest := 0, space.Count()/parallelism
+		next := 0
+		fewest := space.Count() / parallelism
 		for subtask := range parallelism {
 			owned := space.Owned(subtask, parallelism)
 			if owned.Start != next || owned.Len() < fewest || owned.Len() > fewest+1 {
@@ -54,7 +55,8 @@ func TestARescaleReadsEveryGroupOnce(t *testing.T) {
 func TestShortcutsAgreeWithTheDefinition(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 3))
 	for range 100_000 {
-		word, count := random.Uint64()>>random.IntN(64), 1+random.IntN(1<<random.IntN(16))
+		word := random.Uint64() >> random.IntN(64)
+		count := 1 + random.IntN(1<<random.IntN(16))
 		hash := Hash(binary.BigEndian.AppendUint64(nil, word))
 		if got := HashWord(word); got != hash {
 			t.Fatalf("HashWord(%d) = %x, want %x", word, got, hash)

@@ -68,7 +68,8 @@ func (b *builder) note(row *table.Entry) error {
 		for len(b.tallies) <= t.number() {
 			b.tallies = append(b.tallies, Tally{})
 		}
-		tally, entries := &b.tallies[t.number()], uint64(1)
+		tally := &b.tallies[t.number()]
+		entries := uint64(1)
 		if t.form() != valueForm {
 			entries, _ = binary.Uvarint(payload)
 		}

@@ -155,7 +155,8 @@ func (d *decoder) uvarint() uint64 {
 	}
 	number, size := binary.Uvarint(d.rest)
 	if size <= 0 {
-		d.rest, d.bad = nil, true
+		d.rest = nil
+		d.bad = true
 		return 0
 	}
 	d.rest = d.rest[size:]
@@ -171,7 +172,8 @@ func (d *decoder) varint() int64 {
 func (d *decoder) count() int {
 	n := d.uvarint()
 	if n > uint64(len(d.rest)) {
-		d.rest, d.bad = nil, true
+		d.rest = nil
+		d.bad = true
 		return 0
 	}
 	return int(n)
@@ -179,7 +181,8 @@ func (d *decoder) count() int {
 
 func (d *decoder) sized() (content []byte) {
 	size := d.count()
-	content, d.rest = d.rest[:size], d.rest[size:]
+	content = d.rest[:size]
+	d.rest = d.rest[size:]
 	return content
 }
 

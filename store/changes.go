@@ -44,7 +44,8 @@ func (c *changes) bytes() int64 {
 
 // add encodes a row, and returns the bytes that this has taken.
 func (c *changes) add(set *rowSet, hash uint32, row *header) int64 {
-	before, start := c.bytes(), len(c.data)
+	before := c.bytes()
+	start := len(c.data)
 	data := set.appendTableKey(append(c.data, 0, 0, 0, 0, 0, 0), hash, row)
 	keyEnd := len(data)
 	if row.filled > 0 {

@@ -82,7 +82,8 @@ func NewCollection[V any](s *Store, state *State, shape Shape, values *codec.Cod
 	const itemsBytes, itemsInRow, itemsInChunk = 64 << 10, 256, 128
 	c := &Collection[V]{store: s, weighed: !values.Fixed(), shape: shape, state: state, codec: values, strings: values.Interner()}
 	fitting := max(itemsBytes/int((&chunk[V]{items: make([]Item[V], 1)}).bytes()), 1)
-	c.inlineMost, c.chunks = limits{min(fitting, itemsInRow), itemsBytes}, limits{min(fitting, itemsInChunk), itemsBytes}
+	c.inlineMost = limits{min(fitting, itemsInRow), itemsBytes}
+	c.chunks = limits{min(fitting, itemsInChunk), itemsBytes}
 	if shape.Inline > 0 {
 		c.inlineMost = limits{shape.Inline, MaxValueBytes / 4}
 	}
@@ -193,7 +194,8 @@ func (c *Collection[V]) Next(p Position) (Position, []Item[V]) {
 
 // Last returns the last item, or nil.
 func (c *Collection[V]) Last() (Position, *Item[V]) {
-	in, number := c.inline(), 0
+	in := c.inline()
+	number := 0
 	if in.isLarge() {
 		number = len(in.directory.chunks)
 		in = c.fetch(number)

@@ -94,7 +94,8 @@ func (c *Collection[V]) reader(decode func(into *chunk[V], payload []byte) error
 			return errMalformed
 		}
 		into := field[chunk[V]](set.row, offset)
-		charged, wasEmpty := into.bytes(), into.isEmpty()
+		charged := into.bytes()
+		wasEmpty := into.isEmpty()
 		err := decode(into, payload)
 		if wasEmpty {
 			set.row.filled++

@@ -42,7 +42,8 @@ func (c *Collection[V]) edited() {
 	growth := max(int64(c.codec.Footprint(c.editing)-c.editingWeight), -c.editingIn.heap)
 	c.editingIn.heap += growth
 	c.store.bytes += growth
-	c.editing, c.editingIn = nil, nil
+	c.editing = nil
+	c.editingIn = nil
 }
 
 // Insert adds an item after any others of its order. The value must share no memory that others can change.

@@ -29,7 +29,8 @@ func (d *directory) lastBelow(order int64, orEqual bool) int {
 func (c *Collection[V]) tag() tag { return newTag(c.state, c.shape.Slot, form(c.shape.Kind)) }
 
 func (c *Collection[V]) selectChunk(ref chunkRef) {
-	s, low := c.store, NumberKey(ref.low)
+	s := c.store
+	low := NumberKey(ref.low)
 	key := s.main.appendTableKey(c.chunkKey[:0], s.main.hash, s.main.row)
 	key = append(binary.BigEndian.AppendUint32(key, uint32(c.tag())), low[:]...)
 	c.chunkKey = binary.BigEndian.AppendUint32(key, ref.serial)
@@ -95,15 +96,18 @@ func (c *Collection[V]) moveOutOfRow() {
 
 // addChunk adds a chunk after so many others.
 func (c *Collection[V]) addChunk(after int, low int64, content chunk[V]) {
-	row, ref := c.edit(0), chunkRef{low: low, items: int32(len(content.items))}
-	charged, d := row.bytes(), row.directory
+	row := c.edit(0)
+	ref := chunkRef{low: low, items: int32(len(content.items))}
+	charged := row.bytes()
+	d := row.directory
 	if after > 0 && d.chunks[after-1].low == low {
 		ref.serial = d.chunks[after-1].serial + 1
 	}
 	d.chunks = insertAt(d.chunks, after, ref)
 	c.selectChunk(ref)
 	added := c.chunkSet.edit()
-	*field[chunk[V]](added, c.chunkAt), added.filled = content, 1
+	*field[chunk[V]](added, c.chunkAt) = content
+	added.filled = 1
 	c.store.bytes += row.bytes() - charged + content.bytes()
 }
 
@@ -129,7 +133,8 @@ func (c *Collection[V]) split(number int, order int64) {
 	in = c.edit(number)
 	front, back := c.copyOf(in, 0, half), c.copyOf(in, half, len(in.items))
 	c.store.bytes += front.bytes() - in.bytes()
-	*in, d.chunks[number-1].items = front, int32(half)
+	*in = front
+	d.chunks[number-1].items = int32(half)
 	c.addChunk(number, low, back)
 }
 
@@ -183,7 +188,8 @@ func (d *directory) appendTo(dst []byte) []byte {
 	var last int64
 	for _, ref := range d.chunks {
 		dst = binary.AppendVarint(dst, ref.low-last)
-		dst, last = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(ref.serial)), uint64(ref.items)), ref.low
+		dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(ref.serial)), uint64(ref.items))
+		last = ref.low
 	}
 	return dst
 }

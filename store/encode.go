@@ -47,7 +47,8 @@ func (set *rowSet) appendRow(dst []byte, row *header) []byte {
 
 // decodeRow makes the row of the selected key from the value that it has in tables.
 func (set *rowSet) decodeRow(value []byte) {
-	s, in := set.store, decoder{rest: value}
+	s := set.store
+	in := decoder{rest: value}
 	id := set.insert(stored)
 	mask, times := in.wakes()
 	for _, line := range s.timelines {

@@ -76,7 +76,8 @@ func (r *entryReader) readCell(state int, f form, payload []byte) error {
 	var order int64
 	var number [8]byte
 	for range in.count() {
-		sub, part := number[:], 0
+		sub := number[:]
+		part := 0
 		if f == namedForm {
 			sub = in.sized()
 		} else {

@@ -58,7 +58,8 @@ func (w *EntryWriter) Add(e *Entry, shape EntryShape) error {
 		if len(sub) > 0 {
 			order = NumberOf(sub)
 		}
-		w.cell, w.order = binary.AppendVarint(w.cell, order-w.order), order
+		w.cell = binary.AppendVarint(w.cell, order-w.order)
+		w.order = order
 	}
 	w.tag, w.cell = t, appendSized(w.cell, e.Value)
 	w.items++
@@ -82,8 +83,10 @@ func appendSized(dst, content []byte) []byte {
 }
 
 func (w *EntryWriter) beginRow(group int, key []byte, isSameKey bool) {
-	w.group, w.key = group, append(w.key[:0], key...)
-	w.row.Key, w.row.Value = appendRowKey(w.row.Key[:0], uint32(keygroups.Hash(key)), key), append(w.row.Value[:0], 0)
+	w.group = group
+	w.key = append(w.key[:0], key...)
+	w.row.Key = appendRowKey(w.row.Key[:0], uint32(keygroups.Hash(key)), key)
+	w.row.Value = append(w.row.Value[:0], 0)
 	if isSameKey {
 		w.continued++
 		w.row.Key = binary.BigEndian.AppendUint32(w.row.Key, w.continued)
@@ -97,7 +100,10 @@ func (w *EntryWriter) endCell() {
 		row, at := beginCell(w.row.Value, w.tag)
 		w.row.Value = endSized(append(binary.AppendUvarint(row, uint64(w.items)), w.cell...), at)
 	}
-	w.tag, w.items, w.order, w.cell = 0, 0, 0, w.cell[:0]
+	w.tag = 0
+	w.items = 0
+	w.order = 0
+	w.cell = w.cell[:0]
 }
 
 func (w *EntryWriter) endRow() error {

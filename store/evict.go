@@ -98,12 +98,14 @@ func (s *Store) excess() int64 {
 
 // evict frees so many bytes, or begins a flush that will let it. It reports false if it can do neither.
 func (s *Store) evict(bytes int64) bool {
-	c, target := &s.clock, s.bytes-bytes
+	c := &s.clock
+	target := s.bytes - bytes
 	s.preload = nil
 	s.tree.outgrown.Store(true)
 	var ids, live int
 	for _, set := range s.sets {
-		ids, live = ids+int(set.highWater)+1, live+set.live
+		ids = ids + int(set.highWater) + 1
+		live += set.live
 	}
 	for passed := 0; s.bytes > target && passed < 2*ids && c.passedDirty <= live/4; {
 		set := s.sets[c.set]
@@ -112,7 +114,8 @@ func (s *Store) evict(bytes int64) bool {
 		passed += int(end-min(c.id, end)) + 1
 		c.id = end
 		if end == set.highWater {
-			c.set, c.id = (c.set+1)%len(s.sets), 0
+			c.set = (c.set + 1) % len(s.sets)
+			c.id = 0
 		}
 	}
 	if s.bytes <= target {
@@ -135,7 +138,8 @@ func (set *rowSet) evictAmong(first, end uint32) {
 	}
 	var victims [2 * AheadStep]victim
 	var addresses [len(victims)]uintptr
-	s, n := set.store, 0
+	s := set.store
+	n := 0
 	for id := first; id < end; id++ {
 		switch row := set.at(id); {
 		case row.epoch == 0 || row == set.row:

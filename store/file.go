@@ -48,14 +48,16 @@ func (f *memoryFile) Write(content []byte) (int, error) {
 		}
 		last := &f.pieces[len(f.pieces)-1]
 		n := min(len(rest), memoryPieceBytes-len(*last))
-		*last, rest = append(*last, rest[:n]...), rest[n:]
+		*last = append(*last, rest[:n]...)
+		rest = rest[n:]
 	}
 	return len(content), nil
 }
 
 func (f *memoryFile) ReadAt(into []byte, offset int64) (n int, err error) {
 	for n < len(into) && err == nil {
-		piece, within := (offset+int64(n))/memoryPieceBytes, (offset+int64(n))%memoryPieceBytes
+		piece := (offset + int64(n)) / memoryPieceBytes
+		within := (offset + int64(n)) % memoryPieceBytes
 		if piece >= int64(len(f.pieces)) {
 			return n, io.EOF
 		}

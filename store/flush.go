@@ -61,7 +61,8 @@ func (s *Store) beginFlush(snapshot *Snapshot, whole bool) {
 	if len(s.flushes) > 0 {
 		previous = s.flushes[len(s.flushes)-1]
 	}
-	s.sweeping, s.flushes = f, append(s.flushes, f)
+	s.sweeping = f
+	s.flushes = append(s.flushes, f)
 	s.tree.background.Go(func() { s.tree.write(f, previous) })
 	s.config.Wake()
 }
@@ -151,7 +152,8 @@ func (s *Store) sweepSome() (more bool) {
 		s.queueChanges(f, true)
 		return true
 	}
-	set, heldBefore := s.sets[f.nextSet-1], f.held
+	set := s.sets[f.nextSet-1]
+	heldBefore := f.held
 	for swept := 0; swept < sweepRows && len(f.slots) > 0 && f.held-heldBefore < sweepBytes; swept += AheadStep {
 		set.prefetchSweep(f.slots)
 		some := f.slots[:min(AheadStep, len(f.slots))]
@@ -186,14 +188,16 @@ func (s *Store) handOver(f *flush) {
 	if f.changes[f.shard] != nil {
 		s.queueChanges(f, false)
 	}
-	f.slots, f.nextSet = nil, 0
+	f.slots = nil
+	f.nextSet = 0
 	f.shard++
 }
 
 // queueChanges gives that goroutine what has been encoded of the shard in hand.
 func (s *Store) queueChanges(f *flush, isPart bool) {
 	c := f.changes[f.shard]
-	f.changes[f.shard], c.isPart = nil, isPart
+	f.changes[f.shard] = nil
+	c.isPart = isPart
 	s.encodedRowBytes = len(c.data)/len(c.ranks) + 1
 	f.held -= c.bytes()
 	f.queued.Add(c.bytes())

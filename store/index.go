@@ -109,7 +109,8 @@ func (x *index) remove(hole int) (growth int64) {
 	for i := x.next(hole); x.slots[i] != 0; i = x.next(i) {
 		home := x.home(x.slots[i].hash())
 		if x.distance(home, i) >= x.distance(hole, i) {
-			x.slots[hole], hole = x.slots[i], i
+			x.slots[hole] = x.slots[i]
+			hole = i
 		}
 	}
 	x.slots[hole] = 0
@@ -128,9 +129,11 @@ func (x *index) distance(from, to int) int {
 
 // appendSlots appends the slots that are dirty, or else all that are used. Which those are is as good as random, so it takes no branch.
 func (x *index) appendSlots(dst []slot, all bool) []slot {
-	mask, most := slot(dirtySlot), x.dirty
+	mask := slot(dirtySlot)
+	most := x.dirty
 	if all {
-		mask, most = 1<<32-1, x.used
+		mask = 1<<32 - 1
+		most = x.used
 	}
 	if most == 0 {
 		return dst

@@ -9,7 +9,8 @@ import (
 // Keys returns, in order, the keys of a group that have state. It is called between keys.
 func (s *Store) Keys(group int) ([]string, error) {
 	var keys []string
-	set, shard := &s.main, group-s.config.Owned.Start
+	set := &s.main
+	shard := group - s.config.Owned.Start
 	for _, slot := range set.indexes[shard].appendSlots(nil, true) {
 		row := set.at(slot.id())
 		if slices.ContainsFunc(set.columns, func(c column) bool { return c.hasState(row) }) {

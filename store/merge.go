@@ -30,7 +30,8 @@ type task struct {
 // once the oldest of them weighs no more than the rest, which keeps the levels few.
 func mergeFrom(levels []table.Extent, free int) int {
 	const fewest = 6
-	from, above := len(levels), table.Extent{}
+	from := len(levels)
+	above := table.Extent{}
 	for i := len(levels) - 1; i >= free; i-- {
 		l := levels[i]
 		mergesAll := i == 0 && above.Size > 0 && (4*above.Size >= 3*l.Size || 2*above.Deletions >= l.Entries)
@@ -54,7 +55,8 @@ func (t *tree) startTasks() {
 	if i := slices.IndexFunc(t.levels, (*level).isBorrowed); i >= 0 && t.levels[i].task == nil {
 		t.startCopy(t.levels[i])
 	}
-	extents, free := make([]table.Extent, len(t.levels)), 0
+	extents := make([]table.Extent, len(t.levels))
+	free := 0
 	for i, l := range t.levels {
 		if l.task != nil || l.isBorrowed() {
 			free = i + 1
@@ -87,7 +89,8 @@ func (t *tree) cancelTasks() {
 // start runs work on the runs of some levels. It then calls finish under the lock, with the error of work or of a cancellation.
 func (t *tree) start(levels []*level, work func(context.Context, []*run) error, finish func(error)) {
 	ctx, cancel := context.WithCancel(t.ctx)
-	started, runs := &task{slices.Clone(levels), cancel}, acquire(levels)
+	started := &task{slices.Clone(levels), cancel}
+	runs := acquire(levels)
 	for _, l := range levels {
 		l.task = started
 	}
@@ -113,7 +116,8 @@ func (t *tree) start(levels []*level, work func(context.Context, []*run) error, 
 
 // startMerge merges the levels from one on. Done is called under the lock, with the result, which is nil if it is empty.
 func (t *tree) startMerge(from int, done func(*run, error)) {
-	first, count := t.levels[from], len(t.levels)-from
+	first := t.levels[from]
+	count := len(t.levels) - from
 	var merged *run
 	t.start(t.levels[from:], func(ctx context.Context, runs []*run) (err error) {
 		merged, err = t.build(ctx, func(b *builder) error { return t.mergeRuns(b, runs, from > 0) })

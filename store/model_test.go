@@ -56,7 +56,8 @@ func (r *trial) step() {
 	if r.model[key] == nil {
 		r.model[key] = &modelRow{numbered: map[int64]int64{}, named: map[string]string{}}
 	}
-	s, row := r.stores[testSpace.Owner(testSpace.Group(keygroups.Hash([]byte(key))), len(r.stores))], r.model[key]
+	s := r.stores[testSpace.Owner(testSpace.Group(keygroups.Hash([]byte(key))), len(r.stores))]
+	row := r.model[key]
 	s.open(key)
 	if got, _ := s.value.Get(); !slices.Equal(got, row.value) || s.numbered.Len() != len(row.numbered) || s.named.Len() != len(row.named) {
 		r.Fatalf("key %q has %v, %d and %d items, want %v, %d and %d", key, got, s.numbered.Len(), s.named.Len(), row.value, len(row.numbered), len(row.named))
@@ -80,7 +81,8 @@ func (r *trial) step() {
 }
 
 func (r *trial) change(which int, s *subject, row *modelRow) {
-	number, name := r.Int64N(2000)-1000, []byte(fmt.Sprint("name ", r.IntN(1500)))
+	number := r.Int64N(2000) - 1000
+	name := []byte(fmt.Sprint("name ", r.IntN(1500)))
 	p, hasNumber := s.numbered.Lookup(number)
 	q, named := s.named.Find(NameOrder(name), name)
 	if want, ok := row.named[string(name)]; ok != (named != nil) || ok && *named != want {
@@ -135,7 +137,8 @@ func (r *trial) advance() {
 				if row.wake != time || time < last {
 					r.Fatalf("key %q was woken for %d after %d, want %d", s.AppendKey(nil), time, last, row.wake)
 				}
-				row.wake, last = 0, time
+				row.wake = 0
+				last = time
 			}
 			s.Settle()
 			s.Rest()
@@ -169,7 +172,8 @@ func (r *trial) entries() map[string]string {
 
 // checkpoint goes on changing the stores while they encode their snapshots, which must still be of the barrier.
 func (r *trial) checkpoint(stepsMeanwhile int) (runs []SavedRun, states []SavedState) {
-	want, full := r.entries(), r.IntN(6) == 0
+	want := r.entries()
+	full := r.IntN(6) == 0
 	var snapshots []*Snapshot
 	for _, s := range r.stores {
 		snapshots = append(snapshots, s.Freeze(full))
@@ -194,7 +198,8 @@ func (r *trial) checkpoint(stepsMeanwhile int) (runs []SavedRun, states []SavedS
 }
 
 func (r *trial) mustHold(runs []SavedRun, states []SavedState, want map[string]string) {
-	got, counts := map[string]string{}, make([][testGroups]int64, len(states))
+	got := map[string]string{}
+	counts := make([][testGroups]int64, len(states))
 	err := ReadEntries(runs, testSpace, keygroups.Range{End: testGroups}, subjectShapes, func(e *Entry) error {
 		got[fmt.Sprint(e.State)+string(e.Key)] = string(e.Value)
 		counts[e.State][e.Group]++
@@ -245,7 +250,8 @@ func (r *trial) mustListKeys() {
 			want = append(want, key)
 		}
 	}
-	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+	slices.Sort(got)
+	if !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 		r.Fatalf("%d keys have state, want %d", len(got), len(want))
 	}
 }

@@ -104,7 +104,8 @@ func (c *Collection[V]) seekName(order int64, name []byte) (p Position, in *chun
 		p.index = int(uint64(order>>31) * uint64(len(in.items)) >> 32)
 	}
 	p.index, found = in.seekName(order, name, p.index)
-	c.soughtOrder, c.soughtIndex = order, p.index
+	c.soughtOrder = order
+	c.soughtIndex = p.index
 	return p, in, found
 }
 
@@ -133,7 +134,8 @@ func (c *Collection[V]) EachNamed(visit func(p Position, name []byte, value *V) 
 	p, items := c.From(math.MinInt64)
 	for len(items) > 0 && !c.store.failed {
 		// A visit may have the chunk evicted, which leaves this copy as it is.
-		in, version := *c.open(p.chunk), c.Version
+		in := *c.open(p.chunk)
+		version := c.Version
 		for i := 0; i < len(items) && c.Version == version; i++ {
 			order, name = items[i].Order&^nameOffsetBits, append(name[:0], in.name(p.index+i)...)
 			if !visit(p.Plus(i), name, &items[i].Value) {

@@ -70,14 +70,16 @@ func (s *Store) aim(shard int, rowKey []byte) *rowSet {
 			return nil
 		}
 		set := s.readers[t].chunks
-		set.hash, set.key = uint32(keygroups.Hash(rowKey)), rowKey
+		set.hash = uint32(keygroups.Hash(rowKey))
+		set.key = rowKey
 		return set
 	}
 	hash := keygroups.Hash(key)
 	if !ok || len(suffix) > 0 || !s.owns(hash, key) || s.shardOf(hash) != shard {
 		return nil
 	}
-	s.main.hash, s.main.key = uint32(hash), key
+	s.main.hash = uint32(hash)
+	s.main.key = key
 	if s.main.wordKeys {
 		s.main.word = binary.BigEndian.Uint64(key)
 	}

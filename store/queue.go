@@ -72,7 +72,8 @@ func (q *timerQueue) pop() timer {
 	}
 	if len(q.buckets[0]) == 0 {
 		i := bits.TrailingZeros64(q.filled) + 1
-		q.last, q.filled = orderOf(q.lowest[i]), q.filled&(q.filled-1)
+		q.last = orderOf(q.lowest[i])
+		q.filled &= q.filled - 1
 		for _, t := range q.buckets[i] {
 			q.place(t)
 		}

@@ -52,7 +52,8 @@ type column interface {
 }
 
 func (set *rowSet) init(s *Store, wordKeys bool) {
-	set.store, set.wordKeys = s, wordKeys
+	set.store = s
+	set.wordKeys = wordKeys
 	s.sets = append(s.sets, set)
 	addField[header](&set.layout)
 	if wordKeys {
@@ -85,13 +86,15 @@ func (set *rowSet) addPages() {
 	slab := reflect.MakeSlice(reflect.SliceOf(set.rowType), pages<<set.pageShift, pages<<set.pageShift).UnsafePointer()
 	hugepages.Prefer(slab, uintptr(pages)*pageBytes)
 	for i := range uintptr(pages) {
-		set.pages, set.longKeys = append(set.pages, unsafe.Add(slab, i*pageBytes)), append(set.longKeys, nil)
+		set.pages = append(set.pages, unsafe.Add(slab, i*pageBytes))
+		set.longKeys = append(set.longKeys, nil)
 	}
 }
 
 func (set *rowSet) newID() (id uint32) {
 	if last := len(set.free) - 1; last >= 0 {
-		id, set.free = set.free[last], set.free[:last]
+		id = set.free[last]
+		set.free = set.free[:last]
 		return id
 	}
 	if int(set.highWater>>set.pageShift) == len(set.pages) {

@@ -20,8 +20,11 @@ func (s *Store) Select(hash uint64, canonical []byte) {
 
 // SelectWord is Select for a store with WordKeys. It is faster if LookAhead has seen the key at that place in its batch.
 func (s *Store) SelectWord(hash, word uint64, place int) {
-	set, row := &s.main, s.ahead.rows[place&(aheadRing-1)]
-	s.shard, set.hash, set.word = s.shardOf(hash), uint32(hash), word
+	set := &s.main
+	row := s.ahead.rows[place&(aheadRing-1)]
+	s.shard = s.shardOf(hash)
+	set.hash = uint32(hash)
+	set.word = word
 	if *row.word() != word || row.epoch == 0 {
 		set.find()
 		return
@@ -31,8 +34,11 @@ func (s *Store) SelectWord(hash, word uint64, place int) {
 
 // SelectBytes is SelectWord for a store with other keys.
 func (s *Store) SelectBytes(hash uint64, canonical []byte, place int) {
-	set, row := &s.main, s.ahead.rows[place&(aheadRing-1)]
-	s.shard, set.hash, set.key = s.shardOf(hash), uint32(hash), canonical
+	set := &s.main
+	row := s.ahead.rows[place&(aheadRing-1)]
+	s.shard = s.shardOf(hash)
+	set.hash = uint32(hash)
+	set.key = canonical
 	if row.epoch == 0 || string(set.keyOf(row)) != string(canonical) {
 		set.find()
 		return
@@ -54,7 +60,8 @@ func (s *Store) selectRow(row *header) {
 
 // selectChunk selects a row of another set, by its key in tables.
 func (set *rowSet) selectChunk(key []byte) {
-	set.hash, set.key = uint32(keygroups.Hash(key)), key
+	set.hash = uint32(keygroups.Hash(key))
+	set.key = key
 	set.find()
 }
 

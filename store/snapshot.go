@@ -102,7 +102,8 @@ func (t *tree) take(snapshot *Snapshot) {
 
 func (sn *Snapshot) hold(runs []*run, err error) {
 	if !sn.closed {
-		sn.runs, sn.err = acquire([]*level{{runs: runs}}), err
+		sn.runs = acquire([]*level{{runs: runs}})
+		sn.err = err
 	}
 	close(sn.ready)
 }
@@ -119,7 +120,8 @@ func (sn *Snapshot) Save(ctx context.Context, upload func(write func(io.Writer) 
 		return nil, context.Cause(t.ctx)
 	}
 	t.mu.Lock()
-	saved, names := make([]Run, len(sn.runs)), make([]string, len(sn.runs))
+	saved := make([]Run, len(sn.runs))
+	names := make([]string, len(sn.runs))
 	for i, r := range sn.runs {
 		saved[i] = r.Run
 	}
@@ -142,7 +144,8 @@ func (sn *Snapshot) Save(ctx context.Context, upload func(write func(io.Writer) 
 // export writes all of a table that the store has made, and checks it.
 func (r *run) export(out io.Writer) error {
 	const step = 256 << 10
-	from, buffer := r.file.NewReader(), make([]byte, min(step, r.Size))
+	from := r.file.NewReader()
+	buffer := make([]byte, min(step, r.Size))
 	checksum := crc32.New(crc32.MakeTable(crc32.Castagnoli))
 	for offset := int64(0); offset < r.Size; offset += step {
 		some := buffer[:min(step, r.Size-offset)]

@@ -34,17 +34,20 @@ func sortRanks(ranks, spare []rank) (sorted, room []rank) {
 // distribute copies ranks in the order of one digit, and keeps the order of those in which it is equal.
 func distribute(dst, ranks []rank, shift int, mask uint64) {
 	var starts [1 << maxDigitBits]uint32
-	shift, mask = shift&63, mask&(1<<maxDigitBits-1) // spares the loops their checks
+	shift &= 63
+	mask = mask & (1<<maxDigitBits - 1) // spares the loops their checks
 	for _, r := range ranks {
 		starts[r.order>>shift&mask]++
 	}
 	sum := uint32(0)
 	for digit, count := range starts[:mask+1] {
-		starts[digit], sum = sum, sum+count
+		starts[digit] = sum
+		sum += count
 	}
 	for _, r := range ranks {
 		next := &starts[r.order>>shift&mask]
 		at := *next
-		dst[at], *next = r, at+1
+		dst[at] = r
+		*next = at + 1
 	}
 }

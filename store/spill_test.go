@@ -11,7 +11,8 @@ func TestAFlushHoldsOnlyAPartOfAHotKeyAtATime(t *testing.T) {
 	s := newSubject(t, Config{Owned: allGroups, WordKeys: true, Budget: NewBudget(budget)})
 	defer s.Close()
 	r := &trial{T: t}
-	hot, want := wordKey(numberIn(2)), map[string]string{}
+	hot := wordKey(numberIn(2))
+	want := map[string]string{}
 	put := func(key, name, value string) {
 		s.open(key)
 		s.named.InsertNamed(NameOrder([]byte(name)), []byte(name), value, 0)

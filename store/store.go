@@ -167,7 +167,8 @@ func (s *Store) settle() {
 	for _, value := range s.touched {
 		value.settle()
 	}
-	s.touched, s.unsettled = s.touched[:0], false
+	s.touched = s.touched[:0]
+	s.unsettled = false
 	s.main.freeIfEmpty()
 }
 

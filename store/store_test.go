@@ -82,7 +82,8 @@ func TestARestoreDecodesAndWritesNothingAndThenNeedsItsFilesNoMore(t *testing.T)
 		t.Fatal(err)
 	}
 	before := storage.uploaded
-	if storage.checkpoint(t, s.Store, false); s.main.live > 0 || storage.uploaded > before {
+	storage.checkpoint(t, s.Store, false)
+	if s.main.live > 0 || storage.uploaded > before {
 		t.Errorf("%d rows were decoded, and %d bytes written", s.main.live, storage.uploaded-before)
 	}
 	settleMerges(s.Store)
@@ -141,7 +142,8 @@ func TestDamageToTheBackingIsNeitherReadNorSaved(t *testing.T) {
 	}
 	s.config.Budget.SetLimit(1)
 	s.Rest()
-	if s.open(wordKey(7)); !errors.Is(failure, ErrBroken) {
+	s.open(wordKey(7))
+	if !errors.Is(failure, ErrBroken) {
 		t.Errorf("reading gave %v", failure)
 	}
 }

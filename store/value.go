@@ -78,7 +78,8 @@ func (v *Value[V]) expose() {
 // Edit returns the value to be changed in place, and whether there was one. If not, there is now.
 // The caller puts nothing in it that others can change. The pointer is valid until the store settles.
 func (v *Value[V]) Edit() (value *V, existed bool) {
-	row, s := v.set.edit(), v.set.store
+	row := v.set.edit()
+	s := v.set.store
 	value, existed = field[V](row, v.offset), v.isIn(row)
 	if !existed {
 		v.fill(row)
@@ -103,7 +104,8 @@ func (v *Value[V]) Delete() {
 	if !v.Has() {
 		return
 	}
-	row, s := v.set.edit(), v.set.store
+	row := v.set.edit()
+	s := v.set.store
 	v.release(row)
 	row.filled--
 	v.state.counts[s.shard]--
@@ -130,7 +132,8 @@ func (v *Value[V]) settle() {
 		var none V
 		v.prior = none
 	}
-	v.touched, v.exposed = false, false
+	v.touched = false
+	v.exposed = false
 	if v.isIn(row) {
 		v.weigh(row)
 	}

@@ -47,7 +47,8 @@ func (s *Store) updateView() {
 	for _, r := range next.runs {
 		var finder *table.Finder
 		if i := slices.Index(s.view.runs, r); i >= 0 {
-			finder, s.view.finders[i] = s.view.finders[i], nil
+			finder = s.view.finders[i]
+			s.view.finders[i] = nil
 		} else {
 			finder = r.table.NewFinder(r.file.NewReader(), &s.cache)
 		}
@@ -69,7 +70,8 @@ func (s *Store) updateView() {
 
 // fetch reads the row of the selected key from the newest run that has it.
 func (set *rowSet) fetch() {
-	s, key := set.store, set.key
+	s := set.store
+	key := set.key
 	if set.wordKeys {
 		s.scratch = binary.BigEndian.AppendUint64(append(binary.BigEndian.AppendUint32(s.scratch[:0], set.hash), 8), set.word)
 		key = s.scratch

@@ -49,7 +49,9 @@ func (w *savedWakes) reopen() {
 	w.cursors = w.cursors[:0]
 	for _, c := range w.byShard {
 		if c != nil {
-			c.time, c.wakes, c.next = c.reached(), nil, nil
+			c.time = c.reached()
+			c.wakes = nil
+			c.next = nil
 			w.cursors = append(w.cursors, c)
 		}
 	}
@@ -58,7 +60,8 @@ func (w *savedWakes) reopen() {
 
 // loadNext brings back the row of the earliest wake-up, or only finds out which that is.
 func (w *savedWakes) loadNext() {
-	s, c := w.line.store, w.cursors[0]
+	s := w.line.store
+	c := w.cursors[0]
 	if c.wakes == nil {
 		group := s.config.Owned.Start + c.shard
 		c.wakes = newScan(s.view.runs, 1).seek(group, wakeSection(group, w.line.number), slices.Clone(c.start))
@@ -69,7 +72,8 @@ func (w *savedWakes) loadNext() {
 	var err error
 	c.next, err = c.wakes.Next()
 	if c.next != nil && len(c.next.Key) < timeBytes+hashBytes {
-		c.next, err = nil, errMalformed
+		c.next = nil
+		err = errMalformed
 	}
 	s.fail(broken(err))
 	if c.next == nil {

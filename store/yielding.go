@@ -44,5 +44,6 @@ func (y *yielding) yield() {
 		time.Sleep(5 * min(began.Sub(y.resumed), time.Millisecond))
 		y.slept += time.Since(began)
 	}
-	y.batches, y.resumed = batches, time.Now()
+	y.batches = batches
+	y.resumed = time.Now()
 }

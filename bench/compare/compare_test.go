@@ -59,7 +59,8 @@ func TestTheTableGivesMediansRangesAndVerdicts(t *testing.T) {
 		"| flink, low | 3.00 (2.00–5.00) | 0.250 (0.050–0.500) | |":                                               {figure: took, against: []string{"low", "high"}},
 		"| under 12.0: missed |": {figure: took, target: 12},
 	} {
-		r.command, r.label = "weir", "<a>"
+		r.command = "weir"
+		r.label = "<a>"
 		var out strings.Builder
 		results := []result{r.judge(runs)}
 		if err := printTable(&out, results); err != nil || !strings.Contains(strings.Join(strings.Fields(out.String()), " "), want) {

@@ -81,7 +81,9 @@ func outpace(name, workload string, ourMillions, theirMillions int, target float
 func keyedCount() contest {
 	c := outpace("keyed-count", "keyed-count", 1200, 60, 6)
 	alone, twoNodes := c.rows[0], c.rows[0]
-	twoNodes.label, twoNodes.command, twoNodes.target = "keyed-count, two nodes", "weir keyed-count --events 480000000 --nodes 2", 3
+	twoNodes.label = "keyed-count, two nodes"
+	twoNodes.command = "weir keyed-count --events 480000000 --nodes 2"
+	twoNodes.target = 3
 	startup := seconds(func(r report) float64 { return r.StartupSeconds })
 	c.rows = append(c.rows, twoNodes, row{label: "start to first record", figure: startup, command: alone.command, against: alone.against, target: 20})
 	return c
@@ -145,7 +147,8 @@ func withinMemory(workload string, mebibytes int) row {
 
 // tenfold compares a command with itself, with a 0 where the format says.
 func tenfold(what string, rate figure, format string) []row {
-	small, large := []string{fmt.Sprintf(format, "")}, fmt.Sprintf(format, "0")
+	small := []string{fmt.Sprintf(format, "")}
+	large := fmt.Sprintf(format, "0")
 	perEvent := figure{unit: "bytes an event", of: func(r report) float64 { return float64(r.PeakAnonMB<<20) / float64(r.Events) }}
 	return []row{
 		{label: "ten times the " + what, figure: rate, command: large, against: small, target: 1},
@@ -162,7 +165,8 @@ func nexmarkRows() (rows []row) {
 
 // choose returns the named contests, or all. The name "everyday" stands for eight.
 func choose(names []string) (chosen []contest, err error) {
-	all, known := contests(), []string(nil)
+	all := contests()
+	known := []string(nil)
 	for _, c := range all {
 		known = append(known, c.name)
 	}

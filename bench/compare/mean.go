@@ -10,7 +10,8 @@ import (
 func withMean(results []result, group []contest, label string, target float64) []result {
 	one := spread{1, 1, 1}
 	mean := result{row: row{label: label, figure: throughput, target: target}, isPeer: true, ours: one, their: one, ratio: one}
-	last, weight := 0, 1/float64(len(group))
+	last := 0
+	weight := 1 / float64(len(group))
 	for _, c := range group {
 		i := slices.IndexFunc(results, func(r result) bool { return r.label == c.rows[0].label })
 		if i < 0 {
@@ -20,7 +21,8 @@ func withMean(results []result, group []contest, label string, target float64) [
 		mean.ours = mean.ours.times(r.ours, weight)
 		mean.their = mean.their.times(r.their, weight)
 		mean.ratio = mean.ratio.times(r.ratio, weight)
-		mean.rival, mean.tooShort = r.rival, mean.tooShort || r.tooShort
+		mean.rival = r.rival
+		mean.tooShort = mean.tooShort || r.tooShort
 		last = max(last, i)
 	}
 	return slices.Insert(results, last+1, mean)

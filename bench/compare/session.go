@@ -56,7 +56,8 @@ func (s *session) hold(ctx context.Context, contests []contest) (results []resul
 
 // alternate runs a contest's commands in turn, so that a machine whose speed drifts favours none.
 func (s *session) alternate(ctx context.Context, c contest) (map[string][]bench.Report, error) {
-	runs, commands := map[string][]bench.Report{}, c.commands()
+	runs := map[string][]bench.Report{}
+	commands := c.commands()
 	for round := range s.rounds {
 		for _, command := range commands {
 			r, err := s.measure(ctx, c.name, command, round)
@@ -123,7 +124,8 @@ func (s *session) measure(ctx context.Context, contest, command string, round in
 	if err != nil {
 		return r, fmt.Errorf("%s: %w", name, err)
 	}
-	if s.runs[name] = append(s.runs[name], r); s.file == "" {
+	s.runs[name] = append(s.runs[name], r)
+	if s.file == "" {
 		return r, nil
 	}
 	all, err := json.Marshal(s.runs)

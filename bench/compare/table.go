@@ -88,8 +88,12 @@ func (r row) judge(runs map[string][]report) result {
 		if r.moreIsBetter {
 			ratio = res.ours.over(their)
 		}
-		if first := runs[command][0]; res.rival == "" || ratio.median < res.ratio.median {
-			res.rival, res.isPeer, res.their, res.ratio = first.Engine+", "+first.Backend, first.Engine != "weir", their, ratio
+		first := runs[command][0]
+		if res.rival == "" || ratio.median < res.ratio.median {
+			res.rival = first.Engine + ", " + first.Backend
+			res.isPeer = first.Engine != "weir"
+			res.their = their
+			res.ratio = ratio
 			res.checkpoints = completed(r.command) + " and " + completed(command)
 		}
 	}

@@ -47,7 +47,8 @@ func (b *broker) note(request kmsg.Request) {
 			b.firstFetch = time.Now()
 		}
 	case *kmsg.ProduceRequest:
-		b.lastProduce, b.commitsInTime = time.Now(), b.commits
+		b.lastProduce = time.Now()
+		b.commitsInTime = b.commits
 		if request.TransactionID != nil {
 			b.open[*request.TransactionID] = true
 		}

@@ -43,7 +43,8 @@ func TestARunWithoutItsResultsDoesNotCount(t *testing.T) {
 
 func TestOnlyCommitsOfRecordsBeforeTheLastResultCount(t *testing.T) {
 	b := broker{open: map[string]bool{}}
-	produce, commit := &kmsg.ProduceRequest{TransactionID: new("a")}, &kmsg.EndTxnRequest{TransactionalID: "a", Commit: true}
+	produce := &kmsg.ProduceRequest{TransactionID: new("a")}
+	commit := &kmsg.EndTxnRequest{TransactionalID: "a", Commit: true}
 	for _, request := range []kmsg.Request{commit, produce, commit, commit, produce, commit} {
 		b.note(request)
 	}

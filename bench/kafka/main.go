@@ -91,7 +91,8 @@ func (c config) runJob(ctx context.Context, address string) (err error) {
 	url := "kafka://" + address + "/"
 	cmd := exec.CommandContext(ctx, c.executable, "run", "--restarts", "0", "-p", strconv.Itoa(parallelism),
 		"--checkpoint-interval", c.checkpointInterval.String(), "user-totals", "--input", url+inputTopic, "--output", url+outputTopic)
-	cmd.Env, cmd.Stderr = append(os.Environ(), "WEIR_HOME="+home, "WEIR_ADDRESS="), os.Stderr
+	cmd.Env = append(os.Environ(), "WEIR_HOME="+home, "WEIR_ADDRESS=")
+	cmd.Stderr = os.Stderr
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	return cmd.Run()
 }

@@ -36,7 +36,8 @@ func writeInput(ctx context.Context, address string, events, keys uint64) (want 
 	}
 	defer client.Close()
 	type totals struct{ count, total uint64 }
-	users, random := make([]totals, keys), rand.New(rand.NewPCG(1, 2))
+	users := make([]totals, keys)
+	random := rand.New(rand.NewPCG(1, 2))
 	produced := kgo.AbortingFirstErrPromise(client)
 	for range events {
 		key, amount := random.Uint64N(keys), random.Uint64N(1000)

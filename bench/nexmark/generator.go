@@ -36,7 +36,8 @@ const ActivePeople = 1000
 
 // Generate returns event n of a site where so many of the newest people are active.
 func Generate(n, activePeople uint64) Event {
-	round, place := n/eventsPerRound, n%eventsPerRound
+	round := n / eventsPerRound
+	place := n % eventsPerRound
 	d := draw{round: round, activePeople: activePeople, time: jobs.Time(n / eventsPerMillisecond)}
 	d.random.Seed(n, n)
 	switch {
@@ -127,7 +128,8 @@ var letters, digits, words = noise("abcdefghijklmnopqrstuvwxyz"), noise("0123456
 
 func noise(alphabet string) string {
 	var d draw
-	text, choices := make([]byte, 1<<13), []byte(alphabet)
+	text := make([]byte, 1<<13)
+	choices := []byte(alphabet)
 	for i := range text {
 		text[i] = oneOf(&d, choices)
 	}

@@ -167,7 +167,8 @@ func (p categoryPrice) hash() uint64 { return hashOf(p.Category, p.Average, uint
 func categoryPrices(events jobs.Stream[Event]) jobs.Stream[categoryPrice] {
 	type takings struct{ Sum, Lots uint64 }
 	add := jobs.Aggregator[lot, takings]{Add: func(t *takings, l lot) error {
-		t.Sum, t.Lots = t.Sum+l.Price, t.Lots+1
+		t.Sum += l.Price
+		t.Lots++
 		return nil
 	}}
 	byCategory := jobs.KeyBy(soldLots(events), func(l lot) uint64 { return l.Category })

@@ -75,7 +75,8 @@ var models = map[int]func(tables) answer{
 				}
 			}
 			for _, start := range slidingStarts(int64(a.Expires)) {
-				if group := [2]uint64{a.Category, start}; prices != nil {
+				group := [2]uint64{a.Category, start}
+				if prices != nil {
 					winners[group] = append(winners[group], slices.Max(prices))
 				}
 			}

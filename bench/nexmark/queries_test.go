@@ -103,7 +103,8 @@ func TestEachQueryAgreesWithItsModel(t *testing.T) {
 
 // The tests of package bench expect these checksums of real processes. They also pin the generator.
 func TestTheRecordedChecksumsAreTheModels(t *testing.T) {
-	input, want := tablesOf(generate(120_000)), ""
+	input := tablesOf(generate(120_000))
+	want := ""
 	for _, q := range nexmark.Queries {
 		var checksum uint64
 		for _, row := range models[q.Number](input) {

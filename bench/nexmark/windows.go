@@ -32,7 +32,8 @@ func highest[K, T any](in jobs.KeyedStream[K, T], uid string, windows jobs.Windo
 	lead := jobs.Aggregator[T, leaders[T]]{Add: func(l *leaders[T], record T) error {
 		switch score := scoreOf(record); {
 		case score > l.Score:
-			l.Score, l.Records = score, append(l.Records[:0], record)
+			l.Score = score
+			l.Records = append(l.Records[:0], record)
 		case score == l.Score:
 			l.Records = append(l.Records, record)
 		}

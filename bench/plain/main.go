@@ -84,7 +84,8 @@ func (t *totals) add(path string) error {
 			r = &result{User: e.User}
 			t.users[e.User] = r
 		}
-		r.Count, r.Total = r.Count+1, r.Total+e.Amount
+		r.Count++
+		r.Total += e.Amount
 		if err := t.encoder.Encode(r); err != nil {
 			return err
 		}

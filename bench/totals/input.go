@@ -44,7 +44,8 @@ func (s size) write(path string, index uint64) error {
 	}
 	share := func(total uint64) uint64 { return (total - index + s.files - 1) / s.files }
 	actions := []string{"purchase", "renewal", "tip", "top-up"}
-	out, random := bufio.NewWriter(file), rand.New(rand.NewPCG(1, index))
+	out := bufio.NewWriter(file)
+	random := rand.New(rand.NewPCG(1, index))
 	at := time.Date(2025, time.March, 1, 0, 0, 0, 0, time.UTC)
 	for range share(s.events) {
 		at = at.Add(time.Duration(random.IntN(200)) * time.Millisecond)

@@ -30,14 +30,16 @@ func main() {
 	flag.Uint64Var(&s.events, "events", 3_000_000, "events in all")
 	flag.Uint64Var(&s.keys, "keys", 100_000, "users to draw from")
 	flag.Uint64Var(&s.files, "files", 8, "input files")
-	if flag.Parse(); flag.NArg() > 0 || *executable == "" || *inputs == "" {
+	flag.Parse()
+	if flag.NArg() > 0 || *executable == "" || *inputs == "" {
 		fmt.Fprintln(os.Stderr, "usage: totals -engine weir|plain -executable PATH -input DIR [flags]")
 		flag.PrintDefaults()
 		os.Exit(2)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	report, err := measure(ctx, *engine, *executable, *inputs, s)
-	if stop(); err == nil {
+	stop()
+	if err == nil {
 		err = json.NewEncoder(os.Stdout).Encode(report)
 	}
 	if err != nil {
@@ -66,11 +68,13 @@ func measure(ctx context.Context, engine, executable, inputs string, s size) (r 
 	r = bench.Report{Engine: engine, Workload: "user-totals", Backend: "map", Events: s.events, Keys: s.keys, Parallelism: 1}
 	args := []string{input, filepath.Join(output, "part-0.jsonl")}
 	if engine == "weir" {
-		r.Backend, r.Parallelism = "badger", 2
+		r.Backend = "badger"
+		r.Parallelism = 2
 		args = []string{"run", "--restarts", "0", "-p", "2", "--checkpoint-interval", "5s", "user-totals", "--input", input, "--output", output}
 	}
 	cmd := exec.CommandContext(ctx, executable, args...)
-	cmd.Env, cmd.Stderr = append(os.Environ(), "WEIR_HOME="+filepath.Join(dir, "home"), "WEIR_ADDRESS="), os.Stderr
+	cmd.Env = append(os.Environ(), "WEIR_HOME="+filepath.Join(dir, "home"), "WEIR_ADDRESS=")
+	cmd.Stderr = os.Stderr
 	syscall.Sync() // or a new input would share the disk with the run
 	if err := r.Time(cmd); err != nil {
 		return r, fmt.Errorf("%s: %w", executable, err)

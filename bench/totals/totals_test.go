@@ -19,7 +19,8 @@ func TestAnInputHasItsSizeAndEachUserInOneFile(t *testing.T) {
 	dir, err := size{events: 1000, keys: 10, files: 3}.within(t.TempDir())
 	must(t, err)
 	paths, _ := filepath.Glob(filepath.Join(dir, "*"))
-	events, fileOf := 0, map[string]string{}
+	events := 0
+	fileOf := map[string]string{}
 	for _, path := range paths {
 		text, err := os.ReadFile(path)
 		must(t, err)
@@ -29,7 +30,8 @@ func TestAnInputHasItsSizeAndEachUserInOneFile(t *testing.T) {
 			if other, ok := fileOf[e.User]; ok && other != path {
 				t.Fatalf("%s is in %s and %s", e.User, other, path)
 			}
-			events, fileOf[e.User] = events+1, path
+			events++
+			fileOf[e.User] = path
 		}
 	}
 	if events != 1000 || len(fileOf) != 10 || len(paths) != 3 {

@@ -57,14 +57,17 @@ func BenchmarkReflection(b *testing.B) {
 		}
 		return dst
 	}
-	v, buf := &totals{100, 100000}, []byte(nil)
+	v := &totals{100, 100000}
+	buf := []byte(nil)
 	for b.Loop() {
 		buf = walk(buf[:0], reflect.ValueOf(v).Elem())
 	}
 }
 
 func BenchmarkOwnedMap(b *testing.B) {
-	c, v, prior := codecOf[map[string]int64](b), counts(10000), map[string]int64(nil)
+	c := codecOf[map[string]int64](b)
+	v := counts(10000)
+	prior := map[string]int64(nil)
 	b.Run("own", func(b *testing.B) {
 		for b.Loop() {
 			update(b, c, &v, &prior, func(m *map[string]int64) { (*m)["user-1"]++ })
@@ -78,7 +81,8 @@ func BenchmarkOwnedMap(b *testing.B) {
 }
 
 func benchmarkKey[K any](b *testing.B, name string, key K) {
-	k, scratch := keyOf[K](b), []byte(nil)
+	k := keyOf[K](b)
+	scratch := []byte(nil)
 	b.Run(name, func(b *testing.B) {
 		for b.Loop() {
 			k.Bytes(&scratch, &key)

@@ -67,7 +67,8 @@ func allocated(f func()) int {
 
 func wantCheapRefusal[T any](t *testing.T, src []byte) {
 	t.Helper()
-	c, v := codecOf[T](t), new(T)
+	c := codecOf[T](t)
+	v := new(T)
 	var err error
 	if n := allocated(func() { err = c.Decode(src, v) }); err == nil || n > 32*len(src) {
 		t.Errorf("%T: %d bytes cost %d and gave %v", *v, len(src), n, err)
@@ -159,7 +160,8 @@ func (f *folded) UnmarshalText(b []byte) error { *f = folded(b); return nil }
 
 func wantLostKey[K comparable](t *testing.T, key K) {
 	t.Helper()
-	c, m := codecOf[map[K]int](t), map[K]int{key: 1}
+	c := codecOf[map[K]int](t)
+	m := map[K]int{key: 1}
 	_, err := c.Append(nil, &m)
 	wantError(t, err, "would not equal itself")
 	wantError(t, c.Detach(&m), "would not equal itself")
@@ -210,14 +212,16 @@ func TestCarelessMarshalerDoesNoHarm(t *testing.T) {
 	if err := c.Detach(&detached); err != nil {
 		t.Fatal(err)
 	}
-	if v.b[0]++; v.b[0] != 8 || detached.b[0] != 7 {
+	v.b[0]++
+	if v.b[0] != 8 || detached.b[0] != 7 {
 		t.Errorf("decoded %v and detached %v", v, detached)
 	}
 }
 
 func wantNoAllocation[T any](t *testing.T, v T, decodeToo bool) {
 	t.Helper()
-	c, back := codecOf[T](t), new(T)
+	c := codecOf[T](t)
+	back := new(T)
 	b := encode(t, c, &v)
 	n := testing.AllocsPerRun(100, func() {
 		b, _ = c.Append(b[:0], &v)

@@ -152,12 +152,15 @@ func (c compiler) build(t reflect.Type, at path) (*node, error) {
 }
 
 func unstorable(t reflect.Type, missing string, at path) error {
-	what, remedy := "an address", "store the data that it stands for"
+	what := "an address"
+	remedy := "store the data that it stands for"
 	switch {
 	case missing != "":
-		what, remedy = "a marshaler with no "+missing+" method", "add that method"
+		what = "a marshaler with no " + missing + " method"
+		remedy = "add that method"
 	case t.Kind() == reflect.Interface:
-		what, remedy = "an interface", "use a concrete type, such as a struct with a pointer for each case"
+		what = "an interface"
+		remedy = "use a concrete type, such as a struct with a pointer for each case"
 	case t.Kind() == reflect.Chan:
 		what = "a channel"
 	case t.Kind() == reflect.Func:
@@ -244,34 +247,51 @@ func (n *node) finish() {
 	switch n.kind {
 	case Bytes, Slice, Map, Pointer:
 	case skipped:
-		n.minBytes, n.weightless = 0, true
+		n.minBytes = 0
+		n.weightless = true
 	case String:
 		n.plain = true
 	case Time:
-		n.minBytes, n.plain, n.weightless = 3, true, true
+		n.minBytes = 3
+		n.plain = true
+		n.weightless = true
 	case Binary, Text:
 		var m memory
 		m.scan(n.typ)
-		n.plain, n.fixed, n.weightless, n.fragile = !m.mutable, m == memory{}, !m.mutable && !m.strings, true
+		n.plain = !m.mutable
+		n.fixed = m == memory{}
+		n.weightless = !m.mutable && !m.strings
+		n.fragile = true
 	case Array:
 		e := n.elem
 		e.finish()
-		n.minBytes, n.plain, n.fixed, n.weightless, n.fragile = n.len*e.minBytes, e.plain, e.fixed, e.weightless, e.fragile
+		n.minBytes = n.len * e.minBytes
+		n.plain = e.plain
+		n.fixed = e.fixed
+		n.weightless = e.weightless
+		n.fragile = e.fragile
 		if e.kind == Uint8 || e.kind == Int8 {
 			n.steps[0].kind = byteArray
 		}
 	case Struct:
 		n.finishStruct()
 	case Float32, Float64, Complex64, Complex128:
-		n.minBytes, n.fragile = int(n.size), true
+		n.minBytes = int(n.size)
+		n.fragile = true
 		fallthrough
 	default:
-		n.plain, n.fixed, n.weightless = true, true, true
+		n.plain = true
+		n.fixed = true
+		n.weightless = true
 	}
 }
 
 func (n *node) finishStruct() {
-	n.steps, n.minBytes, n.plain, n.fixed, n.weightless = nil, 0, true, true, true
+	n.steps = nil
+	n.minBytes = 0
+	n.plain = true
+	n.fixed = true
+	n.weightless = true
 	for _, f := range n.fields {
 		f.finish()
 		for _, s := range f.steps {
@@ -287,18 +307,25 @@ func (n *node) finishStruct() {
 
 // describe unfolds the nodes into a tree, cutting each cycle with a BackRef.
 func (n *node) describe(above []*node, budget *int) (*Schema, error) {
-	if *budget--; *budget < 0 || len(above) >= maxSchemaDepth {
+	*budget--
+	if *budget < 0 || len(above) >= maxSchemaDepth {
 		return nil, fmt.Errorf("%w; simplify the type, or give a part of it MarshalBinary and UnmarshalBinary methods", errSchemaSize)
 	}
 	s := &Schema{Kind: n.kind, Name: typeName(n.typ), Len: n.len, stringer: stringerOf(n)}
 	if i := slices.Index(above, n); i >= 0 {
-		s.Kind, s.Len = BackRef, len(above)-i
+		s.Kind = BackRef
+		s.Len = len(above) - i
 		return s, nil
 	}
-	if s.Version, s.Oldest = n.version, n.oldest; n.format != "" {
-		s.Format, s.Name, s.Definition = n.format, n.binding.Name, n.binding.Definition
+	s.Version = n.version
+	s.Oldest = n.oldest
+	if n.format != "" {
+		s.Format = n.format
+		s.Name = n.binding.Name
+		s.Definition = n.binding.Definition
 	}
-	above, s.Removed = append(above, n), n.removed
+	above = append(above, n)
+	s.Removed = n.removed
 	var err error
 	if n.key != nil {
 		if s.Key, err = n.key.describe(above, budget); err != nil {

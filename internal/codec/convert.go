@@ -12,7 +12,8 @@ func (e *Evolution) Convert(dst, stored []byte) (_ []byte, err error) {
 	defer catch(&err)
 	value := reflect.New(e.target.typ).UnsafePointer()
 	d := decoder{src: stored, spare: len(stored)}
-	if d.follow(e.route, e.target, value); d.end() != nil {
+	d.follow(e.route, e.target, value)
+	if d.end() != nil {
 		return nil, d.end()
 	}
 	return e.target.encode(dst, value, trail{})
@@ -48,7 +49,8 @@ func (d *decoder) follow(r *route, n *node, p unsafe.Pointer) {
 	case byItem:
 		d.followItems(r, n, p)
 	case byVersion:
-		if b := d.string(); d.err == nil {
+		b := d.string()
+		if d.err == nil {
 			d.check(n.unmarshalVersion(r.was.Version, b, p))
 		}
 	case byFormat:
@@ -58,7 +60,8 @@ func (d *decoder) follow(r *route, n *node, p unsafe.Pointer) {
 	case migrated:
 		old := r.migration.From.compiled
 		value := reflect.New(old.typ).UnsafePointer()
-		if d.follow(r.next[0], old, value); d.err != nil {
+		d.follow(r.next[0], old, value)
+		if d.err != nil {
 			return
 		}
 		if n.typ != r.migration.To.compiled.typ {
@@ -102,7 +105,8 @@ func (d *decoder) followItems(r *route, n *node, p unsafe.Pointer) {
 		return
 	}
 	count := d.count(r.was)
-	switch v := n.value(p); {
+	v := n.value(p)
+	switch {
 	case count < 0:
 	case n.kind == Pointer:
 		d.items(r.was, count, func(int) { d.follow(item, n.elem, n.allocate(p)) })

@@ -42,7 +42,8 @@ func (n *node) decodeAll(src []byte, p unsafe.Pointer) error {
 
 func (d *decoder) fail(err error) {
 	if d.err == nil {
-		d.src, d.err = nil, err
+		d.src = nil
+		d.err = err
 	}
 }
 
@@ -150,7 +151,8 @@ func (d *decoder) decode(n *node, base unsafe.Pointer) {
 		case Time:
 			*(*time.Time)(p) = d.time()
 		case Binary, Text:
-			if b := d.string(); d.err == nil {
+			b := d.string()
+			if d.err == nil {
 				if err := s.node.unmarshal(b, p); err != nil {
 					d.fail(err)
 				}
@@ -165,7 +167,8 @@ func (d *decoder) decode(n *node, base unsafe.Pointer) {
 
 func (d *decoder) elems(n *node, data unsafe.Pointer, count int) {
 	for i := 0; i < count && d.err == nil; i++ {
-		switch p := n.at(data, i); n.elem.kind {
+		p := n.at(data, i)
+		switch n.elem.kind {
 		case Int64:
 			*(*int64)(p) = d.varint(64)
 		case Float64:
@@ -177,7 +180,8 @@ func (d *decoder) elems(n *node, data unsafe.Pointer, count int) {
 }
 
 func (d *decoder) reference(n *node, p unsafe.Pointer) {
-	count, each := uint64(1), n.itemBytes()
+	count := uint64(1)
+	each := n.itemBytes()
 	if n.kind == Pointer {
 		if d.byteUpTo(1) == 0 {
 			return
@@ -187,12 +191,14 @@ func (d *decoder) reference(n *node, p unsafe.Pointer) {
 		if size == 0 {
 			return
 		}
-		count, each = size-1, max(each, 1)
+		count = size - 1
+		each = max(each, 1)
 	}
 	if !d.claim(count, each) {
 		return
 	}
-	if d.depth++; d.depth > maxDepth {
+	d.depth++
+	if d.depth > maxDepth {
 		d.fail(errDepth)
 		return
 	}

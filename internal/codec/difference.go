@@ -109,7 +109,8 @@ func (c comparison) compareFields(was, now *shape, at path) string {
 			}
 			continue
 		}
-		gone, added := before != "" && now.fieldIndex(before) < 0, after != "" && was.fieldIndex(after) < 0
+		gone := before != "" && now.fieldIndex(before) < 0
+		added := after != "" && was.fieldIndex(after) < 0
 		switch {
 		case gone && added:
 			return fmt.Sprintf("%s is gone and %s is new", at.field(before), at.field(after))

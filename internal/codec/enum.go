@@ -129,7 +129,8 @@ func (r *renumbering) matchConstants() {
 	stored, current := r.was.valuesByName(exact), r.now.valuesByName(exact)
 	former := r.now.valuesByName(func(c Constant) []string { return c.Formerly })
 	folded := r.now.valuesByName(func(c Constant) []string { return []string{strings.ToLower(c.Name)} })
-	r.moved, r.gone = map[int64]int64{}, map[int64]bool{}
+	r.moved = map[int64]int64{}
+	r.gone = map[int64]bool{}
 	for _, c := range r.was.Constants {
 		values := current[c.Name]
 		if values == nil {

@@ -94,7 +94,9 @@ func (r *route) survey() (changes []Change, err error) {
 		if r == nil || seen[r] || err != nil {
 			return
 		}
-		if seen[r], err = true, r.err; r.way != migrated {
+		seen[r] = true
+		err = r.err
+		if r.way != migrated {
 			changes = append(changes, r.changes...)
 		}
 		for _, next := range r.next {
@@ -235,7 +237,9 @@ func (p path) within(inner string) path {
 
 func (p *planner) matchFields(r *route, now *shape, at path) {
 	was := r.was
-	r.way, r.next, r.into = byField, make([]*route, len(was.fields)), make([]string, len(was.fields))
+	r.way = byField
+	r.next = make([]*route, len(was.fields))
+	r.into = make([]string, len(was.fields))
 	var order []int
 	var added string
 	for i, f := range now.Fields {
@@ -245,7 +249,8 @@ func (p *planner) matchFields(r *route, now *shape, at path) {
 			return
 		}
 		if len(names) == 0 {
-			if c := r.note(at.field(f.Name), "is new, and starts at zero"); !f.New {
+			c := r.note(at.field(f.Name), "is new, and starts at zero")
+			if !f.New {
 				c.added, added = f.Name, f.Name
 			}
 			continue
@@ -254,7 +259,9 @@ func (p *planner) matchFields(r *route, now *shape, at path) {
 			r.note(at.field(names[0]), "is renamed to %s", f.Name)
 		}
 		stored := was.fieldIndex(names[0])
-		r.next[stored], r.into[stored], order = p.route(was.fields[stored], now.fields[i], at.field(f.Name)), f.Name, append(order, stored)
+		r.next[stored] = p.route(was.fields[stored], now.fields[i], at.field(f.Name))
+		r.into[stored] = f.Name
+		order = append(order, stored)
 	}
 	for i, f := range was.Fields {
 		if r.next[i] != nil {

@@ -49,7 +49,8 @@ func (g generator) mutate(t reflect.Type) reflect.Type {
 func (g generator) mutateFields(t reflect.Type) reflect.Type {
 	var fields []reflect.StructField
 	for f := range t.Fields() {
-		switch f.Type = g.mutate(f.Type); g.IntN(14) {
+		f.Type = g.mutate(f.Type)
+		switch g.IntN(14) {
 		case 0:
 			continue
 		case 1:
@@ -115,7 +116,8 @@ func (m *model) fits(was, now reflect.Type) bool {
 	case was.Kind() != now.Kind(), slices.Contains(opaqueTypes, was), slices.Contains(opaqueTypes, now):
 		return false
 	}
-	switch m.seen[pair] = true; was.Kind() {
+	m.seen[pair] = true
+	switch was.Kind() {
 	case reflect.Array:
 		return was.Len() == now.Len() && m.fits(was.Elem(), now.Elem())
 	case reflect.Map:
@@ -144,7 +146,8 @@ func (m *model) fieldsFit(was, now reflect.Type) bool {
 		if tag := f.Tag.Get("weir"); !found && tag != "-" && tag != "new" {
 			fresh = append(fresh, f.Name)
 		}
-		if taken = append(taken, old.Name); found && !m.fits(old.Type, f.Type) {
+		taken = append(taken, old.Name)
+		if found && !m.fits(old.Type, f.Type) {
 			return false
 		}
 	}
@@ -153,7 +156,8 @@ func (m *model) fieldsFit(was, now reflect.Type) bool {
 			gone = append(gone, old.Name)
 		}
 	}
-	m.gone, m.fresh = append(m.gone, gone...), append(m.fresh, fresh...)
+	m.gone = append(m.gone, gone...)
+	m.fresh = append(m.fresh, fresh...)
 	return gone == nil || fresh == nil
 }
 
@@ -207,7 +211,8 @@ func TestRandomChangesAreJudgedAndMadeAsTheModelSays(t *testing.T) {
 			t.Fatalf("the type was %s\nand is now   %s", was, now)
 		}
 	}
-	if t.Log(outcomes); min(outcomes["refused"], outcomes["converted"], outcomes["unchanged"]) < 500 {
+	t.Log(outcomes)
+	if min(outcomes["refused"], outcomes["converted"], outcomes["unchanged"]) < 500 {
 		t.Errorf("the pairs are too much alike: %v", outcomes)
 	}
 }

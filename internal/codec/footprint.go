@@ -83,7 +83,8 @@ func (w *scale) elems(n *node, data unsafe.Pointer, count int, t trail) int {
 	if count == 0 || n.elem.weightless {
 		return 0
 	}
-	taken, sum := min(count, samples), 0
+	taken := min(count, samples)
+	sum := 0
 	for i := range taken {
 		sum += w.weigh(n.elem, n.at(data, (2*i+1)*count/(2*taken)), t)
 	}

@@ -61,7 +61,8 @@ func (f *internedField) intern(s *string) {
 	if f.recent == nil {
 		f.credit++
 		if f.credit > 0 {
-			f.recent, f.credit = new([recentStrings / ways]stringSet), recentStrings
+			f.recent = new([recentStrings / ways]stringSet)
+			f.credit = recentStrings
 		}
 		return
 	}
@@ -69,7 +70,8 @@ func (f *internedField) intern(s *string) {
 		return
 	}
 	hash := maphash.String(internSeed, *s)
-	set, tag := &f.recent[hash%uint64(len(f.recent))], uint8(hash>>56)
+	set := &f.recent[hash%uint64(len(f.recent))]
+	tag := uint8(hash >> 56)
 	for i, known := range &set.tags {
 		if known == tag && set.strings[i] == *s {
 			*s, f.credit = set.strings[i], min(f.credit+1, recentStrings)
@@ -80,6 +82,7 @@ func (f *internedField) intern(s *string) {
 	set.tags[set.oldest], set.strings[set.oldest], set.oldest = tag, *s, (set.oldest+1)%ways
 	f.credit--
 	if f.credit < 0 {
-		f.recent, f.credit = nil, -valuesBetweenTries
+		f.recent = nil
+		f.credit = -valuesBetweenTries
 	}
 }

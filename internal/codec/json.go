@@ -132,7 +132,8 @@ func (j *JSON) write(dst []byte, d *decoder, s *shape) []byte {
 // enter counts a struct or array, and returns the count for leave. With many of them between
 // each two pointers, a value within maxDepth could take the whole stack, and no import would read it.
 func (d *decoder) enter() (outer int) {
-	if d.levels++; d.levels > maxJSONDepth {
+	d.levels++
+	if d.levels > maxJSONDepth {
 		d.fail(errJSONDepth)
 	}
 	return d.levels - 1
@@ -171,7 +172,8 @@ func (j *JSON) writeReference(dst []byte, d *decoder, s *shape) []byte {
 		return j.writeMap(dst, d, s, count)
 	case s.Kind == Pointer && !s.elem.isNullable():
 		start := len(dst)
-		if d.items(s, 1, func(int) { dst = j.write(dst, d, s.elem) }); Literal(dst[start:]).isNull() {
+		d.items(s, 1, func(int) { dst = j.write(dst, d, s.elem) })
+		if Literal(dst[start:]).isNull() {
 			d.fail(errors.New("JSON cannot tell a pointer to null from a nil pointer"))
 		}
 		return dst
@@ -219,7 +221,8 @@ func (j *JSON) writeMap(dst []byte, d *decoder, s *shape, count int) []byte {
 	dst = append(dst, '{')
 	d.items(s, count, func(i int) {
 		from := d.src
-		if dst = comma(dst, i); s.key.isText() {
+		dst = comma(dst, i)
+		if s.key.isText() {
 			dst = appendQuoted(dst, d.string())
 		} else {
 			dst = append(appendIntegerJSON(append(dst, '"'), d.integer(s.key.Kind), s.key.Kind, false), '"')

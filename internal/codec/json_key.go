@@ -13,7 +13,8 @@ func JSONOfKey(s *Schema) (*JSON, error) {
 	if err != nil {
 		return nil, err
 	}
-	if j.isKey = true; !j.root.canBeKey() {
+	j.isKey = true
+	if !j.root.canBeKey() {
 		return nil, fmt.Errorf("%s cannot be a key", s)
 	}
 	return j, nil

@@ -17,7 +17,8 @@ type misfit struct {
 func (m *misfit) Error() string {
 	const most = 12
 	steps := slices.Clone(m.steps)
-	if slices.Reverse(steps); len(steps) > most {
+	slices.Reverse(steps)
+	if len(steps) > most {
 		steps = slices.Replace(steps, most/2, len(steps)-most/2, "…")
 	}
 	return strings.Join(steps, "") + ": " + m.cause.Error()
@@ -46,7 +47,8 @@ func atIndex(i int, err error) error {
 // Encode adds to dst the encoding that some JSON stands for. It guesses nothing:
 // every field must be there, and every number must fit. The caller names the value with Within.
 func (j *JSON) Encode(dst []byte, l Literal) (_ []byte, err error) {
-	if j.members = j.members[:0]; !j.isKey {
+	j.members = j.members[:0]
+	if !j.isKey {
 		return j.read(dst, l, j.root, 0)
 	}
 	if j.scratch, err = j.read(j.scratch[:0], l, j.root, 0); err != nil {

@@ -19,7 +19,8 @@ const MaxExactInteger = 1<<53 - 1
 func AppendInt64(dst []byte, x int64) []byte { return appendIntegerJSON(dst, uint64(x), Int64, true) }
 
 func appendIntegerJSON(dst []byte, x uint64, k Kind, quoteLarge bool) []byte {
-	negative, magnitude := k.isSigned() && int64(x) < 0, x
+	negative := k.isSigned() && int64(x) < 0
+	magnitude := x
 	if negative {
 		magnitude = -x
 	}
@@ -96,7 +97,8 @@ func floatOf(bits, size uint64) float64 {
 }
 
 func appendFloatJSON(dst, encoded []byte) []byte {
-	bits, size := littleEndian(encoded), max(uint64(len(encoded)), 4)
+	bits := littleEndian(encoded)
+	size := max(uint64(len(encoded)), 4)
 	switch f := floatOf(bits, size); {
 	case bits == usualNaN[size]:
 		return append(dst, `"NaN"`...)

@@ -78,7 +78,8 @@ func (l Literal) kind() (Kind, error) {
 }
 
 func (l Literal) schema(depth int) (s *Schema, err error) {
-	if s = new(Schema); depth > maxSchemaDepth {
+	s = new(Schema)
+	if depth > maxSchemaDepth {
 		return nil, errSchemaSize
 	}
 	if !l.IsObject() {

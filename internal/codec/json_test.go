@@ -46,7 +46,8 @@ func TestJSONGivesBackTheSameBytes(t *testing.T) {
 		l, err := ParseLiteral(s.schema.AppendJSON(nil))
 		s.must(err)
 		schema, err := l.Schema()
-		if s.must(err); !sameType(shapeOf(schema), shapeOf(s.schema)) {
+		s.must(err)
+		if !sameType(shapeOf(schema), shapeOf(s.schema)) {
 			s.Fatalf("the schema %s came back as %s", s.schema, schema)
 		}
 		j := jsonOf(s, schema)
@@ -160,7 +161,8 @@ func TestEscapesAreRead(t *testing.T) {
 
 func TestJSONNestsAsDeepAsValuesDo(t *testing.T) {
 	c := codecOf[*list](t)
-	j, deepest := jsonOf(t, c.Schema()), chain(maxDepth)
+	j := jsonOf(t, c.Schema())
+	deepest := chain(maxDepth)
 	text := wantRoundTrip(t, j, encode(t, c, &deepest))
 	if _, err := fromJSON(j, []byte(`{"N":0,"Next":`+text+"}")); err == nil || !strings.Contains(err.Error(), errDepth.Error()) || len(err.Error()) > 300 {
 		t.Fatalf("got %.400v", err)
@@ -169,7 +171,8 @@ func TestJSONNestsAsDeepAsValuesDo(t *testing.T) {
 
 func checkKeyJSON[K any](t *testing.T) {
 	t.Helper()
-	k, g := keyOf[K](t), newGenerator(t, 1)
+	k := keyOf[K](t)
+	g := newGenerator(t, 1)
 	j, err := JSONOfKey(k.Schema())
 	if err != nil {
 		t.Fatal(err)

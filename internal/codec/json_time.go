@@ -60,7 +60,8 @@ func (m moment) appendJSON(dst []byte) []byte {
 	switch {
 	case !m.fitsRFC3339():
 		dst = AppendInt64(append(dst, `{"seconds":`...), m.seconds)
-		if dst = strconv.AppendUint(append(dst, `,"nanos":`...), m.nanos, 10); m.form != zoneUTC {
+		dst = strconv.AppendUint(append(dst, `,"nanos":`...), m.nanos, 10)
+		if m.form != zoneUTC {
 			dst = AppendInt64(append(dst, `,"offset":`...), m.offset)
 		}
 	case m.form == zoneUTC, m.form == zoneFixed && m.offset != 0 && len(m.abbreviation) == 0:
@@ -96,7 +97,8 @@ func (l Literal) rfc3339() (m moment, err error) {
 		return m, fmt.Errorf("%s is finer than a nanosecond", l)
 	}
 	_, offset := t.Zone()
-	if m = (moment{seconds: t.Unix(), nanos: uint64(t.Nanosecond()), offset: int64(offset)}); offset != 0 {
+	m = (moment{seconds: t.Unix(), nanos: uint64(t.Nanosecond()), offset: int64(offset)})
+	if offset != 0 {
 		m.form = zoneFixed
 	}
 	return m, nil

@@ -34,7 +34,8 @@ func ParseLiteral(text []byte) (Literal, error) {
 	start := s.at
 	s.value(0)
 	end := s.at
-	if s.space(); s.at < len(text) {
+	s.space()
+	if s.at < len(text) {
 		s.unexpected("nothing more")
 	}
 	return text[start:end], s.err
@@ -48,7 +49,8 @@ type scanner struct {
 
 func (s *scanner) fail(err error) {
 	if s.err == nil {
-		s.err, s.at = err, len(s.text)
+		s.err = err
+		s.at = len(s.text)
 	}
 }
 
@@ -105,16 +107,19 @@ func (s *scanner) items(closer byte, depth int) {
 	if depth > maxJSONDepth {
 		s.fail(errJSONDepth)
 	}
-	if s.space(); s.accept(closer) {
+	s.space()
+	if s.accept(closer) {
 		return
 	}
 	for more := true; more && s.err == nil; more = s.accept(',') {
-		if s.space(); closer == '}' {
+		s.space()
+		if closer == '}' {
 			if !s.accept('"') {
 				s.unexpected("a name in double quotes")
 			}
 			s.restOfString()
-			if s.space(); !s.accept(':') {
+			s.space()
+			if !s.accept(':') {
 				s.unexpected("a colon")
 			}
 			s.space()
@@ -128,11 +133,14 @@ func (s *scanner) items(closer byte, depth int) {
 }
 
 func (s *scanner) restOfString() {
-	start, escaped := s.at-1, false
-	all, at := s.text, s.at // locals stay in registers
+	start := s.at - 1
+	escaped := false
+	all := s.text
+	at := s.at // locals stay in registers
 	for ; at < len(all) && all[at] >= ' ' && all[at] != '"'; at++ {
 		if all[at] == '\\' && at+1 < len(all) {
-			at, escaped = at+1, true
+			at++
+			escaped = true
 		}
 	}
 	s.at = at
@@ -278,7 +286,8 @@ func (l Literal) pick(names []string, into []Literal) error {
 	clear(into)
 	next := 0
 	for name, value := range l.Members() {
-		text, tried := name.Text(), 0
+		text := name.Text()
+		tried := 0
 		for ; tried < len(names) && names[next%len(names)] != string(text); tried++ { // they mostly come in order
 			next++
 		}
@@ -312,7 +321,8 @@ func (l Literal) Numbers() iter.Seq[Literal] {
 				at = endOfQuotes(l, at)
 			} else if l[at:].isNumber() {
 				s := scanner{text: l, at: at}
-				if s.value(0); !yield(l[at:s.at]) {
+				s.value(0)
+				if !yield(l[at:s.at]) {
 					return
 				}
 				at = s.at

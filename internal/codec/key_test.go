@@ -60,9 +60,11 @@ func parts(v reflect.Value) (all []reflect.Value) {
 
 func checkKeys[K any](t *testing.T) {
 	t.Run(reflect.TypeFor[K]().String(), func(t *testing.T) {
-		k, g := keyOf[K](t), newGenerator(t, 1)
+		k := keyOf[K](t)
+		g := newGenerator(t, 1)
 		var scratch []byte
-		keys, encoded := make([]K, 120), make([][]byte, 120)
+		keys := make([]K, 120)
+		encoded := make([][]byte, 120)
 		for i := range keys {
 			keys[i] = randomValue[K](g)
 			encoded[i] = slices.Clone(k.Bytes(&scratch, &keys[i]))
@@ -146,9 +148,11 @@ func TestWordOutOfRangeIsRefused(t *testing.T) {
 
 func TestDetachedKeySharesNothing(t *testing.T) {
 	raw := []byte{1}
-	k, key := keyOf[compositeKey](t), compositeKey{Raw: [2][]byte{nil, raw}}
+	k := keyOf[compositeKey](t)
+	key := compositeKey{Raw: [2][]byte{nil, raw}}
 	k.Detach(&key)
-	if raw[0] = 2; key.Raw[1][0] != 1 || k.Plain() || !keyOf[[2]string](t).Plain() {
+	raw[0] = 2
+	if key.Raw[1][0] != 1 || k.Plain() || !keyOf[[2]string](t).Plain() {
 		t.Errorf("got %v; Plain is %v", key, k.Plain())
 	}
 }

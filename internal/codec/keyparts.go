@@ -57,7 +57,8 @@ func (n *node) signBit() uint64 {
 
 func (n *node) appendKey(dst []byte, base unsafe.Pointer) []byte {
 	for _, s := range n.steps {
-		p, part := unsafe.Add(base, s.offset), s.node
+		p := unsafe.Add(base, s.offset)
+		part := s.node
 		switch s.kind {
 		case String, Bytes: // a slice begins as a string does
 			dst = appendEscaped(dst, *(*string)(p))
@@ -94,7 +95,8 @@ func appendEscaped(dst []byte, s string) []byte {
 
 func (d *decoder) key(n *node, base unsafe.Pointer) {
 	for _, s := range n.steps {
-		p, part := unsafe.Add(base, s.offset), s.node
+		p := unsafe.Add(base, s.offset)
+		part := s.node
 		switch s.kind {
 		case Bool:
 			*(*byte)(p) = d.byteUpTo(1)
@@ -138,7 +140,8 @@ func (d *decoder) escaped() (out []byte) {
 			d.fail(errShort)
 			return nil
 		}
-		out, d.src = append(out, run...), rest[1:]
+		out = append(out, run...)
+		d.src = rest[1:]
 		switch rest[0] {
 		case endOfString:
 			return out

@@ -59,7 +59,8 @@ func (n *node) encodeMap(dst []byte, p unsafe.Pointer, t trail) ([]byte, error) 
 	}
 	e := n.borrow()
 	defer n.release(e)
-	e.spans, e.buf = e.spans[:0], e.buf[:0]
+	e.spans = e.spans[:0]
+	e.buf = e.buf[:0]
 	for it := m.MapRange(); it.Next(); {
 		e.load(it)
 		s := span{start: len(e.buf)}

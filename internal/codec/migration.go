@@ -91,7 +91,8 @@ func weigh(r *route) (c candidate, ok bool) {
 	changes, err := r.survey()
 	c.route = r
 	for _, change := range changes {
-		if c.losesData = c.losesData || change.LosesData; change.migration {
+		c.losesData = c.losesData || change.LosesData
+		if change.migration {
 			c.migrations++
 		} else {
 			c.changes++

@@ -68,13 +68,15 @@ func TestRecursiveTypesAreMigrated(t *testing.T) {
 	}
 	var spell func(list) (words, error)
 	spell = func(l list) (w words, err error) {
-		if w.N = fmt.Sprint(l.N); l.Next != nil {
+		w.N = fmt.Sprint(l.N)
+		if l.Next != nil {
 			w.Next = new(words)
 			*w.Next, err = spell(*l.Next)
 		}
 		return w, err
 	}
-	stored, want := list{1, &list{2, nil}}, words{"1", &words{N: "2"}}
+	stored := list{1, &list{2, nil}}
+	want := words{"1", &words{N: "2"}}
 	evolves(t, stored, want, "the type is migrated from codec.list to codec.words", migrationOf(t, spell))
 
 	// An old type that points at the new one leaves the recursion to weir.
@@ -99,7 +101,8 @@ func TestAnOldMarshalerMayHaveBeenRenamed(t *testing.T) {
 
 func TestAFailingMigrationGivesItsError(t *testing.T) {
 	err := failure[[]priceV1, []priceV3](t, []priceV1{{"1"}, {"one"}}, migrationOf(t, parseEuros), migrationOf(t, toCents))
-	if wantError(t, err, `the migration from codec.priceV1 to codec.priceV2 failed: strconv.ParseInt: parsing "one"`); !errors.Is(err, strconv.ErrSyntax) {
+	wantError(t, err, `the migration from codec.priceV1 to codec.priceV2 failed: strconv.ParseInt: parsing "one"`)
+	if !errors.Is(err, strconv.ErrSyntax) {
 		t.Errorf("%v does not wrap its cause", err)
 	}
 }

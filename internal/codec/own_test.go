@@ -24,7 +24,8 @@ func TestOwnKeepsWhatItsHolderAlreadyOwns(t *testing.T) {
 		Names  []string
 	}
 	c := codecOf[state](t)
-	v, prior := state{Counts: map[string]int64{"a": 0}, Raw: []byte{1}, Names: []string{"n"}}, state{}
+	v := state{Counts: map[string]int64{"a": 0}, Raw: []byte{1}, Names: []string{"n"}}
+	prior := state{}
 	v.Sides[1].Last = &totals{}
 	n := testing.AllocsPerRun(100, func() {
 		update(t, c, &v, &prior, func(s *state) { s.Counts["a"]++; s.Sides[1].Last.Count++ })
@@ -49,7 +50,8 @@ func TestAppendingToOwnedSliceCopiesRarely(t *testing.T) {
 }
 
 func TestOwnDoesNotKeepALargeBuffer(t *testing.T) {
-	v, prior := make([]byte, 3, 1<<20), []byte(nil)
+	v := make([]byte, 3, 1<<20)
+	prior := []byte(nil)
 	if err := codecOf[[]byte](t).Own(&v, &prior); err != nil || len(v) != 3 || cap(v) > 64 {
 		t.Errorf("length %d, capacity %d, %v", len(v), cap(v), err)
 	}
@@ -59,7 +61,8 @@ func TestOwnSeparatesTwoFieldsThatShare(t *testing.T) {
 	type pair struct{ A, B map[int]int }
 	v := pair{A: map[int]int{1: 1}}
 	update(t, codecOf[pair](t), &v, new(pair), func(p *pair) { p.B = p.A })
-	if v.A[1]++; v.B[1] != 1 {
+	v.A[1]++
+	if v.B[1] != 1 {
 		t.Errorf("got %v", v)
 	}
 }
@@ -70,9 +73,15 @@ func TestOwnCopiesWhatWasPutBehindAnOwnedReference(t *testing.T) {
 		S [][]int
 		P *[]int
 	}
-	v, foreign := state{map[int][]int{}, make([][]int, 1), new([]int)}, []int{1}
-	update(t, codecOf[state](t), &v, new(state), func(s *state) { s.M[0], s.S[0], *s.P = foreign, foreign, foreign })
-	if foreign[0] = 2; v.M[0][0] != 1 || v.S[0][0] != 1 || (*v.P)[0] != 1 {
+	v := state{map[int][]int{}, make([][]int, 1), new([]int)}
+	foreign := []int{1}
+	update(t, codecOf[state](t), &v, new(state), func(s *state) {
+		s.M[0] = foreign
+		s.S[0] = foreign
+		*s.P = foreign
+	})
+	foreign[0] = 2
+	if v.M[0][0] != 1 || v.S[0][0] != 1 || (*v.P)[0] != 1 {
 		t.Errorf("got %v and %v", v, *v.P)
 	}
 }
@@ -87,7 +96,8 @@ func liveHeap() int {
 
 func wantFairFootprint[T any](t *testing.T, build func() T) {
 	t.Helper()
-	c, before := codecOf[T](t), liveHeap()
+	c := codecOf[T](t)
+	before := liveHeap()
 	v := build()
 	actual := liveHeap() - before
 	if got := c.Footprint(&v); got < actual*2/3 || got > actual*3/2 {

@@ -102,7 +102,8 @@ func TestDetachedValueSharesNothing(t *testing.T) {
 
 func TestOwnedValueSharesOnlyWithItsPrior(t *testing.T) {
 	forRandomTypes(t, func(s specimen) {
-		foreign, prior := s.original(), s.make(1, false)
+		foreign := s.original()
+		prior := s.make(1, false)
 		v := shallowCopy(foreign)
 		s.must(s.own(address(v), address(prior), trail{}))
 		s.expect("the prior", prior, s.make(1, false))
@@ -160,7 +161,8 @@ func TestSchemaAloneDelimitsTheBytes(t *testing.T) {
 			s.Fatal(d)
 		}
 		r := schemaReader{s.bytes(s.original())}
-		if r.skip(s.schema, nil); len(r.rest) != 0 {
+		r.skip(s.schema, nil)
+		if len(r.rest) != 0 {
 			s.Fatalf("%d bytes are left over", len(r.rest))
 		}
 	})
@@ -180,7 +182,8 @@ func (r *schemaReader) drop(n int) { r.rest = r.rest[n:] }
 func (r *schemaReader) skip(s *Schema, above []*Schema) {
 	if s.Kind == BackRef {
 		i := len(above) - s.Len
-		s, above = above[i], above[:i]
+		s = above[i]
+		above = above[:i]
 	}
 	above = append(slices.Clip(above), s)
 	switch s.Kind {
@@ -224,7 +227,8 @@ func (r *schemaReader) skip(s *Schema, above []*Schema) {
 			if s.Kind == Map {
 				r.skip(s.Key, above)
 			}
-			if r.skip(s.Elem, above); len(r.rest) == before {
+			r.skip(s.Elem, above)
+			if len(r.rest) == before {
 				r.drop(1)
 			}
 		}

@@ -136,7 +136,8 @@ func (s *Schema) print(b *strings.Builder) {
 	}
 	switch s.Kind {
 	case Binary, Text:
-		if fmt.Fprintf(b, "%s(%s", cmp.Or(s.Format, s.Kind.String()), s.Name); s.Version != 0 {
+		fmt.Fprintf(b, "%s(%s", cmp.Or(s.Format, s.Kind.String()), s.Name)
+		if s.Version != 0 {
 			fmt.Fprintf(b, ", version %d", s.Version)
 		}
 		b.WriteString(")")
@@ -175,7 +176,8 @@ func (s *Schema) Validate() error {
 }
 
 func (s *Schema) validate(above []Kind, at path, budget *int) error {
-	if *budget--; *budget < 0 || len(above) >= maxSchemaDepth {
+	*budget--
+	if *budget < 0 || len(above) >= maxSchemaDepth {
 		return errSchemaSize
 	}
 	if flaw := s.flaw(above); flaw != "" {

@@ -56,12 +56,14 @@ func (d *decoder) count(s *shape) int {
 
 // items calls read for each of so many items of a pointer, slice or map.
 func (d *decoder) items(s *shape, count int, read func(i int)) {
-	if d.depth++; d.depth > maxDepth {
+	d.depth++
+	if d.depth > maxDepth {
 		d.fail(errDepth)
 	}
 	padded := s.Kind != Pointer && s.isPadded()
 	for i := 0; i < count && d.err == nil; i++ {
-		if read(i); padded {
+		read(i)
+		if padded {
 			d.byteUpTo(0)
 		}
 	}

@@ -49,7 +49,8 @@ func appendTime(dst []byte, t time.Time) []byte {
 // time reads a time. It gets its zone back if this host has that zone and
 // agrees on the offset; otherwise it keeps the offset, and so its clock reading.
 func (d *decoder) time() time.Time {
-	seconds, nanos := d.varint(64), d.uvarint(32)
+	seconds := d.varint(64)
+	nanos := d.uvarint(32)
 	if nanos >= uint64(time.Second) {
 		d.fail(errRange)
 	}
@@ -59,7 +60,8 @@ func (d *decoder) time() time.Time {
 		return t.UTC()
 	}
 	from := d.src
-	offset, abbreviation := int(d.varint(64)), d.string()
+	offset := int(d.varint(64))
+	abbreviation := d.string()
 	if d.err != nil {
 		return time.Time{}
 	}

@@ -26,11 +26,14 @@ func (t trail) enter(n *node, data unsafe.Pointer, length int) (trail, error) {
 	if t.data == data && t.node == n && t.len == length {
 		return t, fmt.Errorf("%s: %w", n.typ, errCycle)
 	}
-	if t.depth++; t.depth > maxDepth {
+	t.depth++
+	if t.depth > maxDepth {
 		return t, fmt.Errorf("%s: %w", n.typ, errDepth)
 	}
 	if t.depth&(t.depth-1) == 0 {
-		t.node, t.data, t.len = n, data, length
+		t.node = n
+		t.data = data
+		t.len = length
 	}
 	return t, nil
 }

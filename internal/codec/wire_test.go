@@ -10,7 +10,8 @@ import (
 // Package wire imports codec, so codec's own tests can reach it only from here.
 func init() {
 	codec.ThroughWire = func(s *codec.Schema, stored bool) (*codec.Schema, error) {
-		sent, received := &wire.Operator{States: []*wire.State{{Value: wire.SchemaOf(s)}}}, new(wire.Operator)
+		sent := &wire.Operator{States: []*wire.State{{Value: wire.SchemaOf(s)}}}
+		received := new(wire.Operator)
 		if stored {
 			sent.DropHints()
 		}

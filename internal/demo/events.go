@@ -36,7 +36,8 @@ func newEvents(folder string) *events {
 func (e *events) add(n int) error {
 	var lines [files][]byte
 	for range n {
-		user, amount := e.random.IntN(users), e.random.Int64N(1000)
+		user := e.random.IntN(users)
+		amount := e.random.Int64N(1000)
 		r := &e.latest[user]
 		*r = result{fmt.Sprint("user-", user), r.Count + 1, r.Total + amount}
 		e.results[*r] = true

@@ -41,7 +41,8 @@ func (t *terminal) run(args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, t.weir, args...)
-	cmd.Dir, cmd.Stderr = t.dir, os.Stderr
+	cmd.Dir = t.dir
+	cmd.Stderr = os.Stderr
 	cmd.Env = append(os.Environ(), "WEIR_HOME="+filepath.Join(t.dir, "home"), "WEIR_ADDRESS=")
 	cmd.ExtraFiles = []*os.File{6: t.held} // above the descriptors that weir gives its own children
 	out, err := cmd.Output()

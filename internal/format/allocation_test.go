@@ -23,7 +23,8 @@ func checkDecodingAllocates[T comparable](t *testing.T, allocations float64, exp
 	var record, zero T
 	n := testing.AllocsPerRun(20, func() {
 		for _, each := range texts {
-			text, record = append(text[:0], each...), zero
+			text = append(text[:0], each...)
+			record = zero
 			if err := d.JSON(text, &record); err != nil || record != expected {
 				t.Fatalf("%s gave %v, %v", each, record, err)
 			}

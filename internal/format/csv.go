@@ -36,7 +36,8 @@ func (d *Decoder[T]) CSV(c *Columns, row *Row, record *T) error {
 			return err
 		}
 	}
-	p, v := d.root, reflect.ValueOf(record).Elem()
+	p := d.root
+	v := reflect.ValueOf(record).Elem()
 	if p.kind == reflect.Pointer {
 		v.Set(reflect.New(p.elem.typ))
 		p, v = p.elem, v.Elem()
@@ -45,7 +46,8 @@ func (d *Decoder[T]) CSV(c *Columns, row *Row, record *T) error {
 		if column < 0 {
 			continue
 		}
-		f, cell := &p.fields[i], row.cell(column)
+		f := &p.fields[i]
+		cell := row.cell(column)
 		var err error
 		switch {
 		case !utf8.Valid(cell):
@@ -92,7 +94,8 @@ func (c *Columns) CheckDayNumbers(row *Row) error {
 func (c *Columns) settle(row *Row) error {
 	for i := len(c.unsettled) - 1; i >= 0; i-- {
 		f := &c.record.fields[c.unsettled[i]]
-		p, cell := f.plan.target(), bytes.TrimSpace(row.cell(c.of[c.unsettled[i]]))
+		p := f.plan.target()
+		cell := bytes.TrimSpace(row.cell(c.of[c.unsettled[i]]))
 		if len(cell) == 0 || isCommonNull(cell) {
 			continue
 		}

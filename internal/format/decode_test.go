@@ -114,7 +114,8 @@ func want[T any](t *testing.T, expected T) func(T, error) {
 
 func TestJSONFillsEveryKindOfField(t *testing.T) {
 	record, next := sample, sample
-	record.Next, next.Extra = &next, nil
+	record.Next = &next
+	next.Extra = nil
 	text, err := json.Marshal(record)
 	if err != nil {
 		t.Fatal(err)

@@ -89,7 +89,8 @@ func (r *recordNames) header(row *Row) header {
 		switch i, m := r.find(name); {
 		case m == noMatch:
 		case m > matched[i]:
-			h.of[i], matched[i] = column, m
+			h.of[i] = column
+			matched[i] = m
 			h.twins = slices.DeleteFunc(h.twins, func(t twin) bool { return t.field == i })
 		case m == matched[i]:
 			h.twins = append(h.twins, twin{i, column})
@@ -161,7 +162,8 @@ func (s *HeaderSearch) Add(line []byte) (*Columns, error) {
 		}
 		h := s.record.header(row)
 		if h.named > s.nearest.named {
-			s.nearest, s.nearestLine = h, s.lines
+			s.nearest = h
+			s.nearestLine = s.lines
 		}
 		if h.named > best.named && len(h.lacks) == 0 {
 			best = h

@@ -27,7 +27,8 @@ func (c *Columns) MayBeHeader(row *Row) bool {
 	if c.record.refusesNames {
 		return false
 	}
-	names, start := c.record.sieve, int32(0)
+	names := c.record.sieve
+	start := int32(0)
 	for _, end := range row.ends {
 		if names.mayHold(row.text[start:end]) {
 			return true

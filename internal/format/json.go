@@ -10,12 +10,15 @@ import (
 
 // document fills v from a text that holds exactly one value.
 func (s *scanner) document(text []byte, p *plan, v reflect.Value) error {
-	s.text, s.at, s.depth = text, 0, 0
+	s.text = text
+	s.at = 0
+	s.depth = 0
 	err := s.value(p, v)
 	if err != nil && !isAbsent(err) {
 		return err
 	}
-	if s.peek(); s.at < len(text) {
+	s.peek()
+	if s.at < len(text) {
 		return s.expected("the end of the record")
 	}
 	return err
@@ -187,7 +190,8 @@ func (s *scanner) list(p *plan, v reflect.Value) error {
 	}
 	n := 0
 	err := s.members(']', func() error {
-		if n++; p.kind == reflect.Slice {
+		n++
+		if p.kind == reflect.Slice {
 			v.Grow(1)
 			v.SetLen(n)
 		}

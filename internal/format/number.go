@@ -97,7 +97,9 @@ func wholeDigits(text []byte) (digits string, padded bool) {
 		return "", false
 	}
 	exponent, _ := strconv.Atoi(m[4]) // 0 if there is none
-	sign, digits, point := m[1], m[2]+m[3], max(len(m[2])+exponent, 0)
+	sign := m[1]
+	digits = m[2] + m[3]
+	point := max(len(m[2])+exponent, 0)
 	switch {
 	case strings.Trim(digits, "0") == "":
 		return "0", false

@@ -14,7 +14,9 @@ func (s *scanner) object(p *plan, v reflect.Value) error {
 		matched = make([]match, len(p.fields))
 	}
 	var failures pendingFailures
-	key, count, depth := &p.keys.start, 0, s.depth+1
+	key := &p.keys.start
+	count := 0
+	depth := s.depth + 1
 	more, err := s.enter('}')
 	for ; more; more, err = s.next('}') {
 		var named namedField
@@ -28,7 +30,9 @@ func (s *scanner) object(p *plan, v reflect.Value) error {
 			}
 			continue
 		}
-		f, start, earlier := &p.fields[i], s.at, matched[i]
+		f := &p.fields[i]
+		start := s.at
+		earlier := matched[i]
 		matched[i] = named.match
 		switch {
 		case earlier == noMatch && !f.quoted:
@@ -50,7 +54,8 @@ func (s *scanner) object(p *plan, v reflect.Value) error {
 		if errors.Is(err, errTooDeep) {
 			return errTooDeep // without its thousand places
 		}
-		s.at, s.depth = start, depth
+		s.at = start
+		s.depth = depth
 		if named.match == exactName || s.skip() != nil {
 			return f.judge(err)
 		}

@@ -109,7 +109,9 @@ func (known planner) planFields(p *plan) error {
 	}
 	// As in Go, a field hides those of the same name that are embedded deeper.
 	slices.SortStableFunc(all, func(a, b field) int { return len(a.index) - len(b.index) })
-	p.byName, p.byLowerName, p.keys.byText = map[string]int{}, map[string]int{}, map[string]*spelling{}
+	p.byName = map[string]int{}
+	p.byLowerName = map[string]int{}
+	p.keys.byText = map[string]*spelling{}
 	for _, f := range all {
 		if i, taken := p.byName[f.name]; taken {
 			if len(p.fields[i].index) == len(f.index) {

@@ -57,11 +57,13 @@ func (r *Row) Add(line []byte) error {
 	for {
 		if !r.open {
 			if rest := r.trimLeft(line); len(rest) > 0 && rest[0] == '"' {
-				line, r.open = rest[1:], true
+				line = rest[1:]
+				r.open = true
 			}
 		}
 		if r.quoted = r.open; r.quoted {
-			if line = r.unquote(line); r.open && r.widest > 0 && len(r.ends) > r.widest {
+			line = r.unquote(line)
+			if r.open && r.widest > 0 && len(r.ends) > r.widest {
 				return fmt.Errorf("a quote is opened, and the row runs on %d columns past the header's; write a quote inside quotes twice", spareColumns)
 			} else if r.open {
 				return nil

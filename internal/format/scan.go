@@ -62,7 +62,8 @@ func (s *scanner) enter(closer byte) (bool, error) {
 		s.at++
 		return false, nil
 	}
-	if s.depth++; s.depth > maxDepth {
+	s.depth++
+	if s.depth > maxDepth {
 		return false, errTooDeep
 	}
 	return true, nil
@@ -131,7 +132,8 @@ func plainEnd(text []byte, end int) int {
 
 // string consumes a string and returns its content, which is valid until the next string.
 func (s *scanner) string() ([]byte, error) {
-	text, start := s.text, s.at+1
+	text := s.text
+	start := s.at + 1
 	end := plainEnd(text, start)
 	if end < len(text) && text[end] == '"' {
 		s.at = end + 1
@@ -144,7 +146,8 @@ func (s *scanner) string() ([]byte, error) {
 			end++
 		}
 	}
-	if s.at = end; !s.take(`"`) {
+	s.at = end
+	if !s.take(`"`) {
 		return nil, s.expected("a closing quote")
 	}
 	if !utf8.Valid(text[start:end]) {
@@ -221,7 +224,8 @@ func (s *scanner) number() ([]byte, error) {
 }
 
 func (s *scanner) digits() bool {
-	text, at := s.text, s.at
+	text := s.text
+	at := s.at
 	for at < len(text) && text[at]-'0' <= 9 {
 		at++
 	}
@@ -232,7 +236,8 @@ func (s *scanner) digits() bool {
 
 // smallInteger consumes an integer of at most 18 digits, if one comes next.
 func (s *scanner) smallInteger() (n int64, ok bool) {
-	text, at := s.text, s.at
+	text := s.text
+	at := s.at
 	negative := at < len(text) && text[at] == '-'
 	if negative {
 		at++

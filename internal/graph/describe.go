@@ -36,7 +36,8 @@ func (g *Graph) Describe(layout *Layout) *wire.Declared {
 		for _, s := range n.States {
 			o.States = append(o.States, DescribeState(s))
 		}
-		if d.Operators = append(d.Operators, o); n.Role == Sink && n.Transactions == nil {
+		d.Operators = append(d.Operators, o)
+		if n.Role == Sink && n.Transactions == nil {
 			d.PlainSinks = append(d.PlainSinks, n.UID)
 		}
 	}

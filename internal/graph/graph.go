@@ -87,7 +87,8 @@ func (g *Graph) check() error {
 	var errs []error
 	uids := map[string]bool{}
 	for _, n := range g.Nodes {
-		if errs = append(errs, n.inheritTime()); !n.Stateful {
+		errs = append(errs, n.inheritTime())
+		if !n.Stateful {
 			continue
 		}
 		if n.UID == "" {
@@ -109,7 +110,8 @@ func (g *Graph) check() error {
 			}
 		}
 	}
-	if errs = append(errs, g.checkFormerNames(uids)); len(g.Nodes) == 0 {
+	errs = append(errs, g.checkFormerNames(uids))
+	if len(g.Nodes) == 0 {
 		errs = append(errs, errors.New("the job has no source"))
 	}
 	return errors.Join(errs...)
@@ -151,13 +153,15 @@ func (n *Node) whereabouts() string {
 }
 
 func (n *Node) inheritTime() error {
-	some, all := false, true
+	some := false
+	all := true
 	for _, e := range n.Inputs {
 		if e.Broadcast == nil {
 			some, all = some || e.Timed(), all && e.Timed()
 		}
 	}
-	if n.Timed = n.Timed || some && !n.Timeless; n.NeedsWatermarks && !some || n.NeedsTimes && !all {
+	n.Timed = n.Timed || some && !n.Timeless
+	if n.NeedsWatermarks && !some || n.NeedsTimes && !all {
 		return fmt.Errorf("%s works in event time, but its input has none; call WithEventTime on the stream of each source", n.Identity)
 	}
 	return nil

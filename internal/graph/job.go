@@ -42,7 +42,8 @@ func Declare(name string, args Arguments, entry func(*Job)) (g *Graph, err error
 		switch cause := recover().(type) {
 		case nil:
 		case refusal:
-			g, err = nil, cause.error
+			g = nil
+			err = cause.error
 		default:
 			g, err = nil, fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
 		}
@@ -50,7 +51,8 @@ func Declare(name string, args Arguments, entry func(*Job)) (g *Graph, err error
 	entry(j)
 	if !j.Flags.Parsed() {
 		defined := false
-		if j.Flags.VisitAll(func(*flag.Flag) { defined = true }); defined {
+		j.Flags.VisitAll(func(*flag.Flag) { defined = true })
+		if defined {
 			j.Refuse(errors.New("the job defines flags but never calls Parse"))
 		}
 		j.Parse(nil)

@@ -58,9 +58,11 @@ func (g *Graph) Layout(parallelism int) *Layout {
 		}
 		for _, e := range n.Inputs {
 			link := &Link{Edge: e, Sender: l.of[e.From], Receiver: v}
-			v.Inputs, link.Sender.Outputs = append(v.Inputs, link), append(link.Sender.Outputs, link)
+			v.Inputs = append(v.Inputs, link)
+			link.Sender.Outputs = append(link.Sender.Outputs, link)
 		}
-		l.of[n], l.Vertices = v, append(l.Vertices, v)
+		l.of[n] = v
+		l.Vertices = append(l.Vertices, v)
 	}
 	sources := l.timedSources()
 	l.findOutlasted(sources)
@@ -80,7 +82,8 @@ func (l *Layout) findAwaited() {
 func (l *Layout) timedSources() map[*Vertex]map[*Vertex]bool {
 	sources := map[*Vertex]map[*Vertex]bool{}
 	for _, v := range l.Vertices {
-		if sources[v] = map[*Vertex]bool{}; len(v.Inputs) == 0 {
+		sources[v] = map[*Vertex]bool{}
+		if len(v.Inputs) == 0 {
 			sources[v][v] = true
 		}
 		for _, in := range v.Inputs {
@@ -152,7 +155,8 @@ func (v *Vertex) Chain(env operator.Env, send func(output, receiver int, b opera
 		}
 		return n.Spec.Build(c, n.Identity, consumers)
 	}
-	if port := build(v.Head); len(v.Inputs) > 0 {
+	port := build(v.Head)
+	if len(v.Inputs) > 0 {
 		v.Inputs[0].Route.Receiver(c, port)
 	}
 	if v.outlasted {

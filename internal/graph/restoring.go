@@ -35,7 +35,8 @@ func (g *Graph) Restoring(from operator.Saved, origins []*wire.Origin) (operator
 	for _, planned := range origins {
 		o := &origin{name: planned.StoredState}
 		o.items, _ = from.Items(planned.StoredUid, o.name)
-		r.storedUID[planned.Uid], r.states[[2]string{planned.Uid, planned.State}] = planned.StoredUid, o
+		r.storedUID[planned.Uid] = planned.StoredUid
+		r.states[[2]string{planned.Uid, planned.State}] = o
 		if err := g.evolve(o, planned); err != nil {
 			return nil, fault.Permanent(fmt.Errorf("restoring operator %q: state %q: %w", planned.Uid, planned.State, err))
 		}
@@ -118,10 +119,12 @@ func (r restoring) Tables(uid string, groups keygroups.Range) (store.Tables, boo
 }
 
 func (r restoring) Entries(uid string, groups keygroups.Range, states []string, visit func(*store.Entry) error) error {
-	names, evolutions := make([]string, len(states)), make([]*codec.Evolution, len(states))
+	names := make([]string, len(states))
+	evolutions := make([]*codec.Evolution, len(states))
 	for i, state := range states {
 		if o := r.states[[2]string{uid, state}]; o != nil {
-			names[i], evolutions[i] = o.name, o.evolution
+			names[i] = o.name
+			evolutions[i] = o.evolution
 		}
 	}
 	converted := store.Entry{Value: []byte{}}
@@ -129,7 +132,10 @@ func (r restoring) Entries(uid string, groups keygroups.Range, states []string, 
 		if evolutions[e.State] == nil {
 			return visit(e)
 		}
-		converted.Group, converted.State, converted.Key, converted.Part = e.Group, e.State, e.Key, e.Part
+		converted.Group = e.Group
+		converted.State = e.State
+		converted.Key = e.Key
+		converted.Part = e.Part
 		if converted.Value, err = evolutions[e.State].Convert(converted.Value[:0], e.Value); err != nil {
 			return operator.BadEntryError{Entry: e, Cause: err}
 		}

@@ -101,7 +101,8 @@ func (a *Alignment) Reach() int64 {
 func (a *Alignment) Allow(others, lead int64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.others, a.lead = others, lead
+	a.others = others
+	a.lead = lead
 	a.resume(a.attention.read())
 }
 
@@ -145,7 +146,8 @@ func (a *Alignment) unpause(s *alignedSplit, now time.Duration) {
 		return
 	}
 	a.paused.move(s.paused, resting)
-	s.heard, s.emptyReads = now, notAGuess
+	s.heard = now
+	s.emptyReads = notAGuess
 	a.tellReader(s.paused.split, false)
 	a.wake()
 }

@@ -33,7 +33,8 @@ func (a *Alignment) took(taken *split, records int, next outlook, lowest int64) 
 	if records > 0 {
 		s.heard, s.span = now, Distance(s.pending.watermark, watermark)
 	}
-	s.outlook, a.lowest = next, min(lowest, taken.last)
+	s.outlook = next
+	a.lowest = min(lowest, taken.last)
 	isPending := next.patience > 0
 	a.pending.move(s.pending, progress{watermark: watermark, idle: !isPending})
 	if a.pausable && isPending && taken.last > a.limit(now) {

@@ -57,7 +57,8 @@ func (a *Async[In, Out]) Build(c *Chain, id Identity, consumers Consumers) Port 
 func (h *asyncHead[In, Out]) take(_ *Inlet, offered Batch, from, to int) int {
 	b := offered.(*batch[In])
 	for ; from < to && len(h.calls) < h.limit; from++ {
-		c, record := &call[Out]{time: StartOfTime, origin: b.origins[from], progress: h.input}, b.rows[from]
+		c := &call[Out]{time: StartOfTime, origin: b.origins[from], progress: h.input}
+		record := b.rows[from]
 		if len(b.times) > 0 {
 			c.time = b.times[from]
 		}
@@ -122,7 +123,8 @@ func (h *asyncHead[In, Out]) tryFailed(c *call[Out], record In, retries int, err
 }
 
 func (h *asyncHead[In, Out]) finish(c *call[Out], result Out, err error) {
-	c.result, c.err = result, err
+	c.result = result
+	c.err = err
 	c.done.Store(true)
 	h.local.chain.Wake()
 }
@@ -138,7 +140,8 @@ func (h *asyncHead[In, Out]) advance(input progress) (more bool) {
 		}
 		h.emitted++
 		h.show(c.progress)
-		chain.time, chain.origin = c.time, c.origin
+		chain.time = c.time
+		chain.origin = c.origin
 		if c.err != nil {
 			h.local.fail(c.err)
 		} else {

@@ -95,14 +95,18 @@ func (l *readLimit) noteRead(full bool, took time.Duration) {
 	l.readNanos.Store(int64(min(took, longestReadAllowed)))
 }
 
-func (l *readLimit) begin(records int) { l.inHand, l.began = records, time.Now() }
+func (l *readLimit) begin(records int) {
+	l.inHand = records
+	l.began = time.Now()
+}
 
 // end takes note of how long the batch in hand took, if there is one.
 func (l *readLimit) end() {
 	if l.inHand == 0 {
 		return
 	}
-	took, overhead := time.Since(l.began), max(l.chain.WriteOverhead(), time.Duration(l.readNanos.Load()))
+	took := time.Since(l.began)
+	overhead := max(l.chain.WriteOverhead(), time.Duration(l.readNanos.Load()))
 	most := nextLimit(l.records(), l.inHand, took, batchTime+overhead)
 	enough := nextLimit(l.records(), l.inHand, took, batchTime/4+overhead) // which leaves a reserve, in case a step turns slow
 	l.limit.Store(int64(min(most, max(enough, FewRecords))))

@@ -172,7 +172,8 @@ func (c *Chain) Open() error {
 	return c.step(func() {
 		c.openIntake()
 		for _, open := range c.openers {
-			if open(); c.err != nil {
+			open()
+			if c.err != nil {
 				return
 			}
 		}

@@ -69,7 +69,8 @@ func startPairOf(t *testing.T, batchBytes int, input recital, declare func(jobs.
 }
 
 func (p *pair) must(err error) {
-	if p.Helper(); err != nil {
+	p.Helper()
+	if err != nil {
 		p.Fatal(err)
 	}
 }
@@ -87,7 +88,8 @@ func (p *pair) read() bool {
 	p.work(p.source)
 	p.must(p.source.Flush())
 	for ; len(p.sent) > 0; p.sent = p.sent[1:] {
-		if p.next.Offer(0, p.sent[0]); !p.work(p.next) {
+		p.next.Offer(0, p.sent[0])
+		if !p.work(p.next) {
 			return false
 		}
 	}
@@ -108,7 +110,8 @@ func TestAFinishedSplitHoldsTheWatermarkNoLonger(t *testing.T) {
 		p.read()
 		snapshot, err := p.next.Snapshot(1, true)
 		p.must(err)
-		if snapshot.Keyed.Close(); snapshot.Watermark != want {
+		snapshot.Keyed.Close()
+		if snapshot.Watermark != want {
 			t.Errorf("the watermark is %d, want %d", snapshot.Watermark, want)
 		}
 	}
@@ -172,7 +175,8 @@ func TestABarrierWaitsForAsyncCalls(t *testing.T) {
 		if !p.read() {
 			t.Fatal("the chain takes no more input, although it is below its limit")
 		}
-		if p.next.Approach(drain); p.work(p.next) {
+		p.next.Approach(drain)
+		if p.work(p.next) {
 			t.Fatal("the chain is ready for a snapshot with calls in hand")
 		}
 		for close(answer); !p.work(p.next); {
@@ -190,7 +194,8 @@ func TestAFloodOfWindowsWaitsForItsConsumer(t *testing.T) {
 	fired := 0
 	p = startPair(t, recital{{Split: "a", Records: []int64{0}, Finished: true}, {Split: "b", Records: []int64{1 << 40}}}, func(in jobs.Stream[int64]) {
 		jobs.Collect(byValue(in), "op", jobs.Sliding(windows*time.Millisecond, time.Millisecond), func(*jobs.Context[int64, int], jobs.Window, []int64) error {
-			fired, p.backlogged = fired+1, true
+			fired++
+			p.backlogged = true
 			return nil
 		})
 	})
@@ -199,7 +204,8 @@ func TestAFloodOfWindowsWaitsForItsConsumer(t *testing.T) {
 		if fired-before > 100 {
 			t.Fatalf("%d windows fired into a backlog", fired-before)
 		}
-		before, p.backlogged = fired, false
+		before = fired
+		p.backlogged = false
 	}
 	if fired != windows {
 		t.Errorf("%d windows fired, want %d", fired, windows)

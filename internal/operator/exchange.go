@@ -52,7 +52,11 @@ func (b *batch[R]) release() {
 	if b.weight > 0 {
 		clear(b.rows) // so that a spare batch keeps nothing alive
 	}
-	b.rows, b.hashes, b.origins, b.times, b.marks = b.rows[:0], b.hashes[:0], b.origins[:0], b.times[:0], b.marks[:0]
+	b.rows = b.rows[:0]
+	b.hashes = b.hashes[:0]
+	b.origins = b.origins[:0]
+	b.times = b.times[:0]
+	b.marks = b.marks[:0]
 	b.spare.Put(b)
 }
 
@@ -111,7 +115,8 @@ func (o *outbox[R]) newBatch(receiver int) *batch[R] {
 	if !ok {
 		b = &batch[R]{spare: o.spare}
 	}
-	b.weight, b.limit = 0, o.size
+	b.weight = 0
+	b.limit = o.size
 	if o.chain.BatchLimit != nil {
 		b.limit = min(b.limit, o.chain.BatchLimit(o.Number, receiver))
 	}
@@ -167,7 +172,8 @@ func (o *outbox[R]) send(receiver int) {
 	b := o.lanes[receiver].filling
 	o.lanes[receiver].filling = nil
 	byWeight := float64(b.weight) / float64(max(o.chain.fullWeight(), 1))
-	b.length, b.bulk = len(b.rows), int64(byWeight)
+	b.length = len(b.rows)
+	b.bulk = int64(byWeight)
 	b.fullness = max(byWeight, float64(b.length)/float64(o.size))
 	if o.chain.err == nil {
 		o.Send(receiver, b)

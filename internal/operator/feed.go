@@ -97,7 +97,8 @@ func (f *Feed) Listener() Listener { return f.listener }
 
 // Add gives the reader another split.
 func (f *Feed) Add(split Item) error {
-	f.added[split.ID], f.reading[split.ID] = true, true
+	f.added[split.ID] = true
+	f.reading[split.ID] = true
 	f.attention.hear(split.ID, false)
 	if err := f.Locate(split.ID, split.Address); err != nil {
 		return err
@@ -116,7 +117,8 @@ func (f *Feed) Locate(split string, address []byte) error {
 // Read gives the next batch to deliver, if there is one just now. Ended says that all the splits have.
 func (f *Feed) Read(deliver func(Batch)) (delivered, ended bool, err error) {
 	var r reading
-	if f.attention.begin(); len(f.added) == 0 {
+	f.attention.begin()
+	if len(f.added) == 0 {
 		return false, true, nil
 	}
 	f.alignment.beginRead()
@@ -163,7 +165,8 @@ func (f *Feed) quiet(atLeast time.Duration, last bool, deliver func(Batch)) {
 	a := &f.attention
 	a.mu.Lock()
 	defer a.mu.Unlock() // so that a batch of those splits is not delivered first
-	quiet, now := &quietSplits{envelope: envelope{length: 1, last: last}}, a.now()
+	quiet := &quietSplits{envelope: envelope{length: 1, last: last}}
+	now := a.now()
 	for id, heard := range a.heard {
 		if now-heard >= atLeast && (!a.paused[id] || atLeast == 0) {
 			quiet.ids = append(quiet.ids, id)
@@ -231,7 +234,8 @@ func (a *attention) now() time.Duration {
 func (a *attention) begin() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.total, a.since = a.now(), time.Now()
+	a.total = a.now()
+	a.since = time.Now()
 }
 
 func (a *attention) end(counts bool) {
@@ -246,7 +250,8 @@ func (a *attention) end(counts bool) {
 func (a *attention) hear(split string, finished bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.heard[split] = a.now(); finished {
+	a.heard[split] = a.now()
+	if finished {
 		delete(a.heard, split)
 	}
 }

@@ -16,7 +16,8 @@ func (f *Feed) Holder() Holder {
 	holder := Holder{Highest: f.frontier.highest}
 	if len(f.frontier.active) > 0 {
 		lowest := f.frontier.active[0]
-		holder.Split, holder.Watermark = lowest.split, lowest.watermark
+		holder.Split = lowest.split
+		holder.Watermark = lowest.watermark
 	}
 	return holder
 }

@@ -67,8 +67,10 @@ func (h *hurriedHead) advance(input progress) bool {
 }
 
 func (h *hurriedHead) advanceNextKey() bool {
-	k, c := h.core, h.core.chain
-	k.byEvent.reached, k.overdue = c.watermark, false
+	k := h.core
+	c := h.core.chain
+	k.byEvent.reached = c.watermark
+	k.overdue = false
 	c.pass(progress{watermark: c.out.watermark}) // the next chains must wait for what is put off
 	if !h.hasKeyedRecord() {
 		return false

@@ -121,14 +121,20 @@ func (c *Chain) realWatermark() int64 { return c.input.watermark }
 
 // Offer gives a batch to a chain that is ready, which then owns it.
 func (c *Chain) Offer(channel int, b Batch) {
-	c.batch, c.channel, c.taken, c.marked = b, channel, 0, 0
+	c.batch = b
+	c.channel = channel
+	c.taken = 0
+	c.marked = 0
 }
 
 // Approach tells a chain that is ready that a barrier is next. It will not be
 // ready again before it can be snapshotted. With drain, the input has ended:
 // event time moves to its end, all timers fire, and the end-of-input hooks run.
 // The next chains hear of no watermark from then on, so none of that is late for them.
-func (c *Chain) Approach(drain bool) { c.atBarrier, c.draining = true, drain }
+func (c *Chain) Approach(drain bool) {
+	c.atBarrier = true
+	c.draining = drain
+}
 
 // Pause holds back the timers that go by the clock, or lets them go.
 func (c *Chain) Pause(paused bool) { c.paused = paused }
@@ -159,7 +165,8 @@ func (c *Chain) work() bool {
 		case c.atBarrier && c.head.waiting():
 			return false
 		case c.draining && !c.ending:
-			c.ending, c.watermark = true, EndOfTime
+			c.ending = true
+			c.watermark = EndOfTime
 		case c.ending && c.keyed != nil && c.keyed.visitSome():
 		case c.ending && len(c.finishers) > 0:
 			c.runOnce(&c.finishers)
@@ -216,7 +223,8 @@ func (c *Chain) takeSome() bool {
 			c.frontier.follow(c.channels[c.channel], m.progress)
 			c.combineChannels()
 			if c.input.ended && c.outlasted {
-				c.watermark, c.overtaken = EndOfTime, true
+				c.watermark = EndOfTime
+				c.overtaken = true
 			}
 			return true
 		}

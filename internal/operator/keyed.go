@@ -56,7 +56,9 @@ func (s *Keyed[C, K, In, Out]) Build(c *Chain, id Identity, consumers Consumers)
 	h.records = store.NewPrefetcher[row[K, In]]()
 	core.store.Open()
 	next := mainOutput(c, id, consumers, s.Output)
-	c.head, c.keyed, c.running = h, core, &id
+	c.head = h
+	c.keyed = core
+	c.running = &id
 	c.openers = append(c.openers, func() {
 		core.store.Start()
 		core.sampler.start()
@@ -109,15 +111,19 @@ func (h *keyedHead[C, K, In]) sampleRow(b *batch[row[K, In]], i int) {
 // processRows ends early after a record that set a timer which is due already,
 // so that when it fires does not depend on batching, and after one that took much memory.
 func (h *keyedHead[C, K, In]) processRows(b *batch[row[K, In]], from, to int) int {
-	state, keys, chain := h.store, h.scope.codec, h.chain
-	isWord, timed := keys.IsWord(), len(b.times) > 0
+	state := h.store
+	keys := h.scope.codec
+	chain := h.chain
+	isWord := keys.IsWord()
+	timed := len(b.times) > 0
 	for i := from; i < to; i++ {
 		if i%store.AheadStep == 0 {
 			state.LookAhead(b.hashes, i)
 			h.records.LookAhead(b.rows, i)
 		}
 		r := &b.rows[i]
-		h.scope.key, chain.origin = &r.key, b.origins[i]
+		h.scope.key = &r.key
+		chain.origin = b.origins[i]
 		if isWord {
 			state.SelectWord(b.hashes[i], keys.Word(&r.key), i)
 		} else {

@@ -63,7 +63,8 @@ func (k *keyedCore) readClock() {
 }
 
 func (k *keyedCore) advance(input progress) bool {
-	k.byEvent.reached, k.overdue = k.chain.watermark, false
+	k.byEvent.reached = k.chain.watermark
+	k.overdue = false
 	if k.byEvent.ringSome() || !k.chain.paused && k.byClock.ringSome() {
 		k.rest()
 		return true

@@ -79,7 +79,8 @@ func (s *keySampler) start() {
 	for _, state := range s.states {
 		state.restored = state.entries()
 	}
-	s.shortKeys, s.longKeys = map[uint64]bool{}, map[uint64]bool{}
+	s.shortKeys = map[uint64]bool{}
+	s.longKeys = map[uint64]bool{}
 }
 
 // wantsNext reports whether the next record belongs to a sample.
@@ -96,8 +97,10 @@ func (s *keySampler) noteTime(now int64) {
 
 // sample looks at the selected key, before its record is processed and counted.
 func (s *keySampler) sample(hash uint64, now func() int64) {
-	inShort, inLong := s.records >= s.nextRecord, s.records < longSample
-	newInShort, newInLong := inShort && isFirstVisit(s.shortKeys, hash), inLong && isFirstVisit(s.longKeys, hash)
+	inShort := s.records >= s.nextRecord
+	inLong := s.records < longSample
+	newInShort := inShort && isFirstVisit(s.shortKeys, hash)
+	newInLong := inLong && isFirstVisit(s.longKeys, hash)
 	for _, state := range s.states {
 		found := (newInShort || newInLong) && state.has()
 		if inShort {

@@ -26,7 +26,8 @@ func attemptOn(entries map[uint64]bool, subtasks int, keys []uint64, afterStart 
 		return &wire.KeySample{Records: s.Records, Keys: s.Keys, Found: s.Found}
 	}
 	for subtask := range uint64(subtasks) {
-		state, sampler := &keySet{entries: map[uint64]bool{}}, new(keySampler)
+		state := &keySet{entries: map[uint64]bool{}}
+		sampler := new(keySampler)
 		for key := range entries {
 			if key%uint64(subtasks) == subtask {
 				state.entries[key] = true
@@ -68,7 +69,8 @@ func (u keyUpgrade) verdict(random *rand.Rand) (lost *plan.LostKeys) {
 		}
 		keys = append(keys, stream(random, record))
 	}
-	entries, saved := map[uint64]bool{}, &wire.State{Name: "s"}
+	entries := map[uint64]bool{}
+	saved := &wire.State{Name: "s"}
 	for _, ack := range attemptOn(entries, 1+random.IntN(3), keys[:u.oldRecords], func(*keySet) {}) {
 		saved.UsualKeys = saved.UsualKeys.Plus(ack.Operators[0].States[0].UsualKeys)
 	}

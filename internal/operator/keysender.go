@@ -30,7 +30,8 @@ func (r *ByKey[K, T]) Sender(c *Chain, receiver Identity, out Outlet) Port {
 	s.prepare(c.Groups, out.Receivers, r.Key.IsWord())
 	return runPort[T]{many: s.addRun, fewest: min(8+out.Receivers, runRecords), one: func(record T) {
 		var hash uint64
-		if s.keys[0] = s.keyOf(record); s.isWord {
+		s.keys[0] = s.keyOf(record)
+		if s.isWord {
 			hash = keygroups.HashWord(s.codec.Word(&s.keys[0]))
 		} else {
 			hash = s.hash(&s.keys[0])
@@ -40,7 +41,9 @@ func (r *ByKey[K, T]) Sender(c *Chain, receiver Identity, out Outlet) Port {
 		if b == nil || s.Timed {
 			b = s.stamp(receiver)
 		}
-		b.hashes, b.origins, b.rows = append(b.hashes, hash), append(b.origins, c.origin), append(b.rows, row[K, T]{s.keys[0], record})
+		b.hashes = append(b.hashes, hash)
+		b.origins = append(b.origins, c.origin)
+		b.rows = append(b.rows, row[K, T]{s.keys[0], record})
 		if len(b.rows) == b.review {
 			s.review(receiver)
 		}
@@ -63,7 +66,8 @@ func (s *keySender[K, T]) addRun(records []T, r *run) {
 	for i := range records {
 		r.at = i
 		key := &s.keys[uint8(i)]
-		if *key = s.keyOf(records[i]); s.isWord {
+		*key = s.keyOf(records[i])
+		if s.isWord {
 			s.hashes[uint8(i)] = s.codec.Word(key)
 		} else {
 			s.hashes[uint8(i)] = s.hash(key)
@@ -84,7 +88,8 @@ func (s *keySender[K, T]) addRun(records []T, r *run) {
 func (s *keySender[K, T]) fill(receiver int, records []T, r *run, at uint16) uint16 {
 	s.tell(receiver)
 	b := s.lanes[receiver].filling
-	n, most := len(b.rows), b.review
+	n := len(b.rows)
+	most := b.review
 	rows, hashes, origins := slices.Grow(b.rows, b.limit-n)[:most], slices.Grow(b.hashes, b.limit-n)[:most], slices.Grow(b.origins, b.limit-n)[:most]
 	var times []int64
 	if s.Timed {
@@ -97,7 +102,9 @@ func (s *keySender[K, T]) fill(receiver int, records []T, r *run, at uint16) uin
 			times[n] = r.times[uint8(at)]
 		}
 	}
-	b.rows, b.hashes, b.origins = rows[:n], hashes[:n], origins[:n]
+	b.rows = rows[:n]
+	b.hashes = hashes[:n]
+	b.origins = origins[:n]
 	if s.Timed {
 		b.times = times[:n]
 	}
@@ -130,7 +137,10 @@ func (s *sorter) prepare(groups keygroups.Space, receivers int, isWord bool) {
 }
 
 func (s *sorter) sort(records int) {
-	hashes, groups, owners, firsts := s.hashes[:records], s.groups, s.owners, s.firsts
+	hashes := s.hashes[:records]
+	groups := s.groups
+	owners := s.owners
+	firsts := s.firsts
 	if s.isWord {
 		for i, word := range hashes {
 			hashes[i] = keygroups.HashWord(word)
@@ -141,6 +151,7 @@ func (s *sorter) sort(records int) {
 	}
 	for i := len(hashes) - 1; i >= 0; i-- {
 		first := &firsts[owners[groups.Group(hashes[i])]]
-		s.next[i], *first = *first, uint16(i)
+		s.next[i] = *first
+		*first = uint16(i)
 	}
 }

@@ -82,7 +82,8 @@ func (l *List[V]) firstWithout(isOver func(int64) bool) int64 {
 	// Few are over as a rule, so it looks near the front first.
 	step := int64(1)
 	for first+step < end && isOver(l.writeTime(first+step)) {
-		first, step = first+step, 2*step
+		first += step
+		step = 2 * step
 	}
 	return first + int64(sort.Search(int(min(step, end-first)), func(i int) bool { return !isOver(l.writeTime(first + int64(i))) }))
 }

@@ -70,10 +70,12 @@ func (k *keyedCore) restore(from Saved) error {
 
 // readEntries gives take the entries of the chosen states.
 func (k *keyedCore) readEntries(from Saved, chosen func(*store.State) bool, take func(*store.Entry) error) error {
-	names, isAnyChosen := make([]string, len(k.store.States())), false
+	names := make([]string, len(k.store.States()))
+	isAnyChosen := false
 	for i, state := range k.store.States() {
 		if chosen(state) {
-			names[i], isAnyChosen = state.Name, true
+			names[i] = state.Name
+			isAnyChosen = true
 		}
 	}
 	if !isAnyChosen {

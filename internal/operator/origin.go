@@ -51,13 +51,15 @@ func (all *Origins) add(uid, split string) origin {
 	defer all.mu.Unlock()
 	name := splitName{uid, split}
 	if all.origins == nil {
-		all.splits, all.origins = map[origin]splitName{}, map[splitName]origin{}
+		all.splits = map[origin]splitName{}
+		all.origins = map[splitName]origin{}
 	}
 	// The numbers go round, so that a free one is used again as late as possible.
 	for all.origins[name] == noOrigin && len(all.splits) < mostSplits {
 		all.last += 1 << numberBits
 		if _, taken := all.splits[all.last]; !taken && all.last != noOrigin {
-			all.splits[all.last], all.origins[name] = name, all.last
+			all.splits[all.last] = name
+			all.origins[name] = all.last
 		}
 	}
 	return all.origins[name]

@@ -32,7 +32,8 @@ func panicError(cause any) error {
 	var text strings.Builder
 	var callers [40]uintptr
 	frames := runtime.CallersFrames(callers[:runtime.Callers(3, callers[:])])
-	own, calledOut := reflect.TypeFor[Chain]().PkgPath()+".", false
+	own := reflect.TypeFor[Chain]().PkgPath() + "."
+	calledOut := false
 	for more := true; more; {
 		var frame runtime.Frame
 		if frame, more = frames.Next(); strings.HasPrefix(frame.Function, "runtime.") {

@@ -72,7 +72,8 @@ func detached[T any](c *Chain, id Identity, records *codec.Codec[T], next func(T
 	return func(record T) {
 		scratch = record
 		err := records.Detach(&scratch)
-		record, scratch = scratch, none
+		record = scratch
+		scratch = none
 		if err != nil {
 			c.fail(id, fault.Permanent(err))
 			return

@@ -35,7 +35,8 @@ type Unkeyed[T any] struct {
 
 // Sender implements Route.
 func (r *Unkeyed[T]) Sender(c *Chain, _ Identity, out Outlet) Port {
-	o, next := newOutbox(c, out, &r.spare, scale(r.Records)), c.Subtask%out.Receivers
+	o := newOutbox(c, out, &r.spare, scale(r.Records))
+	next := c.Subtask % out.Receivers
 	if !r.Spread && out.Receivers <= c.Parallelism {
 		return emit[T](func(record T) { o.add(next, record) })
 	}
@@ -89,7 +90,8 @@ type ToAll[T any] struct {
 
 // Sender implements Route.
 func (r *ToAll[T]) Sender(c *Chain, receiver Identity, out Outlet) Port {
-	o, ports := newOutbox(c, out, &r.spare, scale(r.Records)), make([]Port, out.Receivers)
+	o := newOutbox(c, out, &r.spare, scale(r.Records))
+	ports := make([]Port, out.Receivers)
 	for i := range ports {
 		ports[i] = emit[T](func(record T) { o.add(i, record) })
 	}

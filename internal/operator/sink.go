@@ -87,7 +87,8 @@ type sinkTail[T any] struct {
 func (s *Sink[T]) Build(c *Chain, id Identity, _ Consumers) Port {
 	t := &sinkTail[T]{Sink: s, chain: c, id: id, records: make([]T, 0, batchLen[T](c))}
 	t.limit = c.newWriteLimit(cap(t.records))
-	c.sinks, c.flushers = append(c.sinks, t), append(c.flushers, t.write)
+	c.sinks = append(c.sinks, t)
+	c.flushers = append(c.flushers, t.write)
 	c.openers = append(c.openers, func() {
 		defer c.catch(id)
 		var err error
@@ -111,7 +112,8 @@ func (s *Sink[T]) Build(c *Chain, id Identity, _ Consumers) Port {
 func (t *sinkTail[T]) isHeavy(weigh func(*T) int) bool {
 	if len(t.records) > t.weighed {
 		weight, records := t.chain.sample(weigh(&t.records[len(t.records)-1]))
-		t.weight, t.weighed = t.weight+weight, t.weighed+records
+		t.weight += weight
+		t.weighed += records
 	}
 	return t.weight >= t.chain.fullWeight()
 }
@@ -145,7 +147,9 @@ func (t *sinkTail[T]) write() {
 	if t.weight > 0 {
 		clear(t.records)
 	}
-	t.records, t.weight, t.weighed = t.records[:0], 0, 0
+	t.records = t.records[:0]
+	t.weight = 0
+	t.weighed = 0
 }
 
 func (t *sinkTail[T]) prepare(checkpoint uint64) (Items, bool) {

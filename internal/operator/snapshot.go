@@ -119,7 +119,8 @@ func (c *Chain) Snapshot(checkpoint uint64, full bool) (Snapshot, error) {
 		}
 		if c.keyed != nil && c.err == nil {
 			s.Keyed, s.Attachable, s.Samples = c.keyed.store.Freeze(full), !c.keyed.lacksWakes, c.keyed.sampler.samples()
-			c.keyed.frozen, c.keyed.frozenFor = s.Keyed, checkpoint
+			c.keyed.frozen = s.Keyed
+			c.keyed.frozenFor = checkpoint
 		}
 	})
 	return s, err

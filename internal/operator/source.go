@@ -113,7 +113,8 @@ func (s *Source[T, R]) Build(c *Chain, id Identity, consumers Consumers) Port {
 	}
 	f.add = func(split string, position []byte) error { return reader.Add(c.Context, split, position) }
 	most := s.Pace.limit(lengthFor[T](c.ReadBytes))
-	byWeight, weigh := most, scale(s.Output)
+	byWeight := most
+	weigh := scale(s.Output)
 	byTime := newReadLimit(c)
 	f.read = func() (reading, error) {
 		b, ok := s.spare.Get().(*SourceBatch[T])
@@ -121,11 +122,13 @@ func (s *Source[T, R]) Build(c *Chain, id Identity, consumers Consumers) Port {
 			b = &SourceBatch[T]{Records: make([]T, 0, most)}
 		}
 		*b = SourceBatch[T]{Records: b.Records[:0], Offsets: b.Offsets[:0]}
-		limit, began := min(byWeight, byTime.records()), time.Now()
+		limit := min(byWeight, byTime.records())
+		began := time.Now()
 		err := reader.Read(c.Context, limit, b)
 		took := time.Since(began)
 		byTime.noteRead(len(b.Records) >= limit, took)
-		if b.spare = &s.spare; err != nil || b.Split == "" && len(b.Records)+len(b.Rejected) == 0 {
+		b.spare = &s.spare
+		if err != nil || b.Split == "" && len(b.Records)+len(b.Rejected) == 0 {
 			b.release()
 			f.alignment.noteEmptyRead()
 			return reading{}, err
@@ -137,12 +140,14 @@ func (s *Source[T, R]) Build(c *Chain, id Identity, consumers Consumers) Port {
 		return reading{batch: b.Sealed(), split: b.Split, records: len(b.Records), finished: b.Finished, backlog: b.Backlog, forget: b.Forget}, nil
 	}
 	f.pace = &s.Pace
-	c.source, c.running = f, &id
+	c.source = f
+	c.running = &id
 	head := &sourceHead[T, R]{
 		Source: s, chain: c, feed: f, limit: byTime, next: fanOut(c, id, s.Output, consumers[Side{}]),
 		rejected: output(c, id, consumers, Side{RejectedSide, reflect.TypeFor[R]()}, codecOf[R]()),
 	}
-	if c.head = head; len(consumers[Side{}]) == 1 {
+	c.head = head
+	if len(consumers[Side{}]) == 1 {
 		head.runs, _ = consumers[Side{}][0].(runPort[T])
 	}
 	return nil

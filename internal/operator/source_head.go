@@ -34,7 +34,8 @@ func (h *sourceHead[T, R]) take(_ *Inlet, offered Batch, _, to int) int {
 		h.feed.markIdle(quiet.ids...)
 		return to
 	}
-	b, c := offered.(*SourceBatch[T]), h.chain
+	b := offered.(*SourceBatch[T])
+	c := h.chain
 	h.limit.begin(len(b.Records) + len(b.Rejected))
 	s := h.feed.hold(b.Split)
 	h.split, h.offsets, c.origin = s, b.Offsets, s.origin.at(int64(s.records))
@@ -51,20 +52,26 @@ func (h *sourceHead[T, R]) take(_ *Inlet, offered Batch, _, to int) int {
 		h.takeTimed(b.Records, counted, horizon)
 	default:
 		for h.index = 0; h.index < len(b.Records) && c.err == nil; h.index++ {
-			if c.origin++; counted || h.admit() {
+			c.origin++
+			if counted || h.admit() {
 				h.next(b.Records[h.index])
 			}
 		}
 	}
-	if h.split, c.origin = nil, noOrigin; c.err != nil {
+	h.split = nil
+	c.origin = noOrigin
+	if c.err != nil {
 		return to
 	}
 	for _, r := range b.Rejected {
-		if r.Split = b.Split; !h.passes(s, r.ID) {
+		r.Split = b.Split
+		if !h.passes(s, r.ID) {
 			h.reject(r)
 		}
 	}
-	s.position, s.records, s.last = b.Position, s.records+uint64(len(b.Records)), h.last
+	s.position = b.Position
+	s.records += uint64(len(b.Records))
+	s.last = h.last
 	c.Counts.Read.Add(uint64(len(b.Records)))
 	h.feed.alignment.took(s, len(b.Records)+len(b.Rejected), b.outlook, h.feed.frontier.combine().watermark)
 	if b.Finished {
@@ -84,7 +91,8 @@ func (h *sourceHead[T, R]) take(_ *Inlet, offered Batch, _, to int) int {
 func (h *sourceHead[T, R]) takeTimed(records []T, counted bool, horizon int64) {
 	c := h.chain
 	for h.index = 0; h.index < len(records) && c.err == nil; h.index++ {
-		if c.origin++; !counted && !h.admit() {
+		c.origin++
+		if !counted && !h.admit() {
 			continue
 		}
 		t := max(h.TimeOf(records[h.index]), StartOfTime+1)

@@ -23,10 +23,12 @@ func (runPort[T]) port() {}
 
 // takeRuns does what take would, record by record. No record may be one to skip.
 func (h *sourceHead[T, R]) takeRuns(records []T, horizon int64) {
-	c, r := h.chain, &h.run
+	c := h.chain
+	r := &h.run
 	c.inRun = h
 	for h.index = 0; h.index < len(records) && c.err == nil; {
-		some, last := records[h.index:min(h.index+runRecords, len(records))], int64(StartOfTime)
+		some := records[h.index:min(h.index+runRecords, len(records))]
+		last := int64(StartOfTime)
 		if h.TimeOf != nil {
 			some = some[:h.timeRun(some, horizon)]
 			last = r.times[len(some)-1]
@@ -36,8 +38,11 @@ func (h *sourceHead[T, R]) takeRuns(records []T, horizon int64) {
 			c.origin = h.inHand()
 			h.rejectAhead(records[h.index], last)
 			h.index++
-		} else if h.passRun(some); h.TimeOf != nil {
-			h.reach(last)
+		} else {
+			h.passRun(some)
+			if h.TimeOf != nil {
+				h.reach(last)
+			}
 		}
 	}
 	c.inRun = nil
@@ -52,7 +57,8 @@ func (h *sourceHead[T, R]) timeRun(records []T, horizon int64) int {
 	for i := range records {
 		r.at = i
 		t := max(timeOf(records[i]), StartOfTime+1)
-		if r.times[uint8(i)] = t; t > still {
+		r.times[uint8(i)] = t
+		if t > still {
 			return i + 1
 		}
 	}
@@ -60,24 +66,28 @@ func (h *sourceHead[T, R]) timeRun(records []T, horizon int64) int {
 }
 
 func (h *sourceHead[T, R]) passRun(records []T) {
-	c, r := h.chain, &h.run
+	c := h.chain
+	r := &h.run
 	r.number(h.split, h.offsets, h.index, len(records))
 	if len(records) >= h.runs.fewest {
 		h.runs.many(records, r)
 	} else {
 		for r.at = 0; r.at < len(records); r.at++ {
-			if c.origin = r.origins[r.at]; h.TimeOf != nil {
+			c.origin = r.origins[r.at]
+			if h.TimeOf != nil {
 				c.time = r.times[r.at]
 			}
 			h.next(records[r.at])
 		}
 	}
-	h.index, r.at = h.index+len(records), 0
+	h.index += len(records)
+	r.at = 0
 }
 
 // number sets the origins of some records of a batch.
 func (r *run) number(s *split, offsets []int64, from, records int) {
-	of, origins := s.origin, r.origins[:records]
+	of := s.origin
+	origins := r.origins[:records]
 	if len(offsets) > 0 {
 		for i, offset := range offsets[from:][:records] {
 			origins[i] = of.at(offset)

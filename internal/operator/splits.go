@@ -29,7 +29,8 @@ func (f *Feed) Resume(splits []Item) {
 			item.Watermark = StartOfTime
 		}
 		s := f.newSplit(item.ID, progress{watermark: item.Watermark})
-		s.position, s.records = item.Value, item.Records
+		s.position = item.Value
+		s.records = item.Records
 	}
 	f.publish()
 }

@@ -126,7 +126,8 @@ func SideOutput[T any](l *Local, side Side) func(T) {
 	port, made := l.sides[side]
 	if !made {
 		records, err := codec.For[T]()
-		if l.fail(fault.Permanent(err)); err != nil {
+		l.fail(fault.Permanent(err))
+		if err != nil {
 			return nil
 		}
 		port = emit[T](output(l.chain, l.id, l.consumers, side, records))
@@ -139,7 +140,8 @@ func SideOutput[T any](l *Local, side Side) func(T) {
 func declare[V any](name string, kind Kind, keyed bool) (*State, *codec.Codec[V]) {
 	s := &State{Name: name, Keyed: keyed}
 	values, err := codec.For[V]()
-	if s.Err = err; err == nil {
+	s.Err = err
+	if err == nil {
 		s.Stored = []Stored{{Name: name, Kind: kind, Value: values.Schema()}}
 	}
 	return s, values

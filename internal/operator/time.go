@@ -91,9 +91,11 @@ func (f *frontier) move(in *input, p progress) {
 		in.place, f.active = len(f.active), append(f.active, in)
 		f.sift(in.place)
 	case !in.idle && p.idle:
-		place, last := in.place, len(f.active)-1
+		place := in.place
+		last := len(f.active) - 1
 		f.swap(place, last)
-		if f.active = f.active[:last]; place < last {
+		f.active = f.active[:last]
+		if place < last {
 			f.sift(place)
 		}
 	case !p.idle:
@@ -104,7 +106,8 @@ func (f *frontier) move(in *input, p progress) {
 	} else if in.ended && !p.ended {
 		f.unended++
 	}
-	in.idle, in.ended = p.idle, p.ended
+	in.idle = p.idle
+	in.ended = p.ended
 }
 
 // hangsOn reports whether the combined progress can change when an input moves on without going idle.

@@ -102,7 +102,8 @@ func (l *timeline) limit() int64 {
 func (t *timeKeeper) earliestDue(wake func(*store.Timeline) (int64, bool)) (due *timeline, earliest int64) {
 	for _, line := range t.lines {
 		if time, ok := wake(line.Timeline); ok && time <= line.limit() && (due == nil || time < earliest) {
-			due, earliest = line, time
+			due = line
+			earliest = time
 		}
 	}
 	return due, earliest
@@ -112,7 +113,8 @@ func (t *timeKeeper) earliestDue(wake func(*store.Timeline) (int64, bool)) (due 
 func (t *timeKeeper) next() (earliest int64, found bool) {
 	for _, line := range t.lines {
 		if time, ok := line.Next(); ok && (!found || time < earliest) {
-			earliest, found = time, true
+			earliest = time
+			found = true
 		}
 	}
 	return earliest, found
@@ -160,7 +162,8 @@ func (l *timeline) ignoresRecords() bool { return len(l.alarms) == 1 && l.alarms
 
 // wake rings the selected key's earliest alarm if that is due at the time, and has the key woken for the next.
 func (l *timeline) wake(time int64) {
-	t, core := l.time, l.time.core
+	t := l.time
+	core := l.time.core
 	core.atKey = true
 	a, at := l.earliestAlarm(time)
 	if a != nil && at <= time {
@@ -182,7 +185,8 @@ func (l *timeline) wake(time int64) {
 func (l *timeline) earliestAlarm(from int64) (first *alarm, earliest int64) {
 	for i := range l.alarms {
 		if time, ok := l.alarms[i].next(from); ok && (first == nil || time < earliest) {
-			first, earliest = &l.alarms[i], time
+			first = &l.alarms[i]
+			earliest = time
 		}
 	}
 	return first, earliest

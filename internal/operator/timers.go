@@ -48,7 +48,8 @@ func deleteTime(times *store.Collection[struct{}], time int64) {
 
 // Set sets a timer for the current key, unless it has one at that time.
 func (t *Timers) Set(time int64) {
-	core, c := t.local.core, t.local.chain
+	core := t.local.core
+	c := t.local.chain
 	if core.onTimer == nil {
 		t.local.fail(fault.Permanent(fmt.Errorf("timer %q is set, but the operator has no OnTimer function", t.name)))
 	}

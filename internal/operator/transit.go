@@ -145,7 +145,8 @@ func encodeBatch[R any](b *batch[R], verbatim bool, appendRow func([]byte, *R) (
 func appendDifferences[N int64 | origin](dst []byte, numbers []N) []byte {
 	var last N
 	for _, n := range numbers {
-		dst, last = binary.AppendVarint(dst, int64(n-last)), n
+		dst = binary.AppendVarint(dst, int64(n-last))
+		last = n
 	}
 	return dst
 }
@@ -206,7 +207,8 @@ func (u *unpacker) number() uint64 {
 	}
 	n, size := binary.Uvarint(u.rest)
 	if size <= 0 {
-		u.rest, u.torn = nil, true
+		u.rest = nil
+		u.torn = true
 		return 0
 	}
 	u.rest = u.rest[size:]
@@ -217,7 +219,8 @@ func (u *unpacker) number() uint64 {
 func (u *unpacker) count() int {
 	n := u.number()
 	if n > uint64(len(u.rest)) {
-		u.rest, u.torn = nil, true
+		u.rest = nil
+		u.torn = true
 		return 0
 	}
 	return int(n)
@@ -225,11 +228,13 @@ func (u *unpacker) count() int {
 
 func (u *unpacker) field() (content []byte) {
 	length := u.count()
-	content, u.rest = u.rest[:length], u.rest[length:]
+	content = u.rest[:length]
+	u.rest = u.rest[length:]
 	return content
 }
 
 func (u *unpacker) fill(into []byte) {
 	n := copy(into, u.rest)
-	u.rest, u.torn = u.rest[n:], u.torn || n < len(into)
+	u.rest = u.rest[n:]
+	u.torn = u.torn || n < len(into)
 }

@@ -19,7 +19,8 @@ type parcelled struct {
 
 func randomBatch(seed uint64, spare *sync.Pool) *batch[row[string, parcelled]] {
 	random := rand.New(rand.NewPCG(seed, 0))
-	b, timed := &batch[row[string, parcelled]]{spare: spare}, seed%2 == 0
+	b := &batch[row[string, parcelled]]{spare: spare}
+	timed := seed%2 == 0
 	b.length, b.bulk = random.IntN(20), random.Int64N(5)
 	for i := 0; i <= b.length; i++ {
 		if timed && random.IntN(3) == 0 {
@@ -30,7 +31,8 @@ func randomBatch(seed uint64, spare *sync.Pool) *batch[row[string, parcelled]] {
 		}
 		key := strings.Repeat("k", random.IntN(200))
 		b.rows = append(b.rows, row[string, parcelled]{key, parcelled{strings.Repeat("é", random.IntN(1<<random.IntN(15))), map[int]bool{i: true}}})
-		if b.hashes, b.origins = append(b.hashes, keygroups.Hash([]byte(key))), append(b.origins, origin(random.Uint64())); timed {
+		b.hashes, b.origins = append(b.hashes, keygroups.Hash([]byte(key))), append(b.origins, origin(random.Uint64()))
+		if timed {
 			b.times = append(b.times, []int64{StartOfTime, EndOfTime, random.Int64()}[random.IntN(3)])
 		}
 	}
@@ -75,7 +77,8 @@ func sendRows[K, T any](t *testing.T, rows []row[K, T], between func()) *batch[r
 	}
 	route := &ByKey[K, T]{Key: key, Records: codecOf[T]()}
 	b := &batch[row[K, T]]{spare: &route.spare, rows: slices.Clone(rows)}
-	b.length, b.origins = len(rows), make([]origin, len(rows))
+	b.length = len(rows)
+	b.origins = make([]origin, len(rows))
 	encoded, err := route.Encode(b)
 	if err != nil {
 		t.Fatal(err)

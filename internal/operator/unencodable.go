@@ -56,7 +56,10 @@ func (r *resultKeys) of(index int) (canonical []byte, known bool) {
 	return r.canonical[r.spans[index].start:r.spans[index].end], true
 }
 
-func (r *resultKeys) reset() { r.canonical, r.spans = r.canonical[:0], r.spans[:0] }
+func (r *resultKeys) reset() {
+	r.canonical = r.canonical[:0]
+	r.spans = r.spans[:0]
+}
 
 // holdsOnlyIntegers reports whether records are so simple that noting their keys would be a large part of their cost.
 func holdsOnlyIntegers(s *codec.Schema) bool {
@@ -68,11 +71,14 @@ func holdsOnlyIntegers(s *codec.Schema) bool {
 
 // skipOrFail passes over the record at an index of the batch if --skip names it, and otherwise fails the chain.
 func (t *sinkTail[T]) skipOrFail(index int, cause error) {
-	result, scope := fmt.Sprintf("the result %.200q", fmt.Sprintf("%+v", t.records[index])), "that result"
-	kind, name := "result", t.digest(index)
+	result := fmt.Sprintf("the result %.200q", fmt.Sprintf("%+v", t.records[index]))
+	scope := "that result"
+	kind := "result"
+	name := t.digest(index)
 	if canonical, known := t.keys.of(index); known {
 		quoted := t.chain.keyed.describe(canonical)
-		result, scope = result+" of key "+quoted, "each of that key's results that cannot be encoded"
+		result = result + " of key " + quoted
+		scope = "each of that key's results that cannot be encoded"
 		kind, name = "key", withoutQuotes(quoted)
 	}
 	if !t.chain.IsSkipped(t.id.UID, kind, name) && !t.chain.IsSkipped(t.id.UID, "results", "all") {

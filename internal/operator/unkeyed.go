@@ -65,7 +65,8 @@ func (s *SubtaskList[V]) save() Items {
 // own again, or after a rescale an equal share.
 func (s *SubtaskList[V]) restore(from Saved) {
 	items, before := from.Items(s.local.id.UID, s.name)
-	c, prefix := s.local.chain, ""
+	c := s.local.chain
+	prefix := ""
 	switch {
 	case s.whole:
 	case before == c.Parallelism:

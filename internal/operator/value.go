@@ -14,7 +14,8 @@ func DeclareValue[V any](name string, kind Kind, life Lifetime) *State {
 	s, values := declare[V](name, kind, true)
 	s.expires(life)
 	s.open = func(l *Local) opened {
-		v, state := new(Value[V]), newState(l, name, false, values)
+		v := new(Value[V])
+		state := newState(l, name, false, values)
 		v.Init(l.core.store, state, values)
 		l.core.sampler.watch(state, v.Has)
 		if v.expiry = newExpiry(l, state, life, v); v.expiry != nil {

@@ -37,7 +37,9 @@ func (c *counted[In, Acc]) Add(record In) error {
 	if !existed {
 		open.First, open.Last = t, t
 	}
-	open.Count, open.First, open.Last = open.Count+1, min(open.First, t), max(open.Last, t)
+	open.Count++
+	open.First = min(open.First, t)
+	open.Last = max(open.Last, t)
 	err := c.WindowFuncs.Add(&open.Acc, record)
 	if err == nil && open.Count == c.Size {
 		c.close()

@@ -58,9 +58,11 @@ func (s *slicer[In, Acc]) add(t int64, record In) (added bool, err error) {
 	if t < -safeTime || t > safeTime {
 		return false, nil
 	}
-	deadline, live := t+w.Size-1-into-(count-1)*w.Slide, count
+	deadline := t + w.Size - 1 - into - (count-1)*w.Slide
+	live := count
 	for live > 0 && w.expired(deadline) {
-		deadline, live = deadline+w.Slide, live-1
+		deadline += w.Slide
+		live--
 	}
 	if live == 0 || deadline <= w.passed() {
 		return false, nil
@@ -95,7 +97,8 @@ func (s *slicer[In, Acc]) addFirst(oldest, newest int64, record In) error {
 		existing := w.panes.Edit(p)
 		existing.Fired, err = false, w.Merge(&existing.Acc, acc)
 		w.panes.Edited()
-		p, panes = p.Plus(1), panes[1:]
+		p = p.Plus(1)
+		panes = panes[1:]
 	}
 	return err
 }

@@ -30,7 +30,8 @@ func declareSliding[In, Acc any](w Windows, records *codec.Codec[In]) *State {
 	}
 	declared.open = func(l *Local) opened {
 		s := &sliding[In, Acc]{windowing: newWindowing[In, Acc](l, w, records), values: panes, tumbling: w.Size == w.Slide && w.Domain == EventTime}
-		state, shape := newState(l, windowsState, true, panes), store.Shape{Kind: store.Numbered}
+		state := newState(l, windowsState, true, panes)
+		shape := store.Shape{Kind: store.Numbered}
 		if w.Merges && !w.Collects && w.Size > w.Slide {
 			s.slices = newSlicer(s)
 			shape.Inline = s.slices.mostPanes()
@@ -68,7 +69,8 @@ func (s *sliding[In, Acc]) bounds(n int64) (first, last int64) {
 	if n < 0 {
 		margin = -s.Size/s.Slide - 2
 	}
-	near, rest := (n-margin)*s.Slide, margin*s.Slide+s.Offset
+	near := (n - margin) * s.Slide
+	rest := margin*s.Slide + s.Offset
 	return Later(near, rest), Later(near, rest+s.Size-1)
 }
 
@@ -82,7 +84,8 @@ func (s *sliding[In, Acc]) locate(t int64) (n, into int64) {
 	if s.from <= t && t < s.until {
 		return s.newest, t - s.from
 	}
-	n, into = t/s.Slide, t%s.Slide-s.Offset
+	n = t / s.Slide
+	into = t%s.Slide - s.Offset
 	for ; into < 0; into += s.Slide {
 		n--
 	}
@@ -101,7 +104,8 @@ func (s *sliding[In, Acc]) Add(record In) error {
 		}
 		return s.addTo(s.newest, s.until-1, record)
 	}
-	t, taken := s.timeOfRecord(), false
+	t := s.timeOfRecord()
+	taken := false
 	if s.slices != nil {
 		if added, err := s.slices.add(t, record); added || err != nil {
 			return err
@@ -190,7 +194,9 @@ func (s *sliding[In, Acc]) earliest() (position store.Position, item *store.Item
 				continue
 			}
 			if at := s.nextAlarm(s.last(panes[i].Order), panes[i].Value.Fired); item == nil || at < time {
-				position, item, time = p.Plus(i), &panes[i], at
+				position = p.Plus(i)
+				item = &panes[i]
+				time = at
 			}
 			if !panes[i].Value.Fired {
 				return position, item, time

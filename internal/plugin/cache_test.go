@@ -37,7 +37,8 @@ func TestSeveralWeirsFillOneCacheAtOnce(t *testing.T) {
 	for i := range files {
 		group.Go(func() {
 			file, log, err := h.exec(h.binary, "cached", "my job")
-			if files[i] = file; err != nil {
+			files[i] = file
+			if err != nil {
 				t.Errorf("%v\n%s", err, log)
 			}
 		})

@@ -123,7 +123,8 @@ func (c *compilation) flags() (buildFlags, error) {
 		flags = append(flags, "-gcflags=all="+common)
 	} else {
 		// Only debuggers read DWARF, and it slows the link. Stack traces and profiles do without.
-		common, flags = "", append(flags, "-ldflags=-w")
+		common = ""
+		flags = append(flags, "-ldflags=-w")
 	}
 
 	renames := map[string][2]string{weirModule: {c.workspace.weirDir, c.host.root}}
@@ -140,7 +141,8 @@ func (c *compilation) flags() (buildFlags, error) {
 		if err != nil {
 			return buildFlags{}, fmt.Errorf("this weir was built with a local replacement of %s, which plugins cannot share", dep.Path)
 		}
-		folder, recorded := path+"@"+escaped, dep.Path+"@"+version
+		folder := path + "@" + escaped
+		recorded := dep.Path + "@" + version
 		if c.host.modCache != "" {
 			recorded = c.host.modCache + "/" + folder
 		}

@@ -100,7 +100,9 @@ func (h testHost) in(dir string) testHost {
 func (h testHost) exec(program string, args ...string) (stdout, stderr string, err error) {
 	var out, log bytes.Buffer
 	cmd := exec.Command(program, args...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = h.dir, &out, &log
+	cmd.Dir = h.dir
+	cmd.Stdout = &out
+	cmd.Stderr = &log
 	cmd.Env = append(cmd.Environ(), h.env...)
 	err = cmd.Run()
 	return out.String(), log.String(), err

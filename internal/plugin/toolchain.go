@@ -83,7 +83,8 @@ func (f goFailure) Error() string { return string(f) }
 func (t toolchain) run(ctx context.Context, args ...string) ([]byte, error) {
 	stderr := goMessages{progress: t.log}
 	cmd := exec.CommandContext(ctx, "go", args...)
-	cmd.Env, cmd.Stderr = t.env, &stderr
+	cmd.Env = t.env
+	cmd.Stderr = &stderr
 	// Once interrupted, the go command removes its temporary files.
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
 	cmd.WaitDelay = 3 * time.Second

@@ -83,7 +83,8 @@ func (d *Display) Write(text []byte) (int, error) { return d.write(d.out, text) 
 func (d *Display) write(to io.Writer, text []byte) (int, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.erase(); len(text) > 0 {
+	d.erase()
+	if len(text) > 0 {
 		d.midLine = text[len(text)-1] != '\n'
 	}
 	return to.Write(text)

@@ -32,7 +32,8 @@ func (r Report) amount(n uint64) string {
 
 // figures returns what has been done, and the time that it took.
 func (r Report) figures(elapsed time.Duration) string {
-	took, done := elapsed.Truncate(time.Second).String(), r.amount(r.Done)
+	took := elapsed.Truncate(time.Second).String()
+	done := r.amount(r.Done)
 	if r.Unit == "" {
 		return took
 	}
@@ -65,7 +66,8 @@ const (
 // frame fits a report in one row of a terminal. The bar gives way first.
 func (l look) frame(r Report, elapsed time.Duration, columns int) string {
 	var row strings.Builder
-	figures, width := r.figures(elapsed), max(columns-margin, 1)
+	figures := r.figures(elapsed)
+	width := max(columns-margin, 1)
 	if room := width - runewidth.StringWidth(r.Doing+figures) - 2; r.Total > 0 && room >= narrowestBar {
 		row.WriteString(r.Doing + " ")
 		_ = l.bar.Fill(&row, decor.Statistics{AvailableWidth: min(room, widestBar), Total: int64(r.Total), Current: int64(min(r.Done, r.Total)), Completed: r.Done >= r.Total})

@@ -22,7 +22,8 @@ func (format) Evolve(stored, current string) ([]codec.Change, func([]byte) ([]by
 		return nil, nil, err
 	}
 	c := comparison{seen: map[[2]protoreflect.FullName]bool{}}
-	if c.messages(was, now, ""); c.err != nil {
+	c.messages(was, now, "")
+	if c.err != nil {
 		return nil, nil, c.err
 	}
 	return c.changes, func(data []byte) ([]byte, error) { return convert(was, now, data) }, nil
@@ -124,7 +125,8 @@ func (c *comparison) fields(was, now protoreflect.FieldDescriptor, at string) {
 	case was.IsList():
 		c.values(was, now, at+"[]")
 	default:
-		if c.values(was, now, at); c.err == nil && was.Message() == nil {
+		c.values(was, now, at)
+		if c.err == nil && was.Message() == nil {
 			c.unset(was, now, at)
 		}
 	}

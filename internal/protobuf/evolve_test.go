@@ -32,7 +32,8 @@ func declare(t testing.TB, source string) protoreflect.MessageDescriptor {
 	t.Helper()
 	file := &descriptorpb.FileDescriptorProto{Name: new("m.proto"), Syntax: new("proto3")}
 	if rest, ok := strings.CutPrefix(source, "proto2 "); ok {
-		source, file.Syntax = rest, nil
+		source = rest
+		file.Syntax = nil
 	}
 	source = "M {" + declaration.ReplaceAllString(source, "") + "}" + strings.Join(declaration.FindAllString(source, -1), " ")
 	for _, d := range declaration.FindAllStringSubmatch(source, -1) {
@@ -87,7 +88,9 @@ func declareMessage(name string, lines []string, proto3 bool) *descriptorpb.Desc
 		f := declareField(parts[2], parts[3], parts[4])
 		label, argument, _ := strings.Cut(parts[1], " ")
 		if label == "optional" && proto3 {
-			f.Proto3Optional, label, argument = new(true), "oneof", "_"+parts[3]
+			f.Proto3Optional = new(true)
+			label = "oneof"
+			argument = "_" + parts[3]
 		}
 		switch label {
 		case "map":

@@ -59,7 +59,8 @@ func (d *definition) adaptForJSON() {
 		}
 		eachMessage(file.MessageType, func(m *descriptorpb.DescriptorProto) {
 			for _, f := range m.Field {
-				if f.JsonName = f.Name; f.TypeName != nil {
+				f.JsonName = f.Name
+				if f.TypeName != nil {
 					f.TypeName = new("." + elsewhere + f.GetTypeName())
 				}
 			}
@@ -75,7 +76,8 @@ func addUnknownField(m *descriptorpb.DescriptorProto) {
 	for slices.ContainsFunc(m.Field, func(f *descriptorpb.FieldDescriptorProto) bool { return f.GetNumber() == number }) {
 		number--
 	}
-	m.ReservedRange, m.ExtensionRange = nil, nil
+	m.ReservedRange = nil
+	m.ExtensionRange = nil
 	m.Field = append(m.Field, &descriptorpb.FieldDescriptorProto{
 		Name: new("weir_unknown_fields"), JsonName: new(unknownMember), Number: &number,
 		Label: descriptorpb.FieldDescriptorProto_LABEL_OPTIONAL.Enum(), Type: descriptorpb.FieldDescriptorProto_TYPE_BYTES.Enum(),

@@ -37,7 +37,8 @@ type modelPair struct {
 func newPair(seed uint64) modelPair {
 	p := modelPair{Rand: rand.New(rand.NewPCG(seed, 0))}
 	pick := func(from ...string) string { return from[p.IntN(len(from))] }
-	kinds, labels := append(slices.Sorted(maps.Keys(extremes)), "N"), []string{"", "repeated ", "map string "}
+	kinds := append(slices.Sorted(maps.Keys(extremes)), "N")
+	labels := []string{"", "repeated ", "map string "}
 	for i := range 1 + p.IntN(6) {
 		f := modelField{pick(labels...), pick(kinds...), string(rune('a' + i)), i + 1}
 		if p.IntN(8) > 0 {

@@ -55,13 +55,15 @@ func TestMessagesAreStoredAtAnyDepthAndAlwaysAlike(t *testing.T) {
 }
 
 func TestAMessageMayBeCopiedWhileItIsStored(t *testing.T) {
-	c, shared := codecOf[*shopv1.Totals](t), manyLines()
+	c := codecOf[*shopv1.Totals](t)
+	shared := manyLines()
 	var both sync.WaitGroup
 	both.Go(func() { _, _ = c.Append(nil, &shared) })
 	own := shared
 	must(t, c.Detach(&own))
 	both.Wait()
-	if own.Lines["1"].Cents = 9; !proto.Equal(shared, manyLines()) {
+	own.Lines["1"].Cents = 9
+	if !proto.Equal(shared, manyLines()) {
 		t.Fatal("the copy shares memory with its source")
 	}
 }

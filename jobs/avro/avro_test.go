@@ -93,7 +93,8 @@ func TestACopyLosesAtOnceWhatARestoreWould(t *testing.T) {
 
 func TestAValueOutsideTheSchemaIsAnError(t *testing.T) {
 	symbol, cycle := sample(), sample()
-	symbol.Value.Tier, cycle.Value.Next.Next = "", cycle.Value.Next
+	symbol.Value.Tier = ""
+	cycle.Value.Next.Next = cycle.Value.Next
 	for _, r := range []Record[everything]{symbol, cycle} {
 		if _, err := codecOf[Record[everything]](t).Append(nil, &r); err == nil {
 			t.Errorf("the value with the tier %q was stored", r.Value.Tier)

@@ -19,7 +19,8 @@ func (format) Evolve(stored, current string) ([]codec.Change, func([]byte) ([]by
 	}
 	c := comparison{was: was, now: now, seen: map[[2]*node]bool{}}
 	c.compare(was.root, now.root, "")
-	if c.checkMoves(); c.err != nil {
+	c.checkMoves()
+	if c.err != nil {
 		return nil, nil, c.err
 	}
 	reader, err := now.withoutLogicalTypes()
@@ -151,7 +152,8 @@ func kinship(was, now *node) int {
 
 // fullAlias puts an alias in the namespace of its type, unless it has one of its own.
 func fullAlias(n *node, alias string) string {
-	if name := fullName(n); shortName(alias) == alias {
+	name := fullName(n)
+	if shortName(alias) == alias {
 		return name[:len(name)-len(shortName(name))] + alias
 	}
 	return alias
@@ -165,7 +167,8 @@ func (c *comparison) unions(was, now *node, at string) {
 		best := unrelated
 		for _, other := range offered {
 			if k := kinship(branch, other); k < best {
-				best, heirs[i] = k, other
+				best = k
+				heirs[i] = other
 			}
 		}
 		if best == unrelated {
@@ -214,7 +217,8 @@ func (c *comparison) records(was, now *node, at string) {
 				stored = append(stored, j)
 			}
 		}
-		switch path := join(at, f.Name); {
+		path := join(at, f.Name)
+		switch {
 		case len(stored) > 1:
 			c.refuse(path, "could be either of the stored fields %s and %s; take the wrong name out of its aliases", was.Fields[stored[0]].Name, was.Fields[stored[1]].Name)
 		case len(stored) == 0 && f.Props["weir"] != "new":
@@ -231,11 +235,13 @@ func (c *comparison) records(was, now *node, at string) {
 		}
 	}
 	for j, old := range was.Fields {
-		if path := join(at, old.Name); !slices.Contains(order, j) {
+		path := join(at, old.Name)
+		if !slices.Contains(order, j) {
 			if c.noteRemoval(now, old.Name, codec.Change{Path: path, Text: "is removed"}) {
 				continue
 			}
-			if c.removed = append(c.removed, path); added != "" {
+			c.removed = append(c.removed, path)
+			if added != "" {
 				c.refuse(path, `is gone and %s is new, which looks like a rename; give %[1]s "aliases": [%q] if it is one, or "weir": "new" if not; `+
 					"if the data takes another form, convert it with jobs.Migrate", added, old.Name)
 			}

@@ -75,7 +75,8 @@ func (s sketch) branch() string {
 
 // valid removes the branches that a union may not have.
 func (s sketch) valid() sketch {
-	if taken := map[string]bool{"union": true}; s.kind == "union" {
+	taken := map[string]bool{"union": true}
+	if s.kind == "union" {
 		s.parts = slices.DeleteFunc(append(s.parts, sketch{kind: "null"}), func(b sketch) bool {
 			defer func() { taken[b.branch()] = true }()
 			return taken[b.branch()] || b.kind == "null" && b.field == "" && len(taken) > 1
@@ -88,7 +89,8 @@ func (g *sketcher) mutate(s sketch) sketch {
 	out := sketch{kind: s.kind, name: s.name, symbols: slices.Clone(s.symbols)}
 	for _, part := range s.parts {
 		changed := g.mutate(part)
-		if changed.field = part.field; g.IntN(8) == 0 {
+		changed.field = part.field
+		if g.IntN(8) == 0 {
 			changed.field, changed.alias = g.name(), g.pick(part.field, part.field, "")
 		}
 		if len(s.parts) == 1 || g.IntN(10) > 0 {
@@ -125,7 +127,8 @@ func (s sketch) String() string {
 			parts = append(parts, fmt.Sprintf(`{"name":%q,"type":%s,"aliases":%q}`, p.field, p, strings.Fields(p.alias)))
 		}
 	}
-	switch list := strings.Join(parts, ","); s.kind {
+	list := strings.Join(parts, ",")
+	switch s.kind {
 	case "record":
 		return recordOf(s.name, list)
 	case "union":
@@ -216,7 +219,8 @@ func (g *sketcher) fields(was, now sketch) (before, after string, ok bool) {
 		if !ok {
 			return "", "", false
 		}
-		if befores = append(befores, fmt.Sprintf("%q:%s", old.field, b)); i >= 0 {
+		befores = append(befores, fmt.Sprintf("%q:%s", old.field, b))
+		if i >= 0 {
 			afters = append(afters, fmt.Sprintf("%q:%s", heir.field, a))
 		}
 	}
@@ -254,7 +258,8 @@ func TestRandomChangesAreJudgedAndMadeAsTheModelSays(t *testing.T) {
 			t.Fatalf("seed %d: %v made % x and %v of % x, want % x\n%s\n%s", seed, changes, got, err, stored, want, was, now)
 		}
 	}
-	if t.Log(accepted, "accepted"); min(accepted, pairs-accepted) < pairs/5 {
+	t.Log(accepted, "accepted")
+	if min(accepted, pairs-accepted) < pairs/5 {
 		t.Errorf("%d of %d pairs were accepted", accepted, pairs)
 	}
 }

@@ -18,7 +18,8 @@ type sorter struct {
 }
 
 func (s *sorter) take(n int64) (taken []byte) {
-	taken, s.rest = s.rest[:n], s.rest[n:]
+	taken = s.rest[:n]
+	s.rest = s.rest[n:]
 	return taken
 }
 

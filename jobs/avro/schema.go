@@ -35,7 +35,8 @@ func parse(definition string) (*schema, error) {
 		if n.Type == "error" {
 			n.Type = "record"
 		}
-		if s.hasMaps = s.hasMaps || n.Type == "map"; isNamed(n) {
+		s.hasMaps = s.hasMaps || n.Type == "map"
+		if isNamed(n) {
 			named[fullName(n)] = n
 		}
 	})
@@ -93,7 +94,10 @@ func (s *schema) blanks(n *node, counts map[*node]int) int {
 func (s *schema) withoutLogicalTypes() (*avro.Schema, error) {
 	root := s.typed.Root()
 	walk(root, "", func(n *node, _ string) {
-		n.LogicalType, n.Precision, n.Scale, n.Props = "", 0, 0, nil
+		n.LogicalType = ""
+		n.Precision = 0
+		n.Scale = 0
+		n.Props = nil
 		for i := range n.Fields {
 			n.Fields[i].Props = nil // a logical type may be written there too
 		}
@@ -103,7 +107,8 @@ func (s *schema) withoutLogicalTypes() (*avro.Schema, error) {
 
 // walk visits each node as it is written, with the namespace that encloses it.
 func walk(n *node, namespace string, visit func(n *node, namespace string)) {
-	switch visit(n, namespace); n.Type {
+	visit(n, namespace)
+	switch n.Type {
 	case "record", "error":
 		inner := strings.TrimSuffix(strings.TrimSuffix(fullName(n), shortName(fullName(n))), ".")
 		for i := range n.Fields {

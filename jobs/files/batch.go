@@ -103,8 +103,11 @@ func (r *reader[T]) readSplit(ctx context.Context, s *split, b *jobs.Batch[T, Po
 	}
 	// Only now is it known that the file was not truncated while it was read.
 	if stale := s.checkCurrent(ctx); stale != nil || errors.Is(err, errShortened) {
-		s.position, s.layout = before, nil
-		b.Records, b.Offsets, b.Rejected = b.Records[:0], b.Offsets[:0], nil
+		s.position = before
+		s.layout = nil
+		b.Records = b.Records[:0]
+		b.Offsets = b.Offsets[:0]
+		b.Rejected = nil
 		if s.Presence != present {
 			r.closeFile(s)
 		}

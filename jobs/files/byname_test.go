@@ -33,12 +33,14 @@ func readByName(t *testing.T, source jobs.Source[string, Position], at positions
 		} else if err != nil {
 			return lines, err
 		}
-		lines, at[b.Split] = append(lines, b.Records...), b.Position
+		lines = append(lines, b.Records...)
+		at[b.Split] = b.Position
 	}
 }
 
 func TestWithoutATrackerFilesAreReadByNameAndNeverTwice(t *testing.T) {
-	dir, at := t.TempDir(), positions{}
+	dir := t.TempDir()
+	at := positions{}
 	path := write(t, dir, "a", "one\n")
 	for _, want := range []string{"one", "two"} {
 		lines, err := readByName(t, Lines(dir), at)

@@ -197,9 +197,12 @@ func TestAListingKeepsNoPartInMemory(t *testing.T) {
 		runtime.ReadMemStats(&stats)
 		return int64(stats.HeapAlloc)
 	}
-	before, judged, grown := liveBytes(), 0, int64(0)
+	before := liveBytes()
+	judged := 0
+	grown := int64(0)
 	covers := func(string, uint64) bool {
-		if judged++; judged == parts-1 {
+		judged++
+		if judged == parts-1 {
 			grown = liveBytes() - before
 		}
 		return true

@@ -63,7 +63,8 @@ func TestFilesThatAreAlikeAreEachReadUnlessOneRotatesTheOther(t *testing.T) {
 
 func TestATruncatedOrCorruptFileIsAnError(t *testing.T) {
 	for _, ext := range compressions {
-		dir, whole := t.TempDir(), compress(t, ext, numbered(0, 20))
+		dir := t.TempDir()
+		whole := compress(t, ext, numbered(0, 20))
 		for size := 1; size < len(whole); size++ {
 			r, err := readAll(t, Lines(write(t, dir, "a"+ext, whole[:size])), nil)
 			refused(t, err, "a"+ext, "stops before its end")

@@ -39,7 +39,8 @@ func extension(name string) string { return strings.ToLower(filepath.Ext(name)) 
 // cutCompression returns the name that a file had before it was compressed, and the compression's extension or "".
 // An upload's suffix may follow that extension, as in a.csv.gz.part.
 func cutCompression(name string) (plain, compression string) {
-	last, rest := extension(name), strings.TrimSuffix(name, filepath.Ext(name))
+	last := extension(name)
+	rest := strings.TrimSuffix(name, filepath.Ext(name))
 	if decompressors[last] != nil {
 		return rest, last
 	}
@@ -134,7 +135,8 @@ func (c *content) discardBefore(offset int64) {
 func (c *content) restart() {
 	c.rewind()
 	decompressor, err := c.decompress(io.NewSectionReader(c.file, 0, unknownSize))
-	if c.err = decompressionError(err); err == nil {
+	c.err = decompressionError(err)
+	if err == nil {
 		c.decompressor = decompressor
 	}
 }
@@ -159,7 +161,10 @@ func (c *content) rewind() {
 	if c.decompressor != nil {
 		c.decompressor.Close()
 	}
-	c.decompressor, c.window, c.end, c.err = nil, nil, 0, nil
+	c.decompressor = nil
+	c.window = nil
+	c.end = 0
+	c.err = nil
 }
 
 func (c *content) close() {

@@ -15,7 +15,8 @@ const hastyCompare = 1 << 20
 func (t *tracker) isSpare(ctx context.Context, f *file, index *index) (bool, error) {
 	for _, s := range index.sameFile(f) {
 		if s.file != nil && s.file.identity() == f.identity() && s.file.device == f.device && s.file.head.agrees(f.head) {
-			f.copyOf, f.compared = s, false
+			f.copyOf = s
+			f.compared = false
 			if f.wanted && !t.listing.wants(s.origin) {
 				t.attach(match{s, f, holds})
 			}
@@ -76,7 +77,8 @@ func (t *tracker) isCopy(ctx context.Context, f *file, s *trackedSplit) (bool, e
 	if f.rested && f.wanted && (f.copyOf != s || !f.compared && fit == short) {
 		slog.Info("a file has the records of another, so they are read once", "file", f.path, "other", s.file.path)
 	}
-	f.copyOf, f.compared = s, f.rested && fit == short
+	f.copyOf = s
+	f.compared = f.rested && fit == short
 	if fit == holds {
 		s.longerCopies = append(s.longerCopies, f)
 	}

@@ -21,7 +21,8 @@ var yearTitle = regexp.MustCompile(`^\pL[^,]*, (19|20)\d\d$`)
 // beginCSV makes the layout of a file whose header has just been read. top is the cursor of the file's first line.
 func (p *recordParser[T]) beginCSV(path string, l *lines, columns *format.Columns, top cursor, from Position) (*layout, error) {
 	file := layoutAt(l)
-	file.path, file.columns = path, columns
+	file.path = path
+	file.columns = columns
 	if from.Line <= file.startLine {
 		l.cursor = top
 		if err := p.checkPreamble(file, l); err != nil {
@@ -34,7 +35,8 @@ func (p *recordParser[T]) beginCSV(path string, l *lines, columns *format.Column
 		if err != nil {
 			return nil, refuse("%s:%d: %w", path, from.Line+1, err)
 		}
-		file.columns, file.laterHeader = later, from.Header
+		file.columns = later
+		file.laterHeader = from.Header
 	}
 	file.columns.Resume()
 	return file, nil
@@ -126,7 +128,8 @@ func (p *recordParser[T]) nextRow(file *layout, l *lines, line []byte, start int
 		case headerErr != nil:
 			return false, refuse("%s:%d: %w", file.path, number, headerErr)
 		case later != nil:
-			file.columns, file.laterHeader = later, string(text)
+			file.columns = later
+			file.laterHeader = string(text)
 			return false, nil
 		}
 	}
@@ -170,7 +173,8 @@ func (p *recordParser[T]) readRow(columns *format.Columns, l *lines, line []byte
 	if !p.row.Open() {
 		return line, nil
 	}
-	afterFirst, firstLength := l.cursor, len(line)
+	afterFirst := l.cursor
+	firstLength := len(line)
 	text = bytes.Clone(line)
 	for err == nil && p.row.Open() {
 		switch line, err = l.next(); {

@@ -61,7 +61,8 @@ func (l *lines) readMark(path string) error {
 	start := l.buffer[:min(len(l.buffer), enough)]
 	for _, e := range marked {
 		if bytes.HasPrefix(start, e.mark) {
-			l.encoding, l.at = e, len(e.mark)
+			l.encoding = e
+			l.at = len(e.mark)
 		}
 	}
 	if bytes.HasPrefix(start, make([]byte, 8)) {

@@ -66,7 +66,8 @@ func (f *file) update(ctx context.Context, now time.Time) (changed bool, err err
 	}
 	if next.status != f.status {
 		f.grew = next.identity() == f.identity() && (f.grew || next.size != f.size)
-		f.changedAt, f.compared = now.Add(-max(next.age(), 0)), false
+		f.changedAt = now.Add(-max(next.age(), 0))
+		f.compared = false
 	}
 	f.sample, f.settled, f.rested = next, next.age() >= settleTime, now.Sub(f.changedAt) >= restTime
 	return true, nil

@@ -131,7 +131,9 @@ func (r *run[T]) stepOf(reader jobs.Reader[T, Position]) (string, error) {
 	}
 	r.last = b
 	if b.Split != "" {
-		r.records, r.rejected, r.positions[b.Split] = append(r.records, b.Records...), append(r.rejected, b.Rejected...), b.Position
+		r.records = append(r.records, b.Records...)
+		r.rejected = append(r.rejected, b.Rejected...)
+		r.positions[b.Split] = b.Position
 	}
 	if b.Forget {
 		delete(r.positions, b.Split)
@@ -186,7 +188,9 @@ func (r *run[T]) restart(source jobs.Source[T, Position]) {
 	r.stop()
 	next, err := startParallel(r.t, source, r.positions, len(r.readers))
 	must(r.t, err)
-	next.records, next.rejected, next.limit = r.records, r.rejected, r.limit
+	next.records = r.records
+	next.rejected = r.rejected
+	next.limit = r.limit
 	*r = *next
 }
 

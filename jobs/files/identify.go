@@ -86,7 +86,8 @@ func (t *tracker) lookAround(ctx context.Context, index *index) error {
 
 // filesAround returns the files in which lost splits may go on.
 func (t *tracker) filesAround(lost []*trackedSplit) (around []*file) {
-	names, splits := map[string]bool{}, map[*trackedSplit]bool{}
+	names := map[string]bool{}
+	splits := map[*trackedSplit]bool{}
 	for _, s := range lost {
 		names[plainName(s.name)] = true
 		names[plainName(s.origin)] = true

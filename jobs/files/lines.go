@@ -96,7 +96,8 @@ func (l *lines) skipTo(offset, line int64) error {
 	if err := l.need(n); err != nil {
 		return err
 	}
-	l.at, l.line = l.at+n, line
+	l.at += n
+	l.line = line
 	return l.finishLine()
 }
 
@@ -154,7 +155,8 @@ func indexOfCharacter(data []byte, from int, character []byte) int {
 // next returns the next line as UTF-8, without its break. It is valid until the
 // next call. Text in another encoding that is not valid is a badRecord.
 func (l *lines) next() ([]byte, error) {
-	start, width := l.at, len(l.encoding.lf)
+	start := l.at
+	width := len(l.encoding.lf)
 	var end int
 	for {
 		l.lf = indexOfCharacter(l.buffer, max(l.lf, start), l.encoding.lf)

@@ -136,7 +136,8 @@ func (l *listing) refresh(ctx context.Context, now time.Time) (changed bool, err
 		if f != l.folders[name] {
 			changed, rest = true, rest+restPerEntry*time.Duration(len(f.names))
 		}
-		found[name], order = f, append(order, f)
+		found[name] = f
+		order = append(order, f)
 		for _, below := range slices.Backward(f.below) {
 			todo = append(todo, below)
 		}
@@ -148,7 +149,8 @@ func (l *listing) refresh(ctx context.Context, now time.Time) (changed bool, err
 			l.names = append(l.names, f.names...)
 		}
 	}
-	l.folders, l.at = found, now
+	l.folders = found
+	l.at = now
 	if rest > shortRest {
 		l.due = now.Add(min(rest, longRest))
 	}

@@ -34,7 +34,8 @@ func (t *tracker) timeMissing() error {
 		idleAt, goneAt := forgetAfter, forgetAfter
 		switch away := t.folderIsAway(s); {
 		case away && len(t.files) > 0 && t.input.only == "":
-			idleAt, goneAt = awayIdle, awayForget
+			idleAt = awayIdle
+			goneAt = awayForget
 		case away && t.input.only == "", t.input.only != "" && !t.files[t.input.only].exists():
 			s.missingSince = t.now
 		}

@@ -24,7 +24,8 @@ func TestWhatIsAwayForAWhileIsNotForgotten(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			dir := t.TempDir()
 			write(t, dir, "in/empty", "")
-			path, away := write(t, dir, "in/sub/a", "one\n"), filepath.Join(dir, c.away)
+			path := write(t, dir, "in/sub/a", "one\n")
+			away := filepath.Join(dir, c.away)
 			source := Lines(filepath.Join(dir, c.input), Follow(true))
 			r := mustRead(t, source, nil)
 			rename(t, dir, c.away, "away")

@@ -126,7 +126,8 @@ func (p *recordParser[T]) begin(path string, l *lines, from Position) (*layout, 
 		}
 		return layoutAt(l), nil
 	}
-	top, first := layoutAt(l), l.cursor
+	top := layoutAt(l)
+	first := l.cursor
 	tried := 0
 	for tried < headerLines && l.at < headerBytes {
 		number := l.line + 1

@@ -22,7 +22,8 @@ func startAligned(t *testing.T, follow bool, lines int, names ...string) *run[st
 		write(t, dir, name, content)
 	}
 	inner := r.reader.(*reader[string])
-	inner.aligned, inner.follow = true, follow
+	inner.aligned = true
+	inner.follow = follow
 	for len(r.owners) < len(names) {
 		must(t, r.discover())
 	}
@@ -63,7 +64,9 @@ func mustHaveLines(t *testing.T, r *run[string], want map[string]int) {
 func TestAPausedFileGivesOnlyItsFirstRecordUntilItIsResumed(t *testing.T) {
 	for _, follow := range []bool{false, true} {
 		for _, extension := range []string{".txt", ".gz"} {
-			a, b, c := "a"+extension, "b"+extension, "c"+extension
+			a := "a" + extension
+			b := "b" + extension
+			c := "c" + extension
 			r := startAligned(t, follow, 50, a, b, c)
 			r.pause(true, a, c)
 			mustHaveLines(t, r, map[string]int{a: 1, b: 50, c: 1})

@@ -45,7 +45,11 @@ func (p Position) at(id string, a address) Position {
 		return splitID(name)
 	}
 	p.Origin, p.Name = unlessID(a.origin), unlessID(a.name)
-	p.Identity, p.Folder, p.Head, p.Alone, p.Stamp = a.Identity, a.Folder, a.Head, a.Alone, 0
+	p.Identity = a.Identity
+	p.Folder = a.Folder
+	p.Head = a.Head
+	p.Alone = a.Alone
+	p.Stamp = 0
 	return p
 }
 

@@ -59,8 +59,11 @@ func (r *reader[T]) Add(ctx context.Context, given jobs.Split[Position]) error {
 		s = &split{id: given.ID}
 		r.splits[s.id] = s
 	}
-	s.uid, s.follows, s.saidMore = r.uid, r.follow, r.aligned
-	s.position, s.reported = given.Position, given.Position
+	s.uid = r.uid
+	s.follows = r.follow
+	s.saidMore = r.aligned
+	s.position = given.Position
+	s.reported = given.Position
 	if s.position.Offset < 0 {
 		return refuse("the position of %s is negative; restore with %s to read it from the start", s.id, s.wayOut())
 	}
@@ -151,7 +154,8 @@ func (r *reader[T]) takeTurn(ctx context.Context, from *queue[*split], b *jobs.B
 	s := (*from)[0]
 	result, err := r.readSplit(ctx, s, b)
 	if errors.Is(err, errMoved) && r.follow {
-		result, err = later, nil
+		result = later
+		err = nil
 	}
 	if err != nil {
 		return err
@@ -168,7 +172,8 @@ func (r *reader[T]) takeTurn(ctx context.Context, from *queue[*split], b *jobs.B
 	ranDry := r.aligned && s.saidMore && result != more
 	if s.finished && !wasFinished || s.position != s.reported || result == forgotten || ranDry {
 		r.report(s, b, result == more)
-		b.Finished, b.Forget = s.finished, result == forgotten
+		b.Finished = s.finished
+		b.Forget = result == forgotten
 	}
 	return nil
 }
@@ -203,8 +208,11 @@ func (r *reader[T]) unpackNext() {
 
 // report makes b a batch of s.
 func (r *reader[T]) report(s *split, b *jobs.Batch[T, Position], hasMore bool) {
-	s.reported, s.saidMore = s.position, hasMore
-	b.Split, b.Position, b.More = s.id, s.position, hasMore
+	s.reported = s.position
+	s.saidMore = hasMore
+	b.Split = s.id
+	b.Position = s.position
+	b.More = hasMore
 	b.Backlog = len(r.added)+len(r.packed) > 0 || len(r.ready) > 1 || len(r.ready) == 1 && r.ready[0] != s
 }
 

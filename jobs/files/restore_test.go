@@ -60,7 +60,8 @@ func TestRestoreDoesNotReadAnUntouchedFileAgain(t *testing.T) {
 	st, err := statPath(path)
 	must(t, err)
 	p := at["a"]
-	p.Stamp, p.Checksum = st.stamp(), p.Checksum+1 // only reading could tell
+	p.Stamp = st.stamp()
+	p.Checksum += 1 // only reading could tell
 	mustStart(t, Lines(dir), positions{"a": p})
 
 	grow(t, path, "four\n")
@@ -151,7 +152,8 @@ func TestALastLineWithoutABreakMayOnlyGainOne(t *testing.T) {
 // randomFile returns a file in one of many forms, its events, and how many lines are bad.
 func randomFile(random *rand.Rand) (content string, events []event, bad int) {
 	pick := func(options ...string) string { return options[random.IntN(len(options))] }
-	csv, separator := random.IntN(2) == 0, pick(",", ";", "\t")
+	csv := random.IntN(2) == 0
+	separator := pick(",", ";", "\t")
 	var text strings.Builder
 	if csv {
 		text.WriteString(pick("", "A title\n\n") + "Amount" + separator + "user\n")

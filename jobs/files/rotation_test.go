@@ -125,15 +125,18 @@ func TestEachLineOfARotatedLogIsReadOnce(t *testing.T) {
 			source := Lines(pick(w.dir, w.path(liveLog)), Follow(true))
 			r, err := startParallel(t, source, nil, 1+random.IntN(3))
 			must(t, err)
-			saved, covered := maps.Clone(r.positions), 0
+			saved := maps.Clone(r.positions)
+			covered := 0
 			var committed []string
 			restore := func() {
-				committed, covered = append(committed, r.records[:covered]...), 0
+				committed = append(committed, r.records[:covered]...)
+				covered = 0
 				r.stop()
 				r, err = startParallel(t, source, saved, 1+random.IntN(3))
 				must(t, err)
 			}
-			busy, down := 1+random.IntN(4), 0
+			busy := 1 + random.IntN(4)
+			down := 0
 			w.between = func() {
 				for range random.IntN(busy + 1) {
 					switch n := random.IntN(40); {
@@ -146,7 +149,8 @@ func TestEachLineOfARotatedLogIsReadOnce(t *testing.T) {
 						_, err := r.stepOf(r.readers[random.IntN(len(r.readers))])
 						must(t, err)
 					case n < 37:
-						saved, covered = maps.Clone(r.positions), len(r.records)
+						saved = maps.Clone(r.positions)
+						covered = len(r.records)
 					case n < 38:
 						down = random.IntN(60)
 					default:
@@ -243,7 +247,8 @@ func TestALogOfIdenticalLinesIsCountedThroughRotations(t *testing.T) {
 		source := Lines(dir, Follow(true))
 		r := mustRead(t, source, nil)
 		for i := range 3 {
-			if rotated := fmt.Sprint("app.log-", i); copies {
+			rotated := fmt.Sprint("app.log-", i)
+			if copies {
 				write(t, dir, rotated, ten)
 				must(t, os.Truncate(path, 0))
 				must(t, r.discover())

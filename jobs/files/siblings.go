@@ -85,7 +85,8 @@ func namingScheme(name string) string { return digits.ReplaceAllString(plainName
 // isPlainlyRotation tells app.log.1, app.log.old, app.1.log, app-20240501.log and app-1.log.gz
 // from app-1.log and app.error.log, which may be other logs.
 func isPlainlyRotation(name, live string) bool {
-	plain, ext := plainName(name), path.Ext(live)
+	plain := plainName(name)
+	ext := path.Ext(live)
 	if isNumbered(name, live) || plain == live || plain == live+".old" {
 		return true
 	}

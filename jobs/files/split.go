@@ -41,7 +41,8 @@ func (s *split) restore() {
 	if s.Checked != s.Identity {
 		return
 	}
-	s.verified, s.verifiedAt = s.Identity, s.Stamp
+	s.verified = s.Identity
+	s.verifiedAt = s.Stamp
 	if p := s.position; p.Stamp == s.Stamp && p.Offset >= p.Size && p.Offset > 0 {
 		s.unpacked = s.Size
 	}
@@ -74,7 +75,9 @@ func (s *split) verify(ctx context.Context) (fewer int64, ok bool, err error) {
 	case err != nil:
 		return 0, false, err
 	case got == read:
-		s.verified, s.verifiedAt, s.unpacked = s.opened, s.Stamp, 0
+		s.verified = s.opened
+		s.verifiedAt = s.Stamp
+		s.unpacked = 0
 		return 0, true, nil
 	case !s.tracked:
 		return 0, false, changedError(s.uid, s.id, s.path, s.position, got.To, got.To < read.To)
@@ -104,7 +107,9 @@ func (s *split) checkCurrent(ctx context.Context) error {
 // advance moves the position over data, which ends the given line.
 func (s *split) advance(data []byte, line int64) {
 	p := prefix{s.position.Offset, s.position.Checksum}.plus(data)
-	s.position.Offset, s.position.Checksum, s.position.Line = p.length, p.checksum, line
+	s.position.Offset = p.length
+	s.position.Checksum = p.checksum
+	s.position.Line = line
 	s.position.Header = s.layout.laterHeader
 }
 

@@ -94,7 +94,8 @@ func (s *stager[T]) Prepare(_ context.Context, checkpoint uint64) (transaction, 
 		}
 	}
 	s.closeHeld()
-	s.held, s.file = &heldFile{file: s.file}, nil
+	s.held = &heldFile{file: s.file}
+	s.file = nil
 	err := s.held.stage(t)
 	if isGone(err) {
 		err = s.held.stageCopy(t, writerOf(s.task))
@@ -141,6 +142,7 @@ func (s *stager[T]) Close() error {
 	if s.claim != nil {
 		s.claim.release()
 	}
-	s.buffer, s.file = nil, nil
+	s.buffer = nil
+	s.file = nil
 	return nil
 }

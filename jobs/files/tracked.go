@@ -66,7 +66,8 @@ type match struct {
 // acceptable reports whether the split can go on in the file. Its own file
 // is short because it was truncated, unless it was a short copy all along.
 func (m match) acceptable() bool {
-	s, f := m.split, m.file
+	s := m.split
+	f := m.file
 	if m.fit == short && s.owns(f) {
 		return s.short && s.wasIn(f) && f.size >= s.status.size
 	}
@@ -125,15 +126,22 @@ func (s *trackedSplit) takeUp(m match) {
 	if s.overwritten || s.home == 0 || f.name == s.name || s.wasIn(f) && s.saved != nil {
 		s.home = f.identity()
 	}
-	s.file, s.name, s.folder, s.status = f, f.name, f.folder, f.status
-	s.presence, s.idle, s.overwritten, s.replaced = present, false, false, false
+	s.file = f
+	s.name = f.name
+	s.folder = f.folder
+	s.status = f.status
+	s.presence = present
+	s.idle = false
+	s.overwritten = false
+	s.replaced = false
 	s.short = m.fit == short
 	if s.short {
 		return
 	}
 	s.empty = f.empty
 	if !isCompressed(f.name) {
-		s.head, s.proof = f.head, f.tail
+		s.head = f.head
+		s.proof = f.tail
 	} else if f.head.lines() > s.head.lines() {
 		s.head = f.head
 	}

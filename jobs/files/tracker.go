@@ -229,7 +229,8 @@ func (t *tracker) vacate(f *file) {
 
 // attach has a split go on in a file.
 func (t *tracker) attach(m match) {
-	s, f := m.split, m.file
+	s := m.split
+	f := m.file
 	if s.file != nil && s.file != f {
 		t.vacate(s.file)
 	}

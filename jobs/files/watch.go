@@ -32,7 +32,8 @@ func (w *watch) due(now time.Time) []*file {
 		}
 	}
 	looks := max(int(min(now.Sub(w.last), time.Second).Seconds()*looksPerSecond), 1)
-	w.taken, w.last = nil, now
+	w.taken = nil
+	w.last = now
 	for _, from := range []*queue[*file]{&w.active, &w.quiet} {
 		for left := looks; left > 0 && len(*from) > 0; {
 			if f := from.pop(); !f.unlisted {

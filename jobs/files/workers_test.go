@@ -21,7 +21,8 @@ func TestAWorkerThatOutlivesItsAttemptDisturbsNoSuccessor(t *testing.T) {
 		"restore": {JobID: jobB, Attempt: 1, UID: "output"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			ctx, dir := t.Context(), t.TempDir()
+			ctx := t.Context()
+			dir := t.TempDir()
 			stale, first, second := sinkAt(dir), sinkAt(dir), sinkAt(dir)
 			stager, err := stale.Open(ctx, taskA)
 			must(t, err)

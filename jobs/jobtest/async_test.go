@@ -23,7 +23,8 @@ func TestAsyncResultsKeepTheirOrderAndCallsTheirLimit(t *testing.T) {
 	var returned [3 * limit]chan struct{}
 	var records []int
 	for n := range returned {
-		returned[n], records = make(chan struct{}), append(records, n)
+		returned[n] = make(chan struct{})
+		records = append(records, n)
 	}
 	// In each group of as many as the limit, a call waits for the one after it.
 	job, in := startAsync(t, jobs.Async{Concurrency: limit}, func(ctx context.Context, n int) (int, error) {
@@ -49,7 +50,8 @@ func TestAsyncResultsKeepTheirOrderAndCallsTheirLimit(t *testing.T) {
 
 func TestAsyncResultsMeetTheWatermarksThatTheirRecordsWould(t *testing.T) {
 	trials(t, 12, func(r trial) {
-		m, concurrency := randomWindows(r), pick(r, 1, 3, 64)
+		m := randomWindows(r)
+		concurrency := pick(r, 1, 3, 64)
 		job := r.start(func(j *jobs.Job) {
 			// With several subtasks the watermark could wait for one that has no split.
 			in := timed(j, "in", jobs.Watermarks{}).Parallelism(1)
@@ -84,7 +86,8 @@ func TestAnAsyncCallIsTriedAsOftenAsItMayBe(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			var tries atomic.Int32
 			job, in := startAsync(t, jobs.Async{Retries: 2, Pause: time.Microsecond}, func(_ context.Context, record []int) ([]int, error) {
-				if record[0]++; tries.Add(1) <= c.failures { // each try has a record of its own
+				record[0]++
+				if tries.Add(1) <= c.failures { // each try has a record of its own
 					return nil, c.fail()
 				}
 				return record, nil

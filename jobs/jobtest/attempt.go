@@ -59,7 +59,8 @@ func (a *attempt) open(layout *graph.Layout, from operator.Saved) error {
 	for _, v := range layout.Vertices {
 		for index := range v.Parallelism {
 			s := a.build(ctx, v, index)
-			a.subtasks, a.headed[v.Head] = append(a.subtasks, s), append(a.headed[v.Head], s)
+			a.subtasks = append(a.subtasks, s)
+			a.headed[v.Head] = append(a.headed[v.Head], s)
 		}
 		if v.Head.Role == graph.Source {
 			a.resume(v.Head, from)
@@ -71,7 +72,8 @@ func (a *attempt) open(layout *graph.Layout, from operator.Saved) error {
 }
 
 func (a *attempt) build(ctx context.Context, v *graph.Vertex, index int) *subtask {
-	j, s := a.job, &subtask{head: v.Head, woken: make(chan struct{}, 1)}
+	j := a.job
+	s := &subtask{head: v.Head, woken: make(chan struct{}, 1)}
 	env := operator.Env{
 		Context: ctx, JobID: strings.Repeat("0", 32), Attempt: a.number, Subtask: index, Parallelism: v.Parallelism,
 		Groups: keygroups.NewSpace(keygroups.DefaultCount), NewBacking: j.settings.newBacking, Budget: j.settings.budget,

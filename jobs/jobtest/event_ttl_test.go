@@ -35,7 +35,8 @@ func (m *timedModel) seenAt(now int64) *keyModel {
 
 // act does to the model what the record with that id does to the states.
 func (m *timedModel) act(e event) {
-	seen, entry := m.seenAt(e.Time), fmt.Sprint(e.ID%97)
+	seen := m.seenAt(e.Time)
+	entry := fmt.Sprint(e.ID % 97)
 	switch e.ID % 16 {
 	case 0:
 		m.held.value = []aged[[]int]{{[]int{e.ID}, m.write("value", e.Time)}}
@@ -63,7 +64,8 @@ func (m *timedModel) act(e event) {
 }
 
 func (k kinds) act(c *say, e event) {
-	switch entry := fmt.Sprint(e.ID % 97); e.ID % 16 {
+	entry := fmt.Sprint(e.ID % 97)
+	switch e.ID % 16 {
 	case 0:
 		k.value.Set(c, []int{e.ID})
 	case 1:

@@ -51,7 +51,8 @@ func Example() {
 func ExampleJob_Try() {
 	job := jobtest.Start(test, numbering("count"))
 	jobtest.Source[string](job, "words").Feed("be")
-	before, renamed := job.Snapshot(), jobtest.Upgrade(numbering("tally"))
+	before := job.Snapshot()
+	renamed := jobtest.Upgrade(numbering("tally"))
 
 	fmt.Println("refused:", job.Try(func() { job.Restore(before, renamed) }) != nil)
 	fmt.Println("refused:", job.Try(func() { job.Restore(before, renamed, jobtest.Drop("count")) }) != nil)

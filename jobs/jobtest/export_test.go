@@ -11,7 +11,8 @@ func Batch(records int) Option { return Option{func(s *settings) { s.batch = rec
 // Backend keeps state above a backing, within so many bytes. With nil it is in memory.
 func Backend(backing store.Backing, bytes int64) Option {
 	return Option{func(s *settings) {
-		s.newBacking, s.budget = nil, nil
+		s.newBacking = nil
+		s.budget = nil
 		if backing != nil {
 			s.newBacking, s.budget = func() store.Backing { return backing }, store.NewBudget(bytes)
 		}

@@ -20,7 +20,8 @@ type splitInput struct {
 // even and the sessions' gap is odd, since a session that ends just where another begins may or may not take that in.
 func splitsWithinDelay(r trial) (splits []splitInput) {
 	for i := range 2 + r.IntN(5) {
-		s, front := splitInput{source: []string{"left", "right"}[i%2], id: fmt.Sprint(i)}, 2*r.Int64N(40)
+		s := splitInput{source: []string{"left", "right"}[i%2], id: fmt.Sprint(i)}
+		front := 2 * r.Int64N(40)
 		for n := range r.IntN(30) {
 			front += 2 * r.Int64N(5)
 			s.events = append(s.events, event{pick(r, keys[:3]...), 100*i + n, front - 2*r.Int64N(joinDelay/2+1)})

@@ -67,7 +67,8 @@ func (j *Job) Advance(d time.Duration) {
 	if d < 0 {
 		j.t.Fatalf("jobtest: the clock cannot advance by %s", d)
 	}
-	a, until := j.running(), int64(j.Now().Add(d))
+	a := j.running()
+	until := int64(j.Now().Add(d))
 	for more := true; more; more = j.now < until {
 		j.now = max(j.now, min(until, a.nextAlarm()))
 		j.check(a.passTime())
@@ -118,7 +119,8 @@ func (j *Job) check(err error) {
 // running returns the attempt, which must be able to take input.
 func (j *Job) running() *attempt {
 	j.t.Helper()
-	if j.check(j.attempt.err); j.attempt.drained {
+	j.check(j.attempt.err)
+	if j.attempt.drained {
 		j.t.Fatal("jobtest: the job's input has ended")
 	}
 	return j.attempt
@@ -161,7 +163,8 @@ func (j *Job) Restore(from *Snapshot, options ...Option) {
 	if s.clock != nil {
 		j.now = int64(*s.clock)
 	}
-	s.clock, s.drop = nil, nil
+	s.clock = nil
+	s.drop = nil
 	j.settings = s
 	j.attempt = newAttempt(j, g)
 	j.check(j.attempt.open(layout, kept))

@@ -29,7 +29,8 @@ func totalsJob(j *jobs.Job) {
 
 func TestARestoreRewindsStateButNeitherInputNorOutput(t *testing.T) {
 	job := jobtest.Start(t, totalsJob, jobtest.Args("--scale", "10"))
-	in, out := jobtest.Source[event](job, "in"), jobtest.Sink[int](job, "out")
+	in := jobtest.Source[event](job, "in")
+	out := jobtest.Sink[int](job, "out")
 	in.Feed(event{ID: 1})
 	snapshot := job.Snapshot()
 	for range 2 {
@@ -48,7 +49,8 @@ func TestARestoreRewindsStateButNeitherInputNorOutput(t *testing.T) {
 
 func TestAFailedJobDoesNothingUntilItIsRestored(t *testing.T) {
 	job := jobtest.Start(t, totalsJob)
-	in, before := jobtest.Source[event](job, "in"), job.Snapshot()
+	in := jobtest.Source[event](job, "in")
+	before := job.Snapshot()
 	for _, step := range []func(){func() { in.Feed(event{Key: "a", ID: -1}) }, func() { in.Feed(event{ID: 1}) }, func() { job.Snapshot() }, job.End} {
 		err := job.Try(step)
 		mentions(t, err, `operator "op", key "a": negative`)
@@ -143,7 +145,8 @@ func TestAMistakeFailsTheTestAndSaysWhy(t *testing.T) {
 		"input has ended":                            func(job *jobtest.Job) { job.End(); in(job).Feed(event{}) },
 		`operator "op", key "": negative`:            func(job *jobtest.Job) { in(job).Feed(event{ID: -1}) },
 	} {
-		d, done := &doomed{TB: t}, make(chan struct{})
+		d := &doomed{TB: t}
+		done := make(chan struct{})
 		go func() {
 			defer close(done)
 			mistake(jobtest.Start(d, totalsJob))

@@ -33,7 +33,8 @@ func startTwo(r trial, entry func(*jobs.Job)) *twoInputs {
 func (in *twoInputs) feed() (e event, before int64) {
 	e, before = in.next(), in.watermark()
 	side := in.IntN(2)
-	e.Key, e.ID = pick(in.trial, keys[:2]...), e.ID*(1-2*side)
+	e.Key = pick(in.trial, keys[:2]...)
+	e.ID = e.ID * (1 - 2*side)
 	jobtest.Source[event](in.job, [...]string{"left", "right"}[side]).Feed(e)
 	in.marks[side] = max(in.marks[side], e.Time-joinDelay-1)
 	in.disturb(in.job)

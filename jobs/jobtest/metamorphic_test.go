@@ -19,7 +19,8 @@ import (
 // digest stands for some numbers in their order.
 func digest(numbers ...int) (d struct{ Count, Sum int }) {
 	for _, n := range numbers {
-		d.Count, d.Sum = d.Count+1, d.Sum*31+n
+		d.Count++
+		d.Sum = d.Sum*31 + n
 	}
 	return d
 }
@@ -41,12 +42,15 @@ func noteCrossing(c *say, name string, before, after int) {
 
 // collections grows a key's list, map and timers by hundreds of elements at a time, and shrinks them again.
 func collections(in jobs.Stream[event], rules jobs.Stream[int], uid string, options ...jobs.StateOption) jobs.Stream[string] {
-	value, rule := jobs.Value[string, []int]("value", options...), jobs.Broadcast[string, []int]("rule")
+	value := jobs.Value[string, []int]("value", options...)
+	rule := jobs.Broadcast[string, []int]("rule")
 	control := jobs.UpdatedBy(rule, rules, func(all *[]int, n int) error { *all = append(*all, n); return nil })
-	list, table := jobs.ListOf[string, int]("list", options...), jobs.MapOf[string, string, int]("map", options...)
+	list := jobs.ListOf[string, int]("list", options...)
+	table := jobs.MapOf[string, string, int]("map", options...)
 	sum := jobs.Reducing[string]("sum", func(a, b int) int { return a + b }, options...)
 	count := jobs.Aggregating[string]("count", func(n int, _ event) int { return n + 1 }, options...)
-	timers, alarms := jobs.EventTimers[string]("timers"), jobs.ProcessingTimers[string]("alarms")
+	timers := jobs.EventTimers[string]("timers")
+	alarms := jobs.ProcessingTimers[string]("alarms")
 	describe := func(c *say) string {
 		var entries int
 		for name, n := range table.All(c) {
@@ -111,7 +115,8 @@ func collections(in jobs.Stream[event], rules jobs.Stream[int], uid string, opti
 
 // subtaskLists holds each record's id in both kinds of list, until the input ends.
 func subtaskLists(in jobs.Stream[event]) jobs.Stream[string] {
-	split, union := jobs.SplitList[int]("split"), jobs.UnionList[int]("union")
+	split := jobs.SplitList[int]("split")
+	union := jobs.UnionList[int]("union")
 	return jobs.StatefulFlatMap(in.Rebalance(), "lists", func(_ context.Context, task jobs.Task) (jobs.FlatMapper[event, string], error) {
 		return jobs.FlatMapper[event, string]{
 			Start: func(e *jobs.Emitter[string]) error {

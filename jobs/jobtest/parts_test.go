@@ -40,14 +40,16 @@ func TestLargeSessionsKeepTheOrderOfTheirRecordsWhenTheyMergeLate(t *testing.T) 
 	}
 	trials(t, 6, func(r trial) {
 		job := r.start(sessionsOf(func(e event) narrow { return narrow{e.ID} }, func(n narrow) int { return n.ID }))
-		in, id := jobtest.Source[event](job, "in"), 0
+		in := jobtest.Source[event](job, "in")
+		id := 0
 		var live []firing
 		for start := int64(0); start < 300; start += 50 {
 			session := firing{Start: start, End: start + 30}
 			var events []event
 			for range pick(r, 1, 200, 256, 700) {
 				id++
-				session.IDs, events = append(session.IDs, id), append(events, event{ID: id, Time: start})
+				session.IDs = append(session.IDs, id)
+				events = append(events, event{ID: id, Time: start})
 			}
 			in.Feed(events...)
 			live = append(live, session)

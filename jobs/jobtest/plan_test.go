@@ -40,7 +40,8 @@ func TestWhatARestoreRefuses(t *testing.T) {
 	type total struct{ Sum int64 }
 	type renamed struct{ Total int64 }
 	const second = time.Second
-	value, tumbling := holds(jobs.Value[string, total]("s")), windowed(jobs.Tumbling(second))
+	value := holds(jobs.Value[string, total]("s"))
+	tumbling := windowed(jobs.Tumbling(second))
 	expiring := holds(jobs.Value[string, total]("s", jobs.TTL(second)))
 	for i, c := range []struct {
 		was, now version

@@ -18,7 +18,8 @@ func needsConsent[Old, New any](t *testing.T, name string, was carrier[Old], now
 
 func refusedUntilDropped(entry func(*jobs.Job), says string, words ...string) func(trial, *jobtest.Job) {
 	return func(r trial, job *jobtest.Job) {
-		snapshot, upgrade := job.Snapshot(), jobtest.Upgrade(entry)
+		snapshot := job.Snapshot()
+		upgrade := jobtest.Upgrade(entry)
 		err := job.Try(func() { job.Restore(snapshot, upgrade) })
 		mentions(r, err, words...)
 		var names []string

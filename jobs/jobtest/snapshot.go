@@ -111,7 +111,8 @@ func (o *savedOperator) addKeyed(from *operator.Chain, frozen operator.Snapshot)
 	if err := from.FinishSnapshot(); err != nil {
 		return err
 	}
-	o.watermark, o.mustLoad = max(o.watermark, frozen.Watermark), o.mustLoad || !frozen.Attachable
+	o.watermark = max(o.watermark, frozen.Watermark)
+	o.mustLoad = o.mustLoad || !frozen.Attachable
 	for _, part := range frozen.Keyed.States {
 		state := o.state(part.Name)
 		part.Counts = append(state.keyed.Counts, part.Counts...)
@@ -154,7 +155,8 @@ func (s saved) Tables(uid string, groups keygroups.Range) (store.Tables, bool) {
 }
 
 func (s saved) Entries(uid string, groups keygroups.Range, states []string, visit func(*store.Entry) error) error {
-	o, shapes := s.operator(uid), make([]store.EntryShape, len(states))
+	o := s.operator(uid)
+	shapes := make([]store.EntryShape, len(states))
 	for i, name := range states {
 		state := o.state(name)
 		shapes[i] = store.EntryShape{Number: state.keyed.Number, Nested: state.Sub != nil}

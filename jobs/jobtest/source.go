@@ -41,7 +41,8 @@ func (in *Input[T]) source() (*graph.Node, *operator.Source[T, jobs.Rejected]) {
 // one holds the job's watermark from now on. If the input that Source returned has
 // not been used, it goes idle.
 func (in *Input[T]) Split(id string) *Input[T] {
-	j, other := in.job, &Input[T]{in.job, in.uid, id}
+	j := in.job
+	other := &Input[T]{in.job, in.uid, id}
 	j.t.Helper()
 	if slices.ContainsFunc(j.splits[in.uid], func(s *split) bool { return s.id == id && s.used }) {
 		return other
@@ -107,7 +108,8 @@ func (in *Input[T]) find() (*subtask, *split) {
 	subtasks := j.running().headed[n]
 	i := slices.IndexFunc(j.splits[in.uid], func(s *split) bool { return s.id == in.split })
 	if i < 0 {
-		i, j.splits[in.uid] = len(j.splits[in.uid]), append(j.splits[in.uid], &split{id: in.split})
+		i = len(j.splits[in.uid])
+		j.splits[in.uid] = append(j.splits[in.uid], &split{id: in.split})
 	}
 	return subtasks[i%len(subtasks)], j.splits[in.uid][i]
 }
@@ -115,8 +117,11 @@ func (in *Input[T]) find() (*subtask, *split) {
 func (in *Input[T]) offer(b *operator.SourceBatch[T]) *subtask {
 	in.job.t.Helper()
 	owner, s := in.find()
-	s.used, s.idle, s.heard = true, false, in.job.now
-	b.Split, b.Position = s.id, []byte{}
+	s.used = true
+	s.idle = false
+	s.heard = in.job.now
+	b.Split = s.id
+	b.Position = []byte{}
 	owner.inbox = append(owner.inbox, delivery{batch: b.Sealed()})
 	return owner
 }
@@ -135,7 +140,8 @@ func (s *split) rest(owner *subtask) {
 
 // resume deals a source's splits, with what the snapshot knows of them.
 func (a *attempt) resume(source *graph.Node, from operator.Saved) {
-	j, subtasks := a.job, a.headed[source]
+	j := a.job
+	subtasks := a.headed[source]
 	if len(j.splits[source.UID]) == 0 {
 		j.splits[source.UID] = []*split{{id: firstSplit}}
 	}
@@ -149,9 +155,11 @@ func (a *attempt) resume(source *graph.Node, from operator.Saved) {
 	for i, s := range j.splits[source.UID] {
 		item := operator.Item{ID: s.id}
 		if at := slices.IndexFunc(restored, func(item operator.Item) bool { return item.ID == s.id }); at >= 0 {
-			item, s.used = restored[at], true
+			item = restored[at]
+			s.used = true
 		}
-		s.heard, hands[i%len(hands)] = j.now, append(hands[i%len(hands)], item)
+		s.heard = j.now
+		hands[i%len(hands)] = append(hands[i%len(hands)], item)
 	}
 	for i, hand := range hands {
 		subtasks[i].chain.Feed().Resume(hand)

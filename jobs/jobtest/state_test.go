@@ -96,7 +96,8 @@ func (m *keyModel) describe() string {
 
 // change does one random thing to the states and to their model.
 func (k kinds) change(r trial, c *say, m *keyModel, now int64) {
-	n, entry := r.IntN(5), pick(r, keys...)
+	n := r.IntN(5)
+	entry := pick(r, keys...)
 	switch r.IntN(20) {
 	case 0:
 		k.value.Set(c, []int{n})
@@ -125,12 +126,14 @@ func (k kinds) change(r trial, c *say, m *keyModel, now int64) {
 		}
 	case 15:
 		for key, value := range k.table.All(c) {
-			if k.table.Delete(c, key); value > n {
+			k.table.Delete(c, key)
+			if value > n {
 				k.table.Put(c, key, value-1)
 			}
 		}
 		for key, a := range maps.Clone(m.table) {
-			if delete(m.table, key); a.value > n {
+			delete(m.table, key)
+			if a.value > n {
 				m.table[key] = aged[int]{a.value - 1, now}
 			}
 		}
@@ -162,11 +165,15 @@ var lifetimes = []struct {
 
 func TestKeyedStateAgreesWithAModel(t *testing.T) {
 	trials(t, 30, func(r trial) {
-		life, ttl, k := lifetimes[r.IntN(2)], pick(r, 0, 5+r.Int64N(40), 5+r.Int64N(40)), newKinds()
+		life := lifetimes[r.IntN(2)]
+		ttl := pick(r, 0, 5+r.Int64N(40), 5+r.Int64N(40))
+		k := newKinds()
 		if ttl > 0 {
 			k = newKinds(life.ttl(time.Duration(ttl) * ms))
 		}
-		s, models, now := new(script), map[string]*keyModel{}, int64(0)
+		s := new(script)
+		models := map[string]*keyModel{}
+		now := int64(0)
 		s.Job = r.start(s.with(k.states()...))
 		for _, key := range keys {
 			models[key] = &keyModel{table: map[string]aged[int]{}}
@@ -181,7 +188,8 @@ func TestKeyedStateAgreesWithAModel(t *testing.T) {
 			r.disturb(s.Job)
 			step := pick[int64](r, 0, 1, 1, 4)
 			life.move(s, now, now+step)
-			if now += step; ttl > 0 {
+			now += step
+			if ttl > 0 {
 				for _, m := range models {
 					m.expire(now - ttl)
 				}
@@ -199,10 +207,14 @@ func TestKeyedStateAgreesWithAModel(t *testing.T) {
 
 func TestARestoreDoesNotChangeWhatExpiresWhenRecordsAreOutOfOrder(t *testing.T) {
 	trials(t, 10, func(r trial) {
-		k, calm, disturbed := newKinds(jobs.EventTimeTTL(20*ms)), new(script), new(script)
+		k := newKinds(jobs.EventTimeTTL(20 * ms))
+		calm := new(script)
+		disturbed := new(script)
 		calm.Job, disturbed.Job = jobtest.Start(r.T, calm.with(k.states()...)), r.start(disturbed.with(k.states()...))
 		for now := range int64(100) {
-			key, at, drop := pick(r, keys[:3]...), now+r.Int64N(40)-5, r.IntN(8)
+			key := pick(r, keys[:3]...)
+			at := now + r.Int64N(40) - 5
+			drop := r.IntN(8)
 			for _, s := range []*script{calm, disturbed} {
 				s.at(key, at, func(c *say) {
 					k.list.DropFirst(c, 2-drop)
@@ -272,7 +284,8 @@ func TestEndVisitsTheKeysThatHaveLiveState(t *testing.T) {
 		job := r.start(func(j *jobs.Job) {
 			to(jobs.ProcessWith(byKey(from[event](j, "in")), "op", jobs.Processor[string, event, string]{
 				Process: func(c *say, e event) error {
-					if k.table.Put(c, "m", 1); e.ID < 0 {
+					k.table.Put(c, "m", 1)
+					if e.ID < 0 {
 						k.table.Clear(c)
 					}
 					return nil
@@ -321,7 +334,9 @@ func TestVisitingAListDoesNotReachWhatIsAppendedMeanwhile(t *testing.T) {
 
 func TestCollectionsAndTimersOutgrowMemory(t *testing.T) {
 	const size = 1500
-	k, db, fired := newKinds(jobs.EventTimeTTL(time.Hour)), openBadger(t), []int(nil)
+	k := newKinds(jobs.EventTimeTTL(time.Hour))
+	db := openBadger(t)
+	fired := []int(nil)
 	s := &script{onTimer: func(_ *say, due jobs.Timer) { fired = append(fired, int(due.Time)) }}
 	s.Job = jobtest.Start(t, s.with(k.list, k.table, byEvent), jobtest.Backend(db, 16<<10))
 	var odd []int
@@ -329,7 +344,8 @@ func TestCollectionsAndTimersOutgrowMemory(t *testing.T) {
 		for n := range size {
 			k.list.Append(c, n)
 			k.table.Put(c, fmt.Sprint(n), n)
-			if byEvent.Set(c, jobs.Time(n)); n%2 == 1 {
+			byEvent.Set(c, jobs.Time(n))
+			if n%2 == 1 {
 				odd = append(odd, n)
 			}
 		}
@@ -337,12 +353,14 @@ func TestCollectionsAndTimersOutgrowMemory(t *testing.T) {
 	rescale(s.Job, 3)
 	s.at(keys[5], 0, func(c *say) {
 		for n := range k.list.All(c) {
-			if k.list.DropFirst(c, 1); n%2 == 1 {
+			k.list.DropFirst(c, 1)
+			if n%2 == 1 {
 				k.list.Append(c, n)
 			}
 		}
 		for key, n := range k.table.All(c) {
-			if byEvent.Delete(c, jobs.Time(n)); n%2 == 0 {
+			byEvent.Delete(c, jobs.Time(n))
+			if n%2 == 0 {
 				k.table.Delete(c, key)
 			} else {
 				byEvent.Set(c, jobs.Time(n))

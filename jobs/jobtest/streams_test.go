@@ -36,7 +36,8 @@ func listJob(list *jobs.SubtaskList[int], start func(*jobs.Emitter[holding], job
 
 func TestASplitListIsSharedOutEvenlyOnARescaleAndKeptOtherwise(t *testing.T) {
 	trials(t, 10, func(r trial) {
-		job, subtasks := jobtest.Start(r.T, listJob(jobs.SplitList[int]("list"), func(*jobs.Emitter[holding], jobs.Task) {})), 1
+		job := jobtest.Start(r.T, listJob(jobs.SplitList[int]("list"), func(*jobs.Emitter[holding], jobs.Task) {}))
+		subtasks := 1
 		var all []int
 		for range 6 {
 			for range r.IntN(15) {
@@ -54,7 +55,8 @@ func TestASplitListIsSharedOutEvenlyOnARescaleAndKeptOtherwise(t *testing.T) {
 			rescale(job, subtasks)
 			var held []int
 			for _, h := range take[holding](job, "out") {
-				if held = append(held, h.Elements...); len(h.Elements) != len(all)/subtasks && len(h.Elements) != len(all)/subtasks+1 {
+				held = append(held, h.Elements...)
+				if len(h.Elements) != len(all)/subtasks && len(h.Elements) != len(all)/subtasks+1 {
 					r.Errorf("one of %d subtasks has %d of %d elements", subtasks, len(h.Elements), len(all))
 				}
 			}
@@ -99,14 +101,16 @@ func rulesJob(process func(*say, event) error) func(*jobs.Job) {
 
 func TestEverySubtaskHasTheBroadcastStateAndControlHoldsNoWatermark(t *testing.T) {
 	trials(t, 10, func(r trial) {
-		job, want := r.start(rulesJob(func(c *say, _ event) error {
+		job := r.start(rulesJob(func(c *say, _ event) error {
 			c.Emit(fmt.Sprint(rules.Get(c), c.Watermark()))
 			return nil
-		})), map[string]int{}
+		}))
+		want := map[string]int{}
 		in := jobtest.Source[event](job, "in")
 		in.Watermark(-1)
 		for now := range int64(50) {
-			if rule := (event{Key: pick(r, keys...), ID: r.IntN(9)}); r.IntN(3) == 0 {
+			rule := (event{Key: pick(r, keys...), ID: r.IntN(9)})
+			if r.IntN(3) == 0 {
 				jobtest.Source[event](job, "rules").Split(pick(r, "a", "b")).Feed(rule)
 				want[rule.Key] = rule.ID
 			}
@@ -133,7 +137,8 @@ func TestSideOutputsCarryTheirOwnTypeAndTime(t *testing.T) {
 	job := jobtest.Start(t, func(j *jobs.Job) {
 		even := jobs.FlatMap(timed(j, "in", jobs.Watermarks{}), func(out *jobs.Emitter[int], e event) error {
 			names.Emit(out, e.Key)
-			if unread.Emit(out, e.ID); e.ID%2 == 1 {
+			unread.Emit(out, e.ID)
+			if e.ID%2 == 1 {
 				odd.Emit(out, e)
 			} else {
 				out.Emit(e.ID)

@@ -23,7 +23,8 @@ type timer struct {
 func TestTimersFireOnceAndInOrder(t *testing.T) {
 	trials(t, 24, func(r trial) {
 		domain := r.IntN(2)
-		timers, move := []*jobs.Timers[string]{byClock, byEvent}[domain], lifetimes[domain].move
+		timers := []*jobs.Timers[string]{byClock, byEvent}[domain]
+		move := lifetimes[domain].move
 		var fired []timer
 		// Some timers set another, which may be due already, and some take one back.
 		react := func(at int64, set, remove func(int64)) {
@@ -39,7 +40,8 @@ func TestTimersFireOnceAndInOrder(t *testing.T) {
 		}}
 		s.Job = r.start(s.with(timers), jobtest.Clock(0))
 		s.in().Watermark(0)
-		pending, now := map[timer]bool{}, int64(0)
+		pending := map[timer]bool{}
+		now := int64(0)
 		compare := func() {
 			var want []timer
 			for at := now - 100; at <= now; at++ {
@@ -61,7 +63,8 @@ func TestTimersFireOnceAndInOrder(t *testing.T) {
 			key := pick(r, keys...)
 			s.at(key, now, func(c *say) {
 				for range r.IntN(12) {
-					if at := now + r.Int64N(20) - 2; r.IntN(3) > 0 {
+					at := now + r.Int64N(20) - 2
+					if r.IntN(3) > 0 {
 						timers.Set(c, jobs.Time(at))
 						pending[timer{key, at}] = true
 					} else {
@@ -110,7 +113,8 @@ func TestAtTheEndOnlyEventTimersSetOthersThatFire(t *testing.T) {
 		s := startScript(t, byEvent, byClock)
 		start := s.Now()
 		s.onTimer = func(c *say, due jobs.Timer) {
-			if c.Emit(due.Name); due.Name == "clock" {
+			c.Emit(due.Name)
+			if due.Name == "clock" {
 				byClock.Set(c, due.Time+1)
 			} else if due.Time < 3 {
 				byEvent.Set(c, due.Time+1)
@@ -141,10 +145,12 @@ func TestATimerThatNeverStopsFailsTheJobAtTheEnd(t *testing.T) {
 
 func TestManyTimersMayEachSetSomeOfAnotherNameAtTheEnd(t *testing.T) {
 	const first, each = 11_000, 95 // more than a million in all
-	next, fired := jobs.EventTimers[string]("next"), 0
+	next := jobs.EventTimers[string]("next")
+	fired := 0
 	s := startScript(t, byEvent, next)
 	s.onTimer = func(c *say, due jobs.Timer) {
-		if fired++; due.Time%100 < each {
+		fired++
+		if due.Time%100 < each {
 			next.Set(c, due.Time+1)
 		}
 	}
@@ -166,7 +172,9 @@ func TestMovingATimerWithEveryRecordTakesNoMoreAndMoreMemory(t *testing.T) {
 	}
 	// A deadline that is rounded mostly stays where it was.
 	for name, step := range map[string]jobs.Time{"later": 1, "to the same time": 0} {
-		s, at, before := startScript(t, byEvent), jobs.Time(1000), heap()
+		s := startScript(t, byEvent)
+		at := jobs.Time(1000)
+		before := heap()
 		for range 100 {
 			s.at(keys[5], 0, func(c *say) {
 				for range 1000 {

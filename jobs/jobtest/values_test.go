@@ -19,8 +19,11 @@ func survives[V any](t *testing.T, value V) {
 	trials(t, 4, func(r trial) {
 		options := pick(r, nil, []jobs.StateOption{jobs.TTL(time.Hour)})
 		last := func(_, next V) V { return next }
-		one, list, table := jobs.Value[string, V]("value", options...), jobs.ListOf[string, V]("list", options...), jobs.MapOf[string, string, V]("map", options...)
-		reduced, added := jobs.Reducing[string]("reduced", last, options...), jobs.Aggregating[string]("added", last, options...)
+		one := jobs.Value[string, V]("value", options...)
+		list := jobs.ListOf[string, V]("list", options...)
+		table := jobs.MapOf[string, string, V]("map", options...)
+		reduced := jobs.Reducing[string]("reduced", last, options...)
+		added := jobs.Aggregating[string]("added", last, options...)
 		s := new(script)
 		s.Job = r.start(s.with(one, list, table, reduced, added))
 		s.at("", 0, func(c *say) {
@@ -82,7 +85,8 @@ func TestAWindowWithAnEmptyAccumulatorSurvivesARestore(t *testing.T) {
 
 func TestChangingAValueInPlaceHarmsNoSnapshot(t *testing.T) {
 	trials(t, 6, func(r trial) {
-		seen, s := jobs.Value[string, map[string]int]("seen"), new(script)
+		seen := jobs.Value[string, map[string]int]("seen")
+		s := new(script)
 		s.Job = r.start(s.with(seen))
 		s.at("a", 0, func(c *say) { seen.Set(c, map[string]int{"n": 0}) })
 		var snapshots []*jobtest.Snapshot
@@ -98,9 +102,12 @@ func TestChangingAValueInPlaceHarmsNoSnapshot(t *testing.T) {
 }
 
 func TestStateSharesNoMemoryWithJobCode(t *testing.T) {
-	one, other := jobs.Value[string, []int]("one"), jobs.Value[string, []int]("other")
-	list, table := jobs.ListOf[string, []int]("list"), jobs.MapOf[string, []byte, []int]("map")
-	s, mine := startScript(t, one, other, list, table), []int{1}
+	one := jobs.Value[string, []int]("one")
+	other := jobs.Value[string, []int]("other")
+	list := jobs.ListOf[string, []int]("list")
+	table := jobs.MapOf[string, []byte, []int]("map")
+	s := startScript(t, one, other, list, table)
+	mine := []int{1}
 	for _, key := range []string{"a", "b"} {
 		s.at(key, 0, func(c *say) {
 			one.Set(c, mine)
@@ -118,7 +125,8 @@ func TestStateSharesNoMemoryWithJobCode(t *testing.T) {
 			v[0] = 9
 		}
 		for key, v := range table.All(c) {
-			entries, v[0] = append(entries, key), 9
+			entries = append(entries, key)
+			v[0] = 9
 		}
 		v := table.Get(c, []byte("x"))
 		v[0] = 9
@@ -134,7 +142,8 @@ func TestStateSharesNoMemoryWithJobCode(t *testing.T) {
 
 func TestEmittedRecordsShareNoMemoryWithStateOrAnotherConsumer(t *testing.T) {
 	type counts = map[string]int
-	kept, side := jobs.Value[string, counts]("kept"), jobs.Side[counts]("side")
+	kept := jobs.Value[string, counts]("kept")
+	side := jobs.Side[counts]("side")
 	spoil := func(m counts) bool { m["spoilt"]++; return true }
 	job := jobtest.Start(t, func(j *jobs.Job) {
 		out := jobs.Process(byKey(from[event](j, "in")), "op", func(c *jobs.Context[string, counts], _ event) error {
@@ -168,7 +177,8 @@ var touches atomic.Int64
 func watch(n int) watched { return watched{&n} }
 
 func (w watched) MarshalText() ([]byte, error) {
-	if touches.Add(1); w.n == nil {
+	touches.Add(1)
+	if w.n == nil {
 		return nil, nil
 	}
 	return strconv.AppendInt(nil, int64(*w.n), 10), nil
@@ -183,7 +193,8 @@ func (w *watched) UnmarshalText(text []byte) error {
 
 func TestTouchingACollectionCostsNoMoreAsItGrows(t *testing.T) {
 	db := openBadger(t)
-	list, table := jobs.ListOf[string, watched]("list", jobs.TTL(time.Hour)), jobs.MapOf[string, int, watched]("map", jobs.TTL(time.Hour))
+	list := jobs.ListOf[string, watched]("list", jobs.TTL(time.Hour))
+	table := jobs.MapOf[string, int, watched]("map", jobs.TTL(time.Hour))
 	// With a budget of one byte the chunk of each entry that is touched has to be fetched.
 	for name, backend := range map[string]jobtest.Option{"memory": jobtest.Backend(nil, 0), "badger": jobtest.Backend(db, 1)} {
 		cost := func(size int) int64 {

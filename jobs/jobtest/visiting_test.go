@@ -10,7 +10,8 @@ import (
 func TestAVisitSurvivesItsCollectionBecomingLargeAndSmall(t *testing.T) {
 	const first, added = 200, 600
 	trials(t, 8, func(r trial) {
-		list, table := jobs.ListOf[string, int]("list"), jobs.MapOf[string, int, int]("map")
+		list := jobs.ListOf[string, int]("list")
+		table := jobs.MapOf[string, int, int]("map")
 		s := new(script)
 		s.Job = r.start(s.with(list, table))
 		var want, ofList, ofMap []int

@@ -36,11 +36,13 @@ func TestTheWatermarkIsThatOfTheSlowestSplit(t *testing.T) {
 		var splits []*jobtest.Input[event]
 		var marks []int64
 		for i := range 1 + r.IntN(9) {
-			splits, marks = append(splits, jobtest.Source[event](job, "in").Split(fmt.Sprint(i))), append(marks, math.MinInt64)
+			splits = append(splits, jobtest.Source[event](job, "in").Split(fmt.Sprint(i)))
+			marks = append(marks, math.MinInt64)
 		}
 		input := arrivals{trial: r}
 		for range 60 {
-			i, e := r.IntN(len(splits)), input.next()
+			i := r.IntN(len(splits))
+			e := input.next()
 			splits[i].Feed(e)
 			marks[i] = max(marks[i], e.Time-delay-1)
 			r.disturb(job)

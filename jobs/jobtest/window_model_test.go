@@ -34,7 +34,8 @@ func randomWindows(r trial) *windowModel {
 }
 
 func (m *windowModel) windows() jobs.Windows {
-	size, lateness := time.Duration(m.size)*ms, time.Duration(m.lateness)*ms
+	size := time.Duration(m.size) * ms
+	lateness := time.Duration(m.lateness) * ms
 	switch m.slide {
 	case 0:
 		return jobs.Sessions(size).AllowLateness(lateness)
@@ -73,7 +74,8 @@ func (m *windowModel) add(e event) {
 	}
 	windows = slices.DeleteFunc(windows, m.expired)
 	for _, w := range windows {
-		if m.live = append(m.live, w); m.due(w) {
+		m.live = append(m.live, w)
+		if m.due(w) {
 			m.fired = append(m.fired, w)
 		}
 	}
@@ -94,7 +96,8 @@ func (m *windowModel) advance(watermark int64) {
 
 // drain empties a list, and returns what it held.
 func drain[T any](list *[]T) (held []T) {
-	held, *list = *list, nil
+	held = *list
+	*list = nil
 	return held
 }
 

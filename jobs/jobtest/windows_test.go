@@ -70,12 +70,15 @@ func (m *windowModel) compare(t testing.TB, job *jobtest.Job) {
 
 func TestEventTimeWindowsAgreeWithAModel(t *testing.T) {
 	trials(t, 60, func(r trial) {
-		m, delay, window := randomWindows(r), pick(r, 0, r.Int64N(15)), pick(r, collected, aggregated)
+		m := randomWindows(r)
+		delay := pick(r, 0, r.Int64N(15))
+		window := pick(r, collected, aggregated)
 		m.lateness = pick(r, 0, r.Int64N(30))
 		job := r.start(func(j *jobs.Job) {
 			report(window(timed(j, "in", jobs.Watermarks{Delay: time.Duration(delay) * ms}), "windows", m.windows()))
 		})
-		in, input := jobtest.Source[event](job, "in"), arrivals{trial: r}
+		in := jobtest.Source[event](job, "in")
+		input := arrivals{trial: r}
 		for range 40 {
 			events := make([]event, 1+r.IntN(5))
 			for i := range events {
@@ -87,7 +90,8 @@ func TestEventTimeWindowsAgreeWithAModel(t *testing.T) {
 			r.disturb(job)
 			m.compare(r, job)
 		}
-		if m.advance(math.MaxInt64); r.IntN(2) == 0 {
+		m.advance(math.MaxInt64)
+		if r.IntN(2) == 0 {
 			job.End()
 		} else {
 			in.Watermark(jobs.Time(input.front + 1000))
@@ -99,14 +103,16 @@ func TestEventTimeWindowsAgreeWithAModel(t *testing.T) {
 
 func TestProcessingTimeWindowsAgreeWithAModel(t *testing.T) {
 	trials(t, 30, func(r trial) {
-		m, window := randomWindows(r), pick(r, collected, aggregated)
+		m := randomWindows(r)
+		window := pick(r, collected, aggregated)
 		job := r.start(func(j *jobs.Job) { report(window(from[event](j, "in"), "windows", m.windows().InProcessingTime())) })
 		for id := range 60 {
 			e := event{pick(r, keys...), id, int64(job.Now())}
 			m.add(e)
 			jobtest.Source[event](job, "in").Feed(e)
 			r.disturb(job)
-			if d := pick(r, 0, 0, 1, 2, 9) * int(ms); r.IntN(20) > 0 {
+			d := pick(r, 0, 0, 1, 2, 9) * int(ms)
+			if r.IntN(20) > 0 {
 				job.Advance(time.Duration(d))
 			} else {
 				job.Restore(job.Snapshot(), jobtest.Clock(job.Now().Add(15*ms)))
@@ -114,7 +120,8 @@ func TestProcessingTimeWindowsAgreeWithAModel(t *testing.T) {
 			m.advance(int64(job.Now()) - 1)
 			m.compare(r, job)
 		}
-		if m.advance(math.MaxInt64); r.IntN(2) == 0 {
+		m.advance(math.MaxInt64)
+		if r.IntN(2) == 0 {
 			job.End()
 		} else {
 			job.Advance(time.Second)
@@ -126,9 +133,11 @@ func TestProcessingTimeWindowsAgreeWithAModel(t *testing.T) {
 
 func TestCountWindowsAgreeWithAModel(t *testing.T) {
 	trials(t, 12, func(r trial) {
-		size, window := 1+r.IntN(6), pick(r, collected, aggregated)
+		size := 1 + r.IntN(6)
+		window := pick(r, collected, aggregated)
 		job := r.start(func(j *jobs.Job) { report(window(timed(j, "in", jobs.Watermarks{}), "windows", jobs.Counting(size))) })
-		input, open := arrivals{trial: r}, map[string]firing{}
+		input := arrivals{trial: r}
+		open := map[string]firing{}
 		for range 60 {
 			e := input.next()
 			jobtest.Source[event](job, "in").Feed(e)
@@ -138,7 +147,8 @@ func TestCountWindowsAgreeWithAModel(t *testing.T) {
 				w = firing{e.Key, e.Time, e.Time + 1, nil}
 			}
 			var want []firing
-			if open[e.Key] = (firing{e.Key, min(w.Start, e.Time), max(w.End, e.Time+1), append(w.IDs, e.ID)}); len(w.IDs)+1 == size {
+			open[e.Key] = (firing{e.Key, min(w.Start, e.Time), max(w.End, e.Time+1), append(w.IDs, e.ID)})
+			if len(w.IDs)+1 == size {
 				want = append(want, open[e.Key])
 				delete(open, e.Key)
 			}

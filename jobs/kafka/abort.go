@@ -65,7 +65,8 @@ func (f *fencer) fence(ctx context.Context, c coordinator, id string) error {
 // That attempt had itself shut out those before it.
 func leftovers(states map[string]string, start jobs.Start) []string {
 	var chosen []string
-	unused, lastOpened := map[string]jobs.Task{}, map[string]uint64{}
+	unused := map[string]jobs.Task{}
+	lastOpened := map[string]uint64{}
 	for id, state := range states {
 		original, _, isCopy := strings.Cut(id, copySeparator)
 		task, slot, ok := parseID(original)

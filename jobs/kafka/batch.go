@@ -64,6 +64,7 @@ func (b *batch) copyOf(field []byte) []byte {
 // release gives up a batch whose records the client no longer holds.
 func (b *batch) release() {
 	clear(b.records)
-	b.records, b.content = b.records[:0], b.content[:0]
+	b.records = b.records[:0]
+	b.content = b.content[:0]
 	idleBatches.Put(b)
 }

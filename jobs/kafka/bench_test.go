@@ -48,7 +48,9 @@ func benchmarkSink(b *testing.B, randomBytes, batchesPerCheckpoint int) {
 	must(err)
 	defer brokers.Close()
 	source := rand.NewChaCha8([32]byte{})
-	random, batch, payload := rand.New(source), make([]benchResult, 1000), make([]byte, randomBytes)
+	random := rand.New(source)
+	batch := make([]benchResult, 1000)
+	payload := make([]byte, randomBytes)
 	for i := range batch {
 		_, _ = source.Read(payload)
 		batch[i] = benchResult{fmt.Sprint("user-", random.IntN(100_000)), random.Int64N(1000), random.Int64N(1e6), base64.StdEncoding.EncodeToString(payload)}
@@ -67,7 +69,8 @@ func benchmarkSink(b *testing.B, randomBytes, batchesPerCheckpoint int) {
 	defer stager.Close()
 	transactions, err := codec.For[transaction]()
 	must(err)
-	file, began := filepath.Join(b.TempDir(), "checkpoint"), cpuTime(b)
+	file := filepath.Join(b.TempDir(), "checkpoint")
+	began := cpuTime(b)
 	for b.Loop() {
 		for range batchesPerCheckpoint {
 			must(stager.Write(b.Context(), batch))

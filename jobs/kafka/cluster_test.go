@@ -57,7 +57,8 @@ func (f *fake) mustKeepOut(cluster Cluster, parts ...string) {
 	}()
 	_, _, err := Read(cluster, []string{"t"}, text).Splits(f.ctx)
 	for _, err := range []error{err, <-opened} {
-		if mustSay(f.t, err, parts...); strings.Contains(err.Error(), "secret") {
+		mustSay(f.t, err, parts...)
+		if strings.Contains(err.Error(), "secret") {
 			f.t.Fatalf("the error shows the password: %v", err)
 		}
 	}
@@ -67,14 +68,16 @@ func TestTLSChecksBothCertificates(t *testing.T) {
 	certFile, keyFile := selfSigned(t)
 	server, err := Cluster{CAFile: certFile, CertFile: certFile, KeyFile: keyFile}.tlsConfig()
 	check(t, err)
-	server.ClientCAs, server.ClientAuth = server.RootCAs, tls.RequireAndVerifyClientCert
+	server.ClientCAs = server.RootCAs
+	server.ClientAuth = tls.RequireAndVerifyClientCert
 	f := newFake(t, 1, kfake.TLS(server))
 	f.mustKeepOut(f.cluster, "whether it wants TLS")
 	f.cluster.TLS = true
 	f.mustKeepOut(f.cluster, "unknown authority", "give the file of the authority")
 	f.cluster.CAFile = certFile
 	f.mustKeepOut(f.cluster, "certificate")
-	f.cluster.CertFile, f.cluster.KeyFile = certFile, keyFile
+	f.cluster.CertFile = certFile
+	f.cluster.KeyFile = keyFile
 	f.mustWork()
 }
 

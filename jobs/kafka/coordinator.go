@@ -65,7 +65,8 @@ func (c coordinator) describe(ctx context.Context, id string) (d description, er
 func (c coordinator) initialise(ctx context.Context, id string) (g generation, err error) {
 	err = c.insist(ctx, c.patience, func(ctx context.Context) error {
 		request := kmsg.NewPtrInitProducerIDRequest()
-		request.TransactionalID, request.TransactionTimeoutMillis = &id, 1000
+		request.TransactionalID = &id
+		request.TransactionTimeoutMillis = 1000
 		response, err := request.RequestWith(ctx, c)
 		if err != nil {
 			return err

@@ -19,7 +19,8 @@ func (r *reader[T]) decodeInto(ctx context.Context, b *jobs.Batch[T, Position], 
 		record, err = r.decodeAgain(ctx, fetched)
 	}
 	if err == nil {
-		b.Records, b.Offsets = append(b.Records, record), append(b.Offsets, fetched.Offset)
+		b.Records = append(b.Records, record)
+		b.Offsets = append(b.Offsets, fetched.Offset)
 		return nil
 	}
 	offset := strconv.FormatInt(fetched.Offset, 10)

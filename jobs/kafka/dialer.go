@@ -39,7 +39,8 @@ func newDialer(brokers []string, secure *tls.Config) (*dialer, error) {
 	for _, broker := range brokers {
 		host, port, err := net.SplitHostPort(broker)
 		if err != nil {
-			host, port = strings.Trim(broker, "[]"), "9092"
+			host = strings.Trim(broker, "[]")
+			port = "9092"
 		}
 		if _, err := strconv.ParseUint(port, 10, 16); err != nil {
 			return nil, fmt.Errorf("the port of broker %q is not a number up to 65535; give each as HOST:PORT", broker)

@@ -13,7 +13,8 @@ import (
 // groupOffsets returns the offsets that a consumer group has committed, for the partitions that have one.
 func (c *client) groupOffsets(ctx context.Context, group string, partitions []partitionID) (map[partitionID]int64, error) {
 	request := kmsg.NewPtrOffsetFetchRequest()
-	request.Group, request.RequireStable = group, true
+	request.Group = group
+	request.RequireStable = true
 	topics := byTopic(partitions)
 	for topic, numbers := range topics {
 		request.Topics = append(request.Topics, kmsg.OffsetFetchRequestTopic{Topic: topic, Partitions: numbers})
@@ -66,7 +67,9 @@ func (g *groupReporter) Checkpointed(ctx context.Context, positions map[string]P
 			request.Topics = append(request.Topics, kmsg.OffsetCommitRequestTopic{Topic: id.topic, TopicID: position.TopicID})
 		}
 		p := kmsg.NewOffsetCommitRequestTopicPartition()
-		p.Partition, p.Offset, p.LeaderEpoch = id.number, position.Offset, position.Epoch
+		p.Partition = id.number
+		p.Offset = position.Offset
+		p.LeaderEpoch = position.Epoch
 		t := &request.Topics[index[id.topic]]
 		t.Partitions = append(t.Partitions, p)
 	}

@@ -58,7 +58,8 @@ func mustSay(t *testing.T, err error, parts ...string) {
 
 func mustRefuse(t *testing.T, err error, parts ...string) {
 	t.Helper()
-	if mustSay(t, err, parts...); !fault.IsPermanent(err) {
+	mustSay(t, err, parts...)
+	if !fault.IsPermanent(err) {
 		t.Fatalf("this error would restart the job: %v", err)
 	}
 }
@@ -176,7 +177,9 @@ func (r *reading[T]) next(n int) (records []T, err error) {
 		} else if err != nil {
 			return records, err
 		}
-		if records, r.rejected = append(records, b.Records...), append(r.rejected, b.Rejected...); b.Split != "" {
+		records = append(records, b.Records...)
+		r.rejected = append(r.rejected, b.Rejected...)
+		if b.Split != "" {
 			r.positions[b.Split] = b.Position
 		}
 	}

@@ -48,7 +48,8 @@ type probe struct {
 func (r *reader[T]) inspect(ctx context.Context) error {
 	select {
 	case found := <-r.report:
-		r.report, r.inspected = nil, time.Now()
+		r.report = nil
+		r.inspected = time.Now()
 		return r.apply(ctx, found)
 	default:
 	}
@@ -56,12 +57,14 @@ func (r *reader[T]) inspect(ctx context.Context) error {
 	if r.report != nil || since < inspectSoon || since < inspectEvery && (!r.starved || !r.isOwed()) {
 		return nil
 	}
-	found, report := inspection{asked: map[partitionID]bool{}}, make(chan inspection, 1)
+	found := inspection{asked: map[partitionID]bool{}}
+	report := make(chan inspection, 1)
 	for id, p := range r.partitions {
 		if p.consumed && !p.absent && !p.paused && p.owes() && p.at.Offset == p.surveyed && len(found.probes) < maxProbes {
 			found.probes = append(found.probes, probe{id: id, from: p.at.Offset})
 		}
-		found.asked[id], p.surveyed = true, p.at.Offset
+		found.asked[id] = true
+		p.surveyed = p.at.Offset
 	}
 	r.report = report
 	go func() {
@@ -113,12 +116,14 @@ func (r *reader[T]) apply(ctx context.Context, found inspection) error {
 func (r *reader[T]) tellOfAbsence(absent *partition, cause error) {
 	switch {
 	case absent == nil:
-		r.absentSince, r.warned = time.Time{}, false
+		r.absentSince = time.Time{}
+		r.warned = false
 	case r.absentSince.IsZero():
 		r.absentSince = time.Now()
 	case !r.warned && time.Since(r.absentSince) >= warnAfter:
 		why := r.cluster.name() + " does not show it, or its leader does not answer"
-		if r.warned = true; cause != nil {
+		r.warned = true
+		if cause != nil {
 			why = r.client.explain(cause).Error()
 		}
 		r.task.Logger().Warn(fmt.Sprintf("the source is waiting for partition %s: %s", absent.id, why))
@@ -129,9 +134,12 @@ func (r *reader[T]) tellOfAbsence(absent *partition, cause error) {
 // The client passes aborted and compacted batches without saying so, and a read may end in those.
 func (c *client) nextRecord(ctx context.Context, l layout, id partitionID, from int64) (int64, error) {
 	p := kmsg.NewFetchRequestTopicPartition()
-	p.Partition, p.FetchOffset, p.PartitionMaxBytes = id.number, from, partitionBytes
+	p.Partition = id.number
+	p.FetchOffset = from
+	p.PartitionMaxBytes = partitionBytes
 	request := kmsg.NewPtrFetchRequest()
-	request.MaxBytes, request.IsolationLevel = partitionBytes, readCommitted
+	request.MaxBytes = partitionBytes
+	request.IsolationLevel = readCommitted
 	request.Topics = []kmsg.FetchRequestTopic{{Topic: id.topic, TopicID: l.topicIDs[id.topic], Partitions: []kmsg.FetchRequestTopicPartition{p}}}
 	response, err := request.RequestWith(ctx, c.Broker(int(l.leaders[id])))
 	if err != nil || len(response.Topics) == 0 || len(response.Topics[0].Partitions) == 0 {

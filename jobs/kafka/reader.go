@@ -59,7 +59,8 @@ func (p *partition) passTo(offset int64) {
 		offset = min(offset, p.at.End)
 	}
 	if offset > p.at.Offset {
-		p.at.Offset, p.at.Epoch = offset, unknown
+		p.at.Offset = offset
+		p.at.Epoch = unknown
 	}
 }
 
@@ -104,11 +105,13 @@ func (r *reader[T]) Add(ctx context.Context, split jobs.Split[Position]) error {
 		p.at = Position{Offset: unknown, Epoch: unknown}
 	}
 	if r.follow || p.at.EndOf != r.task.JobID {
-		p.at.End, p.at.EndOf = 0, ""
+		p.at.End = 0
+		p.at.EndOf = ""
 	}
 	r.partitions[id] = p
 	r.own.Store(split.ID, id)
-	if r.enqueue(p); p.ended() || r.reading {
+	r.enqueue(p)
+	if p.ended() || r.reading {
 		return nil // the next inspection finds a partition that has appeared
 	}
 	if r.first.extents == nil {
@@ -135,7 +138,8 @@ func (r *reader[T]) place(p *partition, s survey) error {
 	if p.absent = !answered; p.absent {
 		return nil
 	}
-	if p.stable = log.stable; p.consumed {
+	p.stable = log.stable
+	if p.consumed {
 		return nil
 	}
 	if p.at.Offset == unknown {
@@ -144,11 +148,15 @@ func (r *reader[T]) place(p *partition, s survey) error {
 	if err := p.at.checkExtent(r.task.UID, p.id, log); err != nil {
 		return err
 	}
-	p.at.TopicID, p.consumed = s.topicIDs[p.id.topic], true
+	p.at.TopicID = s.topicIDs[p.id.topic]
+	p.consumed = true
 	if !r.follow && p.at.EndOf == "" {
-		p.at.End, p.at.EndOf, r.unsaved = log.stable, r.task.JobID, true
+		p.at.End = log.stable
+		p.at.EndOf = r.task.JobID
+		r.unsaved = true
 	}
-	if r.enqueue(p); !p.ended() {
+	r.enqueue(p)
+	if !p.ended() {
 		if r.fresh[p.id.topic] == nil {
 			r.fresh[p.id.topic] = map[int32]kgo.Offset{}
 		}
@@ -165,7 +173,9 @@ func (r *reader[T]) enqueue(p *partition) {
 }
 
 func (r *reader[T]) Read(ctx context.Context, b *jobs.Batch[T, Position]) error {
-	if r.reading, r.first = true, (survey{}); len(r.partitions) == 0 {
+	r.reading = true
+	r.first = (survey{})
+	if len(r.partitions) == 0 {
 		return io.EOF
 	}
 	r.dropPausedTurns()
@@ -177,14 +187,17 @@ func (r *reader[T]) Read(ctx context.Context, b *jobs.Batch[T, Position]) error 
 		}
 	}
 	p := r.turns[0]
-	r.turns, p.waiting, p.heard = r.turns[1:], false, time.Now()
+	r.turns = r.turns[1:]
+	p.waiting = false
+	p.heard = time.Now()
 	if err := r.take(ctx, p, b); err != nil {
 		return err
 	}
 	b.Split, b.Position, b.Finished, b.Backlog = p.split, p.at, p.ended(), inHand && len(r.turns) > 0
 	b.More = p.hasMore()
 	if r.unsaved && len(r.turns) == 0 {
-		b.Checkpoint, r.unsaved = true, false
+		b.Checkpoint = true
+		r.unsaved = false
 	}
 	if b.Finished {
 		delete(r.partitions, p.id)
@@ -210,7 +223,8 @@ func (r *reader[T]) take(ctx context.Context, p *partition, b *jobs.Batch[T, Pos
 				return err
 			}
 		}
-		p.at.Offset, p.at.Epoch = fetched.Offset+1, fetched.LeaderEpoch
+		p.at.Offset = fetched.Offset + 1
+		p.at.Epoch = fetched.LeaderEpoch
 	}
 	if len(p.queue) == 0 {
 		p.queue = nil
@@ -301,7 +315,10 @@ func (r *reader[T]) receive(ctx context.Context, topic string, fetched kgo.Fetch
 		// The client moves a first offset into the log without a word, if its metadata lacked the partition.
 		return p.at.checkExtent(r.task.UID, p.id, extent{first: fetched.LogStartOffset})
 	}
-	p.queue, p.stable, p.absent, r.starved = append(p.queue, fetched.Records...), fetched.LastStableOffset, false, false
+	p.queue = append(p.queue, fetched.Records...)
+	p.stable = fetched.LastStableOffset
+	p.absent = false
+	r.starved = false
 	p.recordBytes = meanBytes(fetched.Records)
 	r.enqueue(p)
 	return nil

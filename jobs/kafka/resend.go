@@ -98,7 +98,9 @@ func (s *sink[T]) sendCopy(ctx context.Context, c coordinator, t transaction, id
 		return err
 	}
 	destination := s.output
-	destination.cluster, destination.topic, destination.maxBytes = c.cluster, t.Topic, max(s.maxBytes, t.MaxBytes)
+	destination.cluster = c.cluster
+	destination.topic = t.Topic
+	destination.maxBytes = max(s.maxBytes, t.MaxBytes)
 	p, g, err := destination.beginTransaction(ctx, c, id)
 	if err != nil {
 		return err

@@ -118,7 +118,8 @@ func TestACopyHasEveryPartOfItsRecords(t *testing.T) {
 	check(t, err)
 	got := r.take(all)
 	for i := range got {
-		got[i].Topic, got[i].Offset = "", 0
+		got[i].Topic = ""
+		got[i].Offset = 0
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Fatalf("the topic has %d of %d records, and begins with %+v", len(got), len(want), got[:min(len(got), 2)])

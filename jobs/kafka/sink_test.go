@@ -49,7 +49,8 @@ func (f *fake) prepared(task jobs.Task, words string) transaction {
 
 func mustBeLost(t *testing.T, err error, parts ...string) {
 	t.Helper()
-	if mustRefuse(t, err, parts...); !errors.Is(err, jobs.ErrCommitLost) {
+	mustRefuse(t, err, parts...)
+	if !errors.Is(err, jobs.ErrCommitLost) {
 		t.Fatalf("--assume-committed would not pass %v", err)
 	}
 }

@@ -134,17 +134,20 @@ func (s *source[T]) listFirst(ctx context.Context) error {
 		return err
 	}
 	l, err := c.requireTopics(ctx, s.topics)
-	if s.note(l); err != nil || !s.follow {
+	s.note(l)
+	if err != nil || !s.follow {
 		c.Close()
 		return err
 	}
-	s.client, s.lifetime = c, ctx
+	s.client = c
+	s.lifetime = ctx
 	context.AfterFunc(ctx, c.Close)
 	return nil
 }
 
 func (s *source[T]) note(l layout) {
-	s.splits, s.listed = nil, time.Now()
+	s.splits = nil
+	s.listed = time.Now()
 	for id := range l.leaders {
 		s.splits = append(s.splits, id.String())
 	}

@@ -128,7 +128,8 @@ func TestRecordsTrimmedAheadOfARunningReaderFailIt(t *testing.T) {
 
 func TestReadingGoesOnWhileLeadersMove(t *testing.T) {
 	f := newFake(t, 3)
-	r, c := f.read(nil, Follow(true)), f.client()
+	r := f.read(nil, Follow(true))
+	c := f.client()
 	for round := range int32(3) {
 		for partition := range int32(3) {
 			f.send(c, partition, fmt.Sprint(round*3+partition))

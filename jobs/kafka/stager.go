@@ -119,7 +119,8 @@ func (s *stager[T]) begin(ctx context.Context) (*openTransaction[T], error) {
 }
 
 func (s *stager[T]) Write(ctx context.Context, records []T) error {
-	t, began := s.open, time.Now()
+	t := s.open
+	began := time.Now()
 	err := t.Write(ctx, records)
 	if t.written.IsZero() && !t.kept.isEmpty() {
 		t.written, t.halfTime = began, time.AfterFunc(s.timeout/2, s.requestCheckpoint)
@@ -164,12 +165,16 @@ func (s *stager[T]) Prepare(ctx context.Context, _ uint64) (transaction, error) 
 	t.close()
 	t.kept.compress()
 	s.budget.open.Add(-t.counted)
-	s.open, s.waiting = next, append(s.waiting, waitingTransaction{t.transactionKey, t.written, t.counted})
+	s.open = next
+	s.waiting = append(s.waiting, waitingTransaction{t.transactionKey, t.written, t.counted})
 	s.prepared.Store(t.transactionKey, s)
 
 	prepared := s.destination
-	prepared.ID, prepared.ProducerID, prepared.Epoch = t.id, t.ProducerID, t.Epoch
-	prepared.Counter, prepared.Records = new(s.counter), t.kept.blocks
+	prepared.ID = t.id
+	prepared.ProducerID = t.ProducerID
+	prepared.Epoch = t.Epoch
+	prepared.Counter = new(s.counter)
+	prepared.Records = t.kept.blocks
 	return prepared, nil
 }
 
@@ -182,7 +187,9 @@ func (s *stager[T]) recordCommits(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.counter, s.free, s.spent = counter, append(s.free, s.spent...), nil
+	s.counter = counter
+	s.free = append(s.free, s.spent...)
+	s.spent = nil
 	return nil
 }
 
@@ -200,7 +207,8 @@ func (s *stager[T]) commit(ctx context.Context, t transaction) error {
 	}
 	i := slices.IndexFunc(s.waiting, func(w waitingTransaction) bool { return w.transactionKey == t.key() })
 	s.forget(s.waiting[i])
-	s.waiting, s.spent = slices.Delete(s.waiting, i, i+1), append(s.spent, t.ID)
+	s.waiting = slices.Delete(s.waiting, i, i+1)
+	s.spent = append(s.spent, t.ID)
 	return nil
 }
 

@@ -16,7 +16,9 @@ import (
 // would choose.
 func Write[T any](cluster Cluster, topic string, encode func(T) (Record, error), options ...WriteOption) jobs.Sink[T] {
 	o := output[T]{cluster: cluster, topic: topic, encode: encode}
-	o.timeout, o.maxBytes, o.patience = defaultTimeout, defaultMaxBytes, sinkPatience
+	o.timeout = defaultTimeout
+	o.maxBytes = defaultMaxBytes
+	o.patience = sinkPatience
 	for _, option := range options {
 		option(&o.writeSettings)
 	}

@@ -53,7 +53,10 @@ func newClient(ctx context.Context, region string) (*sdk.Client, error) {
 		return nil, refuse("no AWS region is set; set AWS_REGION, give the profile a region, or name the stream by its ARN")
 	}
 	// The SDK's retries give up on throttling, and know nothing of a shard's limit.
-	return sdk.NewFromConfig(settings, func(o *sdk.Options) { o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0 }), nil
+	return sdk.NewFromConfig(settings, func(o *sdk.Options) {
+		o.Retryer = aws.NopRetryer{}
+		o.RetryMaxAttempts = 0
+	}), nil
 }
 
 // call tries a request until it is answered or p runs out. It never gives up on throttling.
@@ -66,12 +69,14 @@ func call[T any](ctx context.Context, p patience, what string, request func(cont
 			}
 		}
 		if failing.IsZero() {
-			failing, warned = time.Now(), time.Now()
+			failing = time.Now()
+			warned = time.Now()
 		}
 		try, cancel := context.WithTimeout(ctx, p.try)
 		reply, err = request(try)
 		late := try.Err() != nil
-		if cancel(); err != nil && p.room != nil {
+		cancel()
+		if err != nil && p.room != nil {
 			p.room.Release(1)
 		}
 		switch {

@@ -55,7 +55,8 @@ func (f *fetcher) run() error {
 		if err != nil {
 			return err
 		}
-		r.shard, r.after = f.shard, f.at
+		r.shard = f.shard
+		r.after = f.at
 		f.replies <- r
 		if r.ended || r.cut {
 			return nil
@@ -122,7 +123,8 @@ func (f *fetcher) request() (*sdk.GetRecordsOutput, error) {
 		if err != nil {
 			return nil, err
 		}
-		f.iterator, f.expecting = out.ShardIterator, place.StartingSequenceNumber != nil
+		f.iterator = out.ShardIterator
+		f.expecting = place.StartingSequenceNumber != nil
 	}
 	queued := running
 	queued.room = f.room
@@ -151,7 +153,8 @@ func (f *fetcher) place() *sdk.GetShardIteratorInput {
 func (f *fetcher) take(out *sdk.GetRecordsOutput) (reply, error) {
 	v := *f.latest.Load()
 	v.now = timeOf(out.ResultMetadata)
-	behind, open := time.Duration(aws.ToInt64(out.MillisBehindLatest))*time.Millisecond, v.isOpen(f.id)
+	behind := time.Duration(aws.ToInt64(out.MillisBehindLatest)) * time.Millisecond
+	open := v.isOpen(f.id)
 	f.iterator = out.NextShardIterator
 	r := reply{ended: f.iterator == nil, behind: behind}
 	r.caughtUp = open && !r.ended && out.MillisBehindLatest != nil && behind == 0 && len(out.Records) < replyRecords
@@ -204,7 +207,8 @@ func (f *fetcher) add(r *reply, record Record) error {
 	case f.at.covers(last):
 		return nil
 	case !f.follow && record.Time > f.at.Until:
-		r.ended, r.cut = false, true
+		r.ended = false
+		r.cut = true
 		return nil
 	case len(parts) == 0:
 		r.records = append(r.records, record)
@@ -230,7 +234,9 @@ func (f *fetcher) addParts(r *reply, record Record, parts []part) error {
 			nameOf(f.id), record.Sequence, i, parts[i].key)
 	}
 	for i, p := range parts {
-		record.Part, record.Key, record.Data = i, p.key, p.data
+		record.Part = i
+		record.Key = p.key
+		record.Data = p.data
 		if !f.at.covers(record) && !isOutside(p) {
 			r.records = append(r.records, record)
 		}

@@ -54,7 +54,8 @@ func (f *feed) more(rounds int) (sequences []string) {
 	for i := range rounds * keys {
 		key := "key-" + strconv.Itoa(i%keys)
 		data := strconv.Itoa(len(f.want[key]))
-		f.want[key], entries = append(f.want[key], data), append(entries, entry{PartitionKey: key, Data: []byte(data)})
+		f.want[key] = append(f.want[key], data)
+		entries = append(entries, entry{PartitionKey: key, Data: []byte(data)})
 	}
 	return f.Put(entries...)
 }
@@ -101,7 +102,8 @@ func (f *feed) open(job string, from map[string]Position, options ...ReadOption)
 		dealt: map[string]bool{}, batches: map[string]int{}, finished: map[string]bool{},
 	}
 	ids, more, err := r.source.Splits(ctx)
-	if r.more = more; err == nil && from == nil {
+	r.more = more
+	if err == nil && from == nil {
 		r.positions, err = r.source.(jobs.Topical[Position]).Begin(ctx, ids)
 	}
 	if err != nil {
@@ -161,7 +163,8 @@ func (r *run) step() error {
 			return err
 		}
 	}
-	idle, ended := true, 0
+	idle := true
+	ended := 0
 	for _, reader := range r.readers {
 		b := jobs.Batch[Record, Position]{Limit: r.limit}
 		if err := reader.Read(r.t.Context(), &b); errors.Is(err, io.EOF) {
@@ -173,7 +176,8 @@ func (r *run) step() error {
 			r.take(b)
 		}
 	}
-	if r.ended = ended == len(r.readers); idle {
+	r.ended = ended == len(r.readers)
+	if idle {
 		time.Sleep(2 * time.Millisecond)
 	}
 	return nil
@@ -183,13 +187,17 @@ func (r *run) take(b jobs.Batch[Record, Position]) {
 	if len(b.Records) > r.limit || len(b.Offsets) != len(b.Records) || len(b.Rejected) > 0 || r.finished[b.Split] && !b.Forget {
 		r.t.Fatalf("a batch breaks the rules: %+v", b)
 	}
-	r.positions[b.Split], r.finished[b.Split] = b.Position, b.Finished
+	r.positions[b.Split] = b.Position
+	r.finished[b.Split] = b.Finished
 	if b.Forget {
 		delete(r.positions, b.Split)
 	}
-	r.records, r.offsets = append(r.records, b.Records...), append(r.offsets, b.Offsets...)
-	if r.batches[b.Split]++; b.Checkpoint {
-		if r.asked++; !r.withheld {
+	r.records = append(r.records, b.Records...)
+	r.offsets = append(r.offsets, b.Offsets...)
+	r.batches[b.Split]++
+	if b.Checkpoint {
+		r.asked++
+		if !r.withheld {
 			r.checkpoint()
 		}
 	}

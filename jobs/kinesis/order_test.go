@@ -27,7 +27,8 @@ func TestAChildWaitsForACheckpointOfBothParentsAndAsksAgain(t *testing.T) {
 	r := f.start(nil, Follow(true))
 	r.until(func() bool { return r.finished[f.SplitID(0)] })
 
-	r.withheld, r.asked = true, 0
+	r.withheld = true
+	r.asked = 0
 	f.Set(faults{})
 	r.until(func() bool { return r.asked == 2 })
 	if len(r.records) != keys || r.finished[f.SplitID(1)] || len(f.Calls("GetShardIterator", kinesistest.ShardID(2))) > 0 {
@@ -43,11 +44,13 @@ func TestAChildWaitsForACheckpointOfBothParentsAndAsksAgain(t *testing.T) {
 func TestAParentHoldsTheWatermarkUntilBothNewChildrenHaveCaughtUp(t *testing.T) {
 	f := newFeed(t, 1)
 	f.more(1)
-	r, parent := f.start(nil, Follow(true)).read(keys), f.SplitID(0)
+	r := f.start(nil, Follow(true)).read(keys)
+	parent := f.SplitID(0)
 	mustHold := func(why string) {
 		t.Helper()
 		batches := r.batches[parent]
-		if r.until(func() bool { return r.batches[parent] > batches+2 || r.finished[parent] }); r.finished[parent] {
+		r.until(func() bool { return r.batches[parent] > batches+2 || r.finished[parent] })
+		if r.finished[parent] {
 			t.Fatal("the parent let the watermark go while " + why)
 		}
 	}

@@ -43,7 +43,10 @@ func (p Position) covers(r Record) bool {
 }
 
 func (p *Position) pass(r Record) {
-	p.Sequence, p.Part, p.Arrival, p.Owed = r.Sequence, r.Part, r.Time, max(p.Owed, r.Time)
+	p.Sequence = r.Sequence
+	p.Part = r.Part
+	p.Arrival = r.Time
+	p.Owed = max(p.Owed, r.Time)
 }
 
 // id names a record within its shard.

@@ -52,13 +52,15 @@ func (r *reader[T]) Checkpointed(_ context.Context, positions map[string]Positio
 }
 
 func (r *reader[T]) Add(_ context.Context, split jobs.Split[Position]) (err error) {
-	v, s := r.latest.Load(), &shard{id: split.ID, position: split.Position, sent: split.Position, askedAt: time.Now(), gate: newGate()}
+	v := r.latest.Load()
+	s := &shard{id: split.ID, position: split.Position, sent: split.Position, askedAt: time.Now(), gate: newGate()}
 	p := &s.position
 	if !split.Restored {
 		if v, err = r.find(s.id); err != nil {
 			return err
 		}
-		if *p = v.earliest(); len(v.parents(s.id)) > 0 {
+		*p = v.earliest()
+		if len(v.parents(s.id)) > 0 {
 			p.Owed = max(v.created, v.horizon())
 		}
 	}
@@ -74,7 +76,9 @@ func (r *reader[T]) Add(_ context.Context, split jobs.Split[Position]) (err erro
 	}
 	p.Joining, s.appeared = !split.Restored && (r.begun || !r.first.has(s.id)), v.now.Add(time.Second)
 	if r.follow {
-		p.Job, p.Until, p.Cut = "", 0, false
+		p.Job = ""
+		p.Until = 0
+		p.Cut = false
 	} else if p.Job != r.task.JobID {
 		p.Job, p.Until, p.Cut = r.task.JobID, r.first.now.Add(lateArrival), false
 	}
@@ -116,14 +120,20 @@ func (r *reader[T]) Read(_ context.Context, b *jobs.Batch[T, Position]) error {
 	case s == nil:
 		return nil
 	}
-	b.Split, b.Position, b.Checkpoint = s.id, s.position, s.wantsSave
-	b.Finished, b.Forget = s.phase >= finished, s.phase == forgotten
+	b.Split = s.id
+	b.Position = s.position
+	b.Checkpoint = s.wantsSave
+	b.Finished = s.phase >= finished
+	b.Forget = s.phase == forgotten
 	b.Backlog = len(r.replies) > 0 || r.inHand.shard != nil && r.inHand.shard != s
 	b.More = s.hasMore()
 	s.saidMore = b.More && r.task.Aligned
-	s.sent, s.sentPhase, s.sentAt = s.position, s.phase, time.Now()
+	s.sent = s.position
+	s.sentPhase = s.phase
+	s.sentAt = time.Now()
 	if s.wantsSave {
-		s.wantsSave, s.askedAt = false, time.Now()
+		s.wantsSave = false
+		s.askedAt = time.Now()
 	}
 	return nil
 }
@@ -154,7 +164,8 @@ func (r *reader[T]) nextDue() *shard {
 		return nil
 	}
 	s := r.due[0]
-	r.due, r.looked = r.due[1:], time.Now()
+	r.due = r.due[1:]
+	r.looked = time.Now()
 	return s
 }
 
@@ -164,7 +175,8 @@ func (r *reader[T]) readReplies(b *jobs.Batch[T, Position]) *shard {
 		if r.inHand.shard == nil {
 			r.inHand = <-r.replies
 		}
-		s, n := r.inHand.shard, 0
+		s := r.inHand.shard
+		n := 0
 		for _, record := range r.inHand.records[:min(b.Limit, len(r.inHand.records))] {
 			if err := r.decodeInto(b, s.id, record); err != nil {
 				r.retryOrFail(err)
@@ -174,7 +186,8 @@ func (r *reader[T]) readReplies(b *jobs.Batch[T, Position]) *shard {
 			r.failingSince = time.Time{}
 			n++
 		}
-		r.inHand.records, s.caughtUp = r.inHand.records[n:], false
+		r.inHand.records = r.inHand.records[n:]
+		s.caughtUp = false
 		if len(r.inHand.records) == 0 {
 			s.settle(r.inHand)
 			r.inHand = reply{}

@@ -64,7 +64,8 @@ func TestAnIteratorThatExpiresUnderBackpressureIsRenewed(t *testing.T) {
 	f := newFeed(t, 1)
 	f.more(2)
 	f.Set(faults{Limit: 2})
-	r, shard := f.start(nil).read(1), kinesistest.ShardID(0)
+	r := f.start(nil).read(1)
+	shard := kinesistest.ShardID(0)
 	for len(f.Calls("GetRecords", shard)) <= mostReplies {
 		time.Sleep(10 * time.Millisecond)
 	}
@@ -82,7 +83,8 @@ func TestAnIteratorThatExpiresUnderBackpressureIsRenewed(t *testing.T) {
 
 func TestListingsAreCached(t *testing.T) {
 	f := newFeed(t, 1)
-	source, began := Read(f.Name, Raw, Follow(true)), time.Now()
+	source := Read(f.Name, Raw, Follow(true))
+	began := time.Now()
 	for range 100 {
 		if _, _, err := source.Splits(t.Context()); err != nil {
 			t.Fatal(err)
@@ -180,7 +182,8 @@ func TestAShardIsNotAskedAgainUntilItsBytesAreMadeUp(t *testing.T) {
 func TestADecodersPassingFaultSkipsNoRecord(t *testing.T) {
 	f := newFeed(t, 1)
 	f.more(1)
-	decoded, down := 0, errors.New("the registry answers 503")
+	decoded := 0
+	down := errors.New("the registry answers 503")
 	f.decode = func(r Record) (Record, error) {
 		decoded++
 		if decoded == 3 {

@@ -57,13 +57,15 @@ type shard struct {
 
 // advance moves a shard on, as far as the last checkpoint allows.
 func (l *link) advance(s *shard, saved map[string]Position) {
-	v, p := l.latest.Load(), &s.position
+	v := l.latest.Load()
+	p := &s.position
 	if s.phase == finished {
 		s.expire(v)
 		return
 	}
 	if s.phase == waiting && s.inherit(v, saved) {
-		if s.phase = closing; !p.Cut {
+		s.phase = closing
+		if !p.Cut {
 			s.phase = reading
 			l.start((&fetcher{link: l, shard: s, gate: s.gate, id: s.id, at: *p}).run)
 		}
@@ -78,7 +80,8 @@ func (l *link) advance(s *shard, saved map[string]Position) {
 		endSaved := own.Ended || p.Cut && own.Cut && own.Job == p.Job
 		unsaved = len(v.children[s.id]) > 0 && !endSaved || own.Joining && !p.Joining
 		if !unsaved && (succeeded || !l.follow) {
-			s.phase, p.Succeeded = finished, succeeded
+			s.phase = finished
+			p.Succeeded = succeeded
 		}
 		if s.phase == finished && !l.follow && s.isGone(v) { // such a job lists the shards only once
 			s.phase = forgotten
@@ -117,7 +120,8 @@ func (s *shard) inherit(v *view, saved map[string]Position) bool {
 			continue
 		}
 		if p.Job != "" && parent.Job == p.Job {
-			p.Until, p.Cut = min(p.Until, parent.Until), p.Cut || parent.Cut
+			p.Until = min(p.Until, parent.Until)
+			p.Cut = p.Cut || parent.Cut
 		}
 		if !parent.Ended && !p.Cut {
 			return false
@@ -148,10 +152,19 @@ func (s *shard) join() {
 // settle records what holds after a reply's records.
 func (s *shard) settle(r reply) {
 	p := &s.position
-	p.Sequence, p.Part, p.Arrival, p.Owed = r.after.Sequence, r.after.Part, r.after.Arrival, r.after.Owed // past any parts that were dropped
-	p.Ended, p.Cut, s.caughtUp = r.ended, r.cut, r.caughtUp
-	if s.behind = r.behind; r.ended || r.cut {
-		s.phase, s.caughtUp, s.askedAt, s.behind = closing, false, time.Time{}, 0
+	p.Sequence = r.after.Sequence
+	p.Part = r.after.Part
+	p.Arrival = r.after.Arrival
+	p.Owed = r.after.Owed // past any parts that were dropped
+	p.Ended = r.ended
+	p.Cut = r.cut
+	s.caughtUp = r.caughtUp
+	s.behind = r.behind
+	if r.ended || r.cut {
+		s.phase = closing
+		s.caughtUp = false
+		s.askedAt = time.Time{}
+		s.behind = 0
 	} else if r.caughtUp || p.Owed > s.appeared {
 		s.join()
 	}

@@ -55,7 +55,8 @@ func (s *source[T]) Begin(ctx context.Context, splits []string) (map[string]Posi
 		from = v.now
 	}
 	if from > v.horizon() {
-		start.From, start.Owed = from, max(start.Owed, from)
+		start.From = from
+		start.Owed = max(start.Owed, from)
 	}
 	starts := make(map[string]Position, len(splits))
 	for _, id := range splits {

@@ -72,12 +72,14 @@ func (s *stream) look(ctx context.Context, age time.Duration) (_ *view, err erro
 	since := time.Now().Add(-age)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	p, v := running, view{}
+	p := running
+	v := view{}
 	if s.last == nil {
 		if err := s.connect(ctx); err != nil {
 			return nil, err
 		}
-		p, v.client = starting, s.client
+		p = starting
+		v.client = s.client
 	} else if v = *s.last; v.listed.After(since) {
 		return s.last, nil
 	}
@@ -115,7 +117,9 @@ func (s *stream) connect(ctx context.Context) (err error) {
 }
 
 func (s *stream) list(ctx context.Context, p patience, v *view) error {
-	v.listed, v.shards, v.children = time.Now(), map[string]shardInfo{}, map[string][]string{}
+	v.listed = time.Now()
+	v.shards = map[string]shardInfo{}
+	v.children = map[string][]string{}
 	for request := (sdk.ListShardsInput{StreamName: s.byName, StreamARN: s.byARN}); ; {
 		page, err := call(ctx, p, s.String(), func(ctx context.Context) (*sdk.ListShardsOutput, error) { return v.client.ListShards(ctx, &request) })
 		if err != nil {
@@ -124,7 +128,8 @@ func (s *stream) list(ctx context.Context, p patience, v *view) error {
 		for _, shard := range page.Shards {
 			v.add(s.name+"/", shard)
 		}
-		if v.now = timeOf(page.ResultMetadata); page.NextToken == nil {
+		v.now = timeOf(page.ResultMetadata)
+		if page.NextToken == nil {
 			return nil
 		}
 		request = sdk.ListShardsInput{NextToken: page.NextToken, StreamARN: s.byARN} // a token must come without the name
@@ -132,7 +137,8 @@ func (s *stream) list(ctx context.Context, p patience, v *view) error {
 }
 
 func (v *view) add(prefix string, shard types.Shard) {
-	id, info := prefix+aws.ToString(shard.ShardId), shardInfo{}
+	id := prefix + aws.ToString(shard.ShardId)
+	info := shardInfo{}
 	if keys := shard.HashKeyRange; keys != nil {
 		info.keys = hashRange{parseHashKey(aws.ToString(keys.StartingHashKey)), parseHashKey(aws.ToString(keys.EndingHashKey))}
 	}

@@ -18,7 +18,8 @@ func TestAChildThatItsWorkerCannotYetSeeWaitsForItsParent(t *testing.T) {
 	listed := f.start(nil).save()
 	f.Set(faults{Hidden: []int{1, 2}, Empty: func(shard string, _ int) bool { return shard == kinesistest.ShardID(0) }})
 	r := f.start(listed, Follow(true))
-	if r.until(func() bool { return r.batches[f.SplitID(1)] > 3 && r.batches[f.SplitID(2)] > 3 }); len(r.records) > 0 {
+	r.until(func() bool { return r.batches[f.SplitID(1)] > 3 && r.batches[f.SplitID(2)] > 3 })
+	if len(r.records) > 0 {
 		t.Fatalf("%d records were read before their parent's", len(r.records))
 	}
 	f.Set(faults{})
@@ -34,7 +35,8 @@ func (f *feed) lone() *run {
 	if err != nil {
 		f.t.Fatal(err)
 	}
-	r.readers, r.more = []jobs.Reader[Record, Position]{reader}, false
+	r.readers = []jobs.Reader[Record, Position]{reader}
+	r.more = false
 	return r
 }
 
@@ -49,10 +51,12 @@ func TestAChildThatItsWorkerSawBeforeItWasDealtKeepsItsParentsWatermark(t *testi
 	f := newFeed(t, 2)
 	f.more(1)
 	f.Split(0)
-	r, child := f.lone(), f.SplitID(2)
+	r := f.lone()
+	child := f.SplitID(2)
 	r.give(f.SplitID(1))
 	r.read(1).give(child)
-	if r.until(func() bool { return r.batches[child] > 0 }); !r.positions[child].Joining {
+	r.until(func() bool { return r.batches[child] > 0 })
+	if !r.positions[child].Joining {
 		t.Fatalf("the parent would let go, though the child's subtask has a watermark already: %+v", r.positions[child])
 	}
 }

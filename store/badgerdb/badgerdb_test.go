@@ -67,9 +67,11 @@ func mustRead(t *testing.T, from io.ReaderAt, offset int, want []byte) {
 }
 
 func TestAFileReadsBackAcrossItsPieces(t *testing.T) {
-	db, random := open(t, t.TempDir()), rand.New(rand.NewPCG(1, 1))
+	db := open(t, t.TempDir())
+	random := rand.New(rand.NewPCG(1, 1))
 	for _, size := range []int{0, 1, pieceBytes - 1, pieceBytes, pieceBytes + 1, 3*pieceBytes + 100} {
-		content, draft := make([]byte, size), db.Create()
+		content := make([]byte, size)
+		draft := db.Create()
 		_, _ = rand.NewChaCha8([32]byte{byte(size)}).Read(content) // it cannot fail
 		for some := range slices.Chunk(content, 100_000) {
 			if n, err := draft.Write(some); n != len(some) || err != nil {
@@ -95,9 +97,12 @@ func TestAFileReadsBackAcrossItsPieces(t *testing.T) {
 
 func TestClosedFilesGiveTheirSpaceBackAndTheRestStayReadable(t *testing.T) {
 	dir := t.TempDir()
-	db, kept, large := open(t, dir), []byte("what is kept"), make([]byte, 1<<20)
+	db := open(t, dir)
+	kept := []byte("what is kept")
+	large := make([]byte, 1<<20)
 	opened := mustCreate(t, db, kept).NewReader()
-	first, deadline := filepath.Join(dir, "000001.vlog"), time.Now().Add(3*time.Minute)
+	first := filepath.Join(dir, "000001.vlog")
+	deadline := time.Now().Add(3 * time.Minute)
 	var closed store.File
 	for n, gone := 0, false; !gone; n++ {
 		_, err := os.Stat(first)
@@ -129,7 +134,9 @@ func countPieces(db *DB) (count int) {
 
 func TestASweepBringsNoClosedFileBack(t *testing.T) {
 	const kept = 4000
-	db, content, random := open(t, t.TempDir()), make([]byte, 16<<10), rand.New(rand.NewPCG(1, 1))
+	db := open(t, t.TempDir())
+	content := make([]byte, 16<<10)
+	random := rand.New(rand.NewPCG(1, 1))
 	live := make([]store.File, kept)
 	for n := range 10 * kept {
 		place := &live[n%kept]

@@ -47,12 +47,14 @@ func (d *DB) write(s *staging) (err error) {
 	defer batch.Cancel()
 	start := 0
 	for _, w := range s.writes {
-		if key := slices.Clip(s.bytes[start:w.keyEnd]); w.valueEnd == w.keyEnd {
+		key := slices.Clip(s.bytes[start:w.keyEnd])
+		if w.valueEnd == w.keyEnd {
 			err = batch.Delete(key)
 		} else {
 			err = batch.Set(key, slices.Clip(s.bytes[w.keyEnd:w.valueEnd]))
 		}
-		if start = w.valueEnd; err != nil {
+		start = w.valueEnd
+		if err != nil {
 			return err
 		}
 	}

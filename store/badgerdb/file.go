@@ -50,7 +50,8 @@ func (d *draft) Write(content []byte) (written int, err error) {
 			d.piece = sparePieces.Get().(*[keyBytes + pieceBytes]byte)
 		}
 		n := copy(d.piece[keyBytes+d.size:], content[written:])
-		written, d.size = written+n, d.size+n
+		written += n
+		d.size += n
 		if d.size == pieceBytes {
 			err = d.writePiece()
 		}
@@ -66,7 +67,8 @@ func (d *draft) writePiece() error {
 	d.file.pieces++
 	err := d.file.db.commit(&staging{bytes: d.piece[:keyBytes+d.size], writes: []write{{keyBytes, keyBytes + d.size}}})
 	sparePieces.Put(d.piece)
-	d.piece, d.size = nil, 0
+	d.piece = nil
+	d.size = 0
 	return err
 }
 

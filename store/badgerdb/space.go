@@ -90,7 +90,8 @@ func usage(dir string) (total, largest int64) {
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil {
 			bytes := info.Sys().(*syscall.Stat_t).Blocks * blockBytes
-			total, largest = total+bytes, max(largest, bytes)
+			total += bytes
+			largest = max(largest, bytes)
 		}
 	}
 	return total, largest

@@ -152,7 +152,8 @@ func (d *DB) collectFile() error {
 // flushMemtable fills it with deletions, since Badger has no call for that.
 func (d *DB) flushMemtable() error {
 	const keyBytes, patience = 256, 10 * time.Minute
-	ballast, before := newBallast(keyBytes, 0), d.advance()
+	ballast := newBallast(keyBytes, 0)
+	before := d.advance()
 	for range memtableBytes/len(ballast.bytes) + 3 {
 		if err := d.write(ballast); err != nil {
 			return err

@@ -10,9 +10,12 @@ type Entry struct {
 
 // AppendEntry appends an entry as a block holds it.
 func AppendEntry(dst []byte, e *Entry) []byte {
-	key, value, content := len(e.Key), len(e.Value)+1, e.Value
+	key := len(e.Key)
+	value := len(e.Value) + 1
+	content := e.Value
 	if e.Deleted {
-		value, content = 0, nil
+		value = 0
+		content = nil
 	}
 	if key|value < 0x80 {
 		dst = append(dst, byte(key), byte(value))
@@ -26,7 +29,9 @@ func AppendEntry(dst []byte, e *Entry) []byte {
 func CutEntry(b []byte, e *Entry) (rest []byte, ok bool) {
 	var keySize, valueSize uint64
 	if len(b) >= 2 && b[0]|b[1] < 0x80 {
-		keySize, valueSize, b = uint64(b[0]), uint64(b[1]), b[2:]
+		keySize = uint64(b[0])
+		valueSize = uint64(b[1])
+		b = b[2:]
 	} else {
 		var n, m int
 		if keySize, n = binary.Uvarint(b); n <= 0 {
@@ -44,6 +49,7 @@ func CutEntry(b []byte, e *Entry) (rest []byte, ok bool) {
 	if keySize > uint64(len(b)) || valueSize > uint64(len(b))-keySize {
 		return nil, false
 	}
-	e.Key, e.Value = b[:keySize], b[keySize:][:valueSize]
+	e.Key = b[:keySize]
+	e.Value = b[keySize:][:valueSize]
 	return b[keySize+valueSize:], true
 }

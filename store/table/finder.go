@@ -58,7 +58,8 @@ func (c *Cache) Trim() { c.trimTo(c.Limit) }
 
 func (c *Cache) trimTo(limit int64) {
 	for c.bytes > limit && len(c.indexes) > 0 {
-		i, last := rand.IntN(len(c.indexes)), len(c.indexes)-1
+		i := rand.IntN(len(c.indexes))
+		last := len(c.indexes) - 1
 		c.forget(c.indexes[i])
 		c.indexes[i] = c.indexes[last]
 		c.indexes = slices.Delete(c.indexes, last, last+1)
@@ -154,7 +155,9 @@ func (f *Finder) index(partition int) (_ *index, err error) {
 	if x := &f.indexes[partition]; x.handles != nil {
 		return x, nil
 	}
-	c, p, entry := f.cache, &f.table.partitions[partition], cachedIndex{f, partition}
+	c := f.cache
+	p := &f.table.partitions[partition]
+	entry := cachedIndex{f, partition}
 	if !c.admits(entry) {
 		c.spare, c.spareBuffer, err = p.readIndex(f.from, c.spareBuffer)
 		return &c.spare, err
@@ -167,7 +170,8 @@ func (f *Finder) index(partition int) (_ *index, err error) {
 }
 
 func (f *Finder) block(p *partition, x *index, number int) ([]byte, error) {
-	c, offset := f.cache, p.blocksOffset()+x.end(number-1)
+	c := f.cache
+	offset := p.blocksOffset() + x.end(number-1)
 	for i := range c.blocks {
 		if b := &c.blocks[i]; b.offset == offset && b.finder == f {
 			return b.content, nil

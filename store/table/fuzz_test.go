@@ -25,7 +25,8 @@ func FuzzEntries(f *testing.F) {
 			m[uint32(line[0]%sections)][next.key] = next
 		}
 		table := m.write(t)
-		scanner, finder := table.NewScanner(table.reader(), 0), table.NewFinder(table.reader(), &Cache{Limit: 1 << 20})
+		scanner := table.NewScanner(table.reader(), 0)
+		finder := table.NewFinder(table.reader(), &Cache{Limit: 1 << 20})
 		for number, items := range m {
 			scanner.Seek(number, []byte(padding+start))
 			mustGive(t, scanner, items.from(padding+start))
@@ -43,7 +44,8 @@ func sealPartition(index, blocks, fence []byte) ([]byte, Info) {
 	index = bytes.Clone(index)
 	if len(index) >= indexHeaderBytes {
 		count, filterSize := int(binary.LittleEndian.Uint32(index)), int(binary.LittleEndian.Uint32(index[4:]))
-		handles, start := index[min(indexHeaderBytes+filterSize, len(index)):], 0
+		handles := index[min(indexHeaderBytes+filterSize, len(index)):]
+		start := 0
 		for ; count > 0 && len(handles) >= handleBytes; count, handles = count-1, handles[handleBytes:] {
 			end := min(max(int(binary.LittleEndian.Uint32(handles[blockEndAt:])), start), len(blocks))
 			binary.LittleEndian.PutUint32(handles[checksumAt:], crc32.Checksum(blocks[start:end], castagnoli))

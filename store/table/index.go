@@ -48,7 +48,8 @@ func (p *partition) parseIndex(content []byte) (index, error) {
 	if len(content) < indexHeaderBytes || crc32.Checksum(content, castagnoli) != p.indexChecksum {
 		return index{}, damaged("the checksum of the index at byte %d does not match", p.offset)
 	}
-	handles, filterSize := handleBytes*int(binary.LittleEndian.Uint32(content)), int(binary.LittleEndian.Uint32(content[4:]))
+	handles := handleBytes * int(binary.LittleEndian.Uint32(content))
+	filterSize := int(binary.LittleEndian.Uint32(content[4:]))
 	content = content[indexHeaderBytes:]
 	if handles > 0 && filterSize%8 == 0 && filterSize+handles <= len(content) {
 		x := index{content[:filterSize], content[filterSize:][:handles], content[filterSize+handles:]}
@@ -66,7 +67,8 @@ func (x *index) fits(p *partition) bool {
 		if nextFence < fenceEnd || nextBlock <= blockEnd {
 			return false
 		}
-		fenceEnd, blockEnd = nextFence, nextBlock
+		fenceEnd = nextFence
+		blockEnd = nextBlock
 	}
 	return int(fenceEnd) == len(x.fences) && int64(blockEnd) == p.blocksSize
 }
@@ -75,7 +77,9 @@ func (x *index) fits(p *partition) bool {
 // Share is a guess at how much of the partition lies before it.
 func (x *index) blockOf(key []byte, share float64) int {
 	const margin = 3
-	low, high, guess := 1, x.blocks(), int(share*float64(x.blocks()))
+	low := 1
+	high := x.blocks()
+	guess := int(share * float64(x.blocks()))
 	if guess-margin > low && !x.isAbove(guess-margin-1, key) {
 		low = guess - margin
 	}

@@ -31,7 +31,10 @@ func (s *Scanner) Seek(section uint32, start []byte) {
 	if start != nil {
 		s.partition = max(s.partition, s.table.partitionOf(section, start))
 	}
-	s.index, s.nextBlock, s.start, s.rest = index{}, 0, start, nil
+	s.index = index{}
+	s.nextBlock = 0
+	s.start = start
+	s.rest = nil
 }
 
 // Next implements Cursor.
@@ -56,7 +59,9 @@ func (s *Scanner) Next() (*Entry, error) {
 
 func (s *Scanner) readOn() (more bool, err error) {
 	if s.nextBlock > 0 && s.nextBlock == s.index.blocks() {
-		s.partition, s.index, s.nextBlock = s.partition+1, index{}, 0
+		s.partition++
+		s.index = index{}
+		s.nextBlock = 0
 	}
 	if s.partition >= s.endPartition {
 		return false, nil
@@ -70,7 +75,8 @@ func (s *Scanner) readOn() (more bool, err error) {
 			s.nextBlock = s.index.blockOf(s.start, 0)
 		}
 	}
-	first, end := s.nextBlock, s.nextBlock+1
+	first := s.nextBlock
+	end := s.nextBlock + 1
 	for end < s.index.blocks() && s.index.end(end)-s.index.end(first-1) <= s.readBytes {
 		end++
 	}
@@ -80,6 +86,7 @@ func (s *Scanner) readOn() (more bool, err error) {
 	if s.buffer, err = s.index.readBlocks(p, s.from, s.buffer, first, end); err != nil {
 		return false, err
 	}
-	s.rest, s.nextBlock = s.buffer, end
+	s.rest = s.buffer
+	s.nextBlock = end
 	return true, nil
 }

@@ -94,7 +94,8 @@ func Open(from io.ReaderAt, info Info) (*Table, error) {
 }
 
 func parseTopIndex(index []byte, info Info) (*Table, error) {
-	t, misfit := &Table{Info: info}, damaged("its index does not fit it")
+	t := &Table{Info: info}
+	misfit := damaged("its index does not fit it")
 	var offset int64
 	for len(index) > 0 {
 		var numbers [7]uint32
@@ -103,9 +104,11 @@ func parseTopIndex(index []byte, info Info) (*Table, error) {
 			if size <= 0 || number>>32 != 0 {
 				return nil, misfit
 			}
-			numbers[i], index = uint32(number), index[size:]
+			numbers[i] = uint32(number)
+			index = index[size:]
 		}
-		section, fenceSize := numbers[0], int(numbers[6])
+		section := numbers[0]
+		fenceSize := int(numbers[6])
 		if fenceSize < MinKeyBytes || fenceSize > len(index) {
 			return nil, misfit
 		}
@@ -114,7 +117,8 @@ func parseTopIndex(index []byte, info Info) (*Table, error) {
 			blocksSize: int64(numbers[3]), entries: numbers[4], deletions: numbers[5],
 		}
 		t.partitions, t.starts = append(t.partitions, p), append(t.starts, startOf(section, index))
-		offset, index = p.end(), index[fenceSize:]
+		offset = p.end()
+		index = index[fenceSize:]
 	}
 	if offset+int64(info.IndexSize)+int64(footerBytes) != info.Size || !slices.IsSorted(t.starts) {
 		return nil, misfit

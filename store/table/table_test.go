@@ -237,7 +237,8 @@ func mustNotice(t *testing.T, m model, sorted map[uint32][]item, info Info, cont
 		t.Fatalf("a copy gave: %v", err)
 	}
 	var scansFailed, findsFailed bool
-	scanner, finder := table.NewScanner(from, 0), table.NewFinder(from, &Cache{Limit: 1 << 20})
+	scanner := table.NewScanner(from, 0)
+	finder := table.NewFinder(from, &Cache{Limit: 1 << 20})
 	for number, want := range sorted {
 		scanner.Seek(number, nil)
 		got, err := take(scanner, len(want)+1)
@@ -266,7 +267,8 @@ func mustNotice(t *testing.T, m model, sorted map[uint32][]item, info Info, cont
 func TestEveryDamagedByteIsAnErrorAndNeverAWrongAnswer(t *testing.T) {
 	random := rand.New(rand.NewPCG(7, 8))
 	m := shape{blockEntries + 10, hashedKey, smallValue}.model(random)
-	table, sorted := m.write(t), map[uint32][]item{}
+	table := m.write(t)
+	sorted := map[uint32][]item{}
 	for number, items := range m {
 		sorted[number] = items.from("")
 	}

@@ -40,7 +40,9 @@ func NewWriter(out io.Writer) *Writer { return &Writer{out: out} }
 // Begin begins a section whose number is above the last. Filtered says that keys will be looked up in it.
 func (w *Writer) Begin(section uint32, filtered bool) {
 	w.endPartition()
-	w.section, w.filtered, w.lastKey = section, filtered, w.lastKey[:0]
+	w.section = section
+	w.filtered = filtered
+	w.lastKey = w.lastKey[:0]
 }
 
 // Add appends an entry whose key is above the section's last.
@@ -90,7 +92,8 @@ func (w *Writer) endBlock() {
 	w.lastKey = append(w.lastKey[:0], last.Key...)
 	w.handles = binary.LittleEndian.AppendUint32(w.handles, uint32(len(w.blocks)))
 	w.handles = binary.LittleEndian.AppendUint32(w.handles, crc32.Checksum(w.blocks[w.blockStart:], castagnoli))
-	w.blockStart, w.inBlock = len(w.blocks), 0
+	w.blockStart = len(w.blocks)
+	w.inBlock = 0
 }
 
 func (w *Writer) endPartition() {
@@ -106,8 +109,13 @@ func (w *Writer) endPartition() {
 	w.top = append(w.top, w.fence...)
 	w.write(w.index)
 	w.write(w.blocks)
-	w.blocks, w.handles, w.fences, w.hashes = w.blocks[:0], w.handles[:0], w.fences[:0], w.hashes[:0]
-	w.entries, w.deletions, w.blockStart = 0, 0, 0
+	w.blocks = w.blocks[:0]
+	w.handles = w.handles[:0]
+	w.fences = w.fences[:0]
+	w.hashes = w.hashes[:0]
+	w.entries = 0
+	w.deletions = 0
+	w.blockStart = 0
 }
 
 func (w *Writer) buildIndex() {

@@ -40,7 +40,8 @@ func add(c *jobs.Context[string, result], e event) error {
 	if (sum < t.Total) != (e.Amount < 0) {
 		return jobs.Permanent(fmt.Errorf("adding %d to a total of %d overflows 64 bits", e.Amount, t.Total))
 	}
-	t.Count, t.Total = t.Count+1, sum
+	t.Count++
+	t.Total = sum
 	totals.Set(c, t)
 	c.Emit(result{c.Key(), t.Count, t.Total})
 	return nil

@@ -66,7 +66,8 @@ func merge(t *Totals, more Totals) error {
 	if (sum < t.Total) != (more.Total < 0) {
 		return jobs.Permanent(fmt.Errorf("adding %d to a total of %d overflows 64 bits", more.Total, t.Total))
 	}
-	t.Count, t.Total = t.Count+more.Count, sum
+	t.Count += more.Count
+	t.Total = sum
 	return nil
 }
 
