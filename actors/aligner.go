@@ -150,7 +150,7 @@ func (s *alignedSource) measure() int64 {
 	s.reaches = s.reaches[:0]
 	lowest := int64(operator.EndOfTime)
 	for _, subtask := range s.subtasks {
-		reach := subtask.Reach()
+		reach := subtask.AllowedWatermark()
 		s.reaches = append(s.reaches, reach)
 		lowest = min(lowest, reach)
 	}
@@ -167,9 +167,9 @@ func (s *alignedSource) allow(outside int64) {
 	lead := s.lead(lowest)
 	for i, subtask := range s.subtasks {
 		if s.reaches[i] == lowest {
-			subtask.Allow(second, lead)
+			subtask.SetLimit(second, lead)
 		} else {
-			subtask.Allow(lowest, lead)
+			subtask.SetLimit(lowest, lead)
 		}
 	}
 }
@@ -186,7 +186,7 @@ func (s *alignedSource) lead(lowest int64) int64 {
 	}
 	for _, earlier := range s.history {
 		if earlier != operator.StartOfTime {
-			return operator.Distance(earlier, lowest)
+			return operator.TimeBetween(earlier, lowest)
 		}
 	}
 	return 0

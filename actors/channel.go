@@ -153,7 +153,7 @@ func (s *subtask) pump(out *outChannel) {
 			if out.mustWait() {
 				return
 			}
-			out.credits.Add(-operator.Bulk(d.batch))
+			out.credits.Add(-operator.SizeInBatches(d.batch))
 			out.inFlight.Add(int64(operator.Len(d.batch)))
 			out.fullness -= operator.Fullness(d.batch)
 		}
@@ -170,9 +170,9 @@ func (s *subtask) pump(out *outChannel) {
 // beginAligning is called when the first channel delivers a barrier.
 func (s *subtask) beginAligning(b barrier.Barrier) {
 	s.aligning, s.aligningSince = b.ID, time.Now()
-	s.chain.Relax() // the checkpoint before has been given up, if the chain is still hurrying for it
+	s.chain.EndBarrierPriority() // the checkpoint before has been given up, if the chain is still hurrying for it
 	if b.Kind != barrier.Drain && b.ID > s.released {
-		s.chain.Hurry()
+		s.chain.PrioritizeBarrier()
 	}
 }
 

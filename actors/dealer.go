@@ -59,8 +59,8 @@ func newDealer(a *Attempt, vertex uint32, v *graph.Vertex) *dealer {
 }
 
 // ask runs the source's code.
-func (d *dealer) ask(call func(operator.Splitter) error) error {
-	if err := operator.Guard(func() error { return call(d.source.Spec.(operator.Splitter)) }); err != nil {
+func (d *dealer) ask(call func(operator.SplitEnumerator) error) error {
+	if err := operator.Guard(func() error { return call(d.source.Spec.(operator.SplitEnumerator)) }); err != nil {
 		return fmt.Errorf("%s: %w", d.source.Identity, err)
 	}
 	return nil
@@ -69,7 +69,7 @@ func (d *dealer) ask(call func(operator.Splitter) error) error {
 // list returns all the splits, or if the source is tracked those that have changed.
 func (d *dealer) list(ctx context.Context, forgotten []string) (*wire.Dealt_Source, error) {
 	found := new(wire.Dealt_Source)
-	return found, d.ask(func(source operator.Splitter) (err error) {
+	return found, d.ask(func(source operator.SplitEnumerator) (err error) {
 		if d.tracker == nil {
 			found.Splits, found.More, err = source.Splits(ctx)
 			return err
@@ -106,7 +106,7 @@ func (d *dealer) withSaved(listed []string) map[string]operator.Item {
 
 // survey lists the splits, and finds start positions for those of the topics that the job has not read before.
 func (d *dealer) survey(ctx context.Context) (found *wire.Dealt_Source, err error) {
-	err = d.ask(func(source operator.Splitter) (err error) {
+	err = d.ask(func(source operator.SplitEnumerator) (err error) {
 		d.tracker, err = source.Track(ctx, d.source.UID, d.saved())
 		return err
 	})
@@ -135,8 +135,8 @@ func (d *dealer) survey(ctx context.Context) (found *wire.Dealt_Source, err erro
 	if slices.Sort(found.Fresh); len(found.Fresh) == 0 {
 		return found, nil
 	}
-	err = d.ask(func(source operator.Splitter) (err error) {
-		found.Starts, err = source.Begin(ctx, found.Fresh)
+	err = d.ask(func(source operator.SplitEnumerator) (err error) {
+		found.Starts, err = source.StartPositions(ctx, found.Fresh)
 		return err
 	})
 	if err != nil {

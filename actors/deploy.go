@@ -51,7 +51,7 @@ func NewAttempt(g *graph.Graph, layout *graph.Layout, deploy *wire.Deploy, repor
 		from.Checked = deploy.RestoreChecked
 	}
 	a.restored = from.RunBytes()
-	if a.from, err = g.Restoring(from, deploy.Origins); err != nil {
+	if a.from, err = g.RestoreView(from, deploy.Origins); err != nil {
 		return nil, err
 	}
 	for i, v := range layout.Vertices {
@@ -230,7 +230,7 @@ func (a *Attempt) eachSubtask(do func(*subtask) error) error {
 func (s *subtask) restore(from operator.Saved) error {
 	if s.feeder != nil {
 		if !s.feeder.more {
-			s.chain.Feed().Complete()
+			s.chain.Feed().NoMoreSplits()
 		}
 		if err := s.chain.Feed().Open(s.feeder.initial); err != nil {
 			return err

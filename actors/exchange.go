@@ -197,7 +197,9 @@ func (x *exchange) shareRates() {
 	}
 }
 
-func (d *dealer) pace() *operator.Pace { return d.source.Spec.(operator.Paced).Pacing() }
+func (d *dealer) pace() *operator.RateLimiter {
+	return d.source.Spec.(operator.RateLimited).RateLimiter()
+}
 
 // ship sends a delivery to a subtask of another worker.
 func (s *subtask) ship(out *outChannel, d *delivery) (err error) {

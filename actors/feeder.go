@@ -106,7 +106,7 @@ func (f *feeder) addFound() (more bool, err error) {
 		return false, err
 	}
 	if !more {
-		f.subtask.chain.Feed().Complete()
+		f.subtask.chain.Feed().NoMoreSplits()
 	}
 	return more, nil
 }
@@ -195,7 +195,7 @@ func (f *feeder) next(ctx context.Context) (delivered bool, err error) {
 			}
 			silentSince = cmp.Or(silentSince, now)
 			again = time.After(idlePause(silentSince, asked, now))
-		} else if feed.Exhausted(f.deliverQuiet); !more {
+		} else if feed.ReportEnded(f.deliverQuiet); !more {
 			return false, nil
 		}
 		if err := f.wait(ctx, again); err != nil {
@@ -227,7 +227,7 @@ func (f *feeder) watchIdle(ctx context.Context) {
 	for {
 		select {
 		case <-ticker.C:
-			feed.Quiet(feed.IdleAfter, f.deliverQuiet)
+			feed.ReportIdle(feed.IdleAfter, f.deliverQuiet)
 		case <-ctx.Done():
 			return
 		}

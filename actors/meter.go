@@ -30,8 +30,8 @@ type meter struct {
 	since     time.Time
 	spent     [backpressured + 1]time.Duration
 	watermark int64
-	resting   bool            // its watermark holds nobody back
-	holder    operator.Holder // of a source
+	resting   bool                  // its watermark holds nobody back
+	holder    operator.SlowestSplit // of a source
 }
 
 func (m *meter) turnTo(next occupation) {
@@ -55,7 +55,7 @@ func (s *subtask) rest() {
 	watermark, resting := s.chain.Progress()
 	m.watermark, m.resting = max(m.watermark, watermark), resting // a source's goes back for a new split
 	if s.feeder != nil {
-		m.holder = s.chain.Feed().Holder()
+		m.holder = s.chain.Feed().SlowestSplit()
 	}
 	switch {
 	case s.backlog > 0:
@@ -97,16 +97,16 @@ func (s *subtask) progress() *wire.Progress_Subtask {
 	m.settle()
 	p.IdleNanos, p.BusyNanos, p.BackpressuredNanos, p.Resting = int64(m.spent[idle]), int64(m.spent[busy]), int64(m.spent[backpressured]), m.resting
 	p.Watermark = storedWatermark(m.watermark)
-	if s.feeder != nil && s.vertex.Awaited {
+	if s.feeder != nil && s.vertex.WatermarkNeeded {
 		p.Holder = s.describeHolder(m.holder)
 	}
 	return p
 }
 
-func (s *subtask) describeHolder(h operator.Holder) *wire.Holder {
+func (s *subtask) describeHolder(h operator.SlowestSplit) *wire.Holder {
 	feed := s.chain.Feed()
 	return &wire.Holder{
-		Split: h.Split, Watermark: h.Watermark, Highest: h.Highest, SilentNanos: int64(feed.Silence(h.Split)),
+		Split: h.Split, Watermark: h.Watermark, Highest: h.Highest, SilentNanos: int64(feed.IdleTime(h.Split)),
 		IdleNanos: int64(feed.IdleAfter), IdleFlag: s.attempt.hasIdleFlag,
 	}
 }

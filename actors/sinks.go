@@ -91,7 +91,7 @@ func (r *sinkRecovery) repeatCommits(n *graph.Node) error {
 		switch err := n.Transactions.Commit(r.ctx, transaction.Value); {
 		case err == nil:
 		case !errors.Is(err, operator.ErrCommitLost):
-			return operator.OwedCommitError(r.deploy.JobId, n.UID, err)
+			return operator.PendingCommitError(r.deploy.JobId, n.UID, err)
 		case r.deploy.AssumeCommitted:
 			r.assumedCommitted = true
 			r.warn(n, "takes a transaction as published because of --assume-committed; if it was not, its records are lost: %v", err)

@@ -137,7 +137,7 @@ func (s *subtask) handle(c actor.Context) error {
 		s.awake.Store(false)
 		s.alarmAt = 0
 	case announcement:
-		s.chain.Feed().Hold(m.splits)
+		s.chain.Feed().Activate(m.splits)
 		defer func() { m.heard <- struct{}{} }()
 		return s.chain.Flush()
 	case trigger:
@@ -179,10 +179,10 @@ func (s *subtask) release(checkpoint uint64) {
 	s.gate.Abort(checkpoint)
 	if s.released = checkpoint; s.pausedAt <= checkpoint {
 		s.pausedAt = 0
-		s.chain.Pause(false)
+		s.chain.PauseProcessingTimers(false)
 	}
 	if s.aligning <= checkpoint {
-		s.chain.Relax()
+		s.chain.EndBarrierPriority()
 	}
 	if s.writing == checkpoint {
 		s.stopWriting()
@@ -194,7 +194,7 @@ func (s *subtask) work() error {
 	defer s.setAlarm()
 	for s.attempt.ctx.Err() == nil {
 		ready, err := s.chain.Work()
-		if s.chain.Stirred() {
+		if s.chain.NeedsFlush() {
 			s.linger()
 		}
 		if s.inHand = !ready; s.inHand {
@@ -246,7 +246,7 @@ func (s *subtask) takeInput() bool {
 		s.approach(in.Barrier)
 	} else if ok {
 		s.owed = &s.inputs[in.Channel]
-		s.debt = repayment{credits: operator.Bulk(in.Item), records: int64(operator.Len(in.Item))}
+		s.debt = repayment{credits: operator.SizeInBatches(in.Item), records: int64(operator.Len(in.Item))}
 		s.chain.Offer(in.Channel, in.Item)
 	}
 	return ok
@@ -254,7 +254,7 @@ func (s *subtask) takeInput() bool {
 
 func (s *subtask) approach(b barrier.Barrier) {
 	s.aligned = b
-	s.chain.Approach(b.Kind == barrier.Drain)
+	s.chain.ExpectBarrier(b.Kind == barrier.Drain)
 }
 
 // linger sees to it that what the chain has emitted is flushed soon.
@@ -279,7 +279,7 @@ func (s *subtask) wake() {
 
 // setAlarm wakes the actor for the chain's next timer. It sleeps a second at most, in case the clock is set.
 func (s *subtask) setAlarm() {
-	at, ok := s.chain.NextAlarm()
+	at, ok := s.chain.NextProcessingTimer()
 	if !ok || s.backlog > 0 || s.alarmAt != 0 && s.alarmAt <= at {
 		return
 	}
@@ -296,7 +296,7 @@ func (s *subtask) setAlarm() {
 func (s *subtask) snapshot(b barrier.Barrier) error {
 	if s.aligned = (barrier.Barrier{}); b.Kind != barrier.Continue && b.ID > s.released {
 		s.pausedAt = b.ID
-		s.chain.Pause(true)
+		s.chain.PauseProcessingTimers(true)
 	}
 	if s.stopWriting != nil {
 		s.stopWriting() // a barrier from another worker can overtake the release of the one before
@@ -311,7 +311,7 @@ func (s *subtask) snapshot(b barrier.Barrier) error {
 		return err
 	}
 	if s.aligning == b.ID && s.pausedAt == 0 { // behind a stop, what was put off waits for the outcome
-		s.chain.Relax()
+		s.chain.EndBarrierPriority()
 	}
 	for _, out := range s.outputs {
 		s.send(out, &delivery{barrier: b})

@@ -54,7 +54,7 @@ func (t *throughput) add(channel int, records int64, now time.Time, overhead tim
 	// The current period lets a window grow with each round trip.
 	most := max(t.previous.window(channel), t.current.window(channel)/2, 1)
 	enough := scaled(most, enoughWork+2*overhead, 2*period)
-	return min(most, max(enough, operator.FewRecords))
+	return min(most, max(enough, operator.SmallBatchRecords))
 }
 
 // endPeriod scales the counts down to what one period would have had.

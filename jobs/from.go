@@ -40,7 +40,7 @@ func From[T, P any](j *Job, uid string, source Source[T, P], options ...SourceOp
 	}
 	positions := codecFor[P](j, id, "positions")
 	state := operator.Stored{Name: operator.SplitsState, Kind: operator.SplitsKind, Value: positions.Schema()}
-	splitter := encodingSplitter[T, P]{Source: source, positions: positions}
+	splitter := encodingEnumerator[T, P]{Source: source, positions: positions}
 	if topical, ok := source.(Topical[P]); ok {
 		state.Topics = topical.Topics()
 		splitter.topical = topical
@@ -53,7 +53,7 @@ func From[T, P any](j *Job, uid string, source Source[T, P], options ...SourceOp
 		Identity: id, Role: graph.Source, Stateful: true, States: []operator.Stored{state},
 		Sides: []operator.Side{sideOfType[Rejected](operator.RejectedSide)},
 		Spec: &operator.Source[T, Rejected]{
-			Splitter: splitter, Output: codecFor[T](j, id, "records"), Pace: operator.Pace{PerSecond: o.rate},
+			SplitEnumerator: splitter, Output: codecFor[T](j, id, "records"), Rate: operator.RateLimiter{PerSecond: o.rate},
 			Watermarks: watermarks, Skip: o.skip, AsRejected: func(r operator.Rejected) Rejected { return Rejected(r) },
 			Open: func(env *operator.Env) (operator.Reader[T], error) {
 				task := taskOf(env, uid)

@@ -10,13 +10,13 @@ import (
 
 // The types here hide the type of a source's positions from the engine.
 
-type encodingSplitter[T, P any] struct {
+type encodingEnumerator[T, P any] struct {
 	Source[T, P]
 	topical   Topical[P]
 	positions *codec.Codec[P]
 }
 
-func (s encodingSplitter[T, P]) Begin(ctx context.Context, splits []string) (map[string][]byte, error) {
+func (s encodingEnumerator[T, P]) StartPositions(ctx context.Context, splits []string) (map[string][]byte, error) {
 	starts, err := s.topical.Begin(ctx, splits)
 	if err != nil {
 		return nil, err
@@ -24,7 +24,7 @@ func (s encodingSplitter[T, P]) Begin(ctx context.Context, splits []string) (map
 	return s.encode(starts)
 }
 
-func (s encodingSplitter[T, P]) encode(positions map[string]P) (encoded map[string][]byte, err error) {
+func (s encodingEnumerator[T, P]) encode(positions map[string]P) (encoded map[string][]byte, err error) {
 	encoded = map[string][]byte{}
 	for id, position := range positions {
 		if encoded[id], err = s.positions.Append([]byte{}, &position); err != nil {

@@ -33,7 +33,7 @@ func TimeOf(t time.Time) Time { return Time(t.UnixMilli()) }
 func (t Time) UTC() time.Time { return time.UnixMilli(int64(t)).UTC() }
 
 // Add returns t+d, or the end of time that this would pass.
-func (t Time) Add(d time.Duration) Time { return Time(operator.Later(int64(t), d.Milliseconds())) }
+func (t Time) Add(d time.Duration) Time { return Time(operator.AddTime(int64(t), d.Milliseconds())) }
 
 // Sub returns t-u, or the longest Duration that this would pass.
 func (t Time) Sub(u Time) time.Duration { return t.UTC().Sub(u.UTC()) }

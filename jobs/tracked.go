@@ -42,7 +42,7 @@ type Locator interface {
 	Locate(id string, address []byte) error
 }
 
-func (s encodingSplitter[T, P]) Track(ctx context.Context, uid string, saved []operator.Item) (operator.Tracker, error) {
+func (s encodingEnumerator[T, P]) Track(ctx context.Context, uid string, saved []operator.Item) (operator.Tracker, error) {
 	tracked, ok := s.Source.(Tracked[P])
 	if !ok {
 		return nil, nil

@@ -158,7 +158,7 @@ func aggregate[K, In, Acc, Out any](
 		windower.Bind(operator.WindowFuncs[In, Acc]{
 			Add: aggregator.Add, Merge: aggregator.Merge, Len: count, Late: late(c.local),
 			Fire: func(first, last int64, acc *Acc) error {
-				return fire(c, Window{Time(first), Time(operator.Later(last, 1))}, *acc)
+				return fire(c, Window{Time(first), Time(operator.AddTime(last, 1))}, *acc)
 			},
 		})
 		return Processor[K, In, Out]{Process: func(_ *Context[K, Out], record In) error { return windower.Add(record) }}, nil

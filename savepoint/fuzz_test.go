@@ -138,7 +138,7 @@ func FuzzRow(f *testing.F) {
 	for i, state := range o.States {
 		state.Number, state.Entries = uint32(i+1), []uint64{1}
 	}
-	sound := rowOf("key", Entries{"a/key": "x", "b/key": "y"}, make([]store.Tally, 3))
+	sound := rowOf("key", Entries{"a/key": "x", "b/key": "y"}, make([]store.StateStats, 3))
 	f.Add(sound.Key, sound.Value)
 	f.Add(sound.Key, []byte("\x00\x20\x01x\x41\x04\x01\x02\x01y"))
 	f.Fuzz(func(t *testing.T, key, value []byte) {

@@ -44,7 +44,7 @@ func describeRun(run store.Run) *wire.Run {
 		File: run.Name, IsTable: true, GroupStart: uint32(run.Groups.Start), GroupEnd: uint32(run.Groups.End),
 		Size: uint64(run.Size), Checksum: run.Checksum, IndexSize: run.IndexSize, IndexChecksum: run.IndexChecksum,
 	}
-	for number, tally := range run.Tallies {
+	for number, tally := range run.Stats {
 		if tally.Entries > 0 {
 			described.Tallies = append(described.Tallies, &wire.Run_Tally{Number: uint32(number), Entries: tally.Entries, Bytes: tally.Bytes})
 		}
@@ -58,10 +58,10 @@ func tableOf(described *wire.Run) store.Run {
 		Size: int64(described.Size), Checksum: described.Checksum, IndexSize: described.IndexSize, IndexChecksum: described.IndexChecksum,
 	}}
 	for _, tally := range described.Tallies {
-		for len(run.Tallies) <= int(tally.Number) {
-			run.Tallies = append(run.Tallies, store.Tally{})
+		for len(run.Stats) <= int(tally.Number) {
+			run.Stats = append(run.Stats, store.StateStats{})
 		}
-		run.Tallies[tally.Number] = store.Tally{Entries: tally.Entries, Bytes: tally.Bytes}
+		run.Stats[tally.Number] = store.StateStats{Entries: tally.Entries, Bytes: tally.Bytes}
 	}
 	return run
 }

@@ -54,7 +54,7 @@ func appendSized(dst []byte, content string) []byte {
 }
 
 // rowOf returns a key's row, and adds it to the tallies.
-func rowOf(key string, now Entries, tallies []store.Tally) *table.Entry {
+func rowOf(key string, now Entries, tallies []store.StateStats) *table.Entry {
 	const tagShift = 5
 	row := &table.Entry{Key: appendSized(binary.BigEndian.AppendUint32(nil, uint32(keygroups.Hash([]byte(key)))), key), Value: []byte{0}, Deleted: true}
 	for i, state := range testStates {
@@ -70,11 +70,11 @@ func rowOf(key string, now Entries, tallies []store.Tally) *table.Entry {
 // writeTable writes the rows of the keys that some entries have.
 func writeTable(job Location, name string, groups keygroups.Range, names []string, now Entries) (*wire.Run, error) {
 	const sectionBits = 3
-	run := store.Run{Name: sharedRuns + name, Groups: groups, Tallies: make([]store.Tally, len(testStates)+1)}
+	run := store.Run{Name: sharedRuns + name, Groups: groups, Stats: make([]store.StateStats, len(testStates)+1)}
 	rows, seen := [testGroups][]*table.Entry{}, map[string]bool{}
 	for _, name := range names {
 		if key := name[2:]; !seen[key] {
-			seen[key], rows[groupOf(key)] = true, append(rows[groupOf(key)], rowOf(key, now, run.Tallies))
+			seen[key], rows[groupOf(key)] = true, append(rows[groupOf(key)], rowOf(key, now, run.Stats))
 		}
 	}
 	err := job.Join(runsFolder).Join(name).writeFrom(background, func(out io.Writer) (err error) {

@@ -7,8 +7,8 @@ import (
 	"github.com/weir-io/weir/store/table"
 )
 
-// Tally is what a table holds of one state.
-type Tally struct {
+// StateStats is what a table holds of one state.
+type StateStats struct {
 	Entries uint64
 	// Bytes are those of the keys and values.
 	Bytes uint64
@@ -18,7 +18,7 @@ type Tally struct {
 type builder struct {
 	writer  *table.Writer
 	group   int
-	tallies []Tally // by the state's number
+	tallies []StateStats // by the state's number
 
 	// The wake-ups of the group in hand, by timeline. Keys has the key of each row with one, after its size.
 	wakes [Timelines][]rank
@@ -66,7 +66,7 @@ func (b *builder) note(row *table.Entry) error {
 			return errMalformed
 		}
 		for len(b.tallies) <= t.number() {
-			b.tallies = append(b.tallies, Tally{})
+			b.tallies = append(b.tallies, StateStats{})
 		}
 		tally := &b.tallies[t.number()]
 		entries := uint64(1)

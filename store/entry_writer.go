@@ -123,5 +123,5 @@ func (w *EntryWriter) Finish() (Run, error) {
 	if err != nil {
 		return Run{}, err
 	}
-	return Run{Info: written.Info, Tallies: w.builder.tallies}, nil
+	return Run{Info: written.Info, Stats: w.builder.tallies}, nil
 }

@@ -9,11 +9,11 @@ import (
 //
 // A file may come back damaged with no error, so the store checks what it reads.
 type Backing interface {
-	Create() Draft
+	Create() FileWriter
 }
 
-// Draft is a file that is being written.
-type Draft interface {
+// FileWriter is a file that is being written.
+type FileWriter interface {
 	io.Writer
 	// Finish returns the file, which must be closed even after an error.
 	Finish() (File, error)
@@ -32,7 +32,7 @@ func NewMemory() Backing { return memory{} }
 
 type memory struct{}
 
-func (memory) Create() Draft { return new(memoryFile) }
+func (memory) Create() FileWriter { return new(memoryFile) }
 
 // memoryFile is in pieces, so that a large one is never copied as it grows.
 type memoryFile struct{ pieces [][]byte }

@@ -18,8 +18,8 @@ type Run struct {
 	// Groups are those that count in it.
 	Groups keygroups.Range
 	table.Info
-	// Tallies are indexed by the number of a state.
-	Tallies []Tally
+	// Stats are indexed by the number of a state.
+	Stats []StateStats
 }
 
 // SavedState describes a state of a snapshot.

@@ -120,7 +120,7 @@ type rottingBacking struct{}
 
 type rottingFile struct{ *memoryFile }
 
-func (rottingBacking) Create() Draft         { return rottingFile{new(memoryFile)} }
+func (rottingBacking) Create() FileWriter    { return rottingFile{new(memoryFile)} }
 func (f rottingFile) Finish() (File, error)  { return f, nil }
 func (f rottingFile) NewReader() io.ReaderAt { return f }
 

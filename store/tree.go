@@ -164,7 +164,7 @@ func (t *tree) build(ctx context.Context, fill func(*builder) error) (*run, erro
 	case built == nil:
 		return nil, file.Close()
 	}
-	return newRun(Run{Groups: t.owned, Info: built.Info, Tallies: b.tallies}, built, file), nil
+	return newRun(Run{Groups: t.owned, Info: built.Info, Stats: b.tallies}, built, file), nil
 }
 
 // write is the background half of a flush.

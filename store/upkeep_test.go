@@ -50,7 +50,7 @@ func TestTheMemoryBackendPreloadsRestoredRows(t *testing.T) {
 // gatedBacking creates no file while it is locked.
 type gatedBacking struct{ sync.Mutex }
 
-func (b *gatedBacking) Create() Draft {
+func (b *gatedBacking) Create() FileWriter {
 	b.Lock()
 	defer b.Unlock()
 	return new(memoryFile)

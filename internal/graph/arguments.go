@@ -10,8 +10,8 @@ import (
 // Arguments are a job's command line.
 type Arguments struct {
 	Given []string
-	// Carried are those of the job's last version, each as --name=value. One counts unless a flag of its name is given.
-	Carried []string
+	// Inherited are those of the job's last version, each as --name=value. One counts unless a flag of its name is given.
+	Inherited []string
 }
 
 // FlagOf returns the parts of an argument of the form --name=value.
@@ -50,7 +50,7 @@ func (a Arguments) merge(defined *flag.FlagSet) ([]string, error) {
 	if flags.NArg() > 0 {
 		return nil, fmt.Errorf("unexpected argument %q", flags.Arg(0))
 	}
-	for _, arg := range a.Carried {
+	for _, arg := range a.Inherited {
 		switch name, _ := FlagOf(arg); {
 		case defined.Lookup(name) == nil:
 			return nil, fmt.Errorf("the job was running with --%s, which the new code does not define; give all of its flags anew with --reset-args", name)

@@ -14,8 +14,8 @@ type Vertex struct {
 	// Inputs is empty if the head is a source.
 	Inputs, Outputs []*Link
 
-	// Awaited says that an operator in the vertex, or after it, waits for its watermark.
-	Awaited bool
+	// WatermarkNeeded says that an operator in the vertex, or after it, waits for its watermark.
+	WatermarkNeeded bool
 
 	fused map[*Node][]*Node // each operator's consumers in this vertex
 	// outlasted says that some keyed operator after it takes event time from more sources.
@@ -73,8 +73,8 @@ func (g *Graph) Layout(parallelism int) *Layout {
 
 func (l *Layout) findAwaited() {
 	for _, v := range slices.Backward(l.Vertices) {
-		v.Awaited = v.Head.NeedsWatermarks || v.Head.NeedsTimes ||
-			slices.ContainsFunc(v.Outputs, func(out *Link) bool { return out.Timed() && out.Receiver.Awaited })
+		v.WatermarkNeeded = v.Head.NeedsWatermarks || v.Head.NeedsTimes ||
+			slices.ContainsFunc(v.Outputs, func(out *Link) bool { return out.Timed() && out.Receiver.WatermarkNeeded })
 	}
 }
 

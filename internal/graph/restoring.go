@@ -29,8 +29,8 @@ type origin struct {
 	items     []operator.Item
 }
 
-// Restoring returns the states of a snapshot that origins name, and no others.
-func (g *Graph) Restoring(from operator.Saved, origins []*wire.Origin) (operator.Saved, error) {
+// RestoreView returns the states of a snapshot that origins name, and no others.
+func (g *Graph) RestoreView(from operator.Saved, origins []*wire.Origin) (operator.Saved, error) {
 	r := restoring{graph: g, from: from, storedUID: map[string]string{}, states: map[[2]string]*origin{}}
 	for _, planned := range origins {
 		o := &origin{name: planned.StoredState}

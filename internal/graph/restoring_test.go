@@ -44,7 +44,7 @@ func TestTheEndOfTimeInAnOldSnapshotBecomesTheHighestWatermarkOfItsSplits(t *tes
 	for _, uid := range []string{"early", "later"} {
 		origins = append(origins, &wire.Origin{Uid: uid, StoredUid: uid, State: operator.SplitsState, StoredState: operator.SplitsState})
 	}
-	from, err := g.Restoring(drainedByVersion1{splits: map[string][]int64{"early": {30, 10}, "later": {20, 70}}}, origins)
+	from, err := g.RestoreView(drainedByVersion1{splits: map[string][]int64{"early": {30, 10}, "later": {20, 70}}}, origins)
 	if err != nil {
 		t.Fatal(err)
 	}

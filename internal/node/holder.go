@@ -53,7 +53,7 @@ func showHolders(jobID string, vertices []Vertex, workers []readings) {
 	}
 	shareHighest(vertices, ahead)
 	for i, h := range lowest {
-		if h != nil && time.Duration(h.SilentNanos) >= holderSilence && ahead[i] >= operator.Later(h.Watermark, holderLag.Milliseconds()) {
+		if h != nil && time.Duration(h.SilentNanos) >= holderSilence && ahead[i] >= operator.AddTime(h.Watermark, holderLag.Milliseconds()) {
 			vertices[i].WatermarkHeldBy = describeHolder(jobID, vertices[i].UID, h, ahead[i])
 		}
 	}

@@ -85,9 +85,9 @@ func (f *Feed) Align(stir, wake func()) *Alignment {
 	return f.alignment
 }
 
-// Reach returns the watermark up to which other splits may be read without waiting for these.
+// AllowedWatermark returns the watermark up to which other splits may be read without waiting for these.
 // It is EndOfTime if none of these has records to read now. Any goroutine may call it.
-func (a *Alignment) Reach() int64 {
+func (a *Alignment) AllowedWatermark() int64 {
 	asked := a.askedAt.Load()
 	if asked != nil && time.Since(*asked) > blockedAfter {
 		return EndOfTime
@@ -97,8 +97,8 @@ func (a *Alignment) Reach() int64 {
 	return a.reach(a.attention.read())
 }
 
-// Allow gives the lowest Reach of the other subtasks, and how far beyond any reach a split may be. Any goroutine may call it.
-func (a *Alignment) Allow(others, lead int64) {
+// SetLimit gives the lowest Reach of the other subtasks, and how far beyond any reach a split may be. Any goroutine may call it.
+func (a *Alignment) SetLimit(others, lead int64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.others = others
@@ -119,7 +119,7 @@ func (a *Alignment) reach(now time.Duration) int64 {
 		lowest := a.pending.active[0]
 		s := a.splits[lowest.split]
 		if !s.paused.idle || now-s.heard < s.patience && s.emptyReads >= a.emptyReads.Load() {
-			return Later(lowest.watermark, min(s.span, EndOfTime/leadBatches)*leadBatches)
+			return AddTime(lowest.watermark, min(s.span, EndOfTime/leadBatches)*leadBatches)
 		}
 		a.pending.move(lowest, resting)
 	}
@@ -127,7 +127,9 @@ func (a *Alignment) reach(now time.Duration) int64 {
 }
 
 // limit returns the watermark beyond which a split waits.
-func (a *Alignment) limit(now time.Duration) int64 { return Later(min(a.others, a.reach(now)), a.lead) }
+func (a *Alignment) limit(now time.Duration) int64 {
+	return AddTime(min(a.others, a.reach(now)), a.lead)
+}
 
 // resume lets go on whatever is no longer ahead.
 func (a *Alignment) resume(now time.Duration) {

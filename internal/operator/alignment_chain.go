@@ -31,7 +31,7 @@ func (a *Alignment) took(taken *split, records int, next outlook, lowest int64) 
 	defer a.mu.Unlock()
 	s, now, watermark := a.splits[taken.id], a.attention.read(), taken.input.watermark
 	if records > 0 {
-		s.heard, s.span = now, Distance(s.pending.watermark, watermark)
+		s.heard, s.span = now, TimeBetween(s.pending.watermark, watermark)
 	}
 	s.outlook = next
 	a.lowest = min(lowest, taken.last)

@@ -106,7 +106,7 @@ func TestASplitThatPromisesRecordsAndGivesNoneStopsNobody(t *testing.T) {
 		f.give(timedBatch{})
 		time.Sleep(time.Millisecond)
 	}
-	if reach := f.Reach(); reach != 999 {
+	if reach := f.AllowedWatermark(); reach != 999 {
 		t.Fatalf("the reach is %d, want the watermark of b", reach)
 	}
 }
@@ -115,16 +115,16 @@ func TestAPausedSplitDoesNotGoIdle(t *testing.T) {
 	f := startAligned(t, true)
 	f.giveWithMore("a", 10)
 	f.giveWithMore("b", 1000)
-	f.Allow(500, 0)
+	f.SetLimit(500, 0)
 	f.mustBePaused("b", true)
-	for f.feed.Holder().Split == "a" {
+	for f.feed.SlowestSplit().Split == "a" {
 		var quiet operator.Batch
-		f.feed.Quiet(time.Nanosecond, func(b operator.Batch) { quiet = b })
+		f.feed.ReportIdle(time.Nanosecond, func(b operator.Batch) { quiet = b })
 		if quiet != nil {
 			f.offer(quiet)
 		}
 	}
-	if holder := f.feed.Holder(); holder.Split != "b" {
+	if holder := f.feed.SlowestSplit(); holder.Split != "b" {
 		t.Fatalf("the watermark is held by %+v, want b", holder)
 	}
 }
@@ -138,7 +138,7 @@ func TestOneWrongTimeDoesNotPauseASplit(t *testing.T) {
 
 func TestAReaderThatCannotPauseWaitsOnlyWhenAllItsSplitsAreAhead(t *testing.T) {
 	f := startAligned(t, false)
-	f.Allow(100, 50)
+	f.SetLimit(100, 50)
 	f.giveWithMore("a", 1000)
 	if !f.feed.MayRead() {
 		t.Fatal("it waits, though it has not begun b")
@@ -147,7 +147,7 @@ func TestAReaderThatCannotPauseWaitsOnlyWhenAllItsSplitsAreAhead(t *testing.T) {
 	if f.feed.MayRead() {
 		t.Fatal("it reads on, though both splits are ahead")
 	}
-	f.Allow(150, 50)
+	f.SetLimit(150, 50)
 	if f.wakes != 1 || !f.feed.MayRead() {
 		t.Fatalf("it was woken %d times once b was within the lead, and may read: %v", f.wakes, f.feed.MayRead())
 	}
@@ -157,7 +157,7 @@ func TestNobodyWaitsForAReaderThatHasNothingToRead(t *testing.T) {
 	f := startAligned(t, false)
 	f.give(timedBatch{Split: "a", Records: []int64{10}}) // full, since the first limit is 1
 	f.give(timedBatch{})
-	if reach := f.Reach(); reach != operator.EndOfTime {
+	if reach := f.AllowedWatermark(); reach != operator.EndOfTime {
 		t.Fatalf("the reach is %d", reach)
 	}
 }

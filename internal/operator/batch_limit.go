@@ -12,8 +12,8 @@ const batchTime = 250 * time.Millisecond
 // batchGrowth is the most times that a batch may be larger than one which has been timed.
 const batchGrowth = 4
 
-// FewRecords is the size below which a batch or a window is cut only to bound its time, and not to keep a reserve for a step that turns slow.
-const FewRecords = 32
+// SmallBatchRecords is the size below which a batch or a window is cut only to bound its time, and not to keep a reserve for a step that turns slow.
+const SmallBatchRecords = 32
 
 // longestReadAllowed bounds how far a slow reader lengthens the time that its batches may take.
 const longestReadAllowed = 2 * time.Second
@@ -109,6 +109,6 @@ func (l *readLimit) end() {
 	overhead := max(l.chain.WriteOverhead(), time.Duration(l.readNanos.Load()))
 	most := nextLimit(l.records(), l.inHand, took, batchTime+overhead)
 	enough := nextLimit(l.records(), l.inHand, took, batchTime/4+overhead) // which leaves a reserve, in case a step turns slow
-	l.limit.Store(int64(min(most, max(enough, FewRecords))))
+	l.limit.Store(int64(min(most, max(enough, SmallBatchRecords))))
 	l.inHand = 0
 }

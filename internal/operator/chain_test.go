@@ -126,13 +126,13 @@ func TestASnapshotHoldsTheRealWatermarkOnlyOnceItIsDrained(t *testing.T) {
 		p := startPair(t, recital{{Split: "a", Records: []int64{51}, Finished: true}, {Split: "b", Records: []int64{11}, Finished: true}}, func(in jobs.Stream[int64]) {
 			jobs.Collect(byValue(in), "op", jobs.Tumbling(time.Hour), func(*jobs.Context[int64, int], jobs.Window, []int64) error { fired++; return nil })
 		})
-		p.source.Feed().Complete()
+		p.source.Feed().NoMoreSplits()
 		if c.beforeOtherSources {
 			p.next.Outlast()
 		}
 		p.read()
 		p.read()
-		p.next.Approach(c.drain)
+		p.next.ExpectBarrier(c.drain)
 		p.work(p.next)
 		snapshot, err := p.next.Snapshot(1, true)
 		p.must(err)
@@ -175,7 +175,7 @@ func TestABarrierWaitsForAsyncCalls(t *testing.T) {
 		if !p.read() {
 			t.Fatal("the chain takes no more input, although it is below its limit")
 		}
-		p.next.Approach(drain)
+		p.next.ExpectBarrier(drain)
 		if p.work(p.next) {
 			t.Fatal("the chain is ready for a snapshot with calls in hand")
 		}

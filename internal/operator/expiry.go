@@ -105,7 +105,7 @@ func (e *expiry) stamps() *store.State {
 // inEventTime reports whether reads must look at write times. It is false for a nil expiry.
 func (e *expiry) inEventTime() bool { return e != nil && e.life.Domain == EventTime }
 
-func (e *expiry) end(written int64) int64 { return Later(written, e.life.Millis) }
+func (e *expiry) end(written int64) int64 { return AddTime(written, e.life.Millis) }
 
 // now returns the time of a read or a write. Code that runs for no record and no event-time timer goes by the watermark.
 func (e *expiry) now() int64 {
@@ -136,12 +136,12 @@ func (e *expiry) due(written, from int64) int64 {
 	if past > 0 {
 		past -= e.life.Millis
 	}
-	return Later(from, -past)
+	return AddTime(from, -past)
 }
 
 // wrote must follow each change of a write time. What is written at the end of time is removed at once, or no later job could.
 func (e *expiry) wrote(written int64) {
-	from := Later(e.chain.realWatermark(), 1)
+	from := AddTime(e.chain.realWatermark(), 1)
 	if e.line.time.ringing {
 		from = min(from, e.chain.time)
 	}

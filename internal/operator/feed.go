@@ -28,7 +28,7 @@ type Feed struct {
 	listener Listener
 	locator  Locator
 	pauser   Pauser
-	pace     *Pace
+	pace     *RateLimiter
 	added    map[string]bool
 	reading  map[string]bool // those of them that have not finished
 	complete bool
@@ -89,8 +89,8 @@ func (f *Feed) Open(splits []Item) error {
 	return nil
 }
 
-// Complete says that no split will be added, but for those that Open is given.
-func (f *Feed) Complete() { f.complete = true }
+// NoMoreSplits says that no split will be added, but for those that Open is given.
+func (f *Feed) NoMoreSplits() { f.complete = true }
 
 // Listener returns that of an open reader, or nil.
 func (f *Feed) Listener() Listener { return f.listener }
@@ -154,12 +154,14 @@ func (f *Feed) Read(deliver func(Batch)) (delivered, ended bool, err error) {
 	return true, false, nil
 }
 
-// Quiet gives a batch to deliver if some splits have given nothing for so long.
+// ReportIdle gives a batch to deliver if some splits have given nothing for so long.
 // Any goroutine may call it.
-func (f *Feed) Quiet(atLeast time.Duration, deliver func(Batch)) { f.quiet(atLeast, false, deliver) }
+func (f *Feed) ReportIdle(atLeast time.Duration, deliver func(Batch)) {
+	f.quiet(atLeast, false, deliver)
+}
 
-// Exhausted is Quiet for all the splits, once Read has said that they have ended.
-func (f *Feed) Exhausted(deliver func(Batch)) { f.quiet(0, f.complete, deliver) }
+// ReportEnded is Quiet for all the splits, once Read has said that they have ended.
+func (f *Feed) ReportEnded(deliver func(Batch)) { f.quiet(0, f.complete, deliver) }
 
 func (f *Feed) quiet(atLeast time.Duration, last bool, deliver func(Batch)) {
 	a := &f.attention

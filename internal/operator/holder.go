@@ -2,8 +2,8 @@ package operator
 
 import "time"
 
-// Holder says which split holds back the watermark of a source's subtask.
-type Holder struct {
+// SlowestSplit says which split holds back the watermark of a source's subtask.
+type SlowestSplit struct {
 	// Split is "" if all are idle.
 	Split     string
 	Watermark int64
@@ -11,9 +11,9 @@ type Holder struct {
 	Highest int64
 }
 
-// Holder is for the chain's goroutine.
-func (f *Feed) Holder() Holder {
-	holder := Holder{Highest: f.frontier.highest}
+// SlowestSplit is for the chain's goroutine.
+func (f *Feed) SlowestSplit() SlowestSplit {
+	holder := SlowestSplit{Highest: f.frontier.highest}
 	if len(f.frontier.active) > 0 {
 		lowest := f.frontier.active[0]
 		holder.Split = lowest.split
@@ -22,8 +22,8 @@ func (f *Feed) Holder() Holder {
 	return holder
 }
 
-// Silence returns how long a split has had nothing to read, as Watermarks.Idle counts that. Any goroutine may call it.
-func (f *Feed) Silence(split string) time.Duration {
+// IdleTime returns how long a split has had nothing to read, as Watermarks.Idle counts that. Any goroutine may call it.
+func (f *Feed) IdleTime(split string) time.Duration {
 	a := &f.attention
 	a.mu.Lock()
 	defer a.mu.Unlock()

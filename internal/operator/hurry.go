@@ -5,10 +5,10 @@ import "time"
 // barrierPatience is how long alarms may hold up a barrier.
 const barrierPatience = time.Second
 
-// Hurry tells a chain that a barrier is waiting. Once timers and windows have held that up for barrierPatience,
+// PrioritizeBarrier tells a chain that a barrier is waiting. Once timers and windows have held that up for barrierPatience,
 // the chain puts off those that are due. They stay in its state, and fire after Relax or a restore.
 // Each key still has its records and timers in the same order.
-func (c *Chain) Hurry() {
+func (c *Chain) PrioritizeBarrier() {
 	if h, ok := c.head.(rowSelector); ok {
 		c.head = &hurriedHead{head: h, selectRow: h.selectRow, core: c.keyed}
 	}
@@ -19,8 +19,8 @@ func (c *Chain) isHurried() bool {
 	return ok
 }
 
-// Relax undoes Hurry, if that was called.
-func (c *Chain) Relax() {
+// EndBarrierPriority undoes Hurry, if that was called.
+func (c *Chain) EndBarrierPriority() {
 	if h, ok := c.head.(*hurriedHead); ok {
 		c.head = h.head
 	}

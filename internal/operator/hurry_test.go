@@ -70,15 +70,15 @@ func traceKeys(t *testing.T, seed uint64, declare slowAlarms, hurries bool) (tra
 	for range input {
 		waiting = random.IntN(4) > 0
 		if waiting && hurries {
-			p.next.Hurry()
+			p.next.PrioritizeBarrier()
 		} else {
-			p.next.Relax()
+			p.next.EndBarrierPriority()
 		}
 		p.read()
 	}
 	waiting = false
-	p.next.Relax()
-	p.next.Approach(true)
+	p.next.EndBarrierPriority()
+	p.next.ExpectBarrier(true)
 	p.work(p.next)
 	return trace, rangAhead
 }
@@ -114,7 +114,7 @@ func TestTheNextChainWaitsForWindowsThatArePutOff(t *testing.T) {
 	})
 	p.read()
 	p.read()
-	p.next.Hurry()
+	p.next.PrioritizeBarrier()
 	p.read()
 	mustPass := func(c *operator.Chain, want int64) {
 		t.Helper()
@@ -123,7 +123,7 @@ func TestTheNextChainWaitsForWindowsThatArePutOff(t *testing.T) {
 		}
 	}
 	mustPass(p.next, 2)
-	p.next.Relax()
+	p.next.EndBarrierPriority()
 	p.work(p.next)
 	mustPass(p.next, 99)
 }

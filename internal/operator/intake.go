@@ -34,8 +34,8 @@ type mark struct {
 
 func (e *envelope) header() *envelope { return e }
 
-// Bulk returns how many full batches a batch is worth: 1, unless it has large records.
-func Bulk(b Batch) int64 { return max(b.header().bulk, 1) }
+// SizeInBatches returns how many full batches a batch is worth: 1, unless it has large records.
+func SizeInBatches(b Batch) int64 { return max(b.header().bulk, 1) }
 
 // Fullness is Bulk as a fraction, for a batch that a chain has just sent. It is near 0 for a few small records.
 func Fullness(b Batch) float64 { return b.header().fullness }
@@ -127,17 +127,17 @@ func (c *Chain) Offer(channel int, b Batch) {
 	c.marked = 0
 }
 
-// Approach tells a chain that is ready that a barrier is next. It will not be
+// ExpectBarrier tells a chain that is ready that a barrier is next. It will not be
 // ready again before it can be snapshotted. With drain, the input has ended:
 // event time moves to its end, all timers fire, and the end-of-input hooks run.
 // The next chains hear of no watermark from then on, so none of that is late for them.
-func (c *Chain) Approach(drain bool) {
+func (c *Chain) ExpectBarrier(drain bool) {
 	c.atBarrier = true
 	c.draining = drain
 }
 
-// Pause holds back the timers that go by the clock, or lets them go.
-func (c *Chain) Pause(paused bool) { c.paused = paused }
+// PauseProcessingTimers holds back the timers that go by the clock, or lets them go.
+func (c *Chain) PauseProcessingTimers(paused bool) { c.paused = paused }
 
 // Work goes on until the chain is ready for its next input, or is backlogged,
 // or must wait until it calls Wake.
@@ -189,8 +189,8 @@ func (c *Chain) nextMaintenance() time.Time {
 // Progress returns the chain's watermark, and whether that holds nobody back just now.
 func (c *Chain) Progress() (watermark int64, resting bool) { return c.out.watermark, c.out.idle }
 
-// Stirred reports whether the chain has done anything since it was last flushed.
-func (c *Chain) Stirred() bool { return c.stirred }
+// NeedsFlush reports whether the chain has done anything since it was last flushed.
+func (c *Chain) NeedsFlush() bool { return c.stirred }
 
 // runOnce runs hooks in the order that records flow.
 func (c *Chain) runOnce(hooks *[]func()) {
@@ -260,8 +260,8 @@ func (c *Chain) mayEmitUnprompted() bool {
 	return len(c.finishers) > 0 || k != nil && (k.onEnd != nil || len(k.lastCalls) > 0 || k.byClock.hasTimers())
 }
 
-// NextAlarm returns the time by the clock at which the chain next has work, if it has any.
-func (c *Chain) NextAlarm() (int64, bool) {
+// NextProcessingTimer returns the time by the clock at which the chain next has work, if it has any.
+func (c *Chain) NextProcessingTimer() (int64, bool) {
 	if c.keyed == nil || c.paused || c.ending || c.isHurried() {
 		return 0, false
 	}

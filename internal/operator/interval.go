@@ -116,7 +116,7 @@ func match[A, B, W any](c *Chain, record A, other *joinSide[B, W], latest []time
 	if lower > 0 && t > EndOfTime-lower {
 		return nil // its interval lies past the end of time
 	}
-	from, to := Later(t, lower), Later(t, upper)
+	from, to := AddTime(t, lower), AddTime(t, upper)
 	joinWithin := func(records []timed[B]) error {
 		for i := firstFrom(records, from); i < len(records) && records[i].Time <= to; i++ {
 			c.time = max(t, records[i].Time)

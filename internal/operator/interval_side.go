@@ -27,7 +27,7 @@ func newJoinSide[T, W any](parts *store.Collection[W], recordsOf func(*W) *[]tim
 }
 
 // expiry returns the watermark from which a record can meet no partner.
-func (s *joinSide[T, W]) expiry(time int64) int64 { return Later(time, s.upper) }
+func (s *joinSide[T, W]) expiry(time int64) int64 { return AddTime(time, s.upper) }
 
 // firstFrom returns the index of the first record at or after a time.
 func firstFrom[T any](records []timed[T], time int64) int {

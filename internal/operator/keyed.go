@@ -131,7 +131,7 @@ func (h *keyedHead[C, K, In]) processRows(b *batch[row[K, In]], from, to int) in
 		}
 		if timed {
 			if chain.time = b.times[i]; chain.time == StartOfTime {
-				chain.time = Later(chain.watermark, 1)
+				chain.time = AddTime(chain.watermark, 1)
 			}
 		}
 		if err := h.funcs.Process(h.funcs.Context, r.record); err != nil {

@@ -58,7 +58,7 @@ func (m *Map[M, V]) nameOf(key M) []byte {
 // Len returns the size of the current key's map.
 func (m *Map[M, V]) Len() int {
 	if m.expiry.inEventTime() {
-		return m.ages.countFrom(Later(m.expiry.now(), 1-m.expiry.life.Millis))
+		return m.ages.countFrom(AddTime(m.expiry.now(), 1-m.expiry.life.Millis))
 	}
 	return m.entries.Len()
 }

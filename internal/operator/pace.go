@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// Pace holds all the subtasks of a source to one rate. The zero value does not.
-type Pace struct {
+// RateLimiter holds all the subtasks of a source to one rate. The zero value does not.
+type RateLimiter struct {
 	PerSecond int
 
 	mu     sync.Mutex
@@ -19,21 +19,21 @@ type Pace struct {
 const paceSlack = 20 * time.Millisecond
 
 // ShareWith leaves equal parts of the rate to so many other workers.
-func (p *Pace) ShareWith(others int) {
+func (p *RateLimiter) ShareWith(others int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.others = others
 }
 
 // UsedWithin reports whether records have had their turn in the last while, or are yet to.
-func (p *Pace) UsedWithin(while time.Duration) bool {
+func (p *RateLimiter) UsedWithin(while time.Duration) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return time.Since(p.next) < while
 }
 
 // limit makes batches small enough for a slow source to flow evenly.
-func (p *Pace) limit(full int) int {
+func (p *RateLimiter) limit(full int) int {
 	if p.PerSecond == 0 {
 		return full
 	}
@@ -41,7 +41,7 @@ func (p *Pace) limit(full int) int {
 }
 
 // wait returns when it is the turn of so many records.
-func (p *Pace) wait(ctx context.Context, records int) error {
+func (p *RateLimiter) wait(ctx context.Context, records int) error {
 	if p.PerSecond == 0 {
 		return nil
 	}

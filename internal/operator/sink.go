@@ -46,8 +46,8 @@ var (
 	ErrDuplicates = errors.New("output would be repeated")
 )
 
-// OwedCommitError adds to a commit's error how to get past one that can never succeed.
-func OwedCommitError(jobID, uid string, err error) error {
+// PendingCommitError adds to a commit's error how to get past one that can never succeed.
+func PendingCommitError(jobID, uid string, err error) error {
 	return fmt.Errorf("%w\nThe job's checkpoint owes this commit, so every start tries it again. If an upgrade named a wrong destination, "+ //nolint:staticcheck,revive // a line of its own, for people
 		"\"weir rollback --rewind %s\" goes back to the version before, which writes these records again. Otherwise %s gives them up.",
 		err, jobID, fault.DropFlag(uid, TransactionsState))
@@ -176,7 +176,7 @@ func (t *sinkTail[T]) commit(checkpoint uint64) {
 	for len(t.pending) > 0 && t.pending[0].checkpoint <= checkpoint && t.chain.err == nil {
 		err := t.Transactions.Commit(t.chain.Context, t.pending[0].transaction)
 		if fault.IsPermanent(err) && !errors.Is(err, ErrCommitLost) { // no restart follows, whose error would say it
-			err = OwedCommitError(t.chain.JobID, t.id.UID, err)
+			err = PendingCommitError(t.chain.JobID, t.id.UID, err)
 		}
 		t.ok(err)
 		t.pending = slices.Delete(t.pending, 0, 1) // which lets go of a large transaction at once

@@ -9,12 +9,12 @@ import (
 	"github.com/weir-io/weir/internal/codec"
 )
 
-// Splitter is a Spec that is a source.
-type Splitter interface {
+// SplitEnumerator is a Spec that is a source.
+type SplitEnumerator interface {
 	// Splits lists the splits that exist now, and says whether more may appear.
 	Splits(ctx context.Context) (ids []string, more bool, err error)
-	// Begin returns the start positions of splits of new topics.
-	Begin(ctx context.Context, splits []string) (map[string][]byte, error)
+	// StartPositions returns the start positions of splits of new topics.
+	StartPositions(ctx context.Context, splits []string) (map[string][]byte, error)
 	// Track returns what takes the place of Splits in this attempt, or nil if the source is not tracked.
 	Track(ctx context.Context, uid string, saved []Item) (Tracker, error)
 }
@@ -76,10 +76,10 @@ type Watermarks struct {
 
 // Source is an operator that reads splits. R is the job's type for a Rejected.
 type Source[T, R any] struct {
-	Splitter
+	SplitEnumerator
 	Output *codec.Codec[T]
 	Open   func(env *Env) (Reader[T], error)
-	Pace   Pace
+	Rate   RateLimiter
 	// TimeOf is nil unless the records have event time.
 	TimeOf func(T) int64
 	// CheckTime, if set, says why a time seems to be in another unit than milliseconds.
@@ -91,11 +91,11 @@ type Source[T, R any] struct {
 	spare      sync.Pool
 }
 
-// Pacing returns the pace of a source.
-func (s *Source[T, R]) Pacing() *Pace { return &s.Pace }
+// RateLimiter returns the pace of a source.
+func (s *Source[T, R]) RateLimiter() *RateLimiter { return &s.Rate }
 
-// Paced is a Spec that is a source.
-type Paced interface{ Pacing() *Pace }
+// RateLimited is a Spec that is a source.
+type RateLimited interface{ RateLimiter() *RateLimiter }
 
 // Build implements Spec.
 func (s *Source[T, R]) Build(c *Chain, id Identity, consumers Consumers) Port {
@@ -112,7 +112,7 @@ func (s *Source[T, R]) Build(c *Chain, id Identity, consumers Consumers) Port {
 		return err
 	}
 	f.add = func(split string, position []byte) error { return reader.Add(c.Context, split, position) }
-	most := s.Pace.limit(lengthFor[T](c.ReadBytes))
+	most := s.Rate.limit(lengthFor[T](c.ReadBytes))
 	byWeight := most
 	weigh := scale(s.Output)
 	byTime := newReadLimit(c)
@@ -139,7 +139,7 @@ func (s *Source[T, R]) Build(c *Chain, id Identity, consumers Consumers) Port {
 		}
 		return reading{batch: b.Sealed(), split: b.Split, records: len(b.Records), finished: b.Finished, backlog: b.Backlog, forget: b.Forget}, nil
 	}
-	f.pace = &s.Pace
+	f.pace = &s.Rate
 	c.source = f
 	c.running = &id
 	head := &sourceHead[T, R]{

@@ -43,7 +43,7 @@ func (h *sourceHead[T, R]) take(_ *Inlet, offered Batch, _, to int) int {
 	counted := len(b.Offsets) == 0 && len(s.skips) == 0 && s.origin.at(int64(s.records)+int64(len(b.Records))) != noOrigin
 	horizon := int64(EndOfTime)
 	if h.MaxAhead > 0 {
-		horizon = Later(c.Now(), h.MaxAhead)
+		horizon = AddTime(c.Now(), h.MaxAhead)
 	}
 	switch {
 	case h.runs.many != nil && len(s.skips) == 0:
@@ -107,7 +107,7 @@ func (h *sourceHead[T, R]) takeTimed(records []T, counted bool, horizon int64) {
 }
 
 func (h *sourceHead[T, R]) reach(t int64) {
-	watermark := Later(t, -h.Delay-1)
+	watermark := AddTime(t, -h.Delay-1)
 	h.last = watermark
 	if watermark > h.split.input.watermark {
 		if h.split.input.watermark == StartOfTime {

@@ -53,7 +53,7 @@ func (h *sourceHead[T, R]) inHand() origin { return h.split.origin.at(h.number()
 
 // timeRun returns how many records there are up to the first that moves the watermark, or is beyond the horizon.
 func (h *sourceHead[T, R]) timeRun(records []T, horizon int64) int {
-	r, timeOf, still := &h.run, h.TimeOf, min(Later(h.split.input.watermark, h.Delay+1), horizon)
+	r, timeOf, still := &h.run, h.TimeOf, min(AddTime(h.split.input.watermark, h.Delay+1), horizon)
 	for i := range records {
 		r.at = i
 		t := max(timeOf(records[i]), StartOfTime+1)

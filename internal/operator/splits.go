@@ -35,9 +35,9 @@ func (f *Feed) Resume(splits []Item) {
 	f.publish()
 }
 
-// Hold makes splits hold the watermark from now on. It must come before their
+// Activate makes splits hold the watermark from now on. It must come before their
 // reader hears of them, and is for the chain's goroutine.
-func (f *Feed) Hold(ids []string) {
+func (f *Feed) Activate(ids []string) {
 	for _, id := range ids {
 		f.hold(id)
 	}

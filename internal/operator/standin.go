@@ -8,13 +8,13 @@ import (
 
 // This file is what jobtest needs to stand in for a job's sources and sinks, and to look at its state.
 
-// Raise moves a split's watermark as a record would. It is for the chain's goroutine.
-func (f *Feed) Raise(split string, watermark int64) {
+// AdvanceWatermark moves a split's watermark as a record would. It is for the chain's goroutine.
+func (f *Feed) AdvanceWatermark(split string, watermark int64) {
 	f.move(f.hold(split), progress{watermark: watermark})
 }
 
-// Rest makes a split idle. It is for the chain's goroutine.
-func (f *Feed) Rest(split string) { f.markIdle(split) }
+// MarkIdle makes a split idle. It is for the chain's goroutine.
+func (f *Feed) MarkIdle(split string) { f.markIdle(split) }
 
 // Diverter is a Spec that is a sink.
 type Diverter interface {

@@ -13,8 +13,8 @@ const (
 	EndOfTime   = math.MaxInt64
 )
 
-// Later returns t+d, or the end of the range that it would pass.
-func Later(t, d int64) int64 {
+// AddTime returns t+d, or the end of the range that it would pass.
+func AddTime(t, d int64) int64 {
 	switch sum := t + d; {
 	case d > 0 && sum < t:
 		return EndOfTime
@@ -25,12 +25,12 @@ func Later(t, d int64) int64 {
 	}
 }
 
-// Distance returns how much later to is than from, or EndOfTime if that is too much. It is 0 if to is not later, or from is no time.
-func Distance(from, to int64) int64 {
+// TimeBetween returns how much later to is than from, or EndOfTime if that is too much. It is 0 if to is not later, or from is no time.
+func TimeBetween(from, to int64) int64 {
 	if from == StartOfTime || to <= from {
 		return 0
 	}
-	return Later(to, -from)
+	return AddTime(to, -from)
 }
 
 // TimeText returns a time as people read it, in UTC.

@@ -113,7 +113,7 @@ func (e *Env) IsSkipped(uid, split, position string) bool {
 	return slices.Contains(e.Skips, uid+":"+split+":"+position)
 }
 
-// NamesResults reports whether the part of a --skip after its UID is one of the forms for a sink.
-func NamesResults(part string) bool {
+// IsSinkSkip reports whether the part of a --skip after its UID is one of the forms for a sink.
+func IsSinkSkip(part string) bool {
 	return part == "results:all" || strings.HasPrefix(part, "key:") || strings.HasPrefix(part, "result:")
 }

@@ -138,14 +138,14 @@ func (w *windowing[In, Acc]) passed() int64 {
 	return w.time.reached - w.lag
 }
 
-func (w *windowing[In, Acc]) expired(last int64) bool { return Later(last, w.Lateness) <= w.passed() }
+func (w *windowing[In, Acc]) expired(last int64) bool { return AddTime(last, w.Lateness) <= w.passed() }
 
 // nextAlarm returns when a window next needs attention: to fire, or to be forgotten.
 func (w *windowing[In, Acc]) nextAlarm(last int64, fired bool) int64 {
 	if fired {
-		last = Later(last, w.Lateness)
+		last = AddTime(last, w.Lateness)
 	}
-	return Later(last, w.lag)
+	return AddTime(last, w.lag)
 }
 
 // fire takes the error of gathering acc.

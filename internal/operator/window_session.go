@@ -45,7 +45,7 @@ func (s *sessions[In, Acc]) loadPart(part []session[Acc], encoded []byte) error 
 
 func (s *sessions[In, Acc]) Add(record In) error {
 	t := s.timeOfRecord()
-	first, last := t, Later(t, s.Size-1)
+	first, last := t, AddTime(t, s.Size-1)
 	start, end := overlapping(*s.live.Peek(), first, last)
 	if start == end && s.expired(last) {
 		s.Late(record)
@@ -80,12 +80,12 @@ func (s *sessions[In, Acc]) Add(record In) error {
 func overlapping[Acc any](all []session[Acc], first, last int64) (start, end int) {
 	start = len(all) - 1
 	if start < 0 || all[start].First > first {
-		start = sort.Search(len(all), func(i int) bool { return Later(all[i].Last, 1) >= first })
-	} else if Later(all[start].Last, 1) < first {
+		start = sort.Search(len(all), func(i int) bool { return AddTime(all[i].Last, 1) >= first })
+	} else if AddTime(all[start].Last, 1) < first {
 		start++
 	}
 	end = start
-	for end < len(all) && all[end].First <= Later(last, 1) {
+	for end < len(all) && all[end].First <= AddTime(last, 1) {
 		end++
 	}
 	return start, end

@@ -71,7 +71,7 @@ func (s *sliding[In, Acc]) bounds(n int64) (first, last int64) {
 	}
 	near := (n - margin) * s.Slide
 	rest := margin*s.Slide + s.Offset
-	return Later(near, rest), Later(near, rest+s.Size-1)
+	return AddTime(near, rest), AddTime(near, rest+s.Size-1)
 }
 
 func (s *sliding[In, Acc]) last(n int64) int64 {
@@ -89,7 +89,7 @@ func (s *sliding[In, Acc]) locate(t int64) (n, into int64) {
 	for ; into < 0; into += s.Slide {
 		n--
 	}
-	s.newest, s.from, s.until = n, Later(t, -into), Later(t, s.Slide-into)
+	s.newest, s.from, s.until = n, AddTime(t, -into), AddTime(t, s.Slide-into)
 	if s.from == StartOfTime || s.until == EndOfTime {
 		s.until = StartOfTime
 	}
@@ -112,7 +112,7 @@ func (s *sliding[In, Acc]) Add(record In) error {
 		}
 	}
 	for n, into := s.locate(t); into < s.Size; n, into = n-1, into+s.Slide {
-		last := Later(t, s.Size-1-into)
+		last := AddTime(t, s.Size-1-into)
 		if s.expired(last) {
 			break // and so have the older ones
 		}

@@ -140,7 +140,7 @@ func (a *assembler) assembleJoin() {
 		}
 		latest := own.value.Field(name)
 		records = slices.DeleteFunc(append(records, latest.Elements()...), func(record codec.Raw) bool {
-			return a.watermark != nil && operator.Later(timeOf(record), a.state.windows.lifetimes[side]) <= *a.watermark
+			return a.watermark != nil && operator.AddTime(timeOf(record), a.state.windows.lifetimes[side]) <= *a.watermark
 		})
 		own.value = own.value.WithField(name, latest.WithElements(records))
 		live += len(records)

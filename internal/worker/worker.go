@@ -153,7 +153,7 @@ func (w *worker) declare(d *wire.Declare) (err error) {
 	} else if entry == nil {
 		return fault.Permanent(fmt.Errorf("this weir has no built-in job %q", d.Name))
 	}
-	if w.graph, err = graph.Declare(d.Name, graph.Arguments{Given: d.Args, Carried: d.Carried}, func(j *graph.Job) { entry((*jobs.Job)(j)) }); err != nil {
+	if w.graph, err = graph.Declare(d.Name, graph.Arguments{Given: d.Args, Inherited: d.Carried}, func(j *graph.Job) { entry((*jobs.Job)(j)) }); err != nil {
 		return err
 	}
 	w.parallelism = int(d.Parallelism)

@@ -61,7 +61,7 @@ func TestRestoreDoesNotReadAnUntouchedFileAgain(t *testing.T) {
 	must(t, err)
 	p := at["a"]
 	p.Stamp = st.stamp()
-	p.Checksum += 1 // only reading could tell
+	p.Checksum++ // only reading could tell
 	mustStart(t, Lines(dir), positions{"a": p})
 
 	grow(t, path, "four\n")

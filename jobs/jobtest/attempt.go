@@ -123,7 +123,7 @@ func (a *attempt) drain() error {
 		if err := s.run(); err != nil {
 			return err
 		}
-		s.chain.Approach(true)
+		s.chain.ExpectBarrier(true)
 		return s.run()
 	})
 	return a.err
@@ -133,7 +133,7 @@ func (a *attempt) drain() error {
 func (a *attempt) nextAlarm() int64 {
 	next := int64(operator.EndOfTime)
 	for _, s := range a.subtasks {
-		if at, ok := s.chain.NextAlarm(); ok {
+		if at, ok := s.chain.NextProcessingTimer(); ok {
 			next = min(next, at)
 		}
 	}

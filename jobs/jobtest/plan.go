@@ -14,7 +14,7 @@ func (s *Snapshot) plan(g *graph.Graph, layout *graph.Layout, drop []string) (op
 	if err := p.Err(); err != nil {
 		return nil, err
 	}
-	return g.Restoring(saved{s}, p.Origins)
+	return g.RestoreView(saved{s}, p.Origins)
 }
 
 func (s *Snapshot) metadata() *wire.Metadata {

@@ -87,7 +87,7 @@ func (in *Input[T]) Watermark(t jobs.Time) {
 	} else if t == jobs.EndOfTime {
 		j.t.Fatal("jobtest: only the end of input moves a watermark to EndOfTime; call End")
 	}
-	in.offer(new(operator.SourceBatch[T])).chain.Feed().Raise(in.split, int64(t))
+	in.offer(new(operator.SourceBatch[T])).chain.Feed().AdvanceWatermark(in.split, int64(t))
 	j.check(j.attempt.settle())
 }
 
@@ -135,7 +135,7 @@ type split struct {
 
 func (s *split) rest(owner *subtask) {
 	s.idle = true
-	owner.chain.Feed().Rest(s.id)
+	owner.chain.Feed().MarkIdle(s.id)
 }
 
 // resume deals a source's splits, with what the snapshot knows of them.
@@ -180,7 +180,7 @@ func (a *attempt) eachSplit(visit func(owner *subtask, s *split, idleAt int64)) 
 		for i, s := range a.job.splits[n.UID] {
 			owner := a.headed[n][i%len(a.headed[n])]
 			if after := owner.chain.Feed().IdleAfter; after > 0 && !s.idle {
-				visit(owner, s, operator.Later(s.heard, after.Milliseconds()))
+				visit(owner, s, operator.AddTime(s.heard, after.Milliseconds()))
 			}
 		}
 	}

@@ -34,7 +34,7 @@ func (f *file) appendKey(dst []byte, piece int) []byte {
 }
 
 // Create implements store.Backing.
-func (d *DB) Create() store.Draft { return &draft{file: &file{db: d, number: d.files.Add(1)}} }
+func (d *DB) Create() store.FileWriter { return &draft{file: &file{db: d, number: d.files.Add(1)}} }
 
 type draft struct {
 	file  *file
