@@ -17,6 +17,7 @@ import (
 
 // Attempt is one worker's part of an attempt of a job.
 type Attempt struct {
+	system *System
 	ctx    context.Context
 	cancel context.CancelFunc
 	report func(*wire.Event)
@@ -30,6 +31,7 @@ type Attempt struct {
 	checkpoints savepoint.Location
 	from        operator.Saved
 	restored    uint64 // the size of its runs
+	restoring   restoreProgress
 	origins     operator.Origins
 
 	all        []*subtask // by number. Those of other workers are only the far ends of channels.
@@ -105,9 +107,9 @@ func (a *Attempt) Close() error {
 	idle.Wait()
 	a.background.Wait()
 	for _, s := range a.subtasks {
-		system().Root.Stop(s.pid)
+		a.system.stop(s.pid)
 	}
-	system().Root.Stop(a.exchange.pid)
+	a.system.stop(a.exchange.pid)
 	return a.closeOperators()
 }
 
@@ -144,7 +146,7 @@ func (a *Attempt) fail(err error) {
 
 // Failure returns the event that reports an error.
 func Failure(err error) *wire.Event {
-	failed := &wire.Failed{Cause: err.Error()}
+	failed := &wire.Failed{Cause: err.Error(), CommitLost: errors.Is(err, operator.ErrCommitLost)}
 	if fault.IsPermanent(err) {
 		failed.Kind = wire.Failed_PERMANENT
 	}

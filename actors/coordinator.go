@@ -37,8 +37,9 @@ type Observer interface {
 
 // CoordinatorConfig describes a Coordinator.
 type CoordinatorConfig struct {
-	// Ledger is the coordinator's alone until it is closed.
-	Ledger *savepoint.Ledger
+	System *System
+	// Checkpoints is the coordinator's alone until it is closed.
+	Checkpoints *savepoint.Ledger
 	// Job is the metadata of every checkpoint, less what the checkpoint adds.
 	Job *wire.Metadata
 	// From is the checkpoint that the attempt began from, or nil.
@@ -48,9 +49,9 @@ type CoordinatorConfig struct {
 	Listeners []string
 	// Interval is 0 for no periodic checkpoints.
 	Interval, Timeout time.Duration
-	// Passing puts the attempt on probation, if it is set. It then takes only the checkpoints that are
+	// Launch puts the attempt on probation, if it is set. It then takes only the checkpoints that are
 	// asked for or that end its input, and deletes nothing, until the first makes this the ledger's launch.
-	Passing  *wire.Launch
+	Launch   *wire.Launch
 	Send     func(*wire.Command)
 	Observer Observer
 }
@@ -111,13 +112,13 @@ var ErrInterrupted = errors.New("the job failed or ended before the savepoint wa
 // StartCoordinator starts the actor. Close stops it.
 func StartCoordinator(config CoordinatorConfig) *Coordinator {
 	c := &Coordinator{
-		config: config, closed: make(chan struct{}), passing: config.Passing,
+		config: config, closed: make(chan struct{}), passing: config.Launch,
 		machine: barrier.NewCoordinator(config.Subtasks), requests: map[uint64]*request{},
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
-	c.series = savepoint.NewSeries(config.Ledger, config.Job, config.From, config.Observer.Warn)
+	c.series = savepoint.NewSeries(config.Checkpoints, config.Job, config.From, config.Observer.Warn)
 	c.tidy()
-	c.pid = spawn(c)
+	c.pid = config.System.spawn(c)
 	c.series.StartScrub(c.ctx, c.Want)
 	if config.Interval > 0 {
 		go c.tickUntilClosed()
@@ -131,7 +132,7 @@ func (c *Coordinator) tickUntilClosed() {
 	for {
 		select {
 		case <-ticker.C:
-			system().Root.Send(c.pid, tick{})
+			c.config.System.send(c.pid, tick{})
 		case <-c.closed:
 			return
 		}
@@ -139,7 +140,7 @@ func (c *Coordinator) tickUntilClosed() {
 }
 
 // Deliver passes on a worker's event.
-func (c *Coordinator) Deliver(event *wire.Event) { system().Root.Send(c.pid, event) }
+func (c *Coordinator) Deliver(event *wire.Event) { c.config.System.send(c.pid, event) }
 
 // Want asks for a checkpoint soon.
 func (c *Coordinator) Want() { c.Deliver(&wire.Event{Event: &wire.Event_Wanted{}}) }
@@ -152,7 +153,7 @@ func (c *Coordinator) Checkpoint() error { return c.Savepoint(nil, barrier.Conti
 // job runs on: after a drain, from the checkpoint before it.
 func (c *Coordinator) Savepoint(export *savepoint.Export, kind barrier.Kind) error {
 	r := &request{export: export, kind: kind, outcome: make(chan error, 1)}
-	system().Root.Send(c.pid, r)
+	c.config.System.send(c.pid, r)
 	select {
 	case err := <-r.outcome:
 		return err
@@ -172,7 +173,7 @@ func (c *Coordinator) Savepoint(export *savepoint.Export, kind barrier.Kind) err
 func (c *Coordinator) Close() {
 	var idle sync.WaitGroup
 	idle.Add(1)
-	system().Root.Send(c.pid, closing{&idle})
+	c.config.System.send(c.pid, closing{&idle})
 	idle.Wait()
 	c.cancel()
 	if c.storing != nil {
@@ -180,7 +181,7 @@ func (c *Coordinator) Close() {
 	}
 	c.series.Wait()
 	close(c.closed)
-	system().Root.Stop(c.pid)
+	c.config.System.stop(c.pid)
 }
 
 // store does work on the storage beside the actor, once all earlier such work is done.
@@ -195,7 +196,7 @@ func (c *Coordinator) store(work func(context.Context) stored) {
 		ctx, cancel := c.withTimeout()
 		defer cancel()
 		if next := work(ctx); next != nil {
-			system().Root.Send(c.pid, next)
+			c.config.System.send(c.pid, next)
 		}
 	}()
 }

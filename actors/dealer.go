@@ -67,8 +67,8 @@ func (d *dealer) ask(call func(operator.SplitEnumerator) error) error {
 }
 
 // list returns all the splits, or if the source is tracked those that have changed.
-func (d *dealer) list(ctx context.Context, forgotten []string) (*wire.Dealt_Source, error) {
-	found := new(wire.Dealt_Source)
+func (d *dealer) list(ctx context.Context, forgotten []string) (*wire.Splits_Source, error) {
+	found := new(wire.Splits_Source)
 	return found, d.ask(func(source operator.SplitEnumerator) (err error) {
 		if d.tracker == nil {
 			found.Splits, found.More, err = source.Splits(ctx)
@@ -105,7 +105,7 @@ func (d *dealer) withSaved(listed []string) map[string]operator.Item {
 }
 
 // survey lists the splits, and finds start positions for those of the topics that the job has not read before.
-func (d *dealer) survey(ctx context.Context) (found *wire.Dealt_Source, err error) {
+func (d *dealer) survey(ctx context.Context) (found *wire.Splits_Source, err error) {
 	err = d.ask(func(source operator.SplitEnumerator) (err error) {
 		d.tracker, err = source.Track(ctx, d.source.UID, d.saved())
 		return err
@@ -146,7 +146,7 @@ func (d *dealer) survey(ctx context.Context) (found *wire.Dealt_Source, err erro
 	return found, nil
 }
 
-func (d *dealer) dealInitial(found *wire.Dealt_Source) {
+func (d *dealer) dealInitial(found *wire.Splits_Source) {
 	splits := d.withSaved(found.Splits)
 	for _, id := range found.Fresh {
 		split := operator.Item{ID: id, Watermark: operator.StartOfTime}
@@ -174,7 +174,7 @@ func (d *dealer) watch(ctx context.Context) error {
 		}
 		forgotten := d.takeReleased()
 		if len(forgotten) > 0 {
-			d.deal(ctx, &wire.Parcel_Splits{Vertex: d.vertex, Forgotten: forgotten, More: true})
+			d.deal(ctx, &wire.Parcel_SplitChanges{Vertex: d.vertex, Forgotten: forgotten, More: true})
 			d.listed = nil
 		}
 		began := time.Now()
@@ -185,7 +185,7 @@ func (d *dealer) watch(ctx context.Context) error {
 		took, more = time.Since(began), found.More
 		if ids := d.undealt(found.Splits); len(ids)+len(found.Addresses) > 0 || !more {
 			changed = time.Now()
-			d.deal(ctx, &wire.Parcel_Splits{Vertex: d.vertex, Ids: ids, Addresses: found.Addresses, More: more})
+			d.deal(ctx, &wire.Parcel_SplitChanges{Vertex: d.vertex, Ids: ids, Addresses: found.Addresses, More: more})
 		}
 	}
 	return nil
@@ -206,7 +206,7 @@ func (d *dealer) pause(took, sinceChange time.Duration) time.Duration {
 // release tells the first worker of splits that their subtask has forgotten. Any goroutine may call it.
 func (d *dealer) release(ids ...string) {
 	if d.attempt.deploy.Worker != 0 {
-		forgotten := &wire.Parcel_Splits{Vertex: d.vertex, Forgotten: ids}
+		forgotten := &wire.Parcel_SplitChanges{Vertex: d.vertex, Forgotten: ids}
 		d.attempt.exchange.send(0, &wire.Parcel{Content: &wire.Parcel_Forgotten{Forgotten: forgotten}})
 		return
 	}
@@ -232,21 +232,21 @@ func (d *dealer) undealt(ids []string) []string {
 }
 
 // deal has every subtask hold the watermark for its new splits before any reads them.
-func (d *dealer) deal(ctx context.Context, splits *wire.Parcel_Splits) {
+func (d *dealer) deal(ctx context.Context, splits *wire.Parcel_SplitChanges) {
 	a := d.attempt
 	a.dealing.Lock()
 	defer a.dealing.Unlock()
 	a.exchange.sendToAll(func(p *wire.Parcel) { p.Content = &wire.Parcel_Announce{Announce: splits} })
 	if d.hold(splits)(ctx) && a.exchange.awaitHeld(ctx) {
 		a.exchange.sendToAll(func(p *wire.Parcel) {
-			p.Content = &wire.Parcel_Read{Read: &wire.Parcel_Splits{Vertex: d.vertex, More: splits.More}}
+			p.Content = &wire.Parcel_Read{Read: &wire.Parcel_SplitChanges{Vertex: d.vertex, More: splits.More}}
 		})
 		d.read(splits.More)
 	}
 }
 
 // hold takes in an announcement, and tells this worker's subtasks of their new splits. It returns the wait until they have heard.
-func (d *dealer) hold(news *wire.Parcel_Splits) (await func(context.Context) bool) {
+func (d *dealer) hold(news *wire.Parcel_SplitChanges) (await func(context.Context) bool) {
 	for _, id := range news.Forgotten {
 		d.owners.forget(id)
 		d.attempt.origins.Forget(d.source.UID, id)

@@ -30,10 +30,10 @@ type Backend struct {
 	Budget     *store.Budget
 }
 
-// NewAttempt opens the checkpoint that a worker's part of an attempt begins from. Its steps are Deal, Deploy,
+// NewAttempt opens the checkpoint that a worker's part of an attempt begins from. Its steps are ListSplits, Deploy,
 // Recover, Discard and Open, and each reports that it is done. Report receives events from any goroutine.
-func NewAttempt(g *graph.Graph, layout *graph.Layout, deploy *wire.Deploy, report func(*wire.Event)) (_ *Attempt, err error) {
-	a := &Attempt{deploy: deploy, layout: layout, metrics: g.Metrics, hasIdleFlag: g.HasIdleFlag, report: report}
+func NewAttempt(system *System, g *graph.Graph, layout *graph.Layout, deploy *wire.Deploy, report func(*wire.Event)) (_ *Attempt, err error) {
+	a := &Attempt{system: system, deploy: deploy, layout: layout, metrics: g.Metrics, hasIdleFlag: g.HasIdleFlag, report: report}
 	a.ctx, a.cancel = context.WithCancel(context.Background())
 	if a.checkpoints, err = savepoint.ParseLocation(deploy.Checkpoints); err != nil {
 		return nil, err
@@ -43,7 +43,7 @@ func NewAttempt(g *graph.Graph, layout *graph.Layout, deploy *wire.Deploy, repor
 			return nil, err
 		}
 	}
-	from := saved{ctx: a.ctx}
+	from := saved{ctx: a.ctx, progress: &a.restoring}
 	if deploy.Restore != 0 {
 		if from.Snapshot, err = savepoint.Open(a.ctx, savepoint.CheckpointFolder(a.checkpoints, deploy.Restore)); err != nil {
 			return nil, err
@@ -51,6 +51,7 @@ func NewAttempt(g *graph.Graph, layout *graph.Layout, deploy *wire.Deploy, repor
 		from.Checked = deploy.RestoreChecked
 	}
 	a.restored = from.RunBytes()
+	a.restoring.stored = from.KeyedEntries()
 	if a.from, err = g.RestoreView(from, deploy.Origins); err != nil {
 		return nil, err
 	}
@@ -68,20 +69,21 @@ func (a *Attempt) RestoredBytes() int64 {
 	return int64(a.restored) / int64(max(len(a.deploy.Workers), 1))
 }
 
-// Deal lists the splits that all the workers are to begin with.
-func (a *Attempt) Deal() (err error) {
-	dealt := &wire.Dealt{Sources: map[uint32]*wire.Dealt_Source{}}
+// ListSplits lists the splits that all the workers are to begin with.
+func (a *Attempt) ListSplits() (err error) {
+	dealt := &wire.Splits{Sources: map[uint32]*wire.Splits_Source{}}
 	for _, d := range a.dealers {
 		if dealt.Sources[d.vertex], err = d.survey(a.ctx); err != nil {
 			return err
 		}
 	}
-	a.report(&wire.Event{Event: &wire.Event_Dealt{Dealt: dealt}})
+	a.report(&wire.Event{Event: &wire.Event_Splits{Splits: dealt}})
 	return nil
 }
 
 // Deploy restores the worker's subtasks. If it succeeds, the attempt must be closed.
-func (a *Attempt) Deploy(dealt *wire.Dealt, backend Backend) (err error) {
+func (a *Attempt) Deploy(dealt *wire.Splits, backend Backend) (err error) {
+	defer a.restoring.over.Store(true)
 	for _, d := range a.dealers {
 		d.dealInitial(dealt.Sources[d.vertex])
 	}
@@ -99,7 +101,7 @@ func (a *Attempt) Deploy(dealt *wire.Dealt, backend Backend) (err error) {
 	for _, s := range a.subtasks {
 		s.meter.since, s.meter.watermark = time.Now(), operator.StartOfTime
 		s.meter.holder.Highest = operator.StartOfTime
-		if s.pid = spawn(s); s.listens() && s.index == 0 {
+		if s.pid = a.system.spawn(s); s.listens() && s.index == 0 {
 			deployed.Listeners = append(deployed.Listeners, s.vertex.Head.UID)
 		}
 	}

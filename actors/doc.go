@@ -8,21 +8,3 @@
 // Mailboxes have no bound, so credits bound what is sent. No actor waits in
 // Receive for another, and none is ever restarted alone: any failure fails the attempt.
 package actors
-
-import (
-	"log/slog"
-	"sync"
-
-	"github.com/asynkron/protoactor-go/actor"
-)
-
-// system holds all the actors of a process.
-var system = sync.OnceValue(func() *actor.ActorSystem {
-	return actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger {
-		return slog.New(slog.DiscardHandler) // its messages would quote users' records
-	}))
-})
-
-func spawn(a actor.Actor) *actor.PID {
-	return system().Root.Spawn(actor.PropsFromProducer(func() actor.Actor { return a }))
-}

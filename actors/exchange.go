@@ -61,7 +61,7 @@ func newExchange(a *Attempt) (x *exchange, err error) {
 			x.peers[i] = &peer{pid: actor.NewPID(address, name)}
 		}
 	}
-	x.pid, err = system().Root.SpawnNamed(actor.PropsFromProducer(func() actor.Actor { return x }), name)
+	x.pid, err = a.system.actors.Root.SpawnNamed(actor.PropsFromProducer(func() actor.Actor { return x }), name)
 	return x, err
 }
 
@@ -70,9 +70,9 @@ func (x *exchange) run(ctx context.Context) {
 	if len(x.peers) == 0 {
 		return
 	}
-	system().Root.Send(x.pid, begin{})
+	x.attempt.system.send(x.pid, begin{})
 	for {
-		system().Root.Send(x.pid, beat{})
+		x.attempt.system.send(x.pid, beat{})
 		select {
 		case <-time.After(exchangeBeat):
 		case <-ctx.Done():
@@ -88,7 +88,7 @@ func (x *exchange) send(worker int, p *wire.Parcel) {
 	defer to.sending.Unlock()
 	to.sent++
 	p.Sender, p.Sequence = x.attempt.deploy.Worker, to.sent
-	system().Root.Send(to.pid, p)
+	x.attempt.system.send(to.pid, p)
 }
 
 func (x *exchange) sendToAll(fill func(*wire.Parcel)) {

@@ -13,7 +13,8 @@ import (
 // saved is a snapshot as operators restore from it. With none, it is empty.
 type saved struct {
 	*savepoint.Snapshot
-	ctx context.Context
+	ctx      context.Context
+	progress *restoreProgress
 }
 
 func (s saved) Items(uid, state string) (items []operator.Item, parallelism int) {
@@ -33,11 +34,33 @@ func (s saved) Watermark(uid string) int64 {
 }
 
 func (s saved) Tables(uid string, groups keygroups.Range) (store.Tables, bool) {
-	return s.Snapshot.Tables(s.ctx, uid, groups)
+	tables, ok := s.Snapshot.Tables(s.ctx, uid, groups)
+	if !ok {
+		return tables, false
+	}
+	entriesPerByte := float64(s.progress.stored) / float64(max(s.RunBytes(), 1))
+	open := tables.Open
+	tables.Open = func() ([]store.SavedRun, error) {
+		runs, err := open()
+		for i := range runs {
+			runs[i].File = countedFile{runs[i].File, s.progress, entriesPerByte}
+		}
+		return runs, err
+	}
+	return tables, true
 }
 
 func (s saved) Entries(uid string, groups keygroups.Range, states []string, visit func(*store.Entry) error) error {
-	return s.Read(s.ctx, uid, groups, states, visit)
+	const batch = 256 // so that subtasks do not contend for the counter
+	var visited uint64
+	defer func() { s.progress.add(visited % batch) }()
+	return s.Read(s.ctx, uid, groups, states, func(e *store.Entry) error {
+		visited++
+		if visited%batch == 0 {
+			s.progress.add(batch)
+		}
+		return visit(e)
+	})
 }
 
 func watermarkOf(stored *int64) int64 {

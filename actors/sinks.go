@@ -23,15 +23,17 @@ type sinkRecovery struct {
 	assumedCommitted bool
 }
 
-// Rehearse returns what the sinks would say of a deployment's starting point, and runs no subtask.
-// It changes nothing, except that the sinks discard the work of any attempts that are given as abandoned.
-func Rehearse(g *graph.Graph, deploy *wire.Deploy) (*wire.Done, error) {
-	r := &sinkRecovery{ctx: context.Background(), graph: g, deploy: deploy}
-	err := r.each(r.checkRewind)
-	if err == nil {
-		err = r.each(r.abortLeftovers)
-	}
-	return &wire.Done{Warnings: r.warnings}, err
+// ValidateSinks returns what the sinks would say of a deployment's starting point. It changes nothing.
+func ValidateSinks(ctx context.Context, g *graph.Graph, deploy *wire.Deploy) (warnings []string, err error) {
+	r := &sinkRecovery{ctx: ctx, graph: g, deploy: deploy}
+	err = r.each(r.checkRewind)
+	return r.warnings, err
+}
+
+// AbortTransactions has the sinks discard the work of the attempts that a deployment lists as abandoned.
+func AbortTransactions(ctx context.Context, g *graph.Graph, deploy *wire.Deploy) error {
+	r := &sinkRecovery{ctx: ctx, graph: g, deploy: deploy}
+	return r.each(r.abortLeftovers)
 }
 
 // each takes a step for every sink before the next step, so that a refused

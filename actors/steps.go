@@ -57,7 +57,7 @@ func (c *Coordinator) setDeadline(b barrier.Barrier, message any) {
 		c.current.deadline.Stop()
 	}
 	if b.Kind != barrier.Drain && c.config.Timeout > 0 {
-		c.current.deadline = time.AfterFunc(c.config.Timeout, func() { system().Root.Send(c.pid, message) })
+		c.current.deadline = time.AfterFunc(c.config.Timeout, func() { c.config.System.send(c.pid, message) })
 	}
 }
 
@@ -116,7 +116,7 @@ func (c *Coordinator) complete(b barrier.Barrier, r *request) {
 func (c *Coordinator) enter(checkpoint *savepoint.Snapshot, launch *wire.Launch) error {
 	ctx, cancel := c.withTimeout()
 	defer cancel()
-	first := c.config.Ledger.Complete(ctx, checkpoint, launch)
+	first := c.config.Checkpoints.Complete(ctx, checkpoint, launch)
 	if !errors.Is(first, savepoint.ErrUnknownOutcome) {
 		return first
 	}
@@ -126,7 +126,7 @@ func (c *Coordinator) enter(checkpoint *savepoint.Snapshot, launch *wire.Launch)
 		case <-ctx.Done():
 			return first
 		}
-		if c.config.Ledger.Complete(ctx, checkpoint, launch) == nil {
+		if c.config.Checkpoints.Complete(ctx, checkpoint, launch) == nil {
 			return nil
 		}
 	}
@@ -145,9 +145,9 @@ func (r *request) write(ctx context.Context, observer Observer) {
 func (c *Coordinator) seal(id uint64, r *request) {
 	published := c.current.transactions
 	c.store(func(ctx context.Context) stored {
-		c.config.Ledger.NoteCommitted(id)
+		c.config.Checkpoints.NoteCommitted(id)
 		if published {
-			_ = c.config.Ledger.SaveCommitted(ctx, id) // if it fails, the next write stores that
+			_ = c.config.Checkpoints.SaveCommitted(ctx, id) // if it fails, the next write stores that
 		}
 		var err error
 		if r != nil {

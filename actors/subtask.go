@@ -92,7 +92,7 @@ func (s *subtask) tell(message any) {
 	if isUrgent(message) {
 		s.urgent.Add(1)
 	}
-	system().Root.Send(s.pid, message)
+	s.attempt.system.send(s.pid, message)
 }
 
 // Receive implements actor.Actor. It lets no panic out, since protoactor would

@@ -24,7 +24,7 @@ const triesForAnyPort = 10
 
 // Listen lets this process's actors be reached, by holders of the cluster's certificates only, and returns their address.
 // It can be called once.
-func Listen(l *wire.Listen, secure *tls.Config) (address string, err error) {
+func (s *System) Listen(l *wire.Listen, secure *tls.Config) (address string, err error) {
 	tries := int(l.LastPort-l.FirstPort) + 1
 	if l.FirstPort == 0 {
 		tries = triesForAnyPort
@@ -41,7 +41,7 @@ func Listen(l *wire.Listen, secure *tls.Config) (address string, err error) {
 		port = probe.Addr().(*net.TCPAddr).Port
 		probe.Close()
 		address = net.JoinHostPort(l.AdvertisedHost, strconv.Itoa(port))
-		if err = operator.Guard(func() error { startRemote(l.Host, port, address, secure); return nil }); err == nil {
+		if err = operator.Guard(func() error { s.startRemote(l.Host, port, address, secure); return nil }); err == nil {
 			return address, nil
 		}
 	}
@@ -49,7 +49,7 @@ func Listen(l *wire.Listen, secure *tls.Config) (address string, err error) {
 }
 
 // startRemote panics if the port is taken.
-func startRemote(host string, port int, address string, secure *tls.Config) {
+func (s *System) startRemote(host string, port int, address string, secure *tls.Config) {
 	if strings.Contains(host, ":") {
 		host = "[" + host + "]"
 	}
@@ -62,5 +62,5 @@ func startRemote(host string, port int, address string, secure *tls.Config) {
 		remote.WithEndpointWriterBatchSize(16), remote.WithEndpointWriterQueueSize(1024), remote.WithEndpointManagerQueueSize(1024),
 		remote.WithServerOptions(grpc.Creds(credentials.NewTLS(secure)), grpc.MaxRecvMsgSize(math.MaxInt32), grpc.UnaryInterceptor(refuse)),
 		remote.WithDialOptions(grpc.WithTransportCredentials(credentials.NewTLS(secure)), grpc.WithNoProxy()))
-	remote.NewRemote(system(), config).Start()
+	remote.NewRemote(s.actors, config).Start()
 }

@@ -107,7 +107,7 @@ func (r *trial) attempt(steps string) error {
 	}
 	r.mu.Lock()
 	r.coordinator = actors.StartCoordinator(actors.CoordinatorConfig{
-		Ledger: r.ledger, Job: savepoint.JobMetadata(true), From: from, Subtasks: 1, Send: r.work, Observer: r,
+		System: actors.NewSystem(), Checkpoints: r.ledger, Job: savepoint.JobMetadata(true), From: from, Subtasks: 1, Send: r.work, Observer: r,
 	})
 	r.mu.Unlock()
 	var saving sync.WaitGroup

@@ -61,8 +61,8 @@ func (in *invocation) styleLog() error {
 
 // Show prints an entry, unless it is the progress of a restore.
 func (c *console) Show(e logs.Entry) {
-	if now, is := logs.ParseRestoring(e.Message); is {
-		c.restoring.Store(&now)
+	if e.Restoring != nil {
+		c.restoring.Store(e.Restoring)
 	} else {
 		c.print(e, e.Text())
 	}
@@ -81,13 +81,22 @@ func (c *console) print(e logs.Entry, text string) {
 // Write takes whole lines.
 func (c *console) Write(text []byte) (int, error) {
 	for line := range strings.Lines(string(text)) {
-		c.Show(logs.FromText(strings.TrimSuffix(line, "\n")))
+		c.showLine(strings.TrimSuffix(line, "\n"))
 	}
 	return len(text), nil
 }
 
+// showLine takes a line from a detached or remote supervisor, which sends text and not entries.
+func (c *console) showLine(line string) {
+	if restoring, is := logs.ParseRestoring(line); is {
+		c.Show(restoring.Entry())
+	} else {
+		c.Show(logs.FromText(line))
+	}
+}
+
 // tell prints a line of progress, or a warning if it begins as one.
-func tell(line string) { stderr.Show(logs.FromText(line)) }
+func tell(line string) { stderr.showLine(line) }
 
 func complain(err error) { stderr.print(logs.Said(logs.Error, err.Error()), "weir: "+err.Error()) }
 

@@ -66,6 +66,8 @@ type Entry struct {
 	Level   Level                      `json:"level"`
 	Message string                     `json:"message"`
 	Fields  map[string]json.RawMessage `json:"fields,omitempty"`
+	// Restoring is set if the entry is only the progress of a restore.
+	Restoring *Restoring `json:"restoring,omitempty"`
 
 	said string // the text that it was made from, if any
 }

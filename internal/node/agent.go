@@ -153,8 +153,8 @@ func (a *agent) pass(ctx context.Context, command *wire.Command) {
 		}
 	case *wire.Command_Listen:
 		c.Listen = a.host.listen
-	case *wire.Command_Deal:
-		c.Deal.WorkDir, c.Deal.CheckStorage = a.folder, true
+	case *wire.Command_ListSplits:
+		c.ListSplits.WorkDir, c.ListSplits.CheckStorage = a.folder, true
 	case *wire.Command_Deploy:
 		c.Deploy.WorkDir, c.Deploy.CheckStorage = a.folder, true
 	}

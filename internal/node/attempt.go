@@ -18,6 +18,7 @@ import (
 
 	"github.com/weir-io/weir/actors"
 	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/logs"
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/savepoint"
 	"github.com/weir-io/weir/savepoint/plan"
@@ -168,7 +169,12 @@ func (a *attempt) watchProgress() {
 		j.activity.showProgress(s, a.declared, a.readings)
 	})
 	for i, w := range a.workers {
+		var restored uint64
 		w.progress.Store(new(func(p *wire.Progress) {
+			if p.RestoredEntries > restored {
+				j.log.show(logs.Restoring{Entries: j.log.restored.Add(p.RestoredEntries - restored), Of: p.StoredEntries}.Entry())
+				restored = p.RestoredEntries
+			}
 			var warnings []string
 			j.note(func(s *Status) {
 				a.readings[i].add(p)
@@ -188,13 +194,13 @@ func (a *attempt) restore(ctx context.Context) error {
 		a.deploy.Restore, a.deploy.Committed = a.from.Checkpoint, a.from.Committed
 		a.deploy.RestoreChecked, a.from.Checked = a.from.Checked, false // a restart may come much later
 	}
-	dealt, err := a.workers[0].ask(ctx, &wire.Command{Command: &wire.Command_Deal{Deal: a.deploy}})
+	dealt, err := a.workers[0].ask(ctx, &wire.Command{Command: &wire.Command_ListSplits{ListSplits: a.deploy}})
 	if err != nil {
 		return err
 	}
 	deployed, err := a.workers.askEach(ctx, func(worker int) *wire.Command {
 		d := proto.CloneOf(a.deploy)
-		d.Worker, d.Dealt = uint32(worker), dealt.GetDealt()
+		d.Worker, d.Splits = uint32(worker), dealt.GetSplits()
 		return &wire.Command{Command: &wire.Command_Deploy{Deploy: d}}
 	})
 	if err != nil {
@@ -284,8 +290,8 @@ func (a *attempt) run() {
 		plan.CarryKeySamples(a.from.Metadata, a.deploy.Origins, metadata.Operators)
 	}
 	a.coordinator = actors.StartCoordinator(actors.CoordinatorConfig{
-		Ledger: j.ledger, Job: metadata, From: a.from, Subtasks: a.subtasks, Listeners: a.listeners, Send: a.workers.send, Observer: a,
-		Interval: j.settings.CheckpointInterval, Timeout: j.settings.CheckpointTimeout, Passing: a.passing,
+		System: actors.NewSystem(), Checkpoints: j.ledger, Job: metadata, From: a.from, Subtasks: a.subtasks, Listeners: a.listeners, Send: a.workers.send, Observer: a,
+		Interval: j.settings.CheckpointInterval, Timeout: j.settings.CheckpointTimeout, Launch: a.passing,
 	})
 	if slices.ContainsFunc(a.deploy.Origins, func(o *wire.Origin) bool { return o.StoredSchema != nil }) {
 		a.coordinator.Want() // so that a restart need not migrate again

@@ -68,7 +68,7 @@ func (a *attempt) discardWith(code *version) {
 	if err == nil {
 		d := a.job.newDeploy(a.version, a.deploy.Attempt)
 		maps.Copy(d.Abandoned, a.spared)
-		_, err = worker.ask(ctx, &wire.Command{Command: &wire.Command_Rehearse{Rehearse: d}})
+		_, err = worker.ask(ctx, &wire.Command{Command: &wire.Command_AbortTransactions{AbortTransactions: d}})
 	}
 	if err != nil && a.ctx.Err() == nil {
 		a.job.log.printf("warning: what the sinks of version %d have staged could not be discarded, and will never be published: %v", code.Number, err)

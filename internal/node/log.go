@@ -52,10 +52,7 @@ func openLog(path string, watcher io.Writer) (*jobLog, error) {
 
 // Write takes a line of a worker's standard error. It never fails, so that a full disk does not block the worker.
 func (l *jobLog) Write(text []byte) (int, error) {
-	lines, more, restoring := logs.CutRestoring(string(text))
-	if l.add(logs.FromStream(lines)...); restoring {
-		l.show(logs.Said(logs.Info, logs.Restoring{Entries: l.restored.Add(more.Entries), Of: more.Of}.String()))
-	}
+	l.add(logs.FromStream(string(text))...)
 	return len(text), nil
 }
 

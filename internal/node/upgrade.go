@@ -249,7 +249,7 @@ func (u *upgrade) rehearse(p *plan.Plan) error {
 	}
 	d := u.job.newDeploy(u.version, 0)
 	u.checkSinks(d)
-	event, err := u.worker.ask(u.ctx, &wire.Command{Command: &wire.Command_Rehearse{Rehearse: d}})
+	event, err := u.worker.ask(u.ctx, &wire.Command{Command: &wire.Command_ValidateSinks{ValidateSinks: d}})
 	if err != nil && u.ctx.Err() == nil {
 		p.Refuse("%v", err)
 		return nil

@@ -172,8 +172,8 @@ func (Failed_Kind) EnumDescriptor() ([]byte, []int) {
 	return file_weir_control_proto_rawDescGZIP(), []int{21, 0}
 }
 
-// Command goes to a worker. An attempt is declare, listen if it has several workers, deal, deploy, recover,
-// discard, open, start, any number of checkpoints, and close. Deal, recover and discard go to the first worker only.
+// Command goes to a worker. An attempt is declare, listen if it has several workers, list_splits, deploy, recover,
+// discard, open, start, any number of checkpoints, and close. Only the first worker gets list_splits, recover and discard.
 type Command struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Command:
@@ -186,8 +186,9 @@ type Command struct {
 	//	*Command_Commit
 	//	*Command_Close
 	//	*Command_Open
-	//	*Command_Rehearse
-	//	*Command_Deal
+	//	*Command_ValidateSinks
+	//	*Command_AbortTransactions
+	//	*Command_ListSplits
 	//	*Command_Recover
 	//	*Command_Discard
 	//	*Command_Listen
@@ -308,19 +309,28 @@ func (x *Command) GetOpen() *Empty {
 	return nil
 }
 
-func (x *Command) GetRehearse() *Deploy {
+func (x *Command) GetValidateSinks() *Deploy {
 	if x != nil {
-		if x, ok := x.Command.(*Command_Rehearse); ok {
-			return x.Rehearse
+		if x, ok := x.Command.(*Command_ValidateSinks); ok {
+			return x.ValidateSinks
 		}
 	}
 	return nil
 }
 
-func (x *Command) GetDeal() *Deploy {
+func (x *Command) GetAbortTransactions() *Deploy {
 	if x != nil {
-		if x, ok := x.Command.(*Command_Deal); ok {
-			return x.Deal
+		if x, ok := x.Command.(*Command_AbortTransactions); ok {
+			return x.AbortTransactions
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetListSplits() *Deploy {
+	if x != nil {
+		if x, ok := x.Command.(*Command_ListSplits); ok {
+			return x.ListSplits
 		}
 	}
 	return nil
@@ -417,14 +427,19 @@ type Command_Open struct {
 	Open *Empty `protobuf:"bytes,8,opt,name=open,oneof"`
 }
 
-type Command_Rehearse struct {
-	// Asks whether the sinks would refuse that deployment, and has them discard what it lists as abandoned. Done answers it.
-	Rehearse *Deploy `protobuf:"bytes,9,opt,name=rehearse,oneof"`
+type Command_ValidateSinks struct {
+	// Asks whether the sinks would refuse that deployment. It changes nothing. Done answers it, with their warnings.
+	ValidateSinks *Deploy `protobuf:"bytes,9,opt,name=validate_sinks,json=validateSinks,oneof"`
 }
 
-type Command_Deal struct {
-	// Lists the sources' splits.
-	Deal *Deploy `protobuf:"bytes,10,opt,name=deal,oneof"`
+type Command_AbortTransactions struct {
+	// Has the sinks discard what that deployment lists as abandoned. Done answers it.
+	AbortTransactions *Deploy `protobuf:"bytes,17,opt,name=abort_transactions,json=abortTransactions,oneof"`
+}
+
+type Command_ListSplits struct {
+	// Lists the sources' splits. Splits answers it.
+	ListSplits *Deploy `protobuf:"bytes,10,opt,name=list_splits,json=listSplits,oneof"`
 }
 
 type Command_Recover struct {
@@ -471,9 +486,11 @@ func (*Command_Close) isCommand_Command() {}
 
 func (*Command_Open) isCommand_Command() {}
 
-func (*Command_Rehearse) isCommand_Command() {}
+func (*Command_ValidateSinks) isCommand_Command() {}
 
-func (*Command_Deal) isCommand_Command() {}
+func (*Command_AbortTransactions) isCommand_Command() {}
+
+func (*Command_ListSplits) isCommand_Command() {}
 
 func (*Command_Recover) isCommand_Command() {}
 
@@ -502,7 +519,7 @@ type Event struct {
 	//	*Event_Failed
 	//	*Event_Wanted
 	//	*Event_Done
-	//	*Event_Dealt
+	//	*Event_Splits
 	//	*Event_Profiled
 	//	*Event_Listening
 	//	*Event_Spawned
@@ -641,10 +658,10 @@ func (x *Event) GetDone() *Done {
 	return nil
 }
 
-func (x *Event) GetDealt() *Dealt {
+func (x *Event) GetSplits() *Splits {
 	if x != nil {
-		if x, ok := x.Event.(*Event_Dealt); ok {
-			return x.Dealt
+		if x, ok := x.Event.(*Event_Splits); ok {
+			return x.Splits
 		}
 	}
 	return nil
@@ -747,12 +764,12 @@ type Event_Wanted struct {
 }
 
 type Event_Done struct {
-	// Answers rehearse, recover, discard and open.
+	// Answers validate_sinks, abort_transactions, recover, discard and open.
 	Done *Done `protobuf:"bytes,10,opt,name=done,oneof"`
 }
 
-type Event_Dealt struct {
-	Dealt *Dealt `protobuf:"bytes,11,opt,name=dealt,oneof"`
+type Event_Splits struct {
+	Splits *Splits `protobuf:"bytes,11,opt,name=splits,oneof"`
 }
 
 type Event_Profiled struct {
@@ -801,7 +818,7 @@ func (*Event_Wanted) isEvent_Event() {}
 
 func (*Event_Done) isEvent_Event() {}
 
-func (*Event_Dealt) isEvent_Event() {}
+func (*Event_Splits) isEvent_Event() {}
 
 func (*Event_Profiled) isEvent_Event() {}
 
@@ -999,28 +1016,28 @@ func (x *Listen) GetKey() []byte {
 	return nil
 }
 
-// Dealt is the splits that the sources list as an attempt begins, by vertex.
-type Dealt struct {
-	state         protoimpl.MessageState   `protogen:"open.v1"`
-	Sources       map[uint32]*Dealt_Source `protobuf:"bytes,1,rep,name=sources" json:"sources,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+// Splits is what the sources list as an attempt begins, by vertex.
+type Splits struct {
+	state         protoimpl.MessageState    `protogen:"open.v1"`
+	Sources       map[uint32]*Splits_Source `protobuf:"bytes,1,rep,name=sources" json:"sources,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Dealt) Reset() {
-	*x = Dealt{}
+func (x *Splits) Reset() {
+	*x = Splits{}
 	mi := &file_weir_control_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Dealt) String() string {
+func (x *Splits) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Dealt) ProtoMessage() {}
+func (*Splits) ProtoMessage() {}
 
-func (x *Dealt) ProtoReflect() protoreflect.Message {
+func (x *Splits) ProtoReflect() protoreflect.Message {
 	mi := &file_weir_control_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -1032,12 +1049,12 @@ func (x *Dealt) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Dealt.ProtoReflect.Descriptor instead.
-func (*Dealt) Descriptor() ([]byte, []int) {
+// Deprecated: Use Splits.ProtoReflect.Descriptor instead.
+func (*Splits) Descriptor() ([]byte, []int) {
 	return file_weir_control_proto_rawDescGZIP(), []int{5}
 }
 
-func (x *Dealt) GetSources() map[uint32]*Dealt_Source {
+func (x *Splits) GetSources() map[uint32]*Splits_Source {
 	if x != nil {
 		return x.Sources
 	}
@@ -1319,7 +1336,7 @@ type Deploy struct {
 	// The addresses of the attempt's workers, unless it has only one, and which of them this is.
 	Workers []string `protobuf:"bytes,19,rep,name=workers" json:"workers,omitempty"`
 	Worker  uint32   `protobuf:"varint,20,opt,name=worker" json:"worker,omitempty"`
-	Dealt   *Dealt   `protobuf:"bytes,21,opt,name=dealt" json:"dealt,omitempty"`
+	Splits  *Splits  `protobuf:"bytes,21,opt,name=splits" json:"splits,omitempty"`
 	// The worker may be on another host than the ledger's owner, so it must make sure that they share the storage.
 	CheckStorage bool `protobuf:"varint,22,opt,name=check_storage,json=checkStorage" json:"check_storage,omitempty"`
 	// The location of the job's checkpoints, and the one to begin from, or 0.
@@ -1445,9 +1462,9 @@ func (x *Deploy) GetWorker() uint32 {
 	return 0
 }
 
-func (x *Deploy) GetDealt() *Dealt {
+func (x *Deploy) GetSplits() *Splits {
 	if x != nil {
-		return x.Dealt
+		return x.Splits
 	}
 	return nil
 }
@@ -1892,9 +1909,13 @@ type Progress struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Subtasks []*Progress_Subtask    `protobuf:"bytes,1,rep,name=subtasks" json:"subtasks,omitempty"`
 	// The job's own, as Declared lists them.
-	Metrics       []float64 `protobuf:"fixed64,2,rep,packed,name=metrics" json:"metrics,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Metrics []float64 `protobuf:"fixed64,2,rep,packed,name=metrics" json:"metrics,omitempty"`
+	// How many entries of keyed state this worker has restored so far, and how many the snapshot has for all workers.
+	// The first is an estimate where tables are attached as they are. It stops growing when the worker is deployed.
+	RestoredEntries uint64 `protobuf:"varint,3,opt,name=restored_entries,json=restoredEntries" json:"restored_entries,omitempty"`
+	StoredEntries   uint64 `protobuf:"varint,4,opt,name=stored_entries,json=storedEntries" json:"stored_entries,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Progress) Reset() {
@@ -1939,6 +1960,20 @@ func (x *Progress) GetMetrics() []float64 {
 		return x.Metrics
 	}
 	return nil
+}
+
+func (x *Progress) GetRestoredEntries() uint64 {
+	if x != nil {
+		return x.RestoredEntries
+	}
+	return 0
+}
+
+func (x *Progress) GetStoredEntries() uint64 {
+	if x != nil {
+		return x.StoredEntries
+	}
+	return 0
 }
 
 // Holder is what a subtask of a source with event time knows of who holds the watermark back.
@@ -2208,8 +2243,10 @@ type Failed struct {
 	Kind  Failed_Kind            `protobuf:"varint,1,opt,name=kind,enum=weir.Failed_Kind" json:"kind,omitempty"`
 	Cause string                 `protobuf:"bytes,2,opt,name=cause" json:"cause,omitempty"`
 	// For USAGE and HELP.
-	Flags         string `protobuf:"bytes,3,opt,name=flags" json:"flags,omitempty"`
-	Panic         *Panic `protobuf:"bytes,4,opt,name=panic" json:"panic,omitempty"`
+	Flags string `protobuf:"bytes,3,opt,name=flags" json:"flags,omitempty"`
+	Panic *Panic `protobuf:"bytes,4,opt,name=panic" json:"panic,omitempty"`
+	// The error is operator.ErrCommitLost.
+	CommitLost    bool `protobuf:"varint,5,opt,name=commit_lost,json=commitLost" json:"commit_lost,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2270,6 +2307,13 @@ func (x *Failed) GetPanic() *Panic {
 		return x.Panic
 	}
 	return nil
+}
+
+func (x *Failed) GetCommitLost() bool {
+	if x != nil {
+		return x.CommitLost
+	}
+	return false
 }
 
 // Panic tells one panic from another.
@@ -2416,7 +2460,7 @@ func (x *Parcel) GetCredit() *Parcel_Credit {
 	return nil
 }
 
-func (x *Parcel) GetAnnounce() *Parcel_Splits {
+func (x *Parcel) GetAnnounce() *Parcel_SplitChanges {
 	if x != nil {
 		if x, ok := x.Content.(*Parcel_Announce); ok {
 			return x.Announce
@@ -2434,7 +2478,7 @@ func (x *Parcel) GetHeld() *Empty {
 	return nil
 }
 
-func (x *Parcel) GetRead() *Parcel_Splits {
+func (x *Parcel) GetRead() *Parcel_SplitChanges {
 	if x != nil {
 		if x, ok := x.Content.(*Parcel_Read); ok {
 			return x.Read
@@ -2452,7 +2496,7 @@ func (x *Parcel) GetHeartbeat() *Parcel_Heartbeat {
 	return nil
 }
 
-func (x *Parcel) GetForgotten() *Parcel_Splits {
+func (x *Parcel) GetForgotten() *Parcel_SplitChanges {
 	if x != nil {
 		if x, ok := x.Content.(*Parcel_Forgotten); ok {
 			return x.Forgotten
@@ -2483,7 +2527,7 @@ type Parcel_Credit_ struct {
 }
 
 type Parcel_Announce struct {
-	Announce *Parcel_Splits `protobuf:"bytes,5,opt,name=announce,oneof"`
+	Announce *Parcel_SplitChanges `protobuf:"bytes,5,opt,name=announce,oneof"`
 }
 
 type Parcel_Held struct {
@@ -2491,7 +2535,7 @@ type Parcel_Held struct {
 }
 
 type Parcel_Read struct {
-	Read *Parcel_Splits `protobuf:"bytes,7,opt,name=read,oneof"`
+	Read *Parcel_SplitChanges `protobuf:"bytes,7,opt,name=read,oneof"`
 }
 
 type Parcel_Heartbeat_ struct {
@@ -2500,7 +2544,7 @@ type Parcel_Heartbeat_ struct {
 
 type Parcel_Forgotten struct {
 	// To the first worker, which announces them.
-	Forgotten *Parcel_Splits `protobuf:"bytes,9,opt,name=forgotten,oneof"`
+	Forgotten *Parcel_SplitChanges `protobuf:"bytes,9,opt,name=forgotten,oneof"`
 }
 
 type Parcel_Reaches_ struct {
@@ -2523,7 +2567,7 @@ func (*Parcel_Forgotten) isParcel_Content() {}
 
 func (*Parcel_Reaches_) isParcel_Content() {}
 
-type Dealt_Source struct {
+type Splits_Source struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Splits []string               `protobuf:"bytes,1,rep,name=splits" json:"splits,omitempty"`
 	More   bool                   `protobuf:"varint,2,opt,name=more" json:"more,omitempty"`
@@ -2536,20 +2580,20 @@ type Dealt_Source struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Dealt_Source) Reset() {
-	*x = Dealt_Source{}
+func (x *Splits_Source) Reset() {
+	*x = Splits_Source{}
 	mi := &file_weir_control_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Dealt_Source) String() string {
+func (x *Splits_Source) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Dealt_Source) ProtoMessage() {}
+func (*Splits_Source) ProtoMessage() {}
 
-func (x *Dealt_Source) ProtoReflect() protoreflect.Message {
+func (x *Splits_Source) ProtoReflect() protoreflect.Message {
 	mi := &file_weir_control_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -2561,40 +2605,40 @@ func (x *Dealt_Source) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Dealt_Source.ProtoReflect.Descriptor instead.
-func (*Dealt_Source) Descriptor() ([]byte, []int) {
+// Deprecated: Use Splits_Source.ProtoReflect.Descriptor instead.
+func (*Splits_Source) Descriptor() ([]byte, []int) {
 	return file_weir_control_proto_rawDescGZIP(), []int{5, 0}
 }
 
-func (x *Dealt_Source) GetSplits() []string {
+func (x *Splits_Source) GetSplits() []string {
 	if x != nil {
 		return x.Splits
 	}
 	return nil
 }
 
-func (x *Dealt_Source) GetMore() bool {
+func (x *Splits_Source) GetMore() bool {
 	if x != nil {
 		return x.More
 	}
 	return false
 }
 
-func (x *Dealt_Source) GetFresh() []string {
+func (x *Splits_Source) GetFresh() []string {
 	if x != nil {
 		return x.Fresh
 	}
 	return nil
 }
 
-func (x *Dealt_Source) GetStarts() map[string][]byte {
+func (x *Splits_Source) GetStarts() map[string][]byte {
 	if x != nil {
 		return x.Starts
 	}
 	return nil
 }
 
-func (x *Dealt_Source) GetAddresses() map[string][]byte {
+func (x *Splits_Source) GetAddresses() map[string][]byte {
 	if x != nil {
 		return x.Addresses
 	}
@@ -3105,7 +3149,7 @@ func (x *Parcel_Credit) GetWindow() int64 {
 }
 
 // The first worker announces a source's new splits. Once every worker holds the watermark for them, it has them read.
-type Parcel_Splits struct {
+type Parcel_SplitChanges struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Vertex uint32                 `protobuf:"varint,1,opt,name=vertex" json:"vertex,omitempty"`
 	Ids    []string               `protobuf:"bytes,2,rep,name=ids" json:"ids,omitempty"`
@@ -3118,20 +3162,20 @@ type Parcel_Splits struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Parcel_Splits) Reset() {
-	*x = Parcel_Splits{}
+func (x *Parcel_SplitChanges) Reset() {
+	*x = Parcel_SplitChanges{}
 	mi := &file_weir_control_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Parcel_Splits) String() string {
+func (x *Parcel_SplitChanges) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Parcel_Splits) ProtoMessage() {}
+func (*Parcel_SplitChanges) ProtoMessage() {}
 
-func (x *Parcel_Splits) ProtoReflect() protoreflect.Message {
+func (x *Parcel_SplitChanges) ProtoReflect() protoreflect.Message {
 	mi := &file_weir_control_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -3143,40 +3187,40 @@ func (x *Parcel_Splits) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Parcel_Splits.ProtoReflect.Descriptor instead.
-func (*Parcel_Splits) Descriptor() ([]byte, []int) {
+// Deprecated: Use Parcel_SplitChanges.ProtoReflect.Descriptor instead.
+func (*Parcel_SplitChanges) Descriptor() ([]byte, []int) {
 	return file_weir_control_proto_rawDescGZIP(), []int{23, 2}
 }
 
-func (x *Parcel_Splits) GetVertex() uint32 {
+func (x *Parcel_SplitChanges) GetVertex() uint32 {
 	if x != nil {
 		return x.Vertex
 	}
 	return 0
 }
 
-func (x *Parcel_Splits) GetIds() []string {
+func (x *Parcel_SplitChanges) GetIds() []string {
 	if x != nil {
 		return x.Ids
 	}
 	return nil
 }
 
-func (x *Parcel_Splits) GetMore() bool {
+func (x *Parcel_SplitChanges) GetMore() bool {
 	if x != nil {
 		return x.More
 	}
 	return false
 }
 
-func (x *Parcel_Splits) GetAddresses() map[string][]byte {
+func (x *Parcel_SplitChanges) GetAddresses() map[string][]byte {
 	if x != nil {
 		return x.Addresses
 	}
 	return nil
 }
 
-func (x *Parcel_Splits) GetForgotten() []string {
+func (x *Parcel_SplitChanges) GetForgotten() []string {
 	if x != nil {
 		return x.Forgotten
 	}
@@ -3277,7 +3321,7 @@ var File_weir_control_proto protoreflect.FileDescriptor
 
 const file_weir_control_proto_rawDesc = "" +
 	"\n" +
-	"\x12weir_control.proto\x12\x04weir\x1a\x13weir_snapshot.proto\"\x80\x05\n" +
+	"\x12weir_control.proto\x12\x04weir\x1a\x13weir_snapshot.proto\"\xd7\x05\n" +
 	"\aCommand\x12)\n" +
 	"\adeclare\x18\x01 \x01(\v2\r.weir.DeclareH\x00R\adeclare\x12&\n" +
 	"\x06deploy\x18\x02 \x01(\v2\f.weir.DeployH\x00R\x06deploy\x12#\n" +
@@ -3286,17 +3330,19 @@ const file_weir_control_proto_rawDesc = "" +
 	"\arelease\x18\x05 \x01(\x04H\x00R\arelease\x12&\n" +
 	"\x06commit\x18\x06 \x01(\v2\f.weir.CommitH\x00R\x06commit\x12#\n" +
 	"\x05close\x18\a \x01(\v2\v.weir.EmptyH\x00R\x05close\x12!\n" +
-	"\x04open\x18\b \x01(\v2\v.weir.EmptyH\x00R\x04open\x12*\n" +
-	"\brehearse\x18\t \x01(\v2\f.weir.DeployH\x00R\brehearse\x12\"\n" +
-	"\x04deal\x18\n" +
-	" \x01(\v2\f.weir.DeployH\x00R\x04deal\x12'\n" +
+	"\x04open\x18\b \x01(\v2\v.weir.EmptyH\x00R\x04open\x125\n" +
+	"\x0evalidate_sinks\x18\t \x01(\v2\f.weir.DeployH\x00R\rvalidateSinks\x12=\n" +
+	"\x12abort_transactions\x18\x11 \x01(\v2\f.weir.DeployH\x00R\x11abortTransactions\x12/\n" +
+	"\vlist_splits\x18\n" +
+	" \x01(\v2\f.weir.DeployH\x00R\n" +
+	"listSplits\x12'\n" +
 	"\arecover\x18\v \x01(\v2\v.weir.EmptyH\x00R\arecover\x12'\n" +
 	"\adiscard\x18\f \x01(\v2\v.weir.EmptyH\x00R\adiscard\x12&\n" +
 	"\x06listen\x18\r \x01(\v2\f.weir.ListenH\x00R\x06listen\x12!\n" +
 	"\x04ping\x18\x0e \x01(\v2\v.weir.EmptyH\x00R\x04ping\x12)\n" +
 	"\aprofile\x18\x0f \x01(\v2\r.weir.ProfileH\x00R\aprofile\x12#\n" +
 	"\fstate_memory\x18\x10 \x01(\x03H\x00R\vstateMemoryB\t\n" +
-	"\acommand\"\xba\x05\n" +
+	"\acommand\"\xbd\x05\n" +
 	"\x05Event\x12,\n" +
 	"\bdeclared\x18\x01 \x01(\v2\x0e.weir.DeclaredH\x00R\bdeclared\x12,\n" +
 	"\bdeployed\x18\x02 \x01(\v2\x0e.weir.DeployedH\x00R\bdeployed\x128\n" +
@@ -3309,8 +3355,8 @@ const file_weir_control_proto_rawDesc = "" +
 	"\x06wanted\x18\t \x01(\v2\v.weir.EmptyH\x00R\x06wanted\x12 \n" +
 	"\x04done\x18\n" +
 	" \x01(\v2\n" +
-	".weir.DoneH\x00R\x04done\x12#\n" +
-	"\x05dealt\x18\v \x01(\v2\v.weir.DealtH\x00R\x05dealt\x12,\n" +
+	".weir.DoneH\x00R\x04done\x12&\n" +
+	"\x06splits\x18\v \x01(\v2\f.weir.SplitsH\x00R\x06splits\x12,\n" +
 	"\bprofiled\x18\x11 \x01(\v2\x0e.weir.ProfiledH\x00R\bprofiled\x12\x1e\n" +
 	"\tlistening\x18\f \x01(\tH\x00R\tlistening\x12\x1a\n" +
 	"\aspawned\x18\r \x01(\rH\x00R\aspawned\x12\x1a\n" +
@@ -3330,24 +3376,24 @@ const file_weir_control_proto_rawDesc = "" +
 	"\tlast_port\x18\x04 \x01(\rR\blastPort\x12\x1c\n" +
 	"\tauthority\x18\x05 \x01(\fR\tauthority\x12 \n" +
 	"\vcertificate\x18\x06 \x01(\fR\vcertificate\x12\x10\n" +
-	"\x03key\x18\a \x01(\fR\x03key\"\xca\x03\n" +
-	"\x05Dealt\x122\n" +
-	"\asources\x18\x01 \x03(\v2\x18.weir.Dealt.SourcesEntryR\asources\x1a\xbc\x02\n" +
+	"\x03key\x18\a \x01(\fR\x03key\"\xcf\x03\n" +
+	"\x06Splits\x123\n" +
+	"\asources\x18\x01 \x03(\v2\x19.weir.Splits.SourcesEntryR\asources\x1a\xbe\x02\n" +
 	"\x06Source\x12\x16\n" +
 	"\x06splits\x18\x01 \x03(\tR\x06splits\x12\x12\n" +
 	"\x04more\x18\x02 \x01(\bR\x04more\x12\x14\n" +
-	"\x05fresh\x18\x03 \x03(\tR\x05fresh\x126\n" +
-	"\x06starts\x18\x04 \x03(\v2\x1e.weir.Dealt.Source.StartsEntryR\x06starts\x12?\n" +
-	"\taddresses\x18\x05 \x03(\v2!.weir.Dealt.Source.AddressesEntryR\taddresses\x1a9\n" +
+	"\x05fresh\x18\x03 \x03(\tR\x05fresh\x127\n" +
+	"\x06starts\x18\x04 \x03(\v2\x1f.weir.Splits.Source.StartsEntryR\x06starts\x12@\n" +
+	"\taddresses\x18\x05 \x03(\v2\".weir.Splits.Source.AddressesEntryR\taddresses\x1a9\n" +
 	"\vStartsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\x1a<\n" +
 	"\x0eAddressesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\x1aN\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\x1aO\n" +
 	"\fSourcesEntry\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\rR\x03key\x12(\n" +
-	"\x05value\x18\x02 \x01(\v2\x12.weir.Dealt.SourceR\x05value:\x028\x01\"\x9b\x01\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x12)\n" +
+	"\x05value\x18\x02 \x01(\v2\x13.weir.Splits.SourceR\x05value:\x028\x01\"\x9b\x01\n" +
 	"\aDeclare\x12\x16\n" +
 	"\x06plugin\x18\x01 \x01(\tR\x06plugin\x12\x14\n" +
 	"\x05entry\x18\x02 \x01(\tR\x05entry\x12\x12\n" +
@@ -3383,7 +3429,7 @@ const file_weir_control_proto_rawDesc = "" +
 	"stored_uid\x18\x03 \x01(\tR\tstoredUid\x12!\n" +
 	"\fstored_state\x18\x04 \x01(\tR\vstoredState\x121\n" +
 	"\rstored_schema\x18\x05 \x01(\v2\f.weir.SchemaR\fstoredSchema\x12\x16\n" +
-	"\x06topics\x18\x06 \x03(\tR\x06topics\"\xf6\x06\n" +
+	"\x06topics\x18\x06 \x03(\tR\x06topics\"\xf9\x06\n" +
 	"\x06Deploy\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobId\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x04R\aattempt\x12\x1d\n" +
@@ -3395,8 +3441,8 @@ const file_weir_control_proto_rawDesc = "" +
 	"\bjob_name\x18\x10 \x01(\tR\ajobName\x12\x14\n" +
 	"\x05skips\x18\x11 \x03(\tR\x05skips\x12\x18\n" +
 	"\aworkers\x18\x13 \x03(\tR\aworkers\x12\x16\n" +
-	"\x06worker\x18\x14 \x01(\rR\x06worker\x12!\n" +
-	"\x05dealt\x18\x15 \x01(\v2\v.weir.DealtR\x05dealt\x12#\n" +
+	"\x06worker\x18\x14 \x01(\rR\x06worker\x12$\n" +
+	"\x06splits\x18\x15 \x01(\v2\f.weir.SplitsR\x06splits\x12#\n" +
 	"\rcheck_storage\x18\x16 \x01(\bR\fcheckStorage\x12 \n" +
 	"\vcheckpoints\x18\x0f \x01(\tR\vcheckpoints\x12\x18\n" +
 	"\arestore\x18\a \x01(\x04R\arestore\x12&\n" +
@@ -3446,10 +3492,12 @@ const file_weir_control_proto_rawDesc = "" +
 	"\n" +
 	"checkpoint\x18\x01 \x01(\x04R\n" +
 	"checkpoint\x12\x18\n" +
-	"\asubtask\x18\x02 \x01(\rR\asubtask\"\xd8\x04\n" +
+	"\asubtask\x18\x02 \x01(\rR\asubtask\"\xaa\x05\n" +
 	"\bProgress\x122\n" +
 	"\bsubtasks\x18\x01 \x03(\v2\x16.weir.Progress.SubtaskR\bsubtasks\x12\x18\n" +
-	"\ametrics\x18\x02 \x03(\x01R\ametrics\x1a\xfd\x03\n" +
+	"\ametrics\x18\x02 \x03(\x01R\ametrics\x12)\n" +
+	"\x10restored_entries\x18\x03 \x01(\x04R\x0frestoredEntries\x12%\n" +
+	"\x0estored_entries\x18\x04 \x01(\x04R\rstoredEntries\x1a\xfd\x03\n" +
 	"\aSubtask\x12\x16\n" +
 	"\x06vertex\x18\x01 \x01(\rR\x06vertex\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\rR\x05index\x12\x1d\n" +
@@ -3495,12 +3543,14 @@ const file_weir_control_proto_rawDesc = "" +
 	"\bProfiled\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\tR\arequest\x12\x18\n" +
 	"\acontent\x18\x02 \x01(\fR\acontent\x12\x14\n" +
-	"\x05error\x18\x03 \x01(\tR\x05error\"\xb9\x01\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error\"\xda\x01\n" +
 	"\x06Failed\x12%\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x11.weir.Failed.KindR\x04kind\x12\x14\n" +
 	"\x05cause\x18\x02 \x01(\tR\x05cause\x12\x14\n" +
 	"\x05flags\x18\x03 \x01(\tR\x05flags\x12!\n" +
-	"\x05panic\x18\x04 \x01(\v2\v.weir.PanicR\x05panic\"9\n" +
+	"\x05panic\x18\x04 \x01(\v2\v.weir.PanicR\x05panic\x12\x1f\n" +
+	"\vcommit_lost\x18\x05 \x01(\bR\n" +
+	"commitLost\"9\n" +
 	"\x04Kind\x12\r\n" +
 	"\tTRANSIENT\x10\x00\x12\r\n" +
 	"\tPERMANENT\x10\x01\x12\t\n" +
@@ -3508,17 +3558,17 @@ const file_weir_control_proto_rawDesc = "" +
 	"\x04HELP\x10\x03\"8\n" +
 	"\x05Panic\x12\x12\n" +
 	"\x04site\x18\x01 \x01(\tR\x04site\x12\x1b\n" +
-	"\tat_record\x18\x02 \x01(\bR\batRecord\"\x8a\t\n" +
+	"\tat_record\x18\x02 \x01(\bR\batRecord\"\xa8\t\n" +
 	"\x06Parcel\x12\x16\n" +
 	"\x06sender\x18\x01 \x01(\rR\x06sender\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x123\n" +
 	"\bdelivery\x18\x03 \x01(\v2\x15.weir.Parcel.DeliveryH\x00R\bdelivery\x12-\n" +
-	"\x06credit\x18\x04 \x01(\v2\x13.weir.Parcel.CreditH\x00R\x06credit\x121\n" +
-	"\bannounce\x18\x05 \x01(\v2\x13.weir.Parcel.SplitsH\x00R\bannounce\x12!\n" +
-	"\x04held\x18\x06 \x01(\v2\v.weir.EmptyH\x00R\x04held\x12)\n" +
-	"\x04read\x18\a \x01(\v2\x13.weir.Parcel.SplitsH\x00R\x04read\x126\n" +
-	"\theartbeat\x18\b \x01(\v2\x16.weir.Parcel.HeartbeatH\x00R\theartbeat\x123\n" +
-	"\tforgotten\x18\t \x01(\v2\x13.weir.Parcel.SplitsH\x00R\tforgotten\x120\n" +
+	"\x06credit\x18\x04 \x01(\v2\x13.weir.Parcel.CreditH\x00R\x06credit\x127\n" +
+	"\bannounce\x18\x05 \x01(\v2\x19.weir.Parcel.SplitChangesH\x00R\bannounce\x12!\n" +
+	"\x04held\x18\x06 \x01(\v2\v.weir.EmptyH\x00R\x04held\x12/\n" +
+	"\x04read\x18\a \x01(\v2\x19.weir.Parcel.SplitChangesH\x00R\x04read\x126\n" +
+	"\theartbeat\x18\b \x01(\v2\x16.weir.Parcel.HeartbeatH\x00R\theartbeat\x129\n" +
+	"\tforgotten\x18\t \x01(\v2\x19.weir.Parcel.SplitChangesH\x00R\tforgotten\x120\n" +
 	"\areaches\x18\n" +
 	" \x01(\v2\x14.weir.Parcel.ReachesH\x00R\areaches\x1a\x9b\x01\n" +
 	"\bDelivery\x12\x1a\n" +
@@ -3532,12 +3582,12 @@ const file_weir_control_proto_rawDesc = "" +
 	"\achannel\x18\x02 \x01(\rR\achannel\x12\x18\n" +
 	"\acredits\x18\x03 \x01(\x03R\acredits\x12\x18\n" +
 	"\arecords\x18\x04 \x01(\x03R\arecords\x12\x16\n" +
-	"\x06window\x18\x05 \x01(\x03R\x06window\x1a\xe4\x01\n" +
-	"\x06Splits\x12\x16\n" +
+	"\x06window\x18\x05 \x01(\x03R\x06window\x1a\xf0\x01\n" +
+	"\fSplitChanges\x12\x16\n" +
 	"\x06vertex\x18\x01 \x01(\rR\x06vertex\x12\x10\n" +
 	"\x03ids\x18\x02 \x03(\tR\x03ids\x12\x12\n" +
-	"\x04more\x18\x03 \x01(\bR\x04more\x12@\n" +
-	"\taddresses\x18\x04 \x03(\v2\".weir.Parcel.Splits.AddressesEntryR\taddresses\x12\x1c\n" +
+	"\x04more\x18\x03 \x01(\bR\x04more\x12F\n" +
+	"\taddresses\x18\x04 \x03(\v2(.weir.Parcel.SplitChanges.AddressesEntryR\taddresses\x12\x1c\n" +
 	"\tforgotten\x18\x05 \x03(\tR\tforgotten\x1a<\n" +
 	"\x0eAddressesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -3571,52 +3621,52 @@ func file_weir_control_proto_rawDescGZIP() []byte {
 var file_weir_control_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
 var file_weir_control_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
 var file_weir_control_proto_goTypes = []any{
-	(Backend)(0),               // 0: weir.Backend
-	(Lag_Unit)(0),              // 1: weir.Lag.Unit
-	(Failed_Kind)(0),           // 2: weir.Failed.Kind
-	(*Command)(nil),            // 3: weir.Command
-	(*Event)(nil),              // 4: weir.Event
-	(*Empty)(nil),              // 5: weir.Empty
-	(*Done)(nil),               // 6: weir.Done
-	(*Listen)(nil),             // 7: weir.Listen
-	(*Dealt)(nil),              // 8: weir.Dealt
-	(*Declare)(nil),            // 9: weir.Declare
-	(*Declared)(nil),           // 10: weir.Declared
-	(*Origin)(nil),             // 11: weir.Origin
-	(*Deploy)(nil),             // 12: weir.Deploy
-	(*Deployed)(nil),           // 13: weir.Deployed
-	(*Commit)(nil),             // 14: weir.Commit
-	(*Trigger)(nil),            // 15: weir.Trigger
-	(*Acknowledged)(nil),       // 16: weir.Acknowledged
-	(*Declined)(nil),           // 17: weir.Declined
-	(*Committed)(nil),          // 18: weir.Committed
-	(*Progress)(nil),           // 19: weir.Progress
-	(*Holder)(nil),             // 20: weir.Holder
-	(*Lag)(nil),                // 21: weir.Lag
-	(*Profile)(nil),            // 22: weir.Profile
-	(*Profiled)(nil),           // 23: weir.Profiled
-	(*Failed)(nil),             // 24: weir.Failed
-	(*Panic)(nil),              // 25: weir.Panic
-	(*Parcel)(nil),             // 26: weir.Parcel
-	(*Dealt_Source)(nil),       // 27: weir.Dealt.Source
-	nil,                        // 28: weir.Dealt.SourcesEntry
-	nil,                        // 29: weir.Dealt.Source.StartsEntry
-	nil,                        // 30: weir.Dealt.Source.AddressesEntry
-	(*Declared_Migration)(nil), // 31: weir.Declared.Migration
-	(*Declared_Vertex)(nil),    // 32: weir.Declared.Vertex
-	(*Declared_Metric)(nil),    // 33: weir.Declared.Metric
-	nil,                        // 34: weir.Deploy.AbandonedEntry
-	(*Progress_Subtask)(nil),   // 35: weir.Progress.Subtask
-	(*Parcel_Delivery)(nil),    // 36: weir.Parcel.Delivery
-	(*Parcel_Credit)(nil),      // 37: weir.Parcel.Credit
-	(*Parcel_Splits)(nil),      // 38: weir.Parcel.Splits
-	(*Parcel_Heartbeat)(nil),   // 39: weir.Parcel.Heartbeat
-	(*Parcel_Reaches)(nil),     // 40: weir.Parcel.Reaches
-	nil,                        // 41: weir.Parcel.Splits.AddressesEntry
-	nil,                        // 42: weir.Parcel.Reaches.ByVertexEntry
-	(*Operator)(nil),           // 43: weir.Operator
-	(*Schema)(nil),             // 44: weir.Schema
-	(*Ancestor)(nil),           // 45: weir.Ancestor
+	(Backend)(0),                // 0: weir.Backend
+	(Lag_Unit)(0),               // 1: weir.Lag.Unit
+	(Failed_Kind)(0),            // 2: weir.Failed.Kind
+	(*Command)(nil),             // 3: weir.Command
+	(*Event)(nil),               // 4: weir.Event
+	(*Empty)(nil),               // 5: weir.Empty
+	(*Done)(nil),                // 6: weir.Done
+	(*Listen)(nil),              // 7: weir.Listen
+	(*Splits)(nil),              // 8: weir.Splits
+	(*Declare)(nil),             // 9: weir.Declare
+	(*Declared)(nil),            // 10: weir.Declared
+	(*Origin)(nil),              // 11: weir.Origin
+	(*Deploy)(nil),              // 12: weir.Deploy
+	(*Deployed)(nil),            // 13: weir.Deployed
+	(*Commit)(nil),              // 14: weir.Commit
+	(*Trigger)(nil),             // 15: weir.Trigger
+	(*Acknowledged)(nil),        // 16: weir.Acknowledged
+	(*Declined)(nil),            // 17: weir.Declined
+	(*Committed)(nil),           // 18: weir.Committed
+	(*Progress)(nil),            // 19: weir.Progress
+	(*Holder)(nil),              // 20: weir.Holder
+	(*Lag)(nil),                 // 21: weir.Lag
+	(*Profile)(nil),             // 22: weir.Profile
+	(*Profiled)(nil),            // 23: weir.Profiled
+	(*Failed)(nil),              // 24: weir.Failed
+	(*Panic)(nil),               // 25: weir.Panic
+	(*Parcel)(nil),              // 26: weir.Parcel
+	(*Splits_Source)(nil),       // 27: weir.Splits.Source
+	nil,                         // 28: weir.Splits.SourcesEntry
+	nil,                         // 29: weir.Splits.Source.StartsEntry
+	nil,                         // 30: weir.Splits.Source.AddressesEntry
+	(*Declared_Migration)(nil),  // 31: weir.Declared.Migration
+	(*Declared_Vertex)(nil),     // 32: weir.Declared.Vertex
+	(*Declared_Metric)(nil),     // 33: weir.Declared.Metric
+	nil,                         // 34: weir.Deploy.AbandonedEntry
+	(*Progress_Subtask)(nil),    // 35: weir.Progress.Subtask
+	(*Parcel_Delivery)(nil),     // 36: weir.Parcel.Delivery
+	(*Parcel_Credit)(nil),       // 37: weir.Parcel.Credit
+	(*Parcel_SplitChanges)(nil), // 38: weir.Parcel.SplitChanges
+	(*Parcel_Heartbeat)(nil),    // 39: weir.Parcel.Heartbeat
+	(*Parcel_Reaches)(nil),      // 40: weir.Parcel.Reaches
+	nil,                         // 41: weir.Parcel.SplitChanges.AddressesEntry
+	nil,                         // 42: weir.Parcel.Reaches.ByVertexEntry
+	(*Operator)(nil),            // 43: weir.Operator
+	(*Schema)(nil),              // 44: weir.Schema
+	(*Ancestor)(nil),            // 45: weir.Ancestor
 }
 var file_weir_control_proto_depIdxs = []int32{
 	9,  // 0: weir.Command.declare:type_name -> weir.Declare
@@ -3626,66 +3676,67 @@ var file_weir_control_proto_depIdxs = []int32{
 	14, // 4: weir.Command.commit:type_name -> weir.Commit
 	5,  // 5: weir.Command.close:type_name -> weir.Empty
 	5,  // 6: weir.Command.open:type_name -> weir.Empty
-	12, // 7: weir.Command.rehearse:type_name -> weir.Deploy
-	12, // 8: weir.Command.deal:type_name -> weir.Deploy
-	5,  // 9: weir.Command.recover:type_name -> weir.Empty
-	5,  // 10: weir.Command.discard:type_name -> weir.Empty
-	7,  // 11: weir.Command.listen:type_name -> weir.Listen
-	5,  // 12: weir.Command.ping:type_name -> weir.Empty
-	22, // 13: weir.Command.profile:type_name -> weir.Profile
-	10, // 14: weir.Event.declared:type_name -> weir.Declared
-	13, // 15: weir.Event.deployed:type_name -> weir.Deployed
-	16, // 16: weir.Event.acknowledged:type_name -> weir.Acknowledged
-	17, // 17: weir.Event.declined:type_name -> weir.Declined
-	18, // 18: weir.Event.committed:type_name -> weir.Committed
-	5,  // 19: weir.Event.exhausted:type_name -> weir.Empty
-	19, // 20: weir.Event.progress:type_name -> weir.Progress
-	24, // 21: weir.Event.failed:type_name -> weir.Failed
-	5,  // 22: weir.Event.wanted:type_name -> weir.Empty
-	6,  // 23: weir.Event.done:type_name -> weir.Done
-	8,  // 24: weir.Event.dealt:type_name -> weir.Dealt
-	23, // 25: weir.Event.profiled:type_name -> weir.Profiled
-	24, // 26: weir.Event.died:type_name -> weir.Failed
-	28, // 27: weir.Dealt.sources:type_name -> weir.Dealt.SourcesEntry
-	33, // 28: weir.Declared.metrics:type_name -> weir.Declared.Metric
-	32, // 29: weir.Declared.vertices:type_name -> weir.Declared.Vertex
-	43, // 30: weir.Declared.operators:type_name -> weir.Operator
-	31, // 31: weir.Declared.migrations:type_name -> weir.Declared.Migration
-	44, // 32: weir.Origin.stored_schema:type_name -> weir.Schema
-	0,  // 33: weir.Deploy.backend:type_name -> weir.Backend
-	8,  // 34: weir.Deploy.dealt:type_name -> weir.Dealt
-	11, // 35: weir.Deploy.origins:type_name -> weir.Origin
-	45, // 36: weir.Deploy.covered:type_name -> weir.Ancestor
-	34, // 37: weir.Deploy.abandoned:type_name -> weir.Deploy.AbandonedEntry
-	43, // 38: weir.Commit.sources:type_name -> weir.Operator
-	43, // 39: weir.Acknowledged.operators:type_name -> weir.Operator
-	35, // 40: weir.Progress.subtasks:type_name -> weir.Progress.Subtask
-	1,  // 41: weir.Lag.unit:type_name -> weir.Lag.Unit
-	2,  // 42: weir.Failed.kind:type_name -> weir.Failed.Kind
-	25, // 43: weir.Failed.panic:type_name -> weir.Panic
-	36, // 44: weir.Parcel.delivery:type_name -> weir.Parcel.Delivery
-	37, // 45: weir.Parcel.credit:type_name -> weir.Parcel.Credit
-	38, // 46: weir.Parcel.announce:type_name -> weir.Parcel.Splits
-	5,  // 47: weir.Parcel.held:type_name -> weir.Empty
-	38, // 48: weir.Parcel.read:type_name -> weir.Parcel.Splits
-	39, // 49: weir.Parcel.heartbeat:type_name -> weir.Parcel.Heartbeat
-	38, // 50: weir.Parcel.forgotten:type_name -> weir.Parcel.Splits
-	40, // 51: weir.Parcel.reaches:type_name -> weir.Parcel.Reaches
-	29, // 52: weir.Dealt.Source.starts:type_name -> weir.Dealt.Source.StartsEntry
-	30, // 53: weir.Dealt.Source.addresses:type_name -> weir.Dealt.Source.AddressesEntry
-	27, // 54: weir.Dealt.SourcesEntry.value:type_name -> weir.Dealt.Source
-	44, // 55: weir.Declared.Migration.from:type_name -> weir.Schema
-	44, // 56: weir.Declared.Migration.to:type_name -> weir.Schema
-	21, // 57: weir.Progress.Subtask.lag:type_name -> weir.Lag
-	20, // 58: weir.Progress.Subtask.holder:type_name -> weir.Holder
-	15, // 59: weir.Parcel.Delivery.barrier:type_name -> weir.Trigger
-	41, // 60: weir.Parcel.Splits.addresses:type_name -> weir.Parcel.Splits.AddressesEntry
-	42, // 61: weir.Parcel.Reaches.by_vertex:type_name -> weir.Parcel.Reaches.ByVertexEntry
-	62, // [62:62] is the sub-list for method output_type
-	62, // [62:62] is the sub-list for method input_type
-	62, // [62:62] is the sub-list for extension type_name
-	62, // [62:62] is the sub-list for extension extendee
-	0,  // [0:62] is the sub-list for field type_name
+	12, // 7: weir.Command.validate_sinks:type_name -> weir.Deploy
+	12, // 8: weir.Command.abort_transactions:type_name -> weir.Deploy
+	12, // 9: weir.Command.list_splits:type_name -> weir.Deploy
+	5,  // 10: weir.Command.recover:type_name -> weir.Empty
+	5,  // 11: weir.Command.discard:type_name -> weir.Empty
+	7,  // 12: weir.Command.listen:type_name -> weir.Listen
+	5,  // 13: weir.Command.ping:type_name -> weir.Empty
+	22, // 14: weir.Command.profile:type_name -> weir.Profile
+	10, // 15: weir.Event.declared:type_name -> weir.Declared
+	13, // 16: weir.Event.deployed:type_name -> weir.Deployed
+	16, // 17: weir.Event.acknowledged:type_name -> weir.Acknowledged
+	17, // 18: weir.Event.declined:type_name -> weir.Declined
+	18, // 19: weir.Event.committed:type_name -> weir.Committed
+	5,  // 20: weir.Event.exhausted:type_name -> weir.Empty
+	19, // 21: weir.Event.progress:type_name -> weir.Progress
+	24, // 22: weir.Event.failed:type_name -> weir.Failed
+	5,  // 23: weir.Event.wanted:type_name -> weir.Empty
+	6,  // 24: weir.Event.done:type_name -> weir.Done
+	8,  // 25: weir.Event.splits:type_name -> weir.Splits
+	23, // 26: weir.Event.profiled:type_name -> weir.Profiled
+	24, // 27: weir.Event.died:type_name -> weir.Failed
+	28, // 28: weir.Splits.sources:type_name -> weir.Splits.SourcesEntry
+	33, // 29: weir.Declared.metrics:type_name -> weir.Declared.Metric
+	32, // 30: weir.Declared.vertices:type_name -> weir.Declared.Vertex
+	43, // 31: weir.Declared.operators:type_name -> weir.Operator
+	31, // 32: weir.Declared.migrations:type_name -> weir.Declared.Migration
+	44, // 33: weir.Origin.stored_schema:type_name -> weir.Schema
+	0,  // 34: weir.Deploy.backend:type_name -> weir.Backend
+	8,  // 35: weir.Deploy.splits:type_name -> weir.Splits
+	11, // 36: weir.Deploy.origins:type_name -> weir.Origin
+	45, // 37: weir.Deploy.covered:type_name -> weir.Ancestor
+	34, // 38: weir.Deploy.abandoned:type_name -> weir.Deploy.AbandonedEntry
+	43, // 39: weir.Commit.sources:type_name -> weir.Operator
+	43, // 40: weir.Acknowledged.operators:type_name -> weir.Operator
+	35, // 41: weir.Progress.subtasks:type_name -> weir.Progress.Subtask
+	1,  // 42: weir.Lag.unit:type_name -> weir.Lag.Unit
+	2,  // 43: weir.Failed.kind:type_name -> weir.Failed.Kind
+	25, // 44: weir.Failed.panic:type_name -> weir.Panic
+	36, // 45: weir.Parcel.delivery:type_name -> weir.Parcel.Delivery
+	37, // 46: weir.Parcel.credit:type_name -> weir.Parcel.Credit
+	38, // 47: weir.Parcel.announce:type_name -> weir.Parcel.SplitChanges
+	5,  // 48: weir.Parcel.held:type_name -> weir.Empty
+	38, // 49: weir.Parcel.read:type_name -> weir.Parcel.SplitChanges
+	39, // 50: weir.Parcel.heartbeat:type_name -> weir.Parcel.Heartbeat
+	38, // 51: weir.Parcel.forgotten:type_name -> weir.Parcel.SplitChanges
+	40, // 52: weir.Parcel.reaches:type_name -> weir.Parcel.Reaches
+	29, // 53: weir.Splits.Source.starts:type_name -> weir.Splits.Source.StartsEntry
+	30, // 54: weir.Splits.Source.addresses:type_name -> weir.Splits.Source.AddressesEntry
+	27, // 55: weir.Splits.SourcesEntry.value:type_name -> weir.Splits.Source
+	44, // 56: weir.Declared.Migration.from:type_name -> weir.Schema
+	44, // 57: weir.Declared.Migration.to:type_name -> weir.Schema
+	21, // 58: weir.Progress.Subtask.lag:type_name -> weir.Lag
+	20, // 59: weir.Progress.Subtask.holder:type_name -> weir.Holder
+	15, // 60: weir.Parcel.Delivery.barrier:type_name -> weir.Trigger
+	41, // 61: weir.Parcel.SplitChanges.addresses:type_name -> weir.Parcel.SplitChanges.AddressesEntry
+	42, // 62: weir.Parcel.Reaches.by_vertex:type_name -> weir.Parcel.Reaches.ByVertexEntry
+	63, // [63:63] is the sub-list for method output_type
+	63, // [63:63] is the sub-list for method input_type
+	63, // [63:63] is the sub-list for extension type_name
+	63, // [63:63] is the sub-list for extension extendee
+	0,  // [0:63] is the sub-list for field type_name
 }
 
 func init() { file_weir_control_proto_init() }
@@ -3703,8 +3754,9 @@ func file_weir_control_proto_init() {
 		(*Command_Commit)(nil),
 		(*Command_Close)(nil),
 		(*Command_Open)(nil),
-		(*Command_Rehearse)(nil),
-		(*Command_Deal)(nil),
+		(*Command_ValidateSinks)(nil),
+		(*Command_AbortTransactions)(nil),
+		(*Command_ListSplits)(nil),
 		(*Command_Recover)(nil),
 		(*Command_Discard)(nil),
 		(*Command_Listen)(nil),
@@ -3723,7 +3775,7 @@ func file_weir_control_proto_init() {
 		(*Event_Failed)(nil),
 		(*Event_Wanted)(nil),
 		(*Event_Done)(nil),
-		(*Event_Dealt)(nil),
+		(*Event_Splits)(nil),
 		(*Event_Profiled)(nil),
 		(*Event_Listening)(nil),
 		(*Event_Spawned)(nil),

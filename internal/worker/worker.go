@@ -6,6 +6,7 @@
 package worker
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -43,7 +44,9 @@ type worker struct {
 	layout      *graph.Layout
 	parallelism int
 	memory      stateMemory
-	opened      *actors.Attempt
+	system      *actors.System
+	restoring   atomic.Bool
+	opened      atomic.Pointer[actors.Attempt]
 	attempt     atomic.Pointer[actors.Attempt] // the same, once it is deployed
 	// patience is how many more heartbeats it lives without a ping, or 0 if it has had none.
 	patience  atomic.Int32
@@ -55,7 +58,7 @@ func Run(builtIn map[string]func(*jobs.Job)) {
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	syscall.CloseOnExec(wire.CommandsFD)
 	syscall.CloseOnExec(wire.EventsFD)
-	w := &worker{builtIn: builtIn, report: wire.Sender[*wire.Event](os.NewFile(wire.EventsFD, "events"))}
+	w := &worker{system: actors.NewSystem(), builtIn: builtIn, report: wire.Sender[*wire.Event](os.NewFile(wire.EventsFD, "events"))}
 
 	// Job code runs on this goroutine only until the first checkpoint can be asked for, so the queue stays short.
 	commands := make(chan *wire.Command, 64)
@@ -94,7 +97,7 @@ func (w *worker) beat() {
 	var records uint64
 	for stirred, pause := time.Now(), heartbeat; ; {
 		time.Sleep(actors.UntilBeat(time.Now(), pause, 0))
-		if now := w.reportProgress(); now != records {
+		if now := w.reportProgress(); now != records || w.restoring.Load() {
 			records, stirred = now, time.Now()
 		}
 		if pause = heartbeat; time.Since(stirred) > restAfter {
@@ -118,17 +121,23 @@ func (w *worker) handle(command *wire.Command) error {
 		return w.declare(c.Declare) // it may call a service that is down
 	case *wire.Command_Listen:
 		return w.listen(c.Listen)
-	case *wire.Command_Deal:
-		if err := w.open(c.Deal); err != nil {
+	case *wire.Command_ListSplits:
+		if err := w.open(c.ListSplits); err != nil {
 			return err
 		}
-		return w.opened.Deal()
+		return w.opened.Load().ListSplits()
 	case *wire.Command_Deploy:
 		return w.deploy(c.Deploy)
-	case *wire.Command_Rehearse:
-		done, err := actors.Rehearse(w.graph, c.Rehearse)
+	case *wire.Command_ValidateSinks:
+		warnings, err := actors.ValidateSinks(context.Background(), w.graph, c.ValidateSinks)
 		if err == nil {
-			w.report(&wire.Event{Event: &wire.Event_Done{Done: done}})
+			w.report(&wire.Event{Event: &wire.Event_Done{Done: &wire.Done{Warnings: warnings}}})
+		}
+		return err
+	case *wire.Command_AbortTransactions:
+		err := actors.AbortTransactions(context.Background(), w.graph, c.AbortTransactions)
+		if err == nil {
+			w.report(&wire.Event{Event: &wire.Event_Done{Done: new(wire.Done)}})
 		}
 		return err
 	case *wire.Command_Recover:
@@ -167,7 +176,7 @@ func (w *worker) listen(l *wire.Listen) error {
 	if err != nil {
 		return err
 	}
-	address, err := actors.Listen(l, secure)
+	address, err := w.system.Listen(l, secure)
 	if err == nil {
 		w.report(&wire.Event{Event: &wire.Event_Listening{Listening: address}})
 	}
@@ -175,9 +184,11 @@ func (w *worker) listen(l *wire.Listen) error {
 }
 
 func (w *worker) open(d *wire.Deploy) (err error) {
-	if w.opened == nil {
-		w.opened, err = actors.NewAttempt(w.graph, w.layout, d, w.report)
+	if w.opened.Load() != nil {
+		return nil
 	}
+	attempt, err := actors.NewAttempt(w.system, w.graph, w.layout, d, w.report)
+	w.opened.Store(attempt)
 	return err
 }
 
@@ -185,13 +196,14 @@ func (w *worker) deploy(d *wire.Deploy) error {
 	if err := w.open(d); err != nil {
 		return err
 	}
-	defer reportRestoring()()
-	backend, err := openBackend(d, &w.memory, w.parallelism, w.opened.RestoredBytes())
+	w.restoring.Store(true)
+	defer w.restoring.Store(false)
+	backend, err := openBackend(d, &w.memory, w.parallelism, w.opened.Load().RestoredBytes())
 	if err == nil {
-		err = w.opened.Deploy(d.Dealt, backend)
+		err = w.opened.Load().Deploy(d.Splits, backend)
 	}
 	if err == nil {
-		w.attempt.Store(w.opened)
+		w.attempt.Store(w.opened.Load())
 	}
 	return err
 }
@@ -203,6 +215,9 @@ func (w *worker) reportProgress() (records uint64) {
 	progress := new(wire.Progress)
 	if attempt := w.attempt.Load(); attempt != nil {
 		progress = attempt.Progress()
+	}
+	if opened := w.opened.Load(); opened != nil {
+		progress.RestoredEntries, progress.StoredEntries = opened.RestoreProgress()
 	}
 	w.report(&wire.Event{Event: &wire.Event_Progress{Progress: progress}})
 	for _, s := range progress.Subtasks {
