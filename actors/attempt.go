@@ -12,7 +12,7 @@ import (
 	"github.com/weir-io/weir/internal/graph"
 	"github.com/weir-io/weir/internal/operator"
 	"github.com/weir-io/weir/internal/wire"
-	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
 // Attempt is one worker's part of an attempt of a job.
@@ -28,7 +28,7 @@ type Attempt struct {
 	metrics     []*graph.Metric
 	hasIdleFlag bool
 	sinks       *sinkRecovery
-	checkpoints savepoint.Location
+	checkpoints objstorage.Location
 	from        operator.Saved
 	restored    uint64 // the size of its runs
 	restoring   restoreProgress

@@ -13,6 +13,7 @@ import (
 	"github.com/weir-io/weir/internal/operator"
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
 // Observer hears what becomes of an attempt's checkpoints, from more than one goroutine.
@@ -21,7 +22,7 @@ type Observer interface {
 	Triggered(barrier.Barrier, *savepoint.Export)
 	Completed(*savepoint.Snapshot)
 	// Saved says that a savepoint can be restored, or that it has been removed after all.
-	Saved(folder savepoint.Location, exists bool)
+	Saved(folder objstorage.Location, exists bool)
 	// CheckpointFailed has the id 0 if the checkpoint could not begin.
 	CheckpointFailed(id uint64, cause error)
 	// CheckpointSkipped says that a checkpoint was not stored, since it equals the one before.
@@ -39,7 +40,7 @@ type Observer interface {
 type CoordinatorConfig struct {
 	System *System
 	// Checkpoints is the coordinator's alone until it is closed.
-	Checkpoints *savepoint.Ledger
+	Checkpoints *savepoint.Checkpoints
 	// Job is the metadata of every checkpoint, less what the checkpoint adds.
 	Job *wire.Metadata
 	// From is the checkpoint that the attempt began from, or nil.
@@ -50,7 +51,7 @@ type CoordinatorConfig struct {
 	// Interval is 0 for no periodic checkpoints.
 	Interval, Timeout time.Duration
 	// Launch puts the attempt on probation, if it is set. It then takes only the checkpoints that are
-	// asked for or that end its input, and deletes nothing, until the first makes this the ledger's launch.
+	// asked for or that end its input, and deletes nothing, until the first makes this the manifest's launch.
 	Launch   *wire.Launch
 	Send     func(*wire.Command)
 	Observer Observer
@@ -64,7 +65,7 @@ type Coordinator struct {
 	ctx    context.Context // ends when it is being closed
 	cancel context.CancelFunc
 
-	series  *savepoint.Series // for the work that store runs, as the ledger is
+	series  *savepoint.Series // for the work that store runs, as the manifest is
 	storing chan struct{}     // closed when the last of that work is done
 
 	machine  *barrier.Coordinator
@@ -169,7 +170,7 @@ func (c *Coordinator) Savepoint(export *savepoint.Export, kind barrier.Kind) err
 	return ErrInterrupted
 }
 
-// Close stops the actor, and returns once it has let go of the ledger.
+// Close stops the actor, and returns once it has let go of the manifest.
 func (c *Coordinator) Close() {
 	var idle sync.WaitGroup
 	idle.Add(1)

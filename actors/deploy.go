@@ -14,6 +14,8 @@ import (
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/keygroups"
 	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/manifest"
+	"github.com/weir-io/weir/savepoint/objstorage"
 	"github.com/weir-io/weir/store"
 )
 
@@ -35,11 +37,11 @@ type Backend struct {
 func NewAttempt(system *System, g *graph.Graph, layout *graph.Layout, deploy *wire.Deploy, report func(*wire.Event)) (_ *Attempt, err error) {
 	a := &Attempt{system: system, deploy: deploy, layout: layout, metrics: g.Metrics, hasIdleFlag: g.HasIdleFlag, report: report}
 	a.ctx, a.cancel = context.WithCancel(context.Background())
-	if a.checkpoints, err = savepoint.ParseLocation(deploy.Checkpoints); err != nil {
+	if a.checkpoints, err = objstorage.Parse(deploy.Checkpoints); err != nil {
 		return nil, err
 	}
 	if deploy.CheckStorage {
-		if err := savepoint.CheckShared(a.ctx, a.checkpoints, deploy.Attempt); err != nil {
+		if err := manifest.CheckShared(a.ctx, a.checkpoints, deploy.Attempt); err != nil {
 			return nil, err
 		}
 	}

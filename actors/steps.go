@@ -9,6 +9,7 @@ import (
 	"github.com/weir-io/weir/barrier"
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
 const (
@@ -91,7 +92,7 @@ func (c *Coordinator) complete(b barrier.Barrier, r *request) {
 		if err != nil {
 			return func() []barrier.Action { return c.machine.Completed(b.ID, err) }
 		}
-		if err = c.enter(checkpoint, passing); errors.Is(err, savepoint.ErrUnknownOutcome) {
+		if err = c.enter(checkpoint, passing); errors.Is(err, objstorage.ErrUnknownOutcome) {
 			return func() []barrier.Action {
 				return []barrier.Action{{Step: barrier.Fail, Err: fmt.Errorf("cannot tell whether checkpoint %d is complete: %w", b.ID, err)}}
 			}
@@ -111,13 +112,13 @@ func (c *Coordinator) complete(b barrier.Barrier, r *request) {
 	})
 }
 
-// enter names a checkpoint in the ledger. It repeats a write whose outcome is
+// enter names a checkpoint in the manifest. It repeats a write whose outcome is
 // unknown, so that a storage which goes down just then does not restart the job.
 func (c *Coordinator) enter(checkpoint *savepoint.Snapshot, launch *wire.Launch) error {
 	ctx, cancel := c.withTimeout()
 	defer cancel()
 	first := c.config.Checkpoints.Complete(ctx, checkpoint, launch)
-	if !errors.Is(first, savepoint.ErrUnknownOutcome) {
+	if !errors.Is(first, objstorage.ErrUnknownOutcome) {
 		return first
 	}
 	for c.config.Observer.CheckpointStalled(first); ; {
@@ -199,7 +200,7 @@ func (r *request) discard(observer Observer) {
 
 // tidy may leave what a snapshot that was given up is still writing. The next one gets that.
 func (c *Coordinator) tidy() {
-	if c.passing != nil { // the ledger does not name the checkpoint that the attempt builds on
+	if c.passing != nil { // the manifest does not name the checkpoint that the attempt builds on
 		return
 	}
 	c.store(func(context.Context) stored {

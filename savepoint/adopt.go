@@ -10,6 +10,7 @@ import (
 
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/keygroups"
+	"github.com/weir-io/weir/savepoint/objstorage"
 	"github.com/weir-io/weir/store"
 )
 
@@ -18,8 +19,8 @@ import (
 // elsewhere are copied or linked, so that the job needs it no more, and every byte of it is
 // checked, even of what is dropped. If the job has another number of key groups,
 // the entries are sorted anew, with the help of the scratch folder.
-func (l *Ledger) Adopt(ctx context.Context, from *Snapshot, kept []*wire.Operator, job *wire.Metadata, scratch string) (*Snapshot, error) {
-	id, err := l.begin(ctx, nil)
+func (c *Checkpoints) Adopt(ctx context.Context, from *Snapshot, kept []*wire.Operator, job *wire.Metadata, scratch string) (*Snapshot, error) {
+	id, err := c.begin(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -28,14 +29,14 @@ func (l *Ledger) Adopt(ctx context.Context, from *Snapshot, kept []*wire.Operato
 	for _, o := range kept {
 		m.Operators = append(m.Operators, proto.CloneOf(o))
 	}
-	s := l.checkpoint(m)
+	s := c.newSnapshot(m)
 	switch {
 	case m.KeyGroups != from.KeyGroups:
-		err = l.regroup(ctx, from, s, scratch)
-	case from.Kind != wire.Metadata_CHECKPOINT || from.Folder.parent() != l.folder:
-		names, targets := map[string]string{}, map[string]Location{}
+		err = c.regroup(ctx, from, s, scratch)
+	case from.Kind != wire.Metadata_CHECKPOINT || from.Folder.Parent() != c.Folder():
+		names, targets := map[string]string{}, map[string]objstorage.Location{}
 		for i, run := range s.runs() {
-			names[run.File] = sharedRuns + runName(l.Attempt(), id, "a"+strconv.Itoa(i))
+			names[run.File] = sharedRuns + runName(c.Attempt(), id, "a"+strconv.Itoa(i))
 			targets[run.File] = s.Folder.Join(names[run.File])
 		}
 		s.renameRuns(func(file string) string { return names[file] })
@@ -46,25 +47,25 @@ func (l *Ledger) Adopt(ctx context.Context, from *Snapshot, kept []*wire.Operato
 	if err != nil {
 		return nil, err
 	}
-	return s, l.Stage(ctx, s)
+	return s, c.stage(ctx, s)
 }
 
 // copyOrCheckRuns reads every byte of every run, and copies those that have a target. On a disk it
 // links them if it can, unless they are a canonical savepoint's, which shares its storage with no job.
-func (s *Snapshot) copyOrCheckRuns(ctx context.Context, targets map[string]Location) error {
-	return inParallel(ctx, s.runs(), func(ctx context.Context, run *wire.Run) error {
+func (s *Snapshot) copyOrCheckRuns(ctx context.Context, targets map[string]objstorage.Location) error {
+	return objstorage.InParallel(ctx, s.runs(), func(ctx context.Context, run *wire.Run) error {
 		source := s.Folder.Join(run.File)
 		target, needed := targets[run.File]
-		mayLink := s.Folder.onDisk() && s.Kind != wire.Metadata_CANONICAL && target.storage == source.storage
-		if needed && (!mayLink || target.storage.link(ctx, source.path, target.path) != nil) {
-			return copyRun(ctx, source.inPassing(), target, run)
+		mayLink := s.Folder.OnDisk() && s.Kind != wire.Metadata_CANONICAL
+		if needed && (!mayLink || source.Link(ctx, target) != nil) {
+			return copyRun(ctx, source.Uncached(), target, run)
 		}
 		return streamRun(ctx, io.Discard, source, run) // and so a link to it, but damage is laid to the snapshot
 	})
 }
 
 // regroup writes the runs of a checkpoint that has other key groups than the snapshot that it is made from.
-func (l *Ledger) regroup(ctx context.Context, from, into *Snapshot, scratch string) error {
+func (c *Checkpoints) regroup(ctx context.Context, from, into *Snapshot, scratch string) error {
 	if err := from.copyOrCheckRuns(ctx, nil); err != nil {
 		return err
 	}
@@ -83,7 +84,7 @@ func (l *Ledger) regroup(ctx context.Context, from, into *Snapshot, scratch stri
 			return err
 		}
 	}
-	return sorter.writeRuns(ctx, into.Metadata, l.folder, func(part string) string { return runName(l.Attempt(), into.Checkpoint, part) })
+	return sorter.writeRuns(ctx, into.Metadata, c.Folder(), func(part string) string { return runName(c.Attempt(), into.Checkpoint, part) })
 }
 
 // Lineage returns the ancestors of a job that is restored from s.

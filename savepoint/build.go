@@ -8,13 +8,14 @@ import (
 
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/keygroups"
+	"github.com/weir-io/weir/savepoint/objstorage"
 	"github.com/weir-io/weir/store"
 )
 
 // Build writes a canonical savepoint in a new folder inside parent, or leaves none. The
 // metadata has all but the keyed entries. Those are in the sorter, which numbers
 // operators and states as the metadata lists them.
-func Build(ctx context.Context, parent Location, m *wire.Metadata, committed bool, entries *Sorter) (folder Location, err error) {
+func Build(ctx context.Context, parent objstorage.Location, m *wire.Metadata, committed bool, entries *Sorter) (folder objstorage.Location, err error) {
 	e, err := NewExport(ctx, parent, m.JobId, wire.Metadata_CANONICAL, m.Stopped)
 	if err != nil {
 		return folder, err
@@ -41,7 +42,7 @@ func Build(ctx context.Context, parent Location, m *wire.Metadata, committed boo
 }
 
 // writeRuns gives each operator with entries one new run, and new counts. A job must load those entries one by one.
-func (s *Sorter) writeRuns(ctx context.Context, m *wire.Metadata, job Location, name func(part string) string) error {
+func (s *Sorter) writeRuns(ctx context.Context, m *wire.Metadata, job objstorage.Location, name func(part string) string) error {
 	for _, o := range m.Operators {
 		o.Runs, o.AttachableStates = nil, 0
 		for i, state := range o.States {
@@ -58,7 +59,7 @@ func (s *Sorter) writeRuns(ctx context.Context, m *wire.Metadata, job Location, 
 				return err
 			}
 			w = runWriter{operator: o, name: name("g" + strconv.Itoa(e.Operator))}
-			if w.draft, err = job.storage.create(ctx, job.Join(runsFolder).Join(w.name).path, false); err != nil {
+			if w.draft, err = job.Join(runsFolder).Join(w.name).Create(ctx); err != nil {
 				return err
 			}
 			w.entries = store.NewEntryWriter(w.draft)
@@ -77,7 +78,7 @@ func (s *Sorter) writeRuns(ctx context.Context, m *wire.Metadata, job Location, 
 type runWriter struct {
 	operator *wire.Operator
 	name     string
-	draft    draft
+	draft    objstorage.Draft
 	entries  *store.EntryWriter
 }
 
@@ -91,11 +92,11 @@ func (w *runWriter) finish(space keygroups.Space) error {
 	}
 	run.Name, run.Groups = sharedRuns+w.name, keygroups.Range{End: space.Count()}
 	w.operator.Runs = []*wire.Run{describeRun(run)}
-	return w.draft.publish()
+	return w.draft.Publish()
 }
 
 func (w *runWriter) discard() {
 	if w.entries != nil {
-		w.draft.discard()
+		w.draft.Discard()
 	}
 }

@@ -16,14 +16,17 @@ import (
 	"github.com/weir-io/weir/barrier"
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/manifest"
+	"github.com/weir-io/weir/savepoint/objstorage"
+	"github.com/weir-io/weir/savepoint/objstorage/memfs"
 )
 
-// trial is a real coordinator on a MemFS, with a worker whose state changes between checkpoints.
+// trial is a real coordinator on a disk in memory, with a worker whose state changes between checkpoints.
 type trial struct {
 	*testing.T
-	files  *savepoint.MemFS
-	random *rand.Rand
-	ledger *savepoint.Ledger
+	files       *memfs.FS
+	random      *rand.Rand
+	checkpoints *savepoint.Checkpoints
 
 	mu          sync.Mutex
 	coordinator *actors.Coordinator
@@ -32,13 +35,13 @@ type trial struct {
 	history     map[uint64]savepoint.Entries
 	runs        map[uint64][]*wire.Run
 	committed   uint64 // the last checkpoint whose output the worker was told to publish
-	returned    []savepoint.Location
+	returned    []objstorage.Location
 	over        chan struct{} // a checkpoint has had its outcome
 	ended       bool
 }
 
-func at(path string) savepoint.Location {
-	location, _ := savepoint.ParseLocation(path)
+func (r *trial) at(path string) objstorage.Location {
+	location, _ := objstorage.Resolver{Files: r.files}.Parse(path)
 	return location
 }
 
@@ -53,7 +56,7 @@ func (r *trial) work(command *wire.Command) {
 		}
 		r.state = r.state.Change(r.random, 12, 24)
 		r.history[id], r.runs[id] = r.state, nil
-		parts, err := savepoint.WriteParts(r.ledger.Folder(), r.ledger.Attempt(), id, before, r.state)
+		parts, err := savepoint.WriteParts(r.checkpoints.Folder(), r.checkpoints.Attempt(), id, before, r.state)
 		for _, part := range parts {
 			r.runs[id] = append(r.runs[id], part.Runs...)
 		}
@@ -76,7 +79,7 @@ func (r *trial) signal() {
 }
 
 func (*trial) Completed(*savepoint.Snapshot)                {}
-func (*trial) Saved(savepoint.Location, bool)               {}
+func (*trial) Saved(objstorage.Location, bool)              {}
 func (*trial) CheckpointFailed(uint64, error)               {}
 func (*trial) Warn(error)                                   {}
 func (*trial) Triggered(barrier.Barrier, *savepoint.Export) {}
@@ -94,10 +97,10 @@ func (r *trial) Ended(error) {
 
 // attempt runs the job from its newest checkpoint through some steps, or until it fails.
 func (r *trial) attempt(steps string) error {
-	if _, err := r.ledger.NextAttempt(r.Context()); err != nil {
+	if _, err := r.checkpoints.NextAttempt(r.Context()); err != nil {
 		return err
 	}
-	from, err := r.ledger.Newest(r.Context())
+	from, err := r.checkpoints.Newest(r.Context())
 	if err != nil {
 		return err
 	}
@@ -107,7 +110,7 @@ func (r *trial) attempt(steps string) error {
 	}
 	r.mu.Lock()
 	r.coordinator = actors.StartCoordinator(actors.CoordinatorConfig{
-		System: actors.NewSystem(), Checkpoints: r.ledger, Job: savepoint.JobMetadata(true), From: from, Subtasks: 1, Send: r.work, Observer: r,
+		System: actors.NewSystem(), Checkpoints: r.checkpoints, Job: savepoint.JobMetadata(true), From: from, Subtasks: 1, Send: r.work, Observer: r,
 	})
 	r.mu.Unlock()
 	var saving sync.WaitGroup
@@ -132,7 +135,7 @@ func (r *trial) attempt(steps string) error {
 }
 
 func (r *trial) savepoint(kind wire.Metadata_Kind) {
-	export, err := savepoint.NewExport(r.Context(), at("/savepoints"), "0123456789abcdef", kind, false)
+	export, err := savepoint.NewExport(r.Context(), r.at("/savepoints"), "0123456789abcdef", kind, false)
 	if err != nil {
 		r.signal()
 	} else if r.coordinator.Savepoint(export, barrier.Continue) == nil {
@@ -140,7 +143,7 @@ func (r *trial) savepoint(kind wire.Metadata_Kind) {
 	}
 }
 
-func (r *trial) mustHoldItsState(location savepoint.Location) *savepoint.Snapshot {
+func (r *trial) mustHoldItsState(location objstorage.Location) *savepoint.Snapshot {
 	r.Helper()
 	s, err := savepoint.Open(r.Context(), location)
 	if err != nil {
@@ -155,7 +158,7 @@ func (r *trial) mustHoldItsState(location savepoint.Location) *savepoint.Snapsho
 
 // mustBeRestorable checks the job and its savepoints, as they are found after a crash.
 func (r *trial) mustBeRestorable() {
-	if r.committed > 0 && r.mustHoldItsState(at("/job")).Checkpoint < r.committed {
+	if r.committed > 0 && r.mustHoldItsState(r.at("/job")).Checkpoint < r.committed {
 		r.Fatalf("checkpoint %d has been committed, and an older one is the newest", r.committed)
 	}
 	for _, folder := range r.returned {
@@ -165,7 +168,7 @@ func (r *trial) mustBeRestorable() {
 	}
 	for _, file := range r.files.Files("/savepoints") {
 		if path.Base(file) == "_metadata" {
-			if s := r.mustHoldItsState(at(file)); s.Committed && s.Checkpoint > r.committed || s.Checkpoint > r.mustHoldItsState(at("/job")).Checkpoint {
+			if s := r.mustHoldItsState(r.at(file)); s.Committed && s.Checkpoint > r.committed || s.Checkpoint > r.mustHoldItsState(r.at("/job")).Checkpoint {
 				r.Fatalf("%s is ahead of its job", file)
 			}
 		}
@@ -174,7 +177,7 @@ func (r *trial) mustBeRestorable() {
 
 // mustHaveNoOrphan allows a savepoint's folder an empty file, made before the job had noted the folder.
 func (r *trial) mustHaveNoOrphan() {
-	newest := r.mustHoldItsState(at("/job"))
+	newest := r.mustHoldItsState(r.at("/job"))
 	for _, file := range r.files.Files("/job") {
 		if path.Dir(file) != "/job/_job" && path.Dir(file) != newest.Folder.String() && !slices.Contains(newest.RunNames(), path.Base(file)) {
 			r.Fatalf("%s is left beside checkpoint %d", file, newest.Checkpoint)
@@ -188,21 +191,24 @@ func (r *trial) mustHaveNoOrphan() {
 	}
 }
 
-func (r *trial) claim(owner string) (err error) {
-	claim := savepoint.Claim{Owner: owner, Retain: 1}
-	if r.ledger, err = savepoint.ClaimLedger(r.Context(), at("/job"), claim); errors.Is(err, fs.ErrNotExist) {
-		r.ledger, err = savepoint.CreateLedger(r.Context(), at("/job"), claim)
+func (r *trial) claim(owner string) error {
+	claim := manifest.Claim{Owner: owner, Retain: 1}
+	m, err := manifest.Acquire(r.Context(), r.at("/job"), claim)
+	if errors.Is(err, fs.ErrNotExist) {
+		m, err = manifest.Create(r.Context(), r.at("/job"), claim)
 	}
+	r.checkpoints = savepoint.NewCheckpoints(m)
 	return err
 }
 
 // run reports whether there were so many writes that the fault came.
-func run(t *testing.T, write int, fault savepoint.Fault, kept float64) bool {
+func run(t *testing.T, write int, fault memfs.Fault, kept float64) bool {
 	r := &trial{
-		T: t, files: savepoint.UseMemFS(t, write, fault), random: rand.New(rand.NewPCG(1, 1)),
+		T: t, files: memfs.New(), random: rand.New(rand.NewPCG(1, 1)),
 		history: map[uint64]savepoint.Entries{}, runs: map[uint64][]*wire.Run{},
 	}
-	if r.claim("first") == nil && r.attempt("checkpoint checkpoint native checkpoint canonical checkpoint") != nil && fault != savepoint.Crash {
+	r.files.FailAt(write, fault)
+	if r.claim("first") == nil && r.attempt("checkpoint checkpoint native checkpoint canonical checkpoint") != nil && fault != memfs.Crash {
 		if err := r.attempt("checkpoint"); err != nil {
 			t.Fatalf("the next attempt failed too: %v", err)
 		}
@@ -210,7 +216,7 @@ func run(t *testing.T, write int, fault savepoint.Fault, kept float64) bool {
 	struck := r.files.Struck()
 	r.files.Reboot(rand.New(rand.NewPCG(uint64(write), 0)), kept)
 	r.mustBeRestorable()
-	if err := errors.Join(r.claim("second"), r.attempt("checkpoint"), r.ledger.Sweep(t.Context())); err != nil {
+	if err := errors.Join(r.claim("second"), r.attempt("checkpoint"), r.checkpoints.Sweep(t.Context())); err != nil {
 		t.Fatalf("recovering: %v", err)
 	}
 	r.mustBeRestorable()
@@ -220,9 +226,9 @@ func run(t *testing.T, write int, fault savepoint.Fault, kept float64) bool {
 
 func TestAFaultAtEveryWriteLeavesARestorableJobAndNoHalfSnapshot(t *testing.T) {
 	for _, c := range []struct {
-		fault savepoint.Fault
+		fault memfs.Fault
 		kept  float64 // of what was not synced
-	}{{savepoint.Crash, 0}, {savepoint.Crash, 0.5}, {savepoint.Crash, 1}, {savepoint.Refusal, 0}, {savepoint.LostResponse, 0}} {
+	}{{memfs.Crash, 0}, {memfs.Crash, 0.5}, {memfs.Crash, 1}, {memfs.Refusal, 0}, {memfs.LostResponse, 0}} {
 		write := 1
 		for struck := true; struck; write++ {
 			if !t.Run(fmt.Sprint(c.fault, " at ", write, " keeps ", c.kept), func(t *testing.T) { struck = run(t, write, c.fault, c.kept) }) {

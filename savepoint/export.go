@@ -11,12 +11,14 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/weir-io/weir/internal/wire"
+	"github.com/weir-io/weir/savepoint/internal/envelope"
+	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
 // Export makes a savepoint out of one of a job's checkpoints. Its steps are
 // NewExport, Series.Stage, Write once the checkpoint is complete, and Seal once its output is committed.
 type Export struct {
-	Folder   Location
+	Folder   objstorage.Location
 	kind     wire.Metadata_Kind
 	stopped  bool
 	saved    *Snapshot
@@ -25,16 +27,16 @@ type Export struct {
 
 // NewExport makes the folder of a savepoint inside parent, and finds out early
 // whether it can be written. Stopped says that the job will end with it.
-func NewExport(ctx context.Context, parent Location, jobID string, kind wire.Metadata_Kind, stopped bool) (*Export, error) {
+func NewExport(ctx context.Context, parent objstorage.Location, jobID string, kind wire.Metadata_Kind, stopped bool) (*Export, error) {
 	var unique [6]byte
 	rand.Read(unique[:])
 	e := &Export{Folder: parent.Join(fmt.Sprintf("savepoint-%.6s-%x", jobID, unique)), kind: kind, stopped: stopped}
 	trial := e.Folder.Join("_trial")
-	err := e.Folder.makePath()
+	err := e.Folder.MakePath()
 	if err == nil {
-		if err = trial.write(ctx, nil, false); err == nil {
-			_ = trial.remove(ctx) // the right to delete is not needed
-		} else if parent.onDisk() {
+		if err = trial.Write(ctx, nil); err == nil {
+			_ = trial.Remove(ctx) // the right to delete is not needed
+		} else if parent.OnDisk() {
 			e.Discard(ctx)
 		}
 	}
@@ -52,37 +54,37 @@ func (e *Export) Native() bool { return e.kind == wire.Metadata_NATIVE }
 func (e *Export) copyRuns(ctx context.Context, checkpoint *Snapshot) error {
 	e.saved = &Snapshot{Metadata: proto.CloneOf(checkpoint.Metadata), Folder: e.Folder}
 	e.saved.Kind, e.saved.Stopped = e.kind, e.stopped
-	mayLink := e.kind == wire.Metadata_NATIVE && e.Folder.storage == checkpoint.Folder.storage
+	mayLink := e.kind == wire.Metadata_NATIVE
 	e.saved.renameRuns(path.Base)
-	if len(checkpoint.runs()) == 0 && e.Folder.onDisk() { // no copy would show that the folder has gone
-		_, err := e.Folder.list(ctx)
+	if len(checkpoint.runs()) == 0 && e.Folder.OnDisk() { // no copy would show that the folder has gone
+		_, err := e.Folder.List(ctx)
 		return err
 	}
-	return inParallel(ctx, checkpoint.runs(), func(ctx context.Context, run *wire.Run) error {
+	return objstorage.InParallel(ctx, checkpoint.runs(), func(ctx context.Context, run *wire.Run) error {
 		from, to := checkpoint.Folder.Join(run.File), e.Folder.Join(path.Base(run.File))
-		linked := mayLink && to.storage.link(ctx, from.path, to.path) == nil
+		linked := mayLink && from.Link(ctx, to) == nil
 		if !linked {
 			if err := e.copyRun(ctx, from, to, run); err != nil {
 				return err
 			}
 		}
-		if e.stopped && (!linked || !to.onDisk()) { // a hard link has the very bytes that were checked
+		if e.stopped && (!linked || !to.OnDisk()) { // a hard link has the very bytes that were checked
 			return streamRun(ctx, io.Discard, to, run)
 		}
 		return checkRunFile(ctx, to, run)
 	})
 }
 
-func (e *Export) copyRun(ctx context.Context, from, to Location, run *wire.Run) error {
+func (e *Export) copyRun(ctx context.Context, from, to objstorage.Location, run *wire.Run) error {
 	if !e.stopped { // or else a restore is likely to follow
-		to = to.inPassing()
+		to = to.Uncached()
 	}
 	return copyRun(ctx, from, to, run)
 }
 
 // Write writes the savepoint's metadata.
 func (e *Export) Write(ctx context.Context) (err error) {
-	e.checksum, err = writeEnvelope(ctx, e.Folder.Join(metadataFile), metadataMagic, e.saved.Metadata)
+	e.checksum, err = envelope.Metadata.Write(ctx, e.Folder.Join(metadataFile), e.saved.Metadata)
 	return err
 }
 
@@ -95,15 +97,15 @@ func (e *Export) Seal(ctx context.Context) error {
 	if err := e.saved.CheckFiles(ctx); err != nil {
 		return err
 	}
-	return e.Folder.Join(committedFile).write(ctx, []byte(markerFor(e.checksum)), false)
+	return e.Folder.Join(committedFile).Write(ctx, []byte(markerFor(e.checksum)))
 }
 
 // Discard removes a savepoint that could not be finished. The job's next sweep gets what it leaves.
-func (e *Export) Discard(ctx context.Context) { _ = e.Folder.removeWithDrafts(ctx) }
+func (e *Export) Discard(ctx context.Context) { _ = removeSnapshot(ctx, e.Folder, true) }
 
 // Export takes all the steps of an export for a complete checkpoint, outside any Series. After an error the savepoint is removed.
-func (l *Ledger) Export(ctx context.Context, checkpoint *Snapshot, e *Export) error {
-	err := l.update(ctx, func(r *wire.Ledger) { r.Exports = append(r.Exports, e.Folder.String()) })
+func (c *Checkpoints) Export(ctx context.Context, checkpoint *Snapshot, e *Export) error {
+	err := c.AddExport(ctx, e.Folder.String())
 	if err == nil {
 		err = checkpoint.checkRuns(ctx, checkpoint.runs())
 	}
@@ -123,7 +125,7 @@ func (l *Ledger) Export(ctx context.Context, checkpoint *Snapshot, e *Export) er
 }
 
 // Dispose deletes the files of a savepoint, and its folder if that leaves it empty.
-func Dispose(ctx context.Context, location Location) error {
+func Dispose(ctx context.Context, location objstorage.Location) error {
 	s, err := Open(ctx, location)
 	if err != nil {
 		return err
@@ -132,16 +134,16 @@ func Dispose(ctx context.Context, location Location) error {
 		return fmt.Errorf("%s is a checkpoint, not a savepoint; \"weir rm %s\" deletes its job's checkpoints", s.Folder, s.JobId)
 	}
 	// The metadata goes last, so that a disposal which is interrupted can be repeated.
-	var runs []Location
+	var runs []objstorage.Location
 	for _, run := range s.runs() {
 		runs = append(runs, s.Folder.Join(run.File))
 	}
-	if err := errors.Join(removeAll(ctx, runs), s.Folder.Join(committedFile).remove(ctx)); err != nil {
+	if err := errors.Join(objstorage.RemoveFiles(ctx, runs), s.Folder.Join(committedFile).Remove(ctx)); err != nil {
 		return err
 	}
-	if err := s.Folder.Join(metadataFile).remove(ctx); err != nil {
+	if err := s.Folder.Join(metadataFile).Remove(ctx); err != nil {
 		return err
 	}
-	_ = s.Folder.remove(ctx) // it stays if it holds others' files
+	_ = s.Folder.Remove(ctx) // it stays if it holds others' files
 	return nil
 }

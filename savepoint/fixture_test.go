@@ -13,6 +13,8 @@ import (
 	"github.com/weir-io/weir/internal/codec"
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/keygroups"
+	"github.com/weir-io/weir/savepoint/manifest"
+	"github.com/weir-io/weir/savepoint/objstorage"
 	"github.com/weir-io/weir/store"
 )
 
@@ -89,7 +91,7 @@ func (e Entries) Change(random *rand.Rand, changes, keys int) Entries {
 }
 
 // ReadAll reads a snapshot as a job of some parallelism would.
-func ReadAll(location Location, parallelism int) (Entries, error) {
+func ReadAll(location objstorage.Location, parallelism int) (Entries, error) {
 	s, err := Open(background, location)
 	if err != nil {
 		return nil, err
@@ -110,7 +112,7 @@ func ReadAll(location Location, parallelism int) (Entries, error) {
 // RunNames lists the runs that a snapshot needs.
 func (s *Snapshot) RunNames() []string { return s.runNames() }
 
-func temporary(t *testing.T) Location { return must(ParseLocation(t.TempDir())) }
+func temporary(t *testing.T) objstorage.Location { return must(objstorage.Parse(t.TempDir())) }
 
 // job takes checkpoints of testJob, one step after another.
 type job struct {
@@ -123,8 +125,8 @@ type job struct {
 
 func newJob(t *testing.T, retain int) *job { return newJobIn(t, temporary(t).Join("job"), retain) }
 
-func newJobIn(t *testing.T, folder Location, retain int) *job {
-	l := must(CreateLedger(background, folder, Claim{Owner: "first", Retain: retain}))
+func newJobIn(t *testing.T, folder objstorage.Location, retain int) *job {
+	l := NewCheckpoints(must(manifest.Create(background, folder, manifest.Claim{Owner: "first", Retain: retain})))
 	t.Cleanup(func() { l.Close(background) })
 	must(l.NextAttempt(background))
 	j := &job{t: t}
@@ -134,7 +136,7 @@ func newJobIn(t *testing.T, folder Location, retain int) *job {
 
 func (j *job) checkpoint(e Entries) *Snapshot { return j.take(e, nil) }
 
-func (j *job) savepoint(e Entries, kind wire.Metadata_Kind) Location {
+func (j *job) savepoint(e Entries, kind wire.Metadata_Kind) objstorage.Location {
 	export := must(NewExport(background, temporary(j.t), "0123456789abcdef", kind, false))
 	j.take(e, export)
 	check(j.t, errors.Join(export.Write(background), export.Seal(background)))
@@ -149,13 +151,13 @@ func (j *job) take(e Entries, export *Export) *Snapshot {
 	if full {
 		held = Held{}
 	}
-	return j.complete(must(j.Assemble(id, 0, false, must(WriteParts(j.ledger.folder, j.ledger.Attempt(), id, held, e)))), e)
+	return j.complete(must(j.Assemble(id, 0, false, must(WriteParts(j.checkpoints.Folder(), j.checkpoints.Attempt(), id, held, e)))), e)
 }
 
 func (j *job) complete(s *Snapshot, e Entries) *Snapshot {
 	j.t.Helper()
 	check(j.t, j.Stage(background, s))
-	check(j.t, j.ledger.Complete(background, s, nil))
+	check(j.t, j.checkpoints.Complete(background, s, nil))
 	j.Advance(s)
 	j.state, j.runs = e, s.Operator("sum").Runs
 	return s
@@ -164,8 +166,8 @@ func (j *job) complete(s *Snapshot, e Entries) *Snapshot {
 // adopt restores the job, whose worker then keeps none of the runs.
 func (j *job) adopt(from *Snapshot, kept []*wire.Operator) *Snapshot {
 	j.t.Helper()
-	s := must(j.ledger.Adopt(background, from, kept, JobMetadata(false), j.t.TempDir()))
-	check(j.t, j.ledger.Complete(background, s, nil))
+	s := must(j.checkpoints.Adopt(background, from, kept, JobMetadata(false), j.t.TempDir()))
+	check(j.t, j.checkpoints.Complete(background, s, nil))
 	j.Advance(s)
 	j.state, j.runs = nil, nil
 	return s
@@ -178,12 +180,12 @@ func (j *job) tidy() {
 
 func (j *job) mustStoreOnly(s *Snapshot) {
 	j.t.Helper()
-	if got, want := must(j.ledger.folder.Join(runsFolder).list(background)), slices.Sorted(slices.Values(s.runNames())); !slices.Equal(got, want) {
+	if got, want := must(j.checkpoints.Folder().Join(runsFolder).List(background)), slices.Sorted(slices.Values(s.runNames())); !slices.Equal(got, want) {
 		j.t.Fatalf("the job stores %q, and needs %q", got, want)
 	}
 }
 
-func mustHold(t *testing.T, location Location, parallelism int, want Entries) {
+func mustHold(t *testing.T, location objstorage.Location, parallelism int, want Entries) {
 	t.Helper()
 	got, err := ReadAll(location, parallelism)
 	if check(t, err); !maps.Equal(got, want) {

@@ -2,9 +2,7 @@ package savepoint
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
-	"hash/crc32"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,6 +15,9 @@ import (
 	"github.com/weir-io/weir/internal/stored"
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/keygroups"
+	"github.com/weir-io/weir/savepoint/internal/envelope"
+	"github.com/weir-io/weir/savepoint/manifest"
+	"github.com/weir-io/weir/savepoint/objstorage"
 	"github.com/weir-io/weir/savepoint/plan"
 	"github.com/weir-io/weir/store"
 	"github.com/weir-io/weir/store/table"
@@ -24,22 +25,17 @@ import (
 
 // These targets give their input the right checksums, or hardly any would get past those.
 
-func put(t testing.TB, file Location, content []byte) {
-	if err := errors.Join(os.MkdirAll(filepath.Dir(file.path), 0o777), os.WriteFile(file.path, content, 0o666)); err != nil {
+func put(t testing.TB, file objstorage.Location, content []byte) {
+	if err := errors.Join(os.MkdirAll(filepath.Dir(file.String()), 0o777), os.WriteFile(file.String(), content, 0o666)); err != nil {
 		t.Fatal(err)
 	}
-}
-
-func sealed(magic string, version uint32, message []byte) []byte {
-	content := append(binary.LittleEndian.AppendUint32([]byte(magic), version), message...)
-	return binary.LittleEndian.AppendUint32(content, crc32.Checksum(content, castagnoli))
 }
 
 var earlierEntries, laterEntries = Entries{"a/1": "x", "a/2": "y", "b/3": "z"}, Entries{"a/1": "w", "b/3": "z", "b/4": ""}
 
 // chain writes the runs of a checkpoint that builds on another, and returns its metadata.
-func chain(t testing.TB, job Location) *wire.Metadata {
-	check(t, job.Join(runsFolder).makeDir())
+func chain(t testing.TB, job objstorage.Location) *wire.Metadata {
+	check(t, job.Join(runsFolder).MakeDir())
 	held := Held{Entries: earlierEntries}
 	for _, part := range must(WriteParts(job, 1, 1, Held{}, earlierEntries)) {
 		held.Runs = append(held.Runs, part.Runs...)
@@ -50,13 +46,13 @@ func chain(t testing.TB, job Location) *wire.Metadata {
 }
 
 func FuzzMetadata(f *testing.F) {
-	job := must(ParseLocation(f.TempDir()))
+	job := must(objstorage.Parse(f.TempDir()))
 	folder := CheckpointFolder(job, 2)
 	f.Add(must(proto.Marshal(chain(f, job))))
 	f.Add(must(proto.Marshal(writeVersion1Runs(f, folder, earlierEntries, laterEntries))))
 	f.Fuzz(func(t *testing.T, message []byte) {
 		fuzztest.Bound(t, message)
-		put(t, folder.Join(metadataFile), sealed(metadataMagic, stored.Snapshot.Version, message))
+		put(t, folder.Join(metadataFile), envelope.Metadata.Wrap(stored.Snapshot.Version, message))
 		s, err := Open(background, folder)
 		if err != nil {
 			if !fault.IsPermanent(err) {
@@ -83,18 +79,18 @@ func FuzzMetadata(f *testing.F) {
 	})
 }
 
-func FuzzLedger(f *testing.F) {
-	job := must(ParseLocation(f.TempDir()))
-	put(f, CheckpointFolder(job, 2).Join(metadataFile), sealed(metadataMagic, stored.Snapshot.Version, must(proto.Marshal(chain(f, job)))))
-	record := must(proto.Marshal(&wire.Ledger{Attempt: 1, Checkpoint: 2, Completed: []uint64{1, 2}, Launch: &wire.Launch{Restores: []*wire.Restore{{Location: "x"}}}}))
+func FuzzManifest(f *testing.F) {
+	job := must(objstorage.Parse(f.TempDir()))
+	put(f, CheckpointFolder(job, 2).Join(metadataFile), envelope.Metadata.Wrap(stored.Snapshot.Version, must(proto.Marshal(chain(f, job)))))
+	record := must(proto.Marshal(&wire.Manifest{Attempt: 1, Checkpoint: 2, Completed: []uint64{1, 2}, Launch: &wire.Launch{Restores: []*wire.Restore{{Location: "x"}}}}))
 	f.Add(record, true)
-	f.Add(sealed(ledgerMagic, stored.Snapshot.Version, record), false)
-	f.Fuzz(func(t *testing.T, content []byte, reseal bool) {
+	f.Add(envelope.Manifest.Wrap(stored.Snapshot.Version, record), false)
+	f.Fuzz(func(t *testing.T, content []byte, wrap bool) {
 		fuzztest.Bound(t, content)
-		if reseal {
-			content = sealed(ledgerMagic, stored.Snapshot.Version, content)
+		if wrap {
+			content = envelope.Manifest.Wrap(stored.Snapshot.Version, content)
 		}
-		put(t, ledgerOf(job).file(1), content)
+		put(t, job.Join(manifest.FolderName).Join("00000000000000000001"), content)
 		if s, err := Open(background, job); err != nil && !fault.IsPermanent(err) || err == nil && s.Folder != CheckpointFolder(job, 2) {
 			t.Fatalf("got %v, %v", s, err)
 		}
@@ -103,7 +99,7 @@ func FuzzLedger(f *testing.F) {
 
 // FuzzVersion1Run reads a run of two sections, of which the first has two blocks.
 func FuzzVersion1Run(f *testing.F) {
-	s := &Snapshot{Folder: must(ParseLocation(f.TempDir()))}
+	s := &Snapshot{Folder: must(objstorage.Parse(f.TempDir()))}
 	index := &wire.RunIndex{States: []string{"a", "b"}, Sections: []*wire.RunIndex_Section{{}, {Group: 1, State: 1}}}
 	f.Add(must(proto.Marshal(index)), []byte("\x00\x01\x01\x02ax"), []byte("\x01\x00b"), []byte("\x02\x03ccyy"))
 	f.Fuzz(func(t *testing.T, encodedIndex, first, second, third []byte) {
@@ -124,7 +120,7 @@ func FuzzVersion1Run(f *testing.F) {
 			last = place
 			return nil
 		}, func(int) error { return nil })
-		if err != nil && !errors.Is(err, ErrDamaged) {
+		if err != nil && !errors.Is(err, objstorage.ErrDamaged) {
 			t.Fatal(err)
 		}
 	})
@@ -132,7 +128,7 @@ func FuzzVersion1Run(f *testing.F) {
 
 // FuzzRow reads a table whose one row may be anything.
 func FuzzRow(f *testing.F) {
-	s := &Snapshot{Metadata: JobMetadata(true), Folder: must(ParseLocation(f.TempDir()))}
+	s := &Snapshot{Metadata: JobMetadata(true), Folder: must(objstorage.Parse(f.TempDir()))}
 	o := s.Operator("sum")
 	s.KeyGroups, o.States[1].Sub = 1, schemaFor[int64]()
 	for i, state := range o.States {
@@ -151,7 +147,7 @@ func FuzzRow(f *testing.F) {
 		check(t, w.Add(&table.Entry{Key: key, Value: value}))
 		o.Runs = []*wire.Run{describeRun(store.Run{Name: "a.run", Groups: keygroups.Range{End: 1}, Info: must(w.Finish()).Info})}
 		put(t, s.Folder.Join("a.run"), content.Bytes())
-		if err := s.Verify(background); err != nil && (!errors.Is(err, ErrDamaged) || bytes.Equal(key, sound.Key) && bytes.Equal(value, sound.Value)) {
+		if err := s.Verify(background); err != nil && (!errors.Is(err, objstorage.ErrDamaged) || bytes.Equal(key, sound.Key) && bytes.Equal(value, sound.Value)) {
 			t.Fatal(err)
 		}
 	})

@@ -37,7 +37,7 @@ func (s *Snapshot) Tables(ctx context.Context, uid string, groups keygroups.Rang
 		return store.Tables{}, false
 	}
 	work.stored.Store(s.KeyedEntries())
-	tables := store.Tables{Remote: !s.Folder.onDisk(), Checked: s.Checked}
+	tables := store.Tables{Remote: !s.Folder.OnDisk(), Checked: s.Checked}
 	tables.Open = func() ([]store.SavedRun, error) {
 		return s.openRuns(ctx, o, groups, float64(s.KeyedEntries())/float64(max(s.RunBytes(), 1)))
 	}
@@ -79,7 +79,7 @@ func (s *Snapshot) Read(ctx context.Context, uid string, groups keygroups.Range,
 		defer clear(found)
 		for i, name := range states {
 			if name != "" && found[i] != o.State(name).Entries[group] {
-				return damaged(s.Folder, "state %q has %d entries in key group %d, and should have %d", name, found[i], group, o.State(name).Entries[group])
+				return s.Folder.Damaged("state %q has %d entries in key group %d, and should have %d", name, found[i], group, o.State(name).Entries[group])
 			}
 		}
 		return context.Cause(ctx)
@@ -103,7 +103,7 @@ func (s *Snapshot) readTables(ctx context.Context, o *wire.Operator, groups keyg
 		err = store.ReadEntries(runs, keygroups.NewSpace(int(s.KeyGroups)), groups, shapes, visit, endGroup)
 	}
 	if errors.Is(err, store.ErrMisplaced) {
-		return damaged(s.Folder, "%v", err)
+		return s.Folder.Damaged("%v", err)
 	}
 	return err
 }

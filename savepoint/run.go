@@ -12,6 +12,7 @@ import (
 
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/keygroups"
+	"github.com/weir-io/weir/savepoint/objstorage"
 	"github.com/weir-io/weir/store"
 	"github.com/weir-io/weir/store/table"
 )
@@ -22,6 +23,8 @@ const (
 	// sharedRuns is that folder as a checkpoint's metadata names it.
 	sharedRuns = "../" + runsFolder + "/"
 )
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // runName returns the name of one of the runs that an attempt writes for a checkpoint.
 func runName(attempt, checkpoint uint64, part string) string {
@@ -68,15 +71,15 @@ func tableOf(described *wire.Run) store.Run {
 
 // SaveRuns writes to a job's folder those tables of a subtask that the job's last checkpoint lacks,
 // and returns all of them. Part tells the subtask's files from those of the others.
-func SaveRuns(ctx context.Context, job Location, attempt, checkpoint uint64, part string, tables *store.Snapshot) (described []*wire.Run, _ error) {
+func SaveRuns(ctx context.Context, job objstorage.Location, attempt, checkpoint uint64, part string, tables *store.Snapshot) (described []*wire.Run, _ error) {
 	if tables.HasOutgrownMemory() {
-		job = job.inPassing()
+		job = job.Uncached()
 	}
 	var written int
 	runs, err := tables.Save(ctx, func(write func(io.Writer) error) (string, error) {
 		written++
 		name := runName(attempt, checkpoint, fmt.Sprint(part, "-", written))
-		return sharedRuns + name, job.Join(runsFolder).Join(name).writeFrom(ctx, write)
+		return sharedRuns + name, job.Join(runsFolder).Join(name).WriteFrom(ctx, write)
 	})
 	for _, run := range runs {
 		described = append(described, describeRun(run))
@@ -84,36 +87,23 @@ func SaveRuns(ctx context.Context, job Location, attempt, checkpoint uint64, par
 	return described, err
 }
 
-// writeFrom makes a durable file of what write gives it.
-func (l Location) writeFrom(ctx context.Context, write func(io.Writer) error) error {
-	d, err := l.storage.create(ctx, l.path, false)
-	if err != nil {
-		return err
-	}
-	defer d.discard()
-	if err := write(d); err != nil {
-		return err
-	}
-	return d.publish()
-}
-
 // checkRunFile finds a run that is missing or has the wrong size.
-func checkRunFile(ctx context.Context, location Location, run *wire.Run) error {
-	size, err := location.storage.size(ctx, location.path)
+func checkRunFile(ctx context.Context, location objstorage.Location, run *wire.Run) error {
+	size, err := location.Size(ctx)
 	if errors.Is(err, fs.ErrNotExist) {
-		return damaged(location, "it is missing")
+		return location.Damaged("it is missing")
 	} else if err == nil && uint64(size) != run.Size {
-		return damaged(location, "it has %d bytes, and should have %d", size, run.Size)
+		return location.Damaged("it has %d bytes, and should have %d", size, run.Size)
 	}
 	return err
 }
 
 // streamRun passes every byte of a run to out, and checks them against the metadata.
-func streamRun(ctx context.Context, out io.Writer, location Location, run *wire.Run) error {
+func streamRun(ctx context.Context, out io.Writer, location objstorage.Location, run *wire.Run) error {
 	if err := checkRunFile(ctx, location, run); err != nil {
 		return err
 	}
-	in, err := location.storage.read(ctx, location.path, 0, int64(run.Size))
+	in, err := location.Read(ctx, 0, int64(run.Size))
 	if err != nil {
 		return err
 	}
@@ -123,12 +113,12 @@ func streamRun(ctx context.Context, out io.Writer, location Location, run *wire.
 		return fmt.Errorf("copying %s: %w", location, err)
 	}
 	if checksum.Sum32() != run.Checksum {
-		return damaged(location, "its checksum does not match")
+		return location.Damaged("its checksum does not match")
 	}
 	return nil
 }
 
 // copyRun checks every byte that it copies.
-func copyRun(ctx context.Context, from, to Location, run *wire.Run) error {
-	return to.writeFrom(ctx, func(out io.Writer) error { return streamRun(ctx, out, from, run) })
+func copyRun(ctx context.Context, from, to objstorage.Location, run *wire.Run) error {
+	return to.WriteFrom(ctx, func(out io.Writer) error { return streamRun(ctx, out, from, run) })
 }

@@ -10,6 +10,9 @@ import (
 	"time"
 
 	"github.com/weir-io/weir/internal/wire"
+	"github.com/weir-io/weir/savepoint/internal/wait"
+	"github.com/weir-io/weir/savepoint/manifest"
+	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
 // A running job reads its newest checkpoint again and again, so that it finds rot while it still has the state to mend it.
@@ -29,11 +32,11 @@ type damagedRun struct {
 // StartScrub checks the job's files in the background until ctx ends. It calls wantCheckpoint if one would mend some.
 func (s *Series) StartScrub(ctx context.Context, wantCheckpoint func()) {
 	interval := scrubPauseInBucket
-	if s.ledger.folder.onDisk() {
+	if s.checkpoints.Folder().OnDisk() {
 		interval = scrubPauseOnDisk
 	}
 	s.background.Go(func() {
-		for pause(ctx, interval) == nil {
+		for wait.For(ctx, interval) == nil {
 			if s.scrub(ctx) {
 				wantCheckpoint()
 			}
@@ -43,9 +46,11 @@ func (s *Series) StartScrub(ctx context.Context, wantCheckpoint func()) {
 
 // scrub makes one pass, and reports whether a checkpoint is needed. It leaves any error but damage to the next pass.
 func (s *Series) scrub(ctx context.Context) (needsCheckpoint bool) {
-	s.scrubName(ctx)
+	if damage := s.checkpoints.RepairName(ctx); damage != nil {
+		s.warn(fmt.Errorf("the job has replaced a file: %w", damage))
+	}
 	checkpoint := s.newest.Load()
-	if err := s.checkRecords(ctx, checkpoint); errors.Is(err, ErrDamaged) && s.newest.Load() == checkpoint {
+	if err := s.checkRecords(ctx, checkpoint); errors.Is(err, objstorage.ErrDamaged) && s.newest.Load() == checkpoint {
 		s.warn(fmt.Errorf("the job takes a checkpoint to replace a file: %w", err))
 		return true
 	}
@@ -54,13 +59,13 @@ func (s *Series) scrub(ctx context.Context) (needsCheckpoint bool) {
 			continue
 		}
 		file := checkpoint.Folder.Join(run.File)
-		file.dropFromCache()
+		file.DropFromCache()
 		// A run that is no longer needed may have been swept meanwhile.
-		if err := streamRun(ctx, io.Discard, file, run); errors.Is(err, ErrDamaged) && s.stillNeeds(run) {
+		if err := streamRun(ctx, io.Discard, file, run); errors.Is(err, objstorage.ErrDamaged) && s.stillNeeds(run) {
 			s.rot.Store(&damagedRun{path.Base(run.File), err})
 			return true
 		}
-		if pause(ctx, time.Duration(float64(run.Size)/scrubBytesPerSecond*float64(time.Second))) != nil {
+		if wait.For(ctx, time.Duration(float64(run.Size)/scrubBytesPerSecond*float64(time.Second))) != nil {
 			break
 		}
 	}
@@ -71,23 +76,11 @@ func (s *Series) stillNeeds(run *wire.Run) bool {
 	return slices.Contains(s.newest.Load().runNames(), path.Base(run.File))
 }
 
-// checkRecords reads the ledger, and the metadata of a checkpoint unless that is nil.
+// checkRecords reads the manifest, and the metadata of a checkpoint unless that is nil.
 func (s *Series) checkRecords(ctx context.Context, checkpoint *Snapshot) error {
-	if _, _, err := readLedger(ctx, s.ledger.folder); err != nil || checkpoint == nil {
+	if _, err := manifest.Read(ctx, s.checkpoints.Folder()); err != nil || checkpoint == nil {
 		return err
 	}
-	_, err := openCheckpoint(ctx, s.ledger.folder, checkpoint.Checkpoint)
+	_, err := openCheckpoint(ctx, s.checkpoints.Folder(), checkpoint.Checkpoint)
 	return err
-}
-
-// scrubName writes the job's name again if its file is damaged. No other job can have the name of one that runs.
-func (s *Series) scrubName(ctx context.Context) {
-	job := s.ledger.folder
-	if s.ledger.name == "" || !s.ledger.tenure.holds() {
-		return
-	}
-	name, damage := ReadName(ctx, job.parent(), s.ledger.name)
-	if name != nil && errors.Is(damage, ErrDamaged) && name.Give(ctx, path.Base(job.path)) == nil {
-		s.warn(fmt.Errorf("the job has replaced a file: %w", damage))
-	}
 }

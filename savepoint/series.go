@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/weir-io/weir/internal/wire"
+	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
 // longestIdle is how old an idle job lets its newest checkpoint get, so that its age still shows whether checkpoints work.
@@ -40,12 +41,12 @@ func (p Purpose) checksRuns() bool { return (p.Final || p.Export != nil) && !p.c
 
 // Series is the checkpoints of one attempt, each of which builds on the one
 // before. One goroutine at a time may use it. Its steps are Begin, Assemble, Stage,
-// the ledger's Complete, Advance, and Tidy, which also follows a failure.
+// Checkpoints.Complete, Advance, and Tidy, which also follows a failure.
 type Series struct {
-	ledger *Ledger
-	job    *wire.Metadata
-	base   *Snapshot // the newest complete checkpoint, or nil
-	warn   func(error)
+	checkpoints *Checkpoints
+	job         *wire.Metadata
+	base        *Snapshot // the newest complete checkpoint, or nil
+	warn        func(error)
 	// unsound says that the base has lost a run, so that the next checkpoint must stand alone.
 	unsound bool
 	// idle says that the base is in a bucket, and equals the checkpoint before it.
@@ -64,8 +65,8 @@ type Series struct {
 
 // NewSeries starts after base, which may be nil. Job is the metadata that all its checkpoints
 // share, with the declared operators. Warn hears of trouble that it gets over, from any goroutine.
-func NewSeries(ledger *Ledger, job *wire.Metadata, base *Snapshot, warn func(error)) *Series {
-	s := &Series{ledger: ledger, job: job, base: base, warn: warn}
+func NewSeries(checkpoints *Checkpoints, job *wire.Metadata, base *Snapshot, warn func(error)) *Series {
+	s := &Series{checkpoints: checkpoints, job: job, base: base, warn: warn}
 	s.newest.Store(base)
 	return s
 }
@@ -79,12 +80,12 @@ func (s *Series) Begin(ctx context.Context, purpose Purpose) (id uint64, full bo
 	s.purpose, s.full = purpose, s.unsound || purpose.canonical()
 	s.tentative = purpose.Periodic && s.idle && !s.full && time.Since(s.base.Time()) < longestIdle
 	if s.tentative {
-		return s.ledger.beginTentatively(), false, nil
+		return s.checkpoints.NextCheckpointUnsaved(), false, nil
 	}
-	if id, err = s.ledger.begin(ctx, purpose.Export); err != nil {
+	if id, err = s.checkpoints.begin(ctx, purpose.Export); err != nil {
 		return 0, false, err
 	}
-	if err := s.checkBase(ctx); errors.Is(err, ErrDamaged) {
+	if err := s.checkBase(ctx); errors.Is(err, objstorage.ErrDamaged) {
 		s.distrust(err)
 		s.full = true
 	} else if err != nil {
@@ -101,14 +102,14 @@ func (s *Series) checkBase(ctx context.Context) error {
 	if s.purpose.checksRuns() {
 		return s.base.checkRuns(ctx, s.base.runs())
 	}
-	folder := s.ledger.folder.Join(runsFolder)
-	present, err := folder.list(ctx)
-	if ignoreMissing(err) != nil {
+	folder := s.checkpoints.Folder().Join(runsFolder)
+	present, err := folder.List(ctx)
+	if objstorage.IgnoreMissing(err) != nil {
 		return err
 	}
 	for _, name := range s.base.runNames() {
 		if _, found := slices.BinarySearch(present, name); !found {
-			return damaged(folder.Join(name), "it is missing")
+			return folder.Join(name).Damaged("it is missing")
 		}
 	}
 	return nil
@@ -125,24 +126,24 @@ func (s *Series) distrust(cause error) {
 func (s *Series) Assemble(id uint64, timeMillis int64, drained bool, parts []*wire.Operator) (*Snapshot, error) {
 	m := proto.CloneOf(s.job)
 	m.Checkpoint, m.TimeMillis, m.Drained = id, timeMillis, drained
-	return s.ledger.checkpoint(m), assemble(m, parts)
+	return s.checkpoints.newSnapshot(m), assemble(m, parts)
 }
 
-// Stage does all that comes before an assembled checkpoint is named in the ledger: it copies the runs into any savepoint, and
+// Stage does all that comes before an assembled checkpoint is named in the manifest: it copies the runs into any savepoint, and
 // writes the metadata. Of a final checkpoint it has then read back every byte. It returns ErrUnchanged if there is nothing to store.
 func (s *Series) Stage(ctx context.Context, checkpoint *Snapshot) error {
 	if s.tentative && checkpoint.repeats(s.base) {
 		return ErrUnchanged
 	}
 	err := s.secureRuns(ctx, checkpoint)
-	if errors.Is(err, ErrDamaged) {
+	if errors.Is(err, objstorage.ErrDamaged) {
 		s.distrust(err)
 	}
 	if err == nil {
-		err = s.ledger.Stage(ctx, checkpoint)
+		err = s.checkpoints.stage(ctx, checkpoint)
 	}
 	if err == nil && s.purpose.Final {
-		_, err = openCheckpoint(ctx, s.ledger.folder, checkpoint.Checkpoint)
+		_, err = openCheckpoint(ctx, s.checkpoints.Folder(), checkpoint.Checkpoint)
 		checkpoint.Checked = err == nil
 	}
 	return err
@@ -153,7 +154,7 @@ func (s *Series) secureRuns(ctx context.Context, checkpoint *Snapshot) error {
 		return err
 	}
 	if s.tentative {
-		if err := s.ledger.save(ctx); err != nil {
+		if err := s.checkpoints.Save(ctx); err != nil {
 			return err
 		}
 		return s.checkBase(ctx)
@@ -179,7 +180,7 @@ func (s *Series) checkKeptRuns(checkpoint *Snapshot) error {
 	}
 	for _, run := range checkpoint.runs() {
 		if !checkpoint.wrote(run) && !kept[path.Base(run.File)] {
-			return damaged(checkpoint.Folder, "a subtask lists %s, which this checkpoint cannot build on", path.Base(run.File))
+			return checkpoint.Folder.Damaged("a subtask lists %s, which this checkpoint cannot build on", path.Base(run.File))
 		}
 	}
 	return nil
@@ -193,13 +194,13 @@ func (s *Snapshot) repeats(earlier *Snapshot) bool {
 
 // Advance makes a complete checkpoint the base of the next.
 func (s *Series) Advance(checkpoint *Snapshot) {
-	s.idle = !checkpoint.Folder.onDisk() && checkpoint.repeats(s.base)
+	s.idle = !checkpoint.Folder.OnDisk() && checkpoint.repeats(s.base)
 	s.base, s.unsound = checkpoint, s.unsound && !s.full
 	s.newest.Store(checkpoint)
 }
 
-// Tidy sweeps the ledger.
-func (s *Series) Tidy(ctx context.Context) error { return s.ledger.Sweep(ctx) }
+// Tidy deletes the files that the job no longer needs.
+func (s *Series) Tidy(ctx context.Context) error { return s.checkpoints.Sweep(ctx) }
 
 // Wait returns once the scrub has ended.
 func (s *Series) Wait() { s.background.Wait() }

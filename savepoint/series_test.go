@@ -10,10 +10,11 @@ import (
 	"testing"
 
 	"github.com/weir-io/weir/internal/wire"
+	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
-func storedBytes(t *testing.T, folder Location) (total uint64) {
-	check(t, filepath.WalkDir(folder.path, func(_ string, entry fs.DirEntry, err error) error {
+func storedBytes(t *testing.T, folder objstorage.Location) (total uint64) {
+	check(t, filepath.WalkDir(folder.String(), func(_ string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			total += uint64(must(entry.Info()).Size())
 		}
@@ -24,7 +25,7 @@ func storedBytes(t *testing.T, folder Location) (total uint64) {
 
 func TestRetainedCheckpointsAndSavepointsOutliveSweeps(t *testing.T) {
 	random, j := rand.New(rand.NewPCG(3, 3)), newJob(t, 3)
-	history, saved, state := map[uint64]Entries{}, map[Location]Entries{}, Entries{"a/untouched": "1"}
+	history, saved, state := map[uint64]Entries{}, map[objstorage.Location]Entries{}, Entries{"a/untouched": "1"}
 	for range 120 {
 		switch state = state.Change(random, []int{0, 1, 1, 2, 5, 60}[random.IntN(6)], 600); random.IntN(12) {
 		case 0:
@@ -32,21 +33,21 @@ func TestRetainedCheckpointsAndSavepointsOutliveSweeps(t *testing.T) {
 		case 1: // one that fails once its runs are written
 			id, _, err := j.Begin(background, Purpose{})
 			check(t, err)
-			must(WriteParts(j.ledger.folder, 1, id, Held{}, state))
+			must(WriteParts(j.checkpoints.Folder(), 1, id, Held{}, state))
 			fallthrough
 		default:
 			j.checkpoint(state)
 		}
 		history[j.base.Checkpoint] = state
 		j.tidy()
-		for _, id := range j.ledger.record.Completed {
-			mustHold(t, CheckpointFolder(j.ledger.folder, id), 1+random.IntN(testGroups), history[id])
+		for _, id := range j.checkpoints.Retained() {
+			mustHold(t, CheckpointFolder(j.checkpoints.Folder(), id), 1+random.IntN(testGroups), history[id])
 		}
 	}
 	for folder, want := range saved {
 		mustHold(t, folder, 2, want)
 	}
-	if got, needed := must(j.ledger.folder.Join(runsFolder).list(background)), must(j.ledger.neededRuns(background)); len(got) != len(needed) || j.warnings != nil {
+	if got, needed := must(j.checkpoints.Folder().Join(runsFolder).List(background)), must(j.checkpoints.neededRuns(background)); len(got) != len(needed) || j.warnings != nil {
 		t.Fatalf("after the warnings %v, %d runs are left and %d needed", j.warnings, len(got), len(needed))
 	}
 }
@@ -65,7 +66,7 @@ func TestStorageFollowsTheStateAndNotTheNumberOfCheckpoints(t *testing.T) {
 	j.state, j.runs = nil, nil
 	j.checkpoint(Entries{})
 	j.tidy()
-	if left := storedBytes(t, j.ledger.folder); left > full/50 {
+	if left := storedBytes(t, j.checkpoints.Folder()); left > full/50 {
 		t.Fatalf("%d bytes are stored for no state", left)
 	}
 }
@@ -73,9 +74,9 @@ func TestStorageFollowsTheStateAndNotTheNumberOfCheckpoints(t *testing.T) {
 func TestALostRunIsReplacedByAFullCheckpoint(t *testing.T) {
 	random, j := rand.New(rand.NewPCG(5, 5)), newJob(t, 1)
 	s := j.checkpoint(randomEntries(random, 50, 10))
-	check(t, os.Remove(s.Folder.Join(s.runs()[0].File).path))
+	check(t, os.Remove(s.Folder.Join(s.runs()[0].File).String()))
 	want := j.state.Change(random, 1, 10)
-	if mustHold(t, j.checkpoint(want).Folder, 1, want); len(j.warnings) != 1 || !errors.Is(j.warnings[0], ErrDamaged) {
+	if mustHold(t, j.checkpoint(want).Folder, 1, want); len(j.warnings) != 1 || !errors.Is(j.warnings[0], objstorage.ErrDamaged) {
 		t.Fatalf("the warnings are %v", j.warnings)
 	}
 }
@@ -88,13 +89,13 @@ func TestDamageThatIsFoundLeadsToAFullCheckpoint(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			random, j := rand.New(rand.NewPCG(6, 6)), newJob(t, 1)
 			s := j.checkpoint(Entries{}.Change(random, 100, 100))
-			file := s.Folder.Join(s.runs()[0].File).path
+			file := s.Folder.Join(s.runs()[0].File).String()
 			content := must(os.ReadFile(file))
 			content[10] ^= 1
 			check(t, os.WriteFile(file, content, 0o666))
 			find(j)
 			mustHold(t, j.checkpoint(j.state).Folder, 1, j.state)
-			if len(j.warnings) != 1 || !errors.Is(j.warnings[0], ErrDamaged) {
+			if len(j.warnings) != 1 || !errors.Is(j.warnings[0], objstorage.ErrDamaged) {
 				t.Fatalf("the warnings are %v", j.warnings)
 			}
 		})
@@ -109,8 +110,8 @@ func TestACheckpointThatListsASweptRunIsNeverCompleted(t *testing.T) {
 	j.tidy()
 	id, _, err := j.Begin(background, Purpose{})
 	check(t, err)
-	s := must(j.Assemble(id, 0, false, must(WriteParts(j.ledger.folder, 1, id, stale, want))))
-	if err := j.Stage(background, s); !errors.Is(err, ErrDamaged) {
+	s := must(j.Assemble(id, 0, false, must(WriteParts(j.checkpoints.Folder(), 1, id, stale, want))))
+	if err := j.Stage(background, s); !errors.Is(err, objstorage.ErrDamaged) {
 		t.Fatalf("staging it gave: %v", err)
 	}
 	if _, full, err := j.Begin(background, Purpose{}); err != nil || !full {
@@ -120,7 +121,7 @@ func TestACheckpointThatListsASweptRunIsNeverCompleted(t *testing.T) {
 
 func TestSubtasksMustAgreeOnTheNumbersOfStates(t *testing.T) {
 	j := newJob(t, 1)
-	parts := must(WriteParts(j.ledger.folder, 1, 1, Held{}, nil))
+	parts := must(WriteParts(j.checkpoints.Folder(), 1, 1, Held{}, nil))
 	states := parts[len(parts)-1].States
 	states[0].Number, states[1].Number = states[1].Number, states[0].Number
 	if _, err := j.Assemble(1, 0, false, parts); err == nil || !strings.Contains(err.Error(), "in another") {

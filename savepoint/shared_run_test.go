@@ -19,7 +19,7 @@ func rescaledJob(t *testing.T) (_ *job, shared *wire.Run) {
 	id, _, err := j.Begin(background, Purpose{})
 	check(t, err)
 	part := keyedPart(all, e)
-	shared = must(writeTable(j.ledger.folder, runName(1, id, "s0"), all, changedNames(all, nil, e), e))
+	shared = must(writeTable(j.checkpoints.Folder(), runName(1, id, "s0"), all, changedNames(all, nil, e), e))
 	part.Runs = []*wire.Run{shared}
 	j.complete(must(j.Assemble(id, 0, false, append(unkeyedParts(), part))), e)
 	if s := j.checkpoint(e); len(s.Operator("sum").Runs) != Subtasks || len(s.runs()) != 1 {
@@ -56,23 +56,23 @@ func TestAFileThatIsListedSeveralTimesIsSavedAndAdoptedOnce(t *testing.T) {
 	want := j.state
 	folder := j.savepoint(want, wire.Metadata_NATIVE)
 	saved := must(Open(background, folder))
-	if files := must(folder.list(background)); !slices.Equal(files, []string{saved.runNames()[0], committedFile, metadataFile}) {
+	if files := must(folder.List(background)); !slices.Equal(files, []string{saved.runNames()[0], committedFile, metadataFile}) {
 		t.Errorf("the savepoint has %q", files)
 	}
 	for parallelism := 1; parallelism <= testGroups; parallelism++ {
 		mustHold(t, folder, parallelism, want)
 	}
-	if got := entriesIn(t, must(regrouped(t, newJob(t, 1).ledger, saved, saved.Operators, 5))); !maps.Equal(got, want) {
+	if got := entriesIn(t, must(regrouped(t, newJob(t, 1).checkpoints, saved, saved.Operators, 5))); !maps.Equal(got, want) {
 		t.Errorf("in other key groups it has %d entries, want %d", len(got), len(want))
 	}
 
 	heir := newJob(t, 1)
 	adopted := heir.adopt(saved, saved.Operators)
-	if files := must(heir.ledger.folder.Join(runsFolder).list(background)); len(files) != 1 {
+	if files := must(heir.checkpoints.Folder().Join(runsFolder).List(background)); len(files) != 1 {
 		t.Errorf("the restored job has %q", files)
 	}
 	check(t, Dispose(background, folder))
-	if _, err := os.Stat(folder.path); !errors.Is(err, os.ErrNotExist) {
+	if _, err := os.Stat(folder.String()); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("the savepoint's folder is left: %v", err)
 	}
 	mustHold(t, adopted.Folder, 2, want)
@@ -89,7 +89,7 @@ func TestAFileIsSweptOnlyOnceNoSubtaskListsIt(t *testing.T) {
 		s := j.checkpoint(j.state)
 		j.tidy()
 		mustHold(t, s.Folder, 2, j.state)
-		if _, err := os.Stat(s.Folder.Join(shared.File).path); (err == nil) != (subtask < Subtasks-1) {
+		if _, err := os.Stat(s.Folder.Join(shared.File).String()); (err == nil) != (subtask < Subtasks-1) {
 			t.Fatalf("after subtask %d gave the file up, looking for it gave: %v", subtask, err)
 		}
 	}

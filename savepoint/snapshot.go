@@ -11,12 +11,13 @@ import (
 	"slices"
 	"strings"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/stored"
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/keygroups"
+	"github.com/weir-io/weir/savepoint/internal/envelope"
+	"github.com/weir-io/weir/savepoint/manifest"
+	"github.com/weir-io/weir/savepoint/objstorage"
 	"github.com/weir-io/weir/store"
 )
 
@@ -28,7 +29,7 @@ const (
 // Snapshot is a checkpoint or savepoint whose metadata has been read and checked.
 type Snapshot struct {
 	*wire.Metadata
-	Folder Location
+	Folder objstorage.Location
 	// Committed says that the sinks have published all that the snapshot covers.
 	Committed bool
 	// Checked says that every byte of its runs has just been read and checked.
@@ -37,11 +38,11 @@ type Snapshot struct {
 
 // Open reads the snapshot at a location: its folder, its _metadata, or the
 // folder of a job's checkpoints, which stands for the newest complete one.
-func Open(ctx context.Context, location Location) (*Snapshot, error) {
-	if path.Base(location.path) == metadataFile {
-		location = location.parent()
+func Open(ctx context.Context, location objstorage.Location) (*Snapshot, error) {
+	if location.Base() == metadataFile {
+		location = location.Parent()
 	}
-	names, err := location.list(ctx)
+	names, err := location.List(ctx)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, fault.Permanent(fmt.Errorf("%s does not exist", location))
@@ -49,48 +50,48 @@ func Open(ctx context.Context, location Location) (*Snapshot, error) {
 		return nil, fmt.Errorf("cannot read a snapshot's folder at %s: %w", location, err)
 	case slices.Contains(names, metadataFile):
 		return openFolder(ctx, location, slices.Contains(names, committedFile))
-	case slices.Contains(names, ledgerFolder):
+	case slices.Contains(names, manifest.FolderName):
 		return openNewest(ctx, location)
 	}
 	hint := "the folder is not a snapshot, or one that was never finished"
 	for _, name := range names[max(len(names)-20, 0):] {
-		if inner, _ := location.Join(name).list(ctx); slices.Contains(inner, metadataFile) || slices.Contains(inner, ledgerFolder) {
+		if inner, _ := location.Join(name).List(ctx); slices.Contains(inner, metadataFile) || slices.Contains(inner, manifest.FolderName) {
 			hint = "name one of the folders inside it, such as " + location.Join(name).String()
 		}
 	}
 	return nil, fault.Permanent(fmt.Errorf("%s is missing: %s", location.Join(metadataFile), hint))
 }
 
-// OpenPath is Open for a location as ParseLocation reads it.
+// OpenPath is Open for a location as objstorage.Parse reads it.
 func OpenPath(ctx context.Context, text string) (*Snapshot, error) {
-	location, err := ParseLocation(text)
+	location, err := objstorage.Parse(text)
 	if err != nil {
 		return nil, err
 	}
 	return Open(ctx, location)
 }
 
-func openFolder(ctx context.Context, folder Location, marked bool) (*Snapshot, error) {
+func openFolder(ctx context.Context, folder objstorage.Location, marked bool) (*Snapshot, error) {
 	s := &Snapshot{Metadata: new(wire.Metadata), Folder: folder, Committed: marked}
 	file := folder.Join(metadataFile)
-	checksum, err := readEnvelope(ctx, file, metadataMagic, s.Metadata)
+	checksum, err := envelope.Metadata.Read(ctx, file, s.Metadata)
 	if err != nil {
 		return nil, err
 	}
 	if err := stored.KeyHash.Check(file.String(), uint64(s.HashVersion)); err != nil {
 		return nil, err
 	} else if s.HashVersion == 0 {
-		return nil, damaged(file, "it does not say how its keys are placed")
+		return nil, file.Damaged("it does not say how its keys are placed")
 	}
 	if err := checkMetadata(s.Metadata); err != nil {
-		return nil, damaged(file, "%v", err)
+		return nil, file.Damaged("%v", err)
 	}
 	if marked {
 		marker := folder.Join(committedFile)
-		if content, err := marker.readAll(ctx, 100); err != nil {
+		if content, err := marker.ReadAll(ctx, 100); err != nil {
 			return nil, err
 		} else if string(content) != markerFor(checksum) {
-			return nil, damaged(marker, "it does not match %s", metadataFile)
+			return nil, marker.Damaged("it does not match %s", metadataFile)
 		}
 	}
 	return s, nil
@@ -163,7 +164,7 @@ func (s *Snapshot) wrote(run *wire.Run) bool {
 }
 
 func (s *Snapshot) bytesOf(counts func(*wire.Run) bool) uint64 {
-	total := uint64(headerBytes + proto.Size(s.Metadata) + checksumBytes)
+	total := uint64(envelope.Size(s.Metadata))
 	for _, run := range s.runs() {
 		if counts(run) {
 			total += run.Size
@@ -174,14 +175,14 @@ func (s *Snapshot) bytesOf(counts func(*wire.Run) bool) uint64 {
 
 // CheckFiles finds a run that is missing or has the wrong size, without reading any.
 func (s *Snapshot) CheckFiles(ctx context.Context) error {
-	return inParallel(ctx, s.runs(), func(ctx context.Context, run *wire.Run) error {
+	return objstorage.InParallel(ctx, s.runs(), func(ctx context.Context, run *wire.Run) error {
 		return checkRunFile(ctx, s.Folder.Join(run.File), run)
 	})
 }
 
 // checkRuns compares every byte of some of the snapshot's runs with their checksums.
 func (s *Snapshot) checkRuns(ctx context.Context, runs []*wire.Run) error {
-	return inParallel(ctx, runs, func(ctx context.Context, run *wire.Run) error {
+	return objstorage.InParallel(ctx, runs, func(ctx context.Context, run *wire.Run) error {
 		return streamRun(ctx, io.Discard, s.Folder.Join(run.File), run)
 	})
 }
@@ -196,7 +197,7 @@ func (s *Snapshot) Verify(ctx context.Context) error {
 			shares[i] = space.Owned(i, len(shares))
 		}
 		if err == nil {
-			err = inParallel(ctx, shares, func(ctx context.Context, groups keygroups.Range) error { return s.verifyKeys(ctx, o, groups) })
+			err = objstorage.InParallel(ctx, shares, func(ctx context.Context, groups keygroups.Range) error { return s.verifyKeys(ctx, o, groups) })
 		}
 	}
 	return err
@@ -210,7 +211,7 @@ func (s *Snapshot) verifyKeys(ctx context.Context, o *wire.Operator, groups keyg
 	}
 	return s.Read(ctx, o.Uid, groups, states, func(e *store.Entry) error {
 		if key, _ := shapes[e.State].Split(e); space.Group(keygroups.Hash(key)) != e.Group {
-			return damaged(s.Folder, "key group %d holds a key of another group", e.Group)
+			return s.Folder.Damaged("key group %d holds a key of another group", e.Group)
 		}
 		return nil
 	})

@@ -1,10 +1,8 @@
 package savepoint
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -12,8 +10,12 @@ import (
 	"strings"
 	"testing"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/weir-io/weir/internal/stored"
 	"github.com/weir-io/weir/internal/wire"
+	"github.com/weir-io/weir/savepoint/internal/envelope"
+	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
 func TestEverySnapshotReadsBackAtEveryParallelism(t *testing.T) {
@@ -26,8 +28,8 @@ func TestEverySnapshotReadsBackAtEveryParallelism(t *testing.T) {
 		history = append(history, want)
 	}
 	s := j.checkpoint(want)
-	for _, location := range []Location{
-		s.Folder.Join(metadataFile), j.savepoint(want, wire.Metadata_NATIVE), j.savepoint(want, wire.Metadata_CANONICAL), j.ledger.Folder(), version1Savepoint(t, history...),
+	for _, location := range []objstorage.Location{
+		s.Folder.Join(metadataFile), j.savepoint(want, wire.Metadata_NATIVE), j.savepoint(want, wire.Metadata_CANONICAL), j.checkpoints.Folder(), version1Savepoint(t, history...),
 	} {
 		check(t, must(Open(background, location)).Verify(background))
 		for parallelism := 1; parallelism <= testGroups; parallelism++ {
@@ -42,13 +44,13 @@ func damageEveryByte(t *testing.T, savepointOf savepointMaker) {
 	random := rand.New(rand.NewPCG(2, 2))
 	first := Entries{}.Change(random, 30, 30)
 	folder := savepointOf(t, first, first.Change(random, 6, 30))
-	for _, file := range must(filepath.Glob(folder.Join("*").path)) {
+	for _, file := range must(filepath.Glob(folder.Join("*").String())) {
 		refused := func(how string) {
 			_, err := ReadAll(folder, 2)
 			if err == nil || !strings.Contains(err.Error(), file) {
 				t.Fatalf("reading with %s %s gave: %v", file, how, err)
 			}
-			if s, err := Open(background, folder); err == nil && !errors.Is(s.Verify(background), ErrDamaged) {
+			if s, err := Open(background, folder); err == nil && !errors.Is(s.Verify(background), objstorage.ErrDamaged) {
 				t.Fatalf("the snapshot verifies with %s %s", file, how)
 			}
 		}
@@ -74,9 +76,9 @@ func TestARunOfAnotherSnapshotIsRefused(t *testing.T) {
 	inEachFormat(t, func(t *testing.T, savepointOf savepointMaker) {
 		mine, other := savepointOf(t, Entries{"a/k": "1"}), savepointOf(t, Entries{"a/k": "2"})
 		for _, run := range must(Open(background, mine)).runs() {
-			check(t, os.Rename(other.Join(run.File).path, mine.Join(run.File).path))
+			check(t, os.Rename(other.Join(run.File).String(), mine.Join(run.File).String()))
 		}
-		if _, err := ReadAll(mine, 1); !errors.Is(err, ErrDamaged) {
+		if _, err := ReadAll(mine, 1); !errors.Is(err, objstorage.ErrDamaged) {
 			t.Fatalf("got %v", err)
 		}
 	})
@@ -87,7 +89,7 @@ func TestMetadataThatOmitsARunIsRefused(t *testing.T) {
 		s := must(Open(background, savepointOf(t, Entries{"a/k": "1"}, Entries{"a/k": "1", "b/k": "2"})))
 		o := s.Operator("sum")
 		o.Runs = slices.DeleteFunc(o.Runs, s.wrote)
-		if err := s.Verify(background); !errors.Is(err, ErrDamaged) {
+		if err := s.Verify(background); !errors.Is(err, objstorage.ErrDamaged) {
 			t.Fatalf("got %v", err)
 		}
 	})
@@ -96,15 +98,12 @@ func TestMetadataThatOmitsARunIsRefused(t *testing.T) {
 func TestUnknownVersionsAreRefused(t *testing.T) {
 	s := newJob(t, 1).checkpoint(nil)
 	file := s.Folder.Join(metadataFile)
-	content := must(os.ReadFile(file.path))
-	binary.LittleEndian.PutUint32(content[len(metadataMagic):], stored.Snapshot.Version+1)
-	body := content[:len(content)-checksumBytes]
-	check(t, file.write(background, binary.LittleEndian.AppendUint32(body, crc32.Checksum(body, castagnoli)), false))
+	check(t, file.Write(background, envelope.Metadata.Wrap(stored.Snapshot.Version+1, must(proto.Marshal(s.Metadata)))))
 	if _, err := Open(background, s.Folder); err == nil || !strings.Contains(err.Error(), "use a newer weir") {
 		t.Errorf("a newer format gave: %v", err)
 	}
 	s.HashVersion++
-	must(writeEnvelope(background, file, metadataMagic, s.Metadata))
+	must(envelope.Metadata.Write(background, file, s.Metadata))
 	if _, err := Open(background, s.Folder); err == nil || !strings.Contains(err.Error(), "key_hash format version 2") {
 		t.Errorf("a newer hash gave: %v", err)
 	}
@@ -116,30 +115,9 @@ func TestDisposeDeletesOnlyTheSavepoint(t *testing.T) {
 	if Dispose(background, j.base.Folder) == nil {
 		t.Error("a checkpoint was disposed of")
 	}
-	check(t, errors.Join(folder.Join("notes.txt").write(background, nil, false), Dispose(background, folder)))
-	if left := must(folder.list(background)); !slices.Equal(left, []string{"notes.txt"}) {
+	check(t, errors.Join(folder.Join("notes.txt").Write(background, nil), Dispose(background, folder)))
+	if left := must(folder.List(background)); !slices.Equal(left, []string{"notes.txt"}) {
 		t.Errorf("the folder has %q", left)
 	}
 	mustHold(t, j.base.Folder, 1, want)
-}
-
-func TestParseLocation(t *testing.T) {
-	for text, want := range map[string]string{
-		"/a/b/": "/a/b", "file:///a%20b": "/a b", "file:/a": "/a", "file://localhost/a": "/a", "/a/b://c": "/a/b:/c",
-		"s3://bucket": "s3://bucket", "s3://bucket//a b/../c/": "s3://bucket/c",
-		"": "", "file://a/b": "", "hdfs://a/b": "", "s3://": "", "s3://host:9000/bucket": "", "/\xff": "",
-	} {
-		if got, err := ParseLocation(text); got.String() != want || (err == nil) != (want != "") {
-			t.Errorf("%q gave %q, %v; want %q", text, got, err, want)
-		}
-	}
-}
-
-func TestAMistypedLocationIsNotTakenForALocalFolder(t *testing.T) {
-	for _, text := range []string{"s3:/bucket", "s3:bucket", "~/checkpoints", "~"} {
-		if _, err := ParseLocation(text); err == nil || !strings.Contains(err.Error(), "./"+text) {
-			t.Errorf("%s gives %v", text, err)
-		}
-		must(ParseLocation("./" + text))
-	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/keygroups"
+	"github.com/weir-io/weir/savepoint/objstorage"
 	"github.com/weir-io/weir/savepoint/plan"
 	"github.com/weir-io/weir/store"
 )
@@ -107,7 +108,7 @@ func entriesIn(t *testing.T, s *Snapshot) Entries {
 	return got
 }
 
-func regrouped(t *testing.T, l *Ledger, from *Snapshot, kept []*wire.Operator, groups uint32) (*Snapshot, error) {
+func regrouped(t *testing.T, l *Checkpoints, from *Snapshot, kept []*wire.Operator, groups uint32) (*Snapshot, error) {
 	job := JobMetadata(false)
 	job.KeyGroups = groups
 	s, err := l.Adopt(background, from, kept, job, filepath.Join(t.TempDir(), "scratch"))
@@ -122,7 +123,7 @@ func TestAdoptingChangesTheNumberOfKeyGroups(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	first := Entries{}.Change(random, 500, 400)
 	want := first.Change(random, 100, 400) // so that there are changes and deletions
-	mustRegroup := func(l *Ledger, from *Snapshot, groups uint32) {
+	mustRegroup := func(l *Checkpoints, from *Snapshot, groups uint32) {
 		s := must(regrouped(t, l, from, planOf(from, testJob(), plan.Consent{}).Kept, groups))
 		if got := entriesIn(t, s); !maps.Equal(got, want) || s.KeyGroups != groups || s.KeyedEntries() != uint64(len(want)) {
 			t.Fatalf("in %d groups there are %d entries, want %d", s.KeyGroups, len(got), len(want))
@@ -138,9 +139,9 @@ func TestAdoptingChangesTheNumberOfKeyGroups(t *testing.T) {
 		j := newJob(t, 1)
 		j.checkpoint(first)
 		from := j.checkpoint(want)
-		mustRegroup(newJob(t, 1).ledger, from, groups)
-		mustRegroup(j.ledger, from, groups)
-		mustRegroup(newJob(t, 1).ledger, must(Open(background, version1Savepoint(t, first, want))), groups)
+		mustRegroup(newJob(t, 1).checkpoints, from, groups)
+		mustRegroup(j.checkpoints, from, groups)
+		mustRegroup(newJob(t, 1).checkpoints, must(Open(background, version1Savepoint(t, first, want))), groups)
 	}
 }
 
@@ -154,7 +155,7 @@ func TestRegroupingKeepsAKeysSubkeysTogether(t *testing.T) {
 		want["b/"+key] = ""
 	}
 	from := must(Open(background, must(Build(background, temporary(t), m, true, s))))
-	if got := entriesIn(t, must(regrouped(t, newJob(t, 1).ledger, from, from.Operators, 5))); !maps.Equal(got, want) || !from.Committed {
+	if got := entriesIn(t, must(regrouped(t, newJob(t, 1).checkpoints, from, from.Operators, 5))); !maps.Equal(got, want) || !from.Committed {
 		t.Fatalf("there are %d entries, want %d; committed is %t", len(got), len(want), from.Committed)
 	}
 }
@@ -166,14 +167,14 @@ func TestRegroupingLeavesOutDroppedStateButChecksIt(t *testing.T) {
 func regroupWithoutAState(t *testing.T, savepointOf savepointMaker) {
 	from := must(Open(background, savepointOf(t, Entries{"a/1": "dropped", "b/1": "y"})))
 	kept := planOf(from, testJob(), plan.Consent{Drop: []string{"sum/a"}}).Kept
-	if got := entriesIn(t, must(regrouped(t, newJob(t, 1).ledger, from, kept, 3))); !maps.Equal(got, Entries{"b/1": "y"}) {
+	if got := entriesIn(t, must(regrouped(t, newJob(t, 1).checkpoints, from, kept, 3))); !maps.Equal(got, Entries{"b/1": "y"}) {
 		t.Fatalf("got %v", got)
 	}
 	for _, run := range from.runs() {
-		file := from.Folder.Join(run.File).path
+		file := from.Folder.Join(run.File).String()
 		check(t, os.WriteFile(file, bytes.ReplaceAll(must(os.ReadFile(file)), []byte("dropped"), []byte("damaged")), 0o666))
 	}
-	if _, err := regrouped(t, newJob(t, 1).ledger, from, kept, 3); !errors.Is(err, ErrDamaged) {
+	if _, err := regrouped(t, newJob(t, 1).checkpoints, from, kept, 3); !errors.Is(err, objstorage.ErrDamaged) {
 		t.Fatalf("got %v", err)
 	}
 }
@@ -183,7 +184,7 @@ func TestABuildThatFailsLeavesNoFolder(t *testing.T) {
 	addKeys(t, s, 100)
 	check(t, s.Add(&Sorted{Entry: store.Entry{Key: []byte("99")}, Operator: 1}, store.EntryShape{}))
 	_, err := Build(background, parent, JobMetadata(true), true, s)
-	if left := must(os.ReadDir(parent.path)); !strings.Contains(fmt.Sprint(err), "two entries") || len(left) > 0 {
+	if left := must(os.ReadDir(parent.String())); !strings.Contains(fmt.Sprint(err), "two entries") || len(left) > 0 {
 		t.Fatalf("got %v, and the folder holds %v", err, left)
 	}
 }

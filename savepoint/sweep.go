@@ -6,101 +6,121 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
-// Sweep deletes the checkpoints that failed or are no longer retained, the runs
-// that only those needed, and savepoints that were never finished. No checkpoint
-// may be in flight. It spares all that a later
-// owner has made, since that has higher numbers.
-func (l *Ledger) Sweep(ctx context.Context) error {
-	if l.unsettled || !l.tenure.holds() {
+// Sweep deletes what the job no longer needs: the checkpoints that failed or are no longer retained, the runs that
+// only those needed, and savepoints that were never finished. No checkpoint may be in flight.
+// It deletes nothing that a later owner has made, since that has higher numbers.
+func (c *Checkpoints) Sweep(ctx context.Context) error {
+	if !c.IsCurrent() {
 		return nil
 	}
-	thorough := l.untidy || !slices.Contains(l.record.Completed, l.record.Checkpoint)
-	err := sweepCheckpoints(ctx, l.folder.purging(), func(id uint64) bool {
-		return id <= l.record.Checkpoint && !slices.Contains(l.record.Completed, id)
-	}, thorough)
+	retained := c.Retained()
+	// Looking for drafts takes requests in a bucket, so it is done only after a write may have been interrupted.
+	drafts := c.sweptAttempt != c.Attempt() || !slices.Contains(retained, c.LastBegun())
+	unwanted := func(id uint64) bool { return id <= c.LastBegun() && !slices.Contains(retained, id) }
+	err := removeCheckpoints(ctx, c.Folder().DeletingVersions(), unwanted, drafts)
 	if err == nil { // or a checkpoint's metadata could outlive its runs
-		err = l.sweepRuns(ctx, thorough)
+		err = c.removeUnneededRuns(ctx, drafts)
 	}
-	if thorough {
-		ledgerOf(l.folder).removeDrafts(ctx, l.generation)
+	if drafts {
+		c.RemoveDrafts(ctx)
 	}
-	l.record.Exports = slices.DeleteFunc(l.record.Exports, func(folder string) bool { return l.sweepExport(ctx, folder) == nil })
-	l.untidy = err != nil
+	c.ForgetExports(func(folder string) bool { return c.removeExportIfUnfinished(ctx, folder) == nil })
+	c.sweptAttempt = 0
+	if err == nil {
+		c.sweptAttempt = c.Attempt()
+	}
 	return err
 }
 
-func sweepCheckpoints(ctx context.Context, job Location, chosen func(id uint64) bool, thorough bool) error {
-	names, err := job.list(ctx)
-	err = ignoreMissing(err)
+func removeCheckpoints(ctx context.Context, job objstorage.Location, chosen func(id uint64) bool, drafts bool) error {
+	names, err := job.List(ctx)
+	if err != nil {
+		return objstorage.IgnoreMissing(err)
+	}
 	for _, name := range names {
 		digits, isCheckpoint := strings.CutPrefix(name, checkpointPrefix)
-		switch id, bad := strconv.ParseUint(digits, 10, 64); {
-		case err != nil || !isCheckpoint || bad != nil || !chosen(id):
-		case thorough:
-			err = job.Join(name).removeWithDrafts(ctx)
-		default:
-			err = job.Join(name).removeFolder(ctx)
+		id, err := strconv.ParseUint(digits, 10, 64)
+		if !isCheckpoint || err != nil || !chosen(id) {
+			continue
+		}
+		if err := removeSnapshot(ctx, job.Join(name), drafts); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
-func (l *Ledger) sweepRuns(ctx context.Context, thorough bool) error {
-	needed, err := l.neededRuns(ctx)
+// removeSnapshot deletes a snapshot's folder. The metadata goes first, so that what is left is never taken for a snapshot.
+func removeSnapshot(ctx context.Context, folder objstorage.Location, drafts bool) error {
+	if err := folder.Join(metadataFile).Remove(ctx); err != nil {
+		return err
+	}
+	if drafts {
+		return folder.RemoveFolderAndDrafts(ctx)
+	}
+	return folder.RemoveFolder(ctx)
+}
+
+func (c *Checkpoints) removeUnneededRuns(ctx context.Context, drafts bool) error {
+	needed, err := c.neededRuns(ctx)
 	if err != nil {
 		return err
 	}
 	unwanted := func(name string) bool {
 		attempt, isRun := attemptOfRun(name)
-		return isRun && attempt <= l.record.Attempt && !needed[name]
+		return isRun && attempt <= c.Attempt() && !needed[name]
 	}
-	runs := l.folder.Join(runsFolder).purging()
-	names, err := runs.list(ctx)
-	var files []Location
+	runs := c.Folder().Join(runsFolder).DeletingVersions()
+	names, err := runs.List(ctx)
+	var files []objstorage.Location
 	for _, name := range names {
 		if unwanted(name) {
 			files = append(files, runs.Join(name))
 		}
 	}
-	if thorough {
-		_ = runs.storage.removeDrafts(ctx, runs.path, unwanted) // a bucket may not allow it
+	if drafts {
+		runs.RemoveDrafts(ctx, unwanted)
 	}
-	return errors.Join(ignoreMissing(err), removeAll(ctx, files))
+	return errors.Join(objstorage.IgnoreMissing(err), objstorage.RemoveFiles(ctx, files))
 }
 
 // neededRuns fails if it cannot tell what a retained checkpoint needs.
-func (l *Ledger) neededRuns(ctx context.Context) (map[string]bool, error) {
-	needed, needs := map[string]bool{}, map[uint64][]string{}
-	for _, id := range l.record.Completed {
-		names, known := l.needs[id]
+func (c *Checkpoints) neededRuns(ctx context.Context) (map[string]bool, error) {
+	needed := map[string]bool{}
+	runsOf := map[uint64][]string{}
+	for _, id := range c.Retained() {
+		names, known := c.runsOf[id]
 		if !known {
-			s, err := openCheckpoint(ctx, l.folder, id)
+			s, err := openCheckpoint(ctx, c.Folder(), id)
 			if err != nil {
 				return nil, err
 			}
 			names = s.runNames()
 		}
-		needs[id] = names
+		runsOf[id] = names
 		for _, name := range names {
 			needed[name] = true
 		}
 	}
-	l.needs = needs
+	c.runsOf = runsOf
 	return needed, nil
 }
 
-func (l *Ledger) sweepExport(ctx context.Context, folder string) error {
-	location, err := ParseLocation(folder)
+func (c *Checkpoints) removeExportIfUnfinished(ctx context.Context, folder string) error {
+	location, err := c.Folder().Resolver().Parse(folder)
 	if err != nil {
 		return err
 	}
-	if names, err := location.list(ctx); ignoreMissing(err) != nil || slices.Contains(names, metadataFile) {
+	names, err := location.List(ctx)
+	if objstorage.IgnoreMissing(err) != nil || slices.Contains(names, metadataFile) {
 		return err
 	}
-	if err := location.removeWithDrafts(ctx); err != nil {
+	if err := removeSnapshot(ctx, location, true); err != nil {
 		return err
 	}
-	return ignoreMissing(location.storage.syncDir(location.parent().path)) // the ledger is about to forget it
+	return objstorage.IgnoreMissing(location.Parent().SyncDir()) // the manifest is about to forget it
 }

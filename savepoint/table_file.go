@@ -7,6 +7,7 @@ import (
 
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/keygroups"
+	"github.com/weir-io/weir/savepoint/objstorage"
 	"github.com/weir-io/weir/store"
 )
 
@@ -28,7 +29,7 @@ func (s *Snapshot) openRuns(ctx context.Context, o *wire.Operator, groups keygro
 		}
 		runs = append(runs, store.SavedRun{
 			Run: tableOf(run), File: file,
-			Damaged: func(cause error) error { return damaged(file.location, "%v", cause) },
+			Damaged: func(cause error) error { return file.location.Damaged("%v", cause) },
 			EndAt:   func(offset int64) { file.end = offset },
 		})
 	}
@@ -38,15 +39,15 @@ func (s *Snapshot) openRuns(ctx context.Context, o *wire.Operator, groups keygro
 // tableFile is a table of a snapshot.
 type tableFile struct {
 	ctx            context.Context
-	location       Location
+	location       objstorage.Location
 	end            int64 // of what is worth reading ahead
 	entriesPerByte float64
-	local          readFile // nil in a bucket
+	local          objstorage.ReadableFile // nil in a bucket
 }
 
 func (f *tableFile) open() (err error) {
-	if d, onDisk := f.location.storage.(disk); onDisk {
-		f.local, err = d.files.open(f.location.path)
+	if f.location.OnDisk() {
+		f.local, err = f.location.Open()
 	}
 	return err
 }
@@ -96,6 +97,6 @@ func (r *tableReader) readRemote(into []byte, offset int64) (n int, err error) {
 	r.start = offset + int64(n)
 	length := min(int64(len(into)-n)+min(r.inOrder, mostReadAhead), r.end-r.start)
 	r.inOrder += length
-	r.window, err = r.location.readAt(r.ctx, r.start, length)
+	r.window, err = r.location.ReadRange(r.ctx, r.start, length)
 	return n + copy(into[n:], r.window), err
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/keygroups"
+	"github.com/weir-io/weir/savepoint/objstorage"
 	"github.com/weir-io/weir/store"
 	"github.com/weir-io/weir/store/table"
 )
@@ -28,15 +29,16 @@ import (
 // An entry is as in a table. The index is a wire.RunIndex, which locates each section. The metadata
 // holds the index's checksum and the index those of its sections, so no block can pass for another.
 const (
-	runMagic    = "weirrun1"
-	footerBytes = 4 + len(runMagic)
-	blockBytes  = 64 << 10
+	runMagic      = "weirrun1"
+	footerBytes   = 4 + len(runMagic)
+	blockBytes    = 64 << 10
+	checksumBytes = 4
 )
 
 // runReader streams the sections that a run has for some key groups, and no other part of it but the index.
 type runReader struct {
 	ctx      context.Context
-	location Location
+	location objstorage.Location
 	run      *wire.Run
 	groups   keygroups.Range
 
@@ -62,24 +64,24 @@ func (r *runReader) open() error {
 	tailBytes := int64(r.run.IndexSize) + int64(footerBytes)
 	start := int64(r.run.Size) - tailBytes
 	if start < 0 {
-		return damaged(r.location, "it is too short to be a run")
+		return r.location.Damaged("it is too short to be a run")
 	}
-	tail, err := r.location.readAt(r.ctx, start, tailBytes)
+	tail, err := r.location.ReadRange(r.ctx, start, tailBytes)
 	if err != nil {
 		return err
 	}
 	index, footer := tail[:r.run.IndexSize], tail[r.run.IndexSize:]
 	if binary.LittleEndian.Uint32(footer) != r.run.IndexSize || string(footer[4:]) != runMagic {
-		return damaged(r.location, "its footer is wrong")
+		return r.location.Damaged("its footer is wrong")
 	}
 	if crc32.Checksum(index, castagnoli) != r.run.IndexChecksum || proto.Unmarshal(index, &r.index) != nil {
-		return damaged(r.location, "the checksum of its index does not match")
+		return r.location.Damaged("the checksum of its index does not match")
 	}
 	r.offsets = make([]int64, 1, len(r.index.Sections)+1)
 	for i, s := range r.index.Sections {
 		if s.Size > uint64(start-r.offsets[i]) || i > 0 && compareSections(r.index.Sections[i-1], s) >= 0 ||
 			int(s.State) >= len(r.index.States) || !groupsOf(r.run).Contains(int(s.Group)) {
-			return damaged(r.location, "its index does not fit it")
+			return r.location.Damaged("its index does not fit it")
 		}
 		if r.offsets = append(r.offsets, r.offsets[i]+int64(s.Size)); int(s.Group) < r.groups.End {
 			r.end = r.offsets[i+1]
@@ -113,7 +115,7 @@ func (r *runReader) seek(group int, state string) (bool, error) {
 		return true, r.failed(err)
 	}
 	r.close()
-	stream, err := r.location.storage.read(r.ctx, r.location.path, r.at, r.end-r.at)
+	stream, err := r.location.Read(r.ctx, r.at, r.end-r.at)
 	if err == nil {
 		r.stream, r.in = stream, bufio.NewReaderSize(stream, int(min(r.end-r.at, blockBytes/2)))
 	}
@@ -132,7 +134,7 @@ func (r *runReader) Next() (*table.Entry, error) {
 	for len(r.entries) == 0 {
 		if r.at == r.sectionEnd {
 			if r.checksum != r.section.Checksum {
-				return nil, damaged(r.location, "key group %d has blocks that do not belong to it", r.section.Group)
+				return nil, r.location.Damaged("key group %d has blocks that do not belong to it", r.section.Group)
 			}
 			return nil, nil
 		}
@@ -147,7 +149,7 @@ func (r *runReader) Next() (*table.Entry, error) {
 	var ok bool
 	previous := r.entry.Key
 	if r.entries, ok = table.CutEntry(r.entries, &r.entry); !ok || previous != nil && bytes.Compare(previous, r.entry.Key) >= 0 {
-		return nil, damaged(r.location, "the block before byte %d has an entry that is malformed or out of order", r.at)
+		return nil, r.location.Damaged("the block before byte %d has an entry that is malformed or out of order", r.at)
 	}
 	return &r.entry, nil
 }
@@ -162,7 +164,7 @@ func (r *runReader) readBlock() error {
 		size += int64(binary.LittleEndian.Uint32(header))
 	}
 	if r.at+size > r.sectionEnd {
-		return damaged(r.location, "the block at byte %d has a wrong size", r.at)
+		return r.location.Damaged("the block at byte %d has a wrong size", r.at)
 	}
 	r.block = slices.Grow(r.block[:0], int(size))[:size]
 	if _, err := io.ReadFull(r.in, r.block); err != nil {
@@ -170,7 +172,7 @@ func (r *runReader) readBlock() error {
 	}
 	body, checksum := r.block[:size-checksumBytes], r.block[size-checksumBytes:]
 	if crc32.Checksum(body, castagnoli) != binary.LittleEndian.Uint32(checksum) {
-		return damaged(r.location, "the checksum of the block at byte %d does not match", r.at)
+		return r.location.Damaged("the checksum of the block at byte %d does not match", r.at)
 	}
 	r.at, r.checksum, r.entries = r.at+size, crc32.Update(r.checksum, castagnoli, checksum), body[4:]
 	return nil
@@ -195,7 +197,7 @@ func (s *Snapshot) readStack(ctx context.Context, stack []*wire.Run, groups keyg
 		readers[i] = &runReader{ctx: ctx, location: s.Folder.Join(run.File), run: run, groups: groups}
 		defer readers[i].close()
 	}
-	err := inParallel(ctx, readers, func(_ context.Context, r *runReader) error { return r.open() })
+	err := objstorage.InParallel(ctx, readers, func(_ context.Context, r *runReader) error { return r.open() })
 	for group := groups.Start; group < groups.End && err == nil; group++ {
 		for state := 0; state < len(states) && err == nil; state++ {
 			err = readSections(readers, states[state], &store.Entry{Group: group, State: state}, visit)

@@ -14,6 +14,8 @@ import (
 
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/keygroups"
+	"github.com/weir-io/weir/savepoint/internal/envelope"
+	"github.com/weir-io/weir/savepoint/objstorage"
 	"github.com/weir-io/weir/savepoint/plan"
 	"github.com/weir-io/weir/store/table"
 )
@@ -74,7 +76,7 @@ func version1Run(groups keygroups.Range, before, now Entries) ([]byte, *wire.Run
 }
 
 // writeVersion1Runs gives each subtask a run for each step of a history, and returns the metadata of a native savepoint.
-func writeVersion1Runs(t testing.TB, folder Location, history ...Entries) *wire.Metadata {
+func writeVersion1Runs(t testing.TB, folder objstorage.Location, history ...Entries) *wire.Metadata {
 	m, parts := JobMetadata(true), unkeyedParts()
 	m.Kind, m.Checkpoint = wire.Metadata_NATIVE, uint64(len(history))
 	for subtask := range Subtasks {
@@ -94,15 +96,15 @@ func writeVersion1Runs(t testing.TB, folder Location, history ...Entries) *wire.
 	return m
 }
 
-func version1Savepoint(t *testing.T, history ...Entries) Location {
+func version1Savepoint(t *testing.T, history ...Entries) objstorage.Location {
 	folder := temporary(t)
-	content := sealed(metadataMagic, 1, must(proto.Marshal(writeVersion1Runs(t, folder, history...))))
+	content := envelope.Metadata.Wrap(1, must(proto.Marshal(writeVersion1Runs(t, folder, history...))))
 	put(t, folder.Join(metadataFile), content)
-	put(t, folder.Join(committedFile), []byte(markerFor(binary.LittleEndian.Uint32(content[len(content)-checksumBytes:]))))
+	put(t, folder.Join(committedFile), []byte(markerFor(envelope.Checksum(content))))
 	return folder
 }
 
-func tableSavepoint(t *testing.T, history ...Entries) Location {
+func tableSavepoint(t *testing.T, history ...Entries) objstorage.Location {
 	j, last := newJob(t, 1), len(history)-1
 	for _, e := range history[:last] {
 		j.checkpoint(e)
@@ -111,7 +113,7 @@ func tableSavepoint(t *testing.T, history ...Entries) Location {
 }
 
 // savepointMaker returns a native savepoint of the last entries, which lie on top of the others.
-type savepointMaker func(t *testing.T, history ...Entries) Location
+type savepointMaker func(t *testing.T, history ...Entries) objstorage.Location
 
 func inEachFormat(t *testing.T, test func(*testing.T, savepointMaker)) {
 	t.Run("format 1", func(t *testing.T) { test(t, version1Savepoint) })

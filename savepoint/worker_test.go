@@ -12,6 +12,7 @@ import (
 
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/keygroups"
+	"github.com/weir-io/weir/savepoint/objstorage"
 	"github.com/weir-io/weir/store"
 	"github.com/weir-io/weir/store/table"
 )
@@ -68,7 +69,7 @@ func rowOf(key string, now Entries, tallies []store.StateStats) *table.Entry {
 }
 
 // writeTable writes the rows of the keys that some entries have.
-func writeTable(job Location, name string, groups keygroups.Range, names []string, now Entries) (*wire.Run, error) {
+func writeTable(job objstorage.Location, name string, groups keygroups.Range, names []string, now Entries) (*wire.Run, error) {
 	const sectionBits = 3
 	run := store.Run{Name: sharedRuns + name, Groups: groups, Stats: make([]store.StateStats, len(testStates)+1)}
 	rows, seen := [testGroups][]*table.Entry{}, map[string]bool{}
@@ -77,7 +78,7 @@ func writeTable(job Location, name string, groups keygroups.Range, names []strin
 			seen[key], rows[groupOf(key)] = true, append(rows[groupOf(key)], rowOf(key, now, run.Stats))
 		}
 	}
-	err := job.Join(runsFolder).Join(name).writeFrom(background, func(out io.Writer) (err error) {
+	err := job.Join(runsFolder).Join(name).WriteFrom(background, func(out io.Writer) (err error) {
 		w := table.NewWriter(out)
 		for group := range rows {
 			w.Begin(uint32(group)<<sectionBits, true)
@@ -129,7 +130,7 @@ func keyedPart(owned keygroups.Range, now Entries) *wire.Operator {
 }
 
 // WriteParts is a worker's share of a checkpoint. Each subtask adds a table of what has changed, or replaces its tables once it has several.
-func WriteParts(job Location, attempt, id uint64, held Held, now Entries) ([]*wire.Operator, error) {
+func WriteParts(job objstorage.Location, attempt, id uint64, held Held, now Entries) ([]*wire.Operator, error) {
 	const mostRuns = 4
 	parts := unkeyedParts()
 	for subtask := range Subtasks {

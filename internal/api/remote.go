@@ -21,7 +21,7 @@ import (
 	"github.com/weir-io/weir/internal/cluster"
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/node"
-	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/objstorage"
 	"github.com/weir-io/weir/savepoint/plan"
 )
 
@@ -58,12 +58,12 @@ func (r *Remote) DryRun(ctx context.Context, spec node.Spec, tell func(line stri
 }
 
 // Inspect describes a snapshot that the server can read.
-func (r *Remote) Inspect(ctx context.Context, at savepoint.Location, verify bool) (Inspection, error) {
+func (r *Remote) Inspect(ctx context.Context, at objstorage.Location, verify bool) (Inspection, error) {
 	return exchange[Inspection](ctx, r, http.MethodPost, "/inspect", encode(inspecting{location(at.String()), verify}))
 }
 
 // Dispose has the server delete a savepoint.
-func (r *Remote) Dispose(ctx context.Context, at savepoint.Location) error {
+func (r *Remote) Dispose(ctx context.Context, at objstorage.Location) error {
 	_, err := exchange[Saved](ctx, r, http.MethodPost, "/dispose", encode(disposing{location(at.String())}))
 	return err
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/weir-io/weir/internal/node"
-	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/objstorage"
 	"github.com/weir-io/weir/savepoint/plan"
 )
 
@@ -30,7 +30,7 @@ func (d *duration) UnmarshalText(text []byte) error {
 type location string
 
 func (l *location) UnmarshalText(text []byte) error {
-	parsed, err := savepoint.ParseLocation(string(text))
+	parsed, err := objstorage.Parse(string(text))
 	if err == nil {
 		*l = location(parsed.String())
 	}

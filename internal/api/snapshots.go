@@ -5,6 +5,7 @@ import (
 
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
 // Inspection is what "weir inspect" says of a snapshot.
@@ -23,7 +24,7 @@ type disposing struct {
 }
 
 // Inspect describes a snapshot that this process can read. With verify it checks every byte.
-func Inspect(ctx context.Context, at savepoint.Location, verify bool) (Inspection, error) {
+func Inspect(ctx context.Context, at objstorage.Location, verify bool) (Inspection, error) {
 	snapshot, err := savepoint.Open(ctx, at)
 	if err == nil {
 		err = snapshot.CheckFiles(ctx)
@@ -38,11 +39,11 @@ func Inspect(ctx context.Context, at savepoint.Location, verify bool) (Inspectio
 }
 
 // required returns the location in a field that has no default.
-func (l location) required(field string) (savepoint.Location, error) {
+func (l location) required(field string) (objstorage.Location, error) {
 	if l == "" {
-		return savepoint.Location{}, usage("the request needs %q", field)
+		return objstorage.Location{}, usage("the request needs %q", field)
 	}
-	return savepoint.ParseLocation(string(l))
+	return objstorage.Parse(string(l))
 }
 
 func inspect(c *call) (Inspection, error) {

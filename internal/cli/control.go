@@ -10,7 +10,7 @@ import (
 	"github.com/weir-io/weir/internal/api"
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/node"
-	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
 func formatFlag() cli.Flag {
@@ -53,7 +53,7 @@ func (in *invocation) savepoint(folder string, folderGiven, stop bool) error {
 	}
 	request := node.SavepointRequest{Native: format == "native", Stop: stop, Drain: stop && in.Bool("drain")}
 	if folderGiven {
-		location, err := savepoint.ParseLocation(folder)
+		location, err := objstorage.Parse(folder)
 		if err != nil {
 			return fault.Usage.Wrap(err)
 		}
@@ -96,7 +96,7 @@ func (in *invocation) dispose() error {
 	if in.NArg() != 1 {
 		return usage("usage: weir savepoint --dispose PATH")
 	}
-	location, err := savepoint.ParseLocation(in.Args().First())
+	location, err := objstorage.Parse(in.Args().First())
 	if err != nil {
 		return fault.Usage.Wrap(err)
 	}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/node"
-	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/objstorage"
 	"github.com/weir-io/weir/savepoint/plan"
 )
 
@@ -118,7 +118,7 @@ func (f *flagReader) location(name string) string {
 	if !f.IsSet(name) {
 		return ""
 	}
-	location, err := savepoint.ParseLocation(f.String(name))
+	location, err := objstorage.Parse(f.String(name))
 	if err != nil {
 		f.wrong(name, "is wrong: "+err.Error())
 	}

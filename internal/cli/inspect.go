@@ -13,6 +13,7 @@ import (
 
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
 const splitsShown = 10
@@ -27,7 +28,7 @@ func (w Weir) inspectCommand() *cli.Command {
 }
 
 func (in *invocation) inspect() error {
-	at, err := savepoint.ParseLocation(in.Args().First())
+	at, err := objstorage.Parse(in.Args().First())
 	if err != nil {
 		return fault.Usage.Wrap(err)
 	}

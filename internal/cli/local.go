@@ -12,6 +12,7 @@ import (
 	"github.com/weir-io/weir/internal/node"
 	"github.com/weir-io/weir/internal/plugin"
 	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/objstorage"
 	"github.com/weir-io/weir/savepoint/plan"
 )
 
@@ -157,14 +158,14 @@ func (l local) upgrade(ctx context.Context, job node.Status, request node.Upgrad
 	return startDetached(ctx, order{Revive: job.ID, Upgrade: request, Listen: listen}, stderr)
 }
 
-func (local) inspect(ctx context.Context, at savepoint.Location, verify bool) (api.Inspection, error) {
+func (local) inspect(ctx context.Context, at objstorage.Location, verify bool) (api.Inspection, error) {
 	if verify {
 		defer showVerify(at)()
 	}
 	return api.Inspect(ctx, at, verify)
 }
 
-func (local) dispose(ctx context.Context, at savepoint.Location) error {
+func (local) dispose(ctx context.Context, at objstorage.Location) error {
 	return fault.BadSnapshot.Wrap(savepoint.Dispose(ctx, at))
 }
 

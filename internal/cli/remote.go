@@ -9,7 +9,7 @@ import (
 	"github.com/weir-io/weir/internal/api"
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/node"
-	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/objstorage"
 	"github.com/weir-io/weir/savepoint/plan"
 )
 
@@ -91,13 +91,13 @@ func (r remote) upgrade(ctx context.Context, job node.Status, request node.Upgra
 	return r.client(job.ID).Upgrade(ctx, request, tell)
 }
 
-func (r remote) inspect(ctx context.Context, at savepoint.Location, verify bool) (api.Inspection, error) {
+func (r remote) inspect(ctx context.Context, at objstorage.Location, verify bool) (api.Inspection, error) {
 	if verify {
 		defer showBusy("verifying")()
 	}
 	return r.server.Inspect(ctx, at, verify)
 }
 
-func (r remote) dispose(ctx context.Context, at savepoint.Location) error {
+func (r remote) dispose(ctx context.Context, at objstorage.Location) error {
 	return r.server.Dispose(ctx, at)
 }

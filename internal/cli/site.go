@@ -8,7 +8,7 @@ import (
 
 	"github.com/weir-io/weir/internal/api"
 	"github.com/weir-io/weir/internal/node"
-	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/objstorage"
 	"github.com/weir-io/weir/savepoint/plan"
 )
 
@@ -33,8 +33,8 @@ type site interface {
 	attach(ctx context.Context, spec node.Spec, listen api.Endpoint) (attended, error)
 	upgrade(ctx context.Context, job node.Status, request node.UpgradeRequest, listen api.Endpoint) (node.Upgraded, error)
 
-	inspect(ctx context.Context, at savepoint.Location, verify bool) (api.Inspection, error)
-	dispose(ctx context.Context, at savepoint.Location) error
+	inspect(ctx context.Context, at objstorage.Location, verify bool) (api.Inspection, error)
+	dispose(ctx context.Context, at objstorage.Location) error
 }
 
 const addressVariable = "WEIR_ADDRESS"

@@ -16,6 +16,7 @@ import (
 	"github.com/weir-io/weir/internal/progress"
 	"github.com/weir-io/weir/internal/statetext"
 	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
 func (w Weir) stateCommand() *cli.Command {
@@ -73,7 +74,7 @@ func (in *invocation) scratch() string {
 }
 
 func (in *invocation) openSnapshot(path string) (*savepoint.Snapshot, error) {
-	location, err := savepoint.ParseLocation(path)
+	location, err := objstorage.Parse(path)
 	if err != nil {
 		return nil, fault.Usage.Wrap(err)
 	}
@@ -99,7 +100,7 @@ func (in *invocation) exportState() error {
 }
 
 func (in *invocation) importState() error {
-	parent, err := savepoint.ParseLocation(in.Args().Get(1))
+	parent, err := objstorage.Parse(in.Args().Get(1))
 	if err != nil {
 		return fault.Usage.Wrap(err)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/weir-io/weir/internal/node"
 	"github.com/weir-io/weir/internal/progress"
 	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
 // These functions each show a step of a command, until the function that they return is called.
@@ -63,7 +64,7 @@ func savepointReport(snapshots []node.Snapshot) progress.Report {
 }
 
 // showVerify follows the two passes of a verification in this process.
-func showVerify(at savepoint.Location) (end func()) {
+func showVerify(at objstorage.Location) (end func()) {
 	var snapshot *savepoint.Snapshot
 	return showStep(func(ctx context.Context) progress.Report {
 		if snapshot == nil {

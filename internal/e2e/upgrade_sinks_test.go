@@ -14,7 +14,8 @@ import (
 	"github.com/weir-io/weir/internal/node"
 	"github.com/weir-io/weir/jobs"
 	"github.com/weir-io/weir/jobs/files"
-	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/manifest"
+	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
 func init() {
@@ -63,12 +64,12 @@ func (u *user) oweCommits(id string) {
 // forgetCommits has an ended job's ledger no longer say that its newest checkpoint was committed.
 func (u *user) forgetCommits(checkpoints string) {
 	u.t.Helper()
-	folder, err := savepoint.ParseLocation(checkpoints)
+	folder, err := objstorage.Parse(checkpoints)
 	u.check(err)
-	var ledger *savepoint.Ledger
+	var ledger *manifest.Manifest
 	eventually(u.t, "the ledger to be free", func() bool {
-		ledger, err = savepoint.ClaimLedger(u.t.Context(), folder, savepoint.Claim{Owner: "test"})
-		return !errors.Is(err, savepoint.ErrLive)
+		ledger, err = manifest.Acquire(u.t.Context(), folder, manifest.Claim{Owner: "test"})
+		return !errors.Is(err, manifest.ErrLive)
 	})
 	u.check(err)
 	ledger.NoteCommitted(0)

@@ -20,6 +20,9 @@ var layers = []string{
 	"actors jobs/examples/internal/.*",
 	"jobs/(files|kafka|kinesis|jobtest)",
 	"internal/format savepoint savepoint/plan",
+	"savepoint/manifest",
+	"savepoint/internal/envelope savepoint/objstorage/memfs",
+	"savepoint/objstorage savepoint/internal/(s3test|wait)",
 	"jobs",
 	"internal/graph",
 	"internal/operator store/badgerdb",
@@ -31,10 +34,10 @@ var layers = []string{
 
 // strangers says what packages must not link, even through others.
 var strangers = map[string]string{
-	"keygroups|barrier":                 module + ".*",
-	"jobs(/.*)?|bench|bench/nexmark":    `.*/(protoactor-go|badger)/.*|go\.etcd\.io/.*|.*/service/s3`,
-	"savepoint|store|internal/operator": `.*/(protoactor-go|badger)/.*|go\.etcd\.io/.*`,
-	"actors":                            `.*/urfave/.*|go\.etcd\.io/.*`,
+	"keygroups|barrier":                       module + ".*",
+	"jobs(/.*)?|bench|bench/nexmark":          `.*/(protoactor-go|badger)/.*|go\.etcd\.io/.*|.*/service/s3`,
+	"savepoint(/.*)?|store|internal/operator": `.*/(protoactor-go|badger)/.*|go\.etcd\.io/.*`,
+	"actors": `.*/urfave/.*|go\.etcd\.io/.*`,
 }
 
 // narrow has the packages whose every direct import is prescribed.

@@ -13,6 +13,8 @@ import (
 	"github.com/weir-io/weir/internal/stored"
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/manifest"
+	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
 // beginning is which job a command line starts, and from what.
@@ -24,8 +26,8 @@ type beginning struct {
 
 	// name is nil unless the job has yet to take one. Holder is the ledger of the job
 	// that has it, which is claimed so that nobody else starts under that name meanwhile.
-	name   *savepoint.Name
-	holder *savepoint.Ledger
+	name   *manifest.Name
+	holder *manifest.Manifest
 	// resumed says that this is that job, and continued that from is its newest checkpoint.
 	resumed, continued bool
 	// mayHaveName says that taking the name failed, and may have taken effect all the same.
@@ -33,7 +35,7 @@ type beginning struct {
 }
 
 // begin may withdraw consents from the spec.
-func begin(ctx context.Context, at site, spec *Spec, checkpoints savepoint.Location, claim savepoint.Claim) (*beginning, error) {
+func begin(ctx context.Context, at site, spec *Spec, checkpoints objstorage.Location, claim manifest.Claim) (*beginning, error) {
 	b := &beginning{id: newID(), launch: new(wire.Launch)}
 	var err error
 	if spec.Name != "" {
@@ -59,16 +61,16 @@ func (b *beginning) open(ctx context.Context, path string) (err error) {
 	return fault.BadSnapshot.Wrap(err)
 }
 
-func (b *beginning) claimName(ctx context.Context, at site, spec *Spec, checkpoints savepoint.Location, claim savepoint.Claim) (err error) {
-	if b.name, err = savepoint.ReadName(ctx, checkpoints, spec.Name); err != nil || b.name.JobID == "" {
+func (b *beginning) claimName(ctx context.Context, at site, spec *Spec, checkpoints objstorage.Location, claim manifest.Claim) (err error) {
+	if b.name, err = manifest.ReadName(ctx, checkpoints, spec.Name); err != nil || b.name.JobID == "" {
 		return err
 	}
 	id, folder := b.name.JobID, checkpoints.Join(b.name.JobID)
 	err = b.claimHolder(ctx, at, spec.Name, checkpoints, claim)
 	switch chosen := spec.Fresh || spec.Restore != "" && !spec.Resume; {
-	case errors.Is(err, savepoint.ErrLive):
+	case errors.Is(err, manifest.ErrLive):
 		return fault.WrongState.Wrap(fmt.Errorf("job %s is running under the name %q; stop it first, or choose another --name", id, spec.Name))
-	case chosen && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, savepoint.ErrDamaged)):
+	case chosen && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, objstorage.ErrDamaged)):
 		return nil
 	case errors.Is(err, fs.ErrNotExist):
 		return fmt.Errorf("job %s has the name %q, but its checkpoints in %s are gone; "+
@@ -83,20 +85,20 @@ func (b *beginning) claimName(ctx context.Context, at site, spec *Spec, checkpoi
 	return nil
 }
 
-func (b *beginning) claimHolder(ctx context.Context, at site, name string, checkpoints savepoint.Location, claim savepoint.Claim) (err error) {
+func (b *beginning) claimHolder(ctx context.Context, at site, name string, checkpoints objstorage.Location, claim manifest.Claim) (err error) {
 	if _, err := at.read(b.name.JobID); errors.Is(err, stored.ErrNewer) {
 		return err
 	}
 	var live bool
 	if claim.Dead, live = owner(at, b.name.JobID); live && !claim.ReadOnly {
-		return savepoint.ErrLive
+		return manifest.ErrLive
 	}
-	if b.holder, err = savepoint.ClaimLedger(ctx, checkpoints.Join(b.name.JobID), claim); err != nil {
+	if b.holder, err = manifest.Acquire(ctx, checkpoints.Join(b.name.JobID), claim); err != nil {
 		return err
 	}
-	now, err := savepoint.ReadName(ctx, checkpoints, name)
+	now, err := manifest.ReadName(ctx, checkpoints, name)
 	if err == nil && now.JobID != b.name.JobID {
-		return savepoint.ErrLive
+		return manifest.ErrLive
 	}
 	return err
 }
@@ -118,19 +120,19 @@ func (b *beginning) resume(ctx context.Context, spec *Spec) (err error) {
 	if spec.Restore != "" {
 		b.notes[0] += ", whose newest checkpoint wins over a -s that has had its effect"
 	}
-	spent := slices.DeleteFunc(spec.consents(), func(flag string) bool { return !slices.Contains(last.GetConsents(), flag) })
+	spent := slices.DeleteFunc(spec.consents(), func(flag string) bool { return !slices.Contains(spelled(last.GetSpent()), flag) })
 	for _, flag := range spent {
 		b.notes = append(b.notes, fmt.Sprintf(`%s has had its effect, and is ignored; "weir resume" takes it anew`, flag))
 	}
 	spec.withdraw(spent)
-	b.launch.Consents = spent
+	b.launch.Spent = consentsOf(spent)
 	// A flag that is left out is forgotten even if this start is refused, so that it can be given again.
 	if last != nil {
 		remembered := proto.CloneOf(last)
-		remembered.Consents = spent
+		remembered.Spent = consentsOf(spent)
 		b.holder.NoteLaunch(remembered)
 	}
-	b.from, err = b.holder.Newest(ctx)
+	b.from, err = savepoint.NewCheckpoints(b.holder).Newest(ctx)
 	return fault.BadSnapshot.Wrap(err)
 }
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/keygroups"
-	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/manifest"
 )
 
 // The bounds of a job's settings.
@@ -69,8 +69,8 @@ func (s Sizing) Check(spell Spelling) error {
 // Check returns all the settings that are out of bounds, or at odds with each other.
 func (s *Spec) Check(spell Spelling) error {
 	p := problems{spell, s.Sizing.Check(spell)}
-	p.require(len(s.Name) <= savepoint.MaxNameBytes && utf8.ValidString(s.Name) && !strings.ContainsFunc(s.Name, unicode.IsControl),
-		"name", "must be from 1 to %d bytes of printable text", savepoint.MaxNameBytes)
+	p.require(len(s.Name) <= manifest.MaxNameBytes && utf8.ValidString(s.Name) && !strings.ContainsFunc(s.Name, unicode.IsControl),
+		"name", "must be from 1 to %d bytes of printable text", manifest.MaxNameBytes)
 	p.require(s.Name != "" || !s.Resume, "resume", "needs %s, to know which job is meant", spell("name"))
 	p.require(s.Name != "" || !s.Fresh, "fresh", "needs %s, to know which job is meant", spell("name"))
 	p.require(!s.Fresh || !s.Resume && s.Restore == "", "fresh", "starts with empty state, so it goes with neither %s nor %s", spell("resume"), spell("restore"))

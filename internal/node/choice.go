@@ -9,6 +9,7 @@ import (
 
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/objstorage"
 	"github.com/weir-io/weir/savepoint/plan"
 )
 
@@ -86,8 +87,8 @@ func (f firstAttempt) announce(a *attempt) error {
 	if adopted != nil {
 		adopted.Committed = true // the sinks have repeated its commits
 	}
-	f.launch.Consents = slices.Concat(f.launch.Consents, f.consentsUsed(a))
-	if err := j.ledger.Complete(a.ctx, adopted, f.launch); f.resumed && errors.Is(err, savepoint.ErrUnknownOutcome) {
+	f.launch.Spent = consentsOf(slices.Concat(spelled(f.launch.Spent), f.consentsUsed(a)))
+	if err := j.ledger.Complete(a.ctx, adopted, f.launch); f.resumed && errors.Is(err, objstorage.ErrUnknownOutcome) {
 		return fmt.Errorf("%w\nThe start may have taken effect all the same, with its -s and what it drops. It is safe to repeat the same command", err)
 	} else if err != nil {
 		return err
@@ -115,7 +116,7 @@ func (f firstAttempt) takeName(ctx context.Context) error {
 		return nil
 	}
 	if err := f.name.Give(ctx, f.id); err != nil {
-		f.mayHaveName = errors.Is(err, savepoint.ErrUnknownOutcome)
+		f.mayHaveName = errors.Is(err, objstorage.ErrUnknownOutcome)
 		return fmt.Errorf("cannot take the name %q: %w", f.spec.Name, err)
 	}
 	return nil

@@ -2,7 +2,9 @@ package node
 
 import (
 	"slices"
+	"strings"
 
+	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/savepoint/plan"
 )
 
@@ -61,4 +63,27 @@ func (f firstAttempt) consentsUsed(a *attempt) []string {
 func withoutDropUnclaimed(consent plan.Consent) plan.Consent {
 	consent.DropUnclaimed = false
 	return consent
+}
+
+// consentsOf returns flags as the manifest stores them.
+func consentsOf(flags []string) *wire.Consents {
+	c := &wire.Consents{
+		DropUnclaimed:   slices.Contains(flags, dropUnclaimedFlag),
+		ResetWatermarks: slices.Contains(flags, resetWatermarksFlag),
+		AssumeCommitted: slices.Contains(flags, assumeCommittedFlag),
+	}
+	for _, flag := range flags {
+		if name, isDrop := strings.CutPrefix(flag, dropFlag); isDrop {
+			c.Drop = append(c.Drop, name)
+		}
+	}
+	return c
+}
+
+// spelled undoes consentsOf.
+func spelled(c *wire.Consents) []string {
+	var s Spec
+	s.Consent = plan.Consent{DropUnclaimed: c.GetDropUnclaimed(), ResetWatermarks: c.GetResetWatermarks(), Drop: c.GetDrop()}
+	s.AssumeCommitted = c.GetAssumeCommitted()
+	return s.consents()
 }

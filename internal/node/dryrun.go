@@ -10,6 +10,7 @@ import (
 
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/manifest"
 	"github.com/weir-io/weir/savepoint/plan"
 )
 
@@ -24,7 +25,7 @@ func (s *Supervisor) dryRun(ctx context.Context, spec Spec, stdout, log io.Write
 	if err != nil {
 		return nil, "", err
 	}
-	b, err := begin(ctx, s.site, &spec, checkpoints, savepoint.Claim{ReadOnly: true})
+	b, err := begin(ctx, s.site, &spec, checkpoints, manifest.Claim{ReadOnly: true})
 	if err != nil {
 		return nil, "", err
 	}

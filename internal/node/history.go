@@ -6,7 +6,8 @@ import (
 	"time"
 
 	"github.com/weir-io/weir/internal/wire"
-	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/manifest"
+	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
 // History is what "weir history" says of a job, oldest first. Scripts depend on its JSON.
@@ -138,11 +139,11 @@ func (r record) history(ctx context.Context) (History, error) {
 	if r.History = r.History.clone(); !r.Status.State.Ended() || !slices.ContainsFunc(r.History.Versions, func(v Version) bool { return v.Standing == onTrial }) {
 		return r.History, nil
 	}
-	folder, err := savepoint.ParseLocation(r.Status.Checkpoints)
+	folder, err := objstorage.Parse(r.Status.Checkpoints)
 	if err != nil {
 		return History{}, err
 	}
-	ledger, err := savepoint.ClaimLedger(ctx, folder, savepoint.Claim{ReadOnly: true})
+	ledger, err := manifest.Acquire(ctx, folder, manifest.Claim{ReadOnly: true})
 	if err != nil {
 		return History{}, err
 	}

@@ -14,7 +14,8 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 
-	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/manifest"
+	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
 // Home is the folder that holds a user's local jobs.
@@ -62,9 +63,9 @@ func (h Home) plugin(id, hash string) string {
 }
 
 // locate fills in the folders that default to the home, and returns that of the checkpoints.
-func (h Home) locate(s *Settings) (savepoint.Location, error) {
+func (h Home) locate(s *Settings) (objstorage.Location, error) {
 	s.WorkDir = cmp.Or(s.WorkDir, filepath.Join(string(h), "work"))
-	return savepoint.ParseLocation(cmp.Or(s.CheckpointDir, filepath.Join(string(h), "checkpoints")))
+	return objstorage.Parse(cmp.Or(s.CheckpointDir, filepath.Join(string(h), "checkpoints")))
 }
 
 const (
@@ -76,7 +77,7 @@ const (
 func (h Home) supervisor() *Supervisor { return newSupervisor(h, h, nil) }
 
 func (Home) lifetime() context.Context { return context.Background() }
-func (Home) sign(*savepoint.Claim)     {}
+func (Home) sign(*manifest.Claim)      {}
 func (Home) cpus() int                 { return 0 }
 
 // startWorkers starts one at most, since a second on this machine would gain nothing.

@@ -20,7 +20,7 @@ import (
 	"github.com/weir-io/weir/internal/cluster"
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/wire"
-	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
 const (
@@ -46,7 +46,7 @@ type HostConfig struct {
 type Host struct {
 	config    HostConfig
 	home      Home // logs and scratch files of the jobs that it has supervised
-	storage   savepoint.Location
+	storage   objstorage.Location
 	shelf     *shelf
 	member    *cluster.Member
 	secure    *tls.Config
@@ -72,7 +72,7 @@ type Host struct {
 // StartHost returns once the node is a member of its cluster. Call Serve, and in the end Close.
 func StartHost(ctx context.Context, c HostConfig) (_ *Host, err error) {
 	h := &Host{config: c, home: Home(c.DataDir), closing: make(chan struct{}), led: make(chan struct{}), failed: make(chan error, 1), changed: make(chan struct{})}
-	if h.storage, err = savepoint.ParseLocation(c.Storage); err != nil {
+	if h.storage, err = objstorage.Parse(c.Storage); err != nil {
 		return nil, fault.Usage.Wrap(fmt.Errorf("--storage is wrong: %w", err))
 	}
 	if c.Build, err = Build(); err != nil {
@@ -105,8 +105,8 @@ func StartHost(ctx context.Context, c HostConfig) (_ *Host, err error) {
 }
 
 // blobs returns a folder of the cluster's own. Several clusters may share one storage.
-func (h *Host) blobs(clusterID, name string) savepoint.Blobs {
-	return savepoint.Blobs{Folder: h.storage.Join("_clusters").Join(clusterID).Join(name)}
+func (h *Host) blobs(clusterID, name string) objstorage.Blobs {
+	return objstorage.Blobs{Folder: h.storage.Join("_clusters").Join(clusterID).Join(name)}
 }
 
 // checkStorage makes sure that the node can write to the very storage that the first node has marked.

@@ -15,6 +15,8 @@ import (
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/manifest"
+	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
 // Job is a job under supervision.
@@ -24,14 +26,14 @@ type Job struct {
 	id, name                string
 	settings                Settings
 	dir                     string // of its workers, unless that is the supervisor's
-	checkpoints, savepoints savepoint.Location
-	claim                   savepoint.Claim
+	checkpoints, savepoints objstorage.Location
+	claim                   manifest.Claim
 	earlier                 *record // of a resumed job, if the site has one
 	lock                    *flock.Flock
 	log                     *jobLog
 	stdout                  *os.File // nil for the log
 
-	ledger *savepoint.Ledger
+	ledger *savepoint.Checkpoints
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	done   chan struct{}
@@ -172,7 +174,7 @@ func (j *Job) newExport(request SavepointRequest) (_ *savepoint.Export, err erro
 		kind = wire.Metadata_NATIVE
 	}
 	if request.Folder != "" {
-		if parent, err = savepoint.ParseLocation(request.Folder); err != nil {
+		if parent, err = objstorage.Parse(request.Folder); err != nil {
 			return nil, err
 		}
 	}

@@ -13,7 +13,8 @@ import (
 	"sync"
 
 	"github.com/weir-io/weir/internal/cluster"
-	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/manifest"
+	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
 const jobsPrefix = "jobs/"
@@ -103,11 +104,11 @@ func (l *leader) records() ([]record, error) {
 }
 
 // locate leaves the work folder to each node.
-func (l *leader) locate(s *Settings) (savepoint.Location, error) {
-	return savepoint.ParseLocation(cmp.Or(s.CheckpointDir, l.host.storage.String()))
+func (l *leader) locate(s *Settings) (objstorage.Location, error) {
+	return objstorage.Parse(cmp.Or(s.CheckpointDir, l.host.storage.String()))
 }
 
-func (l *leader) sign(c *savepoint.Claim) {
+func (l *leader) sign(c *manifest.Claim) {
 	c.Cluster, c.Fence = l.host.member.ClusterID(), l.term.Check
 }
 

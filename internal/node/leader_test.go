@@ -18,7 +18,8 @@ import (
 
 	"github.com/weir-io/weir/internal/cluster"
 	"github.com/weir-io/weir/internal/wire"
-	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/manifest"
+	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
 func check(t *testing.T, err error) {
@@ -61,9 +62,9 @@ func TestAHistoryNeverForgetsTheCurrentVersion(t *testing.T) {
 func TestAnUploadReplacesAPluginOnlyIfItIsDamaged(t *testing.T) {
 	dir, content := t.TempDir(), []byte("code")
 	hash := fmt.Sprintf("%x", sha256.Sum256(content))
-	folder, err := savepoint.ParseLocation(dir)
+	folder, err := objstorage.Parse(dir)
 	check(t, err)
-	s := &shelf{stored: savepoint.Blobs{Folder: folder}, cache: t.TempDir(), reserved: map[string]time.Time{}}
+	s := &shelf{stored: objstorage.Blobs{Folder: folder}, cache: t.TempDir(), reserved: map[string]time.Time{}}
 	stored, held := filepath.Join(dir, hash), filepath.Join(dir, "held")
 	check(t, errors.Join(s.put(t.Context(), hash, bytes.NewReader(content)), os.Link(stored, held), s.put(t.Context(), hash, bytes.NewReader(content))))
 	before, _ := os.Stat(held)
@@ -103,16 +104,16 @@ func (*oneRecord) lifetime() context.Context     { return context.Background() }
 func (s *oneRecord) read(string) (record, error) { return s.record, nil }
 func (s *oneRecord) write(r record) error        { s.record = r; return nil }
 
-func (*oneRecord) sign(c *savepoint.Claim) {
+func (*oneRecord) sign(c *manifest.Claim) {
 	c.Cluster, c.Fence = "cluster", func(context.Context) error { return nil }
 }
 
 func TestACancelClosesTheLedgerThatItsTakeoverHadJustClaimed(t *testing.T) {
-	folder, err := savepoint.ParseLocation(t.TempDir())
+	folder, err := objstorage.Parse(t.TempDir())
 	check(t, err)
 	at := &oneRecord{record: record{Status: Status{ID: "id", State: Restarting, Checkpoints: folder.String()}, Owner: "the last leader"}}
 	s := newSupervisor("", at, nil)
-	cutShort, err := savepoint.CreateLedger(t.Context(), folder, s.newClaim(at.Settings, io.Discard))
+	cutShort, err := manifest.Create(t.Context(), folder, s.newClaim(at.Settings, io.Discard))
 	check(t, err)
 	defer closeLedger(cutShort)
 	_, err = s.Cancel("id")
@@ -120,8 +121,8 @@ func TestACancelClosesTheLedgerThatItsTakeoverHadJustClaimed(t *testing.T) {
 	if at.Owner == "the last leader" {
 		t.Error("the record does not name the ledger's last owner, in case that could not close it")
 	}
-	successor := savepoint.Claim{Owner: "successor", Waiting: func() { t.Fatal("the job is not known to have ended") }}
-	ledger, err := savepoint.ClaimLedger(t.Context(), folder, successor)
+	successor := manifest.Claim{Owner: "successor", Waiting: func() { t.Fatal("the job is not known to have ended") }}
+	ledger, err := manifest.Acquire(t.Context(), folder, successor)
 	check(t, err)
 	closeLedger(ledger)
 }

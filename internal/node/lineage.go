@@ -3,6 +3,7 @@ package node
 import (
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/manifest"
 )
 
 // lineage says whose output a version's state accounts for, so that sinks can refuse to write it again.
@@ -28,7 +29,7 @@ func (b *beginning) lineage(allowDuplicates bool) lineage {
 
 // rewind gives up the job's output so far, but for what its ancestors account for.
 // With consent to write it again no more is given up than before, or every later start would need that consent too.
-func (l *lineage) rewind(ledger *savepoint.Ledger, allowDuplicates bool) {
+func (l *lineage) rewind(ledger *manifest.Manifest, allowDuplicates bool) {
 	if l.rewoundAfter = ledger.Launch().GetRewoundAfter(); !allowDuplicates {
 		l.rewoundAfter = ledger.LastBegun()
 	}

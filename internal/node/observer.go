@@ -7,6 +7,7 @@ import (
 
 	"github.com/weir-io/weir/barrier"
 	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
 // An attempt is its coordinator's actors.Observer.
@@ -38,11 +39,11 @@ func (a *attempt) Completed(checkpoint *savepoint.Snapshot) {
 	})
 }
 
-func (a *attempt) Saved(folder savepoint.Location, exists bool) {
+func (a *attempt) Saved(folder objstorage.Location, exists bool) {
 	a.job.noteSavepoint(folder, a.version.Number, exists)
 }
 
-func (j *Job) noteSavepoint(folder savepoint.Location, version uint32, exists bool) {
+func (j *Job) noteSavepoint(folder objstorage.Location, version uint32, exists bool) {
 	j.record(func(s *Status) {
 		h := &j.history
 		if exists {

@@ -12,6 +12,7 @@ import (
 	"github.com/weir-io/weir/internal/logs"
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
 // A new version takes no checkpoint until its probation is over, and so commits
@@ -169,7 +170,7 @@ func (u *upgrade) code(*Job) (*version, *wire.Declared) { return u.version, u.de
 func (u *upgrade) choose(a *attempt) error {
 	j := a.job
 	pinned, err := j.ledger.Newest(a.ctx)
-	if errors.Is(err, savepoint.ErrDamaged) && u.rewind != nil {
+	if errors.Is(err, objstorage.ErrDamaged) && u.rewind != nil {
 		err = nil // a rewind is the way past a damaged checkpoint
 	}
 	if err != nil {
@@ -185,7 +186,7 @@ func (u *upgrade) choose(a *attempt) error {
 		u.result.Path = cmp.Or(saved, from.Folder.String())
 	}
 	if u.rewind != nil {
-		u.version.rewind(j.ledger, u.AllowDuplicates)
+		u.version.rewind(j.ledger.Manifest, u.AllowDuplicates)
 	}
 	u.launch = succession(j.ledger.Launch(), u.version)
 	j.record(func(*Status) {

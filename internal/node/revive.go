@@ -9,6 +9,8 @@ import (
 
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/manifest"
+	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
 // Revive upgrades a job that has ended, from its newest checkpoint. Unless that
@@ -22,11 +24,11 @@ func (s *Supervisor) revive(ctx context.Context, id string, request UpgradeReque
 	var b *beginning
 	r, err := s.site.read(id)
 	if err == nil && !r.Status.State.Ended() {
-		err = savepoint.ErrLive
+		err = manifest.ErrLive
 	} else if err == nil {
 		j, b, err = s.reopen(ctx, r, console, request.Rewind || request.Restore != "")
 	}
-	if errors.Is(err, savepoint.ErrLive) {
+	if errors.Is(err, manifest.ErrLive) {
 		err = fault.WrongState.Wrap(fmt.Errorf("job %s is running again, here or on another machine", id))
 	}
 	if err != nil {
@@ -76,7 +78,7 @@ func (s *Supervisor) reopen(ctx context.Context, r record, console Console, rewi
 	b := &beginning{id: id, resumed: true, continued: true}
 	claim := s.newClaim(r.Settings, console.Log)
 	claim.Dead = r.Owner
-	if b.holder, err = savepoint.ClaimLedger(ctx, checkpoints.Join(id), claim); err == nil {
+	if b.holder, err = manifest.Acquire(ctx, checkpoints.Join(id), claim); err == nil {
 		err = b.checkRevivable(ctx, checkpoints, r.Settings.Name)
 	}
 	if err == nil {
@@ -108,12 +110,12 @@ func (s *Supervisor) reopen(ctx context.Context, r record, console Console, rewi
 	return j, b, nil
 }
 
-func (b *beginning) checkRevivable(ctx context.Context, checkpoints savepoint.Location, name string) error {
+func (b *beginning) checkRevivable(ctx context.Context, checkpoints objstorage.Location, name string) error {
 	if b.holder.Launch().GetVersion() == nil {
 		return fault.Permanent(fmt.Errorf("job %s never began to run, so there is nothing to go on from; use \"weir run\"", b.id))
 	}
 	if name != "" {
-		if holder, err := savepoint.ReadName(ctx, checkpoints, name); err != nil {
+		if holder, err := manifest.ReadName(ctx, checkpoints, name); err != nil {
 			return err
 		} else if holder.JobID != b.id {
 			return fault.Permanent(fmt.Errorf("job %s no longer has the name %q; start a new job from its checkpoints with \"weir run -s %s\"", b.id, name, b.holder.Folder()))
@@ -123,8 +125,8 @@ func (b *beginning) checkRevivable(ctx context.Context, checkpoints savepoint.Lo
 }
 
 func (b *beginning) openNewest(ctx context.Context, status *Status, rewinds bool) (err error) {
-	b.from, err = b.holder.Newest(ctx)
-	if errors.Is(err, savepoint.ErrDamaged) {
+	b.from, err = savepoint.NewCheckpoints(b.holder).Newest(ctx)
+	if errors.Is(err, objstorage.ErrDamaged) {
 		if rewinds {
 			return nil
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
 // saveNewestCheckpoint returns a savepoint of it, for a job that was not running and is about to give it up. Rewind is
@@ -15,7 +16,7 @@ func (a *attempt) saveNewestCheckpoint(rewind *savepoint.Snapshot) (path string,
 		return rewind.Folder.String(), nil
 	}
 	newest, err := j.ledger.Newest(a.ctx)
-	if errors.Is(err, savepoint.ErrDamaged) {
+	if errors.Is(err, objstorage.ErrDamaged) {
 		return "", nil
 	} else if err != nil || newest == nil {
 		return "", err
@@ -24,7 +25,7 @@ func (a *attempt) saveNewestCheckpoint(rewind *savepoint.Snapshot) (path string,
 	if err == nil {
 		err = j.ledger.Export(a.ctx, newest, export)
 	}
-	if errors.Is(err, savepoint.ErrDamaged) {
+	if errors.Is(err, objstorage.ErrDamaged) {
 		return "", nil
 	} else if err != nil {
 		return "", fmt.Errorf("the job's newest checkpoint could not be kept as a savepoint: %w", err)

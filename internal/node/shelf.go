@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
-	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
 const (
@@ -27,7 +27,7 @@ const (
 
 // shelf is a cluster's plugins, by hash. They are in its storage, so that they outlive any node, and each node caches some.
 type shelf struct {
-	stored   savepoint.Blobs
+	stored   objstorage.Blobs
 	cache    string
 	fetching singleflight.Group
 

@@ -10,7 +10,8 @@ import (
 
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/stored"
-	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/manifest"
+	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
 // site is where jobs are supervised: a Home, or a cluster as its leader has it.
@@ -25,9 +26,9 @@ type site interface {
 	records() ([]record, error)
 
 	// locate fills in a job's default folders, and returns that of the checkpoints.
-	locate(*Settings) (savepoint.Location, error)
+	locate(*Settings) (objstorage.Location, error)
 	// sign adds to a claim what shows that the site may make it.
-	sign(*savepoint.Claim)
+	sign(*manifest.Claim)
 	// cpus is the default parallelism, or 0 if that is for each attempt to find.
 	cpus() int
 	// startWorkers starts up to count, each on a host that has none of the job's others.

@@ -13,6 +13,8 @@ import (
 
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/manifest"
+	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
 // Console is how a job is attached to whoever started it.
@@ -39,7 +41,7 @@ func (s *Supervisor) start(ctx context.Context, spec Spec, console Console) (*Jo
 	}
 	claim := s.newClaim(spec.Settings, console.Log)
 	if claim.Cluster != "" && spec.CheckpointDir != "" { // a node has checked the cluster's own storage
-		if err := (savepoint.Blobs{Folder: checkpoints}).CheckFencing(ctx); err != nil {
+		if err := (objstorage.Blobs{Folder: checkpoints}).CheckFencing(ctx); err != nil {
 			return nil, fault.Refused.Wrap(fmt.Errorf("a cluster cannot keep checkpoints in %s: %w; choose another --checkpoint-dir, or none", checkpoints, err))
 		}
 	}
@@ -64,15 +66,15 @@ func (s *Supervisor) start(ctx context.Context, spec Spec, console Console) (*Jo
 	return nil, fault.Refused.Wrap(err)
 }
 
-func (s *Supervisor) newClaim(settings Settings, log io.Writer) savepoint.Claim {
-	claim := savepoint.Claim{Owner: newID(), Name: settings.Name, Retain: settings.CheckpointsRetained, Waiting: func() {
+func (s *Supervisor) newClaim(settings Settings, log io.Writer) manifest.Claim {
+	claim := manifest.Claim{Owner: newID(), Name: settings.Name, Retain: settings.CheckpointsRetained, Waiting: func() {
 		fmt.Fprintln(log, "the job did not end in good order; watching its lease to see whether it is still running")
 	}}
 	s.site.sign(&claim)
 	return claim
 }
 
-func (s *Supervisor) newJob(settings Settings, v *version, b *beginning, checkpoints savepoint.Location, claim savepoint.Claim) *Job {
+func (s *Supervisor) newJob(settings Settings, v *version, b *beginning, checkpoints objstorage.Location, claim manifest.Claim) *Job {
 	id, h := b.id, s.home
 	j := &Job{
 		home: h, site: s.site, id: id, name: cmp.Or(settings.Name, v.Job), settings: settings, version: v, claim: claim,
@@ -82,7 +84,7 @@ func (s *Supervisor) newJob(settings Settings, v *version, b *beginning, checkpo
 		status: Status{ID: id, State: Initializing, Checkpoints: checkpoints.Join(id).String(), Log: h.LogFile(id), Started: time.Now().UTC()},
 	}
 	if b.resumed {
-		j.ledger = b.holder
+		j.ledger = savepoint.NewCheckpoints(b.holder)
 		if earlier, err := s.site.read(id); err == nil {
 			j.earlier, j.name, j.status.Savepoint, j.history = &earlier, earlier.Status.Name, earlier.Status.Savepoint, earlier.History.clone()
 			last := j.ledger.Launch().GetVersion()
@@ -135,7 +137,7 @@ func (j *Job) settleIn() error {
 	go func() {
 		select {
 		case <-j.ledger.Deposed():
-			j.cancel(savepoint.ErrDeposed)
+			j.cancel(manifest.ErrDeposed)
 		case <-j.ctx.Done():
 		}
 	}()
@@ -147,7 +149,7 @@ func (j *Job) chooseSavepoints() (err error) {
 	if j.settings.SavepointDir == "" {
 		return nil
 	}
-	if j.savepoints, err = savepoint.ParseLocation(j.settings.SavepointDir); err != nil {
+	if j.savepoints, err = objstorage.Parse(j.settings.SavepointDir); err != nil {
 		return err
 	}
 	if j.established { // it has only changed leaders, and need not wait for that folder
@@ -181,9 +183,11 @@ func (j *Job) create(console Console) (err error) {
 	if err := j.site.write(j.asRecord()); err != nil || j.ledger != nil {
 		return err
 	}
-	if j.ledger, err = savepoint.CreateLedger(j.ctx, j.checkpoints, j.claim); err != nil {
+	created, err := manifest.Create(j.ctx, j.checkpoints, j.claim)
+	if err != nil {
 		return fmt.Errorf("cannot write checkpoints in %s: %w", strings.TrimSuffix(j.status.Checkpoints, "/"+j.ID()), err)
 	}
+	j.ledger = savepoint.NewCheckpoints(created)
 	return nil
 }
 
@@ -196,8 +200,8 @@ func (j *Job) abandon(b *beginning) {
 	if b.resumed {
 		_ = j.ledger.Sweep(ctx)
 	}
-	if closeLedger(j.ledger); j.ledger != nil && !b.resumed {
-		_ = savepoint.RemoveLedger(ctx, j.checkpoints, "", savepoint.Claim{Dead: j.claim.Owner, Fence: j.claim.Fence})
+	if j.closeLedger(); j.ledger != nil && !b.resumed {
+		_ = savepoint.RemoveJob(ctx, j.checkpoints, "", manifest.Claim{Dead: j.claim.Owner, Fence: j.claim.Fence})
 	}
 	if j.earlier != nil {
 		j.earlier.Owner, j.earlier.History = j.claim.Owner, j.history
@@ -213,7 +217,7 @@ const (
 	closeTimeout = 5 * time.Second
 )
 
-func closeLedger(l *savepoint.Ledger) {
+func closeLedger(l *manifest.Manifest) {
 	if l != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 		defer cancel()
@@ -232,4 +236,10 @@ func (j *Job) release() {
 		j.released()
 	}
 	close(j.done)
+}
+
+func (j *Job) closeLedger() {
+	if j.ledger != nil {
+		closeLedger(j.ledger.Manifest)
+	}
 }

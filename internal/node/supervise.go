@@ -11,7 +11,8 @@ import (
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/logs"
 	"github.com/weir-io/weir/internal/operator"
-	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/manifest"
+	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
 // errMoving ends an attempt that has stopped at a checkpoint, so that the next can run on other nodes.
@@ -126,7 +127,7 @@ func (j *Job) finish(cause error, restored bool) {
 	ctx, cancel := context.WithTimeout(context.Background(), sweepTimeout)
 	defer cancel()
 	_ = j.ledger.Sweep(ctx)
-	closeLedger(j.ledger)
+	j.closeLedger()
 	j.record(func(s *Status) {
 		switch s.Ended = time.Now().UTC(); {
 		case cause == nil:
@@ -162,13 +163,13 @@ func (j *Job) newestIsDamaged() bool {
 	if err == nil && newest != nil {
 		err = newest.Verify(j.ctx)
 	}
-	return errors.Is(err, savepoint.ErrDamaged)
+	return errors.Is(err, objstorage.ErrDamaged)
 }
 
 // wayBack is called with the job's lock held.
 func (j *Job) wayBack(cause error, damaged bool) string {
 	switch s := &j.status; {
-	case errors.Is(cause, savepoint.ErrDeposed):
+	case errors.Is(cause, manifest.ErrDeposed):
 		return "A job that was taken over goes on there, from its newest checkpoint."
 	case s.LastCheckpoint == nil:
 		return "It completed no checkpoint, so it committed no output. Mend the cause and run it again."

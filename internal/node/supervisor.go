@@ -13,6 +13,8 @@ import (
 
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/manifest"
+	"github.com/weir-io/weir/savepoint/objstorage"
 	"github.com/weir-io/weir/savepoint/plan"
 )
 
@@ -257,13 +259,13 @@ func (s *Supervisor) Remove(ctx context.Context, id string) error {
 	if !r.Status.State.over() {
 		return fault.WrongState.Wrap(fmt.Errorf("job %s is %s; stop or cancel it first", id, r.Status.State))
 	}
-	checkpoints, err := savepoint.ParseLocation(r.Status.Checkpoints)
+	checkpoints, err := objstorage.Parse(r.Status.Checkpoints)
 	if err != nil {
 		return err
 	}
-	claim := savepoint.Claim{Dead: r.Owner}
+	claim := manifest.Claim{Dead: r.Owner}
 	s.site.sign(&claim)
-	if err := savepoint.RemoveLedger(ctx, checkpoints, r.Settings.Name, claim); err != nil {
+	if err := savepoint.RemoveJob(ctx, checkpoints, r.Settings.Name, claim); err != nil {
 		return err
 	}
 	return errors.Join(os.RemoveAll(s.home.workDir(r.Settings, id)), s.site.forget(id))

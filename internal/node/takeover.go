@@ -12,7 +12,8 @@ import (
 
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/stored"
-	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/manifest"
+	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
 // errHandedOver ends the supervision of a job that is to go on under a cluster's next leader.
@@ -99,7 +100,7 @@ func (s *Supervisor) keepResuming(ctx context.Context, id string, runnable func(
 			r.end(Suspended, err.Error()+"\nThen \"weir upgrade\" resumes the job from its newest checkpoint.")
 		case errors.Is(err, stored.ErrNewer):
 			r.end(Suspended, err.Error())
-		case errors.Is(err, savepoint.ErrLive), errors.Is(err, savepoint.ErrDamaged), fault.IsPermanent(err):
+		case errors.Is(err, manifest.ErrLive), errors.Is(err, objstorage.ErrDamaged), fault.IsPermanent(err):
 			r.end(Failed, "the cluster's new leader could not resume it: "+err.Error())
 		case errors.Is(err, fs.ErrNotExist):
 			r.Status.Error = "the cluster's leader cannot find its checkpoints, and waits for their storage to be mounted: " + err.Error()
@@ -149,13 +150,13 @@ func (s *Supervisor) giveUpTakeover(id string) {
 // was given up may have left an owner there whom the record does not name, and no successor would clear what the job staged.
 func (s *Supervisor) closeLedgerOf(r *record) {
 	claim := s.newClaim(r.Settings, io.Discard)
-	folder, err := savepoint.ParseLocation(r.Status.Checkpoints)
+	folder, err := objstorage.Parse(r.Status.Checkpoints)
 	if claim.Dead = r.Owner; err != nil || claim.Cluster == "" {
 		return
 	}
 	ctx, cancel := context.WithTimeout(s.site.lifetime(), closeTimeout)
 	defer cancel()
-	if ledger, err := savepoint.ClaimLedger(ctx, folder, claim); err == nil {
+	if ledger, err := manifest.Acquire(ctx, folder, claim); err == nil {
 		r.Owner = claim.Owner // in case the ledger cannot be closed
 		closeLedger(ledger)
 	}
@@ -199,7 +200,7 @@ func (j *Job) yield(ctx context.Context) {
 
 // handOver leaves the job as the next leader is to find it.
 func (j *Job) handOver() {
-	closeLedger(j.ledger)
+	j.closeLedger()
 	j.record(func(s *Status) { s.State, j.handedOver, j.err = Restarting, true, errHandedOver })
 	j.log.printf("job %s passes to the cluster's next leader", j.id)
 	j.release()

@@ -73,7 +73,7 @@ func (p *printer) header(from *savepoint.Snapshot, partial bool) {
 	p.text("job_id", from.JobId)
 	p.text("job_name", from.JobName)
 	p.count("checkpoint", from.Checkpoint)
-	p.text("checkpoints", from.Ledger)
+	p.text("checkpoints", from.JobFolder)
 	p.text("backend", from.Backend)
 	printArray(p, "ancestors", from.Ancestors, func(dst []byte, a *wire.Ancestor) []byte {
 		return fmt.Appendf(appendText(append(dst, `{"job_id":`...), a.JobId), `,"checkpoint":%d,"rewound_after":%d}`, a.Checkpoint, a.RewoundAfter)

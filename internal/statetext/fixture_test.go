@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
 // sample has a line of every type, and is in the order of an export.
@@ -73,7 +74,7 @@ func tryImport(t testing.TB, text string, allowPartial bool) (_ *savepoint.Snaps
 		return nil, "", err
 	}
 	defer im.Close()
-	parent, err := savepoint.ParseLocation(t.TempDir())
+	parent, err := objstorage.Parse(t.TempDir())
 	check(t, err)
 	folder, err := im.Write(t.Context(), parent)
 	check(t, err)

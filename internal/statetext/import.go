@@ -13,6 +13,7 @@ import (
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
 // ImportOptions is what Read needs besides its input.
@@ -105,12 +106,12 @@ func (im *Import) Close() {
 // It keeps the snapshot's job, number, ancestors and marks. Those tell a restore which
 // output the state covers, which commits it owes and whose leftovers it may clear. A
 // part of a snapshot covers no output, so it gets a job id of its own.
-func (im *Import) Write(ctx context.Context, parent savepoint.Location) (savepoint.Location, error) {
+func (im *Import) Write(ctx context.Context, parent objstorage.Location) (objstorage.Location, error) {
 	m := im.metadata
 	if m.TimeMillis = time.Now().UnixMilli(); im.partial {
 		var id [16]byte
 		rand.Read(id[:])
-		m.JobId, m.Ledger, m.Ancestors, m.RewoundAfter, m.Stopped = fmt.Sprintf("%x", id), "", nil, 0, false
+		m.JobId, m.JobFolder, m.Ancestors, m.RewoundAfter, m.Stopped = fmt.Sprintf("%x", id), "", nil, 0, false
 	}
 	for _, s := range im.states {
 		slices.SortFunc(s.Items, func(a, b *wire.Item) int { return strings.Compare(a.Id, b.Id) })

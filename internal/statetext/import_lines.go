@@ -71,7 +71,7 @@ func (im *Import) readHeader(l *line) error {
 	}
 	m := &wire.Metadata{
 		KeyGroups: uint32(l.count("key_groups", 1, keygroups.MaxCount)), JobId: l.jobID(), JobName: l.text("job_name"),
-		Checkpoint: l.count("checkpoint", 0, math.MaxUint64), Ledger: l.text("checkpoints"), Backend: l.text("backend"),
+		Checkpoint: l.count("checkpoint", 0, math.MaxUint64), JobFolder: l.text("checkpoints"), Backend: l.text("backend"),
 		RewoundAfter: l.count("rewound_after", 0, math.MaxUint64), Stopped: l.truth("stopped"), Drained: l.truth("drained"),
 	}
 	l.each("ancestors", func(object codec.Literal) error {

@@ -175,7 +175,7 @@ func TestAFilteredExportPassesForNoWhole(t *testing.T) {
 	mustSay(t, err, "line 1: the export was filtered", "--allow-partial")
 	s, notes, err := tryImport(t, part, true)
 	check(t, err)
-	if mustSay(t, notes, "only a part"); s.JobId == "0123456789abcdef" || len(s.Ancestors) > 0 || s.Stopped || s.Ledger != "" || s.State("op", "totals").Count() != 2 {
+	if mustSay(t, notes, "only a part"); s.JobId == "0123456789abcdef" || len(s.Ancestors) > 0 || s.Stopped || s.JobFolder != "" || s.State("op", "totals").Count() != 2 {
 		t.Fatalf("the part is %v", s.Metadata)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
 func TestProgressEndsAtItsTotal(t *testing.T) {
@@ -24,7 +25,7 @@ func TestProgressEndsAtItsTotal(t *testing.T) {
 	im, err := Read(t.Context(), strings.NewReader(sample), ImportOptions{Scratch: t.TempDir()})
 	check(t, err)
 	defer im.Close()
-	parent, err := savepoint.ParseLocation(t.TempDir())
+	parent, err := objstorage.Parse(t.TempDir())
 	check(t, err)
 	counts("an import", im.KeyedEntries(), 0, func() { _, err = im.Write(t.Context(), parent) })
 	check(t, err)

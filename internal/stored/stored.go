@@ -21,7 +21,7 @@ type Format struct {
 // The formats, as this build has them.
 var (
 	// Snapshot covers savepoints and checkpoints, with what weir's own operators and connectors
-	// keep in them, and ledgers and names. They share a number so that a ledger is
+	// keep in them, and manifests and names. They share a number so that a manifest is
 	// refused before it is claimed for checkpoints that cannot be read.
 	Snapshot = Format{"snapshot", 2}
 	// KeyHash is how a snapshot places keys in key groups.

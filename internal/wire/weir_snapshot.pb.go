@@ -168,8 +168,8 @@ type Metadata struct {
 	Checkpoint  uint64                 `protobuf:"varint,6,opt,name=checkpoint" json:"checkpoint,omitempty"`
 	TimeMillis  int64                  `protobuf:"varint,7,opt,name=time_millis,json=timeMillis" json:"time_millis,omitempty"`
 	Backend     string                 `protobuf:"bytes,8,opt,name=backend" json:"backend,omitempty"`
-	// The location that holds the job's ledger.
-	Ledger string `protobuf:"bytes,9,opt,name=ledger" json:"ledger,omitempty"`
+	// The location that holds the job's manifest and checkpoints.
+	JobFolder string `protobuf:"bytes,9,opt,name=job_folder,json=jobFolder" json:"job_folder,omitempty"`
 	// The snapshots that the job descends from, oldest first.
 	Ancestors []*Ancestor `protobuf:"bytes,10,rep,name=ancestors" json:"ancestors,omitempty"`
 	// The job ended with this savepoint, so it wrote no later output.
@@ -269,9 +269,9 @@ func (x *Metadata) GetBackend() string {
 	return ""
 }
 
-func (x *Metadata) GetLedger() string {
+func (x *Metadata) GetJobFolder() string {
 	if x != nil {
-		return x.Ledger
+		return x.JobFolder
 	}
 	return ""
 }
@@ -1113,8 +1113,8 @@ func (x *Schema) GetEnum() *Schema_Enum {
 	return nil
 }
 
-// Ledger is kept in _job, beside a job's checkpoints: the record that says which of them are complete.
-type Ledger struct {
+// Manifest is kept in _job, beside a job's checkpoints: the record that says which of them are complete.
+type Manifest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The highest numbers that have been given out.
 	Attempt    uint64 `protobuf:"varint,1,opt,name=attempt" json:"attempt,omitempty"`
@@ -1128,26 +1128,26 @@ type Ledger struct {
 	Launch    *Launch `protobuf:"bytes,6,opt,name=launch" json:"launch,omitempty"`
 	// The folders of savepoints that were begun, and may not have been finished.
 	Exports []string `protobuf:"bytes,7,rep,name=exports" json:"exports,omitempty"`
-	// The cluster whose leader the owner is, if any. Such an owner holds no lock, even on a disk.
+	// The cluster whose supervisor of the job the owner is, if any. Such an owner holds no lock, even on a disk.
 	Cluster       string `protobuf:"bytes,8,opt,name=cluster" json:"cluster,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Ledger) Reset() {
-	*x = Ledger{}
+func (x *Manifest) Reset() {
+	*x = Manifest{}
 	mi := &file_weir_snapshot_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Ledger) String() string {
+func (x *Manifest) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Ledger) ProtoMessage() {}
+func (*Manifest) ProtoMessage() {}
 
-func (x *Ledger) ProtoReflect() protoreflect.Message {
+func (x *Manifest) ProtoReflect() protoreflect.Message {
 	mi := &file_weir_snapshot_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -1159,61 +1159,61 @@ func (x *Ledger) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Ledger.ProtoReflect.Descriptor instead.
-func (*Ledger) Descriptor() ([]byte, []int) {
+// Deprecated: Use Manifest.ProtoReflect.Descriptor instead.
+func (*Manifest) Descriptor() ([]byte, []int) {
 	return file_weir_snapshot_proto_rawDescGZIP(), []int{9}
 }
 
-func (x *Ledger) GetAttempt() uint64 {
+func (x *Manifest) GetAttempt() uint64 {
 	if x != nil {
 		return x.Attempt
 	}
 	return 0
 }
 
-func (x *Ledger) GetCheckpoint() uint64 {
+func (x *Manifest) GetCheckpoint() uint64 {
 	if x != nil {
 		return x.Checkpoint
 	}
 	return 0
 }
 
-func (x *Ledger) GetCompleted() []uint64 {
+func (x *Manifest) GetCompleted() []uint64 {
 	if x != nil {
 		return x.Completed
 	}
 	return nil
 }
 
-func (x *Ledger) GetOwner() string {
+func (x *Manifest) GetOwner() string {
 	if x != nil {
 		return x.Owner
 	}
 	return ""
 }
 
-func (x *Ledger) GetCommitted() uint64 {
+func (x *Manifest) GetCommitted() uint64 {
 	if x != nil {
 		return x.Committed
 	}
 	return 0
 }
 
-func (x *Ledger) GetLaunch() *Launch {
+func (x *Manifest) GetLaunch() *Launch {
 	if x != nil {
 		return x.Launch
 	}
 	return nil
 }
 
-func (x *Ledger) GetExports() []string {
+func (x *Manifest) GetExports() []string {
 	if x != nil {
 		return x.Exports
 	}
 	return nil
 }
 
-func (x *Ledger) GetCluster() string {
+func (x *Manifest) GetCluster() string {
 	if x != nil {
 		return x.Cluster
 	}
@@ -1227,11 +1227,13 @@ type Launch struct {
 	Restores []*Restore `protobuf:"bytes,1,rep,name=restores" json:"restores,omitempty"`
 	// As in the metadata of the version's checkpoints, which may be damaged when the job is next rewound.
 	RewoundAfter uint64 `protobuf:"varint,2,opt,name=rewound_after,json=rewoundAfter" json:"rewound_after,omitempty"`
-	// The flags that override a refusal, each with its argument.
+	// How earlier releases stored spent: as flags, each with its argument. It is converted when read, and never written.
 	Consents []string `protobuf:"bytes,3,rep,name=consents" json:"consents,omitempty"`
 	// What the job runs, and what upgrades have replaced, oldest first.
-	Version       *Version   `protobuf:"bytes,4,opt,name=version" json:"version,omitempty"`
-	Replaced      []*Version `protobuf:"bytes,5,rep,name=replaced" json:"replaced,omitempty"`
+	Version  *Version   `protobuf:"bytes,4,opt,name=version" json:"version,omitempty"`
+	Replaced []*Version `protobuf:"bytes,5,rep,name=replaced" json:"replaced,omitempty"`
+	// The consents that count once, and have had their effect.
+	Spent         *Consents `protobuf:"bytes,6,opt,name=spent" json:"spent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1301,6 +1303,83 @@ func (x *Launch) GetReplaced() []*Version {
 	return nil
 }
 
+func (x *Launch) GetSpent() *Consents {
+	if x != nil {
+		return x.Spent
+	}
+	return nil
+}
+
+// Consents are what a user has agreed to lose or risk in one restore.
+type Consents struct {
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	DropUnclaimed   bool                   `protobuf:"varint,1,opt,name=drop_unclaimed,json=dropUnclaimed" json:"drop_unclaimed,omitempty"`
+	ResetWatermarks bool                   `protobuf:"varint,2,opt,name=reset_watermarks,json=resetWatermarks" json:"reset_watermarks,omitempty"`
+	AssumeCommitted bool                   `protobuf:"varint,3,opt,name=assume_committed,json=assumeCommitted" json:"assume_committed,omitempty"`
+	// The operators, states, fields and splits to drop.
+	Drop          []string `protobuf:"bytes,4,rep,name=drop" json:"drop,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Consents) Reset() {
+	*x = Consents{}
+	mi := &file_weir_snapshot_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Consents) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Consents) ProtoMessage() {}
+
+func (x *Consents) ProtoReflect() protoreflect.Message {
+	mi := &file_weir_snapshot_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Consents.ProtoReflect.Descriptor instead.
+func (*Consents) Descriptor() ([]byte, []int) {
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Consents) GetDropUnclaimed() bool {
+	if x != nil {
+		return x.DropUnclaimed
+	}
+	return false
+}
+
+func (x *Consents) GetResetWatermarks() bool {
+	if x != nil {
+		return x.ResetWatermarks
+	}
+	return false
+}
+
+func (x *Consents) GetAssumeCommitted() bool {
+	if x != nil {
+		return x.AssumeCommitted
+	}
+	return false
+}
+
+func (x *Consents) GetDrop() []string {
+	if x != nil {
+		return x.Drop
+	}
+	return nil
+}
+
 // Restore is an argument of -s, and the snapshot that was there.
 type Restore struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -1315,7 +1394,7 @@ type Restore struct {
 
 func (x *Restore) Reset() {
 	*x = Restore{}
-	mi := &file_weir_snapshot_proto_msgTypes[11]
+	mi := &file_weir_snapshot_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1327,7 +1406,7 @@ func (x *Restore) String() string {
 func (*Restore) ProtoMessage() {}
 
 func (x *Restore) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_snapshot_proto_msgTypes[11]
+	mi := &file_weir_snapshot_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1340,7 +1419,7 @@ func (x *Restore) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Restore.ProtoReflect.Descriptor instead.
 func (*Restore) Descriptor() ([]byte, []int) {
-	return file_weir_snapshot_proto_rawDescGZIP(), []int{11}
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Restore) GetLocation() string {
@@ -1392,7 +1471,7 @@ type Version struct {
 
 func (x *Version) Reset() {
 	*x = Version{}
-	mi := &file_weir_snapshot_proto_msgTypes[12]
+	mi := &file_weir_snapshot_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1404,7 +1483,7 @@ func (x *Version) String() string {
 func (*Version) ProtoMessage() {}
 
 func (x *Version) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_snapshot_proto_msgTypes[12]
+	mi := &file_weir_snapshot_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1417,7 +1496,7 @@ func (x *Version) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Version.ProtoReflect.Descriptor instead.
 func (*Version) Descriptor() ([]byte, []int) {
-	return file_weir_snapshot_proto_rawDescGZIP(), []int{12}
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Version) GetNumber() uint32 {
@@ -1493,7 +1572,7 @@ type Name struct {
 
 func (x *Name) Reset() {
 	*x = Name{}
-	mi := &file_weir_snapshot_proto_msgTypes[13]
+	mi := &file_weir_snapshot_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1505,7 +1584,7 @@ func (x *Name) String() string {
 func (*Name) ProtoMessage() {}
 
 func (x *Name) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_snapshot_proto_msgTypes[13]
+	mi := &file_weir_snapshot_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1518,7 +1597,7 @@ func (x *Name) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Name.ProtoReflect.Descriptor instead.
 func (*Name) Descriptor() ([]byte, []int) {
-	return file_weir_snapshot_proto_rawDescGZIP(), []int{13}
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Name) GetJobId() string {
@@ -1526,6 +1605,51 @@ func (x *Name) GetJobId() string {
 		return x.JobId
 	}
 	return ""
+}
+
+// Document is kept in _history or _events, beside a job's checkpoints.
+type Document struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Content       []byte                 `protobuf:"bytes,1,opt,name=content" json:"content,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Document) Reset() {
+	*x = Document{}
+	mi := &file_weir_snapshot_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Document) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Document) ProtoMessage() {}
+
+func (x *Document) ProtoReflect() protoreflect.Message {
+	mi := &file_weir_snapshot_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Document.ProtoReflect.Descriptor instead.
+func (*Document) Descriptor() ([]byte, []int) {
+	return file_weir_snapshot_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Document) GetContent() []byte {
+	if x != nil {
+		return x.Content
+	}
+	return nil
 }
 
 // What it holds of one state, deletions aside.
@@ -1543,7 +1667,7 @@ type Run_Tally struct {
 
 func (x *Run_Tally) Reset() {
 	*x = Run_Tally{}
-	mi := &file_weir_snapshot_proto_msgTypes[14]
+	mi := &file_weir_snapshot_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1555,7 +1679,7 @@ func (x *Run_Tally) String() string {
 func (*Run_Tally) ProtoMessage() {}
 
 func (x *Run_Tally) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_snapshot_proto_msgTypes[14]
+	mi := &file_weir_snapshot_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1614,7 +1738,7 @@ type RunIndex_Section struct {
 
 func (x *RunIndex_Section) Reset() {
 	*x = RunIndex_Section{}
-	mi := &file_weir_snapshot_proto_msgTypes[15]
+	mi := &file_weir_snapshot_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1626,7 +1750,7 @@ func (x *RunIndex_Section) String() string {
 func (*RunIndex_Section) ProtoMessage() {}
 
 func (x *RunIndex_Section) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_snapshot_proto_msgTypes[15]
+	mi := &file_weir_snapshot_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1682,7 +1806,7 @@ type Schema_Field struct {
 
 func (x *Schema_Field) Reset() {
 	*x = Schema_Field{}
-	mi := &file_weir_snapshot_proto_msgTypes[16]
+	mi := &file_weir_snapshot_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1694,7 +1818,7 @@ func (x *Schema_Field) String() string {
 func (*Schema_Field) ProtoMessage() {}
 
 func (x *Schema_Field) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_snapshot_proto_msgTypes[16]
+	mi := &file_weir_snapshot_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1749,7 +1873,7 @@ type Schema_Enum struct {
 
 func (x *Schema_Enum) Reset() {
 	*x = Schema_Enum{}
-	mi := &file_weir_snapshot_proto_msgTypes[17]
+	mi := &file_weir_snapshot_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1761,7 +1885,7 @@ func (x *Schema_Enum) String() string {
 func (*Schema_Enum) ProtoMessage() {}
 
 func (x *Schema_Enum) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_snapshot_proto_msgTypes[17]
+	mi := &file_weir_snapshot_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1802,7 +1926,7 @@ type Schema_Enum_Constant struct {
 
 func (x *Schema_Enum_Constant) Reset() {
 	*x = Schema_Enum_Constant{}
-	mi := &file_weir_snapshot_proto_msgTypes[18]
+	mi := &file_weir_snapshot_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1814,7 +1938,7 @@ func (x *Schema_Enum_Constant) String() string {
 func (*Schema_Enum_Constant) ProtoMessage() {}
 
 func (x *Schema_Enum_Constant) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_snapshot_proto_msgTypes[18]
+	mi := &file_weir_snapshot_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1855,7 +1979,7 @@ var File_weir_snapshot_proto protoreflect.FileDescriptor
 
 const file_weir_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x13weir_snapshot.proto\x12\x04weir\"\x82\x04\n" +
+	"\x13weir_snapshot.proto\x12\x04weir\"\x89\x04\n" +
 	"\bMetadata\x12'\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x13.weir.Metadata.KindR\x04kind\x12!\n" +
 	"\fhash_version\x18\x02 \x01(\rR\vhashVersion\x12\x1d\n" +
@@ -1868,8 +1992,9 @@ const file_weir_snapshot_proto_rawDesc = "" +
 	"checkpoint\x12\x1f\n" +
 	"\vtime_millis\x18\a \x01(\x03R\n" +
 	"timeMillis\x12\x18\n" +
-	"\abackend\x18\b \x01(\tR\abackend\x12\x16\n" +
-	"\x06ledger\x18\t \x01(\tR\x06ledger\x12,\n" +
+	"\abackend\x18\b \x01(\tR\abackend\x12\x1d\n" +
+	"\n" +
+	"job_folder\x18\t \x01(\tR\tjobFolder\x12,\n" +
 	"\tancestors\x18\n" +
 	" \x03(\v2\x0e.weir.AncestorR\tancestors\x12\x18\n" +
 	"\astopped\x18\v \x01(\bR\astopped\x12\x18\n" +
@@ -2006,8 +2131,8 @@ const file_weir_snapshot_proto_rawDesc = "" +
 	"\bConstant\x12\x14\n" +
 	"\x05value\x18\x01 \x01(\x12R\x05value\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1a\n" +
-	"\bformerly\x18\x03 \x03(\tR\bformerly\"\xee\x01\n" +
-	"\x06Ledger\x12\x18\n" +
+	"\bformerly\x18\x03 \x03(\tR\bformerly\"\xf0\x01\n" +
+	"\bManifest\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12\x1e\n" +
 	"\n" +
 	"checkpoint\x18\x02 \x01(\x04R\n" +
@@ -2017,13 +2142,19 @@ const file_weir_snapshot_proto_rawDesc = "" +
 	"\tcommitted\x18\x05 \x01(\x04R\tcommitted\x12$\n" +
 	"\x06launch\x18\x06 \x01(\v2\f.weir.LaunchR\x06launch\x12\x18\n" +
 	"\aexports\x18\a \x03(\tR\aexports\x12\x18\n" +
-	"\acluster\x18\b \x01(\tR\acluster\"\xc8\x01\n" +
+	"\acluster\x18\b \x01(\tR\acluster\"\xee\x01\n" +
 	"\x06Launch\x12)\n" +
 	"\brestores\x18\x01 \x03(\v2\r.weir.RestoreR\brestores\x12#\n" +
 	"\rrewound_after\x18\x02 \x01(\x04R\frewoundAfter\x12\x1a\n" +
 	"\bconsents\x18\x03 \x03(\tR\bconsents\x12'\n" +
 	"\aversion\x18\x04 \x01(\v2\r.weir.VersionR\aversion\x12)\n" +
-	"\breplaced\x18\x05 \x03(\v2\r.weir.VersionR\breplaced\"}\n" +
+	"\breplaced\x18\x05 \x03(\v2\r.weir.VersionR\breplaced\x12$\n" +
+	"\x05spent\x18\x06 \x01(\v2\x0e.weir.ConsentsR\x05spent\"\x9b\x01\n" +
+	"\bConsents\x12%\n" +
+	"\x0edrop_unclaimed\x18\x01 \x01(\bR\rdropUnclaimed\x12)\n" +
+	"\x10reset_watermarks\x18\x02 \x01(\bR\x0fresetWatermarks\x12)\n" +
+	"\x10assume_committed\x18\x03 \x01(\bR\x0fassumeCommitted\x12\x12\n" +
+	"\x04drop\x18\x04 \x03(\tR\x04drop\"}\n" +
 	"\aRestore\x12\x1a\n" +
 	"\blocation\x18\x01 \x01(\tR\blocation\x12\x15\n" +
 	"\x06job_id\x18\x02 \x01(\tR\x05jobId\x12\x1e\n" +
@@ -2044,7 +2175,9 @@ const file_weir_snapshot_proto_rawDesc = "" +
 	"\n" +
 	"key_groups\x18\t \x01(\rR\tkeyGroups\"\x1d\n" +
 	"\x04Name\x12\x15\n" +
-	"\x06job_id\x18\x01 \x01(\tR\x05jobIdB.Z%github.com/weir-io/weir/internal/wire\x92\x03\x04\b\x02 \x03b\beditionsp\xe8\a"
+	"\x06job_id\x18\x01 \x01(\tR\x05jobId\"$\n" +
+	"\bDocument\x12\x18\n" +
+	"\acontent\x18\x01 \x01(\fR\acontentB.Z%github.com/weir-io/weir/internal/wire\x92\x03\x04\b\x02 \x03b\beditionsp\xe8\a"
 
 var (
 	file_weir_snapshot_proto_rawDescOnce sync.Once
@@ -2059,7 +2192,7 @@ func file_weir_snapshot_proto_rawDescGZIP() []byte {
 }
 
 var file_weir_snapshot_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_weir_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_weir_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_weir_snapshot_proto_goTypes = []any{
 	(Metadata_Kind)(0),           // 0: weir.Metadata.Kind
 	(State_Kind)(0),              // 1: weir.State.Kind
@@ -2072,16 +2205,18 @@ var file_weir_snapshot_proto_goTypes = []any{
 	(*Run)(nil),                  // 8: weir.Run
 	(*RunIndex)(nil),             // 9: weir.RunIndex
 	(*Schema)(nil),               // 10: weir.Schema
-	(*Ledger)(nil),               // 11: weir.Ledger
+	(*Manifest)(nil),             // 11: weir.Manifest
 	(*Launch)(nil),               // 12: weir.Launch
-	(*Restore)(nil),              // 13: weir.Restore
-	(*Version)(nil),              // 14: weir.Version
-	(*Name)(nil),                 // 15: weir.Name
-	(*Run_Tally)(nil),            // 16: weir.Run.Tally
-	(*RunIndex_Section)(nil),     // 17: weir.RunIndex.Section
-	(*Schema_Field)(nil),         // 18: weir.Schema.Field
-	(*Schema_Enum)(nil),          // 19: weir.Schema.Enum
-	(*Schema_Enum_Constant)(nil), // 20: weir.Schema.Enum.Constant
+	(*Consents)(nil),             // 13: weir.Consents
+	(*Restore)(nil),              // 14: weir.Restore
+	(*Version)(nil),              // 15: weir.Version
+	(*Name)(nil),                 // 16: weir.Name
+	(*Document)(nil),             // 17: weir.Document
+	(*Run_Tally)(nil),            // 18: weir.Run.Tally
+	(*RunIndex_Section)(nil),     // 19: weir.RunIndex.Section
+	(*Schema_Field)(nil),         // 20: weir.Schema.Field
+	(*Schema_Enum)(nil),          // 21: weir.Schema.Enum
+	(*Schema_Enum_Constant)(nil), // 22: weir.Schema.Enum.Constant
 }
 var file_weir_snapshot_proto_depIdxs = []int32{
 	0,  // 0: weir.Metadata.kind:type_name -> weir.Metadata.Kind
@@ -2097,23 +2232,24 @@ var file_weir_snapshot_proto_depIdxs = []int32{
 	6,  // 10: weir.State.usual_keys:type_name -> weir.KeySample
 	6,  // 11: weir.State.first_keys:type_name -> weir.KeySample
 	6,  // 12: weir.State.early_keys:type_name -> weir.KeySample
-	16, // 13: weir.Run.tallies:type_name -> weir.Run.Tally
-	17, // 14: weir.RunIndex.sections:type_name -> weir.RunIndex.Section
+	18, // 13: weir.Run.tallies:type_name -> weir.Run.Tally
+	19, // 14: weir.RunIndex.sections:type_name -> weir.RunIndex.Section
 	10, // 15: weir.Schema.key:type_name -> weir.Schema
 	10, // 16: weir.Schema.elem:type_name -> weir.Schema
-	18, // 17: weir.Schema.fields:type_name -> weir.Schema.Field
-	19, // 18: weir.Schema.enum:type_name -> weir.Schema.Enum
-	12, // 19: weir.Ledger.launch:type_name -> weir.Launch
-	13, // 20: weir.Launch.restores:type_name -> weir.Restore
-	14, // 21: weir.Launch.version:type_name -> weir.Version
-	14, // 22: weir.Launch.replaced:type_name -> weir.Version
-	10, // 23: weir.Schema.Field.schema:type_name -> weir.Schema
-	20, // 24: weir.Schema.Enum.constants:type_name -> weir.Schema.Enum.Constant
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	20, // 17: weir.Schema.fields:type_name -> weir.Schema.Field
+	21, // 18: weir.Schema.enum:type_name -> weir.Schema.Enum
+	12, // 19: weir.Manifest.launch:type_name -> weir.Launch
+	14, // 20: weir.Launch.restores:type_name -> weir.Restore
+	15, // 21: weir.Launch.version:type_name -> weir.Version
+	15, // 22: weir.Launch.replaced:type_name -> weir.Version
+	13, // 23: weir.Launch.spent:type_name -> weir.Consents
+	10, // 24: weir.Schema.Field.schema:type_name -> weir.Schema
+	22, // 25: weir.Schema.Enum.constants:type_name -> weir.Schema.Enum.Constant
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_weir_snapshot_proto_init() }
@@ -2127,7 +2263,7 @@ func file_weir_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weir_snapshot_proto_rawDesc), len(file_weir_snapshot_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   19,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -59,7 +59,7 @@ func resolve(path string) string {
 var (
 	savepointName = regexp.MustCompile(`^savepoint-[0-9a-f]{6}-[0-9a-f]{12}$`)
 	jobIDName     = regexp.MustCompile(`^[0-9a-f]{32}$`)
-	ledgerEntry   = regexp.MustCompile(`^(_lock|_job|runs|chk-\d+)$`)
+	jobEntry      = regexp.MustCompile(`^(_lock|_job|_plugins|runs|chk-\d+)$`)
 )
 
 // holdsSnapshots reports whether a folder is a snapshot, or a job's checkpoints.
@@ -68,11 +68,11 @@ func holdsSnapshots(dir string, entries []fs.DirEntry) bool {
 	name := filepath.Base(dir)
 	isJobs := jobIDName.MatchString(name)
 	return savepointName.MatchString(name) || slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
-		return isJobs && ledgerEntry.MatchString(entry.Name()) || isWeirs(filepath.Join(dir, entry.Name()))
+		return isJobs && jobEntry.MatchString(entry.Name()) || isWeirs(filepath.Join(dir, entry.Name()))
 	})
 }
 
-// isWeirs knows a snapshot's metadata, a job's ledger and a job's name.
+// isWeirs knows a snapshot's metadata, a job's manifest and a job's name.
 func isWeirs(path string) bool {
 	switch name := filepath.Base(path); name {
 	case "_metadata":

@@ -1,8 +1,0 @@
-//go:build !linux
-
-package savepoint
-
-import "os"
-
-func startWriteback(*os.File, int64, int64) {}
-func uncache(*os.File, int64)               {}
