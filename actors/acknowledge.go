@@ -30,12 +30,12 @@ func (s *subtask) acknowledge(ctx context.Context, checkpoint uint64, frozen ope
 	}
 	switch {
 	case err == nil:
-		s.attempt.report(&wire.Event{Event: &wire.Event_Acknowledged{Acknowledged: ack}})
+		s.attempt.Report(&wire.Event{Event: &wire.Event_Acknowledged{Acknowledged: ack}})
 	case errors.Is(err, store.ErrBroken):
 		s.attempt.fail(fmt.Errorf("%s: %w", s.vertex.Head.Identity, err))
 	default:
 		cause := fmt.Sprintf("%s: %v", s.vertex.Head.Identity, err)
-		s.attempt.report(&wire.Event{Event: &wire.Event_Declined{Declined: &wire.Declined{Checkpoint: checkpoint, Cause: cause}}})
+		s.attempt.Report(&wire.Event{Event: &wire.Event_Declined{Declined: &wire.Declined{Checkpoint: checkpoint, Cause: cause}}})
 	}
 }
 

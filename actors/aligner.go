@@ -120,9 +120,8 @@ func (al *aligner) step() (active bool) {
 	}
 	if !maps.Equal(local, al.sent) {
 		al.sent = local
-		al.attempt.exchange.sendToAll(func(p *wire.Parcel) {
-			p.Content = &wire.Parcel_Reaches_{Reaches: &wire.Parcel_Reaches{ByVertex: local}}
-		})
+		allowed := &wire.PeerMessage_AllowedWatermarks{ByVertex: local}
+		al.attempt.exchange.broadcast(&wire.PeerMessage{Content: &wire.PeerMessage_AllowedWatermarks_{AllowedWatermarks: allowed}})
 	}
 	for _, s := range al.sources {
 		outside := al.remoteReach(s.vertex)

@@ -3,11 +3,11 @@ package actors
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"strings"
 	"sync"
 	"sync/atomic"
 
-	"github.com/weir-io/weir/barrier"
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/graph"
 	"github.com/weir-io/weir/internal/operator"
@@ -15,12 +15,26 @@ import (
 	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
+// Host is what an attempt needs of the worker that it runs in.
+type Host struct {
+	System *System
+	// Network may be nil if the attempt has only one worker.
+	Network  Network
+	Resolver objstorage.Resolver
+	Logger   *slog.Logger
+	// Cores is how many goroutines can run at once. It is at least 1.
+	Cores int
+	// Report receives the attempt's events, from any goroutine.
+	Report func(*wire.Event)
+	// Active is called when a subtask has done some work, from any goroutine. It must not wait.
+	Active func()
+}
+
 // Attempt is one worker's part of an attempt of a job.
 type Attempt struct {
-	system *System
+	Host
 	ctx    context.Context
 	cancel context.CancelFunc
-	report func(*wire.Event)
 	failed sync.Once
 
 	deploy      *wire.Deploy
@@ -53,10 +67,13 @@ func (a *Attempt) Handle(command *wire.Command) {
 	case *wire.Command_Start:
 		a.start()
 	case *wire.Command_Trigger:
-		tellAll(a.sources, trigger{ID: c.Trigger.Checkpoint, Kind: barrier.Kind(c.Trigger.Kind), Full: c.Trigger.Full})
+		a.exchange.heartbeats.setCheckpointing(true)
+		tellAll(a.sources, trigger(barrierOf(c.Trigger)))
 	case *wire.Command_Release:
+		a.exchange.heartbeats.setCheckpointing(false)
 		tellAll(a.subtasks, release(c.Release))
 	case *wire.Command_Commit:
+		a.exchange.heartbeats.setCheckpointing(false)
 		tellAll(a.subtasks, commit{c.Commit})
 	}
 }
@@ -107,9 +124,9 @@ func (a *Attempt) Close() error {
 	idle.Wait()
 	a.background.Wait()
 	for _, s := range a.subtasks {
-		a.system.stop(s.pid)
+		a.System.stop(s.pid)
 	}
-	a.system.stop(a.exchange.pid)
+	a.System.stop(a.exchange.pid)
 	return a.closeOperators()
 }
 
@@ -125,12 +142,12 @@ func (a *Attempt) closeOperators() error {
 }
 
 func (a *Attempt) wantCheckpoint() {
-	a.report(&wire.Event{Event: &wire.Event_Wanted{Wanted: new(wire.Empty)}})
+	a.Report(&wire.Event{Event: &wire.Event_Wanted{Wanted: new(wire.Empty)}})
 }
 
 func (a *Attempt) exhausted() {
 	if a.reading.Add(-1) == 0 {
-		a.report(&wire.Event{Event: &wire.Event_Exhausted{Exhausted: new(wire.Empty)}})
+		a.Report(&wire.Event{Event: &wire.Event_Exhausted{Exhausted: new(wire.Empty)}})
 	}
 }
 
@@ -139,7 +156,7 @@ func (a *Attempt) fail(err error) {
 	if err != nil {
 		a.failed.Do(func() {
 			a.cancel()
-			a.report(Failure(err))
+			a.Report(Failure(err))
 		})
 	}
 }

@@ -117,10 +117,10 @@ func (s *subtask) sendBatch(out *outChannel, b operator.Batch) {
 // repay makes room on a channel.
 func (in *inChannel) repay(r repayment) {
 	if !in.sender.isHere() {
-		repaid := &wire.Parcel_Credit{
+		repaid := &wire.PeerMessage_Credit{
 			Receiver: uint32(in.out.receiver.number), Channel: uint32(in.out.channel), Credits: r.credits, Records: r.records, Window: r.window,
 		}
-		in.sender.attempt.exchange.send(in.sender.worker, &wire.Parcel{Content: &wire.Parcel_Credit_{Credit: repaid}})
+		in.sender.attempt.exchange.send(in.sender.worker, &wire.PeerMessage{Content: &wire.PeerMessage_Credit_{Credit: repaid}})
 		return
 	}
 	in.out.window.Store(r.window)
@@ -162,7 +162,7 @@ func (s *subtask) pump(out *outChannel) {
 		if out.receiver.isHere() {
 			out.receiver.tell(d)
 		} else {
-			s.attempt.fail(s.ship(out, d))
+			s.attempt.fail(s.sendRemote(out, d))
 		}
 	}
 }

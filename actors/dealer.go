@@ -174,7 +174,7 @@ func (d *dealer) watch(ctx context.Context) error {
 		}
 		forgotten := d.takeReleased()
 		if len(forgotten) > 0 {
-			d.deal(ctx, &wire.Parcel_SplitChanges{Vertex: d.vertex, Forgotten: forgotten, More: true})
+			d.deal(ctx, &wire.PeerMessage_SplitChanges{Vertex: d.vertex, Forgotten: forgotten, More: true})
 			d.listed = nil
 		}
 		began := time.Now()
@@ -185,7 +185,7 @@ func (d *dealer) watch(ctx context.Context) error {
 		took, more = time.Since(began), found.More
 		if ids := d.undealt(found.Splits); len(ids)+len(found.Addresses) > 0 || !more {
 			changed = time.Now()
-			d.deal(ctx, &wire.Parcel_SplitChanges{Vertex: d.vertex, Ids: ids, Addresses: found.Addresses, More: more})
+			d.deal(ctx, &wire.PeerMessage_SplitChanges{Vertex: d.vertex, Ids: ids, Addresses: found.Addresses, More: more})
 		}
 	}
 	return nil
@@ -206,8 +206,8 @@ func (d *dealer) pause(took, sinceChange time.Duration) time.Duration {
 // release tells the first worker of splits that their subtask has forgotten. Any goroutine may call it.
 func (d *dealer) release(ids ...string) {
 	if d.attempt.deploy.Worker != 0 {
-		forgotten := &wire.Parcel_SplitChanges{Vertex: d.vertex, Forgotten: ids}
-		d.attempt.exchange.send(0, &wire.Parcel{Content: &wire.Parcel_Forgotten{Forgotten: forgotten}})
+		forgotten := &wire.PeerMessage_SplitChanges{Vertex: d.vertex, Forgotten: ids}
+		d.attempt.exchange.send(0, &wire.PeerMessage{Content: &wire.PeerMessage_Forgotten{Forgotten: forgotten}})
 		return
 	}
 	d.mu.Lock()
@@ -232,21 +232,20 @@ func (d *dealer) undealt(ids []string) []string {
 }
 
 // deal has every subtask hold the watermark for its new splits before any reads them.
-func (d *dealer) deal(ctx context.Context, splits *wire.Parcel_SplitChanges) {
+func (d *dealer) deal(ctx context.Context, splits *wire.PeerMessage_SplitChanges) {
 	a := d.attempt
 	a.dealing.Lock()
 	defer a.dealing.Unlock()
-	a.exchange.sendToAll(func(p *wire.Parcel) { p.Content = &wire.Parcel_Announce{Announce: splits} })
-	if d.hold(splits)(ctx) && a.exchange.awaitHeld(ctx) {
-		a.exchange.sendToAll(func(p *wire.Parcel) {
-			p.Content = &wire.Parcel_Read{Read: &wire.Parcel_SplitChanges{Vertex: d.vertex, More: splits.More}}
-		})
+	a.exchange.broadcast(&wire.PeerMessage{Content: &wire.PeerMessage_Announce{Announce: splits}})
+	if d.hold(splits)(ctx) && a.exchange.awaitAnnounceReplies(ctx) {
+		read := &wire.PeerMessage_SplitChanges{Vertex: d.vertex, More: splits.More}
+		a.exchange.broadcast(&wire.PeerMessage{Content: &wire.PeerMessage_Read{Read: read}})
 		d.read(splits.More)
 	}
 }
 
 // hold takes in an announcement, and tells this worker's subtasks of their new splits. It returns the wait until they have heard.
-func (d *dealer) hold(news *wire.Parcel_SplitChanges) (await func(context.Context) bool) {
+func (d *dealer) hold(news *wire.PeerMessage_SplitChanges) (await func(context.Context) bool) {
 	for _, id := range news.Forgotten {
 		d.owners.forget(id)
 		d.attempt.origins.Forget(d.source.UID, id)
@@ -275,18 +274,6 @@ func (d *dealer) hold(news *wire.Parcel_SplitChanges) (await func(context.Contex
 	return func(ctx context.Context) bool { return receive(ctx, heard, awaited) }
 }
 
-// receive reports whether so many signals came before the end of ctx.
-func receive(ctx context.Context, signals <-chan struct{}, count int) bool {
-	for range count {
-		select {
-		case <-signals:
-		case <-ctx.Done():
-			return false
-		}
-	}
-	return true
-}
-
 // read gives the readers the splits that were announced.
 func (d *dealer) read(more bool) {
 	for i, h := range d.hands {
@@ -294,4 +281,8 @@ func (d *dealer) read(more bool) {
 			d.feeders[i].give(h, more)
 		}
 	}
+}
+
+func (d *dealer) rateLimiter() *operator.RateLimiter {
+	return d.source.Spec.(operator.RateLimited).RateLimiter()
 }

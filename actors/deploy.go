@@ -3,7 +3,6 @@ package actors
 import (
 	"cmp"
 	"context"
-	"log/slog"
 	"slices"
 	"sync"
 	"time"
@@ -15,7 +14,6 @@ import (
 	"github.com/weir-io/weir/keygroups"
 	"github.com/weir-io/weir/savepoint"
 	"github.com/weir-io/weir/savepoint/manifest"
-	"github.com/weir-io/weir/savepoint/objstorage"
 	"github.com/weir-io/weir/store"
 )
 
@@ -33,11 +31,12 @@ type Backend struct {
 }
 
 // NewAttempt opens the checkpoint that a worker's part of an attempt begins from. Its steps are ListSplits, Deploy,
-// Recover, Discard and Open, and each reports that it is done. Report receives events from any goroutine.
-func NewAttempt(system *System, g *graph.Graph, layout *graph.Layout, deploy *wire.Deploy, report func(*wire.Event)) (_ *Attempt, err error) {
-	a := &Attempt{system: system, deploy: deploy, layout: layout, metrics: g.Metrics, hasIdleFlag: g.HasIdleFlag, report: report}
-	a.ctx, a.cancel = context.WithCancel(context.Background())
-	if a.checkpoints, err = objstorage.Parse(deploy.Checkpoints); err != nil {
+// Recover, Discard and Open. All its work stops when ctx ends.
+func NewAttempt(ctx context.Context, host Host, g *graph.Graph, layout *graph.Layout, deploy *wire.Deploy) (_ *Attempt, err error) {
+	a := &Attempt{Host: host, deploy: deploy, layout: layout, metrics: g.Metrics, hasIdleFlag: g.HasIdleFlag}
+	a.ctx, a.cancel = context.WithCancel(ctx)
+	a.exchange = newExchange(a)
+	if a.checkpoints, err = host.Resolver.Parse(deploy.Checkpoints); err != nil {
 		return nil, err
 	}
 	if deploy.CheckStorage {
@@ -72,72 +71,58 @@ func (a *Attempt) RestoredBytes() int64 {
 }
 
 // ListSplits lists the splits that all the workers are to begin with.
-func (a *Attempt) ListSplits() (err error) {
+func (a *Attempt) ListSplits() (_ *wire.Splits, err error) {
 	dealt := &wire.Splits{Sources: map[uint32]*wire.Splits_Source{}}
 	for _, d := range a.dealers {
 		if dealt.Sources[d.vertex], err = d.survey(a.ctx); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	a.report(&wire.Event{Event: &wire.Event_Splits{Splits: dealt}})
-	return nil
+	return dealt, nil
 }
 
 // Deploy restores the worker's subtasks. If it succeeds, the attempt must be closed.
-func (a *Attempt) Deploy(dealt *wire.Splits, backend Backend) (err error) {
+func (a *Attempt) Deploy(dealt *wire.Splits, backend Backend) (*wire.Deployed, error) {
 	defer a.restoring.over.Store(true)
 	for _, d := range a.dealers {
 		d.dealInitial(dealt.Sources[d.vertex])
 	}
 	a.build(backend, a.connect())
 	a.aligner = newAligner(a)
-	if err = a.eachSubtask(func(s *subtask) error { return s.restore(a.from) }); err == nil {
-		a.exchange, err = newExchange(a)
-	}
-	if err != nil {
+	if err := a.eachSubtask(func(s *subtask) error { return s.restore(a.from) }); err != nil {
 		a.cancel()
 		_ = a.closeOperators() // the first error is the one that matters
-		return err
+		return nil, err
 	}
+	a.exchange.pid = a.System.spawn(a.exchange)
 	deployed := &wire.Deployed{Subtasks: uint32(len(a.subtasks))}
 	for _, s := range a.subtasks {
 		s.meter.since, s.meter.watermark = time.Now(), operator.StartOfTime
 		s.meter.holder.Highest = operator.StartOfTime
-		if s.pid = a.system.spawn(s); s.listens() && s.index == 0 {
+		if s.pid = a.System.spawn(s); s.listens() && s.index == 0 {
 			deployed.Listeners = append(deployed.Listeners, s.vertex.Head.UID)
 		}
 	}
-	a.report(&wire.Event{Event: &wire.Event_Deployed{Deployed: deployed}})
-	return nil
+	return deployed, nil
 }
 
 // Recover is the last step that can refuse a restore. It publishes what the checkpoint owes, and discards nothing.
-func (a *Attempt) Recover() error {
-	err := a.sinks.each(a.sinks.checkRewind)
-	if err == nil {
-		err = a.sinks.each(a.sinks.repeatCommits)
+func (a *Attempt) Recover() (*wire.Done, error) {
+	if err := a.sinks.each(a.sinks.checkRewind); err != nil {
+		return nil, err
 	}
-	if err != nil {
-		return err
+	if err := a.sinks.each(a.sinks.repeatCommits); err != nil {
+		return nil, err
 	}
-	done := &wire.Done{Warnings: a.sinks.warnings, AssumedCommitted: a.sinks.assumedCommitted}
-	a.report(&wire.Event{Event: &wire.Event_Done{Done: done}})
-	return nil
+	return &wire.Done{Warnings: a.sinks.warnings, AssumedCommitted: a.sinks.assumedCommitted}, nil
 }
 
 // Discard discards what dead attempts have staged.
-func (a *Attempt) Discard() error { return a.done(a.sinks.each(a.sinks.abortLeftovers)) }
+func (a *Attempt) Discard() error { return a.sinks.each(a.sinks.abortLeftovers) }
 
 // Open opens the operators.
 func (a *Attempt) Open() error {
-	return a.done(a.eachSubtask(func(s *subtask) error { return s.chain.Open() }))
-}
-
-func (a *Attempt) done(err error) error {
-	if err == nil {
-		a.report(&wire.Event{Event: &wire.Event_Done{Done: new(wire.Done)}})
-	}
-	return err
+	return a.eachSubtask(func(s *subtask) error { return s.chain.Open() })
 }
 
 func (a *Attempt) dealerOf(vertex uint32) *dealer {
@@ -211,7 +196,7 @@ func (a *Attempt) build(backend Backend, channels int) {
 			BatchBytes: min(maxBatchBytes, bufferBytes/max(channels, 1)/int(a.credits+1)),
 			ReadBytes:  min(maxBatchBytes, bufferBytes/4/len(a.subtasks)/(readAhead+1)),
 			Now:        func() int64 { return time.Now().UnixMilli() }, Backlogged: s.mustPause, BatchLimit: s.batchLimit, Wake: s.wake,
-			WantCheckpoint: a.wantCheckpoint, Warn: func(text string) { slog.Warn(text) }, Origins: &a.origins, Skips: a.deploy.Skips, Checked: checked,
+			WantCheckpoint: a.wantCheckpoint, Warn: func(text string) { a.Logger.Warn(text) }, Origins: &a.origins, Skips: a.deploy.Skips, Checked: checked,
 		}, send, splitless)
 		if d := dealerOf(s.vertex); d != nil {
 			s.feeder = newFeeder(s, d)

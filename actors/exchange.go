@@ -3,9 +3,7 @@ package actors
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync"
-	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -14,205 +12,189 @@ import (
 	"github.com/weir-io/weir/internal/wire"
 )
 
-const (
-	exchangeBeat = 200 * time.Millisecond
-	// silentBeats without a parcel fail the attempt. They are counted, so a worker that was held up itself blames nobody.
-	silentBeats = 25
-	// maxBatchOnWire keeps a pack of parcels below gRPC's limit of 2 GiB.
-	maxBatchOnWire = 120 << 20
-)
+// maxBatchOnWire keeps a pack of messages below gRPC's limit of 2 GiB.
+const maxBatchOnWire = 120 << 20
 
-// exchange is the actor through which a worker hears from the attempt's others. The
-// transport reports neither a lost message nor a stalled connection, so it looks for both.
+// exchange is the actor through which a worker hears from the attempt's other workers. The network
+// reports neither a lost message nor a stalled connection. Sequence numbers show the first, and heartbeats the second.
 type exchange struct {
 	attempt *Attempt
 	pid     *actor.PID
-	peers   []*peer // by worker; nil for this one
-	held    chan struct{}
+	peers   []*peer // the other workers
+	// announceReplies has a signal for each peer that has answered the last announcement of splits.
+	announceReplies chan struct{}
+	heartbeats      heartbeats
 
 	started bool
-	early   []*wire.Parcel // from workers that were started first
+	early   []*wire.PeerMessage // from workers that were started first
 }
 
+// peer is another worker of the attempt.
 type peer struct {
-	pid *actor.PID
+	worker  int
+	address string
 
 	sending sync.Mutex
 	sent    uint64
 
-	// The actor's.
-	received uint64
-	silence  int
-	paced    []uint32
+	// Only the exchange actor uses these.
+	received    uint64
+	unanswered  int      // heartbeats
+	silentBeats int      // since its last message, while a heartbeat was unanswered
+	rateLimited []uint32 // as its last heartbeat said
 }
 
-// The exchange's other mailbox messages.
-type (
-	begin struct{}
-	beat  struct{}
-)
+// startExchange is the mailbox message that lets the peers' messages through.
+type startExchange struct{}
 
-// newExchange names the actor after the attempt, so that a stale worker which reaches a reused port reaches nobody.
-func newExchange(a *Attempt) (x *exchange, err error) {
-	x = &exchange{attempt: a, peers: make([]*peer, len(a.deploy.Workers)), held: make(chan struct{}, len(a.deploy.Workers))}
-	name := fmt.Sprint(a.deploy.JobId, "-", a.deploy.Attempt)
-	for i, address := range a.deploy.Workers {
-		if i != int(a.deploy.Worker) {
-			x.peers[i] = &peer{pid: actor.NewPID(address, name)}
+func newExchange(a *Attempt) *exchange {
+	x := &exchange{attempt: a, announceReplies: make(chan struct{}, len(a.deploy.Workers))}
+	x.heartbeats.wanted = newSignal()
+	for worker, address := range a.deploy.Workers {
+		if worker != int(a.deploy.Worker) {
+			x.peers = append(x.peers, &peer{worker: worker, address: address})
 		}
 	}
-	x.pid, err = a.system.actors.Root.SpawnNamed(actor.PropsFromProducer(func() actor.Actor { return x }), name)
-	return x, err
+	return x
 }
 
-// run lets parcels through, and keeps time. The subtasks must have been started.
+// Deliver takes a message from the network, and drops it if it is another attempt's. The attempt must be deployed.
+func (a *Attempt) Deliver(m *wire.PeerMessage) {
+	if m.JobId == a.deploy.JobId && m.Attempt == a.deploy.Attempt {
+		a.System.send(a.exchange.pid, m)
+	}
+}
+
+// run lets the peers' messages through, and times the heartbeats. The subtasks must have been started.
 func (x *exchange) run(ctx context.Context) {
-	if len(x.peers) == 0 {
-		return
+	if len(x.peers) > 0 {
+		x.attempt.System.send(x.pid, startExchange{})
+		x.timeHeartbeats(ctx)
 	}
-	x.attempt.system.send(x.pid, begin{})
-	for {
-		x.attempt.system.send(x.pid, beat{})
-		select {
-		case <-time.After(exchangeBeat):
-		case <-ctx.Done():
-			return
-		}
+}
+
+func (x *exchange) peer(worker int) *peer {
+	if worker > int(x.attempt.deploy.Worker) {
+		return x.peers[worker-1]
 	}
+	return x.peers[worker]
 }
 
 // send may be called from any goroutine.
-func (x *exchange) send(worker int, p *wire.Parcel) {
-	to := x.peers[worker]
+func (x *exchange) send(worker int, m *wire.PeerMessage) {
+	if m.GetHeartbeat() == nil && m.GetHeartbeatReply() == nil && m.GetDelivery().GetBarrier() == nil {
+		x.heartbeats.noteActivity()
+	}
+	deploy := x.attempt.deploy
+	m.JobId = deploy.JobId
+	m.Attempt = deploy.Attempt
+	m.Sender = deploy.Worker
+
+	to := x.peer(worker)
 	to.sending.Lock()
 	defer to.sending.Unlock()
 	to.sent++
-	p.Sender, p.Sequence = x.attempt.deploy.Worker, to.sent
-	x.attempt.system.send(to.pid, p)
+	m.Sequence = to.sent
+	x.attempt.Network.Send(to.address, m)
 }
 
-func (x *exchange) sendToAll(fill func(*wire.Parcel)) {
-	for worker, to := range x.peers {
-		if to != nil {
-			p := new(wire.Parcel)
-			fill(p)
-			x.send(worker, p)
-		}
+// broadcast sends the content of a message to every peer.
+func (x *exchange) broadcast(m *wire.PeerMessage) {
+	for _, to := range x.peers {
+		x.send(to.worker, &wire.PeerMessage{Content: m.Content})
 	}
 }
 
-// awaitHeld reports whether all the other workers have answered an announcement.
-func (x *exchange) awaitHeld(ctx context.Context) bool { return receive(ctx, x.held, len(x.peers)-1) }
+// awaitAnnounceReplies reports whether all peers answered an announcement of splits before the end of ctx.
+func (x *exchange) awaitAnnounceReplies(ctx context.Context) bool {
+	return receive(ctx, x.announceReplies, len(x.peers))
+}
 
 // Receive implements actor.Actor.
 func (x *exchange) Receive(c actor.Context) {
-	x.attempt.fail(operator.Guard(func() error {
-		switch m := c.Message().(type) {
-		case begin:
-			x.started = true
-			for _, p := range x.early {
-				if err := x.open(p); err != nil {
-					return err
-				}
-			}
-			x.early = nil
-		case beat:
-			return x.beat()
-		case *wire.Parcel:
-			if x.started {
-				return x.open(m)
-			}
-			x.early = append(x.early, m)
-		}
-		return nil
-	}))
+	if x.attempt.ctx.Err() == nil {
+		x.attempt.fail(operator.Guard(func() error { return x.handle(c) }))
+	}
 }
 
-func (x *exchange) open(p *wire.Parcel) error {
-	a, from := x.attempt, x.peers[p.Sender]
-	if from.received++; p.Sequence != from.received || a.ctx.Err() != nil {
-		return fmt.Errorf("the connection from the worker at %s broke, and messages were lost", from.pid.Address)
+func (x *exchange) handle(c actor.Context) error {
+	switch m := c.Message().(type) {
+	case startExchange:
+		x.started = true
+		for _, early := range x.early {
+			if err := x.accept(early); err != nil {
+				return err
+			}
+		}
+		x.early = nil
+	case beat:
+		return x.beat()
+	case *wire.PeerMessage:
+		if x.started {
+			return x.accept(m)
+		}
+		x.early = append(x.early, m)
 	}
-	from.silence = 0
-	switch c := p.Content.(type) {
-	case *wire.Parcel_Delivery_:
-		d, b := c.Delivery, c.Delivery.Barrier
+	return nil
+}
+
+func (x *exchange) accept(m *wire.PeerMessage) error {
+	a := x.attempt
+	from := x.peer(int(m.Sender))
+	from.received++
+	if m.Sequence != from.received {
+		return fmt.Errorf("the connection from the worker at %s broke, and messages were lost", from.address)
+	}
+	from.silentBeats = 0
+	switch c := m.Content.(type) {
+	case *wire.PeerMessage_Delivery_:
+		d := c.Delivery
 		a.all[d.Receiver].tell(&delivery{
-			attempt: a.deploy.Attempt, channel: int(d.Channel), sequence: d.Sequence, encoded: d.Batch,
-			barrier: barrier.Barrier{ID: b.GetCheckpoint(), Kind: barrier.Kind(b.GetKind()), Full: b.GetFull()},
+			attempt: m.Attempt, channel: int(d.Channel), sequence: d.Sequence, encoded: d.Batch, barrier: barrierOf(d.Barrier),
 		})
-	case *wire.Parcel_Credit_:
+	case *wire.PeerMessage_Credit_:
 		a.all[c.Credit.Receiver].inputs[c.Credit.Channel].repay(repayment{credits: c.Credit.Credits, records: c.Credit.Records, window: c.Credit.Window})
-	case *wire.Parcel_Announce:
+	case *wire.PeerMessage_Announce:
 		await := a.dealerOf(c.Announce.Vertex).hold(c.Announce)
 		go func() {
 			if await(a.ctx) {
-				x.send(int(p.Sender), &wire.Parcel{Content: &wire.Parcel_Held{Held: new(wire.Empty)}})
+				x.send(from.worker, &wire.PeerMessage{Content: &wire.PeerMessage_AnnounceReply{AnnounceReply: new(wire.Empty)}})
 			}
 		}()
-	case *wire.Parcel_Held:
-		x.held <- struct{}{}
-	case *wire.Parcel_Read:
+	case *wire.PeerMessage_AnnounceReply:
+		x.announceReplies <- struct{}{}
+	case *wire.PeerMessage_Read:
 		a.dealerOf(c.Read.Vertex).read(c.Read.More)
-	case *wire.Parcel_Forgotten:
+	case *wire.PeerMessage_Forgotten:
 		a.dealerOf(c.Forgotten.Vertex).release(c.Forgotten.Forgotten...)
-	case *wire.Parcel_Reaches_:
-		a.aligner.hear(p.Sender, c.Reaches.ByVertex)
-	case *wire.Parcel_Heartbeat_:
-		from.paced = c.Heartbeat.Paced
-		x.shareRates()
+	case *wire.PeerMessage_AllowedWatermarks_:
+		a.aligner.hear(m.Sender, c.AllowedWatermarks.ByVertex)
+	case *wire.PeerMessage_Heartbeat_:
+		x.answerHeartbeat(from, c.Heartbeat)
+	case *wire.PeerMessage_HeartbeatReply:
+		from.unanswered--
 	}
 	return nil
 }
 
-func (x *exchange) beat() error {
-	heartbeat := new(wire.Parcel_Heartbeat)
-	for _, d := range x.attempt.dealers {
-		if d.pace().UsedWithin(exchangeBeat) {
-			heartbeat.Paced = append(heartbeat.Paced, d.vertex)
-		}
-	}
-	x.sendToAll(func(p *wire.Parcel) { p.Content = &wire.Parcel_Heartbeat_{Heartbeat: heartbeat} })
-	for _, from := range x.peers {
-		if from == nil {
-			continue
-		}
-		if from.silence++; from.silence > silentBeats {
-			return fmt.Errorf("nothing has come from the worker at %s for %s", from.pid.Address, silentBeats*exchangeBeat)
-		}
-	}
-	return nil
+// barrierOf returns the zero barrier for nil.
+func barrierOf(t *wire.Trigger) barrier.Barrier {
+	return barrier.Barrier{ID: t.GetCheckpoint(), Kind: barrier.Kind(t.GetKind()), Full: t.GetFull()}
 }
 
-// shareRates divides each source's rate among the workers that have records to read.
-func (x *exchange) shareRates() {
-	for _, d := range x.attempt.dealers {
-		others := 0
-		for _, p := range x.peers {
-			if p != nil && slices.Contains(p.paced, d.vertex) {
-				others++
-			}
-		}
-		d.pace().ShareWith(others)
-	}
-}
-
-func (d *dealer) pace() *operator.RateLimiter {
-	return d.source.Spec.(operator.RateLimited).RateLimiter()
-}
-
-// ship sends a delivery to a subtask of another worker.
-func (s *subtask) ship(out *outChannel, d *delivery) (err error) {
-	shipped := &wire.Parcel_Delivery{Receiver: uint32(out.receiver.number), Channel: uint32(d.channel), Sequence: d.sequence}
+// sendRemote sends a delivery to a subtask of another worker.
+func (s *subtask) sendRemote(out *outChannel, d *delivery) (err error) {
+	remote := &wire.PeerMessage_Delivery{Receiver: uint32(out.receiver.number), Channel: uint32(d.channel), Sequence: d.sequence}
 	if d.batch == nil {
-		shipped.Barrier = &wire.Trigger{Checkpoint: d.barrier.ID, Kind: uint32(d.barrier.Kind), Full: d.barrier.Full}
-	} else if shipped.Batch, err = out.route.Encode(d.batch); err != nil {
+		remote.Barrier = &wire.Trigger{Checkpoint: d.barrier.ID, Kind: uint32(d.barrier.Kind), Full: d.barrier.Full}
+	} else if remote.Batch, err = out.route.Encode(d.batch); err != nil {
 		return fmt.Errorf("the input of %s: %w", out.receiver.vertex.Head.Identity, err)
-	} else if len(shipped.Batch) > maxBatchOnWire {
-		return fmt.Errorf("the input of %s: records that take %d MiB together cannot be sent to another worker; the limit is %d MiB",
-			out.receiver.vertex.Head.Identity, len(shipped.Batch)>>20, maxBatchOnWire>>20)
 	}
-	s.meter.bytesOut.Add(uint64(len(shipped.Batch)))
-	s.attempt.exchange.send(out.receiver.worker, &wire.Parcel{Content: &wire.Parcel_Delivery_{Delivery: shipped}})
+	if len(remote.Batch) > maxBatchOnWire {
+		return fmt.Errorf("the input of %s: records that take %d MiB together cannot be sent to another worker; the limit is %d MiB",
+			out.receiver.vertex.Head.Identity, len(remote.Batch)>>20, maxBatchOnWire>>20)
+	}
+	s.meter.bytesOut.Add(uint64(len(remote.Batch)))
+	s.attempt.exchange.send(out.receiver.worker, &wire.PeerMessage{Content: &wire.PeerMessage_Delivery_{Delivery: remote}})
 	return nil
 }

@@ -21,12 +21,6 @@ const (
 	dormantPause = 500 * time.Millisecond
 )
 
-// UntilBeat returns the wait for the clock's next multiple of period that is more than least away.
-// Waking a thread costs far more than a poll, so all who poll wake together.
-func UntilBeat(now time.Time, period, least time.Duration) time.Duration {
-	return now.Add(least).Truncate(period).Add(period).Sub(now)
-}
-
 // idlePause returns how long to leave a reader that has given nothing since then. One
 // whose last call was long does its own waiting, and hears of a record sooner than a poll would.
 func idlePause(since, asked, now time.Time) time.Duration {

@@ -3,7 +3,6 @@ package actors
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"time"
 
 	"github.com/weir-io/weir/internal/operator"
@@ -28,7 +27,7 @@ func (s *subtask) notify(checkpoint operator.Saved, done func()) {
 		defer cancel()
 		err := operator.Guard(func() error { return s.chain.Feed().Listener()(ctx, splits) })
 		if err != nil && s.attempt.ctx.Err() == nil {
-			slog.Warn(fmt.Sprintf("%s: %v", s.vertex.Head.Identity, err))
+			s.attempt.Logger.Warn(fmt.Sprintf("%s: %v", s.vertex.Head.Identity, err))
 		}
 		done()
 	})

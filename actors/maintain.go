@@ -22,9 +22,9 @@ func (s *subtask) maintain(allowed time.Duration) (err error) {
 	givesWay := sinceBarrier < slowAfterBarrier && began.Sub(s.inputAt) < busyAfterInput
 	switch {
 	case !givesWay:
-		more, err = s.maintainUntil(began.Add(max(allowed, 200*time.Microsecond)))
+		more, err = s.maintainFor(max(allowed, 200*time.Microsecond))
 	case sinceBarrier > pauseAfterBarrier:
-		more, err = s.maintainUntil(began.Add(allowed / 8))
+		more, err = s.maintainFor(allowed / 8)
 	}
 	switch {
 	case !more:
@@ -39,11 +39,17 @@ func (s *subtask) maintain(allowed time.Duration) (err error) {
 	return err
 }
 
-// maintainUntil takes one step at least.
-func (s *subtask) maintainUntil(deadline time.Time) (more bool, err error) {
-	more, err = s.chain.Maintain()
-	for more && time.Now().Before(deadline) {
+// maintainFor takes one step at least. It takes no second one if the clock stands still, as it does
+// in a simulation, since the time would never be up and no record would come between two steps.
+func (s *subtask) maintainFor(allowed time.Duration) (more bool, err error) {
+	began := time.Now()
+	for {
 		more, err = s.chain.Maintain()
+		if !more {
+			return false, err
+		}
+		if took := time.Since(began); took == 0 || took >= allowed {
+			return true, nil
+		}
 	}
-	return more, err
 }

@@ -24,10 +24,10 @@ type sinkRecovery struct {
 }
 
 // ValidateSinks returns what the sinks would say of a deployment's starting point. It changes nothing.
-func ValidateSinks(ctx context.Context, g *graph.Graph, deploy *wire.Deploy) (warnings []string, err error) {
+func ValidateSinks(ctx context.Context, g *graph.Graph, deploy *wire.Deploy) (*wire.Done, error) {
 	r := &sinkRecovery{ctx: ctx, graph: g, deploy: deploy}
-	err = r.each(r.checkRewind)
-	return r.warnings, err
+	err := r.each(r.checkRewind)
+	return &wire.Done{Warnings: r.warnings}, err
 }
 
 // AbortTransactions has the sinks discard the work of the attempts that a deployment lists as abandoned.

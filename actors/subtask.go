@@ -2,7 +2,6 @@ package actors
 
 import (
 	"context"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -92,7 +91,7 @@ func (s *subtask) tell(message any) {
 	if isUrgent(message) {
 		s.urgent.Add(1)
 	}
-	s.attempt.system.send(s.pid, message)
+	s.attempt.System.send(s.pid, message)
 }
 
 // Receive implements actor.Actor. It lets no panic out, since protoactor would
@@ -130,7 +129,7 @@ func (s *subtask) handle(c actor.Context) error {
 	case lingered:
 		s.lingering, s.flushed = false, 0
 		defer func() {
-			s.lingerFor = lingerAfter(s.flushed*len(s.attempt.subtasks)/len(s.attempt.layout.Vertices), runtime.GOMAXPROCS(0))
+			s.lingerFor = lingerAfter(s.flushed*len(s.attempt.subtasks)/len(s.attempt.layout.Vertices), s.attempt.Cores)
 		}()
 		return s.chain.Flush()
 	case woken:
@@ -155,7 +154,7 @@ func (s *subtask) commit(c *wire.Commit) error {
 		return err
 	}
 	done := func() {
-		s.attempt.report(&wire.Event{Event: &wire.Event_Committed{Committed: &wire.Committed{Checkpoint: c.Checkpoint, Subtask: uint32(s.number)}}})
+		s.attempt.Report(&wire.Event{Event: &wire.Event_Committed{Committed: &wire.Committed{Checkpoint: c.Checkpoint, Subtask: uint32(s.number)}}})
 	}
 	if s.listens() {
 		s.notify(saved{Snapshot: &savepoint.Snapshot{Metadata: &wire.Metadata{Operators: c.Sources}}}, done)
@@ -261,6 +260,8 @@ func (s *subtask) approach(b barrier.Barrier) {
 func (s *subtask) linger() {
 	if !s.lingering {
 		s.lingering = true
+		s.attempt.Active()
+		s.attempt.exchange.heartbeats.noteActivity()
 		time.AfterFunc(max(s.lingerFor, linger), func() { s.tell(lingered{}) })
 	}
 }
@@ -322,6 +323,6 @@ func (s *subtask) snapshot(b barrier.Barrier) error {
 		defer cancel()
 		s.acknowledge(ctx, b.ID, frozen, alignment)
 	})
-	_, err = s.maintainUntil(time.Now().Add(2 * time.Millisecond)) // which is all that small state needs
+	_, err = s.maintainFor(2 * time.Millisecond) // which is all that small state needs
 	return err
 }

@@ -2,6 +2,7 @@ package actors
 
 import (
 	"log/slog"
+	"slices"
 	"sync"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -15,36 +16,36 @@ type System struct {
 	actors *actor.ActorSystem
 
 	mu      sync.Mutex
-	running map[*actor.PID]struct{}
+	running []*actor.PID
 }
 
 // NewSystem returns a system with no actors. It starts no goroutine.
 func NewSystem() *System {
-	return &System{actors: newActorSystem(), running: map[*actor.PID]struct{}{}}
+	return &System{actors: newActorSystem()}
 }
 
 // Close stops the actors that are left. It does not wait for one that is in the middle of a message.
 func (s *System) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for pid := range s.running {
+	for _, pid := range s.running {
 		s.actors.Root.Stop(pid)
 	}
-	clear(s.running)
+	s.running = nil
 }
 
 func (s *System) spawn(a actor.Actor) *actor.PID {
 	pid := s.actors.Root.Spawn(actor.PropsFromProducer(func() actor.Actor { return a }))
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.running[pid] = struct{}{}
+	s.running = append(s.running, pid)
 	return pid
 }
 
 func (s *System) stop(pid *actor.PID) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.running, pid)
+	s.running = slices.DeleteFunc(s.running, func(other *actor.PID) bool { return other == pid })
 	s.actors.Root.Stop(pid)
 }
 

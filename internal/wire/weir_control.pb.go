@@ -2371,40 +2371,44 @@ func (x *Panic) GetAtRecord() bool {
 	return false
 }
 
-// Parcel goes from one worker to another. The transport loses some silently when a connection breaks, so they are numbered.
-type Parcel struct {
+// PeerMessage goes from one worker to another. The network loses some silently when a connection breaks, so they are numbered.
+type PeerMessage struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Sender   uint32                 `protobuf:"varint,1,opt,name=sender" json:"sender,omitempty"`
 	Sequence uint64                 `protobuf:"varint,2,opt,name=sequence" json:"sequence,omitempty"`
+	// The sender's attempt. A stale worker may reach a port that another attempt uses by now.
+	JobId   string `protobuf:"bytes,12,opt,name=job_id,json=jobId" json:"job_id,omitempty"`
+	Attempt uint64 `protobuf:"varint,13,opt,name=attempt" json:"attempt,omitempty"`
 	// Types that are valid to be assigned to Content:
 	//
-	//	*Parcel_Delivery_
-	//	*Parcel_Credit_
-	//	*Parcel_Announce
-	//	*Parcel_Held
-	//	*Parcel_Read
-	//	*Parcel_Heartbeat_
-	//	*Parcel_Forgotten
-	//	*Parcel_Reaches_
-	Content       isParcel_Content `protobuf_oneof:"content"`
+	//	*PeerMessage_Delivery_
+	//	*PeerMessage_Credit_
+	//	*PeerMessage_Announce
+	//	*PeerMessage_AnnounceReply
+	//	*PeerMessage_Read
+	//	*PeerMessage_Heartbeat_
+	//	*PeerMessage_Forgotten
+	//	*PeerMessage_AllowedWatermarks_
+	//	*PeerMessage_HeartbeatReply
+	Content       isPeerMessage_Content `protobuf_oneof:"content"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Parcel) Reset() {
-	*x = Parcel{}
+func (x *PeerMessage) Reset() {
+	*x = PeerMessage{}
 	mi := &file_weir_control_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Parcel) String() string {
+func (x *PeerMessage) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Parcel) ProtoMessage() {}
+func (*PeerMessage) ProtoMessage() {}
 
-func (x *Parcel) ProtoReflect() protoreflect.Message {
+func (x *PeerMessage) ProtoReflect() protoreflect.Message {
 	mi := &file_weir_control_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -2416,156 +2420,185 @@ func (x *Parcel) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Parcel.ProtoReflect.Descriptor instead.
-func (*Parcel) Descriptor() ([]byte, []int) {
+// Deprecated: Use PeerMessage.ProtoReflect.Descriptor instead.
+func (*PeerMessage) Descriptor() ([]byte, []int) {
 	return file_weir_control_proto_rawDescGZIP(), []int{23}
 }
 
-func (x *Parcel) GetSender() uint32 {
+func (x *PeerMessage) GetSender() uint32 {
 	if x != nil {
 		return x.Sender
 	}
 	return 0
 }
 
-func (x *Parcel) GetSequence() uint64 {
+func (x *PeerMessage) GetSequence() uint64 {
 	if x != nil {
 		return x.Sequence
 	}
 	return 0
 }
 
-func (x *Parcel) GetContent() isParcel_Content {
+func (x *PeerMessage) GetJobId() string {
+	if x != nil {
+		return x.JobId
+	}
+	return ""
+}
+
+func (x *PeerMessage) GetAttempt() uint64 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
+func (x *PeerMessage) GetContent() isPeerMessage_Content {
 	if x != nil {
 		return x.Content
 	}
 	return nil
 }
 
-func (x *Parcel) GetDelivery() *Parcel_Delivery {
+func (x *PeerMessage) GetDelivery() *PeerMessage_Delivery {
 	if x != nil {
-		if x, ok := x.Content.(*Parcel_Delivery_); ok {
+		if x, ok := x.Content.(*PeerMessage_Delivery_); ok {
 			return x.Delivery
 		}
 	}
 	return nil
 }
 
-func (x *Parcel) GetCredit() *Parcel_Credit {
+func (x *PeerMessage) GetCredit() *PeerMessage_Credit {
 	if x != nil {
-		if x, ok := x.Content.(*Parcel_Credit_); ok {
+		if x, ok := x.Content.(*PeerMessage_Credit_); ok {
 			return x.Credit
 		}
 	}
 	return nil
 }
 
-func (x *Parcel) GetAnnounce() *Parcel_SplitChanges {
+func (x *PeerMessage) GetAnnounce() *PeerMessage_SplitChanges {
 	if x != nil {
-		if x, ok := x.Content.(*Parcel_Announce); ok {
+		if x, ok := x.Content.(*PeerMessage_Announce); ok {
 			return x.Announce
 		}
 	}
 	return nil
 }
 
-func (x *Parcel) GetHeld() *Empty {
+func (x *PeerMessage) GetAnnounceReply() *Empty {
 	if x != nil {
-		if x, ok := x.Content.(*Parcel_Held); ok {
-			return x.Held
+		if x, ok := x.Content.(*PeerMessage_AnnounceReply); ok {
+			return x.AnnounceReply
 		}
 	}
 	return nil
 }
 
-func (x *Parcel) GetRead() *Parcel_SplitChanges {
+func (x *PeerMessage) GetRead() *PeerMessage_SplitChanges {
 	if x != nil {
-		if x, ok := x.Content.(*Parcel_Read); ok {
+		if x, ok := x.Content.(*PeerMessage_Read); ok {
 			return x.Read
 		}
 	}
 	return nil
 }
 
-func (x *Parcel) GetHeartbeat() *Parcel_Heartbeat {
+func (x *PeerMessage) GetHeartbeat() *PeerMessage_Heartbeat {
 	if x != nil {
-		if x, ok := x.Content.(*Parcel_Heartbeat_); ok {
+		if x, ok := x.Content.(*PeerMessage_Heartbeat_); ok {
 			return x.Heartbeat
 		}
 	}
 	return nil
 }
 
-func (x *Parcel) GetForgotten() *Parcel_SplitChanges {
+func (x *PeerMessage) GetForgotten() *PeerMessage_SplitChanges {
 	if x != nil {
-		if x, ok := x.Content.(*Parcel_Forgotten); ok {
+		if x, ok := x.Content.(*PeerMessage_Forgotten); ok {
 			return x.Forgotten
 		}
 	}
 	return nil
 }
 
-func (x *Parcel) GetReaches() *Parcel_Reaches {
+func (x *PeerMessage) GetAllowedWatermarks() *PeerMessage_AllowedWatermarks {
 	if x != nil {
-		if x, ok := x.Content.(*Parcel_Reaches_); ok {
-			return x.Reaches
+		if x, ok := x.Content.(*PeerMessage_AllowedWatermarks_); ok {
+			return x.AllowedWatermarks
 		}
 	}
 	return nil
 }
 
-type isParcel_Content interface {
-	isParcel_Content()
+func (x *PeerMessage) GetHeartbeatReply() *Empty {
+	if x != nil {
+		if x, ok := x.Content.(*PeerMessage_HeartbeatReply); ok {
+			return x.HeartbeatReply
+		}
+	}
+	return nil
 }
 
-type Parcel_Delivery_ struct {
-	Delivery *Parcel_Delivery `protobuf:"bytes,3,opt,name=delivery,oneof"`
+type isPeerMessage_Content interface {
+	isPeerMessage_Content()
 }
 
-type Parcel_Credit_ struct {
-	Credit *Parcel_Credit `protobuf:"bytes,4,opt,name=credit,oneof"`
+type PeerMessage_Delivery_ struct {
+	Delivery *PeerMessage_Delivery `protobuf:"bytes,3,opt,name=delivery,oneof"`
 }
 
-type Parcel_Announce struct {
-	Announce *Parcel_SplitChanges `protobuf:"bytes,5,opt,name=announce,oneof"`
+type PeerMessage_Credit_ struct {
+	Credit *PeerMessage_Credit `protobuf:"bytes,4,opt,name=credit,oneof"`
 }
 
-type Parcel_Held struct {
-	Held *Empty `protobuf:"bytes,6,opt,name=held,oneof"`
+type PeerMessage_Announce struct {
+	Announce *PeerMessage_SplitChanges `protobuf:"bytes,5,opt,name=announce,oneof"`
 }
 
-type Parcel_Read struct {
-	Read *Parcel_SplitChanges `protobuf:"bytes,7,opt,name=read,oneof"`
+type PeerMessage_AnnounceReply struct {
+	AnnounceReply *Empty `protobuf:"bytes,6,opt,name=announce_reply,json=announceReply,oneof"`
 }
 
-type Parcel_Heartbeat_ struct {
-	Heartbeat *Parcel_Heartbeat `protobuf:"bytes,8,opt,name=heartbeat,oneof"`
+type PeerMessage_Read struct {
+	Read *PeerMessage_SplitChanges `protobuf:"bytes,7,opt,name=read,oneof"`
 }
 
-type Parcel_Forgotten struct {
+type PeerMessage_Heartbeat_ struct {
+	Heartbeat *PeerMessage_Heartbeat `protobuf:"bytes,8,opt,name=heartbeat,oneof"`
+}
+
+type PeerMessage_Forgotten struct {
 	// To the first worker, which announces them.
-	Forgotten *Parcel_SplitChanges `protobuf:"bytes,9,opt,name=forgotten,oneof"`
+	Forgotten *PeerMessage_SplitChanges `protobuf:"bytes,9,opt,name=forgotten,oneof"`
 }
 
-type Parcel_Reaches_ struct {
-	Reaches *Parcel_Reaches `protobuf:"bytes,10,opt,name=reaches,oneof"`
+type PeerMessage_AllowedWatermarks_ struct {
+	AllowedWatermarks *PeerMessage_AllowedWatermarks `protobuf:"bytes,10,opt,name=allowed_watermarks,json=allowedWatermarks,oneof"`
 }
 
-func (*Parcel_Delivery_) isParcel_Content() {}
+type PeerMessage_HeartbeatReply struct {
+	HeartbeatReply *Empty `protobuf:"bytes,11,opt,name=heartbeat_reply,json=heartbeatReply,oneof"`
+}
 
-func (*Parcel_Credit_) isParcel_Content() {}
+func (*PeerMessage_Delivery_) isPeerMessage_Content() {}
 
-func (*Parcel_Announce) isParcel_Content() {}
+func (*PeerMessage_Credit_) isPeerMessage_Content() {}
 
-func (*Parcel_Held) isParcel_Content() {}
+func (*PeerMessage_Announce) isPeerMessage_Content() {}
 
-func (*Parcel_Read) isParcel_Content() {}
+func (*PeerMessage_AnnounceReply) isPeerMessage_Content() {}
 
-func (*Parcel_Heartbeat_) isParcel_Content() {}
+func (*PeerMessage_Read) isPeerMessage_Content() {}
 
-func (*Parcel_Forgotten) isParcel_Content() {}
+func (*PeerMessage_Heartbeat_) isPeerMessage_Content() {}
 
-func (*Parcel_Reaches_) isParcel_Content() {}
+func (*PeerMessage_Forgotten) isPeerMessage_Content() {}
+
+func (*PeerMessage_AllowedWatermarks_) isPeerMessage_Content() {}
+
+func (*PeerMessage_HeartbeatReply) isPeerMessage_Content() {}
 
 type Splits_Source struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -2995,7 +3028,7 @@ func (x *Progress_Subtask) GetHolder() *Holder {
 }
 
 // A batch, or else a barrier, on a channel.
-type Parcel_Delivery struct {
+type PeerMessage_Delivery struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Receiver      uint32                 `protobuf:"varint,1,opt,name=receiver" json:"receiver,omitempty"`
 	Channel       uint32                 `protobuf:"varint,2,opt,name=channel" json:"channel,omitempty"`
@@ -3006,20 +3039,20 @@ type Parcel_Delivery struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Parcel_Delivery) Reset() {
-	*x = Parcel_Delivery{}
+func (x *PeerMessage_Delivery) Reset() {
+	*x = PeerMessage_Delivery{}
 	mi := &file_weir_control_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Parcel_Delivery) String() string {
+func (x *PeerMessage_Delivery) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Parcel_Delivery) ProtoMessage() {}
+func (*PeerMessage_Delivery) ProtoMessage() {}
 
-func (x *Parcel_Delivery) ProtoReflect() protoreflect.Message {
+func (x *PeerMessage_Delivery) ProtoReflect() protoreflect.Message {
 	mi := &file_weir_control_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -3031,47 +3064,47 @@ func (x *Parcel_Delivery) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Parcel_Delivery.ProtoReflect.Descriptor instead.
-func (*Parcel_Delivery) Descriptor() ([]byte, []int) {
+// Deprecated: Use PeerMessage_Delivery.ProtoReflect.Descriptor instead.
+func (*PeerMessage_Delivery) Descriptor() ([]byte, []int) {
 	return file_weir_control_proto_rawDescGZIP(), []int{23, 0}
 }
 
-func (x *Parcel_Delivery) GetReceiver() uint32 {
+func (x *PeerMessage_Delivery) GetReceiver() uint32 {
 	if x != nil {
 		return x.Receiver
 	}
 	return 0
 }
 
-func (x *Parcel_Delivery) GetChannel() uint32 {
+func (x *PeerMessage_Delivery) GetChannel() uint32 {
 	if x != nil {
 		return x.Channel
 	}
 	return 0
 }
 
-func (x *Parcel_Delivery) GetSequence() uint64 {
+func (x *PeerMessage_Delivery) GetSequence() uint64 {
 	if x != nil {
 		return x.Sequence
 	}
 	return 0
 }
 
-func (x *Parcel_Delivery) GetBatch() []byte {
+func (x *PeerMessage_Delivery) GetBatch() []byte {
 	if x != nil {
 		return x.Batch
 	}
 	return nil
 }
 
-func (x *Parcel_Delivery) GetBarrier() *Trigger {
+func (x *PeerMessage_Delivery) GetBarrier() *Trigger {
 	if x != nil {
 		return x.Barrier
 	}
 	return nil
 }
 
-type Parcel_Credit struct {
+type PeerMessage_Credit struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Receiver uint32                 `protobuf:"varint,1,opt,name=receiver" json:"receiver,omitempty"`
 	Channel  uint32                 `protobuf:"varint,2,opt,name=channel" json:"channel,omitempty"`
@@ -3083,20 +3116,20 @@ type Parcel_Credit struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Parcel_Credit) Reset() {
-	*x = Parcel_Credit{}
+func (x *PeerMessage_Credit) Reset() {
+	*x = PeerMessage_Credit{}
 	mi := &file_weir_control_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Parcel_Credit) String() string {
+func (x *PeerMessage_Credit) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Parcel_Credit) ProtoMessage() {}
+func (*PeerMessage_Credit) ProtoMessage() {}
 
-func (x *Parcel_Credit) ProtoReflect() protoreflect.Message {
+func (x *PeerMessage_Credit) ProtoReflect() protoreflect.Message {
 	mi := &file_weir_control_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -3108,40 +3141,40 @@ func (x *Parcel_Credit) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Parcel_Credit.ProtoReflect.Descriptor instead.
-func (*Parcel_Credit) Descriptor() ([]byte, []int) {
+// Deprecated: Use PeerMessage_Credit.ProtoReflect.Descriptor instead.
+func (*PeerMessage_Credit) Descriptor() ([]byte, []int) {
 	return file_weir_control_proto_rawDescGZIP(), []int{23, 1}
 }
 
-func (x *Parcel_Credit) GetReceiver() uint32 {
+func (x *PeerMessage_Credit) GetReceiver() uint32 {
 	if x != nil {
 		return x.Receiver
 	}
 	return 0
 }
 
-func (x *Parcel_Credit) GetChannel() uint32 {
+func (x *PeerMessage_Credit) GetChannel() uint32 {
 	if x != nil {
 		return x.Channel
 	}
 	return 0
 }
 
-func (x *Parcel_Credit) GetCredits() int64 {
+func (x *PeerMessage_Credit) GetCredits() int64 {
 	if x != nil {
 		return x.Credits
 	}
 	return 0
 }
 
-func (x *Parcel_Credit) GetRecords() int64 {
+func (x *PeerMessage_Credit) GetRecords() int64 {
 	if x != nil {
 		return x.Records
 	}
 	return 0
 }
 
-func (x *Parcel_Credit) GetWindow() int64 {
+func (x *PeerMessage_Credit) GetWindow() int64 {
 	if x != nil {
 		return x.Window
 	}
@@ -3149,7 +3182,7 @@ func (x *Parcel_Credit) GetWindow() int64 {
 }
 
 // The first worker announces a source's new splits. Once every worker holds the watermark for them, it has them read.
-type Parcel_SplitChanges struct {
+type PeerMessage_SplitChanges struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Vertex uint32                 `protobuf:"varint,1,opt,name=vertex" json:"vertex,omitempty"`
 	Ids    []string               `protobuf:"bytes,2,rep,name=ids" json:"ids,omitempty"`
@@ -3162,20 +3195,20 @@ type Parcel_SplitChanges struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Parcel_SplitChanges) Reset() {
-	*x = Parcel_SplitChanges{}
+func (x *PeerMessage_SplitChanges) Reset() {
+	*x = PeerMessage_SplitChanges{}
 	mi := &file_weir_control_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Parcel_SplitChanges) String() string {
+func (x *PeerMessage_SplitChanges) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Parcel_SplitChanges) ProtoMessage() {}
+func (*PeerMessage_SplitChanges) ProtoMessage() {}
 
-func (x *Parcel_SplitChanges) ProtoReflect() protoreflect.Message {
+func (x *PeerMessage_SplitChanges) ProtoReflect() protoreflect.Message {
 	mi := &file_weir_control_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -3187,68 +3220,69 @@ func (x *Parcel_SplitChanges) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Parcel_SplitChanges.ProtoReflect.Descriptor instead.
-func (*Parcel_SplitChanges) Descriptor() ([]byte, []int) {
+// Deprecated: Use PeerMessage_SplitChanges.ProtoReflect.Descriptor instead.
+func (*PeerMessage_SplitChanges) Descriptor() ([]byte, []int) {
 	return file_weir_control_proto_rawDescGZIP(), []int{23, 2}
 }
 
-func (x *Parcel_SplitChanges) GetVertex() uint32 {
+func (x *PeerMessage_SplitChanges) GetVertex() uint32 {
 	if x != nil {
 		return x.Vertex
 	}
 	return 0
 }
 
-func (x *Parcel_SplitChanges) GetIds() []string {
+func (x *PeerMessage_SplitChanges) GetIds() []string {
 	if x != nil {
 		return x.Ids
 	}
 	return nil
 }
 
-func (x *Parcel_SplitChanges) GetMore() bool {
+func (x *PeerMessage_SplitChanges) GetMore() bool {
 	if x != nil {
 		return x.More
 	}
 	return false
 }
 
-func (x *Parcel_SplitChanges) GetAddresses() map[string][]byte {
+func (x *PeerMessage_SplitChanges) GetAddresses() map[string][]byte {
 	if x != nil {
 		return x.Addresses
 	}
 	return nil
 }
 
-func (x *Parcel_SplitChanges) GetForgotten() []string {
+func (x *PeerMessage_SplitChanges) GetForgotten() []string {
 	if x != nil {
 		return x.Forgotten
 	}
 	return nil
 }
 
-type Parcel_Heartbeat struct {
+// The receiver answers it with heartbeat_reply.
+type PeerMessage_Heartbeat struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The sources, by vertex, that are using their share of a rate.
-	Paced         []uint32 `protobuf:"varint,1,rep,packed,name=paced" json:"paced,omitempty"`
+	RateLimited   []uint32 `protobuf:"varint,1,rep,packed,name=rate_limited,json=rateLimited" json:"rate_limited,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Parcel_Heartbeat) Reset() {
-	*x = Parcel_Heartbeat{}
+func (x *PeerMessage_Heartbeat) Reset() {
+	*x = PeerMessage_Heartbeat{}
 	mi := &file_weir_control_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Parcel_Heartbeat) String() string {
+func (x *PeerMessage_Heartbeat) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Parcel_Heartbeat) ProtoMessage() {}
+func (*PeerMessage_Heartbeat) ProtoMessage() {}
 
-func (x *Parcel_Heartbeat) ProtoReflect() protoreflect.Message {
+func (x *PeerMessage_Heartbeat) ProtoReflect() protoreflect.Message {
 	mi := &file_weir_control_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -3260,40 +3294,40 @@ func (x *Parcel_Heartbeat) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Parcel_Heartbeat.ProtoReflect.Descriptor instead.
-func (*Parcel_Heartbeat) Descriptor() ([]byte, []int) {
+// Deprecated: Use PeerMessage_Heartbeat.ProtoReflect.Descriptor instead.
+func (*PeerMessage_Heartbeat) Descriptor() ([]byte, []int) {
 	return file_weir_control_proto_rawDescGZIP(), []int{23, 3}
 }
 
-func (x *Parcel_Heartbeat) GetPaced() []uint32 {
+func (x *PeerMessage_Heartbeat) GetRateLimited() []uint32 {
 	if x != nil {
-		return x.Paced
+		return x.RateLimited
 	}
 	return nil
 }
 
 // How far in event time the splits of each aligned source may be read without waiting for the sender's.
-type Parcel_Reaches struct {
+type PeerMessage_AllowedWatermarks struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	ByVertex      map[uint32]int64       `protobuf:"bytes,1,rep,name=by_vertex,json=byVertex" json:"by_vertex,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Parcel_Reaches) Reset() {
-	*x = Parcel_Reaches{}
+func (x *PeerMessage_AllowedWatermarks) Reset() {
+	*x = PeerMessage_AllowedWatermarks{}
 	mi := &file_weir_control_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Parcel_Reaches) String() string {
+func (x *PeerMessage_AllowedWatermarks) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Parcel_Reaches) ProtoMessage() {}
+func (*PeerMessage_AllowedWatermarks) ProtoMessage() {}
 
-func (x *Parcel_Reaches) ProtoReflect() protoreflect.Message {
+func (x *PeerMessage_AllowedWatermarks) ProtoReflect() protoreflect.Message {
 	mi := &file_weir_control_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -3305,12 +3339,12 @@ func (x *Parcel_Reaches) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Parcel_Reaches.ProtoReflect.Descriptor instead.
-func (*Parcel_Reaches) Descriptor() ([]byte, []int) {
+// Deprecated: Use PeerMessage_AllowedWatermarks.ProtoReflect.Descriptor instead.
+func (*PeerMessage_AllowedWatermarks) Descriptor() ([]byte, []int) {
 	return file_weir_control_proto_rawDescGZIP(), []int{23, 4}
 }
 
-func (x *Parcel_Reaches) GetByVertex() map[uint32]int64 {
+func (x *PeerMessage_AllowedWatermarks) GetByVertex() map[uint32]int64 {
 	if x != nil {
 		return x.ByVertex
 	}
@@ -3558,19 +3592,22 @@ const file_weir_control_proto_rawDesc = "" +
 	"\x04HELP\x10\x03\"8\n" +
 	"\x05Panic\x12\x12\n" +
 	"\x04site\x18\x01 \x01(\tR\x04site\x12\x1b\n" +
-	"\tat_record\x18\x02 \x01(\bR\batRecord\"\xa8\t\n" +
-	"\x06Parcel\x12\x16\n" +
+	"\tat_record\x18\x02 \x01(\bR\batRecord\"\x96\v\n" +
+	"\vPeerMessage\x12\x16\n" +
 	"\x06sender\x18\x01 \x01(\rR\x06sender\x12\x1a\n" +
-	"\bsequence\x18\x02 \x01(\x04R\bsequence\x123\n" +
-	"\bdelivery\x18\x03 \x01(\v2\x15.weir.Parcel.DeliveryH\x00R\bdelivery\x12-\n" +
-	"\x06credit\x18\x04 \x01(\v2\x13.weir.Parcel.CreditH\x00R\x06credit\x127\n" +
-	"\bannounce\x18\x05 \x01(\v2\x19.weir.Parcel.SplitChangesH\x00R\bannounce\x12!\n" +
-	"\x04held\x18\x06 \x01(\v2\v.weir.EmptyH\x00R\x04held\x12/\n" +
-	"\x04read\x18\a \x01(\v2\x19.weir.Parcel.SplitChangesH\x00R\x04read\x126\n" +
-	"\theartbeat\x18\b \x01(\v2\x16.weir.Parcel.HeartbeatH\x00R\theartbeat\x129\n" +
-	"\tforgotten\x18\t \x01(\v2\x19.weir.Parcel.SplitChangesH\x00R\tforgotten\x120\n" +
-	"\areaches\x18\n" +
-	" \x01(\v2\x14.weir.Parcel.ReachesH\x00R\areaches\x1a\x9b\x01\n" +
+	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x15\n" +
+	"\x06job_id\x18\f \x01(\tR\x05jobId\x12\x18\n" +
+	"\aattempt\x18\r \x01(\x04R\aattempt\x128\n" +
+	"\bdelivery\x18\x03 \x01(\v2\x1a.weir.PeerMessage.DeliveryH\x00R\bdelivery\x122\n" +
+	"\x06credit\x18\x04 \x01(\v2\x18.weir.PeerMessage.CreditH\x00R\x06credit\x12<\n" +
+	"\bannounce\x18\x05 \x01(\v2\x1e.weir.PeerMessage.SplitChangesH\x00R\bannounce\x124\n" +
+	"\x0eannounce_reply\x18\x06 \x01(\v2\v.weir.EmptyH\x00R\rannounceReply\x124\n" +
+	"\x04read\x18\a \x01(\v2\x1e.weir.PeerMessage.SplitChangesH\x00R\x04read\x12;\n" +
+	"\theartbeat\x18\b \x01(\v2\x1b.weir.PeerMessage.HeartbeatH\x00R\theartbeat\x12>\n" +
+	"\tforgotten\x18\t \x01(\v2\x1e.weir.PeerMessage.SplitChangesH\x00R\tforgotten\x12T\n" +
+	"\x12allowed_watermarks\x18\n" +
+	" \x01(\v2#.weir.PeerMessage.AllowedWatermarksH\x00R\x11allowedWatermarks\x126\n" +
+	"\x0fheartbeat_reply\x18\v \x01(\v2\v.weir.EmptyH\x00R\x0eheartbeatReply\x1a\x9b\x01\n" +
 	"\bDelivery\x12\x1a\n" +
 	"\breceiver\x18\x01 \x01(\rR\breceiver\x12\x18\n" +
 	"\achannel\x18\x02 \x01(\rR\achannel\x12\x1a\n" +
@@ -3582,20 +3619,20 @@ const file_weir_control_proto_rawDesc = "" +
 	"\achannel\x18\x02 \x01(\rR\achannel\x12\x18\n" +
 	"\acredits\x18\x03 \x01(\x03R\acredits\x12\x18\n" +
 	"\arecords\x18\x04 \x01(\x03R\arecords\x12\x16\n" +
-	"\x06window\x18\x05 \x01(\x03R\x06window\x1a\xf0\x01\n" +
+	"\x06window\x18\x05 \x01(\x03R\x06window\x1a\xf5\x01\n" +
 	"\fSplitChanges\x12\x16\n" +
 	"\x06vertex\x18\x01 \x01(\rR\x06vertex\x12\x10\n" +
 	"\x03ids\x18\x02 \x03(\tR\x03ids\x12\x12\n" +
-	"\x04more\x18\x03 \x01(\bR\x04more\x12F\n" +
-	"\taddresses\x18\x04 \x03(\v2(.weir.Parcel.SplitChanges.AddressesEntryR\taddresses\x12\x1c\n" +
+	"\x04more\x18\x03 \x01(\bR\x04more\x12K\n" +
+	"\taddresses\x18\x04 \x03(\v2-.weir.PeerMessage.SplitChanges.AddressesEntryR\taddresses\x12\x1c\n" +
 	"\tforgotten\x18\x05 \x03(\tR\tforgotten\x1a<\n" +
 	"\x0eAddressesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\x1a!\n" +
-	"\tHeartbeat\x12\x14\n" +
-	"\x05paced\x18\x01 \x03(\rR\x05paced\x1a\x87\x01\n" +
-	"\aReaches\x12?\n" +
-	"\tby_vertex\x18\x01 \x03(\v2\".weir.Parcel.Reaches.ByVertexEntryR\bbyVertex\x1a;\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\x1a.\n" +
+	"\tHeartbeat\x12!\n" +
+	"\frate_limited\x18\x01 \x03(\rR\vrateLimited\x1a\xa0\x01\n" +
+	"\x11AllowedWatermarks\x12N\n" +
+	"\tby_vertex\x18\x01 \x03(\v21.weir.PeerMessage.AllowedWatermarks.ByVertexEntryR\bbyVertex\x1a;\n" +
 	"\rByVertexEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01B\t\n" +
@@ -3621,52 +3658,52 @@ func file_weir_control_proto_rawDescGZIP() []byte {
 var file_weir_control_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
 var file_weir_control_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
 var file_weir_control_proto_goTypes = []any{
-	(Backend)(0),                // 0: weir.Backend
-	(Lag_Unit)(0),               // 1: weir.Lag.Unit
-	(Failed_Kind)(0),            // 2: weir.Failed.Kind
-	(*Command)(nil),             // 3: weir.Command
-	(*Event)(nil),               // 4: weir.Event
-	(*Empty)(nil),               // 5: weir.Empty
-	(*Done)(nil),                // 6: weir.Done
-	(*Listen)(nil),              // 7: weir.Listen
-	(*Splits)(nil),              // 8: weir.Splits
-	(*Declare)(nil),             // 9: weir.Declare
-	(*Declared)(nil),            // 10: weir.Declared
-	(*Origin)(nil),              // 11: weir.Origin
-	(*Deploy)(nil),              // 12: weir.Deploy
-	(*Deployed)(nil),            // 13: weir.Deployed
-	(*Commit)(nil),              // 14: weir.Commit
-	(*Trigger)(nil),             // 15: weir.Trigger
-	(*Acknowledged)(nil),        // 16: weir.Acknowledged
-	(*Declined)(nil),            // 17: weir.Declined
-	(*Committed)(nil),           // 18: weir.Committed
-	(*Progress)(nil),            // 19: weir.Progress
-	(*Holder)(nil),              // 20: weir.Holder
-	(*Lag)(nil),                 // 21: weir.Lag
-	(*Profile)(nil),             // 22: weir.Profile
-	(*Profiled)(nil),            // 23: weir.Profiled
-	(*Failed)(nil),              // 24: weir.Failed
-	(*Panic)(nil),               // 25: weir.Panic
-	(*Parcel)(nil),              // 26: weir.Parcel
-	(*Splits_Source)(nil),       // 27: weir.Splits.Source
-	nil,                         // 28: weir.Splits.SourcesEntry
-	nil,                         // 29: weir.Splits.Source.StartsEntry
-	nil,                         // 30: weir.Splits.Source.AddressesEntry
-	(*Declared_Migration)(nil),  // 31: weir.Declared.Migration
-	(*Declared_Vertex)(nil),     // 32: weir.Declared.Vertex
-	(*Declared_Metric)(nil),     // 33: weir.Declared.Metric
-	nil,                         // 34: weir.Deploy.AbandonedEntry
-	(*Progress_Subtask)(nil),    // 35: weir.Progress.Subtask
-	(*Parcel_Delivery)(nil),     // 36: weir.Parcel.Delivery
-	(*Parcel_Credit)(nil),       // 37: weir.Parcel.Credit
-	(*Parcel_SplitChanges)(nil), // 38: weir.Parcel.SplitChanges
-	(*Parcel_Heartbeat)(nil),    // 39: weir.Parcel.Heartbeat
-	(*Parcel_Reaches)(nil),      // 40: weir.Parcel.Reaches
-	nil,                         // 41: weir.Parcel.SplitChanges.AddressesEntry
-	nil,                         // 42: weir.Parcel.Reaches.ByVertexEntry
-	(*Operator)(nil),            // 43: weir.Operator
-	(*Schema)(nil),              // 44: weir.Schema
-	(*Ancestor)(nil),            // 45: weir.Ancestor
+	(Backend)(0),                          // 0: weir.Backend
+	(Lag_Unit)(0),                         // 1: weir.Lag.Unit
+	(Failed_Kind)(0),                      // 2: weir.Failed.Kind
+	(*Command)(nil),                       // 3: weir.Command
+	(*Event)(nil),                         // 4: weir.Event
+	(*Empty)(nil),                         // 5: weir.Empty
+	(*Done)(nil),                          // 6: weir.Done
+	(*Listen)(nil),                        // 7: weir.Listen
+	(*Splits)(nil),                        // 8: weir.Splits
+	(*Declare)(nil),                       // 9: weir.Declare
+	(*Declared)(nil),                      // 10: weir.Declared
+	(*Origin)(nil),                        // 11: weir.Origin
+	(*Deploy)(nil),                        // 12: weir.Deploy
+	(*Deployed)(nil),                      // 13: weir.Deployed
+	(*Commit)(nil),                        // 14: weir.Commit
+	(*Trigger)(nil),                       // 15: weir.Trigger
+	(*Acknowledged)(nil),                  // 16: weir.Acknowledged
+	(*Declined)(nil),                      // 17: weir.Declined
+	(*Committed)(nil),                     // 18: weir.Committed
+	(*Progress)(nil),                      // 19: weir.Progress
+	(*Holder)(nil),                        // 20: weir.Holder
+	(*Lag)(nil),                           // 21: weir.Lag
+	(*Profile)(nil),                       // 22: weir.Profile
+	(*Profiled)(nil),                      // 23: weir.Profiled
+	(*Failed)(nil),                        // 24: weir.Failed
+	(*Panic)(nil),                         // 25: weir.Panic
+	(*PeerMessage)(nil),                   // 26: weir.PeerMessage
+	(*Splits_Source)(nil),                 // 27: weir.Splits.Source
+	nil,                                   // 28: weir.Splits.SourcesEntry
+	nil,                                   // 29: weir.Splits.Source.StartsEntry
+	nil,                                   // 30: weir.Splits.Source.AddressesEntry
+	(*Declared_Migration)(nil),            // 31: weir.Declared.Migration
+	(*Declared_Vertex)(nil),               // 32: weir.Declared.Vertex
+	(*Declared_Metric)(nil),               // 33: weir.Declared.Metric
+	nil,                                   // 34: weir.Deploy.AbandonedEntry
+	(*Progress_Subtask)(nil),              // 35: weir.Progress.Subtask
+	(*PeerMessage_Delivery)(nil),          // 36: weir.PeerMessage.Delivery
+	(*PeerMessage_Credit)(nil),            // 37: weir.PeerMessage.Credit
+	(*PeerMessage_SplitChanges)(nil),      // 38: weir.PeerMessage.SplitChanges
+	(*PeerMessage_Heartbeat)(nil),         // 39: weir.PeerMessage.Heartbeat
+	(*PeerMessage_AllowedWatermarks)(nil), // 40: weir.PeerMessage.AllowedWatermarks
+	nil,                                   // 41: weir.PeerMessage.SplitChanges.AddressesEntry
+	nil,                                   // 42: weir.PeerMessage.AllowedWatermarks.ByVertexEntry
+	(*Operator)(nil),                      // 43: weir.Operator
+	(*Schema)(nil),                        // 44: weir.Schema
+	(*Ancestor)(nil),                      // 45: weir.Ancestor
 }
 var file_weir_control_proto_depIdxs = []int32{
 	9,  // 0: weir.Command.declare:type_name -> weir.Declare
@@ -3714,29 +3751,30 @@ var file_weir_control_proto_depIdxs = []int32{
 	1,  // 42: weir.Lag.unit:type_name -> weir.Lag.Unit
 	2,  // 43: weir.Failed.kind:type_name -> weir.Failed.Kind
 	25, // 44: weir.Failed.panic:type_name -> weir.Panic
-	36, // 45: weir.Parcel.delivery:type_name -> weir.Parcel.Delivery
-	37, // 46: weir.Parcel.credit:type_name -> weir.Parcel.Credit
-	38, // 47: weir.Parcel.announce:type_name -> weir.Parcel.SplitChanges
-	5,  // 48: weir.Parcel.held:type_name -> weir.Empty
-	38, // 49: weir.Parcel.read:type_name -> weir.Parcel.SplitChanges
-	39, // 50: weir.Parcel.heartbeat:type_name -> weir.Parcel.Heartbeat
-	38, // 51: weir.Parcel.forgotten:type_name -> weir.Parcel.SplitChanges
-	40, // 52: weir.Parcel.reaches:type_name -> weir.Parcel.Reaches
-	29, // 53: weir.Splits.Source.starts:type_name -> weir.Splits.Source.StartsEntry
-	30, // 54: weir.Splits.Source.addresses:type_name -> weir.Splits.Source.AddressesEntry
-	27, // 55: weir.Splits.SourcesEntry.value:type_name -> weir.Splits.Source
-	44, // 56: weir.Declared.Migration.from:type_name -> weir.Schema
-	44, // 57: weir.Declared.Migration.to:type_name -> weir.Schema
-	21, // 58: weir.Progress.Subtask.lag:type_name -> weir.Lag
-	20, // 59: weir.Progress.Subtask.holder:type_name -> weir.Holder
-	15, // 60: weir.Parcel.Delivery.barrier:type_name -> weir.Trigger
-	41, // 61: weir.Parcel.SplitChanges.addresses:type_name -> weir.Parcel.SplitChanges.AddressesEntry
-	42, // 62: weir.Parcel.Reaches.by_vertex:type_name -> weir.Parcel.Reaches.ByVertexEntry
-	63, // [63:63] is the sub-list for method output_type
-	63, // [63:63] is the sub-list for method input_type
-	63, // [63:63] is the sub-list for extension type_name
-	63, // [63:63] is the sub-list for extension extendee
-	0,  // [0:63] is the sub-list for field type_name
+	36, // 45: weir.PeerMessage.delivery:type_name -> weir.PeerMessage.Delivery
+	37, // 46: weir.PeerMessage.credit:type_name -> weir.PeerMessage.Credit
+	38, // 47: weir.PeerMessage.announce:type_name -> weir.PeerMessage.SplitChanges
+	5,  // 48: weir.PeerMessage.announce_reply:type_name -> weir.Empty
+	38, // 49: weir.PeerMessage.read:type_name -> weir.PeerMessage.SplitChanges
+	39, // 50: weir.PeerMessage.heartbeat:type_name -> weir.PeerMessage.Heartbeat
+	38, // 51: weir.PeerMessage.forgotten:type_name -> weir.PeerMessage.SplitChanges
+	40, // 52: weir.PeerMessage.allowed_watermarks:type_name -> weir.PeerMessage.AllowedWatermarks
+	5,  // 53: weir.PeerMessage.heartbeat_reply:type_name -> weir.Empty
+	29, // 54: weir.Splits.Source.starts:type_name -> weir.Splits.Source.StartsEntry
+	30, // 55: weir.Splits.Source.addresses:type_name -> weir.Splits.Source.AddressesEntry
+	27, // 56: weir.Splits.SourcesEntry.value:type_name -> weir.Splits.Source
+	44, // 57: weir.Declared.Migration.from:type_name -> weir.Schema
+	44, // 58: weir.Declared.Migration.to:type_name -> weir.Schema
+	21, // 59: weir.Progress.Subtask.lag:type_name -> weir.Lag
+	20, // 60: weir.Progress.Subtask.holder:type_name -> weir.Holder
+	15, // 61: weir.PeerMessage.Delivery.barrier:type_name -> weir.Trigger
+	41, // 62: weir.PeerMessage.SplitChanges.addresses:type_name -> weir.PeerMessage.SplitChanges.AddressesEntry
+	42, // 63: weir.PeerMessage.AllowedWatermarks.by_vertex:type_name -> weir.PeerMessage.AllowedWatermarks.ByVertexEntry
+	64, // [64:64] is the sub-list for method output_type
+	64, // [64:64] is the sub-list for method input_type
+	64, // [64:64] is the sub-list for extension type_name
+	64, // [64:64] is the sub-list for extension extendee
+	0,  // [0:64] is the sub-list for field type_name
 }
 
 func init() { file_weir_control_proto_init() }
@@ -3784,14 +3822,15 @@ func file_weir_control_proto_init() {
 		(*Event_Died)(nil),
 	}
 	file_weir_control_proto_msgTypes[23].OneofWrappers = []any{
-		(*Parcel_Delivery_)(nil),
-		(*Parcel_Credit_)(nil),
-		(*Parcel_Announce)(nil),
-		(*Parcel_Held)(nil),
-		(*Parcel_Read)(nil),
-		(*Parcel_Heartbeat_)(nil),
-		(*Parcel_Forgotten)(nil),
-		(*Parcel_Reaches_)(nil),
+		(*PeerMessage_Delivery_)(nil),
+		(*PeerMessage_Credit_)(nil),
+		(*PeerMessage_Announce)(nil),
+		(*PeerMessage_AnnounceReply)(nil),
+		(*PeerMessage_Read)(nil),
+		(*PeerMessage_Heartbeat_)(nil),
+		(*PeerMessage_Forgotten)(nil),
+		(*PeerMessage_AllowedWatermarks_)(nil),
+		(*PeerMessage_HeartbeatReply)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

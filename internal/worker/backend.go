@@ -53,20 +53,22 @@ func preferHugePages(heapTarget int64) {
 	}
 }
 
-func openBackend(deploy *wire.Deploy, memory *stateMemory, parallelism int, restored int64) (actors.Backend, error) {
+// openBackend also tunes the process's heap for the state.
+func (m *stateMemory) openBackend(request BackendRequest) (actors.Backend, error) {
+	deploy := request.Deploy
 	if deploy.Backend != wire.Backend_MEMORY && deploy.StateMemory != 0 {
-		memory.resize(deploy.StateMemory)
+		m.resize(deploy.StateMemory)
 	}
-	preferHugePages(memory.heapTarget.Load())
-	paceCollector(&memory.heapTarget)
+	preferHugePages(m.heapTarget.Load())
+	paceCollector(&m.heapTarget)
 	if deploy.Backend == wire.Backend_MEMORY {
 		return actors.Backend{}, nil
 	}
-	newBacking, err := openBadgers(deploy.WorkDir, min(parallelism, runtime.GOMAXPROCS(0), mostBadgers), restored)
+	newBacking, err := openBadgers(deploy.WorkDir, min(request.Parallelism, runtime.GOMAXPROCS(0), mostBadgers), request.RestoredBytes)
 	if err != nil {
 		return actors.Backend{}, err
 	}
-	return actors.Backend{NewBacking: newBacking, Budget: memory.newBudget()}, nil
+	return actors.Backend{NewBacking: newBacking, Budget: m.newBudget()}, nil
 }
 
 // A Badger has one goroutine that writes, which would hold up a restore.

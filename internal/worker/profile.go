@@ -11,14 +11,14 @@ import (
 )
 
 // profile answers beside the job's code, which may well be stuck.
-func (w *worker) profile(asked *wire.Profile) {
+func profile(asked *wire.Profile) *wire.Event {
 	var content bytes.Buffer
 	answer := &wire.Profiled{Request: asked.Request}
 	if err := writeProfile(&content, asked); err != nil {
 		answer.Error = err.Error()
 	}
 	answer.Content = content.Bytes()
-	w.report(&wire.Event{Event: &wire.Event_Profiled{Profiled: answer}})
+	return &wire.Event{Event: &wire.Event_Profiled{Profiled: answer}}
 }
 
 func writeProfile(to *bytes.Buffer, asked *wire.Profile) error {

@@ -1,8 +1,7 @@
-// Package worker is the process that runs job code. It is part of the engine and
-// offered to no other program.
+// Package worker runs job code for one attempt. It is part of the engine and offered to no other program.
 //
-// A worker serves one attempt and then exits, because Go can neither unload a
-// plugin nor stop a goroutine. It leaves signals to its supervisor, and dies with it.
+// Serve is the worker, and has no process-wide state, so that a simulator can run many. Run makes a
+// process of it. That process exits after its attempt, because Go can neither unload a plugin nor stop a goroutine.
 package worker
 
 import (
@@ -11,228 +10,290 @@ import (
 	"flag"
 	"fmt"
 	"log/slog"
-	"os"
-	"os/signal"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/weir-io/weir/actors"
-	"github.com/weir-io/weir/internal/cluster"
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/graph"
-	"github.com/weir-io/weir/internal/plugin"
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/jobs"
+	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
+// A worker that has had a ping ends when there is no other for pingTimeout and then pingGrace. By then the job has moved.
+// The grace is timed apart, so that a worker which was frozen itself has time to read the pings that are waiting.
 const (
-	heartbeat        = 200 * time.Millisecond
-	restingHeartbeat = time.Second
-	restAfter        = 3 * time.Second
-	// A worker whose node is frozen or cut off ends after so many heartbeats without a ping. By then the job has moved.
-	unpingedBeats = 30
+	pingTimeout = 5 * time.Second
+	pingGrace   = time.Second
 )
+
+// The errors of Serve.
+var (
+	ErrPingsStopped   = errors.New("the worker's node has stopped pinging it")
+	ErrCommandsClosed = errors.New("the worker's supervisor is gone")
+)
+
+// Config is all that a worker knows of its surroundings.
+type Config struct {
+	// Commands is read without delay. Serve ignores profile and state_memory, which are about the process.
+	Commands <-chan *wire.Command
+	// Report receives the worker's events, from any goroutine. No call begins after Serve has returned.
+	Report func(*wire.Event)
+
+	// Jobs are the built-in jobs. LoadPlugin finds any other, and may be nil if none is declared.
+	Jobs       map[string]func(*jobs.Job)
+	LoadPlugin func(file, entry string) (func(*jobs.Job), error)
+
+	// Network may be nil if the attempt has only one worker.
+	Network  actors.Network
+	Resolver objstorage.Resolver
+	// Logger takes the engine's warnings. Job code and connectors log to slog's default.
+	Logger *slog.Logger
+	// OpenBackend is called once, before the state is restored.
+	OpenBackend func(BackendRequest) (actors.Backend, error)
+	// Cores is how many goroutines can run at once. 0 means 1.
+	Cores int
+}
+
+// BackendRequest describes the state backend that an attempt needs.
+type BackendRequest struct {
+	Deploy      *wire.Deploy
+	Parallelism int
+	// RestoredBytes estimates this worker's share of the state.
+	RestoredBytes int64
+}
 
 type worker struct {
-	builtIn     map[string]func(*jobs.Job)
-	report      func(*wire.Event)
+	Config
+	system *actors.System
+	// active has a signal if a subtask has done some work since the last heartbeat.
+	active chan struct{}
+	closed chan struct{} // once it has carried out a close
+
+	// Only the goroutine that carries out commands uses these.
 	graph       *graph.Graph
 	layout      *graph.Layout
 	parallelism int
-	memory      stateMemory
-	system      *actors.System
-	restoring   atomic.Bool
-	opened      atomic.Pointer[actors.Attempt]
-	attempt     atomic.Pointer[actors.Attempt] // the same, once it is deployed
-	// patience is how many more heartbeats it lives without a ping, or 0 if it has had none.
-	patience  atomic.Int32
+
+	opened    atomic.Pointer[actors.Attempt]
+	deployed  atomic.Pointer[actors.Attempt] // the same, once it is deployed
+	restoring atomic.Bool
 	reporting sync.Mutex
 }
 
-// Run serves the supervisor that started this process, until it says to close.
-func Run(builtIn map[string]func(*jobs.Job)) {
-	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	syscall.CloseOnExec(wire.CommandsFD)
-	syscall.CloseOnExec(wire.EventsFD)
-	w := &worker{system: actors.NewSystem(), builtIn: builtIn, report: wire.Sender[*wire.Event](os.NewFile(wire.EventsFD, "events"))}
+// Serve carries out commands until it is told to close, and then returns nil.
+//
+// It returns at once, with the cause, if ctx ends, if the pings stop or if Commands is closed. That is as if the worker
+// had been killed: it reports nothing more, and begins no snapshot or commit. Its goroutines end in the background as
+// soon as job code lets them. To that end it still closes the operators, whose context has ended.
+func Serve(ctx context.Context, config Config) error {
+	ctx, cancel := context.WithCancel(ctx)
+	w := &worker{Config: config, system: actors.NewSystem(), active: make(chan struct{}, 1), closed: make(chan struct{})}
+	w.Report = func(event *wire.Event) {
+		if ctx.Err() == nil {
+			config.Report(event)
+		}
+	}
+	// Commands run job code, so they are carried out on another goroutine than the one that hears the pings.
+	enqueue := wire.Queued(func(command *wire.Command) { w.carryOut(ctx, command) })
+	go w.sendHeartbeats(ctx)
+	err := w.receive(ctx, enqueue)
+	cancel()
+	enqueue(&wire.Command{Command: &wire.Command_Close{Close: new(wire.Empty)}})
+	return err
+}
 
-	// Job code runs on this goroutine only until the first checkpoint can be asked for, so the queue stays short.
-	commands := make(chan *wire.Command, 64)
-	go func() {
-		wire.Receive(os.NewFile(wire.CommandsFD, "commands"), func(c *wire.Command) {
+// receive passes on commands, and returns why the worker ends.
+func (w *worker) receive(ctx context.Context, enqueue func(*wire.Command)) error {
+	var pingOverdue, graceOver <-chan time.Time
+	for {
+		select {
+		case command, ok := <-w.Commands:
 			switch {
-			case c.GetPing() != nil:
-				if w.patience.Swap(unpingedBeats) == 0 {
-					go w.exitUnlessPinged()
-				}
-			case c.GetProfile() != nil:
-				go w.profile(c.GetProfile())
-			case c.GetStateMemory() != 0:
-				slog.Debug("the state memory is " + humanize.IBytes(uint64(c.GetStateMemory())))
-				w.memory.resize(c.GetStateMemory())
+			case !ok:
+				return ErrCommandsClosed
+			case command.GetPing() != nil:
+				pingOverdue = time.After(pingTimeout)
+				graceOver = nil
 			default:
-				commands <- c
+				enqueue(command)
 			}
-		})
-		os.Exit(1)
-	}()
-	go w.beat()
-	for command := range commands {
-		if command.GetClose() != nil {
-			w.close()
-			return
-		}
-		if err := w.handle(command); err != nil {
-			w.report(failure(err))
+		case <-pingOverdue:
+			graceOver = time.After(pingGrace)
+		case <-graceOver:
+			return ErrPingsStopped
+		case <-w.closed:
+			return nil
+		case <-ctx.Done():
+			return context.Cause(ctx)
 		}
 	}
 }
 
-// beat slows down while no records flow, since waking two processes is most of what an idle job costs.
-func (w *worker) beat() {
-	var records uint64
-	for stirred, pause := time.Now(), heartbeat; ; {
-		time.Sleep(actors.UntilBeat(time.Now(), pause, 0))
-		if now := w.reportProgress(); now != records || w.restoring.Load() {
-			records, stirred = now, time.Now()
-		}
-		if pause = heartbeat; time.Since(stirred) > restAfter {
-			pause = restingHeartbeat
+func (w *worker) carryOut(ctx context.Context, command *wire.Command) {
+	switch {
+	case w.isClosed():
+	case command.GetClose() != nil:
+		w.close()
+	case ctx.Err() == nil:
+		if err := w.handle(ctx, command); err != nil {
+			w.Report(failure(err))
 		}
 	}
 }
 
-// exitUnlessPinged runs apart from the heartbeat, which blocks while the node is frozen.
-func (w *worker) exitUnlessPinged() {
-	for range time.Tick(heartbeat) {
-		if w.patience.Add(-1) == 0 {
-			os.Exit(wire.OutOfTouch)
-		}
-	}
-}
-
-func (w *worker) handle(command *wire.Command) error {
+func (w *worker) handle(ctx context.Context, command *wire.Command) error {
 	switch c := command.Command.(type) {
+	case *wire.Command_Profile, *wire.Command_StateMemory:
+		return nil
 	case *wire.Command_Declare:
-		return w.declare(c.Declare) // it may call a service that is down
+		return w.declare(c.Declare)
 	case *wire.Command_Listen:
 		return w.listen(c.Listen)
-	case *wire.Command_ListSplits:
-		if err := w.open(c.ListSplits); err != nil {
-			return err
-		}
-		return w.opened.Load().ListSplits()
-	case *wire.Command_Deploy:
-		return w.deploy(c.Deploy)
 	case *wire.Command_ValidateSinks:
-		warnings, err := actors.ValidateSinks(context.Background(), w.graph, c.ValidateSinks)
-		if err == nil {
-			w.report(&wire.Event{Event: &wire.Event_Done{Done: &wire.Done{Warnings: warnings}}})
-		}
-		return err
+		return w.reportDone(actors.ValidateSinks(ctx, w.graph, c.ValidateSinks))
 	case *wire.Command_AbortTransactions:
-		err := actors.AbortTransactions(context.Background(), w.graph, c.AbortTransactions)
-		if err == nil {
-			w.report(&wire.Event{Event: &wire.Event_Done{Done: new(wire.Done)}})
-		}
-		return err
-	case *wire.Command_Recover:
-		return w.attempt.Load().Recover()
-	case *wire.Command_Discard:
-		return w.attempt.Load().Discard()
-	case *wire.Command_Open:
-		return w.attempt.Load().Open()
-	case *wire.Command_Commit:
-		w.reportProgress() // so that the count is never behind a checkpoint
+		return w.reportDone(new(wire.Done), actors.AbortTransactions(ctx, w.graph, c.AbortTransactions))
+	case *wire.Command_ListSplits:
+		return w.listSplits(ctx, c.ListSplits)
+	case *wire.Command_Deploy:
+		return w.deploy(ctx, c.Deploy)
 	}
-	w.attempt.Load().Handle(command)
+	attempt := w.deployed.Load()
+	if attempt == nil {
+		return fmt.Errorf("a worker that is not deployed got a %T", command.Command)
+	}
+	switch command.Command.(type) {
+	case *wire.Command_Recover:
+		return w.reportDone(attempt.Recover())
+	case *wire.Command_Discard:
+		return w.reportDone(new(wire.Done), attempt.Discard())
+	case *wire.Command_Open:
+		return w.reportDone(new(wire.Done), attempt.Open())
+	case *wire.Command_Commit:
+		w.reportProgress() // so that the counts are never behind a checkpoint
+	}
+	attempt.Handle(command)
 	return nil
 }
 
-func (w *worker) declare(d *wire.Declare) (err error) {
-	entry := w.builtIn[d.Name]
-	if d.Plugin != "" {
-		if entry, err = plugin.Load[*jobs.Job](d.Plugin, d.Entry); err != nil {
-			return err
-		}
-	} else if entry == nil {
-		return fault.Permanent(fmt.Errorf("this weir has no built-in job %q", d.Name))
+func (w *worker) reportDone(done *wire.Done, err error) error {
+	if err == nil {
+		w.Report(&wire.Event{Event: &wire.Event_Done{Done: done}})
 	}
-	if w.graph, err = graph.Declare(d.Name, graph.Arguments{Given: d.Args, Inherited: d.Carried}, func(j *graph.Job) { entry((*jobs.Job)(j)) }); err != nil {
+	return err
+}
+
+func (w *worker) declare(d *wire.Declare) error {
+	entry, err := w.findJob(d)
+	if err != nil {
+		return err
+	}
+	arguments := graph.Arguments{Given: d.Args, Inherited: d.Carried}
+	w.graph, err = graph.Declare(d.Name, arguments, func(j *graph.Job) { entry((*jobs.Job)(j)) })
+	if err != nil {
 		return err
 	}
 	w.parallelism = int(d.Parallelism)
 	w.layout = w.graph.Layout(w.parallelism)
-	w.report(&wire.Event{Event: &wire.Event_Declared{Declared: w.graph.Describe(w.layout)}})
+	w.Report(&wire.Event{Event: &wire.Event_Declared{Declared: w.graph.Describe(w.layout)}})
 	return nil
 }
 
+func (w *worker) findJob(d *wire.Declare) (func(*jobs.Job), error) {
+	if d.Plugin != "" {
+		return w.LoadPlugin(d.Plugin, d.Entry)
+	}
+	if entry := w.Jobs[d.Name]; entry != nil {
+		return entry, nil
+	}
+	return nil, fault.Permanent(fmt.Errorf("this weir has no built-in job %q", d.Name))
+}
+
 func (w *worker) listen(l *wire.Listen) error {
-	secure, err := cluster.Credentials{Authority: l.Authority, Certificate: l.Certificate, Key: l.Key}.TLS()
+	address, err := w.Network.Listen(l, func(m *wire.PeerMessage) {
+		// No worker sends anything until all are deployed.
+		if attempt := w.deployed.Load(); attempt != nil {
+			attempt.Deliver(m)
+		}
+	})
 	if err != nil {
 		return err
 	}
-	address, err := w.system.Listen(l, secure)
-	if err == nil {
-		w.report(&wire.Event{Event: &wire.Event_Listening{Listening: address}})
-	}
-	return err
+	w.Report(&wire.Event{Event: &wire.Event_Listening{Listening: address}})
+	return nil
 }
 
-func (w *worker) open(d *wire.Deploy) (err error) {
-	if w.opened.Load() != nil {
-		return nil
+// open returns the attempt, and makes it the first time.
+func (w *worker) open(ctx context.Context, d *wire.Deploy) (*actors.Attempt, error) {
+	if attempt := w.opened.Load(); attempt != nil {
+		return attempt, nil
 	}
-	attempt, err := actors.NewAttempt(w.system, w.graph, w.layout, d, w.report)
+	host := actors.Host{
+		System: w.system, Network: w.Network, Resolver: w.Resolver, Logger: w.Logger,
+		Cores: max(w.Cores, 1), Report: w.Report, Active: w.noteActivity,
+	}
+	attempt, err := actors.NewAttempt(ctx, host, w.graph, w.layout, d)
 	w.opened.Store(attempt)
-	return err
+	return attempt, err
 }
 
-func (w *worker) deploy(d *wire.Deploy) error {
-	if err := w.open(d); err != nil {
+func (w *worker) listSplits(ctx context.Context, d *wire.Deploy) error {
+	attempt, err := w.open(ctx, d)
+	if err != nil {
 		return err
 	}
+	splits, err := attempt.ListSplits()
+	if err != nil {
+		return err
+	}
+	w.Report(&wire.Event{Event: &wire.Event_Splits{Splits: splits}})
+	return nil
+}
+
+func (w *worker) deploy(ctx context.Context, d *wire.Deploy) error {
 	w.restoring.Store(true)
 	defer w.restoring.Store(false)
-	backend, err := openBackend(d, &w.memory, w.parallelism, w.opened.Load().RestoredBytes())
-	if err == nil {
-		err = w.opened.Load().Deploy(d.Splits, backend)
+	w.noteActivity()
+	attempt, err := w.open(ctx, d)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		w.attempt.Store(w.opened.Load())
+	backend, err := w.OpenBackend(BackendRequest{Deploy: d, Parallelism: w.parallelism, RestoredBytes: attempt.RestoredBytes()})
+	if err != nil {
+		return err
 	}
-	return err
+	deployed, err := attempt.Deploy(d.Splits, backend)
+	if err != nil {
+		return err
+	}
+	w.deployed.Store(attempt)
+	w.Report(&wire.Event{Event: &wire.Event_Deployed{Deployed: deployed}})
+	return nil
 }
 
-// reportProgress returns a sum of the counts of records.
-func (w *worker) reportProgress() (records uint64) {
-	w.reporting.Lock() // or an older reading could arrive last
-	defer w.reporting.Unlock()
-	progress := new(wire.Progress)
-	if attempt := w.attempt.Load(); attempt != nil {
-		progress = attempt.Progress()
-	}
-	if opened := w.opened.Load(); opened != nil {
-		progress.RestoredEntries, progress.StoredEntries = opened.RestoreProgress()
-	}
-	w.report(&wire.Event{Event: &wire.Event_Progress{Progress: progress}})
-	for _, s := range progress.Subtasks {
-		records += s.Read + s.RecordsIn + s.RecordsOut
-	}
-	return records
-}
-
-// close leaves Badger open: its folder is about to be deleted, so a flush would be wasted.
+// close leaves the backend open. Its folder is about to be deleted, so a flush would be wasted.
 func (w *worker) close() {
-	if attempt := w.attempt.Load(); attempt != nil {
-		w.reportProgress()
-		if err := attempt.Close(); err != nil {
-			slog.Warn(err.Error())
-		}
+	defer close(w.closed)
+	defer w.system.Close()
+	attempt := w.deployed.Load()
+	if attempt == nil {
+		return
+	}
+	w.reportProgress()
+	if err := attempt.Close(); err != nil {
+		w.Logger.Warn(err.Error())
+	}
+}
+
+func (w *worker) isClosed() bool {
+	select {
+	case <-w.closed:
+		return true
+	default:
+		return false
 	}
 }
 
@@ -240,7 +301,8 @@ func failure(err error) *wire.Event {
 	event := actors.Failure(err)
 	if usage, ok := errors.AsType[*graph.UsageError](err); ok {
 		failed := event.GetFailed()
-		failed.Kind, failed.Flags = wire.Failed_USAGE, usage.Flags
+		failed.Kind = wire.Failed_USAGE
+		failed.Flags = usage.Flags
 		if errors.Is(err, flag.ErrHelp) {
 			failed.Kind = wire.Failed_HELP
 		}
