@@ -39,7 +39,7 @@ var (
 type Config struct {
 	// Commands is read without delay. Serve ignores profile and state_memory, which are about the process.
 	Commands <-chan *wire.Command
-	// Report receives the worker's events, from any goroutine. No call begins after Serve has returned.
+	// Report receives the worker's events, from any goroutine.
 	Report func(*wire.Event)
 
 	// Jobs are the built-in jobs. LoadPlugin finds any other, and may be nil if none is declared.
