@@ -1,9 +1,8 @@
-// Package keygroups maps a key to its key group, and a key group to the subtask
-// that owns it. It is part of the engine and offered to no other program.
+// Package keygroups maps a key to its key group, and a key group to the subtask that owns it. It is internal to the
+// engine, and not an API for other programs.
 //
-// A key's group depends only on its canonical bytes and the number of groups,
-// so it never moves. Subtasks own contiguous ranges of groups, so a rescale
-// moves whole groups.
+// A key's group depends only on the key's canonical bytes and the number of groups, so it never changes. Each subtask
+// owns a contiguous range of groups, so a rescale moves whole groups.
 package keygroups
 
 import (
@@ -19,7 +18,7 @@ const (
 
 	// DefaultCount is the number of key groups unless a job asks for another.
 	DefaultCount = 128
-	// MaxCount is the most that it may ask for.
+	// MaxCount is the most key groups that a job may have.
 	MaxCount = 32768
 )
 
@@ -27,7 +26,8 @@ const (
 // leaves the low half free to place the key in a table.
 func Hash(key []byte) uint64 { return xxhash.Sum64(key) }
 
-// HashWord is Hash of the eight big-endian bytes of word, small enough to inline.
+// HashWord returns the Hash of the eight big-endian bytes of word. It is written out so that the compiler can inline
+// it.
 func HashWord(word uint64) uint64 {
 	const (
 		prime1 = 0x9E3779B185EBCA87
@@ -43,7 +43,7 @@ func HashWord(word uint64) uint64 {
 	return h ^ h>>32
 }
 
-// Space is a number of key groups, prepared so that Group needs no division.
+// Space is a job's number of key groups, with a precomputed inverse so that Group needs no division.
 type Space struct{ count, inverse uint64 }
 
 // NewSpace returns the space of count groups, from 1 to MaxCount.
@@ -78,8 +78,8 @@ func (r Range) Len() int { return max(r.End-r.Start, 0) }
 // Contains reports whether a group is in r.
 func (r Range) Contains(group int) bool { return r.Start <= group && group < r.End }
 
-// Intersect returns the groups in both ranges: what the owner of r reads, after
-// a rescale, from a file that was written for other.
+// Intersect returns the groups that are in both ranges. After a rescale, those are the groups that the owner of r reads
+// from a file that was written for other.
 func (r Range) Intersect(other Range) Range {
 	return Range{Start: max(r.Start, other.Start), End: min(r.End, other.End)}
 }

@@ -9,8 +9,8 @@ import (
 
 const unlimited = math.MaxInt64 / 4
 
-// Budget is the memory that a worker's stores share. A store may use what the
-// others leave, and is never asked to go below an equal share.
+// Budget is the memory limit that all stores of a worker share. A store may use whatever the others leave free, and
+// never has to evict below an equal share of the limit.
 type Budget struct {
 	limit, used, count atomic.Int64
 
@@ -18,7 +18,7 @@ type Budget struct {
 	stores []*Store
 }
 
-// NewBudget returns a budget of so many bytes.
+// NewBudget returns a budget with the given limit.
 func NewBudget(bytes int64) *Budget {
 	b := new(Budget)
 	b.limit.Store(bytes)
@@ -28,7 +28,7 @@ func NewBudget(bytes int64) *Budget {
 // SetLimit changes the budget. Any goroutine may call it.
 func (b *Budget) SetLimit(bytes int64) {
 	b.limit.Store(bytes)
-	b.wakeThoseOverTheirShare()
+	b.wakeStoresOverShare()
 }
 
 func (b *Budget) share() int64 { return b.limit.Load() / max(b.count.Load(), 1) }
@@ -48,12 +48,12 @@ func (b *Budget) leave(s *Store) {
 	b.used.Add(-s.clock.reported.Load())
 }
 
-// wakeThoseOverTheirShare has stores with no input give memory back too.
-func (b *Budget) wakeThoseOverTheirShare() {
+// wakeStoresOverShare wakes each store that holds more than its share, so that a store with no input evicts too.
+func (b *Budget) wakeStoresOverShare() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, s := range b.stores {
-		if s.clock.reported.Load() > b.share() && !s.clock.asked.Swap(true) {
+		if s.clock.reported.Load() > b.share() && !s.clock.evictRequested.Swap(true) {
 			s.config.Wake()
 		}
 	}

@@ -7,29 +7,30 @@ import (
 	"github.com/weir-io/weir/store/table"
 )
 
-// StateStats is what a table holds of one state.
+// StateStats counts what one state has in a table.
 type StateStats struct {
 	Entries uint64
-	// Bytes are those of the keys and values.
+	// Bytes is the total size of the keys and values.
 	Bytes uint64
 }
 
-// builder writes rows to a table, and lists their wake-ups behind each key group.
+// builder writes rows to a table. After the rows of each key group it writes their wake-ups, sorted by time.
 type builder struct {
-	writer  *table.Writer
-	group   int
-	tallies []StateStats // by the state's number
+	writer *table.Writer
+	group  int
+	stats  []StateStats // indexed by state number
 
-	// The wake-ups of the group in hand, by timeline. Keys has the key of each row with one, after its size.
-	wakes [Timelines][]rank
+	// wakes collects the wake-ups of the current group, by timeline. Each one points into keys, which holds the
+	// length-prefixed keys of their rows.
+	wakes [Timelines][]sortKey
 	keys  []byte
-	spare []rank
+	spare []sortKey
 	wake  table.Entry
 }
 
 func newBuilder(out io.Writer) *builder { return &builder{writer: table.NewWriter(out), group: -1} }
 
-// add takes rows in the order of their groups and keys.
+// add writes a row. Rows must arrive sorted by group, and then by key.
 func (b *builder) add(group int, row *table.Entry) error {
 	if group != b.group {
 		if err := b.endGroup(); err != nil {
@@ -39,19 +40,20 @@ func (b *builder) add(group int, row *table.Entry) error {
 		b.writer.Begin(rowSection(group), true)
 	}
 	if !row.Deleted {
-		if err := b.note(row); err != nil {
+		if err := b.collect(row); err != nil {
 			return err
 		}
 	}
 	return b.writer.Add(row)
 }
 
-func (b *builder) note(row *table.Entry) error {
+// collect remembers a row's wake-ups, and adds its cells to the statistics.
+func (b *builder) collect(row *table.Entry) error {
 	in := decoder{rest: row.Value}
 	if mask, times := in.wakes(); mask != 0 {
 		for line, time := range times {
 			if mask>>line&1 != 0 {
-				b.wakes[line] = append(b.wakes[line], rank{uint64(time) ^ 1<<63, len(b.keys)})
+				b.wakes[line] = append(b.wakes[line], sortKey{uint64(time) ^ 1<<63, len(b.keys)})
 			}
 		}
 		b.keys = append(binary.AppendUvarint(b.keys, uint64(len(row.Key))), row.Key...)
@@ -65,16 +67,16 @@ func (b *builder) note(row *table.Entry) error {
 		if t.number() > maxStates {
 			return errMalformed
 		}
-		for len(b.tallies) <= t.number() {
-			b.tallies = append(b.tallies, StateStats{})
+		for len(b.stats) <= t.number() {
+			b.stats = append(b.stats, StateStats{})
 		}
-		tally := &b.tallies[t.number()]
+		stats := &b.stats[t.number()]
 		entries := uint64(1)
 		if t.form() != valueForm {
 			entries, _ = binary.Uvarint(payload)
 		}
-		tally.Entries += entries
-		tally.Bytes += uint64(keyBytes + len(payload))
+		stats.Entries += entries
+		stats.Bytes += uint64(keyBytes + len(payload))
 	}
 	return in.err()
 }
@@ -84,7 +86,7 @@ func (b *builder) endGroup() error {
 		if len(b.wakes[line]) == 0 {
 			continue
 		}
-		b.wakes[line], b.spare = sortRanks(b.wakes[line], b.spare)
+		b.wakes[line], b.spare = radixSort(b.wakes[line], b.spare)
 		b.writer.Begin(wakeSection(b.group, line), false)
 		for _, wake := range b.wakes[line] {
 			in := decoder{rest: b.keys[wake.offset:]}

@@ -27,10 +27,10 @@ const (
 	hashBytes   = 4
 )
 
-// maxStates bounds the number of a state.
+// maxStates is the highest number that a state may have.
 const maxStates = 1 << 16
 
-// rowSection returns a group's first section.
+// rowSection returns the number of the table section that holds a group's rows. It is the group's first section.
 func rowSection(group int) uint32 { return uint32(group) << sectionBits }
 
 func wakeSection(group, timeline int) uint32 { return rowSection(group) + 1 + uint32(timeline) }
@@ -42,13 +42,14 @@ const (
 	valueForm form = iota
 	numberedForm
 	namedForm
-	// partsForm is numbered parts of values that are too large to lie in one piece.
+	// partsForm holds the numbered parts of a value that is too large to be stored in one piece.
 	partsForm
-	// These two hold no entries, and a restore that loads entries builds them anew.
+	// These two forms hold internal data, and no entries. A restore that loads entry by entry rebuilds them.
 	hiddenForm
 	directoryForm
 )
 
+// tag identifies a cell within its row. It packs a state number, a slot and a form.
 type tag uint32
 
 func newTag(state *State, slot int, f form) tag {
@@ -62,7 +63,7 @@ func (t tag) form() form  { return form(t & (1<<formBits - 1)) }
 type cellReader struct {
 	state *State
 	read  func(set *rowSet, payload []byte) error
-	// chunks is the set for the chunks whose keys have this tag, if there are any.
+	// chunks is the row set for chunks whose keys carry this tag. It is nil unless the cell belongs to a collection.
 	chunks *rowSet
 }
 
@@ -72,7 +73,7 @@ func appendRowKey(dst []byte, hash uint32, key []byte) []byte {
 	return append(binary.AppendUvarint(binary.BigEndian.AppendUint32(dst, hash), uint64(len(key))), key...)
 }
 
-// splitRowKey takes the key of a row or a chunk. The suffix of a row is empty.
+// splitRowKey splits the table key of a row or a chunk into the user's key and a suffix. Only a chunk has a suffix.
 func splitRowKey(rowKey []byte) (key, suffix []byte, ok bool) {
 	in := decoder{rest: rowKey[hashBytes:]}
 	key = in.sized()
@@ -88,10 +89,10 @@ func NumberKey(n int64) (key [8]byte) {
 // NumberOf undoes NumberKey.
 func NumberOf(key []byte) int64 { return int64(binary.BigEndian.Uint64(key) ^ 1<<63) }
 
-// beginSized leaves a byte for the size of what follows, and returns where.
+// beginSized reserves one byte for the length of what will be appended next, and returns that byte's offset.
 func beginSized(dst []byte) (_ []byte, at int) { return append(dst, 0), len(dst) }
 
-// endSized writes that size, and makes room if it needs more than one byte.
+// endSized fills in the length that beginSized reserved. If the length needs more than one byte, it shifts the content.
 func endSized(dst []byte, at int) []byte {
 	size := len(dst) - at - 1
 	if size < 0x80 {
@@ -141,7 +142,7 @@ func inState(state *State, err error) error {
 	return stateError{state, err}
 }
 
-// decoder reads a row. Once it has met a fault it is bad, and gives only zeros.
+// decoder reads an encoded row. After the first malformed field it sets bad, and every later read returns zero.
 type decoder struct {
 	rest []byte
 	bad  bool
@@ -168,7 +169,7 @@ func (d *decoder) varint() int64 {
 	return int64(zigzag>>1) ^ -int64(zigzag&1)
 }
 
-// count reads a number of things that take at least a byte each.
+// count reads an item count. Each item takes at least one byte, so a count above the remaining length is malformed.
 func (d *decoder) count() int {
 	n := d.uvarint()
 	if n > uint64(len(d.rest)) {
@@ -186,7 +187,7 @@ func (d *decoder) sized() (content []byte) {
 	return content
 }
 
-// wakes reads the start of a row. Mask has a bit for each timeline that has a time.
+// wakes reads the wake-up times at the start of a row. The mask has a bit for each timeline that has one.
 func (d *decoder) wakes() (mask uint8, times [Timelines]int64) {
 	mask = uint8(d.uvarint())
 	for line := 0; mask>>line != 0 && line < Timelines; line++ {

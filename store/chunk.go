@@ -8,16 +8,18 @@ import (
 // Item is one element of a Collection.
 type Item[V any] struct {
 	Value V
-	// Order of a named item is its name's hash, and below that the name's offset among its chunk's names.
+	// Order is the item's sort key. In a Named collection its high half is the hash of the item's name, and its low
+	// half is the offset of the name in the chunk's names.
 	Order int64
 }
 
-// chunk is consecutive items of a collection. The one in a key's row has all of them, or else a directory of other chunks.
+// chunk holds consecutive items of a collection. The chunk in a key's row holds either all the items, or a directory of
+// the chunks that hold them.
 type chunk[V any] struct {
 	items []Item[V]
-	// extras is nil unless the collection is named, stamped or large.
+	// extras is nil unless the collection has names, stamps or a directory.
 	*extras
-	// heap is the memory that the values point at.
+	// heap is the number of bytes that the values point to.
 	heap int64
 }
 
@@ -85,7 +87,8 @@ func searchAfter[V any](items []Item[V], order int64) int {
 	return search(items, order+1)
 }
 
-// insertAt grows a long slice by only a quarter, since most collections soon stop growing.
+// insertAt inserts an element at index i. It grows a long slice by only a quarter, since most collections soon stop
+// growing.
 func insertAt[E any](list []E, i int, element E) []E {
 	if len(list) == cap(list) {
 		room := min(len(list), 4) + len(list)/4
@@ -99,7 +102,8 @@ func insertAt[E any](list []E, i int, element E) []E {
 	return list
 }
 
-// Without removes n elements from index i on. It moves nothing for the front of a long slice, and frees one that is mostly unused.
+// Without removes n elements, starting at index i. Removing from the front of a long slice copies nothing. If most of
+// the capacity ends up unused, it returns a smaller slice.
 func Without[E any](list []E, i, n int) []E {
 	const short = 32
 	if i == 0 && len(list)-n > short {

@@ -7,11 +7,14 @@ import (
 	"github.com/weir-io/weir/internal/codec"
 )
 
-// Kind says what a collection's items are to a reader of snapshots.
+// Kind says how a collection's items appear as entries of a snapshot.
 type Kind form
 
-// Numbered items are entries whose subkey is their order, and Named ones entries with any subkey.
-// Parts continue values that are too large to lie in one piece. Hidden items are no entries.
+// The kinds of collection:
+//   - A Numbered item is an entry whose subkey is its order.
+//   - A Named item is an entry whose subkey is its name.
+//   - A Parts item is one piece of a value that is too large to be stored whole.
+//   - A Hidden item is internal, and is not an entry.
 const (
 	Numbered = Kind(numberedForm)
 	Named    = Kind(namedForm)
@@ -24,42 +27,43 @@ type Shape struct {
 	Kind Kind
 	// Slot, from 0 to 3, tells the collections of one state apart.
 	Slot int
-	// Stamps, if set, gives each item a time, which is an entry of that state.
+	// Stamps, if set, gives each item a timestamp. Snapshots list the timestamps as entries of this state.
 	Stamps *State
-	// Encoded says that each value is a string which holds a value of the state, encoded.
+	// Encoded says that each item is a string that holds an already encoded value of the state.
 	Encoded bool
-	// Inline, if set, is how many items may lie in a key's row. Otherwise a few hundred light ones do.
+	// Inline, if set, is the most items that stay in a key's row. The default is 256 items or 64 KiB.
 	Inline int
 }
 
-// Collection is a column with a sorted sequence of items for each key. Its methods act on the key that its Store has selected.
+// Collection is a column that holds a sorted sequence of items for each key. Its methods act on the key that its Store
+// has selected.
 //
-// A small one lies in the key's row. A large one is cut into chunks, which are rows of their own.
-// So it may outgrow memory, and touching one item costs the same however many there are.
+// A small collection is stored in the key's row. A large one is cut into chunks, each of which is a row of its own. So
+// a collection can be larger than memory, and the cost of touching one item does not depend on its size.
 type Collection[V any] struct {
-	store              *Store
-	inlineAt, chunkAt  uintptr
-	weighed, emptied   bool
-	shape              Shape
-	inlineMost, chunks limits
+	store                     *Store
+	inlineAt, chunkAt         uintptr
+	hasHeap, emptied          bool
+	shape                     Shape
+	inlineLimits, chunkLimits limits
 	// Version changes whenever an item of any key is added, removed or changed.
 	Version uint64
 
-	// The hash of the name that was last looked for, and where it was.
-	soughtOrder int64
-	soughtIndex int
+	// The name hash of the last lookup, and the index at which that lookup ended.
+	lastOrder int64
+	lastIndex int
 
-	// The value between Edit and Edited, its chunk, and its weight before.
-	editing       *V
-	editingIn     *chunk[V]
-	editingWeight int
+	// Between Edit and Edited: the value being edited, its chunk, and its heap bytes before the edit.
+	editing      *V
+	editingIn    *chunk[V]
+	editingBytes int
 
 	state    *State
 	codec    *codec.Codec[V]
 	strings  codec.Interner[V]
 	chunkSet rowSet
 	chunkKey []byte
-	_        apart
+	_        cacheLinePad
 }
 
 // limits say when a chunk is full.
@@ -68,24 +72,24 @@ type limits struct {
 	heap  int64
 }
 
-// Position is the place of an item. It is valid until an item is added or removed.
+// Position locates an item. It is valid until an item is added or removed.
 type Position struct {
-	// chunk counts from 1, and is 0 for the row itself.
+	// Chunks are numbered from 1. Chunk 0 is the one in the key's row.
 	chunk, index int
 }
 
-// Plus returns the position of a later item among those that came with p.
+// Plus returns the position that is a number of items after p. It must stay within the slice that was returned with p.
 func (p Position) Plus(items int) Position { return Position{p.chunk, p.index + items} }
 
-// NewCollection adds a column to a state.
+// NewCollection adds a collection column to a state. It must be called before the store is opened.
 func NewCollection[V any](s *Store, state *State, shape Shape, values *codec.Codec[V]) *Collection[V] {
 	const itemsBytes, itemsInRow, itemsInChunk = 64 << 10, 256, 128
-	c := &Collection[V]{store: s, weighed: !values.Fixed(), shape: shape, state: state, codec: values, strings: values.Interner()}
+	c := &Collection[V]{store: s, hasHeap: !values.Fixed(), shape: shape, state: state, codec: values, strings: values.Interner()}
 	fitting := max(itemsBytes/int((&chunk[V]{items: make([]Item[V], 1)}).bytes()), 1)
-	c.inlineMost = limits{min(fitting, itemsInRow), itemsBytes}
-	c.chunks = limits{min(fitting, itemsInChunk), itemsBytes}
+	c.inlineLimits = limits{min(fitting, itemsInRow), itemsBytes}
+	c.chunkLimits = limits{min(fitting, itemsInChunk), itemsBytes}
 	if shape.Inline > 0 {
-		c.inlineMost = limits{shape.Inline, MaxValueBytes / 4}
+		c.inlineLimits = limits{shape.Inline, MaxValueBytes / 4}
 	}
 	c.chunkSet.init(s, false)
 	c.inlineAt, c.chunkAt = addField[chunk[V]](&s.main.layout), addField[chunk[V]](&c.chunkSet.layout)
@@ -93,10 +97,10 @@ func NewCollection[V any](s *Store, state *State, shape Shape, values *codec.Cod
 	c.chunkSet.columns = []column{collectionColumn[V]{c, c.chunkAt}}
 	l := &s.main.layout
 	if shape.Kind != Parts {
-		l.pointers.note(reflect.TypeFor[[]Item[V]](), c.inlineAt)
+		l.pointers.collect(reflect.TypeFor[[]Item[V]](), c.inlineAt)
 	}
 	if shape.Kind == Named || shape.Stamps != nil {
-		l.pointers.note(reflect.TypeFor[*extras](), c.inlineAt+extrasOffset)
+		l.pointers.collect(reflect.TypeFor[*extras](), c.inlineAt+extrasOffset)
 		l.extras = append(l.extras, c.inlineAt+extrasOffset)
 	}
 	return c
@@ -104,7 +108,7 @@ func NewCollection[V any](s *Store, state *State, shape Shape, values *codec.Cod
 
 func (c *Collection[V]) inline() *chunk[V] { return field[chunk[V]](c.store.main.row, c.inlineAt) }
 
-// open returns a chunk to be read.
+// open returns a chunk for reading.
 func (c *Collection[V]) open(number int) *chunk[V] {
 	if number == 0 {
 		return c.inline()
@@ -112,7 +116,7 @@ func (c *Collection[V]) open(number int) *chunk[V] {
 	return c.fetch(number)
 }
 
-// edit returns a chunk to be changed.
+// edit returns a chunk for writing, and marks its row as dirty.
 func (c *Collection[V]) edit(number int) *chunk[V] {
 	c.Version++
 	if number == 0 {
@@ -122,7 +126,7 @@ func (c *Collection[V]) edit(number int) *chunk[V] {
 	return field[chunk[V]](c.chunkSet.edit(), c.chunkAt)
 }
 
-// Name returns that of its state.
+// Name returns the name of the collection's state.
 func (c *Collection[V]) Name() string { return c.state.Name }
 
 // Len returns the number of items.
@@ -134,31 +138,32 @@ func (c *Collection[V]) Len() int {
 	return len(row.items)
 }
 
-// Inline returns all the items if they lie in the row. Their values may be changed in place if the row has been, and then Reweigh must follow.
+// Inline returns all the items, if they are stored in the key's row. If that row is already dirty, the caller may
+// change the values in place, and must then call Remeasure.
 func (c *Collection[V]) Inline() (items []Item[V], ok bool) {
 	row := c.inline()
 	return row.items, !row.isLarge()
 }
 
-// Reweigh takes note of the memory that the items in the row point at.
-func (c *Collection[V]) Reweigh() {
-	if c.weighed {
+// Remeasure updates the store's memory count after values in the key's row were changed in place.
+func (c *Collection[V]) Remeasure() {
+	if c.hasHeap {
 		row := c.inline()
 		before := row.heap
-		c.weighAll(row)
+		c.measureAll(row)
 		c.store.bytes += row.heap - before
 	}
 }
 
-func (c *Collection[V]) weighAll(in *chunk[V]) {
+func (c *Collection[V]) measureAll(in *chunk[V]) {
 	in.heap = 0
-	for i := 0; c.weighed && i < len(in.items); i++ {
+	for i := 0; c.hasHeap && i < len(in.items); i++ {
 		in.heap += int64(c.codec.Footprint(&in.items[i].Value))
 	}
 }
 
-// From returns the first item whose order is at least the given one, and some of those after it.
-// It returns none if there is no such item. They must not be changed, and are current for as long as Version stays.
+// From returns the first item whose order is at least the given one, followed by the rest of its chunk. The slice is
+// empty if there is no such item. It must not be changed, and is valid until Version changes.
 func (c *Collection[V]) From(order int64) (Position, []Item[V]) {
 	row := c.inline()
 	if row.isLarge() {
@@ -168,13 +173,13 @@ func (c *Collection[V]) From(order int64) (Position, []Item[V]) {
 	return Position{0, i}, row.items[i:]
 }
 
-// Lookup finds the item with an order, in a collection where no two have the same.
+// Lookup finds the item with the given order. The collection's orders must be unique.
 func (c *Collection[V]) Lookup(order int64) (Position, bool) {
 	p, items := c.From(order)
 	return p, len(items) > 0 && items[0].Order == order
 }
 
-// First is From for the first item of all.
+// First is like From, but starts at the first item.
 func (c *Collection[V]) First() (Position, []Item[V]) {
 	row := c.inline()
 	if row.isLarge() {
@@ -183,12 +188,12 @@ func (c *Collection[V]) First() (Position, []Item[V]) {
 	return Position{}, row.items
 }
 
-// Next returns the items that follow those which came with a position.
+// Next returns the items of the chunk after the one that p is in. It returns none after the last chunk.
 func (c *Collection[V]) Next(p Position) (Position, []Item[V]) {
 	if p.chunk == 0 || p.chunk == len(c.inline().directory.chunks) {
 		return Position{}, nil
 	}
-	c.store.relieveIfGrown()
+	c.store.maybeEvict()
 	return Position{p.chunk + 1, 0}, c.fetch(p.chunk + 1).items
 }
 
@@ -218,5 +223,5 @@ func (c *Collection[V]) CountBefore(p Position) int {
 	return count
 }
 
-// Stamps returns those of the items that came with a position.
+// Stamps returns the timestamps of the items from p to the end of its chunk.
 func (c *Collection[V]) Stamps(p Position) []int64 { return c.open(p.chunk).stamps[p.index:] }

@@ -7,7 +7,7 @@ import (
 
 const extrasOffset = unsafe.Offsetof(chunk[struct{}]{}.extras)
 
-// collectionColumn is a collection in the rows of one set.
+// collectionColumn is a collection's column in one row set: that of the keys, or that of the collection's chunks.
 type collectionColumn[V any] struct {
 	*Collection[V]
 	offset uintptr
@@ -18,7 +18,7 @@ func (c collectionColumn[V]) in(row *header) *chunk[V] { return field[chunk[V]](
 func (c collectionColumn[V]) release(row *header) { c.clear(c.in(row)) }
 
 func (c collectionColumn[V]) hasState(row *header) bool {
-	return !c.in(row).isEmpty() && !c.state.Incidental
+	return !c.in(row).isEmpty() && !c.state.Auxiliary
 }
 
 func (c collectionColumn[V]) appendCells(dst []byte, row *header) (_ []byte, err error) {
@@ -35,7 +35,7 @@ func (c collectionColumn[V]) appendCells(dst []byte, row *header) (_ []byte, err
 	dst = binary.AppendUvarint(dst, uint64(len(in.items)))
 	for i := 0; i < len(in.items) && err == nil; i++ {
 		dst = c.appendSubkey(dst, in, i)
-		if c.shape.Encoded { // a string begins with its size
+		if c.shape.Encoded { // a string's encoding already starts with its length
 			dst, err = c.codec.Append(dst, &in.items[i].Value)
 		} else {
 			dst, err = appendValue(dst, c.codec, &in.items[i].Value)
@@ -129,7 +129,7 @@ func (c *Collection[V]) decodeItems(into *chunk[V], payload []byte) error {
 		}
 		c.strings.Intern(&into.items[i].Value)
 	}
-	c.weighAll(into)
+	c.measureAll(into)
 	return in.err()
 }
 

@@ -5,48 +5,50 @@ import "unsafe"
 // SetStamp changes an item's stamp.
 func (c *Collection[V]) SetStamp(p Position, stamp int64) { c.edit(p.chunk).stamps[p.index] = stamp }
 
-// Edit returns an item's value to be changed in place. The caller puts nothing in it
-// that others can change, and calls Edited before any other method.
+// Edit returns a pointer through which an item's value may be changed. The caller must not store memory in it that
+// others can change, and must call Edited before any other method.
 func (c *Collection[V]) Edit(p Position) *V {
 	in := c.edit(p.chunk)
 	value := &in.items[p.index].Value
-	if c.weighed {
-		c.editing, c.editingIn, c.editingWeight = value, in, c.codec.Footprint(value)
+	if c.hasHeap {
+		c.editing, c.editingIn, c.editingBytes = value, in, c.codec.Footprint(value)
 	}
 	return value
 }
 
-// EditUnweighed is Edit for an item in the row. No Edited follows, but Reweigh must now and then.
-func (c *Collection[V]) EditUnweighed(p Position) *V { return &c.edit(0).items[p.index].Value }
+// EditInline is a cheaper Edit for an item in the key's row. It needs no Edited, but the caller must call Remeasure
+// from time to time.
+func (c *Collection[V]) EditInline(p Position) *V { return &c.edit(0).items[p.index].Value }
 
-// EditLast is a shortcut for Lookup, Edit and Edited. It returns nil unless the last item has the order, holds no pointer, and lies in a row that is dirty.
+// EditLast is a fast path for Lookup, Edit and Edited. It returns nil unless the last item in the key's row has the
+// given order, the row is already dirty, and the value type holds no pointers.
 func (c *Collection[V]) EditLast(order int64) *V {
 	row := c.store.main.row
 	items := field[chunk[V]](row, c.inlineAt).items
-	if len(items) == 0 || items[len(items)-1].Order != order || row.flags&dirty == 0 || c.weighed {
+	if len(items) == 0 || items[len(items)-1].Order != order || row.flags&dirty == 0 || c.hasHeap {
 		return nil
 	}
 	c.Version++
 	return &items[len(items)-1].Value
 }
 
-// Edited ends an Edit.
+// Edited ends an Edit, and updates the store's memory count.
 func (c *Collection[V]) Edited() {
-	if c.weighed {
+	if c.hasHeap {
 		c.edited()
 	}
 }
 
 func (c *Collection[V]) edited() {
 	c.strings.Intern(c.editing)
-	growth := max(int64(c.codec.Footprint(c.editing)-c.editingWeight), -c.editingIn.heap)
+	growth := max(int64(c.codec.Footprint(c.editing)-c.editingBytes), -c.editingIn.heap)
 	c.editingIn.heap += growth
 	c.store.bytes += growth
 	c.editing = nil
 	c.editingIn = nil
 }
 
-// Insert adds an item after any others of its order. The value must share no memory that others can change.
+// Insert adds an item, after any others with the same order. The value must not share memory that others can change.
 func (c *Collection[V]) Insert(order int64, value V, stamp int64) Position {
 	number := c.makeRoom(order)
 	in := c.edit(number)
@@ -55,7 +57,7 @@ func (c *Collection[V]) Insert(order int64, value V, stamp int64) Position {
 	return p
 }
 
-// insertInto takes the bytes that the chunk was charged.
+// insertInto inserts an item into a chunk. charged is the size at which the store's memory count has the chunk now.
 func (c *Collection[V]) insertInto(in *chunk[V], p Position, charged int64, item Item[V], stamp int64) {
 	if p.chunk == 0 && len(in.items) == 0 {
 		c.store.main.row.filled++
@@ -65,7 +67,7 @@ func (c *Collection[V]) insertInto(in *chunk[V], p Position, charged int64, item
 		in.ensureExtras()
 		in.stamps = insertAt(in.stamps, p.index, stamp)
 	}
-	if c.weighed {
+	if c.hasHeap {
 		c.strings.Intern(&in.items[p.index].Value)
 		in.heap += int64(c.codec.Footprint(&in.items[p.index].Value))
 	}
@@ -73,11 +75,11 @@ func (c *Collection[V]) insertInto(in *chunk[V], p Position, charged int64, item
 	c.count(p.chunk, 1)
 }
 
-// Delete removes n of the items that came with a position.
+// Delete removes n items, starting at p. They must all be in one chunk.
 func (c *Collection[V]) Delete(p Position, n int) {
 	in := c.edit(p.chunk)
 	charged := in.bytes()
-	for i := p.index; i < p.index+n && c.weighed; i++ {
+	for i := p.index; i < p.index+n && c.hasHeap; i++ {
 		in.heap = max(in.heap-int64(c.codec.Footprint(&in.items[i].Value)), 0)
 	}
 	if c.shape.Kind == Named {
@@ -96,17 +98,19 @@ func (c *Collection[V]) Delete(p Position, n int) {
 	}
 }
 
-// emptyRow keeps the room for items until the store settles, since a timer that moves is deleted and set again.
+// emptyRow notes that the collection has become empty. Its slice is kept until FinishKey, because a timer that moves is
+// deleted and then set again at once.
 func (c *Collection[V]) emptyRow() {
 	s := c.store
 	s.main.row.filled--
 	if !c.emptied {
-		c.emptied, s.touched, s.unsettled = true, append(s.touched, c), true
+		c.emptied, s.touched, s.needsFinish = true, append(s.touched, c), true
 	}
 }
 
-// settle leaves a little room in an empty row, even for the next key to have it. Windows and timers come and go all the time.
-func (c *Collection[V]) settle() {
+// finishKey frees the memory of a collection that is still empty. It keeps a slice of up to one cache line, which the
+// next key to get this row can also use, because windows and timers are added and removed all the time.
+func (c *Collection[V]) finishKey() {
 	c.emptied = false
 	row := c.inline()
 	if !row.isEmpty() {
@@ -138,7 +142,7 @@ func (c *Collection[V]) DeleteThrough(order int64) {
 	}
 }
 
-// count notes that a chunk has gained or lost items.
+// count updates the entry counts and the directory after a chunk has gained or lost items.
 func (c *Collection[V]) count(number, change int) {
 	if c.shape.Kind != Hidden {
 		c.state.counts[c.store.shard] += int64(change)

@@ -14,14 +14,16 @@ type directory struct {
 	items  int
 }
 
-// chunkRef names a chunk. No item in it is below low, and none in the chunks before it is above. Serial orders those with the same low.
+// chunkRef identifies a chunk. Its items all have an order of at least low, and those of earlier chunks at most low.
+// serial orders chunks that have the same low.
 type chunkRef struct {
 	low    int64
 	serial uint32
 	items  int32
 }
 
-// lastBelow returns the number of the last chunk whose low is below an order, or at most that if orEqual is set. It is 0 if there is none.
+// lastBelow returns the number of the last chunk whose low is below order, or equal to it if orEqual is set. It returns
+// 0 if there is none.
 func (d *directory) lastBelow(order int64, orEqual bool) int {
 	return sort.Search(len(d.chunks), func(i int) bool { return d.chunks[i].low > order || d.chunks[i].low == order && !orEqual })
 }
@@ -37,19 +39,19 @@ func (c *Collection[V]) selectChunk(ref chunkRef) {
 	c.chunkSet.selectChunk(c.chunkKey)
 }
 
-// fetch selects a chunk of a large collection.
+// fetch selects and returns a chunk of a large collection. It reads the chunk from the tables if necessary.
 func (c *Collection[V]) fetch(number int) *chunk[V] {
 	ref := c.inline().directory.chunks[number-1]
 	c.selectChunk(ref)
 	in := field[chunk[V]](c.chunkSet.row, c.chunkAt)
 	if len(in.items) != int(ref.items) {
-		c.store.fail(broken(c.store.blame(c.state, c.store.AppendKey(nil), errors.New("a chunk of its collection is missing"))))
+		c.store.fail(broken(c.store.annotate(c.state, c.store.AppendKey(nil), errors.New("a chunk of its collection is missing"))))
 	}
 	return in
 }
 
 func (c *Collection[V]) fromChunks(order int64) (Position, []Item[V]) {
-	c.store.relieveIfGrown()
+	c.store.maybeEvict()
 	number := max(c.inline().directory.lastBelow(order, c.shape.Kind == Named), 1)
 	items := c.fetch(number).items
 	if i := search(items, order); i < len(items) {
@@ -60,16 +62,16 @@ func (c *Collection[V]) fromChunks(order int64) (Position, []Item[V]) {
 
 func (l limits) reachedBy(items int, heap int64) bool { return items >= l.items || heap >= l.heap }
 
-// makeRoom returns the number of the chunk that an item of some order goes in.
+// makeRoom returns the number of the chunk in which to insert an item with the given order. It splits a full chunk.
 func (c *Collection[V]) makeRoom(order int64) int {
-	if row := c.inline(); !row.isLarge() && !c.inlineMost.reachedBy(len(row.items), row.heap) {
+	if row := c.inline(); !row.isLarge() && !c.inlineLimits.reachedBy(len(row.items), row.heap) {
 		return 0
 	}
 	return c.makeRoomInChunks(order)
 }
 
 func (c *Collection[V]) makeRoomInChunks(order int64) int {
-	c.store.relieveIfGrown()
+	c.store.maybeEvict()
 	if !c.inline().isLarge() {
 		c.moveOutOfRow()
 	}
@@ -79,7 +81,7 @@ func (c *Collection[V]) makeRoomInChunks(order int64) int {
 		c.addChunk(0, math.MinInt64, chunk[V]{})
 		return 1
 	}
-	if in := c.fetch(number); c.chunks.reachedBy(len(in.items), in.heap) {
+	if in := c.fetch(number); c.chunkLimits.reachedBy(len(in.items), in.heap) {
 		c.split(number, order)
 	}
 	return d.lastBelow(order, true)
@@ -94,7 +96,7 @@ func (c *Collection[V]) moveOutOfRow() {
 	c.addChunk(0, math.MinInt64, all)
 }
 
-// addChunk adds a chunk after so many others.
+// addChunk inserts a chunk after the chunk whose number is after.
 func (c *Collection[V]) addChunk(after int, low int64, content chunk[V]) {
 	row := c.edit(0)
 	ref := chunkRef{low: low, items: int32(len(content.items))}
@@ -111,7 +113,8 @@ func (c *Collection[V]) addChunk(after int, low int64, content chunk[V]) {
 	c.store.bytes += row.bytes() - charged + content.bytes()
 }
 
-// split makes room in a chunk for an item of some order. An item that goes at the end gets a new chunk, so that those of a list are full.
+// split makes room in a full chunk for an item with the given order. If the item belongs at the end, it adds an empty
+// chunk instead of halving this one, so that a list which is only appended to has full chunks.
 func (c *Collection[V]) split(number int, order int64) {
 	d, in := c.inline().directory, c.fetch(number)
 	if order > in.items[len(in.items)-1].Order && c.shape.Kind != Named {
@@ -119,11 +122,11 @@ func (c *Collection[V]) split(number int, order int64) {
 		return
 	}
 	half := len(in.items) / 2
-	if number < len(d.chunks) { // the new chunk's name must sort before the next one's
+	if number < len(d.chunks) { // the new chunk's key must sort before the next chunk's
 		half = search(in.items, d.chunks[number].low) / 2
 	}
 	low := in.items[half].Order
-	if c.shape.Kind == Named { // names with one hash stay together
+	if c.shape.Kind == Named { // names with the same hash must stay in one chunk
 		low &^= nameOffsetBits
 		half = search(in.items, low)
 	}
@@ -150,11 +153,12 @@ func (c *Collection[V]) copyOf(from *chunk[V], first, end int) chunk[V] {
 		part.names = slices.Clone(from.names[start:from.nameOffset(end)])
 		part.moveNames(0, -start)
 	}
-	c.weighAll(&part)
+	c.measureAll(&part)
 	return part
 }
 
-// shrink follows a deletion from the selected chunk. It drops one that is empty, and moves a small remainder back into the row.
+// shrink is called after a deletion from the selected chunk. It drops the chunk if it is empty. If a single small chunk
+// is left, it moves the items back into the key's row.
 func (c *Collection[V]) shrink(number int, in *chunk[V]) {
 	row := c.edit(0)
 	d := row.directory
@@ -168,7 +172,7 @@ func (c *Collection[V]) shrink(number int, in *chunk[V]) {
 	case len(d.chunks) == 0:
 		c.clear(row)
 		c.emptyRow()
-	case len(d.chunks) == 1 && !c.inlineMost.reachedBy(4*d.items, 4*c.fetch(1).heap):
+	case len(d.chunks) == 1 && !c.inlineLimits.reachedBy(4*d.items, 4*c.fetch(1).heap):
 		rest := *c.edit(1)
 		c.dropSelectedChunk()
 		c.clear(row)

@@ -8,7 +8,7 @@ import (
 	"github.com/weir-io/weir/internal/fault"
 )
 
-// appendTableKey appends the key that a row has in tables. Hash is its hash in the index.
+// appendTableKey appends the key under which tables store a row. hash is the row's hash in the index.
 func (set *rowSet) appendTableKey(dst []byte, hash uint32, row *header) []byte {
 	switch {
 	case set.wordKeys:
@@ -19,7 +19,7 @@ func (set *rowSet) appendTableKey(dst []byte, hash uint32, row *header) []byte {
 	return append(dst, set.keyOf(row)...)
 }
 
-// appendRow appends the value that a row has in tables.
+// appendRow appends the encoding of a row, which tables store as its value.
 func (set *rowSet) appendRow(dst []byte, row *header) []byte {
 	s := set.store
 	if s.BeforeSave != nil && set.isMain() {
@@ -39,13 +39,13 @@ func (set *rowSet) appendRow(dst []byte, row *header) []byte {
 	for _, c := range set.columns {
 		var err error
 		if dst, err = c.appendCells(dst, row); err != nil {
-			s.fail(fault.Permanent(set.blame(row, err)))
+			s.fail(fault.Permanent(set.annotate(row, err)))
 		}
 	}
 	return dst
 }
 
-// decodeRow makes the row of the selected key from the value that it has in tables.
+// decodeRow creates the selected key's row from its encoding in a table.
 func (set *rowSet) decodeRow(value []byte) {
 	s := set.store
 	in := decoder{rest: value}
@@ -69,18 +69,18 @@ func (set *rowSet) decodeRow(value []byte) {
 		err = in.err()
 	}
 	if err != nil {
-		s.fail(broken(fmt.Errorf("reading %w", set.blame(set.row, err))))
+		s.fail(broken(fmt.Errorf("reading %w", set.annotate(set.row, err))))
 	}
 }
 
-// blame names a row's key in an error, and the state if that is known.
-func (set *rowSet) blame(row *header, err error) error {
+// annotate adds a row's key to an error, and the name of the state if that is known.
+func (set *rowSet) annotate(row *header, err error) error {
 	key := set.appendKey(nil, row)
 	if !set.isMain() {
 		key, _, _ = splitRowKey(key)
 	}
 	if in, ok := errors.AsType[stateError](err); ok {
-		return set.store.blame(in.state, key, in.error)
+		return set.store.annotate(in.state, key, in.error)
 	}
 	return fmt.Errorf("key %s: %w", set.store.config.Describe(key), err)
 }

@@ -6,25 +6,27 @@ import (
 	"github.com/weir-io/weir/keygroups"
 )
 
-// Entry is one value of a state, or one element of it, as tools and migrations see it.
-// Its bytes are valid only during the call that it is passed to.
+// Entry is one value of a state, or one element of a collection, as tools and migrations see it. Its bytes are valid
+// only during the call that receives it.
 type Entry struct {
 	Group, State int
 	// Key includes the subkey if the state is nested. See SplitKey.
 	Key, Value []byte
-	// Part counts from 1 the entries of a key that continue a value which is too large to lie in one piece. It is 0 for any other.
+	// Part is 0 for an ordinary entry. A value that is too large to be stored whole continues in further entries of the
+	// same key, which are numbered from 1.
 	Part int
 }
 
-// EntryShape says how a state's entries lie in rows.
+// EntryShape says how a state's entries are laid out in rows.
 type EntryShape struct {
-	// Number names the state in rows. It is 0 for a state that they lack.
+	// Number identifies the state in rows. It is 0 if the rows do not have the state.
 	Number int
-	// Nested gives each key any number of entries, each under a subkey. That is an int64 or nothing, unless Named is set.
+	// Nested says that a key can have many entries, each under its own subkey. With Named a subkey is any bytes.
+	// Without it, a subkey is an int64 or is empty.
 	Nested, Named bool
 }
 
-// MaxNestedKeyBytes bounds a key and a subkey together.
+// MaxNestedKeyBytes limits the size of a key and a subkey together.
 const MaxNestedKeyBytes = 64_000
 
 // JoinKey appends the key of an entry of a nested state:
@@ -51,7 +53,7 @@ func (s EntryShape) Split(e *Entry) (key, sub []byte) {
 	return e.Key, nil
 }
 
-// AppendPosition appends bytes by which the entries of one key group sort as tables hold them:
+// AppendPosition appends a sort key that orders the entries of one key group as tables store them:
 //
 //	| key of the row | number of the state (2) | part (4) | if it is named, the NameOrder of the subkey (4) | subkey |
 func (s EntryShape) AppendPosition(dst []byte, e *Entry) []byte {

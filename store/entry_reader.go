@@ -9,11 +9,11 @@ import (
 	"github.com/weir-io/weir/store/table"
 )
 
-// ReadEntries visits the entries that some states have in a snapshot's runs, in the order of their groups and positions.
-// An entry's State is an index into states. It calls endGroup after each key group, and closes the files.
+// ReadEntries visits the entries of the given states in a snapshot's runs, ordered by key group and then by position.
+// Entry.State is an index into states. It calls endGroup after each key group, and closes the files at the end.
 func ReadEntries(saved []SavedRun, space keygroups.Space, groups keygroups.Range, states []EntryShape, visit func(*Entry) error, endGroup func(group int) error) error {
-	runs, err := borrow(saved, groups)
-	defer closeBorrowed(runs)
+	runs, err := openSavedRuns(saved, groups)
+	defer closeRuns(runs)
 	r := entryReader{space: space, states: states, visit: visit, parts: make([]int, len(states))}
 	scan := newScan(runs, scanBytes)
 	for r.group = groups.Start; r.group < groups.End && err == nil; r.group++ {
@@ -31,8 +31,8 @@ type entryReader struct {
 	visit  func(*Entry) error
 
 	group     int
-	last, key []byte // the row key and the key of the last row
-	parts     []int  // how many each state has had under that key
+	last, key []byte // the previous row's table key and user key
+	parts     []int  // by state, the parts seen so far under that key
 	entry     Entry
 }
 

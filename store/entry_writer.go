@@ -10,16 +10,16 @@ import (
 	"github.com/weir-io/weir/store/table"
 )
 
-// EntryWriter writes entries to a table without the job's code. Its rows have no wake-ups and
-// no directories, so a store cannot attach it, and loads each entry.
+// EntryWriter writes entries to a table without the job's code. The rows that it writes have no wake-ups and no chunk
+// directories, so a store cannot attach the table and has to load it entry by entry.
 type EntryWriter struct {
 	builder *builder
-	// The row in hand. A key with many entries goes on in further rows, which have a number after its key.
+	// The current row. A key with many entries continues in further rows, whose keys end in a counter.
 	group     int
 	key       []byte
 	continued uint32
 	row       table.Entry
-	// The cell in hand, if it is a collection's.
+	// The current cell, if it belongs to a collection.
 	tag   tag
 	items int
 	order int64
@@ -29,7 +29,7 @@ type EntryWriter struct {
 // NewEntryWriter returns a writer of one table.
 func NewEntryWriter(out io.Writer) *EntryWriter { return &EntryWriter{builder: newBuilder(out)} }
 
-// Add takes entries in the order of their groups and positions.
+// Add writes an entry. Entries must arrive sorted by key group, and then by EntryShape.AppendPosition.
 func (w *EntryWriter) Add(e *Entry, shape EntryShape) error {
 	const rowBytes, numberBytes = 64 << 10, 8
 	key, sub := shape.Split(e)
@@ -114,7 +114,7 @@ func (w *EntryWriter) endRow() error {
 	return w.builder.add(w.group, &w.row)
 }
 
-// Finish returns the table's description, with no name and no groups.
+// Finish completes the table and returns its description. The caller fills in Name and Groups.
 func (w *EntryWriter) Finish() (Run, error) {
 	if err := w.endRow(); err != nil {
 		return Run{}, err
@@ -123,5 +123,5 @@ func (w *EntryWriter) Finish() (Run, error) {
 	if err != nil {
 		return Run{}, err
 	}
-	return Run{Info: written.Info, Stats: w.builder.tallies}, nil
+	return Run{Info: written.Info, Stats: w.builder.stats}, nil
 }

@@ -5,31 +5,33 @@ import (
 	"unsafe"
 )
 
-// clock picks the rows to evict. Its hand passes over all of them in turn. It marks a row
-// as unused, and evicts it on the next pass if it still is. A dirty row has to be flushed first.
+// clock is the state of the CLOCK algorithm, which picks the rows to evict. Its hand visits all rows in turn and clears
+// their referenced flags. A row whose flag is still clear on the next visit is evicted, unless it is dirty: then it has
+// to be flushed first.
 type clock struct {
 	set int
 	id  uint32
-	// passedDirty counts the unused rows that the hand has had to leave since the last flush.
+	// passedDirty counts the unreferenced rows that the hand has skipped since the last flush because they were dirty.
 	passedDirty int
-	// reported is this store's part of Budget.used, and asked says that another store wants some of it back.
-	reported atomic.Int64
-	asked    atomic.Bool
-	// evicting says that the store was over its budget when it last looked.
+	// reported is this store's part of Budget.used. evictRequested is set when another store needs some of it.
+	reported       atomic.Int64
+	evictRequested atomic.Bool
+	// evicting says that the store was over its budget at the last check.
 	evicting bool
 }
 
-// HasGrown reports that Rest should not wait for its usual turn.
-func (s *Store) HasGrown() bool { return s.bytes > s.checkAt }
+// NeedsBudgetCheck reports whether the store has grown so much that the caller should call BetweenKeys now.
+func (s *Store) NeedsBudgetCheck() bool { return s.bytes > s.checkAt }
 
-// Rest is called between keys, now and then. It keeps the store within its budget.
-func (s *Store) Rest() {
+// BetweenKeys deselects the current key, picks up the results of background work, and evicts rows if the store is over
+// its budget. Call it regularly, after FinishKey.
+func (s *Store) BetweenKeys() {
 	for _, set := range s.sets {
 		set.row = set.absent
 	}
 	s.refresh()
-	if s.HasGrown() || s.clock.evicting || s.clock.asked.Load() || s.bytes <= s.checkAt-2*s.checkStep() {
-		s.relieve()
+	if s.NeedsBudgetCheck() || s.clock.evicting || s.clock.evictRequested.Load() || s.bytes <= s.checkAt-2*s.checkStep() {
+		s.evictToBudget()
 	}
 	for _, set := range s.sets {
 		if len(s.flushes) == 0 && set.isSparse() {
@@ -53,17 +55,17 @@ func (s *Store) compact(set *rowSet) {
 
 func (s *Store) checkStep() int64 { return min(s.config.Budget.share()/64, 256<<10) }
 
-func (s *Store) relieveIfGrown() {
-	if s.HasGrown() {
+func (s *Store) maybeEvict() {
+	if s.NeedsBudgetCheck() {
 		s.refresh()
-		s.relieve()
+		s.evictToBudget()
 	}
 }
 
-// relieve evicts until the store is within its budget. It leaves the selected rows alone. While
-// a flush is under way it lets the store run over by an eighth, and then waits for that flush.
-func (s *Store) relieve() {
-	s.clock.asked.Store(false)
+// evictToBudget evicts rows until the store is within its budget. It never evicts a selected row. While a flush is
+// running it lets the store exceed its share by an eighth, and beyond that waits for the flush.
+func (s *Store) evictToBudget() {
+	s.clock.evictRequested.Store(false)
 	for !s.failed {
 		excess := s.excess()
 		s.clock.evicting = excess > 0
@@ -80,28 +82,28 @@ func (s *Store) relieve() {
 	s.checkAt = s.bytes + s.checkStep()
 }
 
-// excess reports the store's memory to the budget, and returns how much of it the store must give up.
+// excess reports the store's memory use to the budget, and returns how many bytes the store must free.
 func (s *Store) excess() int64 {
 	budget := s.config.Budget
 	s.cache.Limit = budget.share() / 4
 	s.cache.Trim()
 	bytes := s.bytes + s.cache.Bytes()
-	if s.sweeping != nil {
-		bytes += s.sweeping.held
+	if s.encoding != nil {
+		bytes += s.encoding.changeBytes
 	}
 	over := budget.used.Add(bytes-s.clock.reported.Swap(bytes)) - budget.limit.Load()
 	if over > budget.share()/8 && bytes <= budget.share() {
-		budget.wakeThoseOverTheirShare()
+		budget.wakeStoresOverShare()
 	}
 	return min(over, bytes-budget.share())
 }
 
-// evict frees so many bytes, or begins a flush that will let it. It reports false if it can do neither.
+// evict frees the given number of bytes, or starts a flush after which it can. It reports false if it can do neither.
 func (s *Store) evict(bytes int64) bool {
 	c := &s.clock
 	target := s.bytes - bytes
 	s.preload = nil
-	s.tree.outgrown.Store(true)
+	s.tree.hasEvicted.Store(true)
 	var ids, live int
 	for _, set := range s.sets {
 		ids = ids + int(set.highWater) + 1
@@ -129,7 +131,8 @@ func (s *Store) evict(bytes int64) bool {
 	return true
 }
 
-// evictAmong passes the hand over a few rows. It loads the slots of those that it evicts all at once.
+// evictAmong moves the clock's hand over the rows from first up to end. It prefetches the index slots of all victims
+// before it removes any, so that their cache misses overlap.
 func (set *rowSet) evictAmong(first, end uint32) {
 	type victim struct {
 		row   *header
@@ -157,12 +160,13 @@ func (set *rowSet) evictAmong(first, end uint32) {
 	prefetch(addresses[:n], probeBytes)
 	for _, v := range victims[:n] {
 		s.setPartial(v.shard, true)
-		if !s.isAwaited(v.shard, v.row) {
+		if !s.isPinnedByWakeup(v.shard, v.row) {
 			set.remove(v.shard, v.hash, v.row)
 		}
 	}
 }
 
+// setPartial records whether the tables may hold rows of a shard that are not in memory.
 func (s *Store) setPartial(shard int, partial bool) {
 	if s.partial[shard] == partial {
 		return
@@ -174,6 +178,6 @@ func (s *Store) setPartial(shard int, partial bool) {
 		s.partials--
 	}
 	for _, line := range s.timelines {
-		line.follow(shard, partial)
+		line.readFromTables(shard, partial)
 	}
 }

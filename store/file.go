@@ -5,9 +5,9 @@ import (
 	"io"
 )
 
-// Backing holds a store's tables. Any goroutine may use it.
+// Backing stores the files of a store's tables. It is safe for concurrent use.
 //
-// A file may come back damaged with no error, so the store checks what it reads.
+// A backing may return damaged bytes without an error, so the store checks everything that it reads.
 type Backing interface {
 	Create() FileWriter
 }
@@ -15,7 +15,7 @@ type Backing interface {
 // FileWriter is a file that is being written.
 type FileWriter interface {
 	io.Writer
-	// Finish returns the file, which must be closed even after an error.
+	// Finish returns the file. The caller must close it, even if there is an error.
 	Finish() (File, error)
 }
 
@@ -23,7 +23,7 @@ type FileWriter interface {
 type File interface {
 	// NewReader returns a reader for one goroutine.
 	NewReader() io.ReaderAt
-	// Close lets go of the file. One in a Backing is deleted.
+	// Close releases the file. If the file belongs to a Backing, this deletes it.
 	Close() error
 }
 
@@ -34,7 +34,7 @@ type memory struct{}
 
 func (memory) Create() FileWriter { return new(memoryFile) }
 
-// memoryFile is in pieces, so that a large one is never copied as it grows.
+// memoryFile keeps its bytes in pieces, so that a large file is never copied as it grows.
 type memoryFile struct{ pieces [][]byte }
 
 const memoryPieceBytes = 1 << 20
@@ -72,7 +72,7 @@ func (f *memoryFile) Finish() (File, error)  { return f, nil }
 func (f *memoryFile) NewReader() io.ReaderAt { return f }
 func (*memoryFile) Close() error             { return nil }
 
-// rangeFile has only the bytes of a table from some offset on.
+// rangeFile is a copy of part of a table. It is read with the offsets of the whole table.
 type rangeFile struct {
 	File
 	offset int64

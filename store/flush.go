@@ -6,25 +6,28 @@ import (
 	"unsafe"
 )
 
-// A flush writes rows to a new table. The store encodes them shard by shard, a few at a time between records,
-// and a goroutine sorts and writes each shard's. So a barrier copies nothing: a row that
-// a record needs before its turn is encoded just then, as it still was at the barrier.
+// flush writes rows to a new table, in two halves. The store's goroutine encodes the rows, shard by shard and a few at
+// a time between records. A background goroutine sorts and writes each shard's rows.
+//
+// A barrier therefore copies nothing. If a record needs a row that the flush has not reached yet, that row is encoded
+// first, while it is still as it was at the barrier.
 type flush struct {
-	// snapshot is nil for a flush that only makes room. That takes just the rows which are not in use.
+	// snapshot is nil if the flush only serves eviction. Such a flush skips rows that were used recently.
 	snapshot *Snapshot
-	// whole says that it takes every row, so that its table replaces all the others.
+	// whole says that the flush writes every row, clean ones too, so that its table replaces all others.
 	whole bool
 
-	// The shard and the set in hand, and the slots of that set which are left.
-	shard, nextSet int
-	slots, room    []slot
-	changes        []*changes // by shard
-	held           int64      // their bytes
-	// deleted are the empty rows that must stay in memory, to hide their old versions, until the view has the table.
+	// The shard being encoded, the next row set to encode in it, and the slots left in the current set.
+	shard, nextSet    int
+	slots, slotBuffer []slot
+	changes           []*changes // by shard
+	changeBytes       int64      // the total size of changes
+	// deleted lists empty rows that must stay in memory until the view has the new table. Until then, they are all that
+	// hides their older versions in the tables.
 	deleted []deletedRow
 
 	encoded chan *changes
-	queued  atomic.Int64 // the bytes of those that are not yet written
+	queued  atomic.Int64 // bytes sent on encoded and not yet written
 	done    chan struct{}
 }
 
@@ -34,14 +37,14 @@ type deletedRow struct {
 }
 
 const (
-	// sweepRows and sweepBytes bound what is encoded between two looks at the mailbox.
-	sweepRows  = 256
-	sweepBytes = 256 << 10
-	// mostQueued is how far the store may run ahead of the goroutine that writes.
-	mostQueued = 8 << 20
+	// stepRows and stepBytes limit one step of a flush or a preload. The subtask checks its mailbox between steps.
+	stepRows  = 256
+	stepBytes = 256 << 10
+	// maxQueued is how many encoded bytes may wait for the background goroutine.
+	maxQueued = 8 << 20
 )
 
-func (f *flush) isBackedUp() bool { return f.queued.Load() > mostQueued }
+func (f *flush) isBackedUp() bool { return f.queued.Load() > maxQueued }
 
 func (f *flush) isDone() bool {
 	select {
@@ -52,7 +55,7 @@ func (f *flush) isDone() bool {
 	}
 }
 
-// beginFlush follows the end of the last sweep.
+// beginFlush starts a flush. The previous flush must have been encoded completely, but may still be writing.
 func (s *Store) beginFlush(snapshot *Snapshot, whole bool) {
 	shards := s.config.Owned.Len()
 	f := &flush{snapshot: snapshot, whole: whole, changes: make([]*changes, shards), encoded: make(chan *changes, shards), done: make(chan struct{})}
@@ -61,25 +64,26 @@ func (s *Store) beginFlush(snapshot *Snapshot, whole bool) {
 	if len(s.flushes) > 0 {
 		previous = s.flushes[len(s.flushes)-1]
 	}
-	s.sweeping = f
+	s.encoding = f
 	s.flushes = append(s.flushes, f)
 	s.tree.background.Go(func() { s.tree.write(f, previous) })
 	s.config.Wake()
 }
 
+// beginEpoch starts a new epoch. From then on, a row with an older epoch has not been used since the flush began.
 func (s *Store) beginEpoch() {
 	if s.epoch == math.MaxUint32 {
 		s.restartEpochs()
 	}
 	s.epoch++
 	for _, set := range s.sets {
-		if set.row != set.absent { // job code may be changing it
+		if set.row != set.absent { // job code may be changing it right now
 			set.row.epoch = s.epoch
 		}
 	}
 }
 
-// restartEpochs puts the store and all its rows back in the first epoch.
+// restartEpochs resets the store and all its rows to epoch 1, before the counter overflows.
 func (s *Store) restartEpochs() {
 	s.epoch = 1
 	for _, set := range s.sets {
@@ -91,17 +95,18 @@ func (s *Store) restartEpochs() {
 	}
 }
 
-// catchUp is called for the selected row when it is first used in an epoch.
-func (set *rowSet) catchUp() {
+// enterEpoch is called when the selected row is first used in an epoch. If a snapshot still needs the row, it encodes
+// the row before anything can change it.
+func (set *rowSet) enterEpoch() {
 	s := set.store
-	if f := s.sweeping; f != nil && f.snapshot != nil && s.shard >= f.shard {
-		set.save(f, s.shard, set.hash, set.row)
+	if f := s.encoding; f != nil && f.snapshot != nil && s.shard >= f.shard {
+		set.addToFlush(f, s.shard, set.hash, set.row)
 	}
 	set.row.epoch = s.epoch
 }
 
-// save adds a row to a flush, unless a table has it as it is.
-func (set *rowSet) save(f *flush, shard int, hash uint32, row *header) {
+// addToFlush encodes a row and marks it as clean. It skips a row that is already clean, unless the flush is whole.
+func (set *rowSet) addToFlush(f *flush, shard int, hash uint32, row *header) {
 	if row.flags&dirty == 0 && !f.whole {
 		return
 	}
@@ -116,7 +121,7 @@ func (set *rowSet) save(f *flush, shard int, hash uint32, row *header) {
 		if f.changes[shard] == nil {
 			f.changes[shard] = newChanges(set.store.config.Owned.Start+shard, x.dirty+1, set.guessEncodedBytes())
 		}
-		f.held += f.changes[shard].add(set, hash, row)
+		f.changeBytes += f.changes[shard].add(set, hash, row)
 	}
 	switch {
 	case row.filled > 0:
@@ -127,64 +132,65 @@ func (set *rowSet) save(f *flush, shard int, hash uint32, row *header) {
 	}
 }
 
-// guessEncodedBytes goes by the rows that were last flushed. Those may have been
-// a few large ones, so it never guesses that the set's rows outweigh the store.
+// guessEncodedBytes estimates the encoded size of a row from the last flush. That flush may have held only a few large
+// rows, so the estimate is capped at the store's memory divided by the set's rows.
 func (set *rowSet) guessEncodedBytes() int {
 	return min(set.store.encodedRowBytes, int(set.store.bytes)/set.live)
 }
 
-// sweepSome encodes a few rows, and reports whether there are more.
-func (s *Store) sweepSome() (more bool) {
-	f := s.sweeping
+// encodeSome does one step of the flush that is being encoded, and reports whether more steps remain.
+func (s *Store) encodeSome() (more bool) {
+	f := s.encoding
 	for len(f.slots) == 0 {
 		if f.nextSet == len(s.sets) {
-			s.handOver(f)
+			s.endShard(f)
 		}
 		if f.shard == len(f.changes) {
-			s.endSweep()
+			s.endEncoding()
 			return false
 		}
-		f.room = s.sets[f.nextSet].indexes[f.shard].appendSlots(f.room[:0], f.whole)
-		f.slots = f.room
+		f.slotBuffer = s.sets[f.nextSet].indexes[f.shard].appendSlots(f.slotBuffer[:0], f.whole)
+		f.slots = f.slotBuffer
 		f.nextSet++
 	}
-	if c := f.changes[f.shard]; c != nil && c.bytes() > max(s.config.Budget.share()/8, mostQueued) {
+	if c := f.changes[f.shard]; c != nil && c.bytes() > max(s.config.Budget.share()/8, maxQueued) {
 		s.queueChanges(f, true)
 		return true
 	}
 	set := s.sets[f.nextSet-1]
-	heldBefore := f.held
-	for swept := 0; swept < sweepRows && len(f.slots) > 0 && f.held-heldBefore < sweepBytes; swept += AheadStep {
-		set.prefetchSweep(f.slots)
+	bytesBefore := f.changeBytes
+	for visited := 0; visited < stepRows && len(f.slots) > 0 && f.changeBytes-bytesBefore < stepBytes; visited += AheadStep {
+		set.prefetchForFlush(f.slots)
 		some := f.slots[:min(AheadStep, len(f.slots))]
 		f.slots = f.slots[len(some):]
 		for _, slot := range some {
-			// A row that is free, or of this epoch, is no longer the one that the slot had.
+			// Skip a row that has been freed or used since the flush began. If a snapshot needed it, enterEpoch has
+			// encoded it.
 			row := set.at(slot.id())
 			if row.epoch != 0 && row.epoch != s.epoch && (f.snapshot != nil || row.flags&referenced == 0) {
 				row.epoch = s.epoch
-				set.save(f, f.shard, slot.hash(), row)
+				set.addToFlush(f, f.shard, slot.hash(), row)
 			}
 		}
 	}
 	return true
 }
 
-func (set *rowSet) prefetchSweep(slots []slot) {
-	if len(slots) < rowLead+AheadStep {
+func (set *rowSet) prefetchForFlush(slots []slot) {
+	if len(slots) < rowDistance+AheadStep {
 		return
 	}
 	var addresses [AheadStep]uintptr
 	var rows [AheadStep]*header
 	for i := range rows {
-		addresses[i], rows[i] = uintptr(unsafe.Pointer(set.at(slots[rowLead+i].id()))), set.at(slots[valueLead+i].id())
+		addresses[i], rows[i] = uintptr(unsafe.Pointer(set.at(slots[rowDistance+i].id()))), set.at(slots[valueDistance+i].id())
 	}
 	prefetch(addresses[:], set.hotBytes())
 	set.prefetchValues(rows[:])
 }
 
-// handOver gives the shard in hand to the goroutine that writes, and goes on to the next.
-func (s *Store) handOver(f *flush) {
+// endShard sends the current shard's changes to the background goroutine, and moves to the next shard.
+func (s *Store) endShard(f *flush) {
 	if f.changes[f.shard] != nil {
 		s.queueChanges(f, false)
 	}
@@ -193,37 +199,38 @@ func (s *Store) handOver(f *flush) {
 	f.shard++
 }
 
-// queueChanges gives that goroutine what has been encoded of the shard in hand.
+// queueChanges sends what has been encoded of the current shard to the background goroutine.
 func (s *Store) queueChanges(f *flush, isPart bool) {
 	c := f.changes[f.shard]
 	f.changes[f.shard] = nil
 	c.isPart = isPart
-	s.encodedRowBytes = len(c.data)/len(c.ranks) + 1
-	f.held -= c.bytes()
+	s.encodedRowBytes = len(c.data)/len(c.sortKeys) + 1
+	f.changeBytes -= c.bytes()
 	f.queued.Add(c.bytes())
 	f.encoded <- c
 }
 
-// endSweep may cut short a flush that only makes room. The rows that it has not reached stay dirty.
-func (s *Store) endSweep() {
-	f := s.sweeping
+// endEncoding tells the background goroutine that no more rows will come. It may cut short a flush that only serves
+// eviction: the rows that were not reached stay dirty.
+func (s *Store) endEncoding() {
+	f := s.encoding
 	for f.shard < len(f.changes) {
-		s.handOver(f)
+		s.endShard(f)
 	}
 	if s.failed {
 		s.tree.fail(errNotEncoded)
 	}
 	close(f.encoded)
-	s.sweeping = nil
+	s.encoding = nil
 }
 
-// FinishFlush returns once the tables have all that a snapshot under way needs.
+// FinishFlush encodes the rest of the current flush, and waits until all flushes have been written.
 func (s *Store) FinishFlush() {
-	for s.sweeping != nil {
-		if s.sweeping.isBackedUp() {
+	for s.encoding != nil {
+		if s.encoding.isBackedUp() {
 			s.tree.awaitProgress()
 		} else {
-			s.sweepSome()
+			s.encodeSome()
 		}
 	}
 	for _, f := range s.flushes {
@@ -232,7 +239,7 @@ func (s *Store) FinishFlush() {
 	s.refresh()
 }
 
-// refresh takes up what background work has done.
+// refresh picks up finished flushes and merges, so that reads use their tables.
 func (s *Store) refresh() {
 	if !s.tree.changed.Load() {
 		return
@@ -249,7 +256,8 @@ func (s *Store) refresh() {
 	s.flushes = Without(s.flushes, 0, finished)
 }
 
-// freeDeleted leaves a row to a later flush that may have deleted it again.
+// freeDeleted frees the empty rows of a flush whose table is now in the view. If there is a later flush, it leaves them
+// to that one, which may have deleted the same rows again.
 func (s *Store) freeDeleted(f *flush) {
 	if last := s.flushes[len(s.flushes)-1]; f != last {
 		last.deleted = append(last.deleted, f.deleted...)

@@ -91,10 +91,10 @@ func (f *files) save(t testing.TB, snapshot *Snapshot) (saved []SavedRun) {
 
 // checkpoint takes a snapshot, saves it and confirms it.
 func (f *files) checkpoint(t testing.TB, s *Store, full bool) ([]SavedRun, []SavedState) {
-	snapshot := s.Freeze(full)
+	snapshot := s.BeginSnapshot(full)
 	s.FinishFlush()
 	runs := f.save(t, snapshot)
-	snapshot.Confirm()
+	snapshot.MarkCompleted()
 	return runs, snapshot.States
 }
 

@@ -7,8 +7,8 @@ import (
 	"github.com/weir-io/weir/internal/hugepages"
 )
 
-// slot is a row's hash, whether the row is dirty, and its id plus one. An empty slot is 0.
-// With that bit a flush finds the dirty rows without reading the others.
+// slot is one entry of an index. It packs a row's hash, a dirty bit, and the row's id plus one, so 0 is an empty slot.
+// The dirty bit lets a flush find the dirty rows without reading the clean ones.
 type slot uint64
 
 const (
@@ -27,10 +27,10 @@ func newSlot(hash, id uint32, isDirty bool) slot {
 func (s slot) hash() uint32 { return uint32(s >> 32) }
 func (s slot) id() uint32   { return uint32(s)&^dirtySlot - 1 }
 
-// ifHash returns the slot if it has that hash, and otherwise 0.
+// ifHash returns the slot if it has the given hash, and otherwise 0. It does not branch.
 func (s slot) ifHash(hash uint32) slot { return s & slot((int64(s.hash()^hash)-1)>>63) }
 
-// index finds the rows of one shard by their hashes: open addressing with linear probing.
+// index is the hash table of one shard's rows. It uses open addressing with linear probing.
 type index struct {
 	slots       []slot
 	used, dirty int
@@ -45,10 +45,11 @@ func (x *index) next(i int) int {
 	return i + 1
 }
 
-// nearSlots is as far as most probes go.
+// nearSlots is the number of slots within which most probes end.
 const nearSlots = 4
 
-// guess returns a slot that has a hash, or 0. How far that is from home is random, so it takes no branch for the nearest.
+// guess returns a slot with the given hash, or 0. It does not compare keys. The length of a probe is unpredictable, so
+// it checks the nearest slots without branching.
 func (x *index) guess(hash uint32) slot {
 	if x.used == 0 {
 		return 0
@@ -66,7 +67,7 @@ func (x *index) guess(hash uint32) slot {
 	return x.slots[at]
 }
 
-// insert returns by how many bytes the index has grown.
+// insert adds a slot, and returns by how many bytes the index grew.
 func (x *index) insert(s slot) (growth int64) {
 	if 3*x.used >= 2*len(x.slots) {
 		growth = x.resize()
@@ -87,7 +88,7 @@ func (x *index) put(s slot) {
 	x.slots[i] = s
 }
 
-// resize picks its size at random, so that the shards do not all grow at the same moment.
+// resize rehashes the index. The new size is partly random, so that the shards do not all grow at the same moment.
 func (x *index) resize() (growth int64) {
 	old := x.slots
 	x.slots = make([]slot, 8+2*x.used+rand.IntN(x.used+1))
@@ -100,7 +101,8 @@ func (x *index) resize() (growth int64) {
 	return int64(len(x.slots)-len(old)) * slotBytes
 }
 
-// remove empties a slot, and moves up the slots that were displaced past it. It returns by how many bytes the index has grown.
+// remove empties a slot, and moves back the slots that had probed past it. It returns the change of the index's size in
+// bytes.
 func (x *index) remove(hole int) (growth int64) {
 	x.used--
 	if x.slots[hole]&dirtySlot != 0 {
@@ -127,19 +129,20 @@ func (x *index) distance(from, to int) int {
 	return to - from
 }
 
-// appendSlots appends the slots that are dirty, or else all that are used. Which those are is as good as random, so it takes no branch.
+// appendSlots appends the dirty slots, or all used slots if all is set. Which slots match is unpredictable, so the loop
+// does not branch.
 func (x *index) appendSlots(dst []slot, all bool) []slot {
 	mask := slot(dirtySlot)
-	most := x.dirty
+	count := x.dirty
 	if all {
 		mask = 1<<32 - 1
-		most = x.used
+		count = x.used
 	}
-	if most == 0 {
+	if count == 0 {
 		return dst
 	}
 	n := len(dst)
-	dst = append(dst, make([]slot, most+1)...)
+	dst = append(dst, make([]slot, count+1)...)
 	for _, s := range x.slots {
 		dst[n] = s
 		n += int(-(s & mask) >> 63)

@@ -6,7 +6,7 @@ import (
 	"github.com/weir-io/weir/store/table"
 )
 
-// Keys returns, in order, the keys of a group that have state. It is called between keys.
+// Keys returns the sorted keys of a group that have any state that is not auxiliary. Call it only between keys.
 func (s *Store) Keys(group int) ([]string, error) {
 	var keys []string
 	set := &s.main
@@ -20,7 +20,7 @@ func (s *Store) Keys(group int) ([]string, error) {
 	}
 	if s.partial[shard] {
 		err := newScan(s.view.runs, scanBytes).eachRow(group, false, func(row *table.Entry) error {
-			if s.aim(shard, row.Key) == set && set.probe() == nil && s.hasState(row.Value) {
+			if s.setProbeKey(shard, row.Key) == set && set.probe() == nil && s.hasState(row.Value) {
 				keys = append(keys, string(set.key))
 			}
 			return nil
@@ -38,7 +38,7 @@ func (s *Store) hasState(encodedRow []byte) bool {
 	in.wakes()
 	for len(in.rest) > 0 {
 		t, _ := in.cell()
-		if int(t) < len(s.readers) && s.readers[t].state != nil && !s.readers[t].state.Incidental {
+		if int(t) < len(s.readers) && s.readers[t].state != nil && !s.readers[t].state.Auxiliary {
 			return true
 		}
 	}

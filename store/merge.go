@@ -9,56 +9,57 @@ import (
 )
 
 const (
-	// Two tasks run at once, so that a merge of everything holds up no small one.
-	mostTasks  = 2
-	mostLevels = 24
+	// Two tasks may run at once, so that a merge of all levels does not hold up the small merges.
+	maxTasks  = 2
+	maxLevels = 24
 	// scanBytes is how much of a table a scan reads at a time.
 	scanBytes = 64 << 10
 )
 
-// task is background work on some consecutive levels.
+// task is a background merge or copy of consecutive levels.
 type task struct {
 	levels []*level
 	cancel context.CancelFunc
 }
 
-// mergeFrom is the merge policy. It returns the first of the newest levels that should be merged
-// into one, or their number. It leaves alone those before free.
+// mergeFrom is the merge policy. Given the levels from oldest to newest, it returns the index from which they should be
+// merged into one, or len(levels) if no merge is due. Levels before the index free are busy, and are never chosen.
 //
-// All are merged once the newer levels weigh three quarters of the oldest, or delete half of it. That keeps
-// a store under three times its state even during the merge. Before that, six or more are merged
-// once the oldest of them weighs no more than the rest, which keeps the levels few.
+// All levels are merged when the newer ones together reach three quarters of the size of the oldest, or delete half of
+// its entries. That keeps the tables under three times the size of the state, even during the merge. Otherwise, six or
+// more levels are merged when the oldest of them is no larger than the rest together. That keeps the levels few.
 func mergeFrom(levels []table.Extent, free int) int {
-	const fewest = 6
+	const minLevels = 6
 	from := len(levels)
 	above := table.Extent{}
 	for i := len(levels) - 1; i >= free; i-- {
 		l := levels[i]
 		mergesAll := i == 0 && above.Size > 0 && (4*above.Size >= 3*l.Size || 2*above.Deletions >= l.Entries)
-		if mergesAll || len(levels)-i >= fewest && l.Size <= above.Size {
+		if mergesAll || len(levels)-i >= minLevels && l.Size <= above.Size {
 			from = i
 		}
 		above.Size += l.Size
 		above.Deletions += l.Deletions
 	}
-	if from == len(levels) && len(levels)-free > mostLevels/2 { // sizes that shrink steadily
-		return len(levels) - fewest
+	if from == len(levels) && len(levels)-free > maxLevels/2 { // each level is much smaller than the one before, so no rule matched
+		return len(levels) - minLevels
 	}
 	return from
 }
 
-// startTasks first copies what the store has borrowed from a checkpoint, and merges only its own files.
+// startTasks starts the background work that is due. It copies external runs one level at a time, and merges only
+// levels whose files the store owns. The caller holds the lock.
 func (t *tree) startTasks() {
 	if t.ctx.Err() != nil {
 		return
 	}
-	if i := slices.IndexFunc(t.levels, (*level).isBorrowed); i >= 0 && t.levels[i].task == nil {
+	if i := slices.IndexFunc(t.levels, (*level).isExternal); i >= 0 && t.levels[i].task == nil {
 		t.startCopy(t.levels[i])
 	}
 	extents := make([]table.Extent, len(t.levels))
 	free := 0
 	for i, l := range t.levels {
-		if l.task != nil || l.isBorrowed() {
+		if l.task != nil || l.isExternal() {
 			free = i + 1
 		}
 		for _, r := range l.runs {
@@ -67,13 +68,13 @@ func (t *tree) startTasks() {
 			extents[i].Deletions += r.extent.Deletions
 		}
 	}
-	if from := mergeFrom(extents, free); from < len(t.levels) && len(t.tasks) < mostTasks {
+	if from := mergeFrom(extents, free); from < len(t.levels) && len(t.tasks) < maxTasks {
 		t.startMerge(from, func(*run, error) {})
 	}
 }
 
-func (l *level) isBorrowed() bool {
-	return slices.ContainsFunc(l.runs, func(r *run) bool { return r.borrowed })
+func (l *level) isExternal() bool {
+	return slices.ContainsFunc(l.runs, func(r *run) bool { return r.external })
 }
 
 func (t *tree) cancelTasks() {
@@ -86,7 +87,8 @@ func (t *tree) cancelTasks() {
 	t.tasks = nil
 }
 
-// start runs work on the runs of some levels. It then calls finish under the lock, with the error of work or of a cancellation.
+// start runs work in the background on the runs of the given levels. It then calls finish with the lock held, and
+// passes it the error of work, or the cause if the task was cancelled.
 func (t *tree) start(levels []*level, work func(context.Context, []*run) error, finish func(error)) {
 	ctx, cancel := context.WithCancel(t.ctx)
 	started := &task{slices.Clone(levels), cancel}
@@ -114,7 +116,8 @@ func (t *tree) start(levels []*level, work func(context.Context, []*run) error, 
 	})
 }
 
-// startMerge merges the levels from one on. Done is called under the lock, with the result, which is nil if it is empty.
+// startMerge merges the levels from index from to the newest. It calls done with the lock held. The run that done
+// receives is nil if no rows were left.
 func (t *tree) startMerge(from int, done func(*run, error)) {
 	first := t.levels[from]
 	count := len(t.levels) - from
@@ -133,7 +136,7 @@ func (t *tree) startMerge(from int, done func(*run, error)) {
 	})
 }
 
-// mergeRuns keeps deletions only if older runs are left for them to hide.
+// mergeRuns writes the newest version of each row. Tombstones are needed only if older runs remain below the result.
 func (t *tree) mergeRuns(b *builder, runs []*run, keepDeletions bool) error {
 	scan := newScan(runs, scanBytes)
 	for group := t.owned.Start; group < t.owned.End; group++ {
@@ -144,7 +147,7 @@ func (t *tree) mergeRuns(b *builder, runs []*run, keepDeletions bool) error {
 	return nil
 }
 
-// startCopy makes a level independent of the checkpoint that it came from.
+// startCopy copies a level's external runs to the backing, so that the store no longer needs that checkpoint's files.
 func (t *tree) startCopy(l *level) {
 	var copies []*run
 	t.start([]*level{l}, func(ctx context.Context, runs []*run) error {
@@ -171,10 +174,10 @@ func (t *tree) copyRun(ctx context.Context, r *run) (*run, error) {
 		return nil, err
 	}
 	copied := newRun(r.Run, r.table, rangeFile{file, r.extent.Offset})
-	copied.excerpt = true
+	copied.extentOnly = true
 	return copied, nil
 }
 
 func (r *run) copyTo(out io.Writer) error {
-	return r.blame(r.table.Copy(out, r.file.NewReader(), rowSection(r.Groups.Start), rowSection(r.Groups.End)))
+	return r.annotate(r.table.Copy(out, r.file.NewReader(), rowSection(r.Groups.Start), rowSection(r.Groups.End)))
 }

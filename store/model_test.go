@@ -74,7 +74,7 @@ func (r *trial) step() {
 		s.line.Cancel()
 		row.wake = 0
 	}
-	s.Settle()
+	s.FinishKey()
 	if r.IntN(8) == 0 {
 		s.Work()
 	}
@@ -140,8 +140,8 @@ func (r *trial) advance() {
 				row.wake = 0
 				last = time
 			}
-			s.Settle()
-			s.Rest()
+			s.FinishKey()
+			s.BetweenKeys()
 		}
 	}
 	for key, row := range r.model {
@@ -176,7 +176,7 @@ func (r *trial) checkpoint(stepsMeanwhile int) (runs []SavedRun, states []SavedS
 	full := r.IntN(6) == 0
 	var snapshots []*Snapshot
 	for _, s := range r.stores {
-		snapshots = append(snapshots, s.Freeze(full))
+		snapshots = append(snapshots, s.BeginSnapshot(full))
 	}
 	for range stepsMeanwhile {
 		r.step()
@@ -190,7 +190,7 @@ func (r *trial) checkpoint(stepsMeanwhile int) (runs []SavedRun, states []SavedS
 			states[j] = state
 		}
 		if r.IntN(4) > 0 {
-			snapshot.Confirm()
+			snapshot.MarkCompleted()
 		}
 	}
 	r.mustHold(runs, states, want)
@@ -236,7 +236,7 @@ func (r *trial) restore() {
 func (r *trial) mustListKeys() {
 	var got, want []string
 	for _, s := range r.stores {
-		s.Rest()
+		s.BetweenKeys()
 		for group := s.config.Owned.Start; group < s.config.Owned.End; group++ {
 			keys, err := s.Keys(group)
 			if err != nil {
@@ -272,7 +272,7 @@ func TestAStoreAgreesWithAModelThroughSnapshotsEvictionsAndRescales(t *testing.T
 			case 2:
 				r.restore()
 			case 3: // a checkpoint that is given up
-				r.stores[0].Freeze(r.IntN(2) == 0).Close()
+				r.stores[0].BeginSnapshot(r.IntN(2) == 0).Close()
 			case 4:
 				r.mustListKeys()
 			}

@@ -5,18 +5,19 @@ import (
 	"unsafe"
 )
 
-// pointers are the fields of a struct whose targets are worth prefetching.
+// pointers lists the fields of a struct that point to memory worth prefetching.
 type pointers []pointerField
 
-// pointerField is a pointer, a map, a string or a slice. Only the last two have elements, whose count follows the address.
+// pointerField is a field that holds a pointer, a map, a string or a slice. For a string or a slice, elementBytes is
+// the size of an element, and the length is the word after the address. Otherwise elementBytes is 0.
 type pointerField struct {
 	offset, elementBytes uintptr
 }
 
-// note adds those of a field, up to a few in all.
-func (p *pointers) note(t reflect.Type, offset uintptr) {
-	const most = 6
-	if len(*p) == most {
+// collect adds the pointers in a field of type t, until the list has six.
+func (p *pointers) collect(t reflect.Type, offset uintptr) {
+	const maxFields = 6
+	if len(*p) == maxFields {
 		return
 	}
 	switch t.Kind() {
@@ -28,27 +29,27 @@ func (p *pointers) note(t reflect.Type, offset uintptr) {
 		*p = append(*p, pointerField{offset, t.Elem().Size()})
 	case reflect.Struct:
 		for f := range t.Fields() {
-			p.note(f.Type, offset+f.Offset)
+			p.collect(f.Type, offset+f.Offset)
 		}
 	}
 }
 
-// lineList is the cache lines of up to AheadStep objects.
+// lineList collects the cache lines of up to AheadStep objects, to prefetch them in one call.
 type lineList struct {
 	count     int
-	addresses [AheadStep * mostLines]uintptr
+	addresses [AheadStep * maxLines]uintptr
 }
 
-const mostLines = 8
+const maxLines = 8
 
-// add takes only the start and the end of a long object.
+// add adds an object's cache lines. Of a long object it adds only the first and the last.
 func (l *lineList) add(object unsafe.Pointer, size uintptr) {
 	if object == nil || size == 0 {
 		return
 	}
 	start := uintptr(object)
 	lines := append(l.addresses[:l.count], start, start+size-1)
-	for offset := uintptr(lineBytes); offset < size && size <= (mostLines-1)*lineBytes; offset += lineBytes {
+	for offset := uintptr(lineBytes); offset < size && size <= (maxLines-1)*lineBytes; offset += lineBytes {
 		lines = append(lines, start+offset)
 	}
 	l.count = len(lines)
@@ -59,7 +60,7 @@ func (l *lineList) prefetch() {
 	l.count = 0
 }
 
-// prefetchValues takes up to AheadStep rows.
+// prefetchValues prefetches the memory that up to AheadStep rows point to.
 func (set *rowSet) prefetchValues(rows []*header) {
 	lines := &set.store.ahead.lines
 	for _, f := range set.layout.pointers {
@@ -74,7 +75,8 @@ func (set *rowSet) prefetchValues(rows []*header) {
 	}
 }
 
-// prefetchExtras follows prefetchValues, and loads names and stamps.
+// prefetchExtras prefetches the names and stamps of the rows' collections. prefetchValues should have run for the same
+// rows earlier, since it loads the pointers that this follows.
 func (set *rowSet) prefetchExtras(rows []*header) {
 	lines := &set.store.ahead.lines
 	for _, offset := range set.layout.extras {
@@ -85,7 +87,7 @@ func (set *rowSet) prefetchExtras(rows []*header) {
 		}
 		lines.prefetch()
 		for _, row := range rows {
-			if e := *field[*extras](row, offset); e != nil && len(e.names) < mostLines*lineBytes {
+			if e := *field[*extras](row, offset); e != nil && len(e.names) < maxLines*lineBytes {
 				lines.add(unsafe.Pointer(unsafe.SliceData(e.names)), uintptr(len(e.names)))
 			}
 		}
@@ -93,18 +95,18 @@ func (set *rowSet) prefetchExtras(rows []*header) {
 	}
 }
 
-// Prefetcher loads what the records of a batch point at. Another core has often written that.
+// Prefetcher prefetches the memory that a batch's records point to. Often another core wrote it, so it is not cached.
 type Prefetcher[T any] struct{ fields pointers }
 
-// NewPrefetcher returns one for records of type T.
+// NewPrefetcher returns a Prefetcher for records of type T.
 func NewPrefetcher[T any]() (p Prefetcher[T]) {
-	p.fields.note(reflect.TypeFor[T](), 0)
+	p.fields.collect(reflect.TypeFor[T](), 0)
 	return p
 }
 
-// LookAhead is called with the Store's.
+// LookAhead prefetches for the records a little after place. Call it together with Store.LookAhead.
 func (p Prefetcher[T]) LookAhead(records []T, place int) {
-	if first := place + valueLead; len(p.fields) > 0 && first < len(records) {
+	if first := place + valueDistance; len(p.fields) > 0 && first < len(records) {
 		prefetchFirstLines(p.fields, unsafe.Pointer(&records[first]), min(AheadStep, len(records)-first), unsafe.Sizeof(records[0]))
 	}
 }

@@ -8,11 +8,12 @@ import (
 	"github.com/weir-io/weir/store/table"
 )
 
-// preload reads restored rows into memory, between records, for as long as there is room.
-// That costs a tenth of fetching each when it is needed. And once a shard has all its rows, a new key costs no lookup in the tables.
+// preload is the progress of reading restored rows into memory. That happens between records, for as long as the budget
+// has room. A scan costs a tenth of fetching each row on demand. Also, once all rows of a shard are in memory, a new
+// key needs no lookup in the tables.
 type preload struct {
 	shard int
-	// after is the last key that was read in the shard, or nil. Rows is nil until it has been opened on the view.
+	// after is the last key read in the shard, or nil. rows is nil until it is opened, and again when the view changes.
 	after []byte
 	rows  table.Cursor
 }
@@ -23,7 +24,7 @@ func (s *Store) preloadSome() {
 		s.preload = nil
 		return
 	}
-	if !s.partial[p.shard] { // its deleted rows leave memory before the view has heard of that
+	if !s.partial[p.shard] { // memory is complete, and a scan could bring back rows that were deleted since
 		*p = preload{shard: p.shard + 1}
 		return
 	}
@@ -31,7 +32,7 @@ func (s *Store) preloadSome() {
 		group := s.config.Owned.Start + p.shard
 		p.rows = newScan(s.view.runs, scanBytes).seek(group, rowSection(group), slices.Clone(p.after))
 	}
-	for n := 0; n < sweepRows && !s.HasGrown() && !s.failed; n++ {
+	for n := 0; n < stepRows && !s.NeedsBudgetCheck() && !s.failed; n++ {
 		row, err := p.rows.Next()
 		if err != nil {
 			s.fail(broken(err))
@@ -50,7 +51,7 @@ func (s *Store) preloadSome() {
 }
 
 func (s *Store) preloadRow(shard int, row *table.Entry) {
-	set := s.aim(shard, row.Key)
+	set := s.setProbeKey(shard, row.Key)
 	if set == nil {
 		s.fail(broken(errMalformed))
 	} else if set.probe() == nil {
@@ -59,8 +60,9 @@ func (s *Store) preloadRow(shard int, row *table.Entry) {
 	}
 }
 
-// aim gives a set the key of one of a shard's rows or chunks, as it is in tables, and returns that set. It returns nil for a malformed key.
-func (s *Store) aim(shard int, rowKey []byte) *rowSet {
+// setProbeKey prepares a probe for a row or a chunk, given its table key. It returns the row set to probe, or nil if
+// the key is malformed or does not belong in the shard.
+func (s *Store) setProbeKey(shard int, rowKey []byte) *rowSet {
 	const tagBytes = 4
 	key, suffix, ok := splitRowKey(rowKey)
 	s.shard = shard

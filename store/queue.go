@@ -5,7 +5,7 @@ import (
 	"math/bits"
 )
 
-// timer is a wake-up of the row with an id.
+// timer is a queue entry: it wakes the row with the given id at the given time.
 type timer struct {
 	time int64
 	id   uint32
@@ -13,20 +13,21 @@ type timer struct {
 
 const timerBytes = 16
 
-// timerQueue is a radix heap. Timers of one time leave in the order in which they came.
+// timerQueue is a priority queue of timers, built as a radix heap. Timers with equal times leave in the order in which
+// they were added.
 //
-// A timer lies in the bucket for the highest bit in which its time differs from the last that left.
-// So adding one is an append, and it moves to a lower bucket only a few times before its turn.
+// A timer's bucket is given by the highest bit in which its time differs from that of the last timer popped. So a push
+// is an append, and a timer moves to a lower bucket only a few times before it is popped.
 type timerQueue struct {
 	len  int
-	last uint64 // as an order
-	// Bucket 0 has the timers at last, of which those before head have left.
+	last uint64 // orderOf the time last popped from a bucket
+	// Bucket 0 holds the timers whose time is last. Those before index head have been popped.
 	buckets [65][]timer
 	head    int
-	// lowest has each bucket's earliest time, and filled a bit for each of the buckets from 1 on that has timers.
+	// lowest has each bucket's earliest time. Bit i-1 of filled is set if bucket i has timers.
 	lowest [65]int64
 	filled uint64
-	// overdue has the timers from before last.
+	// overdue holds the timers that were pushed with a time before last, which a radix heap cannot take.
 	overdue overdueTimers
 }
 
@@ -88,7 +89,7 @@ func (q *timerQueue) pop() timer {
 	return t
 }
 
-// empty keeps a bucket's memory unless that is large beside the queue.
+// empty clears a bucket. It keeps the bucket's memory, unless that is large compared with the queue.
 func (q *timerQueue) empty(i int) {
 	const small = 16 << 10
 	q.buckets[i] = q.buckets[i][:0]
@@ -97,7 +98,7 @@ func (q *timerQueue) empty(i int) {
 	}
 }
 
-// following returns the timers that are left at the time of the last one.
+// following returns the remaining timers that have the same time as the one last popped.
 func (q *timerQueue) following() []timer { return q.buckets[0][q.head:] }
 
 type overdueTimers []timer

@@ -14,32 +14,32 @@ import (
 type SavedRun struct {
 	Run
 	File File
-	// Damaged words an error for damage to the file.
+	// Damaged turns an error about damaged bytes into one that names the file.
 	Damaged func(cause error) error
-	// EndAt, if set, is told that nothing from an offset on will be read any more.
+	// EndAt, if set, is called with the offset from which the file will not be read any more.
 	EndAt func(offset int64)
 }
 
-// Tables is what a snapshot has for some key groups, in the form in which a store can use it as it is.
+// Tables is a snapshot's keyed state for some key groups, in the form that Store.Attach takes.
 type Tables struct {
 	// Open returns the runs, from oldest to newest.
 	Open func() ([]SavedRun, error)
-	// States are all that the rows have, under the names of the store's own.
+	// States lists every state that the rows contain, under the name that it has in the restoring store.
 	States []SavedState
-	// Remote says that single reads of the files are slow.
+	// Remote says that each read of the files is slow, as it is from a bucket.
 	Remote bool
-	// Checked says that every byte of the files has just been checked.
+	// Checked says that the checksums of the files have just been verified.
 	Checked bool
 }
 
-// borrow opens saved runs for the key groups that they have within a range. It closes every file that it does not return.
-func borrow(saved []SavedRun, groups keygroups.Range) (runs []*run, err error) {
+// openSavedRuns opens the saved runs that have data in the given key groups. It closes the files of all others.
+func openSavedRuns(saved []SavedRun, groups keygroups.Range) (runs []*run, err error) {
 	for _, s := range saved {
 		s.Groups = s.Groups.Intersect(groups)
 		var opened *table.Table
 		if err == nil && s.Groups.Len() > 0 {
 			opened, err = table.Open(s.File.NewReader(), s.Info)
-			err = (&run{damaged: s.Damaged}).blame(err)
+			err = (&run{damaged: s.Damaged}).annotate(err)
 		}
 		if opened == nil || opened.Extent(rowSection(s.Groups.Start), rowSection(s.Groups.End)).Size == 0 {
 			_ = s.File.Close() // it was only read
@@ -49,18 +49,19 @@ func borrow(saved []SavedRun, groups keygroups.Range) (runs []*run, err error) {
 		if s.EndAt != nil {
 			s.EndAt(r.extent.Offset + r.extent.Size)
 		}
-		r.borrowed, r.damaged, runs = true, s.Damaged, append(runs, r)
+		r.external, r.damaged, runs = true, s.Damaged, append(runs, r)
 	}
 	return runs, err
 }
 
-func closeBorrowed(runs []*run) {
+func closeRuns(runs []*run) {
 	for _, r := range runs {
 		_ = r.file.Close() // it was only read
 	}
 }
 
-// CanAttach reports whether each of a snapshot's states is one of the store's, and is woken at the same times.
+// CanAttach reports whether Attach can use the tables. Every saved state must exist in the store with the same Timing,
+// or the saved wake-up times would be wrong.
 func (s *Store) CanAttach(from Tables) bool {
 	return !slices.ContainsFunc(from.States, func(saved SavedState) bool {
 		i := s.indexOf(saved.Name)
@@ -72,19 +73,19 @@ func (s *Store) indexOf(name string) int {
 	return slices.IndexFunc(s.states, func(state *State) bool { return state.Name == name })
 }
 
-// Attach makes a snapshot's tables those of an empty store. It checks their bytes, and decodes no row.
-// The store reads from the snapshot's files until it has copied them in the background, and closes them.
+// Attach restores an empty store by using a snapshot's tables as they are. It verifies their checksums, and decodes no
+// row. The store reads from the snapshot's files until it has copied them in the background, and then closes them.
 func (s *Store) Attach(from Tables) error {
 	saved, err := from.Open()
 	if err != nil {
 		return err
 	}
-	runs, err := borrow(saved, s.config.Owned)
+	runs, err := openSavedRuns(saved, s.config.Owned)
 	for i := 0; i < len(runs) && err == nil; i++ {
-		runs[i], err = s.tree.secure(runs[i], from)
+		runs[i], err = s.tree.checkOrCopy(runs[i], from)
 	}
 	if err != nil {
-		closeBorrowed(runs)
+		closeRuns(runs)
 		return err
 	}
 	numbers := make([]int, len(s.states))
@@ -111,15 +112,16 @@ func (s *Store) Attach(from Tables) error {
 	return nil
 }
 
-// Start begins the background work on the tables that were attached.
+// Start starts copying and merging the attached tables in the background.
 func (s *Store) Start() {
 	s.tree.mu.Lock()
 	defer s.tree.mu.Unlock()
 	s.tree.startTasks()
 }
 
-// secure checks a borrowed run, and copies a remote one at once. It returns the run to use, also after an error.
-func (t *tree) secure(r *run, from Tables) (*run, error) {
+// checkOrCopy verifies the checksums of an external run, and copies a remote run to the backing as it does so. It
+// returns the run that the caller now holds, even with an error.
+func (t *tree) checkOrCopy(r *run, from Tables) (*run, error) {
 	switch {
 	case from.Remote:
 		copied, err := t.copyRun(t.ctx, r)
@@ -133,7 +135,8 @@ func (t *tree) secure(r *run, from Tables) (*run, error) {
 	return r, r.copyTo(io.Discard)
 }
 
-// levelsOf puts each run in the lowest level above the older runs of its groups.
+// levelsOf arranges runs, given oldest first, into levels. Each goes in the lowest level that is above all older runs
+// with which it shares a key group.
 func levelsOf(runs []*run, owned keygroups.Range) (levels []*level) {
 	depths := make([]int, owned.Len())
 	for _, r := range runs {
@@ -150,16 +153,16 @@ func levelsOf(runs []*run, owned keygroups.Range) (levels []*level) {
 	return levels
 }
 
-// Load adds an entry of a snapshot whose tables the store cannot use as they are. Entries may come in any order.
+// Load adds one entry of a snapshot whose tables cannot be attached. Entries may come in any order.
 func (s *Store) Load(e *Entry) error {
 	state := s.states[e.State]
 	key, sub := EntryShape{Nested: state.Nested}.Split(e)
 	hash := keygroups.Hash(key)
 	if group := s.config.Groups.Group(hash); group != e.Group {
-		return s.blame(state, key, fmt.Errorf("it is filed under key group %d, and belongs in %d", e.Group, group))
+		return s.annotate(state, key, fmt.Errorf("it is filed under key group %d, and belongs in %d", e.Group, group))
 	}
 	if !s.owns(hash, key) {
-		return s.blame(state, key, errors.New("it is not a key of this subtask"))
+		return s.annotate(state, key, errors.New("it is not a key of this subtask"))
 	}
 	s.Select(hash, key)
 	var err error
@@ -168,27 +171,27 @@ func (s *Store) Load(e *Entry) error {
 	} else {
 		err = state.Load(sub, e.Part > 0, e.Value)
 	}
-	s.Settle()
+	s.FinishKey()
 	if err != nil {
-		return s.blame(state, key, err)
+		return s.annotate(state, key, err)
 	}
-	if s.HasGrown() {
-		s.Rest()
+	if s.NeedsBudgetCheck() {
+		s.BetweenKeys()
 	}
 	return nil
 }
 
-// CheckEntry says why job code cannot read an entry of a snapshot, whose state must have a Check.
+// CheckEntry returns an error if job code cannot decode a snapshot's entry. The entry's state must have a Check.
 func (s *Store) CheckEntry(e *Entry) error {
 	if err := s.states[e.State].Check(e.Value); err != nil {
-		return s.Blame(e, err)
+		return s.Annotate(e, err)
 	}
 	return nil
 }
 
-// Blame names a snapshot's entry in an error.
-func (s *Store) Blame(e *Entry, err error) error {
+// Annotate adds the state and the key of a snapshot's entry to an error.
+func (s *Store) Annotate(e *Entry, err error) error {
 	state := s.states[e.State]
 	key, _ := EntryShape{Nested: state.Nested}.Split(e)
-	return s.blame(state, key, err)
+	return s.annotate(state, key, err)
 }

@@ -7,11 +7,13 @@ import (
 	"unsafe"
 )
 
-// A row is a struct that is put together when a job starts: a header, the key, and the fields of each column.
-// So one lookup reaches all of a key's state. Fields are read through their offsets, which is why this
-// package uses unsafe: that takes 1 ns, and reflection about 10.
+// header is the start of a row, and a *header is how this package points to a row.
+//
+// A row is a struct whose type is built when the job starts: the header, the key, and the fields of each column. So one
+// lookup reaches all of a key's state. Fields are accessed by their offsets, which is why this package uses unsafe: an
+// access takes 1 ns, against about 10 ns with reflection.
 type header struct {
-	// epoch is the store's when the row was last used, or 0 if the row is free.
+	// epoch is the store's epoch when the row was last used, or 0 if the row is free.
 	epoch uint32
 	flags uint8
 	// present has a bit for each of the first eight Value columns.
@@ -21,14 +23,15 @@ type header struct {
 }
 
 const (
-	dirty      = 1 << iota // it has changed since it was last encoded
-	stored                 // a table has some version of it, or will soon
-	referenced             // it has been used since the clock last passed
-	firstWake              // it has a wake-up on timeline 0. The next bits are for the others
+	dirty      = 1 << iota // the row has changed since it was last encoded
+	stored                 // a table has some version of the row, or a running flush will write one
+	referenced             // the row has been used since the clock's hand last passed it
+	firstWake              // the row has a wake-up on timeline 0; the next bits are for the other timelines
 )
 
-// A key that is no word is its size and its bytes. A longer one than inlineKeyBytes has
-// the size longKey and then its row's id, and is kept beside the row's page.
+// The key follows the header. An integer key is one word. Any other key is a length byte and up to inlineKeyBytes
+// bytes. A longer key is kept in rowSet.longKeys, and the row then has longKey as its length byte, followed by its own
+// id.
 const (
 	keyOffset      = unsafe.Sizeof(header{})
 	inlineKeyBytes = 39
@@ -52,9 +55,9 @@ type layout struct {
 	size   uintptr
 	// pointers are the fields whose targets are worth prefetching.
 	pointers pointers
-	// extras are the offsets of the extras of collections that are named or stamped.
+	// extras has the offset of the extras pointer of each collection with names or stamps.
 	extras []uintptr
-	// valueColumns is how many have been given a presence bit.
+	// valueColumns counts the Value columns. Each has a presence bit.
 	valueColumns int
 }
 
@@ -76,7 +79,8 @@ func (l *layout) addPresence() (offset uintptr, mask uint8) {
 	return addField[uint8](l), 1
 }
 
-// Field is room in each row for what no snapshot holds. It must be zero once BeforeSave has returned, and in a row that holds nothing.
+// Field is scratch space in each row, which is never saved. It must be zero after BeforeSave has returned, and in a row
+// that holds no state.
 type Field[T any] struct {
 	set    *rowSet
 	offset uintptr
@@ -88,5 +92,5 @@ func NewField[T any](s *Store) Field[T] { return Field[T]{&s.main, addField[T](&
 // Peek returns the selected key's field, which must not be changed.
 func (f Field[T]) Peek() *T { return field[T](f.set.row, f.offset) }
 
-// Edit returns it to be changed.
+// Edit returns the selected key's field for writing.
 func (f Field[T]) Edit() *T { return field[T](f.set.edit(), f.offset) }

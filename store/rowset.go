@@ -10,10 +10,11 @@ import (
 	"github.com/weir-io/weir/keygroups"
 )
 
-// rowSet is the rows of one type that are in memory: those of the keys, or the chunks of one collection.
-// Rows lie in pages, and each shard has an index of its own.
+// rowSet holds the in-memory rows of one type: either the rows of the keys, or the chunks of one collection. Rows are
+// allocated in pages, and each shard has its own index.
 type rowSet struct {
-	// The selected row, which is absent if its key has none, and that key with its hash in the index.
+	// The selected row, which is absent if the selected key has none. The key is in word if wordKeys is set, and
+	// otherwise in key. hash is its hash in the index.
 	row  *header
 	hash uint32
 	word uint64
@@ -23,17 +24,17 @@ type rowSet struct {
 	wordKeys bool
 	indexes  []index // by shard
 	pages    []unsafe.Pointer
-	// A row's id is its page, and below that pageShift bits for its place there.
+	// The low pageShift bits of a row's id are its place in its page, and the others are the page's number.
 	pageShift uint32
 	rowBytes  uintptr
-	// absent is a row of zeros, which is never written.
+	// absent is a row of zeros that stands for a missing row. It is never written.
 	absent *header
 
 	layout   layout
 	rowType  reflect.Type
 	columns  []column
 	longKeys [][]string // by page, and then by place
-	// The ids below highWater are live or free.
+	// Each id below highWater is either in use or in the free list.
 	highWater uint32
 	free      []uint32
 	live      int
@@ -41,13 +42,13 @@ type rowSet struct {
 
 // column is one or more fields of a row that hold entries of a state.
 type column interface {
-	// register says how its cells are decoded.
+	// register adds the decoders of the column's cells to readers.
 	register(readers []cellReader)
-	// appendCells appends nothing if the column is empty.
+	// appendCells appends the column's encoding, or nothing if it is empty.
 	appendCells(dst []byte, row *header) ([]byte, error)
-	// hasState reports whether it holds anything that is not incidental.
+	// hasState reports whether the column holds entries of a state that is not auxiliary.
 	hasState(row *header) bool
-	// release zeroes it, and gives back the memory that it was charged.
+	// release zeroes the column, and subtracts its memory from the store's count.
 	release(row *header)
 }
 
@@ -78,11 +79,11 @@ func (set *rowSet) at(id uint32) *header {
 	return (*header)(unsafe.Add(set.pages[id>>(set.pageShift&31)], uintptr(set.place(id))*set.rowBytes))
 }
 
-// addPages takes more at once as the set grows, so that a large one lies in huge pages.
+// addPages allocates more pages. It allocates more at once as the set grows, so that a large set can use huge pages.
 func (set *rowSet) addPages() {
-	const mostBytes = 4 << 20
+	const maxBytes = 4 << 20
 	pageBytes := set.rowBytes << set.pageShift
-	pages := max(min(len(set.pages)/2, int(mostBytes/pageBytes)), 1)
+	pages := max(min(len(set.pages)/2, int(maxBytes/pageBytes)), 1)
 	slab := reflect.MakeSlice(reflect.SliceOf(set.rowType), pages<<set.pageShift, pages<<set.pageShift).UnsafePointer()
 	hugepages.Prefer(slab, uintptr(pages)*pageBytes)
 	for i := range uintptr(pages) {
@@ -124,7 +125,7 @@ func (set *rowSet) insert(flags uint8) (id uint32) {
 	return id
 }
 
-// setLongKey takes "" to forget one.
+// setLongKey stores a key that is too long for its row. An empty key removes the stored one.
 func (set *rowSet) setLongKey(id uint32, key string) {
 	const stringBytes = 16
 	page := &set.longKeys[id>>set.pageShift]
@@ -142,7 +143,7 @@ func (set *rowSet) setLongKey(id uint32, key string) {
 	(*page)[set.place(id)] = key
 }
 
-// keyOf returns the key of a row of a set that has no word keys. It is valid for as long as the row.
+// keyOf returns a row's key, in a set without word keys. The bytes are valid for as long as the row.
 func (set *rowSet) keyOf(row *header) []byte {
 	key := row.key()
 	if key[0] != longKey {
@@ -152,7 +153,7 @@ func (set *rowSet) keyOf(row *header) []byte {
 	return unsafe.Slice(unsafe.StringData(long), len(long))
 }
 
-// appendKey appends the key of any row.
+// appendKey appends a row's key. Unlike keyOf, it also works for word keys.
 func (set *rowSet) appendKey(dst []byte, row *header) []byte {
 	if set.wordKeys {
 		return binary.BigEndian.AppendUint64(dst, *row.word())
@@ -162,7 +163,8 @@ func (set *rowSet) appendKey(dst []byte, row *header) []byte {
 
 func (set *rowSet) isMain() bool { return set == &set.store.main }
 
-// locate returns the shard of a row, and its hash in the index. The key of a chunk is its key in tables.
+// locate returns a row's shard, and its hash in the index. A chunk is indexed by its whole table key, but belongs to
+// the shard of the key that owns it.
 func (set *rowSet) locate(row *header) (shard int, hash uint32) {
 	if set.wordKeys {
 		whole := keygroups.HashWord(*row.word())
@@ -177,7 +179,7 @@ func (set *rowSet) locate(row *header) (shard int, hash uint32) {
 	return set.store.shardOf(keygroups.Hash(owner)), uint32(whole)
 }
 
-// slotOf returns the place in an index of a row that is there.
+// slotOf returns the position of a row's slot in an index. The row must be in that index.
 func (set *rowSet) slotOf(x *index, hash uint32, row *header) int {
 	i := x.home(hash)
 	for x.slots[i].hash() != hash || set.at(x.slots[i].id()) != row {
@@ -205,7 +207,8 @@ func (set *rowSet) remove(shard int, hash uint32, row *header) {
 	set.store.bytes += x.remove(i) - int64(set.rowBytes)
 }
 
-// freeIfEmpty frees the selected row if it holds nothing, and no table has to hear of that.
+// freeIfEmpty frees the selected row if it is empty and was never stored. A stored row stays until a flush has written
+// its tombstone.
 func (set *rowSet) freeIfEmpty() {
 	if row := set.row; row.filled == 0 && row.flags&stored == 0 && row != set.absent {
 		set.remove(set.store.shard, set.hash, row)
@@ -213,13 +216,13 @@ func (set *rowSet) freeIfEmpty() {
 	}
 }
 
-// isSparse reports whether most of the pages are free, and are worth giving back.
+// isSparse reports whether so many rows are free that compact is worthwhile.
 func (set *rowSet) isSparse() bool {
 	const worthwhile = 16 << 20
 	return len(set.free) > set.live && uintptr(len(set.free))*set.rowBytes > worthwhile
 }
 
-// compact moves the rows to the lowest ids, and lets go of the pages above them. No row may be selected.
+// compact moves all rows to the lowest ids, and releases the pages above them. No row may be selected.
 func (set *rowSet) compact() {
 	end, to := uint32(set.live), uint32(0)
 	for from := end; from < set.highWater; from++ {

@@ -9,7 +9,7 @@ import (
 
 func (s *Store) shardOf(hash uint64) int { return s.config.Groups.Group(hash) - s.config.Owned.Start }
 
-// Select opens every column at a key. The bytes must not change until the next selection.
+// Select makes a key the one on which all columns act. The key's bytes must not change until the next selection.
 func (s *Store) Select(hash uint64, canonical []byte) {
 	if s.main.wordKeys {
 		s.SelectWord(hash, binary.BigEndian.Uint64(canonical), 0)
@@ -18,7 +18,8 @@ func (s *Store) Select(hash uint64, canonical []byte) {
 	}
 }
 
-// SelectWord is Select for a store with WordKeys. It is faster if LookAhead has seen the key at that place in its batch.
+// SelectWord is Select for a store with WordKeys. place is the key's index in its batch. If LookAhead has already found
+// the key's row, no probe is needed.
 func (s *Store) SelectWord(hash, word uint64, place int) {
 	set := &s.main
 	row := s.ahead.rows[place&(aheadRing-1)]
@@ -32,7 +33,7 @@ func (s *Store) SelectWord(hash, word uint64, place int) {
 	set.use(row)
 }
 
-// SelectBytes is SelectWord for a store with other keys.
+// SelectBytes is SelectWord for a store without WordKeys.
 func (s *Store) SelectBytes(hash uint64, canonical []byte, place int) {
 	set := &s.main
 	row := s.ahead.rows[place&(aheadRing-1)]
@@ -58,7 +59,7 @@ func (s *Store) selectRow(row *header) {
 	set.use(row)
 }
 
-// selectChunk selects a row of another set, by its key in tables.
+// selectChunk selects a row of a chunk set, given its table key.
 func (set *rowSet) selectChunk(key []byte) {
 	set.hash = uint32(keygroups.Hash(key))
 	set.key = key
@@ -70,7 +71,7 @@ func (set *rowSet) use(row *header) {
 	set.row = row
 	row.flags |= referenced
 	if row.epoch != set.store.epoch {
-		set.catchUp()
+		set.enterEpoch()
 	}
 }
 
@@ -104,7 +105,7 @@ func (set *rowSet) probe() *header {
 	return nil
 }
 
-// edit returns the selected row to be changed. It makes one if the key has none.
+// edit returns the selected row for writing, and marks it as dirty. It creates the row if the key has none.
 func (set *rowSet) edit() *header {
 	if set.row.flags&dirty == 0 {
 		set.markDirty()
@@ -115,7 +116,7 @@ func (set *rowSet) edit() *header {
 func (set *rowSet) markDirty() {
 	if set.row == set.absent {
 		set.insert(dirty)
-		set.store.unsettled = true
+		set.store.needsFinish = true
 		return
 	}
 	x := &set.indexes[set.store.shard]
@@ -130,44 +131,47 @@ func (set *rowSet) selectedID() uint32 {
 	return x.slots[set.slotOf(x, set.hash, set.row)].id()
 }
 
-// A key's slot, its row and what the row points at are three cache misses, each of which depends on the one before.
-// So each is started a few keys earlier than the next, and the processor works on other keys meanwhile.
+// Reaching a key's state takes three dependent cache misses: the index slot, the row, and what the row points to.
+// LookAhead starts each of them some keys before the next, so that the processor works on other keys while it waits.
+// The distances below are counted in keys.
 const (
 	// AheadStep is how many keys each call of LookAhead prepares.
-	AheadStep  = 8
-	slotLead   = 5 * AheadStep
-	rowLead    = 3 * AheadStep
-	valueLead  = 2 * AheadStep
-	extrasLead = AheadStep
-	aheadRing  = 64
-	lineBytes  = 64
-	probeBytes = nearSlots * slotBytes
+	AheadStep      = 8
+	slotDistance   = 5 * AheadStep
+	rowDistance    = 3 * AheadStep
+	valueDistance  = 2 * AheadStep
+	extrasDistance = AheadStep
+	aheadRing      = 64
+	lineBytes      = 64
+	probeBytes     = nearSlots * slotBytes
 )
 
-// lookahead has the rows that the next keys of a batch probably have, by their places in it.
+// lookahead is a ring of the rows that the next keys of a batch probably have, indexed by place in the batch. They were
+// found by hash alone, so a selection still compares the key.
 type lookahead struct {
 	rows  [aheadRing]*header
 	lines lineList
 }
 
-// LookAhead prefetches for a batch of keys. Call it before each place that is a multiple of AheadStep.
+// LookAhead prefetches for the keys after place in a batch. Call it before selecting each key whose place is a multiple
+// of AheadStep.
 func (s *Store) LookAhead(hashes []uint64, place int) {
 	if place == 0 {
 		s.tree.batches.Add(1)
-		for first := 0; first < slotLead; first += AheadStep {
+		for first := 0; first < slotDistance; first += AheadStep {
 			s.prefetchSlots(hashes, first)
 		}
-		for first := 0; first < rowLead; first += AheadStep {
+		for first := 0; first < rowDistance; first += AheadStep {
 			s.prefetchRows(hashes, first)
 		}
 		s.main.prefetchValues(s.ahead.rows[AheadStep:][:AheadStep])
 	}
-	s.prefetchSlots(hashes, place+slotLead)
-	s.prefetchRows(hashes, place+rowLead)
-	if first := place + valueLead; len(s.main.layout.pointers) > 0 && first < len(hashes) {
+	s.prefetchSlots(hashes, place+slotDistance)
+	s.prefetchRows(hashes, place+rowDistance)
+	if first := place + valueDistance; len(s.main.layout.pointers) > 0 && first < len(hashes) {
 		s.main.prefetchValues(s.ahead.rows[first&(aheadRing-1):][:AheadStep])
 	}
-	if first := place + extrasLead; len(s.main.layout.extras) > 0 && first < len(hashes) {
+	if first := place + extrasDistance; len(s.main.layout.extras) > 0 && first < len(hashes) {
 		s.main.prefetchExtras(s.ahead.rows[first&(aheadRing-1):][:AheadStep])
 	}
 }

@@ -13,12 +13,12 @@ import (
 
 // Run describes a table of a snapshot.
 type Run struct {
-	// Name is that of its file in the last completed checkpoint, or "" if that lacks it.
+	// Name is the name of the run's file in a completed checkpoint, or "" if it has not been saved in one.
 	Name string
-	// Groups are those that count in it.
+	// Groups are the key groups to read from the table. It may hold others, which must be ignored.
 	Groups keygroups.Range
 	table.Info
-	// Stats are indexed by the number of a state.
+	// Stats is indexed by state number.
 	Stats []StateStats
 }
 
@@ -27,11 +27,11 @@ type SavedState struct {
 	Name   string
 	Number int
 	Timing int64
-	// Counts has its entries in each of the store's key groups.
+	// Counts has the number of entries in each of the store's key groups.
 	Counts []int64
 }
 
-// Snapshot is a store's tables as they are after the flush that a barrier has begun. It must be closed.
+// Snapshot is the list of a store's tables after the flush that a barrier started. It must be closed.
 type Snapshot struct {
 	States []SavedState
 
@@ -40,20 +40,21 @@ type Snapshot struct {
 	ready chan struct{}
 	// The tree's lock guards these.
 	runs   []*run
-	names  []string // under which the runs were saved
+	names  []string // the file names under which Save stored the runs
 	err    error
 	closed bool
 }
 
-// Freeze takes a snapshot, between two keys. It copies nothing: calls of Work, or FinishFlush, must follow before it can be saved.
-// A full one is a single table that shares nothing with earlier checkpoints.
-func (s *Store) Freeze(full bool) *Snapshot {
-	s.Rest()
-	for s.sweeping != nil && s.sweeping.snapshot != nil { // of a checkpoint that was given up
-		s.sweepSome()
+// BeginSnapshot starts a snapshot of the state as it is now. Call it only between keys. It copies nothing, so Save can
+// return only after Work or FinishFlush has completed the flush. A full snapshot is a single table that shares no file
+// with earlier checkpoints.
+func (s *Store) BeginSnapshot(full bool) *Snapshot {
+	s.BetweenKeys()
+	for s.encoding != nil && s.encoding.snapshot != nil { // finish the flush of an aborted checkpoint
+		s.encodeSome()
 	}
-	if s.sweeping != nil {
-		s.endSweep()
+	if s.encoding != nil {
+		s.endEncoding()
 	}
 	snapshot := &Snapshot{tree: s.tree, full: full, ready: make(chan struct{})}
 	for _, state := range s.states {
@@ -63,7 +64,8 @@ func (s *Store) Freeze(full bool) *Snapshot {
 	return snapshot
 }
 
-// isMostlyDirty reports whether writing the other rows as well costs less than a merge would.
+// isMostlyDirty reports whether at least half of the rows in each set are dirty. Writing the clean rows too then costs
+// less than merging later.
 func (s *Store) isMostlyDirty() bool {
 	var total int
 	for _, set := range s.sets {
@@ -79,28 +81,28 @@ func (s *Store) isMostlyDirty() bool {
 	return total > 0
 }
 
-// take gives a snapshot the levels as they are, or begins to merge them for a full one.
-func (t *tree) take(snapshot *Snapshot) {
+// fillSnapshot gives a snapshot the current runs. For a full snapshot it first merges them into one, in the background.
+func (t *tree) fillSnapshot(snapshot *Snapshot) {
 	runs := runsOf(t.levels)
-	isOwnTable := len(runs) == 1 && !runs[0].borrowed && !runs[0].excerpt
+	isOwnTable := len(runs) == 1 && !runs[0].external && !runs[0].extentOnly
 	if snapshot.full && isOwnTable {
 		runs[0].Name = ""
 	}
 	if !snapshot.full || isOwnTable || len(runs) == 0 {
-		snapshot.hold(runs, nil)
+		snapshot.setRuns(runs, nil)
 		return
 	}
 	t.cancelTasks()
 	t.startMerge(0, func(merged *run, err error) {
 		if merged == nil || err != nil {
-			snapshot.hold(nil, err)
+			snapshot.setRuns(nil, err)
 		} else {
-			snapshot.hold([]*run{merged}, nil)
+			snapshot.setRuns([]*run{merged}, nil)
 		}
 	})
 }
 
-func (sn *Snapshot) hold(runs []*run, err error) {
+func (sn *Snapshot) setRuns(runs []*run, err error) {
 	if !sn.closed {
 		sn.runs = acquire([]*level{{runs: runs}})
 		sn.err = err
@@ -108,8 +110,9 @@ func (sn *Snapshot) hold(runs []*run, err error) {
 	close(sn.ready)
 }
 
-// Save waits for the snapshot's tables, and returns them from oldest to newest. It calls upload for each that the
-// last completed checkpoint lacks. That makes a file of what write gives it, and returns its name. Any goroutine may call Save, once.
+// Save waits for the snapshot's tables, and returns them from oldest to newest. It calls upload for each table that no
+// completed checkpoint has yet. upload must create a file, pass it to write, and return the file's name. Any goroutine
+// may call Save, but only once.
 func (sn *Snapshot) Save(ctx context.Context, upload func(write func(io.Writer) error) (name string, err error)) ([]Run, error) {
 	t := sn.tree
 	select {
@@ -129,7 +132,7 @@ func (sn *Snapshot) Save(ctx context.Context, upload func(write func(io.Writer) 
 	for i, r := range sn.runs {
 		if saved[i].Name == "" {
 			var err error
-			if saved[i].Name, err = upload(func(out io.Writer) error { return r.export(t.newYielding(ctx, out)) }); err != nil {
+			if saved[i].Name, err = upload(func(out io.Writer) error { return r.export(t.newThrottledWriter(ctx, out)) }); err != nil {
 				return nil, err
 			}
 		}
@@ -141,7 +144,7 @@ func (sn *Snapshot) Save(ctx context.Context, upload func(write func(io.Writer) 
 	return saved, sn.err
 }
 
-// export writes all of a table that the store has made, and checks it.
+// export copies the whole of a table that this store wrote, and verifies its checksum.
 func (r *run) export(out io.Writer) error {
 	const step = 256 << 10
 	from := r.file.NewReader()
@@ -157,16 +160,17 @@ func (r *run) export(out io.Writer) error {
 		}
 	}
 	if checksum.Sum32() != r.Checksum {
-		return broken(r.blame(table.DamageError("its checksum does not match")))
+		return broken(r.annotate(table.DamageError("its checksum does not match")))
 	}
 	return nil
 }
 
 // HasOutgrownMemory reports whether the store has had to evict rows. Its tables then need the page cache.
-func (sn *Snapshot) HasOutgrownMemory() bool { return sn.tree.outgrown.Load() }
+func (sn *Snapshot) HasOutgrownMemory() bool { return sn.tree.hasEvicted.Load() }
 
-// Confirm says that a completed checkpoint holds the snapshot, so that later ones can refer to its files. It may follow Close.
-func (sn *Snapshot) Confirm() {
+// MarkCompleted records that the snapshot's checkpoint has completed, so that later snapshots can reuse its files. It
+// may be called after Close.
+func (sn *Snapshot) MarkCompleted() {
 	sn.tree.mu.Lock()
 	defer sn.tree.mu.Unlock()
 	for i, name := range sn.names {
@@ -176,7 +180,7 @@ func (sn *Snapshot) Confirm() {
 	}
 }
 
-// Close lets go of the snapshot's tables.
+// Close releases the snapshot's tables.
 func (sn *Snapshot) Close() {
 	sn.tree.mu.Lock()
 	defer sn.tree.mu.Unlock()

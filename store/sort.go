@@ -2,41 +2,42 @@ package store
 
 import "math/bits"
 
-// rank stands for an entry while sorting.
-type rank struct {
+// sortKey stands for an entry during a sort. offset locates the entry in its buffer.
+type sortKey struct {
 	order  uint64
 	offset int
 }
 
 const maxDigitBits = 11
 
-// sortRanks is a stable radix sort on the bits of the orders that vary. It returns the sorted ranks, and room for the next call.
-func sortRanks(ranks, spare []rank) (sorted, room []rank) {
+// radixSort sorts keys by order. It is stable, and skips the bits that are the same in all keys. It needs a second
+// buffer, and returns the unused one for the next call.
+func radixSort(sortKeys, spare []sortKey) (sorted, room []sortKey) {
 	var varying uint64
-	for _, r := range ranks {
-		varying |= r.order ^ ranks[0].order
+	for _, r := range sortKeys {
+		varying |= r.order ^ sortKeys[0].order
 	}
-	if cap(spare) < len(ranks) {
-		spare = make([]rank, cap(ranks))
+	if cap(spare) < len(sortKeys) {
+		spare = make([]sortKey, cap(sortKeys))
 	}
-	spare = spare[:len(ranks)]
-	// A wider digit saves passes, and pays once there are more ranks than digits.
-	width := min(max(bits.Len(uint(len(ranks)))-1, 6), maxDigitBits)
+	spare = spare[:len(sortKeys)]
+	// A wider digit saves passes, but pays only if there are more keys than values of a digit.
+	width := min(max(bits.Len(uint(len(sortKeys)))-1, 6), maxDigitBits)
 	for varying != 0 {
 		shift := bits.TrailingZeros64(varying)
 		mask := uint64(1)<<width - 1
-		distribute(spare, ranks, shift, mask)
-		ranks, spare, varying = spare, ranks, varying&^(mask<<shift)
+		distribute(spare, sortKeys, shift, mask)
+		sortKeys, spare, varying = spare, sortKeys, varying&^(mask<<shift)
 	}
-	return ranks, spare
+	return sortKeys, spare
 }
 
-// distribute copies ranks in the order of one digit, and keeps the order of those in which it is equal.
-func distribute(dst, ranks []rank, shift int, mask uint64) {
+// distribute is one pass of the sort: it copies the keys to dst, stably sorted by one digit.
+func distribute(dst, sortKeys []sortKey, shift int, mask uint64) {
 	var starts [1 << maxDigitBits]uint32
 	shift &= 63
-	mask = mask & (1<<maxDigitBits - 1) // spares the loops their checks
-	for _, r := range ranks {
+	mask = mask & (1<<maxDigitBits - 1) // lets the compiler drop the bounds checks below
+	for _, r := range sortKeys {
 		starts[r.order>>shift&mask]++
 	}
 	sum := uint32(0)
@@ -44,7 +45,7 @@ func distribute(dst, ranks []rank, shift int, mask uint64) {
 		starts[digit] = sum
 		sum += count
 	}
-	for _, r := range ranks {
+	for _, r := range sortKeys {
 		next := &starts[r.order>>shift&mask]
 		at := *next
 		dst[at] = r

@@ -2,16 +2,16 @@ package store
 
 import "github.com/weir-io/weir/store/table"
 
-// spiller adds a flush's changes to its table. A key group with too many to hold, such as that of
-// a hot key, comes in parts. Each part is spilled to a table of its own, and those are merged.
+// spiller writes a flush's changes to its table. A key group with too many changes to sort in memory, such as that of a
+// hot key, arrives in parts. Each part is written to a temporary table, and those are merged at the end of the group.
 type spiller struct {
 	tree    *tree
 	builder *builder
 	group   int
-	spills  []*run // of that group
+	spills  []*run // the current group's temporary tables
 }
 
-// add takes changes in the order of their groups.
+// add writes some changes. They must arrive in the order of their groups.
 func (s *spiller) add(c *changes) error {
 	if c.group != s.group {
 		if err := s.endGroup(); err != nil {

@@ -16,7 +16,7 @@ func TestAFlushHoldsOnlyAPartOfAHotKeyAtATime(t *testing.T) {
 	put := func(key, name, value string) {
 		s.open(key)
 		s.named.InsertNamed(NameOrder([]byte(name)), []byte(name), value, 0)
-		s.Settle()
+		s.FinishKey()
 		encoded, _ := s.named.codec.Append(nil, &value)
 		want["2"+string(JoinKey(nil, []byte(key), []byte(name)))] = string(encoded)
 	}
@@ -29,12 +29,12 @@ func TestAFlushHoldsOnlyAPartOfAHotKeyAtATime(t *testing.T) {
 			name := fmt.Sprint(round, " ", n)
 			put(hot, name, name+strings.Repeat("x", itemBytes))
 		}
-		snapshot := s.Freeze(false)
-		for s.sweeping != nil {
-			if held := s.sweeping.held; held > budget/4 {
+		snapshot := s.BeginSnapshot(false)
+		for s.encoding != nil {
+			if held := s.encoding.changeBytes; held > budget/4 {
 				t.Fatalf("the flush holds %d bytes", held)
 			}
-			s.sweepSome()
+			s.encodeSome()
 		}
 		s.FinishFlush()
 		r.mustHold(r.files.save(t, snapshot), snapshot.States, want)
@@ -44,6 +44,6 @@ func TestAFlushHoldsOnlyAPartOfAHotKeyAtATime(t *testing.T) {
 			s.named.Delete(p, 1)
 			return true
 		})
-		s.Settle()
+		s.FinishKey()
 	}
 }

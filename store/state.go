@@ -5,25 +5,27 @@ import (
 	"slices"
 )
 
-// State is one state as snapshots list it. Its entries lie in one or more columns.
+// State is one named state of an operator. Its entries are stored in one or more columns.
 type State struct {
 	Name string
 	// Nested says that its entries have subkeys.
 	Nested bool
-	// Timing is the setting that the times of its wake-ups depend on, such as a time to live.
+	// Timing is the setting on which the state's wake-up times depend, such as a time to live. Tables that were saved
+	// with another Timing cannot be attached.
 	Timing int64
-	// Incidental says that an entry here does not make its key one that has state.
-	Incidental bool
+	// Auxiliary says that this state's entries alone do not make Keys list a key.
+	Auxiliary bool
 	// Load adds an entry of a snapshot to the selected key.
 	Load func(sub []byte, isPart bool, value []byte) error
-	// Check, if set, says why job code cannot read a stored value. Without it, any value of the right schema will do.
+	// Check, if set, returns an error if job code cannot decode a stored value. It is nil if every value with the right
+	// schema can be decoded.
 	Check func(value []byte) error
 
-	number int     // which names it in rows
-	counts []int64 // of its entries, by shard
+	number int     // identifies the state in encoded rows
+	counts []int64 // the number of entries, by shard
 }
 
-// NewState adds a state. An Entry's State is an index into the states, in the order in which they were added.
+// NewState adds a state. Entry.State is an index into the states, in the order in which they were added.
 func (s *Store) NewState(name string) *State {
 	state := &State{Name: name, counts: make([]int64, s.config.Owned.Len())}
 	s.states = append(s.states, state)
@@ -33,7 +35,7 @@ func (s *Store) NewState(name string) *State {
 // States returns the states, which the caller must not change.
 func (s *Store) States() []*State { return s.states }
 
-// Len returns the number of entries, of all keys.
+// Len returns the number of entries across all keys.
 func (s *State) Len() (entries int64) {
 	for _, count := range s.counts {
 		entries += count
@@ -41,7 +43,8 @@ func (s *State) Len() (entries int64) {
 	return entries
 }
 
-// numberStates keeps the numbers that restored states have in their tables, and gives the others the next ones.
+// numberStates assigns the state numbers. A restored state keeps the number that its tables use, and the others get
+// numbers above those.
 func (s *Store) numberStates(restored []int) {
 	last := slices.Max(append([]int{0}, restored...))
 	for i, state := range s.states {
@@ -60,7 +63,7 @@ func (s *Store) numberStates(restored []int) {
 	}
 }
 
-// blame names a state and a key in an error.
-func (s *Store) blame(state *State, key []byte, err error) error {
+// annotate adds a state's name and a key to an error.
+func (s *Store) annotate(state *State, key []byte, err error) error {
 	return fmt.Errorf("state %q, key %s: %w", state.Name, s.config.Describe(key), err)
 }

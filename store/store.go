@@ -1,11 +1,28 @@
-// Package store holds one subtask's keyed state. It is part of the engine and offered to no other program.
+// Package store holds one subtask's keyed state. It is internal to the engine, and not an API for other programs.
 //
-// All that a key has lies in one row, with a column for each state. Rows are cached in memory,
-// decoded, in front of a tree of immutable tables. A flush writes the rows that have changed to a
-// new table, and a snapshot is the list of tables after a flush. Tables are merged in the background.
+// The store is a log-structured merge tree with a cache of decoded rows in front. A flush writes the changed rows to a
+// new immutable table, tables are merged in the background, and a snapshot is the list of tables after a flush.
 //
-// A Store belongs to one goroutine, and only that goroutine sees decoded values.
-// A row leaves memory only when a table has its latest version.
+// # Terms
+//
+//   - A row holds all the state of one key. Each state has one or more columns in it: a [Value] or a [Collection].
+//   - A cell is the encoding of one column of one row.
+//   - A chunk is a piece of a large collection. It is cached and stored as a row of its own.
+//   - A shard is a key group, numbered from the first group that the store owns.
+//   - A run is a table together with the key groups to read from it.
+//   - A wake-up is the time at which a key next needs attention, for a timer, a window or an expiry. See [Timeline].
+//
+// # Use
+//
+// Call [New], add the states and their columns, and call [Store.Open]. For each record, call [Store.Select], use the
+// columns, and call [Store.FinishKey]. Call [Store.BetweenKeys] every few records, and [Store.Work] while [Store.Busy]
+// reports true.
+//
+// # Invariants
+//
+//   - A Store belongs to one goroutine. Background goroutines see only encoded bytes.
+//   - A row leaves memory only when a table has its latest version.
+//   - A snapshot holds each row as it was at [Store.BeginSnapshot], whatever changes while it is written.
 package store
 
 import (
@@ -37,27 +54,27 @@ type Config struct {
 	Owned  keygroups.Range
 	// WordKeys says that every key is an integer, whose canonical form has eight bytes.
 	WordKeys bool
-	// Backing and Budget are nil for the memory backend.
+	// Backing and Budget are nil for the memory backend, which keeps its tables on the heap and never evicts.
 	Backing Backing
 	Budget  *Budget
 	// Fail receives the errors of methods that return none. The Store must not be snapshotted after one.
 	Fail func(error)
-	// Wake has Work called soon. Any goroutine may call it.
+	// Wake asks the store's goroutine to call Work soon. Any goroutine may call it.
 	Wake func()
 	// Describe prints a key, for errors.
 	Describe func(key []byte) string
 }
 
-// Store is the states of one keyed subtask, and the key that they are open at.
+// Store holds the states of one keyed subtask. One key at a time is selected, and all columns act on that key.
 type Store struct {
 	main  rowSet
-	shard int // of the selected key: its group, counted from the first that the store owns
-	// epoch grows with each flush. A row that has an older one has not been used since.
+	shard int // the selected key's shard
+	// epoch increases when a flush begins. A row with an older epoch has not been used since then.
 	epoch uint32
-	// unsettled says that Settle has something to do, and touched lists the values that it must look at.
-	unsettled bool
-	touched   []settler
-	// bytes is the memory of the rows, and checkAt the level at which to compare it with the budget.
+	// needsFinish says that FinishKey has work to do, and touched lists the columns that it must visit.
+	needsFinish bool
+	touched     []keyFinisher
+	// bytes is the memory that the rows use. When it exceeds checkAt, it is compared with the budget again.
 	bytes, checkAt int64
 	ahead          lookahead
 
@@ -68,31 +85,33 @@ type Store struct {
 	timelines []*Timeline
 	// readers has the function that decodes each kind of cell, by its tag.
 	readers []cellReader
-	// BeforeSave, if set, is called before a row is encoded, with that row selected.
-	// It may only use the row's Fields, and change values through Inline.
+	// BeforeSave, if set, is called before a row is encoded, with that row selected. It may use only the row's Fields,
+	// and may change values only through Collection.Inline.
 	BeforeSave func() error
 
 	tree  *tree
 	view  view
 	cache table.Cache
-	// partial says, by shard, that tables may have rows which memory lacks.
+	// partial says, for each shard, that the tables may hold rows that are not in memory. In any other shard a miss in
+	// the index needs no lookup in the tables. partials counts the partial shards.
 	partial  []bool
 	partials int
-	// sweeping is the flush that has rows left to encode. It is the last of flushes, which are not yet in the view.
-	sweeping *flush
+	// flushes lists the flushes whose tables are not in the view yet. encoding is the last of them while it still has
+	// rows to encode, and otherwise nil.
+	encoding *flush
 	flushes  []*flush
-	// encodedRowBytes is the mean of the rows that were last flushed.
+	// encodedRowBytes is the mean encoded size of the rows that were last flushed.
 	encodedRowBytes int
 	preload         *preload
 	clock           clock
 	scratch         []byte
-	_               apart
+	_               cacheLinePad
 }
 
-// apart ends a struct that is written for every record, so that it shares no cache line with another store's.
-type apart [64]byte
+// cacheLinePad ends a struct that is written for every record, to prevent false sharing with another store.
+type cacheLinePad [64]byte
 
-// New returns a store with no states. Add those, and then call Open. Close releases it.
+// New returns a store with no states. Add the states and their columns, and then call Open. The store must be closed.
 func New(config Config) *Store {
 	if config.Backing == nil {
 		config.Backing = NewMemory()
@@ -118,11 +137,11 @@ func (s *Store) Open() {
 	s.numberStates(nil)
 }
 
-// Close waits for background work, and gives up the tables.
+// Close stops the background work, waits for it, and releases the tables.
 func (s *Store) Close() {
-	s.tree.cancel(errClosed) // first, or a flush that is cut short would pass for a whole one
-	if s.sweeping != nil {
-		close(s.sweeping.encoded)
+	s.tree.cancel(errClosed) // first, so that a flush that is cut short below is not taken for a complete one
+	if s.encoding != nil {
+		close(s.encoding.encoded)
 	}
 	s.view.close()
 	s.tree.close()
@@ -152,37 +171,38 @@ func (s *Store) KeyBytes() int {
 	return len(s.main.key)
 }
 
-// settler is a column whose value job code has had in hand.
-type settler interface{ settle() }
+// keyFinisher is a column that has work to do in FinishKey.
+type keyFinisher interface{ finishKey() }
 
-// Settle ends the work on the selected key. The store takes sole ownership of
-// the values that were handed out or in, which must not be used afterwards.
-func (s *Store) Settle() {
-	if s.unsettled {
-		s.settle()
+// FinishKey ends the work on the selected key. The store becomes the sole owner of the values that job code got or set,
+// so job code must not use them afterwards.
+func (s *Store) FinishKey() {
+	if s.needsFinish {
+		s.finishKey()
 	}
 }
 
-func (s *Store) settle() {
+func (s *Store) finishKey() {
 	for _, value := range s.touched {
-		value.settle()
+		value.finishKey()
 	}
 	s.touched = s.touched[:0]
-	s.unsettled = false
+	s.needsFinish = false
 	s.main.freeIfEmpty()
 }
 
-// Busy reports whether Work has something to do, now or once background work has gone on.
-func (s *Store) Busy() bool { return s.sweeping != nil || s.preload != nil }
+// Busy reports whether a flush or a preload still needs calls of Work.
+func (s *Store) Busy() bool { return s.encoding != nil || s.preload != nil }
 
-// Work does a little of the store's own work, between two keys. It reports whether it could do more at once.
+// Work does one step of a flush or a preload. Call it only between keys. It reports whether another step could follow
+// at once.
 func (s *Store) Work() (more bool) {
-	s.Rest()
+	s.BetweenKeys()
 	switch {
 	case s.failed:
 		return false
-	case s.sweeping != nil:
-		return !s.sweeping.isBackedUp() && s.sweepSome()
+	case s.encoding != nil:
+		return !s.encoding.isBackedUp() && s.encodeSome()
 	case s.preload != nil:
 		s.preloadSome()
 	}

@@ -19,8 +19,8 @@ func (s *subject) fill(first, end int) {
 		s.open(wordKey(n))
 		s.value.Set([]int64{int64(n), math.MaxInt64})
 		s.line.WakeBy(int64(n))
-		s.Settle()
-		s.Rest()
+		s.FinishKey()
+		s.BetweenKeys()
 	}
 }
 
@@ -28,8 +28,8 @@ func (s *subject) remove(first, end int) {
 	for n := first; n < end; n++ {
 		s.open(wordKey(n))
 		s.value.Delete()
-		s.Settle()
-		s.Rest()
+		s.FinishKey()
+		s.BetweenKeys()
 	}
 }
 
@@ -55,7 +55,7 @@ func TestACheckpointWritesOnlyWhatHasChangedAndStorageStaysBounded(t *testing.T)
 	for round := range 300 {
 		s.fill(round%100*200, round%100*200+200)
 		settleMerges(s.Store)
-		if runs, _ = storage.checkpoint(t, s.Store, false); sizeOf(runs) > 2*whole || len(runs) > mostLevels/2 {
+		if runs, _ = storage.checkpoint(t, s.Store, false); sizeOf(runs) > 2*whole || len(runs) > maxLevels/2 {
 			t.Fatalf("%d runs of %d bytes hold a state of %d", len(runs), sizeOf(runs), whole)
 		}
 	}
@@ -135,13 +135,13 @@ func TestDamageToTheBackingIsNeitherReadNorSaved(t *testing.T) {
 	s := newSubject(t, Config{Owned: allGroups, WordKeys: true, Backing: rottingBacking{}, Fail: func(err error) { failure = err }})
 	defer s.Close()
 	s.fill(0, 100)
-	snapshot := s.Freeze(false)
+	snapshot := s.BeginSnapshot(false)
 	s.FinishFlush()
 	if err := saveToNowhere(t, snapshot); !errors.Is(err, ErrBroken) {
 		t.Errorf("saving gave %v", err)
 	}
 	s.config.Budget.SetLimit(1)
-	s.Rest()
+	s.BetweenKeys()
 	s.open(wordKey(7))
 	if !errors.Is(failure, ErrBroken) {
 		t.Errorf("reading gave %v", failure)
@@ -193,7 +193,7 @@ func TestAStoreGivesItsMemoryBackWhenItsKeysGo(t *testing.T) {
 		if time, taken := s.line.Take(); taken {
 			woken = append(woken, (*s.value.Peek())[0]-time)
 			s.value.Delete()
-			s.Settle()
+			s.FinishKey()
 		}
 	}
 	if !slices.Equal(woken, make([]int64, 10)) || s.bytes > 64<<10 {
@@ -210,7 +210,7 @@ func TestAnIdleStoreIsAskedForWhatAnotherNeeds(t *testing.T) {
 	busy := newSubject(t, Config{Owned: allGroups, WordKeys: true, Budget: budget})
 	defer busy.Close()
 	busy.fill(0, 20_000)
-	if !idle.clock.asked.Load() {
+	if !idle.clock.evictRequested.Load() {
 		t.Fatal("it was not asked")
 	}
 	idle.Work()
@@ -252,7 +252,7 @@ func TestASnapshotFailsIfItsStoreIsClosedBeforeItIsEncoded(t *testing.T) {
 	for range 3000 {
 		s := newSubject(t, Config{Owned: allGroups, WordKeys: true})
 		s.fill(0, 10)
-		snapshot := s.Freeze(false)
+		snapshot := s.BeginSnapshot(false)
 		s.Close()
 		if err := saveToNowhere(t, snapshot); !errors.Is(err, errClosed) {
 			t.Fatalf("saving gave %v", err)
@@ -266,7 +266,7 @@ func TestASnapshotFailsIfARowCannotBeMadeReady(t *testing.T) {
 	defer s.Close()
 	s.fill(0, 10)
 	s.BeforeSave = func() error { return io.ErrNoProgress }
-	snapshot := s.Freeze(false)
+	snapshot := s.BeginSnapshot(false)
 	s.FinishFlush()
 	if err := saveToNowhere(t, snapshot); !errors.Is(err, errNotEncoded) || !errors.Is(failure, io.ErrNoProgress) {
 		t.Errorf("saving gave %v, and the store failed with %v", err, failure)

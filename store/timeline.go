@@ -6,29 +6,31 @@ import (
 	"unsafe"
 )
 
-// Timelines is how many a store may have.
+// Timelines is the most timelines that a store may have.
 const Timelines = 4
 
-// Timeline wakes keys in the order of time. A key has one wake-up on it at most, which lies in its row.
-// That may be earlier than needed, so a timer that moves later costs nothing: its key is woken, and asks again.
+// Timeline wakes keys in the order of time. Each key has at most one wake-up on a timeline, stored in its row. A
+// wake-up may be earlier than the key needs: the key is then woken, and schedules its next wake-up. So moving a timer
+// to a later time costs nothing.
 //
-// A queue has the wake-ups of the rows in memory, and each table lists those of its own rows in the order of time.
+// The wake-ups of rows in memory are in a queue. Those of other rows are read from the tables, which list them by time.
 type Timeline struct {
-	store  *Store
-	number int
-	flag   uint8
-	offset uintptr
-	queue  timerQueue
-	saved  savedWakes
-	taken  int64 // the time of the last wake-up
+	store      *Store
+	number     int
+	flag       uint8
+	offset     uintptr
+	queue      timerQueue
+	inTables   tableWakeups
+	lastPopped int64 // the time last popped from the queue
 }
 
-// Timeline returns the store's timeline with a number, which has one meaning in all of a job's tables. The first call for it must precede Open.
+// Timeline returns the timeline with the given number, and creates it on the first call, which must come before Open.
+// Tables store the number, so it must always mean the same.
 func (s *Store) Timeline(number int) *Timeline {
 	at, found := slices.BinarySearchFunc(s.timelines, number, func(l *Timeline, n int) int { return l.number - n })
 	if !found {
-		l := &Timeline{store: s, number: number, flag: firstWake << number, offset: addField[int64](&s.main.layout), taken: math.MinInt64}
-		l.saved = savedWakes{line: l, byShard: make([]*wakeCursor, s.config.Owned.Len())}
+		l := &Timeline{store: s, number: number, flag: firstWake << number, offset: addField[int64](&s.main.layout), lastPopped: math.MinInt64}
+		l.inTables = tableWakeups{line: l, byShard: make([]*wakeCursor, s.config.Owned.Len())}
 		s.timelines = slices.Insert(s.timelines, at, l)
 	}
 	return s.timelines[at]
@@ -36,13 +38,13 @@ func (s *Store) Timeline(number int) *Timeline {
 
 func (l *Timeline) wakeOf(row *header) *int64 { return field[int64](row, l.offset) }
 
-// Wake returns the time at which the selected key will be woken, if it will be.
-func (l *Timeline) Wake() (int64, bool) {
+// WakeupTime returns the time of the selected key's wake-up, if it has one.
+func (l *Timeline) WakeupTime() (int64, bool) {
 	row := l.store.main.row
 	return *l.wakeOf(row), row.flags&l.flag != 0
 }
 
-// WakeBy has the selected key woken at a time, or earlier, unless it has no state by then.
+// WakeBy makes sure that the selected key is woken at the given time or earlier. A key with no state left is not woken.
 func (l *Timeline) WakeBy(time int64) {
 	if row := l.store.main.row; row.flags&l.flag == 0 || time < *l.wakeOf(row) {
 		l.wakeAt(time)
@@ -60,13 +62,13 @@ func (l *Timeline) enqueue(row *header, id uint32, time int64) {
 	*l.wakeOf(row) = time
 	l.queue.push(timer{time, id})
 	l.store.bytes += timerBytes
-	// The timers of rows that were deleted, evicted or woken earlier stay in the queue.
+	// The queue keeps stale entries for rows that were deleted, evicted or rescheduled. Rebuild it when they dominate.
 	if set := &l.store.main; l.queue.len > 2*set.live+int(set.highWater)/8+1024 {
 		l.requeue()
 	}
 }
 
-// requeue makes the queue anew from the rows.
+// requeue rebuilds the queue from the rows in memory.
 func (l *Timeline) requeue() {
 	set := &l.store.main
 	l.store.bytes -= timerBytes * int64(l.queue.len)
@@ -79,35 +81,37 @@ func (l *Timeline) requeue() {
 	l.store.bytes += timerBytes * int64(l.queue.len)
 }
 
-// Cancel takes back the selected key's wake-up.
+// Cancel removes the selected key's wake-up.
 func (l *Timeline) Cancel() { l.store.main.edit().flags &^= l.flag }
 
-// Next returns a time that is not after the earliest wake-up, unless there is none.
+// Next returns a lower bound for the time of the earliest wake-up. It reports false if there are no wake-ups.
 func (l *Timeline) Next() (int64, bool) {
-	if l.isSavedNext() {
-		return l.saved.cursors[0].time, true
+	if l.isTableNext() {
+		return l.inTables.cursors[0].time, true
 	}
 	return l.queue.peek()
 }
 
-// isSavedNext lets the queue go first at equal times, so that a row which a table has brought back is woken before the next is read.
-func (l *Timeline) isSavedNext() bool {
-	if len(l.saved.cursors) == 0 {
+// isTableNext reports whether the earliest wake-up is in the tables. The queue wins ties, so that a row which was just
+// loaded from a table is woken before the next one is loaded.
+func (l *Timeline) isTableNext() bool {
+	if len(l.inTables.cursors) == 0 {
 		return false
 	}
 	queued, ok := l.queue.peek()
-	return !ok || l.saved.cursors[0].time < queued
+	return !ok || l.inTables.cursors[0].time < queued
 }
 
-// Take takes a step towards the wake-up that Next has announced. If there is one, it selects its key, and takes it off the timeline.
+// Take handles the time that Next returned. If a key's wake-up is at that time, Take removes it, selects the key and
+// reports true. It reports false if it only loaded a row or dropped a stale entry. The caller then calls Next again.
 func (l *Timeline) Take() (time int64, ok bool) {
-	if l.isSavedNext() {
-		l.saved.loadNext()
+	if l.isTableNext() {
+		l.inTables.loadNext()
 		return 0, false
 	}
 	s, due := l.store, l.queue.pop()
 	s.bytes -= timerBytes
-	l.taken = due.time
+	l.lastPopped = due.time
 	l.prefetchDue()
 	row := s.main.at(due.id)
 	if row.flags&l.flag == 0 || *l.wakeOf(row) != due.time {
@@ -118,18 +122,19 @@ func (l *Timeline) Take() (time int64, ok bool) {
 	return due.time, true
 }
 
-// prefetchDue loads the rows of the wake-ups that follow at the same time, what those point at, and their slots.
+// prefetchDue prefetches for the next wake-ups with the same time: their rows, what those point to, and their index
+// slots.
 func (l *Timeline) prefetchDue() {
 	set, following := &l.store.main, l.queue.following()
 	if l.queue.head%AheadStep != 1 || len(following) == 0 {
 		return
 	}
 	var addresses [AheadStep]uintptr
-	first := rowLead
+	first := rowDistance
 	if l.queue.head == 1 {
 		first = 0
 	}
-	for ; first <= rowLead; first += AheadStep {
+	for ; first <= rowDistance; first += AheadStep {
 		some := following[min(first, len(following)):min(first+AheadStep, len(following))]
 		for i, t := range some {
 			addresses[i] = uintptr(unsafe.Pointer(set.at(t.id)))
@@ -138,7 +143,7 @@ func (l *Timeline) prefetchDue() {
 	}
 	var rows [AheadStep]*header
 	n := 0
-	for _, t := range following[min(extrasLead, len(following)):min(extrasLead+AheadStep, len(following))] {
+	for _, t := range following[min(extrasDistance, len(following)):min(extrasDistance+AheadStep, len(following))] {
 		if row := set.at(t.id); row.epoch != 0 {
 			shard, hash := set.locate(row)
 			x := &set.indexes[shard]
@@ -157,25 +162,26 @@ func (l *Timeline) prefetchDue() {
 	}
 }
 
-// follow starts or stops reading a shard's wake-ups from the tables.
-func (l *Timeline) follow(shard int, on bool) {
+// readFromTables starts or stops reading a shard's wake-ups from the tables.
+func (l *Timeline) readFromTables(shard int, on bool) {
 	if !on {
-		l.saved.remove(shard)
+		l.inTables.remove(shard)
 		return
 	}
-	from := l.taken
+	from := l.lastPopped
 	if queued, ok := l.queue.peek(); ok {
 		from = min(from, queued)
 	}
-	l.saved.add(shard, from)
+	l.inTables.add(shard, from)
 }
 
-// isAwaited reports whether a row of a partial shard has a wake-up that the tables would not bring back, since they have been read past it.
-func (s *Store) isAwaited(shard int, row *header) bool {
+// isPinnedByWakeup reports whether a row of a partial shard must not be evicted because of a wake-up. That is so if the
+// cursor over the tables has already passed the wake-up's time, and so would never load the row again.
+func (s *Store) isPinnedByWakeup(shard int, row *header) bool {
 	if row.flags < firstWake {
 		return false
 	}
 	return slices.ContainsFunc(s.timelines, func(l *Timeline) bool {
-		return row.flags&l.flag != 0 && *l.wakeOf(row) <= l.saved.byShard[shard].reached()
+		return row.flags&l.flag != 0 && *l.wakeOf(row) <= l.inTables.byShard[shard].reached()
 	})
 }

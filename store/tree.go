@@ -12,7 +12,7 @@ import (
 	"github.com/weir-io/weir/store/table"
 )
 
-// tree is a store's tables. Any goroutine may use it.
+// tree is the log-structured merge tree that holds a store's tables. It is safe for concurrent use.
 type tree struct {
 	backing    Backing
 	owned      keygroups.Range
@@ -20,12 +20,13 @@ type tree struct {
 	ctx        context.Context
 	cancel     context.CancelCauseFunc
 	background sync.WaitGroup
-	// changed tells the store to look at the levels and its flushes. Progress wakes it if it waits for a flush.
+	// changed tells the store that the levels or its flushes have changed. progress wakes a store that waits for a
+	// flush.
 	changed  atomic.Bool
 	progress chan struct{}
-	// batches counts those of the store's records, and outgrown says that it has had to evict rows.
-	batches  atomic.Uint64
-	outgrown atomic.Bool
+	// batches counts the batches of records that the store has seen. hasEvicted is set once it has had to evict rows.
+	batches    atomic.Uint64
+	hasEvicted atomic.Bool
 
 	mu     sync.Mutex
 	merged sync.Cond
@@ -33,23 +34,23 @@ type tree struct {
 	tasks  []*task
 }
 
-// level is runs that have no key group in common. Only a restore makes one with several.
+// level is a set of runs with disjoint key groups. Only a restore creates a level with more than one run.
 type level struct {
 	runs []*run
-	task *task // that is merging or copying it, or nil
+	task *task // the task that is merging or copying the level, or nil
 }
 
-// run is a table, and the key groups that count in it.
+// run is an open table, together with the key groups to read from it.
 type run struct {
 	Run
 	table  *table.Table
-	extent table.Extent // of those groups
-	rows   int64        // its entries, less the wake-ups
+	extent table.Extent // the part of the table that holds those groups
+	rows   int64        // the entries in extent, without the wake-ups
 	file   File
-	users  atomic.Int32
-	// borrowed says that file is a checkpoint's, and excerpt that it has only the extent.
-	borrowed, excerpt bool
-	damaged           func(error) error // of one that is borrowed
+	refs   atomic.Int32
+	// external says that file belongs to a checkpoint. extentOnly says that file is a copy of only the extent.
+	external, extentOnly bool
+	damaged              func(error) error // SavedRun.Damaged, if the run is external
 }
 
 var (
@@ -70,13 +71,14 @@ func newRun(description Run, opened *table.Table, file File) *run {
 	for group := r.Groups.Start; group < r.Groups.End; group++ {
 		r.rows += opened.Extent(rowSection(group), rowSection(group)+1).Entries
 	}
-	r.users.Store(1)
+	r.refs.Store(1)
 	return r
 }
 
-// release closes a run's file once nobody uses it. That may wait for the backing, so it happens in the background.
+// release drops a reference to a run, and closes its file after the last one. Closing may wait for the backing, so it
+// happens in the background.
 func (t *tree) release(r *run) {
-	if r.users.Add(-1) == 0 {
+	if r.refs.Add(-1) == 0 {
 		t.background.Go(func() { t.fail(r.file.Close()) })
 	}
 }
@@ -88,11 +90,11 @@ func runsOf(levels []*level) (runs []*run) {
 	return runs
 }
 
-// acquire returns the runs of some levels, oldest first. Each must be released.
+// acquire adds a reference to each run of the given levels, and returns the runs oldest first. Each must be released.
 func acquire(levels []*level) []*run {
 	runs := runsOf(levels)
 	for _, r := range runs {
-		r.users.Add(1)
+		r.refs.Add(1)
 	}
 	return runs
 }
@@ -103,7 +105,7 @@ func (t *tree) releaseAll(runs []*run) {
 	}
 }
 
-// fail ends all background work with its first error.
+// fail stops all background work if err is not nil. The store later reports the first such error.
 func (t *tree) fail(err error) {
 	if err != nil {
 		t.cancel(broken(err))
@@ -126,28 +128,29 @@ func (t *tree) noteProgress() {
 
 func (t *tree) awaitProgress() { <-t.progress }
 
-// close follows cancel. It leaves the files of the last levels to the backing, which is about to be thrown away.
+// close waits for the background work, which must have been cancelled. It does not delete the remaining files from the
+// backing, since the whole backing is about to be discarded.
 func (t *tree) close() {
 	t.background.Wait()
 	for _, r := range runsOf(t.levels) {
-		if r.borrowed {
+		if r.external {
 			_ = r.file.Close() // it was only read
 		}
 	}
 }
 
-// create returns a new file of the backing.
+// create writes a new file to the backing, with the content that fill writes.
 func (t *tree) create(ctx context.Context, fill func(io.Writer) error) (File, error) {
-	draft := t.backing.Create()
-	err := fill(t.newYielding(ctx, draft))
-	file, finishErr := draft.Finish()
+	writer := t.backing.Create()
+	err := fill(t.newThrottledWriter(ctx, writer))
+	file, finishErr := writer.Finish()
 	if err = errors.Join(err, finishErr); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
 	return file, nil
 }
 
-// build returns a run of all the store's groups, or nil if fill adds no row.
+// build writes a new table, and returns it as a run of all the store's groups. It returns nil if fill adds no row.
 func (t *tree) build(ctx context.Context, fill func(*builder) error) (*run, error) {
 	var b *builder
 	var built *table.Table
@@ -164,10 +167,10 @@ func (t *tree) build(ctx context.Context, fill func(*builder) error) (*run, erro
 	case built == nil:
 		return nil, file.Close()
 	}
-	return newRun(Run{Groups: t.owned, Info: built.Info, Stats: b.tallies}, built, file), nil
+	return newRun(Run{Groups: t.owned, Info: built.Info, Stats: b.stats}, built, file), nil
 }
 
-// write is the background half of a flush.
+// write is the background half of a flush. It waits for the previous flush, so that tables are added in order.
 func (t *tree) write(f *flush, previous *flush) {
 	defer t.signal()
 	defer close(f.done)
@@ -182,7 +185,7 @@ func (t *tree) write(f *flush, previous *flush) {
 				err = out.add(c)
 				t.fail(err)
 			}
-			if f.queued.Add(-c.bytes())+c.bytes() > mostQueued {
+			if f.queued.Add(-c.bytes())+c.bytes() > maxQueued {
 				t.noteProgress()
 			}
 			c.release()
@@ -200,24 +203,25 @@ func (t *tree) write(f *flush, previous *flush) {
 	}
 	t.add(written, f.whole)
 	if f.snapshot != nil {
-		t.take(f.snapshot)
+		t.fillSnapshot(f.snapshot)
 	}
 	t.startTasks()
 }
 
-// add puts a run, which may be nil, on top of the others or in their place. It waits if merges have fallen far behind.
+// add adds a run, which may be nil, as the newest level. With replacesAll it drops all other levels first. It waits if
+// the merges have fallen far behind.
 func (t *tree) add(r *run, replacesAll bool) {
 	if replacesAll {
 		t.cancelTasks()
 		t.replace(0, len(t.levels), nil)
 	}
-	for len(t.levels) >= mostLevels && len(t.tasks) > 0 {
+	for len(t.levels) >= maxLevels && len(t.tasks) > 0 {
 		t.merged.Wait()
 	}
 	t.replace(len(t.levels), len(t.levels), r)
 }
 
-// replace puts a run, which may be nil, in the place of some levels.
+// replace replaces the levels from first up to end with one run, or with nothing if that is nil.
 func (t *tree) replace(first, end int, with *run) {
 	t.releaseAll(runsOf(t.levels[first:end]))
 	t.levels = slices.Delete(t.levels, first, end)

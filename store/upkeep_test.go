@@ -69,7 +69,7 @@ func TestAPreloadDoesNotBringBackAKeyWhoseDeletionIsBeingWritten(t *testing.T) {
 	s.remove(last, last+1)
 
 	backing.Lock()
-	s.Freeze(false).Close()
+	s.BeginSnapshot(false).Close()
 	s.workUntilIdle()
 	backing.Unlock()
 	s.open(wordKey(last))
@@ -107,7 +107,7 @@ func TestAnIdleStoreGivesBackThePagesThatAFlushHasFreed(t *testing.T) {
 	s.remove(0, keys)
 
 	backing.Lock()
-	s.Freeze(false).Close()
+	s.BeginSnapshot(false).Close()
 	s.workUntilIdle()
 	s.Work()
 	backing.Unlock()
@@ -126,17 +126,17 @@ func TestOneLargeRowDoesNotInflateTheBuffersOfTheNextFlush(t *testing.T) {
 	defer s.Close()
 	s.open(wordKey(-1))
 	s.value.Set(make([]int64, 10_000))
-	s.Settle()
+	s.FinishKey()
 	new(files).checkpoint(t, s.Store, false)
 	s.fill(0, keys)
 	runtime.GC() // two collections empty the pool of buffers
 	runtime.GC()
-	s.Freeze(false).Close()
+	s.BeginSnapshot(false).Close()
 	for n := range keys {
 		s.open(wordKey(n))
 	}
 	var reserved int64
-	for _, c := range s.sweeping.changes {
+	for _, c := range s.encoding.changes {
 		reserved += int64(cap(c.data))
 	}
 	if reserved > 2*s.bytes {
@@ -172,10 +172,10 @@ func TestCachedIndexesFollowABudgetThatShrinks(t *testing.T) {
 	defer s.Close()
 	for n := range keys {
 		s.open(wordKey(n))
-		s.Rest()
+		s.BetweenKeys()
 	}
 	config.Budget.SetLimit(small)
-	s.Rest()
+	s.BetweenKeys()
 	if s.cache.Bytes() > small/4 {
 		t.Errorf("the indexes take %d bytes of a budget of %d", s.cache.Bytes(), small)
 	}

@@ -15,30 +15,31 @@ type Value[V any] struct {
 	set                *rowSet
 	offset, presenceAt uintptr
 	presence           uint8
-	// weighed says that values hold memory outside their row, and shares that two copies of one may share it.
-	weighed, shares bool
+	// hasHeap says that a value points to memory outside its row. shares says that a copy of a value may share mutable
+	// memory with the original.
+	hasHeap, shares bool
 	touched         bool
-	exposed         bool // to job code, which may have made the value share memory
+	exposed         bool // job code has had the value, and may have kept a reference into it
 	prior           V    // the value as it was when first touched for this key
 
-	weightAt uintptr
-	state    *State
-	tag      tag
-	codec    *codec.Codec[V]
-	strings  codec.Interner[V]
-	_        apart
+	heapBytesAt uintptr
+	state       *State
+	tag         tag
+	codec       *codec.Codec[V]
+	strings     codec.Interner[V]
+	_           cacheLinePad
 }
 
-// Init adds the column to a state. It must not be moved afterwards.
+// Init adds the column to a state. The Value must not be moved or copied afterwards.
 func (v *Value[V]) Init(s *Store, state *State, values *codec.Codec[V]) {
 	l := &s.main.layout
-	*v = Value[V]{set: &s.main, offset: addField[V](l), weighed: !values.Fixed(), shares: !values.Plain(), state: state, codec: values}
+	*v = Value[V]{set: &s.main, offset: addField[V](l), hasHeap: !values.Fixed(), shares: !values.Plain(), state: state, codec: values}
 	v.presenceAt, v.presence = l.addPresence()
-	if v.weighed {
-		v.weightAt = addField[uint32](l)
+	if v.hasHeap {
+		v.heapBytesAt = addField[uint32](l)
 	}
 	v.strings = values.Interner()
-	l.pointers.note(reflect.TypeFor[V](), v.offset)
+	l.pointers.collect(reflect.TypeFor[V](), v.offset)
 	s.main.columns = append(s.main.columns, v)
 }
 
@@ -50,8 +51,8 @@ func (v *Value[V]) Has() bool { return v.isIn(v.set.row) }
 // Peek returns the value, or a zero one. It must not be changed, and is valid until the next key.
 func (v *Value[V]) Peek() *V { return field[V](v.set.row, v.offset) }
 
-// Get returns the value and whether there is one. Until the store settles, a
-// change to the maps, slices and pointers in it changes the state.
+// Get returns the value, and whether there is one. Until FinishKey, a change through the value's maps, slices and
+// pointers changes the state.
 func (v *Value[V]) Get() (V, bool) {
 	row := v.set.row
 	if v.shares && v.isIn(row) {
@@ -63,7 +64,7 @@ func (v *Value[V]) Get() (V, bool) {
 // Set stores a value.
 func (v *Value[V]) Set(value V) {
 	row := v.set.row
-	if v.weighed || row.flags&dirty == 0 || !v.isIn(row) {
+	if v.hasHeap || row.flags&dirty == 0 || !v.isIn(row) {
 		v.expose()
 		row = v.set.row
 	}
@@ -75,8 +76,8 @@ func (v *Value[V]) expose() {
 	v.exposed = v.shares
 }
 
-// Edit returns the value to be changed in place, and whether there was one. If not, there is now.
-// The caller puts nothing in it that others can change. The pointer is valid until the store settles.
+// Edit returns a pointer through which the value may be changed, and whether a value existed. If none did, it creates a
+// zero value. The caller must not store memory in it that others can change. The pointer is valid until FinishKey.
 func (v *Value[V]) Edit() (value *V, existed bool) {
 	row := v.set.edit()
 	s := v.set.store
@@ -85,11 +86,11 @@ func (v *Value[V]) Edit() (value *V, existed bool) {
 		v.fill(row)
 		v.state.counts[s.shard]++
 	}
-	if v.weighed && !v.touched {
+	if v.hasHeap && !v.touched {
 		if v.shares {
 			v.prior = *value
 		}
-		v.touched, s.touched, s.unsettled = true, append(s.touched, v), true
+		v.touched, s.touched, s.needsFinish = true, append(s.touched, v), true
 	}
 	return value, existed
 }
@@ -109,19 +110,19 @@ func (v *Value[V]) Delete() {
 	v.release(row)
 	row.filled--
 	v.state.counts[s.shard]--
-	s.unsettled = true
+	s.needsFinish = true
 }
 
 func (v *Value[V]) release(row *header) {
 	var none V
 	*field[V](row, v.offset) = none
 	*field[uint8](row, v.presenceAt) &^= v.presence
-	if v.weighed {
-		v.setWeight(row, 0)
+	if v.hasHeap {
+		v.setHeapBytes(row, 0)
 	}
 }
 
-func (v *Value[V]) settle() {
+func (v *Value[V]) finishKey() {
 	row := v.set.row
 	if v.exposed {
 		if err := v.codec.Own(field[V](row, v.offset), &v.prior); err != nil {
@@ -135,19 +136,19 @@ func (v *Value[V]) settle() {
 	v.touched = false
 	v.exposed = false
 	if v.isIn(row) {
-		v.weigh(row)
+		v.measure(row)
 	}
 }
 
-func (v *Value[V]) weigh(row *header) {
+func (v *Value[V]) measure(row *header) {
 	v.strings.Intern(field[V](row, v.offset))
-	v.setWeight(row, uint32(min(v.codec.Footprint(field[V](row, v.offset)), math.MaxInt32)))
+	v.setHeapBytes(row, uint32(min(v.codec.Footprint(field[V](row, v.offset)), math.MaxInt32)))
 }
 
-func (v *Value[V]) setWeight(row *header, bytes uint32) {
-	weight := field[uint32](row, v.weightAt)
-	v.set.store.bytes += int64(bytes) - int64(*weight)
-	*weight = bytes
+func (v *Value[V]) setHeapBytes(row *header, bytes uint32) {
+	recorded := field[uint32](row, v.heapBytesAt)
+	v.set.store.bytes += int64(bytes) - int64(*recorded)
+	*recorded = bytes
 }
 
 // Load sets the value from its encoding in a snapshot.
@@ -159,7 +160,7 @@ func (v *Value[V]) Load(encoded []byte) error {
 	return v.codec.Decode(encoded, value)
 }
 
-func (v *Value[V]) hasState(row *header) bool { return v.isIn(row) && !v.state.Incidental }
+func (v *Value[V]) hasState(row *header) bool { return v.isIn(row) && !v.state.Auxiliary }
 
 func (v *Value[V]) register(readers []cellReader) {
 	v.tag = newTag(v.state, 0, valueForm)
@@ -169,8 +170,8 @@ func (v *Value[V]) register(readers []cellReader) {
 		}
 		v.fill(set.row)
 		err := v.codec.Decode(payload, field[V](set.row, v.offset))
-		if v.weighed {
-			v.weigh(set.row)
+		if v.hasHeap {
+			v.measure(set.row)
 		}
 		return err
 	}}

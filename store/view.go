@@ -10,12 +10,13 @@ import (
 	"github.com/weir-io/weir/store/table"
 )
 
-// view is the runs that the store's goroutine reads, oldest first, each with its finder.
+// view is the list of runs that the store's goroutine reads, oldest first, with a finder for each. It needs no lock,
+// and follows the tree only when the store calls updateView.
 type view struct {
 	tree    *tree
 	runs    []*run
 	finders []*table.Finder
-	filters []uintptr // the words that the last lookup needs
+	filters []uintptr // addresses of the Bloom filter words that the last lookup reads
 }
 
 func (v *view) close() {
@@ -28,10 +29,10 @@ func (v *view) close() {
 	*v = view{}
 }
 
-func (v *view) aim(lookup *table.Lookup) {
+func (v *view) prepare(lookup *table.Lookup) {
 	v.filters = v.filters[:0]
 	for _, finder := range v.finders {
-		if address := finder.Aim(lookup); address != 0 {
+		if address := finder.Prepare(lookup); address != 0 {
 			v.filters = append(v.filters, address)
 		}
 	}
@@ -61,7 +62,7 @@ func (s *Store) updateView() {
 		return
 	}
 	for _, line := range s.timelines {
-		line.saved.reopen()
+		line.inTables.reopen()
 	}
 	if s.preload != nil {
 		s.preload.rows = nil
@@ -81,7 +82,7 @@ func (set *rowSet) fetch() {
 	}
 	group := s.config.Owned.Start + s.shard
 	lookup := table.NewLookup(rowSection(group), key)
-	s.view.aim(&lookup)
+	s.view.prepare(&lookup)
 	var row table.Entry
 	for i, r := range slices.Backward(s.view.runs) {
 		if !r.Groups.Contains(group) {
@@ -92,14 +93,14 @@ func (set *rowSet) fetch() {
 			set.decodeRow(row.Value)
 		}
 		if found || err != nil {
-			s.fail(broken(r.blame(err)))
+			s.fail(broken(r.annotate(err)))
 			return
 		}
 	}
 }
 
-// blame says where damage lies.
-func (r *run) blame(err error) error {
+// annotate adds to a table.DamageError which file is damaged. It returns other errors unchanged.
+func (r *run) annotate(err error) error {
 	switch _, isDamage := errors.AsType[table.DamageError](err); {
 	case !isDamage:
 		return err
@@ -109,7 +110,7 @@ func (r *run) blame(err error) error {
 	return fmt.Errorf("a table in the working folder is damaged, so check its disk: %w", err)
 }
 
-// scan reads some runs together, one section after another.
+// scan reads several runs as one, a section at a time.
 type scan struct {
 	runs []runScanner
 }
@@ -122,12 +123,12 @@ type runScanner struct {
 func (r runScanner) Next() (*table.Entry, error) {
 	e, err := r.scanner.Next()
 	if err != nil {
-		return nil, r.blame(err)
+		return nil, r.annotate(err)
 	}
 	return e, nil
 }
 
-// newScan takes runs from oldest to newest.
+// newScan returns a scan of runs, which must be ordered from oldest to newest.
 func newScan(runs []*run, readBytes int) scan {
 	var s scan
 	for _, r := range runs {
@@ -136,7 +137,8 @@ func newScan(runs []*run, readBytes int) scan {
 	return s
 }
 
-// seek returns the newest entry of each key in one of a group's sections, from a key on. It is valid until the next seek.
+// seek returns a cursor over the newest entry of each key in one of a group's sections, from the key start on. The
+// cursor is valid until the next seek.
 func (s scan) seek(group int, section uint32, start []byte) table.Cursor {
 	var cursors []table.Cursor
 	for _, r := range s.runs {

@@ -66,7 +66,7 @@ func newExpiry(l *Local, state *store.State, life Lifetime, entries expiring) *e
 	}
 	e := &expiry{chain: l.chain, life: life, written: l.core.newState(state.Name+WriteTimesSuffix, true)}
 	// In event time, entries are all over for the end-of-input hooks. They are kept for a job that goes on with more input.
-	state.Timing, state.Incidental, e.written.Incidental = life.Millis, e.inEventTime(), true
+	state.Timing, state.Auxiliary, e.written.Auxiliary = life.Millis, e.inEventTime(), true
 	e.written.Load = func(sub []byte, _ bool, value []byte) error {
 		written, size := binary.Varint(value)
 		if size != len(value) {

@@ -137,8 +137,8 @@ func (h *keyedHead[C, K, In]) processRows(b *batch[row[K, In]], from, to int) in
 		if err := h.funcs.Process(h.funcs.Context, r.record); err != nil {
 			chain.fail(h.id, err)
 		}
-		state.Settle()
-		if chain.err != nil || h.overdue || state.HasGrown() {
+		state.FinishKey()
+		if chain.err != nil || h.overdue || state.NeedsBudgetCheck() {
 			return i + 1
 		}
 	}

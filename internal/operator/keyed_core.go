@@ -76,7 +76,7 @@ func (k *keyedCore) advance(input progress) bool {
 // rest is called between keys.
 func (k *keyedCore) rest() {
 	k.atKey = false
-	k.store.Rest()
+	k.store.BetweenKeys()
 }
 
 // visitSome runs the end-of-input hooks of a few keys, and reports whether there were any left.
@@ -94,7 +94,7 @@ func (k *keyedCore) visitSome() bool {
 	for n := 0; n < stride && len(k.unvisited) > 0 && k.chain.err == nil; n++ {
 		k.visit([]byte(k.unvisited[0]))
 		k.unvisited = k.unvisited[1:]
-		if k.store.HasGrown() {
+		if k.store.NeedsBudgetCheck() {
 			break
 		}
 	}
@@ -115,7 +115,7 @@ func (k *keyedCore) visit(canonical []byte) {
 			k.chain.fail(k.id, err)
 		}
 	}
-	k.store.Settle()
+	k.store.FinishKey()
 }
 
 func (k *keyedCore) waiting() bool { return false }

@@ -88,7 +88,7 @@ func (k *keyedCore) readEntries(from Saved, chosen func(*store.State) bool, take
 		return k.chain.err
 	})
 	if bad, ok := errors.AsType[BadEntryError](err); ok {
-		return fault.Permanent(k.store.Blame(bad.Entry, bad.Cause))
+		return fault.Permanent(k.store.Annotate(bad.Entry, bad.Cause))
 	}
 	return err
 }

@@ -118,7 +118,7 @@ func (c *Chain) Snapshot(checkpoint uint64, full bool) (Snapshot, error) {
 			s.Items = append(s.Items, c.source.positions())
 		}
 		if c.keyed != nil && c.err == nil {
-			s.Keyed, s.Attachable, s.Samples = c.keyed.store.Freeze(full), !c.keyed.lacksWakes, c.keyed.sampler.samples()
+			s.Keyed, s.Attachable, s.Samples = c.keyed.store.BeginSnapshot(full), !c.keyed.lacksWakes, c.keyed.sampler.samples()
 			c.keyed.frozen = s.Keyed
 			c.keyed.frozenFor = checkpoint
 		}
@@ -149,7 +149,7 @@ func (c *Chain) FinishSnapshot() error {
 func (c *Chain) Commit(checkpoint uint64) error {
 	return c.step(func() {
 		if k := c.keyed; k != nil && k.frozen != nil && k.frozenFor == checkpoint {
-			k.frozen.Confirm()
+			k.frozen.MarkCompleted()
 			k.frozen = nil
 		}
 		for _, sink := range c.sinks {

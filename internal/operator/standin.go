@@ -62,7 +62,7 @@ func (h *keyedHead[C, K, In]) At(key K, use func(context any)) error {
 		h.atKey = true
 		h.chain.untimed()
 		use(h.funcs.Context)
-		h.store.Settle()
+		h.store.FinishKey()
 		h.rest()
 	})
 }

@@ -137,7 +137,7 @@ func (t *timeKeeper) ringSome() (rang bool) {
 		if time, ok := line.Take(); ok {
 			line.wake(time)
 		}
-		if core.overdue || core.store.HasGrown() { // what is overdue may be in the other domain
+		if core.overdue || core.store.NeedsBudgetCheck() { // what is overdue may be in the other domain
 			break
 		}
 		if chain.Backlogged() || chain.isHurried() { // an alarm may be slow
@@ -149,7 +149,7 @@ func (t *timeKeeper) ringSome() (rang bool) {
 
 // ringSelected wakes the selected key out of turn, and reports whether it was due.
 func (t *timeKeeper) ringSelected() bool {
-	line, time := t.earliestDue((*store.Timeline).Wake)
+	line, time := t.earliestDue((*store.Timeline).WakeupTime)
 	if line == nil || line.ignoresRecords() && len(t.lines) == 1 {
 		return false
 	}
@@ -179,7 +179,7 @@ func (l *timeline) wake(time int64) {
 	if a != nil {
 		l.WakeBy(at)
 	}
-	core.store.Settle()
+	core.store.FinishKey()
 }
 
 func (l *timeline) earliestAlarm(from int64) (first *alarm, earliest int64) {

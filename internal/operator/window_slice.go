@@ -121,7 +121,7 @@ func (s *slicer[In, Acc]) close() {
 		for i := range panes[:open.count] {
 			w.local.fail(w.Merge(&panes[i].Value.Acc, copyOf(w.local, s.accs, open.acc)))
 		}
-		w.panes.Reweigh()
+		w.panes.Remeasure()
 	}
 	*open = slice[Acc]{}
 }

@@ -145,7 +145,7 @@ func (s *sliding[In, Acc]) addTo(n, last int64, record In) error {
 		position = s.panes.Insert(n, pane[Acc]{}, 0)
 	}
 	if panes, inRow := s.panes.Inline(); s.parts != nil && existed && inRow && len(panes) <= fewPanes {
-		if p := s.panes.EditUnweighed(position); !p.Fired {
+		if p := s.panes.EditInline(position); !p.Fired {
 			return s.collectInRow(n, p, record)
 		}
 	}
@@ -172,7 +172,7 @@ func (s *sliding[In, Acc]) collectInRow(n int64, p *pane[Acc], record In) error 
 		setAside(s.parts, n, s.values, *p, &p.Acc)
 	}
 	if count := s.Len(&p.Acc); count < every/2 || count%every == 1 {
-		s.panes.Reweigh()
+		s.panes.Remeasure()
 	}
 	return err
 }

@@ -2,13 +2,13 @@ package table
 
 import "encoding/binary"
 
-// Entry is a key with its value, or with the mark that it has been deleted.
+// Entry is a key and its value, or a tombstone for the key.
 type Entry struct {
 	Key, Value []byte
 	Deleted    bool
 }
 
-// AppendEntry appends an entry as a block holds it.
+// AppendEntry appends the encoding that an entry has in a block.
 func AppendEntry(dst []byte, e *Entry) []byte {
 	key := len(e.Key)
 	value := len(e.Value) + 1
@@ -25,7 +25,7 @@ func AppendEntry(dst []byte, e *Entry) []byte {
 	return append(append(dst, e.Key...), content...)
 }
 
-// CutEntry reads the entry that b begins with into e, and reports whether there is one.
+// CutEntry decodes the first entry of b into e, and returns the rest of b. It reports false if b is empty or malformed.
 func CutEntry(b []byte, e *Entry) (rest []byte, ok bool) {
 	var keySize, valueSize uint64
 	if len(b) >= 2 && b[0]|b[1] < 0x80 {

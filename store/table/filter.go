@@ -6,8 +6,8 @@ import (
 	"github.com/cespare/xxhash/v2"
 )
 
-// filter is a Bloom filter that sets all the bits of a key in one word of eight bytes.
-// At twelve bits a key it passes about one absent key in a hundred. An empty one passes all.
+// filter is a blocked Bloom filter: all the bits of a key are in one 64-bit word. With twelve bits for each key, its
+// false positive rate is about 1%. An empty filter matches every key.
 type filter []byte
 
 func filterBytes(keys int) int { return 8 * (keys*12/64 + 1) }

@@ -9,17 +9,17 @@ import (
 	"unsafe"
 )
 
-// Cache holds the partition indexes and the last blocks that some finders have read. It belongs to one goroutine.
+// Cache holds the partition indexes and the most recent blocks that its finders have read. It belongs to one goroutine.
 type Cache struct {
 	// Limit bounds the bytes of the indexes.
 	Limit int64
 
 	bytes   int64
 	indexes []cachedIndex
-	// spare is the index last read that was not kept, and spareBuffer its memory.
+	// spare holds the last index that was read but not admitted to the cache. spareBuffer is its memory.
 	spare       index
 	spareBuffer []byte
-	// blocks spare a read for keys that come in order, as those of timers do.
+	// blocks saves a read when keys are looked up in order, as they are when timers fire.
 	blocks      [8]cachedBlock
 	oldestBlock int
 }
@@ -40,10 +40,11 @@ type cachedBlock struct {
 	content []byte
 }
 
-// Bytes returns the memory of the indexes that it holds.
+// Bytes returns the memory that the cached indexes use.
 func (c *Cache) Bytes() int64 { return c.bytes }
 
-// admits makes room for an index now and then, since most that a full cache took in would leave unused.
+// admits reports whether to cache an index, and makes room for it if so. A full cache admits only one index in 16,
+// because most would be evicted again before their next use.
 func (c *Cache) admits(entry cachedIndex) bool {
 	const oneIn = 16
 	if c.bytes+entry.bytes() > c.Limit && rand.IntN(oneIn) > 0 {
@@ -53,7 +54,7 @@ func (c *Cache) admits(entry cachedIndex) bool {
 	return c.bytes+entry.bytes() <= c.Limit
 }
 
-// Trim drops indexes until the cache is within a Limit that has been lowered.
+// Trim drops indexes until the cache is within Limit. Call it after lowering Limit.
 func (c *Cache) Trim() { c.trimTo(c.Limit) }
 
 func (c *Cache) trimTo(limit int64) {
@@ -73,11 +74,11 @@ func (c *Cache) forget(entry cachedIndex) {
 
 // Finder looks up single keys in a table. It belongs to its cache's goroutine.
 type Finder struct {
-	table   *Table
-	from    io.ReaderAt
-	cache   *Cache
-	aimed   int     // at this partition
-	indexes []index // by partition; one that is not in the cache has no handles
+	table    *Table
+	from     io.ReaderAt
+	cache    *Cache
+	prepared int     // the partition that Prepare found, or -1
+	indexes  []index // by partition; an index that is not cached has nil handles
 }
 
 // NewFinder returns a finder, which must be closed.
@@ -107,23 +108,24 @@ type Lookup struct {
 	hash    uint64
 }
 
-// NewLookup keeps key.
+// NewLookup returns a lookup that refers to key, without copying it.
 func NewLookup(section uint32, key []byte) Lookup { return Lookup{section, key, filterHash(key)} }
 
-// Aim precedes Find. It returns the address of the first memory that this will read, or 0.
-// A caller that prefetches those of several tables waits for them together.
-func (f *Finder) Aim(l *Lookup) uintptr {
-	f.aimed = f.table.partitionOf(l.section, l.key)
-	if f.aimed < 0 || len(f.indexes[f.aimed].filter) == 0 {
+// Prepare must be called before each Find. It returns the address of the filter word that Find will read, or 0. A
+// caller that searches several tables can prefetch all those addresses, so that their cache misses overlap.
+func (f *Finder) Prepare(l *Lookup) uintptr {
+	f.prepared = f.table.partitionOf(l.section, l.key)
+	if f.prepared < 0 || len(f.indexes[f.prepared].filter) == 0 {
 		return 0
 	}
-	word, _ := f.indexes[f.aimed].filter.place(l.hash)
+	word, _ := f.indexes[f.prepared].filter.place(l.hash)
 	return uintptr(unsafe.Pointer(unsafe.SliceData(word)))
 }
 
-// Find reports whether the table has an entry for a key, and puts it in e. That is valid until the cache is next used.
+// Find reports whether the table has an entry for the key, and stores it in e. The entry is valid until the cache is
+// next used.
 func (f *Finder) Find(l *Lookup, e *Entry) (bool, error) {
-	i := f.aimed
+	i := f.prepared
 	if i < 0 {
 		return false, nil
 	}
@@ -131,7 +133,7 @@ func (f *Finder) Find(l *Lookup, e *Entry) (bool, error) {
 	if err != nil || !x.filter.mayHave(l.hash) {
 		return false, err
 	}
-	block, err := f.block(&f.table.partitions[i], x, x.blockOf(l.key, f.table.shareBefore(i, l.key)))
+	block, err := f.block(&f.table.partitions[i], x, x.blockOf(l.key, f.table.fractionBefore(i, l.key)))
 	if err != nil {
 		return false, err
 	}

@@ -168,7 +168,7 @@ func mustGive(t testing.TB, c Cursor, want []item) {
 func find(f *Finder, number uint32, key string) (item, error) {
 	var e Entry
 	lookup := NewLookup(number, []byte(key))
-	f.Aim(&lookup)
+	f.Prepare(&lookup)
 	found, err := f.Find(&lookup, &e)
 	if !found {
 		return item{}, err

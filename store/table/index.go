@@ -11,11 +11,11 @@ import (
 const (
 	indexHeaderBytes = 8
 	handleBytes      = 16
-	// The offsets of a handle's numbers.
+	// The offsets of the fields within a handle.
 	fenceEndAt, blockEndAt, checksumAt = 4, 8, 12
 )
 
-// index is a partition's index. It is searched as it is stored, so that reading one costs little more than its checksum.
+// index is a partition's index. It is searched in its stored form, so loading one costs little more than its checksum.
 type index struct {
 	filter          filter
 	handles, fences []byte
@@ -23,18 +23,18 @@ type index struct {
 
 func (x *index) blocks() int { return len(x.handles) / handleBytes }
 
-// number returns one of a handle's numbers. Those of the block before the first are 0.
-func (x *index) number(block, at int) uint32 {
+// field returns a field of a block's handle. For block -1 every field is 0.
+func (x *index) field(block, at int) uint32 {
 	if block < 0 {
 		return 0
 	}
 	return binary.LittleEndian.Uint32(x.handles[block*handleBytes+at:])
 }
 
-// end returns where a block ends among its partition's blocks.
-func (x *index) end(block int) int64 { return int64(x.number(block, blockEndAt)) }
+// end returns the offset at which a block ends, relative to the partition's first block.
+func (x *index) end(block int) int64 { return int64(x.field(block, blockEndAt)) }
 
-// readIndex also returns the buffer that the index lies in.
+// readIndex reads and checks a partition's index. It also returns the buffer that holds the index, for reuse.
 func (p *partition) readIndex(from io.ReaderAt, buffer []byte) (index, []byte, error) {
 	buffer, err := readAt(from, buffer, p.offset, int64(p.indexSize))
 	if err != nil {
@@ -73,13 +73,13 @@ func (x *index) fits(p *partition) bool {
 	return int(fenceEnd) == len(x.fences) && int64(blockEnd) == p.blocksSize
 }
 
-// blockOf returns the only block that can hold a key, or the first if the key is below all.
-// Share is a guess at how much of the partition lies before it.
-func (x *index) blockOf(key []byte, share float64) int {
+// blockOf returns the only block that can hold a key, or block 0 if the key is below all blocks. fraction estimates how
+// much of the partition comes before the key, and narrows the search.
+func (x *index) blockOf(key []byte, fraction float64) int {
 	const margin = 3
 	low := 1
 	high := x.blocks()
-	guess := int(share * float64(x.blocks()))
+	guess := int(fraction * float64(x.blocks()))
 	if guess-margin > low && !x.isAbove(guess-margin-1, key) {
 		low = guess - margin
 	}
@@ -95,7 +95,7 @@ func (x *index) isAbove(block int, key []byte) bool {
 }
 
 func (x *index) restOfFence(block int) []byte {
-	return x.fences[x.number(block-1, fenceEndAt):x.number(block, fenceEndAt)]
+	return x.fences[x.field(block-1, fenceEndAt):x.field(block, fenceEndAt)]
 }
 
 // readBlocks reads and checks the blocks from first up to, but not including, end.
@@ -110,7 +110,7 @@ func (x *index) readBlocks(p *partition, from io.ReaderAt, buffer []byte, first,
 func (x *index) checkBlocks(p *partition, content []byte, first, end int) error {
 	for block := first; block < end; block++ {
 		size := x.end(block) - x.end(block-1)
-		if crc32.Checksum(content[:size], castagnoli) != x.number(block, checksumAt) {
+		if crc32.Checksum(content[:size], castagnoli) != x.field(block, checksumAt) {
 			return damaged("the checksum of the block at byte %d does not match", p.blocksOffset()+x.end(block-1))
 		}
 		content = content[size:]

@@ -12,7 +12,8 @@ type Cursor interface {
 	Next() (*Entry, error)
 }
 
-// Merge returns a cursor over the newest entry of each key, deleted ones too. The cursors go from oldest to newest.
+// Merge returns a cursor over the newest entry of each key, tombstones included. The cursors must be ordered from
+// oldest to newest.
 func Merge(cursors []Cursor) Cursor {
 	if len(cursors) == 1 {
 		return cursors[0]
@@ -22,7 +23,7 @@ func Merge(cursors []Cursor) Cursor {
 
 type merger struct {
 	unread []Cursor
-	// heads are sorted by key, and then from newest to oldest. The first was returned last.
+	// heads are sorted by key, and then from newest to oldest. The first holds the entry that Next last returned.
 	heads []*head
 }
 
@@ -66,7 +67,7 @@ func (m *merger) Next() (*Entry, error) {
 	return m.heads[0].entry, nil
 }
 
-// advance moves one head to its next entry, and to its place among those after it.
+// advance moves head i to its next entry, and then to its sorted place among the later heads.
 func (m *merger) advance(i int) (err error) {
 	h := m.heads[i]
 	h.entry, err = h.cursor.Next()

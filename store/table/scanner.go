@@ -14,13 +14,13 @@ type Scanner struct {
 	partition, endPartition int
 	index                   index
 	nextBlock               int
-	start                   []byte // until an entry has reached it
+	start                   []byte // the key given to Seek, until the scanner has reached it
 	indexBuffer, buffer     []byte
 	rest                    []byte
 	entry                   Entry
 }
 
-// NewScanner returns a scanner that reads about so many bytes at a time. It is at no section yet.
+// NewScanner returns a scanner that reads about readBytes at a time. Call Seek before Next.
 func (t *Table) NewScanner(from io.ReaderAt, readBytes int) *Scanner {
 	return &Scanner{table: t, from: from, readBytes: int64(readBytes)}
 }
@@ -41,7 +41,7 @@ func (s *Scanner) Seek(section uint32, start []byte) {
 func (s *Scanner) Next() (*Entry, error) {
 	for {
 		if len(s.rest) == 0 {
-			if more, err := s.readOn(); !more || err != nil {
+			if more, err := s.readMore(); !more || err != nil {
 				return nil, err
 			}
 		}
@@ -57,7 +57,7 @@ func (s *Scanner) Next() (*Entry, error) {
 	}
 }
 
-func (s *Scanner) readOn() (more bool, err error) {
+func (s *Scanner) readMore() (more bool, err error) {
 	if s.nextBlock > 0 && s.nextBlock == s.index.blocks() {
 		s.partition++
 		s.index = index{}
@@ -80,7 +80,7 @@ func (s *Scanner) readOn() (more bool, err error) {
 	for end < s.index.blocks() && s.index.end(end)-s.index.end(first-1) <= s.readBytes {
 		end++
 	}
-	if int64(cap(s.buffer)) > 4*s.readBytes+partitionBytes { // it held a large value
+	if int64(cap(s.buffer)) > 4*s.readBytes+partitionBytes { // drop a buffer that grew for a large value
 		s.buffer = nil
 	}
 	if s.buffer, err = s.index.readBlocks(p, s.from, s.buffer, first, end); err != nil {

@@ -1,10 +1,11 @@
-// Package table reads and writes tables: immutable files of sorted entries. Working state,
-// checkpoints and savepoints all use them. It is part of the engine and offered to no other program.
+// Package table reads and writes tables: immutable files of sorted entries, like SSTables. Working state, checkpoints
+// and savepoints all use them. It is internal to the engine, and not an API for other programs.
 //
-// A table has numbered sections, each sorted by key. Fixed-size numbers are little-endian.
+// A table has numbered sections, each sorted by key. A section is stored as one or more partitions. Fixed-size numbers
+// are little-endian.
 //
 //	table:           | partition | ... | partition | top index | size of the top index (4) | magic (8) |
-//	partition:       | partition index | block | ... | block |        a part of one section
+//	partition:       | partition index | block | ... | block |
 //	block:           | entry | ... | entry |
 //	entry:           | key size (uvarint) | value size + 1, or 0 if deleted (uvarint) | key | value |
 //	partition index: | blocks (4) | filter size (4) | filter | handle | ... | handle | rest of each fence |
@@ -12,8 +13,11 @@
 //	top index:       for each partition, as uvarints: its section, the size and CRC32C of its index, the size
 //	                 of its blocks, its entries, its deletions and the size of its fence; and then that fence
 //
-// A block's fence is above every key before the block, and above none in it. Only the top index has to stay
-// in memory. Each part holds the checksums of the parts below it, and Info holds that of the top index.
+// A block's fence is a separator key: it is greater than every key in the section's earlier blocks, and not greater
+// than the block's first key. A partition's fence is that of its first block. Only the top index has to stay in memory.
+//
+// Every byte is checked before it is used. Info holds the checksum of the top index, the top index those of the
+// partition indexes, and each partition index those of its blocks.
 package table
 
 import (
@@ -30,7 +34,7 @@ import (
 const (
 	magic       = "weirtab2"
 	footerBytes = 4 + len(magic)
-	// MinKeyBytes is the least size of a key. Searches are fastest if keys differ in their first four bytes.
+	// MinKeyBytes is the minimum size of a key. Searches are fastest if keys differ in their first four bytes.
 	MinKeyBytes = 4
 )
 
@@ -55,7 +59,8 @@ type Info struct {
 type Table struct {
 	Info
 	partitions []partition
-	// starts has each partition's section, and below that the first four bytes of its fence.
+	// starts has one number for each partition: its section in the high half, and the first four bytes of its fence in
+	// the low half. Most searches need nothing else.
 	starts []uint64
 }
 
@@ -95,14 +100,14 @@ func Open(from io.ReaderAt, info Info) (*Table, error) {
 
 func parseTopIndex(index []byte, info Info) (*Table, error) {
 	t := &Table{Info: info}
-	misfit := damaged("its index does not fit it")
+	malformed := damaged("its index does not fit it")
 	var offset int64
 	for len(index) > 0 {
 		var numbers [7]uint32
 		for i := range numbers {
 			number, size := binary.Uvarint(index)
 			if size <= 0 || number>>32 != 0 {
-				return nil, misfit
+				return nil, malformed
 			}
 			numbers[i] = uint32(number)
 			index = index[size:]
@@ -110,7 +115,7 @@ func parseTopIndex(index []byte, info Info) (*Table, error) {
 		section := numbers[0]
 		fenceSize := int(numbers[6])
 		if fenceSize < MinKeyBytes || fenceSize > len(index) {
-			return nil, misfit
+			return nil, malformed
 		}
 		p := partition{
 			fence: string(index[:fenceSize]), offset: offset, indexSize: numbers[1], indexChecksum: numbers[2],
@@ -121,12 +126,12 @@ func parseTopIndex(index []byte, info Info) (*Table, error) {
 		index = index[fenceSize:]
 	}
 	if offset+int64(info.IndexSize)+int64(footerBytes) != info.Size || !slices.IsSorted(t.starts) {
-		return nil, misfit
+		return nil, malformed
 	}
 	return t, nil
 }
 
-// readAt reads into buffer, if that is large enough.
+// readAt reads size bytes at offset. It reuses buffer if that is large enough.
 func readAt(from io.ReaderAt, buffer []byte, offset, size int64) ([]byte, error) {
 	buffer = slices.Grow(buffer[:0], int(size))[:size]
 	n, err := from.ReadAt(buffer, offset)
@@ -160,8 +165,9 @@ func (t *Table) partitionOf(section uint32, key []byte) int {
 	return after - 1
 }
 
-// shareBefore guesses how much of its partition lies before a key. Most keys begin with a hash, so they are spread evenly.
-func (t *Table) shareBefore(partition int, key []byte) float64 {
+// fractionBefore estimates what fraction of a partition comes before a key. Most keys begin with a hash, so they are
+// spread evenly.
+func (t *Table) fractionBefore(partition int, key []byte) float64 {
 	first := t.starts[partition]
 	last := first | math.MaxUint32
 	if partition+1 < len(t.starts) {
@@ -189,7 +195,7 @@ func (t *Table) Extent(first, end uint32) (e Extent) {
 	return e
 }
 
-// Copy checks the bytes of an Extent, and writes them to out.
+// Copy verifies the checksums of the sections from first up to, but not including, end, and writes their bytes to out.
 func (t *Table) Copy(out io.Writer, from io.ReaderAt, first, end uint32) (err error) {
 	var content []byte
 	for i := t.firstOf(first); i < t.firstOf(end); i++ {

@@ -6,7 +6,7 @@ import (
 	"io"
 )
 
-// A block ends with the entry that reaches either of its limits, and so does a partition.
+// A block or a partition ends with the entry that reaches either of its two limits.
 const (
 	blockBytes       = 2 << 10
 	blockEntries     = 64
@@ -14,7 +14,7 @@ const (
 	partitionEntries = 2048
 )
 
-// Writer writes one table. Its first error is final.
+// Writer writes one table. After an error it writes nothing more, and Finish returns that error.
 type Writer struct {
 	out      io.Writer
 	err      error
@@ -22,22 +22,23 @@ type Writer struct {
 	top      []byte
 	section  uint32
 	filtered bool
-	lastKey  []byte // of the block before, in this section
+	lastKey  []byte // the last key of the section's previous block
 
-	// The partition in hand.
+	// The current partition.
 	blocks, handles, fences []byte
 	fence                   []byte
 	hashes                  []uint64
 	entries, deletions      int
 	index                   []byte
-	// The block in hand: where it and its last entry begin, and how many entries it has.
+	// The current block: its offset in blocks, the offset of its last entry, and its number of entries.
 	blockStart, lastEntry, inBlock int
 }
 
-// NewWriter returns a writer with no section yet.
+// NewWriter returns a writer to out. Call Begin before Add.
 func NewWriter(out io.Writer) *Writer { return &Writer{out: out} }
 
-// Begin begins a section whose number is above the last. Filtered says that keys will be looked up in it.
+// Begin starts a section. Section numbers must increase. If filtered is set the section gets Bloom filters, which only
+// lookups of single keys need.
 func (w *Writer) Begin(section uint32, filtered bool) {
 	w.endPartition()
 	w.section = section
@@ -45,7 +46,7 @@ func (w *Writer) Begin(section uint32, filtered bool) {
 	w.lastKey = w.lastKey[:0]
 }
 
-// Add appends an entry whose key is above the section's last.
+// Add appends an entry. Keys must increase within a section.
 func (w *Writer) Add(e *Entry) error {
 	if w.inBlock == 0 {
 		w.beginBlock(e.Key)
@@ -69,7 +70,8 @@ func (w *Writer) Add(e *Entry) error {
 	return w.err
 }
 
-// beginBlock keeps only as much of the first key as tells it from the key before, since keys may be long.
+// beginBlock writes a block's fence. Keys may be long, so the fence is the shortest prefix of the block's first key
+// that is greater than the previous key.
 func (w *Writer) beginBlock(first []byte) {
 	shared := 0
 	for shared < len(w.lastKey) && first[shared] == w.lastKey[shared] {

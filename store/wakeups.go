@@ -8,20 +8,21 @@ import (
 	"github.com/weir-io/weir/store/table"
 )
 
-// savedWakes reads a timeline's wake-ups from the tables, for the shards that have rows outside memory.
-// It only brings each row back, which puts it in the queue. So a wake-up that no longer applies does no harm.
-type savedWakes struct {
+// tableWakeups reads a timeline's wake-ups from the tables, for the shards that have rows outside memory. For each
+// wake-up it only loads the row, and loading puts the row's current wake-up in the queue. So an outdated wake-up in an
+// old table does no harm.
+type tableWakeups struct {
 	line    *Timeline
 	byShard []*wakeCursor
-	cursors wakeCursors // those with wake-ups left
+	cursors wakeCursors // a heap of the cursors with wake-ups left
 }
 
-// wakeCursor is the place of one shard among its wake-ups.
+// wakeCursor is the position in one shard's wake-ups.
 type wakeCursor struct {
 	shard int
-	// start is a key below which all have been read.
+	// start is the key from which to read on. All wake-ups below it have been read.
 	start []byte
-	// time is that of next, or that of start until the cursor has been opened on the view.
+	// time is the time of next. Until the cursor has been opened, it is the time in start.
 	time  int64
 	wakes table.Cursor
 	next  *table.Entry
@@ -31,21 +32,21 @@ const timeBytes = 8
 
 func (c *wakeCursor) reached() int64 { return NumberOf(c.start) }
 
-func (w *savedWakes) add(shard int, from int64) {
+func (w *tableWakeups) add(shard int, from int64) {
 	start := NumberKey(from)
 	w.byShard[shard] = &wakeCursor{shard: shard, start: start[:], time: from}
 	heap.Push(&w.cursors, w.byShard[shard])
 }
 
-func (w *savedWakes) remove(shard int) {
+func (w *tableWakeups) remove(shard int) {
 	if i := slices.Index(w.cursors, w.byShard[shard]); i >= 0 {
 		heap.Remove(&w.cursors, i)
 	}
 	w.byShard[shard] = nil
 }
 
-// reopen follows a change of the view.
-func (w *savedWakes) reopen() {
+// reopen resets the cursors after the view has changed. Each is opened again when it is next needed.
+func (w *tableWakeups) reopen() {
 	w.cursors = w.cursors[:0]
 	for _, c := range w.byShard {
 		if c != nil {
@@ -58,8 +59,9 @@ func (w *savedWakes) reopen() {
 	heap.Init(&w.cursors)
 }
 
-// loadNext brings back the row of the earliest wake-up, or only finds out which that is.
-func (w *savedWakes) loadNext() {
+// loadNext advances the earliest cursor. It loads the row of that cursor's wake-up, or only opens the cursor if it is
+// not open yet.
+func (w *tableWakeups) loadNext() {
 	s := w.line.store
 	c := w.cursors[0]
 	if c.wakes == nil {
@@ -85,7 +87,7 @@ func (w *savedWakes) loadNext() {
 	heap.Fix(&w.cursors, 0)
 }
 
-// selectRowKey is Select for the key that a row has in tables.
+// selectRowKey selects a key, given the table key of its row.
 func (s *Store) selectRowKey(rowKey []byte) {
 	key, _, ok := splitRowKey(rowKey)
 	if hash := keygroups.Hash(key); ok && s.owns(hash, key) {
