@@ -176,7 +176,8 @@ func TestEachTimerFiresOnce(t *testing.T) {
 	want := uint64(0)
 	for i := range uint64(events) {
 		if timer := [2]uint64{(bench.Splitmix64(i) >> 1) % keys, i / 1000}; !set[timer] {
-			set[timer], want = true, want+bench.Splitmix64(timer[0]*31+timer[1])
+			set[timer] = true
+			want = want + bench.Splitmix64(timer[0]*31+timer[1])
 		}
 	}
 	if r := printed[bench.Report](t, start(t, t.TempDir(), fmt.Sprintf("bench timers --events %d --keys %d", events, keys))); r.Checksum != want {

@@ -56,6 +56,7 @@ func nexmarkQuery(j *jobs.Job) {
 func measureQuery(ctx context.Context, c Config, s scratch) (Report, error) {
 	c.jobArgs = []string{"--query", strconv.Itoa(c.Query)}
 	r, err := measureThroughput(ctx, c, s)
-	r.Query, r.EventsPerSecondPerCore = c.Query, r.EventsPerSecond/int64(min(c.Parallelism, runtime.GOMAXPROCS(0)))
+	r.Query = c.Query
+	r.EventsPerSecondPerCore = r.EventsPerSecond / int64(min(c.Parallelism, runtime.GOMAXPROCS(0)))
 	return r, err
 }

@@ -120,6 +120,8 @@ func (p *Pauses) fill(sums []committedSum) error {
 		pauses[before%2] = append(pauses[before%2], to.Sub(from))
 	}
 	median := func(all []time.Duration) float64 { return seconds(slices.Sorted(slices.Values(all))[len(all)/2]) }
-	p.RescaleSeconds, p.UpgradeSeconds, p.LongestSeconds = median(pauses[0]), median(pauses[1]), seconds(slices.Max(slices.Concat(pauses[:]...)))
+	p.RescaleSeconds = median(pauses[0])
+	p.UpgradeSeconds = median(pauses[1])
+	p.LongestSeconds = seconds(slices.Max(slices.Concat(pauses[:]...)))
 	return nil
 }

@@ -164,7 +164,9 @@ type listedJob struct {
 
 func (c Config) weir(ctx context.Context, home string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, c.Executable, args...)
-	cmd.Args[0], cmd.Env, cmd.Stderr = os.Args[0], append(os.Environ(), "WEIR_HOME="+home, "WEIR_ADDRESS="+c.address), c.Log
+	cmd.Args[0] = os.Args[0]
+	cmd.Env = append(os.Environ(), "WEIR_HOME="+home, "WEIR_ADDRESS="+c.address)
+	cmd.Stderr = c.Log
 	return cmd
 }
 

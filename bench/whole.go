@@ -21,7 +21,8 @@ func (r *Report) Time(cmd *exec.Cmd) error {
 	err := cmd.Wait()
 	took := time.Since(launched)
 	peak := stopWatching()
-	r.Seconds, r.EventsPerSecond = seconds(took), int64(math.Round(float64(r.Events)/took.Seconds()))
+	r.Seconds = seconds(took)
+	r.EventsPerSecond = int64(math.Round(float64(r.Events) / took.Seconds()))
 	r.setPeak(peak)
 	return err
 }

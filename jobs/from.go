@@ -57,7 +57,8 @@ func From[T, P any](j *Job, uid string, source Source[T, P], options ...SourceOp
 			Watermarks: watermarks, Skip: o.skip, AsRejected: func(r operator.Rejected) Rejected { return Rejected(r) },
 			Open: func(env *operator.Env) (operator.Reader[T], error) {
 				task := taskOf(env, uid)
-				task.source, task.Aligned = env, env.IsAligned()
+				task.source = env
+				task.Aligned = env.IsAligned()
 				reader, err := source.Open(env.Context, task)
 				return &encodingReader[T, P]{Reader: reader, positions: positions}, err
 			},

@@ -151,7 +151,8 @@ func IntervalJoin[K, L, R, Out any](
 	return withLateSides[L, R](keyedOperator(connect(left, right), uid, []State[K]{handle[K]{state}}, func(c *Context[K, Out]) (Processor[K, either[L, R], Out], error) {
 		interval := operator.Opened[*operator.Interval[L, R]](c.local, state)
 		interval.Join = func(l L, r R) error { return join(c, l, r) }
-		interval.LateLeft, interval.LateRight = operator.LateOutput[L](c.local), operator.LateOutput[R](c.local)
+		interval.LateLeft = operator.LateOutput[L](c.local)
+		interval.LateRight = operator.LateOutput[R](c.local)
 		return Processor[K, either[L, R], Out]{Process: split(
 			func(_ *Context[K, Out], l L) error { return interval.Left(l) },
 			func(_ *Context[K, Out], r R) error { return interval.Right(r) },

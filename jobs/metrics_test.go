@@ -18,7 +18,10 @@ func declaring(entry func(*jobs.Job)) error {
 func TestMetricsLoseNothingToOtherGoroutines(t *testing.T) {
 	var counter jobs.Counter
 	var gauge jobs.Gauge
-	_ = declaring(func(j *jobs.Job) { counter, gauge = j.Counter("counted"), j.Gauge("level") }) // it has no operator
+	_ = declaring(func(j *jobs.Job) {
+		counter = j.Counter("counted")
+		gauge = j.Gauge("level")
+	}) // it has no operator
 	gauge.Set(-1)
 	var all sync.WaitGroup
 	for range 4 {

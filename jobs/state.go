@@ -62,7 +62,8 @@ func newHandle[K any](options []StateOption, declare func(operator.Lifetime) *op
 	var err error
 	for _, o := range options {
 		if o.expires {
-			life, err = operator.Lifetime{Millis: o.ttl.Milliseconds(), Domain: o.domain}, checkDuration("its time to live", o.ttl, false)
+			life = operator.Lifetime{Millis: o.ttl.Milliseconds(), Domain: o.domain}
+			err = checkDuration("its time to live", o.ttl, false)
 		}
 	}
 	state := declare(life)

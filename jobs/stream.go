@@ -79,7 +79,9 @@ func (s Stream[T]) Parallelism(subtasks int) Stream[T] {
 // that is named twice gives each of its records twice.
 func (s Stream[T]) Union(others ...Stream[T]) Stream[T] {
 	for _, other := range others {
-		s.job, s.taps, s.spread = cmp.Or(s.job, other.job), slices.Concat(s.taps, other.taps), s.spread || other.spread
+		s.job = cmp.Or(s.job, other.job)
+		s.taps = slices.Concat(s.taps, other.taps)
+		s.spread = s.spread || other.spread
 	}
 	return s
 }

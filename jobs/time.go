@@ -111,12 +111,14 @@ type Watermarks struct {
 // the stream that From returns. All that stems from a record carries its time.
 // StartOfTime stands for no time, so it is taken as the millisecond after.
 func (s Stream[T]) WithEventTime(timeOf func(T) Time, w Watermarks) Stream[T] {
-	j, node := s.job, s.origin("WithEventTime").node
+	j := s.job
+	node := s.origin("WithEventTime").node
 	source, ok := node.Spec.(*operator.Source[T, Rejected])
 	if !ok {
 		j.declaring().Refuse(fmt.Errorf("WithEventTime needs the stream that From returns, and %s is no source", node.Identity))
 	}
-	node.Timed, source.TimeOf = true, func(record T) int64 { return int64(timeOf(record)) }
+	node.Timed = true
+	source.TimeOf = func(record T) int64 { return int64(timeOf(record)) }
 	var maxAhead int64
 	if w.MaxAhead >= 0 {
 		maxAhead = cmp.Or(j.millis("the limit on times ahead of the clock", w.MaxAhead, true), source.MaxAhead)

@@ -58,7 +58,8 @@ func ExactlyOnce[T, C any](sink Transactional[T, C]) Sink[T] {
 		task := taskOf(env, uid)
 		if _, checks := sink.(RewindChecker); checks && env.Checked != nil {
 			start := Start(*env.Checked)
-			start.UID, task.Checked = uid, &start
+			start.UID = uid
+			task.Checked = &start
 		}
 		if checker, ok := sink.(DestinationChecker); ok {
 			if err := checker.CheckDestination(env.Context); err != nil {

@@ -53,7 +53,8 @@ func Counting(records int) Windows {
 // A restore that raises the lateness brings no forgotten window back. One that the
 // new lateness still covers starts empty, and fires with only its new records.
 func (w Windows) AllowLateness(lateness time.Duration) Windows {
-	w.spec.Lateness, w.err = lateness.Milliseconds(), cmp.Or(w.err, checkDuration("the allowed lateness", lateness, true))
+	w.spec.Lateness = lateness.Milliseconds()
+	w.err = cmp.Or(w.err, checkDuration("the allowed lateness", lateness, true))
 	return w
 }
 

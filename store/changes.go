@@ -27,7 +27,9 @@ var changesPool = sync.Pool{New: func() any { return new(changes) }}
 // newChanges returns a buffer with room for the given number of rows, of about rowBytes each.
 func newChanges(group, rows, rowBytes int) *changes {
 	c := changesPool.Get().(*changes)
-	c.group, c.data, c.sortKeys = group, slices.Grow(c.data[:0], min(rows*rowBytes, maxQueued)), slices.Grow(c.sortKeys[:0], rows)
+	c.group = group
+	c.data = slices.Grow(c.data[:0], min(rows*rowBytes, maxQueued))
+	c.sortKeys = slices.Grow(c.sortKeys[:0], rows)
 	return c
 }
 
@@ -53,7 +55,8 @@ func (c *changes) add(set *rowSet, hash uint32, row *header) int64 {
 	}
 	binary.LittleEndian.PutUint16(data[start:], uint16(keyEnd-start-changeHeaderBytes))
 	binary.LittleEndian.PutUint32(data[start+2:], uint32(len(data)-keyEnd))
-	c.data, c.sortKeys = data, append(c.sortKeys, sortKey{uint64(binary.BigEndian.Uint32(data[start+changeHeaderBytes:])), start})
+	c.data = data
+	c.sortKeys = append(c.sortKeys, sortKey{uint64(binary.BigEndian.Uint32(data[start+changeHeaderBytes:])), start})
 	return c.bytes() - before
 }
 

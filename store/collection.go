@@ -92,7 +92,8 @@ func NewCollection[V any](s *Store, state *State, shape Shape, values *codec.Cod
 		c.inlineLimits = limits{shape.Inline, MaxValueBytes / 4}
 	}
 	c.chunkSet.init(s, false)
-	c.inlineAt, c.chunkAt = addField[chunk[V]](&s.main.layout), addField[chunk[V]](&c.chunkSet.layout)
+	c.inlineAt = addField[chunk[V]](&s.main.layout)
+	c.chunkAt = addField[chunk[V]](&c.chunkSet.layout)
 	s.main.columns = append(s.main.columns, collectionColumn[V]{c, c.inlineAt})
 	c.chunkSet.columns = []column{collectionColumn[V]{c, c.chunkAt}}
 	l := &s.main.layout

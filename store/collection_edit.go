@@ -11,7 +11,9 @@ func (c *Collection[V]) Edit(p Position) *V {
 	in := c.edit(p.chunk)
 	value := &in.items[p.index].Value
 	if c.hasHeap {
-		c.editing, c.editingIn, c.editingBytes = value, in, c.codec.Footprint(value)
+		c.editing = value
+		c.editingIn = in
+		c.editingBytes = c.codec.Footprint(value)
 	}
 	return value
 }
@@ -104,7 +106,9 @@ func (c *Collection[V]) emptyRow() {
 	s := c.store
 	s.main.row.filled--
 	if !c.emptied {
-		c.emptied, s.touched, s.needsFinish = true, append(s.touched, c), true
+		c.emptied = true
+		s.touched = append(s.touched, c)
+		s.needsFinish = true
 	}
 }
 

@@ -116,7 +116,8 @@ func (c *Collection[V]) addChunk(after int, low int64, content chunk[V]) {
 // split makes room in a full chunk for an item with the given order. If the item belongs at the end, it adds an empty
 // chunk instead of halving this one, so that a list which is only appended to has full chunks.
 func (c *Collection[V]) split(number int, order int64) {
-	d, in := c.inline().directory, c.fetch(number)
+	d := c.inline().directory
+	in := c.fetch(number)
 	if order > in.items[len(in.items)-1].Order && c.shape.Kind != Named {
 		c.addChunk(number, order, chunk[V]{})
 		return

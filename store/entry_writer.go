@@ -61,7 +61,8 @@ func (w *EntryWriter) Add(e *Entry, shape EntryShape) error {
 		w.cell = binary.AppendVarint(w.cell, order-w.order)
 		w.order = order
 	}
-	w.tag, w.cell = t, appendSized(w.cell, e.Value)
+	w.tag = t
+	w.cell = appendSized(w.cell, e.Value)
 	w.items++
 	return nil
 }

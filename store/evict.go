@@ -153,7 +153,8 @@ func (set *rowSet) evictAmong(first, end uint32) {
 		default:
 			shard, hash := set.locate(row)
 			x := &set.indexes[shard]
-			victims[n], addresses[n] = victim{row, shard, hash}, uintptr(unsafe.Pointer(&x.slots[x.home(hash)]))
+			victims[n] = victim{row, shard, hash}
+			addresses[n] = uintptr(unsafe.Pointer(&x.slots[x.home(hash)]))
 			n++
 		}
 	}

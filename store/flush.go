@@ -183,7 +183,8 @@ func (set *rowSet) prefetchForFlush(slots []slot) {
 	var addresses [AheadStep]uintptr
 	var rows [AheadStep]*header
 	for i := range rows {
-		addresses[i], rows[i] = uintptr(unsafe.Pointer(set.at(slots[rowDistance+i].id()))), set.at(slots[valueDistance+i].id())
+		addresses[i] = uintptr(unsafe.Pointer(set.at(slots[rowDistance+i].id())))
+		rows[i] = set.at(slots[valueDistance+i].id())
 	}
 	prefetch(addresses[:], set.hotBytes())
 	set.prefetchValues(rows[:])
@@ -264,7 +265,8 @@ func (s *Store) freeDeleted(f *flush) {
 		return
 	}
 	for _, deleted := range f.deleted {
-		set, row := deleted.set, deleted.set.at(deleted.id)
+		set := deleted.set
+		row := deleted.set.at(deleted.id)
 		if row.epoch != 0 && row.filled == 0 && row.flags&dirty == 0 && row != set.row {
 			shard, hash := set.locate(row)
 			set.remove(shard, hash, row)

@@ -36,7 +36,9 @@ func codecOf[V any](t testing.TB) *codec.Codec[V] {
 }
 
 func newSubject(t testing.TB, config Config) *subject {
-	config.Groups, config.Wake, config.Describe = testSpace, func() {}, func(key []byte) string { return fmt.Sprintf("%q", key) }
+	config.Groups = testSpace
+	config.Wake = func() {}
+	config.Describe = func(key []byte) string { return fmt.Sprintf("%q", key) }
 	if config.Fail == nil {
 		config.Fail = func(err error) { t.Fatal(err) }
 	}
@@ -102,8 +104,8 @@ func tablesOf(runs []SavedRun, states []SavedState) Tables {
 	return Tables{Open: func() ([]SavedRun, error) { return runs, nil }, States: states}
 }
 
-// settleMerges waits for the store's background work.
-func settleMerges(s *Store) {
+// awaitMerges waits for the store's background work.
+func awaitMerges(s *Store) {
 	s.tree.mu.Lock()
 	for len(s.tree.tasks) > 0 {
 		s.tree.merged.Wait()

@@ -161,7 +161,8 @@ func (t *tree) startCopy(l *level) {
 		return nil
 	}, func(err error) {
 		if err == nil {
-			l.runs, copies, l.task = copies, l.runs, nil
+			l.runs, copies = copies, l.runs // so that the originals are released below
+			l.task = nil
 		}
 		t.releaseAll(copies)
 	})

@@ -141,7 +141,8 @@ func (c *Collection[V]) EachNamed(visit func(p Position, name []byte, value *V) 
 		in := *c.open(p.chunk)
 		version := c.Version
 		for i := 0; i < len(items) && c.Version == version; i++ {
-			order, name = items[i].Order&^nameOffsetBits, append(name[:0], in.name(p.index+i)...)
+			order = items[i].Order &^ nameOffsetBits
+			name = append(name[:0], in.name(p.index+i)...)
 			if !visit(p.Plus(i), name, &items[i].Value) {
 				return
 			}

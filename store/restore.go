@@ -49,7 +49,9 @@ func openSavedRuns(saved []SavedRun, groups keygroups.Range) (runs []*run, err e
 		if s.EndAt != nil {
 			s.EndAt(r.extent.Offset + r.extent.Size)
 		}
-		r.external, r.damaged, runs = true, s.Damaged, append(runs, r)
+		r.external = true
+		r.damaged = s.Damaged
+		runs = append(runs, r)
 	}
 	return runs, err
 }

@@ -66,7 +66,8 @@ func addField[T any](l *layout) uintptr {
 	t := reflect.TypeFor[T]()
 	align := uintptr(t.Align())
 	offset := (l.size + align - 1) / align * align
-	l.fields, l.size = append(l.fields, reflect.StructField{Name: fmt.Sprint("F", len(l.fields)), Type: t}), offset+t.Size()
+	l.fields = append(l.fields, reflect.StructField{Name: fmt.Sprint("F", len(l.fields)), Type: t})
+	l.size = offset + t.Size()
 	return offset
 }
 

@@ -70,7 +70,8 @@ func (set *rowSet) open() {
 	set.rowBytes = set.rowType.Size()
 	set.pageShift = uint32(max(bits.Len(uint(pageBytes/set.rowBytes))-1, 0))
 	set.absent = (*header)(reflect.New(set.rowType).UnsafePointer())
-	set.row, set.indexes = set.absent, make([]index, set.store.config.Owned.Len())
+	set.row = set.absent
+	set.indexes = make([]index, set.store.config.Owned.Len())
 }
 
 func (set *rowSet) place(id uint32) uint32 { return id & (1<<(set.pageShift&31) - 1) }
@@ -237,7 +238,10 @@ func (set *rowSet) compact() {
 	pages := int(end>>set.pageShift) + 1
 	clear(set.pages[pages:])
 	clear(set.longKeys[pages:])
-	set.pages, set.longKeys, set.highWater, set.free = set.pages[:pages], set.longKeys[:pages], end, nil
+	set.pages = set.pages[:pages]
+	set.longKeys = set.longKeys[:pages]
+	set.highWater = end
+	set.free = nil
 }
 
 func (set *rowSet) move(from, to uint32) {

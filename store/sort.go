@@ -12,32 +12,33 @@ const maxDigitBits = 11
 
 // radixSort sorts keys by order. It is stable, and skips the bits that are the same in all keys. It needs a second
 // buffer, and returns the unused one for the next call.
-func radixSort(sortKeys, spare []sortKey) (sorted, room []sortKey) {
+func radixSort(keys, spare []sortKey) (sorted, room []sortKey) {
 	var varying uint64
-	for _, r := range sortKeys {
-		varying |= r.order ^ sortKeys[0].order
+	for _, r := range keys {
+		varying |= r.order ^ keys[0].order
 	}
-	if cap(spare) < len(sortKeys) {
-		spare = make([]sortKey, cap(sortKeys))
+	if cap(spare) < len(keys) {
+		spare = make([]sortKey, cap(keys))
 	}
-	spare = spare[:len(sortKeys)]
+	spare = spare[:len(keys)]
 	// A wider digit saves passes, but pays only if there are more keys than values of a digit.
-	width := min(max(bits.Len(uint(len(sortKeys)))-1, 6), maxDigitBits)
+	width := min(max(bits.Len(uint(len(keys)))-1, 6), maxDigitBits)
 	for varying != 0 {
 		shift := bits.TrailingZeros64(varying)
 		mask := uint64(1)<<width - 1
-		distribute(spare, sortKeys, shift, mask)
-		sortKeys, spare, varying = spare, sortKeys, varying&^(mask<<shift)
+		distribute(spare, keys, shift, mask)
+		keys, spare = spare, keys
+		varying &^= mask << shift
 	}
-	return sortKeys, spare
+	return keys, spare
 }
 
 // distribute is one pass of the sort: it copies the keys to dst, stably sorted by one digit.
-func distribute(dst, sortKeys []sortKey, shift int, mask uint64) {
+func distribute(dst, keys []sortKey, shift int, mask uint64) {
 	var starts [1 << maxDigitBits]uint32
 	shift &= 63
 	mask = mask & (1<<maxDigitBits - 1) // lets the compiler drop the bounds checks below
-	for _, r := range sortKeys {
+	for _, r := range keys {
 		starts[r.order>>shift&mask]++
 	}
 	sum := uint32(0)
@@ -45,7 +46,7 @@ func distribute(dst, sortKeys []sortKey, shift int, mask uint64) {
 		starts[digit] = sum
 		sum += count
 	}
-	for _, r := range sortKeys {
+	for _, r := range keys {
 		next := &starts[r.order>>shift&mask]
 		at := *next
 		dst[at] = r

@@ -54,7 +54,7 @@ func TestACheckpointWritesOnlyWhatHasChangedAndStorageStaysBounded(t *testing.T)
 	}
 	for round := range 300 {
 		s.fill(round%100*200, round%100*200+200)
-		settleMerges(s.Store)
+		awaitMerges(s.Store)
 		if runs, _ = storage.checkpoint(t, s.Store, false); sizeOf(runs) > 2*whole || len(runs) > maxLevels/2 {
 			t.Fatalf("%d runs of %d bytes hold a state of %d", len(runs), sizeOf(runs), whole)
 		}
@@ -62,7 +62,7 @@ func TestACheckpointWritesOnlyWhatHasChangedAndStorageStaysBounded(t *testing.T)
 	for first := 0; first < 20_000; first += 1000 {
 		s.remove(first, first+1000)
 		storage.checkpoint(t, s.Store, false)
-		settleMerges(s.Store)
+		awaitMerges(s.Store)
 	}
 	if runs, _ = storage.checkpoint(t, s.Store, false); sizeOf(runs) > whole/10 {
 		t.Errorf("%d bytes hold no state", sizeOf(runs))
@@ -86,7 +86,7 @@ func TestARestoreDecodesAndWritesNothingAndThenNeedsItsFilesNoMore(t *testing.T)
 	if s.main.live > 0 || storage.uploaded > before {
 		t.Errorf("%d rows were decoded, and %d bytes written", s.main.live, storage.uploaded-before)
 	}
-	settleMerges(s.Store)
+	awaitMerges(s.Store)
 	clear(runs[0].File.(*memoryFile).pieces[0])
 	healed, _ := storage.checkpoint(t, s.Store, true)
 	var entries int
@@ -115,16 +115,16 @@ func TestEveryFlippedByteRefusesARestore(t *testing.T) {
 	}
 }
 
-// rottingBacking flips a bit in each block that is read.
-type rottingBacking struct{}
+// corruptingBacking flips a bit in each block that is read.
+type corruptingBacking struct{}
 
-type rottingFile struct{ *memoryFile }
+type corruptingFile struct{ *memoryFile }
 
-func (rottingBacking) Create() FileWriter    { return rottingFile{new(memoryFile)} }
-func (f rottingFile) Finish() (File, error)  { return f, nil }
-func (f rottingFile) NewReader() io.ReaderAt { return f }
+func (corruptingBacking) Create() FileWriter    { return corruptingFile{new(memoryFile)} }
+func (f corruptingFile) Finish() (File, error)  { return f, nil }
+func (f corruptingFile) NewReader() io.ReaderAt { return f }
 
-func (f rottingFile) ReadAt(into []byte, offset int64) (int, error) {
+func (f corruptingFile) ReadAt(into []byte, offset int64) (int, error) {
 	n, err := f.memoryFile.ReadAt(into, offset)
 	into[len(into)/2] ^= 1
 	return n, err
@@ -132,7 +132,7 @@ func (f rottingFile) ReadAt(into []byte, offset int64) (int, error) {
 
 func TestDamageToTheBackingIsNeitherReadNorSaved(t *testing.T) {
 	var failure error
-	s := newSubject(t, Config{Owned: allGroups, WordKeys: true, Backing: rottingBacking{}, Fail: func(err error) { failure = err }})
+	s := newSubject(t, Config{Owned: allGroups, WordKeys: true, Backing: corruptingBacking{}, Fail: func(err error) { failure = err }})
 	defer s.Close()
 	s.fill(0, 100)
 	snapshot := s.BeginSnapshot(false)

@@ -109,7 +109,8 @@ func (l *Timeline) Take() (time int64, ok bool) {
 		l.inTables.loadNext()
 		return 0, false
 	}
-	s, due := l.store, l.queue.pop()
+	s := l.store
+	due := l.queue.pop()
 	s.bytes -= timerBytes
 	l.lastPopped = due.time
 	l.prefetchDue()
@@ -125,7 +126,8 @@ func (l *Timeline) Take() (time int64, ok bool) {
 // prefetchDue prefetches for the next wake-ups with the same time: their rows, what those point to, and their index
 // slots.
 func (l *Timeline) prefetchDue() {
-	set, following := &l.store.main, l.queue.following()
+	set := &l.store.main
+	following := l.queue.following()
 	if l.queue.head%AheadStep != 1 || len(following) == 0 {
 		return
 	}
@@ -147,7 +149,8 @@ func (l *Timeline) prefetchDue() {
 		if row := set.at(t.id); row.epoch != 0 {
 			shard, hash := set.locate(row)
 			x := &set.indexes[shard]
-			rows[n], addresses[n] = row, uintptr(unsafe.Pointer(&x.slots[x.home(hash)]))
+			rows[n] = row
+			addresses[n] = uintptr(unsafe.Pointer(&x.slots[x.home(hash)]))
 			n++
 		}
 	}

@@ -65,7 +65,7 @@ func TestAPreloadDoesNotBringBackAKeyWhoseDeletionIsBeingWritten(t *testing.T) {
 	defer s.Close()
 	s.fill(last, last+1)
 	new(files).checkpoint(t, s.Store, false)
-	settleMerges(s.Store)
+	awaitMerges(s.Store)
 	s.remove(last, last+1)
 
 	backing.Lock()

@@ -81,7 +81,8 @@ func (v *Value[V]) expose() {
 func (v *Value[V]) Edit() (value *V, existed bool) {
 	row := v.set.edit()
 	s := v.set.store
-	value, existed = field[V](row, v.offset), v.isIn(row)
+	value = field[V](row, v.offset)
+	existed = v.isIn(row)
 	if !existed {
 		v.fill(row)
 		v.state.counts[s.shard]++
@@ -90,7 +91,9 @@ func (v *Value[V]) Edit() (value *V, existed bool) {
 		if v.shares {
 			v.prior = *value
 		}
-		v.touched, s.touched, s.needsFinish = true, append(s.touched, v), true
+		v.touched = true
+		s.touched = append(s.touched, v)
+		s.needsFinish = true
 	}
 	return value, existed
 }

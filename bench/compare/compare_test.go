@@ -37,7 +37,8 @@ func TestOnlyTheSameWorkIsCompared(t *testing.T) {
 func TestKeptRunsAreNotRepeated(t *testing.T) {
 	s := session{log: io.Discard, file: filepath.Join(t.TempDir(), "runs")}
 	for round, want := range []spread{{1, 1, 1}, {1, 1.5, 2}} {
-		s.rounds, s.programs = round+1, map[string]program{"weir": printing(t, report{EventsPerSecond: int64(round+1) * 1e6}), "flink": printing(t, report{})}
+		s.rounds = round + 1
+		s.programs = map[string]program{"weir": printing(t, report{EventsPerSecond: int64(round+1) * 1e6}), "flink": printing(t, report{})}
 		if results, err := s.hold(t.Context(), duel); err != nil || results[0].ours != want {
 			t.Fatalf("got %+v, %v; want %v", results, err, want)
 		}

@@ -27,7 +27,8 @@ func main() {
 	flag.StringVar(&s.file, "runs", "", "keep the runs in this `file`, and repeat none that it has of this weir")
 	chart := flag.String("chart", "", "draw the ratios to peers in this SVG `file`")
 	flag.Parse()
-	s.log, s.programs = os.Stderr, map[string]program{
+	s.log = os.Stderr
+	s.programs = map[string]program{
 		"weir":   {[]string{*weir, "bench"}, strings.Fields(*both)},
 		"flink":  {[]string{*flink}, strings.Fields(*both)},
 		"totals": {[]string{filepath.Join(*tools, "totals"), "-input", *tools, "-engine", "weir", "-executable", *weir}, nil},

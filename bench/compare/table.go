@@ -105,9 +105,11 @@ func hasTooFewCheckpoints(r report) bool {
 }
 
 func (r result) verdict() string {
-	target, met := "at least "+digits(r.target), r.ratio.median >= r.target
+	target := "at least " + digits(r.target)
+	met := r.ratio.median >= r.target
 	if r.rival == "" {
-		target, met = "under "+digits(r.target), r.ours.median < r.target
+		target = "under " + digits(r.target)
+		met = r.ours.median < r.target
 	}
 	switch {
 	case r.tooShort:
@@ -127,7 +129,8 @@ func printTable(out io.Writer, results []result) error {
 	for _, r := range results {
 		var their, ratio string
 		if r.rival != "" {
-			their, ratio = r.their.String(), r.ratio.String()
+			their = r.their.String()
+			ratio = r.ratio.String()
 		}
 		fmt.Fprintf(table, "| %s\t| %s\t| %s\t| %s\t| %s\t| %s\t| %s\t| %s\t|\n", r.label, r.unit, r.ours, r.rival, their, ratio, r.verdict(), r.checkpoints)
 	}

@@ -82,7 +82,8 @@ func (d *draw) auction(number uint64) *Auction {
 		Item: d.text(3, 20), Description: d.text(3, 100), InitialBid: d.price(),
 		Time: d.time, Expires: d.time + 1 + jobs.Time(d.below(longestAuction)),
 	}
-	a.Reserve, a.Extra = a.InitialBid+d.price(), d.padding(auctionBytes-7*8-len(a.Item)-len(a.Description))
+	a.Reserve = a.InitialBid + d.price()
+	a.Extra = d.padding(auctionBytes - 7*8 - len(a.Item) - len(a.Description))
 	return a
 }
 

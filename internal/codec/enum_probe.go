@@ -177,7 +177,8 @@ func (p prober) classify() (e *Enum, isEnum bool) {
 	fallbacks := map[string]bool{}
 	values := slices.Sorted(maps.Keys(p.texts))
 	for _, value := range values {
-		text, patterns := p.texts[value], p.patternsOf(value)
+		text := p.texts[value]
+		patterns := p.patternsOf(value)
 		switch shared := slices.IndexFunc(patterns, func(pattern string) bool { return byPattern[pattern] >= sharedPattern }); {
 		case text == "":
 		case byText[text] >= sharedText:

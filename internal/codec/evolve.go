@@ -223,7 +223,8 @@ func (r *route) matchFormat(now *shape, at path) {
 		r.err = fmt.Errorf("%s, %s, cannot be compared: %w", at, now.Schema, err)
 	}
 	for i, c := range r.changes {
-		r.way, r.changes[i].Path = byFormat, string(at.within(c.Path))
+		r.way = byFormat
+		r.changes[i].Path = string(at.within(c.Path))
 	}
 }
 
@@ -251,7 +252,8 @@ func (p *planner) matchFields(r *route, now *shape, at path) {
 		if len(names) == 0 {
 			c := r.note(at.field(f.Name), "is new, and starts at zero")
 			if !f.New {
-				c.added, added = f.Name, f.Name
+				c.added = f.Name
+				added = f.Name
 			}
 			continue
 		}
@@ -272,7 +274,8 @@ func (p *planner) matchFields(r *route, now *shape, at path) {
 		if slices.Contains(now.Removed, f.Name) {
 			continue
 		}
-		c.removed, c.Declaration = f.Name, fmt.Sprintf("giving its struct the field _ struct{} `weir:\"removed=%s\"`", f.Name)
+		c.removed = f.Name
+		c.Declaration = fmt.Sprintf("giving its struct the field _ struct{} `weir:\"removed=%s\"`", f.Name)
 		if added != "" && r.err == nil {
 			r.err = fmt.Errorf("%s is gone and %s is new, which looks like a rename; tag %s with `weir:\"was=%s\"` if it is one, or with `weir:\"new\"` if not; "+
 				"if the data takes another form, convert it with jobs.Migrate", at.field(f.Name), at.field(added), added, f.Name)

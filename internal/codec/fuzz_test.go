@@ -156,7 +156,8 @@ type recipe []byte
 
 func (r *recipe) next() (b byte) {
 	if len(*r) > 0 {
-		b, *r = (*r)[0], (*r)[1:]
+		b = (*r)[0]
+		*r = (*r)[1:]
 	}
 	return b
 }
@@ -165,7 +166,8 @@ func (r *recipe) schema() *Schema {
 	s := &Schema{Kind: max(Kind(r.next())%(BackRef+1), Bool)}
 	switch s.Kind {
 	case Binary, Text:
-		s.Name, s.Version = "T", int(r.next()%2)
+		s.Name = "T"
+		s.Version = int(r.next() % 2)
 	case Struct:
 		for range r.next() % 5 {
 			s.Fields = append(s.Fields, Field{Name: fmt.Sprint("F", r.next()%8), Schema: r.schema()})
@@ -174,7 +176,8 @@ func (r *recipe) schema() *Schema {
 		s.Len = []int{0, 1, 2, 3, 300, 1<<31 - 1}[r.next()%6]
 		s.Elem = r.schema()
 	case Map:
-		s.Key, s.Elem = r.schema(), r.schema()
+		s.Key = r.schema()
+		s.Elem = r.schema()
 	case Slice, Pointer:
 		s.Elem = r.schema()
 	case BackRef:

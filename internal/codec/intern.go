@@ -74,12 +74,15 @@ func (f *internedField) intern(s *string) {
 	tag := uint8(hash >> 56)
 	for i, known := range &set.tags {
 		if known == tag && set.strings[i] == *s {
-			*s, f.credit = set.strings[i], min(f.credit+1, recentStrings)
+			*s = set.strings[i]
+			f.credit = min(f.credit+1, recentStrings)
 			return
 		}
 	}
 	*s = strings.Clone(*s) // it may have been cut from a large buffer
-	set.tags[set.oldest], set.strings[set.oldest], set.oldest = tag, *s, (set.oldest+1)%ways
+	set.tags[set.oldest] = tag
+	set.strings[set.oldest] = *s
+	set.oldest = (set.oldest + 1) % ways
 	f.credit--
 	if f.credit < 0 {
 		f.recent = nil

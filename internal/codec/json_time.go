@@ -23,7 +23,8 @@ func (d *decoder) moment() (m moment) {
 		d.fail(errRange)
 	}
 	if m.form = d.byteUpTo(zoneNamed); m.form != zoneUTC {
-		m.offset, m.abbreviation = d.varint(64), d.string()
+		m.offset = d.varint(64)
+		m.abbreviation = d.string()
 	}
 	if m.form == zoneNamed {
 		m.zone = d.string()

@@ -17,7 +17,8 @@ func TestTheCheckAcceptsOnlyExactOutput(t *testing.T) {
 	for r := range e.results {
 		lines = append(lines, fmt.Sprintf(`{"user":%q,"count":%d,"total":%d}`+"\n", r.User, r.Count, r.Total))
 	}
-	first, rest := lines[0], strings.Join(lines[1:], "")
+	first := lines[0]
+	rest := strings.Join(lines[1:], "")
 	for says, output := range map[string]string{
 		"<nil>":            first + rest,
 		"1 of 50":          rest,

@@ -40,7 +40,8 @@ func (d *Decoder[T]) CSV(c *Columns, row *Row, record *T) error {
 	v := reflect.ValueOf(record).Elem()
 	if p.kind == reflect.Pointer {
 		v.Set(reflect.New(p.elem.typ))
-		p, v = p.elem, v.Elem()
+		p = p.elem
+		v = v.Elem()
 	}
 	for i, column := range c.of {
 		if column < 0 {

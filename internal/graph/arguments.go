@@ -10,7 +10,8 @@ import (
 // Arguments are a job's command line.
 type Arguments struct {
 	Given []string
-	// Inherited are those of the job's last version, each as --name=value. One counts unless a flag of its name is given.
+	// Inherited are the arguments of the job's previous version, each as --name=value. One applies unless Given has the
+	// same flag.
 	Inherited []string
 }
 
@@ -20,7 +21,7 @@ func FlagOf(arg string) (name, value string) {
 	return name, value
 }
 
-// recorder stands in for a flag, and notes how it was set.
+// recorder replaces a flag's value, and records each time that it is set.
 type recorder struct {
 	*flag.Flag
 	args *[]string
@@ -38,9 +39,9 @@ func (r recorder) IsBoolFlag() bool {
 	return ok && b.IsBoolFlag()
 }
 
-// merge returns the arguments that count, each as --name=value.
+// merge returns the inherited and given arguments that apply, each as --name=value.
 func (a Arguments) merge(defined *flag.FlagSet) ([]string, error) {
-	var given, carried []string
+	var given, inherited []string
 	flags := flag.NewFlagSet(defined.Name(), flag.ContinueOnError)
 	flags.SetOutput(defined.Output())
 	defined.VisitAll(func(f *flag.Flag) { flags.Var(recorder{f, &given}, f.Name, "") })
@@ -55,8 +56,8 @@ func (a Arguments) merge(defined *flag.FlagSet) ([]string, error) {
 		case defined.Lookup(name) == nil:
 			return nil, fmt.Errorf("the job was running with --%s, which the new code does not define; give all of its flags anew with --reset-args", name)
 		case !slices.ContainsFunc(given, func(other string) bool { return strings.HasPrefix(other, "--"+name+"=") }):
-			carried = append(carried, arg)
+			inherited = append(inherited, arg)
 		}
 	}
-	return append(carried, given...), nil
+	return append(inherited, given...), nil
 }

@@ -44,7 +44,7 @@ func (g *Graph) Describe(layout *Layout) *wire.Declared {
 	return d
 }
 
-// DescribeState returns one state's part of that.
+// DescribeState returns the description of one state.
 func DescribeState(s operator.Stored) *wire.State {
 	return &wire.State{
 		Name: s.Name, Formerly: s.Formerly, Kind: wire.State_Kind(s.Kind), Setting: s.Setting, Topics: s.Topics, TtlMillis: s.TTLMillis,

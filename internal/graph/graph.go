@@ -1,7 +1,9 @@
-// Package graph is a job as its code declares it: operators, their states, and
-// the edges between them. It is part of the engine and offered to no other program.
+// Package graph holds a job as its code declares it: operators, their states, and the edges between them.
+// [Graph.Layout] cuts a graph into vertices, each of which runs as one operator chain in each of its subtasks. The
+// package is internal to the engine, and not an API for other programs.
 //
-// Declaring a job does no I/O, so its whole schema is known before anything runs.
+// Declaring a job does no I/O, so its whole schema is known before anything runs. Nodes and vertices are always listed
+// in topological order, each after its inputs.
 package graph
 
 import (
@@ -16,7 +18,7 @@ import (
 	"github.com/weir-io/weir/internal/operator"
 )
 
-// Role is what an operator is to the rest of the engine.
+// Role is the kind of an operator, as far as the rest of the engine needs to know it.
 type Role uint8
 
 // The roles. Only a Step may lack a UID, and only a Step or a Sink may be fused with its input.
@@ -32,7 +34,7 @@ const (
 type Edge struct {
 	From *Node
 	Side operator.Side
-	// Route is how the records travel if the two are not fused. Unfused forbids that they are.
+	// Route carries the records if the two operators are not fused into one chain. Unfused forbids fusing them.
 	Route   operator.Route
 	Unfused bool
 	// Broadcast is the state that the records update, if they are a control stream.
@@ -46,9 +48,9 @@ func (e *Edge) Timed() bool { return e.From.Timed && e.Broadcast == nil }
 type Node struct {
 	operator.Identity
 	Role Role
-	// Stateful says that it must have a UID.
+	// Stateful says that the operator has state, and so must have a UID.
 	Stateful bool
-	// Formerly are the UIDs that it has had.
+	// Formerly lists the operator's earlier UIDs.
 	Formerly []string
 	// Parallelism is 0 unless the job sets it for this operator.
 	Parallelism int
@@ -60,12 +62,13 @@ type Node struct {
 	// Transactions is nil unless this is an exactly-once sink.
 	Transactions *operator.Transactions
 
-	// Timed says that its output has event time. The job sets it on sources, and
-	// the others have it if an input does, unless they are Timeless.
+	// Timed says that the operator's output has event time. The job sets it on sources. Any other operator inherits it
+	// from its inputs, unless it is Timeless.
 	Timed, Timeless bool
-	// Unaligned says that a source's splits neither wait for others in event time, nor are waited for.
+	// Unaligned excludes a source from watermark alignment: its splits do not wait for others, and others do not wait
+	// for them.
 	Unaligned bool
-	// NeedsWatermarks and NeedsTimes say that one input must have event time, or every one.
+	// NeedsWatermarks says that at least one input must have event time, and NeedsTimes that every input must.
 	NeedsWatermarks, NeedsTimes bool
 }
 
@@ -73,7 +76,7 @@ type Node struct {
 type Graph struct {
 	Nodes   []*Node
 	Metrics []*Metric
-	// HasIdleFlag says that the job has a flag --idle, which messages then suggest in place of Watermarks.Idle.
+	// HasIdleFlag says that the job defines --idle. Messages then suggest that flag instead of Watermarks.Idle.
 	HasIdleFlag bool
 
 	migrations []codec.Migration
@@ -92,7 +95,7 @@ func (g *Graph) check() error {
 			continue
 		}
 		if n.UID == "" {
-			errs = append(errs, fmt.Errorf("the UID of %s is empty; give it a name to save its state under", n.whereabouts()))
+			errs = append(errs, fmt.Errorf("the UID of %s is empty; give it a name to save its state under", n.describePosition()))
 		} else if err := checkName(n.UID); err != nil {
 			errs = append(errs, fmt.Errorf("UID %q %w", n.UID, err))
 		} else if uids[n.UID] {
@@ -101,7 +104,7 @@ func (g *Graph) check() error {
 		uids[n.UID] = true
 		for i, s := range n.States {
 			if s.Kind == operator.WriteTimesKind {
-				continue // it is named after another
+				continue // its name is derived from another state's
 			}
 			if err := checkName(s.Name); err != nil {
 				errs = append(errs, fmt.Errorf("%s: state name %q %w", n.Identity, s.Name, err))
@@ -117,8 +120,8 @@ func (g *Graph) check() error {
 	return errors.Join(errs...)
 }
 
-// checkFormerNames refuses a name that could stand for two things, since a snapshot
-// from before such a change would look like one from after it.
+// checkFormerNames refuses a former name that is also in use. A restore could not tell whether a snapshot with that
+// name is from before the rename or from after it.
 func (g *Graph) checkFormerNames(uids map[string]bool) error {
 	const remedy = "which the job still uses; rename in one upgrade, and reuse the name in a later one"
 	for _, n := range g.Nodes {
@@ -144,8 +147,8 @@ func (g *Graph) checkFormerNames(uids map[string]bool) error {
 	return nil
 }
 
-// whereabouts points out an operator that has no name.
-func (n *Node) whereabouts() string {
+// describePosition identifies an operator that has no UID by its place in the graph.
+func (n *Node) describePosition() string {
 	if len(n.Inputs) == 0 {
 		return "a source"
 	}
@@ -157,7 +160,8 @@ func (n *Node) inheritTime() error {
 	all := true
 	for _, e := range n.Inputs {
 		if e.Broadcast == nil {
-			some, all = some || e.Timed(), all && e.Timed()
+			some = some || e.Timed()
+			all = all && e.Timed()
 		}
 	}
 	n.Timed = n.Timed || some && !n.Timeless

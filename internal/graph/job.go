@@ -11,8 +11,7 @@ import (
 	"github.com/weir-io/weir/internal/codec"
 )
 
-// Job is a graph while the job's code declares it. jobs.Job has the same fields,
-// and methods of its own.
+// Job is a graph that the job's code is still declaring. jobs.Job has the same fields, and its own methods.
 type Job struct {
 	// Flags holds the job's own flags. Define them, then call Parse.
 	Flags *flag.FlagSet
@@ -31,8 +30,8 @@ type UsageError struct {
 func (e *UsageError) Error() string { return e.Cause.Error() }
 func (e *UsageError) Unwrap() error { return e.Cause }
 
-// refusal is the panic that ends a declaration early.
-type refusal struct{ error }
+// declarationError is the panic value that ends a declaration early. Declare recovers it.
+type declarationError struct{ error }
 
 // Declare runs a job's entry function and returns the graph that it declares.
 func Declare(name string, args Arguments, entry func(*Job)) (g *Graph, err error) {
@@ -41,11 +40,12 @@ func Declare(name string, args Arguments, entry func(*Job)) (g *Graph, err error
 	defer func() {
 		switch cause := recover().(type) {
 		case nil:
-		case refusal:
+		case declarationError:
 			g = nil
 			err = cause.error
 		default:
-			g, err = nil, fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+			g = nil
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
 		}
 	}()
 	entry(j)
@@ -88,7 +88,7 @@ func (j *Job) Misused(cause error) {
 }
 
 // Refuse ends the declaration with an error.
-func (j *Job) Refuse(err error) { panic(refusal{err}) }
+func (j *Job) Refuse(err error) { panic(declarationError{err}) }
 
 // Add adds an operator.
 func (j *Job) Add(n *Node) *Node {

@@ -7,21 +7,22 @@ import (
 	"github.com/weir-io/weir/internal/operator"
 )
 
-// Vertex is operators that are fused: each of its subtasks runs one chain of them.
+// Vertex is a group of fused operators. Each of its subtasks runs them as one chain.
 type Vertex struct {
 	Head        *Node
 	Parallelism int
 	// Inputs is empty if the head is a source.
 	Inputs, Outputs []*Link
 
-	// WatermarkNeeded says that an operator in the vertex, or after it, waits for its watermark.
+	// WatermarkNeeded says that an operator in the vertex, or downstream of it, depends on its watermark.
 	WatermarkNeeded bool
 
 	fused map[*Node][]*Node // each operator's consumers in this vertex
-	// outlasted says that some keyed operator after it takes event time from more sources.
-	outlasted bool
-	// meets has, for a source, those that it meets at an operator in event time, itself included.
-	meets map[*Vertex]bool
+	// mayEndEarly says that a keyed operator downstream takes event time from more sources than this vertex does. See
+	// operator.Chain.AllowEarlyEnd.
+	mayEndEarly bool
+	// alignedWith has, for a source, the sources that reach an event-time operator together with it, itself included.
+	alignedWith map[*Vertex]bool
 }
 
 // Link is an edge between two vertices. Every subtask of the one has a channel to every subtask of the other.
@@ -36,9 +37,9 @@ type Layout struct {
 	of       map[*Node]*Vertex
 }
 
-// Layout cuts the graph for a job's parallelism. Sources, keyed operators and
-// those with several inputs take that unless they have their own. Any other
-// operator takes its input's, and is fused with it if it can be.
+// Layout cuts the graph into vertices, for the given default parallelism. Unless an operator sets its own parallelism,
+// a source, a keyed operator or one with several inputs gets the default, and any other gets that of its input. An
+// operator is fused with its input where that is possible.
 func (g *Graph) Layout(parallelism int) *Layout {
 	l := &Layout{of: map[*Node]*Vertex{}}
 	for _, n := range g.Nodes {
@@ -49,7 +50,8 @@ func (g *Graph) Layout(parallelism int) *Layout {
 				v.Parallelism = l.of[from].Parallelism
 			}
 			if input := l.of[from]; n.Role != Async && v.Parallelism == input.Parallelism {
-				l.of[n], input.fused[from] = input, append(input.fused[from], n)
+				l.of[n] = input
+				input.fused[from] = append(input.fused[from], n)
 				continue
 			}
 		}
@@ -65,13 +67,13 @@ func (g *Graph) Layout(parallelism int) *Layout {
 		l.Vertices = append(l.Vertices, v)
 	}
 	sources := l.timedSources()
-	l.findOutlasted(sources)
-	l.findMeetings(sources)
-	l.findAwaited()
+	l.findEarlyEnds(sources)
+	l.findAlignmentGroups(sources)
+	l.findWatermarkUsers()
 	return l
 }
 
-func (l *Layout) findAwaited() {
+func (l *Layout) findWatermarkUsers() {
 	for _, v := range slices.Backward(l.Vertices) {
 		v.WatermarkNeeded = v.Head.NeedsWatermarks || v.Head.NeedsTimes ||
 			slices.ContainsFunc(v.Outputs, func(out *Link) bool { return out.Timed() && out.Receiver.WatermarkNeeded })
@@ -95,8 +97,8 @@ func (l *Layout) timedSources() map[*Vertex]map[*Vertex]bool {
 	return sources
 }
 
-func (l *Layout) findOutlasted(sources map[*Vertex]map[*Vertex]bool) {
-	most := map[*Vertex]int{} // sources of a keyed operator at the vertex or after it
+func (l *Layout) findEarlyEnds(sources map[*Vertex]map[*Vertex]bool) {
+	most := map[*Vertex]int{} // the most sources of any keyed operator at the vertex or downstream
 	for _, v := range slices.Backward(l.Vertices) {
 		if v.Head.Role == Keyed {
 			most[v] = len(sources[v])
@@ -106,7 +108,7 @@ func (l *Layout) findOutlasted(sources map[*Vertex]map[*Vertex]bool) {
 				most[v] = max(most[v], most[out.Receiver])
 			}
 		}
-		v.outlasted = most[v] > len(sources[v])
+		v.mayEndEarly = most[v] > len(sources[v])
 	}
 }
 
@@ -124,15 +126,15 @@ func (k *Link) Channel(sender int) int {
 	return sender
 }
 
-// Chain builds the operators of one subtask. Send takes a batch for a receiver of
-// one of v.Outputs. Splitless tells whether a subtask of a source starts with no split, and whether it will never get one.
-func (v *Vertex) Chain(env operator.Env, send func(output, receiver int, b operator.Batch), splitless func(source *Vertex, subtask int) (now, forGood bool)) *operator.Chain {
+// Chain builds the operators of one subtask. send delivers a batch to a receiver of one of v.Outputs. hasNoSplits
+// reports whether a source's subtask starts with no split, and whether it will never get one.
+func (v *Vertex) Chain(env operator.Env, send func(output, receiver int, b operator.Batch), hasNoSplits func(source *Vertex, subtask int) (now, forGood bool)) *operator.Chain {
 	var inlets []operator.Inlet
 	for _, in := range v.Inputs {
 		for sender := range in.Sender.Parallelism {
 			inlet := operator.Inlet{Timed: in.Timed(), Broadcast: in.Broadcast}
 			if in.Sender.Head.Role == Source {
-				inlet.Idle, inlet.Ended = splitless(in.Sender, sender)
+				inlet.Idle, inlet.Ended = hasNoSplits(in.Sender, sender)
 			}
 			inlets = append(inlets, inlet)
 		}
@@ -159,8 +161,8 @@ func (v *Vertex) Chain(env operator.Env, send func(output, receiver int, b opera
 	if len(v.Inputs) > 0 {
 		v.Inputs[0].Route.Receiver(c, port)
 	}
-	if v.outlasted {
-		c.Outlast()
+	if v.mayEndEarly {
+		c.AllowEarlyEnd()
 	}
 	return c
 }

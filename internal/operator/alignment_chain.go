@@ -1,41 +1,46 @@
 package operator
 
-// This file is what a source's chain tells its Alignment, which is nil if the source is not aligned.
+// The methods in this file are called by the source's chain. They do nothing on a nil Alignment, which an unaligned
+// source has.
 
-// add takes a new split. That of a Pauser is pending until its first batch.
+// add registers a new split. If the reader is a Pauser, the split counts as pending until its first batch.
 func (a *Alignment) add(id string, watermark int64) {
 	if a == nil {
 		return
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	s := &alignedSplit{outlook: statedOutlook, heard: a.attention.read(), paused: a.paused.add(resting)}
+	s := &alignedSplit{pendingHint: statedHint, lastActive: a.pollClock.read(), paused: a.paused.add(idleProgress)}
 	s.pending = a.pending.add(progress{watermark: watermark, idle: !a.pausable})
-	s.pending.split, s.paused.split = id, id
+	s.pending.split = id
+	s.paused.split = id
 	a.splits[id] = s
 	a.lowest = min(a.lowest, watermark)
-	a.resume(s.heard)
-	a.stir()
+	a.resume(s.lastActive)
+	a.onPending()
 }
 
-// took takes note of a batch that the chain has processed, and pauses its split if that is ahead.
-// lowest is the watermark of the whole subtask.
+// onBatch records a batch that the chain has processed, and pauses its split if that is ahead of the limit. lowest is
+// the watermark of the whole subtask.
 //
-// A split is ahead by the time of its last record, and not by its watermark. Otherwise one
-// wrong time would have it wait until the records that follow were late.
-func (a *Alignment) took(taken *split, records int, next outlook, lowest int64) {
+// A split is judged by the time of its last record, and not by its watermark. Otherwise one record with a wrong time,
+// far in the future, would pause the split until the records after it were all late.
+func (a *Alignment) onBatch(taken *split, records int, next pendingHint, lowest int64) {
 	if a == nil {
 		return
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	s, now, watermark := a.splits[taken.id], a.attention.read(), taken.input.watermark
+	s := a.splits[taken.id]
+	now := a.pollClock.read()
+	watermark := taken.input.watermark
 	if records > 0 {
-		s.heard, s.span = now, TimeBetween(s.pending.watermark, watermark)
+		s.lastActive = now
+		s.lastAdvance = TimeBetween(s.pending.watermark, watermark)
 	}
-	s.outlook = next
+	s.pendingHint = next
 	a.lowest = min(lowest, taken.last)
-	isPending := next.patience > 0
+	isPending := next.timeout > 0
 	a.pending.move(s.pending, progress{watermark: watermark, idle: !isPending})
 	if a.pausable && isPending && taken.last > a.limit(now) {
 		a.pause(s, taken.last)
@@ -44,28 +49,28 @@ func (a *Alignment) took(taken *split, records int, next outlook, lowest int64) 
 	}
 	a.resume(now)
 	if isPending {
-		a.stir()
+		a.onPending()
 	}
 }
 
 func (a *Alignment) pause(s *alignedSplit, at int64) {
 	if s.paused.idle {
-		a.tellReader(s.paused.split, true)
+		a.queuePause(s.paused.split, true)
 	}
-	a.paused.follow(s.paused, progress{watermark: at})
-	a.pending.move(s.pending, progress{watermark: at}) // limit may just have dropped it
+	a.paused.set(s.paused, progress{watermark: at})
+	a.pending.move(s.pending, progress{watermark: at}) // the call of limit may have timed it out
 }
 
-// rest takes note of splits that have gone idle or have finished.
-func (a *Alignment) rest(ids []string, subtask progress) {
+// onIdle records that splits have gone idle or have finished.
+func (a *Alignment) onIdle(ids []string, subtask progress) {
 	if a == nil {
 		return
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	now := a.attention.read()
+	now := a.pollClock.read()
 	for _, id := range ids {
-		a.pending.move(a.splits[id].pending, resting)
+		a.pending.move(a.splits[id].pending, idleProgress)
 		a.unpause(a.splits[id], now)
 	}
 	a.lowest = subtask.watermark
@@ -75,7 +80,7 @@ func (a *Alignment) rest(ids []string, subtask progress) {
 	a.resume(now)
 }
 
-// forget lets go of a split that is idle.
+// forget removes a split, which must be idle.
 func (a *Alignment) forget(id string) {
 	if a == nil {
 		return

@@ -13,7 +13,7 @@ import (
 
 // pausable is a recital that notes which of its splits are paused.
 type pausable struct {
-	*recital
+	*scriptedSource
 	paused map[string]bool
 }
 
@@ -25,13 +25,13 @@ type alignedFeed struct {
 	*pair
 	*operator.Alignment
 	feed   *operator.Feed
-	input  *recital
+	input  *scriptedSource
 	paused map[string]bool
 	wakes  int
 }
 
 func startAligned(t *testing.T, canPause bool) *alignedFeed {
-	f := &alignedFeed{pair: &pair{T: t}, input: new(recital), paused: map[string]bool{}}
+	f := &alignedFeed{pair: &pair{T: t}, input: new(scriptedSource), paused: map[string]bool{}}
 	var source jobs.Source[int64, int] = f.input
 	if canPause {
 		source = pausable{f.input, f.paused}

@@ -11,14 +11,14 @@ import (
 	"github.com/weir-io/weir/internal/fault"
 )
 
-// Async is a map whose calls run side by side. It is always the head of its
-// chain, so that it can hold the watermark behind the records that it still owes.
-// It has no state: a barrier waits for its calls.
+// Async is a map operator whose calls run concurrently. It is always the head of its chain, so that it can hold the
+// watermark back behind the records whose results it has not emitted yet. It has no state, because a barrier waits
+// until all its calls have finished.
 type Async[In, Out any] struct {
 	Input  *codec.Codec[In]
 	Output *codec.Codec[Out]
 	Call   func(context.Context, In) (Out, error)
-	// Concurrency bounds a subtask's records in hand, whether or not their calls have returned.
+	// Concurrency limits the records that a subtask has taken and not yet emitted, even if their calls have returned.
 	Concurrency, Retries int
 	Timeout, Pause       time.Duration
 }
@@ -30,9 +30,9 @@ type asyncHead[In, Out any] struct {
 	calls []*call[Out] // in the order of their records
 	input progress
 
-	// limit is Concurrency, or less if the steps after this one would take too long over so many results.
+	// limit is Concurrency, or less if the operators after this one would take too long to process that many results.
 	limit int
-	// The results that have left since the head last had none ready.
+	// How many results have been emitted since the head last had none ready, and when the first of them was.
 	emitted       int
 	emittingSince time.Time
 }
@@ -40,7 +40,7 @@ type asyncHead[In, Out any] struct {
 type call[Out any] struct {
 	time     int64
 	origin   origin
-	progress progress // that held before its record
+	progress progress // the input's progress just before the record
 	done     atomic.Bool
 	result   Out
 	err      error
@@ -68,12 +68,13 @@ func (h *asyncHead[In, Out]) take(_ *Inlet, offered Batch, from, to int) int {
 	return from
 }
 
-// try makes one try of a call. It gives up at the timeout even if job code does not heed its context, so each try gets a copy of the record.
+// try makes one attempt at a call. It gives up at the timeout even if job code ignores its context. An abandoned
+// attempt may therefore still be running, so each attempt gets its own copy of the record.
 func (h *asyncHead[In, Out]) try(c *call[Out], record In, retries int) {
 	var result Out
 	ctx, cancel := context.WithTimeout(h.local.chain.Context, h.Timeout)
 	defer cancel()
-	stopWatching := context.AfterFunc(ctx, func() { h.tryFailed(c, record, retries, h.whyGivenUp(ctx)) })
+	stopWatching := context.AfterFunc(ctx, func() { h.tryFailed(c, record, retries, h.abandonCause(ctx)) })
 	err := Guard(func() (err error) {
 		own := record
 		if err = h.Input.Detach(&own); err != nil {
@@ -83,7 +84,7 @@ func (h *asyncHead[In, Out]) try(c *call[Out], record In, retries int) {
 		return err
 	})
 	if ctx.Err() != nil || !stopWatching() {
-		return // it has been given up, or is about to be
+		return // the AfterFunc above handles this attempt
 	}
 	if err != nil {
 		h.tryFailed(c, record, retries, err)
@@ -92,8 +93,8 @@ func (h *asyncHead[In, Out]) try(c *call[Out], record In, retries int) {
 	h.finish(c, result, nil)
 }
 
-// whyGivenUp explains a try whose context ended before its call returned.
-func (h *asyncHead[In, Out]) whyGivenUp(try context.Context) error {
+// abandonCause returns the error of an attempt whose context ended before its call returned.
+func (h *asyncHead[In, Out]) abandonCause(try context.Context) error {
 	switch {
 	case errors.Is(try.Err(), context.DeadlineExceeded):
 		return fmt.Errorf("no answer within %s: %w", h.Timeout, try.Err())
@@ -103,7 +104,7 @@ func (h *asyncHead[In, Out]) whyGivenUp(try context.Context) error {
 	return try.Err()
 }
 
-// tryFailed begins the next try after a pause that doubles, or else ends the call.
+// tryFailed retries the call with exponential backoff, or ends it with an error.
 func (h *asyncHead[In, Out]) tryFailed(c *call[Out], record In, retries int, err error) {
 	var none Out
 	attempt := h.local.chain.Context
@@ -132,14 +133,16 @@ func (h *asyncHead[In, Out]) finish(c *call[Out], result Out, err error) {
 func (h *asyncHead[In, Out]) advance(input progress) (more bool) {
 	chain := h.local.chain
 	h.input = input
-	for n := 0; n < stride && len(h.calls) > 0 && h.calls[0].done.Load() && chain.err == nil; n++ {
+	for n := 0; n < stepSize && len(h.calls) > 0 && h.calls[0].done.Load() && chain.err == nil; n++ {
 		c := h.calls[0]
-		h.calls[0], h.calls, more = nil, h.calls[1:], true
+		h.calls[0] = nil
+		h.calls = h.calls[1:]
+		more = true
 		if h.emitted == 0 {
 			h.emittingSince = time.Now()
 		}
 		h.emitted++
-		h.show(c.progress)
+		h.publish(c.progress)
 		chain.time = c.time
 		chain.origin = c.origin
 		if c.err != nil {
@@ -152,26 +155,27 @@ func (h *asyncHead[In, Out]) advance(input progress) (more bool) {
 	if len(h.calls) > 0 {
 		input = progress{watermark: h.calls[0].progress.watermark}
 	}
-	h.show(input)
+	h.publish(input)
 	if !more && h.emitted > 0 {
 		h.adjustLimit()
 	}
 	return more
 }
 
-// adjustLimit keeps the calls in hand to what the next steps get through in about a second, since a barrier waits for that.
+// adjustLimit limits the outstanding calls to what the following operators can process in about a second, since a
+// barrier has to wait for all of them.
 func (h *asyncHead[In, Out]) adjustLimit() {
 	fitting := recordsWithin(time.Second+h.local.chain.WriteOverhead(), h.emitted, time.Since(h.emittingSince))
 	h.limit = min(fitting, h.limit+h.emitted, h.Concurrency)
 	h.emitted = 0
 }
 
-func (h *asyncHead[In, Out]) show(p progress) {
+func (h *asyncHead[In, Out]) publish(p progress) {
 	if chain := h.local.chain; !chain.ending {
-		chain.pass(p)
+		chain.forwardProgress(p)
 		chain.watermark = p.watermark
 	}
 }
 
-func (h *asyncHead[In, Out]) waiting() bool { return len(h.calls) > 0 }
-func (*asyncHead[In, Out]) place() string   { return "" }
+func (h *asyncHead[In, Out]) hasPendingOutput() bool { return len(h.calls) > 0 }
+func (*asyncHead[In, Out]) describeCurrent() string  { return "" }

@@ -1,10 +1,28 @@
-// Package operator holds a job's operators as synchronous steps: take a batch,
-// move time, fire timers, snapshot, commit. It is part of the engine and offered to no
-// other program.
+// Package operator implements a job's operators as synchronous steps: take a batch, advance time, fire timers,
+// snapshot, commit. It knows nothing of actors or mailboxes. It is internal to the engine, and not an API for other
+// programs.
 //
-// A Chain is the operators of one subtask, fused so that a record passes from
-// one to the next by a function call. It belongs to one goroutine. Its first
-// failure is final: no later step succeeds, so a failed chain is never snapshotted.
+// # Terms
+//
+//   - A [Chain] is the operators of one subtask, fused so that a record passes from one to the next by a function call.
+//   - The head is a chain's first operator, which takes its input batches.
+//   - A [Feed] is the half of a source subtask that calls the reader, on a goroutine of its own.
+//   - An [Inlet] is one input channel of a chain. An [Outlet] is its channels to all subtasks of one following chain.
+//   - The progress of a split or a channel is its watermark, together with whether it is idle or has ended.
+//
+// # Use
+//
+// The caller builds a chain from [Spec] values, and calls [Chain.Restore] if it has a snapshot, and then [Chain.Open].
+// For each batch it calls [Chain.Offer], and then [Chain.Work] until that reports ready. For a barrier it calls
+// [Chain.ExpectBarrier], [Chain.Work] until ready, and [Chain.Snapshot]. It calls [Chain.Commit] when the checkpoint
+// has completed.
+//
+// # Invariants
+//
+//   - A chain belongs to one goroutine.
+//   - A chain's first failure is final. No later step succeeds, so a failed chain is never snapshotted.
+//   - Watermarks keep their places among the records, so batching does not affect which records are late.
+//   - An operator owns each record that it receives. A record with references is copied for each further consumer.
 package operator
 
 import (
@@ -28,15 +46,16 @@ type Env struct {
 	// NewBacking and Budget are nil for the memory backend.
 	NewBacking func() store.Backing
 	Budget     *store.Budget
-	// BatchBytes is the size at which a batch is full, and ReadBytes that of a source's.
+	// BatchBytes is the size of a full batch between two chains, and ReadBytes that of a full batch from a source.
 	BatchBytes, ReadBytes int
 	// BatchLimit, if set, returns the most records that the next batch for a receiver of one of the chain's outlets may have.
 	BatchLimit func(outlet, receiver int) int
 	// Now reads the clock, in milliseconds since the epoch.
 	Now func() int64
-	// Backlogged reports that the chain should stop for now: its output is waiting, or its subtask has something more urgent to do.
+	// Backlogged reports whether the chain should stop for now, because its output is blocked or its subtask has
+	// something more urgent to do.
 	Backlogged func() bool
-	// Wake has Work called soon. Any goroutine may call it.
+	// Wake asks the chain's goroutine to call Work soon. Any goroutine may call it.
 	Wake func()
 	// WantCheckpoint asks for a checkpoint soon, and Warn, which may be nil, writes to the job's log.
 	WantCheckpoint func()
@@ -44,7 +63,8 @@ type Env struct {
 	Origins        *Origins
 	// Skips are the arguments of --skip.
 	Skips []string
-	// Checked is the start, less its UID, that the sinks must have passed for the attempt to open, or nil.
+	// Checked, if set, is the Start against which the sinks were checked before the attempt could open. Its UID is not
+	// set.
 	Checked *Start
 	aligned bool
 }
@@ -61,12 +81,12 @@ func (id Identity) String() string {
 
 // Spec is an operator as a job declares it, with its types hidden.
 type Spec interface {
-	// Build adds the operator to a chain that already has its consumers. It
-	// returns the port that feeds it, or nil if it can only be a chain's head.
+	// Build adds the operator to a chain. Chains are built from back to front, so its consumers already exist. It
+	// returns the port that feeds the operator, or nil if the operator can only be a chain's head.
 	Build(c *Chain, id Identity, consumers Consumers) Port
 }
 
-// Counts is what a chain has met in this attempt. Any goroutine may read them.
+// Counts holds a chain's counters for this attempt. Any goroutine may read them.
 type Counts struct {
 	// Read and Rejected count a source's good and bad records.
 	Read, Rejected atomic.Uint64
@@ -78,33 +98,34 @@ type Counts struct {
 
 // Chain is the operators of one subtask.
 type Chain struct {
-	time   int64    // of the record or timer in hand
-	origin origin   // of the record in hand
-	out    progress // what the next chains may be told
+	time   int64    // the event time of the current record or timer
+	origin origin   // the source record from which the current record stems
+	out    progress // the progress to send to the following chains
 	err    error
-	// running is the operator that a panic is laid to: the head, or the step that it has called.
+	// running is the operator to name if there is a panic: the head, or the operator that it has called.
 	running *Identity
-	// inRun is set while a source passes on runs, which leave origin behind.
-	inRun interface{ inHand() origin }
+	// microBatchSource is set while a source processes micro-batches. It does not update origin for each record then,
+	// so a failure has to ask it.
+	microBatchSource interface{ currentOrigin() origin }
 
 	Env
 	Counts Counts
 	head   head
 	source *Feed
 	keyed  *keyedCore
-	intake
+	inputState
 
-	// Operators add to these as they are built: consumers first.
+	// Operators append to these lists as they are built, so consumers come before their producers.
 	openers, starters, flushers, finishers []func()
 	closers                                []func() error
 	sinks                                  []sinkState
 	writeLimits                            []*writeLimit
-	holders                                []holder
-	_                                      apart
+	operatorStates                         []operatorState
+	_                                      cacheLinePad
 }
 
-// apart ends a struct that is written for every record, so that it shares no cache line with another subtask's.
-type apart [64]byte
+// cacheLinePad ends a struct that is written for every record, to prevent false sharing with another subtask.
+type cacheLinePad [64]byte
 
 // NewChain returns a chain with no operators yet. It has an inlet for each input channel.
 func NewChain(env Env, inlets []Inlet) *Chain {
@@ -116,40 +137,41 @@ func NewChain(env Env, inlets []Inlet) *Chain {
 	}
 	return &Chain{
 		Env: env, running: new(Identity), time: StartOfTime, out: noProgress,
-		intake: intake{inlets: inlets, stirred: true, input: resting, watermark: StartOfTime},
+		inputState: inputState{inlets: inlets, needsFlush: true, input: idleProgress, watermark: StartOfTime},
 	}
 }
 
-// fail notes an error of an operator on the current record or key.
+// fail fails the chain with an operator's error. It adds the current record or key, and how to skip the record.
 func (c *Chain) fail(id Identity, err error) {
 	if c.err != nil {
 		return
 	}
-	if c.inRun != nil {
-		c.origin = c.inRun.inHand()
+	if c.microBatchSource != nil {
+		c.origin = c.microBatchSource.currentOrigin()
 	}
 	if p, ok := errors.AsType[*Panic](err); ok {
 		p.AtRecord = c.origin != noOrigin
 	}
 	if !errors.Is(err, store.ErrBroken) {
-		err = c.Origins.blame(c.origin, err)
+		err = c.Origins.addSkipHint(c.origin, err)
 	}
-	if place := c.head.place(); place != "" {
+	if place := c.head.describeCurrent(); place != "" {
 		c.err = fmt.Errorf("%s, %s: %w", id, place, err)
 	}
-	c.failAnywhere(id, err)
+	c.failWithoutRecord(id, err)
 }
 
-func (c *Chain) failAnywhere(id Identity, err error) {
+// failWithoutRecord fails the chain with an error for which no single record is to blame.
+func (c *Chain) failWithoutRecord(id Identity, err error) {
 	if c.err == nil {
 		c.err = fmt.Errorf("%s: %w", id, err)
 	}
 }
 
-// catch is deferred by an operator that runs its code for no one record.
-func (c *Chain) catch(id Identity) {
+// recoverPanic turns a panic into the chain's failure. An operator defers it when it runs job code outside of a record.
+func (c *Chain) recoverPanic(id Identity) {
 	if cause := recover(); cause != nil {
-		c.failAnywhere(id, panicError(cause))
+		c.failWithoutRecord(id, panicError(cause))
 	}
 }
 
@@ -167,25 +189,25 @@ func (c *Chain) step(run func()) (err error) {
 	return c.err
 }
 
-// Open opens the operators, consumers first. State must have been restored.
+// Open opens the operators, consumers first. Any Restore must come before it.
 func (c *Chain) Open() error {
 	return c.step(func() {
-		c.openIntake()
+		c.openInputs()
 		for _, open := range c.openers {
 			open()
 			if c.err != nil {
 				return
 			}
 		}
-		c.pass(c.out) // only now are its hooks known
+		c.forwardProgress(c.out) // again, since the operators' hooks affect it and are only now known
 	})
 }
 
-// Flush sends on the records that wait in part-filled batches, and the watermark.
+// Flush sends the partly filled batches, and the watermark.
 func (c *Chain) Flush() error { return c.step(c.flush) }
 
 func (c *Chain) flush() {
-	c.stirred = false
+	c.needsFlush = false
 	for _, flush := range slices.Backward(c.flushers) {
 		if c.err == nil {
 			flush()

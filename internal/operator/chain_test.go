@@ -13,21 +13,24 @@ import (
 	"github.com/weir-io/weir/keygroups"
 )
 
-// These tests take the steps that jobtest cannot: they use a source's reader, and stop while work is in hand.
+// These tests take the steps that jobtest cannot: they use a source's reader, and stop while work is unfinished.
 
-// recital is a source that gives the batches it holds. Each record is its own time.
-type recital []jobs.Batch[int64, int]
+// scriptedSource is a source that gives the batches it holds. Each record is its own time.
+type scriptedSource []jobs.Batch[int64, int]
 
-func (*recital) Splits(context.Context) ([]string, bool, error)                     { return nil, false, nil }
-func (r *recital) Open(context.Context, jobs.Task) (jobs.Reader[int64, int], error) { return r, nil }
-func (*recital) Add(context.Context, jobs.Split[int]) error                         { return nil }
-func (*recital) Close() error                                                       { return nil }
+func (*scriptedSource) Splits(context.Context) ([]string, bool, error) { return nil, false, nil }
+func (r *scriptedSource) Open(context.Context, jobs.Task) (jobs.Reader[int64, int], error) {
+	return r, nil
+}
+func (*scriptedSource) Add(context.Context, jobs.Split[int]) error { return nil }
+func (*scriptedSource) Close() error                               { return nil }
 
-func (r *recital) Read(_ context.Context, b *jobs.Batch[int64, int]) error {
+func (r *scriptedSource) Read(_ context.Context, b *jobs.Batch[int64, int]) error {
 	if len(*r) == 0 {
 		return io.EOF
 	}
-	*b, *r = (*r)[0], (*r)[1:]
+	*b = (*r)[0]
+	*r = (*r)[1:]
 	return nil
 }
 
@@ -42,11 +45,11 @@ type pair struct {
 	logged       []string
 }
 
-func startPair(t *testing.T, input recital, declare func(jobs.Stream[int64])) *pair {
+func startPair(t *testing.T, input scriptedSource, declare func(jobs.Stream[int64])) *pair {
 	return startPairOf(t, 1<<10, input, declare)
 }
 
-func startPairOf(t *testing.T, batchBytes int, input recital, declare func(jobs.Stream[int64]), options ...jobs.SourceOption) *pair {
+func startPairOf(t *testing.T, batchBytes int, input scriptedSource, declare func(jobs.Stream[int64]), options ...jobs.SourceOption) *pair {
 	p := &pair{T: t, woken: make(chan struct{}, 100)}
 	g, err := graph.Declare("job", graph.Arguments{}, func(j *graph.Job) {
 		declare(jobs.From((*jobs.Job)(j), "in", &input, options...).WithEventTime(func(n int64) jobs.Time { return jobs.Time(n) }, jobs.Watermarks{}))
@@ -63,7 +66,8 @@ func startPairOf(t *testing.T, batchBytes int, input recital, declare func(jobs.
 		p.must(c.Open())
 		return c
 	}
-	p.source, p.next = open(g.Layout(1).Vertices[0]), open(g.Layout(1).Vertices[1])
+	p.source = open(g.Layout(1).Vertices[0])
+	p.next = open(g.Layout(1).Vertices[1])
 	p.must(p.source.Feed().Open([]operator.Item{{ID: "a"}, {ID: "b"}}))
 	return p
 }
@@ -101,7 +105,7 @@ func byValue(in jobs.Stream[int64]) jobs.KeyedStream[int64, int64] {
 }
 
 func TestAFinishedSplitHoldsTheWatermarkNoLonger(t *testing.T) {
-	p := startPair(t, recital{
+	p := startPair(t, scriptedSource{
 		{Split: "a", Records: []int64{51}}, {Split: "b", Records: []int64{11}}, {Split: "b", Records: []int64{21}, Finished: true}, {Split: "a", Records: []int64{61}},
 	}, func(in jobs.Stream[int64]) {
 		jobs.Process(byValue(in), "op", func(*jobs.Context[int64, int], int64) error { return nil })
@@ -123,12 +127,12 @@ func TestASnapshotHoldsTheRealWatermarkOnlyOnceItIsDrained(t *testing.T) {
 		want                      int64
 	}{{false, true, 50}, {true, true, 50}, {true, false, operator.EndOfTime}} {
 		fired := 0
-		p := startPair(t, recital{{Split: "a", Records: []int64{51}, Finished: true}, {Split: "b", Records: []int64{11}, Finished: true}}, func(in jobs.Stream[int64]) {
+		p := startPair(t, scriptedSource{{Split: "a", Records: []int64{51}, Finished: true}, {Split: "b", Records: []int64{11}, Finished: true}}, func(in jobs.Stream[int64]) {
 			jobs.Collect(byValue(in), "op", jobs.Tumbling(time.Hour), func(*jobs.Context[int64, int], jobs.Window, []int64) error { fired++; return nil })
 		})
 		p.source.Feed().NoMoreSplits()
 		if c.beforeOtherSources {
-			p.next.Outlast()
+			p.next.AllowEarlyEnd()
 		}
 		p.read()
 		p.read()
@@ -143,9 +147,9 @@ func TestASnapshotHoldsTheRealWatermarkOnlyOnceItIsDrained(t *testing.T) {
 	}
 }
 
-func TestAsyncCallsInHandShrinkToWhatTheNextStepGetsThrough(t *testing.T) {
+func TestOutstandingAsyncCallsShrinkToWhatTheNextOperatorCanProcess(t *testing.T) {
 	answers := make(chan struct{}, 1)
-	p := startPair(t, recital{{Split: "a", Records: []int64{1}}, {Split: "a", Records: make([]int64, 8)}}, func(in jobs.Stream[int64]) {
+	p := startPair(t, scriptedSource{{Split: "a", Records: []int64{1}}, {Split: "a", Records: make([]int64, 8)}}, func(in jobs.Stream[int64]) {
 		results := jobs.AsyncMap(in, jobs.Async{Timeout: time.Hour}, func(ctx context.Context, n int64) (int64, error) {
 			select {
 			case <-answers:
@@ -168,7 +172,7 @@ func TestABarrierWaitsForAsyncCalls(t *testing.T) {
 	for _, drain := range []bool{false, true} {
 		answer := make(chan struct{})
 		var got []int64
-		p := startPair(t, recital{{Split: "a", Records: []int64{1, 2, 3}}}, func(in jobs.Stream[int64]) {
+		p := startPair(t, scriptedSource{{Split: "a", Records: []int64{1, 2, 3}}}, func(in jobs.Stream[int64]) {
 			answers := jobs.AsyncMap(in, jobs.Async{Timeout: time.Hour}, func(_ context.Context, n int64) (int64, error) { <-answer; return n, nil })
 			jobs.Filter(answers, func(n int64) bool { got = append(got, n); return true })
 		})
@@ -177,7 +181,7 @@ func TestABarrierWaitsForAsyncCalls(t *testing.T) {
 		}
 		p.next.ExpectBarrier(drain)
 		if p.work(p.next) {
-			t.Fatal("the chain is ready for a snapshot with calls in hand")
+			t.Fatal("the chain is ready for a snapshot with calls outstanding")
 		}
 		for close(answer); !p.work(p.next); {
 			<-p.woken
@@ -192,7 +196,7 @@ func TestAFloodOfWindowsWaitsForItsConsumer(t *testing.T) {
 	const windows = 5000
 	var p *pair
 	fired := 0
-	p = startPair(t, recital{{Split: "a", Records: []int64{0}, Finished: true}, {Split: "b", Records: []int64{1 << 40}}}, func(in jobs.Stream[int64]) {
+	p = startPair(t, scriptedSource{{Split: "a", Records: []int64{0}, Finished: true}, {Split: "b", Records: []int64{1 << 40}}}, func(in jobs.Stream[int64]) {
 		jobs.Collect(byValue(in), "op", jobs.Sliding(windows*time.Millisecond, time.Millisecond), func(*jobs.Context[int64, int], jobs.Window, []int64) error {
 			fired++
 			p.backlogged = true

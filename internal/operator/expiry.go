@@ -9,23 +9,25 @@ import (
 	"github.com/weir-io/weir/store"
 )
 
-// Lifetime is how long an entry of a state lives after it was last written. The zero value is for ever.
+// Lifetime is a state's time to live: how long an entry lives after its last write. The zero value means forever.
 type Lifetime struct {
 	Millis int64
 	Domain Domain
 }
 
-// WriteTimesSuffix ends the name of the state that holds when another's entries were written.
+// WriteTimesSuffix is appended to a state's name, to name the state that holds its entries' write times.
 const WriteTimesSuffix = "/written"
 
 func isWriteTimesName(state string) bool { return strings.HasSuffix(state, WriteTimesSuffix) }
 
-// expiry removes a state's entries when their lives are over. The state keeps their write times, which never go back.
+// expiry enforces a state's time to live. The state keeps a write time for each entry, which never decreases.
 //
-// By the clock, alarms ring before records are handled, so a read never has to look at an
-// entry's age. In event time the watermark depends on how splits interleave, so it only frees
-// the space. A record or timer sees an entry while its own time is before the write time plus
-// the life. A read removes nothing, since the next record may have an earlier time.
+// In processing time, expired entries are removed before the next record is handled, so a read never checks an entry's
+// age.
+//
+// In event time, the watermark depends on how splits interleave, so it must not decide what a read sees. A record or a
+// timer sees an entry if its own time is before the entry's write time plus the time to live. The watermark only frees
+// the space. A read removes nothing, since the next record may have an earlier time.
 type expiry struct {
 	chain   *Chain
 	life    Lifetime
@@ -33,17 +35,18 @@ type expiry struct {
 	written *store.State
 }
 
-// expiring is a state with write times, open at a key.
+// expiring is a state with write times. Its methods act on the selected key.
 type expiring interface {
-	// writeTimes returns those of the oldest entry and, if asked, of the newest.
+	// writeTimes returns the write time of the oldest entry, and with withNewest that of the newest.
 	writeTimes(withNewest bool) (oldest, newest int64, ok bool)
-	// expire removes the entries for which isOver holds. Those are the oldest, or else the newest.
+	// expire removes the entries for whose write time isOver holds. That is either the oldest entries, or those written
+	// at EndOfTime.
 	expire(isOver func(written int64) bool)
-	// loadWriteTime gives an entry that has been loaded its write time, if there is such an entry.
+	// loadWriteTime sets the write time of an entry that has already been loaded, if there is one with that subkey.
 	loadWriteTime(sub []byte, written int64)
 }
 
-// expires adds what a state with a lifetime stores.
+// expires adds the write times to what a state stores, if it has a time to live.
 func (s *State) expires(life Lifetime) {
 	if life.Millis == 0 || s.Err != nil {
 		return
@@ -59,14 +62,17 @@ func (s *State) expires(life Lifetime) {
 	})
 }
 
-// newExpiry returns nil for a state that lives for ever.
+// newExpiry returns the expiry of a state, or nil if it has no time to live.
 func newExpiry(l *Local, state *store.State, life Lifetime, entries expiring) *expiry {
 	if life.Millis == 0 {
 		return nil
 	}
 	e := &expiry{chain: l.chain, life: life, written: l.core.newState(state.Name+WriteTimesSuffix, true)}
-	// In event time, entries are all over for the end-of-input hooks. They are kept for a job that goes on with more input.
-	state.Timing, state.Auxiliary, e.written.Auxiliary = life.Millis, e.inEventTime(), true
+	// To the end-of-input hooks, every entry with a time to live in event time has expired. So such a state alone does
+	// not make a key one to visit. The entries are still kept, in case the job is restored with more input.
+	state.Timing = life.Millis
+	state.Auxiliary = e.inEventTime()
+	e.written.Auxiliary = true
 	e.written.Load = func(sub []byte, _ bool, value []byte) error {
 		written, size := binary.Varint(value)
 		if size != len(value) {
@@ -76,9 +82,9 @@ func newExpiry(l *Local, state *store.State, life Lifetime, entries expiring) *e
 		e.wrote(written)
 		return nil
 	}
-	var ringingAt int64
-	isOver := func(written int64) bool { return e.end(written) <= ringingAt || written == EndOfTime }
-	e.line = l.core.addAlarm(life.Domain, true, alarm{
+	var firingAt int64
+	isOver := func(written int64) bool { return e.end(written) <= firingAt || written == EndOfTime }
+	e.line = l.core.addTimerHandler(life.Domain, true, timerHandler{
 		next: func(from int64) (int64, bool) {
 			oldest, newest, ok := entries.writeTimes(e.chain.watermark == EndOfTime)
 			if newest == EndOfTime {
@@ -86,8 +92,8 @@ func newExpiry(l *Local, state *store.State, life Lifetime, entries expiring) *e
 			}
 			return e.due(oldest, from), ok
 		},
-		ring: func(time int64) {
-			ringingAt = time
+		onTimer: func(time int64) {
+			firingAt = time
 			entries.expire(isOver)
 		},
 	})
@@ -107,11 +113,12 @@ func (e *expiry) inEventTime() bool { return e != nil && e.life.Domain == EventT
 
 func (e *expiry) end(written int64) int64 { return AddTime(written, e.life.Millis) }
 
-// now returns the time of a read or a write. Code that runs for no record and no event-time timer goes by the watermark.
+// now returns the time at which a read or a write happens. In event time, code that runs for neither a record nor an
+// event-time timer uses the watermark.
 func (e *expiry) now() int64 {
 	switch {
 	case e.life.Domain == ProcessingTime:
-		return e.line.time.reached
+		return e.line.service.current
 	case e.chain.time == StartOfTime:
 		return e.chain.watermark
 	default:
@@ -119,14 +126,16 @@ func (e *expiry) now() int64 {
 	}
 }
 
-// hides reports whether an entry with that write time must be read as absent. It is only for event time.
+// hides reports whether an entry with the given write time must be read as absent. It applies only in event time.
 func (e *expiry) hides(written int64) bool {
 	end := e.end(written)
 	return end <= e.now() && end != EndOfTime
 }
 
-// due returns when to remove an entry, given that its key has been woken for all before from. What a record
-// writes more than a life behind the watermark stays until the next multiple of the life, for the late records that follow.
+// due returns when to remove an entry. from is the earliest time for which its key has not been woken yet.
+//
+// A very late record can write an entry that has already expired by the watermark. Such an entry stays until the next
+// multiple of the time to live, so that the late records which follow still see it.
 func (e *expiry) due(written, from int64) int64 {
 	end := e.end(written)
 	if end >= from || !e.inEventTime() {
@@ -139,10 +148,11 @@ func (e *expiry) due(written, from int64) int64 {
 	return AddTime(from, -past)
 }
 
-// wrote must follow each change of a write time. What is written at the end of time is removed at once, or no later job could.
+// wrote schedules the removal of an entry, and must be called after each change of a write time. An entry written at
+// EndOfTime is removed at once, because it would never expire in a job restored from this one.
 func (e *expiry) wrote(written int64) {
 	from := AddTime(e.chain.realWatermark(), 1)
-	if e.line.time.ringing {
+	if e.line.service.firing {
 		from = min(from, e.chain.time)
 	}
 	if written == EndOfTime {

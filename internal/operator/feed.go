@@ -9,41 +9,42 @@ import (
 	"github.com/weir-io/weir/internal/fault"
 )
 
-// Feed is the reading half of a source's subtask. Once the chain is open, Add
-// and Read are called from a goroutine of their own, and what they give is offered to the chain.
+// Feed is the half of a source subtask that calls the reader. Once the chain is open, a separate goroutine calls Add
+// and Read, and the batches that Read delivers are offered to the chain.
 type Feed struct {
-	// The chain's.
-	chain    *Chain
-	splits   map[string]*split
-	frontier frontier
-	ended    bool
-	// spentSkips has the forgotten splits that --skip named. A later one with such an id has other records.
-	spentSkips map[string]bool
+	// These fields belong to the chain's goroutine.
+	chain      *Chain
+	splits     map[string]*split
+	watermarks watermarkTracker
+	ended      bool
+	// usedSkips has the forgotten splits that --skip named. A later split with the same id has different records, so
+	// the flag must not apply to it.
+	usedSkips map[string]bool
 
-	id       Identity
-	open     func() error
-	add      func(split string, position []byte) error
-	read     func() (reading, error)
-	close    func() error
-	listener Listener
-	locator  Locator
-	pauser   Pauser
-	pace     *RateLimiter
-	added    map[string]bool
-	reading  map[string]bool // those of them that have not finished
-	complete bool
+	id           Identity
+	open         func() error
+	add          func(split string, position []byte) error
+	read         func() (readResult, error)
+	close        func() error
+	listener     Listener
+	locator      Locator
+	pauser       Pauser
+	rate         *RateLimiter
+	added        map[string]bool
+	reading      map[string]bool // the added splits that have not finished
+	noMoreSplits bool
 
-	// Lag is the reader's, for the goroutine that calls Read.
+	// Lag is the reader's Lag method. Only the goroutine that calls Read may use it.
 	Lag func() (behind int64, unit int, known bool)
-	// Forgotten, if set, hears on the chain's goroutine of each split that the chain has let go.
+	// Forgotten, if set, is called on the chain's goroutine for each split that the chain has dropped.
 	Forgotten func(split string)
-	// IdleAfter is how long a split may give nothing before it holds the watermark no more, or 0.
+	// IdleAfter is how long a split may go without records before it stops holding back the watermark. 0 means never.
 	IdleAfter time.Duration
-	attention attention
+	pollClock pollClock
 	alignment *Alignment // nil unless the source is aligned
 }
 
-type reading struct {
+type readResult struct {
 	batch             Batch
 	split             string
 	records           int
@@ -51,27 +52,27 @@ type reading struct {
 	forget            bool
 }
 
-// quietSplits is the batch that says some splits have nothing to give.
-type quietSplits struct {
-	envelope
+// idleSplits is a batch with no records, which tells the chain that some splits have gone idle.
+type idleSplits struct {
+	batchHeader
 	ids []string
 }
 
-func (*quietSplits) release() {}
+func (*idleSplits) release() {}
 
 func newFeed(c *Chain, id Identity, idleAfter time.Duration) *Feed {
 	return &Feed{
-		chain: c, id: id, splits: map[string]*split{}, frontier: newFrontier(StartOfTime), spentSkips: map[string]bool{},
+		chain: c, id: id, splits: map[string]*split{}, watermarks: newWatermarkTracker(StartOfTime), usedSkips: map[string]bool{},
 		added: map[string]bool{}, reading: map[string]bool{},
-		IdleAfter: idleAfter, attention: attention{heard: map[string]time.Duration{}, paused: map[string]bool{}},
+		IdleAfter: idleAfter, pollClock: pollClock{lastActive: map[string]time.Duration{}, paused: map[string]bool{}},
 	}
 }
 
-// Feed returns the reading half of the chain's source, or nil if its head is no source.
+// Feed returns the feed of the chain's source, or nil if its head is not a source.
 func (c *Chain) Feed() *Feed { return c.source }
 
-// Open opens the reader, and gives it the splits that the attempt starts with.
-// One that was not restored has a nil Value.
+// Open opens the reader, and gives it the splits with which the attempt starts. A split that was not restored has a nil
+// Value.
 func (f *Feed) Open(splits []Item) error {
 	if err := f.guard(f.open); err != nil {
 		return err
@@ -79,7 +80,7 @@ func (f *Feed) Open(splits []Item) error {
 	if f.alignment != nil {
 		f.alignment.pausable = f.pauser != nil
 	}
-	f.ended = f.complete && len(splits) == 0
+	f.ended = f.noMoreSplits && len(splits) == 0
 	f.Resume(splits)
 	for _, item := range splits {
 		if err := f.Add(item); err != nil {
@@ -89,24 +90,25 @@ func (f *Feed) Open(splits []Item) error {
 	return nil
 }
 
-// NoMoreSplits says that no split will be added, but for those that Open is given.
-func (f *Feed) NoMoreSplits() { f.complete = true }
+// NoMoreSplits tells the feed that it will get no splits besides those given to Open.
+func (f *Feed) NoMoreSplits() { f.noMoreSplits = true }
 
-// Listener returns that of an open reader, or nil.
+// Listener returns the Listener of the open reader, or nil if it has none.
 func (f *Feed) Listener() Listener { return f.listener }
 
 // Add gives the reader another split.
 func (f *Feed) Add(split Item) error {
 	f.added[split.ID] = true
 	f.reading[split.ID] = true
-	f.attention.hear(split.ID, false)
+	f.pollClock.noteBatch(split.ID, false)
 	if err := f.Locate(split.ID, split.Address); err != nil {
 		return err
 	}
 	return f.guard(func() error { return f.add(split.ID, split.Value) })
 }
 
-// Locate tells the reader where a split is, unless there is no address or the reader has forgotten the split.
+// Locate tells the reader a split's address. It does nothing if the address is nil or the reader does not have the
+// split.
 func (f *Feed) Locate(split string, address []byte) error {
 	if address == nil || !f.added[split] {
 		return nil
@@ -114,17 +116,18 @@ func (f *Feed) Locate(split string, address []byte) error {
 	return f.guard(func() error { return f.locator.Locate(split, address) })
 }
 
-// Read gives the next batch to deliver, if there is one just now. Ended says that all the splits have.
+// Read polls the reader once, and passes its batch to deliver if it returned one. ended says that all splits have
+// ended.
 func (f *Feed) Read(deliver func(Batch)) (delivered, ended bool, err error) {
-	var r reading
-	f.attention.begin()
+	var r readResult
+	f.pollClock.begin()
 	if len(f.added) == 0 {
 		return false, true, nil
 	}
 	f.alignment.beginRead()
 	defer f.alignment.endRead()
 	err = f.guard(func() (err error) {
-		f.passPauses()
+		f.applyPauses()
 		r, err = f.read()
 		if ended = err == io.EOF; ended { //nolint:errorlint // a wrapped EOF is some broken connection's
 			return nil
@@ -137,46 +140,46 @@ func (f *Feed) Read(deliver func(Batch)) (delivered, ended bool, err error) {
 	if err != nil || r.batch == nil {
 		return false, ended, err
 	}
-	f.attention.end(!r.backlog)
-	f.attention.hear(r.split, r.finished)
+	f.pollClock.end(!r.backlog)
+	f.pollClock.noteBatch(r.split, r.finished)
 	if r.forget {
 		delete(f.added, r.split)
-		f.attention.pause(r.split, false)
+		f.pollClock.pause(r.split, false)
 	}
 	if r.finished {
 		delete(f.reading, r.split)
-		r.batch.header().last = f.complete && len(f.reading) == 0
+		r.batch.header().last = f.noMoreSplits && len(f.reading) == 0
 	}
-	if err := f.pace.wait(f.chain.Context, r.records); err != nil {
+	if err := f.rate.wait(f.chain.Context, r.records); err != nil {
 		return false, false, err
 	}
 	deliver(r.batch)
 	return true, false, nil
 }
 
-// ReportIdle gives a batch to deliver if some splits have given nothing for so long.
-// Any goroutine may call it.
+// ReportIdle marks as idle the splits that have had no records for at least the given time. If there are any, it
+// delivers a batch that tells the chain. Any goroutine may call it.
 func (f *Feed) ReportIdle(atLeast time.Duration, deliver func(Batch)) {
-	f.quiet(atLeast, false, deliver)
+	f.reportIdle(atLeast, false, deliver)
 }
 
-// ReportEnded is Quiet for all the splits, once Read has said that they have ended.
-func (f *Feed) ReportEnded(deliver func(Batch)) { f.quiet(0, f.complete, deliver) }
+// ReportEnded marks all splits as idle. Call it when Read has said that they have ended.
+func (f *Feed) ReportEnded(deliver func(Batch)) { f.reportIdle(0, f.noMoreSplits, deliver) }
 
-func (f *Feed) quiet(atLeast time.Duration, last bool, deliver func(Batch)) {
-	a := &f.attention
+func (f *Feed) reportIdle(atLeast time.Duration, last bool, deliver func(Batch)) {
+	a := &f.pollClock
 	a.mu.Lock()
-	defer a.mu.Unlock() // so that a batch of those splits is not delivered first
-	quiet := &quietSplits{envelope: envelope{length: 1, last: last}}
+	defer a.mu.Unlock() // held while delivering, so that a newer batch of these splits cannot overtake this one
+	idle := &idleSplits{batchHeader: batchHeader{length: 1, last: last}}
 	now := a.now()
-	for id, heard := range a.heard {
-		if now-heard >= atLeast && (!a.paused[id] || atLeast == 0) {
-			quiet.ids = append(quiet.ids, id)
-			delete(a.heard, id)
+	for id, lastActive := range a.lastActive {
+		if now-lastActive >= atLeast && (!a.paused[id] || atLeast == 0) {
+			idle.ids = append(idle.ids, id)
+			delete(a.lastActive, id)
 		}
 	}
-	if len(quiet.ids) > 0 || last {
-		deliver(quiet)
+	if len(idle.ids) > 0 || last {
+		deliver(idle)
 	}
 }
 
@@ -195,25 +198,25 @@ func (f *Feed) guard(run func() error) error {
 	return nil
 }
 
-// attention is a clock that runs only while the reader is being asked for
-// records. It stands still under backpressure, when splits are not idle but unheard.
-type attention struct {
-	mu    sync.Mutex
-	total time.Duration
-	since time.Time                // zero while it stands
-	heard map[string]time.Duration // when each split that is not idle last gave a batch
-	// paused has the splits that wait for others in event time. They do not go idle.
+// pollClock is a clock that runs only while the reader is being polled. It stands still under backpressure, because a
+// split that is not being read must not be taken for idle.
+type pollClock struct {
+	mu         sync.Mutex
+	total      time.Duration
+	since      time.Time                // when the clock last started, or zero while it is stopped
+	lastActive map[string]time.Duration // when each split that is not idle last gave a batch
+	// paused has the splits that alignment has paused. They do not go idle.
 	paused map[string]bool
 }
 
-func (a *attention) read() time.Duration {
+func (a *pollClock) read() time.Duration {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.now()
 }
 
-// pause stops a split's silence from counting, or has it count afresh.
-func (a *attention) pause(split string, paused bool) {
+// pause records that a split was paused or resumed. A resumed split's idle time starts again from zero.
+func (a *pollClock) pause(split string, paused bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if paused {
@@ -221,26 +224,26 @@ func (a *attention) pause(split string, paused bool) {
 		return
 	}
 	delete(a.paused, split)
-	if _, active := a.heard[split]; active {
-		a.heard[split] = a.now()
+	if _, active := a.lastActive[split]; active {
+		a.lastActive[split] = a.now()
 	}
 }
 
-func (a *attention) now() time.Duration {
+func (a *pollClock) now() time.Duration {
 	if a.since.IsZero() {
 		return a.total
 	}
 	return a.total + time.Since(a.since)
 }
 
-func (a *attention) begin() {
+func (a *pollClock) begin() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.total = a.now()
 	a.since = time.Now()
 }
 
-func (a *attention) end(counts bool) {
+func (a *pollClock) end(counts bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if counts {
@@ -249,11 +252,11 @@ func (a *attention) end(counts bool) {
 	a.since = time.Time{}
 }
 
-func (a *attention) hear(split string, finished bool) {
+func (a *pollClock) noteBatch(split string, finished bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.heard[split] = a.now()
+	a.lastActive[split] = a.now()
 	if finished {
-		delete(a.heard, split)
+		delete(a.lastActive, split)
 	}
 }

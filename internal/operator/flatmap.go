@@ -2,8 +2,8 @@ package operator
 
 import "github.com/weir-io/weir/internal/codec"
 
-// Funcs is the job's code for one subtask of an operator. C is the first
-// argument that the job's functions take. All but Process may be nil.
+// Funcs is the job's code for one subtask of an operator. C is the type of the first argument that the job's functions
+// take. Every function except Process may be nil.
 type Funcs[C, In any] struct {
 	Context C
 	Process func(C, In) error
@@ -19,8 +19,7 @@ type Funcs[C, In any] struct {
 // FlatMap is an operator with no key that turns each record into any number of others.
 type FlatMap[C, In, Out any] struct {
 	Output *codec.Codec[Out]
-	// Moves says that the operator emits only what it will not touch again, so
-	// that no copy is needed.
+	// Moves says that the operator never touches a record after emitting it, so that no copy is needed.
 	Moves  bool
 	States []*State
 	Open   func(l *Local, emit func(Out)) (Funcs[C, In], error)
@@ -35,7 +34,7 @@ func (s *FlatMap[C, In, Out]) Build(c *Chain, id Identity, consumers Consumers) 
 	l := newLocal(c, id, consumers, nil, s.States)
 	var funcs Funcs[C, In]
 	c.openers = append(c.openers, func() {
-		defer c.catch(id)
+		defer c.recoverPanic(id)
 		var err error
 		if funcs, err = s.Open(l, next); err != nil {
 			l.fail(err)
@@ -45,7 +44,7 @@ func (s *FlatMap[C, In, Out]) Build(c *Chain, id Identity, consumers Consumers) 
 		hook := func(hooks *[]func(), call func(C) error) {
 			if call != nil {
 				*hooks = append(*hooks, func() {
-					defer c.catch(id)
+					defer c.recoverPanic(id)
 					l.fail(call(funcs.Context))
 				})
 			}

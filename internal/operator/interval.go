@@ -8,24 +8,26 @@ import (
 	"github.com/weir-io/weir/store"
 )
 
-// Interval joins a left record at time t to the right records from t+Lower to t+Upper.
-// A record expires when the watermark says that no partner can come. It is removed with its key's next record, or when all the key's records have expired.
+// Interval is an interval join. It joins a left record at time t to the right records from t+Lower to t+Upper. A record
+// expires when the watermark shows that no match for it can still arrive. An expired record is removed when its key's
+// next record arrives, or when all of that key's records have expired.
 type Interval[L, R any] struct {
 	// These must be set before the first record.
 	Join      func(L, R) error
 	LateLeft  func(L)
 	LateRight func(R)
 
-	chain *Chain
-	line  *timeline
-	kept  store.Value[waiting[L, R]]
-	left  joinSide[L, waiting[L, R]]
-	right joinSide[R, waiting[L, R]]
-	// joinRight is Join with its arguments the other way round.
+	chain  *Chain
+	line   *timeline
+	buffer store.Value[waiting[L, R]]
+	left   joinSide[L, waiting[L, R]]
+	right  joinSide[R, waiting[L, R]]
+	// joinRight is Join with its arguments swapped.
 	joinRight func(R, L) error
 }
 
-// waiting is a key's latest records on each side, in the order of time.
+// waiting buffers a key's latest records on each side, sorted by time. Snapshots store the names of this type, of
+// timed, and of their fields.
 type waiting[L, R any] struct {
 	Left  []timed[L]
 	Right []timed[R]
@@ -45,17 +47,18 @@ func DeclareInterval[L, R any](lower, upper int64) *State {
 		declared.Stored[0].Setting = fmt.Sprintf("an interval from %s to %s", time.Duration(lower)*time.Millisecond, time.Duration(upper)*time.Millisecond)
 	}
 	declared.open = func(l *Local) opened {
-		j, state := &Interval[L, R]{chain: l.chain}, newState(l, name, false, kept)
-		j.kept.Init(l.core.store, state, kept)
+		j := &Interval[L, R]{chain: l.chain}
+		state := newState(l, name, false, kept)
+		j.buffer.Init(l.core.store, state, kept)
 		parts := func(slot int) *store.Collection[waiting[L, R]] {
 			return store.NewCollection(l.core.store, state, store.Shape{Kind: store.Parts, Slot: slot}, kept)
 		}
 		j.left = newJoinSide(parts(1), func(w *waiting[L, R]) *[]timed[L] { return &w.Left }, lower, upper)
 		j.right = newJoinSide(parts(2), func(w *waiting[L, R]) *[]timed[R] { return &w.Right }, -upper, -lower)
 		j.joinRight = func(right R, left L) error { return j.Join(left, right) }
-		j.line = l.core.addAlarm(EventTime, false, alarm{next: j.next, ring: j.forget})
-		l.core.sampler.watch(state, j.kept.Has)
-		state.Load = loadWithParts(&j.kept, kept, func() { j.line.schedule(j.next) }, j.loadPart)
+		j.line = l.core.addTimerHandler(EventTime, false, timerHandler{next: j.next, onTimer: j.onTimer})
+		l.core.sampler.watch(state, j.buffer.Has)
+		state.Load = loadWithParts(&j.buffer, kept, func() { j.line.schedule(j.next) }, j.loadPart)
 		return j
 	}
 	return declared
@@ -82,7 +85,7 @@ func (j *Interval[L, R]) Left(left L) error {
 		return nil
 	}
 	w := j.edit(j.left.expiry(t))
-	j.left.keep(&w.Left, timed[L]{t, left})
+	j.left.add(&w.Left, timed[L]{t, left})
 	return match(j.chain, left, &j.right, w.Right, j.Join)
 }
 
@@ -94,25 +97,27 @@ func (j *Interval[L, R]) Right(right R) error {
 		return nil
 	}
 	w := j.edit(j.right.expiry(t))
-	j.right.keep(&w.Right, timed[R]{t, right})
+	j.right.add(&w.Right, timed[R]{t, right})
 	return match(j.chain, right, &j.left, w.Left, j.joinRight)
 }
 
-// edit returns the key's value for a new record with an expiry, without the records that have expired.
+// edit returns the key's buffer, with its expired records removed, so that a record with the given expiry can be added.
 func (j *Interval[L, R]) edit(expiry int64) *waiting[L, R] {
-	w, existed := j.kept.Edit()
+	w, existed := j.buffer.Edit()
 	if existed {
-		j.left.forget(&w.Left, j.chain.watermark)
-		j.right.forget(&w.Right, j.chain.watermark)
+		j.left.removeExpired(&w.Left, j.chain.watermark)
+		j.right.removeExpired(&w.Right, j.chain.watermark)
 	} else {
 		j.line.wakeBy(expiry)
 	}
 	return w
 }
 
-// match joins the record in hand to those of the other side that are within the bounds.
+// match joins the current record to each record of the other side that is within the bounds.
 func match[A, B, W any](c *Chain, record A, other *joinSide[B, W], latest []timed[B], join func(A, B) error) error {
-	t, lower, upper := c.time, -other.upper, -other.lower
+	t := c.time
+	lower := -other.upper
+	upper := -other.lower
 	if lower > 0 && t > EndOfTime-lower {
 		return nil // its interval lies past the end of time
 	}
@@ -135,13 +140,13 @@ func match[A, B, W any](c *Chain, record A, other *joinSide[B, W], latest []time
 }
 
 func (j *Interval[L, R]) next(int64) (int64, bool) {
-	w := j.kept.Peek()
-	return max(j.left.lastExpiry(w.Left), j.right.lastExpiry(w.Right)), j.kept.Has()
+	w := j.buffer.Peek()
+	return max(j.left.lastExpiry(w.Left), j.right.lastExpiry(w.Right)), j.buffer.Has()
 }
 
-func (j *Interval[L, R]) forget(time int64) {
-	w, _ := j.kept.Edit()
-	j.left.forget(&w.Left, time)
-	j.right.forget(&w.Right, time)
-	j.kept.Delete()
+func (j *Interval[L, R]) onTimer(time int64) {
+	w, _ := j.buffer.Edit()
+	j.left.removeExpired(&w.Left, time)
+	j.right.removeExpired(&w.Right, time)
+	j.buffer.Delete()
 }

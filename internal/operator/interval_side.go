@@ -8,16 +8,16 @@ import (
 	"github.com/weir-io/weir/store"
 )
 
-// joinSide keeps the records of one side of an interval join. A key's latest lie in its value. Once those
-// are many, the older ones are set aside in parts, which have that value's type W and need not stay in memory.
+// joinSide stores the records of one side of an interval join. A key's latest records are in its buffer. When there
+// are many, the older ones move to parts, which can be evicted from memory. A part has the buffer's type W.
 //
-// Parts follow each other in time, and the order of each is its last time.
+// The parts do not overlap in time, and each one's order in the collection is the time of its last record.
 type joinSide[T, W any] struct {
 	parts     *store.Collection[W]
 	recordsOf func(*W) *[]timed[T]
 	records   *codec.Codec[timed[T]]
 	strings   codec.Interner[timed[T]]
-	// A partner's time is from lower to upper after a record's.
+	// A record at time t matches those of the other side from t+lower to t+upper.
 	lower, upper int64
 }
 
@@ -26,7 +26,7 @@ func newJoinSide[T, W any](parts *store.Collection[W], recordsOf func(*W) *[]tim
 	return joinSide[T, W]{parts: parts, recordsOf: recordsOf, records: records, strings: records.Interner(), lower: lower, upper: upper}
 }
 
-// expiry returns the watermark from which a record can meet no partner.
+// expiry returns the watermark at which a record with the given time can have no more matches.
 func (s *joinSide[T, W]) expiry(time int64) int64 { return AddTime(time, s.upper) }
 
 // firstFrom returns the index of the first record at or after a time.
@@ -37,7 +37,7 @@ func firstFrom[T any](records []timed[T], time int64) int {
 	return sort.Search(len(records), func(i int) bool { return records[i].Time >= time })
 }
 
-// insertByTime adds a record after any others of its time.
+// insertByTime inserts a record, after any others with the same time.
 func insertByTime[T any](records []timed[T], record timed[T]) []timed[T] {
 	if len(records) == 0 || records[len(records)-1].Time <= record.Time {
 		return append(records, record)
@@ -45,7 +45,7 @@ func insertByTime[T any](records []timed[T], record timed[T]) []timed[T] {
 	return slices.Insert(records, firstFrom(records, record.Time+1), record)
 }
 
-// isFull takes the last record to stand for all.
+// isFull reports whether records should be split into a part. It assumes that all are as large as the last.
 func (s *joinSide[T, W]) isFull(records []timed[T]) bool {
 	count := len(records)
 	return count >= partRecords || count%4 == 0 && count > 0 && count*s.records.Footprint(&records[count-1]) >= partBytes
@@ -57,11 +57,11 @@ func (s *joinSide[T, W]) addPart(records []timed[T]) {
 	s.parts.Insert(records[len(records)-1].Time, part, 0)
 }
 
-func (s *joinSide[T, W]) keep(latest *[]timed[T], record timed[T]) {
+func (s *joinSide[T, W]) add(latest *[]timed[T], record timed[T]) {
 	s.strings.Intern(&record)
 	if s.parts.Len() > 0 && record.Time < EndOfTime {
 		if p, later := s.parts.From(record.Time + 1); len(later) > 0 {
-			s.keepInPart(p, record)
+			s.addToPart(p, record)
 			return
 		}
 	}
@@ -73,8 +73,9 @@ func (s *joinSide[T, W]) keep(latest *[]timed[T], record timed[T]) {
 	}
 }
 
-// keepInPart splits a full part before its last time, so that the new one sorts before it.
-func (s *joinSide[T, W]) keepInPart(p store.Position, record timed[T]) {
+// addToPart inserts an out-of-order record into an existing part. If that makes the part full, it moves the older half
+// to a new part. The cut is before the part's last time, so that the new part sorts before it.
+func (s *joinSide[T, W]) addToPart(p store.Position, record timed[T]) {
 	records := s.recordsOf(s.parts.Edit(p))
 	all := insertByTime(*records, record)
 	older := 0
@@ -89,7 +90,7 @@ func (s *joinSide[T, W]) keepInPart(p store.Position, record timed[T]) {
 	}
 }
 
-// eachPart visits the parts that may have records from one time to another.
+// eachPart visits the parts that may have records with times between from and to.
 func (s *joinSide[T, W]) eachPart(from, to int64, visit func([]timed[T]) error) error {
 	for p, parts := s.parts.From(from); len(parts) > 0; p, parts = s.parts.Next(p) {
 		for i := range parts {
@@ -101,7 +102,7 @@ func (s *joinSide[T, W]) eachPart(from, to int64, visit func([]timed[T]) error) 
 	return nil
 }
 
-// lastExpiry returns StartOfTime if there is no record.
+// lastExpiry returns the expiry of the newest record, or StartOfTime if there are no records.
 func (s *joinSide[T, W]) lastExpiry(latest []timed[T]) int64 {
 	if len(latest) > 0 {
 		return s.expiry(latest[len(latest)-1].Time)
@@ -112,8 +113,8 @@ func (s *joinSide[T, W]) lastExpiry(latest []timed[T]) int64 {
 	return StartOfTime
 }
 
-// forget removes a part only when all of it has expired.
-func (s *joinSide[T, W]) forget(latest *[]timed[T], watermark int64) {
+// removeExpired removes the records that have expired by a watermark. A part is removed only when all its records have.
+func (s *joinSide[T, W]) removeExpired(latest *[]timed[T], watermark int64) {
 	for p, parts := s.parts.First(); len(parts) > 0 && s.expiry(parts[0].Order) <= watermark; p, parts = s.parts.First() {
 		s.parts.Delete(p, 1)
 	}

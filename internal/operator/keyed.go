@@ -21,7 +21,7 @@ type Keyed[C, K, In, Out any] struct {
 // Scope is a Local that has a current key.
 type Scope[K any] struct {
 	*Local
-	key     *K // nil if only the store knows it
+	key     *K // nil when there is no current record; Key then decodes the store's selected key
 	codec   *codec.Key[K]
 	decoded K
 	scratch []byte
@@ -44,7 +44,7 @@ type keyedHead[C, K, In any] struct {
 	records    store.Prefetcher[row[K, In]]
 	canonical  []byte
 	firstGroup int
-	_          apart
+	_          cacheLinePad
 }
 
 // Build implements Spec.
@@ -94,11 +94,11 @@ func (h *keyedHead[C, K, In]) take(in *Inlet, offered Batch, from, to int) int {
 	}
 	to = h.processRows(b, from, to)
 	h.sampler.records += uint64(to - from)
-	if to > from { // one of them stands for all
+	if to > from { // count them all for the group of one random record
 		h.chain.Counts.ByGroup[h.chain.Groups.Group(b.hashes[from+rand.IntN(to-from)])-h.firstGroup].Add(uint64(to - from))
 	}
 	h.scope.key = nil
-	h.rest()
+	h.betweenKeys()
 	h.readClock()
 	return to
 }
@@ -108,8 +108,9 @@ func (h *keyedHead[C, K, In]) sampleRow(b *batch[row[K, In]], i int) {
 	h.sampler.sample(b.hashes[i], h.chain.Now)
 }
 
-// processRows ends early after a record that set a timer which is due already,
-// so that when it fires does not depend on batching, and after one that took much memory.
+// processRows processes rows, and returns the index of the first one that it left. It stops early after a record that
+// set a timer which is already due, so that the timer's firing does not depend on batching. It also stops after a
+// record that made the store grow enough to need a budget check.
 func (h *keyedHead[C, K, In]) processRows(b *batch[row[K, In]], from, to int) int {
 	state := h.store
 	keys := h.scope.codec
@@ -153,5 +154,5 @@ func describeKey[K any](keys *codec.Key[K], canonical []byte) string {
 	return printKey(key)
 }
 
-// printKey quotes a key, which is users' data of any length.
+// printKey quotes and truncates a key, since it is user data of any length.
 func printKey[K any](key K) string { return fmt.Sprintf("%.100q", fmt.Sprint(key)) }

@@ -5,35 +5,38 @@ import (
 	"github.com/weir-io/weir/store"
 )
 
-// keyedCore is the part of a keyed subtask that does not depend on its types:
-// the store, the passing of time, and the end of input.
+// keyedCore is the part of a keyed operator that does not depend on its types: the store, the timers, and the end of
+// input.
 type keyedCore struct {
 	chain   *Chain
 	store   *store.Store
-	overdue bool // an alarm was set for a time that has been reached
-	atKey   bool // the store's key is the one being worked on
+	overdue bool // a timer was set for a time that has already been reached
+	atKey   bool // the store's selected key is the one being processed
 	sampler keySampler
 
-	id               Identity
-	describe         func(canonical []byte) string
-	owned            keygroups.Range
-	byEvent, byClock timeKeeper
-	// lacksWakes says that some timers have no wake-up, so a restore must load them.
-	lacksWakes bool
-	// frozen is the last snapshot, until its checkpoint is complete.
-	frozen    *store.Snapshot
-	frozenFor uint64
+	id                        Identity
+	describe                  func(canonical []byte) string
+	owned                     keygroups.Range
+	eventTime, processingTime timerService
+	// lacksWakeups says that some timers have no wake-up in the store. A restore must then load the entries one by one,
+	// which schedules them.
+	lacksWakeups bool
+	// lastSnapshot is the latest snapshot, kept until its checkpoint completes. lastCheckpoint is that checkpoint's
+	// number.
+	lastSnapshot   *store.Snapshot
+	lastCheckpoint uint64
 
 	onTimer func(name string, time int64) error
-	// After the end of input, the event-time timers that may be set grow with the timers and keys that there were to set them.
+	// These detect an endless loop of timers at the end of input. setAtEnd counts the event-time timers set since then.
+	// Its limit grows with causesAtEnd, which counts the timers and keys that could have set them.
 	eventTimers           []*store.State
 	setAtEnd, causesAtEnd int64
-	// At the end of input these are called for each key: the engine's, then the job's.
-	lastCalls []func()
+	// At the end of input, these are called for each key: first the engine's hooks, and then the job's.
+	endHooks  []func()
 	onEnd     func() error
 	unvisited []string
-	visited   int // key groups
-	_         apart
+	visited   int // the number of key groups whose keys have been listed
+	_         cacheLinePad
 }
 
 func newKeyedCore(c *Chain, id Identity, wordKeys bool, describe func([]byte) string) *keyedCore {
@@ -43,8 +46,8 @@ func newKeyedCore(c *Chain, id Identity, wordKeys bool, describe func([]byte) st
 		Describe: describe, Wake: c.Wake, Fail: func(err error) { c.fail(id, err) },
 	})
 	c.onClose(id, func() error { k.store.Close(); return nil })
-	k.byEvent = timeKeeper{core: k, domain: EventTime, reached: StartOfTime}
-	k.byClock = timeKeeper{core: k, domain: ProcessingTime, reached: StartOfTime}
+	k.eventTime = timerService{core: k, domain: EventTime, current: StartOfTime}
+	k.processingTime = timerService{core: k, domain: ProcessingTime, current: StartOfTime}
 	return k
 }
 
@@ -55,33 +58,33 @@ func (c *Chain) newBacking() store.Backing {
 	return c.NewBacking()
 }
 
-// readClock moves the operator's clock, which never goes back.
+// readClock updates the operator's processing time, which never decreases.
 func (k *keyedCore) readClock() {
-	if k.byClock.inUse() && !k.chain.paused {
-		k.byClock.reached = max(k.byClock.reached, k.chain.Now())
+	if k.processingTime.inUse() && !k.chain.paused {
+		k.processingTime.current = max(k.processingTime.current, k.chain.Now())
 	}
 }
 
 func (k *keyedCore) advance(input progress) bool {
-	k.byEvent.reached = k.chain.watermark
+	k.eventTime.current = k.chain.watermark
 	k.overdue = false
-	if k.byEvent.ringSome() || !k.chain.paused && k.byClock.ringSome() {
-		k.rest()
+	if k.eventTime.fireSome() || !k.chain.paused && k.processingTime.fireSome() {
+		k.betweenKeys()
 		return true
 	}
-	k.chain.pass(input)
+	k.chain.forwardProgress(input)
 	return false
 }
 
-// rest is called between keys.
-func (k *keyedCore) rest() {
+// betweenKeys lets the store do its housekeeping while no key is being processed.
+func (k *keyedCore) betweenKeys() {
 	k.atKey = false
 	k.store.BetweenKeys()
 }
 
 // visitSome runs the end-of-input hooks of a few keys, and reports whether there were any left.
 func (k *keyedCore) visitSome() bool {
-	if k.onEnd == nil && len(k.lastCalls) == 0 || len(k.unvisited) == 0 && k.visited == k.owned.Len() {
+	if k.onEnd == nil && len(k.endHooks) == 0 || len(k.unvisited) == 0 && k.visited == k.owned.Len() {
 		return false
 	}
 	if len(k.unvisited) == 0 {
@@ -91,14 +94,14 @@ func (k *keyedCore) visitSome() bool {
 		}
 		k.visited++
 	}
-	for n := 0; n < stride && len(k.unvisited) > 0 && k.chain.err == nil; n++ {
+	for n := 0; n < stepSize && len(k.unvisited) > 0 && k.chain.err == nil; n++ {
 		k.visit([]byte(k.unvisited[0]))
 		k.unvisited = k.unvisited[1:]
 		if k.store.NeedsBudgetCheck() {
 			break
 		}
 	}
-	k.rest()
+	k.betweenKeys()
 	return true
 }
 
@@ -106,8 +109,8 @@ func (k *keyedCore) visit(canonical []byte) {
 	k.store.Select(keygroups.Hash(canonical), canonical)
 	k.atKey = true
 	k.causesAtEnd++
-	k.chain.untimed()
-	for _, call := range k.lastCalls {
+	k.chain.clearTime()
+	for _, call := range k.endHooks {
 		call()
 	}
 	if k.onEnd != nil {
@@ -118,9 +121,9 @@ func (k *keyedCore) visit(canonical []byte) {
 	k.store.FinishKey()
 }
 
-func (k *keyedCore) waiting() bool { return false }
+func (k *keyedCore) hasPendingOutput() bool { return false }
 
-func (k *keyedCore) place() string {
+func (k *keyedCore) describeCurrent() string {
 	if !k.atKey {
 		return ""
 	}

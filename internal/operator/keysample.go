@@ -7,25 +7,26 @@ import (
 	"github.com/weir-io/weir/store"
 )
 
-// A keyed subtask samples how often its records find state under their key, so that
-// an upgrade can tell when new code computes its keys differently.
+// A keyed subtask samples how often its records find existing state under their keys. With that, an upgrade can tell
+// when the new code computes different keys from the old code.
 //
-// A sample looks at each key once, before the key's first record is processed. So it
-// never finds what its own records wrote. A sample that begins with the attempt finds
-// only restored entries, and a later one finds what a restore at that point would have.
+// A sample looks at each key once, before it processes the key's first record, so it never finds what its own records
+// wrote. A sample that begins with the attempt therefore finds only restored entries. A later sample finds what a
+// restore at that point would have found.
 const (
 	// shortSample and longSample are numbers of records.
 	shortSample = 128
 	longSample  = 8192
 	// samplesKept is how many short samples count as recent.
 	samplesKept = 16
-	// The next short sample begins after sampleGapMillis, or when the attempt's records have grown by 1/sampleGapDivisor.
+	// The next short sample begins after sampleGapMillis, or when the attempt's record count has grown by
+	// 1/sampleGapDivisor.
 	sampleGapMillis  = 1000
 	sampleGapDivisor = 8
 )
 
-// KeySample describes consecutive records. Keys counts their distinct keys,
-// and Found those keys that had an entry before the first of the records.
+// KeySample describes some consecutive records. Keys counts their distinct keys. Found counts those keys that already
+// had an entry before the first of the records.
 type KeySample struct{ Records, Keys, Found uint64 }
 
 func (s *KeySample) add(isNewKey, found bool) {
@@ -41,29 +42,32 @@ func (s *KeySample) add(isNewKey, found bool) {
 // StateSamples is what a subtask has sampled of one state.
 type StateSamples struct {
 	State string
-	// Usual is the recent short sample that found the smallest share of its keys, or zero if none is complete.
+	// Usual is the recent short sample that found the smallest fraction of its keys. It is zero if none is complete
+	// yet.
 	Usual KeySample
-	// First is the short sample that began with the attempt, and Early the long one.
+	// First and Early are the short and the long sample that began with the attempt.
 	First, Early KeySample
 }
 
 type sampledState struct {
 	StateSamples
 	entries  func() int64
-	has      func() bool // whether the selected key has an entry
+	has      func() bool // reports whether the selected key has an entry
 	restored int64
-	// emptied says that most restored entries have expired or been removed, so that nothing is learned by missing them.
+	// emptied says that most restored entries have expired or been removed, so a miss no longer says anything about the
+	// keys.
 	emptied bool
 	current KeySample
 	recent  []KeySample
-	// filled says that some sample has found a quarter of its keys. Until then the state may still be filling.
+	// filled says that some sample has found at least a quarter of its keys. Until then the state may still be filling
+	// up, so only the latest sample is kept.
 	filled bool
 }
 
 type keySampler struct {
 	states  []*sampledState
-	records uint64 // of the attempt
-	// The keys of the short and of the long sample, by hash.
+	records uint64 // processed in this attempt
+	// The hashes of the keys seen in the current short sample, and in the long one.
 	shortKeys, longKeys map[uint64]bool
 	// The next short sample begins at whichever of these comes first.
 	nextRecord uint64
@@ -74,7 +78,7 @@ func (s *keySampler) watch(state *store.State, has func() bool) {
 	s.states = append(s.states, &sampledState{StateSamples: StateSamples{State: state.Name}, entries: state.Len, has: has})
 }
 
-// start is called after the restore.
+// start begins sampling. It must be called after the restore.
 func (s *keySampler) start() {
 	for _, state := range s.states {
 		state.restored = state.entries()
@@ -88,14 +92,14 @@ func (s *keySampler) wantsNext() bool {
 	return len(s.states) > 0 && (s.records >= s.nextRecord || s.records < longSample)
 }
 
-// noteTime begins a sample if the last was long ago, so that records which follow a pause are sampled.
+// noteTime begins a sample if the last one was long ago, so that the records after a pause are sampled.
 func (s *keySampler) noteTime(now int64) {
 	if now >= s.nextMillis {
 		s.nextRecord = min(s.nextRecord, s.records)
 	}
 }
 
-// sample looks at the selected key, before its record is processed and counted.
+// sample checks whether the selected key has state. Call it before the record is processed and counted.
 func (s *keySampler) sample(hash uint64, now func() int64) {
 	inShort := s.records >= s.nextRecord
 	inLong := s.records < longSample
@@ -118,7 +122,8 @@ func (s *keySampler) sample(hash uint64, now func() int64) {
 			state.endShortSample()
 		}
 		clear(s.shortKeys)
-		s.nextRecord, s.nextMillis = s.records+s.records/sampleGapDivisor, now()+sampleGapMillis
+		s.nextRecord = s.records + s.records/sampleGapDivisor
+		s.nextMillis = now() + sampleGapMillis
 	}
 }
 

@@ -44,7 +44,8 @@ func attemptOn(entries map[uint64]bool, subtasks int, keys []uint64, afterStart 
 				sampler.sample(state.key, func() int64 { return 0 })
 			}
 			sampler.records++
-			state.entries[state.key], entries[state.key] = true, true
+			state.entries[state.key] = true
+			entries[state.key] = true
 		}
 		s := sampler.samples()[0]
 		sampled := &wire.State{Name: "s", UsualKeys: stored(s.Usual), FirstKeys: stored(s.First), EarlyKeys: stored(s.Early)}

@@ -16,19 +16,19 @@ type keySender[K, T any] struct {
 	receiver Identity
 	scratch  []byte
 	sorter
-	keys [runRecords]K
-	_    apart
+	keys [microBatchSize]K
+	_    cacheLinePad
 }
 
 // Sender implements Route.
 func (r *ByKey[K, T]) Sender(c *Chain, receiver Identity, out Outlet) Port {
 	var weigh func(*row[K, T]) int
-	if weighRecord := scale(r.Records); weighRecord != nil {
+	if weighRecord := weigherOf(r.Records); weighRecord != nil {
 		weigh = func(r *row[K, T]) int { return weighRecord(&r.record) }
 	}
-	s := &keySender[K, T]{outbox: newOutbox(c, out, &r.spare, weigh), keyOf: r.KeyOf, codec: r.Key, receiver: receiver}
+	s := &keySender[K, T]{outbox: newOutbox(c, out, &r.pool, weigh), keyOf: r.KeyOf, codec: r.Key, receiver: receiver}
 	s.prepare(c.Groups, out.Receivers, r.Key.IsWord())
-	return runPort[T]{many: s.addRun, fewest: min(8+out.Receivers, runRecords), one: func(record T) {
+	return microBatchPort[T]{many: s.addMicroBatch, minRecords: min(8+out.Receivers, microBatchSize), one: func(record T) {
 		var hash uint64
 		s.keys[0] = s.keyOf(record)
 		if s.isWord {
@@ -37,15 +37,15 @@ func (r *ByKey[K, T]) Sender(c *Chain, receiver Identity, out Outlet) Port {
 			hash = s.hash(&s.keys[0])
 		}
 		receiver := int(s.owners[s.groups.Group(hash)])
-		b := s.lanes[receiver].filling
+		b := s.channels[receiver].filling
 		if b == nil || s.Timed {
-			b = s.stamp(receiver)
+			b = s.beginRow(receiver)
 		}
 		b.hashes = append(b.hashes, hash)
 		b.origins = append(b.origins, c.origin)
 		b.rows = append(b.rows, row[K, T]{s.keys[0], record})
-		if len(b.rows) == b.review {
-			s.review(receiver)
+		if len(b.rows) == b.checkAt {
+			s.sendIfFull(receiver)
 		}
 	}}
 }
@@ -62,7 +62,7 @@ func (s *keySender[K, T]) hash(key *K) uint64 {
 	return keygroups.Hash(canonical)
 }
 
-func (s *keySender[K, T]) addRun(records []T, r *run) {
+func (s *keySender[K, T]) addMicroBatch(records []T, r *microBatch) {
 	for i := range records {
 		r.at = i
 		key := &s.keys[uint8(i)]
@@ -84,20 +84,26 @@ func (s *keySender[K, T]) addRun(records []T, r *run) {
 	}
 }
 
-// fill adds a receiver's records from one on, until its batch is due for review. It returns the next.
-func (s *keySender[K, T]) fill(receiver int, records []T, r *run, at uint16) uint16 {
-	s.tell(receiver)
-	b := s.lanes[receiver].filling
+// fill appends a receiver's records to its batch, starting with the record at index at, until the batch must be checked
+// for fullness. It returns the index of the receiver's next record, or endOfList.
+func (s *keySender[K, T]) fill(receiver int, records []T, r *microBatch, at uint16) uint16 {
+	s.syncProgress(receiver)
+	b := s.channels[receiver].filling
 	n := len(b.rows)
-	most := b.review
-	rows, hashes, origins := slices.Grow(b.rows, b.limit-n)[:most], slices.Grow(b.hashes, b.limit-n)[:most], slices.Grow(b.origins, b.limit-n)[:most]
+	most := b.checkAt
+	rows := slices.Grow(b.rows, b.limit-n)[:most]
+	hashes := slices.Grow(b.hashes, b.limit-n)[:most]
+	origins := slices.Grow(b.origins, b.limit-n)[:most]
 	var times []int64
 	if s.Timed {
 		times = slices.Grow(b.times, b.limit-n)[:most]
 	}
 	for ; n < most && at != endOfList; n, at = n+1, s.next[uint8(at)] {
 		row := &rows[n]
-		row.key, row.record, hashes[n], origins[n] = s.keys[uint8(at)], records[at], s.hashes[uint8(at)], r.origins[uint8(at)]
+		row.key = s.keys[uint8(at)]
+		row.record = records[at]
+		hashes[n] = s.hashes[uint8(at)]
+		origins[n] = r.origins[uint8(at)]
 		if n < len(times) {
 			times[n] = r.times[uint8(at)]
 		}
@@ -108,29 +114,31 @@ func (s *keySender[K, T]) fill(receiver int, records []T, r *run, at uint16) uin
 	if s.Timed {
 		b.times = times[:n]
 	}
-	if n == b.review {
-		s.review(receiver)
+	if n == b.checkAt {
+		s.sendIfFull(receiver)
 	}
 	return at
 }
 
-// sorter lists the records of a run by receiver. It has no type parameter, since the
-// compiler inlines little into generic code that another package instantiates.
+// sorter groups the records of a micro-batch by receiver, as one linked list for each. It has no type parameters,
+// because the compiler inlines little into generic code that another package instantiates.
 type sorter struct {
 	groups keygroups.Space
-	owners []uint16 // by key group
+	owners []uint16 // the receiver of each key group
 	isWord bool
 
-	hashes [runRecords]uint64 // or words, until they are sorted
-	firsts []uint16           // by receiver
-	next   [runRecords]uint16
+	hashes [microBatchSize]uint64 // for integer keys, the keys themselves until sort hashes them
+	firsts []uint16               // the first record of each receiver's list
+	next   [microBatchSize]uint16
 }
 
-const endOfList = runRecords
+const endOfList = microBatchSize
 
 func (s *sorter) prepare(groups keygroups.Space, receivers int, isWord bool) {
-	s.groups, s.isWord, s.owners = groups, isWord, make([]uint16, groups.Count())
-	s.firsts = make([]uint16, receivers, receivers+len(apart{}))
+	s.groups = groups
+	s.isWord = isWord
+	s.owners = make([]uint16, groups.Count())
+	s.firsts = make([]uint16, receivers, receivers+len(cacheLinePad{}))
 	for group := range s.owners {
 		s.owners[group] = uint16(groups.Owner(group, receivers))
 	}

@@ -5,12 +5,13 @@ import (
 	"reflect"
 )
 
-// LateOutput returns the function that counts a late record, logs the first few, and gives it to whatever consumes those.
+// LateOutput returns the function that handles a late record. It counts the record, logs the first few, and passes it
+// to the consumers of the late output.
 func LateOutput[T any](l *Local) func(T) {
 	consume := SideOutput[T](l, Side{LateSide, reflect.TypeFor[T]()})
 	return func(record T) {
 		c := l.chain
-		if note, ok := c.sampled(c.Counts.Late.Add(1)); ok {
+		if note, ok := c.shouldLog(c.Counts.Late.Add(1)); ok {
 			c.Warn(describeLate(l, consume != nil) + note)
 		}
 		if consume != nil {

@@ -19,7 +19,7 @@ func (p *pair) mustHaveLogged(lines int, first, last string) {
 
 func TestTheFirstLateRecordsAreLoggedWithTheirPosition(t *testing.T) {
 	records := append([]int64{60_000}, slices.Repeat([]int64{5}, 5000)...)
-	p := startPair(t, recital{{Split: "b", Finished: true}, {Split: "a", Records: records}}, func(in jobs.Stream[int64]) {
+	p := startPair(t, scriptedSource{{Split: "b", Finished: true}, {Split: "a", Records: records}}, func(in jobs.Stream[int64]) {
 		jobs.Collect(byValue(in), "op", jobs.Tumbling(time.Second), func(*jobs.Context[int64, int], jobs.Window, []int64) error { return nil })
 	})
 	p.read()
@@ -33,7 +33,7 @@ func TestTheFirstSkippedRecordsAreLoggedWithTheirCause(t *testing.T) {
 	for line := 1; line <= 500; line++ {
 		b.Rejected = append(b.Rejected, jobs.Rejected{Position: fmt.Sprint("a:", line), Cause: "it is torn"})
 	}
-	p := startPairOf(t, 1<<10, recital{b}, func(in jobs.Stream[int64]) {
+	p := startPairOf(t, 1<<10, scriptedSource{b}, func(in jobs.Stream[int64]) {
 		jobs.Process(byValue(in), "op", func(*jobs.Context[int64, int], int64) error { return nil })
 	}, jobs.SkipMalformed(true))
 	p.read()

@@ -7,13 +7,13 @@ import (
 	"github.com/weir-io/weir/store"
 )
 
-// List is a list for each key. Its elements have consecutive numbers, which begin again at 0 once it is empty.
+// List is a list state. A key's elements have consecutive numbers, which start again from 0 once its list is empty.
 type List[V any] struct {
 	local    *Local
 	values   *codec.Codec[V]
 	elements *store.Collection[V]
 	expiry   *expiry
-	emptied  int // how often
+	emptied  int // counts how often a list became empty, which ends a running Each
 }
 
 // DeclareList declares a state that opens as *List[V].
@@ -24,7 +24,8 @@ func DeclareList[V any](name string, life Lifetime) *State {
 	}
 	s.expires(life)
 	s.open = func(local *Local) opened {
-		l, state := &List[V]{local: local, values: values}, newState(local, name, true, values)
+		l := &List[V]{local: local, values: values}
+		state := newState(local, name, true, values)
 		l.expiry = newExpiry(local, state, life, l)
 		l.elements = store.NewCollection(local.core.store, state, store.Shape{Kind: store.Numbered, Stamps: l.expiry.stamps()}, values)
 		local.core.sampler.watch(state, func() bool { return l.elements.Len() > 0 })
@@ -34,7 +35,7 @@ func DeclareList[V any](name string, life Lifetime) *State {
 	return s
 }
 
-// load counts an element's life from now, until its write time has been loaded.
+// load adds a restored element. Its write time is now, until loadWriteTime sets the saved one.
 func (l *List[V]) load(number int64, value V) {
 	var written int64
 	if l.expiry != nil {
@@ -44,7 +45,8 @@ func (l *List[V]) load(number int64, value V) {
 	l.elements.Insert(number, value, written)
 }
 
-// loadWriteTime makes no element older than the one before it, since imported write times may be in any order.
+// loadWriteTime sets a restored element's write time. Imported write times may be in any order, so it raises the time
+// to that of the previous element if necessary.
 func (l *List[V]) loadWriteTime(sub []byte, written int64) {
 	number := store.NumberOf(sub)
 	if first, end := l.span(); first <= number && number < end {
@@ -73,13 +75,13 @@ func (l *List[V]) writeTime(number int64) int64 {
 	return l.elements.Stamps(p)[0]
 }
 
-// firstWithout returns the number of the first element for whose write time isOver does not hold.
-func (l *List[V]) firstWithout(isOver func(int64) bool) int64 {
+// firstUnexpired returns the number of the first element whose write time does not satisfy isOver.
+func (l *List[V]) firstUnexpired(isOver func(int64) bool) int64 {
 	first, end := l.span()
 	if first == end || !isOver(l.writeTime(first)) {
 		return first
 	}
-	// Few are over as a rule, so it looks near the front first.
+	// Usually few have expired, so search exponentially from the front.
 	step := int64(1)
 	for first+step < end && isOver(l.writeTime(first+step)) {
 		first += step
@@ -88,11 +90,11 @@ func (l *List[V]) firstWithout(isOver func(int64) bool) int64 {
 	return first + int64(sort.Search(int(min(step, end-first)), func(i int) bool { return !isOver(l.writeTime(first + int64(i))) }))
 }
 
-// visible is span for the elements that the code in hand sees. Those that have expired for it are at the front.
+// visible is like span, but leaves out the elements that have expired for the current record. Those are at the front.
 func (l *List[V]) visible() (first, end int64) {
 	first, end = l.span()
 	if l.expiry.inEventTime() {
-		first = l.firstWithout(l.expiry.hides)
+		first = l.firstUnexpired(l.expiry.hides)
 	}
 	return first, end
 }
@@ -124,7 +126,7 @@ func (l *List[V]) Append(value V) {
 	l.elements.Insert(number, copyOf(l.local, l.values, value), written)
 }
 
-// Each visits copies of the elements that the list has when it begins, and still has when their turn comes.
+// Each visits a copy of each element. It does not visit elements that are appended or removed while it runs.
 func (l *List[V]) Each(yield func(V) bool) {
 	next, end := l.visible()
 	isPlain := l.values.Plain()
@@ -173,11 +175,11 @@ func (l *List[V]) writeTimes(withNewest bool) (oldest, newest int64, ok bool) {
 	return l.writeTime(first), newest, true
 }
 
-// expire removes with the newest element all those before it.
+// expire removes the expired elements. If the newest one has expired, it removes the whole list.
 func (l *List[V]) expire(isOver func(int64) bool) {
 	if _, end := l.span(); l.local.chain.watermark == EndOfTime && isOver(l.writeTime(end-1)) {
 		l.dropBefore(end)
 	} else {
-		l.dropBefore(l.firstWithout(isOver))
+		l.dropBefore(l.firstUnexpired(isOver))
 	}
 }

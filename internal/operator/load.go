@@ -11,7 +11,7 @@ import (
 
 // This file restores keyed state.
 
-// newState adds a state to a keyed operator's store. Nested says that its entries have subkeys.
+// newState adds a state to a keyed operator's store. nested says that its entries have subkeys.
 func newState[V any](l *Local, name string, nested bool, values *codec.Codec[V]) *store.State {
 	state := l.core.newState(name, nested)
 	if values.Marshals() {
@@ -60,7 +60,7 @@ func (k *keyedCore) restore(from Saved) error {
 		}
 		return k.readEntries(from, func(s *store.State) bool { return s.Check != nil }, k.store.CheckEntry)
 	}
-	// Write times are given to entries that are there already.
+	// Load the write times in a second pass, since the entries that they belong to must exist.
 	isWriteTimes := func(s *store.State) bool { return isWriteTimesName(s.Name) }
 	if err := k.readEntries(from, func(s *store.State) bool { return !isWriteTimes(s) }, k.store.Load); err != nil {
 		return err
@@ -68,7 +68,7 @@ func (k *keyedCore) restore(from Saved) error {
 	return k.readEntries(from, isWriteTimes, k.store.Load)
 }
 
-// readEntries gives take the entries of the chosen states.
+// readEntries calls take for each saved entry of the chosen states.
 func (k *keyedCore) readEntries(from Saved, chosen func(*store.State) bool, take func(*store.Entry) error) error {
 	names := make([]string, len(k.store.States()))
 	isAnyChosen := false
@@ -96,7 +96,7 @@ func (k *keyedCore) readEntries(from Saved, chosen func(*store.State) bool, take
 func (c *Chain) restoreKeyed(from Saved) {
 	k := c.keyed
 	k.readClock()
-	k.byEvent.reached = c.watermark
+	k.eventTime.current = c.watermark
 	if err := k.restore(from); err != nil && c.err == nil {
 		c.err = fmt.Errorf("restoring %s: %w", k.id, err)
 	}

@@ -8,14 +8,14 @@ import (
 	"github.com/weir-io/weir/store"
 )
 
-// Map is a map for each key.
+// Map is a map state: each key has its own map.
 type Map[M, V any] struct {
 	local   *Local
 	keys    *codec.Key[M]
 	values  *codec.Codec[V]
 	entries *store.Collection[V]
 	expiry  *expiry
-	ages    ageIndex[V] // if it has an expiry
+	ages    ageIndex[V] // unused if expiry is nil
 
 	key     M
 	scratch []byte
@@ -32,7 +32,8 @@ func DeclareMap[M, V any](name string, life Lifetime) *State {
 	}
 	s.expires(life)
 	s.open = func(l *Local) opened {
-		m, state := &Map[M, V]{local: l, keys: keys, values: values}, newState(l, name, true, values)
+		m := &Map[M, V]{local: l, keys: keys, values: values}
+		state := newState(l, name, true, values)
 		m.expiry = newExpiry(l, state, life, &m.ages)
 		m.entries = store.NewCollection(l.core.store, state, store.Shape{Kind: store.Named, Stamps: m.expiry.stamps()}, values)
 		if m.expiry != nil {
@@ -125,7 +126,7 @@ func (m *Map[M, V]) Delete(key M) {
 	m.entries.Delete(p, 1)
 }
 
-// Each visits copies of the entries, in no set order.
+// Each visits copies of the entries, in no particular order.
 func (m *Map[M, V]) Each(yield func(M, V) bool) {
 	m.entries.EachNamed(func(p store.Position, name []byte, value *V) bool {
 		if m.hides(p) {

@@ -2,15 +2,16 @@ package operator
 
 import "github.com/weir-io/weir/store"
 
-// ageIndex lists the entries of a map with a time to live in the order of their write times.
-// So neither an expiry nor the length in event time has to look at every entry.
+// ageIndex is a secondary index that sorts the entries of a map with a time to live by write time. With it, neither
+// expiry nor Len in event time has to look at every entry.
 type ageIndex[V any] struct {
 	entries *store.Collection[V]
-	// byTime has the hash of each entry's name. Its order is the write time, and below that a few bits of the hash, which keep ties few.
+	// byTime has one item for each entry, whose value is the hash of the entry's name. Its order is the write time,
+	// followed by a few bits of that hash to make ties rare.
 	byTime *store.Collection[int32]
 }
 
-// Times beyond ageRange, which is some 70,000 years, count as its ends.
+// Write times are clamped to ageRange, which is about 70,000 years on either side of the epoch.
 const (
 	ageHashBits = 12
 	ageRange    = 1<<(63-ageHashBits) - 1

@@ -9,8 +9,8 @@ import (
 	"github.com/weir-io/weir/internal/fault"
 )
 
-// origin is the source record that a record stems from, in one word, so that a
-// failure anywhere in the job can name the record to skip.
+// origin identifies the source record from which a record stems. Every record carries one, so that a failure anywhere
+// in the job can name the record to skip.
 //
 //	| the split's number in Origins, from 1 (20 bits) | the record's number in the split (44 bits) |
 type origin uint64
@@ -19,7 +19,7 @@ const noOrigin origin = 0
 
 const numberBits = 44
 
-// at returns the origin of a record of the split that o stands for.
+// at returns the origin of the record with the given number, in the split that o identifies.
 func (o origin) at(number int64) origin {
 	if o == noOrigin || uint64(number)>>numberBits != 0 {
 		return noOrigin
@@ -27,20 +27,21 @@ func (o origin) at(number int64) origin {
 	return o | origin(number)
 }
 
-// Origins numbers the splits of an attempt's sources. With a nil one, records have no origin.
+// Origins assigns numbers to the splits of an attempt's sources. If it is nil, records have no origin.
 type Origins struct {
 	mu      sync.Mutex
-	last    origin // that was given out
+	last    origin // the number most recently assigned
 	splits  map[origin]splitName
 	origins map[splitName]origin
 }
 
 type splitName struct{ uid, id string }
 
-// mostSplits is how many can have a number at one time.
-const mostSplits = 1<<(64-numberBits) - 1
+// maxSplits is how many splits can have a number at the same time.
+const maxSplits = 1<<(64-numberBits) - 1
 
-// Number numbers a split. Workers that number and forget in one order agree on what an origin means.
+// Number assigns a number to a split. Workers that call Number and Forget in the same order assign the same numbers, so
+// an origin means the same in all of them.
 func (all *Origins) Number(uid, split string) { all.add(uid, split) }
 
 func (all *Origins) add(uid, split string) origin {
@@ -54,8 +55,8 @@ func (all *Origins) add(uid, split string) origin {
 		all.splits = map[origin]splitName{}
 		all.origins = map[splitName]origin{}
 	}
-	// The numbers go round, so that a free one is used again as late as possible.
-	for all.origins[name] == noOrigin && len(all.splits) < mostSplits {
+	// The numbers wrap around, so that a freed number is reused as late as possible.
+	for all.origins[name] == noOrigin && len(all.splits) < maxSplits {
 		all.last += 1 << numberBits
 		if _, taken := all.splits[all.last]; !taken && all.last != noOrigin {
 			all.splits[all.last] = name
@@ -95,8 +96,8 @@ func (all *Origins) name(o origin) string {
 	return recordName(split.uid, split.id, position)
 }
 
-// blame adds to an error how to pass over the record that led to it.
-func (all *Origins) blame(o origin, err error) error {
+// addSkipHint adds to an error the --skip flag for the source record that led to it.
+func (all *Origins) addSkipHint(o origin, err error) error {
 	split, position, known := all.find(o)
 	if !known {
 		return err
@@ -109,12 +110,13 @@ func recordName(uid, split, position string) string {
 	return fmt.Sprintf("record %s of split %q of %q", position, split, uid)
 }
 
-// skipFlag quotes its argument for a shell, since a split's id is users' text.
+// skipFlag returns the --skip flag for a record. It is quoted for a shell, since a split's id is user text.
 func skipFlag(uid, split, position string) string {
 	return "--skip " + fault.ShellQuoted(uid+":"+split+":"+position)
 }
 
-// skipsOf returns the positions in one split that --skip names. UIDs and ids may hold colons, so nothing is parsed.
+// skipsOf returns the positions in one split that --skip names. It matches by prefix and does not parse the flags,
+// because UIDs and split ids may contain colons.
 func skipsOf(flags []string, uid, split string) map[string]bool {
 	var positions map[string]bool
 	for _, flag := range flags {

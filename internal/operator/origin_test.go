@@ -12,7 +12,7 @@ func TestForgottenSplitsFreeTheirNumbers(t *testing.T) {
 	if name := all.name(first.at(1)); name != "" {
 		t.Errorf("a record of a forgotten split is called %s", name)
 	}
-	for i := range mostSplits + 10 {
+	for i := range maxSplits + 10 {
 		id := strconv.Itoa(i)
 		if o := all.add("in", id); o == noOrigin || o == kept {
 			t.Fatalf("split %d has the origin %x", i, o)

@@ -20,14 +20,14 @@ func Guard(run func() error) (err error) {
 // Panic is the error of job code that has panicked.
 type Panic struct {
 	Value, Stack string
-	// AtRecord says that the errors which wrap it name a source's record.
+	// AtRecord says that the panic happened on a source record, which the errors that wrap this one name.
 	AtRecord bool
 }
 
 func (p *Panic) Error() string { return "panic: " + p.Value + p.Stack }
 
-// panicError describes what the deferred function that calls it has recovered.
-// Its stack runs from the panic to where this package called out.
+// panicError returns the error for a recovered panic. It must be called directly from the deferred function. The stack
+// trace runs from the panic up to where this package called job code.
 func panicError(cause any) error {
 	var text strings.Builder
 	var callers [40]uintptr

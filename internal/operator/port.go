@@ -7,7 +7,7 @@ import (
 	"github.com/weir-io/weir/internal/fault"
 )
 
-// Port is where an operator puts its records, with their type hidden.
+// Port is the input of an operator, to which its producer passes records. The interface hides their type.
 type Port interface{ port() }
 
 // emit is the Port for records of type T. Whoever receives a record owns it.
@@ -21,7 +21,8 @@ type Side struct {
 	Type reflect.Type
 }
 
-// The names of the side outputs that the engine feeds. A job's own may not be empty or have a slash.
+// The names of the side outputs that the engine feeds. They cannot clash with a job's own, whose names may not be empty
+// or contain a slash.
 const (
 	LateSide     = "/late"
 	RejectedSide = "/rejected"
@@ -38,20 +39,20 @@ func output[T any](c *Chain, id Identity, consumers Consumers, side Side, record
 	return detached(c, id, records, fanOut(c, id, records, consumers[side]))
 }
 
-// mainOutput is output for the main one, and is never nil.
+// mainOutput is like output for the main output, but never returns nil.
 func mainOutput[T any](c *Chain, id Identity, consumers Consumers, records *codec.Codec[T]) func(T) {
 	return detached(c, id, records, fanOut(c, id, records, consumers[Side{}]))
 }
 
-// fanOut returns one function that feeds every consumer. All but the last get a
-// copy of a record with references.
+// fanOut returns one function that feeds every consumer. If records have references, each consumer except the last gets
+// a deep copy.
 func fanOut[T any](c *Chain, id Identity, records *codec.Codec[T], consumers []Port) func(T) {
 	if len(consumers) == 0 {
 		return func(T) {}
 	}
 	last, ok := consumers[len(consumers)-1].(emit[T])
 	if !ok {
-		last = consumers[len(consumers)-1].(runPort[T]).one
+		last = consumers[len(consumers)-1].(microBatchPort[T]).one
 	}
 	if len(consumers) == 1 {
 		return last
@@ -63,7 +64,8 @@ func fanOut[T any](c *Chain, id Identity, records *codec.Codec[T], consumers []P
 	}
 }
 
-// detached returns next, behind a deep copy if records of this type have references.
+// detached returns a function that passes a deep copy of its record to next. If the type has no references, it returns
+// next itself.
 func detached[T any](c *Chain, id Identity, records *codec.Codec[T], next func(T)) func(T) {
 	if records.Plain() {
 		return next

@@ -6,8 +6,8 @@ import (
 	"github.com/weir-io/weir/internal/codec"
 )
 
-// row carries a record's key with it, so that the job's key function runs once
-// and the two ends cannot disagree about it.
+// row is a record together with its key. The key travels with the record so that the job's key function runs only once,
+// and sender and receiver cannot disagree about it.
 type row[K, T any] struct {
 	key    K
 	record T
@@ -18,31 +18,30 @@ type ByKey[K, T any] struct {
 	Key     *codec.Key[K]
 	KeyOf   func(T) K
 	Records *codec.Codec[T]
-	spare   sync.Pool
+	pool    sync.Pool
 }
 
-// Receiver implements Route. A keyed operator is a head already.
+// Receiver implements Route. It has nothing to do, since a keyed operator makes itself the chain's head.
 func (*ByKey[K, T]) Receiver(*Chain, Port) {}
 
-// Unkeyed routes records that have no key. It keeps those of one sender together,
-// and so in order, unless that would leave receivers without work or Spread is set.
-// Then it deals batches to the receivers in turn.
+// Unkeyed routes records that have no key. Normally each sender sends to one receiver, which keeps its records in
+// order. If there are more receivers than senders, or Spread is set, it sends batches round-robin instead.
 type Unkeyed[T any] struct {
 	Records *codec.Codec[T]
 	Spread  bool
-	spare   sync.Pool
+	pool    sync.Pool
 }
 
 // Sender implements Route.
 func (r *Unkeyed[T]) Sender(c *Chain, _ Identity, out Outlet) Port {
-	o := newOutbox(c, out, &r.spare, scale(r.Records))
+	o := newOutbox(c, out, &r.pool, weigherOf(r.Records))
 	next := c.Subtask % out.Receivers
 	if !r.Spread && out.Receivers <= c.Parallelism {
 		return emit[T](func(record T) { o.add(next, record) })
 	}
 	started := false
 	return emit[T](func(record T) {
-		if started && o.lanes[next].filling == nil {
+		if started && o.channels[next].filling == nil {
 			next = (next + 1) % out.Receivers
 		}
 		started = true
@@ -75,22 +74,22 @@ func (h plainHead[T]) take(_ *Inlet, offered Batch, from, to int) int {
 }
 
 func (h plainHead[T]) advance(input progress) bool {
-	h.chain.pass(input)
+	h.chain.forwardProgress(input)
 	return false
 }
 
-func (plainHead[T]) waiting() bool { return false }
-func (plainHead[T]) place() string { return "" }
+func (plainHead[T]) hasPendingOutput() bool  { return false }
+func (plainHead[T]) describeCurrent() string { return "" }
 
 // ToAll sends every record to every receiver.
 type ToAll[T any] struct {
 	Records *codec.Codec[T]
-	spare   sync.Pool
+	pool    sync.Pool
 }
 
 // Sender implements Route.
 func (r *ToAll[T]) Sender(c *Chain, receiver Identity, out Outlet) Port {
-	o := newOutbox(c, out, &r.spare, scale(r.Records))
+	o := newOutbox(c, out, &r.pool, weigherOf(r.Records))
 	ports := make([]Port, out.Receivers)
 	for i := range ports {
 		ports[i] = emit[T](func(record T) { o.add(i, record) })

@@ -18,7 +18,7 @@ type Item struct {
 	// For a split: how many of its records came before the position, and its watermark.
 	Records   uint64
 	Watermark int64
-	// Address is where a split of a tracked source is. It is not stored.
+	// Address says where to find a split of a tracked source. It is not stored.
 	Address []byte
 }
 
@@ -32,13 +32,14 @@ type Items struct {
 // Snapshot is a chain's state at a barrier. It shares nothing that the chain will change.
 type Snapshot struct {
 	Items []Items
-	// Keyed is nil unless the chain's head is a keyed operator. The taker closes it.
+	// Keyed is nil unless the chain's head is a keyed operator. The caller must close it.
 	Keyed *store.Snapshot
-	// Attachable says that a store can use its tables as they are.
+	// Attachable says that a restore may attach Keyed's tables instead of loading their entries.
 	Attachable bool
-	// Samples say how often that operator's records find their keys.
+	// Samples say how often the keyed operator's records find existing state.
 	Samples []StateSamples
-	// Watermark is EndOfTime if the chain's sources ended before others. It never is after a drain, so that the job can go on with more input.
+	// Watermark is the watermark to restore. It is EndOfTime if the chain's sources ended before the job's others.
+	// After a drain it is the real watermark instead, so that the job can continue with more input.
 	Watermark int64
 }
 
@@ -54,7 +55,8 @@ type Saved interface {
 	Entries(uid string, groups keygroups.Range, states []string, visit func(*store.Entry) error) error
 }
 
-// BadEntryError is how Saved.Entries reports an entry that it could not convert, so that the key can be named.
+// BadEntryError is the error of Saved.Entries for an entry that it could not convert. It carries the entry, so that the
+// caller can name the key.
 type BadEntryError struct {
 	Entry *store.Entry
 	Cause error
@@ -62,22 +64,22 @@ type BadEntryError struct {
 
 func (e BadEntryError) Error() string { return e.Cause.Error() }
 
-// holder is a state that is not keyed, of a kind that job code declares.
-type holder interface {
+// operatorState is a state that job code declares and that is not keyed.
+type operatorState interface {
 	save() Items
 	restore(from Saved)
 }
 
 type sinkState interface {
-	// prepare makes safe all that has been written, and returns what is not yet committed.
+	// prepare makes everything written so far durable, and returns the transactions that are not yet committed.
 	prepare(checkpoint uint64) (Items, bool)
 	commit(checkpoint uint64)
 }
 
-// Restore loads the chain's share of a snapshot, but for a source's splits, which Feed.Open takes.
+// Restore loads the chain's share of a snapshot. A source's splits are the exception: Feed.Open takes those.
 func (c *Chain) Restore(from Saved) error {
 	return c.step(func() {
-		for _, h := range c.holders {
+		for _, h := range c.operatorStates {
 			h.restore(from)
 		}
 		k := c.keyed
@@ -85,19 +87,19 @@ func (c *Chain) Restore(from Saved) error {
 			return
 		}
 		c.watermark = from.Watermark(k.id.UID)
-		c.overtaken = c.watermark == EndOfTime
-		if !c.overtaken { // otherwise the sources tell the real watermark again
+		c.endedEarly = c.watermark == EndOfTime
+		if !c.endedEarly { // if it had ended early, the sources send the real watermark again
 			c.input.watermark = c.watermark
 		}
 		c.restoreKeyed(from)
 	})
 }
 
-// Snapshot flushes a chain that is ready, prepares its sinks and freezes its state. With full, that
-// shares no file with earlier checkpoints. Calls of Maintain, or FinishSnapshot, must follow.
+// Snapshot flushes a ready chain, prepares its sinks, and begins a snapshot of its state. With full, the snapshot
+// shares no file with earlier checkpoints. The keyed state is written by later calls of Maintain, or by FinishSnapshot.
 func (c *Chain) Snapshot(checkpoint uint64, full bool) (Snapshot, error) {
 	s := Snapshot{Watermark: c.realWatermark()}
-	if c.overtaken && !c.ending {
+	if c.endedEarly && !c.ending {
 		s.Watermark = EndOfTime
 	}
 	c.atBarrier = false
@@ -111,23 +113,25 @@ func (c *Chain) Snapshot(checkpoint uint64, full bool) (Snapshot, error) {
 				s.Items = append(s.Items, items)
 			}
 		}
-		for _, h := range c.holders {
+		for _, h := range c.operatorStates {
 			s.Items = append(s.Items, h.save())
 		}
 		if c.source != nil {
 			s.Items = append(s.Items, c.source.positions())
 		}
 		if c.keyed != nil && c.err == nil {
-			s.Keyed, s.Attachable, s.Samples = c.keyed.store.BeginSnapshot(full), !c.keyed.lacksWakes, c.keyed.sampler.samples()
-			c.keyed.frozen = s.Keyed
-			c.keyed.frozenFor = checkpoint
+			s.Keyed = c.keyed.store.BeginSnapshot(full)
+			s.Attachable = !c.keyed.lacksWakeups
+			s.Samples = c.keyed.sampler.samples()
+			c.keyed.lastSnapshot = s.Keyed
+			c.keyed.lastCheckpoint = checkpoint
 		}
 	})
 	return s, err
 }
 
-// Maintain does a little of the work that keyed state needs beside records, and reports whether
-// it could do more at once. If it must wait for something, the chain calls Wake.
+// Maintain does one step of the store's background work, such as a flush. It reports whether another step could follow
+// at once. If it has to wait for something, the chain calls Wake later.
 func (c *Chain) Maintain() (more bool, err error) {
 	if c.keyed == nil {
 		return false, nil
@@ -136,7 +140,7 @@ func (c *Chain) Maintain() (more bool, err error) {
 	return more && err == nil, err
 }
 
-// FinishSnapshot does at once all that Maintain would do for a snapshot.
+// FinishSnapshot blocks until the keyed state of the last Snapshot has been written.
 func (c *Chain) FinishSnapshot() error {
 	return c.step(func() {
 		if c.keyed != nil {
@@ -148,9 +152,9 @@ func (c *Chain) FinishSnapshot() error {
 // Commit publishes what the sinks prepared for a completed checkpoint and those before it.
 func (c *Chain) Commit(checkpoint uint64) error {
 	return c.step(func() {
-		if k := c.keyed; k != nil && k.frozen != nil && k.frozenFor == checkpoint {
-			k.frozen.MarkCompleted()
-			k.frozen = nil
+		if k := c.keyed; k != nil && k.lastSnapshot != nil && k.lastCheckpoint == checkpoint {
+			k.lastSnapshot.MarkCompleted()
+			k.lastSnapshot = nil
 		}
 		for _, sink := range c.sinks {
 			sink.commit(checkpoint)

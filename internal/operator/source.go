@@ -9,17 +9,17 @@ import (
 	"github.com/weir-io/weir/internal/codec"
 )
 
-// SplitEnumerator is a Spec that is a source.
+// SplitEnumerator lists a source's splits. The Spec of every source implements it.
 type SplitEnumerator interface {
 	// Splits lists the splits that exist now, and says whether more may appear.
 	Splits(ctx context.Context) (ids []string, more bool, err error)
 	// StartPositions returns the start positions of splits of new topics.
 	StartPositions(ctx context.Context, splits []string) (map[string][]byte, error)
-	// Track returns what takes the place of Splits in this attempt, or nil if the source is not tracked.
+	// Track returns a Tracker to use instead of Splits in this attempt, or nil if the source is not tracked.
 	Track(ctx context.Context, uid string, saved []Item) (Tracker, error)
 }
 
-// Listener hears the positions of a source's splits in a completed checkpoint.
+// Listener is called with the positions that a source's splits have in a completed checkpoint.
 type Listener func(ctx context.Context, splits []Item) error
 
 // Reader is one subtask's reader of a source, with positions encoded.
@@ -29,14 +29,14 @@ type Reader[T any] interface {
 	Read(ctx context.Context, limit int, b *SourceBatch[T]) error
 	// Listener returns nil if the reader has none.
 	Listener() Listener
-	// Lag returns how far it is behind, and in what jobs.LagUnit, if it knows.
+	// Lag returns how far behind the reader is, if it knows. unit is a jobs.LagUnit.
 	Lag() (behind int64, unit int, known bool)
 	Close() error
 }
 
-// pauserWrapper is a Reader around a job's own, which may be a Pauser.
+// pauserWrapper is a Reader that wraps a job's reader.
 type pauserWrapper interface {
-	// Pauser returns nil if it is not.
+	// Pauser returns the wrapped reader if that is a Pauser, and otherwise nil.
 	Pauser() Pauser
 }
 
@@ -49,7 +49,7 @@ type Rejected struct {
 
 // SourceBatch is consecutive records of one split, and the position after them.
 type SourceBatch[T any] struct {
-	envelope
+	batchHeader
 	Split                         string
 	Records                       []T
 	Rejected                      []Rejected
@@ -57,20 +57,20 @@ type SourceBatch[T any] struct {
 	Offsets                       []int64
 	Finished, Backlog, Checkpoint bool
 	Forget, More                  bool
-	outlook                       outlook
-	spare                         *sync.Pool
+	hint                          pendingHint
+	pool                          *sync.Pool
 }
 
 func (b *SourceBatch[T]) release() {
-	if b.spare != nil {
-		b.spare.Put(b)
+	if b.pool != nil {
+		b.pool.Put(b)
 	}
 }
 
-// Watermarks is how a source derives event time. All are milliseconds.
+// Watermarks says how a source derives its watermarks. All fields are in milliseconds.
 type Watermarks struct {
 	Delay int64
-	// Idle and MaxAhead are 0 for never and for no limit.
+	// An Idle of 0 means that splits never go idle, and a MaxAhead of 0 means no limit.
 	Idle, MaxAhead int64
 }
 
@@ -82,19 +82,19 @@ type Source[T, R any] struct {
 	Rate   RateLimiter
 	// TimeOf is nil unless the records have event time.
 	TimeOf func(T) int64
-	// CheckTime, if set, says why a time seems to be in another unit than milliseconds.
+	// CheckTime, if set, returns an error for a time that seems to be in a unit other than milliseconds.
 	CheckTime func(int64) error
 	Watermarks
-	// Skip lets rejected records pass even if nothing consumes them.
+	// Skip drops rejected records that nothing consumes, instead of failing the job.
 	Skip       bool
 	AsRejected func(Rejected) R
-	spare      sync.Pool
+	pool       sync.Pool
 }
 
-// RateLimiter returns the pace of a source.
+// RateLimiter implements RateLimited.
 func (s *Source[T, R]) RateLimiter() *RateLimiter { return &s.Rate }
 
-// RateLimited is a Spec that is a source.
+// RateLimited gives access to a source's rate limiter. The Spec of every source implements it.
 type RateLimited interface{ RateLimiter() *RateLimiter }
 
 // Build implements Spec.
@@ -103,7 +103,9 @@ func (s *Source[T, R]) Build(c *Chain, id Identity, consumers Consumers) Port {
 	var reader Reader[T]
 	f.open = func() (err error) {
 		if reader, err = s.Open(&c.Env); err == nil {
-			f.close, f.listener, f.Lag = reader.Close, reader.Listener(), reader.Lag
+			f.close = reader.Close
+			f.listener = reader.Listener()
+			f.Lag = reader.Lag
 			f.locator, _ = reader.(Locator)
 			if wrapper, ok := reader.(pauserWrapper); ok {
 				f.pauser = wrapper.Pauser()
@@ -114,10 +116,10 @@ func (s *Source[T, R]) Build(c *Chain, id Identity, consumers Consumers) Port {
 	f.add = func(split string, position []byte) error { return reader.Add(c.Context, split, position) }
 	most := s.Rate.limit(lengthFor[T](c.ReadBytes))
 	byWeight := most
-	weigh := scale(s.Output)
+	weigh := weigherOf(s.Output)
 	byTime := newReadLimit(c)
-	f.read = func() (reading, error) {
-		b, ok := s.spare.Get().(*SourceBatch[T])
+	f.read = func() (readResult, error) {
+		b, ok := s.pool.Get().(*SourceBatch[T])
 		if !ok {
 			b = &SourceBatch[T]{Records: make([]T, 0, most)}
 		}
@@ -127,19 +129,19 @@ func (s *Source[T, R]) Build(c *Chain, id Identity, consumers Consumers) Port {
 		err := reader.Read(c.Context, limit, b)
 		took := time.Since(began)
 		byTime.noteRead(len(b.Records) >= limit, took)
-		b.spare = &s.spare
+		b.pool = &s.pool
 		if err != nil || b.Split == "" && len(b.Records)+len(b.Rejected) == 0 {
 			b.release()
 			f.alignment.noteEmptyRead()
-			return reading{}, err
+			return readResult{}, err
 		}
-		b.outlook = f.alignment.outlookOf(len(b.Records)+len(b.Rejected), limit, b.More, took)
+		b.hint = f.alignment.hintFor(len(b.Records)+len(b.Rejected), limit, b.More, took)
 		if n := len(b.Records); weigh != nil && n > 0 {
 			byWeight = min(max(8*c.ReadBytes/(weigh(&b.Records[0])+weigh(&b.Records[n-1])+1), 1), most)
 		}
-		return reading{batch: b.Sealed(), split: b.Split, records: len(b.Records), finished: b.Finished, backlog: b.Backlog, forget: b.Forget}, nil
+		return readResult{batch: b.AsBatch(), split: b.Split, records: len(b.Records), finished: b.Finished, backlog: b.Backlog, forget: b.Forget}, nil
 	}
-	f.pace = &s.Rate
+	f.rate = &s.Rate
 	c.source = f
 	c.running = &id
 	head := &sourceHead[T, R]{
@@ -148,13 +150,14 @@ func (s *Source[T, R]) Build(c *Chain, id Identity, consumers Consumers) Port {
 	}
 	c.head = head
 	if len(consumers[Side{}]) == 1 {
-		head.runs, _ = consumers[Side{}][0].(runPort[T])
+		head.consumer, _ = consumers[Side{}][0].(microBatchPort[T])
 	}
 	return nil
 }
 
-// Sealed returns the batch as a chain takes it: in one piece, since a position covers all of it.
-func (b *SourceBatch[T]) Sealed() Batch {
+// AsBatch returns b as a Batch of length 1. The chain must process it in one step, since its position covers all its
+// records and a barrier must not fall between them.
+func (b *SourceBatch[T]) AsBatch() Batch {
 	b.length = 1
 	return b
 }

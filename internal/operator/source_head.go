@@ -15,41 +15,43 @@ type sourceHead[T, R any] struct {
 	feed     *Feed
 	limit    *readLimit
 	next     func(T)
-	runs     runPort[T] // zero unless its one consumer takes runs
+	consumer microBatchPort[T] // zero unless the source has one consumer, and that takes micro-batches
 	rejected func(R)
-	skipped  uint64 // malformed records
+	skipped  uint64 // the number of malformed records skipped
 
-	// The record in hand.
-	split   *split
-	offsets []int64
-	index   int
-	last    int64 // the split's, which is stored once for each batch
-	run     run   // which begins at index
-	_       apart
+	// The current record: its split, its batch's offsets, and its index in the batch.
+	split      *split
+	offsets    []int64
+	index      int
+	last       int64      // split.last, which is written back once for each batch
+	microBatch microBatch // the current micro-batch, which begins at index
+	_          cacheLinePad
 }
 
 func (h *sourceHead[T, R]) take(_ *Inlet, offered Batch, _, to int) int {
-	if quiet, ok := offered.(*quietSplits); ok {
-		h.feed.ended = h.feed.ended || quiet.last
-		h.feed.markIdle(quiet.ids...)
+	if idle, ok := offered.(*idleSplits); ok {
+		h.feed.ended = h.feed.ended || idle.last
+		h.feed.markIdle(idle.ids...)
 		return to
 	}
 	b := offered.(*SourceBatch[T])
 	c := h.chain
 	h.limit.begin(len(b.Records) + len(b.Rejected))
-	s := h.feed.hold(b.Split)
-	h.split, h.offsets, c.origin = s, b.Offsets, s.origin.at(int64(s.records))
+	s := h.feed.activate(b.Split)
+	h.split = s
+	h.offsets = b.Offsets
+	c.origin = s.origin.at(int64(s.records))
 	h.last = s.last
 	counted := len(b.Offsets) == 0 && len(s.skips) == 0 && s.origin.at(int64(s.records)+int64(len(b.Records))) != noOrigin
-	horizon := int64(EndOfTime)
+	maxTime := int64(EndOfTime)
 	if h.MaxAhead > 0 {
-		horizon = AddTime(c.Now(), h.MaxAhead)
+		maxTime = AddTime(c.Now(), h.MaxAhead)
 	}
 	switch {
-	case h.runs.many != nil && len(s.skips) == 0:
-		h.takeRuns(b.Records, horizon)
+	case h.consumer.many != nil && len(s.skips) == 0:
+		h.takeMicroBatches(b.Records, maxTime)
 	case h.TimeOf != nil:
-		h.takeTimed(b.Records, counted, horizon)
+		h.takeTimed(b.Records, counted, maxTime)
 	default:
 		for h.index = 0; h.index < len(b.Records) && c.err == nil; h.index++ {
 			c.origin++
@@ -65,7 +67,7 @@ func (h *sourceHead[T, R]) take(_ *Inlet, offered Batch, _, to int) int {
 	}
 	for _, r := range b.Rejected {
 		r.Split = b.Split
-		if !h.passes(s, r.ID) {
+		if !h.skipIfNamed(s, r.ID) {
 			h.reject(r)
 		}
 	}
@@ -73,7 +75,7 @@ func (h *sourceHead[T, R]) take(_ *Inlet, offered Batch, _, to int) int {
 	s.records += uint64(len(b.Records))
 	s.last = h.last
 	c.Counts.Read.Add(uint64(len(b.Records)))
-	h.feed.alignment.took(s, len(b.Records)+len(b.Rejected), b.outlook, h.feed.frontier.combine().watermark)
+	h.feed.alignment.onBatch(s, len(b.Records)+len(b.Rejected), b.hint, h.feed.watermarks.combine().watermark)
 	if b.Finished {
 		h.feed.ended = b.last
 		h.feed.markIdle(b.Split)
@@ -87,8 +89,9 @@ func (h *sourceHead[T, R]) take(_ *Inlet, offered Batch, _, to int) int {
 	return to
 }
 
-// takeTimed moves the watermark after each record, so that the record itself is judged by the one before.
-func (h *sourceHead[T, R]) takeTimed(records []T, counted bool, horizon int64) {
+// takeTimed processes records that have event time. It advances the watermark only after each record, so whether a
+// record is late depends on the records before it.
+func (h *sourceHead[T, R]) takeTimed(records []T, counted bool, maxTime int64) {
 	c := h.chain
 	for h.index = 0; h.index < len(records) && c.err == nil; h.index++ {
 		c.origin++
@@ -96,17 +99,17 @@ func (h *sourceHead[T, R]) takeTimed(records []T, counted bool, horizon int64) {
 			continue
 		}
 		t := max(h.TimeOf(records[h.index]), StartOfTime+1)
-		if t > horizon {
+		if t > maxTime {
 			h.rejectAhead(records[h.index], t)
 			continue
 		}
 		c.time = t
 		h.next(records[h.index])
-		h.reach(t)
+		h.advanceWatermark(t)
 	}
 }
 
-func (h *sourceHead[T, R]) reach(t int64) {
+func (h *sourceHead[T, R]) advanceWatermark(t int64) {
 	watermark := AddTime(t, -h.Delay-1)
 	h.last = watermark
 	if watermark > h.split.input.watermark {
@@ -120,7 +123,7 @@ func (h *sourceHead[T, R]) reach(t int64) {
 // checkFirstTime fails the job if the first time of a split seems to be in another unit.
 func (h *sourceHead[T, R]) checkFirstTime(t int64) {
 	if err := h.checkTime(t); err != nil {
-		h.chain.failAnywhere(h.feed.id, fault.Permanent(fmt.Errorf("the first record of split %q: %w", h.split.id, err)))
+		h.chain.failWithoutRecord(h.feed.id, fault.Permanent(fmt.Errorf("the first record of split %q: %w", h.split.id, err)))
 	}
 }
 
@@ -131,14 +134,15 @@ func (h *sourceHead[T, R]) checkTime(t int64) error {
 	return h.CheckTime(t)
 }
 
-// admit sets the origin of a record where counting does not give it, and reports whether the job is to see it.
+// admit sets the current record's origin, for a batch in which incrementing it is not enough. It reports false if
+// --skip names the record.
 func (h *sourceHead[T, R]) admit() bool {
-	h.chain.origin = h.inHand()
-	return len(h.split.skips) == 0 || !h.passes(h.split, strconv.FormatInt(h.number(), 10))
+	h.chain.origin = h.currentOrigin()
+	return len(h.split.skips) == 0 || !h.skipIfNamed(h.split, strconv.FormatInt(h.number(), 10))
 }
 
-// passes reports whether --skip names a record.
-func (h *sourceHead[T, R]) passes(s *split, position string) bool {
+// skipIfNamed reports whether --skip names a record. If so, it counts and logs the record.
+func (h *sourceHead[T, R]) skipIfNamed(s *split, position string) bool {
 	if !s.skips[position] {
 		return false
 	}
@@ -161,7 +165,7 @@ func (h *sourceHead[T, R]) reject(r Rejected) {
 	switch {
 	case h.rejected != nil:
 		h.chain.Counts.Rejected.Add(1)
-		h.chain.untimed()
+		h.chain.clearTime()
 		h.rejected(h.AsRejected(r))
 	case h.Skip:
 		h.chain.Counts.Rejected.Add(1)
@@ -171,35 +175,35 @@ func (h *sourceHead[T, R]) reject(r Rejected) {
 		if r.ID != "" {
 			way += ", or pass over it with " + skipFlag(h.feed.id.UID, r.Split, r.ID)
 		}
-		h.chain.failAnywhere(h.feed.id, fault.Permanent(fmt.Errorf("%s: %s; %s", r.Position, r.Cause, way)))
+		h.chain.failWithoutRecord(h.feed.id, fault.Permanent(fmt.Errorf("%s: %s; %s", r.Position, r.Cause, way)))
 	}
 }
 
 func (h *sourceHead[T, R]) logSkipped(r Rejected) {
 	h.skipped++
-	if note, ok := h.chain.sampled(h.skipped); ok {
-		h.chain.Warn(fmt.Sprintf("%s skips a malformed record: %s: %.*s%s", h.feed.id, r.Position, longestLoggedCause, r.Cause, note))
+	if note, ok := h.chain.shouldLog(h.skipped); ok {
+		h.chain.Warn(fmt.Sprintf("%s skips a malformed record: %s: %.*s%s", h.feed.id, r.Position, maxLoggedCause, r.Cause, note))
 	}
 }
 
 func (h *sourceHead[T, R]) number() int64 {
 	if len(h.offsets) > 0 {
-		return h.offsets[h.index+h.run.at]
+		return h.offsets[h.index+h.microBatch.at]
 	}
-	return int64(h.split.records) + int64(h.index+h.run.at) + 1
+	return int64(h.split.records) + int64(h.index+h.microBatch.at) + 1
 }
 
-func (h *sourceHead[T, R]) place() string {
+func (h *sourceHead[T, R]) describeCurrent() string {
 	if h.split == nil {
 		return ""
 	}
 	return recordName(h.feed.id.UID, h.split.id, strconv.FormatInt(h.number(), 10))
 }
 
-// advance is first called after a batch when all that came of it has been sent.
+// advance ends the timing of the last batch. It is first called when all the output of that batch has been sent.
 func (h *sourceHead[T, R]) advance(progress) bool {
 	h.limit.end()
 	return false
 }
 
-func (*sourceHead[T, R]) waiting() bool { return false }
+func (*sourceHead[T, R]) hasPendingOutput() bool { return false }

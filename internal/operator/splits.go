@@ -1,6 +1,6 @@
 package operator
 
-// split is how far a chain has processed one split.
+// split is the chain's record of how far it has processed one split.
 type split struct {
 	id       string
 	position []byte // nil until there is one
@@ -12,9 +12,9 @@ type split struct {
 }
 
 func (f *Feed) newSplit(id string, p progress) *split {
-	s := &split{id: id, input: f.frontier.add(p), last: p.watermark, origin: f.chain.Origins.add(f.id.UID, id)}
+	s := &split{id: id, input: f.watermarks.add(p), last: p.watermark, origin: f.chain.Origins.add(f.id.UID, id)}
 	s.input.split = id
-	if !f.spentSkips[id] {
+	if !f.usedSkips[id] {
 		s.skips = skipsOf(f.chain.Skips, f.id.UID, id)
 	}
 	f.splits[id] = s
@@ -22,7 +22,7 @@ func (f *Feed) newSplit(id string, p progress) *split {
 	return s
 }
 
-// Resume is the part of Open that needs no reader.
+// Resume registers the splits with the chain, at their restored positions. It is the part of Open that needs no reader.
 func (f *Feed) Resume(splits []Item) {
 	for _, item := range splits {
 		if item.Value == nil {
@@ -35,15 +35,15 @@ func (f *Feed) Resume(splits []Item) {
 	f.publish()
 }
 
-// Activate makes splits hold the watermark from now on. It must come before their
-// reader hears of them, and is for the chain's goroutine.
+// Activate makes splits take part in the watermark from now on. Call it on the chain's goroutine, before the reader is
+// given the splits.
 func (f *Feed) Activate(ids []string) {
 	for _, id := range ids {
-		f.hold(id)
+		f.activate(id)
 	}
 }
 
-func (f *Feed) hold(id string) *split {
+func (f *Feed) activate(id string) *split {
 	s := f.splits[id]
 	if s == nil {
 		s = f.newSplit(id, noProgress)
@@ -54,19 +54,19 @@ func (f *Feed) hold(id string) *split {
 
 func (f *Feed) markIdle(ids ...string) {
 	for _, id := range ids {
-		f.frontier.move(f.splits[id].input, resting)
+		f.watermarks.move(f.splits[id].input, idleProgress)
 	}
-	f.alignment.rest(ids, f.frontier.combine())
+	f.alignment.onIdle(ids, f.watermarks.combine())
 	f.publish()
 }
 
-// forget lets go of a split that is idle.
+// forget drops a split, which must be idle.
 func (f *Feed) forget(s *split) {
-	f.frontier.move(s.input, progress{watermark: StartOfTime, idle: true, ended: true})
+	f.watermarks.move(s.input, progress{watermark: StartOfTime, idle: true, ended: true})
 	delete(f.splits, s.id)
 	f.alignment.forget(s.id)
 	if len(s.skips) > 0 {
-		f.spentSkips[s.id] = true
+		f.usedSkips[s.id] = true
 	}
 	if f.Forgotten != nil {
 		f.Forgotten(s.id)
@@ -74,15 +74,15 @@ func (f *Feed) forget(s *split) {
 }
 
 func (f *Feed) move(s *split, p progress) {
-	f.frontier.move(s.input, p)
+	f.watermarks.move(s.input, p)
 	f.publish()
 }
 
 func (f *Feed) publish() {
 	if !f.chain.ending {
-		p := f.frontier.combine()
+		p := f.watermarks.combine()
 		p.ended = p.idle && f.ended
-		f.chain.pass(p)
+		f.chain.forwardProgress(p)
 		f.chain.watermark = max(f.chain.watermark, p.watermark)
 	}
 }

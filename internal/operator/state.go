@@ -27,15 +27,16 @@ const (
 	BroadcastKind
 )
 
-// Stored is a state's part of the job's schema.
+// Stored describes a state as snapshots store it. It is part of the job's schema.
 type Stored struct {
 	Name string
-	// Formerly are the names that it has had.
+	// Formerly lists the state's earlier names.
 	Formerly []string
 	Kind     Kind
-	// Key is nil unless the state is keyed, and Sub unless a key has many entries.
+	// Key is nil unless the state is keyed. Sub is nil unless a key can have many entries.
 	Key, Sub, Value *codec.Schema
-	// Setting is what gives the entries their meaning, such as a window's size. A restore refuses another.
+	// Setting describes what gives the entries their meaning, such as a window's size. A restore refuses a snapshot
+	// with a different one.
 	Setting string
 	// TTLMillis is the time to live of its entries, or 0.
 	TTLMillis int64
@@ -46,17 +47,17 @@ type Stored struct {
 // State declares a state of an operator. Its address is its identity.
 type State struct {
 	Name string
-	// Stored is what it puts in snapshots. The operator fills in Key if Keyed is set.
+	// Stored lists what the state puts in snapshots. If Keyed is set, the operator fills in each Key.
 	Stored []Stored
 	Keyed  bool
 	// NeedsWatermarks says that some input must have event time, and NeedsTimes that every record must.
 	NeedsWatermarks, NeedsTimes bool
-	// Err says why it cannot be used.
+	// Err, if set, says why the declaration is invalid.
 	Err  error
 	open func(*Local) opened
 }
 
-// opened is a state in one subtask. Its type depends on the kind of state.
+// opened is the instance of a state in one subtask. Its type depends on the kind of state.
 type opened interface{}
 
 // Local is one subtask of one operator, as its job code sees it.
@@ -82,19 +83,19 @@ func newLocal(c *Chain, id Identity, consumers Consumers, core *keyedCore, state
 	return l
 }
 
-// Env returns the surroundings of the subtask.
+// Env returns the subtask's environment.
 func (l *Local) Env() *Env { return &l.chain.Env }
 
-// Time returns the event time of the record or timer in hand.
+// Time returns the event time of the current record or timer.
 func (l *Local) Time() int64 { return l.chain.time }
 
 // Watermark returns the event time up to which the input is complete.
 func (l *Local) Watermark() int64 { return l.chain.watermark }
 
-// Now returns the time by the clock. In a keyed operator, the timers up to it have fired.
+// Now returns the processing time. In a keyed operator, the timers up to that time have fired.
 func (l *Local) Now() int64 {
-	if l.core != nil && l.core.byClock.inUse() {
-		return l.core.byClock.reached
+	if l.core != nil && l.core.processingTime.inUse() {
+		return l.core.processingTime.current
 	}
 	return l.chain.Now()
 }
@@ -105,7 +106,7 @@ func (l *Local) fail(err error) {
 	}
 }
 
-// Opened returns a state as it is in this subtask. S must be the type that its declaration opens.
+// Opened returns this subtask's instance of a state. S must be the type that the state's Declare function documents.
 func Opened[S any](l *Local, declared *State) S {
 	for _, state := range l.states {
 		if state.declared == declared {
@@ -117,7 +118,7 @@ func Opened[S any](l *Local, declared *State) S {
 
 func (l *Local) undeclared(state *State) error {
 	err := fmt.Errorf("state %q is used but not declared; pass it to the call that makes the operator", state.Name)
-	l.chain.failAnywhere(l.id, fault.Permanent(err)) // no record is at fault
+	l.chain.failWithoutRecord(l.id, fault.Permanent(err)) // no record is at fault
 	return err
 }
 
@@ -147,7 +148,7 @@ func declare[V any](name string, kind Kind, keyed bool) (*State, *codec.Codec[V]
 	return s, values
 }
 
-// codecOf is for the engine's own types, which can always be stored.
+// codecOf returns the codec of a type that is known to be encodable, and panics otherwise.
 func codecOf[V any]() *codec.Codec[V] {
 	c, err := codec.For[V]()
 	if err != nil {

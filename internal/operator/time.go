@@ -5,15 +5,14 @@ import (
 	"time"
 )
 
-// Times are milliseconds since the epoch. The two ends of the range are the
-// watermarks before all records and after them. As the time of a record,
-// StartOfTime says that it has none.
+// Times are milliseconds since the epoch. StartOfTime is the watermark before any record, and EndOfTime the watermark
+// after the last. A record whose time is StartOfTime has no event time.
 const (
 	StartOfTime = math.MinInt64
 	EndOfTime   = math.MaxInt64
 )
 
-// AddTime returns t+d, or the end of the range that it would pass.
+// AddTime returns t+d. If that would overflow, it returns StartOfTime or EndOfTime.
 func AddTime(t, d int64) int64 {
 	switch sum := t + d; {
 	case d > 0 && sum < t:
@@ -25,7 +24,8 @@ func AddTime(t, d int64) int64 {
 	}
 }
 
-// TimeBetween returns how much later to is than from, or EndOfTime if that is too much. It is 0 if to is not later, or from is no time.
+// TimeBetween returns to-from, or EndOfTime if that would overflow. It returns 0 if to is not later than from, or if
+// from is StartOfTime.
 func TimeBetween(from, to int64) int64 {
 	if from == StartOfTime || to <= from {
 		return 0
@@ -39,59 +39,61 @@ func TimeText(t int64) string { return time.UnixMilli(t).UTC().Format("2006-01-0
 // progress is how far event time has come on a split or a channel.
 type progress struct {
 	watermark int64
-	// idle says that it has nothing to give just now, and holds nobody back.
+	// idle says that the input has no records just now, and does not hold back the watermark.
 	idle bool
-	// ended says that it is idle for good: its sources have ended, and no record can follow.
+	// ended says that the input is idle forever: its sources have ended, and no record can follow.
 	ended bool
 }
 
 var (
-	noProgress = progress{watermark: StartOfTime}
-	resting    = progress{watermark: StartOfTime, idle: true}
+	noProgress   = progress{watermark: StartOfTime}
+	idleProgress = progress{watermark: StartOfTime, idle: true}
 )
 
-// frontier combines the progress of several inputs. Its watermark is the lowest
-// of those that are not idle. When all are idle it is the highest, which does not
-// depend on the order in which they went idle. It goes back when an input that is
-// behind the others appears or wakes.
-type frontier struct {
+// watermarkTracker combines the progress of several inputs. The combined watermark is the lowest among the inputs that
+// are not idle. If all are idle it is the highest that any has reached, so that it does not depend on the order in
+// which they went idle. It can go back, when an input that is behind is added or becomes active again.
+type watermarkTracker struct {
 	highest int64
-	active  []*input // a heap
+	active  []*input // the inputs that are not idle, as a min-heap by watermark
 	unended int
 }
 
 type input struct {
 	progress
-	place int    // in the heap, unless idle
-	split string // its id, if the input is a split
+	heapIndex int    // its index in the heap, unless it is idle
+	split     string // its id, if the input is a split
 }
 
-func newFrontier(watermark int64) frontier { return frontier{highest: watermark} }
+func newWatermarkTracker(watermark int64) watermarkTracker {
+	return watermarkTracker{highest: watermark}
+}
 
 // add returns a new input.
-func (f *frontier) add(p progress) *input {
-	in := &input{progress: resting}
+func (f *watermarkTracker) add(p progress) *input {
+	in := &input{progress: idleProgress}
 	f.unended++
 	f.move(in, p)
 	return in
 }
 
-// follow is move for an input whose watermark may go back.
-func (f *frontier) follow(in *input, p progress) {
+// set is like move, but may also lower the input's watermark.
+func (f *watermarkTracker) set(in *input, p progress) {
 	in.watermark = p.watermark
 	f.move(in, p)
 }
 
 // move changes an input's progress, but does not lower its watermark.
-func (f *frontier) move(in *input, p progress) {
+func (f *watermarkTracker) move(in *input, p progress) {
 	in.watermark = max(in.watermark, p.watermark)
 	f.highest = max(f.highest, in.watermark)
 	switch {
 	case in.idle && !p.idle:
-		in.place, f.active = len(f.active), append(f.active, in)
-		f.sift(in.place)
+		in.heapIndex = len(f.active)
+		f.active = append(f.active, in)
+		f.sift(in.heapIndex)
 	case !in.idle && p.idle:
-		place := in.place
+		place := in.heapIndex
 		last := len(f.active) - 1
 		f.swap(place, last)
 		f.active = f.active[:last]
@@ -99,7 +101,7 @@ func (f *frontier) move(in *input, p progress) {
 			f.sift(place)
 		}
 	case !p.idle:
-		f.sift(in.place)
+		f.sift(in.heapIndex)
 	}
 	if p.ended && !in.ended {
 		f.unended--
@@ -110,10 +112,10 @@ func (f *frontier) move(in *input, p progress) {
 	in.ended = p.ended
 }
 
-// hangsOn reports whether the combined progress can change when an input moves on without going idle.
-func (f *frontier) hangsOn(in *input) bool { return in.idle || in.place == 0 }
+// dependsOn reports whether the combined progress can change when an input's watermark advances.
+func (f *watermarkTracker) dependsOn(in *input) bool { return in.idle || in.heapIndex == 0 }
 
-func (f *frontier) combine() progress {
+func (f *watermarkTracker) combine() progress {
 	lowest := f.highest
 	if len(f.active) > 0 {
 		lowest = f.active[0].watermark
@@ -122,7 +124,7 @@ func (f *frontier) combine() progress {
 }
 
 // sift is heap.Fix without its interface calls, since it may run for every record.
-func (f *frontier) sift(i int) {
+func (f *watermarkTracker) sift(i int) {
 	for ; i > 0 && f.active[i].watermark < f.active[(i-1)/2].watermark; i = (i - 1) / 2 {
 		f.swap(i, (i-1)/2)
 	}
@@ -137,7 +139,7 @@ func (f *frontier) sift(i int) {
 	}
 }
 
-func (f *frontier) swap(i, j int) {
+func (f *watermarkTracker) swap(i, j int) {
 	f.active[i], f.active[j] = f.active[j], f.active[i]
-	f.active[i].place, f.active[j].place = i, j
+	f.active[i].heapIndex, f.active[j].heapIndex = i, j
 }

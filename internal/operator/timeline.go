@@ -2,7 +2,7 @@ package operator
 
 import "github.com/weir-io/weir/store"
 
-// Domain is a way of telling time.
+// Domain is a time domain: event time or processing time.
 type Domain uint8
 
 // The watermark moves event time, and the clock moves processing time.
@@ -13,38 +13,42 @@ const (
 
 func (d Domain) String() string { return [...]string{"event time", "processing time"}[d] }
 
-// alarm is a state that needs attention at certain times. Both functions act on the selected key.
-type alarm struct {
-	// next returns the earliest such time, if there is one. The key has been woken for all before from.
-	next func(from int64) (int64, bool)
-	ring func(time int64)
-	// ignoresRecords says that once it is due, no record changes what it does, nor it what a record does.
+// timerHandler is how a state that acts at certain times takes part in a timeline. Timers, windows, joins and times to
+// live each have one. Both functions act on the selected key.
+type timerHandler struct {
+	// next returns the earliest time at which the state must act, if there is one. The key has already been woken for
+	// all times before from.
+	next    func(from int64) (int64, bool)
+	onTimer func(time int64)
+	// ignoresRecords says that a timer which is due and a later record do not affect each other, so their order is
+	// free.
 	ignoresRecords bool
 }
 
-// timeline rings the alarms of one kind, key by key, in the order of time.
+// timeline fires the timers of a group of handlers, across all keys, in the order of time.
 type timeline struct {
 	*store.Timeline
-	time   *timeKeeper
-	alarms []alarm
-	// expires says that its alarms end times to live. The end of input does not bring those forward.
+	service  *timerService
+	handlers []timerHandler
+	// expires says that the handlers enforce times to live. Unlike other timers, those do not all fire at the end of
+	// input.
 	expires bool
 }
 
-// timeKeeper is one domain's time in a keyed subtask.
-type timeKeeper struct {
+// timerService holds the current time and the timelines of one time domain in a keyed subtask.
+type timerService struct {
 	core    *keyedCore
 	domain  Domain
-	reached int64
-	// lines has that of the expiries first, so that they go first at equal times.
+	current int64
+	// lines has the timeline of the expiries first, so that an expiry comes before a timer with the same time.
 	lines []*timeline
-	// ringing says that one of its alarms is being handled.
-	ringing bool
+	// firing says that a handler's onTimer is running.
+	firing bool
 }
 
-// addAlarm returns the timeline on which the alarm's state must have its keys woken.
-func (k *keyedCore) addAlarm(domain Domain, expires bool, a alarm) *timeline {
-	t := k.timeIn(domain)
+// addTimerHandler registers a handler, and returns the timeline on which its state must schedule wake-ups.
+func (k *keyedCore) addTimerHandler(domain Domain, expires bool, a timerHandler) *timeline {
+	t := k.timerServiceOf(domain)
 	var line *timeline
 	for _, other := range t.lines {
 		if other.expires == expires {
@@ -52,54 +56,56 @@ func (k *keyedCore) addAlarm(domain Domain, expires bool, a alarm) *timeline {
 		}
 	}
 	if line == nil {
-		// Tables hold these numbers.
+		// Tables store these numbers, so they must not change.
 		number := 2 * int(domain)
 		if expires {
 			number++
 		}
-		line = &timeline{Timeline: k.store.Timeline(number), time: t, expires: expires}
+		line = &timeline{Timeline: k.store.Timeline(number), service: t, expires: expires}
 		t.lines = append(t.lines, line)
 		if expires {
-			t.lines[0], t.lines[len(t.lines)-1] = line, t.lines[0]
+			t.lines[len(t.lines)-1] = t.lines[0]
+			t.lines[0] = line
 		}
 	}
-	line.alarms = append(line.alarms, a)
+	line.handlers = append(line.handlers, a)
 	return line
 }
 
-func (k *keyedCore) timeIn(domain Domain) *timeKeeper {
+func (k *keyedCore) timerServiceOf(domain Domain) *timerService {
 	if domain == ProcessingTime {
-		return &k.byClock
+		return &k.processingTime
 	}
-	return &k.byEvent
+	return &k.eventTime
 }
 
-func (t *timeKeeper) inUse() bool { return len(t.lines) > 0 }
+func (t *timerService) inUse() bool { return len(t.lines) > 0 }
 
-// hasTimers reports whether it has alarms that are no expiries.
-func (t *timeKeeper) hasTimers() bool { return t.inUse() && !t.lines[len(t.lines)-1].expires }
+// hasTimers reports whether any handler is registered besides those of times to live.
+func (t *timerService) hasTimers() bool { return t.inUse() && !t.lines[len(t.lines)-1].expires }
 
-// wakeBy has the selected key woken at a time, or earlier.
+// wakeBy makes sure that the selected key is woken at the given time or earlier.
 func (l *timeline) wakeBy(time int64) {
 	l.WakeBy(time)
-	if time <= l.time.reached {
-		l.time.core.overdue = true
+	if time <= l.service.current {
+		l.service.core.overdue = true
 	}
 }
 
 // limit returns the latest time that is due.
 func (l *timeline) limit() int64 {
-	switch chain := l.time.core.chain; {
-	case l.expires && l.time.domain == EventTime:
-		return min(l.time.reached, chain.realWatermark())
+	switch chain := l.service.core.chain; {
+	case l.expires && l.service.domain == EventTime:
+		return min(l.service.current, chain.realWatermark())
 	case !l.expires && chain.ending:
 		return EndOfTime
 	}
-	return l.time.reached
+	return l.service.current
 }
 
-// earliestDue returns the line for which wake gives the earliest time that is due, or nil.
-func (t *timeKeeper) earliestDue(wake func(*store.Timeline) (int64, bool)) (due *timeline, earliest int64) {
+// earliestDue returns the timeline whose time, as wake reports it, is the earliest that is due. It returns nil if none
+// is due.
+func (t *timerService) earliestDue(wake func(*store.Timeline) (int64, bool)) (due *timeline, earliest int64) {
 	for _, line := range t.lines {
 		if time, ok := wake(line.Timeline); ok && time <= line.limit() && (due == nil || time < earliest) {
 			due = line
@@ -109,8 +115,8 @@ func (t *timeKeeper) earliestDue(wake func(*store.Timeline) (int64, bool)) (due 
 	return due, earliest
 }
 
-// next returns a time that is not after its earliest alarm, unless it has none.
-func (t *timeKeeper) next() (earliest int64, found bool) {
+// next returns a lower bound for the time of the earliest timer. It reports false if there are no timers.
+func (t *timerService) next() (earliest int64, found bool) {
 	for _, line := range t.lines {
 		if time, ok := line.Next(); ok && (!found || time < earliest) {
 			earliest = time
@@ -120,35 +126,36 @@ func (t *timeKeeper) next() (earliest int64, found bool) {
 	return earliest, found
 }
 
-func (t *timeKeeper) hasDue() bool {
+func (t *timerService) hasDue() bool {
 	line, _ := t.earliestDue((*store.Timeline).Next)
 	return line != nil
 }
 
-// ringSome wakes a few keys that are due, and reports whether there were any.
-func (t *timeKeeper) ringSome() (rang bool) {
-	core, chain := t.core, t.core.chain
-	for n := 0; n < stride && chain.err == nil; n++ {
+// fireSome wakes a few keys that are due, and reports whether there were any.
+func (t *timerService) fireSome() (fired bool) {
+	core := t.core
+	chain := t.core.chain
+	for n := 0; n < stepSize && chain.err == nil; n++ {
 		line, _ := t.earliestDue((*store.Timeline).Next)
 		if line == nil {
 			break
 		}
-		rang = true
+		fired = true
 		if time, ok := line.Take(); ok {
 			line.wake(time)
 		}
-		if core.overdue || core.store.NeedsBudgetCheck() { // what is overdue may be in the other domain
+		if core.overdue || core.store.NeedsBudgetCheck() { // the overdue timer may be in the other domain, so let the caller check both
 			break
 		}
-		if chain.Backlogged() || chain.isHurried() { // an alarm may be slow
+		if chain.Backlogged() || chain.prioritizesBarrier() { // a timer may be slow, so check after each one
 			break
 		}
 	}
-	return rang
+	return fired
 }
 
-// ringSelected wakes the selected key out of turn, and reports whether it was due.
-func (t *timeKeeper) ringSelected() bool {
+// fireSelected wakes the selected key ahead of other keys with earlier timers. It reports whether the key was due.
+func (t *timerService) fireSelected() bool {
 	line, time := t.earliestDue((*store.Timeline).WakeupTime)
 	if line == nil || line.ignoresRecords() && len(t.lines) == 1 {
 		return false
@@ -158,23 +165,24 @@ func (t *timeKeeper) ringSelected() bool {
 	return true
 }
 
-func (l *timeline) ignoresRecords() bool { return len(l.alarms) == 1 && l.alarms[0].ignoresRecords }
+func (l *timeline) ignoresRecords() bool { return len(l.handlers) == 1 && l.handlers[0].ignoresRecords }
 
-// wake rings the selected key's earliest alarm if that is due at the time, and has the key woken for the next.
+// wake fires the selected key's earliest timer, if that is due at the given time. It then schedules the key's next
+// wake-up.
 func (l *timeline) wake(time int64) {
-	t := l.time
-	core := l.time.core
+	t := l.service
+	core := l.service.core
 	core.atKey = true
-	a, at := l.earliestAlarm(time)
+	a, at := l.earliestHandler(time)
 	if a != nil && at <= time {
 		core.chain.time = at
 		if t.domain == ProcessingTime {
-			core.chain.untimed()
+			core.chain.clearTime()
 		}
-		t.ringing = true
-		a.ring(at)
-		t.ringing = false
-		a, at = l.earliestAlarm(time)
+		t.firing = true
+		a.onTimer(at)
+		t.firing = false
+		a, at = l.earliestHandler(time)
 	}
 	if a != nil {
 		l.WakeBy(at)
@@ -182,17 +190,17 @@ func (l *timeline) wake(time int64) {
 	core.store.FinishKey()
 }
 
-func (l *timeline) earliestAlarm(from int64) (first *alarm, earliest int64) {
-	for i := range l.alarms {
-		if time, ok := l.alarms[i].next(from); ok && (first == nil || time < earliest) {
-			first = &l.alarms[i]
+func (l *timeline) earliestHandler(from int64) (first *timerHandler, earliest int64) {
+	for i := range l.handlers {
+		if time, ok := l.handlers[i].next(from); ok && (first == nil || time < earliest) {
+			first = &l.handlers[i]
 			earliest = time
 		}
 	}
 	return first, earliest
 }
 
-// schedule has the selected key woken for the next alarm of a state that has been loaded.
+// schedule schedules the selected key's wake-up for a state that has just been loaded.
 func (l *timeline) schedule(next func(from int64) (int64, bool)) {
 	if time, ok := next(StartOfTime); ok {
 		l.wakeBy(time)

@@ -8,26 +8,29 @@ import (
 	"github.com/weir-io/weir/store"
 )
 
-// Timers is a set of times for each key.
+// Timers is a timer state: a set of times for each key.
 type Timers struct {
 	local *Local
 	name  string
 	times *store.Collection[struct{}]
 	line  *timeline
-	// tooLate is those that go by the clock and were set after the end of input. They stay set, but do not fire, or they might never stop.
-	tooLate *store.Collection[struct{}]
+	// suppressed has the processing-time timers that were set after the end of input. They stay in the state but do not
+	// fire, since timers that set each other would never stop. It is nil in event time.
+	suppressed *store.Collection[struct{}]
 }
 
 // DeclareTimers declares a state that opens as *Timers.
 func DeclareTimers(name string, domain Domain) *State {
 	s, nothing := declare[struct{}](name, TimersKind, true)
-	s.Stored[0].Sub, s.Stored[0].Setting, s.NeedsWatermarks = codecOf[int64]().Schema(), domain.String(), domain == EventTime
+	s.Stored[0].Sub = codecOf[int64]().Schema()
+	s.Stored[0].Setting = domain.String()
+	s.NeedsWatermarks = domain == EventTime
 	s.open = func(l *Local) opened {
 		state := newState(l, name, true, nothing)
 		t := &Timers{local: l, name: name, times: store.NewCollection(l.core.store, state, store.Shape{Kind: store.Numbered}, nothing)}
-		t.line = l.core.addAlarm(domain, false, alarm{next: t.next, ring: t.ring})
+		t.line = l.core.addTimerHandler(domain, false, timerHandler{next: t.next, onTimer: t.onTimer})
 		if domain == ProcessingTime {
-			t.tooLate = store.NewCollection(l.core.store, state, store.Shape{Kind: store.Hidden, Slot: 1}, nothing)
+			t.suppressed = store.NewCollection(l.core.store, state, store.Shape{Kind: store.Hidden, Slot: 1}, nothing)
 		} else {
 			l.core.eventTimers = append(l.core.eventTimers, state)
 		}
@@ -57,20 +60,20 @@ func (t *Timers) Set(time int64) {
 		return
 	}
 	t.times.Insert(time, struct{}{}, 0)
-	if t.tooLate != nil && c.ending {
-		t.tooLate.Insert(time, struct{}{}, 0)
-		core.lacksWakes = true
+	if t.suppressed != nil && c.ending {
+		t.suppressed.Insert(time, struct{}{}, 0)
+		core.lacksWakeups = true
 		return
 	}
 	t.line.wakeBy(time)
-	if t.tooLate == nil && (c.ending || c.overtaken && t.line.time.ringing) {
-		t.checkItEnds()
+	if t.suppressed == nil && (c.ending || c.endedEarly && t.line.service.firing) {
+		t.checkTimerLoop()
 	}
 }
 
-// checkItEnds catches a timer that sets the next one for ever. At the end of
-// input every event-time timer is due, so only a count can tell.
-func (t *Timers) checkItEnds() {
+// checkTimerLoop fails the job if timers keep setting more timers at the end of input. Every event-time timer is due
+// then, so such a loop would never end. Only a count can detect it.
+func (t *Timers) checkTimerLoop() {
 	k := t.local.core
 	if k.setAtEnd == 0 {
 		for _, timers := range k.eventTimers {
@@ -84,17 +87,17 @@ func (t *Timers) checkItEnds() {
 	}
 }
 
-// Delete takes back a timer of the current key, if it has one at that time.
+// Delete removes the current key's timer at the given time, if there is one.
 func (t *Timers) Delete(time int64) {
 	deleteTime(t.times, time)
-	if t.local.core.lacksWakes && t.tooLate != nil {
-		deleteTime(t.tooLate, time)
+	if t.local.core.lacksWakeups && t.suppressed != nil {
+		deleteTime(t.suppressed, time)
 	}
 }
 
 func (t *Timers) next(from int64) (int64, bool) {
-	if t.tooLate != nil && t.tooLate.Len() > 0 {
-		return t.nextInTime(from)
+	if t.suppressed != nil && t.suppressed.Len() > 0 {
+		return t.nextUnsuppressed(from)
 	}
 	_, times := t.times.First()
 	if len(times) == 0 {
@@ -103,10 +106,10 @@ func (t *Timers) next(from int64) (int64, bool) {
 	return times[0].Order, true
 }
 
-func (t *Timers) nextInTime(from int64) (int64, bool) {
+func (t *Timers) nextUnsuppressed(from int64) (int64, bool) {
 	for p, times := t.times.From(from); len(times) > 0; p, times = t.times.Next(p) {
 		for _, timer := range times {
-			if _, isTooLate := t.tooLate.Lookup(timer.Order); !isTooLate {
+			if _, isSuppressed := t.suppressed.Lookup(timer.Order); !isSuppressed {
 				return timer.Order, true
 			}
 		}
@@ -114,9 +117,9 @@ func (t *Timers) nextInTime(from int64) (int64, bool) {
 	return 0, false
 }
 
-func (t *Timers) ring(time int64) {
+func (t *Timers) onTimer(time int64) {
 	core := t.local.core
-	if t.tooLate != nil && t.local.chain.ending {
+	if t.suppressed != nil && t.local.chain.ending {
 		core.causesAtEnd++
 	}
 	deleteTime(t.times, time)

@@ -19,8 +19,8 @@ import (
 //
 // None of them passes over a result that the sink can encode.
 
-// UnencodableError is how a sink's Write reports a record that it can never write.
-// It has taken the records before Index, and no others.
+// UnencodableError is the error of a sink's Write for a record that it can never write. The sink has taken the records
+// before Index, and no others.
 type UnencodableError struct {
 	Index int
 	Cause error
@@ -61,7 +61,8 @@ func (r *resultKeys) reset() {
 	r.spans = r.spans[:0]
 }
 
-// holdsOnlyIntegers reports whether records are so simple that noting their keys would be a large part of their cost.
+// holdsOnlyIntegers reports whether a type has only integers and booleans. Such records are so cheap that remembering
+// their keys would be a large part of their cost.
 func holdsOnlyIntegers(s *codec.Schema) bool {
 	if s.Kind == codec.Struct {
 		return !slices.ContainsFunc(s.Fields, func(f codec.Field) bool { return !holdsOnlyIntegers(f.Schema) })
@@ -69,8 +70,9 @@ func holdsOnlyIntegers(s *codec.Schema) bool {
 	return codec.Bool <= s.Kind && s.Kind <= codec.Uint64
 }
 
-// skipOrFail passes over the record at an index of the batch if --skip names it, and otherwise fails the chain.
-func (t *sinkTail[T]) skipOrFail(index int, cause error) {
+// skipOrFail handles a record of the batch that cannot be encoded. It skips the record if --skip names it, and
+// otherwise fails the chain.
+func (t *sinkOperator[T]) skipOrFail(index int, cause error) {
 	result := fmt.Sprintf("the result %.200q", fmt.Sprintf("%+v", t.records[index]))
 	scope := "that result"
 	kind := "result"
@@ -79,10 +81,11 @@ func (t *sinkTail[T]) skipOrFail(index int, cause error) {
 		quoted := t.chain.keyed.describe(canonical)
 		result = result + " of key " + quoted
 		scope = "each of that key's results that cannot be encoded"
-		kind, name = "key", withoutQuotes(quoted)
+		kind = "key"
+		name = withoutQuotes(quoted)
 	}
 	if !t.chain.IsSkipped(t.id.UID, kind, name) && !t.chain.IsSkipped(t.id.UID, "results", "all") {
-		t.chain.failAnywhere(t.id, fault.Permanent(fmt.Errorf("%s cannot be encoded: %w; mend the job's code, or pass over %s with %s",
+		t.chain.failWithoutRecord(t.id, fault.Permanent(fmt.Errorf("%s cannot be encoded: %w; mend the job's code, or pass over %s with %s",
 			result, cause, scope, skipFlag(t.id.UID, kind, name))))
 		return
 	}
@@ -93,9 +96,9 @@ func (t *sinkTail[T]) skipOrFail(index int, cause error) {
 	}
 }
 
-// digest is the same for equal records in any process.
-func (t *sinkTail[T]) digest(index int) string {
-	encoded, _ := t.Input.Append(nil, &t.records[index]) // those that fail here too share one digest
+// digest returns a hash of a record that is the same in every process.
+func (t *sinkOperator[T]) digest(index int) string {
+	encoded, _ := t.Input.Append(nil, &t.records[index]) // records that this codec cannot encode either may share a digest
 	hash := fnv.New64a()
 	hash.Write(encoded)
 	return fmt.Sprintf("%016x", hash.Sum64())
@@ -113,7 +116,7 @@ func (e *Env) IsSkipped(uid, split, position string) bool {
 	return slices.Contains(e.Skips, uid+":"+split+":"+position)
 }
 
-// IsSinkSkip reports whether the part of a --skip after its UID is one of the forms for a sink.
+// IsSinkSkip reports whether the part of a --skip flag after the UID has one of the three forms for a sink.
 func IsSinkSkip(part string) bool {
 	return part == "results:all" || strings.HasPrefix(part, "key:") || strings.HasPrefix(part, "result:")
 }

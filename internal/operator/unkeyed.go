@@ -8,21 +8,21 @@ import (
 	"github.com/weir-io/weir/internal/fault"
 )
 
-// held is what the states that are not keyed have in common. They lie in
-// memory, and are encoded whole at each barrier.
-type held[V any] struct {
+// unkeyedState is the common part of the states that are not keyed. They are held in memory, and encoded in full at
+// each barrier.
+type unkeyedState[V any] struct {
 	local  *Local
 	name   string
 	values *codec.Codec[V]
 }
 
-func (h *held[V]) check(err error) {
+func (h *unkeyedState[V]) check(err error) {
 	if err != nil {
 		h.local.fail(fault.Permanent(fmt.Errorf("state %q: %w", h.name, err)))
 	}
 }
 
-func (h *held[V]) item(id string, value *V) Item {
+func (h *unkeyedState[V]) item(id string, value *V) Item {
 	encoded, err := h.values.Append(nil, value)
 	h.check(err)
 	return Item{ID: id, Value: encoded}
@@ -30,7 +30,7 @@ func (h *held[V]) item(id string, value *V) Item {
 
 // SubtaskList is a list that belongs to a subtask.
 type SubtaskList[V any] struct {
-	held[V]
+	unkeyedState[V]
 	Elements []V
 	whole    bool
 }
@@ -39,8 +39,8 @@ type SubtaskList[V any] struct {
 func DeclareSubtaskList[V any](name string, kind Kind) *State {
 	s, values := declare[V](name, kind, false)
 	s.open = func(l *Local) opened {
-		list := &SubtaskList[V]{held: held[V]{l, name, values}, whole: kind == UnionListKind}
-		l.chain.holders = append(l.chain.holders, list)
+		list := &SubtaskList[V]{unkeyedState: unkeyedState[V]{l, name, values}, whole: kind == UnionListKind}
+		l.chain.operatorStates = append(l.chain.operatorStates, list)
 		return list
 	}
 	return s
@@ -54,15 +54,16 @@ func (s *SubtaskList[V]) Append(value V) {
 func (s *SubtaskList[V]) idPrefix() string { return fmt.Sprintf("%05d/", s.local.chain.Subtask) }
 
 func (s *SubtaskList[V]) save() Items {
-	saved, prefix := Items{UID: s.local.id.UID, State: s.name}, s.idPrefix()
+	saved := Items{UID: s.local.id.UID, State: s.name}
+	prefix := s.idPrefix()
 	for i := range s.Elements {
 		saved.Items = append(saved.Items, s.item(fmt.Sprintf("%s%010d", prefix, i), &s.Elements[i]))
 	}
 	return saved
 }
 
-// restore takes all the elements of a union list. Of a split list it takes its
-// own again, or after a rescale an equal share.
+// restore loads the subtask's elements. A union list gets those of all subtasks. A split list gets its own, or an equal
+// share of all after a rescale.
 func (s *SubtaskList[V]) restore(from Saved) {
 	items, before := from.Items(s.local.id.UID, s.name)
 	c := s.local.chain
@@ -84,7 +85,7 @@ func (s *SubtaskList[V]) restore(from Saved) {
 
 // Broadcast is a value of which every subtask has the same copy.
 type Broadcast[V any] struct {
-	held[V]
+	unkeyedState[V]
 	Value V
 }
 
@@ -102,8 +103,8 @@ type controlled[V, T any] struct {
 func DeclareBroadcast[V any](name string) *State {
 	s, values := declare[V](name, BroadcastKind, false)
 	s.open = func(l *Local) opened {
-		b := &Broadcast[V]{held: held[V]{l, name, values}}
-		l.chain.holders = append(l.chain.holders, b)
+		b := &Broadcast[V]{unkeyedState: unkeyedState[V]{l, name, values}}
+		l.chain.operatorStates = append(l.chain.operatorStates, b)
 		return b
 	}
 	return s
@@ -125,7 +126,8 @@ func (c controlled[V, T]) update(b Batch, from, to int) {
 	}
 }
 
-// save gives every subtask's copy the same id, so that the snapshot can hold one and compare the others.
+// save gives the item the same id in every subtask, so that the snapshot can store one copy and compare the others with
+// it.
 func (b *Broadcast[V]) save() Items {
 	return Items{UID: b.local.id.UID, State: b.name, Items: []Item{b.item("", &b.Value)}}
 }

@@ -2,11 +2,11 @@ package operator
 
 import "github.com/weir-io/weir/store"
 
-// Value is one value for each key.
+// Value is a value state: one value for each key.
 type Value[V any] struct {
 	store.Value[V]
 	expiry  *expiry
-	written store.Value[int64] // which outlives a value that is deleted
+	written store.Value[int64] // the write time, which remains after the value is deleted, until it expires
 }
 
 // DeclareValue declares a state that opens as *Value[V]. Reducing and aggregating states are stored like one.
@@ -30,14 +30,14 @@ func DeclareValue[V any](name string, kind Kind, life Lifetime) *State {
 	return s
 }
 
-// Expired must precede each Get. If it is true, the value must be read as absent.
+// Expired must be called before each Get. If it reports true, the value must be treated as absent.
 func (v *Value[V]) Expired() bool { return v.expiry != nil && v.isHidden() }
 
 func (v *Value[V]) isHidden() bool {
 	return v.expiry.inEventTime() && v.expiry.hides(*v.written.Peek())
 }
 
-// Written must follow each Set.
+// Written must be called after each Set, to renew the time to live.
 func (v *Value[V]) Written() {
 	if v.expiry != nil {
 		v.renew()

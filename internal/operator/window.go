@@ -20,14 +20,14 @@ const (
 // Windows says which windows a record belongs to, and how long they take records.
 type Windows struct {
 	Shape WindowShape
-	// Size is a session's gap, or a count window's number of records.
+	// For sessions Size is the gap, and for count windows the number of records.
 	Size, Slide, Offset, Lateness int64
 	Domain                        Domain
 	// Merges says that the job's code has Merge, and Collects that an accumulator is the window's records.
 	Merges, Collects bool
 }
 
-// setting leaves out the lateness, which may change across a restore.
+// setting describes the windows for Stored.Setting. It leaves out the lateness, which may change across a restore.
 func (w Windows) setting() string {
 	text := func(millis int64) time.Duration { return time.Duration(millis) * time.Millisecond }
 	var s string
@@ -47,7 +47,8 @@ func (w Windows) setting() string {
 	return s + " in " + w.Domain.String()
 }
 
-// timing is what a store must share with a snapshot to use its tables as they are. Only windows that collect can read parts.
+// timing returns the windows' store.State.Timing. It depends on the lateness, which moves wake-ups, and on Collects,
+// because only windows that collect can read parts.
 func (w Windows) timing() int64 {
 	if w.Collects {
 		return -1 - w.Lateness
@@ -64,7 +65,7 @@ type WindowFuncs[In, Acc any] struct {
 	Len func(*Acc) int
 	// Fire receives the first and last millisecond of a window.
 	Fire func(first, last int64, acc *Acc) error
-	// Late takes a record that no window does.
+	// Late receives a record that is too late for all of its windows.
 	Late func(In)
 }
 
@@ -87,7 +88,7 @@ func DeclareWindows[In, Acc any](w Windows, records *codec.Codec[In]) *State {
 	case SessionWindows:
 		s = declareSessions[In, Acc](w, records)
 	case CountWindows:
-		s = declareCounted[In, Acc](w, records)
+		s = declareCountWindows[In, Acc](w, records)
 	}
 	if s.Err == nil {
 		s.Stored[0].Setting = w.setting()
@@ -102,18 +103,19 @@ type windowing[In, Acc any] struct {
 	WindowFuncs[In, Acc]
 	local   *Local
 	records *codec.Codec[In]
-	time    *timeKeeper
+	service *timerService
 	line    *timeline
-	// These are for windows that collect their records.
+	// These are only for windows that collect their records.
 	parts      *encodedParts
 	mergePart  func(into *Acc, encoded []byte) error
 	lastRecord In
-	// lag is 1 by the clock, which has passed a millisecond only when it shows the next.
+	// lag is 1 in processing time and 0 in event time. A millisecond of processing time is over only when the clock
+	// shows the next.
 	lag int64
 }
 
 func newWindowing[In, Acc any](l *Local, w Windows, records *codec.Codec[In]) windowing[In, Acc] {
-	common := windowing[In, Acc]{Windows: w, local: l, records: records, time: l.core.timeIn(w.Domain)}
+	common := windowing[In, Acc]{Windows: w, local: l, records: records, service: l.core.timerServiceOf(w.Domain)}
 	if w.Domain == ProcessingTime {
 		common.lag = 1
 	}
@@ -122,10 +124,10 @@ func newWindowing[In, Acc any](l *Local, w Windows, records *codec.Codec[In]) wi
 
 func (w *windowing[In, Acc]) Bind(funcs WindowFuncs[In, Acc]) { w.WindowFuncs = funcs }
 
-// timeOfRecord returns the time that places the record in hand.
+// timeOfRecord returns the time that decides the current record's windows.
 func (w *windowing[In, Acc]) timeOfRecord() int64 {
 	if w.lag != 0 {
-		return w.time.reached
+		return w.service.current
 	}
 	return w.local.chain.time
 }
@@ -135,20 +137,20 @@ func (w *windowing[In, Acc]) passed() int64 {
 	if w.local.chain.ending {
 		return EndOfTime
 	}
-	return w.time.reached - w.lag
+	return w.service.current - w.lag
 }
 
 func (w *windowing[In, Acc]) expired(last int64) bool { return AddTime(last, w.Lateness) <= w.passed() }
 
-// nextAlarm returns when a window next needs attention: to fire, or to be forgotten.
-func (w *windowing[In, Acc]) nextAlarm(last int64, fired bool) int64 {
+// nextTimer returns when a window that ends at last must fire or, if it has fired, be removed.
+func (w *windowing[In, Acc]) nextTimer(last int64, fired bool) int64 {
 	if fired {
 		last = AddTime(last, w.Lateness)
 	}
 	return AddTime(last, w.lag)
 }
 
-// fire takes the error of gathering acc.
+// fire emits a window. err is the error from assembling acc, and if it is set the chain fails instead.
 func (w *windowing[In, Acc]) fire(first, last int64, acc *Acc, err error) {
 	if w.lag == 0 && w.Shape != CountWindows {
 		w.local.chain.time = last

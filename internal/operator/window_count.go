@@ -5,33 +5,36 @@ import (
 	"github.com/weir-io/weir/store"
 )
 
-// tally is a key's open count window: how many records it has, and their earliest and latest times.
+// tally is a key's open count window: its number of records, and their earliest and latest times. Snapshots store the
+// names of this type and its fields.
 type tally[Acc any] struct {
 	Count, First, Last int64
 	Acc                Acc
 }
 
-type counted[In, Acc any] struct {
+type countWindows[In, Acc any] struct {
 	windowing[In, Acc]
 	tallies store.Value[tally[Acc]]
 	values  *codec.Codec[tally[Acc]]
 }
 
-func declareCounted[In, Acc any](w Windows, records *codec.Codec[In]) *State {
+func declareCountWindows[In, Acc any](w Windows, records *codec.Codec[In]) *State {
 	declared, tallies := declare[tally[Acc]](windowsState, WindowsKind, true)
 	declared.open = func(l *Local) opened {
-		c, state := &counted[In, Acc]{windowing: newWindowing[In, Acc](l, w, records), values: tallies}, newState(l, windowsState, false, tallies)
+		c := &countWindows[In, Acc]{windowing: newWindowing[In, Acc](l, w, records), values: tallies}
+		state := newState(l, windowsState, false, tallies)
 		c.tallies.Init(l.core.store, state, tallies)
-		collectIn(&c.windowing, state, tallies, func(t *tally[Acc]) *Acc { return &t.Acc })
+		enableSpilling(&c.windowing, state, tallies, func(t *tally[Acc]) *Acc { return &t.Acc })
 		l.core.sampler.watch(state, c.tallies.Has)
-		l.core.lastCalls = append(l.core.lastCalls, c.close)
-		state.Timing, state.Load = w.timing(), loadWithParts(&c.tallies, tallies, func() {}, func(_ tally[Acc], part []byte) error { return c.parts.load(0, part) })
+		l.core.endHooks = append(l.core.endHooks, c.close)
+		state.Timing = w.timing()
+		state.Load = loadWithParts(&c.tallies, tallies, func() {}, func(_ tally[Acc], part []byte) error { return c.parts.load(0, part) })
 		return Windower[In, Acc](c)
 	}
 	return declared
 }
 
-func (c *counted[In, Acc]) Add(record In) error {
+func (c *countWindows[In, Acc]) Add(record In) error {
 	t := c.local.chain.time
 	open, existed := c.tallies.Edit()
 	if !existed {
@@ -44,12 +47,12 @@ func (c *counted[In, Acc]) Add(record In) error {
 	if err == nil && open.Count == c.Size {
 		c.close()
 	} else if c.parts != nil && c.isFull(&open.Acc, record) {
-		setAside(c.parts, 0, c.values, *open, &open.Acc)
+		spill(c.parts, 0, c.values, *open, &open.Acc)
 	}
 	return err
 }
 
-func (c *counted[In, Acc]) close() {
+func (c *countWindows[In, Acc]) close() {
 	open, _ := c.tallies.Edit()
 	acc, err := c.withParts(&open.Acc, 0, 0)
 	c.fire(open.First, open.Last, acc, err)

@@ -9,14 +9,14 @@ import (
 	"github.com/weir-io/weir/store"
 )
 
-// A window that collects its records sets them aside once they reach either limit.
+// A window that collects its records spills them to a part when they reach either limit.
 const (
 	partRecords = 256
 	partBytes   = 1 << 20
 )
 
-// encodedParts holds the records that large windows have set aside, so that those need not stay in memory.
-// A part is an encoded value of the windows' state, and its order names its window. A nil one has no parts.
+// encodedParts holds the records that large windows have spilled, so that they can be evicted from memory. A part is an
+// encoded value of the windows' state, and its order identifies its window. A nil *encodedParts has no parts.
 type encodedParts struct {
 	local *Local
 	parts *store.Collection[string]
@@ -26,7 +26,7 @@ func newEncodedParts(l *Local, state *store.State) *encodedParts {
 	return &encodedParts{l, store.NewCollection(l.core.store, state, store.Shape{Kind: store.Parts, Slot: 1, Encoded: true}, codecOf[string]())}
 }
 
-// add takes the outcome of encoding a part.
+// add stores a part. err is the error from encoding it, and if it is set the chain fails instead.
 func (e *encodedParts) add(order int64, part []byte, err error) {
 	if err == nil && len(part) > store.MaxValueBytes {
 		err = fmt.Errorf("%d of its records take %d bytes, and the limit is %d", partRecords, len(part), store.MaxValueBytes)
@@ -74,8 +74,9 @@ func (e *encodedParts) dropThrough(order int64) {
 	}
 }
 
-// collectIn prepares windows that collect their records to set them aside. AccOf finds the records in a value of their state.
-func collectIn[In, Acc, P any](w *windowing[In, Acc], state *store.State, values *codec.Codec[P], accOf func(*P) *Acc) {
+// enableSpilling sets up the parts of windows that collect their records. accOf finds the records in a value of their
+// state.
+func enableSpilling[In, Acc, P any](w *windowing[In, Acc], state *store.State, values *codec.Codec[P], accOf func(*P) *Acc) {
 	if !w.Collects {
 		return
 	}
@@ -89,15 +90,15 @@ func collectIn[In, Acc, P any](w *windowing[In, Acc], state *store.State, values
 	}
 }
 
-// isFull reports whether a window should set its records aside. It takes the one that was added last to stand for all.
+// isFull reports whether a window should spill its records. It assumes that all are as large as the last one added.
 func (w *windowing[In, Acc]) isFull(acc *Acc, last In) bool {
 	count := w.Len(acc)
 	w.lastRecord = last
 	return count >= partRecords || count*w.records.Footprint(&w.lastRecord) >= partBytes
 }
 
-// setAside makes a part of a value that holds the records of acc, and empties that.
-func setAside[Acc, P any](parts *encodedParts, order int64, values *codec.Codec[P], part P, acc *Acc) {
+// spill stores part, which holds the records of acc, and then empties acc.
+func spill[Acc, P any](parts *encodedParts, order int64, values *codec.Codec[P], part P, acc *Acc) {
 	encoded, err := values.Append(nil, &part)
 	parts.add(order, encoded, err)
 	var none Acc

@@ -9,7 +9,7 @@ import (
 	"github.com/weir-io/weir/store"
 )
 
-// session is one of a key's live sessions, which are stored together in the order of time.
+// session is one session window. A key's live sessions are stored in one slice, sorted by time.
 type session[Acc any] struct {
 	First, Last int64
 	Fired       bool
@@ -25,12 +25,14 @@ type sessions[In, Acc any] struct {
 func declareSessions[In, Acc any](w Windows, records *codec.Codec[In]) *State {
 	declared, live := declare[[]session[Acc]](windowsState, WindowsKind, true)
 	declared.open = func(l *Local) opened {
-		s, state := &sessions[In, Acc]{windowing: newWindowing[In, Acc](l, w, records), values: live}, newState(l, windowsState, false, live)
+		s := &sessions[In, Acc]{windowing: newWindowing[In, Acc](l, w, records), values: live}
+		state := newState(l, windowsState, false, live)
 		s.live.Init(l.core.store, state, live)
-		collectIn(&s.windowing, state, live, func(part *[]session[Acc]) *Acc { return &(*part)[0].Acc })
-		s.line = l.core.addAlarm(w.Domain, false, alarm{next: s.next, ring: s.ring})
+		enableSpilling(&s.windowing, state, live, func(part *[]session[Acc]) *Acc { return &(*part)[0].Acc })
+		s.line = l.core.addTimerHandler(w.Domain, false, timerHandler{next: s.next, onTimer: s.onTimer})
 		l.core.sampler.watch(state, s.live.Has)
-		state.Timing, state.Load = w.timing(), loadWithParts(&s.live, live, func() { s.line.schedule(s.next) }, s.loadPart)
+		state.Timing = w.timing()
+		state.Load = loadWithParts(&s.live, live, func() { s.line.schedule(s.next) }, s.loadPart)
 		return Windower[In, Acc](s)
 	}
 	return declared
@@ -66,17 +68,17 @@ func (s *sessions[In, Acc]) Add(record In) error {
 		return err
 	}
 	if s.parts != nil && s.isFull(&grown.Acc, record) {
-		s.setAside(grown)
+		s.spill(grown)
 	}
 	grown.Fired = false
 	if grown.Last <= s.passed() {
 		s.fireSession(grown)
 	}
-	s.line.wakeBy(s.nextAlarm(grown.Last, grown.Fired))
+	s.line.wakeBy(s.nextTimer(grown.Last, grown.Fired))
 	return nil
 }
 
-// overlapping returns the sessions that overlap or touch some times: from start up to, but not including, end.
+// overlapping returns the index range of the sessions that overlap or touch the times from first to last.
 func overlapping[Acc any](all []session[Acc], first, last int64) (start, end int) {
 	start = len(all) - 1
 	if start < 0 || all[start].First > first {
@@ -95,8 +97,8 @@ func overlapping[Acc any](all []session[Acc], first, last int64) (start, end int
 func (s *sessions[In, Acc]) merge(some []session[Acc]) error {
 	into := &some[0]
 	for _, later := range some[1:] {
-		if s.parts.hasAny(later.First, later.Last) { // its parts must follow all of the earlier records
-			s.setAside(into)
+		if s.parts.hasAny(later.First, later.Last) { // spill first, so that the earlier records come before later's parts
+			s.spill(into)
 		}
 		into.Last = later.Last
 		if err := s.Merge(&into.Acc, later.Acc); err != nil {
@@ -106,9 +108,10 @@ func (s *sessions[In, Acc]) merge(some []session[Acc]) error {
 	return nil
 }
 
-// setAside makes a part of one session. Its order is where that ends now: sessions only grow, so this stays within it.
-func (s *sessions[In, Acc]) setAside(of *session[Acc]) {
-	setAside(s.parts, of.Last, s.values, []session[Acc]{*of}, &of.Acc)
+// spill moves a session's records to a part. The part's order is the session's current end. Sessions only grow, so that
+// time stays within the session.
+func (s *sessions[In, Acc]) spill(of *session[Acc]) {
+	spill(s.parts, of.Last, s.values, []session[Acc]{*of}, &of.Acc)
 }
 
 func (s *sessions[In, Acc]) fireSession(due *session[Acc]) {
@@ -117,28 +120,28 @@ func (s *sessions[In, Acc]) fireSession(due *session[Acc]) {
 	s.fire(due.First, due.Last, acc, err)
 }
 
-// next is when the oldest session is to be forgotten, or the next is to fire.
+// next returns the earlier of two times: when the oldest session is removed, and when the next one fires.
 func (s *sessions[In, Acc]) next(int64) (time int64, ok bool) {
 	live := *s.live.Peek()
 	if len(live) == 0 {
 		return 0, false
 	}
-	time = s.nextAlarm(live[0].Last, live[0].Fired)
+	time = s.nextTimer(live[0].Last, live[0].Fired)
 	if i := slices.IndexFunc(live, func(each session[Acc]) bool { return !each.Fired }); i > 0 {
-		time = min(time, s.nextAlarm(live[i].Last, false))
+		time = min(time, s.nextTimer(live[i].Last, false))
 	}
 	return time, true
 }
 
-func (s *sessions[In, Acc]) ring(time int64) {
+func (s *sessions[In, Acc]) onTimer(time int64) {
 	live, _ := s.live.Edit()
 	expired := 0
-	for i := 0; i < len(*live) && s.nextAlarm((*live)[i].Last, false) <= time; i++ {
+	for i := 0; i < len(*live) && s.nextTimer((*live)[i].Last, false) <= time; i++ {
 		due := &(*live)[i]
 		if !due.Fired {
 			s.fireSession(due)
 		}
-		if s.nextAlarm(due.Last, true) <= time {
+		if s.nextTimer(due.Last, true) <= time {
 			s.parts.dropThrough(due.Last)
 			expired++
 		}

@@ -5,20 +5,24 @@ import (
 	"github.com/weir-io/weir/store"
 )
 
-// slicer adds each record of sliding windows once, where their aggregator can merge. A slice is a stretch of time
-// whose records all have the same windows. Those of a key's latest slice are added up on their own, and merged
-// into its windows when the key moves to another slice, when one of the windows fires, or when the key is saved.
-// So each window takes its records in the order in which they came, and snapshots hold only windows.
+// slicer implements stream slicing for sliding windows whose aggregator can merge, so that a record is added once and
+// not once for each window.
+//
+// A slice is a span of time in which all records belong to the same windows. The records of a key's latest slice are
+// aggregated on their own. The result is merged into the slice's windows when the key moves to another slice, when one
+// of the windows fires, or when the key is saved. So each window gets its records in the order of their arrival, and
+// snapshots hold only windows.
 type slicer[In, Acc any] struct {
 	windows *sliding[In, Acc]
 	open    store.Field[slice[Acc]]
 	accs    *codec.Codec[Acc]
-	// A record is in overlap windows, or in one more if it is less than remainder into its slide.
+	// A record is in overlap windows, or in one more if its offset into the slide is less than remainder.
 	overlap, remainder int64
 	first              Acc
 }
 
-// slice is the one that a key has open, if count is above 0. All its windows exist, lie in the key's row, and have not fired.
+// slice is a key's open slice, or has a count of 0 if there is none. It belongs to count windows, which end with number
+// newest. They all exist, are stored in the key's row, and have not fired.
 type slice[Acc any] struct {
 	newest, count int64
 	// deadline is the last millisecond of the oldest window.
@@ -37,10 +41,12 @@ func newSlicer[In, Acc any](w *sliding[In, Acc]) *slicer[In, Acc] {
 	return s
 }
 
-// mostPanes leaves room for windows that wait for the watermark.
-func (s *slicer[In, Acc]) mostPanes() int { return 2*int(s.overlap) + 256 }
+// maxPanes returns how many panes may stay in a key's row. It leaves room for windows that are waiting for the
+// watermark.
+func (s *slicer[In, Acc]) maxPanes() int { return 2*int(s.overlap) + 256 }
 
-// add reports whether it has added the record. It leaves to the windows one that is late for some of them, or near the ends of time.
+// add adds a record to its slice, and reports whether it could. It cannot if one of the record's live windows is
+// already due, or if the time is near the ends of the range. The caller then adds it to each window.
 func (s *slicer[In, Acc]) add(t int64, record In) (added bool, err error) {
 	const safeTime = 1 << 61
 	w := s.windows
@@ -70,14 +76,15 @@ func (s *slicer[In, Acc]) add(t int64, record In) (added bool, err error) {
 	if err := s.addFirst(newest-live+1, newest, record); err != nil {
 		return true, err
 	}
-	w.line.wakeBy(w.nextAlarm(deadline, false))
+	w.line.wakeBy(w.nextTimer(deadline, false))
 	if _, inRow := w.panes.Inline(); inRow && live == count {
 		*s.open.Edit() = slice[Acc]{newest: newest, count: count, deadline: deadline}
 	}
 	return true, nil
 }
 
-// addFirst gives the first record of a slice to its windows at once, so that each of them exists and has an accumulator to merge into.
+// addFirst adds the first record of a slice directly to all its windows. So each of them exists, and has an accumulator
+// to merge into.
 func (s *slicer[In, Acc]) addFirst(oldest, newest int64, record In) error {
 	w := s.windows
 	var none Acc
@@ -95,7 +102,8 @@ func (s *slicer[In, Acc]) addFirst(oldest, newest int64, record In) error {
 			continue
 		}
 		existing := w.panes.Edit(p)
-		existing.Fired, err = false, w.Merge(&existing.Acc, acc)
+		existing.Fired = false
+		err = w.Merge(&existing.Acc, acc)
 		w.panes.Edited()
 		p = p.Plus(1)
 		panes = panes[1:]
@@ -103,16 +111,18 @@ func (s *slicer[In, Acc]) addFirst(oldest, newest int64, record In) error {
 	return err
 }
 
-// closeIfIn closes the selected key's slice if a window is among its own, or newer.
+// closeIfIn closes the selected key's slice if window n is one of the slice's windows, or is newer.
 func (s *slicer[In, Acc]) closeIfIn(n int64) {
 	if open := s.open.Peek(); n > open.newest-open.count {
 		s.close()
 	}
 }
 
-// close merges the selected key's slice into its windows. Its row has been changed since it was last saved, if it has one.
+// close merges the selected key's slice into its windows. It may change the row in place, because a row with an open
+// slice is always dirty.
 func (s *slicer[In, Acc]) close() {
-	w, open := s.windows, s.open.Peek()
+	w := s.windows
+	open := s.open.Peek()
 	if open.count == 0 {
 		return
 	}

@@ -5,7 +5,8 @@ import (
 	"github.com/weir-io/weir/store"
 )
 
-// pane is a key's part of a sliding or tumbling window. Its order is the window's number: window n starts at n*Slide + Offset.
+// pane is one key's state in one sliding or tumbling window. Its order is the window's number: window n starts at
+// n*Slide + Offset.
 type pane[Acc any] struct {
 	Fired bool
 	Acc   Acc
@@ -15,11 +16,11 @@ type sliding[In, Acc any] struct {
 	windowing[In, Acc]
 	panes  *store.Collection[pane[Acc]]
 	values *codec.Codec[pane[Acc]]
-	// slices is nil unless a record is added once for all its windows.
+	// slices is nil unless the windows use stream slicing.
 	slices   *slicer[In, Acc]
-	tumbling bool // in event time
+	tumbling bool // the windows are tumbling and in event time
 
-	// The last slide that a record fell in, which saves a division.
+	// The slide in which the last record fell. Caching it saves a division.
 	newest, from, until int64
 }
 
@@ -34,15 +35,16 @@ func declareSliding[In, Acc any](w Windows, records *codec.Codec[In]) *State {
 		shape := store.Shape{Kind: store.Numbered}
 		if w.Merges && !w.Collects && w.Size > w.Slide {
 			s.slices = newSlicer(s)
-			shape.Inline = s.slices.mostPanes()
+			shape.Inline = s.slices.maxPanes()
 		}
 		s.panes = store.NewCollection(l.core.store, state, shape, panes)
-		collectIn(&s.windowing, state, panes, func(p *pane[Acc]) *Acc { return &p.Acc })
+		enableSpilling(&s.windowing, state, panes, func(p *pane[Acc]) *Acc { return &p.Acc })
 		// A window that is due takes no more records, unless it allows lateness.
-		s.line = l.core.addAlarm(w.Domain, false, alarm{next: s.next, ring: s.ring, ignoresRecords: w.Lateness == 0})
+		s.line = l.core.addTimerHandler(w.Domain, false, timerHandler{next: s.next, onTimer: s.onTimer, ignoresRecords: w.Lateness == 0})
 		l.core.sampler.watch(state, func() bool { return s.panes.Len() > 0 })
 		var loaded pane[Acc]
-		state.Timing, state.Load = w.timing(), func(sub []byte, isPart bool, encoded []byte) error {
+		state.Timing = w.timing()
+		state.Load = func(sub []byte, isPart bool, encoded []byte) error {
 			if err := panes.Decode(encoded, &loaded); err != nil {
 				return err
 			}
@@ -59,12 +61,12 @@ func declareSliding[In, Acc any](w Windows, records *codec.Codec[In]) *State {
 
 func (s *sliding[In, Acc]) load(n int64, p pane[Acc]) {
 	s.panes.Insert(n, p, 0)
-	s.line.wakeBy(s.nextAlarm(s.last(n), p.Fired))
+	s.line.wakeBy(s.nextTimer(s.last(n), p.Fired))
 }
 
-// bounds returns a window's first and last millisecond, cut to the range of time.
+// bounds returns a window's first and last millisecond, clamped to the range of time.
 func (s *sliding[In, Acc]) bounds(n int64) (first, last int64) {
-	// Multiply at a safe distance from the ends, and then go the rest of the way.
+	// n*Slide could overflow, so multiply a number that is further from the ends, and add the rest with AddTime.
 	margin := int64(1)
 	if n < 0 {
 		margin = -s.Size/s.Slide - 2
@@ -89,7 +91,9 @@ func (s *sliding[In, Acc]) locate(t int64) (n, into int64) {
 	for ; into < 0; into += s.Slide {
 		n--
 	}
-	s.newest, s.from, s.until = n, AddTime(t, -into), AddTime(t, s.Slide-into)
+	s.newest = n
+	s.from = AddTime(t, -into)
+	s.until = AddTime(t, s.Slide-into)
 	if s.from == StartOfTime || s.until == EndOfTime {
 		s.until = StartOfTime
 	}
@@ -97,8 +101,8 @@ func (s *sliding[In, Acc]) locate(t int64) (n, into int64) {
 }
 
 func (s *sliding[In, Acc]) Add(record In) error {
-	if c := s.local.chain; s.tumbling && s.from <= c.time && c.time < s.until && s.time.reached < s.until-1 && !c.ending {
-		// The commonest case by far: the one window of the last record, which is still open.
+	if c := s.local.chain; s.tumbling && s.from <= c.time && c.time < s.until && s.service.current < s.until-1 && !c.ending {
+		// Fast path: the record is in the same window as the last one, and that window is still open.
 		if p := s.panes.EditLast(s.newest); p != nil && !p.Fired {
 			return s.WindowFuncs.Add(&p.Acc, record)
 		}
@@ -114,7 +118,7 @@ func (s *sliding[In, Acc]) Add(record In) error {
 	for n, into := s.locate(t); into < s.Size; n, into = n-1, into+s.Slide {
 		last := AddTime(t, s.Size-1-into)
 		if s.expired(last) {
-			break // and so have the older ones
+			break // the older windows have expired too
 		}
 		mine := record
 		if into+s.Slide < s.Size {
@@ -138,7 +142,7 @@ func (s *sliding[In, Acc]) Add(record In) error {
 	return nil
 }
 
-// addTo leaves the window as one that has not fired.
+// addTo adds a record to window n, and marks the window as not fired.
 func (s *sliding[In, Acc]) addTo(n, last int64, record In) error {
 	position, existed := s.panes.Lookup(n)
 	if !existed {
@@ -152,11 +156,11 @@ func (s *sliding[In, Acc]) addTo(n, last int64, record In) error {
 	p := s.panes.Edit(position)
 	if !existed || p.Fired {
 		p.Fired = false
-		s.line.wakeBy(s.nextAlarm(last, last <= s.passed()))
+		s.line.wakeBy(s.nextTimer(last, last <= s.passed()))
 	}
 	err := s.WindowFuncs.Add(&p.Acc, record)
 	if s.parts != nil && s.isFull(&p.Acc, record) {
-		setAside(s.parts, n, s.values, *p, &p.Acc)
+		spill(s.parts, n, s.values, *p, &p.Acc)
 	}
 	s.panes.Edited()
 	return err
@@ -164,12 +168,13 @@ func (s *sliding[In, Acc]) addTo(n, last int64, record In) error {
 
 const fewPanes = 4
 
-// collectInRow weighs a key's windows only now and then, since that reads records which are no longer in the processor's cache.
+// collectInRow adds a record to a collecting window in the key's row. It remeasures the key's windows only every few
+// records, since that reads old records which are no longer in the CPU cache.
 func (s *sliding[In, Acc]) collectInRow(n int64, p *pane[Acc], record In) error {
 	const every = 8
 	err := s.WindowFuncs.Add(&p.Acc, record)
 	if s.isFull(&p.Acc, record) {
-		setAside(s.parts, n, s.values, *p, &p.Acc)
+		spill(s.parts, n, s.values, *p, &p.Acc)
 	}
 	if count := s.Len(&p.Acc); count < every/2 || count%every == 1 {
 		s.panes.Remeasure()
@@ -193,7 +198,7 @@ func (s *sliding[In, Acc]) earliest() (position store.Position, item *store.Item
 			if item != nil && panes[i].Value.Fired {
 				continue
 			}
-			if at := s.nextAlarm(s.last(panes[i].Order), panes[i].Value.Fired); item == nil || at < time {
+			if at := s.nextTimer(s.last(panes[i].Order), panes[i].Value.Fired); item == nil || at < time {
 				position = p.Plus(i)
 				item = &panes[i]
 				time = at
@@ -211,7 +216,7 @@ func (s *sliding[In, Acc]) next(int64) (int64, bool) {
 	return time, item != nil
 }
 
-func (s *sliding[In, Acc]) ring(time int64) {
+func (s *sliding[In, Acc]) onTimer(time int64) {
 	position, item, _ := s.earliest()
 	n := item.Order
 	if s.slices != nil {
@@ -220,7 +225,7 @@ func (s *sliding[In, Acc]) ring(time int64) {
 	if !item.Value.Fired {
 		s.firePane(position, n)
 	}
-	if s.nextAlarm(s.last(n), true) <= time {
+	if s.nextTimer(s.last(n), true) <= time {
 		s.panes.Delete(position, 1)
 		s.parts.dropThrough(n)
 	}

@@ -64,7 +64,8 @@ func buildHost(edit string, flags ...string) (testHost, error) {
 	}
 	binary := filepath.Join(shared, "host-"+shortHash(fmt.Sprint(edit, flags)))
 	cmd := exec.Command("go", append(append([]string{"build", "-o", binary}, flags...), ".")...)
-	cmd.Dir, cmd.Env = checkout, append(os.Environ(), "GOFLAGS=-buildvcs=false", "GOWORK=off")
+	cmd.Dir = checkout
+	cmd.Env = append(os.Environ(), "GOFLAGS=-buildvcs=false", "GOWORK=off")
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return testHost{}, fmt.Errorf("%w: %s", err, out)
 	}

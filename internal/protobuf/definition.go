@@ -78,7 +78,8 @@ func (n needs) add(d protoreflect.Descriptor) {
 	if n.types[d.FullName()] || d.IsPlaceholder() {
 		return
 	}
-	n.types[d.FullName()], n.files[d.ParentFile().Path()] = true, d.ParentFile()
+	n.types[d.FullName()] = true
+	n.files[d.ParentFile().Path()] = d.ParentFile()
 	if m, ok := d.(protoreflect.MessageDescriptor); ok {
 		n.addFields(m)
 	}

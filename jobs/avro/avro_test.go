@@ -48,7 +48,8 @@ func sample() (r Record[everything]) {
 		r.Value.Tags[fmt.Sprint(i)] = []map[string]int32{{"p": i, "q": 1, "r": 2}}
 	}
 	next := r.Value
-	next.Refund, r.Value.Next = big.NewRat(-3, 2), &next
+	next.Refund = big.NewRat(-3, 2)
+	r.Value.Next = &next
 	return r
 }
 

@@ -222,7 +222,8 @@ func (c *comparison) records(was, now *node, at string) {
 		case len(stored) > 1:
 			c.refuse(path, "could be either of the stored fields %s and %s; take the wrong name out of its aliases", was.Fields[stored[0]].Name, was.Fields[stored[1]].Name)
 		case len(stored) == 0 && f.Props["weir"] != "new":
-			added, c.added = f.Name, append(c.added, path)
+			added = f.Name
+			c.added = append(c.added, path)
 			fallthrough
 		case len(stored) == 0:
 			c.note(path, "is new, and starts at its default")

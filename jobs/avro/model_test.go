@@ -44,7 +44,8 @@ func (g *sketcher) sketch(depth int, kinds ...string) sketch {
 	s := sketch{kind: g.pick(kinds...)}
 	switch s.kind {
 	case "enum":
-		s.name, s.symbols = g.name(), []string{"A", "B", "C"}[g.IntN(3):]
+		s.name = g.name()
+		s.symbols = []string{"A", "B", "C"}[g.IntN(3):]
 	case "array", "map":
 		s.parts = []sketch{g.sketch(depth - 1)}
 	case "record", "union":
@@ -190,7 +191,8 @@ func (g *sketcher) values(was, now sketch) (before, after string, ok bool) {
 		before, after = fmt.Sprintf(layout, before), fmt.Sprintf(layout, after)
 	case "enum":
 		before = `"` + g.pick(was.symbols...) + `"`
-		after, ok = before, !slices.ContainsFunc(was.symbols, func(s string) bool { return !slices.Contains(heir.symbols, s) })
+		after = before
+		ok = !slices.ContainsFunc(was.symbols, func(s string) bool { return !slices.Contains(heir.symbols, s) })
 	default:
 		number := fmt.Sprint(g.IntN(2000) - 1000)
 		before = map[string]string{"null": "null", "boolean": g.pick("true", "false"), "string": `"` + number + `"`, "bytes": `"` + number + `"`}[was.kind]

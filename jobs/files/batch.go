@@ -90,7 +90,8 @@ func (r *reader[T]) readSplit(ctx context.Context, s *split, b *jobs.Batch[T, Po
 		size = s.Size
 	}
 	if s.Presence == present || size != s.lastSize {
-		s.lastSize, s.grewAt = size, r.clock()
+		s.lastSize = size
+		s.grewAt = r.clock()
 	}
 	last := s.Presence == gone && r.clock().Sub(s.grewAt) >= restTime
 

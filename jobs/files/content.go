@@ -114,7 +114,9 @@ func (c *content) ReadAt(p []byte, offset int64) (int, error) {
 		held := len(c.window)
 		c.window = slices.Grow(c.window, readBytes)
 		n, err := c.decompressor.Read(c.window[held : held+readBytes])
-		c.window, c.end, c.err = c.window[:held+n], c.end+int64(n), decompressionError(err)
+		c.window = c.window[:held+n]
+		c.end += int64(n)
+		c.err = decompressionError(err)
 	}
 	n := copy(p, c.window[min(offset, c.end)-c.start():])
 	if n < len(p) {

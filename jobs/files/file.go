@@ -69,7 +69,9 @@ func (f *file) update(ctx context.Context, now time.Time) (changed bool, err err
 		f.changedAt = now.Add(-max(next.age(), 0))
 		f.compared = false
 	}
-	f.sample, f.settled, f.rested = next, next.age() >= settleTime, now.Sub(f.changedAt) >= restTime
+	f.sample = next
+	f.settled = next.age() >= settleTime
+	f.rested = now.Sub(f.changedAt) >= restTime
 	return true, nil
 }
 

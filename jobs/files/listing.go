@@ -134,7 +134,8 @@ func (l *listing) refresh(ctx context.Context, now time.Time) (changed bool, err
 		}
 		rest += restPerFolder
 		if f != l.folders[name] {
-			changed, rest = true, rest+restPerEntry*time.Duration(len(f.names))
+			changed = true
+			rest += restPerEntry*time.Duration(len(f.names))
 		}
 		found[name] = f
 		order = append(order, f)

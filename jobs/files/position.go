@@ -44,7 +44,8 @@ func (p Position) at(id string, a address) Position {
 		}
 		return splitID(name)
 	}
-	p.Origin, p.Name = unlessID(a.origin), unlessID(a.name)
+	p.Origin = unlessID(a.origin)
+	p.Name = unlessID(a.name)
 	p.Identity = a.Identity
 	p.Folder = a.Folder
 	p.Head = a.Head

@@ -159,7 +159,8 @@ func (t *tracker) takeNames() (added []*file) {
 			added = append(added, f)
 			t.watch.add(f)
 		}
-		f.listed, f.folder = t.round, t.listing.folders[path.Dir(name)].identity
+		f.listed = t.round
+		f.folder = t.listing.folders[path.Dir(name)].identity
 	}
 	for name, f := range t.files {
 		if f.listed != t.round {
@@ -299,7 +300,9 @@ func (t *tracker) addressOf(s *trackedSplit) address {
 			a.Identity = s.told.Identity
 		}
 	}
-	a.Checked, a.Ignored, a.Alone = s.checked, !t.listing.wants(s.origin), t.follow && t.input.only != ""
+	a.Checked = s.checked
+	a.Ignored = !t.listing.wants(s.origin)
+	a.Alone = t.follow && t.input.only != ""
 	return a
 }
 

@@ -159,7 +159,8 @@ func (a *attempt) close() error {
 	for _, s := range a.subtasks {
 		errs = append(errs, s.chain.Close())
 	}
-	a.subtasks, a.err = nil, cmp.Or(a.err, errStopped)
+	a.subtasks = nil
+	a.err = cmp.Or(a.err, errStopped)
 	return errors.Join(errs...)
 }
 
@@ -179,7 +180,7 @@ func (s *subtask) run() error {
 		case ready && len(s.inbox) > 0:
 			s.chain.Offer(s.inbox[0].channel, s.inbox[0].batch)
 			s.inbox = s.inbox[1:]
-		case ready && !s.chain.Waiting():
+		case ready && !s.chain.HasPendingOutput():
 			_, err := s.chain.Maintain()
 			return cmp.Or(err, s.chain.Flush())
 		default:

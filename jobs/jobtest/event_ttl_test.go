@@ -93,7 +93,8 @@ func splitsOfOneKeyEach(random *rand.Rand, life, delay int64) (splits [][]event,
 		for now := int64(0); len(records) < 250; now += random.Int64N(3) {
 			e := event{key, random.IntN(1 << 20), now + random.Int64N(delay)}
 			model.act(e)
-			records, want = append(records, e), append(want, fmt.Sprint(e, model.seenAt(e.Time).describe()))
+			records = append(records, e)
+			want = append(want, fmt.Sprint(e, model.seenAt(e.Time).describe()))
 		}
 		splits = append(splits, records)
 	}
@@ -122,7 +123,8 @@ func TestEventTimeTTLGivesOneResultHoweverSplitsInterleave(t *testing.T) {
 			i := r.IntN(len(splits))
 			n := min(r.IntN(longest)+1, len(splits[i]))
 			split(i).Feed(splits[i][:n]...)
-			splits[i], got = splits[i][n:], append(got, take[string](job, "out")...)
+			splits[i] = splits[i][n:]
+			got = append(got, take[string](job, "out")...)
 			r.disturb(job)
 		}
 		slices.Sort(got)

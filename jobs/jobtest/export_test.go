@@ -14,7 +14,8 @@ func Backend(backing store.Backing, bytes int64) Option {
 		s.newBacking = nil
 		s.budget = nil
 		if backing != nil {
-			s.newBacking, s.budget = func() store.Backing { return backing }, store.NewBudget(bytes)
+			s.newBacking = func() store.Backing { return backing }
+			s.budget = store.NewBudget(bytes)
 		}
 	}}
 }

@@ -31,7 +31,8 @@ func startTwo(r trial, entry func(*jobs.Job)) *twoInputs {
 
 // feed returns the event that it fed, and the watermark that the event met.
 func (in *twoInputs) feed() (e event, before int64) {
-	e, before = in.next(), in.watermark()
+	e = in.next()
+	before = in.watermark()
 	side := in.IntN(2)
 	e.Key = pick(in.trial, keys[:2]...)
 	e.ID = e.ID * (1 - 2*side)

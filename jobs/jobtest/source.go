@@ -122,7 +122,7 @@ func (in *Input[T]) offer(b *operator.SourceBatch[T]) *subtask {
 	s.heard = in.job.now
 	b.Split = s.id
 	b.Position = []byte{}
-	owner.inbox = append(owner.inbox, delivery{batch: b.Sealed()})
+	owner.inbox = append(owner.inbox, delivery{batch: b.AsBatch()})
 	return owner
 }
 

@@ -77,7 +77,10 @@ func after[V any](list []aged[V], dead int64) []aged[V] {
 }
 
 func (m *keyModel) expire(dead int64) {
-	m.value, m.list, m.sum, m.trail = after(m.value, dead), after(m.list, dead), after(m.sum, dead), after(m.trail, dead)
+	m.value = after(m.value, dead)
+	m.list = after(m.list, dead)
+	m.sum = after(m.sum, dead)
+	m.trail = after(m.trail, dead)
 	maps.DeleteFunc(m.table, func(_ string, a aged[int]) bool { return a.at <= dead })
 }
 
@@ -210,7 +213,8 @@ func TestARestoreDoesNotChangeWhatExpiresWhenRecordsAreOutOfOrder(t *testing.T) 
 		k := newKinds(jobs.EventTimeTTL(20 * ms))
 		calm := new(script)
 		disturbed := new(script)
-		calm.Job, disturbed.Job = jobtest.Start(r.T, calm.with(k.states()...)), r.start(disturbed.with(k.states()...))
+		calm.Job = jobtest.Start(r.T, calm.with(k.states()...))
+		disturbed.Job = r.start(disturbed.with(k.states()...))
 		for now := range int64(100) {
 			key := pick(r, keys[:3]...)
 			at := now + r.Int64N(40) - 5

@@ -54,7 +54,9 @@ func (m *windowModel) merge(w firing, belongs func(firing) bool) firing {
 		if old.Key != w.Key || !belongs(old) {
 			return false
 		}
-		w.Start, w.End, w.IDs = min(w.Start, old.Start), max(w.End, old.End), slices.Concat(w.IDs, old.IDs)
+		w.Start = min(w.Start, old.Start)
+		w.End = max(w.End, old.End)
+		w.IDs = slices.Concat(w.IDs, old.IDs)
 		return true
 	})
 	slices.Sort(w.IDs)

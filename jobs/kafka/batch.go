@@ -42,7 +42,9 @@ func (b *batch) size() int64 {
 func (b *batch) add(r Record) {
 	b.records = append(b.records, kgo.Record{})
 	added := &b.records[len(b.records)-1]
-	added.Key, added.Value, added.Timestamp = b.copyOf(r.Key), b.copyOf(r.Value), b.began
+	added.Key = b.copyOf(r.Key)
+	added.Value = b.copyOf(r.Value)
+	added.Timestamp = b.began
 	if r.Time > 0 {
 		added.Timestamp = r.Time.UTC()
 	}

@@ -86,7 +86,9 @@ func TestEachSASLMechanismNeedsTheRightPassword(t *testing.T) {
 	for _, mechanism := range []Mechanism{Plain, ScramSHA256, ScramSHA512} {
 		t.Run(string(mechanism), func(t *testing.T) {
 			f := newFake(t, 1, kfake.EnableSASL(), kfake.Superuser(string(mechanism), "ann", "right secret"))
-			f.cluster.SASL, f.cluster.User, f.cluster.PasswordFile = mechanism, "ann", fileOf(t, "wrong secret")
+			f.cluster.SASL = mechanism
+			f.cluster.User = "ann"
+			f.cluster.PasswordFile = fileOf(t, "wrong secret")
 			f.mustKeepOut(f.cluster, "Kafka at "+f.cluster.Brokers[0], "user and password")
 			f.cluster.PasswordFile = fileOf(t, "right secret\r\n")
 			f.mustWork()

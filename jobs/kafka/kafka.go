@@ -39,7 +39,8 @@ type Header struct {
 // Raw has Read or Write pass records as they are.
 func Raw(r Record) (Record, error) {
 	// One record that a job keeps must not keep a whole fetch in memory.
-	r.Key, r.Value = bytes.Clone(r.Key), bytes.Clone(r.Value)
+	r.Key = bytes.Clone(r.Key)
+	r.Value = bytes.Clone(r.Value)
 	headers := r.Headers
 	r.Headers = nil
 	for _, h := range headers {

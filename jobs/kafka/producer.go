@@ -160,7 +160,8 @@ func (p *producer[T]) send(ctx context.Context) {
 		return
 	}
 	p.filling = nil
-	records, size := b.records, b.size()
+	records := b.records
+	size := b.size()
 	if err := p.room.Acquire(ctx, size); err != nil {
 		p.fail(&records[0], err)
 		return

@@ -168,7 +168,8 @@ func (r *reader[T]) place(p *partition, s survey) error {
 // enqueue gives a partition a turn, in which it reports at least its position.
 func (r *reader[T]) enqueue(p *partition) {
 	if !p.waiting && !p.paused {
-		p.waiting, r.turns = true, append(r.turns, p)
+		p.waiting = true
+		r.turns = append(r.turns, p)
 	}
 }
 
@@ -193,7 +194,10 @@ func (r *reader[T]) Read(ctx context.Context, b *jobs.Batch[T, Position]) error 
 	if err := r.take(ctx, p, b); err != nil {
 		return err
 	}
-	b.Split, b.Position, b.Finished, b.Backlog = p.split, p.at, p.ended(), inHand && len(r.turns) > 0
+	b.Split = p.split
+	b.Position = p.at
+	b.Finished = p.ended()
+	b.Backlog = inHand && len(r.turns) > 0
 	b.More = p.hasMore()
 	if r.unsaved && len(r.turns) == 0 {
 		b.Checkpoint = true

@@ -123,7 +123,8 @@ func (s *stager[T]) Write(ctx context.Context, records []T) error {
 	began := time.Now()
 	err := t.Write(ctx, records)
 	if t.written.IsZero() && !t.kept.isEmpty() {
-		t.written, t.halfTime = began, time.AfterFunc(s.timeout/2, s.requestCheckpoint)
+		t.written = began
+		t.halfTime = time.AfterFunc(s.timeout/2, s.requestCheckpoint)
 	}
 	if err != nil {
 		return s.blameTimeout(err)

@@ -142,9 +142,11 @@ func (f *fetcher) place() *sdk.GetShardIteratorInput {
 	}
 	switch horizon := f.latest.Load().horizon(); {
 	case f.at.Sequence != "" && f.at.Arrival > horizon: // a trimmed number may be refused, or lead nowhere
-		place.ShardIteratorType, place.StartingSequenceNumber = types.ShardIteratorTypeAtSequenceNumber, aws.String(f.at.Sequence)
+		place.ShardIteratorType = types.ShardIteratorTypeAtSequenceNumber
+		place.StartingSequenceNumber = aws.String(f.at.Sequence)
 	case f.at.Sequence == "" && f.at.From != 0:
-		place.ShardIteratorType, place.Timestamp = types.ShardIteratorTypeAtTimestamp, aws.Time(f.at.From.UTC())
+		place.ShardIteratorType = types.ShardIteratorTypeAtTimestamp
+		place.Timestamp = aws.Time(f.at.From.UTC())
 	}
 	return place
 }

@@ -74,13 +74,16 @@ func (r *reader[T]) Add(_ context.Context, split jobs.Split[Position]) (err erro
 			return err
 		}
 	}
-	p.Joining, s.appeared = !split.Restored && (r.begun || !r.first.has(s.id)), v.now.Add(time.Second)
+	p.Joining = !split.Restored && (r.begun || !r.first.has(s.id))
+	s.appeared = v.now.Add(time.Second)
 	if r.follow {
 		p.Job = ""
 		p.Until = 0
 		p.Cut = false
 	} else if p.Job != r.task.JobID {
-		p.Job, p.Until, p.Cut = r.task.JobID, r.first.now.Add(lateArrival), false
+		p.Job = r.task.JobID
+		p.Until = r.first.now.Add(lateArrival)
+		p.Cut = false
 	}
 	if p.Ended || p.Cut {
 		s.phase = closing
@@ -215,7 +218,8 @@ func (r *reader[T]) retryOrFail(err error) {
 func (r *reader[T]) decodeInto(b *jobs.Batch[T, Position], split string, record Record) error {
 	value, err := r.decode(record)
 	if err == nil {
-		b.Records, b.Offsets = append(b.Records, value), append(b.Offsets, record.offset())
+		b.Records = append(b.Records, value)
+		b.Offsets = append(b.Offsets, record.offset())
 		return nil
 	}
 	rejected := jobs.Rejected{ID: record.id(), Position: split + ": record " + record.id(), Bytes: record.Data}

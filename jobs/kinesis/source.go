@@ -47,7 +47,8 @@ func (s *source[T]) Begin(ctx context.Context, splits []string) (map[string]Posi
 	if err != nil {
 		return nil, err
 	}
-	start, from := v.earliest(), s.start.from
+	start := v.earliest()
+	from := s.start.from
 	if from > v.now.Add(time.Second) {
 		return nil, refuse("%s: the start, %s, is in the future; give a past time, or start at the latest record", s.stream, spell(from))
 	}

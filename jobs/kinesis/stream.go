@@ -165,7 +165,8 @@ func (s *stream) describe(ctx context.Context, p patience, v *view) error {
 	if summary == nil || summary.StreamCreationTimestamp == nil || summary.RetentionPeriodHours == nil {
 		return errors.New("the endpoint does not describe the stream as Kinesis does")
 	}
-	v.described, v.created = time.Now(), jobs.TimeOf(*summary.StreamCreationTimestamp)
+	v.described = time.Now()
+	v.created = jobs.TimeOf(*summary.StreamCreationTimestamp)
 	v.retention = time.Duration(*summary.RetentionPeriodHours) * time.Hour
 	return nil
 }

@@ -166,7 +166,8 @@ func (f *Finder) index(partition int) (_ *index, err error) {
 	}
 	f.indexes[partition], _, err = p.readIndex(f.from, nil)
 	if err == nil {
-		c.indexes, c.bytes = append(c.indexes, entry), c.bytes+entry.bytes()
+		c.indexes = append(c.indexes, entry)
+		c.bytes += entry.bytes()
 	}
 	return &f.indexes[partition], err
 }
@@ -183,7 +184,8 @@ func (f *Finder) block(p *partition, x *index, number int) ([]byte, error) {
 	oldest.finder = nil
 	content, err := x.readBlocks(p, f.from, oldest.content, number, number+1)
 	if err == nil && len(content) <= partitionBytes {
-		*oldest, c.oldestBlock = cachedBlock{f, offset, content}, (c.oldestBlock+1)%len(c.blocks)
+		*oldest = cachedBlock{f, offset, content}
+		c.oldestBlock = (c.oldestBlock + 1) % len(c.blocks)
 	}
 	return content, err
 }

@@ -39,8 +39,8 @@ func FuzzEntries(f *testing.F) {
 	})
 }
 
-// sealPartition makes a table of one partition. It gives that the right checksums, or hardly any input would get past those.
-func sealPartition(index, blocks, fence []byte) ([]byte, Info) {
+// checksumPartition makes a table of one partition. It gives that the right checksums, or hardly any input would get past those.
+func checksumPartition(index, blocks, fence []byte) ([]byte, Info) {
 	index = bytes.Clone(index)
 	if len(index) >= indexHeaderBytes {
 		count, filterSize := int(binary.LittleEndian.Uint32(index)), int(binary.LittleEndian.Uint32(index[4:]))
@@ -56,10 +56,10 @@ func sealPartition(index, blocks, fence []byte) ([]byte, Info) {
 	for _, number := range []int{1, len(index), int(crc32.Checksum(index, castagnoli)), len(blocks), 1, 0, len(fence)} {
 		top = binary.AppendUvarint(top, uint64(number))
 	}
-	return sealTop(append(index, blocks...), append(top, fence...))
+	return checksumTopIndex(append(index, blocks...), append(top, fence...))
 }
 
-func sealTop(partitions, top []byte) ([]byte, Info) {
+func checksumTopIndex(partitions, top []byte) ([]byte, Info) {
 	content := append(bytes.Clone(partitions), top...)
 	content = append(binary.LittleEndian.AppendUint32(content, uint32(len(top))), magic...)
 	return content, Info{Size: int64(len(content)), IndexSize: uint32(len(top)), IndexChecksum: crc32.Checksum(top, castagnoli)}
@@ -97,7 +97,7 @@ func FuzzPartition(f *testing.F) {
 	f.Add(table.content[:p.indexSize], table.content[p.indexSize:p.end()], []byte(p.fence), "\x00\x00\x00\x01")
 	f.Fuzz(func(t *testing.T, index, blocks, fence []byte, key string) {
 		fuzztest.Bound(t, index, blocks, fence, []byte(key))
-		content, info := sealPartition(index, blocks, fence)
+		content, info := checksumPartition(index, blocks, fence)
 		mustReadOrBeDamaged(t, content, info, key)
 	})
 }
@@ -108,7 +108,7 @@ func FuzzTopIndex(f *testing.F) {
 	f.Add(table.content[end:][:table.IndexSize], "\x00\x00\x00\x01")
 	f.Fuzz(func(t *testing.T, top []byte, key string) {
 		fuzztest.Bound(t, top, []byte(key))
-		content, info := sealTop(table.content[:end], top)
+		content, info := checksumTopIndex(table.content[:end], top)
 		mustReadOrBeDamaged(t, content, info, key)
 	})
 }

@@ -27,7 +27,8 @@ func (t *Table) NewScanner(from io.ReaderAt, readBytes int) *Scanner {
 
 // Seek moves to the first key of a section that is not below start, which may be nil. Start must not change until the next Seek.
 func (s *Scanner) Seek(section uint32, start []byte) {
-	s.partition, s.endPartition = s.table.firstOf(section), s.table.firstOf(section+1)
+	s.partition = s.table.firstOf(section)
+	s.endPartition = s.table.firstOf(section + 1)
 	if start != nil {
 		s.partition = max(s.partition, s.table.partitionOf(section, start))
 	}

@@ -121,7 +121,8 @@ func parseTopIndex(index []byte, info Info) (*Table, error) {
 			fence: string(index[:fenceSize]), offset: offset, indexSize: numbers[1], indexChecksum: numbers[2],
 			blocksSize: int64(numbers[3]), entries: numbers[4], deletions: numbers[5],
 		}
-		t.partitions, t.starts = append(t.partitions, p), append(t.starts, startOf(section, index))
+		t.partitions = append(t.partitions, p)
+		t.starts = append(t.starts, startOf(section, index))
 		offset = p.end()
 		index = index[fenceSize:]
 	}

@@ -57,7 +57,8 @@ func (w *Writer) Add(e *Entry) error {
 	if e.Deleted {
 		w.deletions++
 	}
-	w.lastEntry, w.blocks = len(w.blocks), AppendEntry(w.blocks, e)
+	w.lastEntry = len(w.blocks)
+	w.blocks = AppendEntry(w.blocks, e)
 	w.entries++
 	w.inBlock++
 	if w.inBlock < blockEntries && len(w.blocks)-w.blockStart < blockBytes {
@@ -145,7 +146,8 @@ func (w *Writer) write(content []byte) {
 // Finish writes the top index.
 func (w *Writer) Finish() (*Table, error) {
 	w.endPartition()
-	w.info.IndexSize, w.info.IndexChecksum = uint32(len(w.top)), crc32.Checksum(w.top, castagnoli)
+	w.info.IndexSize = uint32(len(w.top))
+	w.info.IndexChecksum = crc32.Checksum(w.top, castagnoli)
 	w.write(append(binary.LittleEndian.AppendUint32(w.top, w.info.IndexSize), magic...))
 	if w.err != nil {
 		return nil, w.err

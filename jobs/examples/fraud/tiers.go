@@ -36,7 +36,8 @@ func newTierService(address string) (*tierService, error) {
 
 // addTier gives a user whom the service does not know the tier "unknown".
 func (s *tierService) addTier(ctx context.Context, p payment) (payment, error) {
-	address, query := s.address, s.address.Query()
+	address := s.address
+	query := s.address.Query()
 	query.Set("user", p.User)
 	address.RawQuery = query.Encode()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)

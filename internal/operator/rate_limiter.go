@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// RateLimiter holds all the subtasks of a source to one rate. The zero value does not.
+// RateLimiter limits all the subtasks of a source to one combined rate. The zero value sets no limit.
 type RateLimiter struct {
 	PerSecond int
 
@@ -15,24 +15,25 @@ type RateLimiter struct {
 	others int
 }
 
-// A late wake-up may be made good; a long pause earns no burst.
-const paceSlack = 20 * time.Millisecond
+// rateSlack is how much lost time a reader may make up. It covers a late wake-up, but allows no burst after a long
+// pause.
+const rateSlack = 20 * time.Millisecond
 
-// ShareWith leaves equal parts of the rate to so many other workers.
+// ShareWith divides the rate equally between this worker and the given number of others.
 func (p *RateLimiter) ShareWith(others int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.others = others
 }
 
-// UsedWithin reports whether records have had their turn in the last while, or are yet to.
+// UsedWithin reports whether the limiter let records through within the given time, or has some waiting now.
 func (p *RateLimiter) UsedWithin(while time.Duration) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return time.Since(p.next) < while
 }
 
-// limit makes batches small enough for a slow source to flow evenly.
+// limit returns a batch size that is small enough for a slow source to flow evenly.
 func (p *RateLimiter) limit(full int) int {
 	if p.PerSecond == 0 {
 		return full
@@ -40,13 +41,13 @@ func (p *RateLimiter) limit(full int) int {
 	return min(max(p.PerSecond/100, 1), full)
 }
 
-// wait returns when it is the turn of so many records.
+// wait blocks until the given number of records may pass.
 func (p *RateLimiter) wait(ctx context.Context, records int) error {
 	if p.PerSecond == 0 {
 		return nil
 	}
 	p.mu.Lock()
-	if earliest := time.Now().Add(-paceSlack); p.next.Before(earliest) {
+	if earliest := time.Now().Add(-rateSlack); p.next.Before(earliest) {
 		p.next = earliest
 	}
 	turn := p.next

@@ -11,8 +11,8 @@ import (
 	"github.com/weir-io/weir/jobs"
 )
 
-// A slowAlarms declares an operator whose timers or windows call fire, and whose records call note.
-type slowAlarms func(in jobs.KeyedStream[int64, int64], note, fire func(key int64, what string))
+// A slowTimerJob declares an operator whose timers or windows call fire, and whose records call note.
+type slowTimerJob func(in jobs.KeyedStream[int64, int64], note, fire func(key int64, what string))
 
 func slowTimers(in jobs.KeyedStream[int64, int64], note, fire func(int64, string)) {
 	timers := jobs.EventTimers[int64]("timers")
@@ -33,7 +33,7 @@ func slowTimers(in jobs.KeyedStream[int64, int64], note, fire func(int64, string
 	}.Open, timers)
 }
 
-func slowWindows(windows jobs.Windows) slowAlarms {
+func slowWindows(windows jobs.Windows) slowTimerJob {
 	return func(in jobs.KeyedStream[int64, int64], _, fire func(int64, string)) {
 		jobs.Collect(in, "op", windows, func(c *jobs.Context[int64, int], w jobs.Window, all []int64) error {
 			fire(c.Key(), fmt.Sprint(w, all))
@@ -42,10 +42,10 @@ func slowWindows(windows jobs.Windows) slowAlarms {
 	}
 }
 
-// traceKeys returns what happens to each key, and how many alarms rang while a barrier waited. Each takes a second.
-func traceKeys(t *testing.T, seed uint64, declare slowAlarms, hurries bool) (trace map[int64][]string, rangAhead int) {
+// traceKeys returns what happens to each key, and how many timers fired while a barrier waited. Each takes a second.
+func traceKeys(t *testing.T, seed uint64, declare slowTimerJob, prioritizes bool) (trace map[int64][]string, firedAhead int) {
 	random := rand.New(rand.NewPCG(seed, 2))
-	input := recital{{Split: "b", Finished: true}}
+	input := scriptedSource{{Split: "b", Finished: true}}
 	for now := int64(100); len(input) < 20; {
 		b := jobs.Batch[int64, int]{Split: "a"}
 		for range random.IntN(30) {
@@ -63,13 +63,13 @@ func traceKeys(t *testing.T, seed uint64, declare slowAlarms, hurries bool) (tra
 			note(key, what)
 			p.now += 1000
 			if waiting {
-				rangAhead++
+				firedAhead++
 			}
 		})
 	})
 	for range input {
 		waiting = random.IntN(4) > 0
-		if waiting && hurries {
+		if waiting && prioritizes {
 			p.next.PrioritizeBarrier()
 		} else {
 			p.next.EndBarrierPriority()
@@ -80,12 +80,12 @@ func traceKeys(t *testing.T, seed uint64, declare slowAlarms, hurries bool) (tra
 	p.next.EndBarrierPriority()
 	p.next.ExpectBarrier(true)
 	p.work(p.next)
-	return trace, rangAhead
+	return trace, firedAhead
 }
 
-func TestHurryingForABarrierChangesNothingForAnyKey(t *testing.T) {
+func TestPrioritizingABarrierChangesNothingForAnyKey(t *testing.T) {
 	const ms = time.Millisecond
-	for name, declare := range map[string]slowAlarms{
+	for name, declare := range map[string]slowTimerJob{
 		"timers":   slowTimers,
 		"sliding":  slowWindows(jobs.Sliding(10*ms, 5*ms)),
 		"lateness": slowWindows(jobs.Tumbling(10 * ms).AllowLateness(5 * ms)),
@@ -99,16 +99,16 @@ func TestHurryingForABarrierChangesNothingForAnyKey(t *testing.T) {
 					t.Fatalf("seed %d: got\n%v\nwant\n%v", seed, got, want)
 				}
 				if some >= all {
-					t.Fatalf("seed %d: %d of %d alarms rang ahead of barriers", seed, some, all)
+					t.Fatalf("seed %d: %d of %d timers fired ahead of barriers", seed, some, all)
 				}
 			}
 		})
 	}
 }
 
-func TestTheNextChainWaitsForWindowsThatArePutOff(t *testing.T) {
+func TestTheNextChainWaitsForPostponedWindows(t *testing.T) {
 	var p *pair
-	input := recital{{Split: "b", Finished: true}, {Split: "a", Records: []int64{1, 2, 3}}, {Split: "a", Records: []int64{100}}}
+	input := scriptedSource{{Split: "b", Finished: true}, {Split: "a", Records: []int64{1, 2, 3}}, {Split: "a", Records: []int64{100}}}
 	p = startPair(t, input, func(in jobs.Stream[int64]) {
 		slowWindows(jobs.Tumbling(10*time.Millisecond))(byValue(in), nil, func(int64, string) { p.now += 1000 })
 	})

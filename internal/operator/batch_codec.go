@@ -24,10 +24,11 @@ import (
 //
 // Small rows that hold no pointer and no marshaler are instead sent all together, as they lie in memory.
 
-var errTorn = errors.New("a batch from another worker is malformed")
+var errMalformedBatch = errors.New("a batch from another worker is malformed")
 
-// isVerbatim reports whether rows of type R are sent as they lie in memory. Large ones may be mostly zeros, which encode well.
-// A value with a marshaler may mean something else in another process.
+// isVerbatim reports whether rows of type R are sent as raw memory. Large rows are not, because they may be mostly
+// zeros, which encode compactly. Values with a marshaler are not, because their memory may mean something else in
+// another process.
 func isVerbatim[R, T any](records *codec.Codec[T]) bool {
 	return records.Fixed() && reflect.TypeFor[R]().Size() <= 128 && !records.Marshals()
 }
@@ -49,7 +50,7 @@ func (r *ByKey[K, T]) Encode(b Batch) ([]byte, error) {
 
 // Decode implements Route.
 func (r *ByKey[K, T]) Decode(encoded []byte) (Batch, error) {
-	b, err := decodeBatch(encoded, &r.spare, r.isVerbatim(), func(in *unpacker, b *batch[row[K, T]], row *row[K, T]) error {
+	b, err := decodeBatch(encoded, &r.pool, r.isVerbatim(), func(in *batchDecoder, b *batch[row[K, T]], row *row[K, T]) error {
 		key := in.field()
 		if err := r.Key.Decode(key, &row.key); err != nil {
 			return err
@@ -74,7 +75,7 @@ func (r *Unkeyed[T]) Encode(b Batch) ([]byte, error) { return encodeUnkeyed(b, r
 
 // Decode implements Route.
 func (r *Unkeyed[T]) Decode(encoded []byte) (Batch, error) {
-	return decodeUnkeyed(encoded, &r.spare, r.Records)
+	return decodeUnkeyed(encoded, &r.pool, r.Records)
 }
 
 // Encode implements Route.
@@ -82,15 +83,15 @@ func (r *ToAll[T]) Encode(b Batch) ([]byte, error) { return encodeUnkeyed(b, r.R
 
 // Decode implements Route.
 func (r *ToAll[T]) Decode(encoded []byte) (Batch, error) {
-	return decodeUnkeyed(encoded, &r.spare, r.Records)
+	return decodeUnkeyed(encoded, &r.pool, r.Records)
 }
 
 func encodeUnkeyed[T any](b Batch, records *codec.Codec[T]) ([]byte, error) {
 	return encodeBatch(b.(*batch[T]), isVerbatim[T](records), func(dst []byte, record *T) ([]byte, error) { return appendRecord(dst, records, record) })
 }
 
-func decodeUnkeyed[T any](encoded []byte, spare *sync.Pool, records *codec.Codec[T]) (Batch, error) {
-	b, err := decodeBatch(encoded, spare, isVerbatim[T](records), func(in *unpacker, _ *batch[T], record *T) error {
+func decodeUnkeyed[T any](encoded []byte, pool *sync.Pool, records *codec.Codec[T]) (Batch, error) {
+	b, err := decodeBatch(encoded, pool, isVerbatim[T](records), func(in *batchDecoder, _ *batch[T], record *T) error {
 		return records.Decode(in.field(), record)
 	})
 	if err != nil {
@@ -102,7 +103,8 @@ func decodeUnkeyed[T any](encoded []byte, spare *sync.Pool, records *codec.Codec
 	return b, nil
 }
 
-// appendRecord leaves one byte for the length, and makes room for more only behind a long record.
+// appendRecord appends a length-prefixed record. It reserves one byte for the length, and shifts the record if that is
+// too few.
 func appendRecord[T any](dst []byte, records *codec.Codec[T], record *T) ([]byte, error) {
 	at := len(dst)
 	dst, err := records.Append(append(dst, 0), record)
@@ -117,7 +119,7 @@ func appendRecord[T any](dst []byte, records *codec.Codec[T], record *T) ([]byte
 func encodeBatch[R any](b *batch[R], verbatim bool, appendRow func([]byte, *R) ([]byte, error)) (dst []byte, err error) {
 	defer b.release()
 	dst = make([]byte, 0, 32+3*len(b.rows)+len(memoryOf(b.rows))+b.weight)
-	for _, count := range [...]int{len(b.rows), len(b.times), len(b.marks), int(b.bulk)} {
+	for _, count := range [...]int{len(b.rows), len(b.times), len(b.marks), int(b.sizeInBatches)} {
 		dst = binary.AppendUvarint(dst, uint64(count))
 	}
 	dst = appendDifferences(appendDifferences(dst, b.times), b.origins)
@@ -151,39 +153,42 @@ func appendDifferences[N int64 | origin](dst []byte, numbers []N) []byte {
 	return dst
 }
 
-func decodeBatch[R any](encoded []byte, spare *sync.Pool, verbatim bool, readRow func(*unpacker, *batch[R], *R) error) (*batch[R], error) {
-	b, ok := spare.Get().(*batch[R])
+func decodeBatch[R any](encoded []byte, pool *sync.Pool, verbatim bool, readRow func(*batchDecoder, *batch[R], *R) error) (*batch[R], error) {
+	b, ok := pool.Get().(*batch[R])
 	if !ok {
-		b = &batch[R]{spare: spare}
+		b = &batch[R]{pool: pool}
 	}
-	in := &unpacker{rest: encoded}
+	in := &batchDecoder{rest: encoded}
 	rows, times, marks := in.count(), in.count(), in.count()
-	b.length, b.bulk, b.weight = rows, int64(in.number()), 0
-	b.times, b.origins = readDifferences(in, b.times, times), readDifferences(in, b.origins, rows)
+	b.length = rows
+	b.sizeInBatches = int64(in.number())
+	b.weight = 0
+	b.times = readDifferences(in, b.times, times)
+	b.origins = readDifferences(in, b.origins, rows)
 	for earliest := 0; len(b.marks) < marks; {
 		before, watermark, flags := in.number(), in.number(), in.number()
 		if before < uint64(earliest) || before > uint64(rows) {
-			return nil, errTorn
+			return nil, errMalformedBatch
 		}
 		earliest = int(before)
-		b.marks = append(b.marks, mark{earliest, progress{int64(watermark), flags&1 != 0, flags&2 != 0}})
+		b.marks = append(b.marks, progressMark{earliest, progress{int64(watermark), flags&1 != 0, flags&2 != 0}})
 	}
 	b.rows = slices.Grow(b.rows, rows)[:rows]
 	if verbatim {
 		in.fill(memoryOf(b.rows))
 	}
-	for i := 0; i < rows && !verbatim && !in.torn; i++ {
-		if err := readRow(in, b, &b.rows[i]); err != nil && !in.torn {
+	for i := 0; i < rows && !verbatim && !in.malformed; i++ {
+		if err := readRow(in, b, &b.rows[i]); err != nil && !in.malformed {
 			return nil, fault.Permanent(fmt.Errorf("a record from another worker cannot be read: %w", err))
 		}
 	}
-	if in.torn || len(in.rest) > 0 || times != 0 && times != rows {
-		return nil, errTorn
+	if in.malformed || len(in.rest) > 0 || times != 0 && times != rows {
+		return nil, errMalformedBatch
 	}
 	return b, nil
 }
 
-func readDifferences[N int64 | origin](in *unpacker, numbers []N, count int) []N {
+func readDifferences[N int64 | origin](in *batchDecoder, numbers []N, count int) []N {
 	var last N
 	for range count {
 		zigzag := in.number()
@@ -193,13 +198,14 @@ func readDifferences[N int64 | origin](in *unpacker, numbers []N, count int) []N
 	return numbers
 }
 
-// unpacker reads an encoded batch. Once that is torn, it gives only zeros.
-type unpacker struct {
-	rest []byte
-	torn bool
+// batchDecoder reads an encoded batch. After the first malformed field it sets malformed, and every later read returns
+// zero.
+type batchDecoder struct {
+	rest      []byte
+	malformed bool
 }
 
-func (u *unpacker) number() uint64 {
+func (u *batchDecoder) number() uint64 {
 	if len(u.rest) > 0 && u.rest[0] < 0x80 {
 		n := u.rest[0]
 		u.rest = u.rest[1:]
@@ -208,33 +214,33 @@ func (u *unpacker) number() uint64 {
 	n, size := binary.Uvarint(u.rest)
 	if size <= 0 {
 		u.rest = nil
-		u.torn = true
+		u.malformed = true
 		return 0
 	}
 	u.rest = u.rest[size:]
 	return n
 }
 
-// count reads a number of things that take at least a byte each.
-func (u *unpacker) count() int {
+// count reads an item count. Each item takes at least one byte, so a count above the remaining length is malformed.
+func (u *batchDecoder) count() int {
 	n := u.number()
 	if n > uint64(len(u.rest)) {
 		u.rest = nil
-		u.torn = true
+		u.malformed = true
 		return 0
 	}
 	return int(n)
 }
 
-func (u *unpacker) field() (content []byte) {
+func (u *batchDecoder) field() (content []byte) {
 	length := u.count()
 	content = u.rest[:length]
 	u.rest = u.rest[length:]
 	return content
 }
 
-func (u *unpacker) fill(into []byte) {
+func (u *batchDecoder) fill(into []byte) {
 	n := copy(into, u.rest)
 	u.rest = u.rest[n:]
-	u.torn = u.torn || n < len(into)
+	u.malformed = u.malformed || n < len(into)
 }

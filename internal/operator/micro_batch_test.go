@@ -15,10 +15,10 @@ import (
 )
 
 // A filter between a source and its exchange makes the records go one by one.
-func TestRunsGiveWhatSingleRecordsGive(t *testing.T) {
+func TestMicroBatchesGiveWhatSingleRecordsGive(t *testing.T) {
 	for seed := range uint64(20) {
 		random := rand.New(rand.NewPCG(seed, 1))
-		var input recital
+		var input scriptedSource
 		for now, steps := int64(0), 1+random.IntN(600); len(input) < 6; {
 			b := jobs.Batch[int64, int]{Split: []string{"a", "b"}[random.IntN(2)]}
 			for range random.IntN(700) {
@@ -50,10 +50,10 @@ func TestRunsGiveWhatSingleRecordsGive(t *testing.T) {
 	}
 }
 
-func TestAFailureInARunNamesItsRecord(t *testing.T) {
+func TestAFailureInAMicroBatchNamesItsRecord(t *testing.T) {
 	records := slices.Repeat([]int64{9}, 600)
 	records[400] = 0
-	p := startPair(t, recital{{Split: "a", Records: records}}, func(in jobs.Stream[int64]) {
+	p := startPair(t, scriptedSource{{Split: "a", Records: records}}, func(in jobs.Stream[int64]) {
 		jobs.Process(jobs.KeyBy(in, func(n int64) int64 { return 1 / n }), "op", func(*jobs.Context[int64, int], int64) error { return nil })
 	})
 	_, _, err := p.source.Feed().Read(func(b operator.Batch) { p.source.Offer(0, b) })
@@ -96,7 +96,7 @@ func TestRecordsAllocateNothing(t *testing.T) {
 		for i := range records {
 			records[i] = int64(i % 100)
 		}
-		p := startPairOf(t, 64<<10, slices.Repeat(recital{{Split: "a", Records: records}}, 3*rounds+1), func(in jobs.Stream[int64]) {
+		p := startPairOf(t, 64<<10, slices.Repeat(scriptedSource{{Split: "a", Records: records}}, 3*rounds+1), func(in jobs.Stream[int64]) {
 			declare(in).To("out", jobs.AtLeastOnce(func(context.Context, jobs.Task) (jobs.Writer[int64], error) { return discard{}, nil }))
 		})
 		// A round has a few batches, and each of those may allocate.

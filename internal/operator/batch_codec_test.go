@@ -12,26 +12,28 @@ import (
 	"github.com/weir-io/weir/keygroups"
 )
 
-type parcelled struct {
+type nestedRecord struct {
 	Text  string
 	Marks map[int]bool
 }
 
-func randomBatch(seed uint64, spare *sync.Pool) *batch[row[string, parcelled]] {
+func randomBatch(seed uint64, spare *sync.Pool) *batch[row[string, nestedRecord]] {
 	random := rand.New(rand.NewPCG(seed, 0))
-	b := &batch[row[string, parcelled]]{spare: spare}
+	b := &batch[row[string, nestedRecord]]{pool: spare}
 	timed := seed%2 == 0
-	b.length, b.bulk = random.IntN(20), random.Int64N(5)
+	b.length = random.IntN(20)
+	b.sizeInBatches = random.Int64N(5)
 	for i := 0; i <= b.length; i++ {
 		if timed && random.IntN(3) == 0 {
-			b.marks = append(b.marks, mark{i, progress{int64(random.Uint64()), random.IntN(2) == 0, random.IntN(2) == 0}})
+			b.marks = append(b.marks, progressMark{i, progress{int64(random.Uint64()), random.IntN(2) == 0, random.IntN(2) == 0}})
 		}
 		if i == b.length {
 			break
 		}
 		key := strings.Repeat("k", random.IntN(200))
-		b.rows = append(b.rows, row[string, parcelled]{key, parcelled{strings.Repeat("é", random.IntN(1<<random.IntN(15))), map[int]bool{i: true}}})
-		b.hashes, b.origins = append(b.hashes, keygroups.Hash([]byte(key))), append(b.origins, origin(random.Uint64()))
+		b.rows = append(b.rows, row[string, nestedRecord]{key, nestedRecord{strings.Repeat("é", random.IntN(1<<random.IntN(15))), map[int]bool{i: true}}})
+		b.hashes = append(b.hashes, keygroups.Hash([]byte(key)))
+		b.origins = append(b.origins, origin(random.Uint64()))
 		if timed {
 			b.times = append(b.times, []int64{StartOfTime, EndOfTime, random.Int64()}[random.IntN(3)])
 		}
@@ -39,18 +41,18 @@ func randomBatch(seed uint64, spare *sync.Pool) *batch[row[string, parcelled]] {
 	return b
 }
 
-func routeOfParcels(t *testing.T) *ByKey[string, parcelled] {
+func nestedRecordRoute(t *testing.T) *ByKey[string, nestedRecord] {
 	key, err := codec.KeyFor[string]()
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &ByKey[string, parcelled]{Key: key, Records: codecOf[parcelled]()}
+	return &ByKey[string, nestedRecord]{Key: key, Records: codecOf[nestedRecord]()}
 }
 
 func TestABatchReachesAnotherWorkerAsItWas(t *testing.T) {
 	for seed := range uint64(300) {
-		sender, receiver := routeOfParcels(t), routeOfParcels(t)
-		encoded, err := sender.Encode(randomBatch(seed, &sender.spare))
+		sender, receiver := nestedRecordRoute(t), nestedRecordRoute(t)
+		encoded, err := sender.Encode(randomBatch(seed, &sender.pool))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -58,13 +60,13 @@ func TestABatchReachesAnotherWorkerAsItWas(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		got, want := decoded.(*batch[row[string, parcelled]]), randomBatch(seed, nil)
-		if !reflect.DeepEqual(got.envelope, want.envelope) || !reflect.DeepEqual(got.rows, want.rows) || !reflect.DeepEqual(got.hashes, want.hashes) {
+		got, want := decoded.(*batch[row[string, nestedRecord]]), randomBatch(seed, nil)
+		if !reflect.DeepEqual(got.batchHeader, want.batchHeader) || !reflect.DeepEqual(got.rows, want.rows) || !reflect.DeepEqual(got.hashes, want.hashes) {
 			t.Fatalf("seed %d: got %v, want %v", seed, got, want)
 		}
-		for _, torn := range [][]byte{encoded[:len(encoded)-1], encoded[:len(encoded)/2], append(encoded, 0)} {
-			if _, err := receiver.Decode(torn); err == nil {
-				t.Fatalf("seed %d: %d of its %d bytes pass for a batch", seed, len(torn), len(encoded))
+		for _, malformed := range [][]byte{encoded[:len(encoded)-1], encoded[:len(encoded)/2], append(encoded, 0)} {
+			if _, err := receiver.Decode(malformed); err == nil {
+				t.Fatalf("seed %d: %d of its %d bytes pass for a batch", seed, len(malformed), len(encoded))
 			}
 		}
 	}
@@ -76,7 +78,7 @@ func sendRows[K, T any](t *testing.T, rows []row[K, T], between func()) *batch[r
 		t.Fatal(err)
 	}
 	route := &ByKey[K, T]{Key: key, Records: codecOf[T]()}
-	b := &batch[row[K, T]]{spare: &route.spare, rows: slices.Clone(rows)}
+	b := &batch[row[K, T]]{pool: &route.pool, rows: slices.Clone(rows)}
 	b.length = len(rows)
 	b.origins = make([]origin, len(rows))
 	encoded, err := route.Encode(b)

@@ -12,28 +12,29 @@ import (
 	"github.com/weir-io/weir/store"
 )
 
-// Migrations returns those that have been added so far.
+// Migrations returns the migrations that have been added so far.
 func (j *Job) Migrations() []codec.Migration { return j.graph.migrations }
 
-// restoring is a snapshot as a plan lets the job see it: under the job's names, and in its types.
-type restoring struct {
+// restoreView presents a snapshot as the restore plan maps it: under the job's current names, and converted to its
+// current types.
+type restoreView struct {
 	graph     *Graph
 	from      operator.Saved
 	storedUID map[string]string
-	states    map[[2]string]*origin // by UID and name
+	states    map[[2]string]*restoredState // by UID and name
 }
 
-type origin struct {
+type restoredState struct {
 	name      string
-	evolution *codec.Evolution // or nil
+	evolution *codec.Evolution // nil if the values need no conversion
 	items     []operator.Item
 }
 
-// RestoreView returns the states of a snapshot that origins name, and no others.
+// RestoreView returns a view of a snapshot that has only the states listed in origins.
 func (g *Graph) RestoreView(from operator.Saved, origins []*wire.Origin) (operator.Saved, error) {
-	r := restoring{graph: g, from: from, storedUID: map[string]string{}, states: map[[2]string]*origin{}}
+	r := restoreView{graph: g, from: from, storedUID: map[string]string{}, states: map[[2]string]*restoredState{}}
 	for _, planned := range origins {
-		o := &origin{name: planned.StoredState}
+		o := &restoredState{name: planned.StoredState}
 		o.items, _ = from.Items(planned.StoredUid, o.name)
 		r.storedUID[planned.Uid] = planned.StoredUid
 		r.states[[2]string{planned.Uid, planned.State}] = o
@@ -44,8 +45,8 @@ func (g *Graph) RestoreView(from operator.Saved, origins []*wire.Origin) (operat
 	return r, nil
 }
 
-// evolve prepares to convert a state's entries, and converts its items.
-func (g *Graph) evolve(o *origin, planned *wire.Origin) (err error) {
+// evolve prepares the conversion of a state's keyed entries, and converts its unkeyed items at once.
+func (g *Graph) evolve(o *restoredState, planned *wire.Origin) (err error) {
 	if planned.StoredSchema == nil {
 		return nil
 	}
@@ -65,7 +66,7 @@ func (g *Graph) evolve(o *origin, planned *wire.Origin) (err error) {
 	return nil
 }
 
-func (r restoring) Items(uid, state string) ([]operator.Item, int) {
+func (r restoreView) Items(uid, state string) ([]operator.Item, int) {
 	o := r.states[[2]string{uid, state}]
 	if o == nil {
 		return nil, 0
@@ -74,9 +75,9 @@ func (r restoring) Items(uid, state string) ([]operator.Item, int) {
 	return slices.Clone(o.items), parallelism
 }
 
-// Watermark makes up for drained snapshots of version 1, which lack an operator's
-// real watermark. It was the highest of its splits'.
-func (r restoring) Watermark(uid string) int64 {
+// Watermark returns an operator's saved watermark. A drained snapshot of format 1 does not have it, so it is rebuilt as
+// the highest watermark of the splits upstream.
+func (r restoreView) Watermark(uid string) int64 {
 	if saved := r.from.Watermark(r.storedUID[uid]); saved != wire.WatermarkOfSplits {
 		return saved
 	}
@@ -101,24 +102,24 @@ func (r restoring) Watermark(uid string) int64 {
 	return operator.StartOfTime
 }
 
-// Tables gives none if a state has been dropped, or has values to convert.
-func (r restoring) Tables(uid string, groups keygroups.Range) (store.Tables, bool) {
+// Tables reports false if a state has been dropped or needs converting, since the tables cannot be attached then.
+func (r restoreView) Tables(uid string, groups keygroups.Range) (store.Tables, bool) {
 	tables, ok := r.from.Tables(r.storedUID[uid], groups)
-	heirs := map[string]string{}
+	newNames := map[string]string{}
 	for name, o := range r.states {
 		if name[0] == uid && o.evolution == nil {
-			heirs[o.name] = name[1]
+			newNames[o.name] = name[1]
 		}
 	}
 	for i := range tables.States {
 		state := &tables.States[i]
-		state.Name = heirs[state.Name]
+		state.Name = newNames[state.Name]
 		ok = ok && state.Name != ""
 	}
 	return tables, ok
 }
 
-func (r restoring) Entries(uid string, groups keygroups.Range, states []string, visit func(*store.Entry) error) error {
+func (r restoreView) Entries(uid string, groups keygroups.Range, states []string, visit func(*store.Entry) error) error {
 	names := make([]string, len(states))
 	evolutions := make([]*codec.Evolution, len(states))
 	for i, state := range states {

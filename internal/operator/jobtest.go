@@ -6,19 +6,19 @@ import (
 	"github.com/weir-io/weir/keygroups"
 )
 
-// This file is what jobtest needs to stand in for a job's sources and sinks, and to look at its state.
+// This file has what jobtest needs to replace a job's sources and sinks, and to inspect its state.
 
 // AdvanceWatermark moves a split's watermark as a record would. It is for the chain's goroutine.
 func (f *Feed) AdvanceWatermark(split string, watermark int64) {
-	f.move(f.hold(split), progress{watermark: watermark})
+	f.move(f.activate(split), progress{watermark: watermark})
 }
 
 // MarkIdle makes a split idle. It is for the chain's goroutine.
 func (f *Feed) MarkIdle(split string) { f.markIdle(split) }
 
-// Diverter is a Spec that is a sink.
+// Diverter replaces a sink's destination. The Spec of every sink implements it.
 type Diverter interface {
-	// Divert returns a sink of the same type that only gives its records to keep.
+	// Divert returns a sink for the same record type that passes each record to keep and writes nothing.
 	Divert(keep func(record any)) Spec
 }
 
@@ -36,12 +36,14 @@ func (s *Sink[T]) Divert(keep func(record any)) Spec {
 	return &Sink[T]{Input: s.Input, Open: func(*Env, string) (Writer[T], error) { return writer, nil }}
 }
 
-// Waiting reports whether the chain owes output for records that it has taken. If so it will call Wake.
-func (c *Chain) Waiting() bool { return c.head.waiting() }
+// HasPendingOutput reports whether the chain has taken records whose results it has not emitted yet. If so, it will
+// call Wake.
+func (c *Chain) HasPendingOutput() bool { return c.head.hasPendingOutput() }
 
 // KeyedBy is the head of a chain whose keys have type K.
 type KeyedBy[K any] interface {
-	// At calls use with the argument that the job's functions take, open at a key, if this subtask owns the key.
+	// At selects a key, and calls use with the context that the job's functions receive. It does nothing if another
+	// subtask owns the key.
 	At(key K, use func(context any)) error
 }
 
@@ -60,9 +62,9 @@ func (h *keyedHead[C, K, In]) At(key K, use func(context any)) error {
 		}
 		h.store.Select(hash, canonical)
 		h.atKey = true
-		h.chain.untimed()
+		h.chain.clearTime()
 		use(h.funcs.Context)
 		h.store.FinishKey()
-		h.rest()
+		h.betweenKeys()
 	})
 }
