@@ -5,36 +5,37 @@ import (
 	"strings"
 )
 
-// address is what the tracker tells a reader of a split's file.
+// address is what the tracker sends a reader about a split's file: where it is, and what the tracker last saw in it.
 type address struct {
-	// path is absolute. name is within the input, and origin is the name that the split was found under.
+	// path is absolute. name is relative to the input, and origin is the name under which the split was first found.
 	path, name, origin string
 	facts
 }
 
-// facts are the parts of an address that have a fixed size.
+// facts holds the fields of an address that have a fixed size.
 type facts struct {
 	Identity, Folder uint64
-	// Stamp is the file's when it was sampled. Settled says that any later change alters it.
-	Stamp   uint64
-	Settled bool
-	// Size is the file's, on the disk. A follower reads no further in a plain file, since
-	// the tracker could not tell a copy of the rest from new data.
+	// Stamp is the file's stamp when it was sampled. StampReliable says that any later change will alter it.
+	Stamp         uint64
+	StampReliable bool
+	// Size is the file's size on disk. When following, a reader reads no further than this in a plain file. If it did,
+	// the tracker could not tell a copy of the extra bytes from new data.
 	Size int64
-	// Head and Tail tell the file from one that was truncated and written again.
+	// Head and Tail detect that the file has been truncated and written again.
 	Head head
 	Tail span
 	// Checked is the identity of the file in which the restored position has been verified.
 	Checked uint64
 
 	Presence presence
-	// Rested says that the file has not changed for restTime, and Closed that nothing more is expected in it either.
-	Rested, Closed bool
-	// Idle says that the split is to hold the watermark no more, once it has been read.
+	// Quiescent says that the file has not changed for quietPeriod. Closed says that no more data is expected in it
+	// either.
+	Quiescent, Closed bool
+	// Idle says that the split stops holding back the watermark once it has been read.
 	Idle bool
-	// Ignored says that the split is not to be read. It is kept only so that its file is recognised.
+	// Ignored says that the split must not be read. It exists only so that its file is recognised.
 	Ignored bool
-	// Alone says that one file is followed, and not a folder.
+	// Alone says that the source follows a single file, not a folder.
 	Alone bool
 }
 
@@ -43,9 +44,9 @@ type presence uint8
 
 const (
 	present presence = iota
-	// missing is a file that may yet come back, perhaps under another name.
+	// missing means that the file may still come back, perhaps under another name.
 	missing
-	// gone is one that has been missing for so long that it is to be forgotten.
+	// gone means that the file has been missing for so long that the split is to be forgotten.
 	gone
 )
 

@@ -13,29 +13,30 @@ import (
 	"github.com/weir-io/weir/jobs"
 )
 
-// This file reads one batch of one split. Only a decompressor keeps bytes between batches.
+// This file reads one batch of one split. Nothing is buffered between batches, except in a decompressor.
 
 const (
 	// batchBytes is the amount of input at which a batch ends.
 	batchBytes = 256 << 10
-	// unpackPatience is how long a followed file may rest with its compressed data incomplete.
-	unpackPatience = 10 * time.Minute
+	// incompleteTimeout is how long a followed file may stay unchanged with incomplete compressed data before that is
+	// an error.
+	incompleteTimeout = 10 * time.Minute
 )
 
-// outcome is what is to be expected of a split after its turn.
+// outcome says what to expect of a split after a batch has been read from it.
 type outcome int
 
 const (
 	more outcome = iota
-	// exhausted has nothing until its address changes.
+	// exhausted means that it has nothing more until its address changes.
 	exhausted
-	// later must be tried again in any case.
+	// later means that it must be retried, even if its address does not change.
 	later
 	forgotten
 )
 
-// inspect looks at the start of a split that has just been added. It refuses a position
-// from which reading cannot go on. Any other fault is left for the split's turn.
+// inspect checks a split that has just been added. It returns an error only if reading cannot continue from a restored
+// position. Any other fault is reported when the split is read.
 func (r *reader[T]) inspect(ctx context.Context, s *split) error {
 	restored := s.position.Offset > 0
 	if restored && s.tracked && isCompressed(s.path) {
@@ -50,7 +51,7 @@ func (r *reader[T]) inspect(ctx context.Context, s *split) error {
 		ok, err = r.seek(s, s.content.sizeOr(s.Size), !r.follow)
 	}
 	if ok && !restored {
-		s.note(s.content.sizeOr(s.Size))
+		s.updatePosition(s.content.sizeOr(s.Size))
 	}
 	if s.content != nil {
 		err = cmp.Or(s.checkCurrent(ctx), err)
@@ -69,7 +70,7 @@ func (r *reader[T]) inspect(ctx context.Context, s *split) error {
 // readSplit fills b from s.
 func (r *reader[T]) readSplit(ctx context.Context, s *split, b *jobs.Batch[T, Position]) (outcome, error) {
 	if s.Ignored {
-		s.note(s.position.Size)
+		s.updatePosition(s.position.Size)
 		if s.Presence == gone {
 			return forgotten, nil
 		}
@@ -93,12 +94,12 @@ func (r *reader[T]) readSplit(ctx context.Context, s *split, b *jobs.Batch[T, Po
 		s.lastSize = size
 		s.grewAt = r.clock()
 	}
-	last := s.Presence == gone && r.clock().Sub(s.grewAt) >= restTime
+	last := s.Presence == gone && r.clock().Sub(s.grewAt) >= quietPeriod
 
 	before := s.position
 	var result outcome
 	if s.content.compressed() {
-		result, err = r.unpack(ctx, s, st, b)
+		result, err = r.readCompressed(ctx, s, st, b)
 	} else {
 		result, err = r.readContent(ctx, s, size, !r.follow || s.Closed || last, b)
 	}
@@ -125,7 +126,7 @@ func (r *reader[T]) readSplit(ctx context.Context, s *split, b *jobs.Batch[T, Po
 	return forgotten, nil
 }
 
-// withoutFile judges a split whose file is missing, and is not open.
+// withoutFile returns the outcome for a split whose file is missing and is not open.
 func (s *split) withoutFile() (outcome, error) {
 	switch {
 	case s.Presence != gone:
@@ -136,12 +137,12 @@ func (s *split) withoutFile() (outcome, error) {
 	return forgotten, nil
 }
 
-// unpack reads from a compressed file. One that has grown is decompressed again from its start.
-func (r *reader[T]) unpack(ctx context.Context, s *split, st status, b *jobs.Batch[T, Position]) (outcome, error) {
+// readCompressed reads from a compressed file. If the file has grown, it is decompressed again from the start.
+func (r *reader[T]) readCompressed(ctx context.Context, s *split, st status, b *jobs.Batch[T, Position]) (outcome, error) {
 	starting := s.content.decompressor == nil
 	switch {
-	case s.verified == s.opened && s.unpacked == st.size:
-		return r.awaitRest(s, st)
+	case s.verified == s.opened && s.decompressedAt == st.size:
+		return r.awaitMoreData(s, st)
 	case starting && r.follow && s.Presence == present && (st.stamp() != s.Stamp || r.clock().Before(s.notBefore)):
 		return later, nil
 	}
@@ -152,27 +153,27 @@ func (r *reader[T]) unpack(ctx context.Context, s *split, st status, b *jobs.Bat
 	}
 	switch {
 	case errors.Is(err, errIncomplete) && r.follow:
-		s.note(unknownSize)
-		s.unpacked = st.size
+		s.updatePosition(unknownSize)
+		s.decompressedAt = st.size
 		return later, nil
-	case errors.Is(err, errCorrupt) && r.follow && s.Presence == present && !s.Rested:
-		return later, nil // it may be written out of order, or anew
+	case errors.Is(err, errCorrupt) && r.follow && s.Presence == present && !s.Quiescent:
+		return later, nil // its writer may be writing it out of order, or rewriting it
 	case errors.Is(err, errIncomplete), errors.Is(err, errCorrupt):
 		return later, jobs.Permanent(s.damaged(err))
 	case err == nil && result == exhausted:
-		s.unpacked = st.size
+		s.decompressedAt = st.size
 	}
 	return result, err
 }
 
-// awaitRest judges a compressed file that has been read as far as it goes.
-func (r *reader[T]) awaitRest(s *split, st status) (outcome, error) {
+// awaitMoreData returns the outcome for a compressed file of which all that exists has been read.
+func (r *reader[T]) awaitMoreData(s *split, st status) (outcome, error) {
 	if s.position.Offset >= s.position.Size {
-		s.note(s.position.Size)
+		s.updatePosition(s.position.Size)
 		return exhausted, nil
 	}
-	s.note(unknownSize)
-	if s.Presence == present && r.clock().Sub(time.Unix(0, st.changed)) >= unpackPatience {
+	s.updatePosition(unknownSize)
+	if s.Presence == present && r.clock().Sub(time.Unix(0, st.changed)) >= incompleteTimeout {
 		return later, s.damaged(errIncomplete)
 	}
 	return later, nil
@@ -180,26 +181,27 @@ func (r *reader[T]) awaitRest(s *split, st status) (outcome, error) {
 
 func (s *split) damaged(cause error) error {
 	return fmt.Errorf("%s: after line %d, %w; put a whole copy in its place, or move it out of the input and restore with %s if that is asked for",
-		s.path, s.position.Line, cause, s.wayOut())
+		s.path, s.position.Line, cause, s.dropFlag())
 }
 
-// readContent reads from the first size bytes. final says that their end also ends a line.
+// readContent reads records from the first size bytes of a file. final says that a last line without a line break is
+// complete.
 func (r *reader[T]) readContent(ctx context.Context, s *split, size int64, final bool, b *jobs.Batch[T, Position]) (outcome, error) {
 	s.content.keep = max(s.position.Offset-longestBreak, 0)
 	fewer, ok, err := s.verify(ctx)
 	if !ok {
-		if err == nil { // a copy that lacks the last lines which were read
-			s.note(fewer)
+		if err == nil { // the file is a copy that lacks the last lines that were read
+			s.updatePosition(fewer)
 		}
 		return exhausted, err
 	}
 	if s.position.Offset >= size {
-		s.note(size)
+		s.updatePosition(size)
 		return exhausted, nil
 	}
 	if ok, err := r.seek(s, size, final); !ok {
 		if err == nil && size == unknownSize {
-			s.note(s.position.Offset)
+			s.updatePosition(s.position.Offset)
 		}
 		return exhausted, err
 	}
@@ -211,8 +213,8 @@ func (r *reader[T]) readContent(ctx context.Context, s *split, size int64, final
 	if result == exhausted && size == unknownSize {
 		size = s.position.Offset
 	}
-	s.note(size)
-	if result == exhausted && s.position.Offset < size && s.Rested && !s.warned {
+	s.updatePosition(size)
+	if result == exhausted && s.position.Offset < size && s.Quiescent && !s.warned {
 		s.warned = true
 		slog.Warn("the last line of a followed file is unfinished; it is read once it has a line break, or the file is renamed or removed",
 			"file", s.path, "line", s.position.Line+1)
@@ -220,15 +222,15 @@ func (r *reader[T]) readContent(ctx context.Context, s *split, size int64, final
 	return result, nil
 }
 
-// seek puts r.lines at the split's next record, or reports that there is none yet.
+// seek positions r.lines at the split's next record. It reports false if there is none yet.
 func (r *reader[T]) seek(s *split, size int64, final bool) (ok bool, err error) {
 	l := &r.lines
-	text := text{from: s.content, size: size, final: final, objects: s.Rested && r.decodes}
+	text := text{from: s.content, size: size, final: final, objects: s.Quiescent && r.decodes}
 	if s.layout == nil || s.position.Offset == 0 {
 		l.reset(text, plainUTF8, Position{})
 		s.layout, err = r.parser.begin(s.path, l, s.position)
 		headless, isHeadless := errors.AsType[*noHeader](err)
-		if isHeadless && r.follow && !headless.final && !s.Rested && size != unknownSize {
+		if isHeadless && r.follow && !headless.final && !s.Quiescent && size != unknownSize {
 			return false, nil
 		}
 		if s.layout == nil {
@@ -243,7 +245,7 @@ func (r *reader[T]) seek(s *split, size int64, final bool) (ok bool, err error) 
 	if err = l.finishLine(); errors.Is(err, errLineGrew) {
 		err = refuse("%s:%d: the line was read when it was the last and had no line break, and it has grown since; "+
 			"put a line break after byte %d, or restore with %s to read the file from the start",
-			s.path, s.position.Line, s.position.Offset, s.wayOut())
+			s.path, s.position.Line, s.position.Offset, s.dropFlag())
 	}
 	return err == nil, err
 }
@@ -283,7 +285,7 @@ func (r *reader[T]) parse(ctx context.Context, s *split, b *jobs.Batch[T, Positi
 			return later, err
 		} else if err != nil {
 			l.cursor = start
-			break // what came before goes first; the next batch meets the error again
+			break // deliver the earlier records first; the next batch hits the error again
 		}
 	}
 	return more, nil

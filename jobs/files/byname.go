@@ -5,10 +5,11 @@ import (
 	"time"
 )
 
-// This file serves a source that is used through Splits, as when another wraps it and has no Track method.
-// A split is then the file whose name is its id, and what a tracker would follow is refused.
+// This file handles a source that is used through Splits instead of Track, as when a wrapper around it has no Track
+// method. A split is then simply the file whose name is its id. Renames and rotations, which a tracker would follow,
+// are errors.
 
-// locateByName makes the address that a tracker would give.
+// locateByName builds the address that a tracker would have sent.
 func (r *reader[T]) locateByName(ctx context.Context, s *split) (err error) {
 	if r.input == (input{}) {
 		if r.input, err = findInput(r.location); err != nil {
@@ -17,7 +18,7 @@ func (r *reader[T]) locateByName(ctx context.Context, s *split) (err error) {
 	}
 	f := file{name: nameOf(s.id), wanted: true}
 	f.path = r.input.path(f.name)
-	if st, err := statPath(f.path); err == nil && st.stamp() == s.Stamp && s.Rested {
+	if st, err := statPath(f.path); err == nil && st.stamp() == s.Stamp && s.Quiescent {
 		return nil
 	}
 	if _, err := f.update(ctx, time.Now()); err != nil {
@@ -39,7 +40,8 @@ func (r *reader[T]) locateByName(ctx context.Context, s *split) (err error) {
 	return nil
 }
 
-// checkRemoved refuses a file that has gone unread, or that would be read again under another name.
+// checkRemoved handles a split whose file has disappeared. It is an error if part of the file was unread, or if the
+// file was renamed and would be read again.
 func (r *reader[T]) checkRemoved(ctx context.Context, s *split, f file) error {
 	if s.Presence == missing {
 		return nil

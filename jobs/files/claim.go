@@ -15,12 +15,12 @@ import (
 	"github.com/weir-io/weir/jobs"
 )
 
-// rivalPatience is how long another job's claim may take to go: its worker may
-// be on the way out, or be giving way to this job.
-const rivalPatience = time.Second
+// conflictTimeout is how long to wait for another job's claim to go away. That job's worker may be exiting, or backing
+// off for this job.
+const conflictTimeout = time.Second
 
-// claim shows other jobs that a job writes to a folder. The first subtask of its sink locks a file there
-// while the attempt lasts. The file stays afterwards, and then counts only while its job is restarting.
+// claim tells other jobs that a job is writing to a folder. The sink's first subtask locks a file there for the length
+// of the attempt. The file remains afterwards, and then counts only while its job is restarting.
 type claim struct {
 	dir, name string
 
@@ -29,15 +29,15 @@ type claim struct {
 	released bool
 }
 
-// enter claims the folder for a job. Two jobs that start together both pass
-// CheckRewind, so each makes its checks again behind its claim.
-func enter(ctx context.Context, dir string, task jobs.Task) (*claim, error) {
+// acquireClaim claims a folder for a job. Two jobs that start together can both pass CheckRewind, so each repeats those
+// checks after it has made its claim.
+func acquireClaim(ctx context.Context, dir string, task jobs.Task) (*claim, error) {
 	c := &claim{dir: dir, name: claimName(task)}
-	err := outwaitRival(func() error {
+	err := retryOnConflict(func() error {
 		if err := c.renew(); err != nil {
 			return err
 		}
-		err := admit(dir, task)
+		err := recheckStart(dir, task)
 		if err != nil {
 			c.withdraw()
 		}
@@ -46,21 +46,22 @@ func enter(ctx context.Context, dir string, task jobs.Task) (*claim, error) {
 	if err != nil {
 		return nil, err
 	}
-	context.AfterFunc(ctx, c.release) // job code may keep a failed attempt from closing its sink
+	context.AfterFunc(ctx, c.release) // job code that hangs can keep a failed attempt from closing its sink
 	return c, nil
 }
 
-// admit makes a start's checks again, and then deletes the claims and receipts that the start makes void.
-func admit(dir string, task jobs.Task) error {
+// recheckStart repeats the checks of CheckRewind, and then deletes the claims and receipts that this start makes
+// obsolete.
+func recheckStart(dir string, task jobs.Task) error {
 	found, err := listOutput(dir, nil)
 	if err != nil {
 		return err
 	}
 	if start := task.Checked; start != nil {
-		if err := checkNoRival(dir, found, *start); err != nil {
+		if err := checkNoConflict(dir, found, *start); err != nil {
 			return err
 		}
-		// This listing comes after the look at the locks, so it has every part of a rival that has just ended.
+		// List again after checking the locks, to see every part of another job that has only just ended.
 		if found, err = listOutput(dir, start); err != nil {
 			return err
 		}
@@ -79,7 +80,7 @@ func admit(dir string, task jobs.Task) error {
 	})
 }
 
-// renew creates and locks the claim's file, unless the folder has it. A consumer may have emptied the folder.
+// renew creates and locks the claim's file if the folder does not have it. A consumer may have emptied the folder.
 func (c *claim) renew() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -112,7 +113,7 @@ func (c *claim) withdraw() {
 	c.file = nil
 }
 
-// release ends the lock for good.
+// release unlocks the claim, and makes later calls of renew do nothing.
 func (c *claim) release() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -127,26 +128,26 @@ func (c *claim) unlock() {
 	}
 }
 
-// rivalError says that another job is using the folder.
-type rivalError struct{ job, dir string }
+// conflictError says that another job is using the folder.
+type conflictError struct{ job, dir string }
 
-func (e rivalError) Error() string {
+func (e conflictError) Error() string {
 	return fmt.Sprintf("%v: job %s is running and writes to %s; stop it, write to another folder, or run with --allow-duplicates",
 		jobs.ErrDuplicates, e.job, e.dir)
 }
 
-func (rivalError) Unwrap() error { return jobs.ErrDuplicates }
+func (conflictError) Unwrap() error { return jobs.ErrDuplicates }
 
-// checkNoRival returns a rivalError if another job has a claim on the folder that counts.
-// That of an abandoned attempt does not, though a worker that was cut off may still lock it.
-func checkNoRival(dir string, found contents, start jobs.Start) error {
+// checkNoConflict returns a conflictError if another job has a live claim on the folder. The claim of an abandoned
+// attempt is not live, even if a disconnected worker still holds its lock.
+func checkNoConflict(dir string, found contents, start jobs.Start) error {
 	for _, other := range found.claims {
 		if other.job == start.JobID || other.isAbandoned(start) {
 			continue
 		}
 		err := tryLock(filepath.Join(dir, other.name))
 		if errors.Is(err, syscall.EWOULDBLOCK) || slices.Contains(start.Restarting, other.job) {
-			return jobs.Permanent(rivalError{other.job, dir})
+			return jobs.Permanent(conflictError{other.job, dir})
 		}
 		if err != nil && !isGone(err) {
 			return fmt.Errorf("cannot tell whether job %s still writes to %s: %w", other.job, dir, err)
@@ -164,16 +165,16 @@ func tryLock(path string) error {
 	return syscall.Flock(int(file.Fd()), syscall.LOCK_SH|syscall.LOCK_NB)
 }
 
-// outwaitRival tries again for a while if a rival is in the way. The pauses are
-// random, so that of two jobs that give way to each other one gets through.
-func outwaitRival(try func() error) error {
-	deadline := time.Now().Add(rivalPatience)
+// retryOnConflict retries for up to conflictTimeout while another job is in the way. The pauses are random, so that one
+// of two jobs that back off for each other gets through.
+func retryOnConflict(try func() error) error {
+	deadline := time.Now().Add(conflictTimeout)
 	for {
 		err := try()
-		_, inTheWay := errors.AsType[rivalError](err)
-		if !inTheWay || time.Now().After(deadline) {
+		_, isConflict := errors.AsType[conflictError](err)
+		if !isConflict || time.Now().After(deadline) {
 			return err
 		}
-		time.Sleep(rand.N(rivalPatience / 10))
+		time.Sleep(rand.N(conflictTimeout / 10))
 	}
 }

@@ -25,7 +25,7 @@ func (s *folderSink[T]) Commit(ctx context.Context, t transaction) error {
 	if err := c.run(ctx); err != nil {
 		return err
 	}
-	// Also after an earlier commit, whose process may have died before it synced.
+	// Sync even if the part was already published, since the process that did so may have died before it synced.
 	if err := syncFolder(t.Folder); err != nil && !isGone(err) {
 		return unwritable(t.Folder, err)
 	}
@@ -43,11 +43,11 @@ type commit struct {
 	held *heldFile // nil unless this process prepared the transaction
 }
 
-// mostCopies is how often one commit stages its file again, against a consumer that keeps removing it.
-const mostCopies = 100
+// maxCopies is how many times one commit stages its file again if a consumer keeps removing it.
+const maxCopies = 100
 
 func (c commit) run(ctx context.Context) error {
-	for range mostCopies {
+	for range maxCopies {
 		err := c.publish(ctx)
 		if !isGone(err) {
 			return err
@@ -66,8 +66,9 @@ func (c commit) run(ctx context.Context) error {
 	return c.confirmByPart(ctx)
 }
 
-// publish gives the staged file the part's name, and fails with an error that isGone if there is no such file.
-// It renames, so that the file never has both names: a part that a consumer has taken away cannot be published again.
+// publish renames the staged file to the part's name. If there is no staged file, isGone holds for its error. It
+// renames instead of linking, so that the file never has both names. A part that a consumer has removed therefore
+// cannot be published again.
 func (c commit) publish(ctx context.Context) error {
 	staged := c.stagedPath()
 	if _, err := os.Lstat(c.String()); err == nil {
@@ -79,12 +80,13 @@ func (c commit) publish(ctx context.Context) error {
 		return err
 	}
 	if c.held == nil {
-		// The worker that staged the file may live on. This tells it that the file was not simply removed.
+		// The worker that staged the file may still be running. The new time tells it that the file was published, and
+		// not just removed.
 		if err := os.Chtimes(staged, time.Time{}, time.Now()); err != nil && !os.IsPermission(err) {
 			return err
 		}
 	}
-	// The receipt comes first, since a consumer may take the part at once and this process may die at any moment.
+	// Write the receipt first, since a consumer may remove the part at once and this process may die at any moment.
 	if err := writeReceipt(c.Folder, c.part); err != nil {
 		return err
 	}
@@ -96,7 +98,8 @@ func (c commit) publish(ctx context.Context) error {
 	return err
 }
 
-// discardSecondCopy deals with a part that exists already. It is never overwritten.
+// discardSecondCopy handles a part that already exists, by checking it and removing the staged file. A part is never
+// overwritten.
 func (c commit) discardSecondCopy(ctx context.Context) error {
 	if _, err := os.Lstat(c.stagedPath()); err != nil {
 		return err
@@ -107,7 +110,7 @@ func (c commit) discardSecondCopy(ctx context.Context) error {
 	return os.Remove(c.stagedPath())
 }
 
-// confirmByPart returns nil if the part of a transaction that has no receipt is in the folder, and whole.
+// confirmByPart confirms a transaction that has no receipt. It succeeds if the part is in the folder and is intact.
 func (c commit) confirmByPart(ctx context.Context) error {
 	err := c.check(ctx, c.String(), false)
 	if isGone(err) {
@@ -119,8 +122,8 @@ func (c commit) confirmByPart(ctx context.Context) error {
 	return writeReceipt(c.Folder, c.part)
 }
 
-// missing is the error for a transaction of which the folder has no trace. If it
-// has none of the sink's other files either, its disk may only be unmounted.
+// missing returns the error for a transaction of which the folder has no trace. If the folder has none of the sink's
+// other files either, its disk may just be unmounted, so the error is transient.
 func (c commit) missing() error {
 	found, err := listOutput(c.Folder, nil)
 	if err != nil {
@@ -133,7 +136,7 @@ func (c commit) missing() error {
 	return lost("%s, and the folder has no receipt for it", neither)
 }
 
-// check compares a file with what was prepared: by its size alone, if trusted.
+// check compares a file's size and checksum with what was prepared. If trusted is set, it checks only the size.
 func (t transaction) check(ctx context.Context, path string, trusted bool) error {
 	file, err := open(path)
 	if err != nil {

@@ -99,7 +99,7 @@ func TestACompressedFileThatIsStillBeingWrittenIsWaitedFor(t *testing.T) {
 
 		grow(t, path, compress(t, ext, "more\n")[:9])
 		r.pass(time.Minute)
-		r.ahead += unpackPatience
+		r.ahead += incompleteTimeout
 		retried(t, r.failure(), "stops before its end")
 		must(t, os.Remove(path))
 	}

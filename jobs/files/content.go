@@ -16,13 +16,13 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
-// unknownSize is the size of a compressed file's content.
+// unknownSize stands for the size of a compressed file's content, which is not known in advance.
 const unknownSize = math.MaxInt64
 
 // maxWindow bounds the memory that a zstd file may ask for, as the zstd command does.
 const maxWindow = 128 << 20
 
-// decompressors has the extensions of compressed files.
+// decompressors maps the extension of each supported compression to its reader.
 var decompressors = map[string]func(io.Reader) (io.ReadCloser, error){
 	".gz": func(r io.Reader) (io.ReadCloser, error) { return gzip.NewReader(r) },
 	".zst": func(r io.Reader) (io.ReadCloser, error) {
@@ -63,13 +63,13 @@ var (
 	errCorrupt    = errors.New("the file cannot be decompressed")
 )
 
-// open does not block on a pipe that has taken the file's name.
+// open opens a file for reading. It does not block if a named pipe has taken the file's place.
 func open(path string) (*os.File, error) {
 	return os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 }
 
-// content is a file's bytes, decompressed if its name says so. A compressed
-// file is cheap to read forwards only: going back starts it again.
+// content is a file's bytes, decompressed if its name has a compression's extension. In a compressed file only forward
+// reads are cheap: reading backwards restarts the decompression.
 type content struct {
 	file       *os.File
 	decompress func(io.Reader) (io.ReadCloser, error) // nil for a plain file
@@ -77,9 +77,9 @@ type content struct {
 	keep int64
 
 	decompressor io.ReadCloser
-	window       []byte // the last bytes that decompressor gave
-	end          int64  // the offset after them
-	err          error  // that ended the decompressor
+	window       []byte // the most recent output of decompressor
+	end          int64  // the offset just after window
+	err          error  // the error that stopped decompressor
 }
 
 func openContent(path string) (*content, error) {
@@ -93,7 +93,7 @@ func openContent(path string) (*content, error) {
 
 func (c *content) compressed() bool { return c.decompress != nil }
 
-// sizeOr returns the size of the content of a file that has so many bytes on the disk.
+// sizeOr returns unknownSize for a compressed file, and otherwise the given size on disk.
 func (c *content) sizeOr(onDisk int64) int64 {
 	if c.compressed() {
 		return unknownSize
@@ -101,7 +101,7 @@ func (c *content) sizeOr(onDisk int64) int64 {
 	return onDisk
 }
 
-// ReadAt implements io.ReaderAt. Besides the file system's errors it has errIncomplete and errCorrupt.
+// ReadAt implements io.ReaderAt. Besides the file system's errors, it may return errIncomplete or errCorrupt.
 func (c *content) ReadAt(p []byte, offset int64) (int, error) {
 	if !c.compressed() {
 		return c.file.ReadAt(p, offset)
@@ -127,7 +127,8 @@ func (c *content) ReadAt(p []byte, offset int64) (int, error) {
 
 func (c *content) start() int64 { return c.end - int64(len(c.window)) }
 
-// discardBefore moves the window's bytes only once that frees half of it.
+// discardBefore drops the window's bytes before an offset. To limit copying, it waits until that frees half of the
+// window.
 func (c *content) discardBefore(offset int64) {
 	if n := min(offset, c.end) - c.start(); n >= int64(len(c.window))/2 {
 		c.window = c.window[:copy(c.window, c.window[n:])]
@@ -153,7 +154,7 @@ func decompressionError(err error) error {
 	return fmt.Errorf("%w: %w", errCorrupt, err)
 }
 
-// isEnd reports whether an error of ReadAt says that there are no more bytes to be had.
+// isEnd reports whether an error of ReadAt means that no more bytes can be read.
 func isEnd(err error) bool {
 	return errors.Is(err, io.EOF) || errors.Is(err, errIncomplete) || errors.Is(err, errCorrupt)
 }

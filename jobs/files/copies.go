@@ -6,19 +6,19 @@ import (
 	"log/slog"
 )
 
-// This file recognises links and copies of files that are being read, so that their records count once.
+// This file recognises links and copies of files that are being read, so that their records are read only once.
 
-// hastyCompare is how much of a copy is compared while it is still being written.
-const hastyCompare = 1 << 20
+// quickCompareBytes is how much of a copy is compared while it is still being written.
+const quickCompareBytes = 1 << 20
 
-// isSpare reports whether a file is another link to a split's file, or a copy of it.
-func (t *tracker) isSpare(ctx context.Context, f *file, index *index) (bool, error) {
+// isDuplicate reports whether a file is another link to a split's file, or a copy of it.
+func (t *tracker) isDuplicate(ctx context.Context, f *file, index *index) (bool, error) {
 	for _, s := range index.sameFile(f) {
 		if s.file != nil && s.file.identity() == f.identity() && s.file.device == f.device && s.file.head.agrees(f.head) {
 			f.copyOf = s
 			f.compared = false
 			if f.wanted && !t.listing.wants(s.origin) {
-				t.attach(match{s, f, holds})
+				t.attach(match{s, f, contains})
 			}
 			return true, nil
 		}
@@ -30,7 +30,7 @@ func (t *tracker) isSpare(ctx context.Context, f *file, index *index) (bool, err
 		return true, nil
 	}
 	for _, s := range index.related(f) {
-		// The name that a log was rotated away from gets new data, however alike.
+		// After a rotation, the log's original name gets new data, however much that resembles the old.
 		if s.file == nil || f.name == s.origin && plainName(f.name) != plainName(s.name) || !s.file.head.agrees(f.head) {
 			continue
 		}
@@ -44,7 +44,7 @@ func (t *tracker) isSpare(ctx context.Context, f *file, index *index) (bool, err
 	return false, nil
 }
 
-// isCopy compares a file with the one that holds a split.
+// isCopy reports whether a file is a copy of a split's file, by comparing their contents.
 func (t *tracker) isCopy(ctx context.Context, f *file, s *trackedSplit) (bool, error) {
 	original, err := s.file.open()
 	if err != nil {
@@ -56,38 +56,38 @@ func (t *tracker) isCopy(ctx context.Context, f *file, s *trackedSplit) (bool, e
 		return false, err
 	}
 	defer other.close()
-	limit := int64(hastyCompare)
-	if f.rested {
+	limit := int64(quickCompareBytes)
+	if f.quiescent {
 		limit = unknownSize
 	}
-	fit, err := compareContents(ctx, original, other, limit)
+	result, err := compareContents(ctx, original, other, limit)
 	if err != nil {
 		return false, err
 	}
-	if fit == holds && !beginsWithRecord(original, s.file.head) {
-		fit = differs
+	if result == contains && !beginsWithRecord(original, s.file.head) {
+		result = differs
 	}
-	if fit == differs {
-		// The original may have been truncated since it was looked at.
+	if result == differs {
+		// The original may have been truncated since it was last sampled.
 		if now, err := s.match(ctx, s.file); err != nil || !now.acceptable() {
 			return false, cmp.Or(err, moved(s.file.path))
 		}
 		return false, nil
 	}
-	if f.rested && f.wanted && (f.copyOf != s || !f.compared && fit == short) {
+	if f.quiescent && f.wanted && (f.copyOf != s || !f.compared && result == tooShort) {
 		slog.Info("a file has the records of another, so they are read once", "file", f.path, "other", s.file.path)
 	}
 	f.copyOf = s
-	f.compared = f.rested && fit == short
-	if fit == holds {
+	f.compared = f.quiescent && result == tooShort
+	if result == contains {
 		s.longerCopies = append(s.longerCopies, f)
 	}
 	return true, nil
 }
 
-// beginsWithRecord tells a file with a record from one that has only a header, or part of a line.
+// beginsWithRecord reports whether a file has a whole record, and not just a header or part of a line.
 func beginsWithRecord(c *content, h head) bool {
 	var first [1]byte
-	n, _ := c.ReadAt(first[:], 0) // it was just read
+	n, _ := c.ReadAt(first[:], 0) // cannot fail, since it was just read
 	return h.lines() > 1 || h.lines() == 1 && n == 1 && first[0] == '{'
 }

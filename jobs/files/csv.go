@@ -10,12 +10,12 @@ import (
 	"github.com/weir-io/weir/jobs"
 )
 
-// isSeparatorHint reports whether line tells Excel the file's separator.
+// isSeparatorHint reports whether a line is Excel's "sep=" hint.
 func isSeparatorHint(line []byte) bool {
 	return len(line) == len("sep=;") && bytes.HasPrefix(line, []byte("sep="))
 }
 
-// yearTitle is a title such as "Sales, 2024", which reads as a text and a number.
+// yearTitle matches a title such as "Sales, 2024", which would otherwise parse as a row with a text and a number.
 var yearTitle = regexp.MustCompile(`^\pL[^,]*, (19|20)\d\d$`)
 
 // beginCSV makes the layout of a file whose header has just been read. top is the cursor of the file's first line.
@@ -42,7 +42,8 @@ func (p *recordParser[T]) beginCSV(path string, l *lines, columns *format.Column
 	return file, nil
 }
 
-// checkPreamble refuses a file if a row between the cursor and the header reads as a record.
+// checkPreamble returns an error if a row between the cursor and the header parses as a record, since that record would
+// be lost.
 func (p *recordParser[T]) checkPreamble(file *layout, l *lines) error {
 	if p.dialect.SkipPreamble {
 		return nil
@@ -77,7 +78,7 @@ func (p *recordParser[T]) checkPreamble(file *layout, l *lines) error {
 		file.path, file.startLine, rows, way)
 }
 
-// readsAsRecord consumes a row above the header.
+// readsAsRecord consumes a row above the header, and reports whether it parses as a record.
 func (p *recordParser[T]) readsAsRecord(file *layout, l *lines) (bool, error) {
 	start := l.at
 	line, err := l.next()
@@ -89,7 +90,7 @@ func (p *recordParser[T]) readsAsRecord(file *layout, l *lines) (bool, error) {
 	}
 	afterFirst := l.cursor
 	_, err = p.readRow(file.columns, l, line, start)
-	if err != nil || l.line >= file.startLine { // a title's stray quote may run on into the rows
+	if err != nil || l.line >= file.startLine { // an unmatched quote in a title may swallow the rows below
 		l.cursor = afterFirst
 		return false, nil //nolint:nilerr // such a row is no record
 	}
@@ -103,7 +104,8 @@ func (p *recordParser[T]) readsAsRecord(file *layout, l *lines) (bool, error) {
 	return err == nil || format.NeedsDialect(err), nil
 }
 
-// nextRow consumes a row that begins with line, at the place start. A header changes the file's columns.
+// nextRow consumes a row whose first line is line, which begins at index start of the buffer. If the row is another
+// header, it replaces the file's columns.
 func (p *recordParser[T]) nextRow(file *layout, l *lines, line []byte, start int, record *T) (found bool, err error) {
 	number := l.line
 	line, beginsFile := bytes.CutPrefix(line, []byte(byteOrderMark))
@@ -162,9 +164,9 @@ func isAtEnd(l *lines) bool {
 
 func hasValues(line []byte) bool { return len(bytes.Trim(line, ",;\t| ")) > 0 }
 
-// readRow splits a row, taking more lines while it is inside quotes. It returns the
-// row's lines, joined by LF. If its quotes do not pair up, only its first line is
-// bad: the others may be rows of their own.
+// readRow splits a row into fields, and reads more lines while a quote is open. It returns the row's lines, joined by
+// LF. If the quote is never closed, it consumes only the first line as a bad record, since the others may be rows of
+// their own.
 func (p *recordParser[T]) readRow(columns *format.Columns, l *lines, line []byte, start int) (text []byte, err error) {
 	p.row.Reset(columns)
 	if err := p.row.Add(line); err != nil {

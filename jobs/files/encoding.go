@@ -9,8 +9,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 )
 
-// encoding is how a file spells characters, as its byte-order mark says. Lines are cut
-// before they are decoded, because positions count the file's own bytes.
+// encoding is a file's character encoding, as given by its byte-order mark. Lines are split before they are decoded,
+// because positions count the file's own bytes.
 type encoding struct {
 	codec        textencoding.Encoding // nil for UTF-8
 	mark, lf, cr []byte
@@ -28,7 +28,7 @@ var (
 func utf16Encoding(order unicode.Endianness) encoding {
 	codec := unicode.UTF16(order, unicode.IgnoreBOM)
 	spell := func(text string) []byte {
-		spelled, _ := codec.NewEncoder().Bytes([]byte(text)) // any valid text can be
+		spelled, _ := codec.NewEncoder().Bytes([]byte(text)) // cannot fail for valid text
 		return spelled
 	}
 	return encoding{codec, spell(byteOrderMark), spell("\n"), spell("\r")}
@@ -40,7 +40,8 @@ var errUTF16 = badRecord{errors.New("the text is not valid UTF-16; save the file
 func (e encoding) decode(line []byte) ([]byte, error) {
 	text, err := e.codec.NewDecoder().Bytes(line)
 	if err == nil && bytes.ContainsRune(text, utf8.RuneError) {
-		// The decoder puts U+FFFD in the place of what is invalid. Only a real one is spelled as it was read.
+		// The decoder replaces invalid input with U+FFFD. To tell that from a real U+FFFD, encode the text again and
+		// compare.
 		var again []byte
 		if again, err = e.codec.NewEncoder().Bytes(text); !bytes.Equal(again, line) {
 			return nil, errUTF16
@@ -52,7 +53,7 @@ func (e encoding) decode(line []byte) ([]byte, error) {
 	return text, nil
 }
 
-// readMark learns the encoding at the start of a file, and refuses what is not text.
+// readMark detects the encoding from the start of a file. It returns an error if the file is not text.
 func (l *lines) readMark(path string) error {
 	const enough = 512
 	if err := l.need(enough); err != nil && (!isEnd(err) || len(l.buffer) == 0) {

@@ -7,51 +7,52 @@ import (
 	"time"
 )
 
-// restTime is how long a file must be unchanged before its writer is taken to have paused.
-const restTime = 5 * time.Second
+// quietPeriod is how long a file must be unchanged before its writer is assumed to have paused. The file is then
+// quiescent.
+const quietPeriod = 5 * time.Second
 
 // file is a name in the input, and what the tracker last saw under it.
 type file struct {
 	name, path string
 	origins    []string
-	wanted     bool // any other is looked at only in case a split goes on in it
+	wanted     bool // the file is input; other files are checked only in case a split continues in them
 	folder     uint64
 	sample
-	changedAt             time.Time
-	settled, rested, grew bool
+	changedAt                      time.Time
+	stampReliable, quiescent, grew bool
 
 	split    *trackedSplit // the split that is read from this file
-	copyOf   *trackedSplit // the split that is read from another file with the same records
-	compared bool          // the two files have been compared in full
+	copyOf   *trackedSplit // the split of which this file is a duplicate
+	compared bool          // the duplicate has been compared in full
 
-	listed, looked int // the last round in which it was listed, and looked at
-	unlisted       bool
+	listed, checked int // the last rounds in which the file was listed and checked
+	unlisted        bool
 }
 
-// sample is a file at one moment. It is zero if there was none.
+// sample describes a file at one moment. It is zero if the file did not exist.
 type sample struct {
 	status
 	head  head
-	tail  span // of a plain file
-	empty bool // it has nothing yet to know it by
+	tail  span // the last bytes, unless the file is compressed
+	empty bool // the file has no content yet by which to recognise it
 }
 
 func (f *file) exists() bool { return f.regular }
 
-// wasPutInPlace reports whether a file that was never seen to grow was moved after it was written.
+// wasPutInPlace reports whether the file seems to have been written elsewhere and then moved here.
 func (f *file) wasPutInPlace() bool { return !f.grew && f.changed > f.modified }
 
 func (f *file) facts() facts {
 	return facts{
-		Identity: f.identity(), Folder: f.folder, Stamp: f.stamp(), Settled: f.settled, Size: f.size,
-		Head: f.head, Tail: f.tail, Rested: f.rested, Closed: f.rested && f.wasPutInPlace(),
+		Identity: f.identity(), Folder: f.folder, Stamp: f.stamp(), StampReliable: f.stampReliable, Size: f.size,
+		Head: f.head, Tail: f.tail, Quiescent: f.quiescent, Closed: f.quiescent && f.wasPutInPlace(),
 	}
 }
 
-// update takes a new sample if the file has changed, or has come to rest.
+// update takes a new sample if the file has changed or has become quiescent.
 func (f *file) update(ctx context.Context, now time.Time) (changed bool, err error) {
 	st, err := statPath(f.path)
-	if err == nil && st == f.status && (f.rested || now.Sub(f.changedAt) < restTime) {
+	if err == nil && st == f.status && (f.quiescent || now.Sub(f.changedAt) < quietPeriod) {
 		return false, nil
 	}
 	var next sample
@@ -70,8 +71,8 @@ func (f *file) update(ctx context.Context, now time.Time) (changed bool, err err
 		f.compared = false
 	}
 	f.sample = next
-	f.settled = next.age() >= settleTime
-	f.rested = now.Sub(f.changedAt) >= restTime
+	f.stampReliable = next.age() >= clockGranularity
+	f.quiescent = now.Sub(f.changedAt) >= quietPeriod
 	return true, nil
 }
 
@@ -110,7 +111,7 @@ func (c *content) sample(ctx context.Context) (s sample, err error) {
 	return s, nil
 }
 
-// open returns errMoved if the name has been given to another file since the sample.
+// open opens the sampled file. It returns errMoved if another file has taken its name since.
 func (f *file) open() (*content, error) { return openIdentity(f.path, f.identity()) }
 
 var errMoved = errors.New("the file was moved, truncated or replaced while it was being read")

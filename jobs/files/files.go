@@ -1,10 +1,12 @@
-// Package files reads records from files and writes them to files.
+// Package files reads records from files and writes them to files. Paths are plain or file:// URLs. The manual page is
+// docs/files.md.
 //
-// Read and Lines take a file or a folder. Each file is a split, read in order, and stays
-// that split when it is renamed, rotated or compressed. A tracker in the job's first worker
-// decides which file each split is in, and the readers read what it has seen there.
-// Write publishes JSON Lines in a folder, exactly once. Paths are plain or
-// file:// URLs. The manual page is docs/files.md.
+// Read and Lines take a file or a folder. Each file is a split and is read in order. It remains the same split when it
+// is renamed, rotated or compressed. One tracker, in the job's first worker, decides which file each split is in, and
+// readers read only what the tracker has seen there.
+//
+// Write publishes JSON Lines in a folder, exactly once. It stages each transaction in a hidden file, and renames that
+// when the checkpoint has completed. It never overwrites a published file.
 package files
 
 import (
@@ -42,7 +44,7 @@ func localPath(role, location string) (string, error) {
 	return filepath.Abs(path)
 }
 
-// refuse makes an error that a restart cannot cure.
+// refuse returns a permanent error, which a restart cannot fix.
 func refuse(format string, args ...any) error {
 	return jobs.Permanent(fmt.Errorf(format, args...))
 }
@@ -55,7 +57,7 @@ func classify(err error) error {
 	return err
 }
 
-// isGone reports whether err says that nothing has the name.
+// isGone reports whether err means that the path does not exist.
 func isGone(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }

@@ -6,17 +6,17 @@ import (
 	"strings"
 )
 
-// Include has a source read only those files of a folder that match one of the patterns.
+// Include makes a source read only those files of a folder that match one of the patterns.
 //
-// A pattern is as for path.Match. One with a slash is matched against the path within the input,
-// and any other against the name. A pattern that matches a folder matches all that is in it.
-// A file that was being read is followed to its end even if it is renamed to a name that is not included.
+// Patterns are as for path.Match. A pattern with a slash is matched against the path within the input, and any other
+// against the file's name. A pattern that matches a folder matches everything in it. A file that is being read is
+// followed to its end, even if it is renamed to a name that is not included.
 func Include(patterns ...string) ReadOption {
 	return func(s *settings) { s.filter.include = append(s.filter.include, patterns...) }
 }
 
-// Exclude has a source pass over the files and subfolders that match one of the patterns,
-// even if they are included. See Include.
+// Exclude makes a source skip the files and subfolders that match one of the patterns, even if they are included. See
+// Include.
 func Exclude(patterns ...string) ReadOption {
 	return func(s *settings) { s.filter.exclude = append(s.filter.exclude, patterns...) }
 }
@@ -39,7 +39,7 @@ func (f filter) admits(name string) bool {
 
 func (f filter) excludes(name string) bool { return matchesAny(f.exclude, name) }
 
-// matchesAny reports whether a pattern matches a path, or a folder on the way to it.
+// matchesAny reports whether a pattern matches a path or one of its parent folders.
 func matchesAny(patterns []string, name string) bool {
 	for _, pattern := range patterns {
 		pattern = strings.TrimSuffix(pattern, "/")

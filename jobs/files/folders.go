@@ -7,13 +7,14 @@ import (
 
 const maxHeldFolders = 512
 
-// heldFolders keeps folders open, since only so can one that was deleted be told from one that is away.
+// heldFolders keeps folders open. An open handle is the only way to tell a folder that was deleted from one that is
+// just unavailable, for example unmounted.
 type heldFolders struct {
 	mu   sync.Mutex
 	open map[uint64]*os.File // by identity; nil once the attempt has ended
 }
 
-// hold does without a folder that it cannot open, which is then never known to be deleted.
+// hold opens a folder. If that fails it does nothing, and the folder will never be known to be deleted.
 func (h *heldFolders) hold(identity uint64, path string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -185,12 +185,12 @@ func TestManyFilesHoldFewDescriptors(t *testing.T) {
 
 func TestOldFilesDelayNeitherARoundNorAnActiveFile(t *testing.T) {
 	now := time.Now()
-	w := watch{last: now.Add(-time.Second / 4)}
+	w := pollSchedule{last: now.Add(-time.Second / 4)}
 	for range 10_000 {
 		w.add(&file{})
 	}
 	w.add(&file{name: "active", changedAt: now})
-	if due := w.due(now); len(due) != 1+looksPerSecond/4 || due[0].name != "active" {
+	if due := w.due(now); len(due) != 1+checksPerSecond/4 || due[0].name != "active" {
 		t.Errorf("looked at %d files, the first being %q", len(due), due[0].name)
 	}
 }

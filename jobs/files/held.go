@@ -10,7 +10,8 @@ import (
 // empties the folder meanwhile, dot files included, the worker stages the file again from it.
 type heldFile struct {
 	file *os.File
-	// modified is the file's time when it was staged. Another process that publishes the file changes it first.
+	// modified is the file's modification time when it was staged. Another process changes that time before it
+	// publishes the file.
 	modified time.Time
 }
 
@@ -36,7 +37,7 @@ func (h *heldFile) noteTime() error {
 	return err
 }
 
-// stageCopy stages a copy of the file, and holds that from then on.
+// stageCopy stages a copy of the file, and holds the copy from then on.
 func (h *heldFile) stageCopy(t transaction, w writer) error {
 	copied, err := createIn(t.Folder, stagedFile.name(w, "copy"))
 	if err != nil {
@@ -60,7 +61,8 @@ func (h *heldFile) isUnpublished() bool {
 	return err == nil && info.ModTime().Equal(h.modified)
 }
 
-// close may be called more than once. The file has been synced, or is of no more use.
+// close closes the file, and may be called more than once. Its error does not matter, since the file has been synced or
+// is no longer needed.
 func (h *heldFile) close() { _ = h.file.Close() }
 
 // discard closes and deletes a file that was never staged. If that fails, the next attempt deletes it.

@@ -8,14 +8,14 @@ import (
 	"slices"
 )
 
-// This file decides what a file is that holds no split: the place where one
-// goes on, a copy or link of another file, or new data.
+// This file identifies files that have no split. Such a file is the continuation of a split, a copy or link of another
+// file, or new data.
 
-// identify finds splits for the unknown files. It tries the surest evidence first: the inode, then the name, then the name's stem.
-// A file that no split goes on in is admitted.
+// identify matches the unknown files to splits. It tries the strongest evidence first: the inode, then the name, and
+// then the name's stem. A file that continues no split is passed to admit.
 func (t *tracker) identify(ctx context.Context, before live) error {
 	index := indexOf(t.splits, t.files)
-	if err := t.lookAround(ctx, index); err != nil {
+	if err := t.checkRelated(ctx, index); err != nil {
 		return err
 	}
 	t.lost = nil
@@ -27,7 +27,7 @@ func (t *tracker) identify(ctx context.Context, before live) error {
 	unknown = slices.DeleteFunc(unknown, func(f *file) bool { return !f.exists() || f.unlisted })
 	unsure := map[*file]bool{}
 	for _, candidates := range []func(*file) []*trackedSplit{index.sameFile, index.sameName, index.related} {
-		if err := t.reunite(ctx, unknown, candidates, unsure); err != nil {
+		if err := t.reattach(ctx, unknown, candidates, unsure); err != nil {
 			return err
 		}
 	}
@@ -49,13 +49,13 @@ func (t *tracker) identify(ctx context.Context, before live) error {
 	return nil
 }
 
-// lookAround looks at every file that bears on those which have changed, whether or not it is their turn.
-func (t *tracker) lookAround(ctx context.Context, index *index) error {
+// checkRelated checks every file that is related to the changed ones, even if it is not due to be polled.
+func (t *tracker) checkRelated(ctx context.Context, index *index) error {
 	asked := map[*file]bool{}
 	for searched := 0; ; {
-		var suspects []*file
+		var candidates []*file
 		if searched < len(t.lost) {
-			suspects = t.filesAround(t.lost[searched:])
+			candidates = t.filesAround(t.lost[searched:])
 			searched = len(t.lost)
 		}
 		for f := range t.unknown {
@@ -63,18 +63,18 @@ func (t *tracker) lookAround(ctx context.Context, index *index) error {
 				continue
 			}
 			asked[f] = true
-			suspects = append(suspects, f)
+			candidates = append(candidates, f)
 			for _, s := range slices.Concat(index.sameFile(f), index.related(f)) {
-				if s.file != nil && s.file.looked != t.round {
-					suspects = append(suspects, s.file)
+				if s.file != nil && s.file.checked != t.round {
+					candidates = append(candidates, s.file)
 				}
 			}
 		}
-		if len(suspects) == 0 {
+		if len(candidates) == 0 {
 			return nil
 		}
-		for _, f := range suspects {
-			if err := t.look(ctx, f); err != nil {
+		for _, f := range candidates {
+			if err := t.check(ctx, f); err != nil {
 				return err
 			}
 			if f.split == nil {
@@ -84,7 +84,7 @@ func (t *tracker) lookAround(ctx context.Context, index *index) error {
 	}
 }
 
-// filesAround returns the files in which lost splits may go on.
+// filesAround returns the files in which the lost splits may continue.
 func (t *tracker) filesAround(lost []*trackedSplit) (around []*file) {
 	names := map[string]bool{}
 	splits := map[*trackedSplit]bool{}
@@ -101,8 +101,8 @@ func (t *tracker) filesAround(lost []*trackedSplit) (around []*file) {
 	return around
 }
 
-// reunite gives splits that need a file the best of those that hold them.
-func (t *tracker) reunite(ctx context.Context, unknown []*file, candidates func(*file) []*trackedSplit, unsure map[*file]bool) error {
+// reattach gives each split that needs a file the best match among the unknown files.
+func (t *tracker) reattach(ctx context.Context, unknown []*file, candidates func(*file) []*trackedSplit, unsure map[*file]bool) error {
 	var matches []match
 	for _, f := range unknown {
 		if f.split != nil {
@@ -118,13 +118,13 @@ func (t *tracker) reunite(ctx context.Context, unknown []*file, candidates func(
 				unsure[f] = true
 			case err != nil:
 				return err
-			case m.acceptable() && (s.file == nil || m.fit == holds):
+			case m.acceptable() && (s.file == nil || m.result == contains):
 				matches = append(matches, m)
 			}
 		}
 	}
 	slices.SortStableFunc(matches, func(a, b match) int {
-		return cmp.Or(cmp.Compare(b.fit, a.fit), cmp.Compare(b.file.tail.To, a.file.tail.To), cmp.Compare(b.split.proof.To, a.split.proof.To))
+		return cmp.Or(cmp.Compare(b.result, a.result), cmp.Compare(b.file.tail.To, a.file.tail.To), cmp.Compare(b.split.proof.To, a.split.proof.To))
 	})
 	placed := map[*trackedSplit]bool{}
 	for _, m := range matches {
@@ -136,7 +136,8 @@ func (t *tracker) reunite(ctx context.Context, unknown []*file, candidates func(
 	return nil
 }
 
-// wouldMoveTo reports whether the split has no file, or one that is only a stand-in for f.
+// wouldMoveTo reports whether the split would continue in f if that matched. That is so if it has no file, or if its
+// file is a copy and f may be the original or a fuller copy.
 func (s *trackedSplit) wouldMoveTo(f *file) bool {
 	if s.file == nil {
 		return true
@@ -150,22 +151,22 @@ func (s *trackedSplit) wouldMoveTo(f *file) bool {
 // errUndecided says that a file must be identified again in the next round.
 var errUndecided = errors.New("the file is not known yet")
 
-// admit makes a split of a file, unless it has the records of another or is not wanted.
-// stayed says that a single file cannot have been rotated since the last round.
+// admit creates a split for a file, unless the file is a duplicate or is not wanted. stayed says that a single followed
+// file cannot have been rotated since the last round.
 func (t *tracker) admit(ctx context.Context, f *file, index *index, stayed bool) error {
 	isSibling := t.input.only != "" && !f.wanted && !f.empty
 	if !f.wanted && !isSibling {
 		return nil
 	}
-	if spare, err := t.isSpare(ctx, f, index); spare || err != nil {
+	if duplicate, err := t.isDuplicate(ctx, f, index); duplicate || err != nil {
 		return err
 	}
 	for _, s := range index.sameName(f) {
 		if s.file != nil {
 			continue
 		}
-		if t.yields(s, f) {
-			t.attach(match{s, f, holds})
+		if t.canTakeOver(s, f) {
+			t.attach(match{s, f, contains})
 			index.add(s)
 			return nil
 		}

@@ -24,17 +24,17 @@ var (
 	errShortened = errors.New("the file was shortened while it was being read")
 )
 
-// text is as much of a file's content as may be read.
+// text is the part of a file's content that may be read.
 type text struct {
 	from  io.ReaderAt
 	size  int64 // or unknownSize
-	final bool  // its end ends a line
-	// objects says that it also ends a line which is a whole JSON object.
+	final bool  // a last line without a line break is complete
+	// objects says that such a line is also complete if it is a whole JSON object.
 	objects bool
 }
 
-// lines cuts a text into lines, at LF, CRLF or CR. It holds every byte since its
-// last reset, so that they can be checksummed at once, and a record taken back.
+// lines splits a text into lines at LF, CRLF or CR. It keeps every byte since its last reset, so that they can be
+// checksummed in one call, and so that the cursor can move back.
 type lines struct {
 	text
 	encoding encoding
@@ -53,7 +53,7 @@ type cursor struct {
 
 func (l *lines) reset(t text, e encoding, from Position) {
 	buffer := l.buffer[:0]
-	if cap(buffer) > 4*batchBytes { // a long line's memory is not kept
+	if cap(buffer) > 4*batchBytes { // drop a buffer that grew for a long line
 		buffer = nil
 	}
 	*l = lines{text: t, encoding: e, base: from.Offset, buffer: buffer, cursor: cursor{line: from.Line}}
@@ -90,7 +90,7 @@ func (l *lines) need(n int) error {
 	return nil
 }
 
-// skipTo passes over what stands before the first record.
+// skipTo moves the cursor past the preamble and header, to the first record.
 func (l *lines) skipTo(offset, line int64) error {
 	n := int(offset - l.offset())
 	if err := l.need(n); err != nil {
@@ -101,7 +101,7 @@ func (l *lines) skipTo(offset, line int64) error {
 	return l.finishLine()
 }
 
-// finishLine passes over the part of the previous line's break that was not yet in the file when that line was read.
+// finishLine skips the part of the previous line's break that had not been written yet when that line was read.
 func (l *lines) finishLine() error {
 	e := &l.encoding
 	if l.offset() <= int64(len(e.mark)) || l.offset() >= l.size {
@@ -137,7 +137,8 @@ func (l *lines) take(character []byte) (bool, error) {
 	return true, nil
 }
 
-// indexOfCharacter returns where a character next occurs, or else where the last whole one of its width ends.
+// indexOfCharacter returns the index of the next occurrence of an encoded character. If there is none, it returns the
+// end of the last whole character.
 func indexOfCharacter(data []byte, from int, character []byte) int {
 	width := len(character)
 	if width == 1 {
@@ -152,8 +153,8 @@ func indexOfCharacter(data []byte, from int, character []byte) int {
 	return from
 }
 
-// next returns the next line as UTF-8, without its break. It is valid until the
-// next call. Text in another encoding that is not valid is a badRecord.
+// next returns the next line as UTF-8, without its break. The line is valid until the next call. Invalid UTF-16 is a
+// badRecord.
 func (l *lines) next() ([]byte, error) {
 	start := l.at
 	width := len(l.encoding.lf)
@@ -196,7 +197,7 @@ func (l *lines) decoded(start, end int) ([]byte, error) {
 	return l.encoding.decode(l.buffer[start:end])
 }
 
-// endsLine reports whether the end of the text ends the line that begins at start.
+// endsLine reports whether the last line, which begins at start and has no line break, is complete.
 func (l *lines) endsLine(start int) bool {
 	if l.final || !l.objects {
 		return l.final

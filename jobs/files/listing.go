@@ -35,7 +35,7 @@ func findInput(location string) (input, error) {
 	info, err := os.Stat(abs)
 	switch {
 	case isGone(err):
-		return input{}, fmt.Errorf("input %s %w", abs, errNoInput) // it may only be away
+		return input{}, fmt.Errorf("input %s %w", abs, errNoInput) // not permanent, since its disk may be unmounted
 	case err != nil:
 		return input{}, err
 	case info.IsDir():
@@ -46,7 +46,7 @@ func findInput(location string) (input, error) {
 	return input{folder: filepath.Dir(abs), only: filepath.Base(abs)}, nil
 }
 
-// path returns where a name's file would be, or "" if it is no part of the input.
+// path returns the path of a name in the input, or "" if the name leads outside the input.
 func (in input) path(name string) string {
 	if !filepath.IsLocal(name) {
 		return ""
@@ -60,12 +60,12 @@ func nameOf(id string) string {
 	if !ok {
 		return id
 	}
-	name, _ := url.PathUnescape(escaped) // an id that is not one of splitID's names no file
+	name, _ := url.PathUnescape(escaped) // an invalid id gives a name that matches no file
 	return name
 }
 
-// splitID is a file's path within the input. One that is not UTF-8 is escaped,
-// behind a prefix that no other id has.
+// splitID returns the id for a file, which is its path within the input. A path that is not valid UTF-8 is escaped, and
+// gets a prefix that no other id has.
 func splitID(name string) string {
 	if utf8.ValidString(name) {
 		return name
@@ -77,14 +77,14 @@ func notRegular(path string) error {
 	return refuse("input %s is not a regular file: a pipe, socket or device cannot be read again after a restart; save its data to a file", path)
 }
 
-// listing finds the files under a folder, or a single file and those beside it that may be its rotations.
-// When asked again it reads only the folders that have changed, and rests in proportion to the work.
+// listing lists the files under a folder, or a single file and the files beside it that may be its rotations. A refresh
+// reads only the folders that have changed, and delays the next refresh in proportion to its work.
 type listing struct {
 	input
 	follow  bool
 	filter  filter
 	folders map[string]*folder
-	// names has a folder's files by name, then its folders by name.
+	// names lists each folder's files in name order, followed by those of its subfolders.
 	names []string
 	at    time.Time // when the folders were last looked at
 	due   time.Time
@@ -103,23 +103,23 @@ func (l *listing) wants(name string) bool {
 	return l.filter.admits(name)
 }
 
-// A listing is reused for about a hundred times as long as it took to make, if
-// that is noticeable. Counting the work keeps a busy machine from stretching it.
+// A listing is reused for about a hundred times as long as it takes to make, unless that is below minDelay. The time is
+// estimated from the number of entries and not measured, so that a busy machine does not lengthen it.
 const (
-	restPerFolder = 300 * time.Microsecond
-	restPerEntry  = 60 * time.Microsecond
-	shortRest     = 100 * time.Millisecond
-	longRest      = 10 * time.Second
+	delayPerFolder = 300 * time.Microsecond
+	delayPerEntry  = 60 * time.Microsecond
+	minDelay       = 100 * time.Millisecond
+	maxDelay       = 10 * time.Second
 )
 
-// refresh reports whether a folder was read anew.
+// refresh updates the listing if it is due, and reports whether any folder had changed.
 func (l *listing) refresh(ctx context.Context, now time.Time) (changed bool, err error) {
 	if now.Before(l.due) {
 		return false, nil
 	}
 	found := make(map[string]*folder, len(l.folders))
 	var order []*folder
-	var rest time.Duration
+	var delay time.Duration
 	for todo := []string{"."}; len(todo) > 0; {
 		if err := ctx.Err(); err != nil {
 			return false, err
@@ -132,10 +132,10 @@ func (l *listing) refresh(ctx context.Context, now time.Time) (changed bool, err
 		} else if err != nil {
 			return false, fmt.Errorf("list input: %w", err)
 		}
-		rest += restPerFolder
+		delay += delayPerFolder
 		if f != l.folders[name] {
 			changed = true
-			rest += restPerEntry*time.Duration(len(f.names))
+			delay += delayPerEntry * time.Duration(len(f.names))
 		}
 		found[name] = f
 		order = append(order, f)
@@ -152,8 +152,8 @@ func (l *listing) refresh(ctx context.Context, now time.Time) (changed bool, err
 	}
 	l.folders = found
 	l.at = now
-	if rest > shortRest {
-		l.due = now.Add(min(rest, longRest))
+	if delay > minDelay {
+		l.due = now.Add(min(delay, maxDelay))
 	}
 	return changed, nil
 }
@@ -164,7 +164,7 @@ func (l *listing) read(name string) (*folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &folder{identity: st.identity(), stamp: st.settledStamp()}
+	f := &folder{identity: st.identity(), stamp: st.reliableStamp()}
 	if old := l.folders[name]; old != nil && old.stamp == st.stamp() {
 		return old, nil
 	}
@@ -203,7 +203,7 @@ func (l *listing) withSiblings(entries []fs.DirEntry) []string {
 	return names
 }
 
-// take adds an entry to its folder. One that is not wanted is never refused.
+// take adds a directory entry to its folder. It reports an unusable entry only if that is wanted as input.
 func (l *listing) take(f *folder, name string, kind fs.FileMode) error {
 	switch {
 	case kind.IsDir() && !l.filter.excludes(name):
@@ -226,7 +226,7 @@ func (l *listing) checkLink(link string) error {
 	target, err := os.Stat(link)
 	switch {
 	case isGone(err) && l.follow:
-		return nil // its target is waited for
+		return nil // wait for its target to appear
 	case isGone(err):
 		return refuse("%s is a link to nothing; mend or remove it", link)
 	case errors.Is(err, syscall.ELOOP):

@@ -9,19 +9,19 @@ import (
 	"github.com/weir-io/weir/jobs"
 )
 
-// This file says what becomes of a split that has no file.
+// This file handles splits that have no file.
 
 const (
-	// forgetAfter is how long listings of a file's folder must lack it.
+	// forgetAfter is how long a file must be missing from its folder before its split is forgotten.
 	forgetAfter = 7 * time.Second
-	// A file whose folder is away holds the watermark for awayIdle, and is remembered for awayForget.
-	// Both count only while the input has other files.
-	awayIdle   = time.Minute
-	awayForget = 24 * time.Hour
+	// If a file's whole folder is unavailable, its split holds back the watermark for unavailableIdle, and is
+	// remembered for unavailableForget. Both times run only while the input has other files.
+	unavailableIdle   = time.Minute
+	unavailableForget = 24 * time.Hour
 )
 
-// timeMissing gives up the splits that have been missing for long enough.
-func (t *tracker) timeMissing() error {
+// expireMissing marks the splits that have been missing for long enough as idle, and then as gone.
+func (t *tracker) expireMissing() error {
 	for s := range t.missing {
 		if s.saved != nil {
 			if err := t.checkRestorable(s); err != nil {
@@ -32,11 +32,11 @@ func (t *tracker) timeMissing() error {
 			continue
 		}
 		idleAt, goneAt := forgetAfter, forgetAfter
-		switch away := t.folderIsAway(s); {
-		case away && len(t.files) > 0 && t.input.only == "":
-			idleAt = awayIdle
-			goneAt = awayForget
-		case away && t.input.only == "", t.input.only != "" && !t.files[t.input.only].exists():
+		switch unavailable := t.folderIsUnavailable(s); {
+		case unavailable && len(t.files) > 0 && t.input.only == "":
+			idleAt = unavailableIdle
+			goneAt = unavailableForget
+		case unavailable && t.input.only == "", t.input.only != "" && !t.files[t.input.only].exists():
 			s.missingSince = t.now
 		}
 		missingFor := t.listing.at.Sub(s.missingSince)
@@ -52,24 +52,24 @@ func (t *tracker) timeMissing() error {
 	return nil
 }
 
-// folderIsAway reports whether the folder that a split was in is neither listed nor known to be deleted.
-// Another folder in its place, such as a bare mount point, does not count.
-func (t *tracker) folderIsAway(s *trackedSplit) bool {
+// folderIsUnavailable reports whether a split's folder is neither listed nor known to be deleted. A different folder at
+// the same path, such as an empty mount point, does not count as listed.
+func (t *tracker) folderIsUnavailable(s *trackedSplit) bool {
 	if listed := t.listing.folders[path.Dir(s.name)]; listed != nil && (listed.identity == s.folder || s.folder == 0) {
 		return false
 	}
 	return !t.folders.isDeleted(s.folder)
 }
 
-// checkRestorable refuses a restored split whose unread part is nowhere.
+// checkRestorable returns an error for a restored split whose file is missing and had unread data.
 func (t *tracker) checkRestorable(s *trackedSplit) error {
 	p := s.saved
 	if p.Offset >= p.Size || p.Offset == 0 && !t.listing.wants(s.origin) {
 		return nil
 	}
 	err := unreadError(t.uid, s.id, s.name, *p)
-	if t.follow || t.folderIsAway(s) {
-		return err // it may be put back
+	if t.follow || t.folderIsUnavailable(s) {
+		return err // not permanent, since the file may be put back
 	}
 	return jobs.Permanent(err)
 }
@@ -83,7 +83,8 @@ func unreadError(uid, id, name string, p Position) error {
 		name, unread, p.Line, fault.DropFlag(uid, id))
 }
 
-// edited ends an attempt, since only a checkpoint says whether the edit is in what was read.
+// edited returns the error for a followed file that was edited. It restarts the job, since only the checkpointed
+// position can tell whether the edit is in the part already read.
 func (s *trackedSplit) edited(f *file) error {
 	return fmt.Errorf("%s was edited while it was followed; the job goes on if the lines that it had read are unchanged", f.path)
 }

@@ -10,8 +10,8 @@ import (
 
 func TestWhatIsAwayForAWhileIsNotForgotten(t *testing.T) {
 	for _, c := range []struct {
-		name, input, away string
-		mountPoint        bool
+		name, input, unavailable string
+		mountPoint               bool
 	}{
 		{"the folder", "in", "in", false},
 		{"a subfolder", "in", "in/sub", false},
@@ -25,12 +25,12 @@ func TestWhatIsAwayForAWhileIsNotForgotten(t *testing.T) {
 			dir := t.TempDir()
 			write(t, dir, "in/empty", "")
 			path := write(t, dir, "in/sub/a", "one\n")
-			away := filepath.Join(dir, c.away)
+			unavailable := filepath.Join(dir, c.unavailable)
 			source := Lines(filepath.Join(dir, c.input), Follow(true))
 			r := mustRead(t, source, nil)
-			rename(t, dir, c.away, "away")
+			rename(t, dir, c.unavailable, "away")
 			if c.mountPoint {
-				must(t, os.Mkdir(away, 0o777))
+				must(t, os.Mkdir(unavailable, 0o777))
 			}
 			for range 2 {
 				r.pass(time.Second)
@@ -42,8 +42,8 @@ func TestWhatIsAwayForAWhileIsNotForgotten(t *testing.T) {
 					r.restart(source)
 				}
 			}
-			must(t, os.RemoveAll(away))
-			rename(t, dir, "away", c.away)
+			must(t, os.RemoveAll(unavailable))
+			rename(t, dir, "away", c.unavailable)
 			grow(t, path, "two\n")
 			r.pass(time.Minute)
 			equal(t, r.records, "one", "two")
@@ -69,7 +69,7 @@ func TestDeletedFilesAndFoldersAreForgottenEverywhere(t *testing.T) {
 	r.pass(forgetAfter)
 	tracker := r.tracker.(*tracker)
 	held := len(r.positions) + len(tracker.splits) + len(tracker.files) + len(tracker.missing) + len(tracker.folders.open) +
-		len(tracker.watch.active) + len(tracker.watch.quiet) + len(tracker.watch.taken)
+		len(tracker.schedule.active) + len(tracker.schedule.quiet) + len(tracker.schedule.taken)
 	for _, each := range r.readers {
 		reader := each.(*reader[string])
 		held += len(reader.splits) + len(reader.held) + len(reader.waiting)
@@ -84,7 +84,7 @@ func TestASubfolderThatHasLeftForGoodIsForgottenInTheEnd(t *testing.T) {
 	r := mustRead(t, Lines(filepath.Join(dir, "in"), Follow(true)), nil)
 	rename(t, dir, "in/yesterday", "archive")
 	r.pass(time.Second)
-	r.ahead += awayForget
+	r.ahead += unavailableForget
 	r.pass(time.Minute)
 	equal(t, []int{len(r.positions)}, 1)
 }

@@ -35,7 +35,7 @@ type fileKind struct{ prefix, suffix string }
 type writer struct {
 	job              string
 	subtask, attempt uint64
-	uid              string // as uidInName spells it
+	uid              string // as uidInName encodes it
 }
 
 func writerOf(task jobs.Task) writer {
@@ -49,7 +49,7 @@ type outputFile struct {
 	checkpoint uint64 // 0 if the name has none
 }
 
-// name returns the name of a writer's file. The stage is a checkpoint's number, "open" or "copy".
+// name returns the name of one of a writer's files. stage is a checkpoint's number, "open" or "copy".
 func (k fileKind) name(w writer, stage string) string {
 	return fmt.Sprintf("%s%s-%s-%05d-%04d-%s%s", k.prefix, w.job, stage, w.subtask, w.attempt, w.uid, k.suffix)
 }
@@ -106,7 +106,7 @@ func claimName(task jobs.Task) string {
 	return fmt.Sprintf("%s%s-%05d-%04d-%s%s", claimFile.prefix, w.job, w.subtask, w.attempt, w.uid, claimFile.suffix)
 }
 
-// uidInName spells a UID so that no two collide, even where letter case is ignored.
+// uidInName encodes a UID for a file name, so that no two collide even on a case-insensitive file system.
 func uidInName(uid string) string {
 	const most, kept = 96, 63
 	var b strings.Builder

@@ -26,7 +26,8 @@ type contents struct {
 	firstUncovered string
 }
 
-// listOutput reads an output folder, which holds nothing if it is missing. It judges the parts unless start is nil.
+// listOutput reads an output folder, and treats a missing one as empty. If start is not nil, it also counts the parts
+// that start does not cover.
 func listOutput(dir string, start *jobs.Start) (contents, error) {
 	var c contents
 	folder, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
@@ -70,7 +71,7 @@ func (c *contents) add(name string, start *jobs.Start) {
 
 func (c *contents) hasSinkFiles() bool { return len(c.staged)+len(c.receipts)+len(c.claims) > 0 }
 
-// removeChosen deletes some of a folder's files. It does not mind that one is gone already.
+// removeChosen deletes the chosen files from a folder. A file that is already gone is not an error.
 func removeChosen(dir string, files []outputFile, chosen func(outputFile) bool) error {
 	for _, f := range files {
 		if !chosen(f) {
@@ -83,8 +84,8 @@ func removeChosen(dir string, files []outputFile, chosen func(outputFile) bool) 
 	return nil
 }
 
-// unwritable words an error of the output folder. It is permanent only if the path itself is wrong:
-// a disk that is full, read-only or not mounted, or a folder that is closed to the job, may be mended while the job waits.
+// unwritable wraps an error from the output folder. It is permanent only if the path itself is wrong. A disk that is
+// full, read-only or unmounted, or missing permissions, may be fixed while the job waits.
 func unwritable(dir string, err error) error {
 	err = fmt.Errorf("cannot use %s as the output folder: %w", dir, err)
 	for _, cause := range []error{syscall.ENOTDIR, syscall.EISDIR, syscall.ENAMETOOLONG, syscall.ELOOP} {
@@ -95,7 +96,7 @@ func unwritable(dir string, err error) error {
 	return err
 }
 
-// makeFolder is a MkdirAll that survives a power cut.
+// makeFolder is like os.MkdirAll, but syncs each parent, so that the folder survives a power cut.
 func makeFolder(dir string) error {
 	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
 		return err

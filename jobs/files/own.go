@@ -13,8 +13,9 @@ import (
 
 // This file keeps what weir itself writes from being read as input.
 
-// inputFolders has the path of each folder that Splits has listed. A worker runs one job, and the
-// first lists its sources before it checks its sinks, which have no other way to meet them.
+// inputFolders has the path of each input folder that a source has listed. It is global because a sink has no other way
+// to learn of the job's sources. That works because a worker runs one job, and the first worker lists its sources
+// before it checks its sinks.
 var inputFolders sync.Map
 
 // checkNotRead refuses an output folder that a source of the job would list.
@@ -44,7 +45,7 @@ func lists(root, dir string) bool {
 	}
 }
 
-// resolve follows the links in as much of an absolute path as exists.
+// resolve follows the symbolic links in the part of an absolute path that exists.
 func resolve(path string) string {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		return target
@@ -55,25 +56,26 @@ func resolve(path string) string {
 	return path
 }
 
-// What package savepoint writes, which jobs cannot link. TestSnapshotsWithinTheInputAreNotRead ties the two together.
+// The names that package savepoint writes. They are repeated here because a plugin cannot link that package.
+// TestSnapshotsWithinTheInputAreNotRead keeps the two in step.
 var (
-	savepointName = regexp.MustCompile(`^savepoint-[0-9a-f]{6}-[0-9a-f]{12}$`)
-	jobIDName     = regexp.MustCompile(`^[0-9a-f]{32}$`)
-	jobEntry      = regexp.MustCompile(`^(_lock|_job|_plugins|runs|chk-\d+)$`)
+	savepointName  = regexp.MustCompile(`^savepoint-[0-9a-f]{6}-[0-9a-f]{12}$`)
+	jobIDName      = regexp.MustCompile(`^[0-9a-f]{32}$`)
+	jobFolderEntry = regexp.MustCompile(`^(_lock|_job|_plugins|runs|chk-\d+)$`)
 )
 
-// holdsSnapshots reports whether a folder is a snapshot, or a job's checkpoints.
-// One that is being written is known by its name, and one that was renamed by its content.
+// holdsSnapshots reports whether a folder is a snapshot, or holds a job's checkpoints. It goes by the name, for a
+// folder that is still being written, and by the content, for one that was renamed.
 func holdsSnapshots(dir string, entries []fs.DirEntry) bool {
 	name := filepath.Base(dir)
 	isJobs := jobIDName.MatchString(name)
 	return savepointName.MatchString(name) || slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
-		return isJobs && jobEntry.MatchString(entry.Name()) || isWeirs(filepath.Join(dir, entry.Name()))
+		return isJobs && jobFolderEntry.MatchString(entry.Name()) || isWeirFile(filepath.Join(dir, entry.Name()))
 	})
 }
 
-// isWeirs knows a snapshot's metadata, a job's manifest and a job's name.
-func isWeirs(path string) bool {
+// isWeirFile reports whether a path is a snapshot's metadata, a job's manifest or the record of a job's name.
+func isWeirFile(path string) bool {
 	switch name := filepath.Base(path); name {
 	case "_metadata":
 		return beginsWith(path, "weirmeta")

@@ -12,12 +12,12 @@ import (
 	"github.com/weir-io/weir/jobs"
 )
 
-// parser makes records of lines.
+// parser turns lines into records.
 type parser[T any] struct {
-	// begin reads the start of a file, whose records will be read from the given
-	// position on. It returns nil if too little is there yet.
+	// begin reads the start of a file, and returns its layout. Records will then be read from the position from. It
+	// returns nil if the file is still too short.
 	begin func(path string, l *lines, from Position) (*layout, error)
-	// next consumes a record, or else a blank line. A badRecord is consumed too.
+	// next consumes one record or one blank line. It also consumes a record for which it returns a badRecord.
 	next func(file *layout, l *lines, record *T) (found bool, err error)
 }
 
@@ -29,19 +29,19 @@ type layout struct {
 	// These are zero unless the file is CSV.
 	path        string
 	columns     *format.Columns
-	laterHeader string // the text of columns, unless they are those of the first header
+	laterHeader string // the text of the header that columns came from, unless that is the first
 }
 
 func layoutAt(l *lines) *layout {
 	return &layout{encoding: l.encoding, start: l.offset(), startLine: l.line}
 }
 
-// badRecord is a fault in one record, after which the file can be read on.
+// badRecord is an error in one record. Reading can continue after it.
 type badRecord struct{ error }
 
 func (b badRecord) Unwrap() error { return b.error }
 
-// asMalformed blames a decoder's error on the record, unless it is transient.
+// asMalformed turns a decoder's error into a badRecord, unless the error is transient.
 func asMalformed(err error) error {
 	if err == nil || jobs.IsTransient(err) {
 		return err
@@ -49,10 +49,10 @@ func asMalformed(err error) error {
 	return badRecord{err}
 }
 
-// byteOrderMark also stands inside files that were joined end to end.
+// byteOrderMark can also occur in the middle of files that were concatenated.
 const byteOrderMark = "\ufeff"
 
-// noHeader is a CSV file without a header. Unless final, more lines may bring one.
+// noHeader is the error for a CSV file without a header. Unless final is set, a header may still come in later lines.
 type noHeader struct {
 	error
 	final bool
@@ -84,7 +84,7 @@ func nextLine(_ *layout, l *lines, record *string) (bool, error) {
 	return true, nil
 }
 
-// A header must begin within so many lines that are not blank, and so many bytes.
+// A header must begin within this many non-blank lines, and this many bytes.
 const (
 	headerLines = 100
 	headerBytes = 1 << 20

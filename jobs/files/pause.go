@@ -8,11 +8,11 @@ import (
 	"github.com/weir-io/weir/jobs"
 )
 
-// This file is how a reader keeps its files aligned in event time.
+// This file implements the reader's part in watermark alignment.
 
 var _ jobs.Pauser = (*reader[string])(nil)
 
-// Pause implements jobs.Pauser. A paused split is parked when its turn comes.
+// Pause implements jobs.Pauser. A paused split is parked when it reaches the front of the queue.
 func (r *reader[T]) Pause(id string, paused bool) {
 	s := r.splits[id]
 	if s == nil {
@@ -32,8 +32,8 @@ func (r *reader[T]) unpark(s *split) {
 	}
 }
 
-// readFirst makes b the first record of a file that waits for its turn, so that the file has a watermark.
-// A restored file has one already. Whatever else there is to learn is left for the turn.
+// readFirst reads only the first record of a newly added file, so that the file has a watermark while it waits in the
+// queue. A restored file already has one.
 func (r *reader[T]) readFirst(ctx context.Context, s *split, b *jobs.Batch[T, Position]) error {
 	if s.position.Offset == 0 {
 		limit := b.Limit
@@ -49,29 +49,29 @@ func (r *reader[T]) readFirst(ctx context.Context, s *split, b *jobs.Batch[T, Po
 	return nil
 }
 
-// takeReadyTurn gives the first ready split its turn, or parks it.
+// takeReadyTurn reads from the first ready split, or parks it if it is paused.
 func (r *reader[T]) takeReadyTurn(ctx context.Context, b *jobs.Batch[T, Position]) error {
 	s := r.ready[0]
 	if !s.paused {
 		return r.takeTurn(ctx, &r.ready, b)
 	}
-	if s == r.unpacking && r.hasUnpausedPacked() {
-		if s.isCostlyToRestart() { // so it is read to its end, to make way
+	if s == r.decompressing && r.hasUnpausedCompressed() {
+		if s.isCostlyToRestart() { // finish it instead, so that the next file can have the decompressor
 			return r.takeTurn(ctx, &r.ready, b)
 		}
 		s.freeDecompressor()
-		r.unpackNext()
+		r.decompressNext()
 	}
 	r.parked[r.ready.pop()] = true
 	return nil
 }
 
-// hasUnpausedPacked reports whether a compressed file waits only for the decompressor.
-func (r *reader[T]) hasUnpausedPacked() bool {
-	for len(r.packed) > 0 && r.packed[0].paused {
-		r.parked[r.packed.pop()] = true
+// hasUnpausedCompressed reports whether a compressed file is waiting only for the decompressor.
+func (r *reader[T]) hasUnpausedCompressed() bool {
+	for len(r.compressed) > 0 && r.compressed[0].paused {
+		r.parked[r.compressed.pop()] = true
 	}
-	return len(r.packed) > 0
+	return len(r.compressed) > 0
 }
 
 func (s *split) isCostlyToRestart() bool {

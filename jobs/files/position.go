@@ -13,16 +13,15 @@ type Position struct {
 	Offset, Line int64
 	// Checksum is the CRC-32C of all those bytes.
 	Checksum uint32
-	// Size is the file's size when it was last read. Beyond Offset, it says that
-	// something was left unread. For a compressed file it is then only Offset+1.
+	// Size is the file's size when it was last read. If it is above Offset, part of the file was unread. For a
+	// compressed file, whose full size is not known, it is then Offset+1.
 	Size int64
-	// Identity is a digest of the file's inode number and time of creation, by
-	// which it is recognised under another name.
+	// Identity is a hash of the file's inode number and creation time. It recognises the file after a rename.
 	Identity uint64
-	// Stamp is a digest of the file's identity, size and time of last change, or 0.
-	// A file that still has this stamp is known to match Checksum.
+	// Stamp is a hash of the file's identity, size and change time, or 0. A file that still has this stamp is known to
+	// match Checksum.
 	Stamp uint64
-	// Header is the CSV header that governs the rows at Offset, or "" if that is the file's first.
+	// Header is the CSV header that applies to the rows at Offset, or "" if that is the file's first header.
 	Header string
 	// Origin is the name that the file was found under, and Name the one that it has now.
 	// Each is "" if it is the split's id.
@@ -31,12 +30,12 @@ type Position struct {
 	Head [8]uint32
 	// Folder is the identity of the file's folder.
 	Folder uint64
-	// Alone says that the file was followed by itself, so that the rotations which lay
-	// beside it at first have positions too. Those are never read.
+	// Alone says that the source followed this single file. The rotations that were beside it when the job started then
+	// have positions too, but are never read.
 	Alone bool
 }
 
-// at returns the position with the file at an address.
+// at returns the position, updated with the file's current address.
 func (p Position) at(id string, a address) Position {
 	unlessID := func(name string) string {
 		if splitID(name) == id {
@@ -57,7 +56,7 @@ func (p Position) at(id string, a address) Position {
 // castagnoli is built on first use, so that a job without files does not pay for it.
 var castagnoli = sync.OnceValue(func() *crc32.Table { return crc32.MakeTable(crc32.Castagnoli) })
 
-// prefix stands for the first bytes of a file.
+// prefix is the length and the checksum of the first bytes of a file.
 type prefix struct {
 	length   int64
 	checksum uint32
@@ -71,7 +70,8 @@ func (p prefix) plus(data []byte) prefix {
 
 var checkBuffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}
 
-// extend reads on from p to the given length, or to the file's end if that is sooner.
+// extend reads the file from the end of p up to the given length, or to its end if that comes first, and returns the
+// longer prefix.
 func (p prefix) extend(ctx context.Context, file io.ReaderAt, length int64) (prefix, error) {
 	buffer := checkBuffers.Get().(*[256 << 10]byte)
 	defer checkBuffers.Put(buffer)

@@ -14,31 +14,35 @@ import (
 const (
 	// maxHeld is how many followed files a reader keeps open, so that it can finish one that is removed.
 	maxHeld = 128
-	// retryPause is how often a reader returns to the splits that wait for something which no address will announce.
+	// retryPause is how often a reader retries the splits that are waiting for something of which the tracker will not
+	// tell it.
 	retryPause = 250 * time.Millisecond
 )
 
-// reader gives its splits their turns. A follower takes them a batch each, and any other reads a file until it ends or is paused.
+// reader reads a subtask's splits. When following, it reads one batch from each in turn. Otherwise it reads a file
+// until that ends or is paused.
 type reader[T any] struct {
 	settings
 	location string
-	input    input // found once a split has no tracker
+	input    input // set only when a split has no tracker
 	uid      string
 	aligned  bool
 	parser   parser[T]
 	lines    lines
 
 	splits map[string]*split
-	// added go first, or those with nothing to read would hold the watermark while the others are read.
+	// added holds the new splits, which go first. Otherwise an empty one would hold back the watermark while the others
+	// are read.
 	added queue[*split]
 	ready queue[*split]
-	// A decompressor is large, so only one compressed file is among the ready ones. The others are in packed.
-	unpacking *split
-	packed    queue[*split]
-	waiting   map[*split]bool
-	parked    map[*split]bool // paused, and in no queue
-	retryAt   time.Time
-	held      queue[*split] // whose files are open, when following
+	// A decompressor uses much memory, so only one compressed file is in ready at a time. The others wait in
+	// compressed.
+	decompressing *split
+	compressed    queue[*split]
+	waiting       map[*split]bool
+	parked        map[*split]bool // paused, and in no queue
+	retryAt       time.Time
+	held          queue[*split] // the splits whose files are open
 }
 
 // Locate implements jobs.Locator.
@@ -65,7 +69,7 @@ func (r *reader[T]) Add(ctx context.Context, given jobs.Split[Position]) error {
 	s.position = given.Position
 	s.reported = given.Position
 	if s.position.Offset < 0 {
-		return refuse("the position of %s is negative; restore with %s to read it from the start", s.id, s.wayOut())
+		return refuse("the position of %s is negative; restore with %s to read it from the start", s.id, s.dropFlag())
 	}
 	if !s.tracked {
 		if err := r.locateByName(ctx, s); err != nil {
@@ -87,14 +91,14 @@ func (r *reader[T]) enqueue(s *split) {
 	}
 	s.queued = true
 	switch {
-	case !r.follow && !r.aligned, !isCompressed(s.path), r.unpacking == s:
+	case !r.follow && !r.aligned, !isCompressed(s.path), r.decompressing == s:
 		r.ready.push(s)
-	case r.unpacking == nil:
-		r.unpacking = s
+	case r.decompressing == nil:
+		r.decompressing = s
 		r.ready.push(s)
 	default:
-		r.packed.push(s)
-		r.unpark(r.unpacking) // to make way
+		r.compressed.push(s)
+		r.unpark(r.decompressing) // so that it can give up the decompressor
 	}
 }
 
@@ -125,7 +129,8 @@ func (r *reader[T]) Read(ctx context.Context, b *jobs.Batch[T, Position]) error 
 	return nil
 }
 
-// announce has snapshots list a file that waits for its turn, so that a restore notices if it has gone.
+// announce reports the position of a file that is still queued. Snapshots then list the file, so a restore notices if
+// it has gone.
 func (r *reader[T]) announce(s *split, b *jobs.Batch[T, Position]) {
 	if r.ready[0] != s && s.position != s.reported {
 		r.report(s, b, true)
@@ -149,7 +154,8 @@ func (r *reader[T]) retry(ctx context.Context) error {
 	return nil
 }
 
-// takeTurn reads from the first split of a queue, and makes b its batch if the job has anything to learn.
+// takeTurn reads from the first split of a queue. It fills b if there are records, or if the split's position or status
+// has changed.
 func (r *reader[T]) takeTurn(ctx context.Context, from *queue[*split], b *jobs.Batch[T, Position]) error {
 	s := (*from)[0]
 	result, err := r.readSplit(ctx, s, b)
@@ -168,9 +174,9 @@ func (r *reader[T]) takeTurn(ctx context.Context, from *queue[*split], b *jobs.B
 		r.ready.push(from.pop())
 	}
 	wasFinished := s.finished
-	s.finished = result == forgotten || result != more && (!r.follow || s.Idle || s.Ignored || s.isUnpacked())
-	ranDry := r.aligned && s.saidMore && result != more
-	if s.finished && !wasFinished || s.position != s.reported || result == forgotten || ranDry {
+	s.finished = result == forgotten || result != more && (!r.follow || s.Idle || s.Ignored || s.isFullyDecompressed())
+	promisedMoreInVain := r.aligned && s.saidMore && result != more
+	if s.finished && !wasFinished || s.position != s.reported || result == forgotten || promisedMoreInVain {
 		r.report(s, b, result == more)
 		b.Finished = s.finished
 		b.Forget = result == forgotten
@@ -178,11 +184,11 @@ func (r *reader[T]) takeTurn(ctx context.Context, from *queue[*split], b *jobs.B
 	return nil
 }
 
-// retire puts away a split that has nothing to read just now.
+// retire handles a split that has been taken off its queue because it has nothing to read now.
 func (r *reader[T]) retire(s *split, result outcome) {
 	s.queued = false
-	if r.unpacking == s {
-		r.unpackNext()
+	if r.decompressing == s {
+		r.decompressNext()
 	}
 	switch {
 	case result == forgotten || !r.follow:
@@ -197,26 +203,26 @@ func (r *reader[T]) retire(s *split, result outcome) {
 	}
 }
 
-// unpackNext gives the decompressor to the next compressed file, if one waits for it.
-func (r *reader[T]) unpackNext() {
-	r.unpacking = nil
-	if len(r.packed) > 0 {
-		r.unpacking = r.packed.pop()
-		r.ready.push(r.unpacking)
+// decompressNext gives the decompressor to the next compressed file, if one is waiting.
+func (r *reader[T]) decompressNext() {
+	r.decompressing = nil
+	if len(r.compressed) > 0 {
+		r.decompressing = r.compressed.pop()
+		r.ready.push(r.decompressing)
 	}
 }
 
-// report makes b a batch of s.
+// report sets the split and the position of b to those of s.
 func (r *reader[T]) report(s *split, b *jobs.Batch[T, Position], hasMore bool) {
 	s.reported = s.position
 	s.saidMore = hasMore
 	b.Split = s.id
 	b.Position = s.position
 	b.More = hasMore
-	b.Backlog = len(r.added)+len(r.packed) > 0 || len(r.ready) > 1 || len(r.ready) == 1 && r.ready[0] != s
+	b.Backlog = len(r.added)+len(r.compressed) > 0 || len(r.ready) > 1 || len(r.ready) == 1 && r.ready[0] != s
 }
 
-// openFile leaves a split without content if its file is missing, and was not open.
+// openFile opens a split's file if necessary. If the file is missing and was not already open, s.content stays nil.
 func (r *reader[T]) openFile(s *split) (err error) {
 	if s.content != nil && (s.opened != s.Identity || s.Presence == present && s.content.compressed() != isCompressed(s.path)) {
 		r.closeFile(s)
@@ -231,7 +237,7 @@ func (r *reader[T]) openFile(s *split) (err error) {
 	r.held.push(s)
 	if len(r.held) > maxHeld {
 		oldest := r.held[0]
-		if oldest == r.unpacking {
+		if oldest == r.decompressing {
 			oldest = r.held[1]
 		}
 		r.closeFile(oldest)
@@ -247,9 +253,10 @@ func (r *reader[T]) closeFile(s *split) {
 	}
 }
 
-// Lag asks nothing of the file system. A compressed file counts with its whole size until it has been read.
+// Lag returns the unread bytes, without asking the file system. A compressed file counts with its whole size until it
+// has been read.
 func (r *reader[T]) Lag() (behind int64, _ jobs.LagUnit) {
-	for _, s := range slices.AppendSeq(slices.Concat(r.ready, r.packed), maps.Keys(r.parked)) {
+	for _, s := range slices.AppendSeq(slices.Concat(r.ready, r.compressed), maps.Keys(r.parked)) {
 		switch {
 		case !s.hasUnread():
 		case isCompressed(s.path):

@@ -9,21 +9,23 @@ import (
 	"syscall"
 )
 
-// receipts keeps, for each subtask, an empty file that names the last part that it published. A subtask
-// publishes in checkpoint order, so that file proves all of its commits, whatever has become of the parts.
+// receipts manages the receipts in an output folder. A receipt is an empty file that names the last part that a subtask
+// published. A subtask publishes in checkpoint order, so that one file proves all its commits, even after consumers
+// have removed the parts.
 //
-// Old receipts are deleted on a best effort: one that stays is still true, and the next attempt tries again.
+// Deleting old receipts is best effort. One that remains is still true, and the next attempt tries again.
 type receipts struct {
 	mu     sync.Mutex
 	last   map[writer]uint64 // the checkpoint of each writer's newest receipt
-	tidied writer            // the job and attempt that have dropped the receipts of those before them
+	tidied writer            // the job and attempt for which dropOlderAttempts has run
 }
 
 func receiptPath(dir string, w writer, checkpoint uint64) string {
 	return filepath.Join(dir, receiptFile.nameAt(w, checkpoint))
 }
 
-// writeReceipt does without the receipt on a full disk. Only once its commits are done may a restart free what was staged after them.
+// writeReceipt writes a part's receipt. It ignores a full disk, because a restart can free the space of staged files
+// only after its commits have succeeded.
 func writeReceipt(dir string, part outputFile) error {
 	err := os.WriteFile(receiptPath(dir, part.writer, part.checkpoint), nil, 0o666)
 	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
@@ -32,7 +34,7 @@ func writeReceipt(dir string, part outputFile) error {
 	return err
 }
 
-// withdrawReceipt takes back the receipt of a part that could not be published after all.
+// withdrawReceipt deletes the receipt of a part whose publication then failed.
 func withdrawReceipt(dir string, part outputFile) {
 	_ = os.Remove(receiptPath(dir, part.writer, part.checkpoint))
 }
@@ -43,7 +45,7 @@ func (c *contents) isPremature(receipt outputFile) bool {
 	return slices.ContainsFunc(c.staged, func(staged outputFile) bool { return staged.name == name })
 }
 
-// dropPrevious deletes the receipt that a part's own has replaced.
+// dropPrevious deletes the receipt that this part's receipt has replaced.
 func (r *receipts) dropPrevious(dir string, part outputFile) {
 	if _, err := os.Lstat(receiptPath(dir, part.writer, part.checkpoint)); err != nil {
 		return
@@ -60,8 +62,9 @@ func (r *receipts) dropPrevious(dir string, part outputFile) {
 	}
 }
 
-// dropOlderAttempts deletes the receipts of the job's earlier attempts, and of jobs that no longer write to
-// the folder. It is called once an attempt has published, when its newest checkpoint owes none of their commits.
+// dropOlderAttempts deletes the receipts of the job's earlier attempts, and of jobs that no longer write to the folder.
+// Call it only after this attempt has published a part. By then the newest checkpoint has none of their transactions
+// pending.
 func (r *receipts) dropOlderAttempts(dir string, w writer) {
 	attempt := writer{job: w.job, attempt: w.attempt}
 	r.mu.Lock()

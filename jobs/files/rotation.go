@@ -10,8 +10,8 @@ import (
 
 const separators = ".-_~"
 
-// origins returns the names of which name may be a rotation. For app.log these
-// are such as app.log.1, app.log-20240501.gz, app.log.old, app-2024-05-01.log and old/app.log.1.
+// origins returns the names of which name may be a rotation. For example, app.log is an origin of app.log.1,
+// app.log-20240501.gz, app.log.old, app-2024-05-01.log and old/app.log.1.
 func origins(name string) (names []string) {
 	dir, base := path.Split(plainName(name))
 	ext := path.Ext(base)
@@ -48,12 +48,12 @@ func isSibling(name, live string) bool {
 	return plainName(name) == plainName(live) || slices.Contains(origins(name), live)
 }
 
-// index finds the splits that a file may hold, or be a copy of.
+// index finds the splits that a file may continue, or be a copy of.
 type index struct {
 	byIdentity map[uint64][]*trackedSplit
-	// byName has splits under their first and their last name, without the extension of a compressed file.
+	// byName has each split under its original and its current name, without any compression's extension.
 	byName map[string][]*trackedSplit
-	// byOrigin has them under the names that they may be rotations of, if a file has or had such a name.
+	// byOrigin has each split under the names of which it may be a rotation, if a file has or had such a name.
 	byOrigin map[string][]*trackedSplit
 	files    map[string]*file
 }
@@ -94,7 +94,7 @@ func (x *index) addOrigins(s *trackedSplit) {
 		names = origins(s.name)
 	}
 	for _, name := range names {
-		// app.log.1 is a rotation in any case, but events-1.jsonl only beside events.jsonl.
+		// app.log.1 is always a rotation, but events-1.jsonl is one only if events.jsonl exists.
 		isRotation := x.byName[name] != nil || x.files[name] != nil || path.Ext(name) != "" && isNumbered(s.name, name)
 		if isRotation && name != s.origin {
 			x.byOrigin[name] = append(x.byOrigin[name], s)

@@ -163,7 +163,7 @@ func TestEachLineOfARotatedLogIsReadOnce(t *testing.T) {
 			for range 25 {
 				[]func(){w.rotate, w.compressOne, func() { w.log(liveLog) }, func() { w.log(liveLog) }}[random.IntN(4)]()
 				if random.IntN(8) == 0 {
-					r.ahead += restTime
+					r.ahead += quietPeriod
 				}
 			}
 			r.pass(15 * time.Second)

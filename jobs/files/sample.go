@@ -8,7 +8,7 @@ import (
 	"slices"
 )
 
-// This file has the samples by which a file's content is recognised under another name.
+// This file has the fingerprints by which a file's content is recognised under another name.
 
 const (
 	headLines = 8
@@ -18,7 +18,7 @@ const (
 	tailBytes = 1 << 10
 )
 
-// head has a checksum of each of a file's first lines that are whole and not empty, and then zeros.
+// head has a checksum of each of a file's first complete, non-empty lines. Unused elements are 0.
 type head [headLines]uint32
 
 func headOf(data []byte) (h head) {
@@ -27,7 +27,7 @@ func headOf(data []byte) (h head) {
 		if end < 0 {
 			break
 		}
-		if line := bytes.Trim(data[:end], "\x00"); len(line) > 0 { // a break has a zero byte in UTF-16
+		if line := bytes.Trim(data[:end], "\x00"); len(line) > 0 { // in UTF-16 a line break has a zero byte
 			h[n] = max(crc32.Checksum(line, castagnoli()), 1)
 			n++
 		}
@@ -36,7 +36,8 @@ func headOf(data []byte) (h head) {
 	return h
 }
 
-// readHead reads no more than size bytes. An error that isEnd comes with the lines before it.
+// readHead reads a file's head from at most size bytes. If isEnd holds for its error, the head has the lines before
+// that point.
 func readHead(from io.ReaderAt, size int64) (head, error) {
 	for want := int64(4 << 10); ; want *= 4 {
 		data := make([]byte, min(want, size))
@@ -60,10 +61,11 @@ func (h head) agrees(other head) bool {
 	return slices.Equal(h[:n], other[:n])
 }
 
-// overlaps reports whether the two agree, in one line at least.
+// overlaps reports whether the two heads agree and have at least one line in common.
 func (h head) overlaps(other head) bool { return h[0] != 0 && other[0] != 0 && h.agrees(other) }
 
-// resembles reports whether most of h's lines are in other, as after an edit. One alone may be a header.
+// resembles reports whether most of h's lines are in other, as they are after an edit. One shared line is not enough,
+// since it may be a header.
 func (h head) resembles(other head) bool {
 	shared := 0
 	for _, line := range h[:h.lines()] {
@@ -74,8 +76,8 @@ func (h head) resembles(other head) bool {
 	return shared > 1 && 2*shared > h.lines()
 }
 
-// sharesOnlyFirst reports whether h has lines after its first n, and none of them is in other.
-// Of a full head it takes two such lines, since one may have been edited.
+// sharesOnlyFirst reports whether h has lines after its first n, and none of those is in other. A full head must have
+// at least two such lines, since a single one may have been edited.
 func (h head) sharesOnlyFirst(n int, other head) bool {
 	if n >= min(h.lines(), headLines-1) {
 		return false
@@ -83,13 +85,13 @@ func (h head) sharesOnlyFirst(n int, other head) bool {
 	return !slices.ContainsFunc(h[n:h.lines()], func(line uint32) bool { return slices.Contains(other[:], line) })
 }
 
-// span stands for the bytes of a file between two offsets.
+// span is the offsets and the checksum of a range of a file's bytes.
 type span struct {
 	From, To int64
 	Checksum uint32
 }
 
-// readSpan ends early if the file does.
+// readSpan returns the span between two offsets, or a shorter one if the file ends first.
 func readSpan(ctx context.Context, file io.ReaderAt, from, to int64) (span, error) {
 	got, err := prefix{length: from}.extend(ctx, file, to)
 	if isEnd(err) {
@@ -98,31 +100,31 @@ func readSpan(ctx context.Context, file io.ReaderAt, from, to int64) (span, erro
 	return span{from, got.length, got.checksum}, err
 }
 
-// fit is how a file compares with some content.
-type fit int
+// comparison is the result of comparing a file with some expected content.
+type comparison int
 
 const (
-	differs fit = iota
-	// short says that the file ends too soon to tell.
-	short
-	holds
+	differs comparison = iota
+	// tooShort says that the file ends before all of the content could be compared.
+	tooShort
+	contains
 )
 
 // in compares a file with the span.
-func (s span) in(ctx context.Context, file io.ReaderAt) (fit, error) {
+func (s span) in(ctx context.Context, file io.ReaderAt) (comparison, error) {
 	got, err := readSpan(ctx, file, s.From, s.To)
 	switch {
 	case got == s:
-		return holds, err
+		return contains, err
 	case got.To < s.To:
-		return short, err
+		return tooShort, err
 	}
 	return differs, err
 }
 
-// compareContents says how other compares with the first limit bytes of original:
-// it holds them if original ends first, and is short if it ends no later itself.
-func compareContents(ctx context.Context, original, other io.ReaderAt, limit int64) (fit, error) {
+// compareContents compares other with the first limit bytes of original. Unless they differ, the result is contains if
+// other is the longer, and otherwise tooShort.
+func compareContents(ctx context.Context, original, other io.ReaderAt, limit int64) (comparison, error) {
 	a, b := make([]byte, readBytes), make([]byte, readBytes)
 	for offset := int64(0); offset < limit; offset += readBytes {
 		n, err := original.ReadAt(a, offset)
@@ -137,10 +139,10 @@ func compareContents(ctx context.Context, original, other io.ReaderAt, limit int
 		case ctx.Err() != nil, !bytes.Equal(a[:both], b[:both]):
 			return differs, ctx.Err()
 		case n < m:
-			return holds, nil
+			return contains, nil
 		case m < readBytes:
-			return short, nil
+			return tooShort, nil
 		}
 	}
-	return short, nil
+	return tooShort, nil
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// This file serves an input that is one file. It tells that file's rotations from the other files beside it.
+// This file handles an input that is a single file. It tells that file's rotations from the unrelated files beside it.
 
 // rotatedInput returns a missing file as the input if the job followed it before, since a rotated log
 // may not be created again until its next line is written. Otherwise it returns notFound.
@@ -29,7 +29,7 @@ func rotatedInput(location string, saved map[string]Position, notFound error) (i
 	return input{}, notFound
 }
 
-// live is the split that was under the name of a single file when a round began, and its first lines then.
+// live is the split that had the single input file's name when a round began, and its head at that time.
 type live struct {
 	split *trackedSplit
 	head  head
@@ -48,20 +48,22 @@ func (t *tracker) liveSplit() live {
 	return found
 }
 
-// stayed reports whether the file cannot have been rotated in this round. One line may be a header that each file has.
+// stayed reports whether the file is certain not to have been rotated in this round. One matching line is not enough,
+// since it may be a header.
 func (l live) stayed(name string) bool {
 	s := l.split
 	return s != nil && s.file != nil && s.name == name && l.head.lines() > 1 && l.head.agrees(s.head)
 }
 
-// isMissedRotation reports whether a file of that name, which no split goes on in, had the input's name
-// at a time when the tracker did not look. stayed says that the input's file is the one of the last round.
+// isMissedRotation reports whether a file that continues no split is a rotation that the tracker missed: it had the
+// input's name only between two rounds. stayed says that the input file is the same as in the last round.
 func (t *tracker) isMissedRotation(name string, stayed bool) bool {
 	switch {
 	case t.input.only == "" || !t.knowsSiblings:
 		return false
 	case isPlainlyRotation(name, t.input.only):
-		// A checkpoint can have the log's next lines, and not yet the rotation that came before them.
+		// In the first round, a checkpoint may hold the log's new lines, but not yet the rotation that came before
+		// them.
 		return !stayed || t.round == 1
 	case stayed:
 		return false
@@ -82,8 +84,8 @@ var (
 // namingScheme is the same for names that differ only in their numbers, or in being compressed.
 func namingScheme(name string) string { return digits.ReplaceAllString(plainName(name), "0") }
 
-// isPlainlyRotation tells app.log.1, app.log.old, app.1.log, app-20240501.log and app-1.log.gz
-// from app-1.log and app.error.log, which may be other logs.
+// isPlainlyRotation reports whether a name can only be a rotation of live. That is so for app.log.1, app.log.old,
+// app.1.log, app-20240501.log and app-1.log.gz, but not for app-1.log or app.error.log, which may be other logs.
 func isPlainlyRotation(name, live string) bool {
 	plain := plainName(name)
 	ext := path.Ext(live)

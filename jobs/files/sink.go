@@ -13,7 +13,7 @@ import (
 // transaction is one prepared file. Snapshots store it.
 type transaction struct {
 	Folder   string // absolute
-	Part     string // the name that it has once committed, or "" if it has no records
+	Part     string // the file's name once committed, or "" if the transaction has no records
 	Size     int64
 	Checksum uint32 // CRC-32C
 }
@@ -38,32 +38,33 @@ func (s *folderSink[T]) CheckRewind(_ context.Context, start jobs.Start) error {
 		return err
 	}
 	var found contents
-	rival := outwaitRival(func() (err error) {
+	conflict := retryOnConflict(func() (err error) {
 		if found, err = listOutput(dir, &start); err != nil {
 			return err
 		}
-		return checkNoRival(dir, found, start)
+		return checkNoConflict(dir, found, start)
 	})
-	return cmp.Or(checkCovered(dir, found, start), rival)
+	return cmp.Or(checkCovered(dir, found, start), conflict)
 }
 
-// checkCovered wraps jobs.ErrDuplicates if the job would write again what has been published in a folder.
+// checkCovered returns an error that wraps jobs.ErrDuplicates if the job would repeat output that has been published in
+// a folder.
 func checkCovered(dir string, found contents, start jobs.Start) error {
-	const waysOut = "write to another folder, restore a newer snapshot, or run with --allow-duplicates"
+	const advice = "write to another folder, restore a newer snapshot, or run with --allow-duplicates"
 	if found.uncovered > 0 {
 		what := "1 part that the job's starting point does not cover,"
 		if found.uncovered > 1 {
 			what = fmt.Sprintf("%d parts that the job's starting point does not cover, such as", found.uncovered)
 		}
-		return refuse("%w: %s holds %s %s; %s", jobs.ErrDuplicates, dir, what, found.firstUncovered, waysOut)
+		return refuse("%w: %s holds %s %s; %s", jobs.ErrDuplicates, dir, what, found.firstUncovered, advice)
 	}
-	if !start.Restored { // it continues no earlier job, so a folder that has been emptied is as good as new
+	if !start.Restored { // a new job continues no earlier one, so it may use a folder that has been emptied
 		return nil
 	}
 	for _, receipt := range found.receipts {
 		if !start.Covers(receipt.job, receipt.checkpoint) && !found.isPremature(receipt) {
 			return refuse("%w: %s was published in %s and has been taken away, and the job's starting point does not cover it; %s",
-				jobs.ErrDuplicates, partFile.nameAt(receipt.writer, receipt.checkpoint), dir, waysOut)
+				jobs.ErrDuplicates, partFile.nameAt(receipt.writer, receipt.checkpoint), dir, advice)
 		}
 	}
 	return nil
@@ -80,7 +81,7 @@ func (s *folderSink[T]) Abort(_ context.Context, start jobs.Start) error {
 	}
 	uid := uidInName(start.UID)
 	abandoned := func(f outputFile) bool { return f.uid == uid && f.isAbandoned(start) }
-	// Without its staged file, such a receipt would prove a commit that was never made.
+	// Delete premature receipts first. Without its staged file, one would prove a commit that never happened.
 	premature := func(receipt outputFile) bool { return abandoned(receipt) && found.isPremature(receipt) }
 	if err := removeChosen(dir, found.receipts, premature); err != nil {
 		return err

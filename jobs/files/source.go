@@ -69,7 +69,7 @@ func newSource[T any](location string, options []ReadOption, newParser func(sett
 	return s
 }
 
-// MaxAhead allows for a local time that has no zone, and so is read as UTC. No zone is more than 14 hours ahead.
+// MaxAhead allows for a local time without a zone, which is read as UTC. No zone is more than 14 hours ahead.
 func (s *source[T]) MaxAhead() time.Duration { return 24 * time.Hour }
 
 func (s *source[T]) findInput() (input, error) {
@@ -119,7 +119,7 @@ func (s *source[T]) preambleLines(f *file) int {
 	return headOf(l.buffer[:layout.start]).lines()
 }
 
-// Splits is for a source that wraps this one and has no Track method.
+// Splits lists the files by name. It is used only by a source that wraps this one and has no Track method.
 func (s *source[T]) Splits(ctx context.Context) (ids []string, more bool, err error) {
 	in, err := s.findInput()
 	if err != nil {

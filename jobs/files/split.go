@@ -13,30 +13,30 @@ type split struct {
 	uid, id string
 	address
 	follows bool
-	tracked bool // its addresses come from a tracker
+	tracked bool // its address comes from a tracker
 
 	position Position
-	reported Position // the last that the job was given
+	reported Position // the last position given to the job
 	layout   *layout  // nil until the start of the file is understood
 	content  *content // nil unless the file is open
 	opened   uint64   // the identity of that file
-	// verified is the identity of the file that is known to begin with the bytes that were read,
-	// and verifiedAt its stamp when all of them were compared.
+	// verified is the identity of a file that is known to begin with the bytes already read. verifiedAt is that file's
+	// stamp when they were compared.
 	verified, verifiedAt uint64
 
-	// unpacked is the size on disk at which a compressed file was read as far as it went.
-	unpacked  int64
-	notBefore time.Time // when it may be read again
-	// A missing file that is still open had lastSize from grewAt on.
+	// decompressedAt is the size on disk that a compressed file had when it was last read to its end.
+	decompressedAt int64
+	notBefore      time.Time // when it may be read again
+	// For a missing file that is still open: its last size, and when it reached that size.
 	lastSize int64
 	grewAt   time.Time
 
 	queued, finished, warned bool
-	// paused says that it is ahead in event time, and saidMore that the job takes it to have more to read.
+	// paused says that the split is ahead in event time. saidMore says that its last batch promised more records.
 	paused, saidMore bool
 }
 
-// restore takes over what is known of a restored position.
+// restore adopts the tracker's verification of a restored position, so that the file is not read twice.
 func (s *split) restore() {
 	if s.Checked != s.Identity {
 		return
@@ -44,7 +44,7 @@ func (s *split) restore() {
 	s.verified = s.Identity
 	s.verifiedAt = s.Stamp
 	if p := s.position; p.Stamp == s.Stamp && p.Offset >= p.Size && p.Offset > 0 {
-		s.unpacked = s.Size
+		s.decompressedAt = s.Size
 	}
 }
 
@@ -53,18 +53,18 @@ func (s *split) hasUnread() bool {
 	case s.Presence != present || s.Ignored:
 		return false
 	case isCompressed(s.path):
-		return s.unpacked != s.Size
+		return s.decompressedAt != s.Size
 	}
 	return s.position.Offset < s.Size
 }
 
-// isUnpacked reports whether a compressed file has been read to its proper end.
-func (s *split) isUnpacked() bool {
+// isFullyDecompressed reports whether a compressed file is complete and has been read to its end.
+func (s *split) isFullyDecompressed() bool {
 	return isCompressed(s.path) && s.Size > 0 && !s.hasUnread() && s.position.Offset >= s.position.Size
 }
 
-// verify compares the bytes that were read with those of a file that they were not read from.
-// If it has fewer, it returns how many.
+// verify checks that the open file begins with the bytes already read, if those came from another file. If the file is
+// too short, it reports false and returns the file's length.
 func (s *split) verify(ctx context.Context) (fewer int64, ok bool, err error) {
 	read := s.position.span()
 	if s.verified == s.opened && read.To > 0 {
@@ -77,7 +77,7 @@ func (s *split) verify(ctx context.Context) (fewer int64, ok bool, err error) {
 	case got == read:
 		s.verified = s.opened
 		s.verifiedAt = s.Stamp
-		s.unpacked = 0
+		s.decompressedAt = 0
 		return 0, true, nil
 	case !s.tracked:
 		return 0, false, changedError(s.uid, s.id, s.path, s.position, got.To, got.To < read.To)
@@ -97,14 +97,14 @@ func (s *split) checkCurrent(ctx context.Context) error {
 	if err != nil && !isEnd(err) {
 		return err
 	}
-	fit, err := s.Tail.in(ctx, s.content)
-	if err == nil && (fit != holds || !head.agrees(s.Head)) {
+	result, err := s.Tail.in(ctx, s.content)
+	if err == nil && (result != contains || !head.agrees(s.Head)) {
 		return moved(s.path)
 	}
 	return err
 }
 
-// advance moves the position over data, which ends the given line.
+// advance moves the position past data, whose last line has the given number.
 func (s *split) advance(data []byte, line int64) {
 	p := prefix{s.position.Offset, s.position.Checksum}.plus(data)
 	s.position.Offset = p.length
@@ -113,23 +113,23 @@ func (s *split) advance(data []byte, line int64) {
 	s.position.Header = s.layout.laterHeader
 }
 
-// note has the position say where the split is, and that its content has so many bytes.
-func (s *split) note(size int64) {
+// updatePosition records in the position where the split's file is, and the size of its content.
+func (s *split) updatePosition(size int64) {
 	if size == unknownSize {
 		size = s.position.Offset + 1
 	}
 	if s.follows && s.position.Offset == 0 && s.Head.lines() == 0 {
-		size = 0 // with no whole line, it could not be recognised in another file
+		size = 0 // without a whole line, the split could not be recognised in another file
 	}
 	s.position.Size = size
 	if s.Presence != present {
 		return
 	}
 	s.position = s.position.at(s.id, s.address)
-	if s.Settled && s.verifiedAt == s.Stamp {
+	if s.StampReliable && s.verifiedAt == s.Stamp {
 		s.position.Stamp = s.Stamp
 	}
 }
 
-// wayOut is the flag that makes a restore forget the split.
-func (s *split) wayOut() string { return fault.DropFlag(s.uid, s.id) }
+// dropFlag returns the flag that makes a restore forget the split.
+func (s *split) dropFlag() string { return fault.DropFlag(s.uid, s.id) }

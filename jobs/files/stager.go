@@ -27,7 +27,8 @@ type stager[T any] struct {
 
 	// pending is what has been prepared and may not be committed yet.
 	pending []transaction
-	// held is the newest of their files. Only that one stays open, since checkpoints may fail for days.
+	// held is the file of the newest pending transaction. Only that one stays open, since checkpoints may fail for
+	// days.
 	held *heldFile
 }
 
@@ -41,7 +42,7 @@ func (s *folderSink[T]) Open(ctx context.Context, task jobs.Task) (jobs.Stager[T
 		return nil, unwritable(dir, err)
 	}
 	if task.Subtask == 0 { // no record flows until every subtask is open, so one can check the folder for all
-		if st.claim, err = enter(ctx, dir, task); err != nil {
+		if st.claim, err = acquireClaim(ctx, dir, task); err != nil {
 			return nil, err
 		}
 	}

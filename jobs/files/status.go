@@ -15,22 +15,22 @@ type status struct {
 	changed  int64 // ctime, which unlike mtime no program can set back
 	modified int64
 	device   uint64
-	unlinked bool // it has no name left
+	unlinked bool // the file has been deleted
 }
 
-// identity stays with a file when it is renamed. Inode numbers alone are reused.
+// identity returns a number that stays with a file when it is renamed. It includes the creation time, because inode
+// numbers are reused.
 func (s status) identity() uint64 { return digest(s.inode, uint64(s.born)) }
 
-// stamp differs once a file has been written to or replaced.
+// stamp returns a number that changes when a file is written to or replaced.
 func (s status) stamp() uint64 { return digest(s.identity(), uint64(s.changed), uint64(s.size)) }
 
-// settleTime is longer than a tick of any file system's clock.
-const settleTime = 2 * time.Second
+// clockGranularity is longer than a tick of any file system's clock.
+const clockGranularity = 2 * time.Second
 
-// settledStamp is the stamp, or 0 if the file changed so lately that another
-// change might get the same one.
-func (s status) settledStamp() uint64 {
-	if s.age() < settleTime {
+// reliableStamp returns the stamp, or 0 if the file changed so recently that another change might get the same stamp.
+func (s status) reliableStamp() uint64 {
+	if s.age() < clockGranularity {
 		return 0
 	}
 	return s.stamp()

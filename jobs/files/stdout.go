@@ -9,7 +9,7 @@ import (
 	"github.com/weir-io/weir/jobs"
 )
 
-// atomicBytes is Linux's PIPE_BUF: no other process can come between the bytes of a write that is no longer.
+// atomicBytes is Linux's PIPE_BUF. A write of up to this size is not interleaved with those of other processes.
 const atomicBytes = 4096
 
 type stdoutWriter[T any] struct {

@@ -6,32 +6,33 @@ import (
 	"time"
 )
 
-// trackedSplit is a split as the tracker sees it: content that only grows, and that may pass from one file to another.
+// trackedSplit is a split as the tracker sees it: content that only grows, and that may move from one file to another.
 type trackedSplit struct {
 	id, origin string
 	file       *file // nil while it is missing
 
-	// Where it was last.
+	// Where the split was last seen.
 	name   string
 	folder uint64
 	status status
-	// What it is known by. proof is the end of what was seen, or after a restore all that was read.
+	// The fingerprints by which it is recognised. proof covers the end of what the tracker has seen or, after a
+	// restore, all that was read.
 	head  head
 	proof span
-	empty bool // it has nothing yet to know it by
-	// short says that its file is a copy which was made before the last lines were written.
+	empty bool // it has no content yet by which to recognise it
+	// short says that its file is a copy that was made before the last lines were written.
 	short bool
-	// home is the identity of the file that it was in before it went on in a copy.
+	// home is the identity of the file that it was in before it continued in a copy.
 	home uint64
-	// overwritten says that its last file was truncated or written anew.
+	// overwritten says that its last file was truncated or rewritten.
 	overwritten bool
 	// replaced says that another file has taken its name, and was found to be new data.
 	replaced     bool
-	longerCopies []*file // copies that have more than its file, to be identified again when that changes
+	longerCopies []*file // copies that are longer than its file; they are identified again when that changes
 
-	saved   *Position // in the first round, if it was restored
+	saved   *Position // the restored position, during the first round
 	checked uint64
-	told    address
+	sent    address
 
 	missingSince time.Time
 	presence     presence
@@ -58,41 +59,42 @@ func (s *trackedSplit) wasIn(f *file) bool {
 
 // match is how a file compares with a split.
 type match struct {
-	split *trackedSplit
-	file  *file
-	fit   fit
+	split  *trackedSplit
+	file   *file
+	result comparison
 }
 
-// acceptable reports whether the split can go on in the file. Its own file
-// is short because it was truncated, unless it was a short copy all along.
+// acceptable reports whether the split can continue in the file. If the split's own file is too short, it has been
+// truncated, unless it was a short copy all along.
 func (m match) acceptable() bool {
 	s := m.split
 	f := m.file
-	if m.fit == short && s.owns(f) {
+	if m.result == tooShort && s.owns(f) {
 		return s.short && s.wasIn(f) && f.size >= s.status.size
 	}
-	return m.fit != differs
+	return m.result != differs
 }
 
 func (s *trackedSplit) match(ctx context.Context, f *file) (match, error) {
-	fit, err := s.fit(ctx, f)
-	return match{s, f, fit}, err
+	result, err := s.compare(ctx, f)
+	return match{s, f, result}, err
 }
 
-func (s *trackedSplit) fit(ctx context.Context, f *file) (fit, error) {
-	// A restored position is proof by itself, so that a line beyond it may be mended.
+func (s *trackedSplit) compare(ctx context.Context, f *file) (comparison, error) {
+	// A restored position is proof enough, so the heads need not agree. That lets users correct a line after the
+	// position.
 	proven := s.saved != nil && s.proof.To > 0 && s.owns(f)
 	switch {
 	case s.isUntouchedIn(f) && s.short:
-		return short, nil
+		return tooShort, nil
 	case s.isUntouchedIn(f):
-		return holds, nil
+		return contains, nil
 	case !proven && !s.head.agrees(f.head):
 		return differs, nil
 	case isCompressed(f.name) && f.name == s.name && f.size < s.status.size:
-		return short, nil
+		return tooShort, nil
 	case s.proof.To == 0 && s.head.overlaps(f.head):
-		return holds, nil
+		return contains, nil
 	case s.proof.To == 0:
 		return differs, nil
 	}
@@ -101,14 +103,15 @@ func (s *trackedSplit) fit(ctx context.Context, f *file) (fit, error) {
 		return differs, err
 	}
 	defer c.close()
-	fit, err := s.proof.in(ctx, c)
-	if fit == short && !s.owns(f) && !s.head.overlaps(f.head) {
-		fit = differs
+	result, err := s.proof.in(ctx, c)
+	if result == tooShort && !s.owns(f) && !s.head.overlaps(f.head) {
+		result = differs
 	}
-	return fit, err
+	return result, err
 }
 
-// isUntouchedIn spares reading a file again: after a restore, and when it has nothing or is compressed.
+// isUntouchedIn reports whether f is known to hold the split without reading it. That is so if its stamp is the
+// restored one, or if it is the same file and is either still empty or compressed and unchanged.
 func (s *trackedSplit) isUntouchedIn(f *file) bool {
 	if s.saved != nil && s.saved.Stamp == f.stamp() {
 		return true
@@ -117,10 +120,10 @@ func (s *trackedSplit) isUntouchedIn(f *file) bool {
 	return sameContent && isCompressed(f.name) || s.wasIn(f) && s.empty && f.empty
 }
 
-// takeUp makes the matched file the split's own.
-func (s *trackedSplit) takeUp(m match) {
+// adopt makes the matched file the split's file.
+func (s *trackedSplit) adopt(m match) {
 	f := m.file
-	if s.saved != nil && m.fit == holds {
+	if s.saved != nil && m.result == contains {
 		s.checked = f.identity()
 	}
 	if s.overwritten || s.home == 0 || f.name == s.name || s.wasIn(f) && s.saved != nil {
@@ -134,7 +137,7 @@ func (s *trackedSplit) takeUp(m match) {
 	s.idle = false
 	s.overwritten = false
 	s.replaced = false
-	s.short = m.fit == short
+	s.short = m.result == tooShort
 	if s.short {
 		return
 	}

@@ -12,33 +12,33 @@ import (
 	"github.com/weir-io/weir/jobs"
 )
 
-// tracker decides which file each split is in. There is one in a job, in its first worker,
-// so no two readers can disagree. It knows nothing of how far they have read: it keeps samples of
-// what it has seen in each file, and a reader reads only what the tracker has seen.
+// tracker decides which file each split is in. A job has one, in its first worker, so no two readers can disagree. It
+// does not know how far the readers have read. It keeps fingerprints of what it has seen in each file, and a reader
+// reads only what the tracker has seen.
 //
-// Each call of Changes is a round. It looks at the files whose turn it is, lists the
-// folders that have changed, identifies the files that hold no split, and times the splits that have no file.
+// Each call of Changes is a round. A round checks the files that are due, lists the folders that have changed,
+// identifies the files that have no split, and expires the splits that have no file.
 type tracker struct {
 	settings
-	input   input
-	uid     string
-	listing listing
-	watch   watch
-	folders *heldFolders
+	input    input
+	uid      string
+	listing  listing
+	schedule pollSchedule
+	folders  *heldFolders
 	// preambleLines counts the lines of a file's head that stand above its records.
 	preambleLines func(*file) int
 
-	files   map[string]*file         // by name, all that were listed last
+	files   map[string]*file         // all files of the last listing, by name
 	splits  map[string]*trackedSplit // by split id
 	missing map[*trackedSplit]bool
 
-	round   int
-	now     time.Time
-	away    bool                   // the input's folder is missing
-	unknown map[*file]bool         // to be identified in this round
-	lost    []*trackedSplit        // in this round
-	changed map[*trackedSplit]bool // since their readers were told
-	// knowsSiblings says that the rotations which lay beside a single file at the job's start have their splits.
+	round       int
+	now         time.Time
+	unavailable bool                   // the input's folder is missing
+	unknown     map[*file]bool         // to be identified in this round
+	lost        []*trackedSplit        // the splits that lost their file in this round
+	changed     map[*trackedSplit]bool // the splits whose readers may need a new address
+	// knowsSiblings says that splits exist for the rotations that were beside a single input file when the job started.
 	knowsSiblings bool
 }
 
@@ -65,14 +65,14 @@ func (t *tracker) Changes(ctx context.Context, forgotten []string) (jobs.Changes
 	t.round++
 	t.now = t.clock()
 	t.forget(forgotten)
-	if err := t.survey(ctx); err != nil {
+	if err := t.scan(ctx); err != nil {
 		return jobs.Changes[Position]{}, err
 	}
 	changes := jobs.Changes[Position]{Addresses: map[string][]byte{}, Starts: map[string]Position{}, More: t.follow}
 	for s := range t.changed {
 		a := t.addressOf(s)
-		if a != s.told {
-			s.told = a
+		if a != s.sent {
+			s.sent = a
 			changes.Addresses[s.id] = a.encode()
 		}
 		if t.round == 1 && a.Alone && !t.knowsSiblings && s.saved == nil {
@@ -85,13 +85,13 @@ func (t *tracker) Changes(ctx context.Context, forgotten []string) (jobs.Changes
 	return changes, nil
 }
 
-func (t *tracker) survey(ctx context.Context) error {
-	if away, err := t.isAway(); away || err != nil {
+func (t *tracker) scan(ctx context.Context) error {
+	if unavailable, err := t.isUnavailable(); unavailable || err != nil {
 		return err
 	}
 	live := t.liveSplit()
-	for _, f := range t.watch.due(t.now) {
-		if err := t.look(ctx, f); err != nil {
+	for _, f := range t.schedule.due(t.now) {
+		if err := t.check(ctx, f); err != nil {
 			return err
 		}
 	}
@@ -103,18 +103,18 @@ func (t *tracker) survey(ctx context.Context) error {
 			return err
 		}
 	}
-	return t.timeMissing()
+	return t.expireMissing()
 }
 
-// isAway reports whether the input's folder is missing. Nothing is concluded meanwhile.
-func (t *tracker) isAway() (bool, error) {
+// isUnavailable reports whether the input's folder is missing. While it is, no split is treated as gone.
+func (t *tracker) isUnavailable() (bool, error) {
 	_, err := statPath(t.input.folder)
-	away := isGone(err) && t.round > 1
-	if away && !t.away {
+	unavailable := isGone(err) && t.round > 1
+	if unavailable && !t.unavailable {
 		slog.Warn("the input's folder is away; waiting for it", "folder", t.input.folder)
 	}
-	t.away = away
-	if !away {
+	t.unavailable = unavailable
+	if !unavailable {
 		return false, err
 	}
 	for s := range t.missing {
@@ -123,7 +123,7 @@ func (t *tracker) isAway() (bool, error) {
 	return true, nil
 }
 
-// list looks at the names that have come or gone.
+// list refreshes the listing, and checks the files that have appeared or that have the name of a missing split.
 func (t *tracker) list(ctx context.Context) error {
 	if len(t.lost) > 0 {
 		t.listing.due = time.Time{}
@@ -132,24 +132,24 @@ func (t *tracker) list(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var suspects []*file
+	var candidates []*file
 	for s := range t.missing {
 		if f := t.files[s.name]; f != nil {
-			suspects = append(suspects, f)
+			candidates = append(candidates, f)
 		}
 	}
 	if changed {
-		suspects = append(suspects, t.takeNames()...)
+		candidates = append(candidates, t.takeNames()...)
 	}
-	for _, f := range suspects {
-		if err := t.look(ctx, f); err != nil {
+	for _, f := range candidates {
+		if err := t.check(ctx, f); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// takeNames makes the files those of the listing, and returns the new ones.
+// takeNames updates t.files to match the listing, and returns the new files.
 func (t *tracker) takeNames() (added []*file) {
 	for _, name := range t.listing.names {
 		f := t.files[name]
@@ -157,14 +157,14 @@ func (t *tracker) takeNames() (added []*file) {
 			f = t.newFile(name)
 			t.files[name] = f
 			added = append(added, f)
-			t.watch.add(f)
+			t.schedule.add(f)
 		}
 		f.listed = t.round
 		f.folder = t.listing.folders[path.Dir(name)].identity
 	}
 	for name, f := range t.files {
 		if f.listed != t.round {
-			t.lose(f)
+			t.detach(f)
 			f.unlisted = true
 			delete(t.files, name)
 			delete(t.unknown, f)
@@ -177,12 +177,12 @@ func (t *tracker) newFile(name string) *file {
 	return &file{name: name, path: t.input.path(name), origins: origins(name), wanted: t.listing.wants(name)}
 }
 
-// look notices what has become of a file, once in a round.
-func (t *tracker) look(ctx context.Context, f *file) error {
-	if f.looked == t.round || f.unlisted {
+// check samples a file, and finds out whether it still holds its split. It does so at most once in a round.
+func (t *tracker) check(ctx context.Context, f *file) error {
+	if f.checked == t.round || f.unlisted {
 		return nil
 	}
-	f.looked = t.round
+	f.checked = t.round
 	before := f.sample
 	changed, err := f.update(ctx, t.now)
 	if !changed || err != nil {
@@ -204,17 +204,17 @@ func (t *tracker) look(ctx context.Context, f *file) error {
 		}
 		s.overwritten = true
 	}
-	t.lose(f)
+	t.detach(f)
 	return nil
 }
 
-// lose separates a file from its split, if it has one.
-func (t *tracker) lose(f *file) {
+// detach separates a file from its split, if it has one. The split is then missing.
+func (t *tracker) detach(f *file) {
 	s := f.split
 	if s == nil {
 		return
 	}
-	t.vacate(f)
+	t.unassign(f)
 	s.file = nil
 	s.missingSince = t.now
 	t.missing[s] = true
@@ -222,20 +222,20 @@ func (t *tracker) lose(f *file) {
 	t.lost = append(t.lost, s)
 }
 
-// vacate leaves a file without a split, to be identified again.
-func (t *tracker) vacate(f *file) {
+// unassign marks a file as having no split, so that it is identified again.
+func (t *tracker) unassign(f *file) {
 	f.split = nil
 	t.unknown[f] = true
 }
 
-// attach has a split go on in a file.
+// attach makes a split continue in a file.
 func (t *tracker) attach(m match) {
 	s := m.split
 	f := m.file
 	if s.file != nil && s.file != f {
-		t.vacate(s.file)
+		t.unassign(s.file)
 	}
-	s.takeUp(m)
+	s.adopt(m)
 	if f.wanted && !t.listing.wants(s.origin) {
 		s.origin = f.name
 	}
@@ -254,7 +254,7 @@ func (t *tracker) attach(m match) {
 	}
 }
 
-// create makes a split of a file. Its id is the name, with a number if another split has that.
+// create creates a split for a file. Its id is the name, followed by a number if another split has that id.
 func (t *tracker) create(f *file, origin string) *trackedSplit {
 	id := splitID(origin)
 	for n := 2; t.splits[id] != nil; n++ {
@@ -262,11 +262,11 @@ func (t *tracker) create(f *file, origin string) *trackedSplit {
 	}
 	s := &trackedSplit{id: id, origin: origin}
 	t.splits[id] = s
-	t.attach(match{s, f, holds})
+	t.attach(match{s, f, contains})
 	return s
 }
 
-// forget lets go of the splits that their readers have given up.
+// forget drops the splits that their readers have forgotten.
 func (t *tracker) forget(ids []string) {
 	if len(ids) == 0 {
 		return
@@ -274,7 +274,7 @@ func (t *tracker) forget(ids []string) {
 	for _, id := range ids {
 		s := t.splits[id]
 		if s.file != nil {
-			t.vacate(s.file)
+			t.unassign(s.file)
 		}
 		delete(t.splits, id)
 		delete(t.missing, s)
@@ -291,13 +291,13 @@ func (t *tracker) addressOf(s *trackedSplit) address {
 	a := address{path: t.input.path(s.name), name: s.name, origin: s.origin}
 	if f := s.file; f != nil {
 		a.facts = f.facts()
-		a.Closed = a.Closed || f.rested && s.name != s.origin
-		a.Idle = f.rested && t.isRotated(s)
+		a.Closed = a.Closed || f.quiescent && s.name != s.origin
+		a.Idle = f.quiescent && t.isRotated(s)
 	} else {
-		a.facts = facts{Presence: max(s.presence, missing), Idle: s.idle, Head: s.told.Head, Tail: s.told.Tail}
-		// What the reader still has open is of no use if it was written anew, or had nothing to know it by.
+		a.facts = facts{Presence: max(s.presence, missing), Idle: s.idle, Head: s.sent.Head, Tail: s.sent.Tail}
+		// The reader may finish a file that it still has open, unless that was rewritten or was empty.
 		if !s.overwritten && !s.empty {
-			a.Identity = s.told.Identity
+			a.Identity = s.sent.Identity
 		}
 	}
 	a.Checked = s.checked
@@ -306,7 +306,7 @@ func (t *tracker) addressOf(s *trackedSplit) address {
 	return a
 }
 
-// isRotated reports whether a split's file has made way for another.
+// isRotated reports whether a split's file has been rotated away from its original name.
 func (t *tracker) isRotated(s *trackedSplit) bool {
 	return slices.ContainsFunc(s.file.origins, func(origin string) bool {
 		return origin == s.origin || t.files[origin] != nil && isNumbered(s.name, origin)

@@ -12,11 +12,11 @@ import (
 	"github.com/weir-io/weir/jobs"
 )
 
-// Abort lists again until it finds nothing new: a worker that has outlived its
-// attempt may have gone on to its next transaction before the last was shut out.
+// Abort aborts the transactions that abandoned attempts left open. It lists them repeatedly until it finds no new one,
+// because a worker that has outlived its attempt may have begun its next transaction before its last was fenced.
 //
-// It cannot abort what the snapshot owes. Commit has gone to this cluster first, and has
-// either ended such a transaction, or found that it is not open here, or failed the attempt.
+// It cannot abort a transaction that the snapshot has pending. Commit has run against this cluster first, and has
+// either ended such a transaction, found that it is not open here, or failed the attempt.
 func (s *sink[T]) Abort(ctx context.Context, start jobs.Start) error {
 	return s.cluster.use(func(c coordinator) error {
 		var f fencer
@@ -37,13 +37,13 @@ func (s *sink[T]) Abort(ctx context.Context, start jobs.Start) error {
 	})
 }
 
-// fencer shuts out the producers of transactional ids.
+// fencer fences the producers of transactional ids.
 type fencer struct {
-	fenced   sync.Map // the generation that it gave each id
+	fenced   sync.Map // for each id, the generation that fencing it gave
 	foundNew atomic.Bool
 }
 
-// fence leaves an id alone if nobody has initialised it since the last call.
+// fence fences an id's producer, unless nobody has initialised the id since this fencer last did.
 func (f *fencer) fence(ctx context.Context, c coordinator, id string) error {
 	if given, fenced := f.fenced.Load(id); fenced {
 		now, err := c.describe(ctx, id)
@@ -60,9 +60,9 @@ func (f *fencer) fence(ctx context.Context, c coordinator, id string) error {
 	return nil
 }
 
-// leftovers returns the open transactions of abandoned attempts, and their open copies. It adds the unused
-// ids of the last attempt that opened the sink, which a worker that lives on could yet write to.
-// That attempt had itself shut out those before it.
+// leftovers returns the ids to fence: the open transactions of abandoned attempts, and their open copies. It adds the
+// unused ids of the last attempt that opened the sink, since a surviving worker could still write to those. That
+// attempt has already fenced the ones before it.
 func leftovers(states map[string]string, start jobs.Start) []string {
 	var chosen []string
 	unused := map[string]jobs.Task{}

@@ -14,19 +14,19 @@ const (
 	batchBytes   = 64 << 10
 )
 
-// batch holds copies of records for the client, which sends them after Write has returned.
-// Its memory is used again once the client has answered for every one of them.
+// batch holds copies of records for the client, which sends them after Write has returned. It is reused once all of
+// them have been acknowledged.
 type batch struct {
-	records    []kgo.Record
-	content    []byte    // their keys, values and header values
-	began      time.Time // the timestamp of those that have none
-	unanswered atomic.Int64
+	records []kgo.Record
+	content []byte    // their keys, values and header values
+	began   time.Time // the timestamp of those that have none
+	unacked atomic.Int64
 }
 
-var idleBatches = sync.Pool{New: func() any { return &batch{content: []byte{}} }}
+var batchPool = sync.Pool{New: func() any { return &batch{content: []byte{}} }}
 
 func newBatch() *batch {
-	b := idleBatches.Get().(*batch)
+	b := batchPool.Get().(*batch)
 	b.began = time.Now()
 	return b
 }
@@ -53,7 +53,8 @@ func (b *batch) add(r Record) {
 	}
 }
 
-// copyOf keeps nil and empty distinct. When the content grows, earlier copies stay valid in its old array.
+// copyOf copies a field into the batch, and keeps nil distinct from empty. When content is reallocated, earlier copies
+// stay valid in the old array.
 func (b *batch) copyOf(field []byte) []byte {
 	if field == nil {
 		return nil
@@ -63,10 +64,10 @@ func (b *batch) copyOf(field []byte) []byte {
 	return b.content[start:]
 }
 
-// release gives up a batch whose records the client no longer holds.
+// release returns a batch to the pool. The client must no longer hold its records.
 func (b *batch) release() {
 	clear(b.records)
 	b.records = b.records[:0]
 	b.content = b.content[:0]
-	idleBatches.Put(b)
+	batchPool.Put(b)
 }

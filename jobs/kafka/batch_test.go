@@ -31,7 +31,7 @@ func TestRecordsStayWholeWhileTheirMemoryIsUsedAgain(t *testing.T) {
 	check(t, err)
 	defer writer.Close()
 	// With room for two batches, each later one waits for the memory of an earlier one.
-	writer.(*producer[string]).room = semaphore.NewWeighted(2 * batchBytes)
+	writer.(*producer[string]).memory = semaphore.NewWeighted(2 * batchBytes)
 	words := numbers(20 * batchRecords)
 	for some := range slices.Chunk(words, batchRecords+50) {
 		check(t, writer.Write(f.ctx, some))
@@ -43,11 +43,11 @@ func TestRecordsStayWholeWhileTheirMemoryIsUsedAgain(t *testing.T) {
 func TestAWriteWaitsWhileUnansweredBatchesFillTheirRoom(t *testing.T) {
 	f := newFake(t, 1)
 	s := newSink(f.cluster)
-	s.patience = time.Second
+	s.retryTime = time.Second
 	writer, err := s.openWriter(f.ctx, firstAttempt)
 	check(t, err)
 	defer writer.Close()
-	writer.(*producer[string]).room = semaphore.NewWeighted(batchBytes)
+	writer.(*producer[string]).memory = semaphore.NewWeighted(batchBytes)
 	f.ControlKey(int16(kmsg.Produce), func(kmsg.Request) (kmsg.Response, error, bool) {
 		f.KeepControl()
 		return nil, errors.New("the connection is cut"), true

@@ -56,7 +56,7 @@ func benchmarkSink(b *testing.B, randomBytes, batchesPerCheckpoint int) {
 		batch[i] = benchResult{fmt.Sprint("user-", random.IntN(100_000)), random.Int64N(1000), random.Int64N(1e6), base64.StdEncoding.EncodeToString(payload)}
 	}
 	s := &sink[benchResult]{output: output[benchResult]{
-		writeSettings: writeSettings{timeout: defaultTimeout, maxBytes: defaultMaxBytes, patience: sinkPatience},
+		writeSettings: writeSettings{timeout: defaultTimeout, maxBytes: defaultMaxBytes, retryTime: sinkRetryTime},
 		cluster:       Cluster{Brokers: brokers.ListenAddrs()}, topic: "t",
 		encode: func(result benchResult) (Record, error) {
 			record, err := ToJSON(result)

@@ -22,14 +22,14 @@ const (
 	dialTimeout    = 4 * time.Second
 	requestTimeout = 8 * time.Second
 
-	// How long a fault that may pass is put up with: while an attempt starts, when it
-	// is likely a mistake, and in a running sink, before the job restarts.
-	startPatience = 2 * time.Second
-	sinkPatience  = 2 * time.Minute
-	// busyPatience is for a broker that answers, and asks to be tried again.
-	busyPatience = 8 * time.Second
-	// silencePatience is for a cluster that answers, though one of its brokers does not. Each try goes to another.
-	silencePatience = 2*requestTimeout + time.Second
+	// How long to retry a transient fault. It is short while an attempt starts, since the cause is then probably a
+	// wrong setting. A running sink waits longer before it restarts the job.
+	startRetryTime = 2 * time.Second
+	sinkRetryTime  = 2 * time.Minute
+	// busyRetryTime applies when a broker answers with a retriable error.
+	busyRetryTime = 8 * time.Second
+	// silenceRetryTime applies when the cluster has answered but one broker does not. Each try goes to another broker.
+	silenceRetryTime = 2*requestTimeout + time.Second
 	// warnAfter is how long a running job waits for the cluster before its log says so.
 	warnAfter = 3 * time.Second
 )
@@ -54,22 +54,22 @@ func (h *answerHook) OnBrokerRead(_ kgo.BrokerMetadata, _ int16, _ int, _, _ tim
 	}
 }
 
-// insist repeats a step while it fails in a way that may pass, and explains its last error.
-func (c *client) insist(ctx context.Context, patience time.Duration, step func(context.Context) error) error {
+// retry repeats a step while it fails with a transient error, for at least retryTime. It adds advice to the last error.
+func (c *client) retry(ctx context.Context, retryTime time.Duration, step func(context.Context) error) error {
 	for began, failures := time.Now(), 0; ; failures++ {
 		err := try(ctx, step)
 		if err == nil || ctx.Err() != nil {
 			return err
 		}
 		if isBusy(err) {
-			patience = max(patience, busyPatience)
+			retryTime = max(retryTime, busyRetryTime)
 		} else if !isOutage(err) {
 			return c.explain(err)
 		}
 		if isTimeout(err) && c.answered.Load() {
-			patience = max(patience, silencePatience)
+			retryTime = max(retryTime, silenceRetryTime)
 		}
-		if time.Since(began) > patience {
+		if time.Since(began) > retryTime {
 			return c.explain(err)
 		}
 		if err := sleep(ctx, backoff(failures)); err != nil {
@@ -125,9 +125,9 @@ func (c *client) explain(err error) error {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	name := c.cluster.name()
 	switch {
-	case untrusted: // a certificate that has expired may yet be renewed
+	case untrusted: // not permanent, since an expired certificate may be renewed
 		return fmt.Errorf("%s: %w; give the file of the authority that signed the broker's certificate, and a host that it names", name, err)
-	case errors.Is(err, kerr.SaslAuthenticationFailed): // as it does for a while when a password is changed
+	case errors.Is(err, kerr.SaslAuthenticationFailed): // not permanent, since this happens for a while when a password changes
 		return fmt.Errorf("%s refused access: %w; check the SASL mechanism, user and password", name, err)
 	case isDenied(err):
 		return jobs.Permanent(fmt.Errorf("%s refused access: %w; check the SASL mechanism, user and password, and what that user is allowed", name, err))

@@ -55,7 +55,7 @@ const (
 
 func (c Cluster) name() string { return "Kafka at " + strings.Join(c.Brokers, ",") }
 
-// absolute returns the cluster as a process in another folder must name it.
+// absolute returns the cluster with absolute file paths, so that a process in another working folder can use it.
 func (c Cluster) absolute() (_ Cluster, err error) {
 	for _, path := range []*string{&c.CAFile, &c.CertFile, &c.KeyFile, &c.PasswordFile} {
 		if *path != "" && err == nil {
@@ -74,8 +74,8 @@ func (c Cluster) connect(more ...kgo.Opt) (*client, error) {
 	return c.connectThrough(d, more...)
 }
 
-// another returns a new client, which begins with the brokers that this one knows to answer.
-func (c *client) another(more ...kgo.Opt) (*client, error) {
+// sibling returns a new client that shares this one's dialer, and so starts with a broker that is known to answer.
+func (c *client) sibling(more ...kgo.Opt) (*client, error) {
 	return c.cluster.connectThrough(c.dialer, more...)
 }
 
@@ -92,7 +92,7 @@ func (c Cluster) connectThrough(d *dialer, more ...kgo.Opt) (*client, error) {
 	return connected, nil
 }
 
-// fileError is a fault in a file that a Cluster names. It may pass, as it does while a secret is being replaced.
+// fileError is an error in a file that a Cluster names. It may be transient, as when a secret is being replaced.
 type fileError struct{ error }
 
 func (e fileError) Unwrap() error { return e.error }
@@ -122,8 +122,8 @@ func (c Cluster) newDialer() (*dialer, error) {
 }
 
 func (c Cluster) options(d *dialer) ([]kgo.Opt, error) {
-	// Version 5 of EndTxn belongs to a second protocol of transactions, in which a commit
-	// changes the epoch. With the first, a producer and whoever commits for it always agree.
+	// Stay below version 5 of EndTxn, with which every commit changes the epoch. With the older protocol, a producer
+	// and any process that commits for it always agree on the epoch.
 	versions := kversion.Stable()
 	versions.SetMaxKeyVersion(int16(kmsg.EndTxn), 4)
 	options := []kgo.Opt{

@@ -10,14 +10,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// coordinator makes requests about transactional ids, and repeats each through faults that may pass.
+// coordinator sends requests about transactional ids to the transaction coordinator, and retries transient faults.
 type coordinator struct {
 	*client
-	patience time.Duration
+	retryTime time.Duration
 }
 
-// generation is what a transactional id was given when it was initialised. Each
-// initialisation raises the epoch, and so does the broker when a transaction times out.
+// generation is the producer id and epoch that a transactional id got when it was initialised. Each initialisation
+// raises the epoch, and so does the broker when a transaction times out. Snapshots store this type.
 type generation struct {
 	ProducerID int64
 	Epoch      int16
@@ -38,7 +38,7 @@ type description struct {
 }
 
 func (c coordinator) describe(ctx context.Context, id string) (d description, err error) {
-	err = c.insist(ctx, c.patience, func(ctx context.Context) error {
+	err = c.retry(ctx, c.retryTime, func(ctx context.Context) error {
 		request := &kmsg.DescribeTransactionsRequest{TransactionalIDs: []string{id}}
 		response, err := request.RequestWith(ctx, c)
 		if err != nil {
@@ -60,10 +60,10 @@ func (c coordinator) describe(ctx context.Context, id string) (d description, er
 	return d, nil
 }
 
-// initialise creates an id, or raises its epoch. That aborts its transaction, if it
-// has one, and shuts out its producer. The broker then forgets how the last one ended.
+// initialise creates a transactional id, or raises its epoch. That aborts its open transaction, if any, and fences its
+// producer. It also makes the broker forget how the id's last transaction ended.
 func (c coordinator) initialise(ctx context.Context, id string) (g generation, err error) {
-	err = c.insist(ctx, c.patience, func(ctx context.Context) error {
+	err = c.retry(ctx, c.retryTime, func(ctx context.Context) error {
 		request := kmsg.NewPtrInitProducerIDRequest()
 		request.TransactionalID = &id
 		request.TransactionTimeoutMillis = 1000
@@ -80,19 +80,19 @@ func (c coordinator) initialise(ctx context.Context, id string) (g generation, e
 	return g, nil
 }
 
-// commit reports whether the transaction of that generation is now committed. It may be repeated.
+// commit commits the transaction of the given generation, and reports whether it is now committed. It is idempotent.
 func (c coordinator) commit(ctx context.Context, id string, g generation) (bool, error) {
 	return c.end(ctx, &kmsg.EndTxnRequest{TransactionalID: id, ProducerID: g.ProducerID, ProducerEpoch: g.Epoch, Commit: true})
 }
 
-// abort is the counterpart of commit. It leaves the epoch as it is, and so shuts nobody out.
+// abort is the counterpart of commit. It does not change the epoch, so it fences nobody.
 func (c coordinator) abort(ctx context.Context, id string, g generation) (bool, error) {
 	return c.end(ctx, &kmsg.EndTxnRequest{TransactionalID: id, ProducerID: g.ProducerID, ProducerEpoch: g.Epoch})
 }
 
 func (c coordinator) end(ctx context.Context, request *kmsg.EndTxnRequest) (accepted bool, err error) {
-	err = c.insist(ctx, c.patience, func(ctx context.Context) error {
-		response, err := new(*request).RequestWith(ctx, c) // a try that has timed out may still hold its request
+	err = c.retry(ctx, c.retryTime, func(ctx context.Context) error {
+		response, err := new(*request).RequestWith(ctx, c) // copied, since a try that timed out may still be using its request
 		if err != nil {
 			return err
 		}
@@ -112,7 +112,7 @@ func (c coordinator) end(ctx context.Context, request *kmsg.EndTxnRequest) (acce
 
 // listOpen returns the state of each id that has a transaction, or that may be about to begin one.
 func (c coordinator) listOpen(ctx context.Context) (states map[string]string, err error) {
-	err = c.insist(ctx, c.patience, func(ctx context.Context) error {
+	err = c.retry(ctx, c.retryTime, func(ctx context.Context) error {
 		states = map[string]string{}
 		request := kmsg.NewPtrListTransactionsRequest()
 		request.StateFilters = []string{stateOngoing, stateEmpty}

@@ -16,9 +16,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// anyBroker is the only seed that a client is given. The client tries its seeds one at a time, and
-// returns to them for as long as it runs, so one that drops packets would stall it again and again.
-// The dialer never looks this name up, and connects to a broker that has just answered instead.
+// anyBroker is the only seed that a client is given. The client tries its seeds one at a time and keeps returning to
+// them, so a seed that drops packets would stall it repeatedly. The dialer never resolves this name. It connects to a
+// broker that has just answered instead.
 const anyBroker = "any-broker.invalid:9092"
 
 // headStart is how long the preferred broker has to answer before the others are asked too.
@@ -31,7 +31,7 @@ type dialer struct {
 
 	mu         sync.Mutex
 	preferred  string   // the broker that answered last
-	advertised []string // by the cluster, which may outlast its seeds
+	advertised []string // the brokers in the cluster's metadata, which may outlive the seeds
 }
 
 func newDialer(brokers []string, secure *tls.Config) (*dialer, error) {
@@ -129,7 +129,8 @@ func (d *dialer) findBroker(ctx context.Context) (string, error) {
 	return "", firstErr
 }
 
-// ping uses a connection of its own, since a broker that wants SASL answers this request only once on each.
+// ping checks that a broker answers ApiVersions. It uses its own connection, since a broker that requires SASL answers
+// that request only once on each.
 func (d *dialer) ping(ctx context.Context, address string) error {
 	conn, err := d.connect(ctx, address)
 	if err != nil {

@@ -44,8 +44,8 @@ func (c *client) groupOffsets(ctx context.Context, group string, partitions []pa
 	return offsets, nil
 }
 
-// groupReporter tells a consumer group how far one subtask's partitions are safely
-// read. It never joins the group, and weir never restores from what it commits.
+// groupReporter commits one subtask's checkpointed offsets to a consumer group, for monitoring. It never joins the
+// group, and weir never restores from those offsets.
 type groupReporter struct {
 	client *client
 	group  string

@@ -10,12 +10,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// A silent partition may be empty, unreachable or gone, and the client's fetches do
-// not say which. So a reader inspects its partitions from time to time, beside Read.
+// A partition that returns no records may be empty, unreachable or deleted, and the client's fetches do not say which.
+// So a reader inspects its partitions periodically, in the background.
 
 const (
 	inspectEvery = 2 * time.Second
-	// inspectSoon applies while the reader gets none of the records that it is owed.
+	// inspectSoon is the interval while the reader expects records and gets none.
 	inspectSoon = 300 * time.Millisecond
 	maxProbes   = 4
 )
@@ -31,20 +31,21 @@ type inspector struct {
 }
 
 type inspection struct {
-	survey
+	offsetListing
 	err    error
 	asked  map[partitionID]bool
 	probes []probe
 }
 
-// probe is a stretch of offsets that holds no committed record.
+// probe asks whether the offsets from some offset on hold no committed record. The answer is the range from..to.
 type probe struct {
 	id       partitionID
 	from, to int64
 	err      error
 }
 
-// inspect applies an inspection that has ended, or begins one that is due. Only paused partitions have records in hand.
+// inspect applies the result of a finished inspection, or starts one if it is due. When it is called, only paused
+// partitions have buffered records.
 func (r *reader[T]) inspect(ctx context.Context) error {
 	select {
 	case found := <-r.report:
@@ -54,25 +55,25 @@ func (r *reader[T]) inspect(ctx context.Context) error {
 	default:
 	}
 	since := time.Since(r.inspected)
-	if r.report != nil || since < inspectSoon || since < inspectEvery && (!r.starved || !r.isOwed()) {
+	if r.report != nil || since < inspectSoon || since < inspectEvery && (!r.starved || !r.mayHaveUnread()) {
 		return nil
 	}
 	found := inspection{asked: map[partitionID]bool{}}
 	report := make(chan inspection, 1)
 	for id, p := range r.partitions {
-		if p.consumed && !p.absent && !p.paused && p.owes() && p.at.Offset == p.surveyed && len(found.probes) < maxProbes {
+		if p.consumed && !p.absent && !p.paused && p.mayHaveUnread() && p.at.Offset == p.inspectedAt && len(found.probes) < maxProbes {
 			found.probes = append(found.probes, probe{id: id, from: p.at.Offset})
 		}
 		found.asked[id] = true
-		p.surveyed = p.at.Offset
+		p.inspectedAt = p.at.Offset
 	}
 	r.report = report
 	go func() {
 		found.err = try(ctx, func(ctx context.Context) (err error) {
-			found.survey, err = r.client.survey(ctx, r.topics, func(id partitionID) bool { return found.asked[id] })
+			found.offsetListing, err = r.client.listOffsets(ctx, r.topics, func(id partitionID) bool { return found.asked[id] })
 			for i := range found.probes {
-				if p := &found.probes[i]; has(found.extents, p.id) {
-					p.to, p.err = r.client.nextRecord(ctx, found.layout, p.id, p.from)
+				if p := &found.probes[i]; has(found.ranges, p.id) {
+					p.to, p.err = r.client.nextRecord(ctx, found.metadata, p.id, p.from)
 				}
 			}
 			return err
@@ -91,7 +92,7 @@ func (r *reader[T]) apply(ctx context.Context, found inspection) error {
 		if !found.asked[id] {
 			continue
 		}
-		if err := r.place(p, found.survey); err != nil {
+		if err := r.applyListing(p, found.offsetListing); err != nil {
 			return err
 		}
 		if p.absent {
@@ -104,16 +105,16 @@ func (r *reader[T]) apply(ctx context.Context, found inspection) error {
 		case isAny(probe.err, kerr.OffsetOutOfRange):
 			return r.diagnose(ctx, p, probe.err)
 		case probe.err == nil && probe.to > probe.from:
-			p.passTo(probe.to)
+			p.skipTo(probe.to)
 			r.enqueue(p)
 		}
 	}
-	r.tellOfAbsence(absent, found.err)
+	r.warnOfAbsence(absent, found.err)
 	return nil
 }
 
-// tellOfAbsence logs, once, why a job that is running reads nothing from a partition.
-func (r *reader[T]) tellOfAbsence(absent *partition, cause error) {
+// warnOfAbsence logs, once, why a running job reads nothing from a partition.
+func (r *reader[T]) warnOfAbsence(absent *partition, cause error) {
 	switch {
 	case absent == nil:
 		r.absentSince = time.Time{}
@@ -130,9 +131,10 @@ func (r *reader[T]) tellOfAbsence(absent *partition, cause error) {
 	}
 }
 
-// nextRecord returns an offset before which a partition has no committed record from the given one on.
-// The client passes aborted and compacted batches without saying so, and a read may end in those.
-func (c *client) nextRecord(ctx context.Context, l layout, id partitionID, from int64) (int64, error) {
+// nextRecord returns an offset such that the partition has no committed record between from and it. The client skips
+// aborted and compacted batches silently, so without this a position could never reach the end of a log that ends in
+// them.
+func (c *client) nextRecord(ctx context.Context, l metadata, id partitionID, from int64) (int64, error) {
 	p := kmsg.NewFetchRequestTopicPartition()
 	p.Partition = id.number
 	p.FetchOffset = from

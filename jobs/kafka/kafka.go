@@ -1,9 +1,10 @@
-// Package kafka reads records from Apache Kafka and writes them to it.
+// Package kafka reads records from Apache Kafka and writes them to it. The manual page is docs/kafka.md.
 //
-// Read takes topics. Each partition is a split, of which only committed records
-// are read, and a position that the log no longer holds is an error, never a
-// reset. Write publishes in transactions, exactly once. The manual page is
-// docs/kafka.md.
+// Read takes topics. Each partition is a split, and only committed records are read. A position that the log no longer
+// holds is an error, and is never reset silently.
+//
+// Write publishes in transactions, exactly once. A checkpoint holds the records of its transactions, so that they can
+// be sent again if the broker has aborted one before its commit.
 package kafka
 
 import (
@@ -36,9 +37,9 @@ type Header struct {
 	Value []byte
 }
 
-// Raw has Read or Write pass records as they are.
+// Raw is a decoder for Read, and an encoder for Write, that passes records through unchanged.
 func Raw(r Record) (Record, error) {
-	// One record that a job keeps must not keep a whole fetch in memory.
+	// Copy the bytes, so that a record that the job keeps does not keep a whole fetch in memory.
 	r.Key = bytes.Clone(r.Key)
 	r.Value = bytes.Clone(r.Value)
 	headers := r.Headers
@@ -75,7 +76,7 @@ func ToJSON[T any](value T) (Record, error) {
 	return Record{Value: text}, err
 }
 
-// refuse makes an error that a restart cannot cure.
+// refuse returns a permanent error, which a restart cannot fix.
 func refuse(format string, args ...any) error {
 	return jobs.Permanent(fmt.Errorf(format, args...))
 }

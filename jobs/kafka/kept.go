@@ -76,14 +76,14 @@ func readKept(block []byte) ([]Record, error) {
 	return records, nil
 }
 
-// Kept records are in memory, and in a checkpoint's metadata, which holds 1 GiB. These limits
-// are for a whole sink, after compression. A worker's share goes by how many of the subtasks it has.
+// Kept records are held in memory, and in a checkpoint's metadata, which is limited to 1 GiB. These limits apply to a
+// whole sink, after compression. Each worker gets a share in proportion to its subtasks.
 const (
-	// checkpointAtBytes is how much the open transactions hold when they ask for a checkpoint. A transaction
-	// is copied whole on its way there. At 64 MiB, the fresh memory for that cost a quarter of the sink's rate.
+	// checkpointAtBytes is the size of the open transactions at which the sink asks for a checkpoint. A transaction is
+	// copied whole into the checkpoint. At 64 MiB, allocating those copies cost a quarter of the sink's throughput.
 	checkpointAtBytes = 16 << 20
-	// slowAtBytes is how much may be uncommitted, while checkpoints are slow or fail, before the sink slows
-	// down. It cannot stop, since the next barrier is behind the records. At this rate it adds 450 MiB in 15 minutes.
+	// slowAtBytes is how much may be uncommitted, while checkpoints are slow or failing, before the sink slows down. It
+	// cannot stop, since the next barrier is queued behind the records. At the slow rate it adds 450 MiB in 15 minutes.
 	slowAtBytes        = 256 << 20
 	slowBytesPerSecond = 512 << 10
 )
@@ -92,11 +92,12 @@ const (
 type keptBudget struct {
 	subtasks    atomic.Int64
 	open        atomic.Int64
-	uncommitted atomic.Int64 // which includes open
+	uncommitted atomic.Int64 // includes open
 }
 
-// spend counts bytes that a subtask has added to its open transaction. It asks for a checkpoint or waits, as the limits require.
-func (b *keptBudget) spend(ctx context.Context, added int64, parallelism int, requestCheckpoint func()) error {
+// add counts bytes that a subtask has added to its open transaction. It asks for a checkpoint or sleeps, as the limits
+// require.
+func (b *keptBudget) add(ctx context.Context, added int64, parallelism int, requestCheckpoint func()) error {
 	subtasks := int64(max(parallelism, 1))
 	share := func(limit int64) int64 { return limit / subtasks * b.subtasks.Load() }
 	open := b.open.Add(added)

@@ -50,7 +50,7 @@ func (t transaction) counterID() string {
 	return transactionalID(task, counterSlot)
 }
 
-// copySeparator is in no escaped UID.
+// copySeparator cannot occur in an escaped UID.
 const copySeparator = "/"
 
 func (t transaction) copyID(number int) string {

@@ -5,14 +5,14 @@ import (
 	"errors"
 )
 
-// The broker refuses to commit a transaction whose id has a newer epoch, and does not say
-// whether it was committed before that. Two things tell, and both are in the broker, where
-// every restore looks, whichever snapshot or copy of a snapshot it begins from:
+// The broker refuses to commit a transaction whose id has a newer epoch, and does not say whether that transaction had
+// already been committed. Two things answer that. Both are stored in the broker, so every restore sees them, whichever
+// snapshot or copy of a snapshot it starts from:
 //
-//   - Before a subtask uses an id again, it advances its commit counter, which is a
-//     transactional id whose epoch is the count. It does so only while all that it has prepared
-//     is committed. So a transaction is committed if the counter has advanced since it was prepared.
-//   - Otherwise the id has had no later transaction, and the broker says how its last one ended.
+//   - Before a subtask reuses an id, it advances its commit counter. That is a transactional id whose epoch serves as
+//     the count. The subtask does so only when everything it has prepared is committed. So a transaction is committed
+//     if the counter has advanced since it was prepared.
+//   - Otherwise the id has had no later transaction, and the broker can say how its last one ended.
 
 // outcome is how a transaction has ended.
 type outcome int
@@ -24,12 +24,12 @@ const (
 	outcomeAborted
 )
 
-// counterStep is how far the counter's epoch must rise to count. One stray initialisation,
-// by a delayed request or by an administrator who fences producers, then proves nothing.
+// counterStep is how far the counter's epoch must rise to count as an advance. So one stray initialisation, by a
+// delayed request or by an administrator who fences producers, proves nothing.
 const counterStep = 2
 
-// advanceCounter records that all of a subtask's prepared transactions are committed.
-// It never stops at epoch 0, which a counter has once the broker has given it a new producer id.
+// advanceCounter records that all of a subtask's prepared transactions are committed. It never leaves the counter at
+// epoch 0, which is what a counter has after the broker has given it a new producer id.
 func (c coordinator) advanceCounter(ctx context.Context, id string) (g generation, err error) {
 	for steps := 0; err == nil && (steps < counterStep || g.Epoch == 0); steps++ {
 		g, err = c.initialise(ctx, id)
@@ -54,12 +54,13 @@ func (c coordinator) counterHasAdvanced(ctx context.Context, t transaction) (boo
 // errIDUnknown says that a cluster has never had a transactional id, or has forgotten it.
 var errIDUnknown = errors.New("is unknown there: its id has expired, or the cluster has lost its data")
 
-// settle commits a transaction if it still can, and returns how it has ended.
-func (c coordinator) settle(ctx context.Context, t transaction) (outcome, error) {
+// resolve commits a transaction if that is still possible, and returns how it has ended.
+func (c coordinator) resolve(ctx context.Context, t transaction) (outcome, error) {
 	if done, err := c.commit(ctx, t.ID, t.generation()); done || err != nil {
 		return outcomeCommitted, err
 	}
-	// The id is read first. If the counter has not advanced after that, this is no later transaction's epoch.
+	// Read the id before the counter. If the counter has still not advanced, the epoch read here cannot be a later
+	// transaction's.
 	now, err := c.describe(ctx, t.ID)
 	if err != nil {
 		return outcomeUnknown, err
@@ -79,8 +80,8 @@ func (c coordinator) settle(ctx context.Context, t transaction) (outcome, error)
 	return c.lastOutcome(ctx, t.ID, now)
 }
 
-// lastOutcome asks how the last transaction of an id ended, by ending it again in each way.
-// The broker accepts only the way in which it did end.
+// lastOutcome finds out how an id's last transaction ended, by trying both an abort and a commit. The broker accepts
+// only the one that matches.
 func (c coordinator) lastOutcome(ctx context.Context, id string, now description) (outcome, error) {
 	if now.state == stateOngoing {
 		return outcomeUnknown, nil

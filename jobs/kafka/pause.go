@@ -7,8 +7,9 @@ import (
 )
 
 const (
-	// queuedBytes is how much a reader holds for its paused partitions before it stops fetching them. Stopping at
-	// once would be slow: the client drops what it has fetched, and resumes only with its next request to the broker.
+	// queuedBytes is how much a reader buffers for its paused partitions before it stops fetching them. Stopping at
+	// once would be slow, because the client then drops what it has fetched, and resumes only with its next request to
+	// the broker.
 	queuedBytes = 16 << 20
 	// fetchedOverhead is about the size of a kgo.Record.
 	fetchedOverhead = 200
@@ -29,15 +30,16 @@ func (r *reader[T]) Pause(split string, paused bool) {
 	}
 }
 
-// dropPausedTurns leaves a partition that is not paused first in turn, if there is one.
-func (r *reader[T]) dropPausedTurns() {
-	for len(r.turns) > 0 && r.turns[0].paused {
-		r.turns[0].waiting = false
-		r.turns = r.turns[1:]
+// dropPausedFromReady removes the paused partitions from the front of the ready queue.
+func (r *reader[T]) dropPausedFromReady() {
+	for len(r.ready) > 0 && r.ready[0].paused {
+		r.ready[0].queued = false
+		r.ready = r.ready[1:]
 	}
 }
 
-// limitFetches bounds what paused partitions hold, and reports whether there are any.
+// limitFetches pauses fetching for partitions with buffered records, while too much is buffered. It reports whether any
+// partition is paused.
 func (r *reader[T]) limitFetches() (somePaused bool) {
 	queued := 0
 	for _, p := range r.partitions {
@@ -60,7 +62,7 @@ func (r *reader[T]) limitFetches() (somePaused bool) {
 	return somePaused
 }
 
-// meanBytes returns the memory that one of some records takes.
+// meanBytes returns the mean memory size of some records.
 func meanBytes(records []*kgo.Record) int {
 	total := 0
 	for _, record := range records {

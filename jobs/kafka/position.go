@@ -8,20 +8,21 @@ import (
 
 // Position is a place in a partition. Snapshots store it.
 type Position struct {
-	// Offset is the next to read, or -1 for the earliest of a partition that has not yet been seen.
+	// Offset is the next offset to read. It is -1 for the earliest offset of a partition that has not been seen yet.
 	Offset int64
-	// Epoch is the leader epoch of the record just before Offset, or -1. It shows a log that was cut and has grown again.
+	// Epoch is the leader epoch of the record just before Offset, or -1. It detects a log that was truncated and has
+	// grown again.
 	Epoch int32
 	// TopicID tells a topic from a later one of the same name.
 	TopicID [16]byte
-	// End is the offset at which the job with the id EndOf stops. It binds no other job.
+	// End is the offset at which the job with the id EndOf stops. Other jobs ignore it.
 	End   int64
 	EndOf string
 }
 
 const unknown = -1
 
-// checkTopic refuses a position that is in another topic of the same name.
+// checkTopic returns an error if the position belongs to a different topic with the same name.
 func (p Position) checkTopic(uid string, id partitionID, now [16]byte) error {
 	if none := [16]byte{}; p.TopicID == now || p.TopicID == none || now == none {
 		return nil
@@ -30,17 +31,17 @@ func (p Position) checkTopic(uid string, id partitionID, now [16]byte) error {
 		"restore with %s to read this one from the job's start position", id, p.Offset, fault.DropFlag(uid, id.topic))
 }
 
-// checkExtent refuses a position that the log does not hold.
-func (p Position) checkExtent(uid string, id partitionID, log extent) error {
+// checkRange returns an error if the position is outside the offsets that the log holds.
+func (p Position) checkRange(uid string, id partitionID, log offsetRange) error {
 	gap := log.gap(p.Offset)
 	if gap == "" {
 		return nil
 	}
-	return refuse("partition %s: the job is at offset %d, but %s; %s", id, p.Offset, gap, wayPastGap(uid, id))
+	return refuse("partition %s: the job is at offset %d, but %s; %s", id, p.Offset, gap, gapAdvice(uid, id))
 }
 
-// gap says what lies between an offset and the log, if anything.
-func (log extent) gap(offset int64) string {
+// gap describes how far an offset is outside the log. It returns "" if it is inside.
+func (log offsetRange) gap(offset int64) string {
 	switch {
 	case offset < log.first:
 		return fmt.Sprintf("the log now begins at %d: the %d offsets between were deleted unread", log.first, log.first-offset)
@@ -50,6 +51,6 @@ func (log extent) gap(offset int64) string {
 	return ""
 }
 
-func wayPastGap(uid string, id partitionID) string {
+func gapAdvice(uid string, id partitionID) string {
 	return fmt.Sprintf("to accept that, restore with %s, which reads the partition from its earliest offset", fault.DropFlag(uid, id.String()))
 }

@@ -25,11 +25,12 @@ type producer[T any] struct {
 	kept    *keptRecords // nil unless a checkpoint is to hold the records
 	filling *batch       // not yet given to the client, or nil
 	failure atomic.Pointer[error]
-	// unanswered counts batches. It includes records that the client turns away, for which its Flush does not wait.
-	unanswered sync.WaitGroup
-	// room bounds the size of those batches. The client's own limit does not, since
-	// one record for a partition that has stalled holds its whole batch in memory.
-	room    *semaphore.Weighted
+	// unacked counts the batches with unacknowledged records. That includes records that the client rejects, for which
+	// its Flush does not wait.
+	unacked sync.WaitGroup
+	// memory limits the total size of those batches. The client's own limit is not enough, since one record for a
+	// stalled partition keeps its whole batch in memory.
+	memory  *semaphore.Weighted
 	closing sync.Once
 }
 
@@ -41,7 +42,7 @@ func (o *output[T]) producerOptions(more ...kgo.Opt) []kgo.Opt {
 }
 
 func (o *output[T]) newProducer(c *client) *producer[T] {
-	return &producer[T]{output: o, client: c, room: semaphore.NewWeighted(int64(unansweredBytes + 2*o.maxBytes))}
+	return &producer[T]{output: o, client: c, memory: semaphore.NewWeighted(int64(unackedBytes + 2*o.maxBytes))}
 }
 
 func (o *output[T]) openWriter(ctx context.Context, _ jobs.Task) (jobs.Writer[T], error) {
@@ -62,11 +63,11 @@ func (o *output[T]) openWriter(ctx context.Context, _ jobs.Task) (jobs.Writer[T]
 // beginTransaction initialises a transactional id, and returns the producer of one transaction.
 func (o *output[T]) beginTransaction(ctx context.Context, control coordinator, id string) (*producer[T], generation, error) {
 	var g generation
-	c, err := control.another(o.producerOptions(kgo.TransactionalID(id), kgo.TransactionTimeout(o.timeout))...)
+	c, err := control.sibling(o.producerOptions(kgo.TransactionalID(id), kgo.TransactionTimeout(o.timeout))...)
 	if err != nil {
 		return nil, g, err
 	}
-	err = c.insist(ctx, control.patience, func(ctx context.Context) (err error) {
+	err = c.retry(ctx, control.retryTime, func(ctx context.Context) (err error) {
 		g.ProducerID, g.Epoch, err = c.ProducerID(ctx)
 		return err
 	})
@@ -86,11 +87,11 @@ func (o *output[T]) beginTransaction(ctx context.Context, control coordinator, i
 	return o.newProducer(c), g, nil
 }
 
-// latestTime is as far as the client can count, in nanoseconds.
+// latestTime is the latest timestamp that fits the client's 64-bit nanoseconds.
 const latestTime = jobs.Time(math.MaxInt64 / int64(time.Millisecond))
 
 func (p *producer[T]) Write(ctx context.Context, records []T) error {
-	defer p.watch()()
+	defer p.startWatchdog()()
 	err := p.encodeAll(ctx, records)
 	p.send(ctx) // the results before one that cannot be encoded count as written
 	return cmp.Or(err, p.err())
@@ -119,7 +120,8 @@ func (p *producer[T]) encodeAll(ctx context.Context, records []T) error {
 // recordOverhead is the most that a batch of one record adds to its key and value, and headerOverhead to each header.
 const recordOverhead, headerOverhead = 84, 10
 
-// checkRecord refuses what the client would, while it is still known which result that is.
+// checkRecord rejects a record that the client would reject later, when it would no longer be known which result that
+// was.
 func (o *output[T]) checkRecord(r Record) error {
 	if r.Time > latestTime {
 		return fmt.Errorf("its timestamp, %d, is after the year 2262; give it in milliseconds", r.Time)
@@ -139,7 +141,7 @@ func (o *output[T]) tooLarge(what string) error {
 		"and must be above the largest record and within the topic's max.message.bytes", what, o.topic, o.maxBytes)
 }
 
-// produce copies a record. The caller ends a series of these with send.
+// produce copies a record into the current batch. The caller must call send after the last one.
 func (p *producer[T]) produce(ctx context.Context, record Record) {
 	if p.kept != nil {
 		p.kept.add(record)
@@ -162,20 +164,20 @@ func (p *producer[T]) send(ctx context.Context) {
 	p.filling = nil
 	records := b.records
 	size := b.size()
-	if err := p.room.Acquire(ctx, size); err != nil {
+	if err := p.memory.Acquire(ctx, size); err != nil {
 		p.fail(&records[0], err)
 		return
 	}
-	b.unanswered.Store(int64(len(records)))
-	p.unanswered.Add(1)
+	b.unacked.Store(int64(len(records)))
+	p.unacked.Add(1)
 	onAnswer := func(r *kgo.Record, err error) {
 		if err != nil {
 			p.fail(r, err)
 		}
-		if b.unanswered.Add(-1) == 0 {
+		if b.unacked.Add(-1) == 0 {
 			b.release()
-			p.room.Release(size)
-			p.unanswered.Done()
+			p.memory.Release(size)
+			p.unacked.Done()
 		}
 	}
 	for i := range records {
@@ -183,13 +185,13 @@ func (p *producer[T]) send(ctx context.Context) {
 	}
 }
 
-// watch ends a wait for the brokers that outlasts the sink's patience. The client's own
-// timeout counts from a record's timestamp, and so would fail any record with an old one.
-func (p *producer[T]) watch() (stop func()) {
+// startWatchdog fails the producer if a wait for the brokers lasts longer than the sink's retry time. The client's own
+// timeout is no use here: it counts from a record's timestamp, and so would fail every record with an old one.
+func (p *producer[T]) startWatchdog() (stop func()) {
 	warning := p.warnOfWait()
-	limit := time.AfterFunc(p.patience, func() {
+	limit := time.AfterFunc(p.retryTime, func() {
 		err := fmt.Errorf("cannot write to topic %q: %s has not taken its records for %s; check its brokers, and the addresses that they advertise",
-			p.topic, p.cluster.name(), p.patience)
+			p.topic, p.cluster.name(), p.retryTime)
 		p.failure.CompareAndSwap(nil, &err)
 		_ = p.Close()
 	})
@@ -230,11 +232,11 @@ func (p *producer[T]) err() error {
 }
 
 func (p *producer[T]) Flush(ctx context.Context) error {
-	defer p.watch()()
+	defer p.startWatchdog()()
 	if err := p.client.Flush(ctx); err != nil {
 		return cmp.Or(p.err(), err)
 	}
-	p.unanswered.Wait()
+	p.unacked.Wait()
 	return p.err()
 }
 

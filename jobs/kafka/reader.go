@@ -15,11 +15,11 @@ import (
 )
 
 const (
-	// A reader holds two fetches from each broker: one that it hands out, and the next.
+	// A reader holds two fetches from each broker: the one that it is delivering, and the next.
 	fetchBytes     = 2 << 20
 	partitionBytes = 512 << 10
 
-	// longPoll is how long Read waits for records, and shortPoll how long while some partition owes any.
+	// longPoll is how long Read waits for records. shortPoll applies while some partition is known to have more.
 	longPoll  = 250 * time.Millisecond
 	shortPoll = 50 * time.Millisecond
 )
@@ -28,33 +28,33 @@ const (
 type partition struct {
 	id    partitionID
 	split string
-	at    Position // after what has been handed out
+	at    Position // the position after the records delivered so far
 	queue []*kgo.Record
 
-	consumed bool  // its position has been checked, and the client fetches from there
-	absent   bool  // the cluster could not say, when last asked, what it holds
-	stable   int64 // the last stable offset, as last heard
-	waiting  bool  // for its turn
-	heard    time.Time
-	surveyed int64 // its offset at the last inspection
+	consumed    bool  // its position has been checked, and the client fetches from there
+	absent      bool  // the last inspection could not get its offsets
+	stable      int64 // the last stable offset, as last heard
+	queued      bool  // it is in the reader's ready queue
+	lastBatchAt time.Time
+	inspectedAt int64 // its offset at the last inspection
 
 	paused      bool // it is ahead in event time
 	unfetched   bool // the client has been told not to fetch it
-	recordBytes int  // the mean of its last fetch
+	recordBytes int  // the mean size of a record in its last fetch
 }
 
 func (p *partition) ended() bool { return p.at.EndOf != "" && p.at.Offset >= p.at.End }
 
-// owes reports whether the partition has, or may have, records that the job has not seen.
-func (p *partition) owes() bool { return p.absent || p.at.Offset < p.stable }
+// mayHaveUnread reports whether the partition has, or may have, records that the job has not seen.
+func (p *partition) mayHaveUnread() bool { return p.absent || p.at.Offset < p.stable }
 
 // hasMore reports whether the partition is known to have records that the job has not seen.
 func (p *partition) hasMore() bool {
 	return !p.ended() && (len(p.queue) > 0 || !p.absent && p.at.Offset < p.stable)
 }
 
-// passTo moves over offsets that hold nothing for the job.
-func (p *partition) passTo(offset int64) {
+// skipTo advances the position over offsets that hold no record for the job.
+func (p *partition) skipTo(offset int64) {
 	if p.at.EndOf != "" {
 		offset = min(offset, p.at.End)
 	}
@@ -64,7 +64,7 @@ func (p *partition) passTo(offset int64) {
 	}
 }
 
-// reader hands out each round of fetches a batch at a time, with the partitions taking turns.
+// reader polls the brokers, and delivers what it fetched one batch at a time, from each partition in turn.
 type reader[T any] struct {
 	groupReporter
 	inspector
@@ -73,23 +73,23 @@ type reader[T any] struct {
 	task   jobs.Task
 
 	partitions map[partitionID]*partition // those that have not ended
-	turns      []*partition
-	first      survey // serves all the splits that the attempt starts with
-	fresh      map[string]map[int32]kgo.Offset
-	unsaved    bool // some end has been fixed, and no checkpoint asked for
+	ready      []*partition
+	first      offsetListing // one listing for all the splits with which the attempt starts
+	toConsume  map[string]map[int32]kgo.Offset
+	unsaved    bool // an end offset has been fixed, and no checkpoint has been requested for it yet
 }
 
 func (s *source[T]) Open(_ context.Context, task jobs.Task) (jobs.Reader[T, Position], error) {
 	c, err := s.cluster.connect(
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{}), kgo.ConsumeResetOffset(kgo.NoResetOffset()),
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), // positions must pass the markers
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), // so that positions advance past transaction markers
 		kgo.FetchMaxBytes(fetchBytes), kgo.FetchMaxPartitionBytes(partitionBytes), kgo.FetchMaxWait(500*time.Millisecond),
 	)
 	if err != nil {
 		return nil, err
 	}
 	return &reader[T]{
-		source: s, client: c, task: task, partitions: map[partitionID]*partition{}, fresh: map[string]map[int32]kgo.Offset{},
+		source: s, client: c, task: task, partitions: map[partitionID]*partition{}, toConsume: map[string]map[int32]kgo.Offset{},
 		groupReporter: groupReporter{client: c, group: cmp.Or(s.group, "weir-"+cmp.Or(task.JobName, task.JobID))},
 		inspector:     inspector{inspected: time.Now()},
 	}, nil
@@ -100,7 +100,7 @@ func (r *reader[T]) Add(ctx context.Context, split jobs.Split[Position]) error {
 	if err != nil {
 		return err
 	}
-	p := &partition{id: id, split: split.ID, at: split.Position, absent: true, surveyed: unknown}
+	p := &partition{id: id, split: split.ID, at: split.Position, absent: true, inspectedAt: unknown}
 	if !split.Restored {
 		p.at = Position{Offset: unknown, Epoch: unknown}
 	}
@@ -114,27 +114,28 @@ func (r *reader[T]) Add(ctx context.Context, split jobs.Split[Position]) error {
 	if p.ended() || r.reading {
 		return nil // the next inspection finds a partition that has appeared
 	}
-	if r.first.extents == nil {
-		if err := r.surveyFirst(ctx); err != nil {
+	if r.first.ranges == nil {
+		if err := r.listInitialOffsets(ctx); err != nil {
 			return err
 		}
 	}
-	return r.place(p, r.first)
+	return r.applyListing(p, r.first)
 }
 
-func (r *reader[T]) surveyFirst(ctx context.Context) error {
-	return r.client.insist(ctx, startPatience, func(ctx context.Context) (err error) {
-		r.first, err = r.client.survey(ctx, r.topics, func(partitionID) bool { return true })
+func (r *reader[T]) listInitialOffsets(ctx context.Context) error {
+	return r.client.retry(ctx, startRetryTime, func(ctx context.Context) (err error) {
+		r.first, err = r.client.listOffsets(ctx, r.topics, func(partitionID) bool { return true })
 		return err
 	})
 }
 
-// place notes what a survey says of a partition. Once its position is known to be in the log, it is fetched.
-func (r *reader[T]) place(p *partition, s survey) error {
+// applyListing updates a partition from a listing of offsets. Once its position is known to be within the log, the
+// partition is fetched.
+func (r *reader[T]) applyListing(p *partition, s offsetListing) error {
 	if err := p.at.checkTopic(r.task.UID, p.id, s.topicIDs[p.id.topic]); err != nil {
 		return err
 	}
-	log, answered := s.extents[p.id]
+	log, answered := s.ranges[p.id]
 	if p.absent = !answered; p.absent {
 		return nil
 	}
@@ -145,7 +146,7 @@ func (r *reader[T]) place(p *partition, s survey) error {
 	if p.at.Offset == unknown {
 		p.at.Offset = log.first
 	}
-	if err := p.at.checkExtent(r.task.UID, p.id, log); err != nil {
+	if err := p.at.checkRange(r.task.UID, p.id, log); err != nil {
 		return err
 	}
 	p.at.TopicID = s.topicIDs[p.id.topic]
@@ -157,49 +158,50 @@ func (r *reader[T]) place(p *partition, s survey) error {
 	}
 	r.enqueue(p)
 	if !p.ended() {
-		if r.fresh[p.id.topic] == nil {
-			r.fresh[p.id.topic] = map[int32]kgo.Offset{}
+		if r.toConsume[p.id.topic] == nil {
+			r.toConsume[p.id.topic] = map[int32]kgo.Offset{}
 		}
-		r.fresh[p.id.topic][p.id.number] = kgo.NewOffset().At(p.at.Offset).WithEpoch(p.at.Epoch)
+		r.toConsume[p.id.topic][p.id.number] = kgo.NewOffset().At(p.at.Offset).WithEpoch(p.at.Epoch)
 	}
 	return nil
 }
 
-// enqueue gives a partition a turn, in which it reports at least its position.
+// enqueue adds a partition to the ready queue. Its next batch reports its position, even if it has no records.
 func (r *reader[T]) enqueue(p *partition) {
-	if !p.waiting && !p.paused {
-		p.waiting = true
-		r.turns = append(r.turns, p)
+	if !p.queued && !p.paused {
+		p.queued = true
+		r.ready = append(r.ready, p)
 	}
 }
 
 func (r *reader[T]) Read(ctx context.Context, b *jobs.Batch[T, Position]) error {
 	r.reading = true
-	r.first = (survey{})
+	r.first = (offsetListing{})
 	if len(r.partitions) == 0 {
 		return io.EOF
 	}
-	r.dropPausedTurns()
-	// Time spent waiting for the brokers counts towards idleness, however many partitions then have records.
-	inHand := len(r.turns) > 0
-	if !inHand {
-		if err := r.refill(ctx); err != nil || len(r.turns) == 0 {
+	r.dropPausedFromReady()
+	// Report a backlog only for records that were already buffered, so that time spent waiting for the brokers counts
+	// towards idleness.
+	wasBuffered := len(r.ready) > 0
+	if !wasBuffered {
+		if err := r.refill(ctx); err != nil || len(r.ready) == 0 {
 			return err
 		}
 	}
-	p := r.turns[0]
-	r.turns = r.turns[1:]
-	p.waiting = false
-	p.heard = time.Now()
+	p := r.ready[0]
+	r.ready = r.ready[1:]
+	p.queued = false
+	p.lastBatchAt = time.Now()
 	if err := r.take(ctx, p, b); err != nil {
 		return err
 	}
 	b.Split = p.split
 	b.Position = p.at
 	b.Finished = p.ended()
-	b.Backlog = inHand && len(r.turns) > 0
+	b.Backlog = wasBuffered && len(r.ready) > 0
 	b.More = p.hasMore()
-	if r.unsaved && len(r.turns) == 0 {
+	if r.unsaved && len(r.ready) == 0 {
 		b.Checkpoint = true
 		r.unsaved = false
 	}
@@ -218,7 +220,7 @@ func (r *reader[T]) take(ctx context.Context, p *partition, b *jobs.Batch[T, Pos
 		if fetched.Offset < p.at.Offset {
 			continue
 		}
-		p.passTo(fetched.Offset)
+		p.skipTo(fetched.Offset)
 		if p.ended() {
 			break
 		}
@@ -236,14 +238,14 @@ func (r *reader[T]) take(ctx context.Context, p *partition, b *jobs.Batch[T, Pos
 	return nil
 }
 
-// refill begins a round, once the last has been handed out.
+// refill polls for more records, once all buffered ones have been delivered.
 func (r *reader[T]) refill(ctx context.Context) error {
 	if err := r.inspect(ctx); err != nil {
 		return err
 	}
-	if len(r.fresh) > 0 {
-		r.client.AddConsumePartitions(r.fresh)
-		r.fresh = map[string]map[int32]kgo.Offset{}
+	if len(r.toConsume) > 0 {
+		r.client.AddConsumePartitions(r.toConsume)
+		r.toConsume = map[string]map[int32]kgo.Offset{}
 	}
 	fetches := r.poll(ctx)
 	if ctx.Err() != nil {
@@ -260,20 +262,20 @@ func (r *reader[T]) refill(ctx context.Context) error {
 		}
 	}
 	for _, p := range r.partitions {
-		if p.owes() && time.Since(p.heard) >= shortPoll {
+		if p.mayHaveUnread() && time.Since(p.lastBatchAt) >= shortPoll {
 			r.enqueue(p) // an empty batch, so that it is not taken for idle
 		}
 	}
 	return nil
 }
 
-// poll waits for fetches, unless that would keep a paused partition from being resumed.
+// poll returns the next fetches. It does not wait while a partition is paused, since that would delay resuming it.
 func (r *reader[T]) poll(ctx context.Context) kgo.Fetches {
 	if r.limitFetches() {
 		return r.client.PollFetches(nil) //nolint:staticcheck // the client's way to ask for what it has
 	}
 	wait := longPoll
-	if len(r.turns) > 0 || r.isOwed() {
+	if len(r.ready) > 0 || r.mayHaveUnread() {
 		wait = shortPoll
 	}
 	ctx, cancel := context.WithTimeout(ctx, wait)
@@ -281,7 +283,7 @@ func (r *reader[T]) poll(ctx context.Context) kgo.Fetches {
 	return r.client.PollFetches(ctx)
 }
 
-// Lag goes by the ends of the partitions as they were last heard of, and counts transactions' markers too.
+// Lag returns the offsets left to read, by the last known ends of the partitions. Transaction markers count too.
 func (r *reader[T]) Lag() (behind int64, _ jobs.LagUnit) {
 	for _, p := range r.partitions {
 		end := p.stable
@@ -295,9 +297,9 @@ func (r *reader[T]) Lag() (behind int64, _ jobs.LagUnit) {
 	return behind, jobs.LagRecords
 }
 
-func (r *reader[T]) isOwed() bool {
+func (r *reader[T]) mayHaveUnread() bool {
 	for _, p := range r.partitions {
-		if p.owes() && !p.paused {
+		if p.mayHaveUnread() && !p.paused {
 			return true
 		}
 	}
@@ -316,8 +318,9 @@ func (r *reader[T]) receive(ctx context.Context, topic string, fetched kgo.Fetch
 	case len(fetched.Records) == 0:
 		return nil
 	case len(p.queue) == 0 && min(fetched.LogStartOffset, fetched.Records[0].Offset) > p.at.Offset:
-		// The client moves a first offset into the log without a word, if its metadata lacked the partition.
-		return p.at.checkExtent(r.task.UID, p.id, extent{first: fetched.LogStartOffset})
+		// If the client's metadata lacked the partition, it silently moves an offset that is too low up to the log's
+		// start.
+		return p.at.checkRange(r.task.UID, p.id, offsetRange{first: fetched.LogStartOffset})
 	}
 	p.queue = append(p.queue, fetched.Records...)
 	p.stable = fetched.LastStableOffset
@@ -328,22 +331,22 @@ func (r *reader[T]) receive(ctx context.Context, topic string, fetched kgo.Fetch
 	return nil
 }
 
-// diagnose says why a partition cannot be fetched.
+// diagnose returns an error that says why a partition cannot be fetched.
 func (r *reader[T]) diagnose(ctx context.Context, p *partition, cause error) error {
 	if loss, ok := errors.AsType[*kgo.ErrDataLoss](cause); ok {
 		return refuse("partition %s: the job is at offset %d, but the log was cut back to %d: it has lost the %d offsets between; %s",
-			p.id, loss.ConsumedTo, loss.ResetTo, loss.ConsumedTo-loss.ResetTo, wayPastGap(r.task.UID, p.id))
+			p.id, loss.ConsumedTo, loss.ResetTo, loss.ConsumedTo-loss.ResetTo, gapAdvice(r.task.UID, p.id))
 	}
-	var s survey
+	var s offsetListing
 	if isAny(cause, kerr.OffsetOutOfRange, kerr.UnknownTopicID, kerr.UnknownTopicOrPartition) && try(ctx, func(ctx context.Context) (err error) {
-		s, err = r.client.survey(ctx, []string{p.id.topic}, func(id partitionID) bool { return id == p.id })
+		s, err = r.client.listOffsets(ctx, []string{p.id.topic}, func(id partitionID) bool { return id == p.id })
 		return err
 	}) == nil {
 		if !has(s.topicIDs, p.id.topic) {
 			return r.client.missingTopic(p.id.topic)
 		}
 		p.consumed = false
-		if err := r.place(p, s); err != nil {
+		if err := r.applyListing(p, s); err != nil {
 			return err
 		}
 	}

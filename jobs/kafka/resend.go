@@ -9,18 +9,19 @@ import (
 	"github.com/weir-io/weir/jobs"
 )
 
-// The records of an aborted transaction are sent again in a copy of it. Any number of
-// processes may try that, at once or after crashes, and at most one copy is ever committed:
+// If the broker has aborted a checkpoint's transaction, its records are sent again in a new transaction, called a copy.
+// Any number of processes may try that, concurrently or after crashes, and at most one copy is ever committed:
 //
-//   - Copies are numbered from 1, and their ids follow from the transaction's, so every restore finds them.
-//   - A copy is written only by the process that created its id, and so got epoch 0.
-//   - Once it is whole, that process creates its ready mark. Only a copy with a mark is committed, by anyone.
-//   - The next copy is begun only when the last can never be committed: either it was shut
-//     out before it had a mark, or the broker says that it was aborted.
+//   - Copies are numbered from 1, and their ids derive from the transaction's, so every restore finds them.
+//   - Only the process that created a copy's id, and so got epoch 0, writes to it.
+//   - When the copy is complete, that process creates its ready mark. Anyone may commit a copy with a mark, and nobody
+//     commits one without.
+//   - The next copy is begun only when the last can never be committed: either it was fenced before it had a mark, or
+//     the broker says that it was aborted.
 
 // publish commits a transaction that another process prepared, and reports whether a copy took its place.
 func (s *sink[T]) publish(ctx context.Context, c coordinator, t transaction) (copied bool, err error) {
-	original, err := c.settle(ctx, t)
+	original, err := c.resolve(ctx, t)
 	forgotten := errors.Is(err, errIDUnknown)
 	if err != nil && !forgotten || original == outcomeCommitted {
 		return false, err
@@ -31,7 +32,7 @@ func (s *sink[T]) publish(ctx context.Context, c coordinator, t transaction) (co
 	}
 	result := original
 	if last > 0 {
-		if result, err = c.settleCopy(ctx, t.copyID(last)); err != nil {
+		if result, err = c.resolveCopy(ctx, t.copyID(last)); err != nil {
 			return false, err
 		}
 	}
@@ -62,10 +63,10 @@ func (c coordinator) lastCopy(ctx context.Context, t transaction) (int, error) {
 	}
 }
 
-// settleCopy commits a copy that is ready, and otherwise makes sure that nobody ever will.
-func (c coordinator) settleCopy(ctx context.Context, id string) (outcome, error) {
+// resolveCopy commits a copy that has its ready mark, and otherwise makes sure that nobody ever will.
+func (c coordinator) resolveCopy(ctx context.Context, id string) (outcome, error) {
 	for {
-		// The copy is read first. If it has no mark after that, it had none at this epoch.
+		// Read the copy before its mark. If there is still no mark, there was none at the epoch read here.
 		now, err := c.describe(ctx, id)
 		if err != nil || !now.exists {
 			return outcomeUnknown, err
@@ -77,7 +78,7 @@ func (c coordinator) settleCopy(ctx context.Context, id string) (outcome, error)
 		case now.state == stateCommitted: // its mark may have expired a little before it
 			return outcomeCommitted, nil
 		case mark.exists:
-			result, err := c.settle(ctx, transaction{ID: id, ProducerID: now.ProducerID})
+			result, err := c.resolve(ctx, transaction{ID: id, ProducerID: now.ProducerID})
 			if errors.Is(err, errIDUnknown) {
 				return outcomeUnknown, nil
 			}
@@ -112,7 +113,8 @@ func (s *sink[T]) sendCopy(ctx context.Context, c coordinator, t transaction, id
 	if err := p.writeKept(ctx, t.Records); err != nil {
 		return err
 	}
-	// This erases the proof of the abort, which must not outlast the broker's memory of the copy.
+	// Make the broker forget that the original was aborted. If it remembered that for longer than it remembers the
+	// copy, a later restore would send the records again.
 	if _, err := c.initialise(ctx, t.ID); err != nil {
 		return err
 	}
@@ -132,7 +134,7 @@ func (p *producer[T]) writeKept(ctx context.Context, blocks [][]byte) error {
 		if err != nil {
 			return err
 		}
-		stopWatching := p.watch()
+		stopWatching := p.startWatchdog()
 		for _, record := range records {
 			p.produce(ctx, record)
 		}

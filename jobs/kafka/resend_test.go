@@ -304,7 +304,7 @@ func TestKeptRecordsAskForACheckpointAndThenSlowTheSink(t *testing.T) {
 	cancel()
 	var askedAt []int64
 	spent := int64(1 << 20)
-	for budget.spend(ended, 1<<20, parallelism, func() { askedAt = append(askedAt, spent) }) == nil {
+	for budget.add(ended, 1<<20, parallelism, func() { askedAt = append(askedAt, spent) }) == nil {
 		spent += 1 << 20
 	}
 	if !slices.Equal(askedAt, []int64{8 << 20}) || spent != 129<<20 {

@@ -11,7 +11,7 @@ import (
 	"github.com/weir-io/weir/jobs"
 )
 
-// transaction is one that is prepared. Snapshots store it.
+// transaction is a prepared transaction. Snapshots store it.
 type transaction struct {
 	Cluster    string // as JSON, so that a Cluster may gain fields
 	Topic      string
@@ -28,7 +28,7 @@ type transaction struct {
 
 func (t transaction) generation() generation { return generation{t.ProducerID, t.Epoch} }
 
-// transactionKey tells apart the transactions of one id.
+// transactionKey identifies one transaction, among all that use the same id.
 type transactionKey struct {
 	id string
 	generation
@@ -39,9 +39,10 @@ func (t transaction) key() transactionKey { return transactionKey{t.ID, t.genera
 type sink[T any] struct {
 	output[T]
 	budget keptBudget
-	// prepared maps the transactionKey of each that this process has yet to commit to its stager.
+	// prepared maps the transactionKey of each transaction that this process prepared, and has not committed, to its
+	// stager.
 	prepared sync.Map
-	// copied holds the counter ids of the subtasks of which a transaction was replaced by a copy.
+	// copied has the counter id of each subtask for which a transaction was replaced by a copy.
 	copied sync.Map
 }
 
@@ -52,7 +53,8 @@ func (s *sink[T]) Commit(ctx context.Context, t transaction) error {
 	if owner, own := s.prepared.Load(t.key()); own {
 		return owner.(*stager[T]).commit(ctx, t)
 	}
-	// The job's own settings come first. Its credentials are the newer, and an outage of its cluster must only delay it.
+	// Try the job's current cluster settings first. Their credentials are newer, and an outage of that cluster must
+	// only delay the job.
 	err := s.commitAt(ctx, s.cluster, t)
 	if !isAny(err, errOtherCluster, errIDUnknown) {
 		return err
@@ -86,8 +88,9 @@ func (s *sink[T]) commitAt(ctx context.Context, cluster Cluster, t transaction) 
 		if t.ClusterID != "" && id != t.ClusterID {
 			return t.lost(c, fmt.Errorf("%w, whose id is %q and not %q", errOtherCluster, id, t.ClusterID))
 		}
-		// A snapshot may owe several transactions of a subtask, which come here in order. The records
-		// of this one lie before those of an earlier one's copy, so it needs a copy too, to keep their order.
+		// A snapshot may have several pending transactions of one subtask, which are committed in order. If an earlier
+		// one was replaced by a copy, this one's records are ahead of that copy in the log. So abort this one and copy
+		// it too, to keep the order.
 		if _, follows := s.copied.Load(t.counterID()); follows {
 			if _, err := c.abort(ctx, t.ID, t.generation()); err != nil {
 				return err
@@ -107,5 +110,5 @@ func (c Cluster) use(do func(coordinator) error) error {
 		return err
 	}
 	defer connected.Close()
-	return do(coordinator{connected, startPatience})
+	return do(coordinator{connected, startRetryTime})
 }

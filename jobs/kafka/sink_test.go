@@ -17,7 +17,7 @@ import (
 
 // newSink stands for a process of its own.
 func newSink(cluster Cluster) *sink[string] {
-	settings := writeSettings{timeout: defaultTimeout, maxBytes: defaultMaxBytes, patience: sinkPatience}
+	settings := writeSettings{timeout: defaultTimeout, maxBytes: defaultMaxBytes, retryTime: sinkRetryTime}
 	return &sink[string]{output: output[string]{writeSettings: settings, cluster: cluster, topic: "t", encode: fromText}}
 }
 
@@ -166,7 +166,7 @@ func TestASinkGivesUpOnBrokersThatTakeNoRecords(t *testing.T) {
 	f := newFake(t, 1)
 	f.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Err: kerr.NotEnoughReplicas, Count: -1})
 	s := newSink(f.cluster)
-	s.patience = 300 * time.Millisecond
+	s.retryTime = 300 * time.Millisecond
 	for _, records := range []int{1, 100_000} { // the second fills the buffer
 		writer, err := s.openWriter(f.ctx, firstAttempt)
 		check(t, err)

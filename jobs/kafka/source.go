@@ -83,7 +83,7 @@ type source[T any] struct {
 	topics  []string
 	decode  func(Record) (T, error)
 
-	// Splits keeps its client for as long as the context that it was made in.
+	// Splits keeps its client until the context in which it was created ends.
 	client   *client
 	lifetime context.Context
 	splits   []string
@@ -115,9 +115,9 @@ func (s *source[T]) Splits(ctx context.Context) (ids []string, more bool, err er
 	if s.lifetime == nil || s.lifetime.Err() != nil {
 		err = s.listFirst(ctx)
 	} else if time.Since(s.listed) >= discoverEvery {
-		// The readers report whatever keeps the job from the cluster.
+		// Ignore the error, since the readers report any problem with the cluster.
 		_ = try(ctx, func(ctx context.Context) error {
-			l, err := s.client.layoutOf(ctx, s.topics)
+			l, err := s.client.metadataOf(ctx, s.topics)
 			s.note(l)
 			return err
 		})
@@ -145,7 +145,7 @@ func (s *source[T]) listFirst(ctx context.Context) error {
 	return nil
 }
 
-func (s *source[T]) note(l layout) {
+func (s *source[T]) note(l metadata) {
 	s.splits = nil
 	s.listed = time.Now()
 	for id := range l.leaders {
@@ -172,7 +172,7 @@ func (s *source[T]) Begin(ctx context.Context, splits []string) (map[string]Posi
 	}
 	defer c.Close()
 	var positions map[string]Position
-	err = c.insist(ctx, startPatience, func(ctx context.Context) (err error) {
+	err = c.retry(ctx, startRetryTime, func(ctx context.Context) (err error) {
 		positions, err = s.startsOf(ctx, c, partitions)
 		return err
 	})
@@ -180,11 +180,11 @@ func (s *source[T]) Begin(ctx context.Context, splits []string) (map[string]Posi
 }
 
 func (s *source[T]) startsOf(ctx context.Context, c *client, partitions []partitionID) (map[string]Position, error) {
-	seen, err := c.survey(ctx, s.topics, func(partitionID) bool { return true })
+	seen, err := c.listOffsets(ctx, s.topics, func(partitionID) bool { return true })
 	if err != nil {
 		return nil, err
 	}
-	// The ends come first, so that a record that arrives meanwhile is not passed over.
+	// The ends of the logs were listed first, so that a record which arrives in between is not skipped.
 	var found map[partitionID]int64
 	switch s.start.kind {
 	case committed:
@@ -197,7 +197,7 @@ func (s *source[T]) startsOf(ctx context.Context, c *client, partitions []partit
 	}
 	positions := map[string]Position{}
 	for _, id := range partitions {
-		log, answered := seen.extents[id]
+		log, answered := seen.ranges[id]
 		offset, ok := found[id]
 		switch {
 		case !answered || s.start.kind == timestamp && !ok:

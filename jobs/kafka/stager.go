@@ -16,8 +16,8 @@ import (
 // closeTimeout bounds the abort at the end of an attempt. The next attempt aborts what that leaves.
 const closeTimeout = 2 * time.Second
 
-// stager writes one subtask's transactions, each through a client of its own. It begins the
-// next before it reports one as prepared, so two ids take turns unless checkpoints fail.
+// stager writes one subtask's transactions, each through its own client. It begins the next transaction before it
+// reports the current one as prepared. So it alternates between two ids, and needs more only while checkpoints fail.
 type stager[T any] struct {
 	*sink[T]
 	task              jobs.Task
@@ -28,10 +28,10 @@ type stager[T any] struct {
 	open    *openTransaction[T]
 	waiting []waitingTransaction // oldest first
 
-	counter generation
-	slots   uint64   // how many ids it has made for transactions
-	spent   []string // ids whose commit the counter does not yet show
-	free    []string // ids that may be used again
+	counter      generation
+	slots        uint64   // how many ids it has made for transactions
+	committedIDs []string // ids that are committed, but not yet covered by an advance of the counter
+	freeIDs      []string // ids that may be used again
 }
 
 var (
@@ -49,7 +49,7 @@ type waitingTransaction struct {
 type openTransaction[T any] struct {
 	*producer[T]
 	transactionKey
-	counted  int64     // how many of the kept bytes the budget knows of
+	counted  int64     // the kept bytes that have been added to the budget
 	written  time.Time // when it got its first record
 	halfTime *time.Timer
 }
@@ -70,11 +70,11 @@ func (s *sink[T]) Open(ctx context.Context, task jobs.Task) (jobs.Stager[T, tran
 		return nil, err
 	}
 	s.budget.subtasks.Add(1)
-	st := &stager[T]{sink: s, task: task, control: coordinator{c, startPatience}, requestCheckpoint: func() {}}
+	st := &stager[T]{sink: s, task: task, control: coordinator{c, startRetryTime}, requestCheckpoint: func() {}}
 	if err := st.start(ctx); err != nil {
 		return nil, errors.Join(err, st.Close())
 	}
-	st.control.patience = s.patience
+	st.control.retryTime = s.retryTime
 	return st, nil
 }
 
@@ -104,12 +104,12 @@ func (s *stager[T]) start(ctx context.Context) error {
 func (s *stager[T]) SetCheckpointRequest(request func()) { s.requestCheckpoint = request }
 
 func (s *stager[T]) begin(ctx context.Context) (*openTransaction[T], error) {
-	if len(s.free) == 0 {
+	if len(s.freeIDs) == 0 {
 		s.slots++
-		s.free = append(s.free, transactionalID(s.task, s.slots))
+		s.freeIDs = append(s.freeIDs, transactionalID(s.task, s.slots))
 	}
-	id := s.free[0]
-	s.free = s.free[1:]
+	id := s.freeIDs[0]
+	s.freeIDs = s.freeIDs[1:]
 	p, g, err := s.beginTransaction(ctx, s.control, id)
 	if err != nil {
 		return nil, err
@@ -127,14 +127,14 @@ func (s *stager[T]) Write(ctx context.Context, records []T) error {
 		t.halfTime = time.AfterFunc(s.timeout/2, s.requestCheckpoint)
 	}
 	if err != nil {
-		return s.blameTimeout(err)
+		return s.addTimeoutHint(err)
 	}
 	added := t.kept.size - t.counted
 	if added == 0 {
 		return nil
 	}
 	t.counted = t.kept.size
-	return s.budget.spend(ctx, added, s.task.Parallelism, s.requestCheckpoint)
+	return s.budget.add(ctx, added, s.task.Parallelism, s.requestCheckpoint)
 }
 
 func (s *stager[T]) Prepare(ctx context.Context, _ uint64) (transaction, error) {
@@ -151,11 +151,12 @@ func (s *stager[T]) Prepare(ctx context.Context, _ uint64) (transaction, error) 
 		}
 		return err
 	})
-	both.Go(func() error { return s.blameTimeout(t.Flush(flushing)) })
+	both.Go(func() error { return s.addTimeoutHint(t.Flush(flushing)) })
 	err := both.Wait()
 	if err == nil {
-		// Only now, so that an Abort which shuts this transaction out any later can list the next.
-		err = s.blameTimeout(s.seal(ctx))
+		// Check only now that the next transaction exists. An Abort that fences this one after the check will then find
+		// the next.
+		err = s.addTimeoutHint(s.checkStillOpen(ctx))
 	}
 	if err != nil {
 		if next != nil {
@@ -179,7 +180,7 @@ func (s *stager[T]) Prepare(ctx context.Context, _ uint64) (transaction, error) 
 	return prepared, nil
 }
 
-// recordCommits advances the commit counter, unless a commit is outstanding. Only that frees ids for another use.
+// recordCommits advances the commit counter, unless a commit is outstanding. An id may be reused only after that.
 func (s *stager[T]) recordCommits(ctx context.Context) error {
 	if len(s.waiting) > 0 {
 		return nil
@@ -189,13 +190,13 @@ func (s *stager[T]) recordCommits(ctx context.Context) error {
 		return err
 	}
 	s.counter = counter
-	s.free = append(s.free, s.spent...)
-	s.spent = nil
+	s.freeIDs = append(s.freeIDs, s.committedIDs...)
+	s.committedIDs = nil
 	return nil
 }
 
-// commit leaves a transaction that was aborted to the next attempt. A copy that was sent
-// now would follow the records of the open transaction, which the restart aborts.
+// commit commits a transaction that this stager prepared. If the broker has aborted it, the attempt fails and the next
+// one sends a copy. A copy sent now would come after the records of the open transaction, and so out of order.
 func (s *stager[T]) commit(ctx context.Context, t transaction) error {
 	defer s.warnOfWait().Stop()
 	committed, err := s.control.commit(ctx, t.ID, t.generation())
@@ -209,7 +210,7 @@ func (s *stager[T]) commit(ctx context.Context, t transaction) error {
 	i := slices.IndexFunc(s.waiting, func(w waitingTransaction) bool { return w.transactionKey == t.key() })
 	s.forget(s.waiting[i])
 	s.waiting = slices.Delete(s.waiting, i, i+1)
-	s.spent = append(s.spent, t.ID)
+	s.committedIDs = append(s.committedIDs, t.ID)
 	return nil
 }
 
@@ -218,8 +219,9 @@ func (s *stager[T]) forget(t waitingTransaction) {
 	s.budget.uncommitted.Add(-t.keptBytes)
 }
 
-// Recheck looks at the transactions of failed checkpoints, which roll into this one while their time runs on.
-// The restart also bounds the records that they keep, and the ids that they take.
+// Recheck fails the attempt if a transaction of a failed checkpoint is close to its timeout. Such transactions carry
+// over into the next checkpoint while their time keeps running. The restart also limits the records that they keep and
+// the ids that they use.
 func (s *stager[T]) Recheck(context.Context) error {
 	if len(s.waiting) == 0 || !s.isStale(s.waiting[0].written) {
 		return nil
@@ -228,8 +230,8 @@ func (s *stager[T]) Recheck(context.Context) error {
 		s.waiting[0].id, s.timeout)
 }
 
-// seal makes sure that the open transaction, which is flushed, is still open at the broker.
-func (s *stager[T]) seal(ctx context.Context) error {
+// checkStillOpen checks, after a flush, that the broker has not aborted the open transaction.
+func (s *stager[T]) checkStillOpen(ctx context.Context) error {
 	t := s.open
 	now, err := s.control.describe(ctx, t.id)
 	if err == nil && (now.state != stateOngoing || now.generation != t.generation) {
@@ -238,12 +240,13 @@ func (s *stager[T]) seal(ctx context.Context) error {
 	return err
 }
 
-// isStale reports whether a transaction that was first written to then has less than a tenth of its time left.
+// isStale reports whether a transaction that was first written to at the given time has less than a tenth of its
+// timeout left.
 func (s *stager[T]) isStale(written time.Time) bool {
 	return !written.IsZero() && time.Since(written) > s.timeout-s.timeout/10
 }
 
-func (s *stager[T]) blameTimeout(err error) error {
+func (s *stager[T]) addTimeoutHint(err error) error {
 	if err == nil || !s.isStale(s.open.written) {
 		return err
 	}
@@ -266,7 +269,7 @@ func (s *stager[T]) Close() error {
 	if !s.open.written.IsZero() {
 		ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 		defer cancel()
-		_, _ = s.control.initialise(ctx, s.open.id) // an outage is no fault of the attempt that is ending
+		_, _ = s.control.initialise(ctx, s.open.id) // the next attempt aborts it if this fails
 	}
 	return nil
 }

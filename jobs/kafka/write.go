@@ -18,7 +18,7 @@ func Write[T any](cluster Cluster, topic string, encode func(T) (Record, error),
 	o := output[T]{cluster: cluster, topic: topic, encode: encode}
 	o.timeout = defaultTimeout
 	o.maxBytes = defaultMaxBytes
-	o.patience = sinkPatience
+	o.retryTime = sinkRetryTime
 	for _, option := range options {
 		option(&o.writeSettings)
 	}
@@ -35,16 +35,16 @@ type writeSettings struct {
 	atLeastOnce bool
 	timeout     time.Duration
 	maxBytes    int
-	patience    time.Duration
+	retryTime   time.Duration
 }
 
-// These are the most that a broker allows unless it is told otherwise.
+// The defaults are the highest values that a broker allows by default.
 const (
 	defaultTimeout  = 15 * time.Minute
 	defaultMaxBytes = 1_048_588
 )
 
-// AtLeastOnce has a sink use no transactions. Records are seen at once, and a restart repeats some.
+// AtLeastOnce makes a sink write without transactions. Records are visible at once, and a restart repeats some.
 func AtLeastOnce(on bool) WriteOption { return func(s *writeSettings) { s.atLeastOnce = on } }
 
 // TransactionTimeout is how long after its first record the broker aborts a transaction.
@@ -60,8 +60,8 @@ func MaxBytes(n int) WriteOption { return func(s *writeSettings) { s.maxBytes = 
 // bufferBytes bounds what a subtask has written and the brokers have not yet acknowledged.
 const bufferBytes = 8 << 20
 
-// unansweredBytes bounds the batches that hold those records.
-const unansweredBytes = 32 << 20
+// unackedBytes bounds the batches that hold those records.
+const unackedBytes = 32 << 20
 
 type output[T any] struct {
 	writeSettings

@@ -27,7 +27,8 @@ type part struct {
 	data []byte
 }
 
-// unpack returns the parts of an aggregate. It returns none for data that only begins like one, which is some producer's own.
+// unpack returns the parts of an aggregate. It returns nil for data that is not a valid aggregate, even if it begins
+// with the magic bytes.
 func unpack(data []byte) []part {
 	message, marked := bytes.CutPrefix(data, []byte(aggregateMagic))
 	size := len(message) - md5.Size

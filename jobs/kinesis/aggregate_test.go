@@ -49,7 +49,7 @@ func TestADamagedAggregateNeverVanishes(t *testing.T) {
 	for range 5000 {
 		message := []byte(threeRecords)
 		message[random.IntN(len(message))] = byte(random.Uint32())
-		f := fetcher{link: &link{settings: settings{follow: true, outOfRange: KeepParts}}}
+		f := fetcher{fetcherGroup: &fetcherGroup{settings: settings{follow: true, outOfRange: KeepParts}}}
 		r := reply{}
 		if err := f.add(&r, Record{Sequence: "1", Data: aggregate(string(message))}); err != nil || len(r.records) == 0 {
 			t.Fatalf("%q gave nothing, and %v", message, err)

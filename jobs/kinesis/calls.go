@@ -23,24 +23,24 @@ import (
 )
 
 const (
-	// callPause keeps a shard within its five calls a second.
-	callPause    = 200 * time.Millisecond
-	longestPause = 5 * time.Second
-	warnEvery    = 30 * time.Second
+	// callPause keeps a shard within its limit of five calls a second.
+	callPause = 200 * time.Millisecond
+	maxPause  = 5 * time.Second
+	warnEvery = 30 * time.Second
 )
 
-// patience is how long one try of a call may take, and for how long faults that may pass are tried again.
-type patience struct {
+// retryPolicy says how long one try of a call may take, and for how long transient faults are retried.
+type retryPolicy struct {
 	try, faults time.Duration
-	// room, if set, is awaited before each try and kept by the one that succeeds,
-	// so that a throttled shard keeps no other waiting.
-	room *semaphore.Weighted
+	// slots, if set, is acquired before each try, and released if the try fails. So a throttled shard holds no slot
+	// while it waits.
+	slots *semaphore.Weighted
 }
 
 var (
-	// Until a stream has answered, a fault is most likely in the settings.
-	starting = patience{try: 8 * time.Second, faults: 2 * time.Second}
-	running  = patience{try: 30 * time.Second, faults: time.Minute}
+	// Until a stream has answered once, a fault probably means a wrong setting, so give up sooner.
+	starting = retryPolicy{try: 8 * time.Second, faults: 2 * time.Second}
+	running  = retryPolicy{try: 30 * time.Second, faults: time.Minute}
 )
 
 // newClient uses the region of the AWS settings, unless it is given one.
@@ -59,12 +59,12 @@ func newClient(ctx context.Context, region string) (*sdk.Client, error) {
 	}), nil
 }
 
-// call tries a request until it is answered or p runs out. It never gives up on throttling.
-func call[T any](ctx context.Context, p patience, what string, request func(context.Context) (T, error)) (reply T, err error) {
+// call retries a request until it succeeds or the policy's time runs out. It retries throttling forever.
+func call[T any](ctx context.Context, p retryPolicy, what string, request func(context.Context) (T, error)) (reply T, err error) {
 	var failing, warned time.Time
-	for pause := callPause; ; pause = min(2*pause, longestPause) {
-		if p.room != nil {
-			if err := p.room.Acquire(ctx, 1); err != nil {
+	for pause := callPause; ; pause = min(2*pause, maxPause) {
+		if p.slots != nil {
+			if err := p.slots.Acquire(ctx, 1); err != nil {
 				return reply, err
 			}
 		}
@@ -76,8 +76,8 @@ func call[T any](ctx context.Context, p patience, what string, request func(cont
 		reply, err = request(try)
 		late := try.Err() != nil
 		cancel()
-		if err != nil && p.room != nil {
-			p.room.Release(1)
+		if err != nil && p.slots != nil {
+			p.slots.Release(1)
 		}
 		switch {
 		case err == nil || ctx.Err() != nil:
@@ -129,7 +129,7 @@ const (
 	checkCredentials = "check the credentials in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, AWS_PROFILE or the host's role"
 )
 
-// explain adds the way out to a call's error, and marks it if a restart cannot help.
+// explain adds advice to a call's error, and marks it as permanent if a restart cannot help.
 func explain(what string, err error) error {
 	switch code := codeOf(err); {
 	case code == "IncompleteSignatureException", code == "MissingAuthenticationTokenException":

@@ -15,22 +15,24 @@ import (
 )
 
 const (
-	// tipPause leaves most of a shard's calls to others once the job has caught up.
-	tipPause     = 500 * time.Millisecond
-	replyRecords = 10_000
-	// bytesPerSecond is what a shard gives. After a larger reply it refuses calls until that rate is made up.
+	// caughtUpPause is the polling interval once the job has caught up. It leaves most of a shard's calls to other
+	// consumers.
+	caughtUpPause = 500 * time.Millisecond
+	replyRecords  = 10_000
+	// bytesPerSecond is a shard's read limit. After a larger reply, the service refuses calls until the average is back
+	// within it.
 	bytesPerSecond = 2 << 20
-	// leastRetention is what every stream retains.
-	leastRetention = 24 * time.Hour
+	// minRetention is the shortest retention that a stream can have.
+	minRetention = 24 * time.Hour
 )
 
-// reply is the unread records of one GetRecords, and what holds once they are read.
+// reply is the unread records of one GetRecords call, and the shard's status after them.
 type reply struct {
 	shard   *shard
 	records []Record
-	bytes   int // as the service counts them
+	bytes   int // their size, as the service counts it
 	after   Position
-	behind  time.Duration // the shard's newest record
+	behind  time.Duration // how far the reply is behind the shard's newest record
 	// caughtUp says that the shard is open and has no more just now.
 	caughtUp   bool
 	ended, cut bool
@@ -38,14 +40,14 @@ type reply struct {
 
 // fetcher polls one shard, ahead of its reader.
 type fetcher struct {
-	*link
-	shard    *shard // for the replies; its fields are the reader's
+	*fetcherGroup
+	shard    *shard // only to label replies; its fields belong to the reader's goroutine
 	gate     *gate
 	id       string
 	at       Position // after the last reply
 	iterator *string
 	keys     *hashRange // nil until a listing has shown the shard
-	// expecting says that the iterator is at the last record read, which should thus come again.
+	// expecting says that the iterator starts at the last record read, so that record should be returned again.
 	expecting bool
 }
 
@@ -70,16 +72,16 @@ func (f *fetcher) run() error {
 	}
 }
 
-// pauseAfter keeps the shard within its calls and its bytes a second.
+// pauseAfter returns how long to wait after a reply, to stay within the shard's limits on calls and bytes.
 func (f *fetcher) pauseAfter(r reply) time.Duration {
 	pause := callPause
 	if r.caughtUp && f.follow {
-		pause = tipPause
+		pause = caughtUpPause
 	}
 	return max(pause, time.Duration(r.bytes)*time.Second/bytesPerSecond)
 }
 
-// fetch returns the next reply, having taken room for it.
+// fetch returns the next reply, for which it has acquired a slot.
 func (f *fetcher) fetch() (reply, error) {
 	for {
 		out, err := f.request()
@@ -93,7 +95,7 @@ func (f *fetcher) fetch() (reply, error) {
 			}
 			continue
 		case code == notFound, code == "InvalidArgumentException":
-			v, err := f.look(0) // which knows if the stream is gone, or is another
+			v, err := f.refresh(0) // fails if the stream was deleted or recreated
 			if err != nil {
 				return reply{}, err
 			}
@@ -105,53 +107,53 @@ func (f *fetcher) fetch() (reply, error) {
 	}
 }
 
-// expire ends a shard that is no more. That loses nothing if it closed before all that the job is owed.
+// expire ends a shard that no longer exists. It fails if the shard may have had records that the job had not read.
 func (f *fetcher) expire(v *view) (reply, error) {
 	if err := f.checkRetained(f.id, &f.at, v); err != nil {
 		return reply{}, err
 	}
-	return reply{ended: true}, f.room.Acquire(f.ctx, 1)
+	return reply{ended: true}, f.slots.Acquire(f.ctx, 1)
 }
 
 func (f *fetcher) request() (*sdk.GetRecordsOutput, error) {
 	client := f.first.client
 	if f.iterator == nil {
-		place := f.place()
+		request := f.iteratorRequest()
 		out, err := call(f.ctx, running, nameOf(f.id), func(ctx context.Context) (*sdk.GetShardIteratorOutput, error) {
-			return client.GetShardIterator(ctx, place)
+			return client.GetShardIterator(ctx, request)
 		})
 		if err != nil {
 			return nil, err
 		}
 		f.iterator = out.ShardIterator
-		f.expecting = place.StartingSequenceNumber != nil
+		f.expecting = request.StartingSequenceNumber != nil
 	}
 	queued := running
-	queued.room = f.room
+	queued.slots = f.slots
 	return call(f.ctx, queued, nameOf(f.id), func(ctx context.Context) (*sdk.GetRecordsOutput, error) {
 		return client.GetRecords(ctx, &sdk.GetRecordsInput{ShardIterator: f.iterator, StreamARN: f.stream.byARN, Limit: aws.Int32(replyRecords)})
 	})
 }
 
-// place says where a new iterator goes. It is at the last record and not after
-// it, for the rest of an aggregate, and as proof that nothing later was trimmed.
-func (f *fetcher) place() *sdk.GetShardIteratorInput {
-	place := &sdk.GetShardIteratorInput{
+// iteratorRequest returns the request for a new iterator. That starts at the last record read and not after it, both to
+// read the rest of an aggregate and to prove that nothing later was trimmed.
+func (f *fetcher) iteratorRequest() *sdk.GetShardIteratorInput {
+	request := &sdk.GetShardIteratorInput{
 		StreamName: f.stream.byName, StreamARN: f.stream.byARN,
 		ShardId: aws.String(path.Base(f.id)), ShardIteratorType: types.ShardIteratorTypeTrimHorizon,
 	}
 	switch horizon := f.latest.Load().horizon(); {
-	case f.at.Sequence != "" && f.at.Arrival > horizon: // a trimmed number may be refused, or lead nowhere
-		place.ShardIteratorType = types.ShardIteratorTypeAtSequenceNumber
-		place.StartingSequenceNumber = aws.String(f.at.Sequence)
+	case f.at.Sequence != "" && f.at.Arrival > horizon: // the service may reject a trimmed sequence number, or return nothing for it
+		request.ShardIteratorType = types.ShardIteratorTypeAtSequenceNumber
+		request.StartingSequenceNumber = aws.String(f.at.Sequence)
 	case f.at.Sequence == "" && f.at.From != 0:
-		place.ShardIteratorType = types.ShardIteratorTypeAtTimestamp
-		place.Timestamp = aws.Time(f.at.From.UTC())
+		request.ShardIteratorType = types.ShardIteratorTypeAtTimestamp
+		request.Timestamp = aws.Time(f.at.From.UTC())
 	}
-	return place
+	return request
 }
 
-// take moves the position over a reply.
+// take turns the service's response into a reply, and advances the position past it.
 func (f *fetcher) take(out *sdk.GetRecordsOutput) (reply, error) {
 	v := *f.latest.Load()
 	v.now = timeOf(out.ResultMetadata)
@@ -180,7 +182,7 @@ func (f *fetcher) take(out *sdk.GetRecordsOutput) (reply, error) {
 			return r, err
 		}
 	}
-	// An empty reply is no end, but it does say how far the iterator has come.
+	// An empty reply does not mean the end of the shard, but it does say how far the iterator has come.
 	if len(out.Records) == 0 && !r.ended && !f.expecting && (r.caughtUp || behind > 0) {
 		f.at.Owed = max(f.at.Owed, v.now.Add(-behind))
 		r.cut = !f.follow && open && (r.caughtUp || f.at.Owed > f.at.Until)
@@ -188,19 +190,21 @@ func (f *fetcher) take(out *sdk.GetRecordsOutput) (reply, error) {
 	return r, nil
 }
 
-// checkExpected finds the trimming that a retention raised since then would hide.
+// checkExpected checks that a new iterator returned the last record read. That detects trimming even if the stream's
+// retention has been raised since.
 func (f *fetcher) checkExpected(records []types.Record, last bool, now jobs.Time) error {
 	if !f.expecting || len(records) == 0 && !last {
 		return nil
 	}
 	f.expecting = false
-	if len(records) > 0 && aws.ToString(records[0].SequenceNumber) == f.at.Sequence || f.at.Owed >= now.Add(-leastRetention) {
+	if len(records) > 0 && aws.ToString(records[0].SequenceNumber) == f.at.Sequence || f.at.Owed >= now.Add(-minRetention) {
 		return nil
 	}
 	return f.trimmed(f.id, f.at, fmt.Sprintf("the last record read, %s, is gone", f.at.Sequence))
 }
 
-// add gives a reply what is unread of a record, which may be an aggregate, or else cuts the reply there.
+// add adds the unread parts of a record, which may be an aggregate, to a reply. If the record is past the end of the
+// job's input, it cuts the reply instead.
 func (f *fetcher) add(r *reply, record Record) error {
 	parts := unpack(record.Data)
 	last := record
@@ -219,7 +223,7 @@ func (f *fetcher) add(r *reply, record Record) error {
 			return err
 		}
 	}
-	f.at.pass(last)
+	f.at.advance(last)
 	return nil
 }
 
@@ -232,7 +236,7 @@ func (f *fetcher) addParts(r *reply, record Record, parts []part) error {
 		if f.outOfRange == DropAggregate {
 			return nil
 		}
-		return refuse("%s: record %s is an aggregate whose part %d, with key %q, belongs in another shard; "+outOfRangeWaysOut,
+		return refuse("%s: record %s is an aggregate whose part %d, with key %q, belongs in another shard; "+outOfRangeAdvice,
 			nameOf(f.id), record.Sequence, i, parts[i].key)
 	}
 	for i, p := range parts {
@@ -246,6 +250,6 @@ func (f *fetcher) addParts(r *reply, record Record, parts []part) error {
 	return nil
 }
 
-const outOfRangeWaysOut = "it is either a copy of what the Kinesis Producer Library sent again after a reshard, or another producer's only one. " +
+const outOfRangeAdvice = "it is either a copy of what the Kinesis Producer Library sent again after a reshard, or another producer's only one. " +
 	"Say which with kinesis.OutOfRange, or in a built-in job with --kinesis-out-of-range: " +
 	"keep if the producer sends nothing again, drop-parts if it sends such parts again, or drop-aggregate if it sends the whole aggregate again"

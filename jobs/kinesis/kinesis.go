@@ -24,7 +24,7 @@ func Read[T any](stream string, decode func(Record) (T, error), options ...ReadO
 	return newSource(stream, decode, options)
 }
 
-// Raw has Read pass records as they are.
+// Raw is a decoder for Read that passes records through unchanged.
 func Raw(r Record) (Record, error) { return r, nil }
 
 // FromJSON decodes a record's data, which is one JSON value, by the rules of files.Read.
@@ -89,8 +89,8 @@ func Latest() Start { return Start{latest: true} }
 // Timestamp is each shard's first record that arrived at t or later. It must not be in the future.
 func Timestamp(t jobs.Time) Start { return Start{from: t} }
 
-// SkipTrimmed has a source log a warning and go on when the stream's retention
-// may have removed records before they were read. Otherwise that fails the job.
+// SkipTrimmed makes a source log a warning and continue when the stream's retention may have removed records before
+// they were read. Otherwise that fails the job.
 func SkipTrimmed(on bool) ReadOption { return func(s *settings) { s.skipTrimmed = on } }
 
 // RangePolicy says what to do with an aggregate that has a part whose hash key is outside the
@@ -111,7 +111,7 @@ const (
 // OutOfRange says what to do with parts of an aggregate that belong in another shard.
 func OutOfRange(policy RangePolicy) ReadOption { return func(s *settings) { s.outOfRange = policy } }
 
-// refuse makes an error that a restart cannot cure.
+// refuse returns a permanent error, which a restart cannot fix.
 func refuse(format string, args ...any) error {
 	return jobs.Permanent(fmt.Errorf(format, args...))
 }

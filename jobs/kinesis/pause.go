@@ -9,8 +9,8 @@ import (
 
 var _ jobs.Pauser = (*reader[Record])(nil)
 
-// Pause implements jobs.Pauser. It stops only the shard's fetcher. Replies that have
-// come are still handed out, since they take room that the other shards need.
+// Pause implements jobs.Pauser. It stops only the shard's fetcher. Replies that have arrived are still delivered, since
+// they hold slots that the other shards need.
 func (r *reader[T]) Pause(split string, paused bool) {
 	for _, s := range r.shards {
 		if s.id == split {

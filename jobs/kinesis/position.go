@@ -18,19 +18,20 @@ type Position struct {
 	Sequence string
 	Part     int
 	Arrival  jobs.Time
-	// Owed is a time before which no record arrived that the job has yet to read.
-	// Once the stream no longer retains that time, records may have been lost.
+	// Owed is a lower bound for the arrival time of every record that the job has not read yet. If the stream's
+	// retention no longer reaches back to it, records may have been lost.
 	Owed jobs.Time
 
-	// Joining says that the shard appeared while the job ran, and that its parents still hold the watermark for it.
+	// Joining says that the shard appeared while the job ran, and that its parents still hold back the watermark for
+	// it.
 	Joining bool
 	// Ended says that the shard is closed and all of it has been read.
 	Ended bool
-	// Succeeded says that it has ended, and that a checkpoint has positions for its children.
+	// Succeeded says that the shard has ended, and that a checkpoint has positions for its children.
 	Succeeded bool
 
-	// Job is the id of a job that does not follow, and Until is where its input
-	// ends. Cut says that it has come to that, before the shard's own end.
+	// Job and Until are set by a job that does not follow: its id, and the time at which its input ends. Cut says that
+	// reading reached Until before the shard's own end.
 	Job   string
 	Until jobs.Time
 	Cut   bool
@@ -42,7 +43,7 @@ func (p Position) covers(r Record) bool {
 	return cmp.Or(cmp.Compare(len(r.Sequence), len(p.Sequence)), cmp.Compare(r.Sequence, p.Sequence), cmp.Compare(r.Part, p.Part)) <= 0
 }
 
-func (p *Position) pass(r Record) {
+func (p *Position) advance(r Record) {
 	p.Sequence = r.Sequence
 	p.Part = r.Part
 	p.Arrival = r.Time
@@ -57,8 +58,8 @@ func (r Record) id() string {
 	return r.Sequence + "." + strconv.Itoa(r.Part)
 }
 
-// offset is a digest of id, as wide as weir can trace through a job. A count
-// would name another record once the shard's oldest had been trimmed.
+// offset returns a hash of id, with as many bits as weir carries with a record to name it in errors. A running count
+// would not do, since it would name another record once the shard's oldest had been trimmed.
 func (r Record) offset() int64 {
 	const bits = 44
 	digest := fnv.New64a()

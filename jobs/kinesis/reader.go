@@ -16,32 +16,32 @@ import (
 // service's clock is known only to the second, and stamps records only roughly.
 const lateArrival = 2 * time.Second
 
-// listingLag is how long a worker waits for its listing to show a shard that it has been given.
+// listingLag is how long a worker waits for its own listing to show a shard that it has been assigned.
 const listingLag = 5 * time.Second
 
-// decodePause is how often a decoder's passing fault is tried again.
+// decodePause is the time between retries after a decoder's transient error.
 const decodePause = 200 * time.Millisecond
 
-// reader gives the replies of one subtask's shards in the order that they came. It never waits in Read.
+// reader delivers the replies of one subtask's shards in the order of their arrival. Its Read never blocks.
 type reader[T any] struct {
-	*link
+	*fetcherGroup
 	decode func(Record) (T, error)
-	saved  atomic.Pointer[map[string]Position] // in the last checkpoint; nil before the first
+	saved  atomic.Pointer[map[string]Position] // the positions in the last checkpoint; nil before the first
 
-	begun  bool     // Read has been called
-	shards []*shard // that have not had their last batch
-	due    []*shard // that need a batch
-	looked time.Time
-	inHand reply
+	begun   bool     // Read has been called
+	shards  []*shard // the shards that have not had their last batch
+	due     []*shard // the shards that need a batch even without records
+	looked  time.Time
+	current reply
 
-	// While a decoder's passing fault lasts, these say when it began and when to try again.
+	// While a decoder returns transient errors: when they began, and when to try again.
 	failingSince, retryAt time.Time
 }
 
 var _ jobs.CheckpointListener[Position] = (*reader[Record])(nil)
 
-func newReader[T any](l *link, decode func(Record) (T, error)) *reader[T] {
-	r := &reader[T]{link: l, decode: decode}
+func newReader[T any](l *fetcherGroup, decode func(Record) (T, error)) *reader[T] {
+	r := &reader[T]{fetcherGroup: l, decode: decode}
 	r.saved.Store(new(map[string]Position))
 	return r
 }
@@ -65,9 +65,9 @@ func (r *reader[T]) Add(_ context.Context, split jobs.Split[Position]) (err erro
 		}
 	}
 	if p.Created != v.created {
-		return r.remade(nameOf(s.id), p.Created, v)
+		return r.recreatedError(nameOf(s.id), p.Created, v)
 	}
-	// A shard that has yet to begin has lost nothing unless its parents say so.
+	// Skip the check for a child shard that has not begun. It has lost nothing unless its parents have.
 	if unread := !p.Ended || !v.has(s.id) && !p.Succeeded; unread && (p.Sequence != "" || len(v.parents(s.id)) == 0) {
 		p.Ended = p.Ended || v.hasExpired(s.id, *p)
 		if err := r.checkRetained(s.id, p, v); err != nil {
@@ -88,18 +88,18 @@ func (r *reader[T]) Add(_ context.Context, split jobs.Split[Position]) (err erro
 	if p.Ended || p.Cut {
 		s.phase = closing
 	}
-	s.wantsSave = *p != split.Position
+	s.wantsCheckpoint = *p != split.Position
 	r.shards = append(r.shards, s)
 	return nil
 }
 
-// find returns a view with a shard that the job has no position in. Another worker may have seen it first.
+// find returns a view that has a new shard. Another worker may have listed the shard first, so it retries for a while.
 func (r *reader[T]) find(id string) (v *view, err error) {
 	if v = r.latest.Load(); v.has(id) {
 		return v, nil
 	}
 	for deadline := time.Now().Add(listingLag); time.Now().Before(deadline); {
-		if v, err = r.look(callPause); err != nil || v.has(id) {
+		if v, err = r.refresh(callPause); err != nil || v.has(id) {
 			return v, err
 		}
 		if err := sleep(r.ctx, callPause); err != nil {
@@ -125,23 +125,23 @@ func (r *reader[T]) Read(_ context.Context, b *jobs.Batch[T, Position]) error {
 	}
 	b.Split = s.id
 	b.Position = s.position
-	b.Checkpoint = s.wantsSave
+	b.Checkpoint = s.wantsCheckpoint
 	b.Finished = s.phase >= finished
 	b.Forget = s.phase == forgotten
-	b.Backlog = len(r.replies) > 0 || r.inHand.shard != nil && r.inHand.shard != s
+	b.Backlog = len(r.replies) > 0 || r.current.shard != nil && r.current.shard != s
 	b.More = s.hasMore()
 	s.saidMore = b.More && r.task.Aligned
 	s.sent = s.position
 	s.sentPhase = s.phase
 	s.sentAt = time.Now()
-	if s.wantsSave {
-		s.wantsSave = false
+	if s.wantsCheckpoint {
+		s.wantsCheckpoint = false
 		s.askedAt = time.Now()
 	}
 	return nil
 }
 
-// Lag is the most that the service has said of any shard.
+// Lag returns the highest lag that the service has reported for any shard.
 func (r *reader[T]) Lag() (behind int64, _ jobs.LagUnit) {
 	for _, s := range r.shards {
 		behind = max(behind, s.behind.Milliseconds())
@@ -151,12 +151,12 @@ func (r *reader[T]) Lag() (behind int64, _ jobs.LagUnit) {
 
 // nextDue returns a shard that needs a batch with no records, if there is one.
 func (r *reader[T]) nextDue() *shard {
-	// Not so often that, with many shards, these batches would crowd out records.
-	if len(r.due) == 0 && time.Since(r.looked) > pulse/10 {
+	// Limit how often this runs, or with many shards the empty batches would crowd out records.
+	if len(r.due) == 0 && time.Since(r.looked) > heartbeatEvery/10 {
 		saved := *r.saved.Load()
 		r.shards = slices.DeleteFunc(r.shards, func(s *shard) bool {
 			r.advance(s, saved)
-			if s.hasNews() {
+			if s.needsBatch() {
 				r.due = append(r.due, s)
 			}
 			return s.phase == forgotten || s.phase == finished && !r.follow
@@ -174,27 +174,27 @@ func (r *reader[T]) nextDue() *shard {
 
 // readReplies fills b from the first reply that has records, and returns its shard.
 func (r *reader[T]) readReplies(b *jobs.Batch[T, Position]) *shard {
-	for (r.inHand.shard != nil || len(r.replies) > 0) && time.Now().After(r.retryAt) {
-		if r.inHand.shard == nil {
-			r.inHand = <-r.replies
+	for (r.current.shard != nil || len(r.replies) > 0) && time.Now().After(r.retryAt) {
+		if r.current.shard == nil {
+			r.current = <-r.replies
 		}
-		s := r.inHand.shard
+		s := r.current.shard
 		n := 0
-		for _, record := range r.inHand.records[:min(b.Limit, len(r.inHand.records))] {
+		for _, record := range r.current.records[:min(b.Limit, len(r.current.records))] {
 			if err := r.decodeInto(b, s.id, record); err != nil {
 				r.retryOrFail(err)
 				break
 			}
-			s.position.pass(record)
+			s.position.advance(record)
 			r.failingSince = time.Time{}
 			n++
 		}
-		r.inHand.records = r.inHand.records[n:]
+		r.current.records = r.current.records[n:]
 		s.caughtUp = false
-		if len(r.inHand.records) == 0 {
-			s.settle(r.inHand)
-			r.inHand = reply{}
-			r.room.Release(1)
+		if len(r.current.records) == 0 {
+			s.finishReply(r.current)
+			r.current = reply{}
+			r.slots.Release(1)
 		}
 		if n > 0 {
 			return s

@@ -25,7 +25,7 @@ func TestTrimmedRecordsRefuseARestoreUnlessSkipped(t *testing.T) {
 	f := newFeed(t, 1)
 	saved := f.loseOneRound(day + time.Minute)
 	_, err := f.open("job", saved)
-	mustRefuse(t, err, f.SplitID(0), spell(saved[f.SplitID(0)].Owed), "24 hours", "SkipTrimmed")
+	mustRefuse(t, err, f.SplitID(0), formatTime(saved[f.SplitID(0)].Owed), "24 hours", "SkipTrimmed")
 	f.mustBe(f.start(saved, SkipTrimmed(true)).finish())
 }
 

@@ -40,7 +40,7 @@ func TestThrottlingEmptyRepliesAndExpiredIteratorsLoseNothing(t *testing.T) {
 }
 
 func TestThrottledShardsBackOffAndHoldUpNoOthers(t *testing.T) {
-	const shards = 2*mostReplies + 2
+	const shards = 2*maxReplies + 2
 	f := newFeed(t, shards)
 	f.more(1)
 	f.Set(faults{Refuse: func(action, shard string, _ int) string {
@@ -66,7 +66,7 @@ func TestAnIteratorThatExpiresUnderBackpressureIsRenewed(t *testing.T) {
 	f.Set(faults{Limit: 2})
 	r := f.start(nil).read(1)
 	shard := kinesistest.ShardID(0)
-	for len(f.Calls("GetRecords", shard)) <= mostReplies {
+	for len(f.Calls("GetRecords", shard)) <= maxReplies {
 		time.Sleep(10 * time.Millisecond)
 	}
 	f.Set(faults{Refuse: func(action, _ string, _ int) string {
@@ -174,7 +174,7 @@ func TestAShardIsNotAskedAgainUntilItsBytesAreMadeUp(t *testing.T) {
 	if pause := calls[1].Sub(calls[0]); pause < 750*time.Millisecond {
 		t.Errorf("1.5 MiB were followed by a pause of %v", pause)
 	}
-	if pause := (&fetcher{link: new(link)}).pauseAfter(reply{bytes: 10 << 20}); pause != 5*time.Second {
+	if pause := (&fetcher{fetcherGroup: new(fetcherGroup)}).pauseAfter(reply{bytes: 10 << 20}); pause != 5*time.Second {
 		t.Errorf("a full reply is followed by a pause of %v", pause)
 	}
 }

@@ -7,15 +7,16 @@ import (
 )
 
 const (
-	// pulse is how often a shard that has more to come shows that it is not idle.
-	pulse = 100 * time.Millisecond
-	// askAgain is how long a shard waits for the checkpoint that it asked for.
-	askAgain = 2 * time.Second
-	// A quiet shard saves how far it has come only once in so long, since that makes it active again.
+	// heartbeatEvery is how often a shard with more records to come sends an empty batch, so that it is not taken for
+	// idle.
+	heartbeatEvery = 100 * time.Millisecond
+	// checkpointRetry is how long a shard waits for a checkpoint that it requested before it requests another.
+	checkpointRetry = 2 * time.Second
+	// A shard with no new records reports its progress only this often, since each report makes it active again.
 	quietProgress = time.Hour
-	// A finished shard is forgotten once it has been gone for forgetAfter, when no worker's listing still has it.
+	// A finished shard is forgotten once it has been gone for forgetAfter. By then no worker's listing still has it.
 	forgetAfter = 5 * listEvery
-	// It must also have held nothing that the stream retained trimMargin ago, since trimming is not punctual.
+	// Its records must also be older than the retention by trimMargin, since the service trims with some delay.
 	trimMargin = time.Hour
 )
 
@@ -24,39 +25,39 @@ const (
 type phase int
 
 const (
-	// waiting lasts until a checkpoint holds the end of each parent. Every record
-	// of those has then passed every operator, so none can follow one of this shard.
+	// waiting lasts until a checkpoint holds the end of each parent. All the parents' records have then passed every
+	// operator, so none can come after a record of this shard.
 	waiting phase = iota
 	reading
-	// closing lasts until a checkpoint holds the shard's end, and shows that its
-	// children hold the watermark. Until then it holds the watermark for them.
+	// closing lasts until a checkpoint holds the shard's end, and shows that its children hold back the watermark.
+	// Until then this shard does that for them.
 	closing
 	// finished lasts until the shard has expired.
 	finished
 	forgotten
 )
 
-// shard is a reader's account of one split.
+// shard is a reader's state for one split.
 type shard struct {
 	id       string
 	position Position
 	phase    phase
-	appeared jobs.Time // if it is joining
+	appeared jobs.Time // when it was first listed; used only while it is joining
 	caughtUp bool
 	behind   time.Duration // as of its last reply
 	gate     *gate
 
-	sent      Position // in its last batch
-	sentPhase phase
-	sentAt    time.Time
-	saidMore  bool // other splits may be waiting for it
-	wantsSave bool // another shard waits for a checkpoint of its position
-	askedAt   time.Time
-	goneAt    time.Time // when a listing first showed that it has expired
+	sent            Position // the position in its last batch
+	sentPhase       phase
+	sentAt          time.Time
+	saidMore        bool // its last batch promised more, so other splits may be waiting for it
+	wantsCheckpoint bool // another shard waits for a checkpoint of its position
+	askedAt         time.Time
+	goneAt          time.Time // when a listing first showed that it has expired
 }
 
-// advance moves a shard on, as far as the last checkpoint allows.
-func (l *link) advance(s *shard, saved map[string]Position) {
+// advance moves a shard through its phases, as far as the last checkpoint allows.
+func (l *fetcherGroup) advance(s *shard, saved map[string]Position) {
 	v := l.latest.Load()
 	p := &s.position
 	if s.phase == finished {
@@ -67,14 +68,14 @@ func (l *link) advance(s *shard, saved map[string]Position) {
 		s.phase = closing
 		if !p.Cut {
 			s.phase = reading
-			l.start((&fetcher{link: l, shard: s, gate: s.gate, id: s.id, at: *p}).run)
+			l.start((&fetcher{fetcherGroup: l, shard: s, gate: s.gate, id: s.id, at: *p}).run)
 		}
 	}
 	own, known := saved[s.id]
 	unsaved := !known || own.Joining && !p.Joining
 	if s.phase == closing {
 		succeeded := p.Ended && (p.Succeeded || !v.has(s.id) || v.hasAllChildren(s.id) && holdWatermark(v.children[s.id], saved))
-		if succeeded || !l.follow { // then every shard has held the watermark from the start
+		if succeeded || !l.follow { // without following, every shard has held back the watermark from the start
 			s.join()
 		}
 		endSaved := own.Ended || p.Cut && own.Cut && own.Job == p.Job
@@ -87,7 +88,7 @@ func (l *link) advance(s *shard, saved map[string]Position) {
 			s.phase = forgotten
 		}
 	}
-	s.wantsSave = s.wantsSave || unsaved && time.Since(s.askedAt) > askAgain
+	s.wantsCheckpoint = s.wantsCheckpoint || unsaved && time.Since(s.askedAt) > checkpointRetry
 }
 
 // isGone reports whether a shard has expired, with nothing left that the job could read again.
@@ -107,10 +108,11 @@ func (s *shard) expire(v *view) {
 	}
 }
 
-// inherit takes over what a checkpoint says of a shard's parents, and reports whether they are done with.
+// inherit updates a shard's position from what a checkpoint says about its parents. It reports whether the shard may
+// start.
 func (s *shard) inherit(v *view, saved map[string]Position) bool {
 	p := &s.position
-	// This worker's listing may lag behind the one that had the shard, and only a listing names its parents.
+	// Only a listing names a shard's parents, and this worker's listing may not have the shard yet.
 	if !v.has(s.id) && p.Sequence == "" && len(v.children[s.id]) == 0 && !v.hasExpired(s.id, *p) {
 		return false
 	}
@@ -142,15 +144,15 @@ func holdWatermark(shards []string, saved map[string]Position) bool {
 	return true
 }
 
-// join lets a shard's parents go. A shard that appears while the job runs may
-// find its subtask's watermark already past its first records, so they stay until it has read those.
+// join ends a shard's joining, so that its parents can finish. A shard that appears while the job runs may find its
+// subtask's watermark already past its first records. So its parents hold back the watermark until it has read those.
 func (s *shard) join() {
-	s.wantsSave = s.wantsSave || s.position.Joining
+	s.wantsCheckpoint = s.wantsCheckpoint || s.position.Joining
 	s.position.Joining = false
 }
 
-// settle records what holds after a reply's records.
-func (s *shard) settle(r reply) {
+// finishReply updates a shard after all the records of a reply have been delivered.
+func (s *shard) finishReply(r reply) {
 	p := &s.position
 	p.Sequence = r.after.Sequence
 	p.Part = r.after.Part
@@ -173,17 +175,17 @@ func (s *shard) settle(r reply) {
 // hasMore reports whether a shard is being read, and has not caught up.
 func (s *shard) hasMore() bool { return s.phase == reading && !s.caughtUp }
 
-// hasNews reports whether a shard needs a batch though it has no records.
-func (s *shard) hasNews() bool {
+// needsBatch reports whether a shard must send a batch even though it has no records.
+func (s *shard) needsBatch() bool {
 	if s.phase >= finished {
 		return s.phase != s.sentPhase
 	}
-	if s.wantsSave || s.saidMore && !s.hasMore() {
+	if s.wantsCheckpoint || s.saidMore && !s.hasMore() {
 		return true
 	}
 	if s.caughtUp {
 		period := jobs.Time(quietProgress.Milliseconds())
 		return s.position.Owed/period != s.sent.Owed/period
 	}
-	return time.Since(s.sentAt) > pulse
+	return time.Since(s.sentAt) > heartbeatEvery
 }

@@ -32,25 +32,26 @@ func (s *source[T]) Topics() []string { return []string{s.stream.name} }
 
 func (s *source[T]) MaxAhead() time.Duration { return time.Hour }
 
-// Splits lists children along with their parents, so that they hold the watermark while they wait.
+// Splits lists children together with their parents, so that they hold back the watermark while they wait.
 func (s *source[T]) Splits(ctx context.Context) (ids []string, more bool, err error) {
-	v, err := s.stream.look(ctx, listEvery)
+	v, err := s.stream.refresh(ctx, listEvery)
 	if err != nil {
 		return nil, false, err
 	}
 	return slices.Sorted(maps.Keys(v.shards)), s.follow, nil
 }
 
-// Begin pins Latest to a time: an iterator of that type would mean a later place after a restart.
+// Begin returns the start positions. It turns Latest into a timestamp, because a LATEST iterator would start later
+// after each restart.
 func (s *source[T]) Begin(ctx context.Context, splits []string) (map[string]Position, error) {
-	v, err := s.stream.look(ctx, 0)
+	v, err := s.stream.refresh(ctx, 0)
 	if err != nil {
 		return nil, err
 	}
 	start := v.earliest()
 	from := s.start.from
 	if from > v.now.Add(time.Second) {
-		return nil, refuse("%s: the start, %s, is in the future; give a past time, or start at the latest record", s.stream, spell(from))
+		return nil, refuse("%s: the start, %s, is in the future; give a past time, or start at the latest record", s.stream, formatTime(from))
 	}
 	if s.start.latest || from > v.now {
 		from = v.now
@@ -67,11 +68,11 @@ func (s *source[T]) Begin(ctx context.Context, splits []string) (map[string]Posi
 }
 
 func (s *source[T]) Open(ctx context.Context, task jobs.Task) (jobs.Reader[T, Position], error) {
-	v, err := s.stream.look(ctx, listEvery)
+	v, err := s.stream.refresh(ctx, listEvery)
 	if err != nil {
 		return nil, err
 	}
-	return newReader(openLink(ctx, s.settings, s.stream, task, v), s.decode), nil
+	return newReader(startFetcherGroup(ctx, s.settings, s.stream, task, v), s.decode), nil
 }
 
-func spell(t jobs.Time) string { return t.UTC().Format(time.RFC3339) }
+func formatTime(t jobs.Time) string { return t.UTC().Format(time.RFC3339) }

@@ -28,11 +28,11 @@ var (
 	streamARN  = regexp.MustCompile(`^arn:[a-z-]+:kinesis:([a-z0-9-]+):\d{12}:stream/([^/]+)$`)
 )
 
-// stream asks the service about one stream, for all of a process's subtasks. It is only a cache.
+// stream caches the service's description of one stream, for all the subtasks in a process.
 type stream struct {
-	// name begins the ids of its splits, so a job may change between the name and the ARN.
+	// name is the prefix of the split ids even if an ARN was given, so that a job can switch between the two.
 	name string
-	// A request has either byName or byARN. Region is the ARN's.
+	// Exactly one of byName and byARN is set. region comes from the ARN.
 	byName, byARN *string
 	region        string
 
@@ -48,27 +48,27 @@ func newStream(nameOrARN string) *stream {
 	return &stream{name: nameOrARN, byName: &nameOrARN}
 }
 
-// view is what a stream was like at some moment. It never changes.
+// view is an immutable description of a stream at one moment.
 type view struct {
 	client            *sdk.Client
 	listed, described time.Time
 	now               jobs.Time // by the service's clock
 	created           jobs.Time
 	retention         time.Duration
-	shards            map[string]shardInfo // by split id, as are the next
+	shards            map[string]shardInfo // by split id, as is children
 	children          map[string][]string
 }
 
 type shardInfo struct {
 	parents [2]string
 	keys    hashRange
-	lastSeq string // once it is closed
+	lastSeq string // "" while the shard is open
 }
 
 func (s *stream) String() string { return fmt.Sprintf("Kinesis stream %q", s.name) }
 
-// look returns a view that is no older than age.
-func (s *stream) look(ctx context.Context, age time.Duration) (_ *view, err error) {
+// refresh returns a view that is no older than age.
+func (s *stream) refresh(ctx context.Context, age time.Duration) (_ *view, err error) {
 	since := time.Now().Add(-age)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -116,7 +116,7 @@ func (s *stream) connect(ctx context.Context) (err error) {
 	return nil
 }
 
-func (s *stream) list(ctx context.Context, p patience, v *view) error {
+func (s *stream) list(ctx context.Context, p retryPolicy, v *view) error {
 	v.listed = time.Now()
 	v.shards = map[string]shardInfo{}
 	v.children = map[string][]string{}
@@ -154,7 +154,7 @@ func (v *view) add(prefix string, shard types.Shard) {
 	v.shards[id] = info
 }
 
-func (s *stream) describe(ctx context.Context, p patience, v *view) error {
+func (s *stream) describe(ctx context.Context, p retryPolicy, v *view) error {
 	reply, err := call(ctx, p, s.String(), func(ctx context.Context) (*sdk.DescribeStreamSummaryOutput, error) {
 		return v.client.DescribeStreamSummary(ctx, &sdk.DescribeStreamSummaryInput{StreamName: s.byName, StreamARN: s.byARN})
 	})
@@ -180,12 +180,12 @@ func (v *view) isOpen(id string) bool {
 	return v.shards[id].lastSeq == "" && len(v.children[id]) == 0
 }
 
-// hasExpired tells a shard that is gone for good from one that a listing has merely left out.
+// hasExpired reports whether a shard is gone for good, and not just missing from one listing.
 func (v *view) hasExpired(id string, p Position) bool {
 	return !v.has(id) && p.Owed < v.horizon()
 }
 
-// parents returns those of a shard that have not expired.
+// parents returns the parents of a shard that have not expired.
 func (v *view) parents(id string) []string {
 	named := v.shards[id].parents
 	return slices.DeleteFunc(named[:], func(parent string) bool { return !v.has(parent) })
@@ -202,11 +202,11 @@ func (v *view) hasAllChildren(id string) bool {
 	return low && high
 }
 
-// horizon is when the oldest record that the stream retains may have arrived.
+// horizon returns the earliest arrival time that the stream's retention still covers.
 func (v *view) horizon() jobs.Time { return v.now.Add(-v.retention) }
 
-// earliest is the position of a job that starts with a shard's oldest record.
-// It is not owed those that are about to expire, which it may not reach in time.
+// earliest returns the position of a job that starts at a shard's oldest record. Its Owed leaves out the records that
+// are about to expire, since the job may not reach them in time.
 func (v *view) earliest() Position {
 	const grace = 5 * time.Minute
 	return Position{Created: v.created, Owed: max(v.created, v.horizon().Add(grace))}

@@ -29,14 +29,14 @@ func parseSplit(id string) (partitionID, error) {
 	return partitionID{topic, int32(number)}, nil
 }
 
-// layout is what a cluster's metadata says of some topics.
-type layout struct {
+// metadata is what the cluster's metadata says about some topics.
+type metadata struct {
 	clusterID string
 	topicIDs  map[string][16]byte // of the topics that exist; zero before Kafka 2.8
 	leaders   map[partitionID]int32
 }
 
-func (c *client) layoutOf(ctx context.Context, topics []string) (layout, error) {
+func (c *client) metadataOf(ctx context.Context, topics []string) (metadata, error) {
 	request := kmsg.NewPtrMetadataRequest()
 	request.Topics = []kmsg.MetadataRequestTopic{} // nil would ask for all
 	for _, topic := range topics {
@@ -44,10 +44,10 @@ func (c *client) layoutOf(ctx context.Context, topics []string) (layout, error) 
 	}
 	response, err := request.RequestWith(ctx, c)
 	if err != nil {
-		return layout{}, err
+		return metadata{}, err
 	}
 	c.dialer.learn(response.Brokers)
-	l := layout{topicIDs: map[string][16]byte{}, leaders: map[partitionID]int32{}}
+	l := metadata{topicIDs: map[string][16]byte{}, leaders: map[partitionID]int32{}}
 	if response.ClusterID != nil {
 		l.clusterID = *response.ClusterID
 	}
@@ -56,7 +56,7 @@ func (c *client) layoutOf(ctx context.Context, topics []string) (layout, error) 
 			continue
 		}
 		if err := kerr.ErrorForCode(t.ErrorCode); err != nil {
-			return layout{}, fmt.Errorf("topic %q: %w", *t.Topic, err)
+			return metadata{}, fmt.Errorf("topic %q: %w", *t.Topic, err)
 		}
 		l.topicIDs[*t.Topic] = t.TopicID
 		for _, p := range t.Partitions {
@@ -70,10 +70,10 @@ func (c *client) missingTopic(topic string) error {
 	return fmt.Errorf("%s has no topic %q; create it, or check the name", c.cluster.name(), topic)
 }
 
-// requireTopics is layoutOf for the start of an attempt, when every topic must exist.
-func (c *client) requireTopics(ctx context.Context, topics []string) (l layout, err error) {
-	err = c.insist(ctx, startPatience, func(ctx context.Context) (err error) {
-		l, err = c.layoutOf(ctx, topics)
+// requireTopics is like metadataOf, but retries, and returns an error if a topic does not exist.
+func (c *client) requireTopics(ctx context.Context, topics []string) (l metadata, err error) {
+	err = c.retry(ctx, startRetryTime, func(ctx context.Context) (err error) {
+		l, err = c.metadataOf(ctx, topics)
 		return err
 	})
 	for _, topic := range topics {
@@ -89,17 +89,17 @@ func (c *client) clusterID(ctx context.Context) (string, error) {
 	return l.clusterID, err
 }
 
-// extent is the offsets that a partition holds.
-type extent struct {
+// offsetRange is the offsets that a partition holds.
+type offsetRange struct {
 	first  int64
 	stable int64 // where the oldest open transaction begins, or else end
 	end    int64
 }
 
-// survey is a layout, and the extents of those partitions whose leaders answered.
-type survey struct {
-	layout
-	extents map[partitionID]extent
+// offsetListing is the metadata of some topics, and the offset ranges of the partitions whose leaders answered.
+type offsetListing struct {
+	metadata
+	ranges map[partitionID]offsetRange
 }
 
 // The timestamps that ListOffsets takes for the two ends of a log, and the levels of isolation.
@@ -108,10 +108,10 @@ const (
 	readUncommitted, readCommitted = 0, 1
 )
 
-func (c *client) survey(ctx context.Context, topics []string, wanted func(partitionID) bool) (survey, error) {
-	l, err := c.layoutOf(ctx, topics)
+func (c *client) listOffsets(ctx context.Context, topics []string, wanted func(partitionID) bool) (offsetListing, error) {
+	l, err := c.metadataOf(ctx, topics)
 	if err != nil {
-		return survey{}, err
+		return offsetListing{}, err
 	}
 	var led []partitionID
 	for id, leader := range l.leaders {
@@ -125,11 +125,11 @@ func (c *client) survey(ctx context.Context, topics []string, wanted func(partit
 	all.Go(func() (err error) { stable, err = c.offsets(ctx, led, logEnd, readCommitted); return err })
 	all.Go(func() (err error) { end, err = c.offsets(ctx, led, logEnd, readUncommitted); return err })
 	err = all.Wait()
-	s := survey{layout: l, extents: map[partitionID]extent{}}
+	s := offsetListing{metadata: l, ranges: map[partitionID]offsetRange{}}
 	for id := range first {
 		if has(stable, id) && has(end, id) {
-			// The three answers are not of one instant.
-			s.extents[id] = extent{first[id], max(first[id], stable[id]), max(first[id], stable[id], end[id])}
+			// The three answers are from different moments, so force them into order.
+			s.ranges[id] = offsetRange{first[id], max(first[id], stable[id]), max(first[id], stable[id], end[id])}
 		}
 	}
 	return s, err
@@ -140,8 +140,8 @@ func has[K comparable, V any](m map[K]V, key K) bool {
 	return ok
 }
 
-// offsets gives each partition's first offset at or after a timestamp, or -1 if it has none.
-// It leaves out a partition that cannot be asked just now.
+// offsets returns each partition's first offset at or after a timestamp, or -1 if it has none. It leaves out the
+// partitions whose leaders do not answer.
 func (c *client) offsets(ctx context.Context, partitions []partitionID, timestamp int64, isolation int8) (map[partitionID]int64, error) {
 	if len(partitions) == 0 {
 		return nil, nil
