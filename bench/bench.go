@@ -1,5 +1,5 @@
-// Package bench holds the workloads of "weir bench" and times them. It is part
-// of the engine and offered to no other program.
+// Package bench holds the workloads of "weir bench" and times them. It is
+// internal to the engine, and not an API for other programs.
 //
 // A workload is an ordinary job on the public jobs API, run by an ordinary
 // "weir run". It leaves its sums and clock readings in a results folder, which
@@ -43,14 +43,14 @@ var Workloads = []Workload{
 	{Name: "window-sum", Events: 70_000_000, Keys: 100_000, job: windowSum},
 	{Name: "large-state", Events: 4_000_000, Keys: 10_000_000, StateMemory: "256m", job: largeState},
 	{Name: "timers", Events: 10_000_000, Keys: 1_000_000, job: timers},
-	{Name: "savepoint", Keys: 5_000_000, FixedKeys: true, job: sweep, measure: measureSavepoints},
+	{Name: "savepoint", Keys: 5_000_000, FixedKeys: true, job: everyKey, measure: measureSavepoints},
 	{Name: "latency", Events: 500_000_000, Keys: 1_000_000, job: latency, measure: measureLatency},
-	{Name: "idle", Keys: 1_000_000, FixedKeys: true, job: sweep, measure: measureIdle},
+	{Name: "idle", Keys: 1_000_000, FixedKeys: true, job: everyKey, measure: measureIdle},
 	Nexmark,
 	Rescale,
 }
 
-// builtIn has a colon, which keeps it out of the help of "weir run".
+// builtIn returns the name of the workload's built-in job. The colon keeps it out of the help of "weir run".
 func (w Workload) builtIn() string { return "bench:" + w.Name }
 
 // Jobs returns the built-in jobs that an executable needs for Run.

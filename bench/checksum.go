@@ -40,7 +40,7 @@ func (s checksumSink) newAdder(task jobs.Task) (*adder, error) {
 	if s.profile == "" || task.Subtask > 0 {
 		return a, nil
 	}
-	// A sink is open for as long as records flow, so its first subtask keeps the profile.
+	// A sink is open for as long as records flow, so its first subtask runs the CPU profile.
 	var err error
 	if a.profile, err = os.Create(s.profile); err != nil {
 		return nil, jobs.Permanent(err)

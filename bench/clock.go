@@ -9,11 +9,11 @@ import (
 	"github.com/weir-io/weir/jobs"
 )
 
-// readingsPerSubtask is about how often a subtask with an even share reads the clock.
-// So the events that are left at the middle are known to within a 4096th of all, and a batch a subtask.
+// readingsPerSubtask is about how often a subtask with an even share of the events reads the clock. So the halfway
+// point is known to within 1/4096 of the events, plus one batch for each subtask.
 const readingsPerSubtask = 4096
 
-// reading is a moment when a subtask had generated so many events since its last.
+// reading is a time, and the number of events that a subtask generated since its previous reading.
 type reading struct {
 	UnixNano int64
 	Events   uint64
@@ -32,7 +32,7 @@ func newClock(r results, task jobs.Task, events uint64) *clock {
 	return &clock{file: r.file(fmt.Sprint(clockPrefix, task.Subtask)), every: events / uint64(task.Parallelism) / readingsPerSubtask}
 }
 
-// count is told of events that are about to be generated.
+// count records that some events are about to be generated.
 func (c *clock) count(events uint64) (err error) {
 	first := len(c.readings) == 0
 	if first || c.untimed >= c.every {
@@ -58,7 +58,7 @@ func (c *clock) stop() error {
 	return writeJSON(c.file, c.readings)
 }
 
-// mark is a moment when so many events were still to be generated.
+// mark is a time, and the number of events that were still to be generated then.
 type mark struct {
 	Time time.Time
 	Left uint64

@@ -66,7 +66,7 @@ func (c Config) isUp(ctx context.Context, home, address string) bool {
 	return c.weir(ctx, home, "list", "-m", address).Run() == nil
 }
 
-// stop takes the first node last, since a small cluster cannot do without it.
+// stop stops the nodes. The first goes last, since a small cluster cannot work without it.
 func (n nodes) stop() {
 	for i := len(n.pids) - 1; i >= 0; i-- {
 		if len(n.ended[i]) == 0 {

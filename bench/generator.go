@@ -17,8 +17,8 @@ type event struct {
 // MaxSkew is the most bits by which a key is shifted.
 const MaxSkew = 63
 
-// keySpace is the keys to draw from. Each key that is drawn is shifted right by
-// one of so many shifts, counted from 0, which makes small keys the more frequent.
+// keySpace is the keys to draw from. To skew them, each key that is drawn is shifted right by a random number of bits
+// below shifts, which makes small keys more frequent.
 type keySpace struct {
 	modulus
 	shifts uint64
@@ -26,7 +26,7 @@ type keySpace struct {
 
 func newKeySpace(keys, skew uint64) keySpace { return keySpace{newModulus(keys), skew + 1} }
 
-// draw returns event i, given x = splitmix64(i). Apart, both are small enough to be inlined.
+// draw returns event i, given x = splitmix64(i). They are two functions so that each is small enough to be inlined.
 func draw(x uint64, keys keySpace) event {
 	return event{Key: keys.of(x>>1) >> (x >> 32 & 0xFF * keys.shifts >> 8), Amount: x >> 40 % 1000}
 }

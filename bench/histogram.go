@@ -28,7 +28,8 @@ func sumOf(all []histogram) (sum histogram) {
 	return sum
 }
 
-// quantile returns, in milliseconds, the first step's end that such a share of the delays is below.
+// quantile returns the delay, in milliseconds and rounded up to a step, below which the given fraction of the delays
+// lies.
 func (h histogram) quantile(share float64) float64 {
 	var total, below uint64
 	for _, count := range h {

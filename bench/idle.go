@@ -15,8 +15,8 @@ func measureIdle(ctx context.Context, c Config, s scratch) (Report, error) {
 	if err != nil {
 		return r, err
 	}
-	if _, err = job.save(ctx, "native"); err == nil { // or the first checkpoint would have the load to write
-		job.settle()
+	if _, err = job.save(ctx, "native"); err == nil { // otherwise the first checkpoint would write the loaded keys
+		job.awaitQuiet()
 		began := time.Now()
 		before := cpuTime(job.job.Process.Pid)
 		select {

@@ -70,8 +70,8 @@ func fillDueEvents(records []dueEvent, next, step uint64, keys keySpace) {
 	}
 }
 
-// schedule has events fall due at an even rate, whether or not the job takes them. So
-// a stall counts for all the events that it holds up, and not only for those in flight.
+// schedule makes events due at an even rate, whether or not the job takes them. So a stall counts for every event that
+// it delays, which avoids coordinated omission.
 type schedule struct {
 	*generator[dueEvent]
 	perSecond float64
@@ -81,30 +81,30 @@ func (s schedule) Open(ctx context.Context, task jobs.Task) (jobs.Reader[dueEven
 	reader, err := s.generator.Open(ctx, task)
 	r := &scheduled{Reader: reader}
 	if s.perSecond > 0 {
-		r.apart = 1e9 * float64(task.Parallelism) / s.perSecond
+		r.interval = 1e9 * float64(task.Parallelism) / s.perSecond
 	}
 	return r, err
 }
 
 type scheduled struct {
 	jobs.Reader[dueEvent, uint64]
-	apart float64 // in nanoseconds
-	start time.Time
-	read  int64
+	interval float64 // in nanoseconds
+	start    time.Time
+	read     int64
 }
 
 func (r *scheduled) Read(ctx context.Context, b *jobs.Batch[dueEvent, uint64]) error {
-	if r.apart == 0 || r.read == 0 {
+	if r.interval == 0 || r.read == 0 {
 		r.start = time.Now()
 	}
-	if r.apart > 0 { // a batch is what falls due in a millisecond, and is read once the last of it has
-		b.Limit = min(b.Limit, int(1e6/r.apart)+1)
-		time.Sleep(time.Until(r.start.Add(time.Duration(float64(r.read+int64(b.Limit)) * r.apart))))
+	if r.interval > 0 { // a batch is the events due in one millisecond, and is read when the last of them is due
+		b.Limit = min(b.Limit, int(1e6/r.interval)+1)
+		time.Sleep(time.Until(r.start.Add(time.Duration(float64(r.read+int64(b.Limit)) * r.interval))))
 	}
 	err := r.Reader.Read(ctx, b)
 	start := r.start.UnixNano()
 	for i := range b.Records {
-		b.Records[i].Due = start + int64(float64(r.read+int64(i))*r.apart)
+		b.Records[i].Due = start + int64(float64(r.read+int64(i))*r.interval)
 	}
 	r.read += int64(len(b.Records))
 	return err

@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// resting is a sweep that waits after each pass, until it is let go on.
-type resting struct {
+// pausedJob is a running job whose source pauses after each pass over the keys, until it is told to continue.
+type pausedJob struct {
 	Config
 	scratch
 	job     *exec.Cmd
@@ -20,9 +20,10 @@ type resting struct {
 	watched func() memory
 }
 
-// load returns once the first pass has been read, with its figures. It must be followed by end, unless it fails.
-func (c Config) load(ctx context.Context, s scratch) (_ *resting, r Report, err error) {
-	j := &resting{Config: c, scratch: s, ended: make(chan error, 1), passes: 1}
+// load starts a job, and returns it and its figures once it has read the first pass. Unless it fails, the caller must
+// call end.
+func (c Config) load(ctx context.Context, s scratch) (_ *pausedJob, r Report, err error) {
+	j := &pausedJob{Config: c, scratch: s, ended: make(chan error, 1), passes: 1}
 	args := append(c.runArgs(MaxSize, s.results), "--pass", strconv.FormatUint(c.Keys, 10))
 	j.job = c.weir(ctx, s.home, append([]string{"run"}, args...)...)
 	j.job.Stdout = io.Discard
@@ -41,8 +42,8 @@ func (c Config) load(ctx context.Context, s scratch) (_ *resting, r Report, err 
 	return j, newReport(c, launched, o, memory{}), nil
 }
 
-// again has every key written once more.
-func (j *resting) again(ctx context.Context) error {
+// again makes the job write every key once more.
+func (j *pausedJob) again(ctx context.Context) error {
 	if err := j.results.allowPass(j.passes); err != nil {
 		return err
 	}
@@ -51,7 +52,7 @@ func (j *resting) again(ctx context.Context) error {
 	return err
 }
 
-func (j *resting) awaitPass(ctx context.Context) (first mark, done time.Time, err error) {
+func (j *pausedJob) awaitPass(ctx context.Context) (first mark, done time.Time, err error) {
 	for {
 		if first, _, err = j.results.marks(j.passes * j.Keys); err == nil {
 			return first, time.Now(), nil
@@ -65,8 +66,8 @@ func (j *resting) awaitPass(ctx context.Context) (first mark, done time.Time, er
 	}
 }
 
-// settle waits, for ten seconds at most, until the job's background work has stopped.
-func (j *resting) settle() {
+// awaitQuiet waits, for at most ten seconds, until the job's background work has stopped.
+func (j *pausedJob) awaitQuiet() {
 	for range 40 {
 		before := cpuTime(j.job.Process.Pid)
 		time.Sleep(250 * time.Millisecond)
@@ -77,7 +78,7 @@ func (j *resting) settle() {
 }
 
 // end cancels the job, and returns the most memory that it took.
-func (j *resting) end(ctx context.Context) memory {
+func (j *pausedJob) end(ctx context.Context) memory {
 	c := j.Config
 	c.Log = nil
 	if c.weir(ctx, j.home, "cancel", jobName).Run() != nil {

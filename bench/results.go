@@ -46,7 +46,7 @@ func (r results) allowPass(n uint64) error {
 	return os.WriteFile(r.file(fmt.Sprint(passPrefix, n)), nil, 0o666)
 }
 
-// allowsPass reports whether a sweep may go on to a pass, counted from 0.
+// allowsPass reports whether a paused source may start a pass, counted from 0.
 func (r results) allowsPass(n uint64) bool {
 	_, err := os.Stat(r.file(fmt.Sprint(passPrefix, n)))
 	return err == nil

@@ -124,7 +124,8 @@ func newScratch(parent string) (scratch, error) {
 
 func (s scratch) remove() error { return os.RemoveAll(s.dir) }
 
-// runArgs allow no restart, since a run with one would be no measurement.
+// runArgs returns the arguments of "weir run". They allow no restart, since a run with one would not be a valid
+// measurement.
 func (c Config) runArgs(events uint64, to results) []string {
 	parallelism := strconv.Itoa(c.Parallelism)
 	var memory []string
@@ -139,7 +140,7 @@ func (c Config) runArgs(events uint64, to results) []string {
 	}, c.jobArgs)
 }
 
-// withParallelism changes it in runArgs, and keeps the splits.
+// withParallelism changes the parallelism in runArgs, and keeps the number of splits.
 func withParallelism(args []string, parallelism int) []string {
 	args[slices.Index(args, "-p")+1] = strconv.Itoa(parallelism)
 	return args

@@ -60,7 +60,7 @@ func measureSavepoints(ctx context.Context, c Config, s scratch) (Report, error)
 	return r, nil
 }
 
-func (j *resting) saveEachWay(ctx context.Context) (canonical, native, changed saved, err error) {
+func (j *pausedJob) saveEachWay(ctx context.Context) (canonical, native, changed saved, err error) {
 	if canonical, err = j.save(ctx, "canonical"); err == nil {
 		native, err = j.save(ctx, "native")
 	}
@@ -74,8 +74,8 @@ func (j *resting) saveEachWay(ctx context.Context) (canonical, native, changed s
 }
 
 // save times the whole of "weir savepoint".
-func (j *resting) save(ctx context.Context, kind string) (saved, error) {
-	j.settle()
+func (j *pausedJob) save(ctx context.Context, kind string) (saved, error) {
+	j.awaitQuiet()
 	began := time.Now()
 	s, err := ask[saved](ctx, j.Config, j.home, "savepoint", "--json", "--type", kind, jobName, filepath.Join(j.dir, "savepoints"))
 	s.seconds = seconds(time.Since(began))

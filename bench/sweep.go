@@ -6,18 +6,18 @@ import (
 	"github.com/weir-io/weir/jobs"
 )
 
-// fillSweep visits every key once in each pass.
-func fillSweep(records []event, next, step uint64, keys keySpace) {
+// fillEveryKey visits every key once in each pass.
+func fillEveryKey(records []event, next, step uint64, keys keySpace) {
 	for i := range records {
 		records[i] = event{Key: keys.of(next)}
 		next += step
 	}
 }
 
-// sweep stores a payload for each key, or else emits a digest of the one that it finds.
-func sweep(j *jobs.Job) {
+// everyKey is a job that stores a payload for each key, or emits a digest of the payload if the key already has one.
+func everyKey(j *jobs.Job) {
 	readBack := j.Flags.Bool("read-back", false, "read the keys, where it would write them")
-	events, checksum := ends(j, fillSweep)
+	events, checksum := ends(j, fillEveryKey)
 	visit := storePayload
 	if *readBack {
 		visit = digestPayload

@@ -12,7 +12,7 @@ import (
 
 // Async says how AsyncMap makes its calls. The zero value is usable.
 type Async struct {
-	// Concurrency is the most calls that one subtask has in hand. The default is 64.
+	// Concurrency is the most calls that one subtask has outstanding. The default is 64.
 	Concurrency int
 	// Timeout ends each try. The default is 10 s.
 	Timeout time.Duration
@@ -22,10 +22,9 @@ type Async struct {
 	Pause time.Duration
 }
 
-// AsyncMap is Map for a function that waits, such as a lookup in another
-// service. Calls run side by side, and their results leave in the order of their
-// records, behind the same watermarks. A checkpoint waits for the calls in hand.
-// A call that fails on its last try restarts the job.
+// AsyncMap is Map for a function that waits, such as a lookup in another service. Calls run concurrently. Their results
+// are emitted in the order of their records, and keep their places among the watermarks. A checkpoint waits for the
+// outstanding calls. A call that fails on its last try restarts the job.
 func AsyncMap[In, Out any](in Stream[In], options Async, call func(context.Context, In) (Out, error)) Stream[Out] {
 	j := in.job
 	id := operator.Identity{Name: "async-map"}

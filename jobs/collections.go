@@ -7,8 +7,8 @@ import (
 	"github.com/weir-io/weir/internal/operator"
 )
 
-// ListState is a list for each key. Appending costs the same however long it is,
-// and it may outgrow memory. Elements are copied in and out.
+// ListState is a list for each key. The cost of appending does not depend on the list's length, and a list may be
+// larger than memory. Elements are copied in and out.
 type ListState[K, V any] struct{ handle[K] }
 
 // ListOf returns the handle of a list state.
@@ -28,7 +28,7 @@ func (s *ListState[K, V]) Append(c Keyed[K], value V) { s.of(c).Append(value) }
 // Len returns the length of the current key's list.
 func (s *ListState[K, V]) Len(c Keyed[K]) int { return s.of(c).Len() }
 
-// All visits the current key's elements in order. It does not reach those that are appended meanwhile.
+// All visits the current key's elements in order. It does not visit elements that are appended while it runs.
 func (s *ListState[K, V]) All(c Keyed[K]) iter.Seq[V] {
 	return func(yield func(V) bool) { s.of(c).Each(yield) } // unlike a method value, this is inlined, so the loop allocates nothing
 }
@@ -39,9 +39,9 @@ func (s *ListState[K, V]) DropFirst(c Keyed[K], n int) { s.of(c).DropFirst(n) }
 // Clear empties the current key's list.
 func (s *ListState[K, V]) Clear(c Keyed[K]) { s.of(c).DropFirst(math.MaxInt) }
 
-// MapState is a map from M to V for each key. Touching one entry costs the same
-// however large it is, and it may outgrow memory. Values are copied in and out,
-// so a change to one counts only once it is Put. M follows the rules of a key.
+// MapState is a map from M to V for each key. The cost of using one entry does not depend on the map's size, and a map
+// may be larger than memory. Values are copied in and out, so a changed value must be stored again with Put. M must be
+// a valid key type: see KeyBy.
 type MapState[K, M, V any] struct{ handle[K] }
 
 // MapOf returns the handle of a map state.

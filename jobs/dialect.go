@@ -1,7 +1,7 @@
 package jobs
 
-// Dialect states what an input's JSON or CSV leaves open. With the zero value,
-// anything that could be read in two ways is refused. See docs/records.md.
+// Dialect states how to read an input's JSON or CSV where the text alone is ambiguous. With the zero value, anything
+// that could be read in two ways is an error. See docs/records.md.
 type Dialect struct {
 	// Time is the format of every time field that has no `time` tag: "seconds",
 	// "milliseconds", "microseconds", "nanoseconds", "spreadsheet-days",

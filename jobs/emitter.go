@@ -26,9 +26,8 @@ func (e *Emitter[T]) Emit(record T) { e.emit(record) }
 // Context returns a context that ends with the job's current attempt.
 func (e *Emitter[T]) Context() context.Context { return e.local.Env().Context }
 
-// Time returns the event time of the record or timer in hand, or StartOfTime if there is none.
-// What is emitted without one is never late: the next keyed operator that has a
-// watermark gives it the millisecond after that.
+// Time returns the event time of the current record or timer, or StartOfTime if there is none. A record that is emitted
+// without a time is never late: the next keyed operator gives it the millisecond after its own watermark.
 func (e *Emitter[T]) Time() Time { return Time(e.local.Time()) }
 
 // Watermark returns the event time up to which the input is taken to be complete.

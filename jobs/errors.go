@@ -7,14 +7,13 @@ import (
 	"github.com/weir-io/weir/internal/operator"
 )
 
-// Permanent marks an error that a restart cannot cure, such as a malformed
-// record. The job fails at once, where any other error restarts it from its
-// last checkpoint. Permanent(nil) is nil.
+// Permanent marks an error that a restart cannot fix, such as a malformed record. The job then fails at once. Any other
+// error restarts it from its last checkpoint. Permanent(nil) is nil.
 func Permanent(err error) error { return fault.Permanent(err) }
 
-// Transient marks a decoder's error as a passing fault, such as a schema registry
-// that answers 503. The record is then not malformed and is never skipped: the job
-// waits, and decodes it again. Network errors and timeouts need no mark. Transient(nil) is nil.
+// Transient marks a decoder's error as temporary, such as a schema registry that answers 503. The record is then not
+// malformed and is never skipped: the job waits, and decodes it again. Network errors and timeouts need no mark.
+// Transient(nil) is nil.
 func Transient(err error) error { return fault.Transient(err) }
 
 // IsTransient reports whether err is marked by Transient, or is a network error or a timeout.
@@ -30,19 +29,18 @@ func Unencodable(index int, cause error) error {
 }
 
 var (
-	// ErrCommitLost is wrapped by a Commit that finds a transaction neither
-	// pending nor published, or cannot tell. It refuses a restore, unless the
-	// job is run with --assume-committed. It fails a job that is restarting,
-	// unless IsTransient holds for the error: then the job waits.
+	// ErrCommitLost is the error to wrap in Commit if a transaction is neither pending nor published, or if that cannot
+	// be known. A restore is then refused, unless the job is run with --assume-committed. A job that is restarting
+	// fails, unless IsTransient holds for the error, in which case it waits.
 	ErrCommitLost = operator.ErrCommitLost
 
-	// ErrDuplicates is wrapped by a CheckRewind that finds output which the job
-	// would write again. It refuses the job, unless run with --allow-duplicates.
+	// ErrDuplicates is the error to wrap in CheckRewind if the job would repeat existing output. The job is then
+	// refused, unless it is run with --allow-duplicates.
 	ErrDuplicates = operator.ErrDuplicates
 )
 
-// opened returns the error of a job's open function, or else one for a function that it had to give and did not.
-func opened(err error, given bool, function string) error {
+// checkOpened returns the error of a job's open function, or else an error if it left a required function nil.
+func checkOpened(err error, given bool, function string) error {
 	if err == nil && !given {
 		return Permanent(fmt.Errorf("its %s function is nil", function))
 	}

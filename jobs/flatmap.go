@@ -20,7 +20,7 @@ func Map[In, Out any](in Stream[In], convert func(context.Context, In) (Out, err
 
 // Filter passes on the records that keep accepts.
 func Filter[T any](in Stream[T], keep func(T) bool) Stream[T] {
-	return moving(in, "filter", func(e *Emitter[T], record T) error {
+	return forwarding(in, "filter", func(e *Emitter[T], record T) error {
 		if keep(record) {
 			e.emit(record)
 		}
@@ -65,8 +65,8 @@ func StatefulFlatMap[In, Out any](in Stream[In], uid string, open func(context.C
 	return out
 }
 
-// moving is a flat map that emits nothing but the records it is given, so they need no copy.
-func moving[In, Out any](in Stream[In], name string, move func(*Emitter[Out], In) error) Stream[Out] {
+// forwarding adds a flat map that never touches a record after emitting it, so that the record needs no copy.
+func forwarding[In, Out any](in Stream[In], name string, move func(*Emitter[Out], In) error) Stream[Out] {
 	out, spec := flatMap(in, operator.Identity{Name: name}, FlatMapper[In, Out]{FlatMap: move}.Open)
 	spec.Moves = true
 	return out
@@ -78,7 +78,7 @@ func flatMap[In, Out any](in Stream[In], id operator.Identity, open func(context
 		Open: func(l *operator.Local, emit func(Out)) (operator.Funcs[*Emitter[Out], In], error) {
 			m, err := open(l.Env().Context, taskOf(l.Env(), id.UID))
 			funcs := operator.Funcs[*Emitter[Out], In]{Context: &Emitter[Out]{emit, l}, Process: m.FlatMap, Start: m.Start, End: m.End, Close: m.Close}
-			return funcs, opened(err, m.FlatMap != nil, "FlatMap")
+			return funcs, checkOpened(err, m.FlatMap != nil, "FlatMap")
 		},
 	}
 	return outputOf[Out](in.job.add(&graph.Node{Identity: id, Inputs: in.unkeyedEdges(), Spec: spec})), spec

@@ -2,7 +2,7 @@ package jobs
 
 import "github.com/weir-io/weir/internal/operator"
 
-// ReducingState is one value for each key, which each added value is combined with.
+// ReducingState is one value for each key. Each added value is combined with it.
 type ReducingState[K, V any] struct {
 	handle[K]
 	value  *ValueState[K, V]
@@ -32,7 +32,7 @@ func (s *ReducingState[K, V]) Lookup(c Keyed[K]) (V, bool) { return s.value.Look
 // Clear removes the current key's value.
 func (s *ReducingState[K, V]) Clear(c Keyed[K]) { s.value.Clear(c) }
 
-// AggregatingState is an accumulator for each key, which values of another type are added to.
+// AggregatingState is an accumulator for each key, to which values of another type are added.
 type AggregatingState[K, In, Acc any] struct {
 	handle[K]
 	value *ValueState[K, Acc]

@@ -17,13 +17,13 @@ type sourceOptions struct {
 	skip bool
 }
 
-// Rate limits a source to so many records a second, over all its subtasks. 0 is no limit.
+// Rate limits a source to a number of records a second, across all its subtasks. 0 means no limit.
 func Rate(perSecond int) SourceOption {
 	return SourceOption{func(o *sourceOptions) { o.rate = perSecond }}
 }
 
-// SkipMalformed has a source count the records that it cannot use, and go on.
-// Otherwise the first one fails the job, unless the job consumes its Rejects.
+// SkipMalformed makes a source count and skip the records that it cannot use. Otherwise the first one fails the job,
+// unless the job consumes its Rejects.
 func SkipMalformed(on bool) SourceOption {
 	return SourceOption{func(o *sourceOptions) { o.skip = on }}
 }
@@ -40,10 +40,10 @@ func From[T, P any](j *Job, uid string, source Source[T, P], options ...SourceOp
 	}
 	positions := codecFor[P](j, id, "positions")
 	state := operator.Stored{Name: operator.SplitsState, Kind: operator.SplitsKind, Value: positions.Schema()}
-	splitter := encodingEnumerator[T, P]{Source: source, positions: positions}
+	enumerator := encodingEnumerator[T, P]{Source: source, positions: positions}
 	if topical, ok := source.(Topical[P]); ok {
 		state.Topics = topical.Topics()
-		splitter.topical = topical
+		enumerator.topical = topical
 	}
 	var watermarks operator.Watermarks
 	if clocked, ok := source.(Clocked); ok {
@@ -53,7 +53,7 @@ func From[T, P any](j *Job, uid string, source Source[T, P], options ...SourceOp
 		Identity: id, Role: graph.Source, Stateful: true, States: []operator.Stored{state},
 		Sides: []operator.Side{sideOfType[Rejected](operator.RejectedSide)},
 		Spec: &operator.Source[T, Rejected]{
-			SplitEnumerator: splitter, Output: codecFor[T](j, id, "records"), Rate: operator.RateLimiter{PerSecond: o.rate},
+			SplitEnumerator: enumerator, Output: codecFor[T](j, id, "records"), Rate: operator.RateLimiter{PerSecond: o.rate},
 			Watermarks: watermarks, Skip: o.skip, AsRejected: func(r operator.Rejected) Rejected { return Rejected(r) },
 			Open: func(env *operator.Env) (operator.Reader[T], error) {
 				task := taskOf(env, uid)

@@ -8,7 +8,7 @@ import (
 	"github.com/weir-io/weir/internal/operator"
 )
 
-// either is a record of one of two inputs. With it, an operator of two inputs is one of a union.
+// either is a record from one of two inputs. With it, an operator with two inputs becomes an operator on their union.
 type either[L, R any] struct {
 	IsRight bool
 	Left    L
@@ -16,11 +16,11 @@ type either[L, R any] struct {
 }
 
 func connect[K, L, R any](left KeyedStream[K, L], right KeyedStream[K, R]) KeyedStream[K, either[L, R]] {
-	lefts := moving(left.in, "left", func(e *Emitter[either[L, R]], record L) error {
+	lefts := forwarding(left.in, "left", func(e *Emitter[either[L, R]], record L) error {
 		e.emit(either[L, R]{Left: record})
 		return nil
 	})
-	rights := moving(right.in, "right", func(e *Emitter[either[L, R]], record R) error {
+	rights := forwarding(right.in, "right", func(e *Emitter[either[L, R]], record R) error {
 		e.emit(either[L, R]{IsRight: true, Right: record})
 		return nil
 	})
@@ -65,12 +65,12 @@ func CoProcess[K, L, R, Out any](
 ) Stream[Out] {
 	return ProcessWith(connect(left, right), uid, func(ctx context.Context, task Task) (Processor[K, either[L, R], Out], error) {
 		p, err := open(ctx, task)
-		err = opened(err, p.Left != nil && p.Right != nil, "Left or Right")
+		err = checkOpened(err, p.Left != nil && p.Right != nil, "Left or Right")
 		return Processor[K, either[L, R], Out]{Process: split(p.Left, p.Right), OnTimer: p.OnTimer, End: p.End, Close: p.Close}, err
 	}, states...)
 }
 
-// sides is what a window holds of two inputs.
+// sides is what a window holds of two inputs. Snapshots store the names of this type and its fields.
 type sides[L, R any] struct {
 	Left  []L
 	Right []R

@@ -89,7 +89,7 @@ func keyedOperator[K, In, Out any](in KeyedStream[K, In], uid string, states []S
 			if p.OnTimer != nil {
 				funcs.Timer = func(c *Context[K, Out], name string, time int64) error { return p.OnTimer(c, Timer{name, Time(time)}) }
 			}
-			return funcs, opened(err, p.Process != nil, "Process")
+			return funcs, checkOpened(err, p.Process != nil, "Process")
 		},
 	}
 	route := &operator.ByKey[K, In]{Key: key, KeyOf: in.keyOf, Records: in.in.codec()}

@@ -2,12 +2,12 @@ package jobs
 
 import "github.com/weir-io/weir/internal/graph"
 
-// Counter is a count of the job's own, shown in the dashboard and at /metrics. It is
-// no state: it begins at 0 in each attempt. Any goroutine may use it.
+// Counter is a job's own counter, shown in the dashboard and at /metrics. It is not state: it starts at 0 in each
+// attempt. Any goroutine may use it.
 type Counter struct{ metric *graph.Metric }
 
-// Gauge is a figure of the job's own that goes up and down. Each worker has its
-// own, and what is shown is their sum. Any goroutine may use it.
+// Gauge is a job's own metric that can go up and down. Each worker has its own value, and their sum is shown. Any
+// goroutine may use it.
 type Gauge struct{ metric *graph.Metric }
 
 // Counter declares a counter. A name is up to 64 lower-case letters, digits and

@@ -31,7 +31,7 @@ func SideOf[T, Out any](of Stream[Out], side *SideOutput[T]) Stream[T] {
 		o.job.declaring().Refuse(fmt.Errorf("the name of side output %q begins with a slash", side.side.Name))
 	}
 	codecFor[T](o.job, o.node.Identity, fmt.Sprintf("side output %q", side.side.Name))
-	return Stream[T]{job: o.job, taps: []tap{{o.node, side.side}}}
+	return Stream[T]{job: o.job, outputs: []streamOutput{{o.node, side.side}}}
 }
 
 // Late returns the records of type T that came too late for the window or join
@@ -54,5 +54,5 @@ func engineSide[T any](o Operator, name, otherwise string) Stream[T] {
 	if !slices.Contains(o.node.Sides, side) {
 		o.job.declaring().Refuse(fmt.Errorf("%s %s %s", o.node.Identity, otherwise, side.Type))
 	}
-	return Stream[T]{job: o.job, taps: []tap{{o.node, side}}}
+	return Stream[T]{job: o.job, outputs: []streamOutput{{o.node, side}}}
 }

@@ -13,24 +13,21 @@ type Writer[T any] interface {
 	Close() error
 }
 
-// Transactional is a destination that withholds records until they are
-// committed. C describes one prepared transaction. Snapshots store it, so it
-// follows the rules of a state type, and it must say where the transaction is:
-// a restored job may have been given another destination.
+// Transactional is a destination that hides records until they are committed. C describes one prepared transaction.
+// Snapshots store it, so it must be a valid state type. It must also say where the transaction is, since a restored job
+// may have been given another destination.
 //
-// When an attempt starts, weir calls CheckRewind (see RewindChecker), then
-// Commit for each transaction that its snapshot still owes, then Abort, and only
-// then Open. Subtasks call Open and Commit concurrently.
+// When an attempt starts, weir calls CheckRewind (see RewindChecker), then Commit for each transaction in its snapshot
+// that may be uncommitted, then Abort, and only then Open. Subtasks call Open and Commit concurrently.
 //
-// Every worker of a job runs its entry function, and so has a Transactional of its
-// own. Only the first makes the calls that come before Open. Each opens, feeds,
-// prepares and commits the stagers of its own subtasks. So Open must work from
-// the job's arguments and its Task, and Commit from the transaction. Memory that
-// the calls share may serve only as a cache.
+// Every worker of a job runs the job's entry function, and so has its own Transactional. Only the first worker makes
+// the calls that come before Open. Each worker opens, writes to, prepares and commits the stagers of its own subtasks.
+// So Open must work from the job's arguments and its Task alone, and Commit from the transaction alone. Memory that the
+// calls share may serve only as a cache.
 //
-// A worker of a failed attempt may run on for a while beside the next. It may hold
-// its locks, stage more after Abort, and repeat a Commit at the same moment as
-// another worker. It is never told to commit what no completed checkpoint covers.
+// A worker of a failed attempt may keep running for a while beside the next attempt. It may hold its locks, stage more
+// output after Abort, and repeat a Commit at the same moment as another worker. It is never told to commit a
+// transaction that no completed checkpoint covers.
 type Transactional[T, C any] interface {
 	// Open returns the stager of one subtask.
 	Open(ctx context.Context, task Task) (Stager[T, C], error)
@@ -58,10 +55,10 @@ type Stager[T, C any] interface {
 	Close() error
 }
 
-// Perishable is a Stager whose prepared transactions do not last for ever.
+// Perishable is a Stager whose prepared transactions can expire or be lost.
 type Perishable interface {
-	// Recheck is called before a checkpoint covers transactions that were prepared for an
-	// earlier one, which failed. An error restarts the job, which writes their records again.
+	// Recheck is called before a checkpoint takes over the transactions of an earlier checkpoint that failed. An error
+	// restarts the job, which then writes their records again.
 	Recheck(ctx context.Context) error
 }
 
@@ -73,21 +70,21 @@ type CheckpointRequester interface {
 	SetCheckpointRequest(request func())
 }
 
-// DestinationChecker is a Transactional that can tell in advance whether Commit would
-// work. Implement it if Commit is the first call to touch the destination. New code commits
-// nothing on probation, so without it an upgrade to a mistyped table passes, and fails later.
+// DestinationChecker is a Transactional that can tell in advance whether Commit would work. Implement it if Commit is
+// the first call that touches the destination. New code commits nothing while an upgrade is on probation, so without
+// this check an upgrade with a mistyped table name would succeed, and fail later.
 type DestinationChecker interface {
-	// CheckDestination is called before each Open, and changes nothing. An error
-	// refuses a start, rolls an upgrade back, and has a restart try again.
+	// CheckDestination is called before each Open, and must change nothing. An error refuses a first start, rolls an
+	// upgrade back, and makes a restart try again.
 	CheckDestination(ctx context.Context) error
 }
 
 // RewindChecker is a Transactional that can tell whether its destination holds
 // output that the job would write again. Other sinks get a warning on restore.
 type RewindChecker interface {
-	// CheckRewind is called in one worker, when a job first starts, and changes nothing.
-	// It wraps ErrDuplicates if it finds output that start.Covers denies, or
-	// another job that is writing there. Open hears of it through Task.Checked.
+	// CheckRewind is called in one worker when a job first starts, and must change nothing. It returns an error that
+	// wraps ErrDuplicates if it finds output for which start.Covers is false, or another job that is writing there.
+	// Open learns that the check has passed through Task.Checked.
 	CheckRewind(ctx context.Context, start Start) error
 }
 
@@ -97,11 +94,12 @@ type Start struct {
 	JobID   string
 	Attempt uint64
 	UID     string
-	// Covers reports whether the restored state accounts for what a job prepared at one of its checkpoints.
-	// That holds for this job and those it descends from, but not for output that a rewind has gone back behind.
+	// Covers reports whether the restored state already accounts for the output that a job prepared at one of its
+	// checkpoints. That is true of this job and its ancestors, up to the restored snapshot. It is false for output that
+	// a rewind has undone.
 	Covers func(jobID string, checkpoint uint64) bool
-	// Abandoned maps job ids to the last of their attempts that is known to be
-	// dead, with nothing left that anyone may still commit.
+	// Abandoned maps each job id to the highest attempt that is known to be dead, and whose uncommitted transactions
+	// nobody may commit any more.
 	Abandoned map[string]uint64
 	// Restored says that the job begins from a snapshot, and not with empty state. It is set for CheckRewind.
 	Restored bool

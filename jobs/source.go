@@ -28,16 +28,15 @@ type Source[T, P any] interface {
 	Open(ctx context.Context, task Task) (Reader[T, P], error)
 }
 
-// Topical is a Source whose splits belong to topics, or streams, that the job
-// names. The id of each split begins with its topic and a slash. A restore says
-// which topics are new, and refuses to lose the positions in one that is gone.
+// Topical is a Source whose splits belong to topics, or streams, that the job names. The id of each split begins with
+// its topic and a slash. A restore reports which topics are new, and refuses to drop the positions in a topic that the
+// job no longer names.
 type Topical[P any] interface {
-	// Topics does no I/O.
+	// Topics returns the names of the topics. It must do no I/O.
 	Topics() []string
 
-	// Begin says where to begin the given splits, which are those of the topics
-	// that the job has not read before. weir takes a checkpoint of the answer at
-	// once. A split that appears later in a topic is not asked about.
+	// Begin returns the start positions of the given splits, which belong to topics that the job has not read before.
+	// weir checkpoints the result at once. It is not called for a split that appears later in a known topic.
 	Begin(ctx context.Context, splits []string) (map[string]P, error)
 }
 
@@ -67,23 +66,23 @@ type Reader[T, P any] interface {
 	Close() error
 }
 
-// CheckpointListener is a Reader that hears how far its source is safely read.
+// CheckpointListener is a Reader that is told its source's positions in each completed checkpoint.
 type CheckpointListener[P any] interface {
-	// Checkpointed gives the positions of all the source's splits, other readers'
-	// too, in a completed checkpoint: first the one that the attempt began from, if
-	// any, and then each newer one. It may be called during Add or Read. It has
-	// five seconds, and its error is only logged.
+	// Checkpointed receives the positions of all the source's splits, including those of other readers, in a completed
+	// checkpoint. The first call is for the checkpoint from which the attempt began, if any. It may be called during
+	// Add or Read. It has five seconds, and its error is only logged.
 	Checkpointed(ctx context.Context, positions map[string]P) error
 }
 
-// Pauser is a Reader that can leave some of its splits unread, so that they can be aligned in event time
-// one by one. Any other Reader is not called while all of its splits are ahead.
+// Pauser is a Reader that can pause single splits, so that each can be aligned in event time. Any other Reader is
+// aligned as a whole: Read is not called while all its splits are ahead.
 //
-// A Pauser sets Batch.More. Its splits are taken to have more until their first batches, so it should
-// soon give one of each, which may be empty. Its Read must not block while a split is paused.
+// A Pauser must set Batch.More. Each of its splits is assumed to have more records until its first batch, so it should
+// soon return a batch of each, even an empty one. Its Read must not block while a split is paused.
 type Pauser interface {
-	// Pause says that a split is ahead, or is so no longer. It is a request: a batch of a paused split is still
-	// taken. A paused split has not ended, so Read does not return io.EOF. The split may be one that has finished.
+	// Pause pauses a split that is ahead in event time, or resumes it. It is only a request: a batch of a paused split
+	// is still accepted. A paused split has not ended, so Read must not return io.EOF. Pause may be called for a split
+	// that has finished.
 	Pause(split string, paused bool)
 }
 
@@ -94,7 +93,8 @@ type LagReporter interface {
 	Lag() (behind int64, unit LagUnit)
 }
 
-// LagUnit is what a lag is measured in. Records and bytes are summed over a source's readers, and of times the longest counts.
+// LagUnit is the unit of a lag. Records and bytes are summed over a source's readers. For milliseconds, the highest
+// value counts.
 type LagUnit int
 
 // The units of a lag.
@@ -122,25 +122,25 @@ type Batch[T, P any] struct {
 	// Records belong to the job once Read returns: they must share no memory
 	// that the reader goes on changing. There may be none, if only the position moves.
 	Records []T
-	// Offsets may give each record a number that is its own within the split, such
-	// as its line. Errors and --skip use them. Without them records count from 1.
+	// Offsets, if set, gives each record a number that is unique within the split, such as its line. Errors and --skip
+	// use these. Without them, records are counted from 1.
 	Offsets []int64
 	// Position is the place just after these records, where a restore resumes.
 	Position P
 	// Rejected are the records before Position that could not be decoded. They
 	// fail the job, unless it skips or consumes them: see SkipMalformed and Rejects.
 	Rejected []Rejected
-	// Finished says that the split has no more, so that it holds the watermark no
-	// longer. Without it that happens when Read returns io.EOF.
+	// Finished says that the split has no more records, so that it stops holding back the watermark. Otherwise that
+	// happens when Read returns io.EOF.
 	Finished bool
 	// Forget says that the split is finished and gone for good. Its position leaves the
 	// snapshots, and the reader need keep nothing of it. If its id is listed again, that is a new split.
 	Forget bool
-	// Backlog says that other splits have records waiting for their turn, so that
-	// the time this Read took brings none closer to being idle.
+	// Backlog says that other splits have records waiting to be read. The time of this Read then does not count towards
+	// any split's idle timeout.
 	Backlog bool
-	// More says that this split has further records to read now, so that splits which are ahead of it in event time
-	// wait. Of a reader that is no Pauser, weir also assumes it after a batch that is full or that came at once.
+	// More says that this split has more records to read now, so that splits which are ahead of it in event time wait.
+	// For a reader that is not a Pauser, weir also assumes this after a batch that was full or was returned at once.
 	More bool
 	// Checkpoint asks for a checkpoint that covers this batch, without waiting for the interval.
 	Checkpoint bool
@@ -153,6 +153,6 @@ type Rejected struct {
 	Position string `json:"position"`
 	Bytes    []byte `json:"bytes"`
 	Cause    string `json:"cause"`
-	// ID names the record within its split, as an offset would. Without one, --skip cannot pass it.
+	// ID identifies the record within its split, as an offset would. Without it, --skip cannot name the record.
 	ID string `json:"id,omitempty"`
 }

@@ -36,10 +36,9 @@ type StateOption struct {
 	formerly []string
 }
 
-// TTL removes a value, or an element of a list or map, once it has not been
-// written for so long by the clock. That happens whether or not its key returns,
-// and time counts while the job is stopped. Reading does not renew it, and nor
-// does changing a value in place without Set.
+// TTL removes a value, or an element of a list or map, once it has not been written for the duration d of processing
+// time. That happens even if its key has no more records, and time passes while the job is stopped. Reading does not
+// renew it, and neither does changing a value in place without Set.
 //
 // A TTL may be added, changed or removed across a restore.
 func TTL(d time.Duration) StateOption {
@@ -81,8 +80,8 @@ func renamed(state *operator.State, options []StateOption) *operator.State {
 	return state
 }
 
-// lasting applies options to a state of a kind that has no time to live.
-func lasting(state *operator.State, options []StateOption) *operator.State {
+// withoutTTL applies options to a state of a kind that cannot have a time to live.
+func withoutTTL(state *operator.State, options []StateOption) *operator.State {
 	if slices.ContainsFunc(options, func(o StateOption) bool { return o.expires }) {
 		state.Err = cmp.Or(state.Err, errors.New("its kind of state cannot have a time to live"))
 	}

@@ -17,33 +17,35 @@ import (
 // several. Any number of operators may consume it, and each gets records of its own.
 // The zero Stream serves only to begin a Union.
 type Stream[T any] struct {
-	job    *Job
-	taps   []tap
-	spread bool
+	job     *Job
+	outputs []streamOutput
+	spread  bool
 }
 
-// tap is one output of one operator.
-type tap struct {
+// streamOutput is one output of one operator.
+type streamOutput struct {
 	node *graph.Node
 	side operator.Side
 }
 
-func outputOf[T any](o Operator) Stream[T] { return Stream[T]{job: o.job, taps: []tap{{node: o.node}}} }
+func outputOf[T any](o Operator) Stream[T] {
+	return Stream[T]{job: o.job, outputs: []streamOutput{{node: o.node}}}
+}
 
 // origin returns the operator whose main output the stream is, or refuses the job.
 func (s Stream[T]) origin(call string) Operator {
 	if taps := s.inputs(); len(taps) != 1 || taps[0].side != (operator.Side{}) {
 		s.job.declaring().Refuse(errors.New(call + " needs the stream that an operator returns, not a union or a side output"))
 	}
-	return Operator{s.job, s.taps[0].node}
+	return Operator{s.job, s.outputs[0].node}
 }
 
 // inputs returns what the stream is made of, or refuses the job.
-func (s Stream[T]) inputs() []tap {
-	if len(s.taps) == 0 {
+func (s Stream[T]) inputs() []streamOutput {
+	if len(s.outputs) == 0 {
 		s.job.declaring().Refuse(fmt.Errorf("a stream of %s is used, but no operator feeds it; assign it what From or an operator returns", reflect.TypeFor[T]()))
 	}
-	return s.taps
+	return s.outputs
 }
 
 func (s Stream[T]) codec() *codec.Codec[T] {
@@ -80,7 +82,7 @@ func (s Stream[T]) Parallelism(subtasks int) Stream[T] {
 func (s Stream[T]) Union(others ...Stream[T]) Stream[T] {
 	for _, other := range others {
 		s.job = cmp.Or(s.job, other.job)
-		s.taps = slices.Concat(s.taps, other.taps)
+		s.outputs = slices.Concat(s.outputs, other.outputs)
 		s.spread = s.spread || other.spread
 	}
 	return s

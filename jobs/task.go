@@ -14,9 +14,9 @@ type Task struct {
 	UID string
 	// Subtask counts from 0 to Parallelism-1.
 	Subtask, Parallelism int
-	// Checked is the start that a sink's CheckRewind has passed in this attempt, in
-	// whichever worker, so that Open can check again once it has shut other jobs out.
-	// It is nil in a restart, when duplicates were allowed, and for all but a RewindChecker.
+	// Checked is the Start that a sink's CheckRewind accepted in this attempt, in any worker. With it, Open can check
+	// again once it has locked other jobs out. It is nil in a restart, when duplicates are allowed, and for anything
+	// but a RewindChecker.
 	Checked *Start
 	// Aligned says that this is a source whose splits are aligned in event time. See Pauser.
 	Aligned bool
@@ -24,8 +24,8 @@ type Task struct {
 	source *operator.Env // set in the Task of a source
 }
 
-// IsSkipped reports whether --skip names a record of this source. weir passes over such a record
-// itself. A reader asks only before it fails for a record that SkipMalformed must not pass over.
+// IsSkipped reports whether --skip names a record of this source. weir skips such a record itself. A reader needs to
+// ask only before it returns an error for a record that SkipMalformed must not skip.
 func (t Task) IsSkipped(split, id string) bool {
 	return t.source != nil && t.source.IsSkipped(t.UID, split, id)
 }

@@ -32,10 +32,10 @@ func TimeOf(t time.Time) Time { return Time(t.UnixMilli()) }
 // UTC returns t as a time.Time.
 func (t Time) UTC() time.Time { return time.UnixMilli(int64(t)).UTC() }
 
-// Add returns t+d, or the end of time that this would pass.
+// Add returns t+d, or StartOfTime or EndOfTime if that would overflow.
 func (t Time) Add(d time.Duration) Time { return Time(operator.AddTime(int64(t), d.Milliseconds())) }
 
-// Sub returns t-u, or the longest Duration that this would pass.
+// Sub returns t-u, or the largest or smallest Duration if that would overflow.
 func (t Time) Sub(u Time) time.Duration { return t.UTC().Sub(u.UTC()) }
 
 // UnmarshalJSON reads a number or a string.
@@ -87,29 +87,28 @@ func checkDuration(what string, d time.Duration, mayBeZero bool) error {
 
 // Watermarks says how a source tells that event time has moved on.
 type Watermarks struct {
-	// Delay is how far out of order a split's records may be. After each record,
-	// the split's watermark is the latest time that it has had, less Delay and 1 ms.
-	// Input that keeps within it gives the same windows and joins however its splits interleave.
+	// Delay is how far out of order a split's records may be. After each record, the split's watermark is the latest
+	// time that it has had, minus Delay and 1 ms. Input that stays within Delay gives the same windows and joins
+	// however its splits interleave.
 	Delay time.Duration
-	// Idle, if set, is how long a split may have nothing to read before it holds
-	// the job's watermark no more. Time under backpressure does not count.
+	// Idle, if set, is how long a split may have nothing to read before it stops holding back the job's watermark. Time
+	// under backpressure does not count.
 	Idle time.Duration
-	// MaxAhead, if set, rejects a record that is further ahead of the clock, as if
-	// it were malformed. Watermarks are saved, so one such record would otherwise
-	// make all that follow late for ever. A Clocked source has a default, which a negative value lifts.
+	// MaxAhead, if set, rejects as malformed a record whose time is more than this ahead of the clock. Watermarks are
+	// saved, so one such record would otherwise make all later ones late forever. A Clocked source has a default, which
+	// a negative value turns off.
 	MaxAhead time.Duration
-	// Milliseconds states that the times are right, whatever they look like. Without
-	// it, the job fails if the first time of a split is a likely date only in another
-	// unit, as 1714557600 is in seconds.
+	// Milliseconds turns off the check of the times' unit. Without it, the job fails if the first time of a split is a
+	// likely date only in another unit, as 1714557600 is in seconds.
 	Milliseconds bool
-	// Unaligned has the source read as fast as it can. Otherwise a split that is ahead in event time
-	// waits for those that are behind and have records to read, so that few windows are open at once.
+	// Unaligned lets the source read as fast as it can. Otherwise a split that is ahead in event time waits for those
+	// that are behind and have records to read, so that few windows are open at once.
 	Unaligned bool
 }
 
-// WithEventTime gives the records of a source their times. It must be called on
-// the stream that From returns. All that stems from a record carries its time.
-// StartOfTime stands for no time, so it is taken as the millisecond after.
+// WithEventTime gives the records of a source their event times. It must be called on the stream that From returns.
+// Whatever an operator emits for a record has that record's time. StartOfTime means no time, so it is replaced by the
+// next millisecond.
 func (s Stream[T]) WithEventTime(timeOf func(T) Time, w Watermarks) Stream[T] {
 	j := s.job
 	node := s.origin("WithEventTime").node

@@ -95,9 +95,9 @@ func ExactlyOnce[T, C any](sink Transactional[T, C]) Sink[T] {
 
 // bufferFor makes room for a transaction's encoding. It may hold records, which a growing buffer would copy several times.
 func bufferFor[C any](transactions *codec.Codec[C], transaction *C) []byte {
-	const mostBytes = 128 << 20 // the estimate is from a sample, and may be far too high
+	const maxBytes = 128 << 20 // the estimate is from a sample, and may be far too high
 	estimate := transactions.Footprint(transaction)
-	return make([]byte, 0, min(estimate+estimate/8, mostBytes))
+	return make([]byte, 0, min(estimate+estimate/8, maxBytes))
 }
 
 func encodedTransactions[T, C any](sink Transactional[T, C], transactions *codec.Codec[C]) *operator.Transactions {

@@ -37,8 +37,8 @@ type Changes[P any] struct {
 
 // Locator is a Reader of a Tracked source.
 type Locator interface {
-	// Locate gives a split's address: before Add, and again when it has changed.
-	// A reader that is busy hears only the newest.
+	// Locate gives a split's address. It is called before Add, and again when the address has changed. A busy reader
+	// gets only the newest.
 	Locate(id string, address []byte) error
 }
 

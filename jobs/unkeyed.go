@@ -17,13 +17,13 @@ type SubtaskList[V any] struct{ state *operator.State }
 // SplitList returns the handle of a list whose elements are shared out evenly
 // when the parallelism changes. Each goes to exactly one subtask.
 func SplitList[V any](name string, options ...StateOption) *SubtaskList[V] {
-	return &SubtaskList[V]{lasting(operator.DeclareSubtaskList[V](name, operator.SplitListKind), options)}
+	return &SubtaskList[V]{withoutTTL(operator.DeclareSubtaskList[V](name, operator.SplitListKind), options)}
 }
 
 // UnionList returns the handle of a list that every restore, a restart too, fills
 // with the elements of all subtasks. In Start, each should keep only its own part.
 func UnionList[V any](name string, options ...StateOption) *SubtaskList[V] {
-	return &SubtaskList[V]{lasting(operator.DeclareSubtaskList[V](name, operator.UnionListKind), options)}
+	return &SubtaskList[V]{withoutTTL(operator.DeclareSubtaskList[V](name, operator.UnionListKind), options)}
 }
 
 func (s *SubtaskList[V]) ofSubtask() *operator.State { return s.state }
@@ -54,7 +54,7 @@ type BroadcastState[K, V any] struct{ state *operator.State }
 
 // Broadcast returns the handle of a broadcast state, which starts as V's zero value.
 func Broadcast[K, V any](name string, options ...StateOption) *BroadcastState[K, V] {
-	return &BroadcastState[K, V]{lasting(operator.DeclareBroadcast[V](name), options)}
+	return &BroadcastState[K, V]{withoutTTL(operator.DeclareBroadcast[V](name), options)}
 }
 
 // Get returns the value, for reading only. If a change to it makes the subtasks'
@@ -63,13 +63,13 @@ func (s *BroadcastState[K, V]) Get(c Keyed[K]) V {
 	return operator.Opened[*operator.Broadcast[V]](c.subtask(), s.state).Value
 }
 
-// UpdatedBy declares a broadcast state for a keyed operator. Every subtask calls
-// update with each record of control, in the same order. Control does not hold
-// the watermark, and how it interleaves with the keyed records is not fixed.
+// UpdatedBy declares a broadcast state for a keyed operator. Every subtask calls update with each record of control, in
+// the same order. The control stream does not hold back the watermark, and its order relative to the keyed records is
+// not fixed.
 func UpdatedBy[K, V, T any](state *BroadcastState[K, V], control Stream[T], update func(*V, T) error) State[K] {
 	return declaration[K]{state: state.state, control: func() *graph.Edge {
 		// Passing through one subtask gives the records one order.
-		ordered := moving(control, "broadcast", func(e *Emitter[T], record T) error {
+		ordered := forwarding(control, "broadcast", func(e *Emitter[T], record T) error {
 			e.emit(record)
 			return nil
 		}).Parallelism(1).origin("").node

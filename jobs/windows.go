@@ -12,9 +12,9 @@ import (
 // maxOverlap bounds the sliding windows that one record belongs to.
 const maxOverlap = 100_000
 
-// Windows says how a key's records are divided into windows. Unless it is made
-// InProcessingTime, it goes by event time: a window fires when the watermark
-// reaches its last millisecond. A restore refuses any change to it but of the lateness.
+// Windows says how a key's records are divided into windows. They use event time unless InProcessingTime is called: a
+// window fires when the watermark reaches its last millisecond. A restore refuses any change to the windows except to
+// their lateness.
 type Windows struct {
 	spec operator.Windows
 	err  error
@@ -47,11 +47,11 @@ func Counting(records int) Windows {
 	return w
 }
 
-// AllowLateness keeps a window for so long after it has fired. Each record that
-// it takes meanwhile fires it again, with all that it holds.
+// AllowLateness keeps a window for the given time after it has fired. Each record that it gets in that time fires it
+// again, with all that it holds.
 //
-// A restore that raises the lateness brings no forgotten window back. One that the
-// new lateness still covers starts empty, and fires with only its new records.
+// A restore that raises the lateness does not bring back windows that have been removed. If the new lateness still
+// covers such a window, it starts empty, and fires with only its new records.
 func (w Windows) AllowLateness(lateness time.Duration) Windows {
 	w.spec.Lateness = lateness.Milliseconds()
 	w.err = cmp.Or(w.err, checkDuration("the allowed lateness", lateness, true))
@@ -137,7 +137,7 @@ func Collect[K, In, Out any](in KeyedStream[K, In], uid string, windows Windows,
 	return withLateSide[In](aggregate(in, uid, windows, collector, count, fire, operator.LateOutput[In]))
 }
 
-// aggregate takes a count function if the accumulator holds the records themselves.
+// aggregate adds a window operator. count is nil unless the accumulator holds the records themselves.
 func aggregate[K, In, Acc, Out any](
 	in KeyedStream[K, In], uid string, windows Windows, aggregator Aggregator[In, Acc], count func(*Acc) int,
 	fire func(*Context[K, Out], Window, Acc) error, late func(*operator.Local) func(In),

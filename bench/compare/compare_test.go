@@ -28,7 +28,7 @@ func TestOnlyTheSameWorkIsCompared(t *testing.T) {
 		"exit status 1":                {before: []string{"false"}},
 	} {
 		s := session{rounds: 1, log: io.Discard, programs: map[string]program{"weir": printing(t, report{Checksum: 1 << 63}), "flink": flink}}
-		if _, err := s.hold(t.Context(), duel); err == nil || !strings.Contains(err.Error(), says) {
+		if _, err := s.runAll(t.Context(), duel); err == nil || !strings.Contains(err.Error(), says) {
 			t.Errorf("got %v, want an error that says %q", err, says)
 		}
 	}
@@ -39,7 +39,7 @@ func TestKeptRunsAreNotRepeated(t *testing.T) {
 	for round, want := range []spread{{1, 1, 1}, {1, 1.5, 2}} {
 		s.rounds = round + 1
 		s.programs = map[string]program{"weir": printing(t, report{EventsPerSecond: int64(round+1) * 1e6}), "flink": printing(t, report{})}
-		if results, err := s.hold(t.Context(), duel); err != nil || results[0].ours != want {
+		if results, err := s.runAll(t.Context(), duel); err != nil || results[0].ours != want {
 			t.Fatalf("got %+v, %v; want %v", results, err, want)
 		}
 	}
@@ -84,7 +84,7 @@ func TestALongerRunOfWeirIsProvedAtItsRivalsSize(t *testing.T) {
 			"flink": printing(t, report{Events: 10, Checksum: 7}),
 			"proof": printing(t, report{Events: 10, Checksum: checksum}),
 		}}
-		if _, err := s.hold(t.Context(), unequal); (err == nil) != agrees {
+		if _, err := s.runAll(t.Context(), unequal); (err == nil) != agrees {
 			t.Errorf("with a proof of checksum %d against 7, got %v", checksum, err)
 		}
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/weir-io/weir/bench/nexmark"
 )
 
-// contest is commands that are run in turn, and the rows that are made of their figures.
-// A command begins with the name of one of the session's programs.
+// contest is a set of commands that are run in turn, and the table rows that compare their figures. A command begins
+// with the name of one of the session's programs.
 type contest struct {
 	name string
 	// sameWork says that all the commands must give one checksum.
@@ -46,7 +46,8 @@ var (
 
 func millionsPerSecond(r report) float64 { return float64(r.EventsPerSecond) / 1e6 }
 
-// warmedUp is the better of a run's whole rate and that of its second half, so that a short run is not held to its warm-up.
+// warmedUp returns the higher of a run's overall rate and that of its second half, so that warm-up does not count
+// against a short run.
 func warmedUp(r report) float64 {
 	return float64(max(r.EventsPerSecond, r.SecondHalfEventsPerSecond)) / 1e6
 }
@@ -55,20 +56,20 @@ func seconds(of func(report) float64) figure { return figure{unit: "s", of: of} 
 
 // everyday are the contests that have a geometric mean, with millions of events for weir and for Flink.
 var everyday = []contest{
-	outpace("profile", "profile", 240, 18, 4),
-	outpace("dedup", "dedup", 200, 14, 4),
-	outpace("page-counts", "page-counts", 160, 16, 4),
-	outpace("recent-list", "recent-list", 220, 16, 4),
-	outpace("timeout", "timeout", 290, 14, 4),
-	outpace("sessions", "sessions", 220, 5, 4),
-	outpace("sliding-windows", "sliding-windows", 280, 3, 4),
-	outpace("interval-join", "interval-join", 100, 9, 4),
+	throughputContest("profile", "profile", 240, 18, 4),
+	throughputContest("dedup", "dedup", 200, 14, 4),
+	throughputContest("page-counts", "page-counts", 160, 16, 4),
+	throughputContest("recent-list", "recent-list", 220, 16, 4),
+	throughputContest("timeout", "timeout", 290, 14, 4),
+	throughputContest("sessions", "sessions", 220, 5, 4),
+	throughputContest("sliding-windows", "sliding-windows", 280, 3, 4),
+	throughputContest("interval-join", "interval-join", 100, 9, 4),
 }
 
 const everydayMeanTarget = 6
 
-// outpace gives weir enough events for its checkpoints, and Flink enough to reach a steady rate.
-func outpace(name, workload string, ourMillions, theirMillions int, target float64) contest {
+// throughputContest gives weir enough events for its checkpoints, and Flink enough to reach a steady rate.
+func throughputContest(name, workload string, ourMillions, theirMillions int, target float64) contest {
 	sized := func(program string, millions int) string {
 		return fmt.Sprintf("%s %s --events %d000000", program, workload, millions)
 	}
@@ -79,7 +80,7 @@ func outpace(name, workload string, ourMillions, theirMillions int, target float
 }
 
 func keyedCount() contest {
-	c := outpace("keyed-count", "keyed-count", 1200, 60, 6)
+	c := throughputContest("keyed-count", "keyed-count", 1200, 60, 6)
 	alone, twoNodes := c.rows[0], c.rows[0]
 	twoNodes.label = "keyed-count, two nodes"
 	twoNodes.command = "weir keyed-count --events 480000000 --nodes 2"
@@ -99,8 +100,8 @@ func contests() []contest {
 	native := func(r report) float64 { return r.NativeSeconds }
 	return slices.Concat(everyday, []contest{
 		keyedCount(),
-		outpace("window-sum", "window-sum", 900, 50, 6),
-		outpace("many-keys", "keyed-count --keys 10000000 --state-memory 512m", 700, 35, 3),
+		throughputContest("window-sum", "window-sum", 900, 50, 6),
+		throughputContest("many-keys", "keyed-count --keys 10000000 --state-memory 512m", 700, 35, 3),
 		// Its state grows with its events, so weir cannot have more of them. It takes its checkpoints more often instead.
 		{name: "large-state", sameWork: true, rows: []row{
 			{label: "large-state", figure: throughput, command: "weir " + large + " --checkpoint-interval 2s", against: []string{"flink " + large}, target: 6},

@@ -47,7 +47,7 @@ func main() {
 		os.Exit(2)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	results, err := s.hold(ctx, chosen)
+	results, err := s.runAll(ctx, chosen)
 	stop()
 	results = withMean(results, everyday, "everyday jobs, geometric mean", everydayMeanTarget)
 	if err = errors.Join(err, printTable(os.Stdout, results)); err == nil && *chart != "" {

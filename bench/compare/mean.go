@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// withMean adds the geometric mean of a group of contests after the last of their results, if all of them were held.
+// withMean adds the geometric mean of a group of contests after the last of their results, if all of them were run.
 // Each contest of the group has one row.
 func withMean(results []result, group []contest, label string, target float64) []result {
 	one := spread{1, 1, 1}

@@ -29,8 +29,8 @@ type session struct {
 	runs     map[string][]bench.Report // by build, contest and command
 }
 
-// hold returns the results of the contests that it finished, even with an error.
-func (s *session) hold(ctx context.Context, contests []contest) (results []result, err error) {
+// runAll runs contests. It returns the results of those that it finished, even with an error.
+func (s *session) runAll(ctx context.Context, contests []contest) (results []result, err error) {
 	s.runs = map[string][]bench.Report{}
 	if kept, err := os.ReadFile(s.file); err == nil {
 		if err := json.Unmarshal(kept, &s.runs); err != nil {

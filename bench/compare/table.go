@@ -54,7 +54,7 @@ func (s spread) String() string {
 	return fmt.Sprintf("%s (%s–%s)", digits(s.median), digits(s.least), digits(s.most))
 }
 
-// digits keeps three, or all that are before the point.
+// digits formats a number with three significant digits, or with all the digits before the point.
 func digits(x float64) string {
 	return strconv.FormatFloat(x, 'f', min(max(2-int(math.Floor(math.Log10(max(x, 1e-9)))), 0), 3), 64)
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// patience is how long the output may have nothing more to read.
-const patience = time.Minute
+// readTimeout is how long to wait for more output.
+const readTimeout = time.Minute
 
 // checksum adds up a hash of each result, so their order does not matter.
 type checksum struct {
@@ -64,7 +64,7 @@ func readOutput(ctx context.Context, address string) (got checksum, err error) {
 		}
 	}
 	for ended := 0; ended < partitions; {
-		poll, cancel := context.WithTimeout(ctx, patience)
+		poll, cancel := context.WithTimeout(ctx, readTimeout)
 		fetches := client.PollFetches(poll)
 		cancel()
 		if err := fetches.Err(); err != nil {

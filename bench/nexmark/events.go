@@ -1,5 +1,5 @@
 // Package nexmark is the Nexmark benchmark: the events of an auction site, and
-// queries over them on the public jobs API. It is offered to no other program.
+// queries over them on the public jobs API. It is not an API for other programs.
 //
 // An event depends on nothing but its number, so a source may divide the numbers
 // as it likes, and resume at any. A query's rows depend on nothing but the set of

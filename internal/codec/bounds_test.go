@@ -12,14 +12,14 @@ func TestAnArrayOfNothingCannotBeEndless(t *testing.T) {
 	array := func(n int, elem *Schema) *Schema { return &Schema{Kind: Array, Len: n, Elem: elem} }
 	nothing := &Schema{Kind: Struct}
 	for _, s := range []*Schema{
-		array(1<<62, nothing), array(maxBlanks+1, array(0, &Schema{Kind: Bool})), array(100, array(100, nothing)),
+		array(1<<62, nothing), array(maxEmptyValues+1, array(0, &Schema{Kind: Bool})), array(100, array(100, nothing)),
 		array(1<<62, array(4, nothing)), {Kind: Slice, Elem: array(100, &Schema{Kind: Struct, Fields: []Field{{Name: "A", Schema: array(100, nothing)}}})},
 	} {
 		wantError(t, s.Validate(), "that hold nothing")
 	}
-	_, err := For[struct{ A [maxBlanks + 1]struct{} }]()
+	_, err := For[struct{ A [maxEmptyValues + 1]struct{} }]()
 	wantError(t, err, "field A is an array of more than 1000")
-	codecOf[[maxBlanks]struct{}](t)
+	codecOf[[maxEmptyValues]struct{}](t)
 	codecOf[[1 << 20]byte](t)
 }
 

@@ -21,7 +21,7 @@ var kindsByStructure = map[reflect.Kind]Kind{
 	reflect.Struct: Struct, reflect.Array: Array, reflect.Slice: Slice, reflect.Map: Map, reflect.Pointer: Pointer,
 }
 
-// marshalers are the pairs of methods that store a type, in order of preference.
+// marshalers are the pairs of methods through which a type can be stored, in order of preference.
 var marshalers = []struct {
 	kind               Kind
 	marshal, unmarshal reflect.Type
@@ -62,9 +62,9 @@ func classify(t reflect.Type) (kind Kind, missing string) {
 	return kindsByStructure[t.Kind()], ""
 }
 
-// embeds reports whether t may have the method from an embedded field. Such a
-// method knows nothing of t's other fields, and reflection cannot tell it from
-// one that t declares, so neither is trusted: t is stored field by field.
+// embeds reports whether t may have inherited the method from an embedded field. Such a method would ignore t's other
+// fields. Reflection cannot tell it from a method that t declares itself, so neither is used, and t is stored field by
+// field.
 func embeds(t, method reflect.Type) bool {
 	if t.Kind() != reflect.Struct {
 		return false
@@ -87,8 +87,8 @@ func isVisible(f reflect.StructField) bool {
 	return f.IsExported() || f.Anonymous && t.Kind() == reflect.Struct
 }
 
-// memory says what a type's representation holds, exported or not. It judges
-// marshalers, whose fields weir does not otherwise look at.
+// memory describes what a type's representation holds, exported or not. It is used for types with a marshaler, whose
+// fields weir does not otherwise look at.
 type memory struct {
 	mutable bool // a reference that can be written through
 	strings bool
@@ -102,7 +102,7 @@ func (m *memory) scan(t reflect.Type) {
 	case reflect.Array:
 		m.scan(t.Elem())
 	case reflect.Struct:
-		// A unique.Handle is what makes netip.Addr a value.
+		// Treat unique.Handle as immutable, so that netip.Addr counts as a plain value.
 		if t == timeType || t.PkgPath() == "unique" {
 			m.shared = true
 			return

@@ -21,7 +21,7 @@ type Codec[T any] struct {
 	schema *Schema
 }
 
-// For returns the codec of T, or says why T cannot be stored whole.
+// For returns the codec of T, or an error that says why T cannot be stored without loss.
 func For[T any]() (*Codec[T], error) {
 	t := reflect.TypeFor[T]()
 	root, schema, err := compile(t)
@@ -34,15 +34,16 @@ func For[T any]() (*Codec[T], error) {
 // Schema describes the encoding. The caller must not change it.
 func (c *Codec[T]) Schema() *Schema { return c.schema }
 
-// Plain reports whether assignment gives an independent copy that equals a
-// decode of the encoding: T has no mutable references and no skipped fields.
+// Plain reports whether an assignment copies a T as fully as encoding and decoding would. That is so if T has no
+// mutable references and no skipped fields.
 func (c *Codec[T]) Plain() bool { return c.root.plain }
 
 // Fixed reports whether T is Plain and holds no pointer of any sort, not even
 // a string or a time's zone. Its Footprint is always 0.
 func (c *Codec[T]) Fixed() bool { return c.root.fixed }
 
-// Marshals reports whether a marshaler writes some part of T, which may then read bytes that it would not write.
+// Marshals reports whether a marshaler encodes some part of T. If so, bytes that match the schema may still fail to
+// decode.
 func (c *Codec[T]) Marshals() bool { return c.schema.marshals() }
 
 func (s *Schema) marshals() bool {
@@ -53,7 +54,7 @@ func (s *Schema) marshals() bool {
 // Append adds the encoding of *v to dst. Equal values give equal bytes. After
 // an error it returns dst as it was.
 func (c *Codec[T]) Append(dst []byte, v *T) ([]byte, error) {
-	out, err := c.root.encode(dst, unsafe.Pointer(v), trail{})
+	out, err := c.root.encode(dst, unsafe.Pointer(v), cycleGuard{})
 	if err != nil {
 		return dst, err
 	}
@@ -72,31 +73,30 @@ func (c *Codec[T]) Decode(src []byte, v *T) error {
 	return nil
 }
 
-// Detach makes *v what a round trip would: it shares no mutable memory, even
-// with itself, and its skipped fields are zero. Only *v itself is written.
-// After an error some of it may still be shared.
+// Detach deep-copies *v in place, with the same result as encoding and decoding it: it shares no mutable memory, even
+// within itself, and its skipped fields are zero. Only *v itself is written. After an error, part of it may still be
+// shared.
 func (c *Codec[T]) Detach(v *T) error { return c.Own(v, nil) }
 
-// Own is Detach for a holder that already owns *prior exclusively. A map, slice
-// or pointer with Plain elements is kept if prior has the same one in the same
-// place. Places are reached through structs and arrays only: what lies behind a
-// reference may have been replaced in prior too. A nil prior keeps nothing.
-// What is kept is not looked at, so a bad key put in a kept map is first
-// reported by Append.
+// Own is a cheaper Detach for a caller that exclusively owns *prior, an earlier version of *v. It does not copy a map,
+// slice or pointer with Plain elements if *prior has the same one in the same field. Only fields reached through
+// structs and arrays are compared, since anything behind a reference may have changed in *prior too. With a nil prior
+// it copies everything.
+//
+// What is not copied is not checked either, so a bad key in such a map is first reported by Append.
 func (c *Codec[T]) Own(v, prior *T) error {
 	if c.root.plain {
 		return nil
 	}
-	return c.root.own(unsafe.Pointer(v), unsafe.Pointer(prior), trail{})
+	return c.root.own(unsafe.Pointer(v), unsafe.Pointer(prior), cycleGuard{})
 }
 
-// Footprint estimates the heap bytes that *v holds outside itself. It samples
-// large collections, maps at random, so two calls may differ: remember the
-// figure that was charged, and do not compute it again to release it.
+// Footprint estimates the heap bytes that *v points to. It samples large collections, and maps at random, so two calls
+// may differ. A caller that counts memory should remember the figure that it added, and subtract that.
 func (c *Codec[T]) Footprint(v *T) int {
-	if c.root.weightless {
+	if c.root.noHeap {
 		return 0
 	}
-	var s scale
-	return s.weigh(c.root, unsafe.Pointer(v), trail{})
+	var s sizer
+	return s.size(c.root, unsafe.Pointer(v), cycleGuard{})
 }

@@ -18,21 +18,21 @@ type node struct {
 	fields    []field
 	removed   []string // the fields that a struct declares to be gone
 
-	// Of a marshaler.
+	// These are set only for a type with a marshaler.
 	format          string
 	binding         Binding
 	version, oldest int
 
 	// steps are the leaves of the type, with nested structs flattened.
-	steps      []step
-	minBytes   int // of any encoding
-	plain      bool
-	fixed      bool
-	weightless bool // its footprint is always 0
-	fragile    bool // a decoded copy may not be == to the original
-	finished   bool
+	steps     []step
+	minBytes  int // the size of the shortest encoding
+	plain     bool
+	fixed     bool
+	noHeap    bool // its footprint is always 0
+	mayDiffer bool // a decoded copy may not be == to the original, so it is risky as a map key
+	finished  bool
 
-	entries sync.Pool // of a map: *entry
+	entries sync.Pool // for a map, a pool of *entry
 }
 
 type field struct {
@@ -42,9 +42,8 @@ type field struct {
 	*node
 }
 
-// A step is one leaf of a value. Reading leaves through offsets is why this
-// package uses unsafe: a struct of two int64 is encoded in 9 ns, against 20 ns
-// by reflection (BenchmarkValues and BenchmarkReflection, on an AMD EPYC).
+// A step is one leaf field of a value. Accessing leaves by their offsets is why this package uses unsafe: a struct of
+// two int64 is encoded in 9 ns, against 20 ns by reflection (BenchmarkValues and BenchmarkReflection, on an AMD EPYC).
 type step struct {
 	kind   Kind
 	offset uintptr
@@ -71,7 +70,7 @@ func (n *node) at(p unsafe.Pointer, i int) unsafe.Pointer {
 // value returns the settable value at p.
 func (n *node) value(p unsafe.Pointer) reflect.Value { return reflect.NewAt(n.typ, p).Elem() }
 
-// itemBytes is the least that a slice element or map entry takes, before padding.
+// itemBytes returns the minimum encoded size of a slice element or a map entry, without padding.
 func (n *node) itemBytes() int {
 	if n.kind == Map {
 		return n.key.minBytes + n.elem.minBytes
@@ -225,7 +224,7 @@ func checkMapKey(t reflect.Type, at path) error {
 				return fmt.Errorf("%s is skipped, so two map keys could become one; remove the field or its tag", at)
 			}
 			if !isVisible(f) {
-				continue // for buildFields to judge
+				continue // buildFields reports it
 			}
 			if err := checkMapKey(f.Type, at); err != nil {
 				return err
@@ -235,8 +234,8 @@ func checkMapKey(t reflect.Type, at path) error {
 	return nil
 }
 
-// finish works out a node's steps and properties. They depend only on what the
-// type holds inline, so the recursion ends even where the nodes form a cycle.
+// finish computes a node's steps and properties. They depend only on what the type holds inline, so the recursion ends
+// even if the nodes form a cycle.
 func (n *node) finish() {
 	if n.finished {
 		return
@@ -248,28 +247,28 @@ func (n *node) finish() {
 	case Bytes, Slice, Map, Pointer:
 	case skipped:
 		n.minBytes = 0
-		n.weightless = true
+		n.noHeap = true
 	case String:
 		n.plain = true
 	case Time:
 		n.minBytes = 3
 		n.plain = true
-		n.weightless = true
+		n.noHeap = true
 	case Binary, Text:
 		var m memory
 		m.scan(n.typ)
 		n.plain = !m.mutable
 		n.fixed = m == memory{}
-		n.weightless = !m.mutable && !m.strings
-		n.fragile = true
+		n.noHeap = !m.mutable && !m.strings
+		n.mayDiffer = true
 	case Array:
 		e := n.elem
 		e.finish()
 		n.minBytes = n.len * e.minBytes
 		n.plain = e.plain
 		n.fixed = e.fixed
-		n.weightless = e.weightless
-		n.fragile = e.fragile
+		n.noHeap = e.noHeap
+		n.mayDiffer = e.mayDiffer
 		if e.kind == Uint8 || e.kind == Int8 {
 			n.steps[0].kind = byteArray
 		}
@@ -277,12 +276,12 @@ func (n *node) finish() {
 		n.finishStruct()
 	case Float32, Float64, Complex64, Complex128:
 		n.minBytes = int(n.size)
-		n.fragile = true
+		n.mayDiffer = true
 		fallthrough
 	default:
 		n.plain = true
 		n.fixed = true
-		n.weightless = true
+		n.noHeap = true
 	}
 }
 
@@ -291,7 +290,7 @@ func (n *node) finishStruct() {
 	n.minBytes = 0
 	n.plain = true
 	n.fixed = true
-	n.weightless = true
+	n.noHeap = true
 	for _, f := range n.fields {
 		f.finish()
 		for _, s := range f.steps {
@@ -300,8 +299,8 @@ func (n *node) finishStruct() {
 		n.minBytes += f.minBytes
 		n.plain = n.plain && f.plain
 		n.fixed = n.fixed && f.fixed
-		n.weightless = n.weightless && f.weightless
-		n.fragile = n.fragile || f.fragile
+		n.noHeap = n.noHeap && f.noHeap
+		n.mayDiffer = n.mayDiffer || f.mayDiffer
 	}
 }
 

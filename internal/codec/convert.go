@@ -6,29 +6,29 @@ import (
 	"unsafe"
 )
 
-// Convert appends the new encoding of a stored value. It runs the job's marshalers and
-// migrations, so the evolution must be to the schema of a Codec. It is safe for concurrent use.
+// Convert appends the new encoding of a stored value. It runs the job's marshalers and migrations, so the evolution's
+// new schema must come from a Codec. It is safe for concurrent use.
 func (e *Evolution) Convert(dst, stored []byte) (_ []byte, err error) {
-	defer catch(&err)
+	defer recoverError(&err)
 	value := reflect.New(e.target.typ).UnsafePointer()
-	d := decoder{src: stored, spare: len(stored)}
-	d.follow(e.route, e.target, value)
+	d := decoder{src: stored, unclaimed: len(stored)}
+	d.convert(e.conversion, e.target, value)
 	if d.end() != nil {
 		return nil, d.end()
 	}
-	return e.target.encode(dst, value, trail{})
+	return e.target.encode(dst, value, cycleGuard{})
 }
 
-// catch, when deferred, turns a panic into an error.
-func catch(err *error) {
+// recoverError, when deferred, turns a panic into an error.
+func recoverError(err *error) {
 	if r := recover(); r != nil {
 		*err = fmt.Errorf("panic: %v", r)
 	}
 }
 
-// follow reads a stored value into the zeroed value at p.
-func (d *decoder) follow(r *route, n *node, p unsafe.Pointer) {
-	switch r.way {
+// convert decodes a stored value into the zeroed value at p, converting it as r says.
+func (d *decoder) convert(r *conversion, n *node, p unsafe.Pointer) {
+	switch r.action {
 	case asItIs:
 		d.decode(n, p)
 	case widened:
@@ -36,18 +36,18 @@ func (d *decoder) follow(r *route, n *node, p unsafe.Pointer) {
 	case renumbered:
 		d.renumber(r, n, p)
 	case pointedAt:
-		d.follow(r.next[0], n.elem, n.allocate(p))
+		d.convert(r.next[0], n.elem, n.allocate(p))
 	case byField:
 		for i, next := range r.next {
 			if next == nil {
 				d.skip(r.was.fields[i])
 			} else {
 				f := n.field(r.into[i])
-				d.follow(next, f.node, unsafe.Add(p, f.offset))
+				d.convert(next, f.node, unsafe.Add(p, f.offset))
 			}
 		}
 	case byItem:
-		d.followItems(r, n, p)
+		d.convertItems(r, n, p)
 	case byVersion:
 		b := d.string()
 		if d.err == nil {
@@ -60,7 +60,7 @@ func (d *decoder) follow(r *route, n *node, p unsafe.Pointer) {
 	case migrated:
 		old := r.migration.From.compiled
 		value := reflect.New(old.typ).UnsafePointer()
-		d.follow(r.next[0], old, value)
+		d.convert(r.next[0], old, value)
 		if d.err != nil {
 			return
 		}
@@ -72,7 +72,7 @@ func (d *decoder) follow(r *route, n *node, p unsafe.Pointer) {
 	}
 }
 
-// check fails the decoder if there is an error, and reports whether all is well.
+// check fails the decoder if err is not nil, and reports whether the decoder is still without error.
 func (d *decoder) check(err error) bool {
 	if err != nil {
 		d.fail(err)
@@ -96,11 +96,11 @@ func (n *node) allocate(p unsafe.Pointer) unsafe.Pointer {
 	return data
 }
 
-func (d *decoder) followItems(r *route, n *node, p unsafe.Pointer) {
+func (d *decoder) convertItems(r *conversion, n *node, p unsafe.Pointer) {
 	item := r.next[0]
 	if n.kind == Array {
 		for i := 0; i < n.len && d.err == nil; i++ {
-			d.follow(item, n.elem, n.at(p, i))
+			d.convert(item, n.elem, n.at(p, i))
 		}
 		return
 	}
@@ -109,18 +109,18 @@ func (d *decoder) followItems(r *route, n *node, p unsafe.Pointer) {
 	switch {
 	case count < 0:
 	case n.kind == Pointer:
-		d.items(r.was, count, func(int) { d.follow(item, n.elem, n.allocate(p)) })
+		d.items(r.was, count, func(int) { d.convert(item, n.elem, n.allocate(p)) })
 	case !d.claim(uint64(count), 1):
 	case n.kind == Slice:
 		v.Set(reflect.MakeSlice(n.typ, count, count))
-		d.items(r.was, count, func(i int) { d.follow(item, n.elem, n.at(v.UnsafePointer(), i)) })
+		d.items(r.was, count, func(i int) { d.convert(item, n.elem, n.at(v.UnsafePointer(), i)) })
 	default:
 		v.Set(reflect.MakeMapWithSize(n.typ, count))
-		e := n.borrow()
-		defer n.release(e)
+		e := n.getEntry()
+		defer n.putEntry(e)
 		d.items(r.was, count, func(int) {
-			d.follow(r.next[1], n.key, e.keyAt)
-			d.follow(item, n.elem, e.elemAt)
+			d.convert(r.next[1], n.key, e.keyAt)
+			d.convert(item, n.elem, e.elemAt)
 			v.SetMapIndex(e.key, e.elem)
 			e.zero()
 		})
@@ -130,7 +130,7 @@ func (d *decoder) followItems(r *route, n *node, p unsafe.Pointer) {
 	}
 }
 
-func (d *decoder) renumber(r *route, n *node, p unsafe.Pointer) {
+func (d *decoder) renumber(r *conversion, n *node, p unsafe.Pointer) {
 	apply := func(stored uint64) uint64 {
 		value, err := r.enum.apply(int64(stored))
 		d.check(err)

@@ -21,19 +21,19 @@ var (
 type decoder struct {
 	src []byte
 	err error
-	// spare is the input that nothing allocated so far is sure to need. Checking
-	// lengths against len(src) instead would let each level of a nested value
-	// claim the same bytes again.
-	spare      int
+	// unclaimed is the number of input bytes that the values allocated so far will not certainly need. Lengths are
+	// checked against it and not against len(src). Otherwise each level of a nested value could claim the same bytes
+	// again, and a small input could allocate a great deal.
+	unclaimed  int
 	depth      int
-	levels     int // of structs and arrays, where JSON is written
+	levels     int // the nesting of structs and arrays, when writing JSON
 	zoneMisses int
 }
 
 // decodeAll reads all of src into the zeroed value at p.
 func (n *node) decodeAll(src []byte, p unsafe.Pointer) error {
-	d := decoder{src: src, spare: len(src) - n.minBytes}
-	if d.spare < 0 {
+	d := decoder{src: src, unclaimed: len(src) - n.minBytes}
+	if d.unclaimed < 0 {
 		return errShort
 	}
 	d.decode(n, p)
@@ -213,13 +213,14 @@ func (d *decoder) reference(n *node, p unsafe.Pointer) {
 	d.depth--
 }
 
-// claim sets aside the input that some items are sure to need, before they are allocated.
+// claim reserves the minimum input that count items need, before they are allocated. It fails the decoder if there is
+// too little.
 func (d *decoder) claim(count uint64, each int) bool {
-	if each > 0 && count > uint64(d.spare/each) {
+	if each > 0 && count > uint64(d.unclaimed/each) {
 		d.fail(errShort)
 		return false
 	}
-	d.spare -= int(count) * each
+	d.unclaimed -= int(count) * each
 	return true
 }
 

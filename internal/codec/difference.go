@@ -6,10 +6,11 @@ import (
 	"slices"
 )
 
-// Difference returns "" if bytes written under was decode rightly under now, and
-// otherwise the first difference, in words. The names of types do not count,
-// except those that give a unit, and a marshaler's, without its package: nothing
-// else is known of it. An enum may have gained constants.
+// Difference returns "" if bytes written with the schema was can be decoded correctly with the schema now. Otherwise it
+// describes the first difference.
+//
+// Type names are ignored, with two exceptions: a name that implies a unit, and the name of a type with a marshaler,
+// without its package, since nothing else is known about such a type. An enum may have gained constants.
 func Difference(was, now *Schema) string {
 	if err := validateBoth(was, now); err != nil {
 		return err.Error()
@@ -27,17 +28,17 @@ func validateBoth(was, now *Schema) error {
 	return nil
 }
 
-// needsNoConversion reports whether stored values can be taken as they are, without a look at any.
+// needsNoConversion reports whether stored values can be used as they are, without checking any of them.
 func needsNoConversion(was, now *shape) bool {
 	return newComparison(byAnyConstant).compare(was, now, "") == ""
 }
 
-// sameType reports whether two shapes are of one Go type, as far as names can tell.
+// sameType reports whether two shapes come from the same Go type, as far as their names can tell.
 func sameType(a, b *shape) bool {
 	return newComparison(byTypeName).compare(a, b, "") == ""
 }
 
-// A strictness says what a comparison counts besides the layout. Each counts what those before it do.
+// A strictness says what a comparison checks besides the layout. Each level includes the checks of those before it.
 type strictness uint8
 
 const (
@@ -48,8 +49,8 @@ const (
 )
 
 type comparison struct {
-	// seen holds the pairs that are equal or still being compared. Taking those as
-	// equal ends the walk of recursive types, however each is unrolled.
+	// seen holds the pairs that are equal or are still being compared. Treating both as equal makes the walk over
+	// recursive types end, however each is unrolled.
 	seen map[[2]*shape]bool
 	strictness
 }

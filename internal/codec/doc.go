@@ -1,6 +1,6 @@
 // Package codec turns records, state and keys into bytes and back, copies them,
-// and describes their types as schemas. It is part of the engine and offered to
-// no other program. Every plugin links it, so it imports only the standard
+// and describes their types as schemas. It is internal to the engine, and not an
+// API for other programs. Every plugin links it, so it imports only the standard
 // library.
 //
 // A type is compiled once, into a list of steps over field offsets. Both

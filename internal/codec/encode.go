@@ -6,8 +6,8 @@ import (
 	"unsafe"
 )
 
-// encode appends the value at base. What it returns with an error is garbage.
-func (n *node) encode(dst []byte, base unsafe.Pointer, t trail) ([]byte, error) {
+// encode appends the value at base. With an error, the returned bytes must not be used.
+func (n *node) encode(dst []byte, base unsafe.Pointer, t cycleGuard) ([]byte, error) {
 	for _, s := range n.steps {
 		p := unsafe.Add(base, s.offset)
 		switch s.kind {
@@ -52,7 +52,7 @@ func (n *node) encode(dst []byte, base unsafe.Pointer, t trail) ([]byte, error) 
 	return dst, nil
 }
 
-func (n *node) encodeComposite(dst []byte, p unsafe.Pointer, t trail) ([]byte, error) {
+func (n *node) encodeComposite(dst []byte, p unsafe.Pointer, t cycleGuard) ([]byte, error) {
 	switch n.kind {
 	case Time:
 		return appendTime(dst, *(*time.Time)(p)), nil
@@ -63,7 +63,7 @@ func (n *node) encodeComposite(dst []byte, p unsafe.Pointer, t trail) ([]byte, e
 		return n.encodeElems(dst, p, n.len, t)
 	}
 
-	// The rest are references, and the first word of each is nil when it is.
+	// The remaining kinds are references. Each is nil if its first word is.
 	data := *(*unsafe.Pointer)(p)
 	if data == nil {
 		return append(dst, 0), nil
@@ -87,8 +87,8 @@ func (n *node) encodeComposite(dst []byte, p unsafe.Pointer, t trail) ([]byte, e
 	return n.encodeElems(appendSize(dst, length), data, length, t)
 }
 
-func (n *node) encodeElems(dst []byte, data unsafe.Pointer, count int, t trail) (_ []byte, err error) {
-	// The commonest long slices are spared a call for each element.
+func (n *node) encodeElems(dst []byte, data unsafe.Pointer, count int, t cycleGuard) (_ []byte, err error) {
+	// Fast paths for the most common long slices, with no call for each element.
 	switch n.elem.kind {
 	case Int64:
 		for _, x := range unsafe.Slice((*int64)(data), count) {

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// An Enum is what the String method of an integer type calls its values.
+// An Enum lists the names that an integer type's String method gives to its values.
 type Enum struct {
 	// Constants are sorted by value. Of bit flags, only the single bits are listed.
 	Constants []Constant
@@ -20,7 +20,7 @@ type Enum struct {
 type Constant struct {
 	Value int64
 	Name  string
-	// Formerly are the names that it has had.
+	// Formerly lists the constant's earlier names.
 	Formerly []string
 }
 
@@ -91,18 +91,20 @@ func (e *Enum) valuesByName(names func(Constant) []string) map[string][]int64 {
 	return values
 }
 
-// A renumbering takes the stored values of an enum to those that have their names now.
+// A renumbering maps each stored value of an enum to the value that has the same name now.
 type renumbering struct {
 	was, now *Enum
 	typeName string
 	moved    map[int64]int64
 	gone     map[int64]bool
-	// added are the constants whose values had the default name, so that a stored one would change its name.
+	// added lists the new constants whose values used to have the default name. A stored value equal to one would
+	// change its name.
 	added []Constant
 	flags bool
 }
 
-// renumberingOf returns nil if every stored value keeps its meaning, or if one side has no names to go by.
+// renumberingOf compares the enums of two schemas. It returns nil if every stored value keeps its meaning, or if either
+// schema is not an enum.
 func renumberingOf(was, now *Schema) *renumbering {
 	r := &renumbering{was: was.Enum(), now: now.Enum(), typeName: now.Name}
 	if r.was == nil || r.now == nil {
@@ -150,7 +152,7 @@ func (r *renumbering) matchConstants() {
 	}
 }
 
-// changes says what becomes of each constant that does not stay as it is. Each is the end of a sentence about a field.
+// changes describes each constant that changes. Each text completes a sentence whose subject is a field.
 func (r *renumbering) changes() (texts []string) {
 	for _, c := range r.was.Constants {
 		if to, moved := r.moved[c.Value]; moved {
@@ -180,7 +182,7 @@ func (r *renumbering) difference(at path) string {
 	return ""
 }
 
-// apply returns what a stored value is now.
+// apply returns the current value for a stored one.
 func (r *renumbering) apply(value int64) (int64, error) {
 	if to, moved := r.moved[value]; moved {
 		return to, nil
@@ -210,8 +212,8 @@ func (r *renumbering) applyToBits(value int64) (result int64, err error) {
 	return result, err
 }
 
-// keepsUnnamed reports whether a value that had no name still means what it did. Once constants
-// have moved, it may be one that String leaves out and that has moved too, unless it is zero.
+// keepsUnnamed reports whether a stored value that had no name can be kept as it is. If any constant has moved, only
+// zero can: another value may be a constant that String omits, and may have moved too.
 func (r *renumbering) keepsUnnamed(value int64) bool {
 	name := r.now.nameOf(value)
 	switch {

@@ -20,9 +20,10 @@ const (
 	runLength    = 16
 	maxConstants = 10000
 
-	// A text that sharedText values have is no name. Nor is one that sharedPattern values have but for their own number, as in Status(7).
+	// A text that at least sharedText values share is a fallback, and not a name. So is a text that sharedPattern
+	// values share apart from their own number, as in Status(7).
 	sharedText, sharedPattern = 4, 64
-	// An enum has few such fallbacks. A quantity that is printed rounded has many.
+	// An enum has few fallbacks. A quantity that is printed rounded has many.
 	maxFallbacks = 4
 )
 
@@ -45,8 +46,8 @@ func stringerOf(n *node) reflect.Type {
 	return t
 }
 
-// enumOf returns nil for a type that is no enum. It must not be called when a type is compiled:
-// that happens while package variables are initialized, perhaps before the table that String reads.
+// enumOf returns the enum of a type, or nil if it is not one. It must not be called while a type is compiled. That
+// happens during the initialization of package variables, perhaps before the table that String reads exists.
 func enumOf(t reflect.Type) *Enum {
 	known, ok := enums.Load(t)
 	if !ok {
@@ -65,7 +66,8 @@ type prober struct {
 	patterns map[int64][]string
 }
 
-// discover tries negative and large values last, since the String of flags or of a quantity may not be able to take them.
+// discover finds the type's constants. It tries negative and large values last, since the String method of flags or of
+// a quantity may not cope with them.
 func (p prober) discover() *Enum {
 	p.tryRange(0, highestProbe)
 	e, isEnum := p.classify()
@@ -90,7 +92,7 @@ func (p prober) discover() *Enum {
 	return p.withFormerNames(e)
 }
 
-// pointerTo returns nil if the type cannot hold the value.
+// pointerTo returns a pointer to the value as the probed type, or nil if the type cannot hold it.
 func (p prober) pointerTo(value int64) fmt.Stringer {
 	pointer := reflect.New(p.typ)
 	switch v := pointer.Elem(); {
@@ -144,7 +146,8 @@ var numberFormats = []struct {
 	{10, regexp.MustCompile(`[0-9]+`)}, {16, regexp.MustCompile(`[0-9a-fA-F]+`)}, {8, regexp.MustCompile(`[0-7]+`)}, {2, regexp.MustCompile(`[01]+`)},
 }
 
-// patternsOf returns a text with the value's own number taken out, once for each place where it has that number.
+// patternsOf returns a value's text with the value's own number removed. There is one pattern for each place where the
+// number occurs.
 func (p prober) patternsOf(value int64) []string {
 	if patterns, known := p.patterns[value]; known {
 		return patterns
@@ -201,7 +204,7 @@ func (p prober) classify() (e *Enum, isEnum bool) {
 func (p prober) flags(plain *Enum) *Enum {
 	const lowBits = 7 // which every integer type has
 	low := p.namedBits(lowBits, plain.DefaultName)
-	distinct := false // and not one text that is repeated as often as the value says
+	distinct := false // false if String just repeats one text, as many times as the value says
 	for i, a := range low {
 		for _, b := range low[:i] {
 			if both := p.try(a.Value | b.Value); !hasWordsOf(both, a.Name) || !hasWordsOf(both, b.Name) {
@@ -216,7 +219,7 @@ func (p prober) flags(plain *Enum) *Enum {
 	return &Enum{Constants: p.namedBits(63, plain.DefaultName)}
 }
 
-// namedBits returns those of the lowest bits whose text is their own, and is more than their number.
+// namedBits returns those of the lowest count bits that have a unique text which does not just contain their number.
 func (p prober) namedBits(count int, defaultName string) (named []Constant) {
 	uses := map[string]int{"": 1, p.try(0): 1, defaultName: 1}
 	for bit := range count {

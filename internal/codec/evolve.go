@@ -8,38 +8,38 @@ import (
 
 // A Change is one difference between a stored type and the type that reads it.
 type Change struct {
-	// Path is the place, as in Orders[].Total, and Text what becomes of it, as in "is removed".
+	// Path is the changed field, as in Orders[].Total. Text says what happens to it, as in "is removed".
 	Path, Text string
 	LosesData  bool
-	// Declaration is set for a loss that the job's code has not asked for. It says how the code would, as in "reserving its number".
+	// Declaration is set if the change loses data and the job's code has not declared that. It says how to declare it,
+	// as in "reserving its number".
 	Declaration string
-	// Part follows Path in the name of that loss, if it is not the whole field.
+	// Part, if set, is appended to Path to name a loss that is less than the whole field.
 	Part string
 
 	migration      bool
-	removed, added string // the name of a field that the job has not said more of
+	removed, added string // a field's name, if the job has not declared its removal or addition
 }
 
 func (c Change) String() string { return path(c.Path).String() + " " + c.Text }
 
-// An Evolution is how values that were stored under one schema become values of another.
+// An Evolution converts values that were stored with one schema into values of another.
 type Evolution struct {
-	Changes []Change
-	route   *route
-	target  *node // nil unless the new schema is a Codec's own
+	Changes    []Change
+	conversion *conversion
+	target     *node // nil unless the new schema comes from a Codec
 }
 
-// Evolve judges a change of schema. It needs no Go type, and runs no job code. It
-// returns nil if the stored bytes can be read as they are. Its error says why
-// they cannot be read at all, and the way out.
+// Evolve checks a change of schema, and plans the conversion. It needs no Go type and runs no job code. It returns nil
+// if the stored bytes can be read as they are. An error says why they cannot be read at all, and what to do.
 func Evolve(was, now *Schema, migrations []Migration) (*Evolution, error) {
 	if err := validateBoth(was, now); err != nil {
 		return nil, err
 	}
-	p := &planner{routes: map[[2]*shape]*route{}, migrations: prepare(migrations)}
-	e := &Evolution{route: p.route(shapeOf(was), shapeOf(now), ""), target: now.compiled}
+	p := &planner{conversions: map[[2]*shape]*conversion{}, migrations: prepare(migrations)}
+	e := &Evolution{conversion: p.conversion(shapeOf(was), shapeOf(now), ""), target: now.compiled}
 	var err error
-	if e.Changes, err = e.route.survey(); err == nil {
+	if e.Changes, err = e.conversion.allChanges(); err == nil {
 		err = checkMoves(e.Changes)
 	}
 	if err != nil || len(e.Changes) == 0 {
@@ -48,11 +48,11 @@ func Evolve(was, now *Schema, migrations []Migration) (*Evolution, error) {
 	return e, nil
 }
 
-// A way is what a route does with a stored value.
-type way uint8
+// An action is what a conversion does with a stored value.
+type action uint8
 
 const (
-	asItIs way = iota
+	asItIs action = iota
 	widened
 	renumbered
 	pointedAt
@@ -63,46 +63,46 @@ const (
 	migrated
 )
 
-// A route leads from a stored value to one of a new type. Those of a recursive type form a cycle.
-type route struct {
-	way way
-	was *shape
-	// next has a route for each stored field, which is nil if that is removed, or else
-	// the one route for the items, for what is pointed at, or to a migration's old type.
-	// A map has a second, for its keys.
-	next []*route
+// A conversion turns a stored value into a value of a new type. The conversions of a recursive type form a cycle.
+type conversion struct {
+	action action
+	was    *shape
+	// next holds the nested conversions. A struct has one for each stored field, which is nil if the field is removed.
+	// Any other type has one: for its items, for what it points to, or to a migration's old type. A map has a second,
+	// for its keys.
+	next []*conversion
 	// into is the name that each stored field has now.
 	into      []string
 	convert   func([]byte) ([]byte, error)
 	migration *migration
 	enum      *renumbering
 
-	changes []Change // of its own
+	changes []Change // not including those of next
 	err     error
 }
 
-func (r *route) note(at path, format string, args ...any) *Change {
+func (r *conversion) note(at path, format string, args ...any) *Change {
 	r.changes = append(r.changes, Change{Path: string(at), Text: fmt.Sprintf(format, args...)})
 	return &r.changes[len(r.changes)-1]
 }
 
-// survey returns the changes along a route, or the first reason why it cannot be taken.
-func (r *route) survey() (changes []Change, err error) {
-	seen := map[*route]bool{}
-	var visit func(*route)
-	visit = func(r *route) {
+// allChanges returns the changes of a conversion and of all that it contains, or the first error among them.
+func (r *conversion) allChanges() (changes []Change, err error) {
+	seen := map[*conversion]bool{}
+	var visit func(*conversion)
+	visit = func(r *conversion) {
 		if r == nil || seen[r] || err != nil {
 			return
 		}
 		seen[r] = true
 		err = r.err
-		if r.way != migrated {
+		if r.action != migrated {
 			changes = append(changes, r.changes...)
 		}
 		for _, next := range r.next {
 			visit(next)
 		}
-		if r.way == migrated {
+		if r.action == migrated {
 			changes = append(changes, r.changes...)
 		}
 	}
@@ -111,22 +111,22 @@ func (r *route) survey() (changes []Change, err error) {
 }
 
 type planner struct {
-	routes     map[[2]*shape]*route
-	migrations []*migration
+	conversions map[[2]*shape]*conversion
+	migrations  []*migration
 }
 
-func (p *planner) route(was, now *shape, at path) *route {
+func (p *planner) conversion(was, now *shape, at path) *conversion {
 	pair := [2]*shape{was, now}
-	if p.routes[pair] == nil {
-		p.routes[pair] = &route{way: byItem}
-		*p.routes[pair] = *p.choose(was, now, at, nil)
+	if p.conversions[pair] == nil {
+		p.conversions[pair] = &conversion{action: byItem}
+		*p.conversions[pair] = *p.choose(was, now, at, nil)
 	}
-	return p.routes[pair]
+	return p.conversions[pair]
 }
 
-// direct finds the route that takes no migration at this level.
-func (p *planner) direct(was, now *shape, at path, chain []*migration) *route {
-	r := &route{was: was}
+// direct returns the conversion that uses no migration at this level.
+func (p *planner) direct(was, now *shape, at path, chain []*migration) *conversion {
+	r := &conversion{was: was}
 	if r.enum = renumberingOf(was.Schema, now.Schema); r.enum != nil && (was.Kind == now.Kind || widens(was.Kind, now.Kind)) {
 		r.renumber(now, at)
 		return r
@@ -135,30 +135,34 @@ func (p *planner) direct(was, now *shape, at path, chain []*migration) *route {
 	case unit != "":
 		r.err = fmt.Errorf("%s, which may change what its values mean; convert them with jobs.Migrate, or keep the type", unit)
 	case widens(was.Kind, now.Kind):
-		r.way = widened
+		r.action = widened
 		r.note(at, "widens from %s to %s", was.Kind, now.Kind)
 	case was.Kind != Pointer && now.Kind == Pointer && now.elem.Kind != Pointer:
-		// This reads no input, so the chain goes on: or a migration from *T to T would lead to itself.
-		r.way, r.next = pointedAt, []*route{p.choose(was, now.elem, at, chain)}
+		// This reads no input, so keep the chain. Otherwise a migration from *T to T would apply to itself forever.
+		r.action = pointedAt
+		r.next = []*conversion{p.choose(was, now.elem, at, chain)}
 		r.note(at, "is now behind a pointer")
 	case was.Kind != now.Kind || was.Len != now.Len || was.Format != now.Format:
-		r.err = unfit(retyped(was, now, at))
+		r.err = incompatible(retyped(was, now, at))
 	case was.Kind == Struct:
 		p.matchFields(r, now, at)
 	case was.Kind.isMarshaler():
 		r.matchMarshaler(now, at)
 	case was.Kind == Map:
-		r.way, r.next = byItem, []*route{p.route(was.elem, now.elem, at.elem()), p.mapKey(was.key, now.key, at.key())}
+		r.action = byItem
+		r.next = []*conversion{p.conversion(was.elem, now.elem, at.elem()), p.mapKey(was.key, now.key, at.key())}
 	case was.Kind == Pointer:
-		r.way, r.next = byItem, []*route{p.route(was.elem, now.elem, at)}
+		r.action = byItem
+		r.next = []*conversion{p.conversion(was.elem, now.elem, at)}
 	default:
-		r.way, r.next = byItem, []*route{p.route(was.elem, now.elem, at.elem())}
+		r.action = byItem
+		r.next = []*conversion{p.conversion(was.elem, now.elem, at.elem())}
 	}
 	return r
 }
 
-func (r *route) renumber(now *shape, at path) {
-	r.way = renumbered
+func (r *conversion) renumber(now *shape, at path) {
+	r.action = renumbered
 	if r.was.Kind != now.Kind {
 		r.note(at, "widens from %s to %s", r.was.Kind, now.Kind)
 	}
@@ -167,19 +171,20 @@ func (r *route) renumber(now *shape, at path) {
 	}
 }
 
-// mapKey allows only widening and renumbering, since any other change could make two keys one.
-func (p *planner) mapKey(was, now *shape, at path) *route {
+// mapKey returns the conversion for a map's key. It allows only widening and renumbering, since any other change could
+// make two keys equal.
+func (p *planner) mapKey(was, now *shape, at path) *conversion {
 	if widens(was.Kind, now.Kind) {
 		return p.direct(was, now, at, nil)
 	}
 	if d := newComparison(ignoringEnums).compare(was, now, at); d != "" {
-		return &route{err: fmt.Errorf("%s; add a migration of the whole map, or keep the type", d)}
+		return &conversion{err: fmt.Errorf("%s; add a migration of the whole map, or keep the type", d)}
 	}
-	withoutMigrations := planner{routes: map[[2]*shape]*route{}}
-	return withoutMigrations.route(was, now, at)
+	withoutMigrations := planner{conversions: map[[2]*shape]*conversion{}}
+	return withoutMigrations.conversion(was, now, at)
 }
 
-func unfit(difference string) error {
+func incompatible(difference string) error {
 	return fmt.Errorf("%s; add a migration, or keep the type", difference)
 }
 
@@ -194,12 +199,12 @@ func widens(was, now Kind) bool {
 	return now == Float32 && was.bits() <= 16 || now == Float64 && was.bits() <= 32
 }
 
-func (r *route) matchMarshaler(now *shape, at path) {
+func (r *conversion) matchMarshaler(now *shape, at path) {
 	switch was := r.was; {
 	case was.Format != "":
 		r.matchFormat(now, at)
-	case bareName(was.Name) != bareName(now.Name) && !now.former: // an old type has usually been renamed to make room
-		r.err = unfit(retyped(was, now, at))
+	case bareName(was.Name) != bareName(now.Name) && !now.former: // a migration's old type has usually been renamed
+		r.err = incompatible(retyped(was, now, at))
 	case was.Version == now.Version:
 	case was.Version > now.Version:
 		r.err = fmt.Errorf("%s was stored in version %d of %s, which is back at version %d; restore it with the newer code", at, was.Version, now.Name, now.Version)
@@ -207,12 +212,12 @@ func (r *route) matchMarshaler(now *shape, at path) {
 		r.err = fmt.Errorf("%s was stored in version %d of %s, which now reads only versions %d to %d; have its UnmarshalVersion read that one",
 			at, was.Version, now.Name, now.Oldest, now.Version)
 	default:
-		r.way = byVersion
+		r.action = byVersion
 		r.note(at, "goes from version %d to %d of %s", was.Version, now.Version, now.Name)
 	}
 }
 
-func (r *route) matchFormat(now *shape, at path) {
+func (r *conversion) matchFormat(now *shape, at path) {
 	format, err := formatNamed(now.Format)
 	if err == nil {
 		r.changes, r.convert, err = format.Evolve(r.was.Definition, now.Definition)
@@ -223,12 +228,12 @@ func (r *route) matchFormat(now *shape, at path) {
 		r.err = fmt.Errorf("%s, %s, cannot be compared: %w", at, now.Schema, err)
 	}
 	for i, c := range r.changes {
-		r.way = byFormat
+		r.action = byFormat
 		r.changes[i].Path = string(at.within(c.Path))
 	}
 }
 
-// within returns a place that a format has named from its value's root.
+// within appends a path that is relative to the value at p.
 func (p path) within(inner string) path {
 	if inner == "" {
 		return p
@@ -236,10 +241,10 @@ func (p path) within(inner string) path {
 	return p.field(inner)
 }
 
-func (p *planner) matchFields(r *route, now *shape, at path) {
+func (p *planner) matchFields(r *conversion, now *shape, at path) {
 	was := r.was
-	r.way = byField
-	r.next = make([]*route, len(was.fields))
+	r.action = byField
+	r.next = make([]*conversion, len(was.fields))
 	r.into = make([]string, len(was.fields))
 	var order []int
 	var added string
@@ -261,7 +266,7 @@ func (p *planner) matchFields(r *route, now *shape, at path) {
 			r.note(at.field(names[0]), "is renamed to %s", f.Name)
 		}
 		stored := was.fieldIndex(names[0])
-		r.next[stored] = p.route(was.fields[stored], now.fields[i], at.field(f.Name))
+		r.next[stored] = p.conversion(was.fields[stored], now.fields[i], at.field(f.Name))
 		r.into[stored] = f.Name
 		order = append(order, stored)
 	}
@@ -286,7 +291,7 @@ func (p *planner) matchFields(r *route, now *shape, at path) {
 	}
 }
 
-// checkMoves refuses a field that seems to have moved to another struct, where it would be zero.
+// checkMoves returns an error if a field seems to have moved to another struct, where it would silently be zero.
 func checkMoves(changes []Change) error {
 	for _, gone := range changes {
 		for _, added := range changes {

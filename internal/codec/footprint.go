@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// samples is how many elements of a collection stand for all of them.
+	// samples is how many elements of a collection are measured to estimate all of them.
 	samples = 8
 
 	// A Go map is a header and groups of eight slots, each slot with a control
@@ -16,12 +16,12 @@ const (
 	mapGroupSlots  = 8
 )
 
-// A scale weighs one value. It stops at a cycle, which it cannot report.
-type scale struct{ stopped bool }
+// A sizer estimates the footprint of one value. It cannot report errors, so at a cycle it just stops.
+type sizer struct{ stopped bool }
 
-func (w *scale) weigh(n *node, base unsafe.Pointer, t trail) (total int) {
+func (w *sizer) size(n *node, base unsafe.Pointer, t cycleGuard) (total int) {
 	for _, s := range n.steps {
-		if s.node.weightless {
+		if s.node.noHeap {
 			continue
 		}
 		p := unsafe.Add(base, s.offset)
@@ -43,8 +43,8 @@ func (w *scale) weigh(n *node, base unsafe.Pointer, t trail) (total int) {
 	return total
 }
 
-// heldDirectly weighs the strings and slices of a type with a marshaler, which may be far
-// larger than what that writes. It looks no deeper, since what lies there may be shared and in use.
+// heldDirectly measures the strings and slices of a type with a marshaler, which may be far larger than its encoding.
+// It follows no pointers, since what they point to may be shared and in use.
 func heldDirectly(v reflect.Value) (total int) {
 	switch v.Kind() {
 	case reflect.String:
@@ -59,7 +59,7 @@ func heldDirectly(v reflect.Value) (total int) {
 	return total
 }
 
-func (w *scale) reference(n *node, p unsafe.Pointer, t trail) int {
+func (w *sizer) reference(n *node, p unsafe.Pointer, t cycleGuard) int {
 	data := *(*unsafe.Pointer)(p)
 	if data == nil || w.stopped {
 		return 0
@@ -71,7 +71,7 @@ func (w *scale) reference(n *node, p unsafe.Pointer, t trail) int {
 	}
 	switch n.kind {
 	case Pointer:
-		return int(n.elem.size) + w.weigh(n.elem, data, t)
+		return int(n.elem.size) + w.size(n.elem, data, t)
 	case Slice:
 		h := (*sliceHeader)(p)
 		return h.cap*int(n.elem.size) + w.elems(n, data, h.len, t)
@@ -79,19 +79,19 @@ func (w *scale) reference(n *node, p unsafe.Pointer, t trail) int {
 	return w.entries(n, p, t)
 }
 
-func (w *scale) elems(n *node, data unsafe.Pointer, count int, t trail) int {
-	if count == 0 || n.elem.weightless {
+func (w *sizer) elems(n *node, data unsafe.Pointer, count int, t cycleGuard) int {
+	if count == 0 || n.elem.noHeap {
 		return 0
 	}
 	taken := min(count, samples)
 	sum := 0
 	for i := range taken {
-		sum += w.weigh(n.elem, n.at(data, (2*i+1)*count/(2*taken)), t)
+		sum += w.size(n.elem, n.at(data, (2*i+1)*count/(2*taken)), t)
 	}
 	return sum * count / taken
 }
 
-func (w *scale) entries(n *node, p unsafe.Pointer, t trail) int {
+func (w *sizer) entries(n *node, p unsafe.Pointer, t cycleGuard) int {
 	m := n.value(p)
 	count := m.Len()
 	if count == 0 {
@@ -102,20 +102,20 @@ func (w *scale) entries(n *node, p unsafe.Pointer, t trail) int {
 		slots = 1 << bits.Len(uint((count-1)*8/7))
 	}
 	table := mapHeaderBytes + slots*int(1+n.key.size+n.elem.size)
-	if n.key.weightless && n.elem.weightless {
+	if n.key.noHeap && n.elem.noHeap {
 		return table
 	}
-	e := n.borrow()
-	defer n.release(e)
+	e := n.getEntry()
+	defer n.putEntry(e)
 	taken, sum := 0, 0
 	for it := m.MapRange(); taken < samples && it.Next(); taken++ {
-		if !n.key.weightless {
+		if !n.key.noHeap {
 			e.key.SetIterKey(it)
-			sum += w.weigh(n.key, e.keyAt, t)
+			sum += w.size(n.key, e.keyAt, t)
 		}
-		if !n.elem.weightless {
+		if !n.elem.noHeap {
 			e.elem.SetIterValue(it)
-			sum += w.weigh(n.elem, e.elemAt, t)
+			sum += w.size(n.elem, e.elemAt, t)
 		}
 	}
 	return table + sum*count/taken

@@ -8,22 +8,22 @@ import (
 	"reflect"
 )
 
-// A Format is an encoding with schemas and rules of evolution of its own. Its
-// values are stored as Binary, and a snapshot holds their schema as a Definition.
+// A Format is an encoding with its own schemas and rules of evolution, such as Protobuf or Avro. Its values are stored
+// as Binary, and a snapshot holds their schema as a Definition.
 type Format interface {
 	// Claims reports whether values of type t are in this format.
 	Claims(t reflect.Type) bool
-	// Bind prepares a type that it claims.
+	// Bind returns the Binding of a type that the format claims.
 	Bind(t reflect.Type) (Binding, error)
-	// Evolve lists how two definitions differ, with paths relative to the value,
-	// and returns what rewrites a value. It lists nothing only if the stored bytes
-	// need no rewriting. If they cannot be read at all, its error is a Mismatch.
+	// Evolve lists the differences between two definitions, with paths relative to the value, and returns a function
+	// that rewrites a value. The list is empty only if the stored bytes need no rewriting. If they cannot be read at
+	// all, the error is a Mismatch.
 	Evolve(was, now string) (changes []Change, convert func([]byte) ([]byte, error), err error)
-	// JSON returns the two directions between a value and its JSON, which lose nothing.
+	// JSON returns functions that convert a value to JSON and back without loss.
 	JSON(definition string) (to, from func([]byte) ([]byte, error), err error)
 }
 
-// A Mismatch is a difference that a Format refuses. Its Text ends with the way out.
+// A Mismatch is a difference that a Format cannot convert. Its Text ends with what the user can do.
 type Mismatch struct{ Path, Text string }
 
 func (m Mismatch) Error() string { return path(m.Path).String() + " " + m.Text }
@@ -64,8 +64,8 @@ type opaque struct {
 	Bytes []byte `json:"@bytes"`
 }
 
-// Lossless completes a format's JSON for Format.JSON: a value that would not come back from
-// it is written as {"@bytes": BASE64}. Check says why some bytes are no value at all.
+// Lossless builds the result of Format.JSON from a format's own JSON functions. A value that would not survive their
+// round trip is written as {"@bytes": BASE64}. check returns an error for bytes that are not a valid value.
 func Lossless(check func([]byte) error, write, read func([]byte) ([]byte, error)) (to, from func([]byte) ([]byte, error)) {
 	from = func(text []byte) ([]byte, error) {
 		var members map[string]json.RawMessage

@@ -6,18 +6,20 @@ import (
 	"unsafe"
 )
 
-// An Interner makes equal strings in stored values share their bytes. Many fields have few values, such as a
-// country or a page. Shared, they take no memory, stay in the processor's cache, and cost the collector little.
+// An Interner makes equal strings in stored values share their bytes. Many fields have few distinct values, such as a
+// country or a page. Shared strings take almost no memory, stay in the CPU cache, and cost the garbage collector
+// little.
 //
-// It looks at the strings that a value holds directly, and leaves alone a field whose values seldom repeat. It belongs to one goroutine.
+// It handles only the strings that a value holds directly, and switches itself off for a field whose values seldom
+// repeat. It belongs to one goroutine.
 type Interner[T any] struct {
 	fields []internedField
 }
 
 type internedField struct {
 	offset uintptr
-	recent *[recentStrings / ways]stringSet // by hash; nil while the field is left alone
-	// credit is the hits less the misses, up to a limit. While the field is left alone it counts up to the next try.
+	recent *[recentStrings / ways]stringSet // by hash; nil while interning is off for the field
+	// credit is the hits minus the misses, up to a limit. While interning is off, it counts up to the next try.
 	credit int
 }
 
@@ -29,16 +31,16 @@ type stringSet struct {
 }
 
 const (
-	ways            = 4
-	recentStrings   = 2048
-	longestInterned = 128
-	// valuesBetweenTries makes the tries of a field without repeats cost under 1%.
+	ways             = 4
+	recentStrings    = 2048
+	maxInternedBytes = 128
+	// valuesBetweenTries keeps the cost of retrying a field without repeats under 1%.
 	valuesBetweenTries = 256 * recentStrings
 )
 
 var internSeed = maphash.MakeSeed()
 
-// Interner returns a new one.
+// Interner returns a new Interner for T.
 func (c *Codec[T]) Interner() Interner[T] {
 	var in Interner[T]
 	for _, s := range c.root.steps {
@@ -66,7 +68,7 @@ func (f *internedField) intern(s *string) {
 		}
 		return
 	}
-	if len(*s) == 0 || len(*s) > longestInterned {
+	if len(*s) == 0 || len(*s) > maxInternedBytes {
 		return
 	}
 	hash := maphash.String(internSeed, *s)
@@ -79,7 +81,7 @@ func (f *internedField) intern(s *string) {
 			return
 		}
 	}
-	*s = strings.Clone(*s) // it may have been cut from a large buffer
+	*s = strings.Clone(*s) // it may be a substring of a large buffer
 	set.tags[set.oldest] = tag
 	set.strings[set.oldest] = *s
 	set.oldest = (set.oldest + 1) % ways

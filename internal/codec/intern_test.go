@@ -51,7 +51,7 @@ func TestInterningSharesShortStringsAndChangesNoValue(t *testing.T) {
 			t.Fatalf("got %+v, want %+v with the first value's country", v, want)
 		}
 	}
-	if sharesPage(in, strings.Repeat("x", longestInterned+1)) {
+	if sharesPage(in, strings.Repeat("x", maxInternedBytes+1)) {
 		t.Fatal("a long string is shared")
 	}
 }

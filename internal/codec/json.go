@@ -24,7 +24,7 @@ import (
 //	Pointer             its element, or [element] if that can be nil itself
 //	nil                 null
 type JSON struct {
-	// QuoteLarge writes integers that a float64 may not hold as strings, which no tool rounds.
+	// QuoteLarge writes an integer as a string if a float64 might not hold it, so that no tool rounds it.
 	QuoteLarge bool
 
 	root    *shape
@@ -129,8 +129,9 @@ func (j *JSON) write(dst []byte, d *decoder, s *shape) []byte {
 	return appendIntegerJSON(dst, d.integer(s.Kind), s.Kind, j.QuoteLarge)
 }
 
-// enter counts a struct or array, and returns the count for leave. With many of them between
-// each two pointers, a value within maxDepth could take the whole stack, and no import would read it.
+// enter counts one more level of structs and arrays, and returns the previous count for leave. maxDepth limits only
+// references. Without this limit, many levels between each two of them could overflow the stack, and no import could
+// read the JSON.
 func (d *decoder) enter() (outer int) {
 	d.levels++
 	if d.levels > maxJSONDepth {

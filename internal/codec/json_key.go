@@ -81,7 +81,7 @@ func (d *decoder) partToValue(dst []byte, s *shape) []byte {
 	return appendInteger(dst, d.bigEndian(uintptr(size))-signOf(s.Kind, size), s.Kind)
 }
 
-// eachPart visits a struct's fields, or an array's element once for each place until d fails.
+// eachPart visits each field of a struct, or each element of an array, until d fails.
 func (d *decoder) eachPart(s *shape, visit func(*shape)) {
 	for _, f := range s.fields {
 		visit(f)
@@ -91,7 +91,7 @@ func (d *decoder) eachPart(s *shape, visit func(*shape)) {
 	}
 }
 
-// valueToKey undoes keyToValue. The value must be sound.
+// valueToKey undoes keyToValue. The value must be a valid encoding.
 func valueToKey(dst []byte, s *shape, value []byte) []byte {
 	d := decoder{src: value}
 	switch {

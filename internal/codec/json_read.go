@@ -8,13 +8,13 @@ import (
 	"strings"
 )
 
-// misfit is JSON that a schema does not allow.
-type misfit struct {
+// pathError is an error in some JSON, together with where in the value it is.
+type pathError struct {
 	steps []string // from the inside out
 	cause error
 }
 
-func (m *misfit) Error() string {
+func (m *pathError) Error() string {
 	const most = 12
 	steps := slices.Clone(m.steps)
 	slices.Reverse(steps)
@@ -29,9 +29,9 @@ func Within(step string, err error) error {
 	if err == nil {
 		return nil
 	}
-	m, nested := errors.AsType[*misfit](err)
+	m, nested := errors.AsType[*pathError](err)
 	if !nested {
-		m = &misfit{cause: err}
+		m = &pathError{cause: err}
 	}
 	m.steps = append(m.steps, step)
 	return m
@@ -61,7 +61,7 @@ func (j *JSON) Encode(dst []byte, l Literal) (_ []byte, err error) {
 	return dst, nil
 }
 
-// read is inside so many references.
+// read appends the encoding of l. depth is the number of references that enclose it.
 func (j *JSON) read(dst []byte, l Literal, s *shape, depth int) ([]byte, error) {
 	if l == nil {
 		return nil, errMissing

@@ -12,7 +12,7 @@ import (
 	"unicode/utf8"
 )
 
-// MaxExactInteger is the largest integer that no other is rounded to in a float64.
+// MaxExactInteger is the largest integer that a float64 can tell from its neighbours.
 const MaxExactInteger = 1<<53 - 1
 
 // AppendInt64 adds a number's JSON, in quotes if a tool could round it.

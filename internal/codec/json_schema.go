@@ -8,7 +8,8 @@ import (
 	"strconv"
 )
 
-// AppendJSON adds the schema as JSON, without what only a job declares. One that is no more than its kind is a string.
+// AppendJSON appends the schema as JSON, leaving out what only a job declares, such as former names. A schema that is
+// just its kind is written as a string.
 func (s *Schema) AppendJSON(dst []byte) []byte {
 	if s.Name == s.Kind.String() && s.Kind <= Time || s.Name == "" && s.Kind == Bytes && s.Enum() == nil {
 		return appendQuoted(dst, []byte(s.Kind.String()))

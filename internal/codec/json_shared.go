@@ -9,10 +9,10 @@ import (
 	"strings"
 )
 
-// AppendShared adds a digest of what a value has in common with those of another
-// schema. When each of two values is digested against the other's schema, the
-// digests are equal if they agree in every field that both have, whatever the
-// fields' order, the numbers' widths and the numbers of an enum's constants. It is not for keys.
+// AppendShared appends a digest of the parts of a value that another schema also has. It is for comparing two values of
+// different schemas: digest each against the other's schema. The digests are equal if the values agree in every field
+// that both have, whatever the order of fields, the width of numbers and the numbering of enums. It does not work for
+// keys.
 func (j *JSON) AppendShared(dst, encoded []byte, other *JSON) ([]byte, error) {
 	d := decoder{src: encoded}
 	dst = j.share(dst, &d, j.root, other.root)
@@ -68,7 +68,7 @@ func (j *JSON) shareItems(dst []byte, d *decoder, s, otherKey, otherElem *shape)
 		}
 		items = append(items, j.share(item, d, s.elem, otherElem))
 	})
-	if s.key != nil { // whose order depends on how the keys are encoded
+	if s.key != nil { // the stored order depends on how the keys are encoded
 		slices.SortFunc(items, bytes.Compare)
 	}
 	return fmt.Appendf(dst, "[%s]", bytes.Join(items, []byte(",")))

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// A moment is an encoded time, part by part. A time.Time would take on the zones of this host.
+// A moment is the fields of an encoded time. Unlike a time.Time, it does not depend on this host's time zones.
 type moment struct {
 	seconds, offset    int64
 	nanos              uint64
@@ -19,7 +19,9 @@ type moment struct {
 }
 
 func (d *decoder) moment() (m moment) {
-	if m.seconds, m.nanos = d.varint(64), d.uvarint(32); m.nanos >= uint64(time.Second) {
+	m.seconds = d.varint(64)
+	m.nanos = d.uvarint(32)
+	if m.nanos >= uint64(time.Second) {
 		d.fail(errRange)
 	}
 	if m.form = d.byteUpTo(zoneNamed); m.form != zoneUTC {

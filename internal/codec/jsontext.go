@@ -17,8 +17,8 @@ const maxJSONDepth = 10 * maxDepth
 
 var errJSONDepth = fmt.Errorf("the JSON nests more than %d arrays and objects", maxJSONDepth)
 
-// A Literal is the text of one valid JSON value, with no space around it. Unlike
-// encoding/json it never rounds a number, mends a string or merges repeated names.
+// A Literal is the text of one valid JSON value, with no space around it. Unlike encoding/json, it never rounds a
+// number, repairs a string or merges repeated names.
 type Literal []byte
 
 // ErrJSONCutShort says that the text ends inside a value.
@@ -151,7 +151,7 @@ func (s *scanner) restOfString() {
 	}
 }
 
-// hasLoneSurrogate finds in a valid string what encoding/json would quietly replace.
+// hasLoneSurrogate reports whether a JSON string has half a surrogate pair, which encoding/json would silently replace.
 func hasLoneSurrogate(text []byte) bool {
 	unit := func(at int) rune {
 		if !bytes.HasPrefix(text[at:], []byte(`\u`)) {
@@ -277,8 +277,8 @@ func (l Literal) Member(name string) Literal {
 	return nil
 }
 
-// pick puts an object's members in the places of their names, and nil in the
-// other places. It refuses a name that is not listed, or is repeated.
+// pick stores each member of an object in into, at the index of its name in names. The other elements become nil. An
+// unknown or repeated name is an error.
 func (l Literal) pick(names []string, into []Literal) error {
 	if !l.IsObject() {
 		return l.isNot("an object")

@@ -10,8 +10,8 @@ import (
 // MaxKeyBytes is the longest that a key's canonical bytes may be.
 const MaxKeyBytes = 60000
 
-// A Key gives keys of type K their canonical bytes. It is safe for concurrent
-// use. Its methods let no pointer escape, so a key may be a local variable.
+// A Key encodes keys of type K as their canonical bytes. It is safe for concurrent use. Its methods let no pointer
+// escape, so a key may be a local variable.
 type Key[K any] struct {
 	root   *node
 	schema *Schema
@@ -92,7 +92,7 @@ func (k *Key[K]) IsWord() bool { return k.root.kind.isInteger() }
 
 // Word returns the canonical bytes as a number. It is valid only if IsWord.
 func (k *Key[K]) Word(key *K) uint64 {
-	if unsafe.Sizeof(*key) == 8 { // spares a call, where load is not inlined
+	if unsafe.Sizeof(*key) == 8 { // saves a call where load is not inlined
 		return *(*uint64)(unsafe.Pointer(key)) ^ k.sign + k.bias
 	}
 	return load(unsafe.Pointer(key), unsafe.Sizeof(*key)) ^ k.sign + k.bias
@@ -147,12 +147,12 @@ func (k *Key[K]) Decode(src []byte, key *K) error {
 	return nil
 }
 
-// Plain reports whether assignment gives an independent copy that equals a
-// decode of the key's bytes: K holds no []byte and no time.
+// Plain reports whether an assignment copies a K as fully as encoding and decoding would. That is so if K holds no
+// []byte and no time.
 func (k *Key[K]) Plain() bool { return k.plain }
 
-// Detach makes *key what Decode would: its []byte parts are copies, and its
-// times are in UTC. So a stored key reads the same before and after a restore.
+// Detach gives *key the form that Decode would: its []byte parts are copies, and its times are in UTC. So a stored key
+// looks the same before and after a restore.
 func (k *Key[K]) Detach(key *K) {
 	if !k.plain {
 		k.root.detachKey(unsafe.Pointer(key))

@@ -15,8 +15,8 @@ const (
 	escapedZero = 0xff
 )
 
-// year1ToUnix is the seconds from the year 1 to 1970. Time counts from the year
-// 1, so only that count keeps its order at the very ends of the range.
+// year1ToUnix is the number of seconds from the year 1 to 1970. time.Time counts from the year 1, so only that count
+// stays in order at the very ends of its range.
 const year1ToUnix = 62135596800
 
 var errEscape = errors.New("a zero byte is not escaped")
@@ -60,7 +60,7 @@ func (n *node) appendKey(dst []byte, base unsafe.Pointer) []byte {
 		p := unsafe.Add(base, s.offset)
 		part := s.node
 		switch s.kind {
-		case String, Bytes: // a slice begins as a string does
+		case String, Bytes: // a slice header starts with the same fields as a string header
 			dst = appendEscaped(dst, *(*string)(p))
 		case Time:
 			t := (*time.Time)(p)

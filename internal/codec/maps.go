@@ -26,7 +26,7 @@ type entry struct {
 // A span locates one encoded entry.
 type span struct{ start, keyEnd, end int }
 
-func (n *node) borrow() *entry {
+func (n *node) getEntry() *entry {
 	if e, ok := n.entries.Get().(*entry); ok {
 		return e
 	}
@@ -34,7 +34,7 @@ func (n *node) borrow() *entry {
 	return &entry{key: key.Elem(), elem: elem.Elem(), keyAt: key.UnsafePointer(), elemAt: elem.UnsafePointer()}
 }
 
-func (n *node) release(e *entry) {
+func (n *node) putEntry(e *entry) {
 	if cap(e.buf) <= maxPooledBytes {
 		e.zero()
 		n.entries.Put(e)
@@ -51,14 +51,14 @@ func (e *entry) load(it *reflect.MapIter) {
 	e.elem.SetIterValue(it)
 }
 
-func (n *node) encodeMap(dst []byte, p unsafe.Pointer, t trail) ([]byte, error) {
+func (n *node) encodeMap(dst []byte, p unsafe.Pointer, t cycleGuard) ([]byte, error) {
 	m := n.value(p)
 	dst = appendSize(dst, m.Len())
 	if n.itemBytes() == 0 {
 		return append(dst, make([]byte, m.Len())...), nil
 	}
-	e := n.borrow()
-	defer n.release(e)
+	e := n.getEntry()
+	defer n.putEntry(e)
 	e.spans = e.spans[:0]
 	e.buf = e.buf[:0]
 	for it := m.MapRange(); it.Next(); {
@@ -89,12 +89,12 @@ func (n *node) encodeMap(dst []byte, p unsafe.Pointer, t trail) ([]byte, error) 
 // after a round trip. That also proves that no two keys share an encoding.
 func (n *node) encodeMapKey(dst []byte, e *entry) ([]byte, error) {
 	start := len(dst)
-	dst, err := n.key.encode(dst, e.keyAt, trail{})
-	if err != nil || !n.key.fragile {
+	dst, err := n.key.encode(dst, e.keyAt, cycleGuard{})
+	if err != nil || !n.key.mayDiffer {
 		return dst, err
 	}
-	back := n.borrow()
-	defer n.release(back)
+	back := n.getEntry()
+	defer n.putEntry(back)
 	if err := n.key.decodeAll(dst[start:], back.keyAt); err != nil {
 		return nil, err
 	}
@@ -107,15 +107,15 @@ func (n *node) encodeMapKey(dst []byte, e *entry) ([]byte, error) {
 func (d *decoder) entries(n *node, p unsafe.Pointer, count int) {
 	m := reflect.MakeMapWithSize(n.typ, count)
 	n.value(p).Set(m)
-	e := n.borrow()
-	defer n.release(e)
+	e := n.getEntry()
+	defer n.putEntry(e)
 	var last []byte
 	for i := range count {
 		from := d.src
 		d.decode(n.key, e.keyAt)
 		key := from[:len(from)-len(d.src)]
 		d.decode(n.elem, e.elemAt)
-		isNaN := n.key.fragile && !e.key.Equal(e.key) //nolint:gocritic // only NaN differs from itself
+		isNaN := n.key.mayDiffer && !e.key.Equal(e.key) //nolint:gocritic // only NaN differs from itself
 		if isNaN || i > 0 && bytes.Compare(last, key) >= 0 {
 			d.fail(errMapKeys)
 		}
@@ -132,14 +132,14 @@ func (d *decoder) entries(n *node, p unsafe.Pointer, count int) {
 	d.padding(n, count)
 }
 
-func (n *node) copyMap(p unsafe.Pointer, t trail) error {
+func (n *node) copyMap(p unsafe.Pointer, t cycleGuard) error {
 	m := n.value(p)
 	fresh := reflect.MakeMapWithSize(n.typ, m.Len())
-	e := n.borrow()
-	defer n.release(e)
+	e := n.getEntry()
+	defer n.putEntry(e)
 	for it := m.MapRange(); it.Next(); {
 		e.load(it)
-		if n.key.fragile {
+		if n.key.mayDiffer {
 			var err error
 			if e.buf, err = n.encodeMapKey(e.buf[:0], e); err != nil {
 				return err

@@ -9,7 +9,7 @@ import (
 )
 
 func (n *node) marshal(p unsafe.Pointer) (b []byte, err error) {
-	defer n.blame("marshal", &err)
+	defer n.wrapError("marshal", &err)
 	v := reflect.NewAt(n.typ, p).Interface()
 	if n.format != "" {
 		return n.binding.Marshal(v)
@@ -23,7 +23,7 @@ func (n *node) marshal(p unsafe.Pointer) (b []byte, err error) {
 // unmarshal fills the zeroed value at p. The method gets a copy of b, because
 // many keep their argument although the interface forbids it.
 func (n *node) unmarshal(b []byte, p unsafe.Pointer) (err error) {
-	defer n.blame("unmarshal", &err)
+	defer n.wrapError("unmarshal", &err)
 	v := reflect.NewAt(n.typ, p).Interface()
 	if n.format != "" {
 		return n.binding.Unmarshal(bytes.Clone(b), v)
@@ -34,9 +34,9 @@ func (n *node) unmarshal(b []byte, p unsafe.Pointer) (err error) {
 	return v.(encoding.TextUnmarshaler).UnmarshalText(bytes.Clone(b))
 }
 
-// blame names the type in a marshaler's error or panic. Marshalers are a job's
-// code, and few are written with damaged input in mind.
-func (n *node) blame(verb string, err *error) {
+// wrapError, when deferred, adds the type's name to a marshaler's error, and turns its panic into an error. Marshalers
+// are job code, and few are written with damaged input in mind.
+func (n *node) wrapError(verb string, err *error) {
 	if r := recover(); r != nil {
 		*err = fmt.Errorf("panic: %v", r)
 	}
@@ -45,8 +45,8 @@ func (n *node) blame(verb string, err *error) {
 	}
 }
 
-// remarshal replaces the value at p with its round trip, the only way to copy
-// what weir cannot see into.
+// remarshal replaces the value at p with the result of marshaling and unmarshaling it. That is the only way to copy a
+// type with a marshaler.
 func (n *node) remarshal(p unsafe.Pointer) error {
 	b, err := n.marshal(p)
 	if err != nil {

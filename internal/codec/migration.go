@@ -8,14 +8,14 @@ import (
 	"unsafe"
 )
 
-// A Migration is a job's function from an old type to a newer one. It applies
-// wherever the newer type is, if what is stored there has the old one's schema.
+// A Migration is a job's function from an old type to a newer one. It applies wherever the job has the newer type and
+// the snapshot has the old type's schema.
 type Migration struct {
 	From, To *Schema
 	apply    func(from, to unsafe.Pointer) error // nil unless it was made by NewMigration
 }
 
-// NewMigration returns the migration that a function stands for, to join those that a job has.
+// NewMigration returns the Migration for a function, and checks it against the job's other migrations.
 func NewMigration[Old, New any](f func(Old) (New, error), others []Migration) (Migration, error) {
 	if f == nil {
 		return Migration{}, errors.New("its function is nil")
@@ -26,7 +26,7 @@ func NewMigration[Old, New any](f func(Old) (New, error), others []Migration) (M
 		return Migration{}, err
 	}
 	m := Migration{From: from.schema, To: to.schema, apply: func(from, to unsafe.Pointer) (err error) {
-		defer catch(&err)
+		defer recoverError(&err)
 		*(*New)(to), err = f(*(*Old)(from))
 		return err
 	}}
@@ -38,15 +38,15 @@ func NewMigration[Old, New any](f func(Old) (New, error), others []Migration) (M
 
 const tellApart = ", so values would be migrated twice or never; give the newer type another field name, or its marshaler a higher version"
 
-// alike reports whether a snapshot of one type would be taken for one of the other.
+// alike reports whether a snapshot of one type could be mistaken for a snapshot of the other.
 func alike(older, newer *Schema) bool {
-	p := planner{routes: map[[2]*shape]*route{}}
-	changes, err := p.route(shapeOf(newer), resolve(older, nil, true), "").survey()
+	p := planner{conversions: map[[2]*shape]*conversion{}}
+	changes, err := p.conversion(shapeOf(newer), resolve(older, nil, true), "").allChanges()
 	return err == nil && len(changes) == 0 || needsNoConversion(shapeOf(older), shapeOf(newer))
 }
 
-// checkChains refuses migrations that lead from a type to another that is stored alike.
-// They may lead back to the very same type, for a job that can be rolled back.
+// checkChains returns an error if a chain of migrations leads from a type to a different type that is stored alike. A
+// chain may lead back to the very same type, which lets a job be rolled back.
 func checkChains(migrations []*migration) error {
 	for _, first := range migrations {
 		for reached, i := []*migration{first}, 0; i < len(reached); i++ {
@@ -80,16 +80,16 @@ func prepare(migrations []Migration) (prepared []*migration) {
 	return prepared
 }
 
-// A candidate is a route that can be taken, with its cost.
+// A candidate is a possible conversion, with its cost.
 type candidate struct {
-	*route
+	*conversion
 	changes, migrations int
 	losesData           bool
 }
 
-func weigh(r *route) (c candidate, ok bool) {
-	changes, err := r.survey()
-	c.route = r
+func costOf(r *conversion) (c candidate, ok bool) {
+	changes, err := r.allChanges()
+	c.conversion = r
 	for _, change := range changes {
 		c.losesData = c.losesData || change.LosesData
 		if change.migration {
@@ -101,22 +101,23 @@ func weigh(r *route) (c candidate, ok bool) {
 	return c, err == nil
 }
 
-// choose decides between the direct route and those that end in a migration, of
-// which chain lists the ones that follow. A migration whose old type is exactly what
-// is stored comes first. One whose old type is merely near never costs a field, and
-// is taken only if there is no direct route. Whatever is left in doubt is refused.
-func (p *planner) choose(was, now *shape, at path, chain []*migration) *route {
+// choose picks between the direct conversion and those that end in a migration. chain lists the migrations that will
+// follow, to prevent loops.
+//
+// A migration whose old type is exactly the stored one wins. One whose old type is only similar must lose no field, and
+// is used only if there is no direct conversion. An ambiguous choice is an error.
+func (p *planner) choose(was, now *shape, at path, chain []*migration) *conversion {
 	if needsNoConversion(was, now) {
-		return &route{was: was}
+		return &conversion{was: was}
 	}
 	var candidates []candidate
 	for _, m := range p.migrations {
 		if slices.Contains(chain, m) || !sameType(m.to, now) {
 			continue
 		}
-		r := &route{way: migrated, was: was, migration: m, next: []*route{p.choose(was, m.from, at, append(chain, m))}}
+		r := &conversion{action: migrated, was: was, migration: m, next: []*conversion{p.choose(was, m.from, at, append(chain, m))}}
 		r.note(at, "is migrated %s", m).migration = true
-		if c, ok := weigh(r); ok && !c.losesData {
+		if c, ok := costOf(r); ok && !c.losesData {
 			candidates = append(candidates, c)
 		}
 	}
@@ -127,15 +128,15 @@ func (p *planner) choose(was, now *shape, at path, chain []*migration) *route {
 	byCost := func(a, b candidate) int { return cmp.Or(a.changes-b.changes, a.migrations-b.migrations) }
 	slices.SortFunc(candidates, byCost)
 	best := candidates[0]
-	switch plain, possible := weigh(direct); {
+	switch plain, possible := costOf(direct); {
 	case possible && plain.changes < best.changes:
 		return direct
 	case possible && best.changes > 0:
-		return &route{err: fmt.Errorf("%s was %s, which is near both types of the migration %s; "+
+		return &conversion{err: fmt.Errorf("%s was %s, which is near both types of the migration %s; "+
 			"remove that if the snapshot has been through it, or else add a migration from exactly what is stored",
 			at, was.Schema, best.migration)}
 	case len(candidates) > 1 && byCost(best, candidates[1]) == 0:
-		return &route{err: fmt.Errorf("%s was %s, which fits the migrations %s and %s equally well; remove one", at, was.Schema, best.migration, candidates[1].migration)}
+		return &conversion{err: fmt.Errorf("%s was %s, which fits the migrations %s and %s equally well; remove one", at, was.Schema, best.migration, candidates[1].migration)}
 	}
-	return best.route
+	return best.conversion
 }

@@ -5,10 +5,9 @@ import (
 	"unsafe"
 )
 
-// own replaces the references in the value at base with copies, except those
-// that the value at prior, if there is one, lets it keep. It writes only to
-// base and to new memory.
-func (n *node) own(base, prior unsafe.Pointer, t trail) error {
+// own replaces the references in the value at base with copies. If prior is not nil, it keeps those that Codec.Own
+// describes. It writes only to base and to new memory.
+func (n *node) own(base, prior unsafe.Pointer, t cycleGuard) error {
 	for _, s := range n.steps {
 		if s.node.plain {
 			continue
@@ -36,7 +35,7 @@ func (n *node) own(base, prior unsafe.Pointer, t trail) error {
 	return nil
 }
 
-func (n *node) ownElems(data, prior unsafe.Pointer, count int, t trail) (err error) {
+func (n *node) ownElems(data, prior unsafe.Pointer, count int, t cycleGuard) (err error) {
 	if n.elem.plain {
 		return nil
 	}
@@ -50,14 +49,14 @@ func (n *node) ownElems(data, prior unsafe.Pointer, count int, t trail) (err err
 	return err
 }
 
-func (n *node) ownReference(p, prior unsafe.Pointer, t trail) error {
+func (n *node) ownReference(p, prior unsafe.Pointer, t cycleGuard) error {
 	data := *(*unsafe.Pointer)(p)
 	if data == nil || prior != nil && data == *(*unsafe.Pointer)(prior) && n.holdsPlain() {
 		return nil
 	}
 	if n.kind == Bytes {
 		b := (*[]byte)(p)
-		*b = append(make([]byte, 0, (*sliceHeader)(p).room(prior != nil)), *b...)
+		*b = append(make([]byte, 0, (*sliceHeader)(p).copyCap(prior != nil)), *b...)
 		return nil
 	}
 	t, err := t.enter(n, data, n.sliceLen(p))
@@ -72,7 +71,7 @@ func (n *node) ownReference(p, prior unsafe.Pointer, t trail) error {
 		return n.elem.own(fresh.UnsafePointer(), nil, t)
 	case Slice:
 		h := (*sliceHeader)(p)
-		fresh := reflect.MakeSlice(n.typ, h.len, h.room(prior != nil && n.elem.plain))
+		fresh := reflect.MakeSlice(n.typ, h.len, h.copyCap(prior != nil && n.elem.plain))
 		reflect.Copy(fresh, n.value(p))
 		h.data, h.cap = fresh.UnsafePointer(), fresh.Cap()
 		return n.ownElems(h.data, nil, h.len, t)
@@ -80,15 +79,14 @@ func (n *node) ownReference(p, prior unsafe.Pointer, t trail) error {
 	return n.copyMap(p, t)
 }
 
-// holdsPlain reports whether nothing shared can be put behind a reference.
+// holdsPlain reports whether a reference's elements are plain, so that they cannot share memory with anything.
 func (n *node) holdsPlain() bool {
 	return n.kind == Bytes || n.elem.plain && (n.key == nil || n.key.plain)
 }
 
-// room is the capacity for a copy of the slice. One that may be kept next time
-// keeps the room that append gave it, but not all of a large buffer that it was
-// cut from.
-func (h *sliceHeader) room(keepable bool) int {
+// copyCap returns the capacity for a copy of the slice. If the next Own may keep the copy, it gets spare room for
+// appends, but not all of a large buffer from which the slice may have been cut.
+func (h *sliceHeader) copyCap(keepable bool) int {
 	if !keepable {
 		return h.len
 	}

@@ -59,7 +59,7 @@ func (s specimen) expect(what string, got, want reflect.Value) {
 }
 
 func (s specimen) bytes(v reflect.Value) []byte {
-	b, err := s.encode(nil, address(v), trail{})
+	b, err := s.encode(nil, address(v), cycleGuard{})
 	s.must(err)
 	return b
 }
@@ -92,7 +92,7 @@ func TestDetachedValueSharesNothing(t *testing.T) {
 		source := s.original()
 		v := shallowCopy(source)
 		if !s.plain {
-			s.must(s.own(address(v), nil, trail{}))
+			s.must(s.own(address(v), nil, cycleGuard{}))
 		}
 		s.expect("the source", source, s.original())
 		scribble(source)
@@ -105,21 +105,21 @@ func TestOwnedValueSharesOnlyWithItsPrior(t *testing.T) {
 		foreign := s.original()
 		prior := s.make(1, false)
 		v := shallowCopy(foreign)
-		s.must(s.own(address(v), address(prior), trail{}))
+		s.must(s.own(address(v), address(prior), cycleGuard{}))
 		s.expect("the prior", prior, s.make(1, false))
 		scribble(foreign)
 		scribble(prior)
 		s.expect("a foreign value, once owned,", v, s.stored())
 
 		again := shallowCopy(v)
-		s.must(s.own(address(again), address(v), trail{}))
+		s.must(s.own(address(again), address(v), cycleGuard{}))
 		s.expect("an owned value, owned again,", again, s.stored())
 	})
 }
 
 func TestFixedTypesWeighNothing(t *testing.T) {
 	forRandomTypes(t, func(s specimen) {
-		weight := new(scale).weigh(s.node, address(s.original()), trail{})
+		weight := new(sizer).size(s.node, address(s.original()), cycleGuard{})
 		if weight < 0 || s.fixed && (weight != 0 || !s.plain) {
 			s.Fatalf("weight %d, fixed %v, plain %v", weight, s.fixed, s.plain)
 		}

@@ -2,8 +2,8 @@ package codec
 
 import "fmt"
 
-// Raw is a sound encoding that can be taken apart and put together with no Go type at hand.
-// The zero Raw stands for something that the schema does not have.
+// Raw is a valid encoding that can be taken apart and put together without its Go type. The zero Raw stands for a part
+// that the schema does not have.
 type Raw struct {
 	shape   *shape
 	encoded []byte
@@ -88,7 +88,7 @@ func (r Raw) Len() int {
 	return count
 }
 
-// Elements returns those of a slice that is not one of bytes.
+// Elements returns the elements of a slice. It returns nil for a []byte.
 func (r Raw) Elements() []Raw {
 	if !r.is(Slice) {
 		return nil
@@ -114,7 +114,8 @@ func (r Raw) WithElements(elements []Raw) Raw {
 	return Raw{r.shape, pad(encoded, r.shape, len(elements))}
 }
 
-// After returns a list with the elements of some lists of r's type, and then r's own. It is nil if there are none.
+// After returns the concatenation of some earlier lists and r, which must all have the same type. An empty result is a
+// nil list.
 func (r Raw) After(earlier []Raw) Raw {
 	if !r.IsList() {
 		return r

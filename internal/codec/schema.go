@@ -81,15 +81,15 @@ type Schema struct {
 	// StoredEnum is set only in a schema that was read from elsewhere. Use Enum.
 	StoredEnum *Enum
 
-	compiled *node        // of a Codec's own schema
-	stringer reflect.Type // that Enum asks for its names
+	compiled *node        // set in a Codec's own schema
+	stringer reflect.Type // the type whose String method Enum probes
 }
 
 // A Field is one stored field of a struct.
 type Field struct {
 	Name   string
 	Schema *Schema
-	// Formerly are the names that it has had, and New says that it has had none.
+	// Formerly lists the field's earlier names. New says that it is declared as new, and not as a rename.
 	Formerly []string
 	New      bool
 }
@@ -97,8 +97,8 @@ type Field struct {
 const (
 	maxSchemaDepth = 100
 	maxSchemaNodes = 100000
-	// maxBlanks bounds an array whose elements take no bytes, since no input does.
-	maxBlanks = 1000
+	// maxEmptyValues limits an array whose elements take no bytes, since the size of the input does not.
+	maxEmptyValues = 1000
 )
 
 var errSchemaSize = fmt.Errorf("the schema nests more than %d levels or has more than %d parts", maxSchemaDepth, maxSchemaNodes)
@@ -194,8 +194,8 @@ func (s *Schema) validate(above []Kind, at path, budget *int) error {
 		return s.Elem.validate(above, at.elem(), budget)
 	case Array:
 		err := s.Elem.validate(above, at.elem(), budget)
-		if err == nil && s.blanks() > maxBlanks {
-			err = fmt.Errorf("%s is an array of more than %d values that hold nothing; shorten it, or leave it out", at, maxBlanks)
+		if err == nil && s.emptyValues() > maxEmptyValues {
+			err = fmt.Errorf("%s is an array of more than %d values that hold nothing; shorten it, or leave it out", at, maxEmptyValues)
 		}
 		return err
 	case Pointer:
@@ -209,15 +209,15 @@ func (s *Schema) validate(above []Kind, at path, budget *int) error {
 	return nil
 }
 
-// blanks counts the innermost values of a type that takes no bytes, and is 0 for any other.
-func (s *Schema) blanks() (count int) {
+// emptyValues counts the innermost values of a type that takes no bytes. It returns 0 for any other type.
+func (s *Schema) emptyValues() (count int) {
 	if s.Kind == Array && s.Len > 0 {
-		return min(s.Len, maxBlanks+1) * s.Elem.blanks()
+		return min(s.Len, maxEmptyValues+1) * s.Elem.emptyValues()
 	} else if s.Kind != Array && s.Kind != Struct {
 		return 0
 	}
 	for _, f := range s.Fields {
-		inner := f.Schema.blanks()
+		inner := f.Schema.emptyValues()
 		if inner == 0 {
 			return 0
 		}
@@ -226,7 +226,7 @@ func (s *Schema) blanks() (count int) {
 	return max(count, 1)
 }
 
-// flaw says what is wrong with s itself, whatever lies below it.
+// flaw describes what is wrong with s itself, ignoring its children. It returns "" if nothing is.
 func (s *Schema) flaw(above []Kind) string {
 	switch {
 	case s == nil:

@@ -1,12 +1,12 @@
 package codec
 
-// A shape is a valid schema whose back-references have been followed, so that a
-// recursive type is a cycle. It reads encodings with no Go type at hand.
+// A shape is a valid schema whose back-references have been resolved, so that a recursive type is a cycle. With it,
+// encodings can be read without their Go type.
 type shape struct {
 	*Schema
 	key, elem *shape
 	fields    []*shape
-	// former says that it belongs to a type that a migration starts from.
+	// former says that the shape is part of a migration's old type.
 	former bool
 }
 

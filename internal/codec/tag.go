@@ -37,8 +37,8 @@ func tagOf(f reflect.StructField, at path) (t tag, err error) {
 	return t, nil
 }
 
-// checkFormerNames refuses a name that could stand for two fields, since a
-// snapshot from before such a change would look like one from after it.
+// checkFormerNames refuses a former name that is also in use. A restore could not tell whether a snapshot with that
+// name is from before the rename or from after it.
 func checkFormerNames(fields []field, removed []string, at path) error {
 	var taken []string
 	for _, f := range fields {

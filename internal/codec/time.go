@@ -17,8 +17,8 @@ const (
 const (
 	maxZoneName    = 255
 	maxCachedZones = 4096
-	// maxZoneMisses bounds the searches of the file system that one damaged
-	// value can cause. Its later times keep their offsets, as its misses do.
+	// maxZoneMisses limits the file system searches that one damaged value can cause. After that, its times with
+	// unknown zones just keep their offsets.
 	maxZoneMisses = 16
 )
 
@@ -34,7 +34,7 @@ func appendTime(dst []byte, t time.Time) []byte {
 	if loc == time.Local {
 		form = zoneLocal
 	} else if loc.String() == abbreviation {
-		// FixedZone("CET", 3600) must not come back as the CET that has summers.
+		// FixedZone("CET", 3600) must not come back as the CET that has daylight saving time.
 		if start, end := t.ZoneBounds(); start.IsZero() && end.IsZero() {
 			form = zoneFixed
 		}

@@ -6,11 +6,11 @@ import (
 	"strings"
 )
 
-// units are the integer types whose names say what they count.
+// units lists the integer types whose names imply a unit.
 var units = map[string]string{"time.Duration": "nanoseconds", "jobs.Time": "milliseconds since the epoch"}
 
-// changeOfUnit describes a change between two of those types, or between one and a
-// plain integer, or returns "". The name of a job's own type says nothing of its unit.
+// changeOfUnit describes a change between two types with units, or between one and a plain integer. It returns "" for
+// any other change, since the name of a job's own type implies no unit.
 func changeOfUnit(was, now *Schema, at path) string {
 	isKnown := func(s *Schema) bool {
 		return s.Kind.isInteger() && (units[s.Name] != "" || !strings.Contains(s.Name, "."))

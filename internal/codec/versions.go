@@ -7,13 +7,13 @@ import (
 	"unsafe"
 )
 
-// versioned is jobs.Versioned, less the marshalers.
+// versioned is jobs.Versioned without the marshalers.
 type versioned interface {
 	Versions() (oldest, current int)
 	UnmarshalVersion(version int, data []byte) error
 }
 
-// bindMarshaler finds out what a Binary or Text type offers beyond its pair of methods.
+// bindMarshaler finds out whether a Binary or Text type has a Format or versions.
 func (n *node) bindMarshaler(at path) (err error) {
 	if n.format = formatOf(n.typ); n.format != "" {
 		if n.binding, err = formats[n.format].Bind(n.typ); err != nil {
@@ -37,6 +37,6 @@ func (n *node) bindMarshaler(at path) (err error) {
 }
 
 func (n *node) unmarshalVersion(version int, b []byte, p unsafe.Pointer) (err error) {
-	defer n.blame(fmt.Sprintf("unmarshal version %d of", version), &err)
+	defer n.wrapError(fmt.Sprintf("unmarshal version %d of", version), &err)
 	return reflect.NewAt(n.typ, p).Interface().(versioned).UnmarshalVersion(version, bytes.Clone(b))
 }

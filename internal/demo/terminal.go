@@ -13,13 +13,13 @@ import (
 	"time"
 )
 
-// patience bounds every wait.
-const patience = time.Minute
+// timeout limits every wait.
+const timeout = time.Minute
 
 // terminal runs weir commands in a temporary folder that also holds their weir home.
 type terminal struct {
 	weir, dir string
-	// Every process inherits held, detached ones too, so allGone ends when the last has exited.
+	// A pipe. Every process inherits held, detached ones too, so reading allGone ends when the last has exited.
 	allGone, held *os.File
 }
 
@@ -38,7 +38,7 @@ func openTerminal(weir string) (t *terminal, err error) {
 func (t *terminal) say(format string, args ...any) { fmt.Printf("\n# "+format+"\n", args...) }
 
 func (t *terminal) run(args ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, t.weir, args...)
 	cmd.Dir = t.dir
@@ -80,7 +80,7 @@ func (t *terminal) liveJobs() (live []liveJob, err error) {
 
 // awaitRecords waits until the one job has read so many records.
 func (t *terminal) awaitRecords(ctx context.Context, records int) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for ; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
 		switch live, err := t.liveJobs(); {
@@ -103,7 +103,7 @@ func (t *terminal) close() error {
 		_, failed := t.run("cancel", job.ID)
 		err = errors.Join(err, failed)
 	}
-	err = errors.Join(err, t.held.Close(), t.allGone.SetReadDeadline(time.Now().Add(patience)))
+	err = errors.Join(err, t.held.Close(), t.allGone.SetReadDeadline(time.Now().Add(timeout)))
 	if _, waiting := io.ReadAll(t.allGone); waiting != nil {
 		err = errors.Join(err, fmt.Errorf("a weir process is still running: %w", waiting))
 	}

@@ -1,5 +1,5 @@
-// Package fault classifies errors, by whether a restart may cure one and by code, and spells the flags that they suggest.
-// It is part of the engine and offered to no other program.
+// Package fault classifies errors: by whether a restart may fix them, and by the code that scripts see. It also formats
+// the flags that error messages suggest. It is internal to the engine, and not an API for other programs.
 package fault
 
 import "errors"

@@ -18,5 +18,5 @@ func ShellWord(text string) string {
 // ShellQuoted is ShellWord with quotes around any text.
 func ShellQuoted(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
-// DropFlag returns the flag that gives up a part of an operator's state.
+// DropFlag returns the --drop flag for a part of an operator's state.
 func DropFlag(uid, part string) string { return "--drop " + ShellWord(uid+"/"+part) }

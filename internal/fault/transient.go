@@ -11,7 +11,7 @@ type transient struct{ error }
 
 func (t transient) Unwrap() error { return t.error }
 
-// Transient marks err as a fault of the surroundings, which says nothing about the record in hand.
+// Transient marks err as a fault of the environment, and not of the current record.
 func Transient(err error) error {
 	if err == nil {
 		return nil
@@ -33,7 +33,8 @@ func has[E error](err error) bool {
 	return found
 }
 
-// isNetwork does not ask for a net.Error, since the errors of parsing a URL or an address are such too.
+// isNetwork reports whether err comes from the network. It does not test for net.Error, since errors from parsing a URL
+// or an address implement that too.
 func isNetwork(err error) bool {
 	if request, ok := errors.AsType[*url.Error](err); ok && request.Op != "parse" {
 		return true

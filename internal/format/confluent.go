@@ -9,12 +9,12 @@ import (
 const (
 	// A value in Confluent's wire format begins with a zero byte and the id of its schema.
 	confluentHeaderBytes = 5
-	// largestSchemaID is far above those that registries give out, and below what text in UTF-16 would read as.
+	// largestSchemaID is far above the ids that registries assign, and below what UTF-16 text would be read as.
 	largestSchemaID = 1<<24 - 1
 )
 
-// ConfluentError says that a value comes from one of Confluent's serializers. All that
-// the producer writes is like it, so the fault is the decoder's and not the record's.
+// ConfluentError says that a value comes from one of Confluent's serializers. All of that producer's records will be
+// the same, so the decoder is at fault and not the record.
 type ConfluentError struct {
 	connector string
 	schemaID  uint32

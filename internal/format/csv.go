@@ -11,27 +11,27 @@ import (
 
 // Columns is what a CSV header says about the rows below it.
 type Columns struct {
-	record    *recordNames
-	label     string // names the header in errors
-	separator byte
-	padded    bool
-	quoted    bool     // every name is in quotes
-	names     []string // by wordsOf
-	of        []int    // for each field, its column or -1
-	twins     []twin
-	// unsettled are the time fields whose columns may yet turn out to hold day numbers.
-	unsettled []int
+	record     *recordNames
+	label      string // names the header in errors
+	separator  byte
+	padded     bool
+	quoted     bool     // every name is in quotes
+	names      []string // the columns' names, normalised by wordsOf
+	of         []int    // for each field, its column or -1
+	duplicates []duplicateColumn
+	// undecided lists the time fields whose columns may still turn out to hold day numbers.
+	undecided []int
 }
 
 // Padded reports whether the header has spaces around its names.
 func (c *Columns) Padded() bool { return c.padded }
 
-// twin is a further column whose name fits a field as well as the first.
-type twin struct{ field, column int }
+// duplicateColumn is a further column whose name fits a field as well as the first column's does.
+type duplicateColumn struct{ field, column int }
 
 // CSV fills a zero record from a complete row.
 func (d *Decoder[T]) CSV(c *Columns, row *Row, record *T) error {
-	if len(row.ends) != len(c.names) || len(c.twins) > 0 {
+	if len(row.ends) != len(c.names) || len(c.duplicates) > 0 {
 		if err := c.checkShape(row); err != nil {
 			return err
 		}
@@ -59,7 +59,7 @@ func (d *Decoder[T]) CSV(c *Columns, row *Row, record *T) error {
 			err = f.plan.fromText(cell, f.in(v))
 		}
 		if err != nil {
-			if err = f.judge(err); err != nil {
+			if err = f.wrapError(err); err != nil {
 				return err
 			}
 		}
@@ -74,7 +74,7 @@ func (c *Columns) checkShape(row *Row) error {
 	case n > len(c.names):
 		return fmt.Errorf("%s has %d columns and the row has %d; a value that holds %q needs quotes", c.label, len(c.names), n, c.separator)
 	}
-	for _, t := range c.twins {
+	for _, t := range c.duplicates {
 		if first := c.of[t.field]; !bytes.Equal(row.cell(first), row.cell(t.column)) {
 			return fmt.Errorf("columns %d and %d are both named %q, and their values differ; rename or remove one",
 				first+1, t.column+1, c.record.fields[t.field].name)
@@ -83,36 +83,36 @@ func (c *Columns) checkShape(row *Row) error {
 	return nil
 }
 
-// CheckDayNumbers fails if a time column begins with a spreadsheet's day numbers. One
-// such number could also be milliseconds, so each column is judged by its first telling value.
+// CheckDayNumbers fails if a time column begins with a spreadsheet's day numbers. One such number could also be
+// milliseconds, so each column is judged once, by its first conclusive value.
 func (c *Columns) CheckDayNumbers(row *Row) error {
-	if len(c.unsettled) == 0 {
+	if len(c.undecided) == 0 {
 		return nil
 	}
-	return c.settle(row)
+	return c.decideTimeColumns(row)
 }
 
-func (c *Columns) settle(row *Row) error {
-	for i := len(c.unsettled) - 1; i >= 0; i-- {
-		f := &c.record.fields[c.unsettled[i]]
+func (c *Columns) decideTimeColumns(row *Row) error {
+	for i := len(c.undecided) - 1; i >= 0; i-- {
+		f := &c.record.fields[c.undecided[i]]
 		p := f.plan.target()
-		cell := bytes.TrimSpace(row.cell(c.of[c.unsettled[i]]))
+		cell := bytes.TrimSpace(row.cell(c.of[c.undecided[i]]))
 		if len(cell) == 0 || isCommonNull(cell) {
 			continue
 		}
 		if n, err := strconv.ParseInt(trimZeroFraction(string(cell)), 10, 64); err == nil {
 			err = p.timeFormat.CheckDayNumber(n)
 			if err != nil && n%1000 == 0 {
-				continue // a whole number of seconds tells nothing
+				continue // a whole number of seconds is inconclusive
 			}
 			if err != nil {
-				return f.judge(p.withTimeHint(err))
+				return f.wrapError(p.withTimeHint(err))
 			}
 		}
-		c.unsettled = slices.Delete(c.unsettled, i, i+1)
+		c.undecided = slices.Delete(c.undecided, i, i+1)
 	}
 	return nil
 }
 
 // Resume says that rows below the header have been read and checked before.
-func (c *Columns) Resume() { c.unsettled = nil }
+func (c *Columns) Resume() { c.undecided = nil }

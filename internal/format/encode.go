@@ -15,7 +15,7 @@ import (
 // encoding/json.
 type Encoder[T any] struct {
 	members []member // nil unless T is a plain struct
-	record  T        // a copy of the one in hand, so that its fields are found only once
+	record  T        // a copy of the current record, so that its fields are looked up only once
 	general *json.Encoder
 	output  bytes.Buffer // of general
 }

@@ -1,10 +1,8 @@
-// Package format turns JSON and CSV text into typed records, and records into
-// JSON Lines. It does no I/O. It is part of the connectors and offered to no
-// other program.
+// Package format turns JSON and CSV text into typed records, and records into JSON Lines. It does no I/O. It is
+// internal to the connectors, and not an API for other programs.
 //
-// Decoding never guesses: a value that is missing, out of range or open to two
-// readings is an error. What fills no field is not judged. A decoded record shares
-// no memory with the text. A Decoder or an Encoder serves one goroutine.
+// Decoding never guesses: a value that is missing, out of range or ambiguous is an error. Input that fills no field is
+// not checked. A decoded record shares no memory with the text. A Decoder or an Encoder belongs to one goroutine.
 package format
 
 import (
@@ -59,7 +57,7 @@ const (
 	errEmpty   absent = "is empty"
 )
 
-// isAbsent does not unwrap: a wrapped absence is that of some inner value.
+// isAbsent reports whether err itself is an absent. It does not unwrap, since a wrapped one is about an inner value.
 func isAbsent(err error) bool {
 	_, ok := err.(absent) //nolint:errorlint // see above
 	return ok

@@ -12,15 +12,15 @@ import (
 // separators are those that a header may use, the likeliest first.
 const separators = ",;\t|"
 
-// longName is the longest line that a column's quoted name may go on in.
+// longName is the longest line in which a column's quoted name may continue.
 const longName = 64 << 10
 
 // recordNames finds the fields of a record by the names of columns.
 type recordNames struct {
 	*plan
-	byWords map[string]int // a field by wordsOf its name, or -1 if several have those
-	sieve   *sieve
-	// refusesNames says that a required field could not be filled from a column's name.
+	byWords   map[string]int // a field's index by wordsOf its name, or -1 if that is ambiguous
+	prefilter *prefilter
+	// refusesNames says that some required field cannot hold a column's name, so a header never parses as a record.
 	refusesNames bool
 }
 
@@ -36,7 +36,7 @@ func newRecordNames(p *plan) *recordNames {
 		}
 		r.refusesNames = r.refusesNames || !f.optional && f.refusesNames()
 	}
-	r.sieve = newSieve(spellings)
+	r.prefilter = newPrefilter(spellings)
 	return r
 }
 
@@ -56,7 +56,7 @@ func (r *recordNames) find(name []byte) (int, match) {
 	return -1, noMatch
 }
 
-// wordsOf makes "Unit Price", "unit_price" and "UnitPrice" alike.
+// wordsOf normalises a name, so that "Unit Price", "unit_price" and "UnitPrice" are equal.
 func wordsOf(name string) string {
 	return strings.Map(func(r rune) rune {
 		if r == '_' || r == '-' || unicode.IsSpace(r) {
@@ -91,9 +91,9 @@ func (r *recordNames) header(row *Row) header {
 		case m > matched[i]:
 			h.of[i] = column
 			matched[i] = m
-			h.twins = slices.DeleteFunc(h.twins, func(t twin) bool { return t.field == i })
+			h.duplicates = slices.DeleteFunc(h.duplicates, func(t duplicateColumn) bool { return t.field == i })
 		case m == matched[i]:
-			h.twins = append(h.twins, twin{i, column})
+			h.duplicates = append(h.duplicates, duplicateColumn{i, column})
 		}
 	}
 	for i, f := range r.fields {
@@ -101,7 +101,7 @@ func (r *recordNames) header(row *Row) header {
 		case h.of[i] >= 0:
 			h.named++
 			if f.plan.target().isTime {
-				h.unsettled = append(h.unsettled, i)
+				h.undecided = append(h.undecided, i)
 			}
 		case !f.optional:
 			h.lacks = append(h.lacks, fmt.Sprintf("%q", f.name))

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// Files that were joined end to end have their headers inside. The functions here tell those from records.
+// Concatenated CSV files have headers in the middle. The functions in this file tell those from records.
 
 // ErrMayBeHeader is a row that reads as a record, and also as a header.
 var ErrMayBeHeader = errors.New("the row reads as a record, and also as the header of a file that was joined to this one; " +
@@ -27,7 +27,7 @@ func (c *Columns) MayBeHeader(row *Row) bool {
 	if c.record.refusesNames {
 		return false
 	}
-	names := c.record.sieve
+	names := c.record.prefilter
 	start := int32(0)
 	for _, end := range row.ends {
 		if names.mayHold(row.text[start:end]) {
@@ -93,7 +93,7 @@ func splitRow(text []byte, separator byte) (*Row, bool) {
 	return row, !row.open
 }
 
-// isHeader weighs a row that names at least one field.
+// isHeader decides whether a row that names at least one field is a header.
 func (c *Columns) isHeader(h header, e Evidence) (bool, error) {
 	known, unknown, hasNumber := c.countNames(h)
 	complete := len(h.lacks) == 0

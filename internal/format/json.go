@@ -167,7 +167,7 @@ func (s *scanner) entries(p *plan, v reflect.Value) error {
 		if err != nil {
 			return err
 		}
-		s.spare = nil // name may lie in it
+		s.unescaped = nil // name may lie in it
 		key.SetZero()
 		elem.SetZero()
 		if err = p.key.fromText(name, key); err == nil {

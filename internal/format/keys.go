@@ -2,14 +2,14 @@ package format
 
 import "slices"
 
-// What is remembered of keys is bounded, since they may be data.
+// The cache of keys is limited, since keys may be data.
 const (
 	maxSpellings     = 256
 	maxSpellingBytes = 128
 )
 
-// spellings are the keys that one struct's objects have had, ignored ones too. Records
-// mostly repeat their order, so the next key is compared with a guess and never parsed.
+// spellings caches the keys that one struct's JSON objects have had, including ignored ones. Records mostly repeat the
+// order of their keys, so the next key is usually just compared with a prediction, and not parsed.
 type spellings struct {
 	start  spelling // stands before an object's first key
 	byText map[string]*spelling

@@ -15,13 +15,13 @@ import (
 const sqlNull = `\N`
 
 var (
-	// unlikelyTexts are null markers that are suspect even in a field that must have a value.
+	// unlikelyTexts are null markers that are ambiguous even in a required field.
 	unlikelyTexts = []string{"NULL", "(null)", "#N/A", "<NA>"}
 	// possibleTexts are null markers that are also words, names or codes.
 	possibleTexts = []string{"null", "NA", "N/A", "n/a", "NaN", "nan", "NaT", "None", "nil"}
 
 	allNulls    = slices.Concat([]string{sqlNull}, unlikelyTexts, possibleTexts)
-	commonNulls = newSieve(allNulls)
+	commonNulls = newPrefilter(allNulls)
 )
 
 var errMayBeNull = errors.New("ambiguous: it may be text or mark a missing value")
@@ -56,7 +56,7 @@ func (c *Columns) fillOrNull(f *field, cell []byte, quoted bool, record reflect.
 	case f.nulls == nil && isText && c.isDoubtful(f, string(cell)):
 		p := f.plan
 		return fmt.Errorf("%s is %w; state that it is missing with %s, or text with %s",
-			cell, errMayBeNull, p.stating("null", "--null", string(cell)), p.stating("null", "--null", ""))
+			cell, errMayBeNull, p.settingHint("null", "--null", string(cell)), p.settingHint("null", "--null", ""))
 	}
 	v := f.in(record)
 	err := f.plan.fromText(cell, v)
@@ -67,8 +67,8 @@ func (c *Columns) fillOrNull(f *field, cell []byte, quoted bool, record reflect.
 	return err
 }
 
-// isDoubtful reports whether a cell with no quotes, in a text field, may mark a missing value.
-// A file that quotes its header, as R does, would have quoted a text.
+// isDoubtful reports whether an unquoted cell in a text field may mark a missing value. A file that quotes its header,
+// as R does, would have quoted real text.
 func (c *Columns) isDoubtful(f *field, cell string) bool {
 	return slices.Contains(unlikelyTexts, cell) || (f.optional || c.quoted) && slices.Contains(possibleTexts, cell)
 }

@@ -10,8 +10,8 @@ import (
 	"strings"
 )
 
-// setNumber fills a number from decimal text. A JSON number means just what it
-// says. Other text may come from a spreadsheet, and so be open to two readings.
+// setNumber fills a number from decimal text. A JSON number is taken literally. Other text may come from a spreadsheet,
+// and so may be ambiguous.
 func setNumber(text []byte, v reflect.Value, isJSON bool) error {
 	if n, ok := plainInteger(text); ok && v.Kind() == reflect.Int64 {
 		v.SetInt(n)
@@ -89,8 +89,8 @@ var (
 	dottedThousands = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(\.\d{3})+$`)
 )
 
-// wholeDigits respells a whole number without point or exponent, or returns "".
-// padded says that the exponent stood for digits that were not written.
+// wholeDigits rewrites a whole number without its point or exponent, and returns "" for any other text. padded says
+// that the exponent stood for digits that were not written.
 func wholeDigits(text []byte) (digits string, padded bool) {
 	m := decimal.FindStringSubmatch(string(text))
 	if m == nil {

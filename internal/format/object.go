@@ -52,30 +52,31 @@ func (s *scanner) object(p *plan, v reflect.Value) error {
 			continue
 		}
 		if errors.Is(err, errTooDeep) {
-			return errTooDeep // without its thousand places
+			return errTooDeep // unwrapped, or it would name a thousand levels
 		}
 		s.at = start
 		s.depth = depth
 		if named.match == exactName || s.skip() != nil {
-			return f.judge(err)
+			return f.wrapError(err)
 		}
 		failures.add(f, err)
 	}
 	if len(failures) > 0 {
-		return failures[0].field.judge(failures[0].err)
+		return failures[0].field.wrapError(failures[0].err)
 	}
 	if err != nil || count == len(p.fields) {
 		return err
 	}
 	for i := range p.fields {
 		if f := &p.fields[i]; matched[i] == noMatch && !f.optional {
-			return f.judge(errMissing)
+			return f.wrapError(errMissing)
 		}
 	}
 	return nil
 }
 
-// pendingFailures are those of keys in another letter case. Each counts only if no exact key follows.
+// pendingFailures are the errors of keys that match a field only in another letter case. Each counts only if no exact
+// key follows.
 type pendingFailures []failure
 
 type failure struct {

@@ -259,8 +259,9 @@ func (f *field) in(v reflect.Value) reflect.Value {
 	return v
 }
 
-// judge turns the failure to fill a field into the record's error, if it is one.
-func (f *field) judge(err error) error {
+// wrapError returns the record's error for a field that could not be filled. It returns nil if the field is optional
+// and absent.
+func (f *field) wrapError(err error) error {
 	if f.optional && isAbsent(err) {
 		return nil
 	}

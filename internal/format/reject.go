@@ -8,12 +8,12 @@ import (
 	"github.com/weir-io/weir/jobs"
 )
 
-// DecodePatience is how long a connector tries a decoder's passing fault again in place. The job
-// then restarts, which shows the cause in its status, and reads the record again.
-const DecodePatience = 2 * time.Second
+// DecodeRetryTime is how long a connector retries a decoder's transient error. The job then restarts, which shows the
+// cause in its status, and reads the record again.
+const DecodeRetryTime = 2 * time.Second
 
-// Reject adds a record that a decoder has failed on to a batch, as malformed. If the fault is not the
-// record's, it returns an error and adds nothing, so that SkipMalformed passes over no good record.
+// Reject adds a record that could not be decoded to a batch, as malformed. If the record is not at fault, it adds
+// nothing and returns an error, so that SkipMalformed never skips a good record.
 func Reject[T, P any](b *jobs.Batch[T, P], task jobs.Task, split string, record jobs.Rejected, cause error) error {
 	_, unfit := errors.AsType[UnfitTypeError](cause)
 	_, confluent := errors.AsType[ConfluentError](cause)

@@ -19,8 +19,8 @@ type Row struct {
 	quoted bool // the last cell
 }
 
-// spareColumns ends a row whose quotes keep opening. Each of its lines is then
-// tried as a row, so without a limit the time would grow with the square of their number.
+// spareColumns limits how far a row whose quotes keep reopening may run past the header's columns. After the error each
+// of its lines is tried as a row, so without a limit the time would be quadratic.
 const spareColumns = 100
 
 // Reset begins a row of a file with the given columns.
@@ -39,14 +39,14 @@ func (r *Row) Blank() bool {
 
 // totalLabels begin a spreadsheet's row of totals.
 var (
-	totalLabels = []string{"total", "total:", "totals", "totals:", "grand total", "grand total:", "sum", "sum:"}
-	totalSieve  = newSieve(totalLabels)
+	totalLabels    = []string{"total", "total:", "totals", "totals:", "grand total", "grand total:", "sum", "sum:"}
+	totalPrefilter = newPrefilter(totalLabels)
 )
 
 // HasTotalLabel reports whether a complete row begins with a word such as "Total", and has more cells.
 func (r *Row) HasTotalLabel() bool {
 	label := r.cell(0)
-	return totalSieve.mayHold(label) && len(r.ends) > 1 && isOneOf(totalLabels, label)
+	return totalPrefilter.mayHold(label) && len(r.ends) > 1 && isOneOf(totalLabels, label)
 }
 
 // Add takes the row's next line, without its line break.

@@ -15,17 +15,17 @@ import (
 // maxDepth is how deeply JSON may nest.
 const maxDepth = 1000
 
-// maxSpare is the most memory that a scanner keeps between texts.
-const maxSpare = 64 << 10
+// maxBufferBytes is the most memory that a scanner keeps between texts.
+const maxBufferBytes = 64 << 10
 
 var errTooDeep = fmt.Errorf("the JSON nests deeper than %d levels", maxDepth)
 
 // scanner reads the tokens of one JSON text, strictly.
 type scanner struct {
-	text  []byte
-	at    int
-	depth int
-	spare []byte // for a string with escapes
+	text      []byte
+	at        int
+	depth     int
+	unescaped []byte // for a string with escapes
 }
 
 // peek passes over space and returns the next byte, or 0 at the end.
@@ -111,8 +111,8 @@ var plain = func() (table [256]bool) {
 	return table
 }()
 
-// unplain tests eight bytes at once. Its lowest set bit is in the first that is not plain.
-func unplain(w uint64) uint64 {
+// notPlainBits tests eight bytes at once. The lowest set bit of its result is in the first byte that is not plain.
+func notPlainBits(w uint64) uint64 {
 	const each = 0x0101010101010101
 	return (w | (w - each*' ') | ((w ^ each*'"') - each) | ((w ^ each*'\\') - each)) & (each * 0x80)
 }
@@ -120,7 +120,7 @@ func unplain(w uint64) uint64 {
 // plainEnd returns the place of the first byte from end on that is not plain, or the text's length.
 func plainEnd(text []byte, end int) int {
 	for ; end+8 <= len(text); end += 8 {
-		if found := unplain(binary.LittleEndian.Uint64(text[end:])); found != 0 {
+		if found := notPlainBits(binary.LittleEndian.Uint64(text[end:])); found != 0 {
 			return end + bits.TrailingZeros64(found)/8
 		}
 	}
@@ -156,9 +156,9 @@ func (s *scanner) string() ([]byte, error) {
 	if !escaped {
 		return text[start:end], nil
 	}
-	content, err := unescape(slices.Grow(s.spare[:0], end-start), text[start:end])
-	if cap(content) <= maxSpare {
-		s.spare = content
+	content, err := unescape(slices.Grow(s.unescaped[:0], end-start), text[start:end])
+	if cap(content) <= maxBufferBytes {
+		s.unescaped = content
 	}
 	return content, err
 }
@@ -298,7 +298,7 @@ func (s *scanner) members(closer byte, each func() error) error {
 	for more {
 		if err := each(); err != nil {
 			if errors.Is(err, errTooDeep) {
-				return errTooDeep // without its thousand places
+				return errTooDeep // unwrapped, or it would name a thousand levels
 			}
 			return err
 		}

@@ -77,17 +77,17 @@ func (p *plan) withTimeHint(err error) error {
 		return err
 	}
 	if len(unclear.Formats) == 0 {
-		return fmt.Errorf("%w; state its layout, as with %s", err, p.stating("time", "--time-format", "02/01/2006 15:04"))
+		return fmt.Errorf("%w; state its layout, as with %s", err, p.settingHint("time", "--time-format", "02/01/2006 15:04"))
 	}
 	var ways []string
 	for _, format := range unclear.Formats {
-		ways = append(ways, p.stating("time", "--time-format", format))
+		ways = append(ways, p.settingHint("time", "--time-format", format))
 	}
 	return fmt.Errorf("%w; state the format with %s", err, strings.Join(ways, " or "))
 }
 
-// stating spells the tag or the flag by which this job would state a value.
-func (p *plan) stating(tag, flag, value string) string {
+// settingHint returns the tag or the flag with which this job would set a value.
+func (p *plan) settingHint(tag, flag, value string) string {
 	switch {
 	case !p.fromFlags:
 		return fmt.Sprintf("the tag `%s:%q`", tag, value)

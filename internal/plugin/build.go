@@ -14,8 +14,8 @@ import (
 	"github.com/google/renameio/v2"
 )
 
-// Build compiles the job in dir and puts the plugin at out, in one step. It
-// tells log of slow work; the compiler's complaints are in the error.
+// Build compiles the job in dir, and writes the plugin to out atomically. It reports slow steps to log. The compiler's
+// messages are in the error.
 func (h *Host) Build(ctx context.Context, dir, out string, log io.Writer) error {
 	if err := mayOverwrite(out); err != nil {
 		return err
@@ -37,7 +37,7 @@ func (h *Host) Build(ctx context.Context, dir, out string, log io.Writer) error 
 	return nil
 }
 
-// mayOverwrite keeps a slip such as `-o job.go` or `-o weir` from destroying a file.
+// mayOverwrite keeps a mistake such as `-o job.go` or `-o weir` from destroying a file.
 func mayOverwrite(out string) error {
 	stat, err := os.Stat(out)
 	switch {
@@ -66,10 +66,9 @@ func mayOverwrite(out string) error {
 	return nil
 }
 
-// Cached returns a plugin for the job in dir, and builds it if the job or
-// anything that it imports has changed. The file never changes, but a later
-// build may remove it once it has gone unasked for an hour: a job that will
-// load it again must keep a link or a copy.
+// Cached returns the path of a plugin for the job in dir. It builds one if the job or anything that it imports has
+// changed. The file never changes, but a later build may delete it once it has been unused for an hour. So a job that
+// will load it again must keep a link or a copy.
 func (h *Host) Cached(ctx context.Context, dir string, log io.Writer) (file string, err error) {
 	c := &compilation{log: log}
 	if c.host, err = h.identity(); err != nil {
@@ -103,7 +102,7 @@ func (h *Host) Cached(ctx context.Context, dir string, log io.Writer) (file stri
 
 	out := filepath.Join(c.scratch, "job.so")
 	previous := cache.copyNewest(c.job.dir, out)
-	settled, err := c.run(ctx, out)
+	resolved, err := c.run(ctx, out)
 	if err != nil {
 		return "", err
 	}
@@ -118,7 +117,7 @@ func (h *Host) Cached(ctx context.Context, dir string, log io.Writer) (file stri
 		return "", err
 	}
 	if file != previous {
-		for _, pin := range settled {
+		for _, pin := range resolved {
 			if !pin.upgrade() {
 				fmt.Fprintf(log, "Using this weir's %s %s in place of %s: a plugin must share it with weir.\n", pin.path, pin.have, pin.want)
 			}

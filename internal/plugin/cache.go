@@ -28,8 +28,8 @@ const (
 )
 
 func openCache(dir string) (cache, error) {
-	for _, room := range []string{"plugins", "source", "scratch"} {
-		if err := os.MkdirAll(filepath.Join(dir, room), 0o700); err != nil {
+	for _, subfolder := range []string{"plugins", "source", "scratch"} {
+		if err := os.MkdirAll(filepath.Join(dir, subfolder), 0o700); err != nil {
 			return "", fmt.Errorf("cannot make the plugin cache: %w", err)
 		}
 	}
@@ -37,7 +37,7 @@ func openCache(dir string) (cache, error) {
 	return cache(dir), err
 }
 
-func (c cache) path(room, name string) string { return filepath.Join(string(c), room, name) }
+func (c cache) path(subfolder, name string) string { return filepath.Join(string(c), subfolder, name) }
 
 func (c cache) scratch() (string, error) { return os.MkdirTemp(c.path("scratch", ""), "") }
 
@@ -64,7 +64,7 @@ func (c cache) copyNewest(jobDir, out string) string {
 			return file
 		}
 	}
-	_ = os.Remove(out) // a part of one would pass for the whole
+	_ = os.Remove(out) // a partial copy would be taken for a complete one
 	return ""
 }
 
@@ -88,19 +88,19 @@ func (c cache) add(jobDir, built string) (string, error) {
 	return file, os.Rename(built, file)
 }
 
-// prune removes what has gone unused. What it fails to remove, the next build will try.
+// prune deletes unused entries. It ignores errors, since the next build tries again.
 func (c cache) prune() {
-	for room, kept := range map[string]int{"plugins": keptPlugins, "source": keptSources, "scratch": 0} {
-		for i, entry := range c.newestFirst(room) {
+	for subfolder, kept := range map[string]int{"plugins": keptPlugins, "source": keptSources, "scratch": 0} {
+		for i, entry := range c.newestFirst(subfolder) {
 			if i >= kept && time.Since(entry.ModTime()) > grace {
-				_ = os.RemoveAll(c.path(room, entry.Name()))
+				_ = os.RemoveAll(c.path(subfolder, entry.Name()))
 			}
 		}
 	}
 }
 
-func (c cache) newestFirst(room string) []fs.FileInfo {
-	entries, _ := os.ReadDir(c.path(room, ""))
+func (c cache) newestFirst(subfolder string) []fs.FileInfo {
+	entries, _ := os.ReadDir(c.path(subfolder, ""))
 	var infos []fs.FileInfo
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil { // another weir may be pruning

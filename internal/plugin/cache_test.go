@@ -83,21 +83,21 @@ func TestPruningKeepsTheNewestAndWhatMayBeInUse(t *testing.T) {
 				age += 2 * grace
 			}
 			names = append(names, fmt.Sprint(i))
-			for _, room := range []string{"plugins", "scratch"} {
-				writeFiles(t, cache.path(room, ""), map[string]string{names[i]: ""})
-				if err := os.Chtimes(cache.path(room, names[i]), time.Time{}, time.Now().Add(-age)); err != nil {
+			for _, subfolder := range []string{"plugins", "scratch"} {
+				writeFiles(t, cache.path(subfolder, ""), map[string]string{names[i]: ""})
+				if err := os.Chtimes(cache.path(subfolder, names[i]), time.Time{}, time.Now().Add(-age)); err != nil {
 					t.Fatal(err)
 				}
 			}
 		}
 		cache.prune()
-		for room, want := range map[string][]string{"plugins": names[:c.want], "scratch": names[:c.recent]} {
+		for subfolder, want := range map[string][]string{"plugins": names[:c.want], "scratch": names[:c.recent]} {
 			var got []string
-			for _, entry := range cache.newestFirst(room) {
+			for _, entry := range cache.newestFirst(subfolder) {
 				got = append(got, entry.Name())
 			}
 			if !slices.Equal(got, want) {
-				t.Errorf("%s holds %v, want %v", room, got, want)
+				t.Errorf("%s holds %v, want %v", subfolder, got, want)
 			}
 		}
 	}

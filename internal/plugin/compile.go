@@ -38,8 +38,8 @@ type listedModule struct {
 	Path, Version string
 }
 
-// run writes the plugin to out, and returns the conflicts that pins settled. If
-// out is that plugin already, nothing is linked.
+// run writes the plugin to out, and returns the version conflicts that pinning resolved. If out is already up to date,
+// nothing is linked.
 func (c *compilation) run(ctx context.Context, out string) ([]conflict, error) {
 	if err := c.workspace.pinned(c.host).write(c.scratch, c.host); err != nil {
 		return nil, err
@@ -91,7 +91,7 @@ func (c *compilation) list(ctx context.Context, flags buildFlags, tags []string)
 	return packages, nil
 }
 
-// buildFlags make shared packages come out as the host's did.
+// buildFlags make the shared packages compile exactly as the host's did.
 type buildFlags struct {
 	general  []string
 	byModule map[string]string

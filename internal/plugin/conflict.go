@@ -78,8 +78,8 @@ func (c *compilation) wanted(m *listedModule) string {
 	return m.Version
 }
 
-// explain turns a failure of the go command into the user's error. The pins are
-// blamed only if the job is seen to compile without them.
+// explain turns a failure of the go command into an error for the user. It blames the pinned versions only if the job
+// compiles without them.
 func (c *compilation) explain(ctx context.Context, failure error, flags buildFlags, tags []string) error {
 	if !errors.As(failure, new(goFailure)) {
 		return failure
@@ -97,7 +97,7 @@ func (c *compilation) explain(ctx context.Context, failure error, flags buildFla
 		return plain
 	}
 	var lines strings.Builder
-	for _, conflict := range culprits(conflicts, packages, failure.Error()) {
+	for _, conflict := range relevantConflicts(conflicts, packages, failure.Error()) {
 		fmt.Fprintf(&lines, "  %s\n", conflict)
 	}
 	// No `go get` would bring a package that the host's version lacks.
@@ -106,10 +106,9 @@ func (c *compilation) explain(ctx context.Context, failure error, flags buildFla
 		"Use a release of the library that accepts weir's version, or build weir with the version that the job wants", c.job.name, &lines, cause)
 }
 
-// culprits keeps the conflicts that a failure points to: the modules of the
-// packages that it names as failing or missing, and of their imports. If it
-// points to none, it keeps all.
-func culprits(conflicts []conflict, packages []listedPackage, failure string) []conflict {
+// relevantConflicts returns the conflicts that a failure points to: those in the modules of the packages that it names,
+// and of their imports. If there are none, it returns all.
+func relevantConflicts(conflicts []conflict, packages []listedPackage, failure string) []conflict {
 	words := strings.Fields(strings.ReplaceAll(failure, ";", " "))
 	suspects := map[string]bool{}
 	for _, p := range packages {

@@ -1,6 +1,6 @@
 // Package plugin builds jobs as Go plugins that this very binary can load,
-// judges plugins built earlier, and loads them. It is part of the engine and
-// offered to no other program.
+// judges plugins built earlier, and loads them. It is internal to the engine,
+// and not an API for other programs.
 //
 // Go loads a plugin only if every package that it shares with its host was
 // compiled from the same text, under the same file names, by the same compiler
@@ -51,7 +51,7 @@ func NewHost(source fs.FS, cacheDir string) *Host {
 // An identity is how a binary was compiled.
 type identity struct {
 	*debug.BuildInfo
-	root     string // what stands before the names of weir's files in the binary
+	root     string // the path prefix of weir's source files, as the binary records them
 	modCache string // likewise for other modules; empty under -trimpath
 }
 

@@ -64,7 +64,7 @@ func (h *Host) Init(dir string) error {
 		}
 	}
 	if err != nil {
-		for _, name := range names { // or the next try would be refused
+		for _, name := range names { // or the next try would find the files and refuse
 			_ = os.RemoveAll(filepath.Join(dir, name))
 		}
 		return fmt.Errorf("cannot write a job to %s: %w", dir, err)

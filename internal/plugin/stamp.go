@@ -9,11 +9,10 @@ import (
 	"strings"
 )
 
-// A stamp is what Check must know of a plugin and Go's build info does not say.
+// A stamp is what Check must know about a plugin that Go's build info does not say.
 //
-// It travels as build tags that no file asks for. Tags are recorded in the
-// build info even under -trimpath, as -ldflags are not, and they cause no
-// package to be compiled again.
+// It is stored as build tags that no file uses. Unlike -ldflags, tags are recorded in the build info even under
+// -trimpath, and unused ones cause no package to be compiled again.
 type stamp struct {
 	dir      string            // the job's folder, for the command that rebuilds it
 	paths    string            // digest of the file name prefixes that the host recorded

@@ -89,20 +89,20 @@ func (t toolchain) run(ctx context.Context, args ...string) ([]byte, error) {
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
 	cmd.WaitDelay = 3 * time.Second
 	out, err := cmd.Output()
-	complaint := strings.TrimSpace(string(stderr.kept) + string(stderr.partial))
+	message := strings.TrimSpace(string(stderr.kept) + string(stderr.partial))
 	switch {
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
-	case err != nil && complaint != "":
-		return nil, goFailure(complaint)
+	case err != nil && message != "":
+		return nil, goFailure(message)
 	case err != nil:
 		return nil, fmt.Errorf("go %s: %w", args[0], err)
 	}
 	return out, nil
 }
 
-// goMessages passes on the go command's word of downloads, which may be slow,
-// and keeps all else that it says for the error.
+// goMessages forwards the go command's messages about downloads, which may be slow, and keeps its other output for the
+// error.
 type goMessages struct {
 	progress      io.Writer
 	kept, partial []byte

@@ -1,9 +1,10 @@
-// Package progress shows how a command is getting on. It is part of the engine and offered to no other program.
+// Package progress shows the progress of a command. It is internal to the engine, and not an API for other programs.
 //
-// On a terminal one line is redrawn, below all that has been written through the
-// Display. Elsewhere a step says how it is doing now and then, once it has proved slow.
-// The line is taken down and the text written in one step, which mpb's own container
-// cannot do: it holds text back, without limit, until its next frame.
+// On a terminal it redraws one line, below everything written through the Display. Elsewhere, a step that has turned
+// out to be slow prints a line from time to time.
+//
+// The Display erases the line and writes other text in one step. mpb's own container cannot do that: it buffers text,
+// without limit, until its next frame.
 package progress
 
 import (
@@ -18,7 +19,7 @@ import (
 )
 
 const (
-	// A step that is over sooner is never drawn.
+	// A step that ends before firstFrame is never drawn.
 	firstFrame = 300 * time.Millisecond
 	framePause = 100 * time.Millisecond
 	firstLine  = 5 * time.Second
@@ -63,14 +64,14 @@ func columns(terminal *os.File) int {
 	return 80
 }
 
-// Draws reports whether steps are drawn, and not told in lines.
+// Draws reports whether steps are drawn on a terminal, and not printed as lines.
 func (d *Display) Draws() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.terminal
 }
 
-// StopDrawing is for a terminal that others write to. It is called before any step begins.
+// StopDrawing turns drawing off, for a terminal that other processes write to. Call it before any step begins.
 func (d *Display) StopDrawing() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -101,16 +102,16 @@ func (d *Display) erase() {
 type Step struct {
 	// Measure says how far it has come. Its context ends with the step.
 	Measure func(context.Context) Report
-	// Tell takes the lines that stand in for drawing. If it is nil, there are none.
+	// Tell receives the lines that are printed when the display does not draw. If it is nil, there are none.
 	Tell func(line string)
 }
 
 // step is a Step that has begun.
 type step struct {
 	Step
-	began  time.Time
-	report Report
-	look   look
+	began    time.Time
+	report   Report
+	renderer renderer
 }
 
 // Begin shows a step, in place of any that began before it, until end is first called.
@@ -118,7 +119,7 @@ func (d *Display) Begin(what Step) (end func()) {
 	if !d.Draws() && what.Tell == nil {
 		return func() {}
 	}
-	s := &step{Step: what, began: time.Now(), look: newLook()}
+	s := &step{Step: what, began: time.Now(), renderer: newRenderer()}
 	d.mu.Lock()
 	d.steps = append(d.steps, s)
 	d.mu.Unlock()
@@ -170,7 +171,7 @@ func (d *Display) draw(s *step) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if width := d.columns(); width > 0 && !d.midLine && s == d.steps[len(d.steps)-1] && s.report.Doing != "" {
-		_, _ = io.WriteString(d.out, "\r"+s.look.frame(s.report, time.Since(s.began), width)+"\x1b[K")
+		_, _ = io.WriteString(d.out, "\r"+s.renderer.frame(s.report, time.Since(s.began), width)+"\x1b[K")
 		d.drawn = true
 	}
 }

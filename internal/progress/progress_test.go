@@ -58,11 +58,11 @@ func TestAFrameFitsItsRowAndHasABarOnlyForATotal(t *testing.T) {
 		"| reading (1.0 KiB, 3s)":                             {"reading", 1024, 0, Bytes},
 		"| building 作业 (3s)":                                  {Doing: "building 作业"},
 	} {
-		if got := newLook().frame(r, 3500*time.Millisecond, 54); got != want {
+		if got := newRenderer().frame(r, 3500*time.Millisecond, 54); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 		for columns := 2; columns < 120; columns++ {
-			if got := newLook().frame(r, time.Second, columns); runewidth.StringWidth(got) >= columns {
+			if got := newRenderer().frame(r, time.Second, columns); runewidth.StringWidth(got) >= columns {
 				t.Errorf("%q does not fit in %d columns", got, columns)
 			}
 		}

@@ -16,7 +16,7 @@ const Bytes = "bytes"
 
 // Report is how far a step has come.
 type Report struct {
-	// Doing holds no control character.
+	// Doing describes the step. It must have no control characters.
 	Doing string
 	// Total is 0 where it cannot be known, and Unit is "" where nothing is counted.
 	Done, Total uint64
@@ -50,11 +50,11 @@ func (r Report) line(elapsed time.Duration) string {
 	return fmt.Sprintf("%s (%s)", r.Doing, r.figures(elapsed))
 }
 
-// look draws one step.
-type look struct{ bar, spinner mpb.BarFiller }
+// renderer draws one step.
+type renderer struct{ bar, spinner mpb.BarFiller }
 
-func newLook() look {
-	return look{mpb.BarStyle().Build(), mpb.SpinnerStyle("|", "/", "-", `\`).Build()}
+func newRenderer() renderer {
+	return renderer{mpb.BarStyle().Build(), mpb.SpinnerStyle("|", "/", "-", `\`).Build()}
 }
 
 const (
@@ -63,8 +63,8 @@ const (
 	margin = 3
 )
 
-// frame fits a report in one row of a terminal. The bar gives way first.
-func (l look) frame(r Report, elapsed time.Duration, columns int) string {
+// frame formats a report to fit one row of a terminal. If the row is too narrow, the bar is dropped first.
+func (l renderer) frame(r Report, elapsed time.Duration, columns int) string {
 	var row strings.Builder
 	figures := r.figures(elapsed)
 	width := max(columns-margin, 1)

@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	// An unfinished line is held back for so long, or until it is so large, to keep other text out of it.
+	// An unfinished line is buffered for up to holdTime or holdBytes, so that other text does not land in the middle of
+	// it.
 	holdTime  = time.Second
 	holdBytes = 1 << 20
 )
@@ -41,7 +42,7 @@ func (d *Display) Share(terminal io.Writer) (_ *os.File, finish func(), _ error)
 				_, _ = d.write(terminal, held[:end])
 				held = append(held[:0], held[end:]...)
 			}
-			// A child of theirs may hold the pipe open for ever, so silence also ends it.
+			// One of their children may keep the pipe open forever, so a timeout also ends it.
 			if err != nil && (last || !errors.Is(err, os.ErrDeadlineExceeded)) {
 				return
 			}

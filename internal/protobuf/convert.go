@@ -25,8 +25,8 @@ var wider = map[reflect.Kind][]reflect.Kind{
 	reflect.Float32: {reflect.Float64},
 }
 
-// holdsAll reports whether every value of the kind was is exactly one of another kind.
-// Values are converted, so the two need not be compatible on the wire.
+// holdsAll reports whether the kind now can hold every value of the kind was exactly. Values are converted, so the two
+// need not be compatible on the wire.
 func holdsAll(now, was protoreflect.Kind) bool {
 	switch was {
 	case protoreflect.StringKind:
@@ -98,8 +98,8 @@ func copyValue(v protoreflect.Value, f protoreflect.FieldDescriptor) protoreflec
 func keptUnknown(m protoreflect.Message, now protoreflect.MessageDescriptor) (kept protoreflect.RawFields) {
 	for rest := m.GetUnknown(); len(rest) > 0; {
 		number, _, size := protowire.ConsumeField(rest) // they have been parsed once
-		stored, heir := m.Descriptor().Fields().ByNumber(number), now.Fields().ByNumber(number)
-		if stored == nil || heir != nil && heir.Kind() == stored.Kind() {
+		stored, sameNumber := m.Descriptor().Fields().ByNumber(number), now.Fields().ByNumber(number)
+		if stored == nil || sameNumber != nil && sameNumber.Kind() == stored.Kind() {
 			kept = append(kept, rest[:size]...)
 		}
 		rest = rest[size:]

@@ -23,7 +23,7 @@ type definition struct {
 
 // define returns a message's definition, and whether its values can nest without bound.
 func define(message protoreflect.MessageDescriptor) (text string, recursive bool, err error) {
-	n := needs{types: map[protoreflect.FullName]bool{}, files: map[string]protoreflect.FileDescriptor{}, imports: map[string][]string{}}
+	n := dependencies{types: map[protoreflect.FullName]bool{}, files: map[string]protoreflect.FileDescriptor{}, imports: map[string][]string{}}
 	n.add(message)
 	d := definition{message.FullName(), &descriptorpb.FileDescriptorSet{}}
 	for _, path := range slices.Sorted(maps.Keys(n.files)) {
@@ -36,7 +36,8 @@ func define(message protoreflect.MessageDescriptor) (text string, recursive bool
 	return string(d.root) + " " + base64.StdEncoding.EncodeToString(files), isRecursive(message, map[protoreflect.FullName]bool{}), err
 }
 
-// isRecursive is given the messages met so far, with true for those that enclose m.
+// isRecursive reports whether a message can contain itself. met has the messages seen so far, with true for those that
+// enclose m.
 func isRecursive(m protoreflect.MessageDescriptor, met map[protoreflect.FullName]bool) bool {
 	if encloses, ok := met[m.FullName()]; ok {
 		return encloses
@@ -63,14 +64,14 @@ func all[T any](list interface {
 	return items
 }
 
-// needs are the top-level messages and enums that a message refers to, at any depth.
-type needs struct {
+// dependencies are the top-level messages and enums that a message refers to, at any depth.
+type dependencies struct {
 	types   map[protoreflect.FullName]bool
 	files   map[string]protoreflect.FileDescriptor // by path
 	imports map[string][]string
 }
 
-func (n needs) add(d protoreflect.Descriptor) {
+func (n dependencies) add(d protoreflect.Descriptor) {
 	if outer, ok := d.Parent().(protoreflect.MessageDescriptor); ok {
 		n.add(outer)
 		return
@@ -85,7 +86,7 @@ func (n needs) add(d protoreflect.Descriptor) {
 	}
 }
 
-func (n needs) addFields(m protoreflect.MessageDescriptor) {
+func (n dependencies) addFields(m protoreflect.MessageDescriptor) {
 	for _, f := range all(m.Fields()) {
 		for _, d := range []protoreflect.Descriptor{f.Message(), f.Enum()} {
 			if d == nil || d.IsPlaceholder() {
@@ -102,7 +103,7 @@ func (n needs) addFields(m protoreflect.MessageDescriptor) {
 	}
 }
 
-func (n needs) pruned(file protoreflect.FileDescriptor) *descriptorpb.FileDescriptorProto {
+func (n dependencies) pruned(file protoreflect.FileDescriptor) *descriptorpb.FileDescriptorProto {
 	whole := protodesc.ToFileDescriptorProto(file)
 	unused := func(name string) bool { return !n.types[file.Package().Append(protoreflect.Name(name))] }
 	kept := &descriptorpb.FileDescriptorProto{

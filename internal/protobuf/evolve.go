@@ -60,8 +60,8 @@ func (c *comparison) messages(was, now protoreflect.MessageDescriptor, at string
 	}
 	pathOf := func(f protoreflect.FieldDescriptor) string { return strings.TrimPrefix(at+"."+string(f.Name()), ".") }
 	for _, f := range all(was.Fields()) {
-		if namesake := now.Fields().ByName(f.Name()); namesake != nil && namesake.Number() != f.Number() {
-			c.refuse(pathOf(f), "had the number %d and now has %d"+keepNumber, f.Number(), namesake.Number())
+		if sameName := now.Fields().ByName(f.Name()); sameName != nil && sameName.Number() != f.Number() {
+			c.refuse(pathOf(f), "had the number %d and now has %d"+keepNumber, f.Number(), sameName.Number())
 		}
 	}
 	for _, f := range all(now.Fields()) {
@@ -107,10 +107,10 @@ func (c *comparison) oneofs(was, now protoreflect.FieldDescriptor, at string) {
 	if before != after {
 		c.note(at, "is now in the oneof %s", after)
 	}
-	for _, rival := range all(now.ContainingOneof().Fields()) {
-		stored := was.ContainingMessage().Fields().ByNumber(rival.Number())
-		if stored != nil && rival != now && (before == "" || oneofOf(stored) != before) {
-			c.refuse(at, "now shares the oneof %s with %s, and a stored value may have both"+keepType, after, rival.Name())
+	for _, other := range all(now.ContainingOneof().Fields()) {
+		stored := was.ContainingMessage().Fields().ByNumber(other.Number())
+		if stored != nil && other != now && (before == "" || oneofOf(stored) != before) {
+			c.refuse(at, "now shares the oneof %s with %s, and a stored value may have both"+keepType, after, other.Name())
 		}
 	}
 }
@@ -176,18 +176,19 @@ func mustBeUTF8(f protoreflect.FieldDescriptor) bool {
 	return f.Syntax() != protoreflect.Proto2
 }
 
-// enums lets a value go only if its number is reserved: stored values keep that number.
+// enums compares two enums. A value may be removed only if its number is reserved, since stored values keep that
+// number.
 func (c *comparison) enums(was, now protoreflect.EnumDescriptor, at string) {
 	if !c.isFirst(was, now) {
 		return
 	}
 	for _, v := range all(was.Values()) {
-		switch namesake, heir := now.Values().ByName(v.Name()), now.Values().ByNumber(v.Number()); {
-		case namesake != nil && namesake.Number() != v.Number():
-			c.refuse(at, "had %s as number %d and now has it as %d"+keepNumber, v.Name(), v.Number(), namesake.Number())
-		case namesake != nil:
-		case heir != nil:
-			c.note(at, "has its value %s renamed to %s", v.Name(), heir.Name())
+		switch sameName, sameNumber := now.Values().ByName(v.Name()), now.Values().ByNumber(v.Number()); {
+		case sameName != nil && sameName.Number() != v.Number():
+			c.refuse(at, "had %s as number %d and now has it as %d"+keepNumber, v.Name(), v.Number(), sameName.Number())
+		case sameName != nil:
+		case sameNumber != nil:
+			c.note(at, "has its value %s renamed to %s", v.Name(), sameNumber.Name())
 		case now.ReservedRanges().Has(v.Number()):
 			c.note(at, "no longer has the value %s; where that is stored, it stays as the number %d", v.Name(), v.Number())
 		default:

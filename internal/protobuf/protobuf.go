@@ -1,5 +1,5 @@
 // Package protobuf stores generated protobuf messages, as a format of package codec.
-// It is part of the engine and offered to no other program.
+// It is internal to the engine, and not an API for other programs.
 //
 // A value is the message's deterministic wire encoding. Its definition holds the
 // descriptors that it needs, so a snapshot is compared, converted and shown without
@@ -32,7 +32,8 @@ var (
 
 var messageType = reflect.TypeFor[proto.Message]()
 
-// Claims leaves out a struct that only embeds a message, and may have other fields.
+// Claims reports whether t is a generated message. A struct that only embeds one is not, since it may have other
+// fields.
 func (format) Claims(t reflect.Type) bool {
 	if t.Kind() != reflect.Struct || !reflect.PointerTo(t).Implements(messageType) {
 		return false
@@ -54,7 +55,8 @@ func (format) Bind(t reflect.Type) (codec.Binding, error) {
 	return codec.Binding{
 		Name: string(message.FullName()), Definition: definition,
 		Marshal: func(pointer any) ([]byte, error) {
-			// Marshaling writes a cached size into a message, which a subtask may be copying meanwhile.
+			// Marshal a shallow copy. Marshaling writes a cached size into the message, which a subtask may be copying
+			// meanwhile.
 			own := reflect.New(t)
 			own.Elem().Set(reflect.ValueOf(pointer).Elem())
 			m := own.Interface().(proto.Message)
@@ -111,7 +113,7 @@ func parse(message protoreflect.MessageDescriptor, data []byte) (*dynamicpb.Mess
 	return m, unmarshal(data, m)
 }
 
-// unmarshal guards the library, which panics at a map's entry that has a second key of the wrong type.
+// unmarshal recovers from the library's panic at a map entry that has a second key of the wrong type.
 func unmarshal(data []byte, m proto.Message) (err error) {
 	defer func() {
 		if r := recover(); r != nil {

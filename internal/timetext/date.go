@@ -9,7 +9,8 @@ import (
 	"time"
 )
 
-// commonTime respells a time as strict RFC 3339, which the time package reads quickly, with no layout.
+// commonTime is a fast path. It rewrites a common form of time as strict RFC 3339, which the time package parses
+// without a layout.
 func commonTime(text []byte) (t time.Time, ok bool) {
 	const date, seconds = len(time.DateOnly), len(time.DateTime)
 	var room [len(time.RFC3339Nano) + 1]byte

@@ -38,7 +38,7 @@ func isLikely(t time.Time) bool { return likelyFrom <= t.Unix() && t.Unix() < li
 // digitLayouts are the dates that look like numbers.
 var digitLayouts = []string{"20060102", "200601021504", "20060102150405"}
 
-// Milliseconds is the quick way to read a whole number. If it reports false, Parse must judge the number.
+// Milliseconds is a fast path for a whole number. If it reports false, the caller must use Parse.
 func (f *Format) Milliseconds(n int64) (int64, bool) {
 	switch f.unit {
 	case nil:

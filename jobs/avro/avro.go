@@ -54,8 +54,8 @@ type Described interface {
 // value, or a part of either. The zero Record can always be stored, even if the schema
 // has no such value, as when an enum is "".
 type Record[T Described] struct {
-	// This has weir copy a Record through its encoding, so that what Avro
-	// does not keep is gone at once, and not only after a restore.
+	// This field makes weir copy a Record by encoding and decoding it. So whatever Avro cannot store is lost at once,
+	// and not only after a restore.
 	_     [0]func()
 	Value T
 }
@@ -75,7 +75,7 @@ func init() { codec.Register("avro", format{}) }
 // the order of their keys. A zero Record that the schema does not allow is no bytes.
 type format struct{}
 
-// Claims leaves out a struct that only embeds a Record.
+// Claims reports whether t is a Record. A struct that only embeds one is not.
 func (format) Claims(t reflect.Type) bool {
 	return t.PkgPath() == reflect.TypeFor[format]().PkgPath() && strings.HasPrefix(t.Name(), "Record[")
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/weir-io/weir/internal/codec"
 )
 
-// Evolve is stricter than the library, which then does the resolving.
+// Evolve compares two schemas by stricter rules than the library's, and then has the library resolve them.
 func (format) Evolve(stored, current string) ([]codec.Change, func([]byte) ([]byte, error), error) {
 	was, errWas := parse(stored)
 	now, errNow := parse(current)
@@ -44,7 +44,7 @@ type comparison struct {
 	was, now *schema
 	seen     map[[2]*node]bool
 	changes  []codec.Change
-	// removed and added are the paths of fields that the job has not said more of.
+	// removed and added are the paths of fields whose removal or addition the job has not declared.
 	removed, added []string
 	err            error // the first
 }
@@ -92,7 +92,8 @@ var promotions = map[[2]string]bool{
 }
 
 func (c *comparison) compare(was, now *node, at string) {
-	if was, now = c.was.at(was), c.now.at(now); c.seen[[2]*node{was, now}] {
+	was, now = c.was.at(was), c.now.at(now)
+	if c.seen[[2]*node{was, now}] {
 		return
 	}
 	c.seen[[2]*node{was, now}] = true
@@ -116,7 +117,7 @@ func (c *comparison) compare(was, now *node, at string) {
 }
 
 func (c *comparison) named(was, now *node, at string) {
-	if kinship(was, now) == unrelated {
+	if matchQuality(was, now) == unrelated {
 		c.retyped(was, now, at, fmt.Sprintf("give it the alias %q if it was renamed", fullName(was)))
 	}
 	switch was.Type {
@@ -135,7 +136,7 @@ const (
 	unrelated
 )
 
-func kinship(was, now *node) int {
+func matchQuality(was, now *node) int {
 	if _, promoted := promotions[[2]string{was.Type, now.Type}]; promoted {
 		return byPromotion
 	}
@@ -159,16 +160,17 @@ func fullAlias(n *node, alias string) string {
 	return alias
 }
 
-// unions needs a place for every stored branch, where Avro would fail only on meeting one that has none.
+// unions requires a match for every stored branch. Avro itself would fail only when it read a value whose branch has
+// none.
 func (c *comparison) unions(was, now *node, at string) {
 	stored, offered := c.was.branches(was), c.now.branches(now)
-	heirs := make([]*node, len(stored))
+	matches := make([]*node, len(stored))
 	for i, branch := range stored {
 		best := unrelated
 		for _, other := range offered {
-			if k := kinship(branch, other); k < best {
+			if k := matchQuality(branch, other); k < best {
 				best = k
-				heirs[i] = other
+				matches[i] = other
 			}
 		}
 		if best == unrelated {
@@ -176,11 +178,11 @@ func (c *comparison) unions(was, now *node, at string) {
 			return
 		}
 	}
-	if was.Type != now.Type || !slices.Equal(heirs, offered) {
+	if was.Type != now.Type || !slices.Equal(matches, offered) {
 		c.note(at, "changes from %s to %s", c.was.describe(was), c.now.describe(now))
 	}
 	for i, branch := range stored {
-		c.compare(branch, heirs[i], at)
+		c.compare(branch, matches[i], at)
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 // checkFit refuses a Go type that holds more than the schema, which would be lost, or less.
 // The library allows both, but then schemas alone could not tell whether a restore will work.
 func (s *schema) checkFit(t reflect.Type) error {
-	return fitting{s, map[pairing]bool{}}.check(s.root, t, "")
+	return fitChecker{s, map[pairing]bool{}}.check(s.root, t, "")
 }
 
 type pairing struct {
@@ -22,7 +22,7 @@ type pairing struct {
 	reflect.Type
 }
 
-type fitting struct {
+type fitChecker struct {
 	*schema
 	seen map[pairing]bool
 }
@@ -40,7 +40,7 @@ var goTypes = map[string]struct {
 	"array": {reflect.Slice, "a slice"}, "map": {reflect.Map, "a map with keys of type string"}, "record": {reflect.Struct, "a struct"},
 }
 
-func (f fitting) check(n *node, t reflect.Type, at string) error {
+func (f fitChecker) check(n *node, t reflect.Type, at string) error {
 	if n = f.at(n); f.seen[pairing{n, t}] || fitsLogicalType(n, t) {
 		return nil
 	}
@@ -98,7 +98,7 @@ func hasTextMethods(t reflect.Type) bool {
 		methods.Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
 }
 
-func (f fitting) checkFields(n *node, t reflect.Type, at string) error {
+func (f fitChecker) checkFields(n *node, t reflect.Type, at string) error {
 	unmatched := map[string]*node{}
 	for i := range n.Fields {
 		unmatched[n.Fields[i].Name] = &n.Fields[i].Type

@@ -47,27 +47,27 @@ func parse(definition string) (*schema, error) {
 			}
 		}
 	})
-	return s, s.checkBlanks()
+	return s, s.checkEmptyValues()
 }
 
-// maxBlanks bounds the values in a record that takes no bytes.
-const maxBlanks = 1000
+// maxEmptyValues limits the values in a record that takes no bytes.
+const maxEmptyValues = 1000
 
-// checkBlanks refuses a schema under which a few bytes could stand for any number of values.
-func (s *schema) checkBlanks() (err error) {
+// checkEmptyValues refuses a schema under which a few bytes could stand for any number of values.
+func (s *schema) checkEmptyValues() (err error) {
 	counts := map[*node]int{}
 	walk(s.root, "", func(n *node, _ string) {
-		if n.Type == "array" && s.blanks(n.Items, counts) > 0 {
+		if n.Type == "array" && s.emptyValues(n.Items, counts) > 0 {
 			err = fmt.Errorf("its Avro schema has an array of %s, which holds nothing; keep a count instead", s.describe(s.at(n.Items)))
-		} else if s.blanks(n, counts) > maxBlanks {
-			err = fmt.Errorf("its Avro schema has the %s, of more than %d values that hold nothing; leave them out", s.describe(s.at(n)), maxBlanks)
+		} else if s.emptyValues(n, counts) > maxEmptyValues {
+			err = fmt.Errorf("its Avro schema has the %s, of more than %d values that hold nothing; leave them out", s.describe(s.at(n)), maxEmptyValues)
 		}
 	})
 	return err
 }
 
-// blanks counts the values within a type that takes no bytes, as far as maxBlanks+1, and is 0 for any other.
-func (s *schema) blanks(n *node, counts map[*node]int) int {
+// emptyValues counts the values in a type that takes no bytes, up to maxEmptyValues+1. It returns 0 for any other type.
+func (s *schema) emptyValues(n *node, counts map[*node]int) int {
 	switch n = s.at(n); {
 	case n.Type == "null", n.Type == "fixed" && n.Size == 0:
 		return 1
@@ -77,14 +77,14 @@ func (s *schema) blanks(n *node, counts map[*node]int) int {
 	if count, met := counts[n]; met {
 		return count
 	}
-	counts[n] = 0 // which stands if it contains itself
+	counts[n] = 0 // the result if the record contains itself
 	count := 1
 	for i := range n.Fields {
-		inner := s.blanks(&n.Fields[i].Type, counts)
+		inner := s.emptyValues(&n.Fields[i].Type, counts)
 		if inner == 0 {
 			return 0
 		}
-		count = min(count+inner, maxBlanks+1)
+		count = min(count+inner, maxEmptyValues+1)
 	}
 	counts[n] = count
 	return count

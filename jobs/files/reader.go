@@ -175,8 +175,8 @@ func (r *reader[T]) takeTurn(ctx context.Context, from *queue[*split], b *jobs.B
 	}
 	wasFinished := s.finished
 	s.finished = result == forgotten || result != more && (!r.follow || s.Idle || s.Ignored || s.isFullyDecompressed())
-	promisedMoreInVain := r.aligned && s.saidMore && result != more
-	if s.finished && !wasFinished || s.position != s.reported || result == forgotten || promisedMoreInVain {
+	mustRetractMore := r.aligned && s.saidMore && result != more
+	if s.finished && !wasFinished || s.position != s.reported || result == forgotten || mustRetractMore {
 		r.report(s, b, result == more)
 		b.Finished = s.finished
 		b.Forget = result == forgotten

@@ -45,6 +45,7 @@ func (t *tracker) checkReplacement(ctx context.Context, s *trackedSplit, f *file
 	if edited && s.saved.Offset > 0 {
 		return changedError(t.uid, s.id, f.path, *s.saved, f.size, shortened)
 	}
-	s.replaced, s.overwritten = true, s.wasIn(f)
+	s.replaced = true
+	s.overwritten = s.wasIn(f)
 	return nil
 }

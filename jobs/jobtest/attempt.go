@@ -13,14 +13,14 @@ import (
 
 const batchBytes = 4 << 10
 
-// attempt is a job from one start to the next. Channels have no limit and lead
-// only to later subtasks, so one pass over those in order leaves nothing in flight.
+// attempt is one run of a job, from a start or a restore to the next. Its channels are unbounded and lead only to later
+// subtasks, so one pass over the subtasks in order leaves nothing in flight.
 type attempt struct {
 	job      *Job
 	graph    *graph.Graph
 	number   uint64
 	subtasks []*subtask // each after those that feed it
-	headed   map[*graph.Node][]*subtask
+	byHead   map[*graph.Node][]*subtask
 	cancel   context.CancelFunc
 
 	checkpoint uint64
@@ -41,7 +41,7 @@ type delivery struct {
 }
 
 func newAttempt(j *Job, g *graph.Graph) *attempt {
-	a := &attempt{job: j, graph: g, number: 1, headed: map[*graph.Node][]*subtask{}}
+	a := &attempt{job: j, graph: g, number: 1, byHead: map[*graph.Node][]*subtask{}}
 	if j.attempt != nil {
 		a.number = j.attempt.number + 1
 	}
@@ -60,7 +60,7 @@ func (a *attempt) open(layout *graph.Layout, from operator.Saved) error {
 		for index := range v.Parallelism {
 			s := a.build(ctx, v, index)
 			a.subtasks = append(a.subtasks, s)
-			a.headed[v.Head] = append(a.headed[v.Head], s)
+			a.byHead[v.Head] = append(a.byHead[v.Head], s)
 		}
 		if v.Head.Role == graph.Source {
 			a.resume(v.Head, from)
@@ -68,7 +68,7 @@ func (a *attempt) open(layout *graph.Layout, from operator.Saved) error {
 	}
 	a.each(func(s *subtask) error { return s.chain.Restore(from) })
 	a.each(func(s *subtask) error { return s.chain.Open() })
-	return a.settle()
+	return a.runUntilIdle()
 }
 
 func (a *attempt) build(ctx context.Context, v *graph.Vertex, index int) *subtask {
@@ -81,7 +81,7 @@ func (a *attempt) build(ctx context.Context, v *graph.Vertex, index int) *subtas
 	}
 	send := func(output, receiver int, b operator.Batch) {
 		link := v.Outputs[output]
-		to := a.headed[link.Receiver.Head][receiver]
+		to := a.byHead[link.Receiver.Head][receiver]
 		to.inbox = append(to.inbox, delivery{link.Channel(index), b})
 	}
 	s.chain = v.Chain(env, send, func(source *graph.Vertex, subtask int) (now, forGood bool) {
@@ -99,15 +99,14 @@ func (a *attempt) each(step func(*subtask) error) {
 	}
 }
 
-// settle lets the job do all that it can.
-func (a *attempt) settle() error {
+// runUntilIdle runs every subtask until it has nothing left to do.
+func (a *attempt) runUntilIdle() error {
 	a.each((*subtask).run)
 	return a.err
 }
 
-// flow is settle, but leaves their input to asynchronous maps until there is
-// more of it, so that their calls overlap.
-func (a *attempt) flow() error {
+// runAllButAsync is like runUntilIdle, but lets the input of asynchronous maps accumulate, so that their calls overlap.
+func (a *attempt) runAllButAsync() error {
 	a.each(func(s *subtask) error {
 		if len(s.inbox) == 0 || s.head.Role == graph.Async {
 			return nil
@@ -129,8 +128,8 @@ func (a *attempt) drain() error {
 	return a.err
 }
 
-// nextAlarm returns when the clock next makes something happen.
-func (a *attempt) nextAlarm() int64 {
+// nextTimer returns the next processing time at which something happens.
+func (a *attempt) nextTimer() int64 {
 	next := int64(operator.EndOfTime)
 	for _, s := range a.subtasks {
 		if at, ok := s.chain.NextProcessingTimer(); ok {
@@ -144,10 +143,10 @@ func (a *attempt) nextAlarm() int64 {
 func (a *attempt) passTime() error {
 	a.eachSplit(func(owner *subtask, s *split, idleAt int64) {
 		if idleAt <= a.job.now && idleAt != operator.EndOfTime {
-			s.rest(owner)
+			s.markIdle(owner)
 		}
 	})
-	return a.settle()
+	return a.runUntilIdle()
 }
 
 func (a *attempt) close() error {
@@ -171,7 +170,7 @@ func (s *subtask) wake() {
 	}
 }
 
-// run takes all of the subtask's input, waits for its calls, and sends on what comes of it.
+// run processes all of the subtask's input, waits for its asynchronous calls, and sends its output on.
 func (s *subtask) run() error {
 	for {
 		switch ready, err := s.chain.Work(); {

@@ -32,7 +32,7 @@ type Job struct {
 	attempt  *attempt
 	trying   bool
 
-	// What lies outside a job, and so outlasts a restore.
+	// These model the world outside the job, so they survive a restore.
 	now     int64
 	splits  map[string][]*split // by source
 	written map[string][]any    // by sink
@@ -70,13 +70,13 @@ func (j *Job) Advance(d time.Duration) {
 	a := j.running()
 	until := int64(j.Now().Add(d))
 	for more := true; more; more = j.now < until {
-		j.now = max(j.now, min(until, a.nextAlarm()))
+		j.now = max(j.now, min(until, a.nextTimer()))
 		j.check(a.passTime())
 	}
 }
 
-// End ends the input of every source: all windows and timers fire, and the End functions run.
-// The job's output and state can still be read.
+// End ends the input of every source: all windows and timers fire, and the End functions run. The job's output and
+// state can still be read.
 func (j *Job) End() {
 	j.t.Helper()
 	j.check(j.running().drain())

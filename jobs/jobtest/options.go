@@ -42,14 +42,14 @@ func Args(args ...string) Option { return Option{func(s *settings) { s.args = ar
 // Parallelism sets the job's parallelism. The default is 1.
 func Parallelism(subtasks int) Option { return Option{func(s *settings) { s.parallelism = subtasks }} }
 
-// Clock sets the job's clock, which otherwise starts at 2030-01-01 00:00:00 UTC and
-// moves only by Advance. In a restore it stands for time that passed while the job was stopped.
+// Clock sets the job's clock. By default that starts at 2030-01-01 00:00:00 UTC, and only Advance moves it. In a
+// restore, Clock simulates time that passed while the job was stopped.
 func Clock(now jobs.Time) Option { return Option{func(s *settings) { s.clock = &now }} }
 
 // Upgrade restores into another version of the job.
 func Upgrade(entry func(*jobs.Job)) Option { return Option{func(s *settings) { s.entry = entry }} }
 
-// Drop has a restore give up each UID, UID/STATE or UID/STATE/FIELD, as --drop does.
+// Drop makes a restore discard each UID, UID/STATE or UID/STATE/FIELD, as --drop does.
 func Drop(names ...string) Option {
 	return Option{func(s *settings) { s.drop = slices.Concat(s.drop, names) }}
 }

@@ -26,7 +26,8 @@ func (s *Snapshot) metadata() *wire.Metadata {
 		}
 		for _, state := range o.states {
 			d := graph.DescribeState(state.Stored)
-			d.Entries, described.States = []uint64{uint64(state.size())}, append(described.States, d)
+			d.Entries = []uint64{uint64(state.size())}
+			described.States = append(described.States, d)
 		}
 		m.Operators = append(m.Operators, described)
 	}

@@ -48,7 +48,7 @@ func (out *Output[T]) Take() (records []T) {
 func State[K, V any](j *Job, uid string, key K, read func(jobs.Keyed[K]) V) (value V) {
 	j.t.Helper()
 	a := j.attempt
-	for _, s := range a.headed[j.node("keyed operator", uid, hasRole(graph.Keyed))] {
+	for _, s := range a.byHead[j.node("keyed operator", uid, hasRole(graph.Keyed))] {
 		head, ok := operator.HeadKeyedBy[K](s.chain)
 		if !ok {
 			j.t.Fatalf("jobtest: the keys of operator %q are not of type %s", uid, reflect.TypeFor[K]())
@@ -60,7 +60,7 @@ func State[K, V any](j *Job, uid string, key K, read func(jobs.Keyed[K]) V) (val
 	if values, err := codec.For[V](); err == nil { // any other type is the test's own
 		j.check(values.Detach(&value))
 	}
-	j.check(a.settle())
+	j.check(a.runUntilIdle())
 	return value
 }
 

@@ -42,7 +42,7 @@ func (s *savedState) size() int {
 	return size
 }
 
-// operator returns an empty one if the snapshot has none of that UID, and so does state.
+// operator returns the operator with a UID, or an empty one if the snapshot has none.
 func (s *Snapshot) operator(uid string) *savedOperator {
 	if i := slices.IndexFunc(s.operators, func(o *savedOperator) bool { return o.uid == uid }); i >= 0 {
 		return s.operators[i]
@@ -68,7 +68,7 @@ func (j *Job) Snapshot() *Snapshot {
 		}
 		o := &savedOperator{uid: n.UID, watermark: operator.StartOfTime}
 		for _, stored := range n.States {
-			if stored.Kind != operator.TransactionsKind { // the test's sinks owe nothing
+			if stored.Kind != operator.TransactionsKind { // a test's sinks have no transactions
 				o.states = append(o.states, &savedState{Stored: stored})
 			}
 		}
@@ -82,17 +82,17 @@ func (j *Job) Snapshot() *Snapshot {
 
 // add takes one subtask's part. Nothing is in flight, so no barrier has to align.
 func (s *Snapshot) add(from *subtask, checkpoint uint64) error {
-	frozen, err := from.chain.Snapshot(checkpoint, true)
+	taken, err := from.chain.Snapshot(checkpoint, true)
 	if err != nil {
 		return err
 	}
-	if frozen.Keyed != nil {
-		defer frozen.Keyed.Close()
-		if err := s.operator(from.head.UID).addKeyed(from.chain, frozen); err != nil {
+	if taken.Keyed != nil {
+		defer taken.Keyed.Close()
+		if err := s.operator(from.head.UID).addKeyed(from.chain, taken); err != nil {
 			return err
 		}
 	}
-	for _, part := range frozen.Items {
+	for _, part := range taken.Items {
 		o := s.operator(part.UID)
 		o.parallelism = from.chain.Parallelism
 		switch state := o.state(part.State); {
@@ -107,19 +107,19 @@ func (s *Snapshot) add(from *subtask, checkpoint uint64) error {
 }
 
 // addKeyed takes the subtasks in order.
-func (o *savedOperator) addKeyed(from *operator.Chain, frozen operator.Snapshot) error {
+func (o *savedOperator) addKeyed(from *operator.Chain, taken operator.Snapshot) error {
 	if err := from.FinishSnapshot(); err != nil {
 		return err
 	}
-	o.watermark = max(o.watermark, frozen.Watermark)
-	o.mustLoad = o.mustLoad || !frozen.Attachable
-	for _, part := range frozen.Keyed.States {
+	o.watermark = max(o.watermark, taken.Watermark)
+	o.mustLoad = o.mustLoad || !taken.Attachable
+	for _, part := range taken.Keyed.States {
 		state := o.state(part.Name)
 		part.Counts = append(state.keyed.Counts, part.Counts...)
 		state.keyed = part
 	}
 	var files []store.File
-	runs, err := frozen.Keyed.Save(from.Context, func(write func(io.Writer) error) (string, error) {
+	runs, err := taken.Keyed.Save(from.Context, func(write func(io.Writer) error) (string, error) {
 		draft := store.NewMemory().Create()
 		err := write(draft)
 		file, _ := draft.Finish() // memory does not fail

@@ -18,8 +18,8 @@ type Input[T any] struct {
 	uid, split string
 }
 
-// Source returns the input of the source with a UID, whose records have type T.
-// The source itself is never opened. Its event time and its options apply, but for Rate.
+// Source returns the input of the source with a UID, whose records have type T. The source itself is never opened. Its
+// event time and its options apply, except for Rate.
 func Source[T any](j *Job, uid string) *Input[T] {
 	j.t.Helper()
 	in := &Input[T]{j, uid, firstSplit}
@@ -37,9 +37,8 @@ func (in *Input[T]) source() (*graph.Node, *operator.Source[T, jobs.Rejected]) {
 	return n, spec
 }
 
-// Split returns another split of the source, with a watermark of its own. A new
-// one holds the job's watermark from now on. If the input that Source returned has
-// not been used, it goes idle.
+// Split returns another split of the source, with its own watermark. A new split holds back the job's watermark from
+// now on. If the input that Source returned has not been used yet, it goes idle.
 func (in *Input[T]) Split(id string) *Input[T] {
 	j := in.job
 	other := &Input[T]{in.job, in.uid, id}
@@ -48,7 +47,7 @@ func (in *Input[T]) Split(id string) *Input[T] {
 		return other
 	}
 	other.offer(new(operator.SourceBatch[T]))
-	j.check(j.attempt.settle())
+	j.check(j.attempt.runUntilIdle())
 	if first := j.splits[in.uid][0]; !first.used {
 		(&Input[T]{j, in.uid, firstSplit}).Idle()
 	}
@@ -66,16 +65,16 @@ func (in *Input[T]) Feed(records ...T) {
 			j.check(spec.Output.Detach(&batch[i]))
 		}
 		in.offer(&operator.SourceBatch[T]{Records: batch})
-		j.check(j.attempt.flow())
+		j.check(j.attempt.runAllButAsync())
 	}
-	j.check(j.attempt.settle())
+	j.check(j.attempt.runUntilIdle())
 }
 
 // Reject gives the job a record that the source could not decode.
 func (in *Input[T]) Reject(record jobs.Rejected) {
 	in.job.t.Helper()
 	in.offer(&operator.SourceBatch[T]{Rejected: []operator.Rejected{operator.Rejected(record)}})
-	in.job.check(in.job.attempt.settle())
+	in.job.check(in.job.attempt.runUntilIdle())
 }
 
 // Watermark moves the split's watermark up to t, as a later record would.
@@ -88,24 +87,24 @@ func (in *Input[T]) Watermark(t jobs.Time) {
 		j.t.Fatal("jobtest: only the end of input moves a watermark to EndOfTime; call End")
 	}
 	in.offer(new(operator.SourceBatch[T])).chain.Feed().AdvanceWatermark(in.split, int64(t))
-	j.check(j.attempt.settle())
+	j.check(j.attempt.runUntilIdle())
 }
 
-// Idle says that the split has ended or fallen silent. It holds the job's watermark
-// no more, until it is used again. Advance does the same once Watermarks.Idle has passed.
+// Idle marks the split as idle. It stops holding back the job's watermark, until it is used again. Advance does the
+// same once Watermarks.Idle has passed.
 func (in *Input[T]) Idle() {
 	in.job.t.Helper()
 	owner, s := in.find()
-	s.rest(owner)
-	in.job.check(in.job.attempt.settle())
+	s.markIdle(owner)
+	in.job.check(in.job.attempt.runUntilIdle())
 }
 
-// find returns the split and the subtask that reads it. They are dealt in turn.
+// find returns the split and the subtask that reads it. Splits are assigned round-robin.
 func (in *Input[T]) find() (*subtask, *split) {
 	j := in.job
 	j.t.Helper()
 	n, _ := in.source()
-	subtasks := j.running().headed[n]
+	subtasks := j.running().byHead[n]
 	i := slices.IndexFunc(j.splits[in.uid], func(s *split) bool { return s.id == in.split })
 	if i < 0 {
 		i = len(j.splits[in.uid])
@@ -119,7 +118,7 @@ func (in *Input[T]) offer(b *operator.SourceBatch[T]) *subtask {
 	owner, s := in.find()
 	s.used = true
 	s.idle = false
-	s.heard = in.job.now
+	s.lastActive = in.job.now
 	b.Split = s.id
 	b.Position = []byte{}
 	owner.inbox = append(owner.inbox, delivery{batch: b.AsBatch()})
@@ -130,43 +129,43 @@ func (in *Input[T]) offer(b *operator.SourceBatch[T]) *subtask {
 type split struct {
 	id         string
 	used, idle bool
-	heard      int64 // by the clock
+	lastActive int64 // by the clock
 }
 
-func (s *split) rest(owner *subtask) {
+func (s *split) markIdle(owner *subtask) {
 	s.idle = true
 	owner.chain.Feed().MarkIdle(s.id)
 }
 
-// resume deals a source's splits, with what the snapshot knows of them.
+// resume assigns a source's splits to its subtasks, with their positions from the snapshot.
 func (a *attempt) resume(source *graph.Node, from operator.Saved) {
 	j := a.job
-	subtasks := a.headed[source]
+	subtasks := a.byHead[source]
 	if len(j.splits[source.UID]) == 0 {
 		j.splits[source.UID] = []*split{{id: firstSplit}}
 	}
 	restored, _ := from.Items(source.UID, operator.SplitsState)
-	for _, item := range restored { // of another Job, perhaps
+	for _, item := range restored { // the snapshot may be from another Job
 		if !slices.ContainsFunc(j.splits[source.UID], func(s *split) bool { return s.id == item.ID }) {
 			j.splits[source.UID] = append(j.splits[source.UID], &split{id: item.ID, used: true})
 		}
 	}
-	hands := make([][]operator.Item, len(subtasks))
+	assigned := make([][]operator.Item, len(subtasks))
 	for i, s := range j.splits[source.UID] {
 		item := operator.Item{ID: s.id}
 		if at := slices.IndexFunc(restored, func(item operator.Item) bool { return item.ID == s.id }); at >= 0 {
 			item = restored[at]
 			s.used = true
 		}
-		s.heard = j.now
-		hands[i%len(hands)] = append(hands[i%len(hands)], item)
+		s.lastActive = j.now
+		assigned[i%len(assigned)] = append(assigned[i%len(assigned)], item)
 	}
-	for i, hand := range hands {
-		subtasks[i].chain.Feed().Resume(hand)
+	for i, items := range assigned {
+		subtasks[i].chain.Feed().Resume(items)
 	}
 	for i, s := range j.splits[source.UID] {
 		if s.idle || !s.used && len(j.splits[source.UID]) > 1 {
-			s.rest(subtasks[i%len(subtasks)])
+			s.markIdle(subtasks[i%len(subtasks)])
 		}
 	}
 }
@@ -178,9 +177,9 @@ func (a *attempt) eachSplit(visit func(owner *subtask, s *split, idleAt int64)) 
 			continue
 		}
 		for i, s := range a.job.splits[n.UID] {
-			owner := a.headed[n][i%len(a.headed[n])]
+			owner := a.byHead[n][i%len(a.byHead[n])]
 			if after := owner.chain.Feed().IdleAfter; after > 0 && !s.idle {
-				visit(owner, s, operator.AddTime(s.heard, after.Milliseconds()))
+				visit(owner, s, operator.AddTime(s.lastActive, after.Milliseconds()))
 			}
 		}
 	}

@@ -34,7 +34,7 @@ func (r *reader[T]) decodeAgain(ctx context.Context, fetched *kgo.Record) (recor
 			return record, err
 		}
 		record, err = r.decode(recordOf(fetched))
-		if !jobs.IsTransient(err) || time.Since(began) > format.DecodePatience {
+		if !jobs.IsTransient(err) || time.Since(began) > format.DecodeRetryTime {
 			return record, err
 		}
 	}

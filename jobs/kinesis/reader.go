@@ -209,7 +209,7 @@ func (r *reader[T]) retryOrFail(err error) {
 		r.failingSince = time.Now()
 	}
 	r.retryAt = time.Now().Add(decodePause)
-	if !jobs.IsTransient(err) || time.Since(r.failingSince) > format.DecodePatience {
+	if !jobs.IsTransient(err) || time.Since(r.failingSince) > format.DecodeRetryTime {
 		r.fail(err)
 	}
 }

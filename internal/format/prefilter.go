@@ -7,12 +7,12 @@ import (
 	"unicode/utf8"
 )
 
-// sieve tells from a cell's first and last byte that it is none of some words, whatever
-// its letter case and the space around it. It keeps ordinary rows off the slow paths.
-type sieve struct{ first, last [256]bool }
+// prefilter quickly rules out that a cell is one of some words, from its first and last byte. It allows for any letter
+// case and for surrounding space. It keeps ordinary rows off the slow paths.
+type prefilter struct{ first, last [256]bool }
 
-func newSieve(words []string) *sieve {
-	s := new(sieve)
+func newPrefilter(words []string) *prefilter {
+	s := new(prefilter)
 	for _, word := range words {
 		for _, spelling := range []string{strings.ToLower(word), strings.ToUpper(word)} {
 			s.first[spelling[0]] = true
@@ -27,7 +27,7 @@ func newSieve(words []string) *sieve {
 	return s
 }
 
-func (s *sieve) mayHold(cell []byte) bool {
+func (s *prefilter) mayHold(cell []byte) bool {
 	return len(cell) > 0 && s.first[cell[0]] && s.last[cell[len(cell)-1]]
 }
 

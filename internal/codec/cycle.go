@@ -11,10 +11,10 @@ var (
 	errDepth = fmt.Errorf("the value nests more than %d pointers, slices and maps; keep a long chain in a slice", maxDepth)
 )
 
-// A trail is the way from a value's root to the reference being followed. It
-// remembers one reference, anew each time the depth doubles (Brent's method),
-// so a cycle is found within a few turns and not after maxDepth copies of it.
-type trail struct {
+// A cycleGuard detects cycles on the path from a value's root to the current reference. It uses Brent's method: it
+// remembers one reference, and replaces it each time the depth doubles. So a cycle is found after a few turns, and not
+// after maxDepth copies.
+type cycleGuard struct {
 	depth int
 	node  *node
 	data  unsafe.Pointer
@@ -22,7 +22,7 @@ type trail struct {
 }
 
 // enter follows a pointer, slice or map that is not nil.
-func (t trail) enter(n *node, data unsafe.Pointer, length int) (trail, error) {
+func (t cycleGuard) enter(n *node, data unsafe.Pointer, length int) (cycleGuard, error) {
 	if t.data == data && t.node == n && t.len == length {
 		return t, fmt.Errorf("%s: %w", n.typ, errCycle)
 	}
