@@ -17,7 +17,7 @@ import (
 //	clock-SUBTASK            readings
 //	sum-CHECKPOINT-SUBTASK   committed sums
 //	delays-SUBTASK           a histogram
-//	pass-N                   left by the harness, to let a sweep go on
+//	pass-N                   left by the harness, to let a paused source continue
 type results string
 
 const (
