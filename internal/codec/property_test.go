@@ -117,7 +117,7 @@ func TestOwnedValueSharesOnlyWithItsPrior(t *testing.T) {
 	})
 }
 
-func TestFixedTypesWeighNothing(t *testing.T) {
+func TestFixedTypesHaveNoFootprint(t *testing.T) {
 	forRandomTypes(t, func(s specimen) {
 		weight := new(sizer).size(s.node, address(s.original()), cycleGuard{})
 		if weight < 0 || s.fixed && (weight != 0 || !s.plain) {

@@ -106,7 +106,7 @@ func TestAFolderThatIsRemovedUnderARunningJobLosesNothing(t *testing.T) {
 	equal(t, mustRead(t, Read[event](dir), nil).records, many...)
 }
 
-func TestACommitWaitsForAFolderThatIsAway(t *testing.T) {
+func TestACommitWaitsForAFolderThatIsUnavailable(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "out")
 	owed := prepare(t, sinkAt(dir), taskA, 1)
 	mustWait := func() {

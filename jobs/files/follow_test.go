@@ -143,7 +143,7 @@ func TestLosingUnreadLinesIsAnError(t *testing.T) {
 	retried(t, r.failure(), "a is gone", "4 of its 8 bytes", "--drop events/a")
 }
 
-func TestAFollowedFileWithoutAHeaderFailsOnceItRests(t *testing.T) {
+func TestAFollowedFileWithoutAHeaderFailsOnceItIsQuiescent(t *testing.T) {
 	r := mustStart(t, Read[event](write(t, t.TempDir(), "a.csv", "user,amt\nann,1\n"), Follow(true)), nil)
 	refused(t, r.failure(), `no column "amount"`)
 }

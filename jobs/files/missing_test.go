@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-func TestWhatIsAwayForAWhileIsNotForgotten(t *testing.T) {
+func TestWhatIsUnavailableForAWhileIsNotForgotten(t *testing.T) {
 	for _, c := range []struct {
 		name, input, unavailable string
 		mountPoint               bool

@@ -69,7 +69,7 @@ func TestRestoreDoesNotReadAnUntouchedFileAgain(t *testing.T) {
 	refused(t, err, "changed or replaced")
 }
 
-func TestAFileGainsAStampOnceItHasSettled(t *testing.T) {
+func TestAFileGainsAStampOnceThatIsReliable(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	path := write(t, dir, "a", "one\n")

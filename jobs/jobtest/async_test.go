@@ -33,7 +33,7 @@ func TestAsyncResultsKeepTheirOrderAndCallsTheirLimit(t *testing.T) {
 			select {
 			case <-returned[n-limit]:
 			default:
-				return 0, errors.New("too many calls are in hand")
+				return 0, errors.New("too many calls are outstanding")
 			}
 		}
 		if n%limit < limit-1 {

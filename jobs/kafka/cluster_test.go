@@ -127,7 +127,7 @@ func TestNewClientsOutlastTheOnlySeed(t *testing.T) {
 	mustBe(t, f.read(nil).take(all), "a")
 }
 
-func TestASecretThatIsAwayDoesNotEndAJob(t *testing.T) {
+func TestAMissingSecretDoesNotEndAJob(t *testing.T) {
 	t.Parallel()
 	missing := filepath.Join(t.TempDir(), "missing")
 	for _, cluster := range []Cluster{{CAFile: missing}, {SASL: Plain, User: "ann", PasswordFile: missing}} {

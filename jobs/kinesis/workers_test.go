@@ -47,7 +47,7 @@ func (r *run) give(id string) {
 	}
 }
 
-func TestAChildThatItsWorkerSawBeforeItWasDealtKeepsItsParentsWatermark(t *testing.T) {
+func TestAChildThatItsWorkerSawBeforeItWasAssignedKeepsItsParentsWatermark(t *testing.T) {
 	f := newFeed(t, 2)
 	f.more(1)
 	f.Split(0)
