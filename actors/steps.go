@@ -153,7 +153,7 @@ func (c *Coordinator) seal(id uint64, r *request) {
 		var err error
 		if r != nil {
 			if err = r.err; err == nil {
-				err = r.export.Seal(ctx)
+				err = r.export.MarkCommitted(ctx)
 			}
 		}
 		return func() []barrier.Action { return c.machine.Sealed(id, err) }
@@ -204,7 +204,7 @@ func (c *Coordinator) tidy() {
 		return
 	}
 	c.store(func(context.Context) stored {
-		if err := c.series.Tidy(c.ctx); c.ctx.Err() == nil {
+		if err := c.config.Checkpoints.Sweep(c.ctx); c.ctx.Err() == nil {
 			c.config.Observer.Swept(err)
 		}
 		return nil

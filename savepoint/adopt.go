@@ -14,18 +14,20 @@ import (
 	"github.com/weir-io/weir/store"
 )
 
-// Adopt stages a checkpoint of what a plan keeps of a snapshot, which Complete
-// makes the job's newest. Job describes the job. The runs of a snapshot from
-// elsewhere are copied or linked, so that the job needs it no more, and every byte of it is
-// checked, even of what is dropped. If the job has another number of key groups,
-// the entries are sorted anew, with the help of the scratch folder.
+// Adopt stages a checkpoint of what a plan keeps of a snapshot. Complete then makes it the job's newest.
+// Job is the metadata that all of the job's checkpoints share.
+//
+// Unless the snapshot is one of the job's own checkpoints, its runs are copied or linked, so that the job no longer
+// needs it. Every byte of it is then checked, even of state that is dropped. If the job has another
+// number of key groups, the entries are sorted anew, in the scratch folder if they do not fit in memory.
 func (c *Checkpoints) Adopt(ctx context.Context, from *Snapshot, kept []*wire.Operator, job *wire.Metadata, scratch string) (*Snapshot, error) {
 	id, err := c.begin(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
 	m := proto.CloneOf(job)
-	m.Checkpoint, m.TimeMillis = id, from.TimeMillis
+	m.Checkpoint = id
+	m.TimeMillis = from.TimeMillis
 	for _, o := range kept {
 		m.Operators = append(m.Operators, proto.CloneOf(o))
 	}
@@ -34,13 +36,15 @@ func (c *Checkpoints) Adopt(ctx context.Context, from *Snapshot, kept []*wire.Op
 	case m.KeyGroups != from.KeyGroups:
 		err = c.regroup(ctx, from, s, scratch)
 	case from.Kind != wire.Metadata_CHECKPOINT || from.Folder.Parent() != c.Folder():
-		names, targets := map[string]string{}, map[string]objstorage.Location{}
+		names := map[string]string{}
+		targets := map[string]objstorage.Location{}
 		for i, run := range s.runs() {
 			names[run.File] = sharedRuns + runName(c.Attempt(), id, "a"+strconv.Itoa(i))
 			targets[run.File] = s.Folder.Join(names[run.File])
 		}
 		s.renameRuns(func(file string) string { return names[file] })
-		s.Checked, err = true, from.copyOrCheckRuns(ctx, targets)
+		s.Checked = true
+		err = from.copyOrCheckRuns(ctx, targets)
 	default:
 		s.Checked = from.Checked
 	}
@@ -60,7 +64,7 @@ func (s *Snapshot) copyOrCheckRuns(ctx context.Context, targets map[string]objst
 		if needed && (!mayLink || source.Link(ctx, target) != nil) {
 			return copyRun(ctx, source.Uncached(), target, run)
 		}
-		return streamRun(ctx, io.Discard, source, run) // and so a link to it, but damage is laid to the snapshot
+		return streamRun(ctx, io.Discard, source, run) // this checks a link too, and an error names the original
 	})
 }
 
@@ -75,7 +79,8 @@ func (c *Checkpoints) regroup(ctx context.Context, from, into *Snapshot, scratch
 		var names []string
 		var shapes []store.EntryShape
 		for _, state := range o.States {
-			names, shapes = append(names, state.Name), append(shapes, ShapeOf(state))
+			names = append(names, state.Name)
+			shapes = append(shapes, ShapeOf(state))
 		}
 		err := from.Read(ctx, o.Uid, keygroups.Range{End: int(from.KeyGroups)}, names, func(e *store.Entry) error {
 			return sorter.Add(&Sorted{Entry: *e, Operator: i}, shapes[e.State])

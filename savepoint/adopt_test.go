@@ -19,7 +19,8 @@ func TestARestoredJobOwnsItsRuns(t *testing.T) {
 		"native, of symbolic links": {kind: wire.Metadata_NATIVE, symbolic: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			entries, elsewhere := randomEntries(rand.New(rand.NewPCG(1, 1)), 100, 10), t.TempDir()
+			entries := randomEntries(rand.New(rand.NewPCG(1, 1)), 100, 10)
+			elsewhere := t.TempDir()
 			saved := must(Open(t.Context(), newJob(t, 1).savepoint(entries, c.kind)))
 			first := saved.Folder.Join(saved.runs()[0].File).String()
 			if c.symbolic {

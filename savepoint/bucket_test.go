@@ -15,12 +15,13 @@ func bucketIn(region string) objstorage.Location {
 	return must(objstorage.Parse(s3test.NewFolder(region)))
 }
 
-// churn takes checkpoints and sweeps after each.
-func churn(t *testing.T, folder objstorage.Location, checkpoints int) *job {
-	j, random := newJobIn(t, folder, 1), rand.New(rand.NewPCG(1, 2))
+// takeAndSweep takes checkpoints and sweeps after each.
+func takeAndSweep(t *testing.T, folder objstorage.Location, checkpoints int) *job {
+	j := newJobIn(t, folder, 1)
+	random := rand.New(rand.NewPCG(1, 2))
 	for range checkpoints {
 		j.checkpoint(j.state.Change(random, 10, 40))
-		j.tidy()
+		j.sweep()
 	}
 	mustHold(t, folder, 2, j.state)
 	return j
@@ -28,7 +29,8 @@ func churn(t *testing.T, folder objstorage.Location, checkpoints int) *job {
 
 func TestLargeTablesReadBackFromABucket(t *testing.T) {
 	s3test.Start(t)
-	random, j := rand.New(rand.NewPCG(2, 3)), newJobIn(t, bucketIn("east"), 1)
+	random := rand.New(rand.NewPCG(2, 3))
+	j := newJobIn(t, bucketIn("east"), 1)
 	j.checkpoint(randomEntries(random, 800, 9000))
 	s := j.checkpoint(j.state.Change(random, 50, 40))
 	for _, parallelism := range []int{1, 2, testGroups} {
@@ -38,7 +40,7 @@ func TestLargeTablesReadBackFromABucket(t *testing.T) {
 
 func TestAJobLeavesNoOldVersionsInAVersionedBucket(t *testing.T) {
 	server := s3test.Start(t)
-	j := churn(t, bucketIn("north"), 12)
+	j := takeAndSweep(t, bucketIn("north"), 12)
 	if hidden := server.Hidden(); hidden != 0 {
 		t.Errorf("the bucket has %d old versions and delete markers", hidden)
 	}
@@ -51,7 +53,8 @@ func TestAJobLeavesNoOldVersionsInAVersionedBucket(t *testing.T) {
 }
 
 func TestAJobThatMayNotDeleteVersionsStillSweeps(t *testing.T) {
-	server, refusals := s3test.Start(t), 0
+	server := s3test.Start(t)
+	refusals := 0
 	server.Denied = func(r *http.Request) bool {
 		if r.URL.Query().Has("versionId") {
 			refusals++
@@ -59,7 +62,7 @@ func TestAJobThatMayNotDeleteVersionsStillSweeps(t *testing.T) {
 		return r.URL.Query().Has("versionId")
 	}
 	folder := bucketIn("north")
-	churn(t, folder, 3)
+	takeAndSweep(t, folder, 3)
 	got := slices.DeleteFunc(must(folder.List(background)), func(name string) bool { return name == "_lease" }) // which is written after some seconds
 	if want := []string{manifest.FolderName, "chk-3", runsFolder}; !slices.Equal(got, want) || refusals != 1 {
 		t.Errorf("after %d refusals the folder has %q, want %q", refusals, got, want)

@@ -20,7 +20,8 @@ func Build(ctx context.Context, parent objstorage.Location, m *wire.Metadata, co
 	if err != nil {
 		return folder, err
 	}
-	m.Kind, m.HashVersion = e.kind, keygroups.HashVersion
+	m.Kind = e.kind
+	m.HashVersion = keygroups.HashVersion
 	e.saved = &Snapshot{Metadata: m, Folder: e.Folder}
 	// A savepoint's runs lie beside its metadata, one level above a job's.
 	err = entries.writeRuns(ctx, m, e.Folder, func(part string) string { return "../" + runName(0, m.Checkpoint, part) })
@@ -32,7 +33,7 @@ func Build(ctx context.Context, parent objstorage.Location, m *wire.Metadata, co
 		err = e.Write(ctx)
 	}
 	if err == nil && committed {
-		err = e.Seal(ctx)
+		err = e.MarkCommitted(ctx)
 	}
 	if err != nil {
 		e.Discard(context.WithoutCancel(ctx))
@@ -44,10 +45,13 @@ func Build(ctx context.Context, parent objstorage.Location, m *wire.Metadata, co
 // writeRuns gives each operator with entries one new run, and new counts. A job must load those entries one by one.
 func (s *Sorter) writeRuns(ctx context.Context, m *wire.Metadata, job objstorage.Location, name func(part string) string) error {
 	for _, o := range m.Operators {
-		o.Runs, o.AttachableStates = nil, 0
+		o.Runs = nil
+		o.AttachableStates = 0
 		for i, state := range o.States {
 			if state.Key != nil {
-				state.Entries, state.Number, state.Timing = make([]uint64, s.space.Count()), uint32(i+1), 0
+				state.Entries = make([]uint64, s.space.Count())
+				state.Number = uint32(i + 1)
+				state.Timing = 0
 			}
 		}
 	}
@@ -90,7 +94,8 @@ func (w *runWriter) finish(space keygroups.Space) error {
 	if err != nil {
 		return err
 	}
-	run.Name, run.Groups = sharedRuns+w.name, keygroups.Range{End: space.Count()}
+	run.Name = sharedRuns + w.name
+	run.Groups = keygroups.Range{End: space.Count()}
 	w.operator.Runs = []*wire.Run{describeRun(run)}
 	return w.draft.Publish()
 }

@@ -27,7 +27,7 @@ func TestSweepKeepsOnlyRetainedCheckpoints(t *testing.T) {
 		j.checkpoint(nil)
 		must(j.checkpoints.begin(background, nil)) // one that fails
 	}
-	j.tidy()
+	j.sweep()
 	if got, want := must(j.checkpoints.Folder().List(background)), []string{manifest.FolderName, "_lock", "chk-3", "chk-5", runsFolder}; !slices.Equal(got, want) {
 		t.Fatalf("the folder has %q, want %q", got, want)
 	}
@@ -35,7 +35,8 @@ func TestSweepKeepsOnlyRetainedCheckpoints(t *testing.T) {
 
 func TestAParentHasEndedOnlyAtItsLastCheckpoint(t *testing.T) {
 	j := newJob(t, 1)
-	older, last := j.checkpoint(nil), j.checkpoint(nil)
+	older := j.checkpoint(nil)
+	last := j.checkpoint(nil)
 	if _, proven := last.EndedAt(background, ""); proven {
 		t.Error("a job that holds its lock passes for ended")
 	}

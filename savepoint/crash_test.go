@@ -50,12 +50,14 @@ func (r *trial) work(command *wire.Command) {
 	defer r.mu.Unlock()
 	switch c := command.Command.(type) {
 	case *wire.Command_Trigger:
-		id, before := c.Trigger.Checkpoint, r.confirmed
+		id := c.Trigger.Checkpoint
+		before := r.confirmed
 		if c.Trigger.Full {
 			before = savepoint.Held{}
 		}
 		r.state = r.state.Change(r.random, 12, 24)
-		r.history[id], r.runs[id] = r.state, nil
+		r.history[id] = r.state
+		r.runs[id] = nil
 		parts, err := savepoint.WriteParts(r.checkpoints.Folder(), r.checkpoints.Attempt(), id, before, r.state)
 		for _, part := range parts {
 			r.runs[id] = append(r.runs[id], part.Runs...)
@@ -66,7 +68,8 @@ func (r *trial) work(command *wire.Command) {
 			r.coordinator.Deliver(&wire.Event{Event: &wire.Event_Acknowledged{Acknowledged: &wire.Acknowledged{Checkpoint: id, Operators: parts}}})
 		}
 	case *wire.Command_Commit:
-		r.committed, r.confirmed = c.Commit.Checkpoint, savepoint.Held{Entries: r.history[c.Commit.Checkpoint], Runs: r.runs[c.Commit.Checkpoint]}
+		r.committed = c.Commit.Checkpoint
+		r.confirmed = savepoint.Held{Entries: r.history[c.Commit.Checkpoint], Runs: r.runs[c.Commit.Checkpoint]}
 		r.coordinator.Deliver(&wire.Event{Event: &wire.Event_Committed{Committed: &wire.Committed{Checkpoint: r.committed}}})
 	}
 }
@@ -104,9 +107,13 @@ func (r *trial) attempt(steps string) error {
 	if err != nil {
 		return err
 	}
-	r.state, r.confirmed, r.over, r.ended = nil, savepoint.Held{}, make(chan struct{}, 1), false
+	r.state = nil
+	r.confirmed = savepoint.Held{}
+	r.over = make(chan struct{}, 1)
+	r.ended = false
 	if from != nil {
-		r.state, r.confirmed = r.history[from.Checkpoint], savepoint.HeldIn(from, r.history[from.Checkpoint])
+		r.state = r.history[from.Checkpoint]
+		r.confirmed = savepoint.HeldIn(from, r.history[from.Checkpoint])
 	}
 	r.mu.Lock()
 	r.coordinator = actors.StartCoordinator(actors.CoordinatorConfig{

@@ -16,7 +16,7 @@ import (
 )
 
 // Export makes a savepoint out of one of a job's checkpoints. Its steps are
-// NewExport, Series.Stage, Write once the checkpoint is complete, and Seal once its output is committed.
+// NewExport, Series.Stage, Write once the checkpoint is complete, and MarkCommitted once its output is committed.
 type Export struct {
 	Folder   objstorage.Location
 	kind     wire.Metadata_Kind
@@ -31,11 +31,11 @@ func NewExport(ctx context.Context, parent objstorage.Location, jobID string, ki
 	var unique [6]byte
 	rand.Read(unique[:])
 	e := &Export{Folder: parent.Join(fmt.Sprintf("savepoint-%.6s-%x", jobID, unique)), kind: kind, stopped: stopped}
-	trial := e.Folder.Join("_trial")
+	probe := e.Folder.Join("_trial")
 	err := e.Folder.MakePath()
 	if err == nil {
-		if err = trial.Write(ctx, nil); err == nil {
-			_ = trial.Remove(ctx) // the right to delete is not needed
+		if err = probe.Write(ctx, nil); err == nil {
+			_ = probe.Remove(ctx) // the right to delete is not needed
 		} else if parent.OnDisk() {
 			e.Discard(ctx)
 		}
@@ -46,17 +46,18 @@ func NewExport(ctx context.Context, parent objstorage.Location, jobID string, ki
 	return e, nil
 }
 
-// Native reports whether the savepoint is one.
+// Native reports whether the savepoint is native, and not canonical.
 func (e *Export) Native() bool { return e.kind == wire.Metadata_NATIVE }
 
-// copyRuns gives the savepoint the checkpoint's runs. A canonical savepoint shares no
-// storage with the job; a native one links to its files where it can. A job that stops reads its copies back.
+// copyRuns gives the savepoint the checkpoint's runs. A canonical savepoint shares no storage with the job.
+// A native one links to the job's files where it can. If the job is stopping, the copies are read back and checked.
 func (e *Export) copyRuns(ctx context.Context, checkpoint *Snapshot) error {
 	e.saved = &Snapshot{Metadata: proto.CloneOf(checkpoint.Metadata), Folder: e.Folder}
-	e.saved.Kind, e.saved.Stopped = e.kind, e.stopped
+	e.saved.Kind = e.kind
+	e.saved.Stopped = e.stopped
 	mayLink := e.kind == wire.Metadata_NATIVE
 	e.saved.renameRuns(path.Base)
-	if len(checkpoint.runs()) == 0 && e.Folder.OnDisk() { // no copy would show that the folder has gone
+	if len(checkpoint.runs()) == 0 && e.Folder.OnDisk() { // with no run to copy, only a listing shows that the folder has gone
 		_, err := e.Folder.List(ctx)
 		return err
 	}
@@ -76,7 +77,7 @@ func (e *Export) copyRuns(ctx context.Context, checkpoint *Snapshot) error {
 }
 
 func (e *Export) copyRun(ctx context.Context, from, to objstorage.Location, run *wire.Run) error {
-	if !e.stopped { // or else a restore is likely to follow
+	if !e.stopped { // after a stop, a restore is likely to read the copy soon
 		to = to.Uncached()
 	}
 	return copyRun(ctx, from, to, run)
@@ -88,9 +89,9 @@ func (e *Export) Write(ctx context.Context) (err error) {
 	return err
 }
 
-// Seal marks the savepoint's output as committed. It reads the metadata back and looks at the
+// MarkCommitted marks the savepoint's output as committed. It reads the metadata back and looks at the
 // runs again, since a supervisor that has taken the job over deletes an export that has no metadata.
-func (e *Export) Seal(ctx context.Context) error {
+func (e *Export) MarkCommitted(ctx context.Context) error {
 	if _, err := openFolder(ctx, e.Folder, false); err != nil {
 		return err
 	}
@@ -100,7 +101,7 @@ func (e *Export) Seal(ctx context.Context) error {
 	return e.Folder.Join(committedFile).Write(ctx, []byte(markerFor(e.checksum)))
 }
 
-// Discard removes a savepoint that could not be finished. The job's next sweep gets what it leaves.
+// Discard removes a savepoint that could not be finished. If that fails, the job's next sweep tries again.
 func (e *Export) Discard(ctx context.Context) { _ = removeSnapshot(ctx, e.Folder, true) }
 
 // Export takes all the steps of an export for a complete checkpoint, outside any Series. After an error the savepoint is removed.
@@ -116,7 +117,7 @@ func (c *Checkpoints) Export(ctx context.Context, checkpoint *Snapshot, e *Expor
 		err = e.Write(ctx)
 	}
 	if err == nil && checkpoint.Committed {
-		err = e.Seal(ctx)
+		err = e.MarkCommitted(ctx)
 	}
 	if err != nil {
 		e.Discard(ctx)

@@ -96,7 +96,8 @@ func ReadAll(location objstorage.Location, parallelism int) (Entries, error) {
 	if err != nil {
 		return nil, err
 	}
-	e, states := Entries{}, []string{"b", "new", "a"}
+	e := Entries{}
+	states := []string{"b", "new", "a"}
 	for subtask := range parallelism {
 		err := s.Read(background, "sum", keygroups.NewSpace(testGroups).Owned(subtask, parallelism), states, func(entry *store.Entry) error {
 			e[states[entry.State]+"/"+string(entry.Key)] += string(entry.Value)
@@ -139,7 +140,7 @@ func (j *job) checkpoint(e Entries) *Snapshot { return j.take(e, nil) }
 func (j *job) savepoint(e Entries, kind wire.Metadata_Kind) objstorage.Location {
 	export := must(NewExport(background, temporary(j.t), "0123456789abcdef", kind, false))
 	j.take(e, export)
-	check(j.t, errors.Join(export.Write(background), export.Seal(background)))
+	check(j.t, errors.Join(export.Write(background), export.MarkCommitted(background)))
 	return export.Folder
 }
 
@@ -159,7 +160,8 @@ func (j *job) complete(s *Snapshot, e Entries) *Snapshot {
 	check(j.t, j.Stage(background, s))
 	check(j.t, j.checkpoints.Complete(background, s, nil))
 	j.Advance(s)
-	j.state, j.runs = e, s.Operator("sum").Runs
+	j.state = e
+	j.runs = s.Operator("sum").Runs
 	return s
 }
 
@@ -169,13 +171,14 @@ func (j *job) adopt(from *Snapshot, kept []*wire.Operator) *Snapshot {
 	s := must(j.checkpoints.Adopt(background, from, kept, JobMetadata(false), j.t.TempDir()))
 	check(j.t, j.checkpoints.Complete(background, s, nil))
 	j.Advance(s)
-	j.state, j.runs = nil, nil
+	j.state = nil
+	j.runs = nil
 	return s
 }
 
-func (j *job) tidy() {
+func (j *job) sweep() {
 	j.t.Helper()
-	check(j.t, j.Tidy(background))
+	check(j.t, j.checkpoints.Sweep(background))
 }
 
 func (j *job) mustStoreOnly(s *Snapshot) {
@@ -188,7 +191,8 @@ func (j *job) mustStoreOnly(s *Snapshot) {
 func mustHold(t *testing.T, location objstorage.Location, parallelism int, want Entries) {
 	t.Helper()
 	got, err := ReadAll(location, parallelism)
-	if check(t, err); !maps.Equal(got, want) {
+	check(t, err)
+	if !maps.Equal(got, want) {
 		t.Fatalf("%s at parallelism %d has other entries than it should: %d, want %d", location, parallelism, len(got), len(want))
 	}
 }

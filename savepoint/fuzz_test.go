@@ -108,11 +108,12 @@ func FuzzVersion1Run(f *testing.F) {
 		if proto.Unmarshal(encodedIndex, index) != nil {
 			return
 		}
-		content, run := sealVersion1Run(index, [][][]byte{{first, second}, {third}})
-		run.File, run.GroupEnd = "a.run", 2
+		content, run := encodeVersion1Run(index, [][][]byte{{first, second}, {third}})
+		run.File = "a.run"
+		run.GroupEnd = 2
 		put(t, s.Folder.Join(run.File), content)
 		var last []byte
-		err := s.readStack(background, []*wire.Run{run, run}, groupsOf(run), testStates, func(e *store.Entry) error {
+		err := s.readRunList(background, []*wire.Run{run, run}, groupsOf(run), testStates, func(e *store.Entry) error {
 			place := append([]byte{byte(e.Group), byte(e.State)}, e.Key...)
 			if bytes.Compare(last, place) >= 0 {
 				t.Fatalf("% x follows % x", place, last)
@@ -130,9 +131,11 @@ func FuzzVersion1Run(f *testing.F) {
 func FuzzRow(f *testing.F) {
 	s := &Snapshot{Metadata: JobMetadata(true), Folder: must(objstorage.Parse(f.TempDir()))}
 	o := s.Operator("sum")
-	s.KeyGroups, o.States[1].Sub = 1, schemaFor[int64]()
+	s.KeyGroups = 1
+	o.States[1].Sub = schemaFor[int64]()
 	for i, state := range o.States {
-		state.Number, state.Entries = uint32(i+1), []uint64{1}
+		state.Number = uint32(i + 1)
+		state.Entries = []uint64{1}
 	}
 	sound := rowOf("key", Entries{"a/key": "x", "b/key": "y"}, make([]store.StateStats, 3))
 	f.Add(sound.Key, sound.Value)
@@ -165,7 +168,8 @@ func FuzzSpill(f *testing.F) {
 		}
 		size := 0
 		_ = s.merge(1<<10, func(r record) error {
-			if size += len(r.position) + len(r.value); len(r.position) < groupEnd || size > 2*len(content) {
+			size += len(r.position) + len(r.value)
+			if len(r.position) < groupEnd || size > 2*len(content) {
 				t.Fatalf("%v is not among the records", r)
 			}
 			return nil

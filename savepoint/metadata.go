@@ -27,7 +27,7 @@ func assemble(m *wire.Metadata, parts []*wire.Operator) error {
 	}
 	mustLoad := map[*wire.Operator]bool{}
 	samples := map[*wire.State]*wire.KeySample{}
-	// The order of a subtask's own runs matters, and that of the subtasks only keeps equal checkpoints equal.
+	// Each subtask's runs must stay in order. The subtasks are sorted so that equal state gives equal metadata.
 	slices.SortStableFunc(parts, func(a, b *wire.Operator) int { return cmp.Compare(firstGroup(a), firstGroup(b)) })
 	for _, part := range parts {
 		o := wire.FindOperator(operators, part.Uid)
@@ -54,8 +54,10 @@ func assemble(m *wire.Metadata, parts []*wire.Operator) error {
 					return fmt.Errorf("state %q of operator %q has the number %d in one subtask, and %d in another", s.Name, o.Uid, s.Number, p.Number)
 				}
 				copy(s.Entries[p.FirstGroup:], p.Entries)
-				s.Number, s.Timing = p.Number, p.Timing
-				o.AttachableStates, mustLoad[o] = part.AttachableStates, mustLoad[o] || part.AttachableStates == 0
+				s.Number = p.Number
+				s.Timing = p.Timing
+				o.AttachableStates = part.AttachableStates
+				mustLoad[o] = mustLoad[o] || part.AttachableStates == 0
 			}
 		}
 	}
@@ -77,8 +79,8 @@ func firstGroup(part *wire.Operator) uint32 {
 	return part.States[0].FirstGroup
 }
 
-// checkMetadata holds metadata to what the rest of this package relies on. It
-// is checked when written too, so that a job never completes a checkpoint that it could not read.
+// checkMetadata checks what the rest of this package relies on. It runs
+// before a write too, so that a job never completes a checkpoint that it could not read.
 func checkMetadata(m *wire.Metadata) error {
 	if m.KeyGroups < 1 || m.KeyGroups > keygroups.MaxCount {
 		return fmt.Errorf("it has %d key groups", m.KeyGroups)
@@ -108,7 +110,7 @@ func checkRuns(o *wire.Operator, m *wire.Metadata) error {
 		case run.IsTable != HasTables(o):
 			return errors.New("its runs are in two formats")
 		case run.IsTable:
-			if run.GroupStart >= run.GroupEnd || run.GroupEnd > m.KeyGroups || slices.ContainsFunc(run.Tallies, isBeyondStates) {
+			if run.GroupStart >= run.GroupEnd || run.GroupEnd > m.KeyGroups || slices.ContainsFunc(run.Tallies, hasImpossibleNumber) {
 				return fmt.Errorf("%q is for key groups or states that cannot be", run.File)
 			}
 			continue
@@ -125,7 +127,7 @@ func checkRuns(o *wire.Operator, m *wire.Metadata) error {
 	return nil
 }
 
-func isBeyondStates(t *wire.Run_Tally) bool { return t.Number > MaxSorted }
+func hasImpossibleNumber(t *wire.Run_Tally) bool { return t.Number > MaxSorted }
 
 func checkStates(o *wire.Operator, keyGroups uint32) error {
 	numbered := map[uint32]bool{}

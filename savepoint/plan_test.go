@@ -56,7 +56,8 @@ func TestASinkThatOwesNothingMayChange(t *testing.T) {
 }
 
 func TestDroppedStateNeverReturns(t *testing.T) {
-	from, l := newJob(t, 1).checkpoint(Entries{"a/1": "x", "b/1": "y"}), newJob(t, 1).checkpoints
+	from := newJob(t, 1).checkpoint(Entries{"a/1": "x", "b/1": "y"})
+	l := newJob(t, 1).checkpoints
 	adopted := must(l.Adopt(background, from, planOf(from, testJob(), plan.Consent{Drop: []string{"sum/a"}}).Kept, JobMetadata(false), t.TempDir()))
 	check(t, errors.Join(l.Complete(background, adopted, nil), os.RemoveAll(from.Folder.Parent().String())))
 	mustHold(t, l.Folder(), 2, Entries{"b/1": "y"})

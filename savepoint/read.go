@@ -63,7 +63,8 @@ func (s *Snapshot) Read(ctx context.Context, uid string, groups keygroups.Range,
 		return nil
 	}
 	states = slices.Clone(states)
-	shapes, found := make([]store.EntryShape, len(states)), make([]uint64, len(states))
+	shapes := make([]store.EntryShape, len(states))
+	found := make([]uint64, len(states))
 	for i, name := range states {
 		if state := o.State(name); state.GetKey() != nil {
 			shapes[i] = ShapeOf(state)
@@ -87,9 +88,9 @@ func (s *Snapshot) Read(ctx context.Context, uid string, groups keygroups.Range,
 	if HasTables(o) {
 		return s.readTables(ctx, o, groups, shapes, count, endGroup)
 	}
-	for _, stack := range stacksOf(o) {
-		if shared := groups.Intersect(groupsOf(stack[0])); shared.Len() > 0 {
-			if err := s.readStack(ctx, stack, shared, states, count, endGroup); err != nil {
+	for _, list := range runListsOf(o) {
+		if shared := groups.Intersect(groupsOf(list[0])); shared.Len() > 0 {
+			if err := s.readRunList(ctx, list, shared, states, count, endGroup); err != nil {
 				return err
 			}
 		}

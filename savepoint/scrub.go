@@ -15,7 +15,7 @@ import (
 	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
-// A running job reads its newest checkpoint again and again, so that it finds rot while it still has the state to mend it.
+// A running job reads its newest checkpoint again and again, so that it finds damage while it can still repair it from live state.
 const (
 	scrubBytesPerSecond = 4 << 20
 	// The pause between two passes. A bucket keeps checksums of its own, and charges for each request.
@@ -29,7 +29,7 @@ type damagedRun struct {
 	cause error
 }
 
-// StartScrub checks the job's files in the background until ctx ends. It calls wantCheckpoint if one would mend some.
+// StartScrub checks the job's files in the background until ctx ends. It calls wantCheckpoint if a checkpoint would repair damage.
 func (s *Series) StartScrub(ctx context.Context, wantCheckpoint func()) {
 	interval := scrubPauseInBucket
 	if s.checkpoints.Folder().OnDisk() {
@@ -50,7 +50,7 @@ func (s *Series) scrub(ctx context.Context) (needsCheckpoint bool) {
 		s.warn(fmt.Errorf("the job has replaced a file: %w", damage))
 	}
 	checkpoint := s.newest.Load()
-	if err := s.checkRecords(ctx, checkpoint); errors.Is(err, objstorage.ErrDamaged) && s.newest.Load() == checkpoint {
+	if err := s.checkManifestAndMetadata(ctx, checkpoint); errors.Is(err, objstorage.ErrDamaged) && s.newest.Load() == checkpoint {
 		s.warn(fmt.Errorf("the job takes a checkpoint to replace a file: %w", err))
 		return true
 	}
@@ -62,7 +62,7 @@ func (s *Series) scrub(ctx context.Context) (needsCheckpoint bool) {
 		file.DropFromCache()
 		// A run that is no longer needed may have been swept meanwhile.
 		if err := streamRun(ctx, io.Discard, file, run); errors.Is(err, objstorage.ErrDamaged) && s.stillNeeds(run) {
-			s.rot.Store(&damagedRun{path.Base(run.File), err})
+			s.damage.Store(&damagedRun{path.Base(run.File), err})
 			return true
 		}
 		if wait.For(ctx, time.Duration(float64(run.Size)/scrubBytesPerSecond*float64(time.Second))) != nil {
@@ -76,8 +76,8 @@ func (s *Series) stillNeeds(run *wire.Run) bool {
 	return slices.Contains(s.newest.Load().runNames(), path.Base(run.File))
 }
 
-// checkRecords reads the manifest, and the metadata of a checkpoint unless that is nil.
-func (s *Series) checkRecords(ctx context.Context, checkpoint *Snapshot) error {
+// checkManifestAndMetadata reads the manifest, and the metadata of a checkpoint unless that is nil.
+func (s *Series) checkManifestAndMetadata(ctx context.Context, checkpoint *Snapshot) error {
 	if _, err := manifest.Read(ctx, s.checkpoints.Folder()); err != nil || checkpoint == nil {
 		return err
 	}

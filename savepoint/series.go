@@ -16,8 +16,8 @@ import (
 	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
-// longestIdle is how old an idle job lets its newest checkpoint get, so that its age still shows whether checkpoints work.
-const longestIdle = 5 * time.Minute
+// maxIdleAge is how old an idle job lets its newest checkpoint get. With a limit, that age still shows whether checkpoints work.
+const maxIdleAge = 5 * time.Minute
 
 // ErrUnchanged says that a checkpoint need not be stored, since it equals the one before.
 var ErrUnchanged = errors.New("nothing has changed since the last checkpoint")
@@ -26,7 +26,7 @@ var ErrUnchanged = errors.New("nothing has changed since the last checkpoint")
 type Purpose struct {
 	// Export is the savepoint that will be made of it, or nil.
 	Export *Export
-	// Final says that the attempt is to end with it, and so to give up its live state.
+	// Final says that the attempt ends with it, and then its live state is gone.
 	Final bool
 	// Periodic says that nothing but the interval has asked for it.
 	Periodic bool
@@ -40,31 +40,33 @@ func (p Purpose) canonical() bool {
 func (p Purpose) checksRuns() bool { return (p.Final || p.Export != nil) && !p.canonical() }
 
 // Series is the checkpoints of one attempt, each of which builds on the one
-// before. One goroutine at a time may use it. Its steps are Begin, Assemble, Stage,
-// Checkpoints.Complete, Advance, and Tidy, which also follows a failure.
+// before. One goroutine at a time may use it. The steps of a checkpoint are Begin, Assemble,
+// Stage, Checkpoints.Complete and Advance. Checkpoints.Sweep follows each, even one that fails.
 type Series struct {
 	checkpoints *Checkpoints
 	job         *wire.Metadata
 	base        *Snapshot // the newest complete checkpoint, or nil
 	warn        func(error)
-	// unsound says that the base has lost a run, so that the next checkpoint must stand alone.
-	unsound bool
+	// baseDamaged says that the base has a missing or damaged run, so the next checkpoint must be full.
+	baseDamaged bool
 	// idle says that the base is in a bucket, and equals the checkpoint before it.
 	idle bool
 
-	// These describe the checkpoint under way. The storage has not yet heard of a tentative one.
-	purpose         Purpose
-	full, tentative bool
+	// These describe the checkpoint under way.
+	purpose Purpose
+	full    bool
+	// tentative says that its number is not yet in the stored manifest, because it will probably be skipped as unchanged.
+	tentative bool
 
-	// The scrub reads the base from newest, and leaves what it finds in rot.
+	// The scrub reads the base from newest, and leaves a damaged run for Begin in damage.
 	newest atomic.Pointer[Snapshot]
-	rot    atomic.Pointer[damagedRun]
+	damage atomic.Pointer[damagedRun]
 
 	background sync.WaitGroup
 }
 
 // NewSeries starts after base, which may be nil. Job is the metadata that all its checkpoints
-// share, with the declared operators. Warn hears of trouble that it gets over, from any goroutine.
+// share, with the declared operators. Warn is called, from any goroutine, with each error that the series recovers from.
 func NewSeries(checkpoints *Checkpoints, job *wire.Metadata, base *Snapshot, warn func(error)) *Series {
 	s := &Series{checkpoints: checkpoints, job: job, base: base, warn: warn}
 	s.newest.Store(base)
@@ -72,13 +74,14 @@ func NewSeries(checkpoints *Checkpoints, job *wire.Metadata, base *Snapshot, war
 }
 
 // Begin returns the number of a new checkpoint, and whether it must hold all of the state.
-// It reads the runs that a savepoint or a final checkpoint would build on now, while records still flow.
+// For a savepoint or a final checkpoint it checks the older runs now, while records still flow.
 func (s *Series) Begin(ctx context.Context, purpose Purpose) (id uint64, full bool, err error) {
-	if rot := s.rot.Swap(nil); rot != nil && slices.Contains(s.base.runNames(), rot.name) {
-		s.distrust(rot.cause)
+	if found := s.damage.Swap(nil); found != nil && slices.Contains(s.base.runNames(), found.name) {
+		s.noteDamagedBase(found.cause)
 	}
-	s.purpose, s.full = purpose, s.unsound || purpose.canonical()
-	s.tentative = purpose.Periodic && s.idle && !s.full && time.Since(s.base.Time()) < longestIdle
+	s.purpose = purpose
+	s.full = s.baseDamaged || purpose.canonical()
+	s.tentative = purpose.Periodic && s.idle && !s.full && time.Since(s.base.Time()) < maxIdleAge
 	if s.tentative {
 		return s.checkpoints.NextCheckpointUnsaved(), false, nil
 	}
@@ -86,7 +89,7 @@ func (s *Series) Begin(ctx context.Context, purpose Purpose) (id uint64, full bo
 		return 0, false, err
 	}
 	if err := s.checkBase(ctx); errors.Is(err, objstorage.ErrDamaged) {
-		s.distrust(err)
+		s.noteDamagedBase(err)
 		s.full = true
 	} else if err != nil {
 		return 0, false, err
@@ -115,9 +118,10 @@ func (s *Series) checkBase(ctx context.Context) error {
 	return nil
 }
 
-func (s *Series) distrust(cause error) {
-	if !s.unsound {
-		s.unsound = true
+// noteDamagedBase makes the next checkpoint full, and warns once.
+func (s *Series) noteDamagedBase(cause error) {
+	if !s.baseDamaged {
+		s.baseDamaged = true
 		s.warn(fmt.Errorf("the job's newest checkpoint cannot be restored, so the next will hold all of its state: %w", cause))
 	}
 }
@@ -125,19 +129,21 @@ func (s *Series) distrust(cause error) {
 // Assemble joins the subtasks' parts into a checkpoint.
 func (s *Series) Assemble(id uint64, timeMillis int64, drained bool, parts []*wire.Operator) (*Snapshot, error) {
 	m := proto.CloneOf(s.job)
-	m.Checkpoint, m.TimeMillis, m.Drained = id, timeMillis, drained
+	m.Checkpoint = id
+	m.TimeMillis = timeMillis
+	m.Drained = drained
 	return s.checkpoints.newSnapshot(m), assemble(m, parts)
 }
 
-// Stage does all that comes before an assembled checkpoint is named in the manifest: it copies the runs into any savepoint, and
-// writes the metadata. Of a final checkpoint it has then read back every byte. It returns ErrUnchanged if there is nothing to store.
+// Stage does all that comes before the manifest names an assembled checkpoint: it copies the runs into any savepoint, and
+// writes the metadata. It also reads back every byte of a final checkpoint. It returns ErrUnchanged if there is nothing to store.
 func (s *Series) Stage(ctx context.Context, checkpoint *Snapshot) error {
 	if s.tentative && checkpoint.repeats(s.base) {
 		return ErrUnchanged
 	}
-	err := s.secureRuns(ctx, checkpoint)
+	err := s.checkAndExportRuns(ctx, checkpoint)
 	if errors.Is(err, objstorage.ErrDamaged) {
-		s.distrust(err)
+		s.noteDamagedBase(err)
 	}
 	if err == nil {
 		err = s.checkpoints.stage(ctx, checkpoint)
@@ -149,7 +155,7 @@ func (s *Series) Stage(ctx context.Context, checkpoint *Snapshot) error {
 	return err
 }
 
-func (s *Series) secureRuns(ctx context.Context, checkpoint *Snapshot) error {
+func (s *Series) checkAndExportRuns(ctx context.Context, checkpoint *Snapshot) error {
 	if err := s.checkKeptRuns(checkpoint); err != nil {
 		return err
 	}
@@ -195,12 +201,10 @@ func (s *Snapshot) repeats(earlier *Snapshot) bool {
 // Advance makes a complete checkpoint the base of the next.
 func (s *Series) Advance(checkpoint *Snapshot) {
 	s.idle = !checkpoint.Folder.OnDisk() && checkpoint.repeats(s.base)
-	s.base, s.unsound = checkpoint, s.unsound && !s.full
+	s.base = checkpoint
+	s.baseDamaged = s.baseDamaged && !s.full
 	s.newest.Store(checkpoint)
 }
-
-// Tidy deletes the files that the job no longer needs.
-func (s *Series) Tidy(ctx context.Context) error { return s.checkpoints.Sweep(ctx) }
 
 // Wait returns once the scrub has ended.
 func (s *Series) Wait() { s.background.Wait() }

@@ -24,10 +24,14 @@ func storedBytes(t *testing.T, folder objstorage.Location) (total uint64) {
 }
 
 func TestRetainedCheckpointsAndSavepointsOutliveSweeps(t *testing.T) {
-	random, j := rand.New(rand.NewPCG(3, 3)), newJob(t, 3)
-	history, saved, state := map[uint64]Entries{}, map[objstorage.Location]Entries{}, Entries{"a/untouched": "1"}
+	random := rand.New(rand.NewPCG(3, 3))
+	j := newJob(t, 3)
+	history := map[uint64]Entries{}
+	saved := map[objstorage.Location]Entries{}
+	state := Entries{"a/untouched": "1"}
 	for range 120 {
-		switch state = state.Change(random, []int{0, 1, 1, 2, 5, 60}[random.IntN(6)], 600); random.IntN(12) {
+		state = state.Change(random, []int{0, 1, 1, 2, 5, 60}[random.IntN(6)], 600)
+		switch random.IntN(12) {
 		case 0:
 			saved[j.savepoint(state, wire.Metadata_NATIVE)] = state
 		case 1: // one that fails once its runs are written
@@ -39,7 +43,7 @@ func TestRetainedCheckpointsAndSavepointsOutliveSweeps(t *testing.T) {
 			j.checkpoint(state)
 		}
 		history[j.base.Checkpoint] = state
-		j.tidy()
+		j.sweep()
 		for _, id := range j.checkpoints.Retained() {
 			mustHold(t, CheckpointFolder(j.checkpoints.Folder(), id), 1+random.IntN(testGroups), history[id])
 		}
@@ -53,30 +57,34 @@ func TestRetainedCheckpointsAndSavepointsOutliveSweeps(t *testing.T) {
 }
 
 func TestStorageFollowsTheStateAndNotTheNumberOfCheckpoints(t *testing.T) {
-	random, j := rand.New(rand.NewPCG(4, 4)), newJob(t, 1)
+	random := rand.New(rand.NewPCG(4, 4))
+	j := newJob(t, 1)
 	full := j.checkpoint(randomEntries(random, 1500, 200)).NewBytes()
 	if s := j.checkpoint(j.state.Change(random, 15, 100)); s.NewBytes() > full/20 || s.Bytes() < full {
 		t.Fatalf("a small change wrote %d of %d bytes; the state has %d", s.NewBytes(), s.Bytes(), full)
 	}
 	for range 20 {
 		s := j.checkpoint(j.state.Change(random, 15, 100))
-		j.tidy()
+		j.sweep()
 		j.mustStoreOnly(s)
 	}
-	j.state, j.runs = nil, nil
+	j.state = nil
+	j.runs = nil
 	j.checkpoint(Entries{})
-	j.tidy()
+	j.sweep()
 	if left := storedBytes(t, j.checkpoints.Folder()); left > full/50 {
 		t.Fatalf("%d bytes are stored for no state", left)
 	}
 }
 
 func TestALostRunIsReplacedByAFullCheckpoint(t *testing.T) {
-	random, j := rand.New(rand.NewPCG(5, 5)), newJob(t, 1)
+	random := rand.New(rand.NewPCG(5, 5))
+	j := newJob(t, 1)
 	s := j.checkpoint(randomEntries(random, 50, 10))
 	check(t, os.Remove(s.Folder.Join(s.runs()[0].File).String()))
 	want := j.state.Change(random, 1, 10)
-	if mustHold(t, j.checkpoint(want).Folder, 1, want); len(j.warnings) != 1 || !errors.Is(j.warnings[0], objstorage.ErrDamaged) {
+	mustHold(t, j.checkpoint(want).Folder, 1, want)
+	if len(j.warnings) != 1 || !errors.Is(j.warnings[0], objstorage.ErrDamaged) {
 		t.Fatalf("the warnings are %v", j.warnings)
 	}
 }
@@ -87,7 +95,8 @@ func TestDamageThatIsFoundLeadsToAFullCheckpoint(t *testing.T) {
 		"by a savepoint": func(j *job) { mustHold(j.t, j.savepoint(j.state, wire.Metadata_NATIVE), 1, j.state) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			random, j := rand.New(rand.NewPCG(6, 6)), newJob(t, 1)
+			random := rand.New(rand.NewPCG(6, 6))
+			j := newJob(t, 1)
 			s := j.checkpoint(Entries{}.Change(random, 100, 100))
 			file := s.Folder.Join(s.runs()[0].File).String()
 			content := must(os.ReadFile(file))
@@ -103,11 +112,13 @@ func TestDamageThatIsFoundLeadsToAFullCheckpoint(t *testing.T) {
 }
 
 func TestACheckpointThatListsASweptRunIsNeverCompleted(t *testing.T) {
-	j, want := newJob(t, 1), Entries{"a/1": "x"}
+	j := newJob(t, 1)
+	want := Entries{"a/1": "x"}
 	stale := HeldIn(j.checkpoint(want), want)
-	j.state, j.runs = nil, nil
+	j.state = nil
+	j.runs = nil
 	j.checkpoint(want)
-	j.tidy()
+	j.sweep()
 	id, _, err := j.Begin(background, Purpose{})
 	check(t, err)
 	s := must(j.Assemble(id, 0, false, must(WriteParts(j.checkpoints.Folder(), 1, id, stale, want))))

@@ -14,7 +14,8 @@ import (
 
 // rescaledJob returns a job that was restored from one table, which each of its subtasks lists for its own key groups.
 func rescaledJob(t *testing.T) (_ *job, shared *wire.Run) {
-	j, e := newJob(t, 1), Entries{}.Change(rand.New(rand.NewPCG(9, 9)), 400, 400)
+	j := newJob(t, 1)
+	e := Entries{}.Change(rand.New(rand.NewPCG(9, 9)), 400, 400)
 	all := keygroups.Range{End: testGroups}
 	id, _, err := j.Begin(background, Purpose{})
 	check(t, err)
@@ -66,9 +67,9 @@ func TestAFileThatIsListedSeveralTimesIsSavedAndAdoptedOnce(t *testing.T) {
 		t.Errorf("in other key groups it has %d entries, want %d", len(got), len(want))
 	}
 
-	heir := newJob(t, 1)
-	adopted := heir.adopt(saved, saved.Operators)
-	if files := must(heir.checkpoints.Folder().Join(runsFolder).List(background)); len(files) != 1 {
+	restored := newJob(t, 1)
+	adopted := restored.adopt(saved, saved.Operators)
+	if files := must(restored.checkpoints.Folder().Join(runsFolder).List(background)); len(files) != 1 {
 		t.Errorf("the restored job has %q", files)
 	}
 	check(t, Dispose(background, folder))
@@ -87,7 +88,7 @@ func TestAFileIsSweptOnlyOnceNoSubtaskListsIt(t *testing.T) {
 		maps.DeleteFunc(j.state, func(name, _ string) bool { return owned.Contains(groupOf(name[2:])) })
 		j.runs = slices.DeleteFunc(slices.Clone(j.runs), func(run *wire.Run) bool { return groupsOf(run) == owned })
 		s := j.checkpoint(j.state)
-		j.tidy()
+		j.sweep()
 		mustHold(t, s.Folder, 2, j.state)
 		if _, err := os.Stat(s.Folder.Join(shared.File).String()); (err == nil) != (subtask < Subtasks-1) {
 			t.Fatalf("after subtask %d gave the file up, looking for it gave: %v", subtask, err)

@@ -116,7 +116,8 @@ func (s *Snapshot) runs() (runs []*wire.Run) {
 	for _, o := range s.operators() {
 		for _, run := range o.Runs {
 			if !listed[run.File] {
-				listed[run.File], runs = true, append(runs, run)
+				listed[run.File] = true
+				runs = append(runs, run)
 			}
 		}
 	}
@@ -204,7 +205,8 @@ func (s *Snapshot) Verify(ctx context.Context) error {
 }
 
 func (s *Snapshot) verifyKeys(ctx context.Context, o *wire.Operator, groups keygroups.Range) error {
-	space, states := keygroups.NewSpace(int(s.KeyGroups)), keyedStates(o)
+	space := keygroups.NewSpace(int(s.KeyGroups))
+	states := keyedStates(o)
 	shapes := make([]store.EntryShape, len(states))
 	for i, name := range states {
 		shapes[i] = ShapeOf(o.State(name))

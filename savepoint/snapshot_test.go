@@ -19,7 +19,8 @@ import (
 )
 
 func TestEverySnapshotReadsBackAtEveryParallelism(t *testing.T) {
-	random, j := rand.New(rand.NewPCG(1, 1)), newJob(t, 5)
+	random := rand.New(rand.NewPCG(1, 1))
+	j := newJob(t, 5)
 	want := randomEntries(random, 600, 9000) // sections of several blocks
 	history := []Entries{want}
 	for range 2 {
@@ -63,7 +64,8 @@ func damageEveryByte(t *testing.T, savepointOf savepointMaker) {
 			check(t, os.WriteFile(file, whole[:i], 0o666))
 			refused(fmt.Sprint("cut at ", i))
 		}
-		if check(t, os.Remove(file)); filepath.Base(file) != committedFile {
+		check(t, os.Remove(file))
+		if filepath.Base(file) != committedFile {
 			refused("missing")
 		} else if must(Open(background, folder)).Committed {
 			t.Fatal("a savepoint with no marker passes for committed")
@@ -110,7 +112,8 @@ func TestUnknownVersionsAreRefused(t *testing.T) {
 }
 
 func TestDisposeDeletesOnlyTheSavepoint(t *testing.T) {
-	want, j := Entries{"a/k": "1"}, newJob(t, 1)
+	want := Entries{"a/k": "1"}
+	j := newJob(t, 1)
 	folder := j.savepoint(want, wire.Metadata_NATIVE)
 	if Dispose(background, j.base.Folder) == nil {
 		t.Error("a checkpoint was disposed of")

@@ -13,7 +13,7 @@ import (
 	"github.com/weir-io/weir/store"
 )
 
-// MaxSorted is how many operators a Sorter tells apart, and how many states of each.
+// MaxSorted is the most operators that a Sorter takes, and the most states of each.
 const MaxSorted = math.MaxUint16
 
 const sorterMemory = 48 << 20
@@ -74,7 +74,7 @@ func NewSorter(keyGroups int, scratch string) *Sorter {
 // Close frees the sorter's disk space.
 func (s *Sorter) Close() { s.spill.close() }
 
-// Add copies an entry. Its Group does not count, and nor does the Number of its shape.
+// Add copies an entry. It ignores the Group of the entry, and the Number of the shape.
 func (s *Sorter) Add(e *Sorted, shape store.EntryShape) error {
 	key, _ := shape.Split(&e.Entry)
 	shape.Number = e.State
@@ -92,9 +92,15 @@ func (s *Sorter) Add(e *Sorted, shape store.EntryShape) error {
 		s.records = slices.Grow(s.records, max(need, s.memory-offset)) // at once, or the copies would take several times the memory
 	}
 	r := binary.AppendUvarint(s.records, e.Line)
-	r = append(binary.AppendUvarint(binary.AppendUvarint(r, uint64(len(s.position))), uint64(valueBytes)), s.position...)
-	r = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint16(r, uint16(e.State)), uint32(e.Part))
-	s.records = append(append(binary.BigEndian.AppendUint32(r, uint32(len(e.Key))), e.Key...), e.Value...)
+	r = binary.AppendUvarint(r, uint64(len(s.position)))
+	r = binary.AppendUvarint(r, uint64(valueBytes))
+	r = append(r, s.position...)
+	r = binary.BigEndian.AppendUint16(r, uint16(e.State))
+	r = binary.BigEndian.AppendUint32(r, uint32(e.Part))
+	r = binary.BigEndian.AppendUint32(r, uint32(len(e.Key)))
+	r = append(r, e.Key...)
+	r = append(r, e.Value...)
+	s.records = r
 	var head [16]byte
 	copy(head[:], s.position)
 	s.slots = append(s.slots, slot{binary.BigEndian.Uint64(head[:]), binary.BigEndian.Uint64(head[8:]), int32(offset), int32(len(s.records))})
@@ -120,12 +126,13 @@ func (s *Sorter) recordAt(offset int32) record {
 	rest := s.records[offset:]
 	for i := range numbers {
 		number, size := binary.Uvarint(rest)
-		numbers[i], rest = number, rest[size:]
+		numbers[i] = number
+		rest = rest[size:]
 	}
 	return record{numbers[0], rest[:numbers[1]], rest[numbers[1]:][:numbers[2]]}
 }
 
-// sort seldom compares, since the high word of a slot ends in a hash of the key.
+// sort is a radix sort on the high words, followed by a comparison sort of the ties. Ties are rare, since a high word ends in a hash of the key.
 func (s *Sorter) sort() {
 	for shift := 0; shift < 64 && len(s.slots) > 0; shift += 8 {
 		s.sortByByte(shift)
@@ -153,7 +160,8 @@ func (s *Sorter) sortByByte(shift int) {
 	}
 	sum := 0
 	for digit, count := range starts {
-		starts[digit], sum = sum, sum+count
+		starts[digit] = sum
+		sum += count
 	}
 	sorted := slices.Grow(s.spare[:0], len(s.slots))[:len(s.slots)]
 	for _, slot := range s.slots {
@@ -181,7 +189,8 @@ func (s *Sorter) flush() error {
 			}
 		}
 	})
-	s.records, s.slots = s.records[:0], s.slots[:0]
+	s.records = s.records[:0]
+	s.slots = s.slots[:0]
 	return err
 }
 
@@ -194,12 +203,14 @@ func (s *Sorter) Each(ctx context.Context, visit func(*Sorted) error) error {
 	var last []byte
 	var visited int
 	return s.eachRecord(func(r record) error {
-		if visited++; visited%1024 == 0 && ctx.Err() != nil {
+		visited++
+		if visited%1024 == 0 && ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		order, lastLine := bytes.Compare(last, r.position), e.Line
+		order := bytes.Compare(last, r.position)
+		lastLine := e.Line
 		keyEnd, isWhole := r.keyEnd()
-		if order > 0 || !isWhole { // a batch's checksum is known only at its end
+		if order > 0 || !isWhole { // the file is damaged, which its checksum would show only at the end of the batch
 			return s.spill.failed(errSpillChanged)
 		}
 		last = append(last[:0], r.position...)
@@ -221,7 +232,9 @@ func (s *Sorter) eachRecord(visit func(record) error) error {
 				return err
 			}
 		}
-		s.records, s.slots, s.spare = nil, nil, nil
+		s.records = nil
+		s.slots = nil
+		s.spare = nil
 		return s.spill.merge(s.memory/4, visit)
 	}
 	s.sort()

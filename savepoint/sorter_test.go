@@ -35,7 +35,8 @@ func addKeys(t *testing.T, s *Sorter, count int) {
 
 func TestSorterGivesTheOrderOfRunsInAnyMemory(t *testing.T) {
 	for _, memory := range []int{1, 3000, sorterMemory} {
-		random, s := rand.New(rand.NewPCG(1, 2)), smallSorter(t, memory)
+		random := rand.New(rand.NewPCG(1, 2))
+		s := smallSorter(t, memory)
 		var want []Sorted
 		for _, i := range random.Perm(2000) {
 			// The entries of a long key agree in all that a slot holds, and keys of zeros differ only in length.
@@ -99,7 +100,8 @@ func TestSorterNoticesAnyChangeOfItsFile(t *testing.T) {
 }
 
 func entriesIn(t *testing.T, s *Snapshot) Entries {
-	got, states := Entries{}, []string{"a", "b"}
+	got := Entries{}
+	states := []string{"a", "b"}
 	check(t, s.Verify(background))
 	check(t, s.Read(background, "sum", keygroups.Range{End: int(s.KeyGroups)}, states, func(e *store.Entry) error {
 		got[states[e.State]+"/"+string(e.Key)] = string(e.Value)
@@ -146,7 +148,8 @@ func TestAdoptingChangesTheNumberOfKeyGroups(t *testing.T) {
 }
 
 func TestRegroupingKeepsAKeysSubkeysTogether(t *testing.T) {
-	m, s := JobMetadata(true), smallSorter(t, 1000)
+	m := JobMetadata(true)
+	s := smallSorter(t, 1000)
 	m.Operators[1].States[1].Sub = schemaFor[string]()
 	want := Entries{}
 	for i := range 200 {
@@ -180,7 +183,8 @@ func regroupWithoutAState(t *testing.T, savepointOf savepointMaker) {
 }
 
 func TestABuildThatFailsLeavesNoFolder(t *testing.T) {
-	s, parent := smallSorter(t, 1000), temporary(t)
+	s := smallSorter(t, 1000)
+	parent := temporary(t)
 	addKeys(t, s, 100)
 	check(t, s.Add(&Sorted{Entry: store.Entry{Key: []byte("99")}, Operator: 1}, store.EntryShape{}))
 	_, err := Build(background, parent, JobMetadata(true), true, s)

@@ -46,7 +46,8 @@ func (s *spill) open() (err error) {
 
 func (s *spill) close() {
 	if s.file != nil {
-		_, s.file = s.file.Close(), nil
+		_ = s.file.Close()
+		s.file = nil
 	}
 }
 
@@ -56,7 +57,8 @@ func (s *spill) write(records iter.Seq[[]byte]) error {
 			return s.failed(err)
 		}
 	}
-	checksum, start := crc32.New(castagnoli), s.size
+	checksum := crc32.New(castagnoli)
+	start := s.size
 	out := bufio.NewWriterSize(io.MultiWriter(s.file, checksum), 4*blockBytes)
 	for r := range records {
 		_, _ = out.Write(r) // Flush repeats the error
@@ -69,7 +71,7 @@ func (s *spill) write(records iter.Seq[[]byte]) error {
 	return nil
 }
 
-// batchReader stands before the value of a record. Values may be large, so only the one whose turn has come is read.
+// batchReader has read a record up to its value. Values may be large, so each is read only when its record is visited.
 type batchReader struct {
 	batch
 	in        *bufio.Reader
@@ -79,7 +81,7 @@ type batchReader struct {
 	valueSize uint64
 }
 
-// next returns io.EOF at the end of a batch that is sound.
+// next returns io.EOF at the end of a batch whose checksum matches.
 func (r *batchReader) next() (err error) {
 	if r.line, err = binary.ReadUvarint(r.in); errors.Is(err, io.EOF) && r.read.Sum32() != r.checksum {
 		return errSpillChanged

@@ -119,12 +119,12 @@ func keyedBytes(o *wire.Operator, s *wire.State) (total uint64) {
 	if HasTables(o) {
 		return scaledBytes(o.Runs, s, s.Count())
 	}
-	for _, stack := range stacksOf(o) {
+	for _, list := range runListsOf(o) {
 		var live uint64
-		for _, entries := range s.Entries[stack[0].GroupStart:stack[0].GroupEnd] {
+		for _, entries := range s.Entries[list[0].GroupStart:list[0].GroupEnd] {
 			live += entries
 		}
-		total += scaledBytes(stack, s, live)
+		total += scaledBytes(list, s, live)
 	}
 	return total
 }
@@ -134,7 +134,8 @@ func scaledBytes(runs []*wire.Run, s *wire.State, live uint64) uint64 {
 	for _, run := range runs {
 		for _, tally := range run.Tallies {
 			if tally.State == s.Name || run.IsTable && tally.Number == s.Number {
-				entries, bytes = entries+tally.Entries, bytes+tally.Bytes
+				entries += tally.Entries
+				bytes += tally.Bytes
 			}
 		}
 	}

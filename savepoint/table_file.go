@@ -11,7 +11,7 @@ import (
 	"github.com/weir-io/weir/store"
 )
 
-// openRuns opens the tables that an operator has for some key groups. Each byte that is read of them counts as so many entries of work.
+// openRuns opens the tables that an operator has for some key groups. For WorkDone, each byte that is read counts as entriesPerByte entries.
 func (s *Snapshot) openRuns(ctx context.Context, o *wire.Operator, groups keygroups.Range, entriesPerByte float64) (runs []store.SavedRun, err error) {
 	for _, run := range o.Runs {
 		if groups.Intersect(groupsOf(run)).Len() == 0 {
@@ -61,7 +61,7 @@ func (f *tableFile) Close() error {
 
 func (f *tableFile) NewReader() io.ReaderAt { return &tableReader{tableFile: f} }
 
-// tableReader reads ahead in a bucket, the further the longer it has read in order.
+// tableReader reads ahead in a bucket. The longer it has read in order, the further it reads ahead.
 type tableReader struct {
 	*tableFile
 	window  []byte
@@ -69,7 +69,7 @@ type tableReader struct {
 	inOrder int64 // the bytes since the last jump
 }
 
-const mostReadAhead = 4 << 20
+const maxReadAhead = 4 << 20
 
 func (r *tableReader) ReadAt(into []byte, offset int64) (n int, err error) {
 	work.entries.Add(uint64(float64(len(into)) * r.entriesPerByte))
@@ -95,7 +95,7 @@ func (r *tableReader) readRemote(into []byte, offset int64) (n int, err error) {
 		return n, nil
 	}
 	r.start = offset + int64(n)
-	length := min(int64(len(into)-n)+min(r.inOrder, mostReadAhead), r.end-r.start)
+	length := min(int64(len(into)-n)+min(r.inOrder, maxReadAhead), r.end-r.start)
 	r.inOrder += length
 	r.window, err = r.location.ReadRange(r.ctx, r.start, length)
 	return n + copy(into[n:], r.window), err

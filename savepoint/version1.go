@@ -27,7 +27,7 @@ import (
 //	block:   | size of entries (4) | entry | ... | entry | CRC32C of the block so far (4) |
 //
 // An entry is as in a table. The index is a wire.RunIndex, which locates each section. The metadata
-// holds the index's checksum and the index those of its sections, so no block can pass for another.
+// holds the index's checksum and the index those of its sections, so no block can be mistaken for another.
 const (
 	runMagic      = "weirrun1"
 	footerBytes   = 4 + len(runMagic)
@@ -48,7 +48,7 @@ type runReader struct {
 	in      *bufio.Reader
 	at, end int64 // of the stream
 
-	// The section in hand.
+	// The current section.
 	section        *wire.RunIndex_Section
 	sectionEnd     int64
 	checksum       uint32
@@ -83,7 +83,8 @@ func (r *runReader) open() error {
 			int(s.State) >= len(r.index.States) || !groupsOf(r.run).Contains(int(s.Group)) {
 			return r.location.Damaged("its index does not fit it")
 		}
-		if r.offsets = append(r.offsets, r.offsets[i]+int64(s.Size)); int(s.Group) < r.groups.End {
+		r.offsets = append(r.offsets, r.offsets[i]+int64(s.Size))
+		if int(s.Group) < r.groups.End {
 			r.end = r.offsets[i+1]
 		}
 	}
@@ -96,7 +97,8 @@ func compareSections(a, b *wire.RunIndex_Section) int {
 
 func (r *runReader) close() {
 	if r.stream != nil {
-		_, r.stream = r.stream.Close(), nil
+		_ = r.stream.Close()
+		r.stream = nil
 	}
 }
 
@@ -107,17 +109,22 @@ func (r *runReader) seek(group int, state string) (bool, error) {
 	if number < 0 || !found {
 		return false, nil
 	}
-	r.section, r.sectionEnd, r.checksum = r.index.Sections[i], r.offsets[i+1], 0
-	r.entries, r.entry = nil, table.Entry{}
+	r.section = r.index.Sections[i]
+	r.sectionEnd = r.offsets[i+1]
+	r.checksum = 0
+	r.entries = nil
+	r.entry = table.Entry{}
 	gap := r.offsets[i] - r.at
-	if r.at += gap; r.stream != nil && gap >= 0 && gap <= 16*blockBytes {
+	r.at += gap
+	if r.stream != nil && gap >= 0 && gap <= 16*blockBytes {
 		_, err := r.in.Discard(int(gap))
 		return true, r.failed(err)
 	}
 	r.close()
 	stream, err := r.location.Read(r.ctx, r.at, r.end-r.at)
 	if err == nil {
-		r.stream, r.in = stream, bufio.NewReaderSize(stream, int(min(r.end-r.at, blockBytes/2)))
+		r.stream = stream
+		r.in = bufio.NewReaderSize(stream, int(min(r.end-r.at, blockBytes/2)))
 	}
 	return true, err
 }
@@ -129,7 +136,7 @@ func (r *runReader) failed(err error) error {
 	return fmt.Errorf("reading %s: %w", r.location, err)
 }
 
-// Next implements table.Cursor for the section in hand.
+// Next implements table.Cursor for the current section.
 func (r *runReader) Next() (*table.Entry, error) {
 	for len(r.entries) == 0 {
 		if r.at == r.sectionEnd {
@@ -148,7 +155,8 @@ func (r *runReader) Next() (*table.Entry, error) {
 	}
 	var ok bool
 	previous := r.entry.Key
-	if r.entries, ok = table.CutEntry(r.entries, &r.entry); !ok || previous != nil && bytes.Compare(previous, r.entry.Key) >= 0 {
+	r.entries, ok = table.CutEntry(r.entries, &r.entry)
+	if !ok || previous != nil && bytes.Compare(previous, r.entry.Key) >= 0 {
 		return nil, r.location.Damaged("the block before byte %d has an entry that is malformed or out of order", r.at)
 	}
 	return &r.entry, nil
@@ -174,26 +182,28 @@ func (r *runReader) readBlock() error {
 	if crc32.Checksum(body, castagnoli) != binary.LittleEndian.Uint32(checksum) {
 		return r.location.Damaged("the checksum of the block at byte %d does not match", r.at)
 	}
-	r.at, r.checksum, r.entries = r.at+size, crc32.Update(r.checksum, castagnoli, checksum), body[4:]
+	r.at += size
+	r.checksum = crc32.Update(r.checksum, castagnoli, checksum)
+	r.entries = body[4:]
 	return nil
 }
 
-// stacksOf divides an operator's runs of format 1 by their ranges of key groups. The first run of
-// a stack has every entry as it once was, and each of the others what changed after it.
-func stacksOf(o *wire.Operator) (stacks [][]*wire.Run) {
+// runListsOf divides an operator's runs of format 1 by their ranges of key groups. The first run of
+// a list has every entry as it once was, and each of the others what changed after it.
+func runListsOf(o *wire.Operator) (lists [][]*wire.Run) {
 	for _, run := range o.Runs {
 		if !run.Changes {
-			stacks = append(stacks, nil)
+			lists = append(lists, nil)
 		}
-		stacks[len(stacks)-1] = append(stacks[len(stacks)-1], run)
+		lists[len(lists)-1] = append(lists[len(lists)-1], run)
 	}
-	return stacks
+	return lists
 }
 
-// readStack visits the newest entry of each key, and calls endGroup after each key group.
-func (s *Snapshot) readStack(ctx context.Context, stack []*wire.Run, groups keygroups.Range, states []string, visit func(*store.Entry) error, endGroup func(int) error) error {
-	readers := make([]*runReader, len(stack))
-	for i, run := range stack {
+// readRunList visits the newest entry of each key, and calls endGroup after each key group.
+func (s *Snapshot) readRunList(ctx context.Context, list []*wire.Run, groups keygroups.Range, states []string, visit func(*store.Entry) error, endGroup func(int) error) error {
+	readers := make([]*runReader, len(list))
+	for i, run := range list {
 		readers[i] = &runReader{ctx: ctx, location: s.Folder.Join(run.File), run: run, groups: groups}
 		defer readers[i].close()
 	}
@@ -227,7 +237,8 @@ func readSections(readers []*runReader, state string, e *store.Entry, visit func
 		if next.Deleted {
 			continue
 		}
-		e.Key, e.Value = next.Key, next.Value
+		e.Key = next.Key
+		e.Value = next.Value
 		if err := visit(e); err != nil {
 			return err
 		}

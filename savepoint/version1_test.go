@@ -20,18 +20,20 @@ import (
 	"github.com/weir-io/weir/store/table"
 )
 
-// sealVersion1Run makes a run of format 1 out of the blocks of each section.
+// encodeVersion1Run makes a run of format 1 out of the blocks of each section.
 // The index gains the right sizes and checksums where it has none.
-func sealVersion1Run(index *wire.RunIndex, sections [][][]byte) (content []byte, run *wire.Run) {
+func encodeVersion1Run(index *wire.RunIndex, sections [][][]byte) (content []byte, run *wire.Run) {
 	for i, section := range sections {
-		start, checksum := len(content), uint32(0)
+		start := len(content)
+		checksum := uint32(0)
 		for _, entries := range section {
 			block := append(binary.LittleEndian.AppendUint32(nil, uint32(len(entries))), entries...)
 			content = binary.LittleEndian.AppendUint32(append(content, block...), crc32.Checksum(block, castagnoli))
 			checksum = crc32.Update(checksum, castagnoli, content[len(content)-checksumBytes:])
 		}
 		if i < len(index.Sections) && index.Sections[i].Size == 0 {
-			index.Sections[i].Size, index.Sections[i].Checksum = uint64(len(content)-start), checksum
+			index.Sections[i].Size = uint64(len(content) - start)
+			index.Sections[i].Checksum = checksum
 		}
 	}
 	tail := must(proto.Marshal(index))
@@ -45,7 +47,8 @@ func sealVersion1Run(index *wire.RunIndex, sections [][][]byte) (content []byte,
 // version1Run returns a run of how now differs from before. Its blocks are small, so that most sections have several.
 func version1Run(groups keygroups.Range, before, now Entries) ([]byte, *wire.Run) {
 	const entriesInBlock = 2
-	index, names := &wire.RunIndex{States: testStates}, changedNames(groups, before, now)
+	index := &wire.RunIndex{States: testStates}
+	names := changedNames(groups, before, now)
 	tallies := []*wire.Run_Tally{{State: testStates[0]}, {State: testStates[1]}}
 	var sections [][][]byte
 	for group := groups.Start; group < groups.End; group++ {
@@ -70,25 +73,33 @@ func version1Run(groups keygroups.Range, before, now Entries) ([]byte, *wire.Run
 			}
 		}
 	}
-	content, run := sealVersion1Run(index, sections)
-	run.GroupStart, run.GroupEnd, run.Tallies = uint32(groups.Start), uint32(groups.End), tallies
+	content, run := encodeVersion1Run(index, sections)
+	run.GroupStart = uint32(groups.Start)
+	run.GroupEnd = uint32(groups.End)
+	run.Tallies = tallies
 	return content, run
 }
 
 // writeVersion1Runs gives each subtask a run for each step of a history, and returns the metadata of a native savepoint.
 func writeVersion1Runs(t testing.TB, folder objstorage.Location, history ...Entries) *wire.Metadata {
-	m, parts := JobMetadata(true), unkeyedParts()
-	m.Kind, m.Checkpoint = wire.Metadata_NATIVE, uint64(len(history))
+	m := JobMetadata(true)
+	parts := unkeyedParts()
+	m.Kind = wire.Metadata_NATIVE
+	m.Checkpoint = uint64(len(history))
 	for subtask := range Subtasks {
 		owned := keygroups.NewSpace(testGroups).Owned(subtask, Subtasks)
 		part := keyedPart(owned, history[len(history)-1])
-		part.AttachableStates, part.States[0].Number, part.States[1].Number = 0, 0, 0
+		part.AttachableStates = 0
+		part.States[0].Number = 0
+		part.States[1].Number = 0
 		var before Entries
 		for i, now := range history {
 			content, run := version1Run(owned, before, now)
-			run.File, run.Changes = runName(1, uint64(i+1), fmt.Sprint("s", subtask)), i > 0
+			run.File = runName(1, uint64(i+1), fmt.Sprint("s", subtask))
+			run.Changes = i > 0
 			put(t, folder.Join(run.File), content)
-			part.Runs, before = append(part.Runs, run), now
+			part.Runs = append(part.Runs, run)
+			before = now
 		}
 		parts = append(parts, part)
 	}
@@ -105,7 +116,8 @@ func version1Savepoint(t *testing.T, history ...Entries) objstorage.Location {
 }
 
 func tableSavepoint(t *testing.T, history ...Entries) objstorage.Location {
-	j, last := newJob(t, 1), len(history)-1
+	j := newJob(t, 1)
+	last := len(history) - 1
 	for _, e := range history[:last] {
 		j.checkpoint(e)
 	}
@@ -121,7 +133,8 @@ func inEachFormat(t *testing.T, test func(*testing.T, savepointMaker)) {
 }
 
 func TestAJobGoesOnFromFormat1InTables(t *testing.T) {
-	random, j := rand.New(rand.NewPCG(8, 8)), newJob(t, 1)
+	random := rand.New(rand.NewPCG(8, 8))
+	j := newJob(t, 1)
 	first := Entries{}.Change(random, 200, 200)
 	want := first.Change(random, 50, 200)
 	from := must(Open(background, version1Savepoint(t, first, want)))
@@ -132,7 +145,7 @@ func TestAJobGoesOnFromFormat1InTables(t *testing.T) {
 	}
 
 	next := j.checkpoint(want) // of a worker that has loaded each entry
-	j.tidy()
+	j.sweep()
 	if got := entriesIn(t, next); !maps.Equal(got, want) || !HasTables(next.Operator("sum")) {
 		t.Fatalf("the next checkpoint has %d entries, want %d, in %v", len(got), len(want), next.runs())
 	}

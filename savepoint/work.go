@@ -42,13 +42,14 @@ func (byteCounter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// countVisits has a visitor count its entries, in batches so that subtasks do not contend. Flush counts the last.
+// countVisits wraps a visitor so that it counts its entries. It counts in batches, so that subtasks do not contend. Flush adds the last batch.
 func countVisits[E any](visit *func(E) error) (flush func()) {
 	const batch = 256
 	var visited uint64
 	inner := *visit
 	*visit = func(e E) error {
-		if visited++; visited%batch == 0 {
+		visited++
+		if visited%batch == 0 {
 			work.entries.Add(batch)
 		}
 		return inner(e)

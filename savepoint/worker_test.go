@@ -60,7 +60,8 @@ func rowOf(key string, now Entries, tallies []store.StateStats) *table.Entry {
 	row := &table.Entry{Key: appendSized(binary.BigEndian.AppendUint32(nil, uint32(keygroups.Hash([]byte(key)))), key), Value: []byte{0}, Deleted: true}
 	for i, state := range testStates {
 		if value, has := now[state+"/"+key]; has {
-			row.Value, row.Deleted = appendSized(append(row.Value, byte(i+1)<<tagShift), value), false
+			row.Value = appendSized(append(row.Value, byte(i+1)<<tagShift), value)
+			row.Deleted = false
 			tallies[i+1].Entries++
 			tallies[i+1].Bytes += uint64(len(key) + len(value))
 		}
@@ -72,10 +73,12 @@ func rowOf(key string, now Entries, tallies []store.StateStats) *table.Entry {
 func writeTable(job objstorage.Location, name string, groups keygroups.Range, names []string, now Entries) (*wire.Run, error) {
 	const sectionBits = 3
 	run := store.Run{Name: sharedRuns + name, Groups: groups, Stats: make([]store.StateStats, len(testStates)+1)}
-	rows, seen := [testGroups][]*table.Entry{}, map[string]bool{}
+	rows := [testGroups][]*table.Entry{}
+	seen := map[string]bool{}
 	for _, name := range names {
 		if key := name[2:]; !seen[key] {
-			seen[key], rows[groupOf(key)] = true, append(rows[groupOf(key)], rowOf(key, now, run.Stats))
+			seen[key] = true
+			rows[groupOf(key)] = append(rows[groupOf(key)], rowOf(key, now, run.Stats))
 		}
 	}
 	err := job.Join(runsFolder).Join(name).WriteFrom(background, func(out io.Writer) (err error) {
@@ -100,7 +103,8 @@ func writeTable(job objstorage.Location, name string, groups keygroups.Range, na
 func keptRuns(runs []*wire.Run, owned keygroups.Range) (kept []*wire.Run) {
 	for _, described := range runs {
 		run := tableOf(described)
-		if run.Groups = run.Groups.Intersect(owned); run.Groups.Len() > 0 {
+		run.Groups = run.Groups.Intersect(owned)
+		if run.Groups.Len() > 0 {
 			kept = append(kept, describeRun(run))
 		}
 	}
@@ -135,9 +139,12 @@ func WriteParts(job objstorage.Location, attempt, id uint64, held Held, now Entr
 	parts := unkeyedParts()
 	for subtask := range Subtasks {
 		owned := keygroups.NewSpace(testGroups).Owned(subtask, Subtasks)
-		part, before := keyedPart(owned, now), held.Entries
-		if part.Runs = keptRuns(held.Runs, owned); len(part.Runs) == mostRuns {
-			part.Runs, before = nil, nil
+		part := keyedPart(owned, now)
+		before := held.Entries
+		part.Runs = keptRuns(held.Runs, owned)
+		if len(part.Runs) == mostRuns {
+			part.Runs = nil
+			before = nil
 		}
 		if names := changedNames(owned, before, now); len(names) > 0 {
 			run, err := writeTable(job, runName(attempt, id, fmt.Sprint("s", subtask)), owned, names, now)

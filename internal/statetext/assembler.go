@@ -11,18 +11,18 @@ import (
 	"github.com/weir-io/weir/store"
 )
 
-// assembler turns the entries of windows into what they mean, which does not depend on how a job ran: each window
-// has the records of its parts, and an interval join has no expired records. It holds one key's entries at a time.
+// assembler gives windows a form that does not depend on how a job ran. It merges each window with its
+// parts, and drops the expired records of an interval join. It holds one key's entries at a time.
 type assembler struct {
 	state     *state
 	watermark *int64
 	visit     func(*store.Entry) error
 
 	key            []byte
-	windows, parts []heldEntry
+	windows, parts []bufferedEntry
 }
 
-type heldEntry struct {
+type bufferedEntry struct {
 	store.Entry
 	value codec.Raw
 }
@@ -40,7 +40,7 @@ func (a *assembler) add(e *store.Entry) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", a.state, err)
 	}
-	held := heldEntry{store.Entry{Group: e.Group, Key: bytes.Clone(e.Key), Part: e.Part}, value}
+	held := bufferedEntry{store.Entry{Group: e.Group, Key: bytes.Clone(e.Key), Part: e.Part}, value}
 	if e.Part > 0 {
 		a.parts = append(a.parts, held)
 	} else {
@@ -49,9 +49,9 @@ func (a *assembler) add(e *store.Entry) error {
 	return nil
 }
 
-// flush visits the windows of the key in hand, and then any parts that fit none of them.
+// flush visits the windows of the current key, and then any parts that fit none of them.
 func (a *assembler) flush() error {
-	slices.SortFunc(a.windows, func(x, y heldEntry) int { return bytes.Compare(x.Key, y.Key) })
+	slices.SortFunc(a.windows, func(x, y bufferedEntry) int { return bytes.Compare(x.Key, y.Key) })
 	switch kind := a.state.windows.kind; {
 	case kind == intervalJoin && len(a.windows) == 1:
 		a.assembleJoin()
@@ -61,7 +61,7 @@ func (a *assembler) flush() error {
 	default:
 		a.assembleWindows()
 	}
-	for _, entries := range [][]heldEntry{a.windows, a.parts} {
+	for _, entries := range [][]bufferedEntry{a.windows, a.parts} {
 		for i := range entries {
 			entries[i].Value = entries[i].value.Bytes()
 			if err := a.visit(&entries[i].Entry); err != nil {
@@ -70,12 +70,13 @@ func (a *assembler) flush() error {
 		}
 		clear(entries)
 	}
-	a.windows, a.parts = a.windows[:0], a.parts[:0]
+	a.windows = a.windows[:0]
+	a.parts = a.parts[:0]
 	return nil
 }
 
-// withEarlier returns a window whose records follow those of its parts.
-func withEarlier(window codec.Raw, parts []codec.Raw) codec.Raw {
+// prependParts returns a window whose records follow those of its parts.
+func prependParts(window codec.Raw, parts []codec.Raw) codec.Raw {
 	if len(parts) == 0 {
 		return window
 	}
@@ -88,19 +89,19 @@ func withEarlier(window codec.Raw, parts []codec.Raw) codec.Raw {
 
 func (a *assembler) assembleWindows() {
 	partsOf := make([][]codec.Raw, len(a.windows))
-	var strays []heldEntry
+	var orphans []bufferedEntry
 	for _, part := range a.parts {
-		i, found := slices.BinarySearchFunc(a.windows, part.Key, func(w heldEntry, key []byte) int { return bytes.Compare(w.Key, key) })
+		i, found := slices.BinarySearchFunc(a.windows, part.Key, func(w bufferedEntry, key []byte) int { return bytes.Compare(w.Key, key) })
 		if found && part.value.Field("Acc").IsList() {
 			partsOf[i] = append(partsOf[i], part.value)
 		} else {
-			strays = append(strays, part)
+			orphans = append(orphans, part)
 		}
 	}
 	for i := range a.windows {
-		a.windows[i].value = withEarlier(a.windows[i].value, partsOf[i])
+		a.windows[i].value = prependParts(a.windows[i].value, partsOf[i])
 	}
-	a.parts = strays
+	a.parts = orphans
 }
 
 func (a *assembler) assembleSessions() {
@@ -108,25 +109,27 @@ func (a *assembler) assembleSessions() {
 	sessions := own.value.Elements()
 	spans := spansOf(sessions)
 	partsOf := make([][]codec.Raw, len(sessions))
-	var strays []heldEntry
+	var orphans []bufferedEntry
 	for _, part := range a.parts {
 		elements := part.value.Elements()
-		i, found := 0, false
+		i := 0
+		found := false
 		if len(elements) == 1 && elements[0].Field("Acc").IsList() {
 			i, found = sessionAt(spans, elements[0].Field("Last").Int64())
 		}
 		if found {
 			partsOf[i] = append(partsOf[i], elements[0])
 		} else {
-			strays = append(strays, part)
+			orphans = append(orphans, part)
 		}
 	}
 	for i, parts := range partsOf {
 		// A job keeps them in this order, whatever their numbers were in an import.
 		slices.SortStableFunc(parts, func(x, y codec.Raw) int { return cmp.Compare(x.Field("Last").Int64(), y.Field("Last").Int64()) })
-		sessions[i] = withEarlier(sessions[i], parts)
+		sessions[i] = prependParts(sessions[i], parts)
 	}
-	own.value, a.parts = own.value.WithElements(sessions), strays
+	own.value = own.value.WithElements(sessions)
+	a.parts = orphans
 }
 
 // assembleJoin leaves out a key whose records have all expired.

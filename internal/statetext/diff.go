@@ -13,7 +13,7 @@ import (
 	"github.com/weir-io/weir/savepoint"
 )
 
-// The two snapshots are sides 0 and 1, which lines call so.
+// sideNames are what the output calls the two snapshots, which are sides 0 and 1.
 var sideNames = [2]string{"a", "b"}
 
 // differ prints the differences between two snapshots.
@@ -55,8 +55,8 @@ func Diff(ctx context.Context, out io.Writer, a, b *savepoint.Snapshot, f Filter
 	return d.found, d.finish(nil)
 }
 
-// isIncidental reports whether a state differs between any two jobs.
-func (s *state) isIncidental() bool {
+// differsBetweenJobs reports whether a state differs between any two jobs.
+func (s *state) differsBetweenJobs() bool {
 	return s.Kind == wire.State_TRANSACTIONS || s.Kind == wire.State_WRITE_TIMES && s.Setting == operator.ProcessingTime.String()
 }
 
@@ -68,10 +68,11 @@ func (d *differ) pairs() (pairs []pair, err error) {
 			return nil, err
 		}
 		all = append(all, states...)
-		for _, s := range slices.DeleteFunc(states, (*state).isIncidental) {
+		for _, s := range slices.DeleteFunc(states, (*state).differsBetweenJobs) {
 			i := slices.IndexFunc(pairs, func(p pair) bool { return p.either().uid == s.uid && p.either().Name == s.Name })
 			if i < 0 {
-				i, pairs = len(pairs), append(pairs, pair{})
+				i = len(pairs)
+				pairs = append(pairs, pair{})
 			}
 			pairs[i][side] = s
 		}
@@ -81,7 +82,8 @@ func (d *differ) pairs() (pairs []pair, err error) {
 
 // begin starts the line of a thing that is on one side or both.
 func (d *differ) begin(onA, onB bool) {
-	switch d.found++; {
+	d.found++
+	switch {
 	case !onB:
 		d.text("difference", "only-a")
 	case !onA:
@@ -125,7 +127,7 @@ func (d *differ) schemas(p pair) (matched bool) {
 		return true
 	}
 	d.begin(a != nil, b != nil)
-	d.about(p.either(), "schema")
+	d.identify(p.either(), "schema")
 	for side, s := range p {
 		if s != nil {
 			d.object(sideNames[side], s.summarize)
@@ -159,8 +161,8 @@ type comparison func(side int, value []byte) []byte
 
 func (c comparison) equal(a, b []byte) bool { return bytes.Equal(c(0, a), c(1, b)) }
 
-// aboutTheFile is what the file source notes of a file on its disk, so that it differs between two copies of one input.
-var aboutTheFile = []string{"Size", "Identity", "Stamp", "Head", "Folder", "Alone"}
+// fileIdentityFields are those of a file source's position that differ between two copies of one input.
+var fileIdentityFields = []string{"Size", "Identity", "Stamp", "Head", "Folder", "Alone"}
 
 func (d *differ) comparisonOf(p pair) comparison {
 	onFiles := p.either().Kind == wire.State_SPLITS && p.either().Value.Name == "files.Position"
@@ -170,7 +172,7 @@ func (d *differ) comparisonOf(p pair) comparison {
 	against := [2]*codec.JSON{p[1].valueJSON, p[0].valueJSON}
 	for side := 0; side < 2 && onFiles; side++ {
 		schema := p[1-side].Value.Decode()
-		schema.Fields = slices.DeleteFunc(schema.Fields, func(f codec.Field) bool { return slices.Contains(aboutTheFile, f.Name) })
+		schema.Fields = slices.DeleteFunc(schema.Fields, func(f codec.Field) bool { return slices.Contains(fileIdentityFields, f.Name) })
 		if trimmed, err := codec.JSONOf(schema); err == nil {
 			against[side] = trimmed
 		}

@@ -33,20 +33,20 @@ func (d *differ) entries(p pair, values comparison) error {
 		defer stop()
 		heads[side], _ = next[side]()
 	}
-	// A side that fails has not ended, so nothing may be said to be only on the other.
+	// Stop at an error. Otherwise the other side's remaining entries would be reported as differences.
 	for heads != [2]*store.Entry{} && errs[0] == nil && errs[1] == nil && d.err == nil {
-		met := heads
+		current := heads
 		if a, b := heads[0], heads[1]; a != nil && b != nil {
 			if order := cmp.Or(a.Group-b.Group, bytes.Compare(positions[0], positions[1])); order < 0 {
-				met[1] = nil
+				current[1] = nil
 			} else if order > 0 {
-				met[0] = nil
+				current[0] = nil
 			}
 		}
-		if met[0] == nil || met[1] == nil || !values.equal(met[0].Value, met[1].Value) {
-			d.printEntries(p, met)
+		if current[0] == nil || current[1] == nil || !values.equal(current[0].Value, current[1].Value) {
+			d.printEntries(p, current)
 		}
-		for side, e := range met {
+		for side, e := range current {
 			if e != nil {
 				heads[side], _ = next[side]()
 			}
@@ -57,12 +57,12 @@ func (d *differ) entries(p pair, values comparison) error {
 
 var errStopped = errors.New("stopped")
 
-func (d *differ) printEntries(p pair, met [2]*store.Entry) {
+func (d *differ) printEntries(p pair, current [2]*store.Entry) {
 	s := p.either()
-	d.begin(met[0] != nil, met[1] != nil)
-	d.about(s, s.lineType)
-	d.key(s, cmp.Or(met[0], met[1]))
-	for side, e := range met {
+	d.begin(current[0] != nil, current[1] != nil)
+	d.identify(s, s.lineType)
+	d.key(s, cmp.Or(current[0], current[1]))
+	for side, e := range current {
 		if e != nil && s.value != "" {
 			d.encoded(p[side], sideNames[side], p[side].valueJSON, e.Value)
 		}
@@ -89,8 +89,10 @@ func (d *differ) each(p pair, side int, visit func(*store.Entry) error) error {
 
 // eachStored visits one side's entries. If both have the state, they are in the key groups of B, and in the order of their positions.
 func (d *differ) eachStored(p pair, side int, visit func(*store.Entry) error) error {
-	s, from, groups := p[side], d.snapshots[side], d.snapshots[1].KeyGroups
-	// Tables hold the write times of a map in the order of its entries. They may also hold parts before windows, which an assembler mends.
+	s := p[side]
+	from := d.snapshots[side]
+	groups := d.snapshots[1].KeyGroups
+	// Tables hold the write times of a map in the order of its entries. They may also hold parts before windows, which an assembler reorders.
 	isSorted := savepoint.HasTables(from.Operator(s.uid)) && s.Kind != wire.State_WRITE_TIMES
 	if p[1-side] == nil || isSorted && from.KeyGroups == groups {
 		return s.each(d.ctx, from, d.filter, visit)
@@ -113,7 +115,8 @@ func renumbered(visit func(*store.Entry) error) func(*store.Entry) error {
 			place = 0
 		}
 		sub := store.NumberKey(place)
-		last, place = store.Entry{Group: e.Group, Key: store.JoinKey(last.Key[:0], key, sub[:]), Value: e.Value}, place+1
+		last = store.Entry{Group: e.Group, Key: store.JoinKey(last.Key[:0], key, sub[:]), Value: e.Value}
+		place++
 		return visit(&last)
 	}
 }
@@ -125,7 +128,7 @@ func (p pair) itemsOf(side int) []*wire.Item {
 	return p[side].Items
 }
 
-// elements compares subtasks' lists as wholes, in which neither subtask nor order counts.
+// elements compares the subtasks' lists as one multiset: it ignores the subtask and the order.
 func (d *differ) elements(p pair, values comparison) {
 	for side := range p {
 		others := map[string]int{}
@@ -138,7 +141,7 @@ func (d *differ) elements(p pair, values comparison) {
 				continue
 			}
 			d.begin(side == 0, side == 1)
-			d.about(p[side], p[side].lineType)
+			d.identify(p[side], p[side].lineType)
 			d.encoded(p[side], sideNames[side], p[side].valueJSON, item.Value)
 			d.fail(d.end())
 		}
@@ -161,7 +164,8 @@ func (d *differ) items(p pair, values comparison) {
 			continue
 		}
 		d.begin(a != nil, b != nil)
-		if d.about(p.either(), p.either().lineType); p.either().Kind == wire.State_SPLITS {
+		d.identify(p.either(), p.either().lineType)
+		if p.either().Kind == wire.State_SPLITS {
 			d.text("split", id)
 		}
 		for side, item := range byID[id] {

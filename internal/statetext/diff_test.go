@@ -12,7 +12,8 @@ func differences(t *testing.T, a, b string, f Filter) string {
 	t.Helper()
 	var out bytes.Buffer
 	found, err := Diff(t.Context(), &out, imported(t, a), imported(t, b), f, t.TempDir())
-	if check(t, err); found != uint64(strings.Count(out.String(), "\n")) {
+	check(t, err)
+	if found != uint64(strings.Count(out.String(), "\n")) {
 		t.Fatalf("it counts %d in\n%s", found, &out)
 	}
 	return strings.TrimSpace(out.String())
@@ -74,13 +75,17 @@ func TestDiffMatchesKeysAcrossNumbersOfKeyGroups(t *testing.T) {
 		a, b := "{"+name+`,"value":1}`+"\n", "{"+name+`,"value":1}`+"\n"
 		switch key % 7 {
 		case 0:
-			a, want = "", append(want, `{"difference":"only-b",`+name+`,"b":1}`)
+			a = ""
+			want = append(want, `{"difference":"only-b",`+name+`,"b":1}`)
 		case 1:
-			b, want = "", append(want, `{"difference":"only-a",`+name+`,"a":1}`)
+			b = ""
+			want = append(want, `{"difference":"only-a",`+name+`,"a":1}`)
 		case 2:
-			b, want = "{"+name+`,"value":2}`+"\n", append(want, `{"difference":"changed",`+name+`,"a":1,"b":2}`)
+			b = "{" + name + `,"value":2}` + "\n"
+			want = append(want, `{"difference":"changed",`+name+`,"a":1,"b":2}`)
 		}
-		sides[0], sides[1] = sides[0]+a, sides[1]+b
+		sides[0] += a
+		sides[1] += b
 	}
 	slices.Sort(want)
 	for _, groups := range [][2]string{{"16", "16"}, {"16", "5"}, {"1", "128"}} {

@@ -10,18 +10,19 @@ import (
 	"github.com/weir-io/weir/internal/codec"
 )
 
-// Many tools read every number as a float64, and so round the large integers even of
-// lines that they are not asked to change. A line that has some repeats them as
-// strings in this field, against which an import tells rounding from an edit.
+// Many tools read every number as a float64, and so round large integers, even in
+// lines that they are not asked to change. A line with large integers repeats them as
+// strings in this field. An import uses those to tell rounding from an edit.
 const exactField = "exact"
 
-// fewestLargeDigits is how many codec.MaxExactInteger has.
-const fewestLargeDigits = 16
+// minLargeDigits is the number of digits in codec.MaxExactInteger.
+const minLargeDigits = 16
 
-// hasLongDigits tries each stretch from its end, since none that includes a character other than a digit needs a look.
+// hasLongDigits reports whether text has minLargeDigits digits in a row. It scans each
+// window backwards, so that it can skip past the last character that is not a digit.
 func hasLongDigits(text []byte) bool {
-	for len(text) >= fewestLargeDigits {
-		start := fewestLargeDigits
+	for len(text) >= minLargeDigits {
+		start := minLargeDigits
 		for start > 0 && text[start-1] >= '0' && text[start-1] <= '9' {
 			start--
 		}
@@ -33,17 +34,17 @@ func hasLongDigits(text []byte) bool {
 	return false
 }
 
-// asLarge returns what a tool would make of an integer, if that may be another.
+// asLarge returns an integer as a float64, and whether it is so large that this may have rounded it.
 func asLarge(number []byte) (rounded float64, large bool) {
-	if len(number) < fewestLargeDigits || bytes.ContainsAny(number, ".eE") {
+	if len(number) < minLargeDigits || bytes.ContainsAny(number, ".eE") {
 		return 0, false
 	}
 	rounded, err := strconv.ParseFloat(string(number), 64)
 	return rounded, err == nil && math.Abs(rounded) > codec.MaxExactInteger
 }
 
-// endExactly ends a line that may be imported.
-func (p *printer) endExactly() error {
+// endWithExact ends a line that may be imported, and adds the exactField if it needs one.
+func (p *printer) endWithExact() error {
 	if p.err != nil || !hasLongDigits(p.line) {
 		return p.end()
 	}
@@ -63,7 +64,8 @@ func appendText(dst []byte, text string) []byte { return codec.AppendText(dst, [
 
 // checkExact refuses a line in which a large integer looks like a tool's rounding.
 func checkExact(line, listed codec.Literal) error {
-	exact, sources := map[string]bool{}, map[string]string{}
+	exact := map[string]bool{}
+	sources := map[string]string{}
 	for element := range listed.Elements() {
 		if !element.IsString() {
 			listed = nil
@@ -94,7 +96,7 @@ func checkExact(line, listed codec.Literal) error {
 	return nil
 }
 
-// isRound reports whether a number ends in more zeros than rounding leaves, but by a rare chance.
+// isRound reports whether a number ends in more zeros than rounding is likely to leave.
 func isRound(number []byte) bool { return len(bytes.Trim(number, "-0")) < 15 }
 
 // spellings returns how tools write a float64 with no exponent: with every

@@ -40,12 +40,12 @@ func Export(ctx context.Context, out io.Writer, from *savepoint.Snapshot, f Filt
 			continue
 		}
 		var opening printer // of each of the state's lines
-		opening.about(s, s.lineType)
+		opening.identify(s, s.lineType)
 		p.fail(fault.BadSnapshot.Wrap(s.each(ctx, from, f, func(e *store.Entry) error {
 			p.line = append(p.line, opening.line...)
 			p.key(s, e)
 			p.encoded(s, s.value, s.valueJSON, e.Value)
-			return p.endExactly()
+			return p.endWithExact()
 		})))
 	}
 	p.text("type", "end")
@@ -68,7 +68,7 @@ func (f Filter) KeyedEntries(from *savepoint.Snapshot) (entries uint64) {
 func (p *printer) header(from *savepoint.Snapshot, partial bool) {
 	p.text("type", "header")
 	p.count("version", uint64(stored.StateText.Version))
-	p.truth("partial", partial)
+	p.boolean("partial", partial)
 	p.count("key_groups", uint64(from.KeyGroups))
 	p.text("job_id", from.JobId)
 	p.text("job_name", from.JobName)
@@ -79,9 +79,9 @@ func (p *printer) header(from *savepoint.Snapshot, partial bool) {
 		return fmt.Appendf(appendText(append(dst, `{"job_id":`...), a.JobId), `,"checkpoint":%d,"rewound_after":%d}`, a.Checkpoint, a.RewoundAfter)
 	})
 	p.count("rewound_after", from.RewoundAfter)
-	p.truth("stopped", from.Stopped)
-	p.truth("drained", from.Drained)
-	p.truth("committed", from.Committed)
+	p.boolean("stopped", from.Stopped)
+	p.boolean("drained", from.Drained)
+	p.boolean("committed", from.Committed)
 	p.fail(p.end())
 }
 
@@ -103,7 +103,7 @@ func (p *printer) declarations(o *wire.Operator, chosen []*state, evenIfNone boo
 	p.watermark("watermark", o.Watermark)
 	p.fail(p.end())
 	for _, s := range own {
-		p.about(s, "schema")
+		p.identify(s, "schema")
 		p.count("entries", s.Count())
 		s.declare(p, func(name string, schema *wire.Schema) { p.line = schema.Decode().AppendJSON(p.field(name)) })
 		p.fail(p.end())
@@ -132,7 +132,7 @@ func (s *state) declare(p *printer, printSchema func(name string, schema *wire.S
 }
 
 func (p *printer) item(s *state, item *wire.Item) {
-	p.about(s, s.lineType)
+	p.identify(s, s.lineType)
 	switch s.Kind {
 	case wire.State_SPLITS:
 		p.text("split", item.Id)
@@ -149,5 +149,5 @@ func (p *printer) item(s *state, item *wire.Item) {
 		p.count("index", index)
 	}
 	p.encoded(s, s.value, s.valueJSON, item.Value)
-	p.fail(p.endExactly())
+	p.fail(p.endWithExact())
 }

@@ -47,32 +47,32 @@ func (f Filter) states(from *savepoint.Snapshot) (chosen []*state, err error) {
 	return chosen, nil
 }
 
-// check refuses a word that chooses none of the states, so that a slip is not taken for an answer.
+// check refuses a word that chooses none of the states, so that a typing error does not look like an empty result.
 func (f Filter) check(chosen []*state) error {
 	for _, flag := range []struct {
-		name, flaw string
-		words      []string
-		chooses    func(s *state, word string) bool
+		name, problem string
+		words         []string
+		chooses       func(s *state, word string) bool
 	}{
 		{"operator", "chooses no state", f.Operators, func(s *state, uid string) bool { return s.uid == uid }},
 		{"state", "chooses no state", f.States, func(s *state, name string) bool { return s.Name == name }},
-		{"key", "fits the key type of no state", f.Keys, func(s *state, key string) bool { return len(s.readings(key)) > 0 }},
+		{"key", "fits the key type of no state", f.Keys, func(s *state, key string) bool { return len(s.parseKeys(key)) > 0 }},
 	} {
 		for _, word := range flag.words {
 			if slices.ContainsFunc(chosen, func(s *state) bool { return flag.chooses(s, word) }) {
 				continue
 			}
 			if len(flag.words) < len(f.Operators)+len(f.States)+len(f.Keys) {
-				flag.flaw += " that the other filters allow"
+				flag.problem += " that the other filters allow"
 			}
-			return fault.NotFound.Wrap(fmt.Errorf("--%s %q %s; \"weir inspect\" lists what a snapshot holds", flag.name, word, flag.flaw))
+			return fault.NotFound.Wrap(fmt.Errorf("--%s %q %s; \"weir inspect\" lists what a snapshot holds", flag.name, word, flag.problem))
 		}
 	}
 	return nil
 }
 
-// readings returns the keys of this state that a word on the command line may stand for.
-func (s *state) readings(word string) (keys [][]byte) {
+// parseKeys returns the keys of this state that a word on the command line may stand for.
+func (s *state) parseKeys(word string) (keys [][]byte) {
 	for _, text := range [][]byte{[]byte(word), codec.AppendText(nil, []byte(word))} {
 		if l, err := codec.ParseLiteral(text); err == nil {
 			if key, err := s.keyJSON.Encode(nil, l); err == nil {

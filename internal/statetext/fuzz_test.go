@@ -45,12 +45,14 @@ func FuzzImport(f *testing.F) {
 // FuzzExport shows and compares a snapshot whose metadata has been changed, and given the right checksum.
 func FuzzExport(f *testing.F) {
 	const envelope, checksum = 12, 4
-	sound, changed := imported(f, sample), imported(f, sample).Folder
+	sound := imported(f, sample)
+	changed := imported(f, sample).Folder
 	file := filepath.Join(changed.String(), "_metadata")
 	original, err := os.ReadFile(file)
 	check(f, err)
 	f.Add(original[envelope : len(original)-checksum])
-	scratch, castagnoli := f.TempDir(), crc32.MakeTable(crc32.Castagnoli)
+	scratch := f.TempDir()
+	castagnoli := crc32.MakeTable(crc32.Castagnoli)
 	f.Fuzz(func(t *testing.T, message []byte) {
 		fuzztest.Bound(t, message)
 		content := append(bytes.Clone(original[:envelope]), message...)

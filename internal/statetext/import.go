@@ -32,13 +32,13 @@ type Import struct {
 	options            ImportOptions
 	metadata           *wire.Metadata // nil before the header
 	committed, partial bool
-	end                *ending
+	end                *endLine
 	operators          map[string]*declaredOperator
 	states             []*declaredState
 
 	entries *savepoint.Sorter
-	// ages has the keys of entries that must have a write time, and of the write times.
-	ages       *savepoint.Sorter
+	// timedKeys has the keys of entries that must have a write time, and of the write times.
+	timedKeys  *savepoint.Sorter
 	entry      savepoint.Sorted
 	key, other []byte
 }
@@ -61,21 +61,21 @@ type declaredState struct {
 	itemLines       map[string]uint64
 }
 
-// ending is what the end line counts.
-type ending struct{ line, states, transactions uint64 }
+// endLine is what the end line counts.
+type endLine struct{ line, states, transactions uint64 }
 
 // Read reads and checks an export. It writes nothing but to the scratch folder.
 func Read(ctx context.Context, in io.Reader, options ImportOptions) (*Import, error) {
-	im := &Import{options: options, operators: map[string]*declaredOperator{}, ages: savepoint.NewSorter(1, options.Scratch)}
+	im := &Import{options: options, operators: map[string]*declaredOperator{}, timedKeys: savepoint.NewSorter(1, options.Scratch)}
 	err := eachLine(in, maxLineBytes, im.read)
 	if err == nil {
-		err = im.checkWhole()
+		err = im.checkCounts()
 	}
 	if err == nil {
 		err = im.checkEntries(ctx)
 	}
 	if err == nil {
-		err = im.checkAges(ctx)
+		err = im.checkWriteTimes(ctx)
 	}
 	if err != nil {
 		im.Close()
@@ -96,7 +96,8 @@ func (im *Import) KeyedEntries() (entries uint64) {
 
 // Close frees the scratch space.
 func (im *Import) Close() {
-	if im.ages.Close(); im.entries != nil {
+	im.timedKeys.Close()
+	if im.entries != nil {
 		im.entries.Close()
 	}
 }
@@ -108,10 +109,15 @@ func (im *Import) Close() {
 // part of a snapshot covers no output, so it gets a job id of its own.
 func (im *Import) Write(ctx context.Context, parent objstorage.Location) (objstorage.Location, error) {
 	m := im.metadata
-	if m.TimeMillis = time.Now().UnixMilli(); im.partial {
+	m.TimeMillis = time.Now().UnixMilli()
+	if im.partial {
 		var id [16]byte
 		rand.Read(id[:])
-		m.JobId, m.JobFolder, m.Ancestors, m.RewoundAfter, m.Stopped = fmt.Sprintf("%x", id), "", nil, 0, false
+		m.JobId = fmt.Sprintf("%x", id)
+		m.JobFolder = ""
+		m.Ancestors = nil
+		m.RewoundAfter = 0
+		m.Stopped = false
 	}
 	for _, s := range im.states {
 		slices.SortFunc(s.Items, func(a, b *wire.Item) int { return strings.Compare(a.Id, b.Id) })
@@ -124,8 +130,8 @@ func (im *Import) note(format string, args ...any) {
 	im.Notes = append(im.Notes, fmt.Sprintf(format, args...))
 }
 
-// checkWhole compares what was read with what was exported.
-func (im *Import) checkWhole() error {
+// checkCounts compares what was read with what was exported.
+func (im *Import) checkCounts() error {
 	switch {
 	case im.metadata == nil:
 		return errors.New("it is empty")

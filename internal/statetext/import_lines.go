@@ -41,7 +41,8 @@ func (im *Import) read(l *line) error {
 			return err
 		}
 	}
-	if s.found++; s.keyed {
+	s.found++
+	if s.keyed {
 		err = im.readEntry(l, s)
 	} else {
 		err = s.readItem(l)
@@ -72,7 +73,7 @@ func (im *Import) readHeader(l *line) error {
 	m := &wire.Metadata{
 		KeyGroups: uint32(l.count("key_groups", 1, keygroups.MaxCount)), JobId: l.jobID(), JobName: l.text("job_name"),
 		Checkpoint: l.count("checkpoint", 0, math.MaxUint64), JobFolder: l.text("checkpoints"), Backend: l.text("backend"),
-		RewoundAfter: l.count("rewound_after", 0, math.MaxUint64), Stopped: l.truth("stopped"), Drained: l.truth("drained"),
+		RewoundAfter: l.count("rewound_after", 0, math.MaxUint64), Stopped: l.boolean("stopped"), Drained: l.boolean("drained"),
 	}
 	l.each("ancestors", func(object codec.Literal) error {
 		var ancestor line
@@ -82,7 +83,8 @@ func (im *Import) readHeader(l *line) error {
 		})
 		return codec.Within("[].", ancestor.done())
 	})
-	im.committed, im.partial = l.truth("committed"), l.truth("partial")
+	im.committed = l.boolean("committed")
+	im.partial = l.boolean("partial")
 	if err := l.done(); err != nil {
 		return err
 	}
@@ -90,7 +92,8 @@ func (im *Import) readHeader(l *line) error {
 		return errors.New("the export was filtered, so a job restored from it would lose all other state; " +
 			"edit an export that has no --operator, --state or --key, or accept the loss with --allow-partial")
 	}
-	im.metadata, im.entries = m, savepoint.NewSorter(int(m.KeyGroups), im.options.Scratch)
+	im.metadata = m
+	im.entries = savepoint.NewSorter(int(m.KeyGroups), im.options.Scratch)
 	return nil
 }
 
@@ -98,7 +101,7 @@ func (im *Import) readEnd(l *line) error {
 	if im.end != nil {
 		return fmt.Errorf("line %d is the end line already", im.end.line)
 	}
-	im.end = &ending{l.number, l.count("states", 0, math.MaxUint64), l.count("transactions", 0, math.MaxUint64)}
+	im.end = &endLine{l.number, l.count("states", 0, math.MaxUint64), l.count("transactions", 0, math.MaxUint64)}
 	return l.done()
 }
 
@@ -131,7 +134,8 @@ func (l *line) kind() wire.State_Kind {
 	name := l.text("kind")
 	var names []string
 	for _, kind := range slices.Sorted(maps.Keys(forms)) {
-		if names = append(names, kind.Name()); kind.Name() == name {
+		names = append(names, kind.Name())
+		if kind.Name() == name {
 			return kind
 		}
 	}
@@ -141,7 +145,8 @@ func (l *line) kind() wire.State_Kind {
 
 func (l *line) schema(name string) *wire.Schema {
 	s, err := l.take(name).Schema()
-	if l.check(name, err); err != nil {
+	l.check(name, err)
+	if err != nil {
 		return nil
 	}
 	return wire.SchemaOf(s)
@@ -198,7 +203,10 @@ func (im *Import) declare(o *declaredOperator, stored *wire.State, line, exporte
 		return fmt.Errorf("%s: %w", s, err)
 	}
 	declared := &declaredState{state: s, operator: o, number: len(o.States), line: line, exported: exported, checkValue: s.valueCheck(), itemLines: map[string]uint64{}}
-	o.states[s.Name], o.States, o.listed, im.states = declared, append(o.States, stored), append(o.listed, declared), append(im.states, declared)
+	o.states[s.Name] = declared
+	o.States = append(o.States, stored)
+	o.listed = append(o.listed, declared)
+	im.states = append(im.states, declared)
 	return nil
 }
 
@@ -224,11 +232,14 @@ func (im *Import) stateOf(l *line, lineType string) (*declaredState, error) {
 
 func (im *Import) readEntry(l *line, s *declaredState) error {
 	e := &im.entry
-	e.Operator, e.State, e.Line = s.operator.number, s.number, l.number
+	e.Operator = s.operator.number
+	e.State = s.number
+	e.Line = l.number
 	if s.Sub == nil {
 		e.Key = l.encode(e.Key[:0], "key", s.keyJSON)
 	} else {
-		im.key, im.other = l.encode(im.key[:0], "key", s.keyJSON), l.encode(im.other[:0], s.subkey, s.subJSON)
+		im.key = l.encode(im.key[:0], "key", s.keyJSON)
+		im.other = l.encode(im.other[:0], s.subkey, s.subJSON)
 		if size := len(im.key) + len(im.other); size > store.MaxNestedKeyBytes {
 			return fmt.Errorf("the key and the subkey take %d bytes, and the limit is %d", size, store.MaxNestedKeyBytes)
 		}
@@ -238,7 +249,8 @@ func (im *Import) readEntry(l *line, s *declaredState) error {
 	if s.Kind == wire.State_WINDOWS && l.take("part") != nil {
 		e.Part = int(l.count("part", 1, math.MaxInt32))
 	}
-	if e.Value = l.encode(e.Value[:0], s.value, s.valueJSON); len(e.Value) > store.MaxValueBytes {
+	e.Value = l.encode(e.Value[:0], s.value, s.valueJSON)
+	if len(e.Value) > store.MaxValueBytes {
 		return fmt.Errorf("the value takes %d bytes, and the limit is %d", len(e.Value), store.MaxValueBytes)
 	}
 	if s.checkValue != nil && l.err == nil {
@@ -251,18 +263,23 @@ func (im *Import) readEntry(l *line, s *declaredState) error {
 }
 
 func (s *declaredState) readItem(l *line) error {
-	item, subject := new(wire.Item), "its value"
+	item := new(wire.Item)
+	subject := "its value"
 	switch s.Kind {
 	case wire.State_SPLITS:
-		item.Id, item.Records, item.Watermark = l.text("split"), l.count("records", 0, math.MaxUint64), l.watermark()
+		item.Id = l.text("split")
+		item.Records = l.count("records", 0, math.MaxUint64)
+		item.Watermark = l.watermark()
 		subject = fmt.Sprintf("the split %q", item.Id)
 	case wire.State_TRANSACTIONS:
 		item.Id = l.text("id")
 		subject = fmt.Sprintf("the transaction %q", item.Id)
 	case wire.State_SPLIT_LIST, wire.State_UNION_LIST:
 		// At the same parallelism, no subtask would take an element with a higher number.
-		subtask, index := l.count("subtask", 0, uint64(s.operator.Parallelism)-1), l.count("index", 0, 1e10-1)
-		item.Id, subject = fmt.Sprintf(elementID, subtask, index), fmt.Sprintf("element %d of subtask %d", index, subtask)
+		subtask := l.count("subtask", 0, uint64(s.operator.Parallelism)-1)
+		index := l.count("index", 0, 1e10-1)
+		item.Id = fmt.Sprintf(elementID, subtask, index)
+		subject = fmt.Sprintf("element %d of subtask %d", index, subtask)
 	}
 	item.Value = l.encode(nil, s.value, s.valueJSON)
 	if err := l.done(); err != nil {
@@ -271,6 +288,7 @@ func (s *declaredState) readItem(l *line) error {
 	if first, repeated := s.itemLines[item.Id]; repeated {
 		return fmt.Errorf("%s is in line %d already", subject, first)
 	}
-	s.itemLines[item.Id], s.Items = l.number, append(s.Items, item)
+	s.itemLines[item.Id] = l.number
+	s.Items = append(s.Items, item)
 	return nil
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/weir-io/weir/store"
 )
 
-// partCheck holds parts against their windows. In the order of a Sorter, a key's windows come before its parts.
+// partCheck checks that parts fit their windows. In the order of a Sorter, a key's windows come before its parts.
 type partCheck struct {
 	state *declaredState
 	key   []byte
@@ -50,7 +50,9 @@ func (c *partCheck) next(s *declaredState, e *savepoint.Sorted) error {
 		number = store.NumberOf(sub)
 	}
 	if e.Part == 0 {
-		c.numbers, c.encoded, c.line = append(c.numbers, number), append(c.encoded[:0], e.Value...), e.Line
+		c.numbers = append(c.numbers, number)
+		c.encoded = append(c.encoded[:0], e.Value...)
+		c.line = e.Line
 		return nil
 	}
 	if _, found := slices.BinarySearch(c.numbers, number); !found {
@@ -78,8 +80,10 @@ func (c *partCheck) next(s *declaredState, e *savepoint.Sorted) error {
 
 func (c *partCheck) readWindow() error {
 	window, err := c.state.valueJSON.Raw(c.encoded)
-	c.hasParts, c.spans = true, spansOf(window.Elements())
-	c.records, c.count = int64(window.Field("Acc").Len()), window.Field("Count").Int64()
+	c.hasParts = true
+	c.spans = spansOf(window.Elements())
+	c.records = int64(window.Field("Acc").Len())
+	c.count = window.Field("Count").Int64()
 	for side, name := range joinSides {
 		c.sides[side] = sideOrder{last: math.MinInt64, limit: math.MaxInt64}
 		if records := window.Field(name).Elements(); len(records) > 0 {
@@ -113,18 +117,23 @@ func (c *partCheck) checkJoin(part codec.Raw, line uint64) error {
 	if (len(left) == 0) == (len(right) == 0) {
 		return errors.New("a part must have records in either Left or Right")
 	}
-	side, records := 0, left
+	side := 0
+	records := left
 	if len(right) > 0 {
-		side, records = 1, right
+		side = 1
+		records = right
 	}
 	const rule = `records must be in the order of time, from the first part to the last and then in the line without "part"`
-	order, first, last := &c.sides[side], timeOf(records[0]), timeOf(records[len(records)-1])
+	order := &c.sides[side]
+	first := timeOf(records[0])
+	last := timeOf(records[len(records)-1])
 	if first < order.last {
 		return fmt.Errorf("in %s the time %d follows %d of line %d; %s", joinSides[side], first, order.last, order.line, rule)
 	}
 	if last > order.limit {
 		return fmt.Errorf("in %s the time %d comes before %d of line %d; %s", joinSides[side], last, order.limit, c.line, rule)
 	}
-	order.last, order.line = last, line
+	order.last = last
+	order.line = line
 	return nil
 }

@@ -175,7 +175,8 @@ func TestAFilteredExportPassesForNoWhole(t *testing.T) {
 	mustSay(t, err, "line 1: the export was filtered", "--allow-partial")
 	s, notes, err := tryImport(t, part, true)
 	check(t, err)
-	if mustSay(t, notes, "only a part"); s.JobId == "0123456789abcdef" || len(s.Ancestors) > 0 || s.Stopped || s.JobFolder != "" || s.State("op", "totals").Count() != 2 {
+	mustSay(t, notes, "only a part")
+	if s.JobId == "0123456789abcdef" || len(s.Ancestors) > 0 || s.Stopped || s.JobFolder != "" || s.State("op", "totals").Count() != 2 {
 		t.Fatalf("the part is %v", s.Metadata)
 	}
 }
@@ -204,7 +205,7 @@ func TestLongDigitsAreFoundAnywhereInALine(t *testing.T) {
 		for digits := range 20 {
 			for _, after := range []string{"", ",1}"} {
 				text := strings.Repeat("12,", 20)[60-before:] + strings.Repeat("9", digits) + after
-				if hasLongDigits([]byte(text)) != (digits >= fewestLargeDigits) {
+				if hasLongDigits([]byte(text)) != (digits >= minLargeDigits) {
 					t.Fatalf("it is wrong about %s", text)
 				}
 			}

@@ -15,7 +15,7 @@ import (
 	"github.com/weir-io/weir/store"
 )
 
-// This file holds imported state to what the operators rely on, and a schema cannot say.
+// This file checks the rules that the operators rely on, and that a schema cannot express.
 
 // checkEngineTypes refuses a schema that differs in a part that no job chooses.
 func (s *state) checkEngineTypes() error {
@@ -34,7 +34,7 @@ func (s *state) checkEngineTypes() error {
 // A valueCheck is given a value that fits its schema.
 type valueCheck func(codec.Literal) error
 
-// valueCheck returns nil if every value that fits the schema is sound.
+// valueCheck returns nil if every value that fits the schema is valid.
 func (s *state) valueCheck() valueCheck {
 	switch s.windows.kind {
 	case countWindows:
@@ -47,7 +47,7 @@ func (s *state) valueCheck() valueCheck {
 	case sessionWindows:
 		return checkSessions
 	case intervalJoin:
-		return checkWaiting
+		return checkJoinBuffers
 	}
 	return nil
 }
@@ -68,7 +68,8 @@ func checkSessions(sessions codec.Literal) error {
 		} else if count > 0 && first <= previous {
 			return fmt.Errorf("session %d begins at %d, and the one before it ends at %d; sessions must be in order, and apart", count, first, previous)
 		}
-		count, previous = count+1, last
+		count++
+		previous = last
 	}
 	if count == 0 {
 		return errors.New("it has no session; leave the line out")
@@ -76,7 +77,7 @@ func checkSessions(sessions codec.Literal) error {
 	return nil
 }
 
-func checkWaiting(waiting codec.Literal) error {
+func checkJoinBuffers(waiting codec.Literal) error {
 	for _, side := range joinSides {
 		previous := int64(math.MinInt64)
 		for record := range waiting.Member(side).Elements() {
@@ -102,7 +103,8 @@ func (im *Import) checkEntries(ctx context.Context) error {
 	err := im.entries.Each(ctx, func(e *savepoint.Sorted) error {
 		if s == nil || s.operator.number != e.Operator || s.number != e.State {
 			s = im.stateAt(e)
-			timed, list.begun = s.needsWriteTimes(), false
+			timed = s.needsWriteTimes()
+			list.begun = false
 		}
 		var err error
 		switch s.Kind {
@@ -115,7 +117,7 @@ func (im *Import) checkEntries(ctx context.Context) error {
 			return atLine(e.Line, fmt.Errorf("%s: %s: %w", s, s.describe(&e.Entry), err))
 		}
 		if timed != nil {
-			return im.noteAge(s, timed, e)
+			return im.addTimedKey(s, timed, e)
 		}
 		return nil
 	})
@@ -148,9 +150,9 @@ func (c *listCheck) next(e *savepoint.Sorted) error {
 	return nil
 }
 
-// needsWriteTimes returns, for a state with a time to live or for its write times, the former
-// if each of its entries must have one. An entry without one counts its life from the
-// restore, and where event time has not begun, that life would end at the first watermark.
+// needsWriteTimes takes a state with a time to live, or the state that holds its write times. It returns the
+// former if each of its entries must have a write time, and otherwise nil. An entry without one counts its time
+// to live from the restore. If event time has not begun, that entry would expire at the first watermark.
 func (s *declaredState) needsWriteTimes() *declaredState {
 	if s.Kind == wire.State_WRITE_TIMES {
 		s = s.operator.states[strings.TrimSuffix(s.Name, operator.WriteTimesSuffix)]
@@ -164,32 +166,34 @@ func (s *declaredState) needsWriteTimes() *declaredState {
 	return s
 }
 
-// These are the last byte of a key in ages, so that a write time comes just before its entry.
+// These are the last byte of a key in timedKeys, so that a write time comes just before its entry.
 const (
 	isWriteTime = iota
 	isEntry
 )
 
-// noteAge stores an entry whose subkey is | size of the subkey | subkey | mark |.
-func (im *Import) noteAge(s, timed *declaredState, e *savepoint.Sorted) error {
+// addTimedKey stores an entry whose subkey is | size of the subkey | subkey | mark |.
+func (im *Import) addTimedKey(s, timed *declaredState, e *savepoint.Sorted) error {
 	key, sub := s.split(e.Key)
 	mark := byte(isWriteTime)
 	if s == timed {
 		mark = isEntry
 	}
 	im.key = store.JoinKey(store.JoinKey(im.key[:0], key, nil), sub, []byte{mark})
-	return im.ages.Add(&savepoint.Sorted{Entry: store.Entry{State: timed.number, Key: im.key}, Operator: e.Operator, Line: e.Line}, store.EntryShape{Nested: true})
+	return im.timedKeys.Add(&savepoint.Sorted{Entry: store.Entry{State: timed.number, Key: im.key}, Operator: e.Operator, Line: e.Line}, store.EntryShape{Nested: true})
 }
 
-func (im *Import) checkAges(ctx context.Context) error {
+func (im *Import) checkWriteTimes(ctx context.Context) error {
 	var last savepoint.Sorted
-	return im.ages.Each(ctx, func(e *savepoint.Sorted) error {
+	return im.timedKeys.Each(ctx, func(e *savepoint.Sorted) error {
 		subject, mark := e.Key[:len(e.Key)-1], e.Key[len(e.Key)-1]
 		if mark == isEntry && (last.Operator != e.Operator || last.State != e.State || !bytes.Equal(last.Key, subject)) {
 			return atLine(e.Line, fmt.Errorf("%s has a time to live in event time, and there is no watermark to count this entry's from; "+
 				`add a line of the type "written" for it, or give the operator a watermark`, im.stateAt(e)))
 		}
-		last.Operator, last.State, last.Key = e.Operator, e.State, append(last.Key[:0], subject...)
+		last.Operator = e.Operator
+		last.State = e.State
+		last.Key = append(last.Key[:0], subject...)
 		return nil
 	})
 }

@@ -43,7 +43,7 @@ func eachLine(in io.Reader, limit int, visit func(*line) error) error {
 	return lines.Err()
 }
 
-// A line gives out each of its fields once. It keeps the first error, which done returns.
+// A line is a JSON object that is being imported. It notes which fields were read, and keeps the first error for done.
 type line struct {
 	number uint64
 	whole  codec.Literal
@@ -77,7 +77,9 @@ func (l *line) parse(text []byte) error {
 }
 
 func (l *line) open(object codec.Literal) {
-	l.whole, l.fields, l.err = object, l.fields[:0], nil
+	l.whole = object
+	l.fields = l.fields[:0]
+	l.err = nil
 	for name, value := range object.Members() {
 		l.fields = append(l.fields, field{name: name.Text(), value: value})
 	}
@@ -90,7 +92,8 @@ func (l *line) take(name string) (value codec.Literal) {
 			if value != nil {
 				l.check(name, errors.New("it is given twice"))
 			}
-			value, f.taken = f.value, true
+			value = f.value
+			f.taken = true
 		}
 	}
 	return value
@@ -102,7 +105,7 @@ func (l *line) check(name string, err error) {
 	}
 }
 
-// done refuses a field that nobody took.
+// done returns the first error, or refuses a field that was never read.
 func (l *line) done() error {
 	for _, f := range l.fields {
 		if !f.taken && l.err == nil {
@@ -129,7 +132,7 @@ func (l *line) textIfAny(name string) string {
 	return l.text(name)
 }
 
-func (l *line) truth(name string) bool {
+func (l *line) boolean(name string) bool {
 	b, err := l.take(name).Bool()
 	l.check(name, err)
 	return b

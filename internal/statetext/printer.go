@@ -20,7 +20,7 @@ type printer struct {
 
 func newPrinter(out io.Writer) *printer { return &printer{out: bufio.NewWriterSize(out, 256<<10)} }
 
-// field begins one, and returns the line for its value to be appended to.
+// field begins a field, and returns the line for its value to be appended to.
 func (p *printer) field(name string) []byte {
 	opener := byte(',')
 	if len(p.line) == 0 {
@@ -32,7 +32,7 @@ func (p *printer) field(name string) []byte {
 func (p *printer) text(name, text string)      { p.line = codec.AppendText(p.field(name), []byte(text)) }
 func (p *printer) number(name string, n int64) { p.line = codec.AppendInt64(p.field(name), n) }
 func (p *printer) count(name string, n uint64) { p.line = strconv.AppendUint(p.field(name), n, 10) }
-func (p *printer) truth(name string, b bool)   { p.line = strconv.AppendBool(p.field(name), b) }
+func (p *printer) boolean(name string, b bool) { p.line = strconv.AppendBool(p.field(name), b) }
 
 func (p *printer) watermark(name string, millis *int64) {
 	if millis == nil {
@@ -78,8 +78,8 @@ func (p *printer) fail(err error) {
 	}
 }
 
-// about says whose line it is, and of which type unless that is "".
-func (p *printer) about(s *state, lineType string) {
+// identify writes the line's type, unless that is "", and its operator and state.
+func (p *printer) identify(s *state, lineType string) {
 	if lineType != "" {
 		p.text("type", lineType)
 	}
@@ -105,7 +105,7 @@ func (p *printer) end() error {
 	return p.err
 }
 
-// finish passes on the lines that are complete, and returns the first error.
+// finish flushes the lines that are complete, and returns the first error.
 func (p *printer) finish(err error) error {
 	p.fail(err)
 	p.fail(p.out.Flush())

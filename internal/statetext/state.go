@@ -68,7 +68,7 @@ func newState(uid string, stored *wire.State) (*state, error) {
 	if s.Sub == nil || s.Kind == wire.State_WRITE_TIMES && s.Sub.Kind == uint32(codec.Struct) && len(s.Sub.Fields) == 0 {
 		s.subkey = ""
 	}
-	// These numbers are the engine's, and must come through a tool that is there to edit something else.
+	// The engine's own large numbers are quoted, so that a tool which edits something else does not round them.
 	s.valueJSON.QuoteLarge = s.value != "value"
 	if s.Kind == wire.State_TIMERS && s.Sub != nil {
 		s.subJSON.QuoteLarge = true
@@ -114,8 +114,9 @@ func (s *state) each(ctx context.Context, from *savepoint.Snapshot, f Filter, vi
 	var groups []int
 	wanted := map[string]bool{}
 	for _, text := range f.Keys {
-		for _, key := range s.readings(text) {
-			wanted[string(key)], groups = true, append(groups, keygroups.NewSpace(int(from.KeyGroups)).Group(keygroups.Hash(key)))
+		for _, key := range s.parseKeys(text) {
+			wanted[string(key)] = true
+			groups = append(groups, keygroups.NewSpace(int(from.KeyGroups)).Group(keygroups.Hash(key)))
 		}
 	}
 	slices.Sort(groups)

@@ -25,12 +25,12 @@ func onEachStorage(t *testing.T, test func(*testing.T, objstorage.Location)) {
 	t.Run("disk", func(t *testing.T) { test(t, temporary(t).Join("job")) })
 	t.Run("bucket", func(t *testing.T) {
 		s3test.Start(t)
-		test(t, bucketIn("north"))
+		test(t, newBucket())
 	})
 }
 
 // inCluster returns a new manifest that a successor in the same cluster can take at once. Its fence always passes.
-func inCluster(t *testing.T, folder objstorage.Location) *Manifest {
+func inCluster(folder objstorage.Location) *Manifest {
 	m := must(Create(background, folder, fencedClaim("first", new(1000))))
 	m.ownership.stopLease()
 	return m
@@ -93,7 +93,7 @@ func TestDocumentsAreReplacedWhileTheManifestIsWritten(t *testing.T) {
 
 func TestADocumentLeavesNoOldVersionsInAVersionedBucket(t *testing.T) {
 	server := s3test.Start(t)
-	d := created(t, bucketIn("north")).Document(Events)
+	d := created(t, newBucket()).Document(Events)
 	for range 5 {
 		check(t, d.Write(background, []byte("event")))
 	}
@@ -105,7 +105,7 @@ func TestADocumentLeavesNoOldVersionsInAVersionedBucket(t *testing.T) {
 func TestAFormerOwnerNeverReplacesItsSuccessorsDocument(t *testing.T) {
 	for _, writesSince := range []int{1, 5} { // after five, the generation that it would write is free again
 		onEachStorage(t, func(t *testing.T, folder objstorage.Location) {
-			first := inCluster(t, folder)
+			first := inCluster(folder)
 			check(t, first.Document(History).Write(background, []byte("first")))
 			late := interrupted(first, func() {
 				second := must(Acquire(background, folder, fencedClaim("second", new(1000))))
@@ -154,7 +154,7 @@ func TestOnlyAnOwnerWhoseFencePassesWritesADocument(t *testing.T) {
 
 func TestARemovedJobLeavesNothingAndNoDocumentBringsItBack(t *testing.T) {
 	onEachStorage(t, func(t *testing.T, folder objstorage.Location) {
-		m := inCluster(t, folder)
+		m := inCluster(folder)
 		check(t, m.Document(History).Write(background, []byte("history")))
 		check(t, m.Document(Events).Write(background, []byte("events")))
 		check(t, Plugins(folder).Put(background, "plugin", strings.NewReader("code")))

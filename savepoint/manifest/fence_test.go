@@ -16,7 +16,8 @@ var errFenced = errors.New("its lease has ended")
 // fencedClaim returns the claim of a supervisor whose fence passes so many more times.
 func fencedClaim(owner string, passes *int) Claim {
 	return Claim{Owner: owner, Retain: 1, Cluster: "one", Fence: func(context.Context) error {
-		if *passes--; *passes < 0 {
+		*passes--
+		if *passes < 0 {
 			return errFenced
 		}
 		return nil
@@ -25,7 +26,8 @@ func fencedClaim(owner string, passes *int) Claim {
 
 func TestAClustersSupervisorWritesOnlyWhileItsFencePasses(t *testing.T) {
 	for passes, wantUnknown := range []bool{false, true} {
-		folder, left := temporary(t), 100
+		folder := temporary(t)
+		left := 100
 		first := must(Create(background, folder, fencedClaim("first", &left)))
 		left = passes
 		if _, err := first.NextAttempt(background); !errors.Is(err, errFenced) || errors.Is(err, objstorage.ErrUnknownOutcome) != wantUnknown {
@@ -39,7 +41,8 @@ func TestAClustersSupervisorWritesOnlyWhileItsFencePasses(t *testing.T) {
 }
 
 func TestAClustersSupervisorNeedsNeitherTheLockNorTheConsentOfTheLast(t *testing.T) {
-	folder, plenty := temporary(t), 100
+	folder := temporary(t)
+	plenty := 100
 	frozen := must(Create(background, folder, fencedClaim("frozen", &plenty)))
 	defer frozen.Close(background)
 	defer must(lockJob(folder)).release() // as if it had frozen while it held that
@@ -51,10 +54,12 @@ func TestAClustersSupervisorNeedsNeitherTheLockNorTheConsentOfTheLast(t *testing
 }
 
 func TestAClustersSupervisorTakesOverInSpiteOfTheLastOnesLateWrite(t *testing.T) {
-	folder, plenty := temporary(t), 100
+	folder := temporary(t)
+	plenty := 100
 	last := must(Create(background, folder, fencedClaim("last", &plenty)))
 	defer last.Close(background)
-	late, claim := sync.OnceFunc(func() { must(last.NextAttempt(background)) }), fencedClaim("next", &plenty)
+	late := sync.OnceFunc(func() { must(last.NextAttempt(background)) })
+	claim := fencedClaim("next", &plenty)
 	claim.Fence = func(context.Context) error { late(); return nil } // between its read and its write
 	next, err := Acquire(background, folder, claim)
 	check(t, err)
@@ -65,7 +70,8 @@ func TestAClustersSupervisorTakesOverInSpiteOfTheLastOnesLateWrite(t *testing.T)
 }
 
 func TestAClaimThatIsCutShortLeavesNoUnknownOwner(t *testing.T) {
-	folder, plenty := temporary(t), 100
+	folder := temporary(t)
+	plenty := 100
 	must(Create(background, folder, fencedClaim("last", &plenty))).Close(background)
 	ctx, cancel := context.WithCancel(background)
 	defer cancel()
@@ -85,11 +91,13 @@ func TestAClaimThatIsCutShortLeavesNoUnknownOwner(t *testing.T) {
 }
 
 func TestAClaimThatHangsEndsSoonAfterItsContext(t *testing.T) {
-	folder, plenty := temporary(t), 100
+	folder := temporary(t)
+	plenty := 100
 	must(Create(background, folder, fencedClaim("last", &plenty))).Close(background)
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancelCause(t.Context())
-		claim, began := fencedClaim("next", &plenty), time.Now()
+		claim := fencedClaim("next", &plenty)
+		began := time.Now()
 		claim.Fence = func(ctx context.Context) error {
 			cancel(errFenced)
 			<-ctx.Done()
@@ -102,7 +110,9 @@ func TestAClaimThatHangsEndsSoonAfterItsContext(t *testing.T) {
 }
 
 func TestADeposedSupervisorRemovesNoManifest(t *testing.T) {
-	folder, plenty, none := temporary(t), 100, 0
+	folder := temporary(t)
+	plenty := 100
+	none := 0
 	next := must(Create(background, folder, fencedClaim("next", &plenty)))
 	defer next.Close(background)
 	if err := Remove(background, folder, "", fencedClaim("deposed", &none), noCheckpoints); !errors.Is(err, errFenced) {

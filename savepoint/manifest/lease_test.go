@@ -59,7 +59,8 @@ func TestAnOwnerThatLeftAChallengeUnansweredFindsItselfDeposed(t *testing.T) {
 
 func TestTwoClaimantsDoNotTakeEachOtherForTheOwner(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		dead, other := leasedManifest(t), make(chan error)
+		dead := leasedManifest(t)
+		other := make(chan error)
 		dead.ownership.stopLease()
 		go func() {
 			time.Sleep(time.Second + answerInterval/2)
@@ -85,7 +86,7 @@ func TestAnOwnerThatRewritesItsLeaseIsAlive(t *testing.T) {
 
 func TestAnOwnerLeavesNoLeaseInTheFolderOfARemovedJob(t *testing.T) {
 	s3test.Start(t)
-	m := created(t, bucketIn("north"))
+	m := created(t, newBucket())
 	check(t, Remove(background, m.folder, "", Claim{Dead: "first"}, noCheckpoints))
 	renewLease(background, m.folder, "first")
 	mustNotExist(t, m.folder)

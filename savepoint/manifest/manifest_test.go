@@ -31,8 +31,8 @@ func check(t testing.TB, err error) {
 
 func temporary(t *testing.T) objstorage.Location { return must(objstorage.Parse(t.TempDir())) }
 
-func bucketIn(region string) objstorage.Location {
-	return must(objstorage.Parse(s3test.NewFolder(region)))
+func newBucket() objstorage.Location {
+	return must(objstorage.Parse(s3test.NewFolder("north")))
 }
 
 func noCheckpoints() error { return nil }
@@ -61,7 +61,7 @@ func TestANameGoesToOneOfTwoRivals(t *testing.T) {
 func TestAFormerOwnerIsFencedInAVersionedBucket(t *testing.T) {
 	s3test.Start(t)
 	for _, writesSince := range []int{0, 5} { // after five, the generation that it would write is free again
-		first := created(t, bucketIn("north"))
+		first := created(t, newBucket())
 		second := must(Acquire(background, first.Folder(), Claim{Owner: "second", Dead: "first", Retain: 1}))
 		for range writesSince {
 			must(second.NextAttempt(background))

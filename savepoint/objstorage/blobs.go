@@ -55,19 +55,19 @@ func (b Blobs) Remove(ctx context.Context, name string) error { return b.Folder.
 
 // CheckFencing makes sure that the storage refuses to create a file twice even if no lock is held, as a cluster needs.
 func (b Blobs) CheckFencing(ctx context.Context) error {
-	trial := b.Folder.Join("_trial-" + unique())
-	if err := errors.Join(b.Folder.MakePath(), trial.WriteNew(ctx, nil)); err != nil {
+	probe := b.Folder.Join("_trial-" + randomName())
+	if err := errors.Join(b.Folder.MakePath(), probe.WriteNew(ctx, nil)); err != nil {
 		return err
 	}
-	defer func() { _ = trial.Remove(ctx) }()
-	if trial.OnDisk() {
-		second := b.Folder.Join(trial.Base() + "-link")
+	defer func() { _ = probe.Remove(ctx) }()
+	if probe.OnDisk() {
+		second := b.Folder.Join(probe.Base() + "-link")
 		defer func() { _ = second.Remove(ctx) }()
-		if err := trial.Link(ctx, second); err != nil {
+		if err := probe.Link(ctx, second); err != nil {
 			return fmt.Errorf("it has no hard links, so two supervisors of a job could not be kept apart: %w", err)
 		}
 	}
-	if err := trial.WriteNew(ctx, nil); !errors.Is(err, fs.ErrExist) {
+	if err := probe.WriteNew(ctx, nil); !errors.Is(err, fs.ErrExist) {
 		return errors.Join(err, errors.New("it ignores conditional writes (If-None-Match), so two supervisors of a job could not be kept apart"))
 	}
 	return nil

@@ -54,7 +54,7 @@ func (b *bucket) size(ctx context.Context, path string) (int64, error) {
 	return aws.ToInt64(object.ContentLength), nil
 }
 
-// download asks again for the rest of a stream that breaks, as one does that has waited long for its turn in a merge.
+// download requests the rest of a stream again if it breaks. That happens to a stream that a merge leaves unread for long.
 type download struct {
 	io.ReadCloser
 	open       func(offset, length int64) (io.ReadCloser, error)
@@ -64,13 +64,15 @@ type download struct {
 
 func (d *download) Read(into []byte) (int, error) {
 	n, err := d.ReadCloser.Read(into)
-	if d.next += int64(n); err == nil || d.next == d.end || d.next == d.from {
+	d.next += int64(n)
+	if err == nil || d.next == d.end || d.next == d.from {
 		return n, err
 	}
 	rest, err := d.open(d.next, d.end-d.next)
 	if err == nil {
 		_ = d.Close()
-		d.ReadCloser, d.from = rest, d.next
+		d.ReadCloser = rest
+		d.from = d.next
 	}
 	return n, err
 }
@@ -131,7 +133,7 @@ func (b *bucket) list(ctx context.Context, dir string) ([]string, error) {
 	return slices.Compact(names), nil
 }
 
-// remove looks first, since in a versioned bucket even the deletion of what is not there leaves a marker.
+// remove checks that the object exists, since in a versioned bucket even the deletion of what is not there leaves a marker.
 func (b *bucket) remove(ctx context.Context, path string) error {
 	if _, err := b.head(ctx, "deleting", path); err != nil {
 		return err
@@ -147,7 +149,7 @@ func (b *bucket) delete(ctx context.Context, path string, version *string) error
 	return err
 }
 
-// versionDeletingBucket deletes objects by their version, and so leaves neither old versions nor delete markers for listings to pass.
+// versionDeletingBucket deletes objects by their version, and so leaves no old versions and no delete markers, which slow listings.
 type versionDeletingBucket struct{ *bucket }
 
 // DeletingVersions returns a location whose removals leave no old version in a versioned bucket. It is for the files

@@ -22,12 +22,12 @@ import (
 
 // The SDK tries each request three times, and by itself would wait for ever on a server that has stalled.
 const (
-	dialTimeout    = 3 * time.Second
-	stallTimeout   = 20 * time.Second
-	longestBackoff = time.Second
+	dialTimeout  = 3 * time.Second
+	stallTimeout = 20 * time.Second
+	maxBackoff   = time.Second
 )
 
-// buckets has one for each name, so that locations can be compared and share connections.
+// buckets has one bucket for each name, so that locations can be compared and share connections.
 var buckets = struct {
 	sync.Mutex
 	named map[string]*bucket
@@ -43,9 +43,10 @@ func bucketNamed(name string) *bucket {
 }
 
 func connect() (*s3.Client, error) {
-	proxy := httpproxy.FromEnvironment().ProxyFunc() // on a node, net/http's own finds none
+	proxy := httpproxy.FromEnvironment().ProxyFunc() // on a node, http.ProxyFromEnvironment finds no proxy
 	transport := awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
-		t.DialContext, t.Proxy = dialImpatiently, func(r *http.Request) (*url.URL, error) { return proxy(r.URL) }
+		t.DialContext = dialWithTimeouts
+		t.Proxy = func(r *http.Request) (*url.URL, error) { return proxy(r.URL) }
 	})
 	settings, err := config.LoadDefaultConfig(context.Background(), config.WithHTTPClient(transport))
 	if err != nil {
@@ -57,7 +58,10 @@ func connect() (*s3.Client, error) {
 			o.Region = "us-east-1"
 		}
 		o.DisableLogOutputChecksumValidationSkipped = true
-		o.Retryer = retry.NewStandard(func(r *retry.StandardOptions) { r.MaxBackoff, r.RateLimiter = longestBackoff, ratelimit.None })
+		o.Retryer = retry.NewStandard(func(r *retry.StandardOptions) {
+			r.MaxBackoff = maxBackoff
+			r.RateLimiter = ratelimit.None
+		})
 	})
 	if client.Options().Region == "" {
 		return nil, errors.New("no region is set; set AWS_REGION")
@@ -72,7 +76,7 @@ func (b *bucket) client() (*s3.Client, error) {
 	return b.connect()
 }
 
-// request sends a request about a path, and words its error. If the server names another region
+// request sends a request about a path, and shortens its error. If the server names another region
 // for the bucket, it sends the request again there, and so all later ones.
 func request[Reply any](b *bucket, verb, path string, send func(*s3.Client) (*Reply, error)) (*Reply, error) {
 	client, err := b.client()
@@ -97,23 +101,23 @@ func regionNamedBy(err error) string {
 	return refusal.Response.Header.Get("X-Amz-Bucket-Region")
 }
 
-// impatientConn fails once no byte has moved either way for stallTimeout.
-type impatientConn struct{ net.Conn }
+// stallTimeoutConn fails once no byte has moved either way for stallTimeout.
+type stallTimeoutConn struct{ net.Conn }
 
-func dialImpatiently(ctx context.Context, network, address string) (net.Conn, error) {
+func dialWithTimeouts(ctx context.Context, network, address string) (net.Conn, error) {
 	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, network, address)
 	if err != nil {
 		return nil, err
 	}
-	return impatientConn{conn}, nil
+	return stallTimeoutConn{conn}, nil
 }
 
-func (c impatientConn) Read(into []byte) (int, error) {
+func (c stallTimeoutConn) Read(into []byte) (int, error) {
 	_ = c.SetDeadline(time.Now().Add(stallTimeout))
 	return c.Conn.Read(into)
 }
 
-func (c impatientConn) Write(content []byte) (int, error) {
+func (c stallTimeoutConn) Write(content []byte) (int, error) {
 	_ = c.SetDeadline(time.Now().Add(stallTimeout))
 	return c.Conn.Write(content)
 }

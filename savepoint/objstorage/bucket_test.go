@@ -35,10 +35,10 @@ func TestEachBucketIsReachedInItsOwnRegion(t *testing.T) {
 
 func TestThePartsOfAnUploadHoldTerabytes(t *testing.T) {
 	total := 0
-	for before := range mostParts {
+	for before := range maxParts {
 		total += partBytes(before)
 	}
-	if last := partBytes(mostParts - 1); total < 5<<40 || last > 5<<30 || partBytes(0) < 5<<20 {
+	if last := partBytes(maxParts - 1); total < 5<<40 || last > 5<<30 || partBytes(0) < 5<<20 {
 		t.Errorf("parts of %d to %d bytes hold %d", partBytes(0), last, total)
 	}
 }
@@ -59,7 +59,8 @@ func uploadInSmallParts(file Location, content []byte) error {
 func TestAnUploadsPartsGrow(t *testing.T) {
 	server := s3test.Start(t)
 	for size, want := range map[int][]int{101: {100, 1}, 700: {100, 200, 400}, 4000: {100, 200, 400, 800, 1600, 900}} {
-		file, content := bucketIn("east").Join("run"), make([]byte, size)
+		file := bucketIn("east").Join("run")
+		content := make([]byte, size)
 		must(rand.NewChaCha8([32]byte{}).Read(content))
 		check(t, uploadInSmallParts(file, content))
 		if !bytes.Equal(must(file.ReadAll(background, 4000)), content) || !slices.Equal(server.PartSizes, want) {

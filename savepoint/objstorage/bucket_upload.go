@@ -16,12 +16,12 @@ import (
 )
 
 const (
-	// S3 takes up to mostParts parts. A file's size is not known when it is begun, so its parts double
+	// S3 takes up to maxParts parts. A file's size is not known when it is begun, so its parts double
 	// in size after every partsPerSize. That allows 7.8 TiB, and only large files take much memory.
-	mostParts      = 10_000
+	maxParts       = 10_000
 	partsPerSize   = 1000
 	firstPartBytes = 8 << 20
-	// partsAtOnce are on their way while the next is filled.
+	// partsAtOnce is how many parts are being sent while the next is filled.
 	partsAtOnce = 2
 	// abortTimeout keeps a server that is down from delaying a failure. A later sweep aborts the upload then.
 	abortTimeout = 3 * time.Second
@@ -38,8 +38,8 @@ type upload struct {
 	path      string
 	condition *string // the If-None-Match of an exclusive file
 	partBytes func(before int) int
-	filling   []byte
-	over      bool
+	buffer    []byte
+	finished  bool
 
 	// These are set once there is more than one part.
 	id       *string
@@ -68,7 +68,7 @@ func (b *bucket) create(ctx context.Context, path string, exclusive bool) (Draft
 
 func (u *upload) Write(content []byte) (int, error) {
 	for rest := content; len(rest) > 0; {
-		room := u.partBytes(len(u.parts)) - len(u.filling)
+		room := u.partBytes(len(u.parts)) - len(u.buffer)
 		if room == 0 {
 			if err := u.sendPart(); err != nil {
 				return len(content) - len(rest), err
@@ -76,7 +76,8 @@ func (u *upload) Write(content []byte) (int, error) {
 			continue
 		}
 		n := min(room, len(rest))
-		u.filling, rest = append(u.filling, rest[:n]...), rest[n:]
+		u.buffer = append(u.buffer, rest[:n]...)
+		rest = rest[n:]
 	}
 	return len(content), nil
 }
@@ -89,7 +90,8 @@ func (u *upload) begin() error {
 	if err != nil {
 		return err
 	}
-	u.id, u.spare = begun.UploadId, make(chan []byte, partsAtOnce+1)
+	u.id = begun.UploadId
+	u.spare = make(chan []byte, partsAtOnce+1)
 	u.sending, u.failed = errgroup.WithContext(u.ctx)
 	u.sending.SetLimit(partsAtOnce)
 	return nil
@@ -98,15 +100,16 @@ func (u *upload) begin() error {
 // sendPart starts to send what has been filled. It returns the error of any earlier part.
 func (u *upload) sendPart() error {
 	b := u.bucket
-	if len(u.parts) == mostParts {
-		return fmt.Errorf("%s is too large for the %d parts that S3 allows; raise the parallelism", b.address(u.path), mostParts)
+	if len(u.parts) == maxParts {
+		return fmt.Errorf("%s is too large for the %d parts that S3 allows; raise the parallelism", b.address(u.path), maxParts)
 	}
 	if u.id == nil {
 		if err := u.begin(); err != nil {
 			return err
 		}
 	}
-	content, part := u.filling, &types.CompletedPart{PartNumber: new(int32(len(u.parts) + 1))}
+	content := u.buffer
+	part := &types.CompletedPart{PartNumber: new(int32(len(u.parts) + 1))}
 	u.parts = append(u.parts, part)
 	u.sending.Go(func() error {
 		sent, err := request(b, "writing", u.path, func(c *s3.Client) (*s3.UploadPartOutput, error) {
@@ -118,19 +121,20 @@ func (u *upload) sendPart() error {
 		if err != nil {
 			return err
 		}
-		part.ETag, part.ChecksumCRC32 = sent.ETag, sent.ChecksumCRC32
+		part.ETag = sent.ETag
+		part.ChecksumCRC32 = sent.ChecksumCRC32
 		u.spare <- content[:0]
 		return nil
 	})
 	select {
-	case u.filling = <-u.spare:
+	case u.buffer = <-u.spare:
 	default:
-		u.filling = nil
+		u.buffer = nil
 	}
 	if u.failed.Err() != nil {
 		return context.Cause(u.failed)
 	}
-	u.filling = slices.Grow(u.filling, u.partBytes(len(u.parts)))
+	u.buffer = slices.Grow(u.buffer, u.partBytes(len(u.parts)))
 	return nil
 }
 
@@ -147,7 +151,7 @@ func (u *upload) Publish() error {
 		finish = u.complete
 	}
 	err := finish()
-	u.over = err == nil
+	u.finished = err == nil
 	if err == nil || errors.Is(err, fs.ErrExist) {
 		return err
 	}
@@ -158,13 +162,14 @@ func (u *upload) Publish() error {
 func (u *upload) put() error {
 	b := u.bucket
 	_, err := request(b, "writing", u.path, func(c *s3.Client) (*s3.PutObjectOutput, error) {
-		return c.PutObject(u.ctx, &s3.PutObjectInput{Bucket: &b.name, Key: new(keyOf(u.path)), Body: bytes.NewReader(u.filling), IfNoneMatch: u.condition})
+		return c.PutObject(u.ctx, &s3.PutObjectInput{Bucket: &b.name, Key: new(keyOf(u.path)), Body: bytes.NewReader(u.buffer), IfNoneMatch: u.condition})
 	})
 	return err
 }
 
 func (u *upload) complete() error {
-	b, sent := u.bucket, new(types.CompletedMultipartUpload)
+	b := u.bucket
+	sent := new(types.CompletedMultipartUpload)
 	for _, part := range u.parts {
 		sent.Parts = append(sent.Parts, *part)
 	}
@@ -178,10 +183,10 @@ func (u *upload) complete() error {
 
 func (u *upload) Discard() {
 	u.cancel()
-	if u.over || u.id == nil {
+	if u.finished || u.id == nil {
 		return
 	}
-	u.over = true
+	u.finished = true
 	_ = u.sending.Wait()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(u.ctx), abortTimeout)
 	defer cancel()

@@ -16,10 +16,10 @@ import (
 // disk is the storage of local and mounted file systems.
 type disk struct{ files FileSystem }
 
-// A draft of NAME is .NAME.draft until it is published. Rivals for an exclusive file add .RANDOM to the name.
+// A draft of NAME is .NAME.draft until it is published. Several writers may create an exclusive file at once, so its draft is .NAME.RANDOM.draft.
 const draftSuffix = ".draft"
 
-func drafted(name string) (string, bool) {
+func targetOfDraft(name string) (string, bool) {
 	name, hidden := strings.CutPrefix(name, ".")
 	name, isDraft := strings.CutSuffix(name, draftSuffix)
 	return name, hidden && isDraft
@@ -35,24 +35,24 @@ func (d disk) makeDir(path string) error {
 		return err
 	}
 	if err = d.files.SyncDir(filepath.Dir(path)); err != nil {
-		_ = d.files.Remove(path) // or the next call would take it for durable
+		_ = d.files.Remove(path) // otherwise the next call would assume that it is durable
 	}
 	return err
 }
 
 type diskDraft struct {
 	WritableFile
-	files           FileSystem
-	temporary, path string
-	exclusive, over bool
+	files               FileSystem
+	temporary, path     string
+	exclusive, finished bool
 }
 
-func unique() string { return strings.ToLower(rand.Text()[:12]) }
+func randomName() string { return strings.ToLower(rand.Text()[:12]) }
 
 func (d disk) create(_ context.Context, path string, exclusive bool) (Draft, error) {
 	name := filepath.Base(path)
 	if exclusive {
-		name += "." + unique()
+		name += "." + randomName()
 	}
 	temporary := filepath.Join(filepath.Dir(path), "."+name+draftSuffix)
 	file, err := d.files.Create(temporary)
@@ -67,7 +67,8 @@ func (d *diskDraft) Publish() error {
 	if errors.Is(err, fs.ErrExist) {
 		return &fs.PathError{Op: "create", Path: d.path, Err: fs.ErrExist}
 	}
-	if d.over = err == nil; d.over {
+	if err == nil {
+		d.finished = true
 		err = d.files.SyncDir(filepath.Dir(d.path))
 	}
 	if err != nil {
@@ -84,7 +85,7 @@ func (d *diskDraft) rename() error {
 	}
 	switch err := d.files.Link(d.temporary, d.path); {
 	case err == nil:
-		_ = d.files.Remove(d.temporary) // a sweep gets it otherwise
+		_ = d.files.Remove(d.temporary) // if this fails, RemoveDrafts deletes it later
 		return nil
 	case !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, fs.ErrPermission):
 		return err
@@ -96,9 +97,10 @@ func (d *diskDraft) rename() error {
 }
 
 func (d *diskDraft) Discard() {
-	if !d.over {
-		_, _ = d.Close(), d.files.Remove(d.temporary)
-		d.over = true
+	if !d.finished {
+		_ = d.Close()
+		_ = d.files.Remove(d.temporary)
+		d.finished = true
 	}
 }
 
@@ -144,7 +146,7 @@ func (d disk) link(_ context.Context, from, to string) error {
 func (d disk) list(_ context.Context, dir string) ([]string, error) {
 	names, err := d.files.ReadDir(dir)
 	return slices.DeleteFunc(names, func(name string) bool {
-		_, isDraft := drafted(name)
+		_, isDraft := targetOfDraft(name)
 		return isDraft
 	}), err
 }
@@ -157,7 +159,7 @@ func (d disk) removeDrafts(_ context.Context, dir string, chosen func(string) bo
 	names, err := d.files.ReadDir(dir)
 	err = IgnoreMissing(err)
 	for _, name := range names {
-		if target, isDraft := drafted(name); isDraft && chosen(target) {
+		if target, isDraft := targetOfDraft(name); isDraft && chosen(target) {
 			err = errors.Join(err, IgnoreMissing(d.files.Remove(filepath.Join(dir, name))))
 		}
 	}

@@ -46,7 +46,8 @@ func TestAMistypedLocationIsNotTakenForALocalFolder(t *testing.T) {
 
 func TestOneOfManyRivalsCreatesAFileWithNoLock(t *testing.T) {
 	for range 20 {
-		file, errs := must(Parse(t.TempDir())).Join("file"), make([]error, 8)
+		file := must(Parse(t.TempDir())).Join("file")
+		errs := make([]error, 8)
 		var rivals sync.WaitGroup
 		for i := range errs {
 			rivals.Go(func() { errs[i] = file.WriteNew(background, []byte{byte(i)}) })

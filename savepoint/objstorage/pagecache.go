@@ -2,8 +2,8 @@ package objstorage
 
 import "os"
 
-// Uncached returns a location whose bytes are not going to be read again soon. They are kept out of the page
-// cache, where they would push out working state. Taking fresh pages for them also cost more than the rest of a copy.
+// Uncached returns a location whose bytes are kept out of the page cache. It is for files that will not be read again soon.
+// They would push out working state, and allocating their pages costs more than the rest of a copy.
 func (l Location) Uncached() Location {
 	if l.storage == (disk{osFiles{}}) {
 		l.storage = disk{osFiles{uncached: true}}
@@ -11,7 +11,7 @@ func (l Location) Uncached() Location {
 	return l
 }
 
-// DropFromCache has the next read of a file come from the disk, where alone rot can be seen.
+// DropFromCache makes the next read of a file come from the disk, so that it finds damage there.
 func (l Location) DropFromCache() {
 	if l.storage != (disk{osFiles{}}) {
 		return
@@ -24,33 +24,37 @@ func (l Location) DropFromCache() {
 
 const cacheStep = 8 << 20
 
-// osFile is read or written from its start on.
+// osFile is read or written in order. It gives the kernel its hints in steps of cacheStep.
 type osFile struct {
 	file     *os.File
 	uncached bool
-	at, done int64
+	at       int64 // the bytes read or written so far
+	done     int64 // the end of the last step
 }
 
 // Write sends a large file to the disk as it goes, so that Sync has little left to wait for.
 func (f *osFile) Write(p []byte) (int, error) {
 	n, err := f.file.Write(p)
-	if f.at += int64(n); f.at-f.done >= 2*cacheStep {
+	f.at += int64(n)
+	if f.at-f.done >= 2*cacheStep {
 		startWriteback(f.file, f.done, cacheStep)
-		f.passed()
+		f.finishStep()
 	}
 	return n, err
 }
 
 func (f *osFile) Read(p []byte) (int, error) {
 	n, err := f.file.Read(p)
-	if f.at += int64(n); f.at-f.done >= cacheStep {
-		f.passed()
+	f.at += int64(n)
+	if f.at-f.done >= cacheStep {
+		f.finishStep()
 	}
 	return n, err
 }
 
-func (f *osFile) passed() {
-	if f.done += cacheStep; f.uncached {
+func (f *osFile) finishStep() {
+	f.done += cacheStep
+	if f.uncached {
 		uncache(f.file, f.done)
 	}
 }

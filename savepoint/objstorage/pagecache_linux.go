@@ -12,5 +12,5 @@ func startWriteback(f *os.File, offset, length int64) {
 	_ = unix.SyncFileRange(int(f.Fd()), offset, length, unix.SYNC_FILE_RANGE_WRITE)
 }
 
-// uncache spares the pages that have yet to reach the disk.
+// uncache drops pages from the cache, except those that have yet to reach the disk.
 func uncache(f *os.File, until int64) { _ = unix.Fadvise(int(f.Fd()), 0, until, unix.FADV_DONTNEED) }

@@ -5,7 +5,7 @@ import (
 	"io"
 )
 
-// storage is all that snapshots ask of a disk or a bucket. Paths are absolute,
+// storage is what a Location needs of a disk or a bucket. Paths are absolute,
 // with slashes. What does not exist gives fs.ErrNotExist.
 type storage interface {
 	// address returns a path as a user would write it.

@@ -72,18 +72,19 @@ func count(n uint64, one, many string) string {
 
 // Lines returns the plan as text, to stand under a heading.
 func (p *Plan) Lines() (lines []string) {
-	var said []string
+	var shown []string
 	for _, c := range p.Changes {
 		lines = append(lines, "  "+c.String())
 		for _, detail := range c.Details {
-			lines, said = append(lines, "    "+detail), append(said, c.refusal(detail))
+			lines = append(lines, "    "+detail)
+			shown = append(shown, c.refusal(detail))
 		}
 	}
 	for _, warning := range p.Warnings {
 		lines = append(lines, "warning: "+warning)
 	}
 	for _, refusal := range p.Refusals {
-		if !slices.Contains(said, refusal) {
+		if !slices.Contains(shown, refusal) {
 			lines = append(lines, "refused: "+refusal)
 		}
 	}
@@ -100,7 +101,8 @@ func (p *Plan) refuseState(c Change, format string, args ...any) {
 }
 
 func (p *Plan) refuseStateFor(c Change, reasons []string) {
-	c.Fate, c.Details = Incompatible, reasons
+	c.Fate = Incompatible
+	c.Details = reasons
 	p.Changes = append(p.Changes, c)
 	for _, why := range reasons {
 		p.Refuse("%s", c.refusal(why))
@@ -109,5 +111,6 @@ func (p *Plan) refuseStateFor(c Change, reasons []string) {
 
 func (p *Plan) drop(c Change) {
 	c.Fate = Dropped
-	p.Changes, p.LosesData = append(p.Changes, c), p.LosesData || c.Entries > 0
+	p.Changes = append(p.Changes, c)
+	p.LosesData = p.LosesData || c.Entries > 0
 }

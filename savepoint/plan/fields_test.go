@@ -29,7 +29,8 @@ func TestAStoredFieldIsDroppedOnlyWithConsent(t *testing.T) {
 		Offset int
 	}
 	for _, kind := range []wire.State_Kind{wire.State_SPLITS, wire.State_TRANSACTIONS, wire.State_SPLIT_LIST} {
-		saved, job := operatorsHolding[stored](t, kind, &wire.Item{Id: "a"}), operatorsHolding[lacking](t, kind)
+		saved := operatorsHolding[stored](t, kind, &wire.Item{Id: "a"})
+		job := operatorsHolding[lacking](t, kind)
 		for name, c := range map[string]struct {
 			plan    *Plan
 			refusal string
@@ -54,7 +55,8 @@ func TestAStoredFieldIsDroppedOnlyWithConsent(t *testing.T) {
 }
 
 func TestAShorterTimeToLiveCountsAsALoss(t *testing.T) {
-	saved, job := operatorsHolding[int](t, wire.State_VALUE, new(wire.Item)), operatorsHolding[int](t, wire.State_VALUE)
+	saved := operatorsHolding[int](t, wire.State_VALUE, new(wire.Item))
+	job := operatorsHolding[int](t, wire.State_VALUE)
 	saved[0].States[0].TtlMillis = 60_000
 	for ttl, loses := range map[int64]bool{0: false, 1000: true, 60_000: false, 90_000: false} {
 		job[0].States[0].TtlMillis = ttl

@@ -9,11 +9,11 @@ import (
 // A plan cannot see a key function. So new code is judged by its first records:
 // it should find restored entries about as often as the old code found its own.
 const (
-	// The new code must have had fewestRecords. In so many the old code would have found at least fewestExpected keys.
-	fewestRecords  = 100
-	fewestExpected = 8
-	// lowestUsualRate leaves alone a job whose keys seldom return, such as one that removes duplicates.
-	lowestUsualRate = 0.1
+	// The new code is judged only after minRecords records, and only if the old code would have found minExpected keys in them.
+	minRecords  = 100
+	minExpected = 8
+	// minUsualRate exempts a job whose keys seldom return, such as one that removes duplicates.
+	minUsualRate = 0.1
 	// lostShare is the part of the old code's rate below which the new code has lost its entries.
 	lostShare = 0.1
 )
@@ -21,7 +21,7 @@ const (
 // KeyCheck judges whether new code finds the entries that were restored for it.
 type KeyCheck struct {
 	states []*checkedState
-	// checkpoint is the newest that has been heard of, and acknowledged counts its subtasks.
+	// checkpoint is the newest that a subtask has acknowledged, and acknowledged counts those subtasks.
 	checkpoint   uint64
 	acknowledged int
 }
@@ -79,9 +79,11 @@ func (c *KeyCheck) Add(ack *wire.Acknowledged, subtasks int) (lost *LostKeys, ju
 
 // begin forgets the samples of earlier checkpoints, since each has all the records from the start.
 func (c *KeyCheck) begin(checkpoint uint64) {
-	c.checkpoint, c.acknowledged = checkpoint, 0
+	c.checkpoint = checkpoint
+	c.acknowledged = 0
 	for _, state := range c.states {
-		state.first, state.early = nil, nil
+		state.first = nil
+		state.early = nil
 	}
 }
 
@@ -94,7 +96,8 @@ func (s *checkedState) describeLoss() string {
 func (s *checkedState) add(ack *wire.Acknowledged) {
 	for _, part := range ack.Operators {
 		if sampled := part.State(s.State); part.Uid == s.Uid && sampled != nil {
-			s.first, s.early = s.first.Plus(sampled.FirstKeys), s.early.Plus(sampled.EarlyKeys)
+			s.first = s.first.Plus(sampled.FirstKeys)
+			s.early = s.early.Plus(sampled.EarlyKeys)
 		}
 	}
 }
@@ -103,12 +106,12 @@ func (s *checkedState) add(ack *wire.Acknowledged) {
 // short one finds many, and where a burst of new keys comes first only the long one does.
 func (s *checkedState) isLost() bool {
 	records := s.early.GetRecords()
-	if records < fewestRecords || s.usual.Rate() < lowestUsualRate {
+	if records < minRecords || s.usual.Rate() < minUsualRate {
 		return false
 	}
 	expected := float64(s.usual.Found) * min(float64(records)/float64(s.usual.Records), 1)
-	isFair := expected >= fewestExpected || s.hasFixedKeys()
-	return isFair && max(s.first.Rate(), s.early.Rate()) < lostShare*s.usual.Rate()
+	isSignificant := expected >= minExpected || s.hasFixedKeys()
+	return isSignificant && max(s.first.Rate(), s.early.Rate()) < lostShare*s.usual.Rate()
 }
 
 // hasFixedKeys reports whether the old code's sample met every entry and no other key, as in a job that is keyed by region.

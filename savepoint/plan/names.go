@@ -9,8 +9,8 @@ import (
 	"github.com/weir-io/weir/internal/wire"
 )
 
-// heirOf returns the job's operator that takes a saved one's state, or nil.
-func (p *planner) heirOf(saved *wire.Operator) *wire.Operator {
+// successorOf returns the job's operator that takes a saved one's state, or nil.
+func (p *planner) successorOf(saved *wire.Operator) *wire.Operator {
 	stored := func(uid string) bool {
 		return wire.FindOperator(p.From.Operators, uid) != nil && (uid == saved.Uid || !p.isDropped(uid))
 	}
@@ -22,8 +22,8 @@ func (p *planner) heirOf(saved *wire.Operator) *wire.Operator {
 	return nil
 }
 
-// stateHeirOf returns the state of the operator now that takes the saved state s, or nil.
-func (p *planner) stateHeirOf(saved *wire.Operator, s *wire.State, now *wire.Operator) *wire.State {
+// stateSuccessorOf returns the state of the operator now that takes the saved state s, or nil.
+func (p *planner) stateSuccessorOf(saved *wire.Operator, s *wire.State, now *wire.Operator) *wire.State {
 	stored := func(name string) bool {
 		return saved.State(name) != nil && (name == s.Name || !p.isDropped(saved.Uid+"/"+name))
 	}
@@ -37,7 +37,7 @@ func (p *planner) stateHeirOf(saved *wire.Operator, s *wire.State, now *wire.Ope
 
 func (p *planner) isDropped(name string) bool { return slices.Contains(p.Drop, name) }
 
-// firstStored picks the name to restore from. Any other that the snapshot has is left with no place.
+// firstStored picks the name to restore from. If the snapshot has another of the names too, that state stays unclaimed.
 func firstStored(name string, formerly []string, stored func(string) bool) string {
 	names := append([]string{name}, formerly...)
 	if i := slices.IndexFunc(names, stored); i >= 0 {
@@ -68,10 +68,10 @@ func (p *planner) whyUnclaimed(saved *wire.Operator, s *wire.State, now *wire.Op
 
 // renameHint names what is new in the job and most like a state that has no place, or returns "".
 func (p *planner) renameHint(saved *wire.Operator, s *wire.State, now *wire.Operator) string {
-	var best nearest
+	var best closestName
 	if now != nil {
 		for _, other := range now.States {
-			taken := slices.ContainsFunc(saved.States, func(s *wire.State) bool { return p.stateHeirOf(saved, s, now) == other })
+			taken := slices.ContainsFunc(saved.States, func(s *wire.State) bool { return p.stateSuccessorOf(saved, s, now) == other })
 			if !taken && other.Kind != wire.State_WRITE_TIMES {
 				best.consider(s.Name, other.Name, p.fits(s, other))
 			}
@@ -79,7 +79,7 @@ func (p *planner) renameHint(saved *wire.Operator, s *wire.State, now *wire.Oper
 		return best.hint(fmt.Sprintf("give that state the option jobs.Formerly(%q)", s.Name))
 	}
 	for _, other := range p.Job.Operators {
-		if !slices.ContainsFunc(p.From.Operators, func(o *wire.Operator) bool { return p.heirOf(o) == other }) {
+		if !slices.ContainsFunc(p.From.Operators, func(o *wire.Operator) bool { return p.successorOf(o) == other }) {
 			best.consider(saved.Uid, other.Uid, p.fits(s, other.State(s.Name)))
 		}
 	}
@@ -94,15 +94,17 @@ func (p *planner) fits(saved, now *wire.State) bool {
 	return err == nil
 }
 
-// nearest finds the name that is most likely an old one's successor.
-type nearest struct {
+// closestName finds the name that is most likely an old one's successor.
+type closestName struct {
 	name  string
 	score float64
 }
 
-// consider takes a name whose state fits, or else one that has at least half of the old name's pairs of letters.
-func (n *nearest) consider(old, name string, fits bool) {
-	old, lower, score := strings.ToLower(old), strings.ToLower(name), 0.0
+// consider scores a name. It is a candidate if its state fits, or if it has at least half of the old name's pairs of letters.
+func (n *closestName) consider(old, name string, fits bool) {
+	old = strings.ToLower(old)
+	lower := strings.ToLower(name)
+	score := 0.0
 	for i := 1; i < len(old); i++ {
 		if strings.Contains(lower, old[i-1:i+1]) {
 			score += 1 / float64(len(old)-1)
@@ -112,11 +114,11 @@ func (n *nearest) consider(old, name string, fits bool) {
 		score++
 	}
 	if score >= 0.5 && score > n.score {
-		*n = nearest{name, score}
+		*n = closestName{name, score}
 	}
 }
 
-func (n nearest) hint(declare string) string {
+func (n closestName) hint(declare string) string {
 	if n.name == "" {
 		return ""
 	}

@@ -69,7 +69,8 @@ func (p *Plan) Err() error {
 
 // Refuse adds a reason why the restore cannot be done.
 func (p *Plan) Refuse(format string, args ...any) {
-	p.OK, p.Refusals = false, append(p.Refusals, fmt.Sprintf(format, args...))
+	p.OK = false
+	p.Refusals = append(p.Refusals, fmt.Sprintf(format, args...))
 }
 
 // Warn adds a risk.
@@ -136,16 +137,17 @@ func (p *planner) compareSettings() {
 	}
 }
 
-// compareParallelism names operators only if they do not all change alike.
+// compareParallelism lists one change for the job if all operators change alike, and otherwise one for each.
 func (p *planner) compareParallelism() {
 	var each []Change
 	for _, saved := range p.From.Operators {
-		if now := p.heirOf(saved); now != nil && saved.Parallelism != 0 {
+		if now := p.successorOf(saved); now != nil && saved.Parallelism != 0 {
 			each = append(each, Change{Operator: now.Uid, From: fmt.Sprint(saved.Parallelism), To: fmt.Sprint(now.Parallelism)})
 		}
 	}
 	if len(each) > 0 && !slices.ContainsFunc(each, func(c Change) bool { return c.From != each[0].From || c.To != each[0].To }) {
-		each, each[0].Operator = each[:1], ""
+		each = each[:1]
+		each[0].Operator = ""
 	}
 	for _, c := range each {
 		p.Compare(c.Operator, "parallelism", c.From, c.To)

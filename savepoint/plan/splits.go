@@ -29,7 +29,8 @@ func (p *planner) placeSplits(uid string, saved, now *wire.State) *wire.State {
 
 func (p *planner) placeTopics(uid string, kept *wire.State, now []string) {
 	kept.Topics = slices.DeleteFunc(kept.Topics, func(topic string) bool {
-		name, gone := uid+"/"+topic, !slices.Contains(now, topic)
+		name := uid + "/" + topic
+		gone := !slices.Contains(now, topic)
 		within := func(split *wire.Item) bool { return strings.HasPrefix(split.Id, topic+"/") }
 		others := slices.DeleteFunc(slices.Clone(kept.Items), within)
 		switch change := (Change{Operator: uid, State: kept.Name, Topic: topic, Entries: uint64(len(kept.Items) - len(others))}); {

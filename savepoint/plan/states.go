@@ -12,8 +12,8 @@ import (
 	"github.com/weir-io/weir/internal/wire"
 )
 
-// watermarkOf takes back the end of time, which a drained snapshot of version 1 holds for every keyed operator.
-// In any other snapshot it says that the operator's sources ended early, and it stays.
+// watermarkOf returns the watermark to restore. A drained snapshot of version 1 has the end of time for every
+// keyed operator, and that is replaced. In any other snapshot the end of time stays: the operator's sources ended early.
 func (p *planner) watermarkOf(saved *wire.Operator) *int64 {
 	if p.From.Drained && saved.GetWatermark() == math.MaxInt64 {
 		return new(wire.WatermarkOfSplits)
@@ -23,14 +23,16 @@ func (p *planner) watermarkOf(saved *wire.Operator) *int64 {
 
 // place decides the fate of each state of a saved operator.
 func (p *planner) place(saved *wire.Operator) {
-	kept, now := &wire.Operator{Uid: saved.Uid, Name: saved.Name, Parallelism: saved.Parallelism}, p.heirOf(saved)
+	kept := &wire.Operator{Uid: saved.Uid, Name: saved.Name, Parallelism: saved.Parallelism}
+	now := p.successorOf(saved)
 	if !p.ResetWatermarks {
 		kept.AttachableStates = saved.AttachableStates
 		kept.Watermark = p.watermarkOf(saved)
 	}
 	dropAll := p.drops(saved.Uid)
 	for _, s := range saved.States {
-		name, wanted := saved.Uid+"/"+s.Name, p.stateHeirOf(saved, s, now)
+		name := saved.Uid + "/" + s.Name
+		wanted := p.stateSuccessorOf(saved, s, now)
 		change := Change{Operator: saved.Uid, State: s.Name, Entries: s.Count()}
 		switch dropped := p.drops(name) || dropAll; {
 		case s.Kind == wire.State_TRANSACTIONS && (p.Committed || len(s.Items) == 0):
@@ -47,10 +49,10 @@ func (p *planner) place(saved *wire.Operator) {
 		case wanted == nil:
 			p.refuseState(change, "it has no place in the job: %s; or give the state up with %s", p.whyUnclaimed(saved, s, now), fault.DropFlag(saved.Uid, s.Name))
 		default:
-			p.carry(kept, s, now, wanted)
+			p.restoreState(kept, s, now, wanted)
 		}
 		if s.Kind == wire.State_TRANSACTIONS && !p.Committed && len(s.Items) > 0 && kept.State(s.Name) == nil {
-			p.explainOwed()
+			p.explainOwedOutput()
 		}
 	}
 	if slices.ContainsFunc(kept.States, func(s *wire.State) bool { return s.Key != nil }) {
@@ -61,18 +63,19 @@ func (p *planner) place(saved *wire.Operator) {
 	}
 }
 
-// explainOwed says what is at stake in the last change, which is that of transactions that are not carried over.
-func (p *planner) explainOwed() {
-	const stake = "they hold output that may not have been published, and giving them up loses it"
+// explainOwedOutput says that output may be lost. The last change must be that of transactions which are not restored.
+func (p *planner) explainOwedOutput() {
+	const risk = "they hold output that may not have been published, and giving them up loses it"
 	if last := &p.Changes[len(p.Changes)-1]; last.Fate == Dropped {
-		last.Details, p.DropsOutput = append(last.Details, stake), true
+		last.Details = append(last.Details, risk)
+		p.DropsOutput = true
 	} else {
-		p.Refuse("sink %q owes those transactions: %s; a savepoint of the old code owes none", last.Operator, stake)
+		p.Refuse("sink %q owes those transactions: %s; a savepoint of the old code owes none", last.Operator, risk)
 	}
 }
 
-// carry takes a saved state into the one that the job has for it.
-func (p *planner) carry(kept *wire.Operator, saved *wire.State, now *wire.Operator, wanted *wire.State) {
+// restoreState plans the restore of a saved state into the job's matching state.
+func (p *planner) restoreState(kept *wire.Operator, saved *wire.State, now *wire.Operator, wanted *wire.State) {
 	change := Change{Operator: now.Uid, State: wanted.Name, Fate: Restored, Entries: saved.Count()}
 	evolution, err := p.fit(saved, wanted)
 	if err != nil {
@@ -94,7 +97,8 @@ func (p *planner) carry(kept *wire.Operator, saved *wire.State, now *wire.Operat
 	}
 	if saved.Kind == wire.State_SPLITS {
 		saved = p.placeSplits(kept.Uid, saved, wanted)
-		change.Entries, origin.Topics = saved.Count(), saved.Topics
+		change.Entries = saved.Count()
+		origin.Topics = saved.Topics
 		change.Details = append(change.Details, "reading goes on after "+count(recordsOf(saved), "record", "records"))
 	}
 	if wanted.TtlMillis > 0 && wanted.TtlMillis < saved.TtlMillis {
@@ -105,11 +109,14 @@ func (p *planner) carry(kept *wire.Operator, saved *wire.State, now *wire.Operat
 	if evolution != nil {
 		origin.StoredSchema = saved.Value
 		for _, c := range evolution.Changes {
-			change.Fate, change.Details = Migrated, append(change.Details, c.String())
+			change.Fate = Migrated
+			change.Details = append(change.Details, c.String())
 			p.LosesData = p.LosesData || c.LosesData && change.Entries > 0
 		}
 	}
-	kept.States, p.Origins, p.Changes = append(kept.States, saved), append(p.Origins, origin), append(p.Changes, change)
+	kept.States = append(kept.States, saved)
+	p.Origins = append(p.Origins, origin)
+	p.Changes = append(p.Changes, change)
 }
 
 // fit returns how a saved state's values must be converted, if at all, or why the job's state cannot take them.
@@ -137,13 +144,13 @@ func (p *planner) fit(saved, now *wire.State) (*codec.Evolution, error) {
 // ownerOf returns the name of the state whose write times s holds.
 func ownerOf(s *wire.State) string { return path.Dir(s.Name) }
 
-// placeWriteTimes keeps them for as long as their state is kept and has a time to live.
+// placeWriteTimes keeps write times for as long as their state is kept and has a time to live.
 func (p *planner) placeWriteTimes(saved, kept *wire.Operator, times *wire.State, now *wire.Operator) {
 	owner := saved.State(ownerOf(times))
 	if owner == nil || p.drops(saved.Uid) || p.drops(saved.Uid+"/"+owner.Name) {
 		return
 	}
-	switch wanted := now.State(p.stateHeirOf(saved, owner, now).GetName() + "/" + path.Base(times.Name)); {
+	switch wanted := now.State(p.stateSuccessorOf(saved, owner, now).GetName() + "/" + path.Base(times.Name)); {
 	case wanted == nil:
 	case times.Setting != wanted.Setting:
 		p.Refuse("state %q of operator %q: its time to live was in %s and is now in %s; keep it as it was, or first restore the job without one",
@@ -177,8 +184,8 @@ func (p *planner) listNew() {
 	}
 }
 
-// checkNewLifetime refuses to start the lives of restored entries at a watermark
-// that does not exist, since they would all end at the first one.
+// checkNewLifetime refuses a new time to live in event time if there is no watermark
+// to count it from. Every restored entry would expire at the first watermark.
 func (p *planner) checkNewLifetime(uid string, times *wire.State) {
 	origin := p.originOf(uid, ownerOf(times))
 	if origin == nil || times.Setting != "event time" {

@@ -68,7 +68,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	key, query := r.URL.Path[1:], r.URL.Query()
+	key := r.URL.Path[1:]
+	query := r.URL.Query()
 	region, _, _ := strings.Cut(key, "-")
 	switch {
 	case !strings.Contains(r.Header.Get("Authorization"), "/"+region+"/s3/"):
@@ -148,7 +149,8 @@ func (s *Server) multipart(w http.ResponseWriter, r *http.Request, key string, b
 		var whole []byte
 		s.PartSizes = nil
 		for number := 1; number <= bytes.Count(body, []byte("<Part>")); number++ {
-			whole, s.PartSizes = append(whole, s.Parts[number]...), append(s.PartSizes, len(s.Parts[number]))
+			whole = append(whole, s.Parts[number]...)
+			s.PartSizes = append(s.PartSizes, len(s.Parts[number]))
 		}
 		if s.put(w, r, key, whole) {
 			s.Parts = nil

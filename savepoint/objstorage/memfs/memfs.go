@@ -74,7 +74,8 @@ func (m *FS) Reboot(random *rand.Rand, kept float64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.root.reboot(random, kept)
-	m.locked, m.fault = map[string]bool{}, ""
+	m.locked = map[string]bool{}
+	m.fault = ""
 }
 
 func (n *inode) reboot(random *rand.Rand, kept float64) {
@@ -115,15 +116,16 @@ func (m *FS) Files(dir string) (files []string) {
 func (m *FS) find(name string) (*inode, error) {
 	n := m.root
 	for part := range strings.FieldsFuncSeq(name, func(r rune) bool { return r == '/' }) {
-		if n = n.entries[part]; n == nil {
+		n = n.entries[part]
+		if n == nil {
 			return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
 		}
 	}
 	return n, nil
 }
 
-// look calls use with the inode at a path.
-func (m *FS) look(name string, use func(*inode) error) error {
+// read calls use with the inode at a path.
+func (m *FS) read(name string, use func(*inode) error) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.fault == Crash && m.writes >= m.at {
@@ -136,10 +138,11 @@ func (m *FS) look(name string, use func(*inode) error) error {
 	return use(n)
 }
 
-// write is look for a change.
+// write calls change with the inode at a path, and counts that as one write.
 func (m *FS) write(name string, change func(*inode) error) error {
-	return m.look(name, func(n *inode) error {
-		if m.writes++; m.writes != m.at || m.fault == "" {
+	return m.read(name, func(n *inode) error {
+		m.writes++
+		if m.writes != m.at || m.fault == "" {
 			return change(n)
 		}
 		if m.fault == LostResponse {
@@ -161,7 +164,7 @@ func (m *FS) add(name string, n *inode) error {
 
 // Mkdir implements objstorage.FileSystem.
 func (m *FS) Mkdir(name string) error {
-	if m.look(name, func(*inode) error { return nil }) == nil {
+	if m.read(name, func(*inode) error { return nil }) == nil {
 		return fs.ErrExist
 	}
 	return m.add(name, newFolder())
@@ -175,15 +178,24 @@ type memFile struct {
 // Create implements objstorage.FileSystem.
 func (m *FS) Create(name string) (objstorage.WritableFile, error) {
 	f := memFile{new(inode), m}
-	return f, m.write(path.Dir(name), func(dir *inode) error { dir.entries[path.Base(name)] = f.inode; return nil })
+	return f, m.write(path.Dir(name), func(dir *inode) error {
+		dir.entries[path.Base(name)] = f.inode
+		return nil
+	})
 }
 
 func (f memFile) Write(p []byte) (int, error) {
-	return len(p), f.fs.write("/", func(*inode) error { f.content = append(f.content, p...); return nil })
+	return len(p), f.fs.write("/", func(*inode) error {
+		f.content = append(f.content, p...)
+		return nil
+	})
 }
 
 func (f memFile) Sync() error {
-	return f.fs.write("/", func(*inode) error { f.synced = len(f.content); return nil })
+	return f.fs.write("/", func(*inode) error {
+		f.synced = len(f.content)
+		return nil
+	})
 }
 
 func (memFile) Close() error { return nil }
@@ -194,13 +206,19 @@ func (memReader) Close() error { return nil }
 
 // Open implements objstorage.FileSystem.
 func (m *FS) Open(name string) (r objstorage.ReadableFile, err error) {
-	err = m.look(name, func(n *inode) error { r = memReader{bytes.NewReader(n.content)}; return nil })
+	err = m.read(name, func(n *inode) error {
+		r = memReader{bytes.NewReader(n.content)}
+		return nil
+	})
 	return r, err
 }
 
 // Size implements objstorage.FileSystem.
 func (m *FS) Size(name string) (size int64, err error) {
-	err = m.look(name, func(n *inode) error { size = int64(len(n.content)); return nil })
+	err = m.read(name, func(n *inode) error {
+		size = int64(len(n.content))
+		return nil
+	})
 	return size, err
 }
 
@@ -220,7 +238,10 @@ func (m *FS) Rename(from, to string) error {
 // Link implements objstorage.FileSystem.
 func (m *FS) Link(from, to string) error {
 	var target *inode
-	if err := m.look(from, func(n *inode) error { target = n; return nil }); err != nil {
+	if err := m.read(from, func(n *inode) error {
+		target = n
+		return nil
+	}); err != nil {
 		return err
 	}
 	return m.add(to, target)
@@ -240,8 +261,9 @@ func (m *FS) Remove(name string) error {
 
 // ReadDir implements objstorage.FileSystem.
 func (m *FS) ReadDir(name string) (names []string, err error) {
-	err = m.look(name, func(n *inode) error {
-		if names = slices.Sorted(maps.Keys(n.entries)); n.entries == nil {
+	err = m.read(name, func(n *inode) error {
+		names = slices.Sorted(maps.Keys(n.entries))
+		if n.entries == nil {
 			return errors.New("not a directory")
 		}
 		return nil
@@ -251,14 +273,18 @@ func (m *FS) ReadDir(name string) (names []string, err error) {
 
 // SyncDir implements objstorage.FileSystem.
 func (m *FS) SyncDir(name string) error {
-	return m.write(name, func(n *inode) error { n.syncedEntries = maps.Clone(n.entries); return nil })
+	return m.write(name, func(n *inode) error {
+		n.syncedEntries = maps.Clone(n.entries)
+		return nil
+	})
 }
 
 // Lock implements objstorage.FileSystem.
 func (m *FS) Lock(name string) (release func(), err error) {
 	var locked map[string]bool // those of one boot
-	err = m.look(path.Dir(name), func(*inode) error {
-		if locked = m.locked; locked[name] {
+	err = m.read(path.Dir(name), func(*inode) error {
+		locked = m.locked
+		if locked[name] {
 			return objstorage.ErrLocked
 		}
 		locked[name] = true
@@ -273,5 +299,8 @@ func (m *FS) Lock(name string) (release func(), err error) {
 
 // SyncFile implements objstorage.FileSystem.
 func (m *FS) SyncFile(name string) error {
-	return m.write(name, func(n *inode) error { n.synced = len(n.content); return nil })
+	return m.write(name, func(n *inode) error {
+		n.synced = len(n.content)
+		return nil
+	})
 }
