@@ -20,7 +20,7 @@ import (
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/node"
 	"github.com/weir-io/weir/internal/plugin"
-	"github.com/weir-io/weir/internal/worker"
+	"github.com/weir-io/weir/internal/worker/process"
 	"github.com/weir-io/weir/jobs"
 	_ "github.com/weir-io/weir/jobs/avro" // plans and exports read its schemas without job code
 )
@@ -49,8 +49,8 @@ var errReported = errors.New("the result says why")
 func (w Weir) Main(args []string) int {
 	switch {
 	case len(args) == 2 && args[1] == node.WorkerCommand:
-		worker.StartLog()
-		worker.Run(w.Jobs)
+		process.StartLog()
+		process.Run(w.Jobs)
 		return 0
 	case len(args) == 2 && args[1] == superviseCommand:
 		return w.superviseDetached()

@@ -15,6 +15,7 @@ const module = "github.com/weir-io/weir/"
 var layers = []string{
 	"internal/demo internal/e2e/.* internal/manual bench/(compare|kafka|plain|totals) jobs/examples/.*/plugin internal/plugin/template",
 	"internal/cli",
+	"internal/worker/process",
 	"bench internal/api internal/worker",
 	"bench/nexmark internal/node internal/statetext jobs/examples/[a-z]*",
 	"actors jobs/examples/internal/.*",

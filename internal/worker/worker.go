@@ -1,7 +1,6 @@
 // Package worker runs job code for one attempt. It is part of the engine and offered to no other program.
 //
-// Serve is the worker, and has no process-wide state, so that a simulator can run many. Run makes a
-// process of it. That process exits after its attempt, because Go can neither unload a plugin nor stop a goroutine.
+// It has no process-wide state, so that a simulator can run many workers. Package process makes a process of one.
 package worker
 
 import (

@@ -1,4 +1,8 @@
-package worker
+// Package process makes a process of package worker, with its pipes, its Badgers, its network and the pacing of its collector.
+// It is part of the engine and offered to no other program.
+//
+// The process exits after its attempt, because Go can neither unload a plugin nor stop a goroutine.
+package process
 
 import (
 	"context"
@@ -17,6 +21,7 @@ import (
 	"github.com/weir-io/weir/internal/logs"
 	"github.com/weir-io/weir/internal/plugin"
 	"github.com/weir-io/weir/internal/wire"
+	"github.com/weir-io/weir/internal/worker"
 	"github.com/weir-io/weir/jobs"
 )
 
@@ -50,11 +55,11 @@ func Run(builtIn map[string]func(*jobs.Job)) {
 			}
 		})
 	}()
-	err := Serve(context.Background(), Config{
+	err := worker.Serve(context.Background(), worker.Config{
 		Commands: commands, Report: report, Jobs: builtIn, LoadPlugin: plugin.Load[*jobs.Job],
 		Network: actors.NewRemoteNetwork(clusterTLS), Logger: slog.Default(), OpenBackend: memory.openBackend, Cores: runtime.GOMAXPROCS(0),
 	})
-	if errors.Is(err, ErrPingsStopped) {
+	if errors.Is(err, worker.ErrPingsStopped) {
 		os.Exit(wire.OutOfTouch)
 	}
 	if err != nil {

@@ -1,4 +1,4 @@
-package worker
+package process
 
 import (
 	"cmp"
@@ -11,6 +11,7 @@ import (
 	"github.com/weir-io/weir/actors"
 	"github.com/weir-io/weir/internal/hugepages"
 	"github.com/weir-io/weir/internal/wire"
+	"github.com/weir-io/weir/internal/worker"
 	"github.com/weir-io/weir/store"
 	"github.com/weir-io/weir/store/badgerdb"
 )
@@ -54,7 +55,7 @@ func preferHugePages(heapTarget int64) {
 }
 
 // openBackend also tunes the process's heap for the state.
-func (m *stateMemory) openBackend(request BackendRequest) (actors.Backend, error) {
+func (m *stateMemory) openBackend(request worker.BackendRequest) (actors.Backend, error) {
 	deploy := request.Deploy
 	if deploy.Backend != wire.Backend_MEMORY && deploy.StateMemory != 0 {
 		m.resize(deploy.StateMemory)
