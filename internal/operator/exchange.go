@@ -79,7 +79,8 @@ type outChannel[R any] struct {
 func newOutbox[R any](c *Chain, out Outlet, pool *sync.Pool, weigh func(*R) int) *outbox[R] {
 	o := &outbox[R]{Outlet: out, chain: c, size: batchLen[R](c), channels: make([]outChannel[R], out.Receivers), pool: pool, weigh: weigh}
 	for i := range o.channels {
-		o.channels[i].sentProgress = progress{watermark: EndOfTime, idle: true} // no chain ever has this progress, so the first real one is always sent
+		// No chain ever has this progress, so the first real one is always sent.
+		o.channels[i].sentProgress = progress{watermark: EndOfTime, idle: true}
 	}
 	c.flushers = append(c.flushers, o.flush)
 	return o

@@ -1,11 +1,11 @@
-// Package badgerdb puts Badger below the stores of a worker. It is part of the
-// engine and offered to no other program.
+// Package badgerdb stores the tables of a worker's stores in Badger. It implements store.Backing. It is internal to the
+// engine, and not an API for other programs.
 //
-// The folder is a working copy: it need not survive a crash, and is never opened a
-// second time. Snapshots are the truth.
+// The folder is a working copy. It need not survive a crash and is never reopened, since recovery always starts from a
+// snapshot.
 //
-// A table is cut into a few large values, which all go to the value log. So each is
-// written once, and the tree, which compactions rewrite, holds only where they are.
+// A table is cut into a few large values, which all go to Badger's value log. So each byte is written once, and
+// Badger's own tree, which compactions rewrite, holds only pointers into the log.
 package badgerdb
 
 import (
@@ -21,13 +21,13 @@ import (
 
 const (
 	memtableBytes = 1 << 20
-	// openBytes bounds what an empty database takes on disk.
+	// openBytes is an upper bound for the disk space of an empty database.
 	openBytes = 256 << 10
-	// These bound the size of a file of the value log.
-	leastLogBytes, mostLogBytes = 64 << 20, 1 << 30
+	// The limits on the size of one value log file.
+	minLogBytes, maxLogBytes = 64 << 20, 1 << 30
 )
 
-// DB is a Badger in managed mode, and a store.Backing. Each write has a timestamp of its own.
+// DB is a Badger database in managed mode, and a store.Backing. Each write gets its own timestamp.
 type DB struct {
 	badger *badger.DB
 	disk   *disk
@@ -35,19 +35,19 @@ type DB struct {
 
 	mu    sync.Mutex
 	now   uint64
-	files atomic.Uint64 // created so far
+	files atomic.Uint64 // the number of files created so far
 
-	unswept  atomic.Int64 // what has been written since the last sweep began
-	deleted  atomic.Bool  // whether that has deletions
-	due      chan struct{}
-	sweeper  sync.WaitGroup
-	sweeping sync.Mutex
-	failure  atomic.Pointer[error] // of a sweep
+	sinceGC atomic.Int64 // the bytes written since the last GC began
+	deleted atomic.Bool  // whether those writes include deletions
+	gcDue   chan struct{}
+	gcLoop  sync.WaitGroup
+	gcMu    sync.Mutex
+	failure atomic.Pointer[error] // the error of a background GC
 
-	collecting sync.RWMutex // writes share it
+	collecting sync.RWMutex // writes hold it for reading, and collectFile for writing
 }
 
-// Open makes a database in an empty folder, for a restore of so many bytes.
+// Open creates a database in an empty folder. restored is the number of bytes that a restore is about to write.
 func Open(dir string, restored int64) (*DB, error) {
 	return openOn(&disk{dir: dir, measure: freeBytes}, restored)
 }
@@ -62,28 +62,28 @@ func openOn(disk *disk, restored int64) (*DB, error) {
 		return nil, err
 	}
 	defer release()
-	// Badger syncs each file of its log when it is full, which a restore should not have to wait for.
-	// But space is freed a file at a time, so with little state they are small.
-	logFile := min(max(restored+restored/8, leastLogBytes), mostLogBytes)
+	// Badger syncs each log file when it is full, and a restore should not have to wait for that, so make one file
+	// large enough for it. But space is freed a whole file at a time, so with little state keep the files small.
+	logFile := min(max(restored+restored/8, minLogBytes), maxLogBytes)
 	db, err := badger.OpenManaged(badger.DefaultOptions(dir).
 		WithLogger(nil).WithMetricsEnabled(false).WithDetectConflicts(false).
 		WithCompression(options.None).WithBlockCacheSize(0).
 		WithMemTableSize(memtableBytes).WithNumMemtables(4).WithBaseLevelSize(1 << 30).
-		// The sweep compacts. Badger's own compactors poll, which costs an idle job almost 1% of a core.
+		// gc compacts instead. Badger's own compactors poll, which costs an idle job almost 1% of a core.
 		WithNumCompactors(0).WithNumLevelZeroTables(1).WithNumLevelZeroTablesStall(math.MaxInt32).
 		WithValueThreshold(1).WithValueLogFileSize(logFile).WithValueLogMaxEntries(uint32(logFile / logBytesPerValue)))
 	if err != nil {
 		return nil, fmt.Errorf("opening working state in %s: %w", dir, err)
 	}
-	d := &DB{badger: db, disk: disk, latest: db.NewTransactionAt(math.MaxUint64, false), due: make(chan struct{}, 1)}
-	d.sweeper.Go(d.sweepWhenDue)
+	d := &DB{badger: db, disk: disk, latest: db.NewTransactionAt(math.MaxUint64, false), gcDue: make(chan struct{}, 1)}
+	d.gcLoop.Go(d.gcWhenDue)
 	return d, nil
 }
 
-// Close closes the database, after its stores.
+// Close closes the database. Its stores must be closed first.
 func (d *DB) Close() error {
-	close(d.due)
-	d.sweeper.Wait()
+	close(d.gcDue)
+	d.gcLoop.Wait()
 	d.latest.Discard()
 	return d.badger.Close()
 }

@@ -110,7 +110,7 @@ func TestClosedFilesGiveTheirSpaceBackAndTheRestStayReadable(t *testing.T) {
 		closed = mustCreate(t, db, large)
 		mustClose(t, closed)
 		mustRead(t, opened, 8, kept[8:])
-		for db.unswept.Load() >= sweepBytes && time.Now().Before(deadline) {
+		for db.sinceGC.Load() >= gcBytes && time.Now().Before(deadline) {
 			time.Sleep(time.Millisecond)
 		}
 		if n > 1000 {
@@ -122,7 +122,7 @@ func TestClosedFilesGiveTheirSpaceBackAndTheRestStayReadable(t *testing.T) {
 	}
 }
 
-// countPieces counts the keys of files, and leaves out the sweep's ballast.
+// countPieces counts the keys of files, and leaves out the GC's filler.
 func countPieces(db *DB) (count int) {
 	keys := db.latest.NewIterator(badger.IteratorOptions{Prefix: new(file).appendKey(nil, 0)[:1]})
 	defer keys.Close()
@@ -132,7 +132,7 @@ func countPieces(db *DB) (count int) {
 	return count
 }
 
-func TestASweepBringsNoClosedFileBack(t *testing.T) {
+func TestAGCBringsNoClosedFileBack(t *testing.T) {
 	const kept = 4000
 	db := open(t, t.TempDir())
 	content := make([]byte, 16<<10)

@@ -2,29 +2,30 @@ package badgerdb
 
 import "slices"
 
-// staging is some writes: each key, followed by its value.
-type staging struct {
+// writeBatch is a list of writes. bytes has each key, followed by its value.
+type writeBatch struct {
 	bytes   []byte
 	writes  []write
 	deletes bool
 }
 
-// write is a deletion if its value is empty.
+// write locates one write in its batch. An empty value means a deletion.
 type write struct{ keyEnd, valueEnd int }
 
-// diskBytes bounds what the writes take on disk, with their headers in the log, the memtable's file and a table.
-func (s *staging) diskBytes() int64 {
+// diskBytes returns an upper bound for the disk space of the writes, including their overhead in the log, the
+// memtable's file and a table.
+func (s *writeBatch) diskBytes() int64 {
 	const perWrite = 128
 	return int64(len(s.bytes) + len(s.writes)*perWrite)
 }
 
-// commit returns once the database has the writes.
-func (d *DB) commit(s *staging) error {
+// commit writes a batch, and returns when the database has it.
+func (d *DB) commit(s *writeBatch) error {
 	if failure := d.failure.Load(); failure != nil {
 		return *failure
 	}
-	if d.disk.isTight() { // writes that outran the sweep would take the room that it needs
-		if err := d.sweepIfDue(); err != nil {
+	if d.disk.isLow() { // do not let writes outrun the GC and take the space that it needs
+		if err := d.gcIfDue(); err != nil {
 			return err
 		}
 	}
@@ -35,7 +36,7 @@ func (d *DB) commit(s *staging) error {
 	return nil
 }
 
-func (d *DB) write(s *staging) (err error) {
+func (d *DB) write(s *writeBatch) (err error) {
 	d.collecting.RLock()
 	defer d.collecting.RUnlock()
 	release, err := d.disk.reserve(s.diskBytes())

@@ -11,11 +11,11 @@ import (
 	"github.com/weir-io/weir/store"
 )
 
-// A file is cut into pieces, each of which is one of Badger's values:
+// A file is cut into pieces, each of which is one Badger value:
 //
 //	key: | 0x80 | number of the file (8) | number of the piece (4) |
 //
-// A piece is small enough to stay in the processor's cache until Badger has copied it.
+// A piece is small enough to stay in the CPU cache until Badger has copied it.
 const (
 	pieceBytes = 512 << 10
 	keyBytes   = 13
@@ -34,20 +34,22 @@ func (f *file) appendKey(dst []byte, piece int) []byte {
 }
 
 // Create implements store.Backing.
-func (d *DB) Create() store.FileWriter { return &draft{file: &file{db: d, number: d.files.Add(1)}} }
-
-type draft struct {
-	file  *file
-	piece *[keyBytes + pieceBytes]byte
-	size  int // of the piece in hand
+func (d *DB) Create() store.FileWriter {
+	return &fileWriter{file: &file{db: d, number: d.files.Add(1)}}
 }
 
-var sparePieces = sync.Pool{New: func() any { return new([keyBytes + pieceBytes]byte) }}
+type fileWriter struct {
+	file  *file
+	piece *[keyBytes + pieceBytes]byte
+	size  int // the bytes in piece
+}
 
-func (d *draft) Write(content []byte) (written int, err error) {
+var piecePool = sync.Pool{New: func() any { return new([keyBytes + pieceBytes]byte) }}
+
+func (d *fileWriter) Write(content []byte) (written int, err error) {
 	for written < len(content) && err == nil {
 		if d.piece == nil {
-			d.piece = sparePieces.Get().(*[keyBytes + pieceBytes]byte)
+			d.piece = piecePool.Get().(*[keyBytes + pieceBytes]byte)
 		}
 		n := copy(d.piece[keyBytes+d.size:], content[written:])
 		written += n
@@ -59,26 +61,26 @@ func (d *draft) Write(content []byte) (written int, err error) {
 	return written, err
 }
 
-func (d *draft) writePiece() error {
+func (d *fileWriter) writePiece() error {
 	if d.piece == nil {
 		return nil
 	}
 	d.file.appendKey(d.piece[:0], d.file.pieces)
 	d.file.pieces++
-	err := d.file.db.commit(&staging{bytes: d.piece[:keyBytes+d.size], writes: []write{{keyBytes, keyBytes + d.size}}})
-	sparePieces.Put(d.piece)
+	err := d.file.db.commit(&writeBatch{bytes: d.piece[:keyBytes+d.size], writes: []write{{keyBytes, keyBytes + d.size}}})
+	piecePool.Put(d.piece)
 	d.piece = nil
 	d.size = 0
 	return err
 }
 
-func (d *draft) Finish() (store.File, error) { return d.file, d.writePiece() }
+func (d *fileWriter) Finish() (store.File, error) { return d.file, d.writePiece() }
 
 func (f *file) Close() error {
 	if f.pieces == 0 {
 		return nil
 	}
-	deletions := &staging{deletes: true}
+	deletions := &writeBatch{deletes: true}
 	for piece := range f.pieces {
 		deletions.bytes = f.appendKey(deletions.bytes, piece)
 		deletions.writes = append(deletions.writes, write{len(deletions.bytes), len(deletions.bytes)})
@@ -88,14 +90,14 @@ func (f *file) Close() error {
 
 func (f *file) NewReader() io.ReaderAt { return &reader{file: f} }
 
-// reader remembers where in the log each piece is, so that only its first read searches Badger's tree.
+// reader caches where each piece is in the log, so that only the first read of a piece searches Badger's tree.
 type reader struct {
 	file  *file
 	items map[int]*badger.Item
 }
 
-// mostItems bounds that memory.
-const mostItems = 8 << 10
+// maxItems limits the size of that cache.
+const maxItems = 8 << 10
 
 func (r *reader) ReadAt(into []byte, offset int64) (n int, err error) {
 	for n < len(into) && err == nil {
@@ -109,7 +111,8 @@ func (r *reader) ReadAt(into []byte, offset int64) (n int, err error) {
 	return n, err
 }
 
-// readPiece looks for a piece several times, since Badger gives an empty value if a sweep has just moved it.
+// readPiece reads part of a piece. It retries a few times, since Badger returns an empty value if a GC has just moved
+// it.
 func (r *reader) readPiece(into []byte, piece, offset int) (err error) {
 	const moves = 4
 	for range moves {
@@ -121,7 +124,7 @@ func (r *reader) readPiece(into []byte, piece, offset int) (err error) {
 			} else if err != nil {
 				return err
 			}
-			if r.items == nil || len(r.items) == mostItems {
+			if r.items == nil || len(r.items) == maxItems {
 				r.items = map[int]*badger.Item{}
 			}
 			r.items[piece] = item

@@ -11,18 +11,20 @@ import (
 )
 
 const (
-	// The margin is what a write must leave free, for Badger's flushes and for the job's own checkpoints,
-	// which may share the disk. It is a quarter of the database's size, within these bounds.
-	leastMargin = 2 << 20
-	mostMargin  = 64 << 20
-	// With less than tightBytes free, writes wait for sweeps, and a sweep does not wait for a file of the log to fill up.
-	tightBytes = 256 << 20
+	// The margin is the space that a write must leave free, for Badger's flushes and for the job's checkpoints, which
+	// may share the disk. It is a quarter of the database's size, within these limits.
+	minMargin = 2 << 20
+	maxMargin = 64 << 20
+	// With less than lowSpaceBytes free, writes wait for the GC, and the GC does not wait for a log file to fill up.
+	lowSpaceBytes = 256 << 20
 )
 
-// reserved is what the writes under way may take. A worker's databases share one disk.
+// reserved is the disk space that the writes in progress may take. It is global because a worker's databases share one
+// disk.
 var reserved atomic.Int64
 
-// disk checks for room before each write. Badger writes through memory maps, so a full disk would be a SIGBUS with no cause given.
+// disk checks for free space before each write. Badger writes through memory maps, so a full disk would otherwise cause
+// a SIGBUS with no explanation.
 type disk struct {
 	dir      string
 	measure  func(dir string) (free int64, err error)
@@ -54,7 +56,7 @@ func isShortage(err error) bool {
 	return short
 }
 
-// reserve sets room aside until it is released, or returns a shortageError.
+// reserve sets disk space aside until release is called. It returns a shortageError if there is too little.
 func (d *disk) reserve(bytes int64) (release func(), err error) {
 	release = func() { reserved.Add(-bytes) }
 	if err := d.checkRoom(reserved.Add(bytes)); err != nil {
@@ -70,23 +72,24 @@ func (d *disk) checkRoom(bytes int64) error {
 		return err
 	}
 	d.lastFree.Store(free)
-	if free >= bytes+mostMargin {
+	if free >= bytes+maxMargin {
 		return nil
 	}
 	used, _ := usage(d.dir)
-	needed := bytes + min(max(used/4, leastMargin), mostMargin)
+	needed := bytes + min(max(used/4, minMargin), maxMargin)
 	if free < needed {
 		return shortageError{dir: d.dir, used: used, needed: needed, free: free}
 	}
 	return nil
 }
 
-func (d *disk) isTight() bool { return d.lastFree.Load() < tightBytes }
+func (d *disk) isLow() bool { return d.lastFree.Load() < lowSpaceBytes }
 
-// usage returns the space that a folder's files take, and that the largest takes. Badger's files are sparse.
+// usage returns the disk space of all the files in a folder, and of the largest. It counts blocks, since Badger's files
+// are sparse.
 func usage(dir string) (total, largest int64) {
 	const blockBytes = 512
-	entries, _ := os.ReadDir(dir) // a folder that cannot be read fails the write itself
+	entries, _ := os.ReadDir(dir) // if the folder cannot be read, the write itself will fail
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil {
 			bytes := info.Sys().(*syscall.Stat_t).Blocks * blockBytes
