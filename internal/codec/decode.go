@@ -42,8 +42,7 @@ func (n *node) decodeAll(src []byte, p unsafe.Pointer) error {
 
 func (d *decoder) fail(err error) {
 	if d.err == nil {
-		d.src = nil
-		d.err = err
+		d.src, d.err = nil, err // as two statements, this would keep byteUpTo from being inlined
 	}
 }
 

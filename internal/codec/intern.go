@@ -82,9 +82,10 @@ func (f *internedField) intern(s *string) {
 		}
 	}
 	*s = strings.Clone(*s) // it may be a substring of a large buffer
-	set.tags[set.oldest] = tag
-	set.strings[set.oldest] = *s
-	set.oldest = (set.oldest + 1) % ways
+	oldest := set.oldest
+	set.tags[oldest] = tag
+	set.strings[oldest] = *s
+	set.oldest = (oldest + 1) % ways
 	f.credit--
 	if f.credit < 0 {
 		f.recent = nil

@@ -77,8 +77,7 @@ func (m *merger) advance(i int) (err error) {
 	}
 	h.prefix = Prefix(h.entry.Key)
 	for ; i+1 < len(m.heads) && m.heads[i+1].precedes(h); i++ {
-		m.heads[i] = m.heads[i+1]
-		m.heads[i+1] = h
+		m.heads[i], m.heads[i+1] = m.heads[i+1], h
 	}
 	return nil
 }
