@@ -45,11 +45,11 @@ type unchecked struct {
 }
 
 const (
-	// within is what the two payments of a pair are less apart than.
+	// The two payments of a pair are less than this far apart.
 	within = time.Minute
-	// patience is how long a pair waits for its rule. Rules and payments are read
+	// ruleTimeout is how long a pair waits for its rule. Rules and payments are read
 	// side by side, so the first payments may well be ahead.
-	patience = 10 * time.Second
+	ruleTimeout = 10 * time.Second
 )
 
 var (
@@ -135,7 +135,7 @@ func onTimer(c *call, timer jobs.Timer) error {
 func judge(c *call, p pair, mayWait bool) {
 	switch r, known := rules.Get(c)[p.Second.Tier]; {
 	case !known && mayWait:
-		keepUntil(c, ruleless, lastChance, c.Now().Add(patience), p)
+		keepUntil(c, ruleless, lastChance, c.Now().Add(ruleTimeout), p)
 	case !known:
 		forReview.Emit(c, unchecked{p.Second, "its tier has no rule"})
 	case p.First.Amount <= r.Small && p.Second.Amount >= r.Large:

@@ -109,7 +109,7 @@ func TestAPairWaitsAWhileForItsRule(t *testing.T) {
 	silver := pair{b.pay("silver 1", 1, 1), b.pay("silver 1", 900, 2)}
 	stranger := pair{b.pay("stranger", 1, 1), b.pay("stranger", 900, 2)}
 	b.payments.Watermark(2000)
-	b.Advance(patience - time.Millisecond)
+	b.Advance(ruleTimeout - time.Millisecond)
 	b.Restore(b.Snapshot(), jobtest.Parallelism(3))
 	b.rules.Feed(rule{"silver", 1, 900})
 	expect(t, b.unchecked)
