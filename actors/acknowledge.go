@@ -14,19 +14,19 @@ import (
 
 // acknowledge makes a subtask's snapshot durable, and reports it. It runs beside
 // the actor, and reads only those fields of the subtask that never change.
-func (s *subtask) acknowledge(ctx context.Context, checkpoint uint64, frozen operator.Snapshot, alignment time.Duration) {
+func (s *subtask) acknowledge(ctx context.Context, checkpoint uint64, snapshot operator.Snapshot, alignment time.Duration) {
 	ack := &wire.Acknowledged{Checkpoint: checkpoint, Subtask: uint32(s.number), AlignmentNanos: int64(alignment)}
-	for _, items := range frozen.Items {
+	for _, items := range snapshot.Items {
 		ack.Operators = append(ack.Operators, storedItems(items))
 	}
 	var err error
-	if frozen.Keyed != nil {
-		ack.Operators = append(ack.Operators, &wire.Operator{Uid: s.vertex.Head.UID, Watermark: storedWatermark(frozen.Watermark)})
-		part := ack.Operators[len(ack.Operators)-1]
-		s.describeKeyed(part, frozen)
+	if snapshot.Keyed != nil {
+		part := &wire.Operator{Uid: s.vertex.Head.UID, Watermark: storedWatermark(snapshot.Watermark)}
+		ack.Operators = append(ack.Operators, part)
+		s.describeKeyed(part, snapshot)
 		prefix := fmt.Sprint("s", s.number)
-		part.Runs, err = savepoint.SaveRuns(ctx, s.attempt.checkpoints, s.attempt.deploy.Attempt, checkpoint, prefix, frozen.Keyed)
-		frozen.Keyed.Close()
+		part.Runs, err = savepoint.SaveRuns(ctx, s.attempt.checkpoints, s.attempt.deploy.Attempt, checkpoint, prefix, snapshot.Keyed)
+		snapshot.Keyed.Close()
 	}
 	switch {
 	case err == nil:
@@ -39,19 +39,19 @@ func (s *subtask) acknowledge(ctx context.Context, checkpoint uint64, frozen ope
 	}
 }
 
-func (s *subtask) describeKeyed(part *wire.Operator, frozen operator.Snapshot) {
+func (s *subtask) describeKeyed(part *wire.Operator, snapshot operator.Snapshot) {
 	groups := s.chain.Groups.Owned(s.index, s.vertex.Parallelism)
-	for _, saved := range frozen.Keyed.States {
+	for _, saved := range snapshot.Keyed.States {
 		state := &wire.State{Name: saved.Name, Number: uint32(saved.Number), Timing: saved.Timing, FirstGroup: uint32(groups.Start)}
 		for _, count := range saved.Counts {
 			state.Entries = append(state.Entries, uint64(count))
 		}
 		part.States = append(part.States, state)
 	}
-	if frozen.Attachable {
+	if snapshot.Attachable {
 		part.AttachableStates = uint32(len(part.States))
 	}
-	addKeySamples(part, frozen.Samples)
+	addKeySamples(part, snapshot.Samples)
 }
 
 func addKeySamples(part *wire.Operator, samples []operator.StateSamples) {
@@ -63,6 +63,8 @@ func addKeySamples(part *wire.Operator, samples []operator.StateSamples) {
 	}
 	for _, sampled := range samples {
 		state := part.State(sampled.State)
-		state.UsualKeys, state.FirstKeys, state.EarlyKeys = stored(sampled.Usual), stored(sampled.First), stored(sampled.Early)
+		state.UsualKeys = stored(sampled.Usual)
+		state.FirstKeys = stored(sampled.First)
+		state.EarlyKeys = stored(sampled.Early)
 	}
 }

@@ -16,125 +16,113 @@ const (
 	// A split may lead by as much event time as the slowest has covered in the last leadTicks. So the
 	// lead suits any density of records, and even splits do not wait for a tick or for the network.
 	leadTicks = 15
-	// Word from another worker queues behind its records, and may take longer than that.
+	// A message from another worker queues behind its records, and may take longer than that.
 	leadTicksAcrossWorkers = 40
 )
 
-// reaches is the lowest operator.Alignment.Reach of each aligned source, by vertex.
-type reaches map[uint32]int64
+// allowedWatermarks has the lowest operator.Alignment.AllowedWatermark of each aligned source, by vertex.
+type allowedWatermarks map[uint32]int64
 
 // aligner tells a worker's source subtasks how far the others have come in event time, in this
 // worker and elsewhere. It works beside them, and sleeps while no split has records to read.
 type aligner struct {
 	attempt *Attempt
 	sources []*alignedSource
-	stirred chan struct{}
-	sent    reaches
+	wakeUp  signal
+	sent    allowedWatermarks
 
 	mu     sync.Mutex
-	remote map[uint32]reaches // by worker
+	remote map[uint32]allowedWatermarks // by worker
 }
 
 // alignedSource is the part of a source that is in this worker.
 type alignedSource struct {
 	vertex    uint32
-	meets     []uint32 // the other aligned sources that it waits for
+	waitsFor  []uint32 // the other aligned sources that it waits for
 	subtasks  []*operator.Alignment
-	reaches   []int64 // of the subtasks, at this tick
-	history   []int64 // the lowest reach that it waits for, at the last ticks
+	allowed   []int64 // of the subtasks, at this tick
+	history   []int64 // the lowest allowed watermark that it waits for, at the last ticks
 	leadTicks int
 }
 
 // newAligner must be called before the feeds are opened.
 func newAligner(a *Attempt) *aligner {
-	al := &aligner{attempt: a, stirred: make(chan struct{}, 1), remote: map[uint32]reaches{}}
-	unheard := reaches{}
-	for _, d := range a.dealers {
-		v := a.layout.Vertices[d.vertex]
+	al := &aligner{attempt: a, wakeUp: newSignal(), remote: map[uint32]allowedWatermarks{}}
+	initial := allowedWatermarks{}
+	for _, e := range a.enumerators {
+		v := a.layout.Vertices[e.vertex]
 		if !v.Aligned() {
 			continue
 		}
-		source := &alignedSource{vertex: d.vertex, leadTicks: leadTicks}
+		source := &alignedSource{vertex: e.vertex, leadTicks: leadTicks}
 		if len(a.deploy.Workers) > 1 {
 			source.leadTicks = leadTicksAcrossWorkers
 		}
-		for _, other := range a.dealers {
-			if other != d && v.WaitsFor(a.layout.Vertices[other.vertex]) {
-				source.meets = append(source.meets, other.vertex)
+		for _, other := range a.enumerators {
+			if other != e && v.WaitsFor(a.layout.Vertices[other.vertex]) {
+				source.waitsFor = append(source.waitsFor, other.vertex)
 			}
 		}
-		for _, f := range d.feeders {
-			if f != nil {
-				source.subtasks = append(source.subtasks, f.subtask.chain.Feed().Align(al.stir, f.wake))
+		for _, r := range e.readers {
+			if r != nil {
+				source.subtasks = append(source.subtasks, r.feed.Align(al.wakeUp.notify, r.wakeUp.notify))
 			}
 		}
 		al.sources = append(al.sources, source)
-		unheard[d.vertex] = operator.StartOfTime
+		initial[e.vertex] = operator.StartOfTime
 	}
 	for worker := range uint32(len(a.deploy.Workers)) {
 		if worker != a.deploy.Worker {
-			al.remote[worker] = unheard
+			al.remote[worker] = initial
 		}
 	}
 	return al
 }
 
-func (al *aligner) stir() {
-	select {
-	case al.stirred <- struct{}{}:
-	default:
-	}
-}
-
-// hear takes another worker's reaches.
-func (al *aligner) hear(worker uint32, theirs reaches) {
+// setRemote takes another worker's allowed watermarks.
+func (al *aligner) setRemote(worker uint32, theirs allowedWatermarks) {
 	al.mu.Lock()
 	al.remote[worker] = theirs
 	al.mu.Unlock()
-	al.stir()
+	al.wakeUp.notify()
 }
 
 func (al *aligner) run(ctx context.Context) {
-	for {
-		select {
-		case <-time.After(alignTick):
-		case <-ctx.Done():
-			return
-		}
+	for sleep(ctx, alignTick) {
 		if al.step() {
 			continue
 		}
 		select {
-		case <-al.stirred:
+		case <-al.wakeUp:
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-// step passes the reaches round once, and reports whether some split here has records to read.
+// step exchanges the allowed watermarks once, and reports whether some split here has records to read.
 func (al *aligner) step() (active bool) {
-	local := reaches{}
+	local := allowedWatermarks{}
 	for _, s := range al.sources {
 		local[s.vertex] = s.measure()
 	}
 	if !maps.Equal(local, al.sent) {
 		al.sent = local
-		allowed := &wire.PeerMessage_AllowedWatermarks{ByVertex: local}
-		al.attempt.exchange.broadcast(&wire.PeerMessage{Content: &wire.PeerMessage_AllowedWatermarks_{AllowedWatermarks: allowed}})
+		message := &wire.PeerMessage_AllowedWatermarks{ByVertex: local}
+		al.attempt.exchange.broadcast(&wire.PeerMessage{Content: &wire.PeerMessage_AllowedWatermarks_{AllowedWatermarks: message}})
 	}
 	for _, s := range al.sources {
-		outside := al.remoteReach(s.vertex)
-		for _, other := range s.meets {
-			outside = min(outside, local[other], al.remoteReach(other))
+		outside := al.lowestRemote(s.vertex)
+		for _, other := range s.waitsFor {
+			outside = min(outside, local[other], al.lowestRemote(other))
 		}
-		s.allow(outside)
+		s.setLimits(outside)
 		active = active || local[s.vertex] != operator.EndOfTime || slices.ContainsFunc(s.subtasks, (*operator.Alignment).IsActive)
 	}
 	return active
 }
 
-func (al *aligner) remoteReach(vertex uint32) int64 {
+func (al *aligner) lowestRemote(vertex uint32) int64 {
 	al.mu.Lock()
 	defer al.mu.Unlock()
 	lowest := int64(operator.EndOfTime)
@@ -144,28 +132,29 @@ func (al *aligner) remoteReach(vertex uint32) int64 {
 	return lowest
 }
 
-// measure asks the subtasks for their reaches, and returns the lowest.
+// measure asks the subtasks for their allowed watermarks, and returns the lowest.
 func (s *alignedSource) measure() int64 {
-	s.reaches = s.reaches[:0]
+	s.allowed = s.allowed[:0]
 	lowest := int64(operator.EndOfTime)
 	for _, subtask := range s.subtasks {
-		reach := subtask.AllowedWatermark()
-		s.reaches = append(s.reaches, reach)
-		lowest = min(lowest, reach)
+		watermark := subtask.AllowedWatermark()
+		s.allowed = append(s.allowed, watermark)
+		lowest = min(lowest, watermark)
 	}
 	return lowest
 }
 
-// allow gives each subtask the lowest reach but for its own, which it knows better.
+// setLimits gives each subtask the lowest allowed watermark of all the others.
 // outside is the lowest of the other workers and sources.
-func (s *alignedSource) allow(outside int64) {
+func (s *alignedSource) setLimits(outside int64) {
 	lowest, second := outside, outside
-	for _, reach := range s.reaches {
-		lowest, second = min(lowest, reach), min(second, max(lowest, reach))
+	for _, watermark := range s.allowed {
+		second = min(second, max(lowest, watermark))
+		lowest = min(lowest, watermark)
 	}
 	lead := s.lead(lowest)
 	for i, subtask := range s.subtasks {
-		if s.reaches[i] == lowest {
+		if s.allowed[i] == lowest {
 			subtask.SetLimit(second, lead)
 		} else {
 			subtask.SetLimit(lowest, lead)
@@ -173,7 +162,7 @@ func (s *alignedSource) allow(outside int64) {
 	}
 }
 
-// lead takes this tick's lowest reach, and returns how far that has moved in the last ticks.
+// lead takes this tick's lowest allowed watermark, and returns how far that has moved in the last ticks.
 func (s *alignedSource) lead(lowest int64) int64 {
 	if lowest == operator.EndOfTime {
 		s.history = s.history[:0]

@@ -37,28 +37,28 @@ type Attempt struct {
 	cancel context.CancelFunc
 	failed sync.Once
 
-	deploy      *wire.Deploy
-	layout      *graph.Layout
-	metrics     []*graph.Metric
-	hasIdleFlag bool
-	sinks       *sinkRecovery
-	checkpoints objstorage.Location
-	from        operator.Saved
-	restored    uint64 // the size of its runs
-	restoring   restoreProgress
-	origins     operator.Origins
+	deploy        *wire.Deploy
+	layout        *graph.Layout
+	metrics       []*graph.Metric
+	hasIdleFlag   bool
+	sinks         *sinkRecovery
+	checkpoints   objstorage.Location
+	from          operator.Saved // the checkpoint that it begins from
+	restoredBytes uint64         // the size of the checkpoint's runs
+	restoring     restoreProgress
+	origins       operator.Origins
 
-	all        []*subtask // by number. Those of other workers are only the far ends of channels.
-	subtasks   []*subtask // this worker's
-	sources    []*subtask
-	credits    int64 // of each channel
-	exchange   *exchange
-	aligner    *aligner
-	dealers    []*dealer
-	dealing    sync.Mutex   // new splits are numbered in one order
-	reading    atomic.Int64 // sources whose input has not ended
-	started    atomic.Bool
-	background sync.WaitGroup
+	all         []*subtask // by number. Those of other workers are only the far ends of channels.
+	subtasks    []*subtask // this worker's
+	sources     []*subtask
+	credits     int64 // of each channel
+	exchange    *exchange
+	aligner     *aligner
+	enumerators []*enumerator
+	announcing  sync.Mutex   // new splits are numbered in one order
+	reading     atomic.Int64 // sources whose input has not ended
+	started     atomic.Bool
+	background  sync.WaitGroup
 }
 
 // Handle carries out a command of the coordinator. It never waits for job code.
@@ -86,29 +86,29 @@ func (a *Attempt) start() {
 	}
 	a.reading.Store(int64(len(a.sources)) + 1)
 	a.started.Store(true)
-	tellAll(a.subtasks, woken{})
+	tellAll(a.subtasks, wakeUp{})
 	a.background.Go(func() { a.exchange.run(a.ctx) })
 	a.aligner.step()
 	a.background.Go(func() { a.aligner.run(a.ctx) })
 	for _, s := range a.sources {
-		a.background.Go(func() { s.feeder.run(a.ctx) })
+		a.background.Go(func() { s.reader.run(a.ctx) })
 		if s.chain.Feed().IdleAfter > 0 {
-			a.background.Go(func() { s.feeder.watchIdle(a.ctx) })
+			a.background.Go(func() { s.reader.watchIdleSplits(a.ctx) })
 		}
 	}
-	a.exhausted() // a worker with no source is so at once
+	a.exhausted() // takes back the extra count, so that a worker with no source reports at once
 	if a.deploy.Worker != 0 {
 		return
 	}
-	for _, d := range a.dealers {
-		a.background.Go(func() { a.fail(d.watch(a.ctx)) })
-		if d.begun {
+	for _, e := range a.enumerators {
+		a.background.Go(func() { a.fail(e.discover(a.ctx)) })
+		if e.hasFresh {
 			a.wantCheckpoint()
 		}
 	}
 }
 
-func tellAll[M trigger | release | commit | closing | woken](subtasks []*subtask, message M) {
+func tellAll[M trigger | release | commit | closing | wakeUp](subtasks []*subtask, message M) {
 	for _, s := range subtasks {
 		s.tell(message)
 	}
@@ -151,7 +151,7 @@ func (a *Attempt) exhausted() {
 	}
 }
 
-// fail reports the attempt's first failure. Later ones are usually its echoes.
+// fail reports the attempt's first failure. Later ones usually follow from it.
 func (a *Attempt) fail(err error) {
 	if err != nil {
 		a.failed.Do(func() {

@@ -45,11 +45,11 @@ type outChannel struct {
 	// Credits bound the memory of what is in flight, and the window the time that it will take. The receiver changes these.
 	credits          atomic.Int64
 	inFlight, window atomic.Int64 // in records
-	waiting          atomic.Bool  // the sender is to be told of the next repayment
+	waiting          atomic.Bool  // the sender is to be told of the next grant
 }
 
-// repayment is what a receiver gives back for a batch that it has processed.
-type repayment struct{ credits, records, window int64 }
+// creditGrant is what a receiver gives back for a batch that it has processed.
+type creditGrant struct{ credits, records, window int64 }
 
 func (out *outChannel) hasRoom() bool {
 	return out.credits.Load() > 0 && out.inFlight.Load() < out.window.Load()
@@ -61,12 +61,13 @@ func (out *outChannel) mustWait() bool {
 		return false
 	}
 	out.waiting.Store(true)
-	return !out.hasRoom() // a repayment may have come just before
+	return !out.hasRoom() // a grant may have come just before
 }
 
 // batchLimit returns the most records that a channel's next batch may have, so that its window holds a batch for each credit.
 func (s *subtask) batchLimit(outlet, receiver int) int {
-	out, now := s.links[outlet][receiver], time.Now()
+	out := s.links[outlet][receiver]
+	now := time.Now()
 	if now.Sub(out.lastUsed) > windowLife && out.inFlight.Load() == 0 {
 		out.window.Store(1)
 	}
@@ -101,52 +102,52 @@ func (s *subtask) sendBatch(out *outChannel, b operator.Batch) {
 	s.meter.recordsOut.Add(uint64(operator.Len(b)))
 	s.send(out, &delivery{batch: b})
 	for out.fullness > float64(s.attempt.credits) {
-		s.meter.turnTo(backpressured)
+		s.meter.switchTo(backpressured)
 		select {
 		case <-s.credited:
-			s.meter.turnTo(busy)
+			s.meter.switchTo(busy)
 		case <-s.attempt.ctx.Done():
 			return
 		}
 		for _, each := range s.outputs {
-			s.pump(each)
+			s.sendBacklog(each)
 		}
 	}
 }
 
-// repay makes room on a channel.
-func (in *inChannel) repay(r repayment) {
-	if !in.sender.isHere() {
-		repaid := &wire.PeerMessage_Credit{
-			Receiver: uint32(in.out.receiver.number), Channel: uint32(in.out.channel), Credits: r.credits, Records: r.records, Window: r.window,
+// grantCredit makes room on a channel.
+func (in *inChannel) grantCredit(grant creditGrant) {
+	if !in.sender.isLocal() {
+		remote := &wire.PeerMessage_Credit{
+			Receiver: uint32(in.out.receiver.number), Channel: uint32(in.out.channel),
+			Credits: grant.credits, Records: grant.records, Window: grant.window,
 		}
-		in.sender.attempt.exchange.send(in.sender.worker, &wire.PeerMessage{Content: &wire.PeerMessage_Credit_{Credit: repaid}})
+		in.sender.attempt.exchange.send(in.sender.worker, &wire.PeerMessage{Content: &wire.PeerMessage_Credit_{Credit: remote}})
 		return
 	}
-	in.out.window.Store(r.window)
-	in.out.inFlight.Add(-r.records)
-	in.out.credits.Add(r.credits)
+	in.out.window.Store(grant.window)
+	in.out.inFlight.Add(-grant.records)
+	in.out.credits.Add(grant.credits)
 	if !in.out.waiting.Swap(false) {
 		return
 	}
-	select {
-	case in.sender.credited <- struct{}{}:
-	default:
-	}
+	in.sender.credited.notify()
 	in.sender.tell(credit(in.out))
 }
 
 // send queues a delivery behind the channel's backlog.
 func (s *subtask) send(out *outChannel, d *delivery) {
 	out.sent++
-	d.attempt, d.channel, d.sequence = s.attempt.deploy.Attempt, out.channel, out.sent
+	d.attempt = s.attempt.deploy.Attempt
+	d.channel = out.channel
+	d.sequence = out.sent
 	out.backlog = append(out.backlog, d)
 	s.backlog++
-	s.pump(out)
+	s.sendBacklog(out)
 }
 
-// pump sends what the channel has room for. A barrier needs none, but keeps its place.
-func (s *subtask) pump(out *outChannel) {
+// sendBacklog sends what the channel has room for. A barrier needs none, but keeps its place.
+func (s *subtask) sendBacklog(out *outChannel) {
 	for len(out.backlog) > 0 {
 		d := out.backlog[0]
 		if d.batch != nil {
@@ -157,9 +158,10 @@ func (s *subtask) pump(out *outChannel) {
 			out.inFlight.Add(int64(operator.Len(d.batch)))
 			out.fullness -= operator.Fullness(d.batch)
 		}
-		out.backlog[0], out.backlog = nil, out.backlog[1:]
+		out.backlog[0] = nil
+		out.backlog = out.backlog[1:]
 		s.backlog--
-		if out.receiver.isHere() {
+		if out.receiver.isLocal() {
 			out.receiver.tell(d)
 		} else {
 			s.attempt.fail(s.sendRemote(out, d))
@@ -169,8 +171,9 @@ func (s *subtask) pump(out *outChannel) {
 
 // beginAligning is called when the first channel delivers a barrier.
 func (s *subtask) beginAligning(b barrier.Barrier) {
-	s.aligning, s.aligningSince = b.ID, time.Now()
-	s.chain.EndBarrierPriority() // the checkpoint before has been given up, if the chain is still hurrying for it
+	s.aligning = b.ID
+	s.aligningSince = time.Now()
+	s.chain.EndBarrierPriority() // if an earlier barrier still has priority, its checkpoint was aborted
 	if b.Kind != barrier.Drain && b.ID > s.released {
 		s.chain.PrioritizeBarrier()
 	}
@@ -179,7 +182,8 @@ func (s *subtask) beginAligning(b barrier.Barrier) {
 // accept puts a delivery in the gate.
 func (s *subtask) accept(d *delivery) (err error) {
 	in := &s.inputs[d.channel]
-	if in.received++; d.attempt != s.attempt.deploy.Attempt || d.sequence != in.received {
+	in.received++
+	if d.attempt != s.attempt.deploy.Attempt || d.sequence != in.received {
 		return fmt.Errorf("%s expected message %d of attempt %d on channel %d, and got message %d of attempt %d",
 			s.vertex.Head.Identity, in.received, s.attempt.deploy.Attempt, d.channel, d.sequence, d.attempt)
 	}

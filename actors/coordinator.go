@@ -65,14 +65,14 @@ type Coordinator struct {
 	ctx    context.Context // ends when it is being closed
 	cancel context.CancelFunc
 
-	series  *savepoint.Series // for the work that store runs, as the manifest is
-	storing chan struct{}     // closed when the last of that work is done
+	series     *savepoint.Series // only background work uses it, and config.Checkpoints
+	background chan struct{}     // closed when the last background work is done
 
 	machine  *barrier.Coordinator
 	requests map[uint64]*request
 	tokens   uint64
 	current  inFlight
-	passing  *wire.Launch // until that has happened
+	launch   *wire.Launch // nil unless the attempt is on probation
 	wanted   bool         // a checkpoint has been asked for since the last one began
 	over     bool
 }
@@ -103,8 +103,8 @@ type (
 	tick          struct{}
 	timedOut      uint64
 	commitOverdue uint64
-	// stored is what the actor does once some work on the storage is over.
-	stored func() []barrier.Action
+	// continuation is what the actor does once some background work is over.
+	continuation func() []barrier.Action
 )
 
 // ErrInterrupted answers a savepoint that the end of its attempt cut short.
@@ -113,12 +113,12 @@ var ErrInterrupted = errors.New("the job failed or ended before the savepoint wa
 // StartCoordinator starts the actor. Close stops it.
 func StartCoordinator(config CoordinatorConfig) *Coordinator {
 	c := &Coordinator{
-		config: config, closed: make(chan struct{}), passing: config.Launch,
+		config: config, closed: make(chan struct{}), launch: config.Launch,
 		machine: barrier.NewCoordinator(config.Subtasks), requests: map[uint64]*request{},
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.series = savepoint.NewSeries(config.Checkpoints, config.Job, config.From, config.Observer.Warn)
-	c.tidy()
+	c.cleanUp()
 	c.pid = config.System.spawn(c)
 	c.series.StartScrub(c.ctx, c.Want)
 	if config.Interval > 0 {
@@ -177,18 +177,19 @@ func (c *Coordinator) Close() {
 	c.config.System.send(c.pid, closing{&idle})
 	idle.Wait()
 	c.cancel()
-	if c.storing != nil {
-		<-c.storing
+	if c.background != nil {
+		<-c.background
 	}
 	c.series.Wait()
 	close(c.closed)
 	c.config.System.stop(c.pid)
 }
 
-// store does work on the storage beside the actor, once all earlier such work is done.
-func (c *Coordinator) store(work func(context.Context) stored) {
-	previous, done := c.storing, make(chan struct{})
-	c.storing = done
+// inBackground does work on the storage outside the actor, once all earlier such work is done.
+func (c *Coordinator) inBackground(work func(context.Context) continuation) {
+	previous := c.background
+	done := make(chan struct{})
+	c.background = done
 	go func() {
 		defer close(done)
 		if previous != nil {
@@ -214,16 +215,18 @@ func (c *Coordinator) Receive(ctx actor.Context) {
 	if m, ok := ctx.Message().(closing); ok {
 		c.over = true
 		m.idle.Done()
-	} else if !c.over {
-		err := operator.Guard(func() error {
-			for _, action := range c.handle(ctx) {
-				c.carryOut(action)
-			}
-			return nil
-		})
-		if err != nil && !c.over {
-			c.carryOut(barrier.Action{Step: barrier.Fail, Err: err})
+	}
+	if c.over {
+		return
+	}
+	err := operator.Guard(func() error {
+		for _, action := range c.handle(ctx) {
+			c.carryOut(action)
 		}
+		return nil
+	})
+	if err != nil && !c.over {
+		c.carryOut(barrier.Action{Step: barrier.Fail, Err: err})
 	}
 }
 
@@ -235,26 +238,26 @@ func (c *Coordinator) handle(ctx actor.Context) []barrier.Action {
 		return c.machine.Declined(uint64(m), fmt.Errorf("it took longer than %s; look for a stalled operator, or raise --checkpoint-timeout", c.config.Timeout))
 	case commitOverdue:
 		return c.machine.CommitOverdue(uint64(m), fmt.Errorf("committing its output took longer than %s; look for a stalled operator or sink, or raise --checkpoint-timeout", c.config.Timeout))
-	case stored:
+	case continuation:
 		return m()
 	case *request:
 		c.tokens++
 		c.requests[c.tokens] = m
 		return c.machine.Request(barrier.Request{Token: c.tokens, Kind: m.kind})
 	case *wire.Event:
-		return c.hear(m)
+		return c.handleEvent(m)
 	}
 	return nil
 }
 
 func (c *Coordinator) unlessOnProbation(ask func() []barrier.Action) []barrier.Action {
-	if c.passing != nil {
+	if c.launch != nil {
 		return nil
 	}
 	return ask()
 }
 
-func (c *Coordinator) hear(event *wire.Event) []barrier.Action {
+func (c *Coordinator) handleEvent(event *wire.Event) []barrier.Action {
 	switch e := event.Event.(type) {
 	case *wire.Event_Acknowledged:
 		if e.Acknowledged.Checkpoint == c.current.id {

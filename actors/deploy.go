@@ -24,7 +24,7 @@ const (
 	maxBatchBytes = 64 << 10
 )
 
-// Backend is where keyed state goes beyond its tables. The zero value is the memory backend.
+// Backend is where keyed state keeps its tables, and how much of it may stay in memory. The zero value is the memory backend.
 type Backend struct {
 	NewBacking func() store.Backing
 	Budget     *store.Budget
@@ -51,14 +51,14 @@ func NewAttempt(ctx context.Context, host Host, g *graph.Graph, layout *graph.La
 		}
 		from.Checked = deploy.RestoreChecked
 	}
-	a.restored = from.RunBytes()
+	a.restoredBytes = from.RunBytes()
 	a.restoring.stored = from.KeyedEntries()
 	if a.from, err = g.RestoreView(from, deploy.Origins); err != nil {
 		return nil, err
 	}
 	for i, v := range layout.Vertices {
 		if v.Head.Role == graph.Source {
-			a.dealers = append(a.dealers, newDealer(a, uint32(i), v))
+			a.enumerators = append(a.enumerators, newEnumerator(a, uint32(i), v))
 		}
 	}
 	a.sinks = &sinkRecovery{ctx: a.ctx, graph: g, deploy: deploy, from: a.from}
@@ -67,27 +67,28 @@ func NewAttempt(ctx context.Context, host Host, g *graph.Graph, layout *graph.La
 
 // RestoredBytes estimates this worker's share of the keyed state that the attempt begins with.
 func (a *Attempt) RestoredBytes() int64 {
-	return int64(a.restored) / int64(max(len(a.deploy.Workers), 1))
+	return int64(a.restoredBytes) / int64(max(len(a.deploy.Workers), 1))
 }
 
 // ListSplits lists the splits that all the workers are to begin with.
 func (a *Attempt) ListSplits() (_ *wire.Splits, err error) {
-	dealt := &wire.Splits{Sources: map[uint32]*wire.Splits_Source{}}
-	for _, d := range a.dealers {
-		if dealt.Sources[d.vertex], err = d.survey(a.ctx); err != nil {
+	splits := &wire.Splits{Sources: map[uint32]*wire.Splits_Source{}}
+	for _, e := range a.enumerators {
+		if splits.Sources[e.vertex], err = e.listInitial(a.ctx); err != nil {
 			return nil, err
 		}
 	}
-	return dealt, nil
+	return splits, nil
 }
 
 // Deploy restores the worker's subtasks. If it succeeds, the attempt must be closed.
-func (a *Attempt) Deploy(dealt *wire.Splits, backend Backend) (*wire.Deployed, error) {
+func (a *Attempt) Deploy(splits *wire.Splits, backend Backend) (*wire.Deployed, error) {
 	defer a.restoring.over.Store(true)
-	for _, d := range a.dealers {
-		d.dealInitial(dealt.Sources[d.vertex])
+	for _, e := range a.enumerators {
+		e.assignInitial(splits.Sources[e.vertex])
 	}
-	a.build(backend, a.connect())
+	channels := a.connect()
+	a.build(backend, channels)
 	a.aligner = newAligner(a)
 	if err := a.eachSubtask(func(s *subtask) error { return s.restore(a.from) }); err != nil {
 		a.cancel()
@@ -97,9 +98,11 @@ func (a *Attempt) Deploy(dealt *wire.Splits, backend Backend) (*wire.Deployed, e
 	a.exchange.pid = a.System.spawn(a.exchange)
 	deployed := &wire.Deployed{Subtasks: uint32(len(a.subtasks))}
 	for _, s := range a.subtasks {
-		s.meter.since, s.meter.watermark = time.Now(), operator.StartOfTime
-		s.meter.holder.Highest = operator.StartOfTime
-		if s.pid = a.System.spawn(s); s.listens() && s.index == 0 {
+		s.meter.since = time.Now()
+		s.meter.watermark = operator.StartOfTime
+		s.meter.slowest.Highest = operator.StartOfTime
+		s.pid = a.System.spawn(s)
+		if s.listens() && s.index == 0 {
 			deployed.Listeners = append(deployed.Listeners, s.vertex.Head.UID)
 		}
 	}
@@ -125,14 +128,14 @@ func (a *Attempt) Open() error {
 	return a.eachSubtask(func(s *subtask) error { return s.chain.Open() })
 }
 
-func (a *Attempt) dealerOf(vertex uint32) *dealer {
-	if i := slices.IndexFunc(a.dealers, func(d *dealer) bool { return d.vertex == vertex }); i >= 0 {
-		return a.dealers[i]
+func (a *Attempt) enumeratorOf(vertex uint32) *enumerator {
+	if i := slices.IndexFunc(a.enumerators, func(e *enumerator) bool { return e.vertex == vertex }); i >= 0 {
+		return a.enumerators[i]
 	}
 	return nil
 }
 
-// placement deals subtasks to workers. Those of one index share a worker, which keeps
+// placement assigns subtasks to workers. Those of one index share a worker, which keeps
 // unkeyed records off the network, but those that are left over go round in turn.
 type placement struct{ workers, turn int }
 
@@ -140,27 +143,32 @@ func (p *placement) next(index, parallelism int) (worker int) {
 	if index < parallelism-parallelism%p.workers {
 		return index % p.workers
 	}
-	worker, p.turn = p.turn, (p.turn+1)%p.workers
+	worker = p.turn
+	p.turn = (p.turn + 1) % p.workers
 	return worker
 }
 
 // connect makes the job's subtasks and their channels, and returns how many of those touch this worker.
 // A receiver numbers its channels as graph.Link does.
 func (a *Attempt) connect() (channels int) {
-	of, place := map[*graph.Vertex][]*subtask{}, placement{workers: max(len(a.deploy.Workers), 1)}
+	byVertex := map[*graph.Vertex][]*subtask{}
+	place := placement{workers: max(len(a.deploy.Workers), 1)}
 	for _, v := range a.layout.Vertices {
 		for index := range v.Parallelism {
 			s := &subtask{
 				attempt: a, vertex: v, index: index, number: len(a.all), worker: place.next(index, v.Parallelism),
-				links: make([][]*outChannel, len(v.Outputs)), credited: make(chan struct{}, 1),
+				links: make([][]*outChannel, len(v.Outputs)), credited: newSignal(),
 			}
-			if of[v], a.all = append(of[v], s), append(a.all, s); s.isHere() {
+			byVertex[v] = append(byVertex[v], s)
+			a.all = append(a.all, s)
+			if s.isLocal() {
 				a.subtasks = append(a.subtasks, s)
 			}
 			for _, link := range v.Inputs {
 				output := slices.Index(link.Sender.Outputs, link)
-				for _, sender := range of[link.Sender] {
-					if sender.links[output] = append(sender.links[output], connect(sender, s, link.Route)); s.isHere() || sender.isHere() {
+				for _, sender := range byVertex[link.Sender] {
+					sender.links[output] = append(sender.links[output], connect(sender, s, link.Route))
+					if s.isLocal() || sender.isLocal() {
 						channels++
 					}
 				}
@@ -173,11 +181,11 @@ func (a *Attempt) connect() (channels int) {
 
 // build gives each subtask its chain.
 func (a *Attempt) build(backend Backend, channels int) {
-	dealerOf := func(v *graph.Vertex) *dealer { return a.dealerOf(uint32(slices.Index(a.layout.Vertices, v))) }
+	enumeratorOf := func(v *graph.Vertex) *enumerator { return a.enumeratorOf(uint32(slices.Index(a.layout.Vertices, v))) }
 	splitless := func(source *graph.Vertex, subtask int) (now, forGood bool) {
-		d := dealerOf(source)
-		now = len(d.initial[subtask]) == 0
-		return now, now && !d.more
+		e := enumeratorOf(source)
+		now = len(e.initial[subtask]) == 0
+		return now, now && !e.more
 	}
 	var checked *operator.Start
 	if d := a.deploy; d.CheckRewind && !d.AllowDuplicates {
@@ -191,16 +199,26 @@ func (a *Attempt) build(backend Backend, channels int) {
 		s.throughput = newThroughput(len(s.inputs))
 		send := func(output, receiver int, b operator.Batch) { s.sendBatch(s.links[output][receiver], b) }
 		s.chain = s.vertex.Chain(operator.Env{
-			Context: a.ctx, JobID: a.deploy.JobId, JobName: a.deploy.JobName, Attempt: a.deploy.Attempt, Subtask: s.index, Parallelism: s.vertex.Parallelism,
-			Groups: keygroups.NewSpace(int(a.deploy.KeyGroups)), NewBacking: backend.NewBacking, Budget: backend.Budget,
+			Context: a.ctx, JobID: a.deploy.JobId, JobName: a.deploy.JobName, Attempt: a.deploy.Attempt,
+			Subtask: s.index, Parallelism: s.vertex.Parallelism, Groups: keygroups.NewSpace(int(a.deploy.KeyGroups)),
+			Origins: &a.origins, Skips: a.deploy.Skips, Checked: checked,
+
+			NewBacking: backend.NewBacking,
+			Budget:     backend.Budget,
 			BatchBytes: min(maxBatchBytes, bufferBytes/max(channels, 1)/int(a.credits+1)),
 			ReadBytes:  min(maxBatchBytes, bufferBytes/4/len(a.subtasks)/(readAhead+1)),
-			Now:        func() int64 { return time.Now().UnixMilli() }, Backlogged: s.mustPause, BatchLimit: s.batchLimit, Wake: s.wake,
-			WantCheckpoint: a.wantCheckpoint, Warn: func(text string) { a.Logger.Warn(text) }, Origins: &a.origins, Skips: a.deploy.Skips, Checked: checked,
+
+			Now:            func() int64 { return time.Now().UnixMilli() },
+			Backlogged:     s.mustPause,
+			BatchLimit:     s.batchLimit,
+			Wake:           s.wake,
+			WantCheckpoint: a.wantCheckpoint,
+			Warn:           func(text string) { a.Logger.Warn(text) },
 		}, send, splitless)
-		if d := dealerOf(s.vertex); d != nil {
-			s.feeder = newFeeder(s, d)
-			a.sources, d.feeders[s.index] = append(a.sources, s), s.feeder
+		if e := enumeratorOf(s.vertex); e != nil {
+			s.reader = newSourceReader(s, e)
+			e.readers[s.index] = s.reader
+			a.sources = append(a.sources, s)
 		}
 	}
 }
@@ -217,11 +235,11 @@ func (a *Attempt) eachSubtask(do func(*subtask) error) error {
 }
 
 func (s *subtask) restore(from operator.Saved) error {
-	if s.feeder != nil {
-		if !s.feeder.more {
+	if s.reader != nil {
+		if !s.reader.moreSplits {
 			s.chain.Feed().NoMoreSplits()
 		}
-		if err := s.chain.Feed().Open(s.feeder.initial); err != nil {
+		if err := s.chain.Feed().Open(s.reader.initial); err != nil {
 			return err
 		}
 	}

@@ -153,9 +153,10 @@ func (x *exchange) accept(m *wire.PeerMessage) error {
 			attempt: m.Attempt, channel: int(d.Channel), sequence: d.Sequence, encoded: d.Batch, barrier: barrierOf(d.Barrier),
 		})
 	case *wire.PeerMessage_Credit_:
-		a.all[c.Credit.Receiver].inputs[c.Credit.Channel].repay(repayment{credits: c.Credit.Credits, records: c.Credit.Records, window: c.Credit.Window})
+		in := &a.all[c.Credit.Receiver].inputs[c.Credit.Channel]
+		in.grantCredit(creditGrant{credits: c.Credit.Credits, records: c.Credit.Records, window: c.Credit.Window})
 	case *wire.PeerMessage_Announce:
-		await := a.dealerOf(c.Announce.Vertex).hold(c.Announce)
+		await := a.enumeratorOf(c.Announce.Vertex).holdWatermarks(c.Announce)
 		go func() {
 			if await(a.ctx) {
 				x.send(from.worker, &wire.PeerMessage{Content: &wire.PeerMessage_AnnounceReply{AnnounceReply: new(wire.Empty)}})
@@ -164,11 +165,11 @@ func (x *exchange) accept(m *wire.PeerMessage) error {
 	case *wire.PeerMessage_AnnounceReply:
 		x.announceReplies <- struct{}{}
 	case *wire.PeerMessage_Read:
-		a.dealerOf(c.Read.Vertex).read(c.Read.More)
+		a.enumeratorOf(c.Read.Vertex).startReading(c.Read.More)
 	case *wire.PeerMessage_Forgotten:
-		a.dealerOf(c.Forgotten.Vertex).release(c.Forgotten.Forgotten...)
+		a.enumeratorOf(c.Forgotten.Vertex).forget(c.Forgotten.Forgotten...)
 	case *wire.PeerMessage_AllowedWatermarks_:
-		a.aligner.hear(m.Sender, c.AllowedWatermarks.ByVertex)
+		a.aligner.setRemote(m.Sender, c.AllowedWatermarks.ByVertex)
 	case *wire.PeerMessage_Heartbeat_:
 		x.answerHeartbeat(from, c.Heartbeat)
 	case *wire.PeerMessage_HeartbeatReply:

@@ -82,9 +82,9 @@ func (x *exchange) beat() error {
 
 func (x *exchange) sendHeartbeats() {
 	heartbeat := new(wire.PeerMessage_Heartbeat)
-	for _, d := range x.attempt.dealers {
-		if d.rateLimiter().UsedWithin(beatPeriod) {
-			heartbeat.RateLimited = append(heartbeat.RateLimited, d.vertex)
+	for _, e := range x.attempt.enumerators {
+		if e.rateLimiter().UsedWithin(beatPeriod) {
+			heartbeat.RateLimited = append(heartbeat.RateLimited, e.vertex)
 		}
 	}
 	x.heartbeats.usesRate = len(heartbeat.RateLimited) > 0
@@ -102,13 +102,13 @@ func (x *exchange) answerHeartbeat(from *peer, heartbeat *wire.PeerMessage_Heart
 
 // shareRates divides each source's rate among the workers that have records to read.
 func (x *exchange) shareRates() {
-	for _, d := range x.attempt.dealers {
+	for _, e := range x.attempt.enumerators {
 		others := 0
 		for _, p := range x.peers {
-			if slices.Contains(p.rateLimited, d.vertex) {
+			if slices.Contains(p.rateLimited, e.vertex) {
 				others++
 			}
 		}
-		d.rateLimiter().ShareWith(others)
+		e.rateLimiter().ShareWith(others)
 	}
 }

@@ -11,12 +11,13 @@ import (
 const listenerTimeout = 5 * time.Second
 
 // listens reports whether the subtask has a reader that hears of completed checkpoints.
-func (s *subtask) listens() bool { return s.feeder != nil && s.chain.Feed().Listener() != nil }
+func (s *subtask) listens() bool { return s.reader != nil && s.chain.Feed().Listener() != nil }
 
-// notify tells the reader of a checkpoint beside the actor, after those before it, and then calls done.
+// notify tells the reader of a completed checkpoint, and then calls done. It does so in the background, in the order of the checkpoints.
 func (s *subtask) notify(checkpoint operator.Saved, done func()) {
 	splits, _ := checkpoint.Items(s.vertex.Head.UID, operator.SplitsState)
-	previous, finished := s.notified, make(chan struct{})
+	previous := s.notified
+	finished := make(chan struct{})
 	s.notified = finished
 	s.attempt.background.Go(func() {
 		defer close(finished)

@@ -8,7 +8,8 @@ import (
 const (
 	// Just after a barrier records cost most, since each has its row encoded first.
 	// So maintenance leaves a busy subtask alone for a while, and then takes a small share of its time.
-	pauseAfterBarrier, slowAfterBarrier = 200 * time.Millisecond, 500 * time.Millisecond
+	pauseAfterBarrier = 200 * time.Millisecond
+	slowAfterBarrier  = 500 * time.Millisecond
 	// A subtask counts as busy for so long after it has taken input.
 	busyAfterInput = 3 * time.Millisecond
 )
@@ -16,9 +17,10 @@ const (
 // maintain gives keyed state as much time as the last message has had, and comes back for more.
 // So a snapshot is encoded in short steps between records, and soon even beside a slow operator.
 func (s *subtask) maintain(allowed time.Duration) (err error) {
-	began, more := time.Now(), true
+	began := time.Now()
+	more := true
 	allowed = min(allowed, 100*time.Millisecond)
-	sinceBarrier := began.Sub(s.frozenAt)
+	sinceBarrier := began.Sub(s.snapshotAt)
 	givesWay := sinceBarrier < slowAfterBarrier && began.Sub(s.inputAt) < busyAfterInput
 	switch {
 	case !givesWay:
@@ -31,10 +33,10 @@ func (s *subtask) maintain(allowed time.Duration) (err error) {
 	case !givesWay:
 		runtime.Gosched() // other subtasks may have records
 		s.wake()
-	case s.resumption == nil:
-		s.resumption = time.AfterFunc(busyAfterInput, s.wake)
+	case s.maintainTimer == nil:
+		s.maintainTimer = time.AfterFunc(busyAfterInput, s.wake)
 	default:
-		s.resumption.Reset(busyAfterInput)
+		s.maintainTimer.Reset(busyAfterInput)
 	}
 	return err
 }

@@ -10,11 +10,11 @@ import (
 	"github.com/weir-io/weir/internal/wire"
 )
 
-// occupation is what a subtask spends its time on.
-type occupation int
+// activity is what a subtask spends its time on.
+type activity int
 
 const (
-	idle occupation = iota
+	idle activity = iota
 	// busy includes waiting for its own state, or for its calls to other services.
 	busy
 	// backpressured is waiting for credit.
@@ -26,44 +26,47 @@ type meter struct {
 	recordsIn, recordsOut, bytesIn, bytesOut atomic.Uint64
 
 	mu        sync.Mutex
-	now       occupation
+	current   activity
 	since     time.Time
 	spent     [backpressured + 1]time.Duration
 	watermark int64
 	resting   bool                  // its watermark holds nobody back
-	holder    operator.SlowestSplit // of a source
+	slowest   operator.SlowestSplit // of a source
 }
 
-func (m *meter) turnTo(next occupation) {
+func (m *meter) switchTo(next activity) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.settle()
-	m.now = next
+	m.accrue()
+	m.current = next
 }
 
-func (m *meter) settle() {
+// accrue adds the time since the last call to the current activity.
+func (m *meter) accrue() {
 	now := time.Now()
-	m.spent[m.now], m.since = m.spent[m.now]+now.Sub(m.since), now
+	m.spent[m.current] += now.Sub(m.since)
+	m.since = now
 }
 
-// rest notes what a subtask is left with, once it has done all that it can just now.
-func (s *subtask) rest() {
+// updateMeter is called when a subtask has done all that it can just now.
+func (s *subtask) updateMeter() {
 	m := &s.meter
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.settle()
+	m.accrue()
 	watermark, resting := s.chain.Progress()
-	m.watermark, m.resting = max(m.watermark, watermark), resting // a source's goes back for a new split
-	if s.feeder != nil {
-		m.holder = s.chain.Feed().SlowestSplit()
+	m.watermark = max(m.watermark, watermark) // a source's goes back for a new split
+	m.resting = resting
+	if s.reader != nil {
+		m.slowest = s.chain.Feed().SlowestSplit()
 	}
 	switch {
 	case s.backlog > 0:
-		m.now = backpressured
-	case s.inHand:
-		m.now = busy
+		m.current = backpressured
+	case s.unfinished:
+		m.current = busy
 	default:
-		m.now = idle
+		m.current = idle
 	}
 }
 
@@ -80,7 +83,8 @@ func (a *Attempt) Progress() *wire.Progress {
 }
 
 func (s *subtask) progress() *wire.Progress_Subtask {
-	m, counts := &s.meter, &s.chain.Counts
+	m := &s.meter
+	counts := &s.chain.Counts
 	p := &wire.Progress_Subtask{
 		Vertex: uint32(slices.Index(s.attempt.layout.Vertices, s.vertex)), Index: uint32(s.index),
 		RecordsIn: m.recordsIn.Load(), RecordsOut: m.recordsOut.Load(), BytesIn: m.bytesIn.Load(), BytesOut: m.bytesOut.Load(),
@@ -89,21 +93,24 @@ func (s *subtask) progress() *wire.Progress_Subtask {
 	for i := range counts.ByGroup {
 		p.ByGroup = append(p.ByGroup, counts.ByGroup[i].Load())
 	}
-	if s.feeder != nil {
-		p.Lag = s.feeder.lag.Load()
+	if s.reader != nil {
+		p.Lag = s.reader.lag.Load()
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.settle()
-	p.IdleNanos, p.BusyNanos, p.BackpressuredNanos, p.Resting = int64(m.spent[idle]), int64(m.spent[busy]), int64(m.spent[backpressured]), m.resting
+	m.accrue()
+	p.IdleNanos = int64(m.spent[idle])
+	p.BusyNanos = int64(m.spent[busy])
+	p.BackpressuredNanos = int64(m.spent[backpressured])
+	p.Resting = m.resting
 	p.Watermark = storedWatermark(m.watermark)
-	if s.feeder != nil && s.vertex.WatermarkNeeded {
-		p.Holder = s.describeHolder(m.holder)
+	if s.reader != nil && s.vertex.WatermarkNeeded {
+		p.Holder = s.describeSlowest(m.slowest)
 	}
 	return p
 }
 
-func (s *subtask) describeHolder(h operator.SlowestSplit) *wire.Holder {
+func (s *subtask) describeSlowest(h operator.SlowestSplit) *wire.Holder {
 	feed := s.chain.Feed()
 	return &wire.Holder{
 		Split: h.Split, Watermark: h.Watermark, Highest: h.Highest, SilentNanos: int64(feed.IdleTime(h.Split)),

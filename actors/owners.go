@@ -29,7 +29,8 @@ func (o *owners) assign(id string) int {
 		owner, known = o.older[id]
 	}
 	if !known {
-		owner, o.turn = o.turn, (o.turn+1)%o.subtasks
+		owner = o.turn
+		o.turn = (o.turn + 1) % o.subtasks
 	}
 	o.current[id] = owner
 	return owner
@@ -37,7 +38,8 @@ func (o *owners) assign(id string) int {
 
 func (o *owners) forget(id string) {
 	if len(o.recent) == formerOwners {
-		o.older, o.recent = o.recent, map[string]int{}
+		o.older = o.recent
+		o.recent = map[string]int{}
 	}
 	o.recent[id] = o.current[id]
 	delete(o.current, id)

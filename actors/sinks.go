@@ -56,7 +56,10 @@ func startOf(d *wire.Deploy, uid string) operator.Start {
 			return a.JobId == job && a.RewoundAfter < checkpoint && checkpoint <= a.Checkpoint
 		})
 	}
-	return operator.Start{JobID: d.JobId, Attempt: d.Attempt, UID: uid, Covers: covers, Abandoned: d.Abandoned, Restored: len(d.Covered) > 0, Restarting: d.Restarting}
+	return operator.Start{
+		JobID: d.JobId, Attempt: d.Attempt, UID: uid, Covers: covers,
+		Abandoned: d.Abandoned, Restored: len(d.Covered) > 0, Restarting: d.Restarting,
+	}
 }
 
 func (r *sinkRecovery) warn(n *graph.Node, format string, args ...any) {

@@ -25,15 +25,15 @@ const (
 
 // A subtask's other mailbox messages.
 type (
-	trigger  barrier.Barrier
-	release  uint64
-	commit   struct{ *wire.Commit }
-	lingered struct{}
-	woken    struct{}
+	trigger    barrier.Barrier
+	release    uint64
+	commit     struct{ *wire.Commit }
+	lingerOver struct{}
+	wakeUp     struct{}
 	// announcement has a source hold the watermark for splits that its reader is about to get.
 	announcement struct {
 		splits []string
-		heard  chan<- struct{}
+		held   chan<- struct{}
 	}
 	closing struct{ idle *sync.WaitGroup }
 )
@@ -49,43 +49,48 @@ type subtask struct {
 	pid     *actor.PID
 	chain   *operator.Chain
 
+	urgent     atomic.Int32 // counts the urgent messages in the mailbox
+	awake      atomic.Bool  // a wakeUp is in the mailbox
+	unfinished bool         // the chain has work that it cannot finish just now
+
+	// Input from channels.
 	inputs     []inChannel
 	throughput throughput
 	gate       *barrier.Gate[operator.Batch]
-	outputs    []*outChannel
-	links      [][]*outChannel // the same, by the vertex's output and then by receiver
-	backlog    int             // deliveries that wait for credit; the subtask takes no input meanwhile
-	// credited is how a subtask hears of credit while it is not reading its mailbox.
-	credited chan struct{}
+	current    *inChannel  // the channel of the batch that the chain is processing, or nil
+	grant      creditGrant // for that batch
+	inputAt    time.Time   // when the last batch was finished
 
-	feeder   *feeder // of a source
-	fed      []fed
-	notified <-chan struct{} // closed once its reader has heard of the last checkpoint
+	// Input of a source.
+	reader      *sourceReader
+	readResults []readResult
+	notified    <-chan struct{} // closed once the reader has been told of the last checkpoint
 
-	owed     *inChannel      // the channel of the batch that the chain is at
-	debt     repayment       // for that batch, less the window
-	aligned  barrier.Barrier // that the chain is getting ready for
-	pausedAt uint64          // the stop whose outcome the subtask waits for
-	released uint64
-	inHand   bool // the chain has work that it cannot finish just now
-	// aligning is the last barrier that a channel has delivered.
-	aligning          uint64
-	frozenAt, inputAt time.Time   // of the last snapshot, and the last batch
-	resumption        *time.Timer // of maintenance that has given way
-	aligningSince     time.Time
-	urgent            atomic.Int32 // such messages in the mailbox
+	// Output.
+	outputs   []*outChannel
+	links     [][]*outChannel // the same, by the vertex's output and then by receiver
+	backlog   int             // deliveries that wait for credit; the subtask takes no input meanwhile
+	credited  signal          // tells of credit while the subtask is not reading its mailbox
+	lingering bool
+	lingerFor time.Duration
+	flushed   int // batches sent since the last linger ended
 
-	alarm       *time.Timer
-	alarmAt     int64
-	awake       atomic.Bool // a woken message is on its way
-	lingering   bool
-	lingerFor   time.Duration
-	flushed     int    // batches sent since the last linger ended
-	writing     uint64 // the checkpoint whose snapshot stopWriting abandons
-	stopWriting context.CancelFunc
+	// Checkpoints.
+	aligning      uint64 // the last barrier that any channel has delivered
+	aligningSince time.Time
+	aligned       barrier.Barrier // that all channels have delivered, until the chain is ready for its snapshot
+	pausedAt      uint64          // the stop whose outcome the subtask waits for
+	released      uint64          // the last checkpoint that the coordinator has released
+	snapshotAt    time.Time
+	writing       uint64 // the checkpoint whose snapshot stopWriting abandons
+	stopWriting   context.CancelFunc
+
+	timer         *time.Timer // for the chain's next processing-time timer
+	timerAt       int64       // in milliseconds, or 0
+	maintainTimer *time.Timer // resumes maintenance that has given way to records
 }
 
-func (s *subtask) isHere() bool { return s.worker == int(s.attempt.deploy.Worker) }
+func (s *subtask) isLocal() bool { return s.worker == int(s.attempt.deploy.Worker) }
 
 func (s *subtask) tell(message any) {
 	if isUrgent(message) {
@@ -102,20 +107,23 @@ func (s *subtask) Receive(c actor.Context) {
 	}
 	if m, ok := c.Message().(closing); ok {
 		m.idle.Done()
-	} else if s.attempt.started.Load() && s.attempt.ctx.Err() == nil {
-		s.meter.turnTo(busy)
-		defer s.rest()
-		s.attempt.fail(operator.Guard(func() error {
-			began := time.Now()
-			if err := s.handle(c); err != nil {
-				return err
-			}
-			if err := s.work(); err != nil {
-				return err
-			}
-			return s.maintain(time.Since(began))
-		}))
+		return
 	}
+	if !s.attempt.started.Load() || s.attempt.ctx.Err() != nil {
+		return
+	}
+	s.meter.switchTo(busy)
+	defer s.updateMeter()
+	s.attempt.fail(operator.Guard(func() error {
+		began := time.Now()
+		if err := s.handle(c); err != nil {
+			return err
+		}
+		if err := s.work(); err != nil {
+			return err
+		}
+		return s.maintain(time.Since(began))
+	}))
 }
 
 func (s *subtask) handle(c actor.Context) error {
@@ -123,22 +131,19 @@ func (s *subtask) handle(c actor.Context) error {
 	case *delivery:
 		return s.accept(m)
 	case credit:
-		s.pump(m)
-	case fed:
-		s.fed = append(s.fed, m)
-	case lingered:
-		s.lingering, s.flushed = false, 0
-		defer func() {
-			s.lingerFor = lingerAfter(s.flushed*len(s.attempt.subtasks)/len(s.attempt.layout.Vertices), s.attempt.Cores)
-		}()
-		return s.chain.Flush()
-	case woken:
+		s.sendBacklog(m)
+	case readResult:
+		s.readResults = append(s.readResults, m)
+	case lingerOver:
+		return s.endLinger()
+	case wakeUp:
 		s.awake.Store(false)
-		s.alarmAt = 0
+		s.timerAt = 0
 	case announcement:
 		s.chain.Feed().Activate(m.splits)
-		defer func() { m.heard <- struct{}{} }()
-		return s.chain.Flush()
+		err := s.chain.Flush()
+		m.held <- struct{}{}
+		return err
 	case trigger:
 		return s.trigger(barrier.Barrier(m))
 	case release:
@@ -164,11 +169,11 @@ func (s *subtask) commit(c *wire.Commit) error {
 	return nil
 }
 
-// trigger overtakes the batches that wait at a source, which no position covers
-// yet. A source is never part of the way through one.
+// trigger starts a barrier at a source. It overtakes the batches that wait there, since the saved
+// positions do not cover those yet. A source never stops in the middle of a batch.
 func (s *subtask) trigger(b barrier.Barrier) error {
 	if b.Kind == barrier.Drain {
-		s.approach(b)
+		s.expectBarrier(b)
 		return nil
 	}
 	return s.snapshot(b)
@@ -176,7 +181,8 @@ func (s *subtask) trigger(b barrier.Barrier) error {
 
 func (s *subtask) release(checkpoint uint64) {
 	s.gate.Abort(checkpoint)
-	if s.released = checkpoint; s.pausedAt <= checkpoint {
+	s.released = checkpoint
+	if s.pausedAt <= checkpoint {
 		s.pausedAt = 0
 		s.chain.PauseProcessingTimers(false)
 	}
@@ -190,26 +196,24 @@ func (s *subtask) release(checkpoint uint64) {
 
 // work takes input until there is none, or the chain cannot go on.
 func (s *subtask) work() error {
-	defer s.setAlarm()
+	defer s.setTimer()
 	for s.attempt.ctx.Err() == nil {
 		ready, err := s.chain.Work()
 		if s.chain.NeedsFlush() {
 			s.linger()
 		}
-		if s.inHand = !ready; s.inHand {
+		s.unfinished = !ready
+		if s.unfinished {
 			return err
 		}
-		if s.owed != nil {
-			s.inputAt = time.Now()
-			s.debt.window = s.throughput.add(s.owed.out.channel, s.debt.records, s.inputAt, s.chain.WriteOverhead())
-			s.owed.repay(s.debt)
-			s.owed = nil
+		if s.current != nil {
+			s.finishBatch()
 		}
 		switch {
 		case s.aligned.ID != 0:
-			ready, err = true, s.snapshot(s.aligned)
-		case s.feeder != nil:
-			ready, err = s.takeFed()
+			err = s.snapshot(s.aligned)
+		case s.reader != nil:
+			ready, err = s.takeReadResult()
 		default:
 			ready = s.takeInput()
 		}
@@ -220,38 +224,48 @@ func (s *subtask) work() error {
 	return nil
 }
 
-func (s *subtask) takeFed() (bool, error) {
-	if len(s.fed) == 0 || s.pausedAt != 0 || s.urgent.Load() > 0 {
+// finishBatch gives the sender of the batch that the chain has processed its credit back.
+func (s *subtask) finishBatch() {
+	s.inputAt = time.Now()
+	s.grant.window = s.throughput.add(s.current.out.channel, s.grant.records, s.inputAt, s.chain.WriteOverhead())
+	s.current.grantCredit(s.grant)
+	s.current = nil
+}
+
+// takeReadResult reports whether there was one that the subtask may take now.
+func (s *subtask) takeReadResult() (bool, error) {
+	if len(s.readResults) == 0 || s.pausedAt != 0 || s.urgent.Load() > 0 {
 		return false, nil
 	}
-	f := s.fed[0]
-	s.fed[0], s.fed = fed{}, s.fed[1:]
+	result := s.readResults[0]
+	s.readResults[0] = readResult{}
+	s.readResults = s.readResults[1:]
 	switch {
-	case f.err != nil:
-		return false, f.err
-	case f.batch == nil:
+	case result.err != nil:
+		return false, result.err
+	case result.batch == nil:
 		s.attempt.exhausted()
 		return true, nil
-	case f.credited:
-		s.feeder.credits <- struct{}{}
+	case result.usedCredit:
+		s.reader.credits <- struct{}{}
 	}
-	s.chain.Offer(0, f.batch)
+	s.chain.Offer(0, result.batch)
 	return true, nil
 }
 
 func (s *subtask) takeInput() bool {
 	in, ok := s.gate.Next()
 	if in.Barrier.ID != 0 {
-		s.approach(in.Barrier)
+		s.expectBarrier(in.Barrier)
 	} else if ok {
-		s.owed = &s.inputs[in.Channel]
-		s.debt = repayment{credits: operator.SizeInBatches(in.Item), records: int64(operator.Len(in.Item))}
+		s.current = &s.inputs[in.Channel]
+		s.grant = creditGrant{credits: operator.SizeInBatches(in.Item), records: int64(operator.Len(in.Item))}
 		s.chain.Offer(in.Channel, in.Item)
 	}
 	return ok
 }
 
-func (s *subtask) approach(b barrier.Barrier) {
+func (s *subtask) expectBarrier(b barrier.Barrier) {
 	s.aligned = b
 	s.chain.ExpectBarrier(b.Kind == barrier.Drain)
 }
@@ -262,8 +276,17 @@ func (s *subtask) linger() {
 		s.lingering = true
 		s.attempt.Active()
 		s.attempt.exchange.heartbeats.noteActivity()
-		time.AfterFunc(max(s.lingerFor, linger), func() { s.tell(lingered{}) })
+		time.AfterFunc(max(s.lingerFor, linger), func() { s.tell(lingerOver{}) })
 	}
+}
+
+func (s *subtask) endLinger() error {
+	s.lingering = false
+	s.flushed = 0
+	err := s.chain.Flush()
+	batchesInWorker := s.flushed * len(s.attempt.subtasks) / len(s.attempt.layout.Vertices) // an estimate
+	s.lingerFor = lingerAfter(batchesInWorker, s.attempt.Cores)
+	return err
 }
 
 // lingerAfter keeps a worker with many channels from spending its time on batches of a few records.
@@ -274,28 +297,31 @@ func lingerAfter(batches, cores int) time.Duration {
 // wake has the actor look at its chain again. Any goroutine may call it.
 func (s *subtask) wake() {
 	if s.attempt.started.Load() && s.awake.CompareAndSwap(false, true) {
-		s.tell(woken{})
+		s.tell(wakeUp{})
 	}
 }
 
-// setAlarm wakes the actor for the chain's next timer. It sleeps a second at most, in case the clock is set.
-func (s *subtask) setAlarm() {
+// setTimer wakes the actor for the chain's next timer. It also wakes it at each whole second, in case the clock is set.
+func (s *subtask) setTimer() {
 	at, ok := s.chain.NextProcessingTimer()
-	if !ok || s.backlog > 0 || s.alarmAt != 0 && s.alarmAt <= at {
+	if !ok || s.backlog > 0 || s.timerAt != 0 && s.timerAt <= at {
 		return
 	}
-	now := time.Now().UnixMilli()
-	s.alarmAt = min(max(at, now), now+1000)
-	if pause := time.Until(time.UnixMilli(s.alarmAt)); s.alarm == nil {
-		s.alarm = time.AfterFunc(pause, s.wake)
+	now := time.Now()
+	nextSecond := now.Add(UntilBeat(now, time.Second, 0))
+	s.timerAt = min(max(at, now.UnixMilli()), nextSecond.UnixMilli())
+	pause := time.Until(time.UnixMilli(s.timerAt))
+	if s.timer == nil {
+		s.timer = time.AfterFunc(pause, s.wake)
 	} else {
-		s.alarm.Reset(pause)
+		s.timer.Reset(pause)
 	}
 }
 
 // snapshot freezes the chain's state, passes the barrier on, and leaves the rest to the background.
 func (s *subtask) snapshot(b barrier.Barrier) error {
-	if s.aligned = (barrier.Barrier{}); b.Kind != barrier.Continue && b.ID > s.released {
+	s.aligned = barrier.Barrier{}
+	if b.Kind != barrier.Continue && b.ID > s.released {
 		s.pausedAt = b.ID
 		s.chain.PauseProcessingTimers(true)
 	}
@@ -306,23 +332,24 @@ func (s *subtask) snapshot(b barrier.Barrier) error {
 	if s.aligning == b.ID {
 		alignment = time.Since(s.aligningSince)
 	}
-	s.frozenAt = time.Now()
-	frozen, err := s.chain.Snapshot(b.ID, b.Full)
+	s.snapshotAt = time.Now()
+	snapshot, err := s.chain.Snapshot(b.ID, b.Full)
 	if err != nil {
 		return err
 	}
-	if s.aligning == b.ID && s.pausedAt == 0 { // behind a stop, what was put off waits for the outcome
+	if s.aligning == b.ID && s.pausedAt == 0 { // behind a stop, the timers that were put off wait for its outcome
 		s.chain.EndBarrierPriority()
 	}
 	for _, out := range s.outputs {
 		s.send(out, &delivery{barrier: b})
 	}
 	ctx, cancel := context.WithCancel(s.attempt.ctx)
-	s.writing, s.stopWriting = b.ID, cancel
+	s.writing = b.ID
+	s.stopWriting = cancel
 	s.attempt.background.Go(func() {
 		defer cancel()
-		s.acknowledge(ctx, b.ID, frozen, alignment)
+		s.acknowledge(ctx, b.ID, snapshot, alignment)
 	})
-	_, err = s.maintainFor(2 * time.Millisecond) // which is all that small state needs
+	_, err = s.maintainFor(2 * time.Millisecond) // enough to finish a small state
 	return err
 }

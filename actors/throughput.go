@@ -10,7 +10,7 @@ const (
 	// measuredOver is the period over which a subtask counts the records that it gets through.
 	// The windows of its channels add up to twice that count at most, which is a second of its work.
 	measuredOver = 500 * time.Millisecond
-	// Above operator.FewRecords each, they add up to only enoughWork. That keeps the
+	// Above operator.SmallBatchRecords each, they add up to only enoughWork. That keeps the
 	// subtask busy, and leaves little to get through if it turns slow.
 	enoughWork = 125 * time.Millisecond
 	// A channel that has been unused for windowLife starts again from a window of one record.
@@ -62,7 +62,8 @@ func (t *throughput) endPeriod(period, elapsed time.Duration) {
 	for channel, records := range t.current.byChannel {
 		t.previous.byChannel[channel] = scaled(records, period, elapsed)
 	}
-	t.previous.total, t.current.total = scaled(t.current.total, period, elapsed), 0
+	t.previous.total = scaled(t.current.total, period, elapsed)
+	t.current.total = 0
 	clear(t.current.byChannel)
 }
 

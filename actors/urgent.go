@@ -13,5 +13,5 @@ func isUrgent(message any) bool {
 
 // mustPause reports whether the chain is to stop for now. A source is interrupted only between its batches.
 func (s *subtask) mustPause() bool {
-	return s.backlog > 0 || s.feeder == nil && s.urgent.Load() > 0
+	return s.backlog > 0 || s.reader == nil && s.urgent.Load() > 0
 }

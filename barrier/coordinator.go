@@ -24,12 +24,12 @@ const (
 	Prepare Step = iota + 1
 	// Trigger sends the barrier to the sources. Call Acknowledged for every subtask.
 	Trigger
-	// Complete writes the metadata and names it in the job record. Call Completed.
+	// Complete writes the metadata and names it in the manifest. Call Completed.
 	Complete
 	// Commit has the sinks publish. Call Committed for every subtask.
 	Commit
-	// Seal marks a savepoint as committed. Call Sealed.
-	Seal
+	// RecordCommit notes in the manifest, and in a savepoint, that the sinks have published. Call CommitRecorded.
+	RecordCommit
 	// Release tells every subtask that the checkpoint is over and the job goes on.
 	Release
 	// Answer reports the outcome of a request.
@@ -55,14 +55,14 @@ type Coordinator struct {
 	token   uint64
 	barrier Barrier
 	step    Step // what is awaited, or 0 when idle
-	heard   []bool
+	replied []bool
 	missing int
 	over    bool
 }
 
 // NewCoordinator returns an idle coordinator of subtasks 0 to subtasks-1.
 func NewCoordinator(subtasks int) *Coordinator {
-	return &Coordinator{heard: make([]bool, subtasks)}
+	return &Coordinator{replied: make([]bool, subtasks)}
 }
 
 // Tick asks for a periodic checkpoint, unless one is under way.
@@ -96,7 +96,7 @@ func (c *Coordinator) Prepared(id uint64, err error) []Action {
 		return nil
 	}
 	if err != nil {
-		return c.giveUp(err)
+		return c.abort(err)
 	}
 	c.barrier.ID = id
 	return c.enter(Trigger)
@@ -104,10 +104,10 @@ func (c *Coordinator) Prepared(id uint64, err error) []Action {
 
 // Acknowledged reports that a subtask's snapshot is durable.
 func (c *Coordinator) Acknowledged(id uint64, subtask int) []Action {
-	if !c.awaits(Trigger, id) || !c.hearLast(subtask) {
+	if !c.awaits(Trigger, id) {
 		return nil
 	}
-	return c.enter(Complete)
+	return c.enterAfterLastReply(subtask, Complete)
 }
 
 // Declined reports that a snapshot failed or took too long.
@@ -115,27 +115,27 @@ func (c *Coordinator) Declined(id uint64, cause error) []Action {
 	if !c.awaits(Trigger, id) {
 		return nil
 	}
-	return c.giveUp(cause)
+	return c.abort(cause)
 }
 
-// Completed reports that the job record names the checkpoint or, with an error,
+// Completed reports that the manifest names the checkpoint or, with an error,
 // that it certainly does not. A driver that cannot tell must fail the attempt.
 func (c *Coordinator) Completed(id uint64, err error) []Action {
 	if !c.awaits(Complete, id) {
 		return nil
 	}
 	if err != nil {
-		return c.giveUp(err)
+		return c.abort(err)
 	}
 	return c.enter(Commit)
 }
 
 // Committed reports that a subtask has published all that the checkpoint covers.
 func (c *Coordinator) Committed(id uint64, subtask int) []Action {
-	if !c.awaits(Commit, id) || !c.hearLast(subtask) {
+	if !c.awaits(Commit, id) {
 		return nil
 	}
-	return c.enter(Seal)
+	return c.enterAfterLastReply(subtask, RecordCommit)
 }
 
 // CommitOverdue gives up waiting for the commits. The checkpoint stands, and each
@@ -144,13 +144,13 @@ func (c *Coordinator) CommitOverdue(id uint64, cause error) []Action {
 	if !c.awaits(Commit, id) {
 		return nil
 	}
-	return c.giveUp(cause)
+	return c.abort(cause)
 }
 
-// Sealed reports the last step. An error means that the checkpoint stands but
+// CommitRecorded reports the last step. An error means that the checkpoint stands but
 // the savepoint made from it does not, so a job that was to stop runs on.
-func (c *Coordinator) Sealed(id uint64, err error) []Action {
-	if !c.awaits(Seal, id) {
+func (c *Coordinator) CommitRecorded(id uint64, err error) []Action {
+	if !c.awaits(RecordCommit, id) {
 		return nil
 	}
 	actions := []Action{c.action(Answer, err)}
@@ -165,7 +165,7 @@ func (c *Coordinator) Sealed(id uint64, err error) []Action {
 	return append(actions, c.next()...)
 }
 
-func (c *Coordinator) giveUp(cause error) []Action {
+func (c *Coordinator) abort(cause error) []Action {
 	actions := []Action{c.action(Answer, cause)}
 	if c.barrier.Kind == Drain {
 		c.over = true
@@ -184,7 +184,9 @@ func (c *Coordinator) next() []Action {
 	var actions []Action
 	for len(c.waiting) > 0 {
 		r := c.waiting[0]
-		c.waiting, c.token, c.barrier = c.waiting[1:], r.Token, Barrier{Kind: r.Kind}
+		c.waiting = c.waiting[1:]
+		c.token = r.Token
+		c.barrier = Barrier{Kind: r.Kind}
 		if !c.over {
 			return c.enter(Prepare)
 		}
@@ -196,8 +198,9 @@ func (c *Coordinator) next() []Action {
 }
 
 func (c *Coordinator) enter(step Step) []Action {
-	c.step, c.missing = step, len(c.heard)
-	clear(c.heard)
+	c.step = step
+	c.missing = len(c.replied)
+	clear(c.replied)
 	return []Action{c.action(step, nil)}
 }
 
@@ -209,11 +212,14 @@ func (c *Coordinator) awaits(step Step, id uint64) bool {
 	return c.step == step && c.barrier.ID == id
 }
 
-// hearLast notes a subtask's reply, and reports whether it was the last one missing.
-func (c *Coordinator) hearLast(subtask int) bool {
-	if !c.heard[subtask] {
-		c.heard[subtask] = true
+// enterAfterLastReply notes a subtask's reply, and enters the next step if no other is missing.
+func (c *Coordinator) enterAfterLastReply(subtask int, next Step) []Action {
+	if !c.replied[subtask] {
+		c.replied[subtask] = true
 		c.missing--
 	}
-	return c.missing == 0
+	if c.missing > 0 {
+		return nil
+	}
+	return c.enter(next)
 }

@@ -20,8 +20,8 @@ var scripts = map[string]string{
 		ack 1 1 -> complete 1
 		completed 1 -> commit 1
 		committed 1 0 ->
-		committed 1 1 -> seal 1
-		sealed 1 -> answer 1
+		committed 1 1 -> record 1
+		recorded 1 -> answer 1
 		tick -> prepare`,
 	"replies to a declined checkpoint do not count for the next": `
 		tick -> prepare
@@ -51,8 +51,8 @@ var scripts = map[string]string{
 		ack 2 1 -> complete 2 #7
 		completed 2 -> commit 2 #7
 		committed 2 0 ->
-		committed 2 1 -> seal 2 #7
-		sealed 2 -> answer 2 #7, answer #8 failed, end 2 #7
+		committed 2 1 -> record 2 #7
+		recorded 2 -> answer 2 #7, answer #8 failed, end 2 #7
 		tick ->
 		savepoint 9 -> answer #9 failed`,
 	"a stop whose metadata fails lets the job run on": `
@@ -69,8 +69,8 @@ var scripts = map[string]string{
 		ack 1 1 -> complete 1 #7
 		completed 1 -> commit 1 #7
 		committed 1 0 ->
-		committed 1 1 -> seal 1 #7
-		sealed 1 fail -> answer 1 #7 failed, release 1 #7
+		committed 1 1 -> record 1 #7
+		recorded 1 fail -> answer 1 #7 failed, release 1 #7
 		tick -> prepare`,
 	"a stop whose commits are overdue lets the job run on, and they do not count for the next": `
 		stop 7 -> prepare #7
@@ -125,12 +125,12 @@ func play(c *Coordinator, words []string) []Action {
 		"completed": func() []Action { return c.Completed(n, err) },
 		"committed": func() []Action { return c.Committed(n, subtask) },
 		"overdue":   func() []Action { return c.CommitOverdue(n, errors.New("timed out")) },
-		"sealed":    func() []Action { return c.Sealed(n, err) },
+		"recorded":  func() []Action { return c.CommitRecorded(n, err) },
 	}[words[0]]()
 }
 
 func describe(actions []Action) string {
-	names := strings.Fields("- prepare trigger complete commit seal release answer end fail")
+	names := strings.Fields("- prepare trigger complete commit record release answer end fail")
 	var all []string
 	for _, a := range actions {
 		text := names[a.Step]

@@ -14,11 +14,11 @@ type Input[T any] struct {
 // barrier, its later items wait until all the others have delivered it too.
 // Items of one channel keep their order, and none is ever dropped.
 type Gate[T any] struct {
-	queue   []Input[T] // in order of arrival
-	held    []Input[T] // taken from queue while their channel was blocked
-	blocked []bool
-	arrived int
-	settled uint64 // checkpoints up to this one are aligned or given up
+	queue    []Input[T] // in order of arrival
+	held     []Input[T] // taken from queue while their channel was blocked
+	blocked  []bool
+	arrived  int
+	finished uint64 // checkpoints up to this one are aligned or given up
 }
 
 // NewGate returns a gate over channels 0 to channels-1.
@@ -39,11 +39,12 @@ func (g *Gate[T]) PushBarrier(channel int, b Barrier) {
 
 // Abort gives up the checkpoints up to id, and releases what waited for them.
 func (g *Gate[T]) Abort(id uint64) {
-	if id <= g.settled {
+	if id <= g.finished {
 		return
 	}
-	g.settled = id
-	g.queue, g.held = slices.Concat(g.held, g.queue), nil
+	g.finished = id
+	g.queue = slices.Concat(g.held, g.queue)
+	g.held = nil
 	clear(g.blocked)
 	g.arrived = 0
 }
@@ -52,15 +53,17 @@ func (g *Gate[T]) Abort(id uint64) {
 func (g *Gate[T]) Next() (Input[T], bool) {
 	for len(g.queue) > 0 {
 		in := g.queue[0]
-		g.queue[0], g.queue = Input[T]{}, g.queue[1:]
+		g.queue[0] = Input[T]{}
+		g.queue = g.queue[1:]
 		switch {
 		case g.blocked[in.Channel]:
 			g.held = append(g.held, in)
 		case in.Barrier.ID == 0:
 			return in, true
-		case in.Barrier.ID > g.settled:
+		case in.Barrier.ID > g.finished:
 			g.blocked[in.Channel] = true
-			if g.arrived++; g.arrived == len(g.blocked) {
+			g.arrived++
+			if g.arrived == len(g.blocked) {
 				g.Abort(in.Barrier.ID)
 				return in, true
 			}

@@ -20,7 +20,8 @@ import (
 // What it reads then is discarded.
 type Source[T, P any] interface {
 	// Splits lists the ids of the splits that exist now. It is called when an
-	// attempt starts and, for as long as it reports more, a few times a second.
+	// attempt starts and, for as long as it reports more, at least twice a second,
+	// unless it is slow.
 	// A reader on another host may be given a split before it can see it.
 	Splits(ctx context.Context) (ids []string, more bool, err error)
 
@@ -57,7 +58,7 @@ type Reader[T, P any] interface {
 
 	// Read fills b from one split. With nothing to read just now it leaves
 	// b.Split empty, and is called again after a pause, which grows to half a second
-	// if it keeps returning at once. It may instead block, even until
+	// (two seconds for a Tracked source) if it keeps returning at once. It may instead block, even until
 	// ctx ends, but no split is added meanwhile. It returns io.EOF once every
 	// split added so far has ended. With any error, io.EOF too, b is ignored.
 	Read(ctx context.Context, b *Batch[T, P]) error
@@ -89,7 +90,7 @@ type Pauser interface {
 // LagReporter is a Reader that knows how far it is behind, for the dashboard and the metrics.
 type LagReporter interface {
 	// Lag returns what is left to read in the reader's splits. It is called about once
-	// a second, never during Add or Read, and should be quick.
+	// a second, or less often while there is nothing to read, never during Add or Read, and should be quick.
 	Lag() (behind int64, unit LagUnit)
 }
 

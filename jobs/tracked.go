@@ -19,8 +19,9 @@ type Tracked[P any] interface {
 // Tracker follows the splits of a Tracked source through one attempt.
 type Tracker[P any] interface {
 	// Changes says what has happened since the last call. The first call gives the address of
-	// every split, the saved ones too. It is called again, several times a second, for as long
-	// as it reports More. forgotten has the splits that readers have given up with Batch.Forget.
+	// every split, the saved ones too. It is called again for as long as it reports More: several times
+	// a second, or once a second if nothing has changed for a while.
+	// forgotten has the splits that readers have given up with Batch.Forget.
 	Changes(ctx context.Context, forgotten []string) (Changes[P], error)
 }
 

@@ -85,7 +85,8 @@ func FromText(text string) Entry {
 	}
 	for _, level := range levels {
 		if rest, marked := strings.CutPrefix(text, prefixes[level]); marked && level > Info {
-			e.Level, e.Message = level, rest
+			e.Level = level
+			e.Message = rest
 		}
 	}
 	return e

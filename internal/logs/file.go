@@ -59,8 +59,10 @@ func (f *File) Write(lines []byte) (int, error) {
 
 // rotate leaves what fails to the next write.
 func (f *File) rotate() {
-	_, _ = f.Close(), os.Rename(f.path, f.path+time.Now().UTC().Format("-2006-01-02T15-04-05.000000"))
-	f.open, f.size = nil, 0
+	_ = f.Close()
+	_ = os.Rename(f.path, f.path+time.Now().UTC().Format("-2006-01-02T15-04-05.000000"))
+	f.open = nil
+	f.size = 0
 	old, _ := rotated(f.path)
 	for _, name := range old[:max(len(old)-filesKept, 0)] {
 		_ = os.Remove(name)

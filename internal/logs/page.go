@@ -119,8 +119,9 @@ func Read(path, after string) (Page, error) {
 	}
 	r := reader{at: at, entries: []Entry{}, tail: after == ""}
 	first, offset := r.seek(parts)
-	for i := first; i < len(parts) && err == nil && !r.full(); i, offset = i+1, 0 {
+	for i := first; i < len(parts) && err == nil && !r.full(); i++ {
 		err = r.read(parts[i], offset, i == len(parts)-1)
+		offset = 0
 	}
 	return Page{Entries: r.entries[max(len(r.entries)-pageEntries, 0):], Next: r.at.String()}, err
 }
@@ -144,7 +145,8 @@ func (r *reader) seek(parts []part) (first int, offset int64) {
 	if r.tail {
 		wanted := int64(pageBytes)
 		for i, p := range slices.Backward(parts) {
-			if wanted -= p.info.Size(); wanted < 0 {
+			wanted -= p.info.Size()
+			if wanted < 0 {
 				r.midLine = true
 				return i, -wanted - 1
 			}
@@ -177,13 +179,16 @@ func (r *reader) read(p part, offset int64, newest bool) error {
 		e, ok := decode(line)
 		if !ok {
 			e = FromText(string(bytes.TrimSuffix(line, []byte("\n"))))
-			if e.Time = time.UnixMilli(r.at.millis).UTC(); r.at.file != p.id {
+			e.Time = time.UnixMilli(r.at.millis).UTC()
+			if r.at.file != p.id {
 				e.Time = p.info.ModTime().UTC()
 			}
 		}
 		r.at = cursor{p.id, offset, e.Time.UnixMilli()}
 		if !r.midLine && !e.Time.Before(r.since) {
-			r.entries, r.bytes, r.since = append(r.entries, e), r.bytes+len(line), time.Time{}
+			r.entries = append(r.entries, e)
+			r.bytes += len(line)
+			r.since = time.Time{}
 		}
 		r.midLine = false
 	}

@@ -39,6 +39,7 @@ func (q *queue[M]) take() []M {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	messages := q.waiting
-	q.waiting, q.draining = nil, len(messages) > 0
+	q.waiting = nil
+	q.draining = len(messages) > 0
 	return messages
 }

@@ -60,14 +60,16 @@ func (m *Schema) dropHints() {
 	if m == nil {
 		return
 	}
-	m.Oldest, m.Removed = 0, nil
+	m.Oldest = 0
+	m.Removed = nil
 	for _, c := range m.Enum.GetConstants() {
 		c.Formerly = nil
 	}
 	m.Key.dropHints()
 	m.Elem.dropHints()
 	for _, f := range m.Fields {
-		f.Formerly, f.IsNew = nil, false
+		f.Formerly = nil
+		f.IsNew = false
 		f.Schema.dropHints()
 	}
 }

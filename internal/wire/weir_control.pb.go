@@ -1337,7 +1337,7 @@ type Deploy struct {
 	Workers []string `protobuf:"bytes,19,rep,name=workers" json:"workers,omitempty"`
 	Worker  uint32   `protobuf:"varint,20,opt,name=worker" json:"worker,omitempty"`
 	Splits  *Splits  `protobuf:"bytes,21,opt,name=splits" json:"splits,omitempty"`
-	// The worker may be on another host than the ledger's owner, so it must make sure that they share the storage.
+	// The worker may be on another host than the manifest's owner, so it must make sure that they share the storage.
 	CheckStorage bool `protobuf:"varint,22,opt,name=check_storage,json=checkStorage" json:"check_storage,omitempty"`
 	// The location of the job's checkpoints, and the one to begin from, or 0.
 	Checkpoints string `protobuf:"bytes,15,opt,name=checkpoints" json:"checkpoints,omitempty"`

@@ -8,18 +8,19 @@ import (
 	"github.com/weir-io/weir/internal/wire"
 )
 
-// A heartbeat wakes up to three processes. So once the counts have stood still for idleAfter, a worker
-// sends one only every idleHeartbeat, and when a subtask has done some work.
+// A heartbeat wakes up to three processes, so a worker whose counts stand still sends fewer.
+// It sends one within activeHeartbeat of any work that a subtask does.
 const (
-	heartbeat     = 200 * time.Millisecond
-	idleHeartbeat = 5 * time.Second
-	idleAfter     = 3 * time.Second
+	activeHeartbeat = 200 * time.Millisecond
+	quietHeartbeat  = time.Second
+	idleHeartbeat   = 10 * time.Second
+	quietAfter      = 3 * time.Second
 )
 
 func (w *worker) sendHeartbeats(ctx context.Context) {
 	var counted uint64
 	changed := time.Now()
-	for w.awaitHeartbeat(ctx, time.Since(changed) > idleAfter) {
+	for w.awaitHeartbeat(ctx, heartbeatPeriod(time.Since(changed))) {
 		count := sumOfCounts(w.reportProgress())
 		if count != counted || w.restoring.Load() {
 			counted = count
@@ -28,22 +29,31 @@ func (w *worker) sendHeartbeats(ctx context.Context) {
 	}
 }
 
+func heartbeatPeriod(sinceChange time.Duration) time.Duration {
+	switch {
+	case sinceChange < quietAfter:
+		return activeHeartbeat
+	case sinceChange < actors.IdleAfter:
+		return quietHeartbeat
+	default:
+		return idleHeartbeat
+	}
+}
+
 // awaitHeartbeat returns when the next is due, or false if ctx has ended.
-func (w *worker) awaitHeartbeat(ctx context.Context, idle bool) bool {
-	if idle {
+func (w *worker) awaitHeartbeat(ctx context.Context, period time.Duration) bool {
+	due := time.NewTimer(actors.UntilBeat(time.Now(), period, 0))
+	active := w.active
+	for {
 		select {
-		case <-time.After(actors.UntilBeat(time.Now(), idleHeartbeat, 0)):
+		case <-due.C:
 			return true
-		case <-w.active:
+		case <-active:
+			active = nil
+			due.Reset(actors.UntilBeat(time.Now(), activeHeartbeat, 0))
 		case <-ctx.Done():
 			return false
 		}
-	}
-	select {
-	case <-time.After(actors.UntilBeat(time.Now(), heartbeat, 0)):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
 

@@ -100,7 +100,7 @@ func TestAnIdleWorkerSaysLittleAndReportsTheNextRecordAtOnce(t *testing.T) {
 		j.start()
 		defer j.kill()
 		j.feed(10)
-		time.Sleep(10*time.Second + time.Millisecond)
+		time.Sleep(20*time.Second + time.Millisecond)
 		w := j.workers[0]
 		w.heartbeats.Store(0)
 		j.network.sent.Store(0)
@@ -112,7 +112,7 @@ func TestAnIdleWorkerSaysLittleAndReportsTheNextRecordAtOnce(t *testing.T) {
 			t.Errorf("%d messages between workers in an idle minute, and %d failures", sent, len(j.failures))
 		}
 		j.feed(1)
-		time.Sleep(heartbeat)
+		time.Sleep(activeHeartbeat)
 		synctest.Wait()
 		if read := w.progress.Load().Subtasks[0].Read; read != 11 {
 			t.Errorf("the last heartbeat has %d records read", read)

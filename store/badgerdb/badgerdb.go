@@ -54,10 +54,7 @@ func Open(dir string, restored int64) (*DB, error) {
 
 func openOn(disk *disk, restored int64) (*DB, error) {
 	dir := disk.dir
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, fmt.Errorf("opening working state: %w", err)
-	}
-	release, err := disk.reserve(openBytes)
+	release, err := disk.reserveForOpen()
 	if err != nil {
 		return nil, err
 	}
@@ -78,6 +75,14 @@ func openOn(disk *disk, restored int64) (*DB, error) {
 	d := &DB{badger: db, disk: disk, latest: db.NewTransactionAt(math.MaxUint64, false), gcDue: make(chan struct{}, 1)}
 	d.gcLoop.Go(d.gcWhenDue)
 	return d, nil
+}
+
+// reserveForOpen makes the folder, and sets room aside for an empty database.
+func (d *disk) reserveForOpen() (release func(), err error) {
+	if err := os.MkdirAll(d.dir, 0o700); err != nil {
+		return nil, fmt.Errorf("opening working state: %w", err)
+	}
+	return d.reserve(openBytes)
 }
 
 // Close closes the database. Its stores must be closed first.

@@ -35,13 +35,19 @@ func (f *file) appendKey(dst []byte, piece int) []byte {
 
 // Create implements store.Backing.
 func (d *DB) Create() store.FileWriter {
-	return &fileWriter{file: &file{db: d, number: d.files.Add(1)}}
+	return newFileWriter(func(bool) (*DB, error) { return d, nil })
+}
+
+func newFileWriter(chooseDB func(small bool) (*DB, error)) *fileWriter {
+	return &fileWriter{chooseDB: chooseDB, file: new(file)}
 }
 
 type fileWriter struct {
-	file  *file
-	piece *[keyBytes + pieceBytes]byte
-	size  int // the bytes in piece
+	// chooseDB is called for the first piece. A small file is less than one piece.
+	chooseDB func(small bool) (*DB, error)
+	file     *file
+	piece    *[keyBytes + pieceBytes]byte
+	size     int // the bytes in piece
 }
 
 var piecePool = sync.Pool{New: func() any { return new([keyBytes + pieceBytes]byte) }}
@@ -64,6 +70,14 @@ func (d *fileWriter) Write(content []byte) (written int, err error) {
 func (d *fileWriter) writePiece() error {
 	if d.piece == nil {
 		return nil
+	}
+	if d.file.db == nil {
+		db, err := d.chooseDB(d.size < pieceBytes)
+		if err != nil {
+			return err
+		}
+		d.file.db = db
+		d.file.number = db.files.Add(1)
 	}
 	d.file.appendKey(d.piece[:0], d.file.pieces)
 	d.file.pieces++

@@ -2,9 +2,7 @@ package process
 
 import (
 	"cmp"
-	"path/filepath"
 	"runtime"
-	"strconv"
 	"sync"
 	"sync/atomic"
 
@@ -65,27 +63,13 @@ func (m *stateMemory) openBackend(request worker.BackendRequest) (actors.Backend
 	if deploy.Backend == wire.Backend_MEMORY {
 		return actors.Backend{}, nil
 	}
-	newBacking, err := openBadgers(deploy.WorkDir, min(request.Parallelism, runtime.GOMAXPROCS(0), mostBadgers), request.RestoredBytes)
+	count := min(request.Parallelism, runtime.GOMAXPROCS(0), mostBadgers)
+	pool, err := badgerdb.NewPool(deploy.WorkDir, count, request.RestoredBytes)
 	if err != nil {
 		return actors.Backend{}, err
 	}
-	return actors.Backend{NewBacking: newBacking, Budget: m.newBudget()}, nil
+	return actors.Backend{NewBacking: pool.NewBacking, Budget: m.newBudget()}, nil
 }
 
-// A Badger has one goroutine that writes, which would hold up a restore.
+// mostBadgers bounds how many a worker has. It has several because each has only one goroutine that writes, which would hold up a restore.
 const mostBadgers = 4
-
-// openBadgers returns a function that deals stores to them in turn. The shares can be uneven, so each is told of all that is restored.
-func openBadgers(dir string, count int, restored int64) (func() store.Backing, error) {
-	dbs, errs := make([]*badgerdb.DB, count), make([]error, count)
-	var opening sync.WaitGroup
-	for i := range dbs {
-		opening.Go(func() { dbs[i], errs[i] = badgerdb.Open(filepath.Join(dir, strconv.Itoa(i)), restored) })
-	}
-	opening.Wait()
-	turn := 0
-	return func() store.Backing {
-		turn++
-		return dbs[turn%count]
-	}, cmp.Or(errs...)
-}

@@ -13,14 +13,15 @@ import (
 )
 
 const (
-	settlePause = 500 * time.Millisecond
+	retryPause = 500 * time.Millisecond
 	// discardTimeout keeps a storage that is down from delaying the news that a savepoint has failed.
 	discardTimeout = 3 * time.Second
 )
 
 // carryOut takes one step of a checkpoint.
 func (c *Coordinator) carryOut(a barrier.Action) {
-	id, r := a.Barrier.ID, c.requests[a.Token]
+	id := a.Barrier.ID
+	r := c.requests[a.Token]
 	saving := r // nil unless a savepoint is to be made
 	if r != nil && r.export == nil {
 		saving = nil
@@ -30,24 +31,29 @@ func (c *Coordinator) carryOut(a barrier.Action) {
 		final := a.Barrier.Kind != barrier.Continue
 		c.prepare(savepoint.Purpose{Export: saving.exported(), Final: final, Periodic: r == nil && !final && !c.wanted})
 	case barrier.Trigger:
-		c.current.id, c.current.began = id, time.Now()
+		c.current.id = id
+		c.current.began = time.Now()
 		c.config.Observer.Triggered(a.Barrier, saving.exported())
 		c.setDeadline(a.Barrier, timedOut(id))
-		c.config.Send(&wire.Command{Command: &wire.Command_Trigger{Trigger: &wire.Trigger{Checkpoint: id, Kind: uint32(a.Barrier.Kind), Full: c.current.full}}})
+		trigger := &wire.Trigger{Checkpoint: id, Kind: uint32(a.Barrier.Kind), Full: c.current.full}
+		c.config.Send(&wire.Command{Command: &wire.Command_Trigger{Trigger: trigger}})
 	case barrier.Complete:
 		c.complete(a.Barrier, saving)
 	case barrier.Commit:
 		c.setDeadline(a.Barrier, commitOverdue(id))
 		c.config.Send(&wire.Command{Command: &wire.Command_Commit{Commit: &wire.Commit{Checkpoint: id, Sources: c.current.sources}}})
-	case barrier.Seal:
-		c.seal(id, saving)
+	case barrier.RecordCommit:
+		c.recordCommit(id, saving)
 	case barrier.Release:
 		c.config.Send(&wire.Command{Command: &wire.Command_Release{Release: id}})
 	case barrier.Answer:
 		c.answer(a, r)
 	case barrier.End, barrier.Fail:
 		c.over = true
-		c.store(func(context.Context) stored { c.config.Observer.Ended(a.Err); return nil }) // after the answers
+		c.inBackground(func(context.Context) continuation { // so that it follows the answers
+			c.config.Observer.Ended(a.Err)
+			return nil
+		})
 	}
 }
 
@@ -71,7 +77,7 @@ func (r *request) exported() *savepoint.Export {
 
 func (c *Coordinator) prepare(purpose savepoint.Purpose) {
 	c.wanted = false
-	c.store(func(ctx context.Context) stored {
+	c.inBackground(func(ctx context.Context) continuation {
 		id, full, err := c.series.Begin(ctx, purpose)
 		return func() []barrier.Action {
 			c.current = inFlight{full: full}
@@ -83,8 +89,9 @@ func (c *Coordinator) prepare(purpose savepoint.Purpose) {
 // complete makes the checkpoint the job's newest, and only then a savepoint of it.
 // The savepoint's data goes first, since a drain that is complete cannot be undone.
 func (c *Coordinator) complete(b barrier.Barrier, r *request) {
-	gathered, passing := c.current, c.passing
-	c.store(func(ctx context.Context) stored {
+	gathered := c.current
+	launch := c.launch
+	c.inBackground(func(ctx context.Context) continuation {
 		checkpoint, err := c.series.Assemble(b.ID, gathered.began.UnixMilli(), b.Kind == barrier.Drain, gathered.parts)
 		if err == nil {
 			err = c.series.Stage(ctx, checkpoint)
@@ -92,18 +99,21 @@ func (c *Coordinator) complete(b barrier.Barrier, r *request) {
 		if err != nil {
 			return func() []barrier.Action { return c.machine.Completed(b.ID, err) }
 		}
-		if err = c.enter(checkpoint, passing); errors.Is(err, objstorage.ErrUnknownOutcome) {
+		err = c.addToManifest(checkpoint, launch)
+		if errors.Is(err, objstorage.ErrUnknownOutcome) {
 			return func() []barrier.Action {
 				return []barrier.Action{{Step: barrier.Fail, Err: fmt.Errorf("cannot tell whether checkpoint %d is complete: %w", b.ID, err)}}
 			}
-		} else if err != nil {
+		}
+		if err != nil {
 			return func() []barrier.Action { return c.machine.Completed(b.ID, err) }
 		}
 		c.series.Advance(checkpoint)
 		c.config.Observer.Completed(checkpoint)
 		r.write(c.ctx, c.config.Observer)
 		return func() []barrier.Action {
-			c.passing, c.current.transactions = nil, checkpoint.HoldsTransactions()
+			c.launch = nil
+			c.current.transactions = checkpoint.HoldsTransactions()
 			for _, uid := range c.config.Listeners {
 				c.current.sources = append(c.current.sources, checkpoint.Operator(uid))
 			}
@@ -112,51 +122,51 @@ func (c *Coordinator) complete(b barrier.Barrier, r *request) {
 	})
 }
 
-// enter names a checkpoint in the manifest. It repeats a write whose outcome is
+// addToManifest completes a checkpoint. It repeats a write whose outcome is
 // unknown, so that a storage which goes down just then does not restart the job.
-func (c *Coordinator) enter(checkpoint *savepoint.Snapshot, launch *wire.Launch) error {
+func (c *Coordinator) addToManifest(checkpoint *savepoint.Snapshot, launch *wire.Launch) error {
 	ctx, cancel := c.withTimeout()
 	defer cancel()
 	first := c.config.Checkpoints.Complete(ctx, checkpoint, launch)
 	if !errors.Is(first, objstorage.ErrUnknownOutcome) {
 		return first
 	}
-	for c.config.Observer.CheckpointStalled(first); ; {
-		select {
-		case <-time.After(settlePause):
-		case <-ctx.Done():
-			return first
-		}
+	c.config.Observer.CheckpointStalled(first)
+	for sleep(ctx, retryPause) {
 		if c.config.Checkpoints.Complete(ctx, checkpoint, launch) == nil {
 			return nil
 		}
 	}
+	return first
 }
 
 func (r *request) write(ctx context.Context, observer Observer) {
 	if r == nil {
 		return
 	}
-	if r.err = r.export.Write(ctx); r.err == nil {
+	r.err = r.export.Write(ctx)
+	if r.err == nil {
 		r.written = true
 		observer.Saved(r.export.Folder, true)
 	}
 }
 
-func (c *Coordinator) seal(id uint64, r *request) {
+// recordCommit notes that the sinks have published, so that a restore need not repeat their commits.
+func (c *Coordinator) recordCommit(id uint64, r *request) {
 	published := c.current.transactions
-	c.store(func(ctx context.Context) stored {
+	c.inBackground(func(ctx context.Context) continuation {
 		c.config.Checkpoints.NoteCommitted(id)
 		if published {
 			_ = c.config.Checkpoints.SaveCommitted(ctx, id) // if it fails, the next write stores that
 		}
 		var err error
 		if r != nil {
-			if err = r.err; err == nil {
+			err = r.err
+			if err == nil {
 				err = r.export.MarkCommitted(ctx)
 			}
 		}
-		return func() []barrier.Action { return c.machine.Sealed(id, err) }
+		return func() []barrier.Action { return c.machine.CommitRecorded(id, err) }
 	})
 }
 
@@ -174,7 +184,7 @@ func (c *Coordinator) answer(a barrier.Action, r *request) {
 	}
 	if r != nil {
 		delete(c.requests, a.Token)
-		c.store(func(context.Context) stored {
+		c.inBackground(func(context.Context) continuation {
 			if a.Err != nil {
 				r.discard(c.config.Observer)
 			}
@@ -182,8 +192,9 @@ func (c *Coordinator) answer(a barrier.Action, r *request) {
 			return nil
 		})
 	}
-	if ends := a.Barrier.Kind == barrier.Drain || a.Barrier.Kind == barrier.Stop && a.Err == nil; !ends {
-		c.tidy()
+	attemptEnds := a.Barrier.Kind == barrier.Drain || a.Barrier.Kind == barrier.Stop && a.Err == nil
+	if !attemptEnds {
+		c.cleanUp()
 	}
 }
 
@@ -193,18 +204,20 @@ func (r *request) discard(observer Observer) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), discardTimeout)
 	defer cancel()
-	if r.export.Discard(ctx); r.written {
+	r.export.Discard(ctx)
+	if r.written {
 		observer.Saved(r.export.Folder, false)
 	}
 }
 
-// tidy may leave what a snapshot that was given up is still writing. The next one gets that.
-func (c *Coordinator) tidy() {
-	if c.passing != nil { // the manifest does not name the checkpoint that the attempt builds on
+// cleanUp deletes the files that no retained checkpoint needs. An aborted snapshot may still be writing some, which the next call deletes.
+func (c *Coordinator) cleanUp() {
+	if c.launch != nil { // the manifest does not name the checkpoint that the attempt builds on
 		return
 	}
-	c.store(func(context.Context) stored {
-		if err := c.config.Checkpoints.Sweep(c.ctx); c.ctx.Err() == nil {
+	c.inBackground(func(context.Context) continuation {
+		err := c.config.Checkpoints.Sweep(c.ctx)
+		if c.ctx.Err() == nil {
 			c.config.Observer.Swept(err)
 		}
 		return nil
