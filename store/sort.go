@@ -37,7 +37,7 @@ func radixSort(keys, spare []sortKey) (sorted, room []sortKey) {
 func distribute(dst, keys []sortKey, shift int, mask uint64) {
 	var starts [1 << maxDigitBits]uint32
 	shift &= 63
-	mask = mask & (1<<maxDigitBits - 1) // lets the compiler drop the bounds checks below
+	mask &= 1<<maxDigitBits - 1 // lets the compiler drop the bounds checks below
 	for _, r := range keys {
 		starts[r.order>>shift&mask]++
 	}

@@ -35,7 +35,7 @@ func (in *twoInputs) feed() (e event, before int64) {
 	before = in.watermark()
 	side := in.IntN(2)
 	e.Key = pick(in.trial, keys[:2]...)
-	e.ID = e.ID * (1 - 2*side)
+	e.ID *= 1 - 2*side
 	jobtest.Source[event](in.job, [...]string{"left", "right"}[side]).Feed(e)
 	in.marks[side] = max(in.marks[side], e.Time-joinDelay-1)
 	in.disturb(in.job)
