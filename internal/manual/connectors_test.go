@@ -39,7 +39,8 @@ func TestADepotThatStoresAParcelAndThenFailsHasEachNumberOnce(t *testing.T) {
 		mu.Lock()
 		defer mu.Unlock()
 		parcels[r.URL.Path] = strings.Trim(string(body), "[]")
-		if puts++; puts == 1 {
+		puts++
+		if puts == 1 {
 			w.WriteHeader(http.StatusBadGateway)
 		}
 	}))

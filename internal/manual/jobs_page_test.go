@@ -51,7 +51,8 @@ var (
 
 func profiles(payments jobs.Stream[Payment]) jobs.Stream[Profile] {
 	return jobs.Process(jobs.KeyBy(payments, userOf), "profiles", func(c *jobs.Context[string, Profile], p Payment) error {
-		if lastThree.Append(c, p.Amount); lastThree.Len(c) > 3 {
+		lastThree.Append(c, p.Amount)
+		if lastThree.Len(c) > 3 {
 			lastThree.DropFirst(c, 1)
 		}
 		before := repeats.Get(c, p.Amount)
@@ -149,7 +150,8 @@ func inThrees(payments jobs.Stream[Payment]) jobs.Stream[[]Payment] {
 	}
 	return jobs.StatefulFlatMap(payments, "batches", jobs.FlatMapper[Payment, []Payment]{
 		FlatMap: func(e *jobs.Emitter[[]Payment], p Payment) error {
-			if pending.Append(e, p); len(pending.Get(e)) < 3 {
+			pending.Append(e, p)
+			if len(pending.Get(e)) < 3 {
 				return nil
 			}
 			return flush(e)

@@ -25,7 +25,8 @@ func anchors(page []byte) (names []string) {
 	seen := map[string]int{}
 	for _, h := range heading.FindAllSubmatch(fencedCode.ReplaceAll(page, nil), -1) {
 		name := strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(string(h[1])), ""), " ", "-")
-		if seen[name]++; seen[name] > 1 {
+		seen[name]++
+		if seen[name] > 1 {
 			name = fmt.Sprint(name, "-", seen[name]-1)
 		}
 		names = append(names, name)

@@ -13,7 +13,8 @@ func metersOf(j *jobs.Job) meters {
 
 // accept is for jobs.Filter. Any function of the job may use its metrics.
 func (m meters) accept(p Payment) bool {
-	if m.latest.Set(float64(p.Amount)); p.Amount <= 0 {
+	m.latest.Set(float64(p.Amount))
+	if p.Amount <= 0 {
 		m.declined.Add(1)
 	}
 	return p.Amount > 0
