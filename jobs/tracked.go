@@ -20,8 +20,8 @@ type Tracked[P any] interface {
 type Tracker[P any] interface {
 	// Changes says what has happened since the last call. The first call gives the address of
 	// every split, the saved ones too. It is called again for as long as it reports More: several times
-	// a second, or once a second if nothing has changed for a while.
-	// forgotten has the splits that readers have given up with Batch.Forget.
+	// a second, or once a second if nothing has changed for a while. forgotten has the splits that
+	// readers have given up with Batch.Forget.
 	Changes(ctx context.Context, forgotten []string) (Changes[P], error)
 }
 

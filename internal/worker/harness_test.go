@@ -42,6 +42,8 @@ type testJob struct {
 	workers     [2]*testWorker
 	coordinator atomic.Pointer[actors.Coordinator]
 	failures    chan string
+	// backendDelay is how long a worker takes to open its backend.
+	backendDelay time.Duration
 }
 
 type testWorker struct {
@@ -148,8 +150,10 @@ func (j *testJob) startWorker() *testWorker {
 		w.ended <- Serve(ctx, Config{
 			Commands: w.commands, Report: func(event *wire.Event) { j.hear(w, event) },
 			Jobs: map[string]func(*jobs.Job){"test": j.declare}, Network: &j.network, Resolver: j.resolver, Logger: slog.New(slog.DiscardHandler),
-			OpenBackend: func(BackendRequest) (actors.Backend, error) { // so small that rows are evicted
-				return actors.Backend{NewBacking: store.NewMemory, Budget: store.NewBudget(16 << 10)}, nil
+			OpenBackend: func(BackendRequest) (actors.Backend, error) {
+				time.Sleep(j.backendDelay)
+				budget := store.NewBudget(16 << 10) // so small that rows are evicted
+				return actors.Backend{NewBacking: store.NewMemory, Budget: budget}, nil
 			},
 		})
 	}()

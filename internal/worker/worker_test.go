@@ -120,6 +120,21 @@ func TestAnIdleWorkerSaysLittleAndReportsTheNextRecordAtOnce(t *testing.T) {
 	})
 }
 
+func TestTheHeartbeatKeepsItsPaceThroughALongRestore(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		j := newTestJob(t)
+		j.backendDelay = time.Minute
+		j.start()
+		defer j.kill()
+		// The second worker was idle while the first one restored.
+		for _, w := range j.workers {
+			if heartbeats := w.heartbeats.Load(); heartbeats < int64(j.backendDelay/activeHeartbeat) {
+				t.Errorf("%d heartbeats in a restore of %s", heartbeats, j.backendDelay)
+			}
+		}
+	})
+}
+
 func TestAFailureSaysWhetherACommitIsLost(t *testing.T) {
 	if !failure(fmt.Errorf("sink: %w", operator.ErrCommitLost)).GetFailed().CommitLost {
 		t.Error("a lost commit is not marked")
