@@ -36,10 +36,9 @@ func (s *Snapshot) Tables(ctx context.Context, uid string, groups keygroups.Rang
 	if len(states) == 0 || len(states) != int(o.AttachableStates) {
 		return store.Tables{}, false
 	}
-	work.stored.Store(s.KeyedEntries())
 	tables := store.Tables{Remote: !s.Folder.OnDisk(), Checked: s.Checked}
 	tables.Open = func() ([]store.SavedRun, error) {
-		return s.openRuns(ctx, o, groups, float64(s.KeyedEntries())/float64(max(s.RunBytes(), 1)))
+		return s.openRuns(ctx, o, groups)
 	}
 	for _, name := range states {
 		state := o.State(name)
@@ -56,7 +55,6 @@ func (s *Snapshot) Tables(ctx context.Context, uid string, groups keygroups.Rang
 // those of a group are in the order of their positions. It checks every byte that it reads, and that no entry
 // is missing. An entry's State is an index into states.
 func (s *Snapshot) Read(ctx context.Context, uid string, groups keygroups.Range, states []string, visit func(*store.Entry) error) error {
-	work.stored.Store(s.KeyedEntries())
 	defer countVisits(&visit)()
 	o := s.Operator(uid)
 	if o == nil {
@@ -99,7 +97,7 @@ func (s *Snapshot) Read(ctx context.Context, uid string, groups keygroups.Range,
 }
 
 func (s *Snapshot) readTables(ctx context.Context, o *wire.Operator, groups keygroups.Range, shapes []store.EntryShape, visit func(*store.Entry) error, endGroup func(int) error) error {
-	runs, err := s.openRuns(ctx, o, groups, 0)
+	runs, err := s.openRuns(ctx, o, groups)
 	if err == nil {
 		err = store.ReadEntries(runs, keygroups.NewSpace(int(s.KeyGroups)), groups, shapes, visit, endGroup)
 	}

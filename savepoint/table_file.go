@@ -11,13 +11,13 @@ import (
 	"github.com/weir-io/weir/store"
 )
 
-// openRuns opens the tables that an operator has for some key groups. For WorkDone, each byte that is read counts as entriesPerByte entries.
-func (s *Snapshot) openRuns(ctx context.Context, o *wire.Operator, groups keygroups.Range, entriesPerByte float64) (runs []store.SavedRun, err error) {
+// openRuns opens the tables that an operator has for some key groups.
+func (s *Snapshot) openRuns(ctx context.Context, o *wire.Operator, groups keygroups.Range) (runs []store.SavedRun, err error) {
 	for _, run := range o.Runs {
 		if groups.Intersect(groupsOf(run)).Len() == 0 {
 			continue
 		}
-		file := &tableFile{ctx: ctx, location: s.Folder.Join(run.File), end: int64(run.Size), entriesPerByte: entriesPerByte}
+		file := &tableFile{ctx: ctx, location: s.Folder.Join(run.File), end: int64(run.Size)}
 		if err = checkRunFile(ctx, file.location, run); err == nil {
 			err = file.open()
 		}
@@ -38,11 +38,10 @@ func (s *Snapshot) openRuns(ctx context.Context, o *wire.Operator, groups keygro
 
 // tableFile is a table of a snapshot.
 type tableFile struct {
-	ctx            context.Context
-	location       objstorage.Location
-	end            int64 // of what is worth reading ahead
-	entriesPerByte float64
-	local          objstorage.ReadableFile // nil in a bucket
+	ctx      context.Context
+	location objstorage.Location
+	end      int64                   // of what is worth reading ahead
+	local    objstorage.ReadableFile // nil in a bucket
 }
 
 func (f *tableFile) open() (err error) {
@@ -72,7 +71,6 @@ type tableReader struct {
 const maxReadAhead = 4 << 20
 
 func (r *tableReader) ReadAt(into []byte, offset int64) (n int, err error) {
-	work.entries.Add(uint64(float64(len(into)) * r.entriesPerByte))
 	if r.local != nil {
 		n, err = r.local.ReadAt(into, offset)
 	} else {

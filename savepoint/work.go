@@ -8,14 +8,12 @@ type Work struct {
 	Bytes uint64
 	// Entries have been read from a snapshot, verified, or taken from a Sorter.
 	Entries uint64
-	// Stored is the KeyedEntries of the snapshot that Read was last called on.
-	Stored uint64
 }
 
-var work struct{ bytes, entries, stored atomic.Uint64 }
+var work struct{ bytes, entries atomic.Uint64 }
 
 // WorkDone may be called at any time, from any goroutine.
-func WorkDone() Work { return Work{work.bytes.Load(), work.entries.Load(), work.stored.Load()} }
+func WorkDone() Work { return Work{work.bytes.Load(), work.entries.Load()} }
 
 // KeyedEntries returns how many entries the snapshot's runs amount to.
 func (s *Snapshot) KeyedEntries() (entries uint64) {
