@@ -10,6 +10,7 @@ import (
 
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/keygroups"
+	"github.com/weir-io/weir/savepoint/manifest"
 	"github.com/weir-io/weir/savepoint/objstorage"
 	"github.com/weir-io/weir/store"
 )
@@ -21,6 +22,12 @@ import (
 // needs it. Every byte of it is then checked, even of state that is dropped. If the job has another
 // number of key groups, the entries are sorted anew, in the scratch folder if they do not fit in memory.
 func (c *Checkpoints) Adopt(ctx context.Context, from *Snapshot, kept []*wire.Operator, job *wire.Metadata, scratch string) (*Snapshot, error) {
+	if from.Kind == wire.Metadata_CHECKPOINT && !from.Committed && from.Folder.Parent() != c.Folder() {
+		// This job is about to publish the other's output, so that job must not go back to an older checkpoint.
+		if err := manifest.Sync(from.Folder.Parent()); err != nil {
+			return nil, err
+		}
+	}
 	id, err := c.begin(ctx, nil)
 	if err != nil {
 		return nil, err

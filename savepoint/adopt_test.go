@@ -7,6 +7,9 @@ import (
 	"testing"
 
 	"github.com/weir-io/weir/internal/wire"
+	"github.com/weir-io/weir/savepoint/manifest"
+	"github.com/weir-io/weir/savepoint/objstorage"
+	"github.com/weir-io/weir/savepoint/objstorage/memfs"
 )
 
 func TestARestoredJobOwnsItsRuns(t *testing.T) {
@@ -36,4 +39,26 @@ func TestARestoredJobOwnsItsRuns(t *testing.T) {
 			mustHold(t, adopted.Folder, 2, entries)
 		})
 	}
+}
+
+// unsyncedManifest is the disk of a process that dies before it syncs a manifest.
+type unsyncedManifest struct{ *memfs.FS }
+
+func (u unsyncedManifest) SyncDir(name string) error {
+	if filepath.Base(name) == manifest.FolderName {
+		return nil
+	}
+	return u.FS.SyncDir(name)
+}
+
+func TestACheckpointThatAnotherJobRestoresSurvivesAPowerFailure(t *testing.T) {
+	disk, random := memfs.New(), rand.New(rand.NewPCG(1, 1))
+	entries := randomEntries(random, 100, 10)
+	newJobIn(t, must(objstorage.Resolver{Files: unsyncedManifest{disk}}.Parse("/parent")), 1).checkpoint(entries)
+
+	parent := must(objstorage.Resolver{Files: disk}.Parse("/parent"))
+	newest := must(Open(t.Context(), parent))
+	newJobIn(t, parent.Parent().Join("fork"), 1).adopt(newest, newest.Operators)
+	disk.Reboot(random, 0)
+	mustHold(t, parent, 1, entries)
 }

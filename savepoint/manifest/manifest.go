@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"syscall"
 
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/wire"
@@ -51,6 +52,16 @@ func Read(ctx context.Context, folder objstorage.Location) (*Manifest, error) {
 	m := &Manifest{folder: folder, record: record, ownership: newOwnership(nil)}
 	m.ownership.lose()
 	return m, nil
+}
+
+// Sync makes what has been read of a job's manifest durable. Its owner may have died between a write and the sync.
+// A folder with no manifest, or on a file system that cannot be written, has nothing to lose.
+func Sync(job objstorage.Location) error {
+	err := job.Join(FolderName).SyncDir()
+	if errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.EINVAL) {
+		return nil
+	}
+	return objstorage.IgnoreMissing(err)
 }
 
 // CheckShared makes sure that this host sees the manifest in which a job's attempt was begun, and not a folder of the same name.
