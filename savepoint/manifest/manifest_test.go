@@ -58,6 +58,19 @@ func TestANameGoesToOneOfTwoRivals(t *testing.T) {
 	}
 }
 
+func TestAJobIsRemovedInSpiteOfADamagedNameAndAnInterruptedLease(t *testing.T) {
+	checkpoints := temporary(t)
+	folder := checkpoints.Join("aa")
+	created(t, folder).Close(background)
+	name := must(ReadName(background, checkpoints, "totals"))
+	check(t, name.Give(background, "aa"))
+	check(t, name.register.file(1).Write(background, []byte("rot")))
+	must(folder.Join(leaseFile).Create(background))
+
+	check(t, Remove(background, folder, "totals", Claim{}, noCheckpoints))
+	mustNotExist(t, folder)
+}
+
 func TestAFormerOwnerIsFencedInAVersionedBucket(t *testing.T) {
 	s3test.Start(t)
 	for _, writesSince := range []int{0, 5} { // after five, the generation that it would write is free again

@@ -83,12 +83,15 @@ func (m *Manifest) RepairName(ctx context.Context) (repaired error) {
 	return nil
 }
 
-// freeName deletes a name if the job in a folder still has it.
+// freeName deletes a name if the job in a folder still has it. It leaves one that is damaged, which may be another job's.
 func freeName(ctx context.Context, job objstorage.Location, name string) error {
 	if name == "" {
 		return nil
 	}
 	n, err := ReadName(ctx, job.Parent(), name)
+	if errors.Is(err, objstorage.ErrDamaged) {
+		return nil
+	}
 	if err != nil || n.JobID != job.Base() {
 		return err
 	}

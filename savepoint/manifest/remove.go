@@ -40,6 +40,7 @@ func Remove(ctx context.Context, job objstorage.Location, name string, claim Cla
 		job.Join(leaseFile).Remove(ctx),
 		job.Join(lockFile).Remove(ctx),
 	)
+	job.RemoveDrafts(ctx, func(name string) bool { return name == leaseFile })
 	_ = job.Remove(ctx) // it stays if it is not empty
 	return err
 }
