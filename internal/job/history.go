@@ -1,0 +1,190 @@
+package job
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weir-io/weir/internal/fault"
+)
+
+// History is what "weir history" says of a job, oldest first. The job's manifest decides which version is current.
+type History struct {
+	Versions   []Version   `json:"versions"`
+	Savepoints []Savepoint `json:"savepoints"`
+}
+
+// A history forgets what lies beyond these limits.
+const (
+	versionsKept   = 100
+	savepointsKept = 1000
+	// PluginsKept is the number of versions whose plugins a job keeps.
+	PluginsKept = 20
+)
+
+// Cause is how a version came about.
+type Cause string
+
+// In a history, a run that resumes a job counts as ByResume. It makes a version only if its command line changes something.
+const (
+	ByRun      Cause = "run"
+	ByResume   Cause = "resume"
+	ByUpgrade  Cause = "upgrade"
+	ByRollback Cause = "rollback"
+	ByRescale  Cause = "rescale"
+)
+
+// Standing is what has become of a version.
+type Standing string
+
+// One version at a time is current.
+const (
+	OnProbation Standing = "on_probation"
+	Current     Standing = "current"
+	Replaced    Standing = "replaced"
+	RolledBack  Standing = "rolled_back"
+)
+
+// Version is code, arguments and settings that a job has run.
+type Version struct {
+	Number   uint32    `json:"number"`
+	Time     time.Time `json:"time"`
+	Cause    Cause     `json:"cause"`
+	Standing Standing  `json:"standing"`
+	// Error is why it was rolled back.
+	Error string `json:"error,omitempty"`
+
+	Job string `json:"job"`
+	// Plugin is the job's own copy, for as long as it keeps that.
+	Plugin string   `json:"plugin,omitempty"`
+	Entry  string   `json:"entry,omitempty"`
+	Args   []string `json:"args"`
+	// ArgsDropped says that a cluster's record had no room for them.
+	ArgsDropped bool   `json:"args_dropped,omitempty"`
+	Parallelism int    `json:"parallelism"`
+	Backend     string `json:"backend"`
+
+	// From is the snapshot that it began with, or "".
+	From string `json:"from"`
+	// End is the savepoint that it took for its successor, if it was running then.
+	End string `json:"end,omitempty"`
+	// Staging says that its sinks may hold unpublished output: it is running, or was cut short.
+	Staging bool `json:"staging,omitempty"`
+}
+
+// PluginHash returns the hash of the version's plugin, or "" if the job keeps none.
+func (v Version) PluginHash() string {
+	_, file := filepath.Split(strings.TrimPrefix(v.Plugin, ByHash))
+	return strings.TrimSuffix(file, ".so")
+}
+
+// Savepoint is one that a job has taken.
+type Savepoint struct {
+	Path    string    `json:"path"`
+	Time    time.Time `json:"time"`
+	Version uint32    `json:"version"`
+}
+
+// Clone returns a copy that later changes do not reach.
+func (h History) Clone() History { return History{cloneList(h.Versions), cloneList(h.Savepoints)} }
+
+// Find returns the version that has a number, or nil.
+func (h History) Find(number uint32) *Version {
+	if i := slices.IndexFunc(h.Versions, func(v Version) bool { return v.Number == number }); i >= 0 {
+		return &h.Versions[i]
+	}
+	return nil
+}
+
+// NextNumber returns a number above that of every version, and above the one given.
+func (h History) NextNumber(above uint32) uint32 {
+	for _, v := range h.Versions {
+		above = max(above, v.Number)
+	}
+	return above + 1
+}
+
+// Add appends a version, on probation, unless the history has its number. The current version is never dropped to make room.
+func (h *History) Add(v Version) {
+	if h.Find(v.Number) != nil {
+		return
+	}
+	if len(h.Versions) >= versionsKept {
+		oldest := slices.IndexFunc(h.Versions, func(v Version) bool { return v.Standing != Current })
+		h.Versions = slices.Delete(h.Versions, oldest, oldest+1)
+	}
+	v.Time = time.Now().UTC()
+	v.Standing = OnProbation
+	h.Versions = append(h.Versions, v)
+}
+
+// MakeCurrent makes a version the current one. Any other that was on probation has failed it, for the cause given.
+func (h *History) MakeCurrent(number uint32, cause string) {
+	for i := range h.Versions {
+		switch v := &h.Versions[i]; {
+		case v.Number == number:
+			v.Standing, v.Error, v.End = Current, "", ""
+		case v.Standing == Current:
+			v.Standing = Replaced
+		case v.Standing == OnProbation:
+			v.Standing, v.Error = RolledBack, cause
+		}
+	}
+}
+
+// SetStaging says whether a version's sinks may hold unpublished output.
+func (h *History) SetStaging(number uint32, staging bool) {
+	if v := h.Find(number); v != nil {
+		v.Staging = staging
+	}
+}
+
+// AddSavepoint notes a savepoint that a version has just taken.
+func (h *History) AddSavepoint(path string, version uint32) {
+	h.Savepoints = AppendLimited(h.Savepoints, Savepoint{path, time.Now().UTC(), version}, savepointsKept)
+}
+
+// LastSavepoint returns the path of the newest, or "".
+func (h History) LastSavepoint() string {
+	if len(h.Savepoints) == 0 {
+		return ""
+	}
+	return h.Savepoints[len(h.Savepoints)-1].Path
+}
+
+// ExpirePlugins has all but the last versions give up their plugins. It returns the hashes of those that are still needed.
+func (h *History) ExpirePlugins() (needed []string) {
+	firstKept := max(len(h.Versions)-PluginsKept, 0)
+	for i, v := range h.Versions {
+		if v.Plugin != "" && (i >= firstKept || v.Standing == Current) {
+			needed = append(needed, v.PluginHash())
+		}
+	}
+	for i, v := range h.Versions {
+		if !slices.Contains(needed, v.PluginHash()) {
+			h.Versions[i].Plugin = ""
+		}
+	}
+	return needed
+}
+
+// RollbackTarget returns the version that has a number. For 0 it returns the last replaced version that does not run like the current one.
+func (h History) RollbackTarget(number int, runAlike func(a, b Version) bool) (Version, error) {
+	if number != 0 {
+		i := slices.IndexFunc(h.Versions, func(v Version) bool { return int(v.Number) == number })
+		if i < 0 {
+			return Version{}, fault.NotFound.Wrap(fmt.Errorf("the job has no version %d; \"weir history\" lists those that it has", number))
+		}
+		return h.Versions[i], nil
+	}
+	current := slices.IndexFunc(h.Versions, func(v Version) bool { return v.Standing == Current })
+	for _, v := range slices.Backward(h.Versions[:max(current, 0)]) {
+		if v.Standing == Replaced && !runAlike(v, h.Versions[current]) {
+			return v, nil
+		}
+	}
+	return Version{}, fault.WrongState.Wrap(errors.New(`the job has had no other code or arguments to go back to; "weir history" lists its versions`))
+}

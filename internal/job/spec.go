@@ -1,0 +1,146 @@
+// Package job has the words that the control plane, the API and the command line share: what a user asks
+// of a job, and what they are told of it. It does no I/O. It is part of the engine and offered to no other program.
+//
+// Scripts depend on the JSON of Status, History, Activity and StateSize, and records store that of Settings.
+package job
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+	"time"
+
+	"github.com/weir-io/weir/savepoint/plan"
+)
+
+const (
+	// DefaultEntry is the entry function of a plugin, unless another is named.
+	DefaultEntry = "Job"
+	// DefaultProbation is how long new code is watched, unless the request says otherwise.
+	DefaultProbation = 10 * time.Second
+	// Unlimited is a value of Settings.Restarts.
+	Unlimited = -1
+)
+
+// The state backends.
+const (
+	Badger = "badger"
+	Memory = "memory"
+)
+
+// Spec asks for a job to be run. Its paths are absolute.
+type Spec struct {
+	Settings
+	// Change has the cause ByRun. Its probation applies only if Resume finds a job with other code or arguments.
+	Change
+	Resume, Fresh bool
+}
+
+// NewSpec returns the defaults of "weir run".
+func NewSpec() Spec {
+	return Spec{
+		Settings: Settings{CheckpointInterval: 10 * time.Second, CheckpointTimeout: 10 * time.Minute, CheckpointsRetained: 1, Restarts: Unlimited},
+		Change:   Change{Cause: ByRun, Code: Code{Entry: DefaultEntry}, Sizing: Sizing{Backend: Badger}, Probation: DefaultProbation},
+	}
+}
+
+// Settings are what no upgrade changes.
+type Settings struct {
+	// Name is the job's lasting identity under its checkpoint location, or "".
+	Name string `json:"name,omitempty"`
+	// Dir is where it was started, which its arguments' paths are relative to.
+	Dir string `json:"dir"`
+	// These three are "" for their defaults.
+	WorkDir       string `json:"work_dir"`
+	CheckpointDir string `json:"checkpoint_dir"`
+	SavepointDir  string `json:"savepoint_dir"`
+
+	CheckpointInterval  time.Duration `json:"checkpoint_interval_ns"`
+	CheckpointTimeout   time.Duration `json:"checkpoint_timeout_ns"`
+	CheckpointsRetained int           `json:"checkpoints_retained"`
+	// Restarts is how many are allowed with no completed checkpoint between them, or Unlimited.
+	Restarts int `json:"restarts"`
+	// LogDebug has job code log at the debug level too.
+	LogDebug bool `json:"log_debug,omitempty"`
+}
+
+// Change asks a job to run a version from some state. Unless its cause is ByRun, what it leaves at zero stays as it is.
+type Change struct {
+	// Cause says what is asked for. Only a run and an upgrade name code, and only a rollback names a version.
+	Cause Cause
+	Code
+	// ResetArgs has Args replace all of the job's arguments. Otherwise they override them by name.
+	ResetArgs bool
+	// To is the version to go back to, or 0 for the last with other code. Rewind takes the state back to that version's end.
+	To     int
+	Rewind bool
+	Sizing
+	Restoration
+	Probation time.Duration
+	// ExpectNewKeys lets new code pass its probation although it no longer finds the restored entries.
+	ExpectNewKeys bool
+	// DryRun asks only for the plan.
+	DryRun bool
+}
+
+// Changed is the outcome of a Change.
+type Changed struct {
+	ID string `json:"id"`
+	// Path is the savepoint that was taken, or else the checkpoint that the job went on from.
+	Path    string     `json:"path"`
+	Version uint32     `json:"version"`
+	Plan    *plan.Plan `json:"plan"`
+}
+
+// Code is what a job runs.
+type Code struct {
+	// Job is the built-in job to run, or the name of the plugin.
+	Job string `json:"job,omitempty"`
+	// Plugin is a file, or ByHash and a hash, or "" for a built-in job.
+	Plugin string   `json:"plugin,omitempty"`
+	Entry  string   `json:"entry,omitempty"`
+	Args   []string `json:"args,omitempty"`
+}
+
+// ByHash followed by the SHA-256 of a plugin, in hex, stands for a plugin that was uploaded.
+const ByHash = "sha256:"
+
+// Sizing is how a job's work and state are laid out.
+type Sizing struct {
+	// Parallelism and KeyGroups are 0 for their defaults.
+	Parallelism int `json:"parallelism,omitempty"`
+	KeyGroups   int `json:"key_groups,omitempty"`
+	// Backend is Badger or Memory.
+	Backend     string `json:"backend,omitempty"`
+	StateMemory int64  `json:"state_memory,omitempty"`
+}
+
+// Restoration is which snapshot a job is to begin from, and what it may lose or repeat.
+type Restoration struct {
+	// Restore is the location of a snapshot, or "".
+	Restore         string
+	Consent         plan.Consent
+	AllowDuplicates bool
+	AssumeCommitted bool
+	// Skips are the records to pass over, each as UID:SPLIT:POSITION.
+	Skips []string
+}
+
+// SavepointRequest asks for a savepoint.
+type SavepointRequest struct {
+	// Folder is the location to make it in, or "" for the job's default.
+	Folder string
+	Native bool
+	// Stop ends the job with it.
+	Stop bool
+	// Drain, with Stop, first ends the job's input, so that every window fires.
+	Drain bool
+	// Cancel, with Stop, leaves the job CANCELED, as Flink's "cancel -s" does.
+	Cancel bool
+}
+
+// NewID returns 32 random hex digits.
+func NewID() string {
+	var id [16]byte
+	rand.Read(id[:])
+	return hex.EncodeToString(id[:])
+}
