@@ -122,7 +122,9 @@ func (a *Activity) AddFailure(cause string) {
 }
 
 // AddSnapshot notes a checkpoint that has begun.
-func (a *Activity) AddSnapshot(s Snapshot) { a.Snapshots = AppendLimited(a.Snapshots, s, snapshotsKept) }
+func (a *Activity) AddSnapshot(s Snapshot) {
+	a.Snapshots = AppendLimited(a.Snapshots, s, snapshotsKept)
+}
 
 // UpdateSnapshot changes a snapshot, if it is remembered.
 func (a *Activity) UpdateSnapshot(id uint64, update func(*Snapshot)) {

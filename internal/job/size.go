@@ -31,4 +31,3 @@ type Group struct {
 	Entries uint64 `json:"entries"`
 	Records uint64 `json:"records"`
 }
-

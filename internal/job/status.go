@@ -1,11 +1,11 @@
 package job
 
 import (
-"errors"
-"fmt"
-"time"
+	"errors"
+	"fmt"
+	"time"
 
-"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/fault"
 )
 
 // State is where a job is in its life, in Flink's words.
@@ -56,7 +56,7 @@ type Status struct {
 	ID          string `json:"id"`
 	Name        string `json:"name"`
 	State       State  `json:"state"`
-	Phase Phase `json:"phase"`
+	Phase       Phase  `json:"phase"`
 	Parallelism int    `json:"parallelism"`
 	Backend     string `json:"backend"`
 	Restarts    int    `json:"restarts"`

@@ -60,4 +60,3 @@ type Holder struct {
 	// WillIdle says that the split will go idle, and then hold nothing back.
 	WillIdle bool `json:"-"`
 }
-

@@ -35,9 +35,9 @@ func (r *readings) load(i int) job.Load {
 		return math.Round(1000*float64(part)/float64(max(busy+backpressured+now.IdleNanos-then.IdleNanos, 1))) / 1000
 	}
 	return job.Load{
-RecordsIn: now.RecordsIn + now.Read, RecordsOut: now.RecordsOut,
-Busy: share(busy), Backpressure: share(backpressured), WatermarkMs: now.Watermark,
-}
+		RecordsIn: now.RecordsIn + now.Read, RecordsOut: now.RecordsOut,
+		Busy: share(busy), Backpressure: share(backpressured), WatermarkMs: now.Watermark,
+	}
 }
 
 func addSubtask(v *job.Vertex, p *wire.Progress_Subtask, s job.Subtask) {
@@ -79,4 +79,3 @@ func (w *watermarks) add(p *wire.Progress_Subtask) *int64 {
 	}
 	return w.combined
 }
-
