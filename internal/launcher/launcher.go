@@ -5,10 +5,8 @@
 package launcher
 
 import (
-	"cmp"
 	"context"
 	"io"
-	"runtime"
 )
 
 // Launcher starts the workers of jobs.
@@ -35,6 +33,8 @@ type Spec struct {
 
 // Local starts workers as children of this process.
 type Local struct {
+	// Dir is the folder that this process was started in. Workers of a job from there inherit it, even if it has since been moved.
+	Dir string
 	// WorkDir returns the folder of a job's working state, given its --work-dir.
 	WorkDir func(workDir, jobID string) string
 }
@@ -43,6 +43,9 @@ type Local struct {
 func (l Local) Start(_ context.Context, spec Spec, _ int, others Workers) (Workers, error) {
 	if len(others) > 0 {
 		return nil, nil
+	}
+	if spec.Dir == l.Dir {
+		spec.Dir = ""
 	}
 	w, err := StartProcess(spec, NewFolder(l.WorkDir(spec.WorkDir, spec.JobID)+"/"))
 	if err != nil {
@@ -54,7 +57,3 @@ func (l Local) Start(_ context.Context, spec Spec, _ int, others Workers) (Worke
 // CPUs returns 0, which leaves it to each attempt, so that the parallelism follows a job to another machine.
 func (Local) CPUs() int { return 0 }
 
-// Parallelism returns a version's own, or else the default on this machine.
-func Parallelism(own, keyGroups uint32) int {
-	return cmp.Or(int(own), min(runtime.GOMAXPROCS(0), int(keyGroups)))
-}

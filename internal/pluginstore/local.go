@@ -2,7 +2,6 @@ package pluginstore
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -25,7 +24,7 @@ func (l Local) Reference(jobID, hash string) string { return filepath.Join(l.fol
 func (l Local) Fetch(_ context.Context, jobID, hash string) (string, error) {
 	file := l.Reference(jobID, hash)
 	if _, err := os.Stat(file); err != nil {
-		return "", fmt.Errorf("%w%w", ErrUnusable, err)
+		return "", unusable{err}
 	}
 	return file, nil
 }

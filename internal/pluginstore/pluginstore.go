@@ -39,7 +39,12 @@ type Store interface {
 }
 
 // ErrUnusable marks a plugin that is missing or damaged, or that this weir cannot load. Trying again will not help.
-var ErrUnusable = errors.New("")
+var ErrUnusable = errors.New("the plugin cannot be used")
+
+// unusable is an ErrUnusable with words of its own.
+type unusable struct{ error }
+
+func (u unusable) Unwrap() []error { return []error{u.error, ErrUnusable} }
 
 var errDamaged = errors.New("is damaged")
 
@@ -78,7 +83,7 @@ type Checker func(file string) error
 // Check wraps ErrUnusable. It leaves the name of the file out of the error, since the user has never seen it.
 func (c Checker) Check(file string) error {
 	if err := c(file); err != nil {
-		return fmt.Errorf("%w%s", ErrUnusable, strings.NewReplacer("-o "+file+" ", "", file, "the plugin").Replace(err.Error()))
+		return unusable{errors.New(strings.NewReplacer("-o "+file+" ", "", file, "the plugin").Replace(err.Error()))}
 	}
 	return nil
 }
@@ -129,16 +134,16 @@ func install(file string, write func(io.Writer) error) error {
 // readBlob copies a plugin from shared storage, and checks its hash. Its errors call that storage where.
 func readBlob(ctx context.Context, from objstorage.Blobs, where, hash string, to io.Writer) error {
 	if !IsHash(hash) {
-		return fmt.Errorf("%w%q is not the hash of a plugin", ErrUnusable, hash)
+		return unusable{fmt.Errorf("%q is not the hash of a plugin", hash)}
 	}
 	sum := sha256.New()
 	switch err := from.Get(ctx, hash, io.MultiWriter(to, sum)); {
 	case errors.Is(err, fs.ErrNotExist):
-		return fmt.Errorf("%wthe plugin %s is not in %s; build or find it again", ErrUnusable, hash, where)
+		return unusable{fmt.Errorf("the plugin %s is not in %s; build or find it again", hash, where)}
 	case err != nil:
 		return fmt.Errorf("fetching the plugin: %w", err)
 	case fmt.Sprintf("%x", sum.Sum(nil)) != hash:
-		return fmt.Errorf("%wthe plugin %s in %s %w; build or find it again", ErrUnusable, hash, where, errDamaged)
+		return unusable{fmt.Errorf("the plugin %s in %s %w; build or find it again", hash, where, errDamaged)}
 	}
 	return nil
 }

@@ -1,0 +1,218 @@
+package supervisor
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/weir-io/weir/internal/job"
+	"github.com/weir-io/weir/internal/jobstore"
+	"github.com/weir-io/weir/internal/logs"
+	"github.com/weir-io/weir/internal/pluginstore"
+	"github.com/weir-io/weir/savepoint/manifest"
+	"github.com/weir-io/weir/savepoint/objstorage"
+)
+
+const (
+	// A job keeps its last eventsKept events, each cut to eventRunes.
+	eventsKept = 500
+	eventRunes = 2000
+	// The archiver rests after each round, and longer after one that has failed.
+	archivePause      = time.Second
+	archiveRetryPause = 10 * time.Second
+	archiveTimeout    = time.Minute
+)
+
+// storedHistory is the JSON of a job's history, as it lies with its checkpoints.
+type storedHistory struct {
+	// Attempt is the last that its writer had begun. It tells whether a record or this is the newer.
+	Attempt uint64 `json:"attempt"`
+	job.History
+}
+
+// archiver keeps a job's history, events and plugins with its checkpoints, so that they outlive its home or its cluster.
+// It works in the background, so that a storage which is down holds nothing else up.
+type archiver struct {
+	job     *Job
+	plugins pluginstore.Archive
+	ctx     context.Context
+	cancel  context.CancelFunc
+	changed chan struct{}
+
+	mu     sync.Mutex
+	events []logs.Entry
+
+	// turn is a lock that a context can give up on. It guards what follows.
+	turn      chan struct{}
+	documents []*document // none until start
+	// kept are the plugins that the archive was last left with, and incoming is that of the last change to be prepared.
+	kept     []string
+	incoming string
+}
+
+// document is one that the archiver writes whenever its content has changed.
+type document struct {
+	*manifest.Document
+	content func() []byte
+	written []byte
+}
+
+func newArchiver(j *Job) *archiver {
+	a := &archiver{
+		job: j, plugins: pluginstore.Archive{Store: j.config.Plugins, JobID: j.id, Blobs: manifest.Plugins(j.folder)},
+		changed: make(chan struct{}, 1), turn: make(chan struct{}, 1),
+	}
+	a.ctx, a.cancel = context.WithCancel(context.Background())
+	j.log.onEvent = a.addEvent
+	return a
+}
+
+func (a *archiver) addEvent(e logs.Entry) {
+	e.Message = fmt.Sprintf("%.*s", eventRunes, e.Message)
+	a.mu.Lock()
+	a.events = job.AppendLimited(a.events, e, eventsKept)
+	a.mu.Unlock()
+	a.wake()
+}
+
+func (a *archiver) wake() {
+	select {
+	case a.changed <- struct{}{}:
+	default:
+	}
+}
+
+// start takes in what the job's earlier supervisors have left, and begins to write.
+func (a *archiver) start(ctx context.Context) error {
+	j := a.job
+	if !j.isNew {
+		if err := errors.Join(j.loadHistory(ctx), a.loadEvents(ctx)); err != nil {
+			return err
+		}
+	}
+	a.documents = []*document{
+		{Document: j.checkpoints.Document(manifest.History), content: a.encodeHistory},
+		{Document: j.checkpoints.Document(manifest.Events), content: a.encodeEvents},
+	}
+	go a.run()
+	return nil
+}
+
+func (a *archiver) encodeHistory() []byte {
+	var stored storedHistory
+	a.job.update(func(r *jobstore.Record) { stored = storedHistory{r.Attempt, r.History.Clone()} })
+	if len(stored.Versions) == 0 {
+		return nil
+	}
+	content, _ := json.Marshal(stored) // it has only strings, numbers and times
+	return content
+}
+
+func (a *archiver) encodeEvents() []byte {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	var lines bytes.Buffer
+	_ = logs.Encode(&lines, a.events...) // a buffer takes any write
+	return lines.Bytes()
+}
+
+func (a *archiver) run() {
+	for {
+		select {
+		case <-a.changed:
+		case <-a.ctx.Done():
+			return
+		}
+		pause := archivePause
+		if a.inTurn(a.ctx, archiveTimeout, a.writeAll) != nil {
+			pause = archiveRetryPause
+			a.wake()
+		}
+		select {
+		case <-time.After(pause):
+		case <-a.ctx.Done():
+		}
+	}
+}
+
+// inTurn does work while no other is under way, unless the archiver has been stopped.
+func (a *archiver) inTurn(ctx context.Context, timeout time.Duration, work func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	select {
+	case a.turn <- struct{}{}:
+		defer func() { <-a.turn }()
+	case <-ctx.Done():
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return work(ctx)
+}
+
+func (a *archiver) writeDocuments(ctx context.Context) error {
+	for _, d := range a.documents {
+		if content := d.content(); !bytes.Equal(content, d.written) {
+			if err := d.Write(ctx, content); err != nil {
+				return err
+			}
+			d.written = content
+		}
+	}
+	return nil
+}
+
+func (a *archiver) writeAll(ctx context.Context) error {
+	if err := a.writeDocuments(ctx); err != nil || a.documents == nil {
+		return err
+	}
+	history := a.job.history()
+	needed := history.ExpirePlugins()
+	if a.incoming != "" && a.ctx.Err() == nil && !slices.Contains(needed, a.incoming) {
+		needed = append(needed, a.incoming)
+	}
+	if !slices.Equal(needed, a.kept) && a.job.lease.Check(ctx) == nil {
+		a.plugins.Keep(ctx, needed)
+		a.kept = needed
+	}
+	return nil
+}
+
+// flush writes the documents now, so that what a user has just been told survives the loss of this host. It gives up on a storage that is down.
+func (a *archiver) flush() { _ = a.inTurn(a.ctx, closeTimeout, a.writeDocuments) }
+
+// addPlugin archives a plugin, or none for "", before any manifest names it.
+func (a *archiver) addPlugin(ctx context.Context, hash string) error {
+	if hash == "" {
+		return nil
+	}
+	return a.inTurn(ctx, 10*archiveTimeout, func(ctx context.Context) error {
+		a.incoming = hash
+		if slices.Contains(a.kept, hash) {
+			return nil
+		}
+		err := a.plugins.Add(ctx, hash)
+		if err == nil {
+			a.kept = append(a.kept, hash)
+		}
+		return err
+	})
+}
+
+// close writes what is left, and stops.
+func (a *archiver) close() {
+	a.cancel()
+	_ = a.inTurn(a.job.lease.Context(), closeTimeout, a.writeAll)
+}
+
+// stop returns once nothing more will be written.
+func (a *archiver) stop() {
+	a.cancel()
+	_ = a.inTurn(context.Background(), closeTimeout, func(context.Context) error { return nil })
+}

@@ -1,0 +1,182 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/job"
+	"github.com/weir-io/weir/internal/jobstore"
+	"github.com/weir-io/weir/internal/launcher"
+	"github.com/weir-io/weir/internal/lifecycle"
+	"github.com/weir-io/weir/internal/logs"
+	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/manifest"
+	"github.com/weir-io/weir/savepoint/objstorage"
+)
+
+// verifyTimeout bounds the reading of a checkpoint that only serves to word an error.
+const verifyTimeout = time.Minute
+
+// finish records the job's end.
+func (j *Job) finish(cause error) {
+	state, text := j.endState(cause)
+	ctx, cancel := context.WithTimeout(j.lease.Context(), sweepTimeout)
+	defer cancel()
+	if j.checkpoints == nil && state == job.Canceled {
+		// A takeover that was cut short may have left an owner whom no record names. Then no successor would clear what the job has staged.
+		_ = j.takeManifest(ctx, manifest.Acquire, j.settings, j.log.show)
+	}
+	if j.checkpoints != nil {
+		j.resolveCandidate(ctx)
+		_ = j.checkpoints.Sweep(ctx)
+	}
+	if j.attempt == nil {
+		last := j.config.lookUpCheckpoint(ctx, j.Status())
+		j.update(func(r *jobstore.Record) { r.Status.LastCheckpoint = last })
+	}
+	switch state {
+	case job.Canceled:
+		j.err = job.ErrCanceled
+	case job.Failed, job.Suspended:
+		j.err = fault.JobFailed.Wrap(fmt.Errorf("job %s failed: %w\n%s", j.id, cause, j.wayBack(cause)))
+	}
+	j.logEnd(state)
+	j.archive.close()
+	j.closeManifest()
+
+	ended := j.wholeRecord()
+	ended.End(state, text)
+	if err := j.lease.Write(ended); j.lease.Context().Err() != nil && err != nil {
+		j.leaveToAnotherNode()
+		return
+	} else if err != nil {
+		j.log.printf("warning: the job's record is out of date: %v", err)
+	}
+	j.update(func(r *jobstore.Record) { *r = ended })
+}
+
+// endState returns the state that a cause leaves the job in, and the error that its status then has.
+func (j *Job) endState(cause error) (job.State, string) {
+	switch {
+	case cause == nil && j.cancellingStops.Load() > 0, errors.Is(cause, job.ErrCanceled):
+		return job.Canceled, j.Status().Error
+	case cause == nil:
+		return job.Finished, ""
+	case errors.As(cause, new(suspension)):
+		return job.Suspended, cause.Error()
+	}
+	return job.Failed, cause.Error()
+}
+
+func (j *Job) logEnd(state job.State) {
+	status := j.Status()
+	if status.RecordsSkipped > 0 {
+		j.log.printf("warning: %d records were skipped", status.RecordsSkipped)
+	}
+	if status.RecordsLate > 0 {
+		j.log.printf("warning: %d records came too late for their windows", status.RecordsLate)
+	}
+	if state == job.Failed {
+		j.log.quietEvent(logs.Said(logs.Error, j.err.Error())) // whoever watches hears it from the caller
+	} else {
+		j.log.printf("job %s is %s", j.id, state)
+	}
+}
+
+// wayBack says how to go on with a job that has failed.
+func (j *Job) wayBack(cause error) string {
+	switch s := j.Status(); {
+	case errors.Is(cause, manifest.ErrDeposed):
+		return "A job that was taken over goes on there, from its newest checkpoint."
+	case s.LastCheckpoint == nil:
+		return "It completed no checkpoint, so it committed no output. Mend the cause and run it again."
+	case j.attempt != nil && !j.attempt.running && j.newestIsDamaged():
+		return wayPastDamage(s)
+	case launcher.FailureOf(cause).GetCommitLost():
+		return "Output that its newest checkpoint covers may be lost. Restore an earlier savepoint, which repeats output, " +
+			fmt.Sprintf("or accept the loss: run it again with --assume-committed -s %s, or use: weir resume --assume-committed %s", s.Checkpoints, s.ID)
+	case j.settings.Name != "":
+		return fmt.Sprintf("Its newest checkpoint is kept. Mend the cause, and then run it again with --resume, upgrade it, or use: weir resume %s", s.ID)
+	}
+	return fmt.Sprintf("Its newest checkpoint is kept. Mend the cause, and then run it again with -s %s, upgrade it, or use: weir resume %s", j.folder, j.id)
+}
+
+func (j *Job) newestIsDamaged() bool {
+	ctx, cancel := context.WithTimeout(j.ctx, verifyTimeout)
+	defer cancel()
+	newest, err := j.checkpoints.Newest(ctx)
+	if err == nil && newest != nil {
+		err = newest.Verify(ctx)
+	}
+	return errors.Is(err, objstorage.ErrDamaged)
+}
+
+// wayPastDamage says how to go on with a job whose newest checkpoint is damaged.
+func wayPastDamage(s job.Status) string {
+	if s.Savepoint == "" {
+		return "Its newest checkpoint cannot be read. Run it again with -s and an earlier snapshot, if you have one."
+	}
+	return fmt.Sprintf("Its newest checkpoint cannot be read. Go back to its last savepoint with: weir resume -s %s %s", fault.ShellQuoted(s.Savepoint), s.ID)
+}
+
+// handOver leaves the job as the next node is to find it.
+func (j *Job) handOver() {
+	j.leaveToAnotherNode()
+	j.archive.close()
+	j.closeManifest()
+	j.save(func(r *jobstore.Record) { r.HandedOver = true })
+}
+
+func (j *Job) leaveToAnotherNode() {
+	j.err = lifecycle.ErrHandedOver
+	j.log.printf("job %s passes to another node", j.id)
+	j.update(func(*jobstore.Record) { j.enter(job.Restarting, job.Moving) })
+}
+
+// abandon undoes the start of a job that was never established, unless its first change has taken effect.
+func (j *Job) abandon(cause error) {
+	ctx, cancel := context.WithTimeout(j.lease.Context(), sweepTimeout)
+	defer cancel()
+	if c := j.change; c != nil {
+		j.resolveCandidate(ctx)
+		if c.run != nil && c.run.mayHaveName || !j.isNew && j.currentVersion().Number != c.base.Number {
+			j.finish(cause)
+			return
+		}
+	}
+	j.err = cause
+	if !j.isNew {
+		_ = j.checkpoints.Sweep(ctx)
+		j.archive.close()
+	}
+	j.archive.stop()
+	j.closeManifest()
+	if j.isNew && j.checkpoints != nil {
+		_ = savepoint.RemoveJob(ctx, j.folder, "", manifest.Claim{Dead: j.claim.Owner, Fence: j.claim.Fence})
+	}
+	if j.earlier == nil {
+		_ = j.lease.Delete()
+		return
+	}
+	was, now := *j.earlier, j.wholeRecord()
+	was.Owner, was.Node = now.Owner, now.Node
+	was.History, was.Attempt = now.History, now.Attempt
+	was.Status.Savepoint = now.Status.Savepoint
+	if was.Status.LastCheckpoint != nil && j.attempt != nil { // a commit with the same version may have replaced it
+		was.Status.LastCheckpoint = j.config.lookUpCheckpoint(ctx, was.Status)
+	}
+	_ = j.lease.Write(was)
+}
+
+// lookUpCheckpoint returns a job's newest checkpoint as its storage has it, or as its status does if the storage is down.
+func (c *Config) lookUpCheckpoint(ctx context.Context, s job.Status) *job.Checkpoint {
+	ctx, cancel := context.WithTimeout(ctx, closeTimeout)
+	defer cancel()
+	if newest, err := c.openSnapshot(ctx, s.Checkpoints); err == nil {
+		return checkpointOf(newest)
+	}
+	return s.LastCheckpoint
+}

@@ -1,0 +1,122 @@
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/weir-io/weir/actors"
+	"github.com/weir-io/weir/barrier"
+	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/job"
+	"github.com/weir-io/weir/internal/jobstore"
+	"github.com/weir-io/weir/internal/lifecycle"
+	"github.com/weir-io/weir/internal/wire"
+	"github.com/weir-io/weir/savepoint"
+)
+
+// savepointReply is the attempt that is to take a savepoint, or when to ask again, or why there will be none.
+type savepointReply struct {
+	attempt    *attempt
+	retryAfter <-chan struct{}
+	err        error
+}
+
+// Savepoint returns the path of a savepoint that is durable and whose output is
+// committed. With Stop the job has then ended. After an error it runs on. A stop first rolls back any change.
+func (j *Job) Savepoint(request job.SavepointRequest) (path string, err error) {
+	event, kind := lifecycle.SavepointRequested, barrier.Continue
+	if request.Stop {
+		event, kind = lifecycle.StopRequested, barrier.Stop
+	}
+	if request.Stop && request.Drain {
+		kind = barrier.Drain
+	}
+	a, err := j.attemptFor(event)
+	if err != nil {
+		return "", err
+	}
+	if request.Cancel {
+		j.cancellingStops.Add(1)
+		defer j.cancellingStops.Add(-1)
+	}
+	export, err := j.newExport(request)
+	if err == nil {
+		err = a.takeSavepoint(export, kind)
+	}
+	if errors.Is(err, actors.ErrInterrupted) {
+		<-a.reported
+	}
+	if err != nil {
+		return "", fault.SavepointFailed.Wrap(fmt.Errorf("the savepoint failed: %w", err))
+	}
+	if !request.Stop {
+		j.archive.flush()
+		return export.Folder.String(), nil
+	}
+	<-j.done
+	if errors.Is(j.err, lifecycle.ErrHandedOver) {
+		return "", fault.WrongState.Wrap(fmt.Errorf("%s is whole, but the job may go on from it, since its end was not recorded: %w", export.Folder, j.err))
+	}
+	return export.Folder.String(), nil
+}
+
+// attemptFor asks the lifecycle whether a savepoint may be taken now.
+func (j *Job) attemptFor(event lifecycle.EventKind) (*attempt, error) {
+	replies := make(chan savepointReply, 1)
+	for {
+		j.send(message{Event: lifecycle.Event{Kind: event}, reply: replies})
+		select {
+		case reply := <-replies:
+			if reply.retryAfter == nil {
+				return reply.attempt, reply.err
+			}
+			<-reply.retryAfter
+		case <-j.done:
+			return nil, job.NotRunning(j.id, j.Status().State)
+		}
+	}
+}
+
+func (j *Job) newExport(request job.SavepointRequest) (_ *savepoint.Export, err error) {
+	parent, kind := j.savepoints, wire.Metadata_CANONICAL
+	if request.Native {
+		kind = wire.Metadata_NATIVE
+	}
+	if request.Folder != "" {
+		if parent, err = j.config.Locations.Parse(request.Folder); err != nil {
+			return nil, err
+		}
+	}
+	return savepoint.NewExport(j.ctx, parent, j.id, kind, request.Stop)
+}
+
+// trySavepointDir finds out now, and not when the job has to stop, whether --savepoint-dir can be written.
+func (j *Job) trySavepointDir() error {
+	trial, err := j.newExport(job.SavepointRequest{})
+	if err == nil {
+		trial.Discard(j.ctx)
+	}
+	return err
+}
+
+func (j *Job) noteSavepoint(path string, version uint32) {
+	j.save(func(r *jobstore.Record) { r.History.AddSavepoint(path, version) })
+}
+
+// takeSavepoint is the coordinator's Savepoint, for an attempt that has been let run. One that ended at once has no coordinator.
+func (a *attempt) takeSavepoint(export *savepoint.Export, kind barrier.Kind) error {
+	if a.coordinator != nil {
+		return a.coordinator.Savepoint(export, kind)
+	}
+	if export != nil {
+		export.Discard(a.job.ctx)
+	}
+	return actors.ErrInterrupted
+}
+
+func (a *attempt) takeCheckpoint() error { return a.takeSavepoint(nil, barrier.Continue) }
+
+func (a *attempt) takeCheckpointToMove() error {
+	a.job.log.printf("the job moves, once it has taken a checkpoint")
+	return a.takeSavepoint(nil, barrier.Stop)
+}
