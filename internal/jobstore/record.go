@@ -43,7 +43,9 @@ func (r Record) Clone() Record {
 }
 
 // Detail returns what the record says of its job.
-func (r Record) Detail() job.Detail { return job.Detail{Status: r.Status, Activity: r.Activity.Clone()} }
+func (r Record) Detail() job.Detail {
+	return job.Detail{Status: r.Status, Activity: r.Activity.Clone()}
+}
 
 // End makes it the record of a job that has ended now.
 func (r *Record) End(state job.State, cause string) {

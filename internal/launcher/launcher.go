@@ -56,4 +56,3 @@ func (l Local) Start(_ context.Context, spec Spec, _ int, others Workers) (Worke
 
 // CPUs returns 0, which leaves it to each attempt, so that the parallelism follows a job to another machine.
 func (Local) CPUs() int { return 0 }
-

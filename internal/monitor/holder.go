@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/internal/operator"
 	"github.com/weir-io/weir/internal/wire"
 )
@@ -39,7 +40,7 @@ func showHolders(jobID string, vertices []job.Vertex, workers []readings) {
 	}
 	shareHighest(vertices, ahead)
 	for i, h := range lowest {
-		if h != nil && time.Duration(h.SilentNanos) >= holderSilence && ahead[i] >= operator.Later(h.Watermark, holderLag.Milliseconds()) {
+		if h != nil && time.Duration(h.SilentNanos) >= holderSilence && ahead[i] >= operator.AddTime(h.Watermark, holderLag.Milliseconds()) {
 			vertices[i].WatermarkHeldBy = describeHolder(jobID, vertices[i].UID, h, ahead[i])
 		}
 	}

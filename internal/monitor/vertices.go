@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/internal/wire"
 )
 

@@ -18,7 +18,9 @@ type Local struct {
 func (l Local) folder(jobID string) string { return filepath.Join(l.JobFolder(jobID), "plugins") }
 
 // Reference implements Store.
-func (l Local) Reference(jobID, hash string) string { return filepath.Join(l.folder(jobID), hash+".so") }
+func (l Local) Reference(jobID, hash string) string {
+	return filepath.Join(l.folder(jobID), hash+".so")
+}
 
 // Fetch implements Store.
 func (l Local) Fetch(_ context.Context, jobID, hash string) (string, error) {

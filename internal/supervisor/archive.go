@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 	"sync"
 	"time"
@@ -16,7 +15,6 @@ import (
 	"github.com/weir-io/weir/internal/logs"
 	"github.com/weir-io/weir/internal/pluginstore"
 	"github.com/weir-io/weir/savepoint/manifest"
-	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
 const (

@@ -8,13 +8,11 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/internal/jobstore"
 	"github.com/weir-io/weir/internal/logs"
-	"github.com/weir-io/weir/internal/pluginstore"
 	"github.com/weir-io/weir/savepoint/manifest"
 	"github.com/weir-io/weir/savepoint/objstorage"
 )
@@ -103,4 +101,3 @@ func (c *Config) importEvents(ctx context.Context, id string, folder objstorage.
 	log.keep(slices.DeleteFunc(slices.Clone(events), func(e logs.Entry) bool { return !e.Time.After(newest) })...)
 	return events, nil
 }
-

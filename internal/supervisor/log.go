@@ -43,7 +43,9 @@ func (l *jobLog) Write(text []byte) (int, error) {
 }
 
 // printf logs an event, at the level that the text's first word gives.
-func (l *jobLog) printf(format string, args ...any) { l.event(logs.FromText(fmt.Sprintf(format, args...))) }
+func (l *jobLog) printf(format string, args ...any) {
+	l.event(logs.FromText(fmt.Sprintf(format, args...)))
+}
 
 func (l *jobLog) event(e logs.Entry) {
 	l.quietEvent(e)
@@ -56,7 +58,9 @@ func (l *jobLog) quietEvent(e logs.Entry) {
 	l.onEvent(e)
 }
 
-func (l *jobLog) showRestoring(entries, of uint64) { l.show(logs.Restoring{Entries: entries, Of: of}.Entry()) }
+func (l *jobLog) showRestoring(entries, of uint64) {
+	l.show(logs.Restoring{Entries: entries, Of: of}.Entry())
+}
 
 // show writes to the watcher alone.
 func (l *jobLog) show(e logs.Entry) {

@@ -26,7 +26,7 @@ const (
 // ownership is a supervisor's hold on one job: first its lease, and then its manifest. A dry run has no lease, and cannot write the manifest.
 type ownership struct {
 	id     string
-	isNew bool // the id has just been made
+	isNew  bool                // the id has just been made
 	folder objstorage.Location // of the job's checkpoints
 	lease  jobstore.Lease
 	// earlier is the record that the job had when the lease was taken, or nil.

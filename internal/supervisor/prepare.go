@@ -218,7 +218,7 @@ func skipFits(skip string, o *wire.Operator) bool {
 	case !named:
 		return false
 	case len(o.States) == 0 || o.States[0].Kind == wire.State_TRANSACTIONS:
-		return operator.NamesResults(rest)
+		return operator.IsSinkSkip(rest)
 	}
 	return o.States[0].Kind == wire.State_SPLITS && strings.Contains(strings.Trim(rest, ":"), ":")
 }

@@ -74,7 +74,7 @@ func (s *Supervisor) History(ctx context.Context, id string) (job.History, error
 	if err != nil {
 		return job.History{}, err
 	}
-	m, err := manifest.Acquire(ctx, folder, manifest.Claim{ReadOnly: true})
+	m, err := manifest.Read(ctx, folder)
 	if err != nil {
 		return job.History{}, err
 	}

@@ -1,22 +1,14 @@
 package supervisor
 
 import (
-
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/job"
-	"github.com/weir-io/weir/internal/jobstore"
-	"github.com/weir-io/weir/internal/lifecycle"
-	"github.com/weir-io/weir/internal/logs"
-	"github.com/weir-io/weir/internal/pluginstore"
-	"github.com/weir-io/weir/internal/stored"
 	"github.com/weir-io/weir/savepoint/manifest"
 	"github.com/weir-io/weir/savepoint/objstorage"
 )
@@ -122,4 +114,3 @@ func (j *Job) useManifest(ctx context.Context) (err error) {
 	}()
 	return nil
 }
-

@@ -10,7 +10,6 @@ import (
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/internal/jobstore"
-	"github.com/weir-io/weir/internal/lifecycle"
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/keygroups"
 	"github.com/weir-io/weir/savepoint"

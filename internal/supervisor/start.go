@@ -1,22 +1,13 @@
 package supervisor
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/job"
-	"github.com/weir-io/weir/internal/jobstore"
 	"github.com/weir-io/weir/internal/lifecycle"
-	"github.com/weir-io/weir/internal/wire"
-	"github.com/weir-io/weir/keygroups"
-	"github.com/weir-io/weir/savepoint"
 	"github.com/weir-io/weir/savepoint/manifest"
-	"github.com/weir-io/weir/savepoint/objstorage"
-	"github.com/weir-io/weir/savepoint/plan"
 )
 
 // Start is "weir run". It returns once the job is running, with all of its state restored. A new job that does not get
@@ -81,4 +72,3 @@ func (c *change) start(ctx context.Context, state job.State, console Console) (*
 	}
 	return j, result, nil
 }
-

@@ -56,11 +56,11 @@ type Files interface {
 }
 
 // LocalConfig returns the surroundings of the jobs in a home.
-func LocalConfig(home jobstore.Home, checkPlugin pluginstore.Checker) Config {
+func LocalConfig(home jobstore.Home, builtIn []string, checkPlugin pluginstore.Checker) Config {
 	dir, _ := os.Getwd() // a job can run in a folder that is gone
 	return Config{
 		Store: home, Launcher: launcher.Local{Dir: dir, WorkDir: home.WorkDir}, Plugins: pluginstore.Local{JobFolder: home.Folder},
-		Files: home, Storage: home.Checkpoints(), CheckPlugin: checkPlugin,
+		Files: home, System: actors.NewSystem(), Storage: home.Checkpoints(), BuiltIn: builtIn, CheckPlugin: checkPlugin,
 	}
 }
 

@@ -1,14 +1,11 @@
 package supervisor
 
 import (
-
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"time"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/job"
