@@ -6,9 +6,9 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
-// Lead blocks until this node leads, or ctx or the member ends. The term outlives ctx.
+// Lead blocks until this node leads, or ctx or the member ends. The lease, which is its term, outlives ctx.
 // Call it from one goroutine at a time.
-func (m *Member) Lead(ctx context.Context) (*Term, error) {
+func (m *Member) Lead(ctx context.Context) (*Lease, error) {
 	ctx, release := m.bound(ctx)
 	defer release()
 	for ctx.Err() == nil {
@@ -25,7 +25,7 @@ func (m *Member) Lead(ctx context.Context) (*Term, error) {
 }
 
 // campaign tries once for the leader key, and returns no term if it does not get it.
-func (m *Member) campaign(ctx context.Context, me entry) (*Term, error) {
+func (m *Member) campaign(ctx context.Context, me entry) (*Lease, error) {
 	m.campaigning.Lock()
 	defer m.campaigning.Unlock()
 	_, err := m.client.transact(ctx,
@@ -44,19 +44,21 @@ func (m *Member) campaign(ctx context.Context, me entry) (*Term, error) {
 	if r.leader != m.id || r.term <= m.spent || m.leaving {
 		return nil, nil
 	}
-	// Its first write compacts, or the history of terms that each write little would pile up.
-	t := &Term{member: m, number: r.term, writing: make(chan struct{}, 1), written: historyBytes}
-	t.ctx, t.end = context.WithCancelCause(m.ctx)
-	m.term, m.spent = t, r.term
-	return t, nil
+	m.term = m.newLease(leaderKey, sequenceKey)
+	m.term.number = r.term
+	m.spent = r.term
+	return m.term, nil
 }
 
-// depose ends the node's term, if it has one.
+// depose ends all the node's leases.
 func (m *Member) depose() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.term != nil {
 		m.term.end(ErrDeposed)
+	}
+	for _, l := range m.leases {
+		l.end(ErrDeposed)
 	}
 }
 
@@ -70,9 +72,4 @@ func (m *Member) abandon(r *roster) bool {
 	}
 	m.spent = max(m.spent, r.term)
 	return true
-}
-
-// vacate deletes the leader key, if it is still that term's.
-func (m *Member) vacate(ctx context.Context, term int64) error {
-	return m.amend(ctx, createdAt(leaderKey, term), clientv3.OpDelete(leaderKey))
 }

@@ -17,11 +17,11 @@ const (
 	expiryInterval = 200 * time.Millisecond
 )
 
-// vigil knows for how long a loop has gone round without a stall, of its machine, process or disk. A silence during one shows nothing.
-type vigil struct{ since, last time.Time }
+// uptime knows for how long a loop has gone round without a stall, of its machine, process or disk. A silence during one shows nothing.
+type uptime struct{ since, last time.Time }
 
-// kept notes a round, and reports whether a whole lease has passed since the last stall.
-func (v *vigil) kept(now time.Time) bool {
+// coversLease notes a round, and reports whether a whole lease has passed since the last stall.
+func (v *uptime) coversLease(now time.Time) bool {
 	if now.Sub(v.last) > leaseTTL/2 {
 		v.since = now
 	}
@@ -31,14 +31,14 @@ func (v *vigil) kept(now time.Time) bool {
 
 // expire revokes silent leases whenever s leads etcd, until s stops.
 func expire(s *etcdserver.EtcdServer) {
-	for awake := new(vigil); ; {
+	for awake := new(uptime); ; {
 		select {
 		case <-s.StoppingNotify():
 			return
 		case <-time.After(expiryInterval):
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
-		if silent, err := silentLeases(ctx, s); err == nil && awake.kept(time.Now()) {
+		if silent, err := silentLeases(ctx, s); err == nil && awake.coversLease(time.Now()) {
 			for _, lease := range silent {
 				_, _ = s.LeaseRevoke(ctx, &pb.LeaseRevokeRequest{ID: lease}) // failing that, in the next round
 			}

@@ -6,11 +6,11 @@ import (
 )
 
 func TestAfterAStallEveryNodeGetsAWholeLease(t *testing.T) {
-	v, now := new(vigil), time.Now()
+	v, now := new(uptime), time.Now()
 	for _, stall := range []time.Duration{0, leaseTTL * 3 / 4, time.Hour} {
 		now = now.Add(stall)
 		over := now
-		for !v.kept(now) {
+		for !v.coversLease(now) {
 			now = now.Add(expiryInterval)
 		}
 		if waited := now.Sub(over); waited != leaseTTL+expiryInterval {

@@ -142,18 +142,18 @@ func await(t *testing.T, what string, holds func() bool) {
 	}
 }
 
-func lead(t *testing.T, m *Member) *Term {
+func lead(t *testing.T, m *Member) *Lease {
 	t.Helper()
 	term, err := m.Lead(bounded(t))
 	must(t, err)
 	return term
 }
 
-func wantJob(t *testing.T, term *Term, want string) {
+func wantJob(t *testing.T, term *Lease, want string) {
 	t.Helper()
-	values, err := term.List(bounded(t), "jo")
+	value, _, err := term.member.Get(bounded(t), "job")
 	must(t, err)
-	if got := string(values["job"]); got != want {
+	if got := string(value); got != want {
 		t.Fatalf("the job is %q, want %q", got, want)
 	}
 }

@@ -36,17 +36,17 @@ func (m *Member) currentLease() int64 {
 func (m *Member) presence() presence {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return presence{Build: m.config.Build, Leaving: m.leaving}
+	return presence{Build: m.config.Build, Leaving: m.leaving, Memory: m.config.Memory, Committed: m.committed.Load()}
 }
 
 // renew keeps the node alive. It does nothing else that could delay a renewal.
 func (m *Member) renew() {
-	lost, awake := false, new(vigil)
+	lost, awake := false, new(uptime)
 	for delay := time.Duration(0); pause(m.ctx, delay, nil); {
 		sent := time.Now()
 		exists, err := m.client.renew(m.ctx, m.currentLease())
 		delay = retryDelay
-		switch tried := awake.kept(time.Now()); {
+		switch tried := awake.coversLease(time.Now()); {
 		case m.ctx.Err() != nil:
 		case err != nil && tried && m.silence() > 2*leaseTTL:
 			m.depose()
@@ -89,14 +89,18 @@ func (m *Member) upkeep() {
 			abandoned := m.abandon(r)
 			m.campaigning.Unlock()
 			if abandoned {
-				_ = m.vacate(m.ctx, r.term)
+				_ = m.vacate(m.ctx, leaderKey, sequenceKey, r.term)
 			}
 		}
+		m.vacateEnded(r)
 		if !pause(m.ctx, renewInterval, changed) {
 			return
 		}
 	}
 }
+
+// AddCommitted changes how much of its memory the node is known to have given to workers. Other nodes see that within a second.
+func (m *Member) AddCommitted(bytes int64) { m.committed.Add(bytes) }
 
 // announce writes the node's presence again, if it is alive.
 func (m *Member) announce(ctx context.Context) error {

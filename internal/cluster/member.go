@@ -3,8 +3,8 @@
 // It is part of the engine and offered to no other program.
 //
 // A node is known until it is removed, and alive while it renews a lease. All
-// live nodes run one build. At most one holds the leader key, and every read
-// and write of a [Term] is a transaction on that key. One node runs etcd until
+// live nodes run one build. At most one holds the leader key, or the key of
+// any other [Lease], and every write is a transaction on such a key. One node runs etcd until
 // three are alive, and then three do.
 package cluster
 
@@ -14,14 +14,15 @@ import (
 	"errors"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
 // errClosed is the answer of a member that has been closed.
 var errClosed = errors.New("this node has left the cluster")
 
-// farewell bounds each step of Close that needs other nodes.
-const farewell = 1500 * time.Millisecond
+// closeStepTimeout bounds each step of Close that needs other nodes.
+const closeStepTimeout = 1500 * time.Millisecond
 
 // Member is this node's part in a cluster. Its methods may be called concurrently.
 type Member struct {
@@ -40,18 +41,21 @@ type Member struct {
 	failed  chan error
 	closing sync.Once
 
-	campaigning sync.Mutex // held while a leader key may be ours with no Term yet
+	// committed is what AddCommitted has added up, and written the bytes that were put since the last compaction.
+	committed, written atomic.Int64
+
+	campaigning sync.Mutex // held while a leader key may be ours with no Lease yet
 
 	mu      sync.Mutex
 	roster  *roster
 	changed chan struct{} // closed when roster is replaced
 	view    View
-	viewed  chan struct{} // closed when view is replaced
 	lease   int64
 	renewed time.Time // when the last renewal that succeeded was sent
 	leaving bool
-	term    *Term // the newest, which may have ended
-	spent   int64 // no term up to this one may begin
+	leases  map[string]*Lease // the named ones, by token
+	term    *Lease            // the newest as the leader, which may have ended
+	spent   int64             // no term up to this one may begin
 }
 
 // ID is this node's id, which lasts as long as its data folder.
@@ -94,7 +98,7 @@ func (m *Member) Close() {
 		m.cancel(errClosed)
 		m.loops.Wait()
 		if lease := m.currentLease(); lease != 0 {
-			ctx, cancel := context.WithTimeout(context.Background(), farewell)
+			ctx, cancel := context.WithTimeout(context.Background(), closeStepTimeout)
 			_ = m.client.revoke(ctx, lease) // failing that, it expires
 			cancel()
 		}

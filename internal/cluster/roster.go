@@ -22,9 +22,10 @@ const (
 	nodePrefix   = rosterPrefix + "nodes/"  // + id: a record, until the node is removed
 	alivePrefix  = rosterPrefix + "alive/"  // + id: a presence, on the node's lease
 	leaderKey    = rosterPrefix + "leader"  // the leader's id, on its lease
+	leasePrefix  = rosterPrefix + "leases/" // + name: the token of a Lease, on its node's lease
 	rollCallKey  = rosterPrefix + "call"    // written to make every running node write its presence again
-	sequenceKey  = "/weir/sequence"         // the number of the term's last write
-	dataPrefix   = "/weir/data/"            // + key: what leaders put
+	sequenceKey  = "/weir/sequence"         // the number of the leader's last write; + "/" + name: that of a named Lease's
+	dataPrefix   = "/weir/data/"            // + key: what the holders of leases put
 )
 
 // record is what the cluster remembers of a node.
@@ -39,8 +40,21 @@ type record struct {
 
 // presence says that a node is alive.
 type presence struct {
-	Build   string `json:"build"`
-	Leaving bool   `json:"leaving"`
+	Build     string `json:"build"`
+	Leaving   bool   `json:"leaving"`
+	Memory    int64  `json:"memory"`
+	Committed int64  `json:"committed"`
+}
+
+// heldLease is the key of a named Lease.
+type heldLease struct {
+	token   string
+	created int64 // its revision
+}
+
+func (h heldLease) node() string {
+	id, _, _ := strings.Cut(h.token, " ")
+	return id
 }
 
 func encode[T record | presence](value T) string {
@@ -66,19 +80,22 @@ type roster struct {
 	nodes    []entry // in joining order
 	leader   string
 	term     int64
-	rollCall int64 // its revision
+	rollCall int64                // its revision
+	leases   map[string]heldLease // by name
 }
 
 func parseRoster(revision int64, pairs []*mvccpb.KeyValue) (*roster, error) {
 	if err := checkVersion(pairs); err != nil {
 		return nil, err
 	}
-	r := &roster{revision: revision}
+	r := &roster{revision: revision, leases: map[string]heldLease{}}
 	present := map[string]*mvccpb.KeyValue{}
 	for _, pair := range pairs {
 		key := string(pair.Key)
 		if id, ok := strings.CutPrefix(key, alivePrefix); ok {
 			present[id] = pair
+		} else if name, ok := strings.CutPrefix(key, leasePrefix); ok {
+			r.leases[name] = heldLease{string(pair.Value), pair.CreateRevision}
 		} else if id, ok := strings.CutPrefix(key, nodePrefix); ok {
 			e := entry{id: id, joined: pair.CreateRevision, modified: pair.ModRevision}
 			if err := json.Unmarshal(pair.Value, &e.record); err != nil {
@@ -174,17 +191,18 @@ func (m *Member) refresh(ctx context.Context) (*roster, error) {
 	if t := m.term; t != nil && r.revision >= t.number && r.term != t.number {
 		t.end(ErrDeposed)
 	}
-	if view := r.view(); view.Term != m.view.Term || !slices.Equal(view.Nodes, m.view.Nodes) {
-		m.view = view
-		close(m.viewed)
-		m.viewed = make(chan struct{})
+	for _, l := range m.leases {
+		if l.number != 0 && r.leases[strings.TrimPrefix(l.key, leasePrefix)].created != l.number {
+			l.end(ErrDeposed)
+		}
 	}
+	m.view = r.view()
 	return r, nil
 }
 
 // amend changes the roster if the condition holds, and reads the outcome.
-func (m *Member) amend(ctx context.Context, condition clientv3.Cmp, op clientv3.Op) error {
-	_, err := m.client.transact(ctx, when(condition), then(op))
+func (m *Member) amend(ctx context.Context, condition clientv3.Cmp, ops ...clientv3.Op) error {
+	_, err := m.client.transact(ctx, when(condition), ops)
 	if err == nil {
 		_, err = m.refresh(ctx)
 	}

@@ -177,7 +177,7 @@ func launch(ctx context.Context, c *embed.Config) (*embed.Etcd, error) {
 	case <-ctx.Done():
 		select {
 		case <-failed:
-		case <-time.After(farewell):
+		case <-time.After(closeStepTimeout):
 		}
 		return nil, context.Cause(ctx)
 	}

@@ -16,6 +16,8 @@ import (
 
 // Config describes one node.
 type Config struct {
+	// Memory is what the host may use, in bytes.
+	Memory    int64
 	DataDir   string
 	Host      string // to bind
 	Advertise string // the host that other nodes dial; "" means Host
@@ -73,8 +75,9 @@ func Start(ctx context.Context, c Config) (*Member, error) {
 	}
 	m := &Member{
 		config: c, folder: f, failed: make(chan error, 1),
-		roster: &roster{}, changed: make(chan struct{}), viewed: make(chan struct{}),
+		roster: &roster{}, changed: make(chan struct{}), leases: map[string]*Lease{},
 	}
+	m.written.Store(historyBytes) // or the history of runs that each write little would pile up
 	m.ctx, m.cancel = context.WithCancelCause(context.Background())
 	ctx, release := m.bound(ctx)
 	defer release()

@@ -40,6 +40,8 @@ type Activity struct {
 type Report struct {
 	Detail
 	Size StateSize `json:"size,omitzero"`
+	// Recorded says that no supervisor has answered for the job, so that its figures may be old.
+	Recorded bool `json:"-"`
 }
 
 // Failure is why an attempt ended.

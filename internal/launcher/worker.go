@@ -58,8 +58,9 @@ func (w *Worker) Exit(cause error) {
 // OnProgress has note called with each report of progress from now on.
 func (w *Worker) OnProgress(note func(*wire.Progress)) { w.onProgress.Store(&note) }
 
-// Drain passes on all other events until the worker has exited, and returns why it has.
-func (w *Worker) Drain(pass func(*wire.Event)) error {
+// Forward passes on all events until the worker has exited, and returns why it has.
+func (w *Worker) Forward(pass func(*wire.Event)) error {
+	w.OnProgress(func(p *wire.Progress) { pass(&wire.Event{Event: &wire.Event_Progress{Progress: p}}) })
 	for event := range w.events {
 		pass(event)
 	}
@@ -97,7 +98,9 @@ func (w *Worker) Ask(ctx context.Context, command *wire.Command) (*wire.Event, e
 func (w *Worker) Stop(grace time.Duration) {
 	defer time.AfterFunc(grace, w.Kill).Stop()
 	w.Send(&wire.Command{Command: &wire.Command_Close{Close: new(wire.Empty)}})
-	_ = w.Drain(func(*wire.Event) {})
+	for open := true; open; {
+		_, open = <-w.events
+	}
 }
 
 // Failure is an error that a worker has reported.

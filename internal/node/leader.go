@@ -1,148 +1,61 @@
 package node
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"io"
-	"io/fs"
-	"maps"
-	"os"
-	"slices"
-	"strings"
-	"sync"
+	"time"
 
 	"github.com/weir-io/weir/internal/cluster"
-	"github.com/weir-io/weir/savepoint/manifest"
-	"github.com/weir-io/weir/savepoint/objstorage"
+	"github.com/weir-io/weir/internal/job"
 )
 
-const jobsPrefix = "jobs/"
+const prunePause = 10 * time.Minute
 
-// leader is the site of a cluster's jobs, for one term. Their records are in etcd, and only it writes them.
-type leader struct {
-	host *Host
-	term *cluster.Term
-	// closing is closed when the node begins to hand the jobs over.
-	closing <-chan struct{}
-
-	mu    sync.Mutex
-	known map[string]record
-	load  map[string]int // workers, by node
-}
-
-func newLeader(h *Host, term *cluster.Term) (*leader, error) {
-	l := &leader{host: h, term: term, closing: h.closing, known: map[string]record{}, load: map[string]int{}}
-	stored, err := term.List(term.Context(), jobsPrefix)
-	for key, content := range stored {
-		id := strings.TrimPrefix(key, jobsPrefix)
-		if l.known[id], err = decodeRecord(content, id, "the cluster's record of job "+id); err != nil {
-			break
+func (n *Node) standForLeader() {
+	for {
+		term, err := n.member.Lead(n.staying)
+		if err != nil {
+			return // the node is stopping, or Failed has the cause
 		}
-	}
-	if err == nil {
-		l.dropLogs()
-	}
-	return l, err
-}
-
-// dropLogs deletes those of the jobs that were removed under other leaders. A folder with a record is a local job's.
-func (l *leader) dropLogs() {
-	home := l.host.home
-	folders, _ := os.ReadDir(home.file("", ""))
-	for _, folder := range folders {
-		id := folder.Name()
-		if _, known := l.known[id]; !known {
-			if _, err := os.Stat(home.file(id, recordFile)); errors.Is(err, fs.ErrNotExist) {
-				_ = os.RemoveAll(home.file(id, ""))
-			}
+		n.config.Log("this node leads the cluster")
+		n.lead(term)
+		if n.staying.Err() == nil {
+			n.config.Log("this node no longer leads the cluster")
 		}
 	}
 }
 
-func (l *leader) lifetime() context.Context { return l.term.Context() }
+// lead does the leader's work for one term.
+func (n *Node) lead(term *cluster.Lease) {
+	defer term.Release()
+	ctx, cancel := context.WithCancel(term.Context())
+	defer cancel()
+	defer context.AfterFunc(n.staying, cancel)()
 
-func (l *leader) read(id string) (record, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if r, ok := l.known[id]; ok {
-		return r, nil
+	all, _ := n.records.List(ctx)
+	for _, r := range all {
+		if r.Status.State != job.Suspended {
+			continue
+		}
+		if err := n.jobs.RetrySuspended(ctx, r.Status.ID); err != nil && ctx.Err() == nil {
+			n.config.Log("warning: cannot find out whether this weir can run job %s: %v", r.Status.ID, err)
+		}
 	}
-	return record{}, fs.ErrNotExist
+	for sleep(ctx, prunePause) {
+		n.deleteUnusedPlugins(ctx, term)
+	}
 }
 
-func (l *leader) write(r record) error {
-	content, err := r.encodeForCluster()
-	if err == nil {
-		err = l.term.Put(l.lifetime(), jobsPrefix+r.Status.ID, content)
-	}
+// deleteUnusedPlugins goes by every job's record, since jobs share plugins.
+func (n *Node) deleteUnusedPlugins(ctx context.Context, term *cluster.Lease) {
+	all, err := n.records.List(ctx)
 	if err != nil {
-		return err
+		return
 	}
-	r.History, r.Activity = r.History.clone(), r.Activity.clone()
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.known[r.Status.ID] = r
-	return nil
-}
-
-func (l *leader) forget(id string) error {
-	if err := l.term.Delete(l.lifetime(), jobsPrefix+id); err != nil {
-		return err
-	}
-	l.mu.Lock()
-	delete(l.known, id)
-	l.mu.Unlock()
-	l.prunePlugins(id, nil)
-	return os.RemoveAll(l.host.home.file(id, ""))
-}
-
-func (l *leader) records() ([]record, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return slices.Collect(maps.Values(l.known)), nil
-}
-
-// locate leaves the work folder to each node.
-func (l *leader) locate(s *Settings) (objstorage.Location, error) {
-	return objstorage.Parse(cmp.Or(s.CheckpointDir, l.host.storage.String()))
-}
-
-func (l *leader) sign(c *manifest.Claim) {
-	c.Cluster, c.Fence = l.host.member.ClusterID(), l.term.Check
-}
-
-func (l *leader) cpus() (total int) {
-	view, _ := l.host.member.View()
-	for _, n := range view.Nodes {
-		if n.Alive && !n.Leaving {
-			total += n.CPUs
+	used := map[string]bool{}
+	for _, r := range all {
+		for _, v := range r.History.Versions {
+			used[v.PluginHash()] = true
 		}
 	}
-	return total
-}
-
-func (*leader) plugin(_, hash string) string {
-	if hash == "" {
-		return ""
-	}
-	return ByHash + hash
-}
-
-func (l *leader) hasPlugin(ctx context.Context, _, hash string) bool {
-	return l.host.shelf.reserve(ctx, hash) == nil && l.host.loadable(ctx, hash) == nil
-}
-
-func (l *leader) keepPlugin(ctx context.Context, _, hash string, content io.Reader) error {
-	return l.host.shelf.put(ctx, hash, content)
-}
-
-// prunePlugins goes by every job's record, since jobs share plugins.
-func (l *leader) prunePlugins(string, []string) {
-	go l.host.shelf.prune(l.lifetime(), l.term.Check, func(hash string) bool {
-		all, _ := l.records()
-		return slices.ContainsFunc(all, func(r record) bool {
-			return slices.ContainsFunc(r.History.Versions, func(v Version) bool { return v.Plugin == ByHash+hash })
-		})
-	})
+	n.plugins.DeleteUnused(ctx, term.Check, used)
 }

@@ -1,12 +1,10 @@
 package cluster
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
 	"maps"
-	"strings"
 	"testing"
 	"time"
 
@@ -26,19 +24,18 @@ func TestEtcdFencesATermThatDoesNotKnowItHasEnded(t *testing.T) {
 	current := lead(t, b)
 	await(t, "the old term to end", func() bool { return old.Context().Err() != nil })
 
-	for name, call := range map[string]func(*Term) error{
-		"Check":  func(t *Term) error { return t.Check(ctx) },
-		"Put":    func(t *Term) error { return t.Put(ctx, "job", []byte("stale")) },
-		"Delete": func(t *Term) error { return t.Delete(ctx, "job") },
-		"List":   func(t *Term) error { _, err := t.List(ctx, ""); return err },
+	for name, call := range map[string]func(*Lease) error{
+		"Check":  func(t *Lease) error { return t.Check(ctx) },
+		"Put":    func(t *Lease) error { return t.Put(ctx, "job", []byte("stale")) },
+		"Delete": func(t *Lease) error { return t.Delete(ctx, "job") },
 	} {
-		unaware := &Term{member: a, number: old.number, writes: old.writes, writing: make(chan struct{}, 1)}
-		unaware.ctx, unaware.end = context.WithCancelCause(ctx)
+		unaware := a.newLease(old.key, old.sequenceKey)
+		unaware.number, unaware.writes = old.number, old.writes
 		if err := call(unaware); !errors.Is(err, ErrDeposed) {
 			t.Errorf("%s of a deposed term: %v", name, err)
 		}
 	}
-	old.Resign()
+	old.Release()
 	must(t, current.Check(ctx))
 	wantJob(t, current, "old")
 	awaitView(t, b, "a new registration", func(v View) bool { return v.Nodes[0].Alive && v.Nodes[0].Session != session })
@@ -48,7 +45,7 @@ func TestALateCopyOfAWriteDoesNotUndoANewerOne(t *testing.T) {
 	t.Parallel()
 	term, ctx := lead(t, start(t, configure(t, nil))), bounded(t)
 	must(t, term.Put(ctx, "job", []byte("first")))
-	late := numbered(term.writes, clientv3.OpPut(dataPrefix+"job", "first"))
+	late := term.numbered(term.writes, clientv3.OpPut(dataPrefix+"job", "first"))
 	must(t, term.Put(ctx, "job", []byte("second")))
 	_, err := term.fenced(ctx, payload{}, late)
 	must(t, err)
@@ -59,23 +56,65 @@ func TestALateCopyOfAWriteDoesNotUndoANewerOne(t *testing.T) {
 	must(t, term.Put(ctx, "a", make([]byte, MaxValue-1)))
 	must(t, term.Put(ctx, "b", make([]byte, MaxValue-1)))
 	wantError(t, term.Put(ctx, "c", make([]byte, MaxValue)), "at most")
-	if values, err := term.List(ctx, ""); len(values) != 2 || len(values["b"]) != MaxValue-1 {
-		t.Errorf("listed %d values (%v), want both of the large ones", len(values), err)
+	if value, _, err := term.member.Get(ctx, "b"); len(value) != MaxValue-1 {
+		t.Errorf("got %d bytes of the large value: %v", len(value), err)
 	}
 }
 
-func TestAListGoesOnPastItsFirstPage(t *testing.T) {
+func TestARevisionGrowsWithItsValueAlone(t *testing.T) {
 	t.Parallel()
-	term, want := lead(t, start(t, configure(t, nil))), map[string][]byte{}
-	for n := range 2*pageValues + 1 {
-		key := "jobs/" + strings.Repeat("a", n)
-		want[key] = []byte{byte(n)}
-		must(t, term.Put(bounded(t), key, want[key]))
+	m, ctx := start(t, configure(t, nil)), bounded(t)
+	term := lead(t, m)
+	for _, key := range []string{"jobs/a", "jobs/b", "jobs0"} {
+		must(t, term.Put(ctx, key, []byte("first")))
 	}
-	must(t, term.Put(bounded(t), "jobs0", []byte("the first key after them")))
-	if got, err := term.List(bounded(t), "jobs/"); err != nil || !maps.EqualFunc(got, want, bytes.Equal) {
-		t.Fatalf("listed %v, %v", got, err)
+	before, err := m.Revisions(ctx, "jobs/")
+	must(t, errors.Join(err, term.Put(ctx, "jobs/b", []byte("second"))))
+	after, err := m.Revisions(ctx, "jobs/")
+	if len(after) != 2 || after["jobs/a"] != before["jobs/a"] || after["jobs/b"] <= before["jobs/b"] {
+		t.Fatalf("they went from %v to %v; %v", before, after, err)
 	}
+}
+
+func TestANamedLeaseHasOneHolderAndEndsWithItsNodeAlone(t *testing.T) {
+	t.Parallel()
+	a := start(t, configure(t, nil))
+	b := start(t, configure(t, a))
+	ctx := bounded(t)
+	term := lead(t, a)
+	lost, err := a.Acquire(ctx, "one")
+	must(t, err)
+	kept, err := b.Acquire(ctx, "two")
+	must(t, err)
+	for _, m := range []*Member{a, b} {
+		if _, err := m.Acquire(ctx, "one"); !errors.Is(err, ErrHeld) {
+			t.Fatalf("a second holder gets: %v", err)
+		}
+	}
+	must(t, b.client.revoke(ctx, a.currentLease()))
+	await(t, "the node's leases to end", func() bool { return lost.Context().Err() != nil && term.Context().Err() != nil })
+	must(t, kept.Put(ctx, "job", []byte("kept")))
+	next, err := b.Acquire(ctx, "one")
+	must(t, err)
+	if err := lost.Put(ctx, "job", []byte("stale")); !errors.Is(err, ErrDeposed) {
+		t.Errorf("a write of the lost lease: %v", err)
+	}
+	lost.Release()
+	must(t, next.Check(ctx))
+	wantJob(t, next, "kept")
+	next.Release()
+	awaitView(t, a, "one lease", func(v View) bool { return maps.Equal(v.Leases, map[string]string{"two": b.ID()}) })
+}
+
+func TestALeaseThatArrivesAfterItsNodeStoppedWaitingIsGivenUp(t *testing.T) {
+	t.Parallel()
+	m, ctx := start(t, configure(t, nil)), bounded(t)
+	_, err := m.client.transact(ctx, nil, then(clientv3.OpPut(leasePrefix+"one", m.ID()+" late", clientv3.WithLease(clientv3.LeaseID(m.currentLease())))))
+	must(t, err)
+	await(t, "the lease to be free", func() bool {
+		_, err := m.Acquire(ctx, "one")
+		return err == nil
+	})
 }
 
 func TestALargeCallIsGivenTimeAtItsFirstTry(t *testing.T) {
@@ -111,7 +150,7 @@ func TestALeavingNodeDoesNotLeadAndAnUnclaimedKeyIsGivenUp(t *testing.T) {
 	must(t, a.Leave(ctx))
 	awaitView(t, b, "a leaving leader", func(v View) bool { n, _ := v.Leader(); return n.Leaving && v.Term == term.Number() })
 	must(t, term.Check(ctx))
-	term.Resign()
+	term.Release()
 	brief, cancel := context.WithTimeout(ctx, renewInterval)
 	defer cancel()
 	if _, err := a.Lead(brief); !errors.Is(err, context.DeadlineExceeded) {
@@ -159,7 +198,7 @@ func TestShortTermsLeaveNoHistory(t *testing.T) {
 	for range 12 {
 		term := lead(t, m)
 		must(t, term.Put(bounded(t), "job", make([]byte, historyBytes/2)))
-		term.Resign()
+		term.Release()
 	}
 	backend := m.seat.server.Server.Backend()
 	backend.ForceCommit()
