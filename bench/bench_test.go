@@ -17,7 +17,7 @@ import (
 
 	"github.com/weir-io/weir/bench"
 	"github.com/weir-io/weir/internal/cli"
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 )
 
 const (
@@ -238,16 +238,16 @@ func TestTheChecksumSurvivesAKilledWorker(t *testing.T) {
 	for _, backend := range []string{"badger", "memory"} {
 		t.Run(backend, func(t *testing.T) {
 			dir := t.TempDir()
-			job := start(t, dir, "run -p 2 --checkpoint-interval 50ms --backend "+backend+" bench:keyed-count --splits 3 --rate 400000 --results . "+smallVector)
+			j := start(t, dir, "run -p 2 --checkpoint-interval 50ms --backend "+backend+" bench:keyed-count --splits 3 --rate 400000 --results . "+smallVector)
 			awaitFile(t, filepath.Join(dir, "sum-*"))
-			running := printed[[]node.Status](t, start(t, dir, "list --json"))
+			running := printed[[]job.Status](t, start(t, dir, "list --json"))
 			if len(running) != 1 || len(running[0].PIDs) != 1 {
 				t.Fatalf("no worker to kill: %+v", running)
 			}
 			if err := syscall.Kill(running[0].PIDs[0], syscall.SIGKILL); err != nil {
 				t.Fatal(err)
 			}
-			job.expect(t, 0, "restored from")
+			j.expect(t, 0, "restored from")
 			if got, err := bench.ChecksumIn(dir); err != nil || got != smallChecksum {
 				t.Fatalf("checksum %d, %v; want %d", got, err, smallChecksum)
 			}

@@ -7,7 +7,8 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
+	"github.com/weir-io/weir/internal/logs"
 )
 
 // cancelTimeout is well above the time for which a job's end waits for its workers and its storage.
@@ -23,41 +24,41 @@ type Client struct {
 func (r *Remote) Job(reference string) *Client { return &Client{r, "/jobs/" + segment(reference)} }
 
 // Status returns the job's status.
-func (c *Client) Status(ctx context.Context) (node.Status, error) {
-	return get[node.Status](ctx, c.remote, c.path)
+func (c *Client) Status(ctx context.Context) (job.Status, error) {
+	return get[job.Status](ctx, c.remote, c.path)
 }
 
 // Detail returns the job's status, and what it has lately been doing.
-func (c *Client) Detail(ctx context.Context) (node.Detail, error) {
-	return get[node.Detail](ctx, c.remote, c.path)
+func (c *Client) Detail(ctx context.Context) (job.Detail, error) {
+	return get[job.Detail](ctx, c.remote, c.path)
 }
 
 // Log returns the page of the job's log after a cursor, or its last if that is "".
-func (c *Client) Log(ctx context.Context, after string) (node.LogPage, error) {
-	return get[node.LogPage](ctx, c.remote, c.path+"/log?after="+url.QueryEscape(after))
+func (c *Client) Log(ctx context.Context, after string) (logs.Page, error) {
+	return get[logs.Page](ctx, c.remote, c.path+"/log?after="+url.QueryEscape(after))
 }
 
 // History returns the job's history.
-func (c *Client) History(ctx context.Context) (node.History, error) {
-	return get[node.History](ctx, c.remote, c.path+"/history")
+func (c *Client) History(ctx context.Context) (job.History, error) {
+	return get[job.History](ctx, c.remote, c.path+"/history")
 }
 
 // Upgrade changes the job's version, and passes on what its supervisor says meanwhile.
-func (c *Client) Upgrade(ctx context.Context, request node.UpgradeRequest, tell func(line string)) (node.Upgraded, error) {
+func (c *Client) Upgrade(ctx context.Context, request job.Change, tell func(logs.Entry)) (job.Changed, error) {
 	body := encode(upgradingOf(request))
 	switch request.Cause {
-	case node.ByRescale:
+	case job.ByRescale:
 		body = encode(rescaling{request.Sizing, request.DryRun})
-	case node.ByRollback:
+	case job.ByRollback:
 		body = encode(rollingBackOf(request))
-	case node.ByResume:
+	case job.ByResume:
 		body = encode(resumingOf(request))
 	}
-	return follow[node.Upgraded](ctx, c.remote, c.path+"/"+string(request.Cause), body, tell)
+	return follow[job.Changed](ctx, c.remote, c.path+"/"+string(request.Cause), body, tell)
 }
 
 // Savepoint takes a savepoint.
-func (c *Client) Savepoint(ctx context.Context, request node.SavepointRequest) (Saved, error) {
+func (c *Client) Savepoint(ctx context.Context, request job.SavepointRequest) (Saved, error) {
 	return exchange[Saved](ctx, c.remote, http.MethodPost, c.path+"/savepoint", encode(savingOf(request)))
 }
 
@@ -66,7 +67,7 @@ func (c *Client) Cancel(ctx context.Context) error {
 	ctx, stop := context.WithTimeoutCause(ctx, cancelTimeout,
 		fmt.Errorf("the job has not ended within %s, though it was told to; its storage may be hung", cancelTimeout))
 	defer stop()
-	_, err := exchange[node.Status](ctx, c.remote, http.MethodPost, c.path+"/cancel", nil)
+	_, err := exchange[job.Status](ctx, c.remote, http.MethodPost, c.path+"/cancel", nil)
 	return err
 }
 

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/weir-io/weir/internal/fault"
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/jobstore"
 )
 
 const dialTimeout = 10 * time.Second
@@ -32,7 +32,7 @@ func NewClient(socket, id string) *Client {
 
 // Dial returns the way to HOST:PORT, or to an http:// or https:// URL. It does not connect yet.
 // With no token in the environment it uses the home's, which never leaves this machine.
-func Dial(address string, home node.Home) (*Remote, error) {
+func Dial(address string, home jobstore.Home) (*Remote, error) {
 	if !strings.Contains(address, "://") {
 		address = "http://" + address
 	}

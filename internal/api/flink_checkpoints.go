@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 )
 
 type checkpointStatistics struct {
@@ -59,7 +59,7 @@ type checkpoint struct {
 	Failure   string `json:"failure_message,omitempty"`
 }
 
-func checkpointOf(s node.Snapshot) *checkpoint {
+func checkpointOf(s job.Snapshot) *checkpoint {
 	c := &checkpoint{
 		Class: "in_progress", ID: s.ID, Savepoint: s.Format != "", Type: "CHECKPOINT", Began: millis(s.Began), Ended: millis(s.Ended),
 		Size: int64(s.Bytes), NewSize: int64(s.NewBytes), Subtasks: s.Subtasks, Acknowledged: s.Acknowledged,
@@ -80,10 +80,10 @@ func checkpointOf(s node.Snapshot) *checkpoint {
 }
 
 func flinkCheckpoints(c *call) (s checkpointStatistics, err error) {
-	job, err := c.flinkJob()
+	j, err := c.flinkJob()
 	s.History = []*checkpoint{}
 	var sizes, newSizes, durations []int64
-	for _, snapshot := range slices.Backward(job.Snapshots) {
+	for _, snapshot := range slices.Backward(j.Snapshots) {
 		one := checkpointOf(snapshot)
 		s.History = append(s.History, one)
 		switch {
@@ -102,9 +102,9 @@ func flinkCheckpoints(c *call) (s checkpointStatistics, err error) {
 		sizes, newSizes, durations = append(sizes, one.Size), append(newSizes, one.NewSize), append(durations, one.Duration)
 	}
 	s.Summary.Size, s.Summary.NewSize, s.Summary.Duration = spreadOf(sizes), spreadOf(newSizes), spreadOf(durations)
-	s.Counts.Restored, s.Counts.Completed, s.Counts.Failed = job.Restores, job.CheckpointsCompleted, job.CheckpointsFailed
+	s.Counts.Restored, s.Counts.Completed, s.Counts.Failed = j.Restores, j.CheckpointsCompleted, j.CheckpointsFailed
 	s.Counts.Total = s.Counts.InProgress + s.Counts.Completed + s.Counts.Failed
-	if r := job.Restored; r != nil {
+	if r := j.Restored; r != nil {
 		s.Latest.Restored = &restored{r.ID, millis(r.Time), r.Savepoint, r.Path}
 	}
 	return s, err

@@ -12,7 +12,7 @@ import (
 
 	"github.com/weir-io/weir/internal/cluster"
 	"github.com/weir-io/weir/internal/fault"
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 )
 
 // flinkVersion is that whose API this is. Tools choose their requests by it.
@@ -68,17 +68,17 @@ func flinkOverview(c *call) (clusterOverview, error) {
 			o.Nodes, o.Slots = o.Nodes+1, o.Slots+n.CPUs
 		}
 	}
-	jobs, unread := c.jobs.Jobs()
+	jobs, unread := c.statuses()
 	o.FreeSlots = o.Slots
-	for _, job := range jobs {
+	for _, j := range jobs {
 		switch {
-		case !job.State.Ended():
-			o.Running, o.FreeSlots = o.Running+1, max(o.FreeSlots-job.Parallelism, 0)
-		case job.State == node.Finished:
+		case !j.State.Ended():
+			o.Running, o.FreeSlots = o.Running+1, max(o.FreeSlots-j.Parallelism, 0)
+		case j.State == job.Finished:
 			o.Finished++
-		case job.State == node.Canceled:
+		case j.State == job.Canceled:
 			o.Cancelled++
-		case job.State == node.Failed:
+		case j.State == job.Failed:
 			o.Failed++
 		}
 	}
@@ -89,27 +89,27 @@ type listOf[T any] struct {
 	Jobs []T `json:"jobs"`
 }
 
-func listAs[T any](c *call, describe func(node.Status) T) (listOf[T], error) {
-	jobs, err := c.jobs.Jobs()
+func listAs[T any](c *call, describe func(job.Status) T) (listOf[T], error) {
+	jobs, err := c.statuses()
 	list := make([]T, len(jobs))
-	for i, job := range jobs {
-		list[i] = describe(job)
+	for i, j := range jobs {
+		list[i] = describe(j)
 	}
 	return listOf[T]{list}, err
 }
 
 type jobState struct {
-	ID    string     `json:"id,omitempty"`
-	State node.State `json:"status"`
+	ID    string    `json:"id,omitempty"`
+	State job.State `json:"status"`
 }
 
 func flinkJobIDs(c *call) (listOf[jobState], error) {
-	return listAs(c, func(job node.Status) jobState { return jobState{job.ID, job.State} })
+	return listAs(c, func(j job.Status) jobState { return jobState{j.ID, j.State} })
 }
 
 func flinkStatus(c *call) (jobState, error) {
-	job, err := c.flinkJob()
-	return jobState{State: job.State}, err
+	j, err := c.flinkJob()
+	return jobState{State: j.State}, err
 }
 
 type span struct {
@@ -118,40 +118,40 @@ type span struct {
 	Duration int64 `json:"duration"`
 }
 
-func spanOf(job node.Status) span {
-	s := span{millis(job.Started), millis(job.Ended), 0}
-	if job.Ended.IsZero() && job.State.Ended() { // nobody was there to see it end
+func spanOf(j job.Status) span {
+	s := span{millis(j.Started), millis(j.Ended), 0}
+	if j.Ended.IsZero() && j.State.Ended() { // nobody was there to see it end
 		return s
 	}
-	s.Duration = millis(cmp.Or(job.Ended, time.Now())) - s.Start
+	s.Duration = millis(cmp.Or(j.Ended, time.Now())) - s.Start
 	return s
 }
 
 type jobHeading struct {
-	ID    string     `json:"jid"`
-	Name  string     `json:"name"`
-	State node.State `json:"state"`
+	ID    string    `json:"jid"`
+	Name  string    `json:"name"`
+	State job.State `json:"state"`
 	span
 	Pending int `json:"pending-operators"`
 }
 
-func headingOf(job node.Status) jobHeading {
-	return jobHeading{ID: job.ID, Name: job.Name, State: job.State, span: spanOf(job)}
+func headingOf(j job.Status) jobHeading {
+	return jobHeading{ID: j.ID, Name: j.Name, State: j.State, span: spanOf(j)}
 }
 
 // taskState is that of all the subtasks of a job, which start and end together.
-func taskState(state node.State) string {
+func taskState(state job.State) string {
 	switch state {
-	case node.Restarting:
-		return string(node.Initializing)
-	case node.Suspended:
-		return string(node.Canceled)
+	case job.Restarting:
+		return string(job.Initializing)
+	case job.Suspended:
+		return string(job.Canceled)
 	}
 	return string(state)
 }
 
 // countTasks spells out every state of Flink's tasks, since scripts read those that are 0 too.
-func countTasks(state node.State, n int, spell func(string) string) map[string]int {
+func countTasks(state job.State, n int, spell func(string) string) map[string]int {
 	counts := map[string]int{}
 	for name := range strings.FieldsSeq("CREATED SCHEDULED DEPLOYING INITIALIZING RUNNING RECONCILING FINISHED CANCELING CANCELED FAILED") {
 		counts[spell(name)] = 0
@@ -167,23 +167,23 @@ type jobOverview struct {
 }
 
 func flinkJobs(c *call) (listOf[jobOverview], error) {
-	return listAs(c, func(job node.Status) jobOverview {
-		tasks := countTasks(job.State, job.Parallelism, strings.ToLower)
-		tasks["total"] = job.Parallelism
-		return jobOverview{headingOf(job), millis(cmp.Or(job.Ended, job.Started)), tasks}
+	return listAs(c, func(j job.Status) jobOverview {
+		tasks := countTasks(j.State, j.Parallelism, strings.ToLower)
+		tasks["total"] = j.Parallelism
+		return jobOverview{headingOf(j), millis(cmp.Or(j.Ended, j.Started)), tasks}
 	})
 }
 
 type jobDetails struct {
 	jobHeading
-	Stoppable  bool                 `json:"isStoppable"`
-	Type       string               `json:"job-type"`
-	KeyGroups  int                  `json:"maxParallelism"`
-	Now        int64                `json:"now"`
-	Timestamps map[node.State]int64 `json:"timestamps"`
-	Vertices   []vertex             `json:"vertices"`
-	Counts     map[string]int       `json:"status-counts"`
-	Plan       jobPlan              `json:"plan"`
+	Stoppable  bool                `json:"isStoppable"`
+	Type       string              `json:"job-type"`
+	KeyGroups  int                 `json:"maxParallelism"`
+	Now        int64               `json:"now"`
+	Timestamps map[job.State]int64 `json:"timestamps"`
+	Vertices   []vertex            `json:"vertices"`
+	Counts     map[string]int      `json:"status-counts"`
+	Plan       jobPlan             `json:"plan"`
 }
 
 type vertex struct {
@@ -225,32 +225,32 @@ type planInput struct {
 }
 
 // vertexID follows the UID, and so outlasts an upgrade. Without a UID it follows the place in the graph.
-func vertexID(all []node.Vertex, i int) string {
+func vertexID(all []job.Vertex, i int) string {
 	sum := sha256.Sum256([]byte(cmp.Or(all[i].UID, fmt.Sprint("\x00", i))))
 	return fmt.Sprintf("%x", sum[:16])
 }
 
 func flinkJob(c *call) (jobDetails, error) {
-	job, err := c.flinkJob()
+	j, err := c.flinkJob()
 	if err != nil {
 		return jobDetails{}, err
 	}
 	d := jobDetails{
-		jobHeading: headingOf(job.Status), Type: streaming, KeyGroups: cmp.Or(job.KeyGroups, -1), Now: millis(time.Now()),
-		Timestamps: map[node.State]int64{"CREATED": millis(job.Started)}, Vertices: []vertex{},
-		Counts: countTasks(job.State, len(job.Vertices), strings.ToUpper), Plan: jobPlan{job.ID, job.Name, streaming, []planNode{}},
+		jobHeading: headingOf(j.Status), Type: streaming, KeyGroups: cmp.Or(j.KeyGroups, -1), Now: millis(time.Now()),
+		Timestamps: map[job.State]int64{"CREATED": millis(j.Started)}, Vertices: []vertex{},
+		Counts: countTasks(j.State, len(j.Vertices), strings.ToUpper), Plan: jobPlan{j.ID, j.Name, streaming, []planNode{}},
 	}
 	for state := range strings.FieldsSeq("INITIALIZING RUNNING RESTARTING RECONCILING FAILING FAILED CANCELLING CANCELED FINISHED SUSPENDED") {
-		d.Timestamps[node.State(state)] = max(millis(job.Entered[node.State(state)]), 0)
+		d.Timestamps[job.State(state)] = max(millis(j.Entered[job.State(state)]), 0)
 	}
-	for i, v := range job.Vertices {
-		n := planNode{ID: vertexID(job.Vertices, i), Parallelism: v.Parallelism, Description: strings.Join(v.Operators, " -> ")}
+	for i, v := range j.Vertices {
+		n := planNode{ID: vertexID(j.Vertices, i), Parallelism: v.Parallelism, Description: strings.Join(v.Operators, " -> ")}
 		for number, input := range v.Inputs {
-			n.Inputs = append(n.Inputs, planInput{number, vertexID(job.Vertices, int(input))})
+			n.Inputs = append(n.Inputs, planInput{number, vertexID(j.Vertices, int(input))})
 		}
 		d.Plan.Nodes, d.Vertices = append(d.Plan.Nodes, n), append(d.Vertices, vertex{
-			ID: n.ID, Group: job.ID, Name: n.Description, KeyGroups: d.KeyGroups, Parallelism: v.Parallelism, Status: taskState(job.State), span: d.span,
-			Tasks: countTasks(job.State, v.Parallelism, strings.ToUpper), Metrics: traffic{v.RecordsIn, v.RecordsOut, v.BytesIn, v.BytesOut},
+			ID: n.ID, Group: j.ID, Name: n.Description, KeyGroups: d.KeyGroups, Parallelism: v.Parallelism, Status: taskState(j.State), span: d.span,
+			Tasks: countTasks(j.State, v.Parallelism, strings.ToUpper), Metrics: traffic{v.RecordsIn, v.RecordsOut, v.BytesIn, v.BytesOut},
 		})
 	}
 	return d, nil
@@ -270,9 +270,9 @@ type exception struct {
 }
 
 func flinkExceptions(c *call) (e exceptions, err error) {
-	job, err := c.flinkJob()
-	e.History.Entries, e.History.Truncated = []exception{}, job.Restarts > len(job.Failures)
-	for _, f := range slices.Backward(job.Failures) {
+	j, err := c.flinkJob()
+	e.History.Entries, e.History.Truncated = []exception{}, j.Restarts > len(j.Failures)
+	for _, f := range slices.Backward(j.Failures) {
 		name := exceptionName(fault.JobFailed)
 		e.History.Entries = append(e.History.Entries, exception{name, name + ": " + f.Cause + "\n", millis(f.Time)})
 	}

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/weir-io/weir/internal/fault"
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/savepoint"
 )
 
@@ -29,21 +29,21 @@ func (c *call) flinkID(name string) (string, error) {
 	return string(id), err
 }
 
-func (c *call) flinkJob() (node.Detail, error) {
+func (c *call) flinkJob() (job.Detail, error) {
 	id, err := c.flinkID("job")
 	if err != nil {
-		return node.Detail{}, err
+		return job.Detail{}, err
 	}
-	return c.jobs.Find(id)
+	return c.jobs.Find(c.ctx(), id)
 }
 
 func flinkCancel(c *call) (struct{}, error) {
 	if mode := c.r.URL.Query().Get("mode"); mode != "" && !strings.EqualFold(mode, "cancel") {
 		return struct{}{}, usage("the only mode is cancel; to stop a job with a savepoint, POST to its /stop")
 	}
-	job, err := c.flinkJob()
+	j, err := c.flinkJob()
 	if err == nil {
-		_, err = c.cancel(job.ID)
+		_, err = c.cancel(j.ID)
 	}
 	return struct{}{}, err
 }
@@ -83,15 +83,14 @@ func flinkStop(c *call) (triggered, error) {
 
 // triggerSavepoint leaves it to the operation to find that there is no such job, as Flink does.
 func (c *call) triggerSavepoint(trigger flinkID, request saving, thenCancel bool) (triggered, error) {
-	job, err := c.flinkID("job")
+	j, err := c.flinkID("job")
 	if err != nil {
 		return triggered{}, err
 	}
-	save := c.jobs.Savepoint
-	if thenCancel {
-		save = c.jobs.SaveAndCancel
-	}
-	id, err := c.triggers.start(triggerKey{job, string(trigger)}, func() (string, error) { return save(job, request.asked()) })
+	asked := request.asked()
+	asked.Cancel = thenCancel
+	asked.Stop = asked.Stop || thenCancel
+	id, err := c.triggers.start(triggerKey{j, string(trigger)}, func() (string, error) { return c.jobs.Savepoint(context.Background(), j, asked) })
 	return triggered{id}, err
 }
 
@@ -125,21 +124,21 @@ type operation struct {
 }
 
 func flinkSavepointProgress(c *call) (progress, error) {
-	job, err := c.flinkID("job")
+	j, err := c.flinkID("job")
 	if err != nil {
 		return progress{}, err
 	}
-	return c.progress(job)
+	return c.progress(j)
 }
 
 func flinkDisposalProgress(c *call) (progress, error) { return c.progress("") }
 
-func (c *call) progress(job string) (p progress, err error) {
+func (c *call) progress(j string) (p progress, err error) {
 	id, err := c.flinkID("trigger")
 	if err != nil {
 		return p, err
 	}
-	switch o, err := c.triggers.poll(triggerKey{job, id}); {
+	switch o, err := c.triggers.poll(triggerKey{j, id}); {
 	case err != nil:
 		return p, err
 	case o.at.IsZero():

@@ -14,38 +14,61 @@ import (
 	"time"
 
 	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/node"
 )
 
-// A request waits leaderPatience for a leader, which is longer than an election takes.
+// A request waits targetPatience for the node that is to answer it, which is longer than an election or a takeover takes.
 const (
-	leaderPatience = 10 * time.Second
+	targetPatience = 10 * time.Second
 	redialPause    = 100 * time.Millisecond
 )
 
-// atLeader answers a route here if this node leads, and otherwise has the leader do so.
-// It tries again only while that can do no harm: nothing has been sent, or only a question.
-func (c *call) atLeader(route route, mayForward bool) error {
-	waiting, cancel := context.WithTimeout(c.ctx(), leaderPatience)
+// target finds the node that is to answer a request.
+type target func(ctx context.Context, c *call) (node.Peer, error)
+
+func leader(ctx context.Context, c *call) (node.Peer, error) { return c.cluster.Leader(ctx) }
+
+func supervising(ctx context.Context, c *call) (node.Peer, error) {
+	return c.cluster.Supervising(ctx, c.r.PathValue("job"))
+}
+
+// placed leaves a job that another node has sent here where it is.
+func placed(ctx context.Context, c *call) (node.Peer, error) {
+	if c.tokens == nil {
+		return node.Peer{}, nil
+	}
+	request, _ := decode(c, submission{}) // whichever node gets it says what is wrong with it
+	return c.cluster.Place(ctx, request.StateMemory)
+}
+
+// errMisdirected is the answer of a node that was passed a request, and finds that it is for another.
+var errMisdirected = fault.Unavailable.Wrap(errors.New("another node has just taken that work over, and nothing was done; try again"))
+
+// atTarget answers a route here if this node is its target, and otherwise has the target do so.
+// It tries again only while that can do no harm: nothing has been done, or only a question was sent.
+func (c *call) atTarget(route route, mayForward bool) error {
+	waiting, cancel := context.WithTimeout(c.ctx(), targetPatience)
 	defer cancel()
 	var unreached error
 	for waiting.Err() == nil {
-		local, peer, over, err := c.cluster.Leader(waiting)
+		peer, err := route.target(waiting, c)
 		switch {
-		case err != nil && waiting.Err() == nil:
-			return fault.Unavailable.Wrap(fmt.Errorf("this node knows of no leader: %w", err))
 		case err != nil:
-			return errNoLeader
-		case local != nil:
-			c.jobs = local
+			return err
+		case peer.Address == "":
+			c.jobs = c.cluster.Jobs()
 			return route.handle(c)
 		case !mayForward:
-			return fault.Unavailable.Wrap(errors.New("the cluster's leader has just changed, and nothing was done; try again"))
+			return errMisdirected
 		}
-		sent, err := c.forward(waiting, route, peer, over)
+		sent, err := c.forward(waiting, route, peer)
 		if _, isLarge := errors.AsType[*http.MaxBytesError](err); err == nil || isLarge {
 			return err
-		} else if sent && route.method != http.MethodGet {
-			return fault.Unavailable.Wrap(fmt.Errorf("the cluster's leader was lost before it answered, so the request may or may not have been carried out: %w", err))
+		}
+		if errors.Is(err, errMisdirected) && route.upload { // its body is spent
+			return err
+		} else if sent && route.method != http.MethodGet && !errors.Is(err, errMisdirected) {
+			return fault.Unavailable.Wrap(fmt.Errorf("the node that had the request was lost before it answered, so it may or may not have been carried out: %w", err))
 		}
 		unreached = err
 		select {
@@ -53,32 +76,22 @@ func (c *call) atLeader(route route, mayForward bool) error {
 		case <-waiting.Done():
 		}
 	}
-	return fault.Unavailable.Wrap(errors.Join(errors.New("this node cannot reach the cluster's leader"), unreached))
+	return fault.Unavailable.Wrap(errors.Join(errors.New("this node cannot reach the node that is to answer"), unreached))
 }
 
-var errNoLeader = fault.Unavailable.Wrap(fmt.Errorf("the cluster has had no leader for %s, and nothing was done; "+
-	"it needs a majority of its voting nodes to be up and to reach each other", leaderPatience))
-
-// abruptConn closes without TLS's closing alert. The leader cancels the request when
+// abruptConn closes without TLS's closing alert. The peer cancels the request when
 // it gets that, and its "context canceled" could still be read and relayed as the outcome.
 type abruptConn struct{ *tls.Conn }
 
 func (c abruptConn) Close() error { return c.NetConn().Close() }
 
-// forward relays the request and its answer, until the peer's lead is over. It connects
+// forward relays the request and its answer, until the peer drops out of the cluster. It connects
 // first, for as long as waiting lasts, so as to know whether the request can have arrived.
-func (c *call) forward(waiting context.Context, route route, peer string, over <-chan struct{}) (sent bool, err error) {
-	ctx, cancel := context.WithCancelCause(c.ctx())
+func (c *call) forward(waiting context.Context, route route, peer node.Peer) (sent bool, err error) {
+	ctx, cancel := peer.WhileAlive(c.ctx())
 	defer cancel(nil)
-	go func() {
-		select {
-		case <-over:
-			cancel(errors.New("its lead has ended"))
-		case <-ctx.Done():
-		}
-	}()
 	keep := context.AfterFunc(waiting, func() { cancel(errors.New("it does not answer")) })
-	dialed, err := (&tls.Dialer{Config: c.peers}).DialContext(ctx, "tcp", peer)
+	dialed, err := (&tls.Dialer{Config: c.peers}).DialContext(ctx, "tcp", peer.Address)
 	if keep(); err != nil {
 		return false, err
 	}
@@ -86,7 +99,7 @@ func (c *call) forward(waiting context.Context, route route, peer string, over <
 	defer connection.Close()
 	proxy := httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
-			r.Out.URL.Scheme, r.Out.URL.Host, r.Out.Host = "https", peer, ""
+			r.Out.URL.Scheme, r.Out.URL.Host, r.Out.Host = "https", peer.Address, ""
 			if r.Out.Header.Del("Authorization"); !route.upload {
 				r.Out.Body, r.Out.ContentLength, r.Out.TransferEncoding = io.NopCloser(bytes.NewReader(c.body)), int64(len(c.body)), nil
 			}
@@ -94,6 +107,12 @@ func (c *call) forward(waiting context.Context, route route, peer string, over <
 		Transport: &http.Transport{
 			DialTLSContext:    func(context.Context, string, string) (net.Conn, error) { return connection, nil },
 			DisableKeepAlives: true,
+		},
+		ModifyResponse: func(r *http.Response) error {
+			if r.StatusCode == http.StatusMisdirectedRequest {
+				return errMisdirected
+			}
+			return nil
 		},
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, cause error) { err = cause },
 		ErrorLog:     log.New(io.Discard, "", 0), // the client sees an answer that is cut short

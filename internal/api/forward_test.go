@@ -14,7 +14,9 @@ import (
 	"testing/synctest"
 
 	"github.com/weir-io/weir/internal/fault"
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
+	"github.com/weir-io/weir/internal/jobstore"
+	"github.com/weir-io/weir/internal/supervisor"
 )
 
 // lead is one answer to the question of who leads.
@@ -30,7 +32,7 @@ type follower struct {
 	leads []lead
 }
 
-func (f *follower) Leader(ctx context.Context) (*node.Supervisor, string, <-chan struct{}, error) {
+func (f *follower) Leader(ctx context.Context) (*supervisor.Supervisor, string, <-chan struct{}, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if len(f.leads) == 0 {
@@ -51,7 +53,7 @@ func leading(t *testing.T, handle http.HandlerFunc) (lead, *tls.Config) {
 
 func front(t *testing.T, peers *tls.Config, leads ...lead) *Remote {
 	t.Setenv(tokenVariable, "full")
-	listener, err := Endpoint{Address: "127.0.0.1:0"}.Listen(node.Home(t.TempDir()))
+	listener, err := Endpoint{Address: "127.0.0.1:0"}.Listen(jobstore.Home(t.TempDir()))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -68,7 +70,7 @@ func TestLeaderGetsTheRequestWithoutTheToken(t *testing.T) {
 		body, _ := io.ReadAll(r.Body)
 		send(w, http.StatusOK, Saved{r.Header.Get("Authorization") + r.URL.EscapedPath() + " " + string(body)})
 	})
-	saved, err := front(t, peers, leader).Job("a/..").Savepoint(t.Context(), node.SavepointRequest{Stop: true})
+	saved, err := front(t, peers, leader).Job("a/..").Savepoint(t.Context(), job.SavepointRequest{Stop: true})
 	if want := `/v1/weir/jobs/a%2F%2E%2E/savepoint {"stop":true}`; err != nil || saved.Path != want {
 		t.Fatalf("the leader saw %q, want %q: %v", saved.Path, want, err)
 	}
@@ -89,7 +91,7 @@ func TestRequestThatReachedNoLeaderGoesToTheNext(t *testing.T) {
 		}
 	}()
 	next, peers := leading(t, func(w http.ResponseWriter, _ *http.Request) { send(w, http.StatusOK, Saved{"saved"}) })
-	if saved, err := front(t, peers, deposed, next).Job("a").Savepoint(t.Context(), node.SavepointRequest{}); err != nil || saved.Path != "saved" {
+	if saved, err := front(t, peers, deposed, next).Job("a").Savepoint(t.Context(), job.SavepointRequest{}); err != nil || saved.Path != "saved" {
 		t.Fatalf("got %+v, %v", saved, err)
 	}
 }
@@ -102,11 +104,11 @@ func TestOnlyAQuestionIsRepeatedAfterItsLeaderIsLost(t *testing.T) {
 			close(over)
 			<-r.Context().Done()
 		})
-		next, _ := leading(t, func(w http.ResponseWriter, _ *http.Request) { send(w, http.StatusOK, node.Status{ID: "found"}) })
+		next, _ := leading(t, func(w http.ResponseWriter, _ *http.Request) { send(w, http.StatusOK, job.Status{ID: "found"}) })
 		return front(t, peers, lead{lost.peer, over}, next).Job("a")
 	}
-	if job, err := twoLeaders().Status(t.Context()); err != nil || job.ID != "found" {
-		t.Errorf("a question got %+v, %v", job, err)
+	if j, err := twoLeaders().Status(t.Context()); err != nil || j.ID != "found" {
+		t.Errorf("a question got %+v, %v", j, err)
 	}
 	if err := twoLeaders().Cancel(t.Context()); fault.CodeOf(err) != fault.Unavailable || !strings.Contains(err.Error(), "may or may not have been carried out") {
 		t.Errorf("an order got %v", err)
@@ -123,7 +125,7 @@ func TestNotesAreRelayedAsTheyComeUntilTheLeadIsOver(t *testing.T) {
 		})
 	})
 	var heard string
-	_, err := front(t, peers, leader).Submit(t.Context(), node.NewSpec(), func(line string) {
+	_, err := front(t, peers, leader).Submit(t.Context(), job.NewSpec(), func(line string) {
 		heard = line
 		close(leader.over)
 	})

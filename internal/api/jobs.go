@@ -2,12 +2,15 @@ package api
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
 
 	"github.com/weir-io/weir/internal/fault"
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
+	"github.com/weir-io/weir/internal/pluginstore"
+	"github.com/weir-io/weir/internal/supervisor"
 	"github.com/weir-io/weir/savepoint/plan"
 )
 
@@ -21,53 +24,63 @@ type Saved struct {
 	Path string `json:"path"`
 }
 
-// rehearsal is the answer to a dry run. From is the snapshot that would be restored, or "".
-type rehearsal struct {
+// planned is the answer to a dry run. From is the snapshot that would be restored, or "".
+type planned struct {
 	Plan *plan.Plan `json:"plan"`
 	From string     `json:"from"`
 }
 
-func listJobs(c *call) (listOf[node.Status], error) {
-	jobs, err := c.jobs.Jobs()
-	return listOf[node.Status]{jobs}, err
+func listJobs(c *call) (listOf[job.Status], error) {
+	jobs, err := c.statuses()
+	return listOf[job.Status]{jobs}, err
 }
 
-func findJob(c *call) (node.Status, error) {
-	job, err := c.jobs.Find(c.r.PathValue("job"))
-	return job.Status, err
+func (c *call) statuses() ([]job.Status, error) {
+	reports, err := c.cluster.Reports(c.ctx(), false)
+	statuses := make([]job.Status, len(reports))
+	for i, report := range reports {
+		statuses[i] = report.Status
+	}
+	return statuses, err
+}
+
+func findJob(c *call) (job.Status, error) {
+	j, err := c.jobs.Find(c.ctx(), c.r.PathValue("job"))
+	return j.Status, err
 }
 
 func submitJob(c *call) error {
-	request, err := decode(c, submissionOf(node.NewSpec(), false))
-	if err = cmp.Or(err, request.check()); err != nil {
+	request, err := decode(c, submissionOf(job.NewSpec()))
+	spec := request.asked()
+	if err = cmp.Or(err, checkCode(request.Code), spec.CheckSubmitted()); err != nil {
 		return err
 	}
-	if request.DryRun {
-		return narrate(c, http.StatusOK, func(tell func(string)) (rehearsal, error) {
-			p, from, err := c.jobs.DryRun(c.ctx(), request.asked(), tell)
-			return rehearsal{p, from}, err
+	if spec.DryRun {
+		return narrate(c, http.StatusOK, func(console supervisor.Console) (planned, error) {
+			_, result, err := c.jobs.Start(c.ctx(), spec, console)
+			return planned{result.Plan, result.Path}, err
 		})
 	}
-	return narrate(c, http.StatusCreated, func(tell func(string)) (Identified, error) {
-		id, err := c.jobs.Submit(c.ctx(), request.asked(), tell)
-		return Identified{id}, err
+	return narrate(c, http.StatusCreated, func(console supervisor.Console) (Identified, error) {
+		_, result, err := c.jobs.Start(c.ctx(), spec, console)
+		return Identified{result.ID}, err
 	})
 }
 
 func removeJob(c *call) (Identified, error) {
-	job, err := findJob(c)
+	j, err := findJob(c)
 	if err != nil {
 		return Identified{}, err
 	}
-	return Identified{job.ID}, c.jobs.Remove(c.ctx(), job.ID)
+	return Identified{j.ID}, c.jobs.Remove(c.ctx(), j.ID)
 }
 
-func jobHistory(c *call) (node.History, error) {
-	job, err := findJob(c)
+func jobHistory(c *call) (job.History, error) {
+	j, err := findJob(c)
 	if err != nil {
-		return node.History{}, err
+		return job.History{}, err
 	}
-	return c.jobs.History(c.ctx(), job.ID)
+	return c.jobs.History(c.ctx(), j.ID)
 }
 
 func saveJob(c *call) (Saved, error) {
@@ -78,18 +91,18 @@ func saveJob(c *call) (Saved, error) {
 	if request.Drain && !request.Stop {
 		return Saved{}, usage(`"drain" ends the job's input, so it needs "stop"`)
 	}
-	job, err := findJob(c)
+	j, err := findJob(c)
 	if err != nil {
 		return Saved{}, err
 	}
-	path, err := c.jobs.Savepoint(job.ID, request.asked())
+	path, err := c.jobs.Savepoint(c.ctx(), j.ID, request.asked())
 	return Saved{path}, err
 }
 
 func upgradeJob(c *call) error {
-	request, err := decode(c, upgrading{Probation: duration(DefaultProbation)})
+	request, err := decode(c, upgrading{Probation: duration(job.DefaultProbation)})
 	if err == nil && request.Plugin != "" {
-		err = request.check()
+		err = checkCode(request.Code)
 	}
 	if err != nil {
 		return err
@@ -98,7 +111,7 @@ func upgradeJob(c *call) error {
 }
 
 func rollBackJob(c *call) error {
-	request, err := decode(c, rollingBack{Probation: duration(DefaultProbation)})
+	request, err := decode(c, rollingBack{Probation: duration(job.DefaultProbation)})
 	if err != nil {
 		return err
 	}
@@ -118,43 +131,44 @@ func rescaleJob(c *call) error {
 	if err != nil {
 		return err
 	}
-	if request.Sizing == (node.Sizing{}) {
+	if request.Sizing == (job.Sizing{}) {
 		return usage(`say what is to change: "parallelism", "backend", "state_memory" or "key_groups"`)
 	}
-	return c.change(node.UpgradeRequest{Cause: node.ByRescale, Sizing: request.Sizing, DryRun: request.DryRun})
+	return c.change(job.Change{Cause: job.ByRescale, Sizing: request.Sizing, DryRun: request.DryRun})
 }
 
 // change gives the upgrade up if the client goes away.
-func (c *call) change(request node.UpgradeRequest) error {
-	job, err := findJob(c)
+func (c *call) change(request job.Change) error {
+	j, err := findJob(c)
 	if err != nil {
 		return err
 	}
-	return narrate(c, http.StatusOK, func(tell func(string)) (node.Upgraded, error) {
-		return c.jobs.Upgrade(c.ctx(), job.ID, request, tell)
+	return narrate(c, http.StatusOK, func(console supervisor.Console) (job.Changed, error) {
+		_, result, err := c.jobs.Change(c.ctx(), j.ID, request, console)
+		return result, err
 	})
 }
 
-func cancelJob(c *call) (node.Status, error) {
-	job, err := findJob(c)
+func cancelJob(c *call) (job.Status, error) {
+	j, err := findJob(c)
 	if err != nil {
-		return job, err
+		return j, err
 	}
-	return c.cancel(job.ID)
+	return c.cancel(j.ID)
 }
 
-func (c *call) cancel(id string) (node.Status, error) {
-	job, err := c.jobs.Cancel(id)
+func (c *call) cancel(id string) (job.Status, error) {
+	j, err := c.jobs.Cancel(context.WithoutCancel(c.ctx()), id)
 	if err != nil {
-		return job, err
+		return j, err
 	}
-	return job, CheckCancelled(job)
+	return j, CheckCancelled(j)
 }
 
 // CheckCancelled refuses to call a job cancelled that had ended in another way.
-func CheckCancelled(job node.Status) error {
-	if job.State != node.Canceled {
-		return fault.WrongState.Wrap(fmt.Errorf("job %s has already ended: it is %s", job.ID, job.State))
+func CheckCancelled(j job.Status) error {
+	if j.State != job.Canceled {
+		return fault.WrongState.Wrap(fmt.Errorf("job %s has already ended: it is %s", j.ID, j.State))
 	}
 	return nil
 }
@@ -166,7 +180,7 @@ type uploaded struct {
 
 func (c *call) hash() (string, error) {
 	hash := c.r.PathValue("hash")
-	if !node.IsHash(hash) {
+	if !pluginstore.IsHash(hash) {
 		return "", usage("a plugin goes by its SHA-256, in 64 lower-case hex digits")
 	}
 	return hash, nil
@@ -177,7 +191,7 @@ func findPlugin(c *call) (uploaded, error) {
 	if err == nil && !c.jobs.HasPlugin(c.ctx(), hash) {
 		err = fault.NotFound.Wrap(errors.New("no plugin with that hash has been uploaded"))
 	}
-	return uploaded{node.ByHash + hash}, err
+	return uploaded{job.ByHash + hash}, err
 }
 
 func putPlugin(c *call) (uploaded, error) {
@@ -185,5 +199,5 @@ func putPlugin(c *call) (uploaded, error) {
 	if err == nil {
 		err = c.jobs.PutPlugin(c.ctx(), hash, c.r.Body)
 	}
-	return uploaded{node.ByHash + hash}, err
+	return uploaded{job.ByHash + hash}, err
 }

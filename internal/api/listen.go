@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/weir-io/weir/internal/fault"
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/jobstore"
 )
 
 // docs/api.md states these.
@@ -51,7 +51,7 @@ type Listener struct {
 }
 
 // Listen takes the port. With no token in the environment, it generates one into the home.
-func (e Endpoint) Listen(home node.Home) (*Listener, error) {
+func (e Endpoint) Listen(home jobstore.Home) (*Listener, error) {
 	address, err := e.resolve()
 	if err != nil {
 		return nil, err

@@ -11,7 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/weir-io/weir/internal/cluster"
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 )
 
 // endedShown is how long a job that has ended still has a state among the metrics. No label holds a key, a split or a subtask.
@@ -55,7 +55,7 @@ func oneIf(condition bool) float64 {
 }
 
 func serveMetrics(c *call) error {
-	jobs, err := c.jobs.Jobs()
+	reports, err := c.cluster.Reports(c.ctx(), true)
 	if err != nil {
 		return err
 	}
@@ -63,21 +63,22 @@ func serveMetrics(c *call) error {
 	if view, err := c.cluster.View(c.ctx()); err == nil {
 		all.addCluster(view)
 	}
-	for _, listed := range jobs {
-		job, err := c.jobs.Detail(listed.ID)
-		if err != nil || job.State.Ended() && job.State != node.Suspended && time.Since(cmp.Or(job.Ended, job.Started)) > endedShown {
+	for _, j := range reports {
+		if j.State.Final() && time.Since(cmp.Or(j.Ended, j.Started)) > endedShown {
 			continue
 		}
-		about := all.with("job_id", job.ID).with("job_name", job.Name)
-		for _, state := range []node.State{node.Initializing, node.Running, node.Restarting, node.Finished, node.Canceled, node.Failed, node.Suspended} {
-			about.with("state", string(state)).add("job_state", "1 for the state that the job is in.", oneIf(job.State == state))
+		about := all.with("job_id", j.ID).with("job_name", j.Name)
+		for _, state := range []job.State{job.Initializing, job.Running, job.Restarting, job.Finished, job.Canceled, job.Failed, job.Suspended} {
+			about.with("state", string(state)).add("job_state", "1 for the state that the job is in.", oneIf(j.State == state))
 		}
-		if !job.State.Ended() {
-			about.addJob(job)
+		if j.Recorded { // an old count would look like a counter that has been reset
+			continue
 		}
-		if job.State == node.Running {
-			size, _ := c.jobs.State(c.ctx(), job.ID) // it may just have ended
-			about.addAttempt(job, size)
+		if !j.State.Ended() {
+			about.addJob(j.Detail)
+		}
+		if j.State == job.Running {
+			about.addAttempt(j.Detail, j.Size)
 		}
 	}
 	registry := prometheus.NewRegistry()
@@ -96,17 +97,17 @@ func (s subject) addCluster(view cluster.View) {
 	s.add("cluster_can_lose_node", "1 if the cluster would go on without any one node.", oneIf(view.CanLoseNode()))
 }
 
-func (s subject) addJob(job node.Detail) {
-	s.add("job_parallelism", "The job's parallelism.", float64(job.Parallelism))
-	s.add("job_version", "The job's version, which upgrades and rescales count up.", float64(job.Version))
-	s.add("job_start_time_seconds", "When the job was started.", float64(job.Started.UnixMilli())/1000)
-	s.add("job_restarts_total", "Restarts after a failure.", float64(job.Restarts))
-	s.add("checkpoints_completed_total", "Checkpoints and savepoints that were completed.", float64(job.CheckpointsCompleted))
-	s.add("checkpoints_failed_total", "Checkpoints and savepoints that failed.", float64(job.CheckpointsFailed))
-	if job.LastCheckpoint != nil {
-		s.add("last_checkpoint_timestamp_seconds", "When the newest complete checkpoint was begun.", float64(job.LastCheckpoint.Time.UnixMilli())/1000)
+func (s subject) addJob(j job.Detail) {
+	s.add("job_parallelism", "The job's parallelism.", float64(j.Parallelism))
+	s.add("job_version", "The job's version, which upgrades and rescales count up.", float64(j.Version))
+	s.add("job_start_time_seconds", "When the job was started.", float64(j.Started.UnixMilli())/1000)
+	s.add("job_restarts_total", "Restarts after a failure.", float64(j.Restarts))
+	s.add("checkpoints_completed_total", "Checkpoints and savepoints that were completed.", float64(j.CheckpointsCompleted))
+	s.add("checkpoints_failed_total", "Checkpoints and savepoints that failed.", float64(j.CheckpointsFailed))
+	if j.LastCheckpoint != nil {
+		s.add("last_checkpoint_timestamp_seconds", "When the newest complete checkpoint was begun.", float64(j.LastCheckpoint.Time.UnixMilli())/1000)
 	}
-	for _, last := range slices.Backward(job.Snapshots) {
+	for _, last := range slices.Backward(j.Snapshots) {
 		if !last.Ended.IsZero() && last.Error == "" {
 			s.add("last_checkpoint_duration_seconds", "How long the newest complete checkpoint took.", last.Ended.Sub(last.Began).Seconds())
 			s.add("last_checkpoint_alignment_seconds", "The longest that a subtask took to align the newest complete checkpoint's barrier.", last.Alignment.Seconds())
@@ -117,15 +118,15 @@ func (s subject) addJob(job node.Detail) {
 	}
 }
 
-func (s subject) addAttempt(job node.Detail, size node.StateSize) {
-	for i, v := range job.Vertices {
+func (s subject) addAttempt(j job.Detail, size job.StateSize) {
+	for i, v := range j.Vertices {
 		s.with("vertex", strconv.Itoa(i)).with("operator", cmp.Or(v.UID, v.Operators[0])).addVertex(v)
 	}
 	for _, o := range size.Operators {
 		s.with("operator", o.UID).add("state_entries", "An operator's entries in the newest checkpoint.", float64(o.Entries))
 		s.with("operator", o.UID).add("state_bytes", "The size of an operator's keys and values in the newest checkpoint.", float64(o.Bytes))
 	}
-	for _, m := range job.Metrics {
+	for _, m := range j.Metrics {
 		if m.Kind == "counter" {
 			s.with("name", m.Name).add("custom_total", "A counter of the job's own.", m.Value)
 		} else {
@@ -134,7 +135,7 @@ func (s subject) addAttempt(job node.Detail, size node.StateSize) {
 	}
 }
 
-func (s subject) addVertex(v node.Vertex) {
+func (s subject) addVertex(v job.Vertex) {
 	s.add("records_in_total", "Records that a vertex has read or received.", float64(v.RecordsIn))
 	s.add("records_out_total", "Records that a vertex has sent to other vertices.", float64(v.RecordsOut))
 	s.add("records_late_total", "Records that came too late for a window or a join.", float64(v.RecordsLate))

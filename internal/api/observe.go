@@ -7,7 +7,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
+	"github.com/weir-io/weir/internal/logs"
 )
 
 // docs/monitoring.md states these.
@@ -27,22 +28,22 @@ func describeServer(c *call) (abilities, error) {
 	return abilities{!isSolo, c.tokens.admit(c.r, fullToken) != nil}, nil
 }
 
-func jobLog(c *call) (node.LogPage, error) {
-	job, err := findJob(c)
+func jobLog(c *call) (logs.Page, error) {
+	j, err := findJob(c)
 	if err != nil {
-		return node.LogPage{}, err
+		return logs.Page{}, err
 	}
-	return c.jobs.Log(job.ID, c.r.URL.Query().Get("after"))
+	return c.jobs.Log(c.ctx(), j.ID, c.r.URL.Query().Get("after"))
 }
 
-func describeJob(c *call) (node.Detail, error) { return c.jobs.Find(c.r.PathValue("job")) }
+func describeJob(c *call) (job.Detail, error) { return c.jobs.Find(c.ctx(), c.r.PathValue("job")) }
 
-func sizeJob(c *call) (node.StateSize, error) {
-	job, err := findJob(c)
+func sizeJob(c *call) (job.StateSize, error) {
+	j, err := findJob(c)
 	if err != nil {
-		return node.StateSize{}, err
+		return job.StateSize{}, err
 	}
-	return c.jobs.State(c.ctx(), job.ID)
+	return c.jobs.State(c.ctx(), j.ID)
 }
 
 func jobProfile(c *call) error {
@@ -55,11 +56,11 @@ func jobProfile(c *call) error {
 	case badWorker != nil || badSeconds != nil || seconds < 1 || seconds > maxProfileSeconds:
 		return usage(`"worker" must be a number, and "seconds" one from 1 to %d`, maxProfileSeconds)
 	}
-	job, err := findJob(c)
+	j, err := findJob(c)
 	if err != nil {
 		return err
 	}
-	profile, err := c.jobs.Profile(c.ctx(), job.ID, worker, kind, time.Duration(seconds)*time.Second)
+	profile, err := c.jobs.Profile(c.ctx(), j.ID, worker, kind, time.Duration(seconds)*time.Second)
 	if err == nil {
 		begin(c.w, http.StatusOK, "application/octet-stream")
 		_, _ = c.w.Write(profile)
@@ -88,15 +89,15 @@ type lineages struct {
 
 // listSavepoints goes by the jobs' histories, and does not look whether the savepoints are still there.
 func listSavepoints(c *call) (lineages, error) {
-	jobs, err := c.jobs.Jobs()
+	records, err := c.jobs.Records(c.ctx())
 	all, users := []lineage{}, map[string][]jobVersion{}
-	for _, job := range jobs {
-		history, _ := c.jobs.History(c.ctx(), job.ID) // the job may just have been removed
+	for _, r := range records {
+		j, history := r.Status, r.History
 		for _, s := range history.Savepoints {
-			all = append(all, lineage{Path: s.Path, Time: s.Time, jobVersion: jobVersion{job.ID, job.Name, s.Version}})
+			all = append(all, lineage{Path: s.Path, Time: s.Time, jobVersion: jobVersion{j.ID, j.Name, s.Version}})
 		}
 		for _, v := range history.Versions {
-			users[v.From] = append(users[v.From], jobVersion{job.ID, job.Name, v.Number})
+			users[v.From] = append(users[v.From], jobVersion{j.ID, j.Name, v.Number})
 		}
 	}
 	for i, s := range all {

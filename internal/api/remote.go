@@ -20,13 +20,14 @@ import (
 
 	"github.com/weir-io/weir/internal/cluster"
 	"github.com/weir-io/weir/internal/fault"
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
+	"github.com/weir-io/weir/internal/logs"
 	"github.com/weir-io/weir/savepoint/objstorage"
 	"github.com/weir-io/weir/savepoint/plan"
 )
 
-// questionTimeout leaves a node the time to say that it has no leader.
-const questionTimeout = leaderPatience + 5*time.Second
+// questionTimeout leaves a node the time to say that it finds none to answer.
+const questionTimeout = targetPatience + 5*time.Second
 
 // Remote speaks to a node, or to the supervisor of one job. It follows no
 // redirect and uses no proxy, so its token goes only where it was told to.
@@ -40,20 +41,20 @@ type Remote struct {
 var ErrUnreachable = fault.Unavailable.Wrap(errors.New("does not answer"))
 
 // Jobs returns every job, oldest first.
-func (r *Remote) Jobs(ctx context.Context) ([]node.Status, error) {
-	list, err := get[listOf[node.Status]](ctx, r, "/jobs")
+func (r *Remote) Jobs(ctx context.Context) ([]job.Status, error) {
+	list, err := get[listOf[job.Status]](ctx, r, "/jobs")
 	return list.Jobs, err
 }
 
 // Submit returns once a new job is running, and passes on what it says meanwhile.
-func (r *Remote) Submit(ctx context.Context, spec node.Spec, tell func(line string)) (id string, err error) {
-	job, err := follow[Identified](ctx, r, "/jobs", encode(submissionOf(spec, false)), tell)
-	return job.ID, err
+func (r *Remote) Submit(ctx context.Context, spec job.Spec, tell func(logs.Entry)) (id string, err error) {
+	j, err := follow[Identified](ctx, r, "/jobs", encode(submissionOf(spec)), tell)
+	return j.ID, err
 }
 
-// DryRun returns the plan that Submit would follow, and the snapshot that it is for, or "".
-func (r *Remote) DryRun(ctx context.Context, spec node.Spec, tell func(line string)) (_ *plan.Plan, from string, err error) {
-	dry, err := follow[rehearsal](ctx, r, "/jobs", encode(submissionOf(spec, true)), tell)
+// DryRun returns the plan that Submit would follow but for spec.DryRun, and the snapshot that it is for, or "".
+func (r *Remote) DryRun(ctx context.Context, spec job.Spec, tell func(logs.Entry)) (_ *plan.Plan, from string, err error) {
+	dry, err := follow[planned](ctx, r, "/jobs", encode(submissionOf(spec)), tell)
 	return dry.Plan, dry.From, err
 }
 
@@ -146,7 +147,7 @@ func exchange[T any](ctx context.Context, r *Remote, method, path string, reques
 }
 
 // follow reads a narrated answer.
-func follow[T any](ctx context.Context, r *Remote, path string, request io.Reader, tell func(line string)) (none T, err error) {
+func follow[T any](ctx context.Context, r *Remote, path string, request io.Reader, tell func(logs.Entry)) (none T, err error) {
 	ctx, stop := r.watch(ctx)
 	defer stop()
 	reply, err := r.open(ctx, http.MethodPost, path, request, linesType)
@@ -162,11 +163,13 @@ func follow[T any](ctx context.Context, r *Remote, path string, request io.Reade
 		case s.Result != nil:
 			return *s.Result, nil
 		case s.Failure == nil:
-			tell(s.Note)
+			note := logs.FromText(s.Note)
+			note.Restoring = s.Restoring
+			tell(note)
 		case s.Help:
-			return none, fmt.Errorf("%w%s", node.ErrHelp, s.Error.Message)
+			return none, fmt.Errorf("%w%s", job.ErrHelp, s.Error.Message)
 		case s.Ended:
-			return none, node.ErrEnded
+			return none, job.ErrEnded
 		default:
 			return none, s.err()
 		}

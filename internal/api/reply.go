@@ -13,7 +13,9 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/weir-io/weir/internal/fault"
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
+	"github.com/weir-io/weir/internal/logs"
+	"github.com/weir-io/weir/internal/supervisor"
 )
 
 const (
@@ -60,7 +62,9 @@ func (c *call) fail(err error) {
 	switch large, isLarge := errors.AsType[*http.MaxBytesError](err); {
 	case isLarge:
 		status, err = http.StatusRequestEntityTooLarge, usage("the body of this request may have at most %s", humanize.IBytes(uint64(large.Limit)))
-	case errors.Is(err, node.ErrHelp):
+	case errors.Is(err, errMisdirected) && c.tokens == nil:
+		status = http.StatusMisdirectedRequest
+	case errors.Is(err, job.ErrHelp):
 		status, err = http.StatusBadRequest, usage("%s", err)
 	case !known, flinks && status == http.StatusServiceUnavailable:
 		status = http.StatusInternalServerError
@@ -133,8 +137,10 @@ func decode[T any](c *call, request T) (T, error) {
 
 // step is one line of a narrated answer. All but the last are notes.
 type step[T any] struct {
-	Note   string `json:"note,omitempty"`
-	Result *T     `json:"result,omitempty"`
+	Note string `json:"note,omitempty"`
+	// Restoring goes with a note that only says how far a restore has come.
+	Restoring *logs.Restoring `json:"restoring,omitempty"`
+	Result    *T              `json:"result,omitempty"`
 	*Failure
 	// Help says that the job's arguments asked for the text in the failure, and Ended that the job no longer runs.
 	Help  bool `json:"help,omitempty"`
@@ -142,9 +148,9 @@ type step[T any] struct {
 }
 
 // narrate answers with the result of slow work, or if the client accepts lines, with each of its steps.
-func narrate[T any](c *call, status int, work func(tell func(string)) (T, error)) error {
+func narrate[T any](c *call, status int, work func(supervisor.Console) (T, error)) error {
 	if !strings.Contains(c.r.Header.Get("Accept"), linesType) {
-		return answerWith(status, func(*call) (T, error) { return work(func(string) {}) })(c)
+		return answerWith(status, func(*call) (T, error) { return work(supervisor.Console{Log: func(logs.Entry) {}}) })(c)
 	}
 	begin(c.w, http.StatusOK, linesType)
 	var mu sync.Mutex
@@ -157,8 +163,13 @@ func narrate[T any](c *call, status int, work func(tell func(string)) (T, error)
 			_, over = http.NewResponseController(c.w).Flush(), last
 		}
 	}
-	if result, err := work(func(line string) { say(step[T]{Note: line}, false) }); err != nil {
-		say(step[T]{Failure: new(FailureOf(err)), Help: errors.Is(err, node.ErrHelp), Ended: errors.Is(err, node.ErrEnded)}, true)
+	tell := func(e logs.Entry) {
+		for line := range strings.SplitSeq(e.Text(), "\n") {
+			say(step[T]{Note: line, Restoring: e.Restoring}, false)
+		}
+	}
+	if result, err := work(supervisor.Console{Log: tell}); err != nil {
+		say(step[T]{Failure: new(FailureOf(err)), Help: errors.Is(err, job.ErrHelp), Ended: errors.Is(err, job.ErrEnded)}, true)
 	} else {
 		say(step[T]{Result: &result}, true)
 	}

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/savepoint/objstorage"
 	"github.com/weir-io/weir/savepoint/plan"
 )
@@ -19,7 +19,7 @@ type duration time.Duration
 func (d duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
 
 func (d *duration) UnmarshalText(text []byte) error {
-	parsed, err := node.ParseDuration(string(text))
+	parsed, err := job.ParseDuration(string(text))
 	if *d = duration(parsed); err != nil {
 		return fmt.Errorf("%q %w", text, err)
 	}
@@ -37,14 +37,7 @@ func (l *location) UnmarshalText(text []byte) error {
 	return err
 }
 
-type code struct {
-	Job    string   `json:"job,omitempty"`
-	Plugin string   `json:"plugin,omitempty"`
-	Entry  string   `json:"entry,omitempty"`
-	Args   []string `json:"args,omitempty"`
-}
-
-func (c code) check() error {
+func checkCode(c job.Code) error {
 	if c.Job == "" {
 		return usage(`the request needs "job": the name of a built-in job, or any name for the one in "plugin"`)
 	}
@@ -59,17 +52,17 @@ type restoration struct {
 	Skip            []string `json:"skip,omitempty"`
 }
 
-func restorationOf(r node.Restoration) restoration {
+func restorationOf(r job.Restoration) restoration {
 	return restoration{location(r.Restore), r.Consent, r.AllowDuplicates, r.AssumeCommitted, r.Skips}
 }
 
-func (r restoration) asked() node.Restoration {
-	return node.Restoration{Restore: string(r.Restore), Consent: r.Consent, AllowDuplicates: r.AllowDuplicates, AssumeCommitted: r.AssumeCommitted, Skips: r.Skip}
+func (r restoration) asked() job.Restoration {
+	return job.Restoration{Restore: string(r.Restore), Consent: r.Consent, AllowDuplicates: r.AllowDuplicates, AssumeCommitted: r.AssumeCommitted, Skips: r.Skip}
 }
 
 type submission struct {
-	code
-	node.Sizing
+	job.Code
+	job.Sizing
 	restoration
 	Name                string   `json:"name,omitempty"`
 	Resume              bool     `json:"resume,omitempty"`
@@ -83,23 +76,30 @@ type submission struct {
 	CheckpointsRetained int      `json:"checkpoints_retained"`
 	Restarts            int      `json:"restarts"`
 	LogDebug            bool     `json:"log_debug,omitempty"`
+	Probation           duration `json:"probation"`
+	ExpectNewKeys       bool     `json:"expect_new_keys,omitempty"`
 	DryRun              bool     `json:"dry_run,omitempty"`
 }
 
-func submissionOf(s node.Spec, dryRun bool) submission {
+func submissionOf(s job.Spec) submission {
 	return submission{
-		code: code{s.Job, s.Plugin, s.Entry, s.Args}, Sizing: s.Sizing, restoration: restorationOf(s.Restoration),
+		Code: s.Code, Sizing: s.Sizing, restoration: restorationOf(s.Restoration),
 		Name: s.Name, Resume: s.Resume, Fresh: s.Fresh, Dir: s.Dir, WorkDir: s.WorkDir,
 		CheckpointDir: location(s.CheckpointDir), SavepointDir: location(s.SavepointDir),
 		CheckpointInterval: duration(s.CheckpointInterval), CheckpointTimeout: duration(s.CheckpointTimeout),
-		CheckpointsRetained: s.CheckpointsRetained, Restarts: s.Restarts, LogDebug: s.LogDebug, DryRun: dryRun,
+		CheckpointsRetained: s.CheckpointsRetained, Restarts: s.Restarts, LogDebug: s.LogDebug, DryRun: s.DryRun,
+		Probation: duration(s.Probation), ExpectNewKeys: s.ExpectNewKeys,
 	}
 }
 
-func (s submission) asked() node.Spec {
-	return node.Spec{
-		Job: s.Job, Plugin: s.Plugin, Entry: s.Entry, Args: s.Args, Resume: s.Resume, Fresh: s.Fresh, Sizing: s.Sizing, Restoration: s.restoration.asked(),
-		Settings: node.Settings{
+func (s submission) asked() job.Spec {
+	return job.Spec{
+		Resume: s.Resume, Fresh: s.Fresh,
+		Change: job.Change{
+			Cause: job.ByRun, Code: s.Code, Sizing: s.Sizing, Restoration: s.restoration.asked(),
+			Probation: time.Duration(s.Probation), ExpectNewKeys: s.ExpectNewKeys, DryRun: s.DryRun,
+		},
+		Settings: job.Settings{
 			Name: s.Name, Dir: s.Dir, WorkDir: s.WorkDir, CheckpointDir: string(s.CheckpointDir), SavepointDir: string(s.SavepointDir),
 			CheckpointInterval: time.Duration(s.CheckpointInterval), CheckpointTimeout: time.Duration(s.CheckpointTimeout),
 			CheckpointsRetained: s.CheckpointsRetained, Restarts: s.Restarts, LogDebug: s.LogDebug,
@@ -107,16 +107,13 @@ func (s submission) asked() node.Spec {
 	}
 }
 
-// DefaultProbation is how long new code is watched, unless an upgrade says otherwise.
-const DefaultProbation = 10 * time.Second
-
 type rescaling struct {
-	node.Sizing
+	job.Sizing
 	DryRun bool `json:"dry_run,omitempty"`
 }
 
 type upgrading struct {
-	code
+	job.Code
 	rescaling
 	restoration
 	ResetArgs     bool     `json:"reset_args,omitempty"`
@@ -124,16 +121,16 @@ type upgrading struct {
 	Probation     duration `json:"probation"`
 }
 
-func upgradingOf(r node.UpgradeRequest) upgrading {
+func upgradingOf(r job.Change) upgrading {
 	return upgrading{
-		code: code{r.Job, r.Plugin, r.Entry, r.Args}, rescaling: rescaling{r.Sizing, r.DryRun}, restoration: restorationOf(r.Restoration),
+		Code: r.Code, rescaling: rescaling{r.Sizing, r.DryRun}, restoration: restorationOf(r.Restoration),
 		ResetArgs: r.ResetArgs, ExpectNewKeys: r.ExpectNewKeys, Probation: duration(r.Probation),
 	}
 }
 
-func (u upgrading) asked() node.UpgradeRequest {
-	return node.UpgradeRequest{
-		Cause: node.ByUpgrade, Job: u.Job, Plugin: u.Plugin, Entry: u.Entry, Args: u.Args, ResetArgs: u.ResetArgs, ExpectNewKeys: u.ExpectNewKeys,
+func (u upgrading) asked() job.Change {
+	return job.Change{
+		Cause: job.ByUpgrade, Code: u.Code, ResetArgs: u.ResetArgs, ExpectNewKeys: u.ExpectNewKeys,
 		Sizing: u.Sizing, Restoration: u.restoration.asked(), Probation: time.Duration(u.Probation), DryRun: u.DryRun,
 	}
 }
@@ -143,12 +140,12 @@ type resuming struct {
 	DryRun bool `json:"dry_run,omitempty"`
 }
 
-func resumingOf(r node.UpgradeRequest) resuming {
+func resumingOf(r job.Change) resuming {
 	return resuming{restorationOf(r.Restoration), r.DryRun}
 }
 
-func (r resuming) asked() node.UpgradeRequest {
-	return node.UpgradeRequest{Cause: node.ByResume, Restoration: r.restoration.asked(), DryRun: r.DryRun}
+func (r resuming) asked() job.Change {
+	return job.Change{Cause: job.ByResume, Restoration: r.restoration.asked(), DryRun: r.DryRun}
 }
 
 type rollingBack struct {
@@ -159,13 +156,13 @@ type rollingBack struct {
 	Probation duration `json:"probation"`
 }
 
-func rollingBackOf(r node.UpgradeRequest) rollingBack {
+func rollingBackOf(r job.Change) rollingBack {
 	return rollingBack{resumingOf(r), r.To, r.Rewind, r.Args, duration(r.Probation)}
 }
 
-func (r rollingBack) asked() node.UpgradeRequest {
+func (r rollingBack) asked() job.Change {
 	request := r.resuming.asked()
-	request.Cause, request.To, request.Rewind, request.Args, request.Probation = node.ByRollback, r.To, r.Rewind, r.Args, time.Duration(r.Probation)
+	request.Cause, request.To, request.Rewind, request.Args, request.Probation = job.ByRollback, r.To, r.Rewind, r.Args, time.Duration(r.Probation)
 	return request
 }
 
@@ -188,7 +185,7 @@ func (f *format) UnmarshalText(text []byte) error {
 	return nil
 }
 
-func savingOf(r node.SavepointRequest) saving {
+func savingOf(r job.SavepointRequest) saving {
 	s := saving{Folder: location(r.Folder), Stop: r.Stop, Drain: r.Drain}
 	if r.Native {
 		s.Format = native
@@ -196,6 +193,6 @@ func savingOf(r node.SavepointRequest) saving {
 	return s
 }
 
-func (s saving) asked() node.SavepointRequest {
-	return node.SavepointRequest{Folder: string(s.Folder), Native: s.Format == native, Stop: s.Stop, Drain: s.Drain}
+func (s saving) asked() job.SavepointRequest {
+	return job.SavepointRequest{Folder: string(s.Folder), Native: s.Format == native, Stop: s.Stop, Drain: s.Drain}
 }

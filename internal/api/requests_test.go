@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 )
 
 // fill sets every field, so that one which a request does not carry shows.
@@ -45,19 +45,19 @@ func mustArrive[Asked any, Sent interface{ asked() Asked }](t *testing.T, send f
 }
 
 func TestRequestsCarryEveryField(t *testing.T) {
-	mustArrive(t, func(s *node.Spec) io.Reader { return encode(submissionOf(*s, false)) }, submission{})
-	mustArrive(t, func(r *node.UpgradeRequest) io.Reader {
-		r.Cause, r.To, r.Rewind = node.ByUpgrade, 0, false
+	mustArrive(t, func(s *job.Spec) io.Reader { return encode(submissionOf(*s, false)) }, submission{})
+	mustArrive(t, func(r *job.Change) io.Reader {
+		r.Cause, r.To, r.Rewind = job.ByUpgrade, 0, false
 		return encode(upgradingOf(*r))
 	}, upgrading{})
-	mustArrive(t, func(r *node.UpgradeRequest) io.Reader {
-		r.Cause, r.Job, r.Plugin, r.Entry, r.ResetArgs, r.Sizing = node.ByRollback, "", "", "", false, node.Sizing{}
+	mustArrive(t, func(r *job.Change) io.Reader {
+		r.Cause, r.Job, r.Plugin, r.Entry, r.ResetArgs, r.Sizing = job.ByRollback, "", "", "", false, job.Sizing{}
 		r.ExpectNewKeys = false
 		return encode(rollingBackOf(*r))
 	}, rollingBack{})
-	mustArrive(t, func(r *node.UpgradeRequest) io.Reader {
-		*r = node.UpgradeRequest{Cause: node.ByResume, Restoration: r.Restoration, DryRun: true}
+	mustArrive(t, func(r *job.Change) io.Reader {
+		*r = job.Change{Cause: job.ByResume, Restoration: r.Restoration, DryRun: true}
 		return encode(resumingOf(*r))
 	}, resuming{})
-	mustArrive(t, func(r *node.SavepointRequest) io.Reader { return encode(savingOf(*r)) }, saving{})
+	mustArrive(t, func(r *job.SavepointRequest) io.Reader { return encode(savingOf(*r)) }, saving{})
 }

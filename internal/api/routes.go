@@ -15,33 +15,35 @@ type route struct {
 	method, path string
 	needs        access
 	handle       func(*call) error
-	// onLeader says that only the leader can answer, and upload that the body is a plugin.
-	onLeader, upload bool
+	// target is nil if any node can answer.
+	target target
+	// upload says that the body is a plugin.
+	upload bool
 }
 
 var routes = []route{
 	anywhere("GET /healthz", noToken, answer(health)),
 	anywhere("GET /readyz", noToken, answer(readiness)),
-	onLeader("GET /metrics", readToken, serveMetrics),
+	anywhere("GET /metrics", readToken, serveMetrics),
 
 	anywhere("GET /v1/weir/server", readToken, answer(describeServer)),
-	onLeader("GET /v1/weir/jobs", readToken, answer(listJobs)),
-	onLeader("POST /v1/weir/jobs", fullToken, submitJob),
-	onLeader("GET /v1/weir/jobs/{job}", readToken, answer(describeJob)),
-	onLeader("GET /v1/weir/jobs/{job}/state", readToken, answer(sizeJob)),
-	onLeader("GET /v1/weir/jobs/{job}/log", fullToken, answer(jobLog)),
-	onLeader("GET /v1/weir/jobs/{job}/profile/{kind}", fullToken, jobProfile),
-	onLeader("DELETE /v1/weir/jobs/{job}", fullToken, answer(removeJob)),
-	onLeader("GET /v1/weir/jobs/{job}/history", fullToken, answer(jobHistory)),
-	onLeader("POST /v1/weir/jobs/{job}/savepoint", fullToken, answer(saveJob)),
-	onLeader("POST /v1/weir/jobs/{job}/upgrade", fullToken, upgradeJob),
-	onLeader("POST /v1/weir/jobs/{job}/rollback", fullToken, rollBackJob),
-	onLeader("POST /v1/weir/jobs/{job}/resume", fullToken, resumeJob),
-	onLeader("POST /v1/weir/jobs/{job}/rescale", fullToken, rescaleJob),
-	onLeader("POST /v1/weir/jobs/{job}/cancel", fullToken, answer(cancelJob)),
-	onLeader("GET /v1/weir/savepoints", fullToken, answer(listSavepoints)),
-	onLeader("GET /v1/weir/plugins/{hash}", fullToken, answer(findPlugin)),
-	{method: http.MethodPut, path: "/v1/weir/plugins/{hash}", needs: fullToken, handle: answer(putPlugin), onLeader: true, upload: true},
+	anywhere("GET /v1/weir/jobs", readToken, answer(listJobs)),
+	at(placed, "POST /v1/weir/jobs", fullToken, submitJob),
+	at(supervising, "GET /v1/weir/jobs/{job}", readToken, answer(describeJob)),
+	at(supervising, "GET /v1/weir/jobs/{job}/state", readToken, answer(sizeJob)),
+	at(supervising, "GET /v1/weir/jobs/{job}/log", fullToken, answer(jobLog)),
+	at(supervising, "GET /v1/weir/jobs/{job}/profile/{kind}", fullToken, jobProfile),
+	at(supervising, "DELETE /v1/weir/jobs/{job}", fullToken, answer(removeJob)),
+	at(supervising, "GET /v1/weir/jobs/{job}/history", fullToken, answer(jobHistory)),
+	at(supervising, "POST /v1/weir/jobs/{job}/savepoint", fullToken, answer(saveJob)),
+	at(supervising, "POST /v1/weir/jobs/{job}/upgrade", fullToken, upgradeJob),
+	at(supervising, "POST /v1/weir/jobs/{job}/rollback", fullToken, rollBackJob),
+	at(supervising, "POST /v1/weir/jobs/{job}/resume", fullToken, resumeJob),
+	at(supervising, "POST /v1/weir/jobs/{job}/rescale", fullToken, rescaleJob),
+	at(supervising, "POST /v1/weir/jobs/{job}/cancel", fullToken, answer(cancelJob)),
+	at(leader, "GET /v1/weir/savepoints", fullToken, answer(listSavepoints)),
+	at(leader, "GET /v1/weir/plugins/{hash}", fullToken, answer(findPlugin)),
+	{method: http.MethodPut, path: "/v1/weir/plugins/{hash}", needs: fullToken, handle: answer(putPlugin), target: leader, upload: true},
 	anywhere("POST /v1/weir/inspect", fullToken, answer(inspect)),
 	anywhere("POST /v1/weir/dispose", fullToken, answer(dispose)),
 	anywhere("GET /v1/weir/nodes", readToken, answer(listNodes)),
@@ -49,19 +51,19 @@ var routes = []route{
 	anywhere("GET /v1/weir/invitation", fullToken, answer(invite)),
 
 	anywhere("GET /config", readToken, answer(flinkConfig)),
-	onLeader("GET /overview", readToken, answer(flinkOverview)),
-	onLeader("GET /jobs", readToken, answer(flinkJobIDs)),
-	onLeader("GET /jobs/overview", readToken, answer(flinkJobs)),
-	onLeader("GET /jobs/{job}", readToken, answer(flinkJob)),
-	onLeader("PATCH /jobs/{job}", fullToken, answerWith(http.StatusAccepted, flinkCancel)),
-	onLeader("GET /jobs/{job}/status", readToken, answer(flinkStatus)),
-	onLeader("GET /jobs/{job}/exceptions", readToken, answer(flinkExceptions)),
-	onLeader("GET /jobs/{job}/checkpoints", readToken, answer(flinkCheckpoints)),
-	onLeader("POST /jobs/{job}/savepoints", fullToken, answerWith(http.StatusAccepted, flinkSavepoint)),
-	onLeader("POST /jobs/{job}/stop", fullToken, answerWith(http.StatusAccepted, flinkStop)),
-	onLeader("GET /jobs/{job}/savepoints/{trigger}", readToken, answer(flinkSavepointProgress)),
-	onLeader("POST /savepoint-disposal", fullToken, answer(flinkDispose)),
-	onLeader("GET /savepoint-disposal/{trigger}", readToken, answer(flinkDisposalProgress)),
+	anywhere("GET /overview", readToken, answer(flinkOverview)),
+	anywhere("GET /jobs", readToken, answer(flinkJobIDs)),
+	anywhere("GET /jobs/overview", readToken, answer(flinkJobs)),
+	at(supervising, "GET /jobs/{job}", readToken, answer(flinkJob)),
+	at(supervising, "PATCH /jobs/{job}", fullToken, answerWith(http.StatusAccepted, flinkCancel)),
+	at(supervising, "GET /jobs/{job}/status", readToken, answer(flinkStatus)),
+	at(supervising, "GET /jobs/{job}/exceptions", readToken, answer(flinkExceptions)),
+	at(supervising, "GET /jobs/{job}/checkpoints", readToken, answer(flinkCheckpoints)),
+	at(supervising, "POST /jobs/{job}/savepoints", fullToken, answerWith(http.StatusAccepted, flinkSavepoint)),
+	at(supervising, "POST /jobs/{job}/stop", fullToken, answerWith(http.StatusAccepted, flinkStop)),
+	at(supervising, "GET /jobs/{job}/savepoints/{trigger}", readToken, answer(flinkSavepointProgress)),
+	at(leader, "POST /savepoint-disposal", fullToken, answer(flinkDispose)),
+	at(leader, "GET /savepoint-disposal/{trigger}", readToken, answer(flinkDisposalProgress)),
 }
 
 func anywhere(pattern string, needs access, handle func(*call) error) route {
@@ -69,9 +71,9 @@ func anywhere(pattern string, needs access, handle func(*call) error) route {
 	return route{method: method, path: path, needs: needs, handle: handle}
 }
 
-func onLeader(pattern string, needs access, handle func(*call) error) route {
+func at(node target, pattern string, needs access, handle func(*call) error) route {
 	r := anywhere(pattern, needs, handle)
-	r.onLeader = true
+	r.target = node
 	return r
 }
 

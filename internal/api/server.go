@@ -2,7 +2,7 @@
 // the engine and offered to no other program. docs/openapi.yaml describes every route.
 //
 // A request is authenticated by the node that it reaches, before any of its body is
-// believed. Whatever concerns jobs is then answered by the leader. Nothing here logs or
+// believed. Whatever concerns one job is then answered by the node that supervises it. Nothing here logs or
 // repeats a token, and Flink's routes never answer 503, which its client takes as a
 // reason to send a request again.
 package api
@@ -20,7 +20,9 @@ import (
 	"github.com/weir-io/weir/internal/cluster"
 	"github.com/weir-io/weir/internal/dashboard"
 	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/supervisor"
 )
 
 // Cluster is what a server asks of the node that it runs on.
@@ -30,9 +32,14 @@ type Cluster interface {
 	View(ctx context.Context) (cluster.View, error)
 	RemoveNode(ctx context.Context, id string) error
 	Invitation(ctx context.Context) (cluster.Invitation, error)
-	// Leader waits, for as long as ctx lasts, until there is a leader. It returns the jobs if that
-	// is this node, and otherwise the HOST:PORT at which it serves Trusted. Over is closed when its lead ends.
-	Leader(ctx context.Context) (local *node.Supervisor, peer string, over <-chan struct{}, err error)
+	// Reports returns every job, oldest first, and if sizes is set the size of each running job's state.
+	Reports(ctx context.Context, sizes bool) ([]job.Report, error)
+	// Leader, Supervising and Place wait, for as long as ctx lasts, for the node that is to answer a request.
+	Leader(ctx context.Context) (node.Peer, error)
+	Supervising(ctx context.Context, reference string) (node.Peer, error)
+	Place(ctx context.Context, stateMemory int64) (node.Peer, error)
+	// Jobs returns this node's supervisor. It is called only after one of those has named this node.
+	Jobs() *supervisor.Supervisor
 }
 
 // Server answers requests. All the listeners of a process share one, since it remembers Flink's triggers.
@@ -42,32 +49,36 @@ type Server struct {
 	triggers triggers
 }
 
-// NewServer returns the server of a node, which reaches the leader with a client's TLS configuration.
+// NewServer returns the server of a node, which reaches other nodes with a client's TLS configuration.
 func NewServer(c Cluster, peers *tls.Config) *Server { return &Server{cluster: c, peers: peers} }
 
-// ForJob returns the server of "weir run". CheckPlugin says why this weir could not load a file.
-func ForJob(job *node.Job, checkPlugin func(file string) error) *Server {
-	return NewServer(solo{job, node.Only(job, checkPlugin)}, nil)
-}
+// ForJob returns the server of "weir run".
+func ForJob(j *supervisor.Job) *Server { return NewServer(solo{j, supervisor.Only(j)}, nil) }
 
 // solo is one job in the place of a cluster.
 type solo struct {
-	job  *node.Job
-	jobs *node.Supervisor
+	job  *supervisor.Job
+	jobs *supervisor.Supervisor
 }
 
 var errSolo = fault.WrongState.Wrap(errors.New(`this is one job under "weir run", not a cluster; "weir node" starts one`))
 
-func (s solo) Ready() bool                              { return s.job.Status().State == node.Running }
+func (s solo) Ready() bool                              { return s.job.Status().State == job.Running }
+func (s solo) Jobs() *supervisor.Supervisor             { return s.jobs }
 func (solo) View(context.Context) (cluster.View, error) { return cluster.View{}, errSolo }
 func (solo) RemoveNode(context.Context, string) error   { return errSolo }
+
 func (solo) Invitation(context.Context) (cluster.Invitation, error) {
 	return cluster.Invitation{}, errSolo
 }
 
-func (s solo) Leader(context.Context) (*node.Supervisor, string, <-chan struct{}, error) {
-	return s.jobs, "", nil, nil
+func (s solo) Reports(_ context.Context, sizes bool) ([]job.Report, error) {
+	return s.jobs.Reports(sizes), nil
 }
+
+func (solo) Leader(context.Context) (node.Peer, error)              { return node.Peer{}, nil }
+func (solo) Supervising(context.Context, string) (node.Peer, error) { return node.Peer{}, nil }
+func (solo) Place(context.Context, int64) (node.Peer, error)        { return node.Peer{}, nil }
 
 // call is one request being answered.
 type call struct {
@@ -77,8 +88,8 @@ type call struct {
 	tokens *tokens // of its listener
 	// body is all of the request's, unless that is an upload.
 	body []byte
-	// jobs is set on routes that the leader answers.
-	jobs *node.Supervisor
+	// jobs is set on the routes that have a target.
+	jobs *supervisor.Supervisor
 }
 
 func (c *call) ctx() context.Context { return c.r.Context() }
@@ -118,8 +129,8 @@ func (s *Server) serve(route route, t *tokens) http.HandlerFunc {
 		}
 		switch {
 		case err != nil:
-		case route.onLeader:
-			err = c.atLeader(route, t != nil)
+		case route.target != nil:
+			err = c.atTarget(route, t != nil)
 		default:
 			err = route.handle(c)
 		}

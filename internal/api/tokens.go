@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"github.com/weir-io/weir/internal/fault"
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/jobstore"
 )
 
 const (
@@ -59,7 +59,7 @@ func same(given, token string) bool {
 }
 
 // serverTokens also returns the file that the full token is in, if it is not in the environment.
-func serverTokens(home node.Home) (t tokens, file string, err error) {
+func serverTokens(home jobstore.Home) (t tokens, file string, err error) {
 	if t.read, err = tokenIn(readTokenVariable, os.Getenv(readTokenVariable)); err != nil {
 		return t, "", err
 	}
@@ -73,7 +73,7 @@ func serverTokens(home node.Home) (t tokens, file string, err error) {
 	return t, file, err
 }
 
-func tokenFile(home node.Home) string { return filepath.Join(string(home), "token") }
+func tokenFile(home jobstore.Home) string { return filepath.Join(string(home), "token") }
 
 // tokenIn checks that a header can carry the text. Its error names the source and never the token.
 func tokenIn(source, text string) (string, error) {

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/weir-io/weir/internal/fault"
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/jobstore"
 )
 
 func TestServersThatStartTogetherGenerateOneToken(t *testing.T) {
@@ -42,7 +42,7 @@ func TestUnfitTokensAreRefusedWithoutBeingRepeated(t *testing.T) {
 	} {
 		t.Setenv(tokenVariable, c[0])
 		t.Setenv(readTokenVariable, c[1])
-		if _, _, err := serverTokens(node.Home(t.TempDir())); err == nil || !strings.Contains(err.Error(), c[2]) || strings.Contains(err.Error(), "secret") {
+		if _, _, err := serverTokens(jobstore.Home(t.TempDir())); err == nil || !strings.Contains(err.Error(), c[2]) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("want %q, got %v", c[2], err)
 		}
 	}

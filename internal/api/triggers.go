@@ -84,7 +84,7 @@ func (t *triggers) poll(key triggerKey) (outcome, error) {
 	i := t.find(key)
 	if i < 0 {
 		return outcome{}, fault.NotFound.Wrap(fmt.Errorf("there is no operation with the trigger id %s; only the last %d are remembered, and none from before "+
-			"a change of leader; \"weir history\" lists a job's savepoints", key.id, triggersKept))
+			"the job last moved to another node; \"weir history\" lists a job's savepoints", key.id, triggersKept))
 	}
 	if !t.all[i].at.IsZero() {
 		t.all[i].collect()

@@ -12,7 +12,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/weir-io/weir/bench"
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/launcher"
 )
 
 // maxBenchParallelism is the default number of key groups, which benchmarks keep.
@@ -53,7 +53,7 @@ func (in *invocation) bench() error {
 	if err != nil {
 		return err
 	}
-	if config.Executable, err = node.Executable(); err != nil {
+	if config.Executable, err = launcher.Executable(); err != nil {
 		return err
 	}
 	ctx, stop := signal.NotifyContext(in.Context.Context, os.Interrupt, syscall.SIGTERM)

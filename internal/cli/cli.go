@@ -18,7 +18,9 @@ import (
 
 	"github.com/weir-io/weir/internal/api"
 	"github.com/weir-io/weir/internal/fault"
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
+	"github.com/weir-io/weir/internal/jobstore"
+	"github.com/weir-io/weir/internal/launcher"
 	"github.com/weir-io/weir/internal/plugin"
 	"github.com/weir-io/weir/internal/worker/process"
 	"github.com/weir-io/weir/jobs"
@@ -37,7 +39,7 @@ type Weir struct {
 type invocation struct {
 	Weir
 	*cli.Context
-	home node.Home
+	home jobstore.Home
 	// site is set for the commands that take -m.
 	site site
 }
@@ -48,7 +50,7 @@ var errReported = errors.New("the result says why")
 // Main runs a command line, and returns its exit status.
 func (w Weir) Main(args []string) int {
 	switch {
-	case len(args) == 2 && args[1] == node.WorkerCommand:
+	case len(args) == 2 && args[1] == launcher.WorkerCommand:
 		process.StartLog()
 		process.Run(w.Jobs)
 		return 0
@@ -68,7 +70,7 @@ func (w Weir) Main(args []string) int {
 	switch err = cmp.Or(err, noSuchTopic); {
 	case err == nil:
 		return 0
-	case errors.Is(err, node.ErrHelp):
+	case errors.Is(err, job.ErrHelp):
 		fmt.Println(err)
 		return 0
 	case errors.Is(err, errReported):
@@ -127,7 +129,7 @@ func equip(command *cli.Command, help string) {
 // action makes the action of a command that takes from least to most arguments.
 func (w Weir) action(least, most int, do func(*invocation) error) cli.ActionFunc {
 	return w.homelessAction(least, most, func(in *invocation) (err error) {
-		if in.home, err = node.FindHome(); err != nil {
+		if in.home, err = jobstore.FindHome(); err != nil {
 			return err
 		}
 		return do(in)

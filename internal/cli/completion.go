@@ -13,7 +13,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/weir-io/weir/internal/api"
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
+	"github.com/weir-io/weir/internal/jobstore"
 )
 
 // completeCommand is the argument with which the scripts ask for candidates: weir _complete LINE [WORD].
@@ -162,22 +163,25 @@ func flagChoices(command *cli.Command, name string) []string {
 
 // jobReferences returns the ids and names of the jobs that a command can act on.
 func jobReferences(address, command string) (references []string) {
-	home, err := node.FindHome()
+	home, err := jobstore.FindHome()
 	if err != nil {
 		return nil
 	}
-	var jobs []node.Status
+	var jobs []job.Status
 	if address == "" {
-		jobs, _ = home.Jobs()
+		records, _ := home.List(context.Background())
+		for _, r := range records {
+			jobs = append(jobs, r.Status)
+		}
 	} else if server, err := api.Dial(address, home); err == nil {
 		ctx, cancel := context.WithTimeout(context.Background(), completePatience)
 		defer cancel()
 		jobs, _ = server.Jobs(ctx)
 	}
 	needsActive := slices.Contains([]string{"savepoint", "stop", "cancel", "ui"}, command)
-	for _, job := range jobs {
-		if active(job) && command != "rm" && command != "resume" || !active(job) && !needsActive {
-			references = append(references, job.Name, job.ID)
+	for _, j := range jobs {
+		if active(j) && command != "rm" && command != "resume" || !active(j) && !needsActive {
+			references = append(references, j.Name, j.ID)
 		}
 	}
 	slices.Sort(references)

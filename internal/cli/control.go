@@ -9,7 +9,7 @@ import (
 
 	"github.com/weir-io/weir/internal/api"
 	"github.com/weir-io/weir/internal/fault"
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
@@ -51,7 +51,7 @@ func (in *invocation) savepoint(folder string, folderGiven, stop bool) error {
 	if format != "canonical" && format != "native" {
 		return usage("--format must be canonical or native")
 	}
-	request := node.SavepointRequest{Native: format == "native", Stop: stop, Drain: stop && in.Bool("drain")}
+	request := job.SavepointRequest{Native: format == "native", Stop: stop, Drain: stop && in.Bool("drain")}
 	if folderGiven {
 		location, err := objstorage.Parse(folder)
 		if err != nil {
@@ -59,37 +59,37 @@ func (in *invocation) savepoint(folder string, folderGiven, stop bool) error {
 		}
 		request.Folder = location.String()
 	}
-	job, err := in.namedJob()
+	j, err := in.namedJob()
 	if err != nil {
 		return err
 	}
-	if !job.State.Ended() {
+	if !j.State.Ended() {
 		var saved api.Saved
-		client := in.site.client(job.ID)
+		client := in.site.client(j.ID)
 		taken := showSavepoint(client.Detail)
 		saved, err = client.Savepoint(in.Context.Context, request)
 		if taken(); err == nil {
 			return report(in, saved, saved.Path)
 		}
 		var unknown error
-		if job, unknown = in.site.find(in.Context.Context, job.ID); unknown != nil {
+		if j, unknown = in.site.find(in.Context.Context, j.ID); unknown != nil {
 			return err
 		}
 	}
-	return whyNoSavepoint(job, err)
+	return whyNoSavepoint(j, err)
 }
 
 // whyNoSavepoint adds to the error, which is nil if the job had ended before, how the job now is.
-func whyNoSavepoint(job node.Status, err error) error {
+func whyNoSavepoint(j job.Status, err error) error {
 	switch {
-	case job.State.Ended() && job.LastCheckpoint != nil:
-		return fault.WrongState.Wrap(errors.Join(err, fmt.Errorf("job %s is %s; its last checkpoint is %s", job.ID, job.State, job.LastCheckpoint.Path)))
-	case job.State.Ended():
-		return fault.WrongState.Wrap(errors.Join(err, fmt.Errorf("job %s is %s, and completed no checkpoint", job.ID, job.State)))
-	case job.State == node.Restarting && job.Error != "":
-		return fmt.Errorf("%w\nIt is restarting because of this: %s\n\"weir cancel %s\" ends it, and keeps its checkpoints", err, headline(job.Error), job.ID)
+	case j.State.Ended() && j.LastCheckpoint != nil:
+		return fault.WrongState.Wrap(errors.Join(err, fmt.Errorf("job %s is %s; its last checkpoint is %s", j.ID, j.State, j.LastCheckpoint.Path)))
+	case j.State.Ended():
+		return fault.WrongState.Wrap(errors.Join(err, fmt.Errorf("job %s is %s, and completed no checkpoint", j.ID, j.State)))
+	case j.Phase == job.Recovering && j.Error != "":
+		return fmt.Errorf("%w\nIt is restarting because of this: %s\n\"weir cancel %s\" ends it, and keeps its checkpoints", err, headline(j.Error), j.ID)
 	}
-	return fmt.Errorf("%w\nThe job is %s", err, job.State)
+	return fmt.Errorf("%w\nThe job is %s", err, j.State)
 }
 
 func (in *invocation) dispose() error {
@@ -111,27 +111,27 @@ func (w Weir) cancelCommand() *cli.Command {
 		Name: "cancel", Usage: "end a job with no savepoint; its checkpoints are kept", ArgsUsage: "ID", Description: "weir cancel 3fa8",
 		Flags: []cli.Flag{addressFlag()},
 		Action: w.jobAction(1, 1, func(in *invocation) error {
-			job, err := in.namedJob()
+			j, err := in.namedJob()
 			if err != nil {
 				return err
 			}
-			if err := in.cancel(job); err != nil {
+			if err := in.cancel(j); err != nil {
 				return err
 			}
-			return acknowledge(in, api.Identified{ID: job.ID}, "cancelled "+job.ID)
+			return acknowledge(in, api.Identified{ID: j.ID}, "cancelled "+j.ID)
 		}),
 	}
 }
 
 // cancel lets the job's end count for more than an answer that was lost.
-func (in *invocation) cancel(job node.Status) error {
-	if !active(job) {
-		return api.CheckCancelled(job)
+func (in *invocation) cancel(j job.Status) error {
+	if !active(j) {
+		return api.CheckCancelled(j)
 	}
-	err := in.site.client(job.ID).Cancel(in.Context.Context)
+	err := in.site.client(j.ID).Cancel(in.Context.Context)
 	if err != nil {
-		if job, unknown := in.site.find(in.Context.Context, job.ID); unknown == nil && !active(job) {
-			return api.CheckCancelled(job)
+		if j, unknown := in.site.find(in.Context.Context, j.ID); unknown == nil && !active(j) {
+			return api.CheckCancelled(j)
 		}
 	}
 	return err
@@ -142,14 +142,14 @@ func (w Weir) rmCommand() *cli.Command {
 		Name: "rm", Usage: "delete an ended job's record, log and checkpoints, but no savepoint", ArgsUsage: "ID", Description: "weir rm 3fa8",
 		Flags: []cli.Flag{addressFlag()},
 		Action: w.jobAction(1, 1, func(in *invocation) error {
-			job, err := in.namedJob()
+			j, err := in.namedJob()
 			if err == nil {
-				err = in.site.remove(in.Context.Context, job.ID)
+				err = in.site.remove(in.Context.Context, j.ID)
 			}
 			if err != nil {
 				return err
 			}
-			return acknowledge(in, api.Identified{ID: job.ID}, "removed "+job.ID)
+			return acknowledge(in, api.Identified{ID: j.ID}, "removed "+j.ID)
 		}),
 	}
 }

@@ -6,52 +6,53 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"os/signal"
-	"sync"
 	"syscall"
 
 	"github.com/weir-io/weir/internal/api"
 	"github.com/weir-io/weir/internal/fault"
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
+	"github.com/weir-io/weir/internal/jobstore"
+	"github.com/weir-io/weir/internal/launcher"
+	"github.com/weir-io/weir/internal/logs"
+	"github.com/weir-io/weir/internal/supervisor"
 )
 
-// superviseCommand is the argument that makes weir's executable the supervisor
-// of a detached job. It reads an order from stdin, and writes notices to noticesFD.
+// superviseCommand is the argument that makes weir's executable the supervisor of a detached job. It reads an
+// order from stdin, in gob, since arguments and paths need not be UTF-8. It writes notices to noticesFD, in JSON.
 const (
 	superviseCommand = "_supervise"
 	noticesFD        = 3
 )
 
-// order is a job to start, or else the id of one that has ended and is to be upgraded.
+// order is a job to start, or else the id of one that has ended and is to be started again with a change.
 type order struct {
-	Spec    node.Spec
-	Listen  api.Endpoint
-	Revive  string
-	Upgrade node.UpgradeRequest
+	Spec   job.Spec
+	Listen api.Endpoint
+	ID     string
+	Change job.Change
 }
 
-// notice is some of the job's log, or else the outcome of its start.
+// notice is an entry of the job's log, or else the outcome of its start.
 type notice struct {
-	Log     []byte
-	Result  []byte // a node.Upgraded, as JSON
+	Entry   *logs.Entry
+	Result  *job.Changed
 	Code    fault.Code
 	Message string
 	Help    bool
 }
 
-// startDetached starts a job's supervisor in a session of its own, and returns
-// once the job is running. Of a new job, the result has only the id.
-func startDetached(ctx context.Context, o order, log io.Writer) (result node.Upgraded, err error) {
-	self, err := node.Executable()
+// startDetached starts a job's supervisor in a session of its own, and returns once the job is running.
+func startDetached(ctx context.Context, o order) (job.Changed, error) {
+	self, err := launcher.Executable()
 	if err != nil {
-		return result, err
+		return job.Changed{}, err
 	}
 	ours, theirs, err := os.Pipe()
 	if err != nil {
-		return result, err
+		return job.Changed{}, err
 	}
 	defer ours.Close()
 	cmd := &exec.Cmd{Path: self, Args: []string{os.Args[0], superviseCommand}, ExtraFiles: []*os.File{theirs}, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
@@ -59,91 +60,70 @@ func startDetached(ctx context.Context, o order, log io.Writer) (result node.Upg
 	if err == nil {
 		err = cmd.Start()
 	}
-	if theirs.Close(); err != nil {
-		return result, fmt.Errorf("starting a supervisor: %w", err)
+	theirs.Close()
+	if err != nil {
+		return job.Changed{}, fmt.Errorf("starting a supervisor: %w", err)
 	}
 	defer context.AfterFunc(ctx, func() { _ = cmd.Process.Signal(syscall.SIGTERM) })()
 	_ = gob.NewEncoder(stdin).Encode(o) // if it has died, that shows below
-	for notices := gob.NewDecoder(ours); ; {
+	for notices := json.NewDecoder(ours); ; {
 		var n notice
 		switch err := notices.Decode(&n); {
 		case err != nil:
-			return result, fmt.Errorf("the job's supervisor died while starting it: %w", errors.Join(cmd.Wait(), err))
-		case n.Log != nil:
-			_, _ = log.Write(n.Log)
+			return job.Changed{}, fmt.Errorf("the job's supervisor died while starting it: %w", errors.Join(cmd.Wait(), err))
+		case n.Entry != nil:
+			stderr.Show(*n.Entry)
 		case n.Result != nil:
-			return result, json.Unmarshal(n.Result, &result)
+			return *n.Result, nil
 		case n.Help:
-			return result, fmt.Errorf("%w%s", node.ErrHelp, n.Message)
+			return job.Changed{}, fmt.Errorf("%w%s", job.ErrHelp, n.Message)
 		default:
-			return result, n.Code.Wrap(errors.New(n.Message))
+			return job.Changed{}, n.Code.Wrap(errors.New(n.Message))
 		}
 	}
-}
-
-// notifier writes notices until the outcome has been sent.
-type notifier struct {
-	mu   sync.Mutex
-	pipe *os.File
-	out  *gob.Encoder
-}
-
-func (n *notifier) Write(log []byte) (int, error) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if n.out != nil && len(log) > 0 {
-		_ = n.out.Encode(notice{Log: log})
-	}
-	return len(log), nil
-}
-
-func (n *notifier) conclude(outcome notice) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	_ = n.out.Encode(outcome)
-	n.out = nil
-	_ = n.pipe.Close()
 }
 
 func (w Weir) superviseDetached() int {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	syscall.CloseOnExec(noticesFD)
-	n := &notifier{pipe: os.NewFile(noticesFD, "notices")}
-	n.out = gob.NewEncoder(n.pipe)
-
+	pipe := os.NewFile(noticesFD, "notices")
+	notify := func(n notice) { _ = json.NewEncoder(pipe).Encode(n) } // each is one write, and whoever started the job may have gone
 	starting, isStarted := untilSignal(signals)
-	job, result, err := w.superviseFromStdin(starting, n)
-	if isStarted(); err != nil {
-		n.conclude(notice{Code: fault.CodeOf(err), Message: err.Error(), Help: errors.Is(err, node.ErrHelp)})
+	j, result, err := w.superviseFromStdin(starting, func(e logs.Entry) { notify(notice{Entry: &e}) })
+	isStarted()
+	if err != nil {
+		notify(notice{Code: fault.CodeOf(err), Message: err.Error(), Help: errors.Is(err, job.ErrHelp)})
 		return 1
 	}
-	encoded, _ := json.Marshal(result)
-	if n.conclude(notice{Result: encoded}); job.Job == nil { // a dry run
+	notify(notice{Result: &result})
+	pipe.Close()
+	if j.Job == nil { // a dry run
 		return 0
 	}
-	if _, err := attend(job, signals, starting.Err() != nil); err != nil {
+	if _, err := attend(j, signals, starting.Err() != nil); err != nil {
 		return 1
 	}
 	return 0
 }
 
-func (w Weir) superviseFromStdin(ctx context.Context, log io.Writer) (s *supervised, result node.Upgraded, err error) {
+func (w Weir) superviseFromStdin(ctx context.Context, log func(logs.Entry)) (s *supervised, result job.Changed, err error) {
 	var o order
 	if err := gob.NewDecoder(os.Stdin).Decode(&o); err != nil {
 		return nil, result, err
 	}
-	home, err := node.FindHome()
+	home, err := jobstore.FindHome()
 	if err != nil {
 		return nil, result, err
 	}
-	s, err = w.local(home).supervise(o.Listen, node.Console{Log: log}, func(console node.Console) (job *node.Job, err error) {
-		if o.Revive != "" {
-			job, result, err = home.Revive(ctx, o.Revive, o.Upgrade, console)
-		} else if job, err = home.Start(ctx, o.Spec, console); err == nil {
-			result.ID = job.ID()
+	l := w.local(home)
+	s, err = l.supervise(o.Listen, supervisor.Console{Log: log}, func(console supervisor.Console) (j *supervisor.Job, err error) {
+		if o.ID != "" {
+			j, result, err = l.jobs.Change(ctx, o.ID, o.Change, console)
+		} else {
+			j, result, err = l.jobs.Start(ctx, o.Spec, console)
 		}
-		return job, err
+		return j, err
 	})
 	return s, result, err
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/weir-io/weir/internal/fault"
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/savepoint/objstorage"
 	"github.com/weir-io/weir/savepoint/plan"
 )
@@ -29,7 +29,7 @@ func (f *flagReader) wrong(name, problem string) {
 }
 
 // problems returns all that is wrong, with what a check of the values finds.
-func (f *flagReader) problems(check func(node.Spelling) error) error {
+func (f *flagReader) problems(check func(job.Spelling) error) error {
 	return fault.Usage.Wrap(errors.Join(f.err, check(func(field string) string {
 		if field == "restore" {
 			return "-s"
@@ -46,7 +46,7 @@ func (f *flagReader) count(name string, most int) int {
 }
 
 func (f *flagReader) duration(name string) time.Duration {
-	d, err := node.ParseDuration(f.String(name))
+	d, err := job.ParseDuration(f.String(name))
 	if err != nil {
 		f.wrong(name, err.Error())
 	}
@@ -54,7 +54,7 @@ func (f *flagReader) duration(name string) time.Duration {
 }
 
 // sizing puts a zero that was given out of bounds, since it would stand for a flag that was not.
-func (f *flagReader) sizing() (s node.Sizing) {
+func (f *flagReader) sizing() (s job.Sizing) {
 	if f.IsSet("parallelism") {
 		s.Parallelism = cmp.Or(f.Int("parallelism"), -1)
 	}
@@ -70,8 +70,8 @@ func (f *flagReader) sizing() (s node.Sizing) {
 	return s
 }
 
-func (f *flagReader) restoration() node.Restoration {
-	return node.Restoration{
+func (f *flagReader) restoration() job.Restoration {
+	return job.Restoration{
 		Restore: f.location("fromSavepoint"), AllowDuplicates: f.Bool("allow-duplicates"), AssumeCommitted: f.Bool("assume-committed"), Skips: f.StringSlice("skip"),
 		Consent: plan.Consent{
 			DropUnclaimed: f.Bool("allowNonRestoredState"), Drop: f.StringSlice("drop"),
@@ -95,7 +95,7 @@ func (f *flagReader) size(name string) int64 {
 
 func (f *flagReader) restarts() int {
 	if f.String("restarts") == "unlimited" {
-		return node.Unlimited
+		return job.Unlimited
 	}
 	n, err := strconv.Atoi(f.String("restarts"))
 	if err != nil || n < 0 {

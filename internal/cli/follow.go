@@ -9,8 +9,8 @@ import (
 
 	"github.com/weir-io/weir/internal/api"
 	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/internal/logs"
-	"github.com/weir-io/weir/internal/node"
 )
 
 const (
@@ -30,14 +30,14 @@ type followed struct {
 
 	mu     sync.Mutex
 	ways   []*api.Remote // the first is in use
-	status node.Status
+	status job.Status
 }
 
 var errFinished = errors.New("the job has finished")
 
 // follow turns to the next of the nodes whenever one fails to answer.
 func follow(id string, ways []*api.Remote, start *startLog, show func(logs.Entry)) *followed {
-	f := &followed{id: id, ways: ways, status: node.Status{ID: id, State: node.Running}}
+	f := &followed{id: id, ways: ways, status: job.Status{ID: id, State: job.Running}}
 	f.ctx, f.end = context.WithCancelCause(context.Background())
 	go func() { f.end(f.watch()) }()
 	f.relayLog(start, show)
@@ -69,23 +69,23 @@ func (f *followed) watch() error {
 }
 
 // update reports whether the job has ended.
-func (f *followed) update(now node.Status) bool {
+func (f *followed) update(now job.Status) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.status = now
 	return now.State.Ended()
 }
 
-func endOf(job node.Status) error {
-	switch job.State {
-	case node.Finished:
+func endOf(j job.Status) error {
+	switch j.State {
+	case job.Finished:
 		return errFinished
-	case node.Canceled:
-		return node.ErrCanceled
-	case node.Suspended:
-		return fault.JobFailed.Wrap(fmt.Errorf("job %s is suspended: %s\n\"weir upgrade\" resumes it", job.ID, job.Error))
+	case job.Canceled:
+		return job.ErrCanceled
+	case job.Suspended:
+		return fault.JobFailed.Wrap(fmt.Errorf("job %s is suspended: %s\n\"weir upgrade\" resumes it", j.ID, j.Error))
 	}
-	return fault.JobFailed.Wrap(fmt.Errorf("job %s failed: %s\nAny checkpoints are kept in %s", job.ID, job.Error, job.Checkpoints))
+	return fault.JobFailed.Wrap(fmt.Errorf("job %s failed: %s\nAny checkpoints are kept in %s", j.ID, j.Error, j.Checkpoints))
 }
 
 func (f *followed) client() *api.Client {
@@ -110,14 +110,14 @@ func (f *followed) Err() error {
 	return nil
 }
 
-func (f *followed) Status() node.Status {
+func (f *followed) Status() job.Status {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.status
 }
 
 // Savepoint stops the job, and asks again for as long as the cluster or the job is between two states.
-func (f *followed) Savepoint(request node.SavepointRequest) (string, error) {
+func (f *followed) Savepoint(request job.SavepointRequest) (string, error) {
 	before, unanswered := f.Status().Savepoint, false
 	for ; f.ctx.Err() == nil; f.pause() {
 		saved, err := f.client().Savepoint(f.ctx, request)
@@ -127,8 +127,8 @@ func (f *followed) Savepoint(request node.SavepointRequest) (string, error) {
 			return saved.Path, err
 		}
 	}
-	if job := f.Status(); unanswered && job.State == node.Finished && job.Savepoint != before {
-		return job.Savepoint, nil // only the answer was lost
+	if j := f.Status(); unanswered && j.State == job.Finished && j.Savepoint != before {
+		return j.Savepoint, nil // only the answer was lost
 	}
 	return "", errors.New("the job has ended with no savepoint")
 }
@@ -143,7 +143,7 @@ func (f *followed) Cancel() {
 	}
 }
 
-func (f *followed) detail(ctx context.Context) (node.Detail, error) { return f.client().Detail(ctx) }
+func (f *followed) detail(ctx context.Context) (job.Detail, error) { return f.client().Detail(ctx) }
 
 // leave gives a job that has just been stopped the time to say so.
 func (f *followed) leave() {

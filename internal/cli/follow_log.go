@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/internal/logs"
-	"github.com/weir-io/weir/internal/node"
 )
 
 // startLog is what a job on a cluster has said while it started, which the rest of its log is to follow without a repeat.
@@ -16,7 +16,7 @@ type startLog struct {
 }
 
 // newStartLog passes over what a job that is to be resumed has logged so far.
-func (r remote) newStartLog(ctx context.Context, spec node.Spec) *startLog {
+func (r remote) newStartLog(ctx context.Context, spec job.Spec) *startLog {
 	s := &startLog{after: logs.Start, told: map[string]int{}}
 	if spec.Resume {
 		if page, err := r.log(ctx, spec.Name, ""); err == nil { // it may have no record
@@ -26,9 +26,9 @@ func (r remote) newStartLog(ctx context.Context, spec node.Spec) *startLog {
 	return s
 }
 
-func (s *startLog) tell(line string) {
-	s.told[line]++
-	tell(line)
+func (s *startLog) tell(line logs.Entry) {
+	s.told[line.Text()]++
+	stderr.Show(line)
 }
 
 // wasTold is true of an entry once for each time that it was.
@@ -73,8 +73,8 @@ func (f *followed) relayLog(start *startLog, show func(logs.Entry)) {
 	}()
 }
 
-func (f *followed) find(context.Context, string) (node.Status, error) { return f.Status(), nil }
+func (f *followed) find(context.Context, string) (job.Status, error) { return f.Status(), nil }
 
-func (f *followed) log(ctx context.Context, _, after string) (node.LogPage, error) {
+func (f *followed) log(ctx context.Context, _, after string) (logs.Page, error) {
 	return f.client().Log(ctx, after)
 }

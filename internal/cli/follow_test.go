@@ -13,8 +13,9 @@ import (
 
 	"github.com/weir-io/weir/internal/api"
 	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/job"
+	"github.com/weir-io/weir/internal/jobstore"
 	"github.com/weir-io/weir/internal/logs"
-	"github.com/weir-io/weir/internal/node"
 )
 
 func way(t *testing.T, handle http.HandlerFunc) *api.Remote {
@@ -23,7 +24,7 @@ func way(t *testing.T, handle http.HandlerFunc) *api.Remote {
 		handle(w, r)
 	}))
 	t.Cleanup(server.Close)
-	remote, err := api.Dial(server.URL, node.Home(t.TempDir()))
+	remote, err := api.Dial(server.URL, jobstore.Home(t.TempDir()))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -36,9 +37,9 @@ func TestFollowingTurnsToAnotherNodeAndSurvivesALostAnswer(t *testing.T) {
 	live := way(t, func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.Method == http.MethodGet && stops.Load() < 2:
-			_ = json.NewEncoder(w).Encode(node.Status{State: node.Restarting})
+			_ = json.NewEncoder(w).Encode(job.Status{State: job.Restarting})
 		case r.Method == http.MethodGet:
-			_ = json.NewEncoder(w).Encode(node.Status{State: node.Finished, Savepoint: "the stop's"})
+			_ = json.NewEncoder(w).Encode(job.Status{State: job.Finished, Savepoint: "the stop's"})
 		case stops.Add(1) == 1:
 			w.WriteHeader(http.StatusConflict)
 			_ = json.NewEncoder(w).Encode(api.FailureOf(fault.WrongState.Wrap(errors.New("it is restarting"))))
@@ -52,9 +53,9 @@ func TestFollowingTurnsToAnotherNodeAndSurvivesALostAnswer(t *testing.T) {
 }
 
 func TestFollowingEndsAsTheJobDoes(t *testing.T) {
-	for state, says := range map[node.State]string{node.Finished: "", node.Canceled: "cancelled", node.Failed: "failed: the cause", node.Suspended: "weir upgrade"} {
+	for state, says := range map[job.State]string{job.Finished: "", job.Canceled: "cancelled", job.Failed: "failed: the cause", job.Suspended: "weir upgrade"} {
 		ended := way(t, func(w http.ResponseWriter, _ *http.Request) {
-			_ = json.NewEncoder(w).Encode(node.Status{State: state, Error: "the cause"})
+			_ = json.NewEncoder(w).Encode(job.Status{State: state, Error: "the cause"})
 		})
 		if _, err := attend(follow("id", []*api.Remote{ended}, &startLog{}, stderr.Show), nil, false); (err == nil) != (says == "") || err != nil && !strings.Contains(err.Error(), says) {
 			t.Errorf("%s: %v", state, err)
@@ -69,7 +70,7 @@ func TestFollowingShowsTheLogOnceAndToItsEnd(t *testing.T) {
 		}
 		return entries
 	}
-	pages := map[string]node.LogPage{
+	pages := map[string]logs.Page{
 		"a": {Entries: said("starting", "warning: two\nlines", "printed"), Next: "b"},
 		"b": {Entries: said("starting", "job id failed: the cause"), Next: "c"},
 		"c": {Next: "c"},
@@ -78,7 +79,7 @@ func TestFollowingShowsTheLogOnceAndToItsEnd(t *testing.T) {
 		if after := r.URL.Query().Get("after"); after != "" {
 			_ = json.NewEncoder(w).Encode(pages[after])
 		} else {
-			_ = json.NewEncoder(w).Encode(node.Status{ID: "id", State: node.Failed, Ended: time.Now()})
+			_ = json.NewEncoder(w).Encode(job.Status{ID: "id", State: job.Failed, Ended: time.Now()})
 		}
 	})
 	var shown []string

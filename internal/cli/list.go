@@ -10,7 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/urfave/cli/v2"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 )
 
 func (w Weir) listCommand() *cli.Command {
@@ -22,36 +22,36 @@ func (w Weir) listCommand() *cli.Command {
 }
 
 func (in *invocation) list() error {
-	ended := map[node.State]int{}
-	listed, err := in.site.list(in.Context.Context, func(job node.Status) bool {
-		if in.Bool("all") || active(job) {
+	ended := map[job.State]int{}
+	listed, err := in.site.list(in.Context.Context, func(j job.Status) bool {
+		if in.Bool("all") || active(j) {
 			return true
 		}
-		ended[job.State]++
+		ended[j.State]++
 		return false
 	})
 	if err != nil {
 		return err
 	}
 	if in.Bool("json") {
-		return printJSON(append([]node.Status{}, listed...))
+		return printJSON(append([]job.Status{}, listed...))
 	}
 	if len(listed) == 0 {
 		tell(noJobs(ended))
 		return nil
 	}
 	rows := [][]string{{"ID", "NAME", "STATE", "PARALLELISM", "NODES", "RECORDS IN", "RESTARTS", "LAST CHECKPOINT", "NOTE"}}
-	for _, job := range listed {
+	for _, j := range listed {
 		last := "none"
-		if job.LastCheckpoint != nil {
-			last = humanize.Time(job.LastCheckpoint.Time)
+		if j.LastCheckpoint != nil {
+			last = humanize.Time(j.LastCheckpoint.Time)
 		}
 		rows = append(rows, []string{
-			job.ID, job.Name, string(job.State), strconv.Itoa(job.Parallelism), strconv.Itoa(len(job.Nodes)), strconv.FormatUint(job.RecordsIn, 10),
-			strconv.Itoa(job.Restarts), last, trouble(job),
+			j.ID, j.Name, string(j.State), strconv.Itoa(j.Parallelism), strconv.Itoa(len(j.Nodes)), strconv.FormatUint(j.RecordsIn, 10),
+			strconv.Itoa(j.Restarts), last, trouble(j),
 		})
 	}
-	if !slices.ContainsFunc(listed, func(job node.Status) bool { return len(job.Nodes) > 0 }) {
+	if !slices.ContainsFunc(listed, func(j job.Status) bool { return len(j.Nodes) > 0 }) {
 		column := slices.Index(rows[0], "NODES")
 		for i, row := range rows {
 			rows[i] = slices.Delete(row, column, column+1)
@@ -61,7 +61,7 @@ func (in *invocation) list() error {
 }
 
 // noJobs keeps a job that has failed from looking like one that never was.
-func noJobs(ended map[node.State]int) string {
+func noJobs(ended map[job.State]int) string {
 	var counts []string
 	for _, state := range slices.Sorted(maps.Keys(ended)) {
 		counts = append(counts, fmt.Sprintf("%d %s", ended[state], state))
@@ -73,21 +73,23 @@ func noJobs(ended map[node.State]int) string {
 }
 
 // active jobs are those that are running or are meant to.
-func active(job node.Status) bool { return !job.State.Ended() || job.State == node.Suspended }
+func active(j job.Status) bool { return !j.State.Ended() || j.State == job.Suspended }
 
-func trouble(job node.Status) string {
-	note := job.Error
+func trouble(j job.Status) string {
+	note := j.Error
 	switch {
-	case job.Probation:
-		note = fmt.Sprintf("version %d is on probation", job.Version)
-	case job.State == node.Running && job.CheckpointError != "":
-		note = "checkpoints are failing: " + job.CheckpointError
-	case job.State == node.Restarting && note != "":
+	case j.Probation:
+		note = fmt.Sprintf("version %d is on probation", j.Version)
+	case j.Phase == job.Upgrading, j.Phase == job.Rescaling, j.Phase == job.RollingBack, j.Phase == job.Moving:
+		note = strings.ReplaceAll(string(j.Phase), "_", " ")
+	case j.State == job.Running && j.CheckpointError != "":
+		note = "checkpoints are failing: " + j.CheckpointError
+	case j.State == job.Restarting && note != "":
 		note = "waiting for this to pass: " + note
-	case job.State == node.Running && note != "":
+	case j.State == job.Running && note != "":
 		note = "last restart: " + note
-	case note == "" && job.RecordsSkipped > 0:
-		note = fmt.Sprintf("%d records skipped", job.RecordsSkipped)
+	case note == "" && j.RecordsSkipped > 0:
+		note = fmt.Sprintf("%d records skipped", j.RecordsSkipped)
 	}
 	return headline(note)
 }

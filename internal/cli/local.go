@@ -4,13 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/weir-io/weir/internal/api"
 	"github.com/weir-io/weir/internal/fault"
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
+	"github.com/weir-io/weir/internal/jobstore"
+	"github.com/weir-io/weir/internal/logs"
 	"github.com/weir-io/weir/internal/plugin"
+	"github.com/weir-io/weir/internal/supervisor"
 	"github.com/weir-io/weir/savepoint"
 	"github.com/weir-io/weir/savepoint/objstorage"
 	"github.com/weir-io/weir/savepoint/plan"
@@ -18,93 +24,98 @@ import (
 
 // local is the jobs in this user's home, each with a supervisor of its own while it runs.
 type local struct {
-	home    node.Home
+	home    jobstore.Home
 	plugins *plugin.Host
+	jobs    *supervisor.Supervisor
 }
 
-func (w Weir) local(home node.Home) local { return local{home, plugin.NewHost(w.Source, home.Cache())} }
+func (w Weir) local(home jobstore.Home) local {
+	plugins := plugin.NewHost(w.Source, home.Cache())
+	return local{home, plugins, supervisor.New(supervisor.LocalConfig(home, slices.Collect(maps.Keys(w.Jobs)), plugins.Check))}
+}
 
-func (l local) list(_ context.Context, wanted func(node.Status) bool) (listed []node.Status, _ error) {
-	recorded, err := l.home.Jobs()
+func (l local) list(ctx context.Context, wanted func(job.Status) bool) (listed []job.Status, _ error) {
+	recorded, err := l.jobs.Records(ctx)
 	if err != nil {
 		tell("warning: " + err.Error())
 	}
-	for _, job := range recorded {
-		if !wanted(job) {
+	for _, r := range recorded {
+		j := r.Status
+		if !wanted(j) {
 			continue
 		}
-		if job = l.current(job); wanted(job) {
-			listed = append(listed, job)
+		if j = l.current(j); wanted(j) {
+			listed = append(listed, j)
 		}
 	}
 	return listed, nil
 }
 
-func (l local) find(_ context.Context, reference string) (node.Status, error) {
-	job, err := l.home.Find(reference)
+func (l local) find(ctx context.Context, reference string) (job.Status, error) {
+	r, err := jobstore.Find(ctx, l.home, reference, string(l.home))
 	if err != nil {
-		return job, err
+		return job.Status{}, err
 	}
-	return l.current(job), nil
+	return l.current(r.Status), nil
 }
 
-// A supervisor has settleLimit to answer or to prove dead, and is asked every settlePause.
+// A supervisor has answerLimit to answer or to prove dead, and is asked every askPause.
 const (
-	settleLimit = 2 * time.Second
-	settlePause = 10 * time.Millisecond
+	answerLimit = 2 * time.Second
+	askPause    = 10 * time.Millisecond
 )
 
 // current asks a live job's supervisor for its status, until that answers or the record says that
 // the job has ended. One look at each is too few: a killed process loses its socket before its lock.
-func (l local) current(job node.Status) node.Status {
-	asking, cancel := context.WithTimeout(context.Background(), settleLimit)
+func (l local) current(j job.Status) job.Status {
+	asking, cancel := context.WithTimeout(context.Background(), answerLimit)
 	defer cancel()
-	for !job.State.Ended() && asking.Err() == nil {
-		if live, err := l.client(job.ID).Status(asking); err == nil {
+	for !j.State.Ended() && asking.Err() == nil {
+		if live, err := l.client(j.ID).Status(asking); err == nil {
 			return live
 		}
-		reread, err := l.home.Find(job.ID)
+		reread, err := l.home.Read(asking, j.ID)
 		if err != nil {
 			break // it has been removed
 		}
-		if job = reread; !job.State.Ended() {
-			time.Sleep(settlePause)
+		if j = reread.Status; !j.State.Ended() {
+			time.Sleep(askPause)
 		}
 	}
 	if asking.Err() != nil {
-		tell(fmt.Sprintf("warning: the supervisor of job %s does not answer, so its status may be out of date", job.ID))
+		tell(fmt.Sprintf("warning: the supervisor of job %s does not answer, so its status may be out of date", j.ID))
 	}
-	looking, cancel := context.WithTimeout(context.Background(), settleLimit)
+	looking, cancel := context.WithTimeout(context.Background(), answerLimit)
 	defer cancel()
-	job.FindCheckpoint(looking)
-	return job
+	l.jobs.FindCheckpoint(looking, &j)
+	return j
 }
 
 func (l local) client(id string) *api.Client { return api.NewClient(l.home.Socket(id), id) }
 
-func (l local) detail(ctx context.Context, job node.Status) (node.Detail, error) {
-	if !job.State.Ended() {
-		live, err := l.client(job.ID).Detail(ctx)
+func (l local) detail(ctx context.Context, j job.Status) (job.Detail, error) {
+	if !j.State.Ended() {
+		live, err := l.client(j.ID).Detail(ctx)
 		if err == nil {
 			return live, nil
-		} else if job = l.current(job); !job.State.Ended() {
+		} else if j = l.current(j); !j.State.Ended() {
 			return live, err
 		}
 	}
-	recorded, err := l.home.Detail(job.ID)
-	recorded.Status = job
-	return recorded, err
+	r, err := l.home.Read(ctx, j.ID)
+	r.Status = j
+	return r.Detail(), err
 }
 
-func (l local) log(_ context.Context, id, after string) (node.LogPage, error) {
-	return l.home.Log(id, after)
+func (l local) log(ctx context.Context, id, after string) (logs.Page, error) {
+	return l.jobs.Log(ctx, id, after)
 }
 
-func (l local) history(ctx context.Context, id string) (node.History, error) {
-	return l.home.History(ctx, id)
+func (l local) history(ctx context.Context, id string) (job.History, error) {
+	return l.jobs.History(ctx, id)
 }
 
-func (l local) remove(ctx context.Context, id string) error { return l.home.Remove(ctx, id) }
+func (l local) remove(ctx context.Context, id string) error { return l.jobs.Remove(ctx, id) }
 
 func (l local) plugin(_ context.Context, file string) (string, error) {
 	if err := l.plugins.Check(file); err != nil {
@@ -113,49 +124,51 @@ func (l local) plugin(_ context.Context, file string) (string, error) {
 	return filepath.Abs(file)
 }
 
-func (l local) dryRun(ctx context.Context, spec node.Spec) (*plan.Plan, string, error) {
-	return l.home.DryRun(ctx, spec, stderr)
+func (l local) dryRun(ctx context.Context, spec job.Spec) (*plan.Plan, string, error) {
+	_, result, err := l.jobs.Start(ctx, spec, supervisor.Console{Stdout: os.Stderr, Log: stderr.Show})
+	return result.Plan, result.Path, err
 }
 
-func (l local) detach(ctx context.Context, spec node.Spec, listen api.Endpoint) (string, error) {
-	job, err := startDetached(ctx, order{Spec: spec, Listen: listen}, stderr)
+func (l local) detach(ctx context.Context, spec job.Spec, listen api.Endpoint) (string, error) {
+	j, err := startDetached(ctx, order{Spec: spec, Listen: listen})
 	if err == nil {
-		tell("its log, with all that it prints, is " + l.home.LogFile(job.ID))
+		tell("its log, with all that it prints, is " + l.home.LogFile(j.ID))
 	}
-	return job.ID, err
+	return j.ID, err
 }
 
-func (l local) attach(ctx context.Context, spec node.Spec, listen api.Endpoint) (attended, error) {
+func (l local) attach(ctx context.Context, spec job.Spec, listen api.Endpoint) (attended, error) {
 	stdout, finish, err := jobStdout()
 	if err != nil {
 		return nil, err
 	}
-	job, err := l.supervise(listen, node.Console{Stdout: stdout, Log: stderr}, func(console node.Console) (*node.Job, error) {
-		return l.home.Start(ctx, spec, console)
+	j, err := l.supervise(listen, supervisor.Console{Stdout: stdout, Log: stderr.Show}, func(console supervisor.Console) (*supervisor.Job, error) {
+		started, _, err := l.jobs.Start(ctx, spec, console)
+		return started, err
 	})
 	if err != nil {
 		finish()
 		return nil, err
 	}
-	job.stops = append(job.stops, finish)
-	return job, nil
+	j.stops = append(j.stops, finish)
+	return j, nil
 }
 
 // upgrade asks the job's supervisor, or starts one, which listens as asked, if it has none.
-func (l local) upgrade(ctx context.Context, job node.Status, request node.UpgradeRequest, listen api.Endpoint) (node.Upgraded, error) {
-	if !job.State.Ended() {
-		if result, err := l.client(job.ID).Upgrade(ctx, request, tell); !errors.Is(err, node.ErrEnded) {
+func (l local) upgrade(ctx context.Context, j job.Status, request job.Change, listen api.Endpoint) (job.Changed, error) {
+	if !j.State.Ended() {
+		if result, err := l.client(j.ID).Upgrade(ctx, request, stderr.Show); !errors.Is(err, job.ErrEnded) {
 			return result, err
 		}
 	}
-	for !job.State.Ended() { // it is ending, and its record is about to say so
-		time.Sleep(settlePause)
+	for !j.State.Ended() { // it is ending, and its record is about to say so
+		time.Sleep(askPause)
 		var err error
-		if job, err = l.find(ctx, job.ID); err != nil || ctx.Err() != nil {
-			return node.Upgraded{}, errors.Join(err, ctx.Err())
+		if j, err = l.find(ctx, j.ID); err != nil || ctx.Err() != nil {
+			return job.Changed{}, errors.Join(err, ctx.Err())
 		}
 	}
-	return startDetached(ctx, order{Revive: job.ID, Upgrade: request, Listen: listen}, stderr)
+	return startDetached(ctx, order{ID: j.ID, Change: request, Listen: listen})
 }
 
 func (local) inspect(ctx context.Context, at objstorage.Location, verify bool) (api.Inspection, error) {
@@ -171,14 +184,14 @@ func (local) dispose(ctx context.Context, at objstorage.Location) error {
 
 // supervised is a running job whose supervisor is this process.
 type supervised struct {
-	*node.Job
+	*supervisor.Job
 	server *api.Server
 	stops  []func()
 	client *api.Client
 }
 
 // supervise takes the port first, so that a job never starts without it.
-func (l local) supervise(listen api.Endpoint, console node.Console, start func(node.Console) (*node.Job, error)) (_ *supervised, err error) {
+func (l local) supervise(listen api.Endpoint, console supervisor.Console, start func(supervisor.Console) (*supervisor.Job, error)) (_ *supervised, err error) {
 	s := &supervised{}
 	var listener *api.Listener
 	if listen.Address != "" {
@@ -187,17 +200,17 @@ func (l local) supervise(listen api.Endpoint, console node.Console, start func(n
 		}
 		s.stops = append(s.stops, func() { _ = listener.Close() })
 	}
-	console.Created = func(job *node.Job) error {
-		s.server, s.client = api.ForJob(job, l.plugins.Check), l.client(job.ID())
-		stop, err := s.server.ServeSocket(l.home.Socket(job.ID()))
+	console.Created = func(j *supervisor.Job) error {
+		s.server, s.client = api.ForJob(j), l.client(j.ID())
+		stop, err := s.server.ServeSocket(l.home.Socket(j.ID()))
 		if err != nil {
 			return err
 		}
 		if s.stops = append(s.stops, stop); listener != nil {
 			s.stops[0] = listener.Serve(s.server)
-			fmt.Fprintln(console.Log, listener.Announcement())
+			console.Log(logs.FromText(listener.Announcement()))
 		}
-		return noteURL(l.home, job.ID(), listener)
+		return noteURL(l.home, j.ID(), listener)
 	}
 	if s.Job, err = start(console); err != nil {
 		s.leave()
@@ -206,7 +219,7 @@ func (l local) supervise(listen api.Endpoint, console node.Console, start func(n
 	return s, nil
 }
 
-func (s *supervised) detail(ctx context.Context) (node.Detail, error) { return s.client.Detail(ctx) }
+func (s *supervised) detail(ctx context.Context) (job.Detail, error) { return s.client.Detail(ctx) }
 
 func (s *supervised) leave() {
 	if s.server != nil {

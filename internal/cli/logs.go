@@ -13,8 +13,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/internal/logs"
-	"github.com/weir-io/weir/internal/node"
 )
 
 const (
@@ -26,7 +26,7 @@ const (
 func (w Weir) logsCommand() *cli.Command {
 	return &cli.Command{
 		Name: "logs", Usage: "print a job's log", ArgsUsage: "ID",
-		Description: "On a cluster, that is what was logged while its present leader led.\n\nweir logs -f --log-level warn totals",
+		Description: "On a cluster, it has the job's events, and what its code logged while its present node supervised it.\n\nweir logs -f --log-level warn totals",
 		Flags: slices.Concat([]cli.Flag{
 			switchFlag("follow", "go on printing until the job ends", "f"),
 			&cli.UintFlag{Name: "tail", Aliases: []string{"n"}, Usage: "begin with the last `N` entries, up to 1000", DefaultText: "all that are kept"},
@@ -37,8 +37,8 @@ func (w Weir) logsCommand() *cli.Command {
 
 // logSource is a site, or a job that is being followed.
 type logSource interface {
-	find(ctx context.Context, reference string) (node.Status, error)
-	log(ctx context.Context, id, after string) (node.LogPage, error)
+	find(ctx context.Context, reference string) (job.Status, error)
+	log(ctx context.Context, id, after string) (logs.Page, error)
 }
 
 // logReader passes on one job's log, page by page.
@@ -56,14 +56,14 @@ func (in *invocation) logs() error {
 	if err != nil {
 		return err
 	}
-	job, err := in.namedJob()
+	j, err := in.namedJob()
 	if err != nil {
 		return err
 	}
 	style.json = style.json || in.Bool("json")
-	ctx, r := in.Context.Context, logReader{source: in.site, id: job.ID, after: logs.Start}
+	ctx, r := in.Context.Context, logReader{source: in.site, id: j.ID, after: logs.Start}
 	r.show = func(entries []logs.Entry) error { return style.printLast(entries, math.MaxUint) }
-	tail, err := in.site.log(ctx, job.ID, "")
+	tail, err := in.site.log(ctx, j.ID, "")
 	if err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func (in *invocation) logs() error {
 }
 
 // pass moves the reader beyond a page.
-func (r *logReader) pass(page node.LogPage) {
+func (r *logReader) pass(page logs.Page) {
 	if r.after = page.Next; len(page.Entries) > 0 {
 		r.last = page.Entries[len(page.Entries)-1]
 	}
@@ -103,15 +103,15 @@ func (r *logReader) catchUp(ctx context.Context, enough func() bool) error {
 	return nil
 }
 
-// follow outlasts a change of leader, and calls waiting when one begins.
+// follow outlasts the job's move to another node, and calls waiting when one begins.
 func (r *logReader) follow(ctx context.Context, waiting func(error)) error {
 	for heard, silent := time.Now(), false; ; time.Sleep(followPause) {
-		job, err := r.source.find(ctx, r.id)
+		j, err := r.source.find(ctx, r.id)
 		if err == nil {
 			err = r.catchUp(ctx, nil)
 		}
 		switch {
-		case err == nil && job.State.Ended() && (saysEnd(r.last, job) || time.Since(job.Ended).Abs() > lastWords):
+		case err == nil && j.State.Ended() && (saysEnd(r.last, j) || time.Since(j.Ended).Abs() > lastWords):
 			return nil
 		case err == nil:
 			heard, silent = time.Now(), false
@@ -126,8 +126,8 @@ func (r *logReader) follow(ctx context.Context, waiting func(error)) error {
 
 func sayWaiting(cause error) { tell("waiting for the cluster: " + cause.Error()) }
 
-func saysEnd(e logs.Entry, job node.Status) bool {
-	return e.Message == "job "+job.ID+" is "+string(job.State) || saysFailure(e, job.ID)
+func saysEnd(e logs.Entry, j job.Status) bool {
+	return e.Message == "job "+j.ID+" is "+string(j.State) || saysFailure(e, j.ID)
 }
 
 func saysFailure(e logs.Entry, id string) bool {

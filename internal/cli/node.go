@@ -74,7 +74,7 @@ func (in *invocation) node() error {
 	server := api.NewServer(awaited, awaited.peers)
 	defer listener.Serve(server)()
 	starting, isStarted := untilSignal(signals)
-	host, err := node.StartHost(starting, config)
+	host, err := node.Start(starting, config)
 	awaited.arrive(host)
 	if isStarted(); err != nil && starting.Err() != nil {
 		return nil //nolint:nilerr // it was asked to stop
@@ -107,14 +107,14 @@ func advertised(served, host string) string {
 }
 
 // hostConfig reads the flags of node, but for those of its listener.
-func (in *invocation) hostConfig() (_ node.HostConfig, handover time.Duration, _ error) {
+func (in *invocation) hostConfig() (_ node.Config, handover time.Duration, _ error) {
 	f := flagReader{Context: in.Context}
 	for _, name := range []string{"data-dir", "listen", "storage"} {
 		if in.String(name) == "" {
-			return node.HostConfig{}, 0, usage("a node needs --data-dir, --listen and --storage, and --%s is missing", name)
+			return node.Config{}, 0, usage("a node needs --data-dir, --listen and --storage, and --%s is missing", name)
 		}
 	}
-	c := node.HostConfig{
+	c := node.Config{
 		BuiltIn: slices.Collect(maps.Keys(in.Jobs)), CheckPlugin: in.plugins().Check,
 		Config: cluster.Config{
 			DataDir: f.absolute(in.String("data-dir")), Storage: f.location("storage"), Advertise: in.String("advertise"), RotateToken: in.Bool("rotate-token"),

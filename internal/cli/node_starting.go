@@ -8,7 +8,9 @@ import (
 
 	"github.com/weir-io/weir/internal/cluster"
 	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/supervisor"
 )
 
 // startPatience lets nodes that are started together join each other.
@@ -21,7 +23,7 @@ var errStarting = fault.Unavailable.Wrap(errors.New("this node is still starting
 type awaitedHost struct {
 	arrived chan struct{}
 	// These are set before that is closed, unless the start has failed.
-	host  *node.Host
+	host  *node.Node
 	peers *tls.Config
 }
 
@@ -29,7 +31,7 @@ func awaitHost() *awaitedHost {
 	return &awaitedHost{arrived: make(chan struct{}), peers: &tls.Config{MinVersion: tls.VersionTLS13}}
 }
 
-func (a *awaitedHost) arrive(h *node.Host) {
+func (a *awaitedHost) arrive(h *node.Node) {
 	if a.host = h; h != nil {
 		secure := h.TLS()
 		a.peers.Certificates, a.peers.RootCAs, a.peers.ServerName = secure.Certificates, secure.RootCAs, secure.ServerName
@@ -58,11 +60,18 @@ func (a *awaitedHost) Ready() bool {
 	}
 }
 
-func (a *awaitedHost) View(ctx context.Context) (cluster.View, error) {
+// whenStarted asks the node once it has started.
+func whenStarted[T any](ctx context.Context, a *awaitedHost, ask func(*node.Node) (T, error)) (none T, _ error) {
 	if err := a.await(ctx); err != nil {
-		return cluster.View{}, err
+		return none, err
 	}
-	return a.host.View(ctx)
+	return ask(a.host)
+}
+
+func (a *awaitedHost) Jobs() *supervisor.Supervisor { return a.host.Jobs() }
+
+func (a *awaitedHost) View(ctx context.Context) (cluster.View, error) {
+	return whenStarted(ctx, a, func(n *node.Node) (cluster.View, error) { return n.View(ctx) })
 }
 
 func (a *awaitedHost) RemoveNode(ctx context.Context, id string) error {
@@ -73,15 +82,21 @@ func (a *awaitedHost) RemoveNode(ctx context.Context, id string) error {
 }
 
 func (a *awaitedHost) Invitation(ctx context.Context) (cluster.Invitation, error) {
-	if err := a.await(ctx); err != nil {
-		return cluster.Invitation{}, err
-	}
-	return a.host.Invitation(ctx)
+	return whenStarted(ctx, a, func(n *node.Node) (cluster.Invitation, error) { return n.Invitation(ctx) })
 }
 
-func (a *awaitedHost) Leader(ctx context.Context) (local *node.Supervisor, peer string, over <-chan struct{}, err error) {
-	if err := a.await(ctx); err != nil {
-		return nil, "", nil, err
-	}
-	return a.host.Leader(ctx)
+func (a *awaitedHost) Reports(ctx context.Context, sizes bool) ([]job.Report, error) {
+	return whenStarted(ctx, a, func(n *node.Node) ([]job.Report, error) { return n.Reports(ctx, sizes) })
+}
+
+func (a *awaitedHost) Leader(ctx context.Context) (node.Peer, error) {
+	return whenStarted(ctx, a, func(n *node.Node) (node.Peer, error) { return n.Leader(ctx) })
+}
+
+func (a *awaitedHost) Supervising(ctx context.Context, reference string) (node.Peer, error) {
+	return whenStarted(ctx, a, func(n *node.Node) (node.Peer, error) { return n.Supervising(ctx, reference) })
+}
+
+func (a *awaitedHost) Place(ctx context.Context, stateMemory int64) (node.Peer, error) {
+	return whenStarted(ctx, a, func(n *node.Node) (node.Peer, error) { return n.Place(ctx, stateMemory) })
 }

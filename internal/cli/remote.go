@@ -8,7 +8,8 @@ import (
 
 	"github.com/weir-io/weir/internal/api"
 	"github.com/weir-io/weir/internal/fault"
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
+	"github.com/weir-io/weir/internal/logs"
 	"github.com/weir-io/weir/savepoint/objstorage"
 	"github.com/weir-io/weir/savepoint/plan"
 )
@@ -16,29 +17,29 @@ import (
 // remote is the jobs of a cluster, or the one of a "weir run --listen".
 type remote struct{ server *api.Remote }
 
-func (r remote) list(ctx context.Context, wanted func(node.Status) bool) ([]node.Status, error) {
+func (r remote) list(ctx context.Context, wanted func(job.Status) bool) ([]job.Status, error) {
 	jobs, err := r.server.Jobs(ctx)
-	return slices.DeleteFunc(jobs, func(job node.Status) bool { return !wanted(job) }), err
+	return slices.DeleteFunc(jobs, func(j job.Status) bool { return !wanted(j) }), err
 }
 
-func (r remote) find(ctx context.Context, reference string) (node.Status, error) {
+func (r remote) find(ctx context.Context, reference string) (job.Status, error) {
 	if reference == "" {
-		return node.Status{}, fault.NotFound.Wrap(errors.New(`no job has the id or name ""; "weir list -a" shows them`))
+		return job.Status{}, fault.NotFound.Wrap(errors.New(`no job has the id or name ""; "weir list -a" shows them`))
 	}
 	return r.client(reference).Status(ctx)
 }
 
 func (r remote) client(id string) *api.Client { return r.server.Job(id) }
 
-func (r remote) detail(ctx context.Context, job node.Status) (node.Detail, error) {
-	return r.client(job.ID).Detail(ctx)
+func (r remote) detail(ctx context.Context, j job.Status) (job.Detail, error) {
+	return r.client(j.ID).Detail(ctx)
 }
 
-func (r remote) log(ctx context.Context, id, after string) (node.LogPage, error) {
+func (r remote) log(ctx context.Context, id, after string) (logs.Page, error) {
 	return r.client(id).Log(ctx, after)
 }
 
-func (r remote) history(ctx context.Context, id string) (node.History, error) {
+func (r remote) history(ctx context.Context, id string) (job.History, error) {
 	return r.client(id).History(ctx)
 }
 
@@ -48,22 +49,22 @@ func (r remote) plugin(ctx context.Context, file string) (string, error) {
 	return r.server.Upload(ctx, file, tell)
 }
 
-func checkSpecSendable(spec node.Spec) error {
+func checkSpecSendable(spec job.Spec) error {
 	return checkSendable(spec.Args, spec.Consent.Drop, spec.Skips, []string{spec.Job, spec.Entry, spec.Name, spec.Dir, spec.WorkDir})
 }
 
-func (r remote) dryRun(ctx context.Context, spec node.Spec) (*plan.Plan, string, error) {
+func (r remote) dryRun(ctx context.Context, spec job.Spec) (*plan.Plan, string, error) {
 	if err := checkSpecSendable(spec); err != nil {
 		return nil, "", err
 	}
-	return r.server.DryRun(ctx, spec, tell)
+	return r.server.DryRun(ctx, spec, stderr.Show)
 }
 
-func (r remote) detach(ctx context.Context, spec node.Spec, _ api.Endpoint) (string, error) {
-	return r.submit(ctx, spec, tell)
+func (r remote) detach(ctx context.Context, spec job.Spec, _ api.Endpoint) (string, error) {
+	return r.submit(ctx, spec, stderr.Show)
 }
 
-func (r remote) submit(ctx context.Context, spec node.Spec, tell func(line string)) (string, error) {
+func (r remote) submit(ctx context.Context, spec job.Spec, tell func(logs.Entry)) (string, error) {
 	if err := checkSpecSendable(spec); err != nil {
 		return "", err
 	}
@@ -77,7 +78,7 @@ func (r remote) submit(ctx context.Context, spec node.Spec, tell func(line strin
 	}
 }
 
-func (r remote) attach(ctx context.Context, spec node.Spec, _ api.Endpoint) (attended, error) {
+func (r remote) attach(ctx context.Context, spec job.Spec, _ api.Endpoint) (attended, error) {
 	ways := append([]*api.Remote{r.server}, r.server.Siblings(ctx)...)
 	start := r.newStartLog(ctx, spec)
 	id, err := r.submit(ctx, spec, start.tell)
@@ -87,8 +88,8 @@ func (r remote) attach(ctx context.Context, spec node.Spec, _ api.Endpoint) (att
 	return follow(id, ways, start, stderr.Show), nil
 }
 
-func (r remote) upgrade(ctx context.Context, job node.Status, request node.UpgradeRequest, _ api.Endpoint) (node.Upgraded, error) {
-	return r.client(job.ID).Upgrade(ctx, request, tell)
+func (r remote) upgrade(ctx context.Context, j job.Status, request job.Change, _ api.Endpoint) (job.Changed, error) {
+	return r.client(j.ID).Upgrade(ctx, request, stderr.Show)
 }
 
 func (r remote) inspect(ctx context.Context, at objstorage.Location, verify bool) (api.Inspection, error) {

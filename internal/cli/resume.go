@@ -5,7 +5,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 )
 
 func (w Weir) resumeCommand() *cli.Command {
@@ -20,7 +20,7 @@ func (w Weir) resumeCommand() *cli.Command {
 }
 
 func (in *invocation) resume() error {
-	request, err := in.upgradeRequest(node.ByResume, nil)
+	request, err := in.upgradeRequest(job.ByResume, nil)
 	if err != nil {
 		return err
 	}

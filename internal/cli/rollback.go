@@ -8,7 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/weir-io/weir/internal/api"
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 )
 
 func (w Weir) rollbackCommand() *cli.Command {
@@ -20,14 +20,14 @@ func (w Weir) rollbackCommand() *cli.Command {
 		Flags: slices.Concat([]cli.Flag{
 			&cli.IntFlag{Name: "to", Usage: "go back to version `N` of \"weir history\"", DefaultText: "the last with other code or arguments"},
 			switchFlag("rewind", "also go back to the savepoint with which that version ended, and read all records since again"),
-			probationFlag(), addressFlag(),
+			probationFlag("watch the new code"), addressFlag(),
 		}, restoreFlags()),
 		Action: w.jobAction(1, math.MaxInt, (*invocation).rollback),
 	}
 }
 
 func (in *invocation) rollback() error {
-	request, err := in.upgradeRequest(node.ByRollback, in.Args().Tail())
+	request, err := in.upgradeRequest(job.ByRollback, in.Args().Tail())
 	switch {
 	case err != nil:
 		return err

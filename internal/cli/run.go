@@ -17,7 +17,8 @@ import (
 
 	"github.com/weir-io/weir/internal/api"
 	"github.com/weir-io/weir/internal/fault"
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
+	"github.com/weir-io/weir/internal/pluginstore"
 )
 
 func (w Weir) runCommand() *cli.Command {
@@ -69,19 +70,19 @@ func (in *invocation) run() error {
 		}
 		return report(in, api.Identified{ID: id}, id)
 	}
-	job, err := in.site.attach(starting, spec, endpoint)
+	j, err := in.site.attach(starting, spec, endpoint)
 	started()
 	if isStarted(); err != nil {
 		return in.explainJobFlag(err)
 	}
-	path, err := attend(job, signals, starting.Err() != nil)
+	path, err := attend(j, signals, starting.Err() != nil)
 	if path == "" {
 		return err
 	}
 	return report(in, api.Saved{Path: path}, path)
 }
 
-func (in *invocation) dryRun(ctx context.Context, spec node.Spec) error {
+func (in *invocation) dryRun(ctx context.Context, spec job.Spec) error {
 	p, from, err := in.site.dryRun(ctx, spec)
 	switch {
 	case err != nil:
@@ -111,70 +112,70 @@ func untilSignal(signals <-chan os.Signal) (_ context.Context, release func()) {
 }
 
 // findJob returns a job's name and, unless it is built in, its plugin.
-func (in *invocation) findJob(ctx context.Context, job string) (name, file string, err error) {
-	if in.Jobs[job] != nil {
+func (in *invocation) findJob(ctx context.Context, j string) (name, file string, err error) {
+	if in.Jobs[j] != nil {
 		if in.IsSet("class") {
-			return "", "", usage("-c picks an entry function in a plugin, and %s is built in", job)
+			return "", "", usage("-c picks an entry function in a plugin, and %s is built in", j)
 		}
-		return job, "", nil
+		return j, "", nil
 	}
-	if hash, uploaded := strings.CutPrefix(job, node.ByHash); uploaded && node.IsHash(hash) { // as a cluster's history has it
-		return hash[:12], job, nil
+	if hash, uploaded := strings.CutPrefix(j, job.ByHash); uploaded && pluginstore.IsHash(hash) { // as a cluster's history has it
+		return hash[:12], j, nil
 	}
-	info, err := os.Stat(job)
+	info, err := os.Stat(j)
 	if err != nil {
-		return "", "", fault.NotFound.Wrap(fmt.Errorf("%q is neither a plugin, a folder of Go source, nor a built-in job (%s)", job, in.jobNames()))
+		return "", "", fault.NotFound.Wrap(fmt.Errorf("%q is neither a plugin, a folder of Go source, nor a built-in job (%s)", j, in.jobNames()))
 	}
-	if file, err = filepath.Abs(job); err != nil {
+	if file, err = filepath.Abs(j); err != nil {
 		return "", "", err
 	}
 	name = strings.TrimSuffix(filepath.Base(file), ".so")
 	if info.IsDir() {
-		built := showBusy("building " + job)
-		job, err = in.plugins().Cached(ctx, job, stderr)
+		built := showBusy("building " + j)
+		j, err = in.plugins().Cached(ctx, j, stderr)
 		if built(); err != nil {
 			return "", "", fault.BuildFailed.Wrap(err)
 		}
 	}
-	file, err = in.site.plugin(ctx, job)
+	file, err = in.site.plugin(ctx, j)
 	return name, file, err
 }
 
-// attended is a running job that a command waits for. Its methods are those of a node.Job.
+// attended is a running job that a command waits for. Its methods are those of a supervisor.Job.
 type attended interface {
 	Done() <-chan struct{}
 	Err() error
-	Status() node.Status
-	Savepoint(node.SavepointRequest) (string, error)
+	Status() job.Status
+	Savepoint(job.SavepointRequest) (string, error)
 	Cancel()
-	detail(context.Context) (node.Detail, error)
+	detail(context.Context) (job.Detail, error)
 	// leave is called last.
 	leave()
 }
 
 // attend waits for the job to end. The first signal stops it with a savepoint,
 // whose path it returns, and the second cancels it.
-func attend(job attended, signals <-chan os.Signal, signalled bool) (path string, err error) {
-	defer job.leave()
-	defer showStatus(job)()
+func attend(j attended, signals <-chan os.Signal, signalled bool) (path string, err error) {
+	defer j.leave()
+	defer showStatus(j)()
 	if !signalled {
 		select {
-		case <-job.Done():
-			return "", job.Err()
+		case <-j.Done():
+			return "", j.Err()
 		case <-signals:
 		}
 	}
 	tell("stopping with a savepoint; interrupt again to cancel")
-	defer showSavepoint(job.detail)()
+	defer showSavepoint(j.detail)()
 	go func() {
 		<-signals
-		job.Cancel()
+		j.Cancel()
 	}()
-	if path, err = job.Savepoint(node.SavepointRequest{Native: true, Stop: true}); err == nil {
+	if path, err = j.Savepoint(job.SavepointRequest{Native: true, Stop: true}); err == nil {
 		return path, nil
 	}
-	if job.Cancel(); !errors.Is(job.Err(), node.ErrCanceled) {
-		return "", job.Err() // it finished or failed by itself meanwhile
+	if j.Cancel(); !errors.Is(j.Err(), job.ErrCanceled) {
+		return "", j.Err() // it finished or failed by itself meanwhile
 	}
-	return "", fmt.Errorf("%w\nThe job was cancelled. Its checkpoints are kept in %s", err, job.Status().Checkpoints)
+	return "", fmt.Errorf("%w\nThe job was cancelled. Its checkpoints are kept in %s", err, j.Status().Checkpoints)
 }

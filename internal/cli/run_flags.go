@@ -7,8 +7,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/internal/logs"
-	"github.com/weir-io/weir/internal/node"
 )
 
 func switchFlag(name, usage string, aliases ...string) cli.Flag {
@@ -21,7 +21,7 @@ func dryRunFlag() cli.Flag {
 
 // sizingFlags have defaults only for a job that starts.
 func sizingFlags(starting bool) []cli.Flag {
-	defaults := node.NewSpec()
+	defaults := job.NewSpec()
 	flags := []*cli.StringFlag{
 		{Name: "backend", Value: defaults.Backend, Usage: "keep state in `badger|memory`"},
 		{Name: "state-memory", Usage: "let the badger backend use `SIZE` of memory", DefaultText: "a share of the host's"},
@@ -51,12 +51,13 @@ func restoreFlags() []cli.Flag {
 }
 
 func runFlags() []cli.Flag {
-	defaults := node.NewSpec()
+	defaults := job.NewSpec()
 	return slices.Concat(sizingFlags(true), restoreFlags(), []cli.Flag{
 		switchFlag("detached", "return once the job is running, and print its id", "d"),
 		&cli.StringFlag{Name: "class", Aliases: []string{"c"}, Value: defaults.Entry, Usage: "the plugin's entry function has this `NAME`"},
 		&cli.StringFlag{Name: "name", Usage: "give the job a lasting `NAME` under its checkpoint location"},
 		switchFlag("resume", "continue the job of that --name from its newest checkpoint, if it has one"),
+		probationFlag("with --resume, watch other code than the job's"), expectNewKeysFlag(),
 		switchFlag("fresh", "start with empty state although the job of that --name has checkpoints"),
 		&cli.StringFlag{Name: "work-dir", Usage: "keep working state in `DIR`", DefaultText: "under the weir home"},
 		&cli.StringFlag{Name: "checkpoint-dir", Usage: "write checkpoints to `LOCATION`/ID/chk-N", DefaultText: "under the weir home"},
@@ -70,12 +71,16 @@ func runFlags() []cli.Flag {
 }
 
 // spec reads the flags of run.
-func (in *invocation) spec() (node.Spec, error) {
+func (in *invocation) spec() (job.Spec, error) {
 	f := flagReader{Context: in.Context}
 	dir, _ := os.Getwd() // a job can run in a folder that is gone
-	spec := node.Spec{
-		Entry: in.String("class"), Args: in.Args().Tail(), Resume: in.Bool("resume"), Fresh: in.Bool("fresh"), Sizing: f.sizing(), Restoration: f.restoration(),
-		Settings: node.Settings{
+	spec := job.Spec{
+		Resume: in.Bool("resume"), Fresh: in.Bool("fresh"),
+		Change: job.Change{
+			Cause: job.ByRun, Code: job.Code{Entry: in.String("class"), Args: in.Args().Tail()}, Sizing: f.sizing(), Restoration: f.restoration(),
+			Probation: f.duration("probation"), ExpectNewKeys: in.Bool("expect-new-keys"), DryRun: in.Bool("dry-run"),
+		},
+		Settings: job.Settings{
 			Name: in.String("name"), Dir: dir, WorkDir: f.absolute(in.String("work-dir")),
 			CheckpointDir: f.location("checkpoint-dir"), SavepointDir: f.location("savepoint-dir"),
 			CheckpointInterval: f.duration("checkpoint-interval"), CheckpointTimeout: f.duration("checkpoint-timeout"),

@@ -7,31 +7,32 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/weir-io/weir/internal/api"
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
+	"github.com/weir-io/weir/internal/logs"
 	"github.com/weir-io/weir/savepoint/objstorage"
 	"github.com/weir-io/weir/savepoint/plan"
 )
 
 // site is where a command's jobs are: in this user's home, or at an address.
 type site interface {
-	list(ctx context.Context, wanted func(node.Status) bool) ([]node.Status, error)
+	list(ctx context.Context, wanted func(job.Status) bool) ([]job.Status, error)
 	// find takes an id, a prefix or a name, and returns the job as it is now.
-	find(ctx context.Context, reference string) (node.Status, error)
+	find(ctx context.Context, reference string) (job.Status, error)
 	// client reaches a job that has not ended.
 	client(id string) *api.Client
 	// detail takes what find returned.
-	detail(ctx context.Context, job node.Status) (node.Detail, error)
-	log(ctx context.Context, id, after string) (node.LogPage, error)
-	history(ctx context.Context, id string) (node.History, error)
+	detail(ctx context.Context, j job.Status) (job.Detail, error)
+	log(ctx context.Context, id, after string) (logs.Page, error)
+	history(ctx context.Context, id string) (job.History, error)
 	remove(ctx context.Context, id string) error
 
 	// plugin has a file judged by the weir that is to load it, and returns what to call it there.
 	plugin(ctx context.Context, file string) (string, error)
-	dryRun(ctx context.Context, spec node.Spec) (_ *plan.Plan, from string, _ error)
+	dryRun(ctx context.Context, spec job.Spec) (_ *plan.Plan, from string, _ error)
 	// detach and attach return once the job is running.
-	detach(ctx context.Context, spec node.Spec, listen api.Endpoint) (id string, _ error)
-	attach(ctx context.Context, spec node.Spec, listen api.Endpoint) (attended, error)
-	upgrade(ctx context.Context, job node.Status, request node.UpgradeRequest, listen api.Endpoint) (node.Upgraded, error)
+	detach(ctx context.Context, spec job.Spec, listen api.Endpoint) (id string, _ error)
+	attach(ctx context.Context, spec job.Spec, listen api.Endpoint) (attended, error)
+	upgrade(ctx context.Context, j job.Status, request job.Change, listen api.Endpoint) (job.Changed, error)
 
 	inspect(ctx context.Context, at objstorage.Location, verify bool) (api.Inspection, error)
 	dispose(ctx context.Context, at objstorage.Location) error
@@ -68,6 +69,6 @@ func (w Weir) jobAction(least, most int, do func(*invocation) error) cli.ActionF
 }
 
 // namedJob returns the job that the first argument names.
-func (in *invocation) namedJob() (node.Status, error) {
+func (in *invocation) namedJob() (job.Status, error) {
 	return in.site.find(in.Context.Context, in.Args().First())
 }

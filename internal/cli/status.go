@@ -12,7 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/urfave/cli/v2"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 )
 
 const failuresShown = 5
@@ -31,15 +31,15 @@ func (in *invocation) status() error {
 	if err != nil {
 		return err
 	}
-	job, err := in.site.detail(in.Context.Context, found)
+	j, err := in.site.detail(in.Context.Context, found)
 	if err != nil {
 		return err
 	}
 	if in.Bool("json") {
-		return printJSON(job)
+		return printJSON(j)
 	}
-	err = printTable(statusRows(job))
-	for _, rows := range [][][]string{vertexRows(job), metricRows(job.Metrics), failureRows(job.Failures)} {
+	err = printTable(statusRows(j))
+	for _, rows := range [][][]string{vertexRows(j), metricRows(j.Metrics), failureRows(j.Failures)} {
 		if len(rows) > 1 && err == nil {
 			fmt.Println()
 			err = printTable(rows)
@@ -48,42 +48,45 @@ func (in *invocation) status() error {
 	return err
 }
 
-func statusRows(job node.Detail) (rows [][]string) {
+func statusRows(j job.Detail) (rows [][]string) {
 	add := func(name, value string) {
 		for line := range strings.Lines(value) {
 			rows, name = append(rows, []string{name, strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "  ")}), ""
 		}
 	}
-	state, version := string(job.State), strconv.Itoa(int(job.Version))
-	if since, known := job.Entered[job.State]; known {
+	state, version := string(j.State), strconv.Itoa(int(j.Version))
+	if since, known := j.Entered[j.State]; known {
 		state += " since " + moment(since)
 	}
-	if job.Probation {
+	if j.Probation {
 		version += ", on probation"
 	}
-	add("job", fmt.Sprintf("%s (%s)", job.ID, escape(job.Name, "")))
+	add("job", fmt.Sprintf("%s (%s)", j.ID, escape(j.Name, "")))
 	add("state", state)
-	if job.State != node.Running {
-		add("cause", job.Error)
+	if j.Phase != job.Processing && j.Phase != job.Ended {
+		add("phase", strings.ReplaceAll(string(j.Phase), "_", " "))
+	}
+	if j.State != job.Running {
+		add("cause", j.Error)
 	}
 	add("version", version)
-	add("parallelism", fmt.Sprintf("%d, with %d key groups on the %s backend", job.Parallelism, job.KeyGroups, job.Backend))
-	add("nodes", strings.Join(job.Nodes, ", "))
-	add("records", fmt.Sprintf("%d read, %d late, %d skipped", job.RecordsIn, job.RecordsLate, job.RecordsSkipped))
-	for _, v := range job.Vertices {
+	add("parallelism", fmt.Sprintf("%d, with %d key groups on the %s backend", j.Parallelism, j.KeyGroups, j.Backend))
+	add("nodes", strings.Join(j.Nodes, ", "))
+	add("records", fmt.Sprintf("%d read, %d late, %d skipped", j.RecordsIn, j.RecordsLate, j.RecordsSkipped))
+	for _, v := range j.Vertices {
 		if v.WatermarkHeldBy != nil {
 			add("event time", v.WatermarkHeldBy.Message)
 		}
 	}
-	add("restarts", strconv.Itoa(job.Restarts))
-	add("checkpoints", fmt.Sprintf("%d completed, %d failed", job.CheckpointsCompleted, job.CheckpointsFailed))
-	add("failing with", job.CheckpointError)
-	if last := job.LastCheckpoint; last != nil {
-		add("last checkpoint", escape(last.Path, "")+"\n"+moment(last.Time)+checkpointCost(job.Snapshots))
+	add("restarts", strconv.Itoa(j.Restarts))
+	add("checkpoints", fmt.Sprintf("%d completed, %d failed", j.CheckpointsCompleted, j.CheckpointsFailed))
+	add("failing with", j.CheckpointError)
+	if last := j.LastCheckpoint; last != nil {
+		add("last checkpoint", escape(last.Path, "")+"\n"+moment(last.Time)+checkpointCost(j.Snapshots))
 	}
-	add("last savepoint", escape(job.Savepoint, ""))
-	if job.Restored != nil {
-		add("restored from", escape(job.Restored.Path, ""))
+	add("last savepoint", escape(j.Savepoint, ""))
+	if j.Restored != nil {
+		add("restored from", escape(j.Restored.Path, ""))
 	}
 	return rows
 }
@@ -93,7 +96,7 @@ func moment(t time.Time) string {
 }
 
 // checkpointCost describes the last snapshot that was completed.
-func checkpointCost(snapshots []node.Snapshot) string {
+func checkpointCost(snapshots []job.Snapshot) string {
 	for _, s := range slices.Backward(snapshots) {
 		if !s.Ended.IsZero() && s.Error == "" {
 			return fmt.Sprintf(", took %s, wrote %s of %s", s.Ended.Sub(s.Began).Round(time.Millisecond), humanize.IBytes(s.NewBytes), humanize.IBytes(s.Bytes))
@@ -102,15 +105,15 @@ func checkpointCost(snapshots []node.Snapshot) string {
 	return ""
 }
 
-func vertexRows(job node.Detail) [][]string {
+func vertexRows(j job.Detail) [][]string {
 	share := func(part float64) string {
-		if job.State != node.Running {
+		if j.State != job.Running {
 			return "-"
 		}
 		return fmt.Sprintf("%.0f%%", 100*part)
 	}
 	rows := [][]string{{"OPERATORS", "PARALLELISM", "IN", "OUT", "BUSY", "BACKPRESSURE", "WATERMARK", "LAG"}}
-	for _, v := range job.Vertices {
+	for _, v := range j.Vertices {
 		watermark := "-"
 		if v.WatermarkMs != nil && *v.WatermarkMs == math.MaxInt64 {
 			watermark = "end of time"
@@ -140,7 +143,7 @@ func lagText(lag map[string]float64) string {
 	return strings.Join(parts, ", ")
 }
 
-func metricRows(metrics []node.Metric) [][]string {
+func metricRows(metrics []job.Metric) [][]string {
 	rows := [][]string{{"METRIC", "KIND", "VALUE"}}
 	for _, m := range metrics {
 		rows = append(rows, []string{m.Name, m.Kind, strconv.FormatFloat(m.Value, 'f', -1, 64)})
@@ -148,7 +151,7 @@ func metricRows(metrics []node.Metric) [][]string {
 	return rows
 }
 
-func failureRows(failures []node.Failure) [][]string {
+func failureRows(failures []job.Failure) [][]string {
 	rows := [][]string{{"FAILED AT", "CAUSE"}}
 	for _, f := range failures[max(len(failures)-failuresShown, 0):] {
 		rows = append(rows, []string{f.Time.UTC().Format(time.RFC3339), headline(f.Cause)})

@@ -13,7 +13,7 @@ import (
 	"github.com/weir-io/weir/internal/progress"
 )
 
-// stderr is where all but results go. It can be a node.Console's Log.
+// stderr is where all but results go.
 var stderr = &console{display: progress.New(os.Stderr)}
 
 type console struct {
@@ -79,24 +79,15 @@ func (c *console) print(e logs.Entry, text string) {
 }
 
 // Write takes whole lines.
-func (c *console) Write(text []byte) (int, error) {
+func (*console) Write(text []byte) (int, error) {
 	for line := range strings.Lines(string(text)) {
-		c.showLine(strings.TrimSuffix(line, "\n"))
+		tell(strings.TrimSuffix(line, "\n"))
 	}
 	return len(text), nil
 }
 
-// showLine takes a line from a detached or remote supervisor, which sends text and not entries.
-func (c *console) showLine(line string) {
-	if restoring, is := logs.ParseRestoring(line); is {
-		c.Show(restoring.Entry())
-	} else {
-		c.Show(logs.FromText(line))
-	}
-}
-
 // tell prints a line of progress, or a warning if it begins as one.
-func tell(line string) { stderr.showLine(line) }
+func tell(line string) { stderr.Show(logs.FromText(line)) }
 
 func complain(err error) { stderr.print(logs.Said(logs.Error, err.Error()), "weir: "+err.Error()) }
 

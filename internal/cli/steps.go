@@ -13,7 +13,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/internal/progress"
 	"github.com/weir-io/weir/savepoint"
 	"github.com/weir-io/weir/savepoint/objstorage"
@@ -45,16 +45,16 @@ func showStart(doing string, restores bool) (end func()) {
 }
 
 // showSavepoint follows the savepoint that a job has under way.
-func showSavepoint(detail func(context.Context) (node.Detail, error)) (end func()) {
+func showSavepoint(detail func(context.Context) (job.Detail, error)) (end func()) {
 	return showStep(func(ctx context.Context) progress.Report {
-		job, _ := detail(ctx) // the request for the savepoint reports a supervisor that does not answer
-		return savepointReport(job.Snapshots)
+		j, _ := detail(ctx) // the request for the savepoint reports a supervisor that does not answer
+		return savepointReport(j.Snapshots)
 	})
 }
 
-func savepointReport(snapshots []node.Snapshot) progress.Report {
+func savepointReport(snapshots []job.Snapshot) progress.Report {
 	report := progress.Report{Doing: "taking a savepoint"}
-	if i := slices.IndexFunc(snapshots, func(s node.Snapshot) bool { return s.Ended.IsZero() }); i >= 0 {
+	if i := slices.IndexFunc(snapshots, func(s job.Snapshot) bool { return s.Ended.IsZero() }); i >= 0 {
 		if snapshots[i].Format == "" {
 			report.Doing = "waiting for a checkpoint"
 		}
@@ -119,10 +119,10 @@ func showReading(file *os.File) (_ io.Reader, end func()) {
 }
 
 // showStatus is the live line of a foreground job.
-func showStatus(job attended) (end func()) {
+func showStatus(j attended) (end func()) {
 	var line statusLine
 	return stderr.display.Begin(progress.Step{Measure: func(context.Context) progress.Report {
-		return progress.Report{Doing: line.next(job.Status(), time.Now())}
+		return progress.Report{Doing: line.next(j.Status(), time.Now())}
 	}})
 }
 
@@ -133,21 +133,21 @@ type statusLine struct {
 	rate    string
 }
 
-func (l *statusLine) next(job node.Status, now time.Time) string {
-	if l.since.IsZero() || job.RecordsIn < l.records { // a restart counts anew
-		*l = statusLine{since: now, records: job.RecordsIn}
+func (l *statusLine) next(j job.Status, now time.Time) string {
+	if l.since.IsZero() || j.RecordsIn < l.records { // a restart counts anew
+		*l = statusLine{since: now, records: j.RecordsIn}
 	} else if passed := now.Sub(l.since); passed >= time.Second {
-		*l = statusLine{now, job.RecordsIn, ", " + humanize.Comma(int64(float64(job.RecordsIn-l.records)/passed.Seconds())) + "/s"}
+		*l = statusLine{now, j.RecordsIn, ", " + humanize.Comma(int64(float64(j.RecordsIn-l.records)/passed.Seconds())) + "/s"}
 	}
-	text := fmt.Sprintf("%s: %s records%s", job.State, humanize.Comma(int64(job.RecordsIn)), l.rate)
-	if job.Restarts > 0 {
-		text += ", " + english.Plural(job.Restarts, "restart", "")
+	text := fmt.Sprintf("%s: %s records%s", j.State, humanize.Comma(int64(j.RecordsIn)), l.rate)
+	if j.Restarts > 0 {
+		text += ", " + english.Plural(j.Restarts, "restart", "")
 	}
 	switch {
-	case job.CheckpointError != "":
+	case j.CheckpointError != "":
 		text += ", checkpoints failing"
-	case job.LastCheckpoint != nil:
-		text += fmt.Sprintf(", checkpoint %s ago", max(now.Sub(job.LastCheckpoint.Time), 0).Truncate(time.Second))
+	case j.LastCheckpoint != nil:
+		text += fmt.Sprintf(", checkpoint %s ago", max(now.Sub(j.LastCheckpoint.Time), 0).Truncate(time.Second))
 	}
 	return escape(text, "")
 }

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/weir-io/weir/internal/fault"
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 )
 
 func TestAHeadlineKeepsTheCause(t *testing.T) {
@@ -20,9 +20,9 @@ func TestAHeadlineKeepsTheCause(t *testing.T) {
 }
 
 func TestAJobThatCannotStopBecauseItIsRestartingHasAWayOut(t *testing.T) {
-	job := node.Status{ID: "a1", State: node.Restarting, Error: "the database is down"}
-	err := whyNoSavepoint(job, fault.WrongState.Wrap(errors.New("job a1 is RESTARTING")))
-	if text := err.Error(); fault.CodeOf(err) != fault.WrongState || strings.Count(text, "RESTARTING") != 1 || !strings.Contains(text, job.Error) || !strings.Contains(text, "weir cancel a1") {
+	j := job.Status{ID: "a1", State: job.Restarting, Error: "the database is down"}
+	err := whyNoSavepoint(j, fault.WrongState.Wrap(errors.New("job a1 is RESTARTING")))
+	if text := err.Error(); fault.CodeOf(err) != fault.WrongState || strings.Count(text, "RESTARTING") != 1 || !strings.Contains(text, j.Error) || !strings.Contains(text, "weir cancel a1") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -12,7 +12,8 @@ import (
 
 	"github.com/weir-io/weir/internal/api"
 	"github.com/weir-io/weir/internal/fault"
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
+	"github.com/weir-io/weir/internal/jobstore"
 )
 
 func (w Weir) uiCommand() *cli.Command {
@@ -54,7 +55,7 @@ func (in *invocation) localDashboard() (string, error) {
 	jobs, err := in.site.list(in.Context.Context, active)
 	which := "no local job is running with --listen"
 	if in.Args().Present() {
-		jobs = make([]node.Status, 1)
+		jobs = make([]job.Status, 1)
 		jobs[0], err = in.namedJob()
 		which = "job " + jobs[0].ID + " is not running with --listen"
 	}
@@ -63,9 +64,9 @@ func (in *invocation) localDashboard() (string, error) {
 	}
 	var address string
 	var serving []string
-	for _, job := range jobs {
-		if url, err := os.ReadFile(urlFile(in.home, job.ID)); err == nil && active(job) {
-			address, serving = string(url), append(serving, fmt.Sprintf("%s (%s)", job.ID, job.Name))
+	for _, j := range jobs {
+		if url, err := os.ReadFile(urlFile(in.home, j.ID)); err == nil && active(j) {
+			address, serving = string(url), append(serving, fmt.Sprintf("%s (%s)", j.ID, j.Name))
 		}
 	}
 	switch len(serving) {
@@ -78,12 +79,12 @@ func (in *invocation) localDashboard() (string, error) {
 }
 
 // urlFile says where a local job's supervisor listens.
-func urlFile(home node.Home, id string) string {
+func urlFile(home jobstore.Home, id string) string {
 	return filepath.Join(filepath.Dir(home.Socket(id)), "url")
 }
 
 // noteURL also takes away what an earlier supervisor of the job has noted.
-func noteURL(home node.Home, id string, listener *api.Listener) error {
+func noteURL(home jobstore.Home, id string, listener *api.Listener) error {
 	if listener != nil {
 		return os.WriteFile(urlFile(home, id), []byte(listener.URL), 0o600)
 	}

@@ -15,13 +15,17 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/weir-io/weir/internal/api"
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 )
 
 const asItIs = "as it is"
 
-func probationFlag() cli.Flag {
-	return &cli.StringFlag{Name: "probation", Value: api.DefaultProbation.String(), Usage: "watch the new code for `DURATION`, and then for one checkpoint"}
+func probationFlag(what string) cli.Flag {
+	return &cli.StringFlag{Name: "probation", Value: job.DefaultProbation.String(), Usage: what + " for `DURATION`, and then for one checkpoint"}
+}
+
+func expectNewKeysFlag() cli.Flag {
+	return switchFlag("expect-new-keys", "accept new code that no longer finds the restored entries under its keys")
 }
 
 func (w Weir) upgradeCommand() *cli.Command {
@@ -33,8 +37,7 @@ func (w Weir) upgradeCommand() *cli.Command {
 			"A job that is not running is upgraded from its newest checkpoint.\n\n" +
 			"weir upgrade --probation 1m totals ./myjob --rate 5000",
 		Flags: slices.Concat([]cli.Flag{
-			probationFlag(),
-			switchFlag("expect-new-keys", "accept new code that no longer finds the restored entries under its keys"),
+			probationFlag("watch the new code"), expectNewKeysFlag(),
 			switchFlag("reset-args", "carry none of the job's old arguments over"),
 			&cli.StringFlag{Name: "class", Aliases: []string{"c"}, Usage: "the plugin's entry function has this `NAME`", DefaultText: asItIs},
 			addressFlag(),
@@ -50,8 +53,8 @@ func (w Weir) rescaleCommand() *cli.Command {
 		Flags:       append(sizingFlags(false), dryRunFlag(), addressFlag()),
 		Action: w.jobAction(1, 1, func(in *invocation) error {
 			f := flagReader{Context: in.Context}
-			request := node.UpgradeRequest{Cause: node.ByRescale, Sizing: f.sizing(), DryRun: in.Bool("dry-run")}
-			if request.Sizing == (node.Sizing{}) {
+			request := job.Change{Cause: job.ByRescale, Sizing: f.sizing(), DryRun: in.Bool("dry-run")}
+			if request.Sizing == (job.Sizing{}) {
 				return usage("say what is to change: -p, --backend, --state-memory or --key-groups")
 			} else if err := f.problems(request.Check); err != nil {
 				return err
@@ -68,7 +71,7 @@ func (in *invocation) upgrade() error {
 	} else if code == "" {
 		return usage("JOB is empty; to keep the job's code, put -- in its place")
 	}
-	request, err := in.upgradeRequest(node.ByUpgrade, args)
+	request, err := in.upgradeRequest(job.ByUpgrade, args)
 	if err != nil {
 		return err
 	}
@@ -76,10 +79,10 @@ func (in *invocation) upgrade() error {
 }
 
 // upgradeRequest reads the flags of upgrade, or those of them that another command has.
-func (in *invocation) upgradeRequest(cause node.Cause, args []string) (node.UpgradeRequest, error) {
+func (in *invocation) upgradeRequest(cause job.Cause, args []string) (job.Change, error) {
 	f := flagReader{Context: in.Context}
-	request := node.UpgradeRequest{
-		Cause: cause, Entry: in.String("class"), Args: args, ResetArgs: in.Bool("reset-args"), To: in.Int("to"), Rewind: in.Bool("rewind"),
+	request := job.Change{
+		Cause: cause, Code: job.Code{Entry: in.String("class"), Args: args}, ResetArgs: in.Bool("reset-args"), To: in.Int("to"), Rewind: in.Bool("rewind"),
 		Sizing: f.sizing(), Restoration: f.restoration(), ExpectNewKeys: in.Bool("expect-new-keys"), DryRun: in.Bool("dry-run"),
 	}
 	if slices.Contains(flagNames(in.Command), "--probation") {
@@ -99,10 +102,10 @@ func checkSendable(lists ...[]string) error {
 }
 
 // change carries out a request on the job that is named, with the code that is named, if any is.
-func (in *invocation) change(request node.UpgradeRequest, code string, listen api.Endpoint) error {
+func (in *invocation) change(request job.Change, code string, listen api.Endpoint) error {
 	ctx, stop := signal.NotifyContext(in.Context.Context, os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	job, err := in.site.find(ctx, in.Args().First())
+	j, err := in.site.find(ctx, in.Args().First())
 	if err == nil && code != "" {
 		request.Job, request.Plugin, err = in.findJob(ctx, code)
 	}
@@ -110,16 +113,16 @@ func (in *invocation) change(request node.UpgradeRequest, code string, listen ap
 		return err
 	}
 	changed := showStart("changing the job", false)
-	result, err := in.site.upgrade(ctx, job, request, listen)
+	result, err := in.site.upgrade(ctx, j, request, listen)
 	switch changed(); {
 	case err != nil && ctx.Err() != nil:
-		return fmt.Errorf("interrupted; unless the new version had passed, the job goes back to the old one, as \"weir history %s\" will show", job.ID)
+		return fmt.Errorf("interrupted; unless the new version had passed, the job goes back to the old one, as \"weir history %s\" will show", j.ID)
 	case errors.Is(err, api.ErrUnreachable):
-		return fmt.Errorf("%w\n\"weir history %s\" says which version the job has", err, job.ID)
+		return fmt.Errorf("%w\n\"weir history %s\" says which version the job has", err, j.ID)
 	case err != nil:
 		return in.explainJobFlag(err)
 	case request.DryRun:
-		return in.reportPlan(result.Plan, fmt.Sprintf("the plan for version %d of job %s:", result.Version, job.ID))
+		return in.reportPlan(result.Plan, fmt.Sprintf("the plan for version %d of job %s:", result.Version, j.ID))
 	}
 	return report(in, result, result.Path)
 }

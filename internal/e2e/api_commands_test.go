@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 )
 
 // withEnv returns the same user in a shell with more variables.
@@ -130,7 +130,7 @@ func TestAPIOverTLSWithAPrivateCA(t *testing.T) {
 	u.mustFail(u.try("list", "-m", s.url), 1, "is not trusted", "SSL_CERT_FILE")
 	u.mustFail(u.try("list", "-m", strings.TrimPrefix(s.url, "https://")), 2, "write its address as "+s.url)
 	trusting := u.withEnv("SSL_CERT_FILE=" + u.path("cert.pem"))
-	var jobs []node.Status
+	var jobs []job.Status
 	if u.check(json.Unmarshal([]byte(trusting.run("list", "--json", "-m", s.url)), &jobs)); len(jobs) != 1 {
 		t.Fatalf("the jobs are %+v", jobs)
 	}

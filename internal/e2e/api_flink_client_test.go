@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 )
 
 // flink runs Flink's own client, which must exit with a status and say all of the given things.
@@ -55,11 +55,11 @@ func TestFlinksClientListsSavesAndDisposes(t *testing.T) {
 		}
 	}
 	s.flink("cancel ID", 0, "Cancelled job")
-	s.u.awaitState(s.id, node.Canceled)
+	s.u.awaitState(s.id, job.Canceled)
 }
 
 func TestFlinksClientEndsAJobWithASavepoint(t *testing.T) {
-	for command, state := range map[string]node.State{"stop ID": node.Finished, "stop --drain ID": node.Finished, "cancel -s savepoints ID": node.Canceled} {
+	for command, state := range map[string]job.State{"stop ID": job.Finished, "stop --drain ID": job.Finished, "cancel -s savepoints ID": job.Canceled} {
 		t.Run(command, func(t *testing.T) {
 			f, s := newFlinkServer(t, 2, "")
 			path := flinkPath(s.flink(command, 0))
@@ -80,5 +80,5 @@ func TestFlinksClientShowsWeirsReason(t *testing.T) {
 	s.flink("cancel "+strings.Repeat("0", 32), 1, "has the id or name")
 	s.withToken("another").flink("list", 1, "the token is wrong")
 	s.withToken(apiReadToken).flink("cancel ID", 1, "only reads status")
-	s.u.awaitState(s.id, node.Running)
+	s.u.awaitState(s.id, job.Running)
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 )
 
 // The requests in this file are those that Flink 2.2.0's client was seen to send.
@@ -54,19 +54,19 @@ func TestFlinksWaysToEndAJob(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
 		name, route, request string
-		state                node.State
+		state                job.State
 		stopped, drained     bool
 	}{
-		{"stop", "stop", `{"targetDirectory":"savepoints","drain":false,"formatType":"CANONICAL","triggerId":null}`, node.Finished, true, false},
-		{"drain", "stop", `{"targetDirectory":null,"drain":true,"formatType":"NATIVE","triggerId":null}`, node.Finished, true, true},
-		{"cancel -s", "savepoints", `{"target-directory":null,"cancel-job":true,"formatType":"CANONICAL","triggerId":null}`, node.Canceled, true, false},
+		{"stop", "stop", `{"targetDirectory":"savepoints","drain":false,"formatType":"CANONICAL","triggerId":null}`, job.Finished, true, false},
+		{"drain", "stop", `{"targetDirectory":null,"drain":true,"formatType":"NATIVE","triggerId":null}`, job.Finished, true, true},
+		{"cancel -s", "savepoints", `{"target-directory":null,"cancel-job":true,"formatType":"CANONICAL","triggerId":null}`, job.Canceled, true, false},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			f, s := newFlinkServer(t, 2, "")
 			triggered := s.ask("POST /v1/jobs/ID/"+c.route, c.request, http.StatusAccepted)
 			s.u.awaitState(s.id, c.state) // the server must outlast the job, until it has told the outcome
 			s.ask("GET /jobs/overview", "", http.StatusOK, `"state":"`+string(c.state), `"running":0`)
-			if c.state == node.Finished {
+			if c.state == job.Finished {
 				s.ask("PATCH /v1/jobs/ID?mode=cancel", "{}", http.StatusConflict, "FINISHED")
 				s.ask("GET /jobs/ID/checkpoints", "", http.StatusOK, "SYNC_SAVEPOINT")
 			} else {
@@ -84,7 +84,7 @@ func TestFlinksWaysToEndAJob(t *testing.T) {
 	t.Run("cancel", func(t *testing.T) {
 		_, s := newFlinkServer(t, 1, "")
 		s.ask("PATCH /v1/jobs/ID?mode=cancel", "{}", http.StatusAccepted, "{}")
-		s.u.awaitState(s.id, node.Canceled)
+		s.u.awaitState(s.id, job.Canceled)
 	})
 }
 

@@ -10,7 +10,9 @@ import (
 	"testing"
 
 	"github.com/weir-io/weir/internal/api"
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
+	"github.com/weir-io/weir/internal/jobstore"
+	"github.com/weir-io/weir/internal/supervisor"
 )
 
 func (u *user) serveNode(name string, more ...string) (*apiServer, *background) {
@@ -49,8 +51,8 @@ func TestRoutesOfAClusterThroughANodeThatDoesNotLead(t *testing.T) {
 	s.ask("POST /v1/weir/jobs", submission+`,"dry_run":true}`, http.StatusOK, `"ok":true`, `"from":""`)
 	s.id = s.ask("POST /v1/weir/jobs", submission+"}", http.StatusCreated).at("id")
 	leader.id = s.id
-	if job := far.awaitRecords(s.id, f.portion); len(job.Nodes) != 2 || !strings.Contains(far.run("list"), "NODES") {
-		t.Fatalf("the job is %+v", job)
+	if j := far.awaitRecords(s.id, f.portion); len(j.Nodes) != 2 || !strings.Contains(far.run("list"), "NODES") {
+		t.Fatalf("the job is %+v", j)
 	}
 	s.ask("GET /overview", "{}", http.StatusOK, `"taskmanagers":2`, `"jobs-running":1`)
 	s.ask("DELETE /v1/weir/jobs/ID", "", http.StatusConflict, "stop or cancel it first")
@@ -88,19 +90,19 @@ func TestPluginIsUploadedOnlyIfTheServerLacksIt(t *testing.T) {
 	t.Setenv("WEIR_TOKEN", apiToken)
 	u := newUser(t)
 	u.smallFeed(1)
-	home, spec := node.Home(u.path("server")), node.NewSpec()
+	home, spec := jobstore.Home(u.path("server")), job.NewSpec()
 	spec.Job, spec.Args = "user-totals", argv("--input ? --output ? --follow", u.path("events"), u.path("out"))
-	job, err := home.Start(t.Context(), spec, node.Console{Log: io.Discard, Created: func(*node.Job) error { return nil }})
+	j, err := home.Start(t.Context(), spec, supervisor.Console{Log: io.Discard, Created: func(*supervisor.Job) error { return nil }})
 	u.check(err)
-	defer job.Cancel()
+	defer j.Cancel()
 	listener, err := api.Endpoint{Address: "127.0.0.1:0"}.Listen(home)
 	u.check(err)
-	defer listener.Serve(api.ForJob(job, func(string) error { return nil }))()
+	defer listener.Serve(api.ForJob(j, func(string) error { return nil }))()
 
 	u.write("job.so", "content")
 	mustUpload := func(want bool) {
 		t.Helper()
-		o := u.try("upgrade", "-m", listener.URL, job.ID(), "job.so")
+		o := u.try("upgrade", "-m", listener.URL, j.ID(), "job.so")
 		if u.mustFail(o, 1, "plugin.Open"); strings.Contains(o.stderr, "uploading") != want {
 			t.Fatalf("want an upload %t, and got:\n%s", want, o.stderr)
 		}

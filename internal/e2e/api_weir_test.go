@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 )
 
 func TestWeirsRoutesCarryAJobThroughItsLife(t *testing.T) {
@@ -36,7 +36,7 @@ func TestWeirsRoutesCarryAJobThroughItsLife(t *testing.T) {
 	s.ask("POST /v1/weir/jobs/ID/rollback", `{"probation":"0"}`, http.StatusOK, `"version":4`, "--rate")
 
 	s.ask("POST /v1/weir/jobs/ID/cancel", "", http.StatusOK, `"state":"CANCELED"`, `"parallelism":3`)
-	f.finish("-s ? user-totals", u.awaitState(s.id, node.Canceled).Checkpoints)
+	f.finish("-s ? user-totals", u.awaitState(s.id, job.Canceled).Checkpoints)
 }
 
 func TestWeirsRoutesRefuseBadRequestsByName(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 )
 
 // background is a command that runs beside the test, in a process group of its
@@ -77,24 +77,24 @@ func (b *background) wait() outcome {
 }
 
 // newestJob waits until a user's newest job has started, and returns it.
-func (u *user) newestJob() (job node.Status) {
+func (u *user) newestJob() (j job.Status) {
 	u.t.Helper()
 	eventually(u.t, "a job to start", func() bool {
 		all := u.jobs()
 		if len(all) > 0 {
-			job = all[len(all)-1]
+			j = all[len(all)-1]
 		}
-		return len(all) > 0 && job.State != node.Initializing
+		return len(all) > 0 && j.State != job.Initializing
 	})
-	return job
+	return j
 }
 
 // killWorker kills a running job's worker, and returns once another has taken over.
 func (u *user) killWorker(id string) {
 	u.t.Helper()
-	before := u.awaitState(id, node.Running)
+	before := u.awaitState(id, job.Running)
 	u.check(syscall.Kill(before.PIDs[0], syscall.SIGKILL))
-	u.await(id, "a restart", func(s node.Status) bool { return s.Restarts > before.Restarts && s.State == node.Running })
+	u.await(id, "a restart", func(s job.Status) bool { return s.Restarts > before.Restarts && s.State == job.Running })
 }
 
 // awaitNoProcesses waits until nothing runs in the user's folder.

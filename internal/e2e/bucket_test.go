@@ -17,7 +17,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/internal/testport"
 )
 
@@ -97,8 +97,8 @@ func TestAJobRidesOutAServerThatStopsMidUpload(t *testing.T) {
 	s.start()
 	savepoint := u.run("stop", "--format", "native", id)
 	size := u.inspect(savepoint).Bytes
-	if job, runs := u.newestJob(), s.objects("s3://weir/jobs/"+id+"/runs"); job.Restarts > 0 || len(runs) != 1 {
-		t.Fatalf("the job restarted %d times, and has the runs %q", job.Restarts, runs)
+	if j, runs := u.newestJob(), s.objects("s3://weir/jobs/"+id+"/runs"); j.Restarts > 0 || len(runs) != 1 {
+		t.Fatalf("the job restarted %d times, and has the runs %q", j.Restarts, runs)
 	}
 
 	// The new job reads the savepoint once to copy it, and each of its subtasks then reads only its own part of the copy.
@@ -136,8 +136,8 @@ func TestResumeOnAnotherMachineFencesAnOwnerThatWasOnlyPaused(t *testing.T) {
 	f.more()
 	u.mustFail(first.wait(), 1, "another supervisor has taken the job over")
 	u.awaitCommitted("out", len(f.want))
-	if job := other.newestJob(); job.ID != u.newestJob().ID || job.State != node.Running || job.Restarts > 0 {
-		t.Fatalf("the new owner's job is %+v", job)
+	if j := other.newestJob(); j.ID != u.newestJob().ID || j.State != job.Running || j.Restarts > 0 {
+		t.Fatalf("the new owner's job is %+v", j)
 	}
 	second.signal(syscall.SIGTERM)
 	u.inspect(u.mustSucceed(second.wait(), "watching its lease"))

@@ -12,7 +12,8 @@ import (
 	"time"
 
 	"github.com/weir-io/weir/internal/api"
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
+	"github.com/weir-io/weir/internal/jobstore"
 )
 
 var (
@@ -43,19 +44,19 @@ func (c *chaos) command(more string) []string {
 }
 
 func (c *chaos) client(id string) *api.Client {
-	return api.NewClient(node.Home(c.path("home")).Socket(id), id)
+	return api.NewClient(jobstore.Home(c.path("home")).Socket(id), id)
 }
 
 // status is empty while no supervisor answers. It starts no process, so that it is soon enough to catch a restore.
-func (c *chaos) status() (status node.Status) {
-	if job, err := node.Home(c.path("home")).Find("chaos"); err == nil {
-		status, _ = c.client(job.ID).Status(c.t.Context())
+func (c *chaos) status() (status job.Status) {
+	if j, err := jobstore.Home(c.path("home")).Find("chaos"); err == nil {
+		status, _ = c.client(j.ID).Status(c.t.Context())
 	}
 	return status
 }
 
 // reach waits until the job has a worker and meets a condition. It starts the job if need be.
-func (c *chaos) reach(met func(node.Status) bool) (status node.Status) {
+func (c *chaos) reach(met func(job.Status) bool) (status job.Status) {
 	c.t.Helper()
 	if c.running == nil {
 		c.running = c.begin(c.command(" --follow --rate 20000")...)
@@ -92,20 +93,20 @@ func (c *chaos) kill(worker int) (victim string) {
 // strike kills once, and returns the worker that there was.
 func (c *chaos) strike(lastWorker int) (worker int) {
 	aim, began := []string{"restore", "checkpoint", "savepoint", "stop"}[c.random.IntN(4)], -1
-	status := c.reach(func(s node.Status) bool {
+	status := c.reach(func(s job.Status) bool {
 		if began < 0 {
 			began = s.CheckpointsCompleted
 		}
-		return s.PIDs[0] != lastWorker && (aim == "restore" || s.State == node.Running && s.CheckpointsCompleted > began)
+		return s.PIDs[0] != lastWorker && (aim == "restore" || s.State == job.Running && s.CheckpointsCompleted > began)
 	})
 	var saving sync.WaitGroup
 	var saved api.Saved
-	if request := (node.SavepointRequest{Native: c.random.IntN(2) == 0, Stop: aim == "stop"}); aim == "savepoint" || aim == "stop" {
+	if request := (job.SavepointRequest{Native: c.random.IntN(2) == 0, Stop: aim == "stop"}); aim == "savepoint" || aim == "stop" {
 		saving.Go(func() { saved, _ = c.client(status.ID).Savepoint(c.t.Context(), request) })
 	}
 	span := cmp.Or(c.spans[aim], 0.04)
 	time.Sleep(time.Duration(c.random.Float64() * span * float64(time.Second)))
-	missed := aim == "restore" && c.status().State == node.Running
+	missed := aim == "restore" && c.status().State == job.Running
 	victim := c.kill(status.PIDs[0])
 	if saving.Wait(); missed || saved.Path != "" {
 		c.spans[aim], aim = span*0.7, "checkpoint"
@@ -125,8 +126,8 @@ func (c *chaos) strike(lastWorker int) (worker int) {
 }
 
 // runChaos calls more before each kill, and at last runs the job to the end of its input.
-func (u *user) runChaos(job string, more func()) {
-	c := &chaos{user: u, random: rand.New(rand.NewPCG(*chaosSeed, 0)), job: job, kills: map[string]int{}, spans: map[string]float64{}}
+func (u *user) runChaos(j string, more func()) {
+	c := &chaos{user: u, random: rand.New(rand.NewPCG(*chaosSeed, 0)), job: j, kills: map[string]int{}, spans: map[string]float64{}}
 	for worker, fed := 0, 0; c.total < *chaosKills; worker = c.strike(worker) {
 		for ; fed <= c.total; fed++ {
 			more()

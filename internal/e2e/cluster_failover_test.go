@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 )
 
 // trial is a job on three nodes, to which things happen while records are in flight.
@@ -23,7 +23,7 @@ func (r *trial) flow() {
 	before := r.awaitOn(r.id, 3)
 	r.feed.more()
 	r.fed += int(r.feed.portion)
-	r.await(r.id, "records to be read", func(s node.Status) bool { return s.RecordsIn > before.RecordsIn || s.Restarts > before.Restarts })
+	r.await(r.id, "records to be read", func(s job.Status) bool { return s.RecordsIn > before.RecordsIn || s.Restarts > before.Restarts })
 }
 
 // resumes waits for the job to read records again, on so many nodes, and then for all its output.
@@ -86,7 +86,7 @@ func (r *trial) breaks(cue, says string) {
 	r.flow()
 	before, began := r.awaitOn(r.id, 3).Restarts, time.Now()
 	r.write(cue, "")
-	status := r.await(r.id, "a restart", func(s node.Status) bool { return s.Restarts > before })
+	status := r.await(r.id, "a restart", func(s job.Status) bool { return s.Restarts > before })
 	r.mustFail(outcome{stderr: status.Error}, 0, says)
 	r.resumes("a "+cue, began, 3)
 }

@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 )
 
 // fates is jobs in every condition, on three nodes. One of them copies between Kafka topics throughout.
@@ -15,16 +15,16 @@ type fates struct {
 	*fleet
 	broker *broker
 	kafka  string
-	ended  map[string]node.State
+	ended  map[string]job.State
 }
 
 // TestEachJobKeepsItsFateThroughChangesOfNodes is one test so that its parts can share a cluster.
 func TestEachJobKeepsItsFateThroughChangesOfNodes(t *testing.T) {
 	u := newParallelUser(t)
-	r := &fates{fleet: u.newFleet("node", "shared", 3), broker: u.newBroker(4), ended: map[string]node.State{}}
+	r := &fates{fleet: u.newFleet("node", "shared", 3), broker: u.newBroker(4), ended: map[string]job.State{}}
 	events := u.smallFeed(1)
 	r.kafka = r.run(r.broker.job("run -d -p 4 --checkpoint-interval 200ms --work-dir work", "--follow")...)
-	for command, state := range map[string]node.State{"stop": node.Finished, "cancel": node.Canceled} {
+	for command, state := range map[string]job.State{"stop": job.Finished, "cancel": job.Canceled} {
 		id := r.run(argv("run -d -p 1 user-totals --input events --output ? --follow", command)...)
 		r.run(command, id)
 		r.ended[id] = state
@@ -35,9 +35,9 @@ func TestEachJobKeepsItsFateThroughChangesOfNodes(t *testing.T) {
 	r.outlivesAFrozenFollower()
 	r.run("stop", r.kafka)
 	r.broker.mustHaveCommitted(r.broker.want)
-	for _, job := range r.jobs() {
-		if want, ok := r.ended[job.ID]; ok && job.State != want {
-			t.Errorf("a job that was %s is %s", want, job.State)
+	for _, j := range r.jobs() {
+		if want, ok := r.ended[j.ID]; ok && j.State != want {
+			t.Errorf("a job that was %s is %s", want, j.State)
 		}
 	}
 	eventually(t, "working state to be deleted", func() bool { left, _ := os.ReadDir(u.path("work")); return len(left) == 0 })
@@ -61,7 +61,7 @@ func (r *fates) movesJobsThatAreStuck(events *feed) {
 	})
 	r.mustFail(r.try("stop", slow), 1, "is moving", "try again")
 	r.run("cancel", slow)
-	r.ended[failing], r.ended[slow] = node.Canceled, node.Canceled
+	r.ended[failing], r.ended[slow] = job.Canceled, job.Canceled
 	r.awaitStopped(followers[0])
 	_ = os.Remove(r.path("blocked"))
 	r.restart()
@@ -81,7 +81,7 @@ func (r *fates) givesUpAnUpgradeThatHangs(events *feed) {
 		r.t.Fatalf("the job is %+v", status)
 	}
 	r.run("stop", id)
-	r.ended[id] = node.Finished
+	r.ended[id] = job.Finished
 	r.mustHaveCommitted(events.want, "out")
 	r.restart()
 }
@@ -95,7 +95,7 @@ func (r *fates) waitsForItsStorage() {
 	leader.kill()
 	ledger := r.path("shared", r.kafka, "_job")
 	r.check(os.Rename(ledger, r.path("unmounted")))
-	r.await(r.kafka, "the storage to be missed", func(s node.Status) bool { return strings.Contains(s.Error, "waits for their storage") })
+	r.await(r.kafka, "the storage to be missed", func(s job.Status) bool { return strings.Contains(s.Error, "waits for their storage") })
 	r.check(os.Rename(r.path("unmounted"), ledger))
 	r.broker.awaitWanted()
 	r.restart()

@@ -13,7 +13,7 @@ import (
 	"github.com/weir-io/weir/internal/api"
 	"github.com/weir-io/weir/internal/cluster"
 	"github.com/weir-io/weir/internal/fault"
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/internal/testport"
 )
 
@@ -63,8 +63,8 @@ func (f *fleet) add() *member {
 
 func (m *member) jobLogs() (logs string) {
 	jobs, _ := os.ReadDir(m.fleet.path(m.dir, "jobs"))
-	for _, job := range jobs {
-		log, _ := os.ReadFile(m.fleet.path(m.dir, "jobs", job.Name(), "log"))
+	for _, j := range jobs {
+		log, _ := os.ReadFile(m.fleet.path(m.dir, "jobs", j.Name(), "log"))
 		logs += fmt.Sprintf("%.5000s", log)
 	}
 	return logs
@@ -175,7 +175,7 @@ func (f *fleet) awaitWhole() {
 func (f *fleet) use(m *member) { f.env[len(f.env)-1] = "WEIR_ADDRESS=" + m.address }
 
 // ask returns the answer to a question. A node that says it has no leader or no quorum just now has given none.
-func ask[T api.Nodes | []node.Status](f *fleet, args ...string) (answer T) {
+func ask[T api.Nodes | []job.Status](f *fleet, args ...string) (answer T) {
 	f.t.Helper()
 	var o outcome
 	eventually(f.t, "the cluster to be available", func() bool {
@@ -188,15 +188,15 @@ func ask[T api.Nodes | []node.Status](f *fleet, args ...string) (answer T) {
 	return answer
 }
 
-func (f *fleet) nodes() api.Nodes    { return ask[api.Nodes](f, "nodes") }
-func (f *fleet) jobs() []node.Status { return ask[[]node.Status](f, "list", "-a") }
+func (f *fleet) nodes() api.Nodes   { return ask[api.Nodes](f, "nodes") }
+func (f *fleet) jobs() []job.Status { return ask[[]job.Status](f, "list", "-a") }
 
 // await is a user's, through changes of leader.
-func (f *fleet) await(id, what string, met func(node.Status) bool) (status node.Status) {
+func (f *fleet) await(id, what string, met func(job.Status) bool) (status job.Status) {
 	f.t.Helper()
 	eventually(f.t, what, func() bool {
 		all := f.jobs()
-		if status = all[slices.IndexFunc(all, func(s node.Status) bool { return s.ID == id })]; !met(status) && status.State.Ended() {
+		if status = all[slices.IndexFunc(all, func(s job.Status) bool { return s.ID == id })]; !met(status) && status.State.Ended() {
 			f.t.Fatalf("waiting for %s, but the job is %s: %s", what, status.State, status.Error)
 		}
 		return met(status)
@@ -204,15 +204,15 @@ func (f *fleet) await(id, what string, met func(node.Status) bool) (status node.
 	return status
 }
 
-func (f *fleet) awaitState(id string, state node.State) node.Status {
+func (f *fleet) awaitState(id string, state job.State) job.Status {
 	f.t.Helper()
-	return f.await(id, "the job to be "+string(state), func(s node.Status) bool { return s.State == state })
+	return f.await(id, "the job to be "+string(state), func(s job.Status) bool { return s.State == state })
 }
 
 // awaitRecords does not take the count of an attempt that has ended.
 func (f *fleet) awaitRecords(id string, records uint64) {
 	f.t.Helper()
-	f.await(id, "records to be read", func(s node.Status) bool { return s.State == node.Running && s.RecordsIn >= records })
+	f.await(id, "records to be read", func(s job.Status) bool { return s.State == job.Running && s.RecordsIn >= records })
 }
 
 // roles returns the leader, and the others.
@@ -234,17 +234,17 @@ func (f *fleet) roles() (leader *member, followers []*member) {
 }
 
 // awaitOn waits until a job runs on just so many nodes, none of which is among those to avoid.
-func (f *fleet) awaitOn(id string, nodes int, avoid ...*member) node.Status {
+func (f *fleet) awaitOn(id string, nodes int, avoid ...*member) job.Status {
 	f.t.Helper()
-	return f.await(id, fmt.Sprint("the job to run on ", nodes, " nodes"), func(s node.Status) bool {
-		return s.State == node.Running && len(s.Nodes) == nodes && !slices.ContainsFunc(avoid, func(m *member) bool { return slices.Contains(s.Nodes, m.address) })
+	return f.await(id, fmt.Sprint("the job to run on ", nodes, " nodes"), func(s job.Status) bool {
+		return s.State == job.Running && len(s.Nodes) == nodes && !slices.ContainsFunc(avoid, func(m *member) bool { return slices.Contains(s.Nodes, m.address) })
 	})
 }
 
 // spread puts a job on every node, as it is not after one has come back.
 func (f *fleet) spread(id string, parallelism int) {
 	f.t.Helper()
-	f.awaitState(id, node.Running)
+	f.awaitState(id, job.Running)
 	f.run("rescale", "-p", fmt.Sprint(parallelism), id)
 	f.awaitOn(id, len(f.members))
 }

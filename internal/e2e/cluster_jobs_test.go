@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 )
 
 func TestASavepointMovesBetweenAMachineAndClustersOfAnySize(t *testing.T) {
@@ -22,7 +22,7 @@ func TestASavepointMovesBetweenAMachineAndClustersOfAnySize(t *testing.T) {
 		f.awaitOn(id, size)
 		f.awaitRecords(id, events.portion)
 		saved = f.run("stop", "--format", []string{"canonical", "native"}[i%2], "-p", "savepoints", id)
-		if status := f.awaitState(id, node.Finished); len(status.Nodes) > 0 || status.Restarts > 0 {
+		if status := f.awaitState(id, job.Finished); len(status.Nodes) > 0 || status.Restarts > 0 {
 			t.Fatalf("the job ended as %+v", status)
 		}
 		f.run("rm", id)
@@ -49,8 +49,8 @@ func TestJobsAcrossNodes(t *testing.T) {
 			f := *shared
 			f.user = &user{t: t, weir: shared.weir, dir: t.TempDir(), env: shared.env}
 			t.Cleanup(func() {
-				for _, job := range f.jobs() {
-					f.try("cancel", job.ID)
+				for _, j := range f.jobs() {
+					f.try("cancel", j.ID)
 				}
 			})
 			test(&f)
@@ -112,7 +112,7 @@ func upgradesAcrossNodes(f *fleet) {
 	f.run("cancel", id)
 	events.more()
 	f.run(argv("upgrade --probation 0 -p 3 ? user-totals --follow=false", id)...)
-	f.awaitState(id, node.Finished)
+	f.awaitState(id, job.Finished)
 	f.mustHaveCommitted(events.want, "out")
 	f.mustHaveNothingStaged()
 }

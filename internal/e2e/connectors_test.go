@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/jobs"
 )
 
@@ -138,10 +138,10 @@ func TestStalledCommitTimesOutAndIsPublishedLater(t *testing.T) {
 	}
 	u.write("go-on", "")
 	u.awaitCommitted("out", 1)
-	job := u.await(id, "a checkpoint", func(s node.Status) bool { return s.CheckpointError == "" })
-	if u.run("cancel", id); job.Restarts > 0 {
-		t.Fatalf("the job restarted: %s", job.Error)
+	j := u.await(id, "a checkpoint", func(s job.Status) bool { return s.CheckpointError == "" })
+	if u.run("cancel", id); j.Restarts > 0 {
+		t.Fatalf("the job restarted: %s", j.Error)
 	}
-	u.run("run", "-s", job.Checkpoints, "test:connectors")
+	u.run("run", "-s", j.Checkpoints, "test:connectors")
 	u.mustHaveJournalled()
 }

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 )
 
 func TestAllowDrainedAppliesToEachDrainedCheckpoint(t *testing.T) {
@@ -47,14 +47,14 @@ func TestAssumeCommittedIsSpentOnlyWithItsEffect(t *testing.T) {
 func TestAllowNonRestoredStateIsSpentOnlyWhenItDropsSome(t *testing.T) {
 	u := newParallelUser(t)
 	u.smallFeed(1)
-	start := func(job string) outcome {
-		return u.try(argv("run -d --name totals --resume -n " + job + " --input events --output out --follow")...)
+	start := func(j string) outcome {
+		return u.try(argv("run -d --name totals --resume -n " + j + " --input events --output out --follow")...)
 	}
 	for range 2 {
 		u.run("stop", u.mustSucceed(start("user-totals")))
 	}
 	id := u.mustSucceed(start("test:chatty"), "dropped")
 	u.run("cancel", id)
-	u.awaitState(id, node.Canceled)
+	u.awaitState(id, job.Canceled)
 	u.mustFail(start("wordcount"), 1, "--allowNonRestoredState has had its effect", "no place")
 }

@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 )
 
 // takeParts moves the published parts from the folder "out" to "taken".
@@ -22,10 +22,10 @@ func (u *user) takeParts() {
 func TestAKilledJobGoesOnWhateverAConsumerHasDoneWithItsOutput(t *testing.T) {
 	for name, c := range map[string]struct {
 		removesFolder bool
-		from          func(node.Status) string
+		from          func(job.Status) string
 	}{
-		"the receipts tell": {from: func(job node.Status) string { return job.LastCheckpoint.Path }},
-		"the ledger tells":  {removesFolder: true, from: func(job node.Status) string { return job.Checkpoints }},
+		"the receipts tell": {from: func(j job.Status) string { return j.LastCheckpoint.Path }},
+		"the ledger tells":  {removesFolder: true, from: func(j job.Status) string { return j.Checkpoints }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			u := newParallelUser(t)
@@ -73,8 +73,8 @@ func TestAJobThatWaitsToRestartKeepsOthersFromItsOutput(t *testing.T) {
 	// With a file in the place of its working folder, no attempt gets as far as the sink.
 	u.check(os.Rename(u.path("work"), u.path("old work")))
 	u.write("work", "")
-	u.check(syscall.Kill(u.awaitState(id, node.Running).PIDs[0], syscall.SIGKILL))
-	u.await(id, "a failed restart", func(s node.Status) bool { return s.Restarts >= 2 && s.State == node.Restarting })
+	u.check(syscall.Kill(u.awaitState(id, job.Running).PIDs[0], syscall.SIGKILL))
+	u.await(id, "a failed restart", func(s job.Status) bool { return s.Restarts >= 2 && s.State == job.Restarting })
 
 	u.mustFail(u.try(argv("run user-totals --input events --output out")...), 1, "output would be repeated", id)
 	u.check(os.Remove(u.path("work")))

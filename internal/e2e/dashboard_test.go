@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 )
 
 // playwright is where .ci/run puts the library that drives Chromium.
@@ -63,9 +63,9 @@ func TestDashboardFollowsAJobFromSignInToStop(t *testing.T) {
 	id := u.mustSucceed(o, "serving the API at")
 	v.URL, v.Token = apiAnnouncement.FindStringSubmatch(o.stderr)[1], apiToken
 	u.browse("job.mjs", v)
-	job := u.awaitState(id, node.Finished)
-	if saved := u.inspect(job.Savepoint); job.Parallelism != 3 || !saved.Stopped {
-		t.Fatalf("the job is %+v, and its savepoint %+v", job, saved)
+	j := u.awaitState(id, job.Finished)
+	if saved := u.inspect(j.Savepoint); j.Parallelism != 3 || !saved.Stopped {
+		t.Fatalf("the job is %+v, and its savepoint %+v", j, saved)
 	}
 }
 
@@ -78,5 +78,5 @@ func TestDashboardOfAClusterPointsAtTheSlowOperator(t *testing.T) {
 	f.run(argv("run -d -p 1 --backend memory --name twenty test:twenty-operators")...)
 	v.URL, v.Token = "http://"+f.members[0].address, clusterToken
 	u.browse("cluster.mjs", v)
-	f.awaitState(slow, node.Canceled)
+	f.awaitState(slow, job.Canceled)
 }

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/jobs"
 	"github.com/weir-io/weir/jobs/files"
 )
@@ -122,7 +122,7 @@ func TestEmptyValuesAndKeysStayDistinctFromAbsentOnes(t *testing.T) {
 				}
 				u.visits("in/0.jsonl", "", 1)
 				u.visits("in/0.jsonl", "absent", 1)
-				u.await(id, "just the new records to be read", func(s node.Status) bool { return s.RecordsIn == 2 })
+				u.await(id, "just the new records to be read", func(s job.Status) bool { return s.RecordsIn == 2 })
 				u.run("stop", "--drain", id)
 				u.mustHaveSaid("out", want...)
 			})

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/jobs"
 	"github.com/weir-io/weir/jobs/files"
 )
@@ -117,8 +117,8 @@ func TestRestartsAreLimitedBetweenCheckpoints(t *testing.T) {
 	u := newParallelUser(t)
 	f := u.smallFeed(1)
 	u.mustFail(u.try(argv("run --checkpoint-interval 0 --restarts 2 test:faulty --in keyed")...), 1, "after 2 restarts", "service unavailable", "committed no output")
-	if job := u.newestJob(); job.State != node.Failed || job.Restarts != 2 {
-		t.Fatalf("the job ended as %+v", job)
+	if j := u.newestJob(); j.State != job.Failed || j.Restarts != 2 {
+		t.Fatalf("the job ended as %+v", j)
 	}
 
 	id := u.run(argv("run -d --checkpoint-interval 0 --restarts 1 user-totals --input events --output other --follow")...)
@@ -135,9 +135,9 @@ func TestRestartingJobCanBeCancelled(t *testing.T) {
 	u := newParallelUser(t)
 	u.smallFeed(1)
 	id := u.run(argv("run -d --checkpoint-interval 0 --restarts unlimited test:faulty --in keyed")...)
-	u.awaitState(id, node.Restarting)
+	u.awaitState(id, job.Restarting)
 	u.run("cancel", id)
-	u.awaitState(id, node.Canceled)
+	u.awaitState(id, job.Canceled)
 	u.awaitNoProcesses()
 }
 
@@ -150,14 +150,14 @@ func TestMalformedRecordFailsTheJobAndLosesNothing(t *testing.T) {
 	f.more()
 	u.appendTo(file, bad)
 	f.more()
-	o, job := running.wait(), u.newestJob()
-	u.mustFail(o, 1, "events-1.jsonl:601:", "amount", "lots", "-s "+u.path("checkpoints", job.ID))
-	if job.State != node.Failed || job.Restarts > 0 || job.RecordsSkipped > 0 {
-		t.Fatalf("the job ended as %+v", job)
+	o, j := running.wait(), u.newestJob()
+	u.mustFail(o, 1, "events-1.jsonl:601:", "amount", "lots", "-s "+u.path("checkpoints", j.ID))
+	if j.State != job.Failed || j.Restarts > 0 || j.RecordsSkipped > 0 {
+		t.Fatalf("the job ended as %+v", j)
 	}
 
 	// Unmended, the line fails the restored job too, and still nothing is lost.
-	u.mustFail(u.try(argv("run -s ? user-totals --input events --output out", job.Checkpoints)...), 1, "events-1.jsonl:601:")
+	u.mustFail(u.try(argv("run -s ? user-totals --input events --output out", j.Checkpoints)...), 1, "events-1.jsonl:601:")
 	u.write(file, strings.Replace(u.contentOf(file), `"lots"`, "7", 1))
 	f.want = append(f.want, `{"user":"ann","count":1,"total":7}`)
 	f.finish("-s ? user-totals", u.newestJob().Checkpoints)
@@ -170,8 +170,8 @@ func TestMalformedRecordsCanBeSkippedAndCounted(t *testing.T) {
 		u.appendTo(fmt.Sprintf("events/events-%d.jsonl", i), bad+"\n")
 	}
 	u.mustSucceed(f.finish("user-totals --skip-malformed"), "3 records were skipped")
-	if job := u.newestJob(); job.RecordsSkipped != 3 || job.RecordsIn != 2*f.portion {
-		t.Fatalf("the job read %d records and skipped %d", job.RecordsIn, job.RecordsSkipped)
+	if j := u.newestJob(); j.RecordsSkipped != 3 || j.RecordsIn != 2*f.portion {
+		t.Fatalf("the job read %d records and skipped %d", j.RecordsIn, j.RecordsSkipped)
 	}
 }
 

@@ -5,7 +5,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 )
 
 func TestASecondLiveJobIsRefusedTheSameOutputFolder(t *testing.T) {
@@ -32,7 +32,7 @@ func TestAJobThatDiedDoesNotHoldItsOutputFolder(t *testing.T) {
 	savepoint := u.run("stop", f.follow("-p 2 user-totals"))
 	fork := u.begin(argv("run -s ? user-totals --input events --output out --follow", savepoint)...)
 	eventually(t, "the fork to start", func() bool { return len(u.jobs()) == 2 })
-	u.awaitState(u.newestJob().ID, node.Running)
+	u.awaitState(u.newestJob().ID, job.Running)
 	fork.signal(syscall.SIGKILL)
 	u.awaitNoProcesses()
 	f.finish("-s ? user-totals", savepoint)

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/jobs"
 	"github.com/weir-io/weir/jobs/files"
 )
@@ -76,7 +76,7 @@ func TestAWorkerThatFreezesUnderALargeCommitMessageCanBeCancelled(t *testing.T) 
 	}))
 	defer func() { _ = worker.Kill() }()
 	saving := u.begin("savepoint", id)
-	u.await(id, "the checkpoint", func(s node.Status) bool { return s.Savepoint != "" })
+	u.await(id, "the checkpoint", func(s job.Status) bool { return s.Savepoint != "" })
 	u.run("cancel", id)
 	u.mustFail(saving.wait(), 1, "the savepoint failed")
 }

@@ -19,7 +19,7 @@ import (
 	"time"
 
 	"github.com/weir-io/weir/internal/cli"
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/jobs"
 	"github.com/weir-io/weir/jobs/examples/usertotals"
 	"github.com/weir-io/weir/jobs/examples/userwindows"
@@ -71,12 +71,12 @@ func newUserIn(t testing.TB, dir string) *user {
 	u, races := &user{t: t, weir: self, dir: dir}, t.TempDir()
 	u.env = append(os.Environ(), actAsWeir+"=1", "WEIR_HOME="+u.path("home"), "GORACE=atexit_sleep_ms=0 log_path="+filepath.Join(races, "race"))
 	t.Cleanup(func() {
-		for _, job := range u.jobs() {
-			if !job.State.Ended() {
-				u.try("cancel", job.ID)
+		for _, j := range u.jobs() {
+			if !j.State.Ended() {
+				u.try("cancel", j.ID)
 			}
-			if log, _ := os.ReadFile(job.Log); t.Failed() {
-				t.Logf("log of job %s:\n%.5000s", job.ID, log)
+			if log, _ := os.ReadFile(j.Log); t.Failed() {
+				t.Logf("log of job %s:\n%.5000s", j.ID, log)
 			}
 		}
 		reports, _ := filepath.Glob(filepath.Join(races, "*"))
@@ -147,7 +147,7 @@ func (u *user) mustFail(o outcome, status int, says ...string) {
 	}
 }
 
-func (u *user) jobs() (all []node.Status) {
+func (u *user) jobs() (all []job.Status) {
 	u.t.Helper()
 	if err := json.Unmarshal([]byte(u.run("list", "-a", "--json")), &all); err != nil {
 		u.t.Fatal(err)
@@ -156,12 +156,12 @@ func (u *user) jobs() (all []node.Status) {
 }
 
 // await returns a job's status once it meets a condition. The job must not end before.
-func (u *user) await(id, what string, met func(node.Status) bool) (status node.Status) {
+func (u *user) await(id, what string, met func(job.Status) bool) (status job.Status) {
 	u.t.Helper()
 	poll(u.t, what, 200*time.Millisecond, func() bool { // each look starts a process
-		for _, job := range u.jobs() {
-			if job.ID == id {
-				status = job
+		for _, j := range u.jobs() {
+			if j.ID == id {
+				status = j
 			}
 		}
 		if !met(status) && status.State.Ended() {
@@ -172,14 +172,14 @@ func (u *user) await(id, what string, met func(node.Status) bool) (status node.S
 	return status
 }
 
-func (u *user) awaitRecords(id string, records uint64) node.Status {
+func (u *user) awaitRecords(id string, records uint64) job.Status {
 	u.t.Helper()
-	return u.await(id, "records to be read", func(s node.Status) bool { return s.RecordsIn >= records })
+	return u.await(id, "records to be read", func(s job.Status) bool { return s.RecordsIn >= records })
 }
 
-func (u *user) awaitState(id string, state node.State) node.Status {
+func (u *user) awaitState(id string, state job.State) job.Status {
 	u.t.Helper()
-	return u.await(id, "the job to be "+string(state), func(s node.Status) bool { return s.State == state })
+	return u.await(id, "the job to be "+string(state), func(s job.Status) bool { return s.State == state })
 }
 
 const shortestPause = 25 * time.Millisecond

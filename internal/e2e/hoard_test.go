@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/jobs"
 	"github.com/weir-io/weir/jobs/files"
 )
@@ -81,19 +81,19 @@ func TestOneCollectionOrAFewLargeValuesMayOutgrowMemory(t *testing.T) {
 		in   string
 		size int64
 	}{{"list", 16 << 10}, {"map", 16 << 10}, {"list", 4 << 20}, {"value", 4 << 20}} {
-		job := fmt.Sprintf("--state-memory 16m test:hoard --in %s --size %d", hoard.in, hoard.size)
+		j := fmt.Sprintf("--state-memory 16m test:hoard --in %s --size %d", hoard.in, hoard.size)
 		t.Run(fmt.Sprint(hoard.in, " of ", hoard.size), func(t *testing.T) {
 			u := newParallelUser(t)
 			elements := scaled(400<<20) / hoard.size
 			u.allow(elements - 2)
-			id := u.detach("-p 1 " + job)
+			id := u.detach("-p 1 " + j)
 			mustHaveStayedUnder := u.watchMemory(id)
 			savepoint := u.stopAfter(id, uint64(elements-2), "--format", "native")
 			mustHaveStayedUnder(200)
 			u.allow(elements)
-			id = u.detach("-p 2 -s ? "+job, savepoint)
+			id = u.detach("-p 2 -s ? "+j, savepoint)
 			mustHaveStayedUnder = u.watchMemory(id)
-			if entries := u.entriesIn(u.stopAfter(id, 2, "--drain")); entries["hoard/"+hoard.in] > 0 || u.awaitState(id, node.Finished).Restarts > 0 {
+			if entries := u.entriesIn(u.stopAfter(id, 2, "--drain")); entries["hoard/"+hoard.in] > 0 || u.awaitState(id, job.Finished).Restarts > 0 {
 				t.Fatalf("the job ended as %+v, with %v", u.newestJob(), entries)
 			}
 			mustHaveStayedUnder(200)

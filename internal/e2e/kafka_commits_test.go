@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 )
 
 func (u *user) awaitCommit(arrived <-chan struct{}) {
@@ -28,9 +28,9 @@ func (u *user) awaitCommit(arrived <-chan struct{}) {
 }
 
 // killJob kills a job's supervisor and worker, and returns the job as it is then listed.
-func (u *user) killJob(id string) node.Status {
+func (u *user) killJob(id string) job.Status {
 	u.t.Helper()
-	worker := u.awaitState(id, node.Running).PIDs[0]
+	worker := u.awaitState(id, job.Running).PIDs[0]
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", worker))
 	u.check(err)
 	_, rest, _ := strings.Cut(string(status), "PPid:")
@@ -38,11 +38,11 @@ func (u *user) killJob(id string) node.Status {
 	u.check(err)
 	u.check(syscall.Kill(supervisor, syscall.SIGKILL))
 	u.awaitNoProcesses()
-	return u.awaitState(id, node.Failed)
+	return u.awaitState(id, job.Failed)
 }
 
 // killBeforeCommit kills a job once a checkpoint is complete, and loses one of its commits. Feed gives it some output.
-func (u *user) killBeforeCommit(b *broker, id string, feed func()) node.Status {
+func (u *user) killBeforeCommit(b *broker, id string, feed func()) job.Status {
 	u.t.Helper()
 	arrived, release := b.holdNext(kmsg.EndTxn, false)
 	defer release()
@@ -62,7 +62,7 @@ func TestKafkaOutputIsExactAfterAKillAroundItsCommit(t *testing.T) {
 			b.produceEvents(100)
 			u.awaitCommit(arrived)
 			// A stopped worker never hears the answer.
-			worker := u.awaitState(id, node.Running).PIDs[0]
+			worker := u.awaitState(id, job.Running).PIDs[0]
 			u.check(syscall.Kill(worker, syscall.SIGSTOP))
 			if release(); committed {
 				eventually(t, "the commit", func() bool { return len(b.committed("out")) > 0 })
@@ -205,8 +205,8 @@ func TestKafkaForksAreWarnedOfARewindAndDisturbNoOne(t *testing.T) {
 	u.awaitRecords(all[1], 100)
 	for i, id := range all {
 		u.run("stop", id)
-		if job := u.awaitState(id, node.Finished); job.Restarts > 0 && i != 1 {
-			t.Errorf("job %d restarted: %s", i, job.Error)
+		if j := u.awaitState(id, job.Finished); j.Restarts > 0 && i != 1 {
+			t.Errorf("job %d restarted: %s", i, j.Error)
 		}
 		if group := b.GroupInfo("weir-" + id); group == nil {
 			t.Errorf("job %d has no group of its own", i)
@@ -235,13 +235,13 @@ func TestKafkaCommitThatTheBrokerHasForgottenRefusesTheRestoreByName(t *testing.
 	u := newParallelUser(t)
 	b := u.newBroker(1)
 	u.write("events/first.jsonl", "")
-	job := argv("user-totals --input events --output ?", b.url("out"))
-	id := u.run(slices.Concat(argv("run -d -p 1 --checkpoint-interval 50ms"), job, argv("--follow"))...)
+	j := argv("user-totals --input events --output ?", b.url("out"))
+	id := u.run(slices.Concat(argv("run -d -p 1 --checkpoint-interval 50ms"), j, argv("--follow"))...)
 	killed := u.killBeforeCommit(b, id, func() { u.appendTo("events/first.jsonl", `{"user":"ann","amount":1}`+"\n") })
 	b.stop()
 	b.start(kfake.SeedTopics(1, "out"))
 
-	restore := slices.Concat(argv("run -s ?", killed.Checkpoints), job)
+	restore := slices.Concat(argv("run -s ?", killed.Checkpoints), j)
 	u.mustFail(u.try(restore...), 1, "transaction weir-"+id+"-1-0-1-output", "is unknown there", "--assume-committed")
 	u.mustSucceed(u.try(slices.Insert(restore, 1, "--assume-committed")...), "its records are lost")
 	b.mustHaveCommitted(nil)

@@ -11,7 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kfake"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 )
 
 func TestKcatSeesExactOutputAndOffsetsThroughKafkaRescales(t *testing.T) {
@@ -101,8 +101,8 @@ func TestKafkaPasswordIsInNoFileOfTheJob(t *testing.T) {
 	const password = "correct-horse-battery"
 	b := u.newBroker(1, kfake.EnableSASL(), kfake.Superuser("SCRAM-SHA-512", "ann", password))
 	u.writeEvents(1, 100, 5)
-	job := argv("user-totals --input events --follow --output ? --kafka-sasl scram-sha-512 --kafka-user ann --kafka-password-env KAFKA_PASSWORD", b.url("out"))
-	run := slices.Concat(argv("run -d -p 1 --checkpoint-interval 0"), job)
+	j := argv("user-totals --input events --follow --output ? --kafka-sasl scram-sha-512 --kafka-user ann --kafka-password-env KAFKA_PASSWORD", b.url("out"))
+	run := slices.Concat(argv("run -d -p 1 --checkpoint-interval 0"), j)
 	u.mustFail(u.try(run...), 1, "environment variable", "not set")
 
 	u.env = append(u.env, "KAFKA_PASSWORD="+password)
@@ -112,7 +112,7 @@ func TestKafkaPasswordIsInNoFileOfTheJob(t *testing.T) {
 	if u.check(err); !strings.Contains(string(metadata), `"password_env":"KAFKA_PASSWORD"`) {
 		t.Fatalf("the savepoint does not say how to authenticate: %q", metadata)
 	}
-	u.awaitState(id, node.Finished)
+	u.awaitState(id, job.Finished)
 	u.awaitNoProcesses()
 	u.check(filepath.WalkDir(u.dir, func(path string, _ fs.DirEntry, err error) error {
 		if content, _ := os.ReadFile(path); strings.Contains(string(content), password) {

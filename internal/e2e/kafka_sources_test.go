@@ -14,7 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/jobs"
 	"github.com/weir-io/weir/jobs/kafka"
 )
@@ -103,7 +103,7 @@ func TestHiddenKafkaPartitionKeepsItsOffsetThroughACheckpoint(t *testing.T) {
 
 	waiting := u.run(b.job("run -d -p 1 -s ?", "", savepoint)...)
 	reveal()
-	u.awaitState(waiting, node.Finished)
+	u.awaitState(waiting, job.Finished)
 	b.mustHaveCommitted(b.want)
 }
 
@@ -116,9 +116,9 @@ func TestRemovedKafkaTopicIsRefusedAndANewOneAnnounced(t *testing.T) {
 	b.produce("events", 0, `{"user":"unread","amount":1}`)
 	b.produce("more", 0, `{"user":"ann","amount":7}`)
 
-	job := argv("-s ? user-totals --input ? --output ?", savepoint, b.url("more"), b.url("out"))
-	u.mustRefuse(job, `topic "events"`, `--drop events/events`)
-	u.mustSucceed(u.try(append(argv("run --drop events/events"), job...)...), `topic "more"`, "start position")
+	j := argv("-s ? user-totals --input ? --output ?", savepoint, b.url("more"), b.url("out"))
+	u.mustRefuse(j, `topic "events"`, `--drop events/events`)
+	u.mustSucceed(u.try(append(argv("run --drop events/events"), j...)...), `topic "more"`, "start position")
 	b.mustHaveCommitted(append(b.want, `{"user":"ann","count":1,"total":7}`))
 }
 
@@ -142,11 +142,11 @@ func TestShortenedFileRefusesTheRestoreUnlessItsPositionIsDropped(t *testing.T) 
 	u.write("events/a.jsonl", strings.Repeat(line, 3))
 	id := u.run(argv("run -d user-totals --input events --output out --follow")...)
 	u.awaitRecords(id, 3)
-	job := argv("-s ? user-totals --input events --output out", u.run("stop", id))
+	j := argv("-s ? user-totals --input events --output out", u.run("stop", id))
 	u.check(os.Truncate(u.path("events/a.jsonl"), int64(len(line))))
 
-	u.mustRefuse(job, "a.jsonl", strconv.Itoa(len(line)), strconv.Itoa(3*len(line)), "--drop events/a.jsonl")
-	u.run(append(argv("run --drop events/a.jsonl"), job...)...)
+	u.mustRefuse(j, "a.jsonl", strconv.Itoa(len(line)), strconv.Itoa(3*len(line)), "--drop events/a.jsonl")
+	u.run(append(argv("run --drop events/a.jsonl"), j...)...)
 	if lines := u.committed("out"); len(lines) != 4 {
 		t.Fatalf("the output is %q", lines)
 	}
@@ -161,7 +161,7 @@ func TestBoundedKafkaJobKeepsItsEndThroughARestartButNotARestore(t *testing.T) {
 	eventually(t, "some output", func() bool { return len(b.committed("out")) > 0 })
 	b.produceEvents(10)
 	u.killWorker(id)
-	finished := u.awaitState(id, node.Finished)
+	finished := u.awaitState(id, job.Finished)
 	b.mustHaveCommitted(first)
 	u.run(b.job("run --allow-drained -s ?", "", finished.Checkpoints)...)
 	b.mustHaveCommitted(b.want)
@@ -172,10 +172,10 @@ func TestBadKafkaRecordsAreNamedByOffsetAndCanBeSkipped(t *testing.T) {
 	b := u.newBroker(1)
 	event := func(at time.Time) string { return fmt.Sprintf(`{"user":"ann","amount":1,"time":%d}`, at.UnixMilli()) }
 	b.produce("events", 0, event(time.UnixMilli(1000)), event(time.Now().Add(2*time.Hour)), `{"user":"ann"`, event(time.UnixMilli(2000)))
-	job := " user-windows --window tumbling:10s --input " + b.url("events")
-	u.mustFail(u.try(argv("run"+job)...), 1, "ahead of the clock", "--skip 'events:events/0:1'")
-	u.mustFail(u.try(argv("run"+job+" --max-ahead 3h")...), 1, "events/0 at offset 2", "--skip 'events:events/0:2'")
-	if got := u.run(argv("run --skip events:events/0:1 --skip events:events/0:2" + job)...); got != `{"user":"ann","start":0,"end":10000,"count":2,"total":2}` {
+	j := " user-windows --window tumbling:10s --input " + b.url("events")
+	u.mustFail(u.try(argv("run"+j)...), 1, "ahead of the clock", "--skip 'events:events/0:1'")
+	u.mustFail(u.try(argv("run"+j+" --max-ahead 3h")...), 1, "events/0 at offset 2", "--skip 'events:events/0:2'")
+	if got := u.run(argv("run --skip events:events/0:1 --skip events:events/0:2" + j)...); got != `{"user":"ann","start":0,"end":10000,"count":2,"total":2}` {
 		t.Fatalf("the output is %s", got)
 	}
 }
@@ -185,15 +185,15 @@ func TestConfluentRecordsAreSkippedOnlyOneByOne(t *testing.T) {
 	b := u.newBroker(1)
 	const event = `{"user":"ann","amount":1}`
 	b.produce("events", 0, event, "\x00\x00\x00\x00\x07"+event)
-	job := " user-totals --input " + b.url("events")
+	j := " user-totals --input " + b.url("events")
 	for _, flags := range []string{"", " --skip-malformed"} {
-		failed := u.try(argv("run" + job + flags)...)
+		failed := u.try(argv("run" + j + flags)...)
 		u.mustFail(failed, 1, "events/0 at offset 1", "Confluent's wire format")
 		if strings.Contains(failed.stderr, "--skip") {
 			t.Fatalf("the error suggests --skip:\n%s", failed.stderr)
 		}
 	}
-	if got := u.run(argv("run --skip events:events/0:1" + job)...); got != `{"user":"ann","count":1,"total":1}` {
+	if got := u.run(argv("run --skip events:events/0:1" + j)...); got != `{"user":"ann","count":1,"total":1}` {
 		t.Fatalf("the output is %s", got)
 	}
 }

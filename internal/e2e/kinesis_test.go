@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/internal/kinesistest"
-	"github.com/weir-io/weir/internal/node"
 )
 
 // kinesisFeed puts events in a stream, each under its user's key.
@@ -112,7 +112,7 @@ func TestKinesisReshardingMakesNoRecordLateAndWindowsGoOnFiring(t *testing.T) {
 	f.Set(kinesistest.Faults{Hidden: []int{2, 3}})
 	f.Split(0)
 	f.more(200)
-	u.await(id, "shard 1 to be read", func(s node.Status) bool { return s.RecordsIn > 200 })
+	u.await(id, "shard 1 to be read", func(s job.Status) bool { return s.RecordsIn > 200 })
 	f.Set(kinesistest.Faults{})
 	awaitWindow("320")
 	f.Merge(3, 1)

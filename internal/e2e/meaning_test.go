@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/jobs"
 	"github.com/weir-io/weir/jobs/files"
 )
@@ -55,7 +55,7 @@ func TestProbationRollsBackCodeThatNoLongerFindsItsKeys(t *testing.T) {
 			upgrade := u.try(argv("upgrade --probation 1h "+c.flags+" ? test:rekeyed --follow=false "+c.args, id)...)
 			if !c.rolledBack {
 				u.mustFail(upgrade, 0)
-				u.awaitState(id, node.Finished)
+				u.awaitState(id, job.Finished)
 				u.awaitCommitted("out", 1500)
 				return
 			}

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/jobs"
 )
 
@@ -97,9 +97,9 @@ func BenchmarkAThousandCheckpointsOfFiveMillionKeys(b *testing.B) {
 			u, run := newUser(b), "run -d -p 2 --checkpoint-interval 0 --backend "+backend
 			var wrote, stored []float64
 			id := u.run(argv(fmt.Sprint(run, job, " --rounds ", rounds))...)
-			for job := u.newestJob(); job.CheckpointsCompleted <= rounds; job = u.awaitState(id, node.Running) {
-				if time.Sleep(100 * time.Millisecond); job.CheckpointsCompleted > 1 {
-					wrote, stored = append(wrote, float64(job.CheckpointBytes)), append(stored, sizeOf(job.Checkpoints))
+			for j := u.newestJob(); j.CheckpointsCompleted <= rounds; j = u.awaitState(id, job.Running) {
+				if time.Sleep(100 * time.Millisecond); j.CheckpointsCompleted > 1 {
+					wrote, stored = append(wrote, float64(j.CheckpointBytes)), append(stored, sizeOf(j.Checkpoints))
 				}
 			}
 			u.run("cancel", id)
@@ -132,10 +132,10 @@ func BenchmarkFromAKillToTheNextRecord(b *testing.B) {
 	id := u.run(argv("run -d -p 2 --checkpoint-interval 0 test:churn --keys 100000 --rounds " + strconv.Itoa(1e9))...)
 	var seconds []float64
 	for u.takeCue("processed"); len(seconds) < 15; {
-		completed := u.awaitState(id, node.Running).CheckpointsCompleted
-		job := u.await(id, "checkpoints", func(s node.Status) bool { return s.CheckpointsCompleted > completed+10 })
+		completed := u.awaitState(id, job.Running).CheckpointsCompleted
+		j := u.await(id, "checkpoints", func(s job.Status) bool { return s.CheckpointsCompleted > completed+10 })
 		killed := time.Now()
-		u.check(syscall.Kill(job.PIDs[0], syscall.SIGKILL))
+		u.check(syscall.Kill(j.PIDs[0], syscall.SIGKILL))
 		seconds = append(seconds, time.Unix(0, int64(u.takeCue("processed"))).Sub(killed).Seconds())
 	}
 	b.ReportMetric(0, "ns/op")

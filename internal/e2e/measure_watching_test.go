@@ -17,7 +17,7 @@ import (
 
 	"github.com/weir-io/weir/bench"
 	"github.com/weir-io/weir/internal/api"
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/jobstore"
 )
 
 func init() { maps.Copy(testJobs, bench.Jobs()) }
@@ -81,9 +81,9 @@ func BenchmarkWatching(b *testing.B) {
 
 // recordsAtNextReport returns just after the count has moved, so that it is not up to a heartbeat old.
 func (s *apiServer) recordsAtNextReport() (records float64) {
-	job := api.NewClient(node.Home(s.u.path("home")).Socket(s.id), s.id)
+	j := api.NewClient(jobstore.Home(s.u.path("home")).Socket(s.id), s.id)
 	for last := uint64(0); ; time.Sleep(10 * time.Millisecond) {
-		status, err := job.Status(s.u.t.Context())
+		status, err := j.Status(s.u.t.Context())
 		if s.u.check(err); last != 0 && status.RecordsIn != last {
 			return float64(status.RecordsIn)
 		}

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/internal/racetest"
 )
 
@@ -17,7 +17,7 @@ var anonymousKilobytes = regexp.MustCompile(`RssAnon:\s*(\d+) kB`)
 // waits for this, and checks that the worker never had more than so many MiB.
 func (u *user) watchMemory(id string) (mustHaveStayedUnder func(mebibytes int)) {
 	u.t.Helper()
-	pid := u.awaitState(id, node.Running).PIDs[0]
+	pid := u.awaitState(id, job.Running).PIDs[0]
 	most, ended := u.anonymousMemory(pid)>>10, make(chan struct{})
 	go func() {
 		defer close(ended)

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/jobs"
 	"github.com/weir-io/weir/jobs/files"
 )
@@ -39,10 +39,10 @@ func watchedJob(j *jobs.Job) {
 	}).To("output", files.Write[userTotal](*output))
 }
 
-func (s *apiServer) awaitDetail(what string, met func(node.Detail) bool) (d node.Detail) {
+func (s *apiServer) awaitDetail(what string, met func(job.Detail) bool) (d job.Detail) {
 	s.u.t.Helper()
 	eventually(s.u.t, what, func() bool {
-		d = node.Detail{}
+		d = job.Detail{}
 		s.u.check(json.Unmarshal([]byte(s.ask("GET /v1/weir/jobs/ID", "", http.StatusOK).body), &d))
 		return met(d)
 	})
@@ -80,18 +80,18 @@ func TestMetricsSayWhatAJobHasDone(t *testing.T) {
 	u.appendTo("events/events-0.jsonl", `{"user":"new","amount":1}`+"\n")
 	f.awaitCommittedBySavepoints(id, "out", int(events.portion)+1)
 	s := &apiServer{u: u, url: "http://" + f.members[1].address, token: apiReadToken, id: id}
-	d := s.awaitDetail("the figures to settle", func(d node.Detail) bool {
+	d := s.awaitDetail("the figures to settle", func(d job.Detail) bool {
 		return d.Metrics[0].Value == float64(d.RecordsIn) && d.Vertices[2].RecordsIn == d.RecordsIn && d.Vertices[0].Lag != nil && d.Vertices[0].Lag["bytes"] == 0
 	})
 	if len(d.Failures) != 1 || !strings.Contains(d.Failures[0].Cause, "killed") || d.Vertices[1].Subtasks[0].Node == d.Vertices[1].Subtasks[1].Node {
 		t.Fatalf("the job is %+v", d)
 	}
 
-	job := fmt.Sprintf(`job_id="%s",job_name=%q`, id, name)
+	j := fmt.Sprintf(`job_id="%s",job_name=%q`, id, name)
 	text := s.ask("GET /metrics", "", http.StatusOK,
-		`weir_job_state{`+job+`,state="RUNNING"} 1`, `weir_job_restarts_total{`+job+`} 1`, `weir_cluster_nodes{state="up"} 2`, "weir_cluster_can_lose_node 0",
-		fmt.Sprintf(`weir_records_in_total{%s,operator="sticky",vertex="2"} %d`, job, d.RecordsIn), fmt.Sprintf(`weir_custom_total{%s,name="payments"} %d`, job, d.RecordsIn),
-		`weir_state_entries{`+job+`,operator="totals-per-user"} 61`, `weir_source_lag_bytes{`+job+`,operator="events",vertex="0"} 0`,
+		`weir_job_state{`+j+`,state="RUNNING"} 1`, `weir_job_restarts_total{`+j+`} 1`, `weir_cluster_nodes{state="up"} 2`, "weir_cluster_can_lose_node 0",
+		fmt.Sprintf(`weir_records_in_total{%s,operator="sticky",vertex="2"} %d`, j, d.RecordsIn), fmt.Sprintf(`weir_custom_total{%s,name="payments"} %d`, j, d.RecordsIn),
+		`weir_state_entries{`+j+`,operator="totals-per-user"} 61`, `weir_source_lag_bytes{`+j+`,operator="events",vertex="0"} 0`,
 	).body
 	u.promtool(text, "check", "metrics")
 
@@ -126,13 +126,13 @@ func TestAStuckOperatorAndAHotKeyStandOut(t *testing.T) {
 	s := events.serveFeed("-p 1 --key-groups 16 test:watched")
 	const stuck = `{"user":"stuck","amount":1}` + "\n"
 	u.appendTo("events/events-0.jsonl", strings.Repeat(stuck, 30_000))
-	s.awaitDetail("the last vertex to be busy, and the others backpressured", func(d node.Detail) bool {
+	s.awaitDetail("the last vertex to be busy, and the others backpressured", func(d job.Detail) bool {
 		source, totals, sticky := d.Vertices[0], d.Vertices[1], d.Vertices[2]
 		return sticky.Busy > 0.9 && sticky.Backpressure == 0 && totals.Backpressure > 0.9 && source.Backpressure > 0.9 &&
 			source.WatermarkMs != nil && *source.WatermarkMs == 4999
 	})
 	u.appendTo("events/events-0.jsonl", strings.Repeat(stuck, 170_000))
-	s.awaitDetail("the lag to grow while the source is held back", func(d node.Detail) bool { return d.Vertices[0].Lag["bytes"] > 1<<20 })
+	s.awaitDetail("the lag to grow while the source is held back", func(d job.Detail) bool { return d.Vertices[0].Lag["bytes"] > 1<<20 })
 	s.ask("GET /v1/weir/server", "", http.StatusOK, `{"cluster":false,"read_only":false}`)
 	s.ask("GET /metrics", "", http.StatusOK, `operator="events",vertex="0"} 4.999`)
 	u.check(os.WriteFile(u.path("profile"), []byte(s.ask("GET /v1/weir/jobs/ID/profile/goroutine", "", http.StatusOK).body), 0o666))
@@ -146,13 +146,13 @@ func TestAStuckOperatorAndAHotKeyStandOut(t *testing.T) {
 
 	u.write("go-on", "")
 	all := events.portion + 200_000
-	s.awaitDetail("the job to catch up", func(d node.Detail) bool {
+	s.awaitDetail("the job to catch up", func(d job.Detail) bool {
 		return d.Vertices[2].RecordsIn == all && d.Metrics[0].Value == float64(all) && d.Metrics[1].Value == 0.5 && d.Vertices[2].Busy < 0.5 && d.Vertices[0].Lag["bytes"] == 0
 	})
 	u.run("savepoint", s.id)
-	var size node.StateSize
+	var size job.StateSize
 	u.check(json.Unmarshal([]byte(s.ask("GET /v1/weir/jobs/ID/state", "", http.StatusOK).body), &size))
-	totals := size.Operators[slices.IndexFunc(size.Operators, func(o node.OperatorSize) bool { return o.UID == "totals-per-user" })]
+	totals := size.Operators[slices.IndexFunc(size.Operators, func(o job.OperatorSize) bool { return o.UID == "totals-per-user" })]
 	var records, hottest, entries uint64
 	for _, group := range totals.Groups {
 		records, hottest, entries = records+group.Records, max(hottest, group.Records), entries+group.Entries

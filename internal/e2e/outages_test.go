@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/jobs"
 	"github.com/weir-io/weir/jobs/files"
 )
@@ -38,10 +38,10 @@ func TestByDefaultAJobOutlastsAnOutageAndSaysWhatItWaitsFor(t *testing.T) {
 	id := f.follow("--checkpoint-interval 0 test:dependent")
 	u.write("database-down", "")
 	f.more()
-	u.awaitState(id, node.Restarting)
+	u.awaitState(id, job.Restarting)
 
 	u.write("registry-down", "")
-	u.await(id, "many restarts", func(s node.Status) bool { return s.Restarts > 10 })
+	u.await(id, "many restarts", func(s job.Status) bool { return s.Restarts > 10 })
 	if listed := u.run("list"); !strings.Contains(listed, "waiting") || !strings.Contains(listed, "the registry is down") {
 		t.Errorf("the job is listed as:\n%s", listed)
 	}
@@ -77,7 +77,7 @@ func TestAPanicThatRepeatsAtOneRecordFailsTheJob(t *testing.T) {
 
 	id := u.newestJob().ID
 	u.run("resume", "--skip", u.skipIn(o.stderr), id)
-	u.awaitState(id, node.Finished)
+	u.awaitState(id, job.Finished)
 	u.mustHaveCommitted(want, "out")
 }
 
@@ -85,8 +85,8 @@ func TestAJobThatKeepsRestartingCanBeResumedWithTheSkipThatItSuggests(t *testing
 	u := newParallelUser(t)
 	want := u.withBadRecord()
 	id := u.run(argv("run -d test:faulty --targeted --fault error --in keyed")...)
-	u.run("resume", "--skip", u.skipIn(u.awaitState(id, node.Restarting).Error), id)
-	u.awaitState(id, node.Finished)
+	u.run("resume", "--skip", u.skipIn(u.awaitState(id, job.Restarting).Error), id)
+	u.awaitState(id, job.Finished)
 	u.mustHaveCommitted(want, "out")
 }
 
@@ -105,7 +105,7 @@ func TestAJobWaitsForCheckpointsWhoseStorageIsAway(t *testing.T) {
 
 			u.check(os.Rename(u.path("mounted"), u.path("away")))
 			u.check(syscall.Kill(worker, syscall.SIGKILL))
-			at.await(id, "the job to wait", func(s node.Status) bool { return strings.Contains(s.Error, "mount it again") })
+			at.await(id, "the job to wait", func(s job.Status) bool { return strings.Contains(s.Error, "mount it again") })
 			u.check(os.Rename(u.path("away"), u.path("mounted")))
 
 			f.more()
@@ -139,9 +139,9 @@ func TestAJobWaitsForACommitThatMayYetBeFound(t *testing.T) {
 	u.write("events/a.csv", "user,amount\nann,5\n")
 	u.write("unmounted", "")
 	id := u.run(argv("run -d -p 1 --checkpoint-interval 50ms test:unmounted --input events --output out --follow")...)
-	u.await(id, "many restarts", func(s node.Status) bool { return s.Restarts > 2 })
+	u.await(id, "many restarts", func(s job.Status) bool { return s.Restarts > 2 })
 	u.removeCue("unmounted")
-	u.awaitState(id, node.Running)
+	u.awaitState(id, job.Running)
 	u.run("stop", id)
 	u.mustHaveCommitted([]string{"5"}, "out")
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 )
 
 // These are parts of TestAnInstalledWeir: the test binary was not built as a
@@ -71,8 +71,8 @@ func refusesAnotherWeirsPlugin(u *user, other string) {
 func movesToAnotherBuild(u *user, plugin, rebuilt, other string) {
 	f, events := u.newFleet("node", "shared", 3), u.smallFeed(2)
 	ids := map[string]string{}
-	for output, job := range map[string]string{"plugged": plugin, "built-in": "user-totals"} {
-		ids[output] = f.run(argv("run -d -p 3 ? --input events --output ? --follow", job, output)...)
+	for output, j := range map[string]string{"plugged": plugin, "built-in": "user-totals"} {
+		ids[output] = f.run(argv("run -d -p 3 ? --input events --output ? --follow", j, output)...)
 		f.awaitOn(ids[output], 3)
 		f.awaitRecords(ids[output], events.portion)
 	}
@@ -83,7 +83,7 @@ func movesToAnotherBuild(u *user, plugin, rebuilt, other string) {
 	f.restart()
 	events.more()
 
-	suspended := f.awaitState(ids["plugged"], node.Suspended)
+	suspended := f.awaitState(ids["plugged"], job.Suspended)
 	if listed := f.run("list"); !strings.Contains(listed, "SUSPENDED") || !strings.Contains(suspended.Error, "built for another weir") {
 		u.t.Fatalf("the job is suspended because %q, and listed so:\n%s", suspended.Error, listed)
 	}
@@ -92,11 +92,11 @@ func movesToAnotherBuild(u *user, plugin, rebuilt, other string) {
 	f.mustFail(f.try("rollback", ids["plugged"]), 1, "that this weir can load")
 	f.run("cancel", ids["plugged"])
 	f.run("resume", ids["plugged"])
-	versions := decode[node.History](u, f.run("history", "--json", ids["plugged"])).Versions
+	versions := decode[job.History](u, f.run("history", "--json", ids["plugged"])).Versions
 	f.run("upgrade", "--dry-run", ids["plugged"], versions[len(versions)-1].Plugin)
 	for output, id := range ids {
 		eventually(u.t, "output to be committed", func() bool {
-			f.awaitState(id, node.Running)
+			f.awaitState(id, job.Running)
 			f.run("savepoint", id)
 			return len(u.committed(output)) >= len(events.want)
 		})

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 )
 
 func TestSignalStopsAForegroundJobWithANativeSavepoint(t *testing.T) {
@@ -26,8 +26,8 @@ func TestSignalStopsAForegroundJobWithANativeSavepoint(t *testing.T) {
 			if s := u.inspect(savepoint); s.Kind != "native" || !s.Stopped || !s.Committed {
 				t.Fatalf("the savepoint is %+v", s)
 			}
-			if job := u.awaitState(id, node.Finished); job.Restarts > 0 || job.Savepoint != savepoint {
-				t.Fatalf("the job ended as %+v", job)
+			if j := u.awaitState(id, job.Finished); j.Restarts > 0 || j.Savepoint != savepoint {
+				t.Fatalf("the job ended as %+v", j)
 			}
 			f.finish("-s ? user-totals", savepoint)
 		})
@@ -43,7 +43,7 @@ func TestSecondSignalCancels(t *testing.T) {
 	u.takeCue("snapshotting")
 	running.signal(syscall.SIGINT)
 	u.mustFail(running.wait(), 1, "cancelled")
-	u.awaitState(id, node.Canceled)
+	u.awaitState(id, job.Canceled)
 	u.awaitNoProcesses()
 	if left, _ := os.ReadDir(u.path("savepoints")); len(left) > 0 || len(u.committed("out")) > 0 {
 		t.Fatalf("the cancelled job left the savepoints %v, and committed %d lines", left, len(u.committed("out")))
@@ -91,8 +91,8 @@ func TestKilledWorkersAreReplacedWithExactOutput(t *testing.T) {
 			f.more()
 		}
 		u.awaitCommitted("out", len(f.want))
-		if job := u.awaitState(id, node.Running); job.Restarts != kills || !strings.Contains(job.Error, "killed") {
-			u.t.Errorf("the job has restarted %d times, last because %s", job.Restarts, job.Error)
+		if j := u.awaitState(id, job.Running); j.Restarts != kills || !strings.Contains(j.Error, "killed") {
+			u.t.Errorf("the job has restarted %d times, last because %s", j.Restarts, j.Error)
 		}
 		u.run("stop", id)
 		u.mustHaveCommitted(f.want, "out")
@@ -105,15 +105,15 @@ func TestRestartFromADamagedCheckpointFailsTheJob(t *testing.T) {
 	id := u.smallFeed(1).follow("-p 1 --checkpoint-interval 0 --checkpoints-retained 2 user-totals")
 	u.run("savepoint", id)
 	u.run("savepoint", id)
-	job := u.newestJob()
-	runs, _ := filepath.Glob(filepath.Join(job.Checkpoints, "runs", "*.run"))
+	j := u.newestJob()
+	runs, _ := filepath.Glob(filepath.Join(j.Checkpoints, "runs", "*.run"))
 	run := slices.Max(runs)
 	u.check(os.Truncate(run, 20))
-	u.check(syscall.Kill(job.PIDs[0], syscall.SIGKILL))
-	if job = u.awaitState(id, node.Failed); !strings.Contains(job.Error, run) {
-		t.Fatalf("the job failed because %s", job.Error)
+	u.check(syscall.Kill(j.PIDs[0], syscall.SIGKILL))
+	if j = u.awaitState(id, job.Failed); !strings.Contains(j.Error, run) {
+		t.Fatalf("the job failed because %s", j.Error)
 	}
-	if log, _ := os.ReadFile(job.Log); strings.Contains(string(log), "Its newest checkpoint is kept") {
+	if log, _ := os.ReadFile(j.Log); strings.Contains(string(log), "Its newest checkpoint is kept") {
 		t.Fatalf("the log recommends the damaged checkpoint:\n%s", log)
 	}
 }
@@ -128,14 +128,14 @@ func TestKilledSupervisorTakesItsWorkerAlongAndCanBeRecovered(t *testing.T) {
 	running.wait()
 	u.awaitNoProcesses()
 
-	job := u.newestJob()
-	if job.State != node.Failed || !strings.Contains(job.Error, "supervisor was killed") || len(job.PIDs) > 0 || job.LastCheckpoint == nil {
-		t.Fatalf("the job is listed as %+v", job)
+	j := u.newestJob()
+	if j.State != job.Failed || !strings.Contains(j.Error, "supervisor was killed") || len(j.PIDs) > 0 || j.LastCheckpoint == nil {
+		t.Fatalf("the job is listed as %+v", j)
 	}
-	u.mustFail(u.try("stop", job.ID), 1, "FAILED", job.LastCheckpoint.Path)
-	f.finish("-p 2 -s ? user-totals", filepath.Join("checkpoints", job.ID))
+	u.mustFail(u.try("stop", j.ID), 1, "FAILED", j.LastCheckpoint.Path)
+	f.finish("-p 2 -s ? user-totals", filepath.Join("checkpoints", j.ID))
 	u.mustHaveNothingStaged()
-	u.run("rm", job.ID)
+	u.run("rm", j.ID)
 	if left, _ := os.ReadDir(u.path("home", "work")); len(left) > 0 {
 		t.Fatalf("rm left the working state %v", left)
 	}
@@ -183,8 +183,8 @@ func TestClosedStdoutEndsTheJobWithoutRestarts(t *testing.T) {
 			f.more()
 			u.mustFail(running.wait(), 1)
 			u.awaitNoProcesses()
-			if job := u.newestJob(); job.State != node.Failed || job.Restarts > 0 || !strings.Contains(job.Error, "standard output was closed") {
-				t.Fatalf("the job ended as %+v", job)
+			if j := u.newestJob(); j.State != job.Failed || j.Restarts > 0 || !strings.Contains(j.Error, "standard output was closed") {
+				t.Fatalf("the job ended as %+v", j)
 			}
 		})
 	}

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/jobs"
 	"github.com/weir-io/weir/jobs/files"
 )
@@ -53,21 +53,21 @@ func TestStopThatIsKilledBetweenTwoCommitsIsCompletedByTheRestart(t *testing.T) 
 		t.Run(victim, func(t *testing.T) {
 			u := newParallelUser(t)
 			running := u.begin(argv("run -p 2 --checkpoint-interval 0 --restarts 0 test:half-commit --rate 200")...)
-			job := u.awaitRecords(u.newestJob().ID, 20)
-			stopping := u.begin("stop", job.ID)
+			j := u.awaitRecords(u.newestJob().ID, 20)
+			stopping := u.begin("stop", j.ID)
 			u.takeCue("blocked")
 			eventually(t, "one commit", func() bool { parts, _ := filepath.Glob(u.path("out", "part-*")); return len(parts) == 1 })
-			u.check(syscall.Kill(map[string]int{"worker": job.PIDs[0], "supervisor": running.cmd.Process.Pid}[victim], syscall.SIGKILL))
+			u.check(syscall.Kill(map[string]int{"worker": j.PIDs[0], "supervisor": running.cmd.Process.Pid}[victim], syscall.SIGKILL))
 			u.mustFail(stopping.wait(), 1, "FAILED")
 			running.wait()
 			u.awaitNoProcesses()
 
-			job = u.newestJob()
-			if saved, newest := u.inspect(job.Savepoint), u.inspect(job.Checkpoints); saved.Committed || saved.Checkpoint != newest.Checkpoint {
+			j = u.newestJob()
+			if saved, newest := u.inspect(j.Savepoint), u.inspect(j.Checkpoints); saved.Committed || saved.Checkpoint != newest.Checkpoint {
 				t.Fatalf("the savepoint is %+v, and the newest checkpoint %d", saved, newest.Checkpoint)
 			}
 			u.write("go-on", "")
-			u.run("run", "-p", "3", "-s", map[string]string{"worker": job.Savepoint, "supervisor": job.Checkpoints}[victim], "test:half-commit")
+			u.run("run", "-p", "3", "-s", map[string]string{"worker": j.Savepoint, "supervisor": j.Checkpoints}[victim], "test:half-commit")
 			u.mustHaveJournalled()
 		})
 	}
@@ -89,21 +89,21 @@ func TestACheckpointThatOnlySomeSubtasksWroteIsIgnored(t *testing.T) {
 	u := newParallelUser(t)
 	f := u.smallFeed(2)
 	running := u.begin(argv("run -p 4 --name totals --resume --checkpoint-interval 0 test:straggler --follow")...)
-	job := u.awaitRecords(u.newestJob().ID, f.portion)
-	saving := u.begin("savepoint", job.ID, "savepoints")
+	j := u.awaitRecords(u.newestJob().ID, f.portion)
+	saving := u.begin("savepoint", j.ID, "savepoints")
 	eventually(t, "three runs and four staged files", func() bool {
-		runs, _ := filepath.Glob(filepath.Join(job.Checkpoints, "runs", "1-1-*.run"))
+		runs, _ := filepath.Glob(filepath.Join(j.Checkpoints, "runs", "1-1-*.run"))
 		staged, _ := filepath.Glob(u.path("out", ".part-*"))
 		return len(runs) == 3 && len(staged) == 4
 	})
 	running.kill()
 	saving.wait()
-	u.mustFail(u.try("inspect", job.Checkpoints), 1, "no complete checkpoint")
+	u.mustFail(u.try("inspect", j.Checkpoints), 1, "no complete checkpoint")
 
 	u.write("go-on", "")
 	u.mustSucceed(f.finish("-p 1 --name totals --resume test:straggler"), "starting with empty state")
 	u.mustHaveNothingStaged()
-	runs, _ := os.ReadDir(filepath.Join(job.Checkpoints, "runs"))
+	runs, _ := os.ReadDir(filepath.Join(j.Checkpoints, "runs"))
 	if saved, _ := os.ReadDir(u.path("savepoints")); len(runs) != 1 || len(saved) > 0 {
 		t.Fatalf("the runs %v and the savepoints %v are left", runs, saved)
 	}
@@ -151,14 +151,14 @@ func TestAnUntouchedKeyAndAnOpenFileOutliveCleanUp(t *testing.T) {
 		}
 		u.killWorker(id)
 		u.run("cancel", id)
-		job := u.newestJob()
-		retained, _ := filepath.Glob(filepath.Join(job.Checkpoints, "chk-*"))
-		if runs := u.inspect(job.Checkpoints).Runs; job.CheckpointsCompleted < 20 || len(retained) != 2 || runs <= 2 {
-			u.t.Fatalf("after %d checkpoints %q are retained, and the last has %d runs", job.CheckpointsCompleted, retained, runs)
+		j := u.newestJob()
+		retained, _ := filepath.Glob(filepath.Join(j.Checkpoints, "chk-*"))
+		if runs := u.inspect(j.Checkpoints).Runs; j.CheckpointsCompleted < 20 || len(retained) != 2 || runs <= 2 {
+			u.t.Fatalf("after %d checkpoints %q are retained, and the last has %d runs", j.CheckpointsCompleted, retained, runs)
 		}
 		u.appendTo("events/rare.jsonl", `{"user":"rare","amount":2}`+"\n")
 		f.want = append(f.want, `{"user":"rare","count":1,"total":5}`, `{"user":"rare","count":2,"total":7}`)
-		f.finish("-p 3 -s ? user-totals", job.Checkpoints)
+		f.finish("-p 3 -s ? user-totals", j.Checkpoints)
 	})
 }
 
@@ -191,22 +191,22 @@ func TestAFullDiskFailsACheckpointAndLosesNoChange(t *testing.T) {
 		f := u.newFeed(4, 1, 1000, 5000)
 		id := f.follow("-p 1 --checkpoint-interval 0 --backend ? user-totals", backend)
 		u.run("savepoint", id)
-		job := u.newestJob()
+		j := u.newestJob()
 		for portions := uint64(2); portions <= 3; portions++ {
 			f.more()
 			u.awaitRecords(id, portions*f.portion)
-			u.check(os.Symlink("/dev/full", filepath.Join(job.Checkpoints, "runs", fmt.Sprintf(".1-%d-s1-1.run.draft", portions))))
+			u.check(os.Symlink("/dev/full", filepath.Join(j.Checkpoints, "runs", fmt.Sprintf(".1-%d-s1-1.run.draft", portions))))
 			u.mustFail(u.try("stop", "--format", "native", id), 1, "no space left on device", "RUNNING")
 		}
 		if listed := u.run("list"); !strings.Contains(listed, "checkpoints are failing") || !strings.Contains(listed, "no space left") {
 			u.t.Fatalf("the job is listed as:\n%s", listed)
 		}
 		u.run("savepoint", "--format", "native", id)
-		if job = u.newestJob(); job.CheckpointError != "" || job.CheckpointsFailed != 2 || job.Restarts > 0 {
-			u.t.Fatalf("the job is %+v", job)
+		if j = u.newestJob(); j.CheckpointError != "" || j.CheckpointsFailed != 2 || j.Restarts > 0 {
+			u.t.Fatalf("the job is %+v", j)
 		}
 		u.run("cancel", id)
-		f.finish("-s ? user-totals", job.Checkpoints)
+		f.finish("-s ? user-totals", j.Checkpoints)
 	})
 }
 
@@ -222,11 +222,11 @@ func TestAPoisonRecordIsPassedOverAsItsErrorSuggests(t *testing.T) {
 			}
 			u.write("events/it's:here.jsonl", "\n"+`{"user":"ann","amount":1}`+"\n\n"+poison+"\n"+`{"user":"ann","amount":1}`+"\n")
 			f.want = append(f.want, `{"user":"ann","count":1,"total":1}`, `{"user":"ann","count":2,"total":2}`)
-			flags, job := "--name totals --resume --restarts 1 -p 2 ", " test:faulty --targeted --fault "+fault
+			flags, j := "--name totals --resume --restarts 1 -p 2 ", " test:faulty --targeted --fault "+fault
 			const hint = `--skip 'events:it'\''s:here.jsonl:4'`
-			u.mustFail(u.try(argv("run "+flags+job)...), 1, hint)
-			u.mustFail(u.try(argv("run "+flags+"--skip nothing:a:4"+job)...), 2, "UID:SPLIT:POSITION")
-			u.mustSucceed(f.finish(flags+"--skip events:it's:here.jsonl:4"+job), "passing over record 4", "1 record")
+			u.mustFail(u.try(argv("run "+flags+j)...), 1, hint)
+			u.mustFail(u.try(argv("run "+flags+"--skip nothing:a:4"+j)...), 2, "UID:SPLIT:POSITION")
+			u.mustSucceed(f.finish(flags+"--skip events:it's:here.jsonl:4"+j), "passing over record 4", "1 record")
 		})
 	}
 }
@@ -234,21 +234,21 @@ func TestAPoisonRecordIsPassedOverAsItsErrorSuggests(t *testing.T) {
 func TestListAndTheLogGiveTheCauseOfARestart(t *testing.T) {
 	u := newParallelUser(t)
 	id := u.smallFeed(1).follow("test:faulty --fault panic --in keyed --attempts 1")
-	job := u.await(id, "a restart", func(s node.Status) bool { return s.Restarts == 1 && s.State == node.Running })
-	log, err := os.ReadFile(job.Log)
+	j := u.await(id, "a restart", func(s job.Status) bool { return s.Restarts == 1 && s.State == job.Running })
+	log, err := os.ReadFile(j.Log)
 	u.check(err)
 	stack := regexp.MustCompile(`(?s)panic: out of range.*faults_test\.go:\d+`)
-	if listed := u.run("list"); !strings.Contains(listed, "panic: out of range") || !stack.Match(log) || !stack.MatchString(job.Error) {
-		t.Fatalf("the job is listed as:\n%s\nand its error is %s", listed, job.Error)
+	if listed := u.run("list"); !strings.Contains(listed, "panic: out of range") || !stack.Match(log) || !stack.MatchString(j.Error) {
+		t.Fatalf("the job is listed as:\n%s\nand its error is %s", listed, j.Error)
 	}
 }
 
 func TestLogsRotate(t *testing.T) {
 	u := newParallelUser(t)
 	u.smallFeed(1)
-	job := u.awaitState(u.run(argv("run -d test:chatty")...), node.Finished)
-	eventually(t, "three old logs to be left", func() bool { logs, _ := filepath.Glob(job.Log + "?*"); return len(logs) == 3 })
-	if log, err := os.ReadFile(job.Log); err != nil || len(log) > 10<<20 || !strings.Contains(string(log), "is FINISHED") {
+	j := u.awaitState(u.run(argv("run -d test:chatty")...), job.Finished)
+	eventually(t, "three old logs to be left", func() bool { logs, _ := filepath.Glob(j.Log + "?*"); return len(logs) == 3 })
+	if log, err := os.ReadFile(j.Log); err != nil || len(log) > 10<<20 || !strings.Contains(string(log), "is FINISHED") {
 		t.Fatalf("the log has %d bytes (%v)", len(log), err)
 	}
 }

@@ -19,7 +19,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/weir-io/weir/internal/codec"
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/internal/stored"
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/savepoint"
@@ -179,9 +179,9 @@ func (u *user) replayOnCluster(said transcript) {
 	m := u.releasedMember()
 	m.start()
 	f := m.fleet
-	for _, job := range f.jobs() {
-		if !job.State.Ended() {
-			f.awaitRecords(job.ID, uint64(portions[len(portions)-1]-portions[0]))
+	for _, j := range f.jobs() {
+		if !j.State.Ended() {
+			f.awaitRecords(j.ID, uint64(portions[len(portions)-1]-portions[0]))
 		}
 	}
 	f.mustAnswer(said.Answers)
@@ -189,8 +189,8 @@ func (u *user) replayOnCluster(said transcript) {
 		for _, command := range s.Commands {
 			f.run(argv(command)...)
 		}
-		for _, job := range f.jobs() {
-			f.awaitState(job.ID, node.Finished)
+		for _, j := range f.jobs() {
+			f.awaitState(j.ID, job.Finished)
 		}
 		f.mustHaveCommitted(s.Lines, s.Folders...)
 	}
@@ -368,8 +368,8 @@ func opensWhatReleasesStored(u *user) {
 	}
 	other := newUser(u.t)
 	whole := other.unpack(filepath.Join(releasedFolder, "1", "user-totals.zip")).Sequels[0].Lines
-	restore := func(job string) []string {
-		return argv("run -s ? ? --input ? --output ?", other.path("savepoint"), job, other.path("in", "relics.jsonl"), other.path("out"))
+	restore := func(j string) []string {
+		return argv("run -s ? ? --input ? --output ?", other.path("savepoint"), j, other.path("in", "relics.jsonl"), other.path("out"))
 	}
 	u.run("init", "job")
 	u.run(restore("./job")...)

@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/savepoint"
 )
 
@@ -85,11 +85,11 @@ func (u *user) addRelics(portion int, servers *releasedServers) {
 }
 
 // undisturbed returns what a job writes for all of the input in one go, which no snapshot has a part in.
-func (u *user) undisturbed(job string) []string {
+func (u *user) undisturbed(j string) []string {
 	other := newUserIn(u.t, u.t.TempDir())
 	other.env = append(slices.Clone(u.env), "PWD="+other.dir)
 	other.check(os.CopyFS(other.path("in"), os.DirFS(u.path("in"))))
-	other.run(argv("run -p 1 " + job + " --output out")...)
+	other.run(argv("run -p 1 " + j + " --output out")...)
 	return other.committed("out")
 }
 
@@ -115,9 +115,9 @@ func (u *user) answers(questions ...string) (all []answer) {
 	return all
 }
 
-func (u *user) storeAStop(job string) transcript {
+func (u *user) storeAStop(j string) transcript {
 	u.addRelics(0, nil)
-	id := u.run(argv("run -d -p 2 " + job + " --output out --follow")...)
+	id := u.run(argv("run -d -p 2 " + j + " --output out --follow")...)
 	u.awaitRecords(id, uint64(portions[0]))
 	questions := u.keepSavepoint(u.run("stop", id), "savepoint")
 	for portion := 1; portion < len(portions); portion++ {
@@ -126,19 +126,19 @@ func (u *user) storeAStop(job string) transcript {
 	u.awaitNoProcesses()
 	return transcript{
 		Answers: u.answers(append(questions, "list -a --json", "status --json "+id, "history --json "+id)...),
-		Sequels: []sequel{{Name: "savepoint", Commands: []string{"run -p 3 -s savepoint " + job + " --output out"}, Folders: []string{"out"}, Lines: u.undisturbed(job)}},
+		Sequels: []sequel{{Name: "savepoint", Commands: []string{"run -p 3 -s savepoint " + j + " --output out"}, Folders: []string{"out"}, Lines: u.undisturbed(j)}},
 	}
 }
 
 // storeEverySnapshot leaves a canonical savepoint and its text, a later native one, and a job that was killed at a third checkpoint.
-func (u *user) storeEverySnapshot(job string, servers *releasedServers) transcript {
-	job += " --input in"
+func (u *user) storeEverySnapshot(j string, servers *releasedServers) transcript {
+	j += " --input in"
 	sources := int64(4)
 	if servers == nil {
-		job, sources = job+"/relics.jsonl", 1
+		j, sources = j+"/relics.jsonl", 1
 	}
 	u.addRelics(0, servers)
-	id := u.run(argv("run -d -p 2 --name kept --key-groups 16 --checkpoint-interval 0 --checkpoints-retained 2 " + job + " --output out --follow")...)
+	id := u.run(argv("run -d -p 2 --name kept --key-groups 16 --checkpoint-interval 0 --checkpoints-retained 2 " + j + " --output out --follow")...)
 	var questions, owed []string
 	var written [3][]string
 	for portion, name := range []string{"canonical", "native", "last"} {
@@ -161,11 +161,11 @@ func (u *user) storeEverySnapshot(job string, servers *releasedServers) transcri
 	u.forgetCommits(u.path(checkpoints))
 	u.write("exported.jsonl", u.run("state", "export", "canonical")+"\n")
 
-	whole := u.undisturbed(job)
+	whole := u.undisturbed(j)
 	restore := func(name string, portion int, commands ...string) sequel {
 		rest := without(whole, written[portion])
 		s := sequel{Name: name, Commands: commands, Folders: []string{"new"}, Lines: rest}
-		if s.Commands[len(commands)-1] += " " + job + " --output new"; portion == 2 {
+		if s.Commands[len(commands)-1] += " " + j + " --output new"; portion == 2 {
 			s.Folders, s.Lines, s.Owed = []string{"out", "new"}, whole, owed
 		}
 		if servers != nil {
@@ -182,7 +182,7 @@ func (u *user) storeEverySnapshot(job string, servers *releasedServers) transcri
 			restore("checkpoint", 2, "run -p 3 --key-groups 7 -s "+checkpoints),
 			restore("resume", 2, "run -p 2 --name kept --resume"),
 		},
-		Plan: "run --dry-run --json -p 2 -s " + checkpoints + " " + job + " --output new",
+		Plan: "run --dry-run --json -p 2 -s " + checkpoints + " " + j + " --output new",
 	}
 }
 
@@ -234,7 +234,7 @@ func (u *user) storeALineage() transcript {
 
 // killSupervisor finds it as the parent of the job's worker.
 func (u *user) killSupervisor(id string) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", u.awaitState(id, node.Running).PIDs[0]))
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", u.awaitState(id, job.Running).PIDs[0]))
 	u.check(err)
 	_, rest, _ := strings.Cut(string(status), "PPid:")
 	var parent int

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/jobs"
 	"github.com/weir-io/weir/jobs/files"
 )
@@ -69,7 +69,7 @@ func TestOneCommandLineStartsResumesAndFindsTheJobFinished(t *testing.T) {
 	u.appendTo("events/events-0.jsonl", `{"user":"ann","amount":1}`+"\n")
 	u.mustSucceed(u.try(argv(unit+" user-totals --input events --output out")...), "its input had ended")
 	u.mustHaveCommitted(f.want, "out")
-	if all := u.jobs(); len(all) != 1 || all[0].ID != id || all[0].State != node.Finished {
+	if all := u.jobs(); len(all) != 1 || all[0].ID != id || all[0].State != job.Finished {
 		t.Fatalf("the jobs are %+v", all)
 	}
 }

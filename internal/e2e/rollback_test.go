@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 )
 
 func TestARollbackBringsBackCodeAndArgumentsAndARewindTheStateToo(t *testing.T) {
@@ -182,14 +182,14 @@ func TestAFailedJobIsResumedAsItWas(t *testing.T) {
 	f.catchUp(id)
 	u.mustFail(u.try("resume", id), 1, "only one that has ended")
 	u.write("events/bad.csv", "user,amount\nann,much\n")
-	u.await(id, "the job to fail", func(s node.Status) bool { return s.State == node.Failed })
+	u.await(id, "the job to fail", func(s job.Status) bool { return s.State == job.Failed })
 	u.mustSucceed(u.try("list"), "1 FAILED")
 	f.more()
 	u.run("resume", "--skip", "events:bad.csv:2", id)
 	f.catchUp(id)
 	u.mustHaveCommitted(f.want, "out")
-	if job := u.newestJob(); job.ID != id || job.Parallelism != 3 {
-		t.Fatalf("the job is %+v", job)
+	if j := u.newestJob(); j.ID != id || j.Parallelism != 3 {
+		t.Fatalf("the job is %+v", j)
 	}
 	u.mustHaveHistory(id, "run: replaced", "resume: current")
 }

@@ -8,7 +8,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 )
 
 func TestALogIsRotatedAndForgottenUnderSeveralWorkers(t *testing.T) {
@@ -44,7 +44,7 @@ func TestALogIsRotatedAndForgottenUnderSeveralWorkers(t *testing.T) {
 		rotate(day)
 		f.awaitCommitted("out", len(want))
 	}
-	if status := f.awaitState(id, node.Running); status.Restarts > 0 {
+	if status := f.awaitState(id, job.Running); status.Restarts > 0 {
 		t.Fatalf("rotation restarted the job: %+v", status)
 	}
 	rotate(6)

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 )
 
 func eachFormat(t *testing.T, test func(u *user, format string)) {
@@ -43,8 +43,8 @@ func TestForksRunBesideEachOtherAndTheirParent(t *testing.T) {
 			}
 		}
 		for out, id := range running {
-			if job := u.awaitState(id, node.Running); job.Restarts > 0 {
-				u.t.Errorf("the job that writes to %s was disturbed: %s", out, job.Error)
+			if j := u.awaitState(id, job.Running); j.Restarts > 0 {
+				u.t.Errorf("the job that writes to %s was disturbed: %s", out, j.Error)
 			}
 			u.run("stop", id)
 			u.run("rm", id)
@@ -94,7 +94,7 @@ func TestSnapshotsAreFoundByEveryFormOfPath(t *testing.T) {
 	f.more()
 	for _, from := range []string{
 		fileURL(given), byDefault + "/", filepath.Join(byDefault, "_metadata"), "file:" + given,
-		filepath.Join("my checkpoints", id), u.awaitState(id, node.Finished).LastCheckpoint.Path,
+		filepath.Join("my checkpoints", id), u.awaitState(id, job.Finished).LastCheckpoint.Path,
 	} {
 		u.run("run", "--backend", "memory", "-s", from, "user-totals", "--input", "events", "--output", "rest")
 		u.mustHaveCommitted(f.want, "out", "rest")
@@ -111,8 +111,8 @@ func TestUnwritableSavepointFolderLeavesTheJobRunning(t *testing.T) {
 	f.more()
 	u.mustFail(u.try("stop", "--savepointPath", "a-file", id), 1, "cannot write a savepoint in "+u.path("a-file"), "RUNNING")
 	f.more()
-	if job := u.awaitRecords(id, 3*f.portion); job.Restarts > 0 {
-		t.Fatalf("the job restarted: %s", job.Error)
+	if j := u.awaitRecords(id, 3*f.portion); j.Restarts > 0 {
+		t.Fatalf("the job restarted: %s", j.Error)
 	}
 	u.run("stop", id)
 	u.mustHaveCommitted(f.want, "out")
@@ -129,8 +129,8 @@ func TestStopThatFailsAfterItsBarrierLeavesTheJobRunning(t *testing.T) {
 		u.write("go-on", "")
 		u.mustFail(stopping.wait(), 1, "the savepoint failed", u.path("savepoints"), "RUNNING")
 		f.more()
-		if job := u.awaitRecords(id, 2*f.portion); job.Restarts > 0 {
-			u.t.Fatalf("the job restarted: %s", job.Error)
+		if j := u.awaitRecords(id, 2*f.portion); j.Restarts > 0 {
+			u.t.Fatalf("the job restarted: %s", j.Error)
 		}
 		u.run("stop", id)
 		u.mustHaveCommitted(f.want, "out")
@@ -236,12 +236,12 @@ func TestOnlyTheNewestCheckpointsAreRetained(t *testing.T) {
 	u := newParallelUser(t)
 	f := u.smallFeed(1)
 	id := f.follow("--checkpoint-interval 10ms --checkpoints-retained 3 user-totals")
-	u.await(id, "checkpoints", func(s node.Status) bool { return s.CheckpointsCompleted > 5 })
+	u.await(id, "checkpoints", func(s job.Status) bool { return s.CheckpointsCompleted > 5 })
 	u.run("cancel", id)
-	job := u.newestJob()
-	retained, _ := filepath.Glob(filepath.Join(job.Checkpoints, "chk-*"))
-	if len(retained) != 3 || !slices.Contains(retained, job.LastCheckpoint.Path) {
-		t.Fatalf("%q are retained, and the last is %s", retained, job.LastCheckpoint.Path)
+	j := u.newestJob()
+	retained, _ := filepath.Glob(filepath.Join(j.Checkpoints, "chk-*"))
+	if len(retained) != 3 || !slices.Contains(retained, j.LastCheckpoint.Path) {
+		t.Fatalf("%q are retained, and the last is %s", retained, j.LastCheckpoint.Path)
 	}
 	for _, checkpoint := range retained {
 		u.inspect(checkpoint)
@@ -249,7 +249,7 @@ func TestOnlyTheNewestCheckpointsAreRetained(t *testing.T) {
 
 	// A damaged checkpoint never means an older one.
 	u.awaitNoProcesses()
-	metadata := filepath.Join(job.LastCheckpoint.Path, "_metadata")
+	metadata := filepath.Join(j.LastCheckpoint.Path, "_metadata")
 	u.check(os.Truncate(metadata, 40))
-	u.mustRefuse(argv("-s ? test:edited", job.Checkpoints), metadata, "damaged")
+	u.mustRefuse(argv("-s ? test:edited", j.Checkpoints), metadata, "damaged")
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 )
 
 func TestKafkaOutputOfAFailedCheckpointIsWrittenAgainOnceItHasTimedOut(t *testing.T) {
@@ -30,9 +30,9 @@ func TestKafkaOutputOfAFailedCheckpointIsWrittenAgainOnceItHasTimedOut(t *testin
 	eventually(t, "the broker to abort", func() bool { return len(b.openTransactions()) == 0 })
 
 	u.mustFail(u.try("savepoint", id), 1)
-	job := u.await(id, "a restart", func(s node.Status) bool { return s.Restarts == 1 && s.State == node.Running && s.RecordsIn == 10 })
-	if !strings.Contains(job.Error, "whose checkpoint failed") {
-		t.Errorf("the cause is %q", job.Error)
+	j := u.await(id, "a restart", func(s job.Status) bool { return s.Restarts == 1 && s.State == job.Running && s.RecordsIn == 10 })
+	if !strings.Contains(j.Error, "whose checkpoint failed") {
+		t.Errorf("the cause is %q", j.Error)
 	}
 	u.run("stop", id)
 	b.mustHaveCommitted(b.want)

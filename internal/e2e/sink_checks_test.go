@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/jobs"
 )
 
@@ -87,7 +87,7 @@ func (f *feed) oweAWrongTable() (id string) {
 	id = f.follow("--checkpoint-interval 50ms test:table")
 	u.run(argv("upgrade --probation 0 ? test:table --output mistyped", id)...)
 	f.more()
-	u.await(id, "the way back to be named", func(s node.Status) bool {
+	u.await(id, "the way back to be named", func(s job.Status) bool {
 		return strings.Contains(s.Error, `"weir rollback --rewind `+id+`"`) && strings.Contains(s.Error, "--drop output/transactions")
 	})
 	return id

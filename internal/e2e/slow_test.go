@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/jobs"
 	"github.com/weir-io/weir/jobs/files"
 )
@@ -122,7 +122,7 @@ func (u *user) writeSlowInput() (want []string) {
 // One full batch of these jobs takes longer than their checkpoints may.
 const slowFlags = "--checkpoint-interval 500ms --checkpoint-timeout 45s test:slow --follow --wait 50ms --shape "
 
-func (u *user) mustCheckpointInTime(status node.Status) bool {
+func (u *user) mustCheckpointInTime(status job.Status) bool {
 	u.t.Helper()
 	if status.CheckpointsFailed > 0 {
 		u.t.Fatalf("a checkpoint of job %s failed: %s", status.Name, status.CheckpointError)
@@ -138,7 +138,7 @@ func TestASlowJobCheckpointsAndStopsWithinSeconds(t *testing.T) {
 		ids[shape] = u.detach("-p 2 --backend memory --name " + shape + " " + slowFlags + shape)
 	}
 	for _, shape := range shapes {
-		u.await(ids[shape], "checkpoints and output", func(s node.Status) bool { return u.mustCheckpointInTime(s) && len(u.committed(shape)) > 0 })
+		u.await(ids[shape], "checkpoints and output", func(s job.Status) bool { return u.mustCheckpointInTime(s) && len(u.committed(shape)) > 0 })
 		savepoint := u.run("stop", ids[shape])
 		u.run(argv("run -p 3 --backend memory -s ? test:slow --shape "+shape, savepoint)...)
 		u.mustHaveCommitted(want, shape)

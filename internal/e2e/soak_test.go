@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/weir-io/weir/internal/e2e/soak/probe"
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 )
 
 var (
@@ -142,7 +142,7 @@ func (s *soak) storm(end time.Time) {
 }
 
 // awaitOutput returns once the job has committed something of what is being written now.
-func (s *soak) awaitOutput() node.Status {
+func (s *soak) awaitOutput() job.Status {
 	s.t.Helper()
 	now, _, err := s.model.audit()
 	s.check(err)
@@ -152,7 +152,7 @@ func (s *soak) awaitOutput() node.Status {
 		s.check(err)
 		return committed >= now
 	})
-	return s.awaitState(s.id, node.Running)
+	return s.awaitState(s.id, job.Running)
 }
 
 func (s *soak) follower() *member {
@@ -168,9 +168,9 @@ func (s *soak) nextPlugin() string {
 }
 
 func (s *soak) killWorker() {
-	before := s.awaitState(s.id, node.Running)
+	before := s.awaitState(s.id, job.Running)
 	_ = syscall.Kill(before.PIDs[s.random.IntN(len(before.PIDs))], syscall.SIGKILL) // it may just have ended
-	s.await(s.id, "a restart", func(now node.Status) bool { return !slices.Equal(now.PIDs, before.PIDs) })
+	s.await(s.id, "a restart", func(now job.Status) bool { return !slices.Equal(now.PIDs, before.PIDs) })
 }
 
 // lose kills a node and its workers, and starts it again once the job has gone on without it.
@@ -197,7 +197,7 @@ func (s *soak) deposeElder(meanwhile func()) {
 func (s *soak) cancelAndRestore() {
 	old := s.id
 	s.run("cancel", old)
-	ended := s.awaitState(old, node.Canceled)
+	ended := s.awaitState(old, job.Canceled)
 	if ended.LastCheckpoint == nil {
 		s.t.Fatalf("the cancelled job names no checkpoint: %+v", ended)
 	}
@@ -219,13 +219,13 @@ func (s *soak) savepoint() {
 
 // interrupt kills a worker at some moment of a command, which may then succeed or fail.
 func (s *soak) interrupt(args ...string) {
-	workers := s.awaitState(s.id, node.Running).PIDs
+	workers := s.awaitState(s.id, job.Running).PIDs
 	command := s.begin(args...)
 	select {
 	case <-command.ended:
 	case <-time.After(time.Duration(s.random.Float64() * s.random.Float64() * float64(3*time.Second))):
 	}
-	if now := s.await(s.id, "its status", func(node.Status) bool { return true }).PIDs; len(now) > 0 {
+	if now := s.await(s.id, "its status", func(job.Status) bool { return true }).PIDs; len(now) > 0 {
 		workers = now
 	}
 	_ = syscall.Kill(workers[s.random.IntN(len(workers))], syscall.SIGKILL) // it may just have ended

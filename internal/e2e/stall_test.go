@@ -11,7 +11,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/jobs"
 )
 
@@ -100,8 +100,8 @@ func TestStalledSinkStopsTheSourceAndLeavesMemoryFlat(t *testing.T) {
 	eachBackend(t, func(u *user, backend string) {
 		id := u.run(argv("run -d -p 2 --backend ? --checkpoint-interval 10ms --checkpoint-timeout 50ms test:flood --padding 100", backend)...)
 		u.takeCue("blocked")
-		later := func(than node.Status, timeouts int) node.Status {
-			return u.await(id, "checkpoints to time out", func(s node.Status) bool { return s.CheckpointsFailed >= than.CheckpointsFailed+timeouts })
+		later := func(than job.Status, timeouts int) job.Status {
+			return u.await(id, "checkpoints to time out", func(s job.Status) bool { return s.CheckpointsFailed >= than.CheckpointsFailed+timeouts })
 		}
 		// Six channels hold five batches of up to 1,638 records, and each of four senders may have 4,096 more to send.
 		const mostRecords, mostGrowth = 100_000, 32 << 20
@@ -137,7 +137,7 @@ func TestBlockedJobCanBeListedAndCancelled(t *testing.T) {
 			}
 			u.run("cancel", id)
 			u.mustFail(stopping.wait(), 1)
-			u.awaitState(id, node.Canceled)
+			u.awaitState(id, job.Canceled)
 			u.awaitNoProcesses()
 			u.mustHaveCommitted(nil, "out")
 		})
@@ -156,8 +156,8 @@ func TestCheckpointsSucceedAgainAfterTimingOut(t *testing.T) {
 		f.more()
 		u.write("go-on", "")
 		u.awaitCommitted("out", len(f.want))
-		if job := u.await(id, "a checkpoint", func(s node.Status) bool { return s.CheckpointError == "" }); job.Restarts > 0 || job.CheckpointsFailed == 0 {
-			u.t.Fatalf("the job is %+v", job)
+		if j := u.await(id, "a checkpoint", func(s job.Status) bool { return s.CheckpointError == "" }); j.Restarts > 0 || j.CheckpointsFailed == 0 {
+			u.t.Fatalf("the job is %+v", j)
 		}
 		u.run("cancel", id)
 		u.mustHaveCommitted(f.want, "out")
@@ -170,12 +170,12 @@ func TestSnapshotsThatTimeOutWhileWritingLoseNothing(t *testing.T) {
 		id := u.follow(argv("-p 2 --backend ? --checkpoint-interval 20ms --checkpoint-timeout 1s", backend), "test:maps")
 		u.takeCue("snapshotting")
 		f.more()
-		u.await(id, "two timeouts", func(s node.Status) bool { return s.CheckpointsFailed >= 2 })
+		u.await(id, "two timeouts", func(s job.Status) bool { return s.CheckpointsFailed >= 2 })
 		u.write("go-on", "")
 		u.awaitCommitted("out", 2*int(f.portion))
 		u.run("cancel", id)
-		if job := u.newestJob(); job.Restarts > 0 {
-			u.t.Fatalf("the job restarted: %s", job.Error)
+		if j := u.newestJob(); j.Restarts > 0 {
+			u.t.Fatalf("the job restarted: %s", j.Error)
 		}
 		f.finish("-s ? test:maps", u.newestJob().Checkpoints)
 	})

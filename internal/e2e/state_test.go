@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 )
 
 // progressLine is what any step prints once it has taken some seconds.
@@ -116,7 +116,7 @@ func TestAnImportOfACheckpointOwesItsCommits(t *testing.T) {
 	f := u.smallFeed(2)
 	id := f.follow("-p 2 user-totals")
 	u.run("stop", id)
-	imported := u.reimport(u.awaitState(id, node.Finished).LastCheckpoint.Path, "imports", unedited)
+	imported := u.reimport(u.awaitState(id, job.Finished).LastCheckpoint.Path, "imports", unedited)
 	u.awaitNoProcesses()
 	u.check(os.Rename(u.path("out"), u.path("away")))
 	u.mustRefuse(argv("-s ? user-totals --input events --output out", imported), "--assume-committed")

@@ -4,7 +4,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir-io/weir/internal/node"
 	"github.com/weir-io/weir/jobs/examples/usertotals"
 )
 
@@ -27,15 +26,15 @@ func TestASuspendedJobDoesNotRepeatWhatAnotherWroteInItsPlace(t *testing.T) {
 	u.write("other-build", "")
 	f.stop(f.members...)
 	f.restart()
-	suspended := f.awaitState(replaced, node.Suspended)
+	suspended := f.awaitState(replaced, job.Suspended)
 	events.more()
 	f.run(argv("run -s ? user-totals --input events --output out", suspended.Checkpoints)...)
 
 	u.removeCue("other-build")
 	f.stop(f.members...)
 	f.restart()
-	f.awaitState(untouched, node.Running)
-	if cause := f.awaitState(replaced, node.Failed).Error; !strings.Contains(cause, "--allow-duplicates") {
+	f.awaitState(untouched, job.Running)
+	if cause := f.awaitState(replaced, job.Failed).Error; !strings.Contains(cause, "--allow-duplicates") {
 		t.Errorf("the job failed because: %s", cause)
 	}
 	u.mustHaveCommitted(events.want, "out")

@@ -10,8 +10,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/internal/logs"
-	"github.com/weir-io/weir/internal/node"
 	"github.com/weir-io/weir/jobs"
 	"github.com/weir-io/weir/jobs/files"
 )
@@ -36,8 +36,8 @@ const (
 )
 
 // logOf returns the text of the last page of a job's log.
-func (u *user) logOf(job node.Status) string {
-	page, err := logs.Read(job.Log, "")
+func (u *user) logOf(j job.Status) string {
+	page, err := logs.Read(j.Log, "")
 	u.check(err)
 	var text strings.Builder
 	for _, e := range page.Entries {
@@ -95,10 +95,10 @@ func (u *user) watchToTheEnd(id, address, token string) {
 	u.run("cancel", id)
 	u.mustSucceed(following.wait())
 	u.mustShow(following.stdout.String(), `"level":"debug","message":"in detail"`, `"level":"warn","message":"restarting in`)
-	var job node.Detail
-	u.check(json.Unmarshal([]byte(u.run("status", "--json", id)), &job))
-	if job.State != node.Canceled || len(job.Failures) != 1 || len(job.Vertices) != 2 {
-		u.t.Fatalf("the job is %+v", job)
+	var j job.Detail
+	u.check(json.Unmarshal([]byte(u.run("status", "--json", id)), &j))
+	if j.State != job.Canceled || len(j.Failures) != 1 || len(j.Vertices) != 2 {
+		u.t.Fatalf("the job is %+v", j)
 	}
 }
 

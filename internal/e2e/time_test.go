@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/jobs"
 	"github.com/weir-io/weir/jobs/files"
 )
@@ -96,10 +96,10 @@ func (u *user) mustHaveWatermark(snapshot string, want int64) {
 }
 
 // awaitCheckpoints waits until a job has completed so many more.
-func (u *user) awaitCheckpoints(id string, more int) node.Status {
+func (u *user) awaitCheckpoints(id string, more int) job.Status {
 	u.t.Helper()
-	before := u.awaitState(id, node.Running).CheckpointsCompleted
-	return u.await(id, "checkpoints", func(s node.Status) bool { return s.CheckpointsCompleted >= before+more })
+	before := u.awaitState(id, job.Running).CheckpointsCompleted
+	return u.await(id, "checkpoints", func(s job.Status) bool { return s.CheckpointsCompleted >= before+more })
 }
 
 func TestRestoreNeverFiresAWindowAgain(t *testing.T) {
@@ -164,10 +164,10 @@ func TestDrainFiresTheWindowsOfIdleSourcesAndNeedsConsentToResume(t *testing.T) 
 func TestABackfillGoesLiveFromItsLatestTime(t *testing.T) {
 	u := newParallelUser(t)
 	u.write("events.jsonl", strings.Join(eventsAt(1000, 11_000), ""))
-	job := " user-windows --window tumbling:10s" + windowEnds
-	u.run(argv("run --name live" + job)...)
+	j := " user-windows --window tumbling:10s" + windowEnds
+	u.run(argv("run --name live" + j)...)
 
-	id := u.detach("--name live --resume --allow-drained --checkpoint-interval 50ms" + job + " --follow")
+	id := u.detach("--name live --resume --allow-drained --checkpoint-interval 50ms" + j + " --follow")
 	u.awaitWatermarks(id, 10_999)
 	u.appendTo("events.jsonl", strings.Join(eventsAt(2000, 21_000, 31_000), ""))
 	u.awaitWatermarks(id, 30_999)
@@ -176,9 +176,9 @@ func TestABackfillGoesLiveFromItsLatestTime(t *testing.T) {
 	u.mustHaveObjects("late", eventsAt(2000)...)
 }
 
-func (u *user) verticesOf(id string) []node.Vertex {
+func (u *user) verticesOf(id string) []job.Vertex {
 	u.t.Helper()
-	var detail node.Detail
+	var detail job.Detail
 	u.check(json.Unmarshal([]byte(u.run("status", "--json", id)), &detail))
 	return detail.Vertices
 }
@@ -188,7 +188,7 @@ func (u *user) awaitWatermarks(id string, want int64) {
 	u.t.Helper()
 	eventually(u.t, "the watermark", func() bool {
 		vertices := u.verticesOf(id)
-		differs := func(v node.Vertex) bool { return v.WatermarkMs == nil || *v.WatermarkMs != want }
+		differs := func(v job.Vertex) bool { return v.WatermarkMs == nil || *v.WatermarkMs != want }
 		return len(vertices) > 0 && !slices.ContainsFunc(vertices, differs)
 	})
 }
@@ -240,7 +240,7 @@ func TestFailedDrainRestartsFromTheCheckpointBeforeIt(t *testing.T) {
 			fail(u)
 			u.write("go-on", "")
 			u.mustFail(draining.wait(), 1, "the savepoint failed")
-			u.await(id, "a restart", func(s node.Status) bool { return s.Restarts == 1 && s.State == node.Running })
+			u.await(id, "a restart", func(s job.Status) bool { return s.Restarts == 1 && s.State == job.Running })
 			u.mustHaveSaid("out", "a [0,10000) 1")
 
 			u.visits("in/0.jsonl", "a", 14, 20)

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 )
 
 // upgradeSteps are what the client prints as an upgrade goes on. A kill follows each at once, or a seeded moment later.
@@ -28,7 +28,7 @@ func TestAKillAtEachStepOfAnUpgradeLeavesOneJobWithExactOutput(t *testing.T) {
 			supervisor, passed := service(), 0
 			id := u.newestJob().ID
 			for round := range rounds {
-				before := u.await(id, "the job to settle", func(s node.Status) bool { return s.State == node.Running && !s.Probation })
+				before := u.await(id, "the job to settle", func(s job.Status) bool { return s.State == job.Running && !s.Probation })
 				f.more()
 				client := u.begin(argv("upgrade --probation 10ms "+consent[code[1]]+" -p ? totals ?", fmt.Sprint(1+round%3), code[1])...)
 				client.awaitSaying(upgradeSteps[round%len(upgradeSteps)])
@@ -79,10 +79,10 @@ func (b *background) awaitSaying(text string) {
 	}
 }
 
-func (u *user) currentVersion(id string) (current node.Version) {
+func (u *user) currentVersion(id string) (current job.Version) {
 	u.t.Helper()
 	found := 0
-	for _, v := range decode[node.History](u, u.run("history", "--json", id)).Versions {
+	for _, v := range decode[job.History](u, u.run("history", "--json", id)).Versions {
 		if v.Standing == "current" {
 			current, found = v, found+1
 		}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 )
 
 // These are parts of TestAnInstalledWeir, since they load plugins.
@@ -85,13 +85,13 @@ func survivesFailedUpgrades(u *user) {
 	worker := u.newestJob().PIDs
 	u.mustFail(u.try("upgrade", id, "text.so"), 1, "field Count was int64 and is now string")
 	u.mustFail(u.try("run", "-s", u.newestJob().Savepoint, "text.so"), 1, "field Count was int64 and is now string")
-	if job := u.newestJob(); !slices.Equal(job.PIDs, worker) {
-		u.t.Fatalf("a refused upgrade disturbed the job: %+v", job)
+	if j := u.newestJob(); !slices.Equal(j.PIDs, worker) {
+		u.t.Fatalf("a refused upgrade disturbed the job: %+v", j)
 	}
 
 	onProbation := func() *background {
 		upgrade := u.begin(argv("upgrade --probation 1h counts panics.so")...)
-		u.await(id, "the probation", func(s node.Status) bool { return s.Probation })
+		u.await(id, "the probation", func(s job.Status) bool { return s.Probation })
 		return upgrade
 	}
 	upgrade := onProbation()
@@ -101,7 +101,7 @@ func survivesFailedUpgrades(u *user) {
 
 	onProbation().signal(syscall.SIGINT)
 	want = append(want, u.pay(1000, all("3"))...)
-	u.await(id, "the old code to read on", func(s node.Status) bool { return s.Version == 1 && s.RecordsIn == 1000 })
+	u.await(id, "the old code to read on", func(s job.Status) bool { return s.Version == 1 && s.RecordsIn == 1000 })
 	u.buildCounts("v2", withSum...)
 	u.mustSucceed(u.try(argv("upgrade --probation 0 counts v2.so")...), "reading goes on after 3000 records")
 	u.mustCommit(id, "out", append(want, u.pay(1, all("4 5"))...))

@@ -10,14 +10,14 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 )
 
 // beginProbation starts an upgrade that never passes, and returns once its code has written some events.
-func (b *broker) beginProbation(id string, job ...string) *background {
+func (b *broker) beginProbation(id string, j ...string) *background {
 	b.u.t.Helper()
-	upgrade := b.u.begin(append(argv("upgrade --probation 1h ?", id), job...)...)
-	b.u.await(id, "the probation", func(s node.Status) bool { return s.Probation })
+	upgrade := b.u.begin(append(argv("upgrade --probation 1h ?", id), j...)...)
+	b.u.await(id, "the probation", func(s job.Status) bool { return s.Probation })
 	b.produceEvents(50)
 	eventually(b.u.t, "the new code to write", func() bool { return len(b.openTransactions()) > 0 })
 	return upgrade
@@ -42,7 +42,7 @@ func TestKafkaIsExactThroughUpgradesAndRollbacks(t *testing.T) {
 	}
 
 	upgrade := u.begin(argv("upgrade --probation 1h ? user-totals --output ?", id, other.url("out"))...)
-	u.await(id, "the probation", func(s node.Status) bool { return s.Probation })
+	u.await(id, "the probation", func(s job.Status) bool { return s.Probation })
 	b.produceEvents(50)
 	eventually(t, "the new code to write", func() bool { return len(other.openTransactions()) > 0 })
 	u.check(syscall.Kill(u.newestJob().PIDs[0], syscall.SIGKILL))
@@ -129,7 +129,7 @@ func TestAChangeThatIsInterruptedAsItPassesCostsNoRestart(t *testing.T) {
 		time.Sleep(time.Duration(random.Int64N(int64(10 * time.Millisecond))))
 		_ = client.cmd.Process.Kill()
 		client.wait()
-		u.await(id, "the change to be over", func(node.Status) bool { return u.try("savepoint", id).status == 0 })
+		u.await(id, "the change to be over", func(job.Status) bool { return u.try("savepoint", id).status == 0 })
 	}
 	f.advance(id)
 	u.mustHaveCommitted(f.want, "out")

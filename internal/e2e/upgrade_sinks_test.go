@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/jobs"
 	"github.com/weir-io/weir/jobs/files"
 	"github.com/weir-io/weir/savepoint/manifest"
@@ -58,7 +58,7 @@ func (u *user) oweCommits(id string) {
 	for _, part := range slices.DeleteFunc(parts, func(part string) bool { return slices.Contains(earlier, part) }) {
 		u.check(os.Rename(part, u.path("out", "."+strings.TrimSuffix(filepath.Base(part), "jsonl")+"staged")))
 	}
-	u.forgetCommits(u.awaitState(id, node.Failed).Checkpoints)
+	u.forgetCommits(u.awaitState(id, job.Failed).Checkpoints)
 }
 
 // forgetCommits has an ended job's ledger no longer say that its newest checkpoint was committed.
@@ -160,15 +160,15 @@ func TestAFailedUpgradeKeepsTheTransactionsThatItWasToDrop(t *testing.T) {
 
 func TestCodeThatHangsAsItStartsIsRolledBack(t *testing.T) {
 	t.Parallel()
-	for job, says := range map[string]string{
+	for j, says := range map[string]string{
 		"test:never-opens":                    "opening its operators took longer than 5s",
 		"test:next --fault endless-migration": "restoring its state stood still for 5s",
 	} {
-		t.Run(job, func(t *testing.T) {
+		t.Run(j, func(t *testing.T) {
 			u := newParallelUser(t)
 			f := u.smallFeed(2)
 			id := f.follow("--checkpoint-timeout 5s test:edited")
-			u.mustFail(u.try(argv("upgrade ? "+job, id)...), 1, says, "running version 1 again")
+			u.mustFail(u.try(argv("upgrade ? "+j, id)...), 1, says, "running version 1 again")
 			f.advance(id)
 			u.mustHaveCommitted(f.want, "out")
 		})
@@ -230,11 +230,11 @@ func TestPositionsAndOwedTransactionsAreMigrated(t *testing.T) {
 	id := u.run(argv("run -d -p 2 --restarts 0 --checkpoint-interval 0 test:connectors --rate 200 --die-at before-commit")...)
 	u.awaitRecords(id, 20)
 	u.mustFail(u.try("savepoint", id), 1)
-	u.awaitState(id, node.Failed)
+	u.awaitState(id, job.Failed)
 	const state = `state %q of operator %q`
 	positions, transactions := fmt.Sprintf(state, "splits", "numbers"), fmt.Sprintf(state, "transactions", "journal")
 	u.mustFail(u.try(argv("upgrade --reset-args ? test:connectors-2", id)...), 1, positions, transactions)
 	u.mustSucceed(u.try(argv("upgrade -p 3 --reset-args ? test:connectors-2 --migrate", id)...), positions+": migrated", transactions+": migrated")
-	u.awaitState(id, node.Finished)
+	u.awaitState(id, job.Finished)
 	u.mustHaveJournalled()
 }

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/weir-io/weir/internal/node"
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/jobs"
 	"github.com/weir-io/weir/jobs/files"
 	"github.com/weir-io/weir/savepoint/plan"
@@ -58,9 +58,9 @@ func decode[T any](u *user, text string) (value T) {
 }
 
 // mustHaveHistory checks the cause and standing of each version.
-func (u *user) mustHaveHistory(id string, want ...string) node.History {
+func (u *user) mustHaveHistory(id string, want ...string) job.History {
 	u.t.Helper()
-	history := decode[node.History](u, u.run("history", "--json", id))
+	history := decode[job.History](u, u.run("history", "--json", id))
 	var got []string
 	for _, v := range history.Versions {
 		got = append(got, fmt.Sprint(v.Cause, ": ", v.Standing))
@@ -84,13 +84,13 @@ func (f *feed) catchUp(id string) {
 }
 
 // beginProbation starts an upgrade that never passes, and returns once its code has read a portion.
-func (f *feed) beginProbation(id, job string) *background {
+func (f *feed) beginProbation(id, j string) *background {
 	f.u.t.Helper()
 	f.catchUp(id)
-	upgrade := f.u.begin(argv("upgrade --probation 1h ? "+job, id)...)
-	f.u.await(id, "the probation", func(s node.Status) bool { return s.Probation })
+	upgrade := f.u.begin(argv("upgrade --probation 1h ? "+j, id)...)
+	f.u.await(id, "the probation", func(s job.Status) bool { return s.Probation })
 	f.more()
-	f.u.await(id, "the new code to read", func(s node.Status) bool { return s.Probation && s.RecordsIn == f.portion })
+	f.u.await(id, "the new code to read", func(s job.Status) bool { return s.Probation && s.RecordsIn == f.portion })
 	return upgrade
 }
 
@@ -106,12 +106,12 @@ func TestUpgradesAndRescalesKeepTheIdAndExactOutput(t *testing.T) {
 			{"upgrade --probation 0 -p 1 " + dropLargest + " ? user-totals --rate 100000", `--rate: from its default to "100000"`},
 		} {
 			f.more()
-			result := decode[node.Upgraded](u, u.mustSucceed(u.try(argv(strings.Replace(step.command, " ", " --json ", 1), id)...), step.says))
+			result := decode[job.Changed](u, u.mustSucceed(u.try(argv(strings.Replace(step.command, " ", " --json ", 1), id)...), step.says))
 			if saved := u.inspect(result.Path); result.ID != id || saved.Kind != "native" || saved.Stopped || !saved.Committed {
 				u.t.Fatalf("%s gave the id %s and the savepoint %+v", step.command, result.ID, saved)
 			}
-			if job := u.newestJob(); job.ID != id || job.State != node.Running || job.Version != result.Version || job.Probation {
-				u.t.Fatalf("after %s the job is %+v", step.command, job)
+			if j := u.newestJob(); j.ID != id || j.State != job.Running || j.Version != result.Version || j.Probation {
+				u.t.Fatalf("after %s the job is %+v", step.command, j)
 			}
 			u.killWorker(id)
 		}
@@ -151,8 +151,8 @@ func TestAnUpgradeThatCannotWorkIsRefusedWhileTheOldCodeRuns(t *testing.T) {
 		{"rescale --dry-run -p 3 ?", 0, ""},
 	} {
 		u.mustFail(u.try(argv(c.args, id)...), c.status, c.says)
-		if job := u.newestJob(); !slices.Equal(job.PIDs, before.PIDs) || job.Savepoint != "" || job.State != node.Running {
-			t.Fatalf("%s disturbed the job: %+v", c.args, job)
+		if j := u.newestJob(); !slices.Equal(j.PIDs, before.PIDs) || j.Savepoint != "" || j.State != job.Running {
+			t.Fatalf("%s disturbed the job: %+v", c.args, j)
 		}
 	}
 	f.advance(id)
@@ -167,7 +167,7 @@ func TestFailingCodeIsRolledBack(t *testing.T) {
 	u.mustFail(u.try(argv("upgrade ? test:next --fault migration", id)...), 1, `state "totals", key "user-`, "no way", "running version 1 again")
 
 	upgrade := u.begin(argv("upgrade --probation 1h ? test:next --fault panic", id)...)
-	u.await(id, "the probation", func(s node.Status) bool { return s.Probation })
+	u.await(id, "the probation", func(s job.Status) bool { return s.Probation })
 	f.more()
 	u.mustFail(upgrade.wait(), 1, "the new code is broken", "upgrade_test.go", "running version 1 again")
 
@@ -180,8 +180,8 @@ func TestFailingCodeIsRolledBack(t *testing.T) {
 	u.mustHaveCommitted(f.want, "out")
 	u.mustHaveNothingStaged()
 	history := u.mustHaveHistory(id, "run: current", "upgrade: rolled_back", "upgrade: rolled_back", "upgrade: rolled_back")
-	if job := u.newestJob(); job.Restarts != 0 || !strings.Contains(history.Versions[2].Error, "the new code is broken") {
-		t.Fatalf("the job is %+v, and its history %+v", job, history)
+	if j := u.newestJob(); j.Restarts != 0 || !strings.Contains(history.Versions[2].Error, "the new code is broken") {
+		t.Fatalf("the job is %+v, and its history %+v", j, history)
 	}
 }
 
@@ -211,7 +211,7 @@ func TestAnAbandonedUpgradeLeavesNothingForTheNextToReplay(t *testing.T) {
 			upgrade := f.beginProbation(id, "test:next --fault wrong")
 			first := u.newestJob().Savepoint
 			upgrade.signal(signal)
-			u.await(id, "the rollback", func(s node.Status) bool { return s.Version == 1 && s.State == node.Running && s.RecordsIn == f.portion })
+			u.await(id, "the rollback", func(s job.Status) bool { return s.Version == 1 && s.State == job.Running && s.RecordsIn == f.portion })
 			f.more()
 			u.awaitRecords(id, 2*f.portion)
 			second := u.mustSucceed(u.try(argv("upgrade --probation 0 ? test:next", id)...), "reading goes on after 3000 records")
@@ -245,27 +245,27 @@ func TestInputThatEndsDuringProbationPassesIt(t *testing.T) {
 	id := f.follow("test:edited")
 	f.more()
 	u.run(argv("upgrade --probation 1h ? test:next --follow=false", id)...)
-	u.awaitState(id, node.Finished)
+	u.awaitState(id, job.Finished)
 	u.mustHaveCommitted(f.want, "out")
 	u.mustFail(u.try("rescale", "-p", "3", id), 1, "nothing to rescale")
 	u.mustHaveHistory(id, "run: replaced", "upgrade: current")
 }
 
 func TestACrashingOrFailedJobUpgradesFromItsNewestCheckpoint(t *testing.T) {
-	for state, restarts := range map[node.State]string{node.Restarting: "unlimited", node.Failed: "0"} {
+	for state, restarts := range map[job.State]string{job.Restarting: "unlimited", job.Failed: "0"} {
 		t.Run(string(state), func(t *testing.T) {
 			u := newParallelUser(t)
 			f := u.smallFeed(3)
 			savepoint := u.run("stop", f.follow("test:edited"))
 			id := u.run(argv("run -d -p 3 --restarts ? -s ? test:next --fault panic --follow", restarts, savepoint)...)
 			f.more()
-			u.await(id, "the job to fail", func(s node.Status) bool { return s.State == state })
+			u.await(id, "the job to fail", func(s job.Status) bool { return s.State == state })
 
 			elsewhere := *u
 			elsewhere.dir = t.TempDir()
 			u.mustFail(elsewhere.try(argv("upgrade --probation 1h ? test:next", id)...), 1, "the new code is broken")
-			if job := u.newestJob(); job.State.Ended() != state.Ended() || job.Version != 1 {
-				t.Fatalf("after a failed upgrade the job is %+v", job)
+			if j := u.newestJob(); j.State.Ended() != state.Ended() || j.Version != 1 {
+				t.Fatalf("after a failed upgrade the job is %+v", j)
 			}
 			u.mustSucceed(elsewhere.try(argv("upgrade --probation 0 ? test:next --fault none", id)...), `--fault: from "panic" to "none"`)
 			f.advance(id)
@@ -312,8 +312,8 @@ func TestResumeRefusesWhatAnUpgradeHasReplacedAndKeepsARescale(t *testing.T) {
 		}
 	}
 	u.run(argv(service + "test:next --fault none --follow")...)
-	if job := u.newestJob(); job.ID != id || job.Parallelism != 5 || job.Version != 4 {
-		t.Fatalf("the resumed job is %+v", job)
+	if j := u.newestJob(); j.ID != id || j.Parallelism != 5 || j.Version != 4 {
+		t.Fatalf("the resumed job is %+v", j)
 	}
 	f.advance(id)
 	u.mustHaveCommitted(f.want, "out")

@@ -2,7 +2,6 @@ package logs
 
 import (
 	"fmt"
-	"strings"
 )
 
 // Restoring is how far a restore has come. It travels with the log, which is all that
@@ -14,20 +13,7 @@ type Restoring struct {
 
 // Entry returns the entry that carries it.
 func (r Restoring) Entry() Entry {
-	e := Said(Info, r.String())
+	e := Said(Info, fmt.Sprintf("restored %d of %d entries", r.Entries, r.Of))
 	e.Restoring = &r
 	return e
-}
-
-const restoringFormat = "restored %d of %d entries"
-
-func (r Restoring) String() string { return fmt.Sprintf(restoringFormat, r.Entries, r.Of) }
-
-// ParseRestoring reads what String wrote, for a command that hears the log as lines of text.
-func ParseRestoring(line string) (r Restoring, ok bool) {
-	if !strings.HasPrefix(line, "restored ") {
-		return r, false
-	}
-	_, err := fmt.Sscanf(line, restoringFormat, &r.Entries, &r.Of)
-	return r, err == nil && r.String() == line
 }
