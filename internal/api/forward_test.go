@@ -16,6 +16,8 @@ import (
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/internal/jobstore"
+	"github.com/weir-io/weir/internal/logs"
+	"github.com/weir-io/weir/internal/node"
 	"github.com/weir-io/weir/internal/supervisor"
 )
 
@@ -32,17 +34,32 @@ type follower struct {
 	leads []lead
 }
 
-func (f *follower) Leader(ctx context.Context) (*supervisor.Supervisor, string, <-chan struct{}, error) {
+func (f *follower) Leader(ctx context.Context) (node.Peer, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if len(f.leads) == 0 {
 		<-ctx.Done()
-		return nil, "", nil, ctx.Err()
+		return node.Peer{}, fault.Unavailable.Wrap(errors.New("no node answers"))
 	}
 	next := f.leads[0]
 	f.leads = f.leads[1:]
-	return nil, next.peer, next.over, nil
+	return node.Peer{Address: next.peer, WhileAlive: func(ctx context.Context) (context.Context, context.CancelCauseFunc) {
+		ctx, cancel := context.WithCancelCause(ctx)
+		go func() {
+			select {
+			case <-next.over:
+				cancel(errors.New("it is lost"))
+			case <-ctx.Done():
+			}
+		}()
+		return ctx, cancel
+	}}, nil
 }
+
+func (f *follower) Supervising(ctx context.Context, _ string) (node.Peer, error) {
+	return f.Leader(ctx)
+}
+func (f *follower) Place(ctx context.Context, _ int64) (node.Peer, error) { return f.Leader(ctx) }
 
 // leading starts a peer. All of httptest's servers have one certificate, so any one's configuration reaches them all.
 func leading(t *testing.T, handle http.HandlerFunc) (lead, *tls.Config) {
@@ -118,44 +135,52 @@ func TestOnlyAQuestionIsRepeatedAfterItsLeaderIsLost(t *testing.T) {
 func TestNotesAreRelayedAsTheyComeUntilTheLeadIsOver(t *testing.T) {
 	leader, peers := leading(t, func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
-		_ = narrate(&call{w: w, r: r}, http.StatusOK, func(tell func(string)) (Identified, error) {
-			tell("restoring")
+		_ = narrate(&call{w: w, r: r}, http.StatusOK, func(console supervisor.Console) (Identified, error) {
+			console.Log(logs.Restoring{Entries: 1, Of: 2}.Entry())
 			<-r.Context().Done()
 			return Identified{}, r.Context().Err()
 		})
 	})
-	var heard string
-	_, err := front(t, peers, leader).Submit(t.Context(), job.NewSpec(), func(line string) {
-		heard = line
+	var heard *logs.Restoring
+	_, err := front(t, peers, leader).Submit(t.Context(), job.NewSpec(), func(e logs.Entry) {
+		heard = e.Restoring
 		close(leader.over)
 	})
-	if heard != "restoring" || !errors.Is(err, ErrUnreachable) {
-		t.Fatalf("heard %q, and then %v", heard, err)
+	if heard == nil || heard.Of != 2 || !errors.Is(err, ErrUnreachable) {
+		t.Fatalf("heard %v, and then %v", heard, err)
 	}
 }
 
-func TestNoLeaderIsSaidAndIsNever503ToFlink(t *testing.T) {
+func TestAMissingNodeIsSaidAndIsNever503ToFlink(t *testing.T) {
 	for path, status := range map[string]int{
-		"/v1/weir/jobs":     http.StatusServiceUnavailable,
-		"/v1/jobs/overview": http.StatusInternalServerError,
-		"/jobs/overview":    http.StatusInternalServerError,
+		"/v1/weir/jobs/a": http.StatusServiceUnavailable,
+		"/v1/jobs/a":      http.StatusInternalServerError,
+		"/jobs/a":         http.StatusInternalServerError,
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			reply, request := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, path, nil)
 			request.Header.Set("Authorization", "Bearer full")
 			NewServer(&follower{}, nil).handler(&tokens{full: "full"}).ServeHTTP(reply, request)
-			if reply.Code != status || !strings.Contains(reply.Body.String(), "has had no leader for 10s") {
+			if reply.Code != status || !strings.Contains(reply.Body.String(), "no node answers") {
 				t.Errorf("%s: %d %s", path, reply.Code, reply.Body)
 			}
 		})
 	}
 }
 
-func TestPeerThatNoLongerLeadsPassesNothingOn(t *testing.T) {
+func TestAPeerThatNoLongerHasTheJobPassesNothingOn(t *testing.T) {
 	next, peers := leading(t, func(http.ResponseWriter, *http.Request) { t.Error("the request was passed on") })
 	reply := httptest.NewRecorder()
 	NewServer(&follower{leads: []lead{next}}, peers).Trusted().ServeHTTP(reply, httptest.NewRequest(http.MethodPost, "/v1/weir/jobs/a/cancel", nil))
-	if reply.Code != http.StatusServiceUnavailable || !strings.Contains(reply.Body.String(), "nothing was done") {
+	if reply.Code != http.StatusMisdirectedRequest || !strings.Contains(reply.Body.String(), "nothing was done") {
 		t.Fatalf("%d %s", reply.Code, reply.Body)
+	}
+}
+
+func TestAnOrderThatWasMisdirectedGoesToTheNextNode(t *testing.T) {
+	former, peers := leading(t, NewServer(&follower{leads: []lead{{peer: "127.0.0.1:1"}}}, nil).Trusted().ServeHTTP)
+	next, _ := leading(t, func(w http.ResponseWriter, _ *http.Request) { send(w, http.StatusOK, Saved{"saved"}) })
+	if saved, err := front(t, peers, former, next).Job("a").Savepoint(t.Context(), job.SavepointRequest{}); err != nil || saved.Path != "saved" {
+		t.Fatalf("got %+v, %v", saved, err)
 	}
 }

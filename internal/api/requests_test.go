@@ -45,7 +45,10 @@ func mustArrive[Asked any, Sent interface{ asked() Asked }](t *testing.T, send f
 }
 
 func TestRequestsCarryEveryField(t *testing.T) {
-	mustArrive(t, func(s *job.Spec) io.Reader { return encode(submissionOf(*s, false)) }, submission{})
+	mustArrive(t, func(s *job.Spec) io.Reader {
+		s.Cause, s.To, s.Rewind, s.ResetArgs = job.ByRun, 0, false, false
+		return encode(submissionOf(*s))
+	}, submission{})
 	mustArrive(t, func(r *job.Change) io.Reader {
 		r.Cause, r.To, r.Rewind = job.ByUpgrade, 0, false
 		return encode(upgradingOf(*r))

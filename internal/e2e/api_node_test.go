@@ -3,7 +3,6 @@ package e2e
 import (
 	"crypto/sha256"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"syscall"
@@ -12,6 +11,7 @@ import (
 	"github.com/weir-io/weir/internal/api"
 	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/internal/jobstore"
+	"github.com/weir-io/weir/internal/logs"
 	"github.com/weir-io/weir/internal/supervisor"
 )
 
@@ -92,12 +92,13 @@ func TestPluginIsUploadedOnlyIfTheServerLacksIt(t *testing.T) {
 	u.smallFeed(1)
 	home, spec := jobstore.Home(u.path("server")), job.NewSpec()
 	spec.Job, spec.Args = "user-totals", argv("--input ? --output ? --follow", u.path("events"), u.path("out"))
-	j, err := home.Start(t.Context(), spec, supervisor.Console{Log: io.Discard, Created: func(*supervisor.Job) error { return nil }})
+	jobs := supervisor.New(supervisor.LocalConfig(home, nil, func(string) error { return nil }))
+	j, _, err := jobs.Start(t.Context(), spec, supervisor.Console{Log: func(logs.Entry) {}})
 	u.check(err)
 	defer j.Cancel()
 	listener, err := api.Endpoint{Address: "127.0.0.1:0"}.Listen(home)
 	u.check(err)
-	defer listener.Serve(api.ForJob(j, func(string) error { return nil }))()
+	defer listener.Serve(api.ForJob(j))()
 
 	u.write("job.so", "content")
 	mustUpload := func(want bool) {

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"cmp"
+	"context"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -49,8 +50,8 @@ func (c *chaos) client(id string) *api.Client {
 
 // status is empty while no supervisor answers. It starts no process, so that it is soon enough to catch a restore.
 func (c *chaos) status() (status job.Status) {
-	if j, err := jobstore.Home(c.path("home")).Find("chaos"); err == nil {
-		status, _ = c.client(j.ID).Status(c.t.Context())
+	if r, err := jobstore.Find(context.Background(), jobstore.Home(c.path("home")), "chaos", ""); err == nil {
+		status, _ = c.client(r.Status.ID).Status(c.t.Context())
 	}
 	return status
 }

@@ -17,7 +17,10 @@ var layers = []string{
 	"internal/cli",
 	"internal/worker/process",
 	"bench internal/api internal/worker",
-	"bench/nexmark internal/node internal/statetext jobs/examples/[a-z]*",
+	"internal/node",
+	"bench/nexmark internal/(agent|statetext|supervisor) jobs/examples/[a-z]*",
+	"internal/(jobstore|launcher|lifecycle|monitor|pluginstore)",
+	"internal/job",
 	"actors jobs/examples/internal/.*",
 	"jobs/(files|kafka|kinesis|jobtest)",
 	"internal/format savepoint savepoint/plan",
@@ -29,7 +32,7 @@ var layers = []string{
 	"internal/operator store/badgerdb",
 	"store jobs/avro internal/(wire|protobuf|cluster|plugin|logs)",
 	"internal/stored",
-	"barrier keygroups store/table internal/(codec|hugepages|fuzztest|dashboard|progress|e2e|kinesistest|racetest|testport|timetext)",
+	"barrier keygroups store/table internal/(codec|placement|hugepages|fuzztest|dashboard|progress|e2e|kinesistest|racetest|testport|timetext)",
 	"internal/fault",
 }
 

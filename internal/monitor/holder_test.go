@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/internal/operator"
 	"github.com/weir-io/weir/internal/wire"
 )
@@ -16,8 +17,8 @@ func silentAt(split string, watermark int64) *wire.Holder {
 }
 
 // verticesWith shows a job whose sources 0 and 1 meet, and whose source 2 meets neither. Each subtask has a worker of its own.
-func verticesWith(holders [3][]*wire.Holder) []Vertex {
-	vertices := []Vertex{{UID: "left"}, {UID: "right"}, {UID: "apart"}, {Inputs: []uint32{0, 1}}, {Inputs: []uint32{2}}}
+func verticesWith(holders [3][]*wire.Holder) []job.Vertex {
+	vertices := []job.Vertex{{UID: "left"}, {UID: "right"}, {UID: "apart"}, {Inputs: []uint32{0, 1}}, {Inputs: []uint32{2}}}
 	var workers []readings
 	for vertex, ofSubtasks := range holders {
 		for _, h := range ofSubtasks {
