@@ -91,12 +91,12 @@ func sizeOf(dir string) (total float64) {
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 func BenchmarkAThousandCheckpointsOfFiveMillionKeys(b *testing.B) {
-	const rounds, job = 1000, " test:churn --keys 5000000"
+	const rounds, churn = 1000, " test:churn --keys 5000000"
 	for _, backend := range backends {
 		b.Run(backend, func(b *testing.B) {
 			u, run := newUser(b), "run -d -p 2 --checkpoint-interval 0 --backend "+backend
 			var wrote, stored []float64
-			id := u.run(argv(fmt.Sprint(run, job, " --rounds ", rounds))...)
+			id := u.run(argv(fmt.Sprint(run, churn, " --rounds ", rounds))...)
 			for j := u.newestJob(); j.CheckpointsCompleted <= rounds; j = u.awaitState(id, job.Running) {
 				if time.Sleep(100 * time.Millisecond); j.CheckpointsCompleted > 1 {
 					wrote, stored = append(wrote, float64(j.CheckpointBytes)), append(stored, sizeOf(j.Checkpoints))
@@ -104,12 +104,12 @@ func BenchmarkAThousandCheckpointsOfFiveMillionKeys(b *testing.B) {
 			}
 			u.run("cancel", id)
 			chain := u.newestJob().Checkpoints
-			full := u.run("stop", u.run(argv(run+" -s ?"+job, chain)...))
+			full := u.run("stop", u.run(argv(run+" -s ?"+churn, chain)...))
 			seconds := map[string][]float64{}
 			for range 3 {
 				for _, from := range []string{full, chain} {
 					began := time.Now()
-					id := u.run(argv(run+" -s ?"+job, from)...)
+					id := u.run(argv(run+" -s ?"+churn, from)...)
 					seconds[from] = append(seconds[from], time.Since(began).Seconds())
 					u.run("cancel", id)
 					u.run("rm", id)

@@ -18,9 +18,9 @@ func TestASuspendedJobDoesNotRepeatWhatAnotherWroteInItsPlace(t *testing.T) {
 	u := newParallelUser(t)
 	events := u.smallFeed(2)
 	f := u.newFleet("fleet", u.path("storage"), 1)
-	const job = " --input events --output ? --follow"
-	replaced := f.run(argv("run -d test:of-one-build"+job, "out")...)
-	untouched := f.run(argv("run -d test:of-one-build"+job, "other")...)
+	const command = " --input events --output ? --follow"
+	replaced := f.run(argv("run -d test:of-one-build"+command, "out")...)
+	untouched := f.run(argv("run -d test:of-one-build"+command, "other")...)
 	f.awaitRecords(replaced, events.portion)
 
 	u.write("other-build", "")
