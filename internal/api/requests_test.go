@@ -62,5 +62,8 @@ func TestRequestsCarryEveryField(t *testing.T) {
 		*r = job.Change{Cause: job.ByResume, Restoration: r.Restoration, DryRun: true}
 		return encode(resumingOf(*r))
 	}, resuming{})
-	mustArrive(t, func(r *job.SavepointRequest) io.Reader { return encode(savingOf(*r)) }, saving{})
+	mustArrive(t, func(r *job.SavepointRequest) io.Reader {
+		r.Cancel = false // only Flink's API has it
+		return encode(savingOf(*r))
+	}, saving{})
 }

@@ -20,7 +20,7 @@ func TestAHeadlineKeepsTheCause(t *testing.T) {
 }
 
 func TestAJobThatCannotStopBecauseItIsRestartingHasAWayOut(t *testing.T) {
-	j := job.Status{ID: "a1", State: job.Restarting, Error: "the database is down"}
+	j := job.Status{ID: "a1", State: job.Restarting, Phase: job.Recovering, Error: "the database is down"}
 	err := whyNoSavepoint(j, fault.WrongState.Wrap(errors.New("job a1 is RESTARTING")))
 	if text := err.Error(); fault.CodeOf(err) != fault.WrongState || strings.Count(text, "RESTARTING") != 1 || !strings.Contains(text, j.Error) || !strings.Contains(text, "weir cancel a1") {
 		t.Errorf("got %v", err)

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/jobs/examples/usertotals"
 )
 
