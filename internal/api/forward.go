@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/internal/node"
 )
 
@@ -49,34 +50,45 @@ var errMisdirected = fault.Unavailable.Wrap(errors.New("another node has just ta
 func (c *call) atTarget(route route, mayForward bool) error {
 	waiting, cancel := context.WithTimeout(c.ctx(), targetPatience)
 	defer cancel()
-	var unreached error
-	for waiting.Err() == nil {
+	for {
 		peer, err := route.target(waiting, c)
+		var again bool
 		switch {
 		case err != nil:
-			return err
 		case peer.Address == "":
 			c.jobs = c.cluster.Jobs()
-			return route.handle(c)
-		case !mayForward:
-			return errMisdirected
+			err = route.handle(c)
+			again = errors.Is(err, job.ErrMoving)
+		case mayForward:
+			again, err = c.atPeer(waiting, route, peer)
+		default:
+			err = errMisdirected
 		}
-		sent, err := c.forward(waiting, route, peer)
-		if _, isLarge := errors.AsType[*http.MaxBytesError](err); err == nil || isLarge {
+		if !again {
 			return err
 		}
-		if errors.Is(err, errMisdirected) && route.upload { // its body is spent
-			return err
-		} else if sent && route.method != http.MethodGet && !errors.Is(err, errMisdirected) {
-			return fault.Unavailable.Wrap(fmt.Errorf("the node that had the request was lost before it answered, so it may or may not have been carried out: %w", err))
-		}
-		unreached = err
 		select {
 		case <-time.After(redialPause):
 		case <-waiting.Done():
 		}
+		if waiting.Err() != nil {
+			return err
+		}
 	}
-	return fault.Unavailable.Wrap(errors.Join(errors.New("this node cannot reach the node that is to answer"), unreached))
+}
+
+// atPeer has another node answer, and reports whether the request may be made again.
+func (c *call) atPeer(waiting context.Context, route route, peer node.Peer) (again bool, err error) {
+	sent, err := c.forward(waiting, route, peer)
+	switch _, isLarge := errors.AsType[*http.MaxBytesError](err); {
+	case err == nil, isLarge:
+		return false, err
+	case errors.Is(err, errMisdirected):
+		return !route.upload, err // the body of an upload is spent
+	case sent && route.method != http.MethodGet:
+		return false, fault.Unavailable.Wrap(fmt.Errorf("the node that had the request was lost before it answered, so it may or may not have been carried out: %w", err))
+	}
+	return true, fault.Unavailable.Wrap(fmt.Errorf("this node cannot reach the node that is to answer: %w", err))
 }
 
 // abruptConn closes without TLS's closing alert. The peer cancels the request when

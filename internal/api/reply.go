@@ -152,15 +152,17 @@ func narrate[T any](c *call, status int, work func(supervisor.Console) (T, error
 	if !strings.Contains(c.r.Header.Get("Accept"), linesType) {
 		return answerWith(status, func(*call) (T, error) { return work(supervisor.Console{Log: func(logs.Entry) {}}) })(c)
 	}
-	begin(c.w, http.StatusOK, linesType)
 	var mu sync.Mutex
 	var over bool // a job may go on talking after it has started
+	beginOnce := sync.OnceFunc(func() { begin(c.w, http.StatusOK, linesType) })
 	say := func(s step[T], last bool) {
 		mu.Lock()
 		defer mu.Unlock()
 		if !over {
+			beginOnce()
 			writeLine(c.w, s)
-			_, over = http.NewResponseController(c.w).Flush(), last
+			_ = http.NewResponseController(c.w).Flush()
+			over = last
 		}
 	}
 	tell := func(e logs.Entry) {
@@ -168,7 +170,9 @@ func narrate[T any](c *call, status int, work func(supervisor.Console) (T, error
 			say(step[T]{Note: line, Restoring: e.Restoring}, false)
 		}
 	}
-	if result, err := work(supervisor.Console{Log: tell}); err != nil {
+	if result, err := work(supervisor.Console{Log: tell}); errors.Is(err, job.ErrMoving) {
+		return err // that comes before any note
+	} else if err != nil {
 		say(step[T]{Failure: new(FailureOf(err)), Help: errors.Is(err, job.ErrHelp), Ended: errors.Is(err, job.ErrEnded)}, true)
 	} else {
 		say(step[T]{Result: &result}, true)

@@ -107,9 +107,14 @@ var (
 	ErrCanceled = errors.New("the job was cancelled")
 	// ErrEnded answers a change that its job did not live to begin.
 	ErrEnded = fault.WrongState.Wrap(errors.New("the job has ended"))
+	// ErrMoving refuses a request for now. Nothing was done, so it can be made again, of whichever node has the job then.
+	ErrMoving = errors.New("is moving to other nodes; try again once it is RUNNING")
 	// ErrHelp is wrapped by the error of a job whose arguments asked for its help, which is the error's text.
 	ErrHelp = errors.New("")
 )
+
+// IsMoving returns ErrMoving for a job.
+func IsMoving(id string) error { return fault.WrongState.Wrap(fmt.Errorf("job %s %w", id, ErrMoving)) }
 
 // NotRunning is the answer to a request for a savepoint of a job in another state.
 func NotRunning(id string, state State) error {

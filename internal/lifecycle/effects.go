@@ -41,8 +41,8 @@ func refuseSavepoint(m *Machine, e Event) {
 	cause := ErrNotRunning
 	if changeCanBeRolledBack(m, e) {
 		cause = ErrChangeUnderWay
-	} else if m.state&(moving|stopping) != 0 {
-		cause = ErrMoving
+	} else if m.Phase() == job.Moving {
+		cause = job.ErrMoving
 	}
 	m.act(Action{Kind: Refuse, Err: cause})
 }
@@ -153,7 +153,7 @@ func saveForMove(m *Machine, _ Event) {
 	m.act(Action{Kind: SaveForMove})
 }
 
-func moveWithoutCheckpoint(m *Machine, _ Event) { m.act(Action{Kind: StopAttempt, Err: ErrMoving}) }
+func moveWithoutCheckpoint(m *Machine, _ Event) { m.act(Action{Kind: StopAttempt, Err: job.ErrMoving}) }
 
 func noteProgress(m *Machine, _ Event) { m.restarts.checkpointCompleted() }
 

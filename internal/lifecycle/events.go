@@ -180,12 +180,11 @@ const (
 	HandedOver
 )
 
-// Why a request is refused, besides job.ErrEnded.
+// Why a request is refused, besides job.ErrEnded and job.ErrMoving.
 var (
 	ErrChangeUnderWay = errors.New("a change is under way")
 	ErrNotFailing     = errors.New("the job is not failing")
 	ErrNotRunning     = errors.New("the job is not running")
-	ErrMoving         = errors.New("the job is moving")
 )
 
 // Why a change or a job's supervision is cut short.

@@ -1,6 +1,8 @@
 package lifecycle
 
 import (
+	"errors"
+
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/job"
 )
@@ -19,12 +21,14 @@ func changeIsRefused(m *Machine, e Event) bool    { return m.whyNoChange(e.Chang
 
 func (m *Machine) whyNoChange(c Change) error {
 	switch {
+	case errors.Is(m.endCause, ErrHandedOver):
+		return job.ErrMoving
 	case m.ending:
 		return job.ErrEnded
 	case m.change.stage != noChange:
 		return ErrChangeUnderWay
 	case m.unclaimed, m.move.handsOver():
-		return ErrMoving
+		return job.ErrMoving
 	case c.OnlyIfFailing && m.established && m.restarts.consecutive == 0:
 		return ErrNotFailing
 	}

@@ -78,8 +78,8 @@ func (j *Job) refuse(m message, reason error) {
 		text = fmt.Sprintf("is in the middle of its %s to version %d; wait for that to end, or stop the job, which rolls it back", j.change.noun(), j.change.version.Number)
 	case errors.Is(reason, lifecycle.ErrNotFailing):
 		text = fmt.Sprintf("is %s, and only one that has ended or keeps restarting can be resumed", state)
-	case errors.Is(reason, lifecycle.ErrMoving):
-		text = "is moving to other nodes; try again once it is RUNNING"
+	case errors.Is(reason, job.ErrMoving):
+		reason = job.IsMoving(j.id)
 	case errors.Is(reason, lifecycle.ErrNotRunning):
 		reason = job.NotRunning(j.id, state)
 	}

@@ -248,7 +248,7 @@ func (a *attempt) close(cause error) error {
 			r.History.SetStaging(a.version.Number, false)
 			return
 		}
-		if j.ctx.Err() == nil && !errors.Is(cause, lifecycle.ErrMoving) {
+		if j.ctx.Err() == nil && !errors.Is(cause, job.ErrMoving) {
 			r.Activity.AddFailure(cause.Error())
 		}
 		if c := a.change; c != nil && j.version != c.version {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/job"
+	"github.com/weir-io/weir/internal/jobstore"
 	"github.com/weir-io/weir/internal/lifecycle"
 	"github.com/weir-io/weir/internal/pluginstore"
 	"github.com/weir-io/weir/savepoint"
@@ -34,7 +35,7 @@ func (s *Supervisor) Change(ctx context.Context, id string, request job.Change, 
 	case s.config.Cluster == "":
 		return nil, job.Changed{}, errRunningAgain(id)
 	}
-	return nil, job.Changed{}, fault.WrongState.Wrap(fmt.Errorf("job %s is passing to another node; try again once it is RUNNING", id))
+	return nil, job.Changed{}, job.IsMoving(id)
 }
 
 // Savepoint is Job.Savepoint.
@@ -43,7 +44,7 @@ func (s *Supervisor) Savepoint(ctx context.Context, id string, request job.Savep
 		return j.Savepoint(request)
 	}
 	r, err := s.record(ctx, id)
-	return "", cmp.Or(err, job.NotRunning(id, r.Status.State))
+	return "", cmp.Or(err, notRunning(r.Status))
 }
 
 // Cancel ends a job without a savepoint, and returns how it has ended, which may be otherwise.
@@ -54,7 +55,9 @@ func (s *Supervisor) Cancel(ctx context.Context, id string) (job.Status, error) 
 		if err != nil || r.Status.State.Final() {
 			return r.Status, err
 		}
-		if j, err = s.takeOver(ctx, id, job.ErrCanceled); err != nil {
+		if j, err = s.takeOver(ctx, id, job.ErrCanceled); errors.Is(err, jobstore.ErrHeld) {
+			return r.Status, job.IsMoving(id)
+		} else if err != nil {
 			return r.Status, err
 		} else if j == nil {
 			return s.Cancel(ctx, id) // it has ended meanwhile
@@ -63,7 +66,7 @@ func (s *Supervisor) Cancel(ctx context.Context, id string) (job.Status, error) 
 	j.Cancel()
 	switch status := j.Status(); {
 	case errors.Is(j.err, lifecycle.ErrHandedOver):
-		return status, fault.WrongState.Wrap(fmt.Errorf("job %s was not cancelled: %w; try again", id, j.err))
+		return status, job.IsMoving(id)
 	case s.only == nil && !status.State.Final(): // its start was undone, or it has just been suspended
 		return s.Cancel(ctx, id)
 	default:

@@ -2,10 +2,12 @@ package supervisor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"time"
 
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/internal/jobstore"
 	"github.com/weir-io/weir/internal/lifecycle"
 	"github.com/weir-io/weir/internal/logs"
@@ -96,6 +98,9 @@ func (j *Job) carryOut(a lifecycle.Action, m message) {
 	case lifecycle.Answer:
 		j.answer(a)
 	case lifecycle.StopAttempt:
+		if errors.Is(a.Err, job.ErrMoving) {
+			j.log.printf("warning: the job moves without a checkpoint, and will read again what came after its last")
+		}
 		j.attempt.stop(a.Err)
 	case lifecycle.Interrupt:
 		j.interrupt(a.Err)

@@ -43,8 +43,11 @@ func (j *Job) Savepoint(request job.SavepointRequest) (path string, err error) {
 	if err == nil {
 		err = a.takeSavepoint(export, kind)
 	}
-	if errors.Is(err, actors.ErrInterrupted) {
+	if errors.Is(err, actors.ErrInterrupted) || errors.Is(err, barrier.ErrEnded) {
 		<-a.reported
+	}
+	if errors.Is(err, barrier.ErrEnded) && j.Status().Phase == job.Moving { // the move's checkpoint came first
+		return "", job.IsMoving(j.id)
 	}
 	if err != nil {
 		return "", fault.SavepointFailed.Wrap(fmt.Errorf("the savepoint failed: %w", err))
@@ -72,9 +75,17 @@ func (j *Job) attemptFor(event lifecycle.EventKind) (*attempt, error) {
 			}
 			<-reply.retryAfter
 		case <-j.done:
-			return nil, job.NotRunning(j.id, j.Status().State)
+			return nil, notRunning(j.Status())
 		}
 	}
+}
+
+// notRunning refuses a savepoint of a job that is not supervised here.
+func notRunning(s job.Status) error {
+	if s.State.Ended() {
+		return job.NotRunning(s.ID, s.State)
+	}
+	return job.IsMoving(s.ID)
 }
 
 func (j *Job) newExport(request job.SavepointRequest) (_ *savepoint.Export, err error) {
