@@ -38,10 +38,10 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: 'A node is down; "weir nodes" says whether the cluster can lose another'
-      # This takes the scrape job to be called "weir". A cluster with no leader fails every scrape.
+      # This takes the scrape job to be called "weir". A cluster with no quorum fails every scrape.
       - alert: WeirIsUnreachable
         expr: max by (job) (up{job="weir"}) == 0
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "No weir node answers, or the cluster has no leader"
+          summary: "No weir node answers, or the cluster has no quorum"

@@ -809,6 +809,8 @@ components:
         checkpoint_timeout: {$ref: "#/components/schemas/Duration", default: 10m}
         checkpoints_retained: {type: integer, minimum: 1, default: 1}
         restarts: {type: integer, minimum: -1, default: -1, description: -1 is unlimited}
+        probation: {$ref: "#/components/schemas/Duration", default: 10s, description: "With resume, of other code than the job's"}
+        expect_new_keys: {type: boolean, description: As --expect-new-keys}
         log_debug: {type: boolean, default: false, description: Job code logs at the debug level too}
         restore: *restore
         drop: *drop
@@ -823,6 +825,7 @@ components:
       description: One line. All but the last have a note, and the last has the result or the error.
       properties:
         note: *string
+        restoring: {type: object, required: [entries, of], properties: {entries: *integer, of: *integer}, description: Goes with a note that only says how far a restore has come}
         result:
           anyOf: [{$ref: "#/components/schemas/Identified"}, {$ref: "#/components/schemas/DryRun"}, {$ref: "#/components/schemas/Upgraded"}]
         error: {$ref: "#/components/schemas/Error"}
@@ -869,12 +872,13 @@ components:
 
     Job:
       type: object
-      required: [id, name, state, parallelism, backend, restarts, version, probation, records_in, records_skipped, records_late, checkpoints_completed,
+      required: [id, name, state, phase, parallelism, backend, restarts, version, probation, records_in, records_skipped, records_late, checkpoints_completed,
         checkpoints_failed, last_checkpoint, checkpoint_bytes, checkpoint_error, checkpoints, last_savepoint, error, pids, nodes, log, started]
       properties: &jobFields
         id: *id
         name: *string
         state: *state
+        phase: {enum: [starting, running, upgrading, rescaling, rolling_back, moving, recovering, ended], description: What the job is busy with}
         parallelism: *integer
         backend: *string
         restarts: *integer

@@ -7,6 +7,9 @@ const smoothing = 5500
 // pressed is the share of its time from which a vertex counts as backpressured.
 export const pressed = 0.3
 
+// plannedPhase names what a job is doing at someone's request, and is undefined for one that runs, starts, recovers or has ended.
+export const plannedPhase = (job) => ({ upgrading: 'Upgrading', rescaling: 'Rescaling', rolling_back: 'Rolling back', moving: 'Moving' })[job.phase]
+
 export const hasEnded = (job) => ['FINISHED', 'CANCELED', 'FAILED', 'SUSPENDED'].includes(job.state)
 
 // sampleOf is what a trail keeps of a job. Its counts can be compared only within one attempt.

@@ -1,6 +1,6 @@
 // One job: its heading and actions, above a tab.
 import { jobPath } from '../api.js'
-import { hasEnded, sampleOf } from '../flow.js'
+import { hasEnded, plannedPhase, sampleOf } from '../flow.js'
 import { Heading } from '../parts/blocks.js'
 import { Empty, Loaded, Notice } from '../parts/states.js'
 import { Badge, Copyable, JobState } from '../parts/values.js'
@@ -28,10 +28,10 @@ const tabs = [
   ['log', 'Log', Log],
 ]
 
-const troubles = { FAILED: ['bad', 'The job failed.'], RESTARTING: ['warn', 'The job is restarting.'], SUSPENDED: ['warn', 'The job is suspended.'] }
+const troubles = { FAILED: ['bad', 'The job failed.'], recovering: ['warn', 'The job is restarting.'], SUSPENDED: ['warn', 'The job is suspended.'] }
 
 function Trouble({ job }) {
-  const [tone, title] = troubles[job.state] ?? []
+  const [tone, title] = troubles[job.phase === 'ended' ? job.state : job.phase] ?? []
   return html`
     ${tone && html`<${Notice} tone=${tone} title=${title}>${job.error}<//>`}
     ${job.checkpoint_error && !hasEnded(job) && html`<${Notice} tone="warn" title="Checkpoints are failing.">${job.checkpoint_error}<//>`}`
@@ -43,6 +43,7 @@ function Page({ server, job, tab }) {
   return html`
     <${Heading} title=${job.name}>
       <span role="status" aria-label="State"><${JobState} state=${job.state} /></span>
+      ${plannedPhase(job) && html`<span role="status" aria-label="Phase"><${Badge} tone="info">${plannedPhase(job)}<//></span>`}
       ${job.probation && html`<${Badge} tone="warn">On probation<//>`}
       <span class="note extra"><${Copyable} text=${job.id} /></span>
       <${Actions} server=${server} job=${job} />

@@ -1,5 +1,5 @@
 // The list of jobs.
-import { hasEnded, readRates, sampleOf } from '../flow.js'
+import { hasEnded, plannedPhase, readRates, sampleOf } from '../flow.js'
 import { plural, rate, shortId, span, sum, whole } from '../format.js'
 import { Choice, Heading, matches, Search, Stat, Stats, Table } from '../parts/blocks.js'
 import { Empty, Loaded } from '../parts/states.js'
@@ -11,7 +11,7 @@ import { href, redirect } from '../router.js'
 const trailLength = 30
 
 function troubleOf(job) {
-  if (['FAILED', 'RESTARTING', 'SUSPENDED'].includes(job.state)) return job.error || job.state.toLowerCase()
+  if (['FAILED', 'SUSPENDED'].includes(job.state) || job.phase === 'recovering') return job.error || job.state.toLowerCase()
   return !hasEnded(job) && job.checkpoint_error ? `Checkpoints are failing: ${job.checkpoint_error}` : ''
 }
 
@@ -26,7 +26,7 @@ const Name = ({ job }) => html`
 
 const columns = [
   ['Job', (job) => html`<${Name} job=${job} />`, 'main'],
-  ['State', (job) => html`<${JobState} state=${job.state} />`],
+  ['State', (job) => html`<${JobState} state=${job.state} /> ${plannedPhase(job) && html`<span class="note">${plannedPhase(job)}</span>`}`],
   ['Reading', (job) => html`<span class="extra"><${Sparkline} values=${job.rates} /></span><span class="rate">${rate(job.rates.at(-1))}</span>`, 'number'],
   ['Parallelism', (job) => whole(job.parallelism), 'number extra'],
   ['Restarts', (job) => whole(job.restarts), 'number extra'],
