@@ -24,7 +24,7 @@ FLAGS =
 RUNS =
 CHART =
 
-.PHONY: build demo install dist test promises test-dist test-flink race chaos soak fuzz lint vet-macos bench bench-checkpoints bench-watching generate
+.PHONY: build demo install dist test promises test-dist test-flink race chaos soak fuzz lint vet-macos bench bench-checkpoints bench-watching bench-idle-cluster generate
 .NOTPARALLEL:
 
 build:
@@ -121,10 +121,13 @@ bench: build
 	@.tools/bench/compare -rounds $(ROUNDS) -flags '$(FLAGS)' -runs '$(RUNS)' -chart '$(CHART)' $(CONTESTS)
 
 bench-checkpoints:
-	go test -timeout 60m -run '^$$' -bench . -skip Watching -benchtime 1x ./internal/e2e
+	go test -timeout 60m -run '^$$' -bench . -skip 'Watching|IdleCluster' -benchtime 1x ./internal/e2e
 
 bench-watching:
 	go test -timeout 10m -run '^$$' -bench Watching -benchtime 1x ./internal/e2e
+
+bench-idle-cluster:
+	go test -timeout 20m -run '^$$' -bench IdleCluster -benchtime 1x ./internal/e2e
 
 generate:
 	cd internal/wire && $(BUF) generate

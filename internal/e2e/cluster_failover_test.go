@@ -65,19 +65,19 @@ func (r *trial) losesAll() {
 	r.spread(r.id, 4)
 }
 
-// outlivesAFrozenLeader leaves that one's worker running, and wakes it once the job has gone on without it.
-func (r *trial) outlivesAFrozenLeader() {
+// outlivesAFrozenSupervisor leaves that node's worker running, and wakes it once the job has gone on without it.
+func (r *trial) outlivesAFrozenSupervisor() {
 	r.t.Helper()
-	leader, followers := r.roles()
-	r.use(followers[0])
+	frozen, others := r.supervising(r.id)
+	r.use(others[0])
 	r.flow()
 	began := time.Now()
-	leader.signal(syscall.SIGSTOP)
-	eventually(r.t, "another node to lead", func() bool { now, _ := r.roles(); return now != leader })
-	r.resumes("SIGSTOP of the leader", began, 2, leader)
-	leader.signal(syscall.SIGCONT)
+	frozen.signal(syscall.SIGSTOP)
+	eventually(r.t, "the node to count as dead", func() bool { return !r.nodes().CanLoseNode })
+	r.resumes("SIGSTOP of its own node", began, 2, frozen)
+	frozen.signal(syscall.SIGCONT)
 	r.awaitWhole()
-	r.use(leader)
+	r.use(frozen)
 	r.spread(r.id, 6)
 }
 
@@ -102,11 +102,11 @@ func TestAClusterKeepsOutputExactThroughEveryLoss(t *testing.T) {
 			r := &trial{fleet: u.newFleet("node", storage, 3), feed: u.newFeed(7, 6, 500, 200)}
 			r.fed = int(r.feed.portion)
 			r.id = r.run(argv("run -d -p 6 --checkpoint-interval 200ms test:cuttable --input events --output out --follow --rate 4000")...)
-			_, followers := r.roles()
-			r.loses("a follower", followers[0], followers[1])
-			leader, followers := r.roles()
-			r.loses("the leader", leader, followers[0])
-			r.outlivesAFrozenLeader()
+			_, others := r.supervising(r.id)
+			r.loses("another node", others[0], others[1])
+			supervising, others := r.supervising(r.id)
+			r.loses("its own node", supervising, others[0])
+			r.outlivesAFrozenSupervisor()
 			r.breaks("cut", "the worker at 127.0.0.1:")
 			r.breaks("stall", "nothing has come from the worker at 127.0.0.1:")
 			r.losesAll()
@@ -130,10 +130,10 @@ func TestNodesThatAreStoppedHandTheirWorkOver(t *testing.T) {
 			t.Fatalf("%d lines are committed after %d portions of %d", lines, portions, events.portion)
 		}
 	}
-	for i, role := range []string{"follower", "leader"} {
-		leader, followers := f.roles()
-		stopped := map[string]*member{"follower": followers[0], "leader": leader}[role]
-		f.use(followers[1])
+	for i, role := range []string{"worker", "supervisor"} {
+		supervising, others := f.supervising(id)
+		stopped := map[string]*member{"worker": others[0], "supervisor": supervising}[role]
+		f.use(others[1])
 		handOver(i+1, stopped)
 		if status := f.awaitOn(id, 2, stopped); status.Restarts > 0 {
 			t.Fatalf("the %s's stop cost a restart: %s", role, status.Error)

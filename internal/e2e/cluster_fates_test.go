@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"os"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -56,9 +55,7 @@ func (r *fates) movesJobsThatAreStuck(events *feed) {
 	r.awaitOn(failing, 2, followers[0])
 	r.run("cancel", failing)
 
-	eventually(r.t, "the other to move", func() bool {
-		return strings.Contains(r.contentOf(filepath.Join(leader.dir, "jobs", slow, "log")), "so the job moves")
-	})
+	r.await(slow, "the other to move", func(s job.Status) bool { return s.Phase == job.Moving })
 	r.mustFail(r.try("stop", slow), 1, "is moving", "try again")
 	r.run("cancel", slow)
 	r.ended[failing], r.ended[slow] = job.Canceled, job.Canceled
@@ -70,14 +67,14 @@ func (r *fates) movesJobsThatAreStuck(events *feed) {
 func (r *fates) givesUpAnUpgradeThatHangs(events *feed) {
 	id := r.run(argv("run -d -p 2 --restarts 0 user-totals --input events --output out --follow")...)
 	r.awaitRecords(id, events.portion)
-	leader, followers := r.roles()
-	r.use(followers[0])
+	supervising, others := r.supervising(id)
+	r.use(others[0])
 	upgrading := r.begin(argv("upgrade ? test:faulty --fault block --in open", id)...)
 	r.takeCue("blocked")
 	r.broker.produceEvents(200)
-	r.stop(leader)
+	r.stop(supervising)
 	r.mustFail(upgrading.wait(), 1)
-	if status := r.awaitOn(id, 2, leader); status.Version != 1 {
+	if status := r.awaitOn(id, 2, supervising); status.Version != 1 {
 		r.t.Fatalf("the job is %+v", status)
 	}
 	r.run("stop", id)
@@ -86,25 +83,25 @@ func (r *fates) givesUpAnUpgradeThatHangs(events *feed) {
 	r.restart()
 }
 
-// waitsForItsStorage takes the ledger away while no leader is there to miss it.
+// waitsForItsStorage takes the manifest away while no supervisor is there to miss it.
 func (r *fates) waitsForItsStorage() {
-	leader, followers := r.roles()
-	r.use(followers[0])
 	r.spread(r.kafka, 3)
+	supervising, others := r.supervising(r.kafka)
+	r.use(others[0])
 	r.broker.produceEvents(200)
-	leader.kill()
-	ledger := r.path("shared", r.kafka, "_job")
-	r.check(os.Rename(ledger, r.path("unmounted")))
+	supervising.kill()
+	manifest := r.path("shared", r.kafka, "_job")
+	r.check(os.Rename(manifest, r.path("unmounted")))
 	r.await(r.kafka, "the storage to be missed", func(s job.Status) bool { return strings.Contains(s.Error, "waits for their storage") })
-	r.check(os.Rename(r.path("unmounted"), ledger))
+	r.check(os.Rename(r.path("unmounted"), manifest))
 	r.broker.awaitWanted()
 	r.restart()
 }
 
 func (r *fates) outlivesAFrozenFollower() {
-	leader, followers := r.roles()
-	r.use(leader)
 	r.spread(r.kafka, 4)
+	supervising, followers := r.supervising(r.kafka)
+	r.use(supervising)
 	followers[0].signal(syscall.SIGSTOP)
 	r.broker.produceEvents(200)
 	r.awaitOn(r.kafka, 2, followers[0])

@@ -191,7 +191,7 @@ func ask[T api.Nodes | []job.Status](f *fleet, args ...string) (answer T) {
 func (f *fleet) nodes() api.Nodes   { return ask[api.Nodes](f, "nodes") }
 func (f *fleet) jobs() []job.Status { return ask[[]job.Status](f, "list", "-a") }
 
-// await is a user's, through changes of leader.
+// await is a user's, through the loss of nodes.
 func (f *fleet) await(id, what string, met func(job.Status) bool) (status job.Status) {
 	f.t.Helper()
 	eventually(f.t, what, func() bool {
@@ -223,14 +223,24 @@ func (f *fleet) roles() (leader *member, followers []*member) {
 		led, ok = cluster.View{Nodes: f.nodes().Nodes}.Leader()
 		return ok
 	})
+	return f.split(led.API)
+}
+
+// supervising returns the node that supervises a running job, which has its first worker, and the others.
+func (f *fleet) supervising(id string) (supervising *member, others []*member) {
+	f.t.Helper()
+	return f.split(f.awaitState(id, job.Running).Nodes[0])
+}
+
+func (f *fleet) split(address string) (named *member, others []*member) {
 	for _, m := range f.members {
-		if m.address == led.API {
-			leader = m
+		if m.address == address {
+			named = m
 		} else {
-			followers = append(followers, m)
+			others = append(others, m)
 		}
 	}
-	return leader, followers
+	return named, others
 }
 
 // awaitOn waits until a job runs on just so many nodes, none of which is among those to avoid.
@@ -241,7 +251,7 @@ func (f *fleet) awaitOn(id string, nodes int, avoid ...*member) job.Status {
 	})
 }
 
-// spread puts a job on every node, as it is not after one has come back.
+// spread puts a job on every node, without the wait after one has come back.
 func (f *fleet) spread(id string, parallelism int) {
 	f.t.Helper()
 	f.awaitState(id, job.Running)

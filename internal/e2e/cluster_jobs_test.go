@@ -42,7 +42,7 @@ func TestJobsAcrossNodes(t *testing.T) {
 		"read the files that appear":              readsFilesThatAppear,
 		"name the record to skip":                 namesTheRecordToSkip,
 		"are upgraded, and rolled back":           upgradesAcrossNodes,
-		"are not disturbed by a fork or a resume": keepsItsLedgerFromLocalRuns,
+		"are not disturbed by a fork or a resume": keepsItsManifestFromLocalRuns,
 		"refuse checkpoints that are not shared":  refusesUnsharedCheckpoints,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -118,7 +118,7 @@ func upgradesAcrossNodes(f *fleet) {
 }
 
 // A leader holds no file lock, which is what shows a local run that a job is alive.
-func keepsItsLedgerFromLocalRuns(f *fleet) {
+func keepsItsManifestFromLocalRuns(f *fleet) {
 	events := f.smallFeed(2)
 	id := events.follow("-p 3 --name kept --checkpoint-interval 0 user-totals")
 	saved := f.run("savepoint", id)

@@ -24,8 +24,8 @@ func TestAKilledJobGoesOnWhateverAConsumerHasDoneWithItsOutput(t *testing.T) {
 		removesFolder bool
 		from          func(job.Status) string
 	}{
-		"the receipts tell": {from: func(j job.Status) string { return j.LastCheckpoint.Path }},
-		"the ledger tells":  {removesFolder: true, from: func(j job.Status) string { return j.Checkpoints }},
+		"the receipts tell":  {from: func(j job.Status) string { return j.LastCheckpoint.Path }},
+		"the manifest tells": {removesFolder: true, from: func(j job.Status) string { return j.Checkpoints }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			u := newParallelUser(t)

@@ -68,7 +68,7 @@ func slowOperatorJob(j *jobs.Job) {
 		}
 		return nil
 	}).Name("Score for fraud")
-	countedBy(scored, "totals", evenKey, noWork).Name("Totals").To("ledger", nowhere()).Name("Ledger")
+	countedBy(scored, "totals", evenKey, noWork).Name("Totals").To("manifest", nowhere()).Name("Manifest")
 }
 
 // twentyOperatorsJob has four branches of three that join, and then part again into three of two.

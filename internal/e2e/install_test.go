@@ -114,6 +114,7 @@ func TestAnInstalledWeir(t *testing.T) {
 	part("runs the entry that -c names", runsAnotherEntry)
 	part("changes the types of state through upgrades", changesTypesThroughUpgrades)
 	part("survives upgrades that fail", survivesFailedUpgrades)
+	part("upgrades and rolls back in fresh containers", inFreshContainers)
 	part("keeps empty values in a plugin", keepsEmptyValuesInAPlugin)
 	part("opens what releases stored", opensWhatReleasesStored)
 	part("does as the README says", func(u *user) { followsTheReadme(u, project) })

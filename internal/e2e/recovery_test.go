@@ -131,7 +131,7 @@ func TestStagedFilesOfFourSubtasksAreCommittedByOneOrNamedIfGone(t *testing.T) {
 	if len(parts) != 4 {
 		t.Fatalf("the parts are %q", parts)
 	}
-	// A checkpoint's own folder does not say that it was committed, as the ledger does.
+	// A checkpoint's own folder does not say that it was committed, as the manifest does.
 	checkpoints, last := u.newestJob().LastCheckpoint.Path, staged(parts[3])
 	u.check(os.Rename(last, u.path("aside")))
 	u.mustFail(u.try(argv("run -p 1 -s ? test:edited", checkpoints)...), 1, parts[3], "--assume-committed")

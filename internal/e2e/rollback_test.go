@@ -158,7 +158,7 @@ func TestAResumeKeepsAnUpgradeThatWasMadeFromAnotherHome(t *testing.T) {
 	u.run("resume", id)
 	f.advance(id)
 	u.mustHaveCommitted(f.want, "out")
-	history := u.mustHaveHistory(id, "run: replaced", "resume: replaced", "resume: current")
+	history := u.mustHaveHistory(id, "run: replaced", "upgrade: replaced", "resume: current")
 	if last := history.Versions[2]; last.Job != "test:next" || !slices.Contains(last.Args, "--fault=none") {
 		t.Fatalf("the job runs as %+v", last)
 	}

@@ -60,7 +60,7 @@ func TestLiveStateIsGivenUpOnlyForASnapshotThatVerifies(t *testing.T) {
 
 func TestAHealthyJobMendsRotInItsOwnFiles(t *testing.T) {
 	t.Parallel()
-	for name, pattern := range map[string]string{"runs": "runs/*.run", "metadata": "chk-*/_metadata", "ledger": "_job/0*", "name": "../_names/*/0*"} {
+	for name, pattern := range map[string]string{"runs": "runs/*.run", "metadata": "chk-*/_metadata", "manifest": "_job/0*", "name": "../_names/*/0*"} {
 		t.Run(name, func(t *testing.T) {
 			u := newParallelUser(t)
 			f := u.smallFeed(2)

@@ -175,7 +175,7 @@ func TestRewindIsRefusedUnlessDuplicatesAreAllowed(t *testing.T) {
 func TestLostCommitIsRefusedUnlessAssumed(t *testing.T) {
 	u := newParallelUser(t)
 	f, savepoint := u.stopAfterOnePortion()
-	checkpoints := u.newestJob().LastCheckpoint.Path // which does not say that it was committed, as the ledger does
+	checkpoints := u.newestJob().LastCheckpoint.Path // which does not say that it was committed, as the manifest does
 	u.check(os.Rename(u.path("out"), u.path("consumed")))
 
 	u.mustRefuse(argv("-s ? test:edited", checkpoints), `operator "output"`, u.path("out", "part-"), "--assume-committed")

@@ -55,7 +55,7 @@ var soakGauges = []gauge{
 	{name: "etcd's database, MiB", slack: 6},
 	{name: "etcd's log, MiB", ceiling: 3 * 4 * 62}, // each node has up to three files of 62 MiB, and the next in readiness
 	{name: "logs, MiB", slack: 1},
-	{name: "plugins: files", ceiling: 2 * 5}, // two versions: where they were built, in the storage, and on each node once it has run them
+	{name: "plugins: files", ceiling: 2 * 6}, // two versions: where they were built, in the storage, beside the checkpoints, and on each node once it has run them
 	{name: "staged output: files", slack: 15},
 	{name: "other files, MiB", slack: 0.1},
 	{name: "other files and folders", slack: 2},
@@ -166,7 +166,7 @@ func (s sample) addFile(root string, path []string, info fs.FileInfo) {
 		s["etcd's database, MiB"] += size
 	case path[0] == "jobs" && (len(path) < 3 || strings.HasPrefix(path[2], "log")):
 		s["logs, MiB"] += size
-	case slices.Contains(path[:len(path)-1], "plugins"):
+	case slices.Contains(path[:len(path)-1], "plugins"), slices.Contains(path[:len(path)-1], "_plugins"):
 		s["plugins: files"]++
 	case root == "shared" && path[0] != "savepoints" && !strings.HasPrefix(path[0], "_"):
 		s["checkpoints, MiB"] += size

@@ -36,7 +36,7 @@ type soak struct {
 	*fleet
 	random *rand.Rand
 	model  *soakModel
-	// elder is never killed, so that whatever it leaks adds up. It leads, but for the times when leaders are killed.
+	// elder is never killed, so that whatever it leaks adds up. It supervises the job whenever a blow is dealt.
 	elder  *member
 	id     string
 	plugin int // the version that runs
@@ -46,10 +46,10 @@ type soak struct {
 
 var soakBlows = map[string]func(*soak){
 	"worker killed":                (*soak).killWorker,
-	"follower killed":              func(s *soak) { s.lose(s.follower()) },
-	"follower stopped":             func(s *soak) { s.stop(s.follower()); s.restart() },
-	"leader frozen":                func(s *soak) { s.deposeElder(func() {}) },
-	"cancelled in a takeover":      func(s *soak) { s.deposeElder(s.cancelAndRestore) },
+	"other node killed":            func(s *soak) { s.lose(s.otherNode()) },
+	"other node stopped":           func(s *soak) { s.stop(s.otherNode()); s.restart() },
+	"supervisor frozen":            func(s *soak) { s.freezeElder(func() {}) },
+	"cancelled in a takeover":      func(s *soak) { s.freezeElder(s.cancelAndRestore) },
 	"savepoint":                    (*soak).savepoint,
 	"worker killed in a savepoint": func(s *soak) { s.interrupt("savepoint", s.id) },
 	"worker killed in an upgrade":  func(s *soak) { s.interrupt("upgrade", "--probation", "2s", s.id, s.nextPlugin()) },
@@ -66,6 +66,7 @@ func TestSoak(t *testing.T) {
 	stopLoad := s.model.flow()
 	defer stopLoad() //nolint:errcheck // it is checked below, unless the test has failed
 	s.id = s.run(s.runArgs("-d")...)
+	s.returnToElder()
 
 	began := time.Now()
 	at := func(percent time.Duration) time.Time { return began.Add(*soakLength * percent / 100) }
@@ -136,7 +137,7 @@ func (s *soak) storm(end time.Time) {
 			s.t.Log(time.Now().Format(time.TimeOnly), name)
 			s.blows[name]++
 			soakBlows[name](s)
-			s.use(s.elder)
+			s.returnToElder()
 		}
 	}
 }
@@ -155,10 +156,9 @@ func (s *soak) awaitOutput() job.Status {
 	return s.awaitState(s.id, job.Running)
 }
 
-func (s *soak) follower() *member {
-	_, followers := s.roles()
-	followers = slices.DeleteFunc(followers, func(m *member) bool { return m == s.elder })
-	return followers[s.random.IntN(len(followers))]
+func (s *soak) otherNode() *member {
+	_, others := s.split(s.elder.address)
+	return others[s.random.IntN(len(others))]
 }
 
 // nextPlugin alternates, so that most upgrades convert the state.
@@ -181,16 +181,15 @@ func (s *soak) lose(m *member) {
 	s.use(s.elder)
 }
 
-// deposeElder freezes it until another leads, and then kills leaders until it is its turn again.
-func (s *soak) deposeElder(meanwhile func()) {
-	s.use(s.follower())
+// freezeElder freezes it until the job has gone on elsewhere.
+func (s *soak) freezeElder(meanwhile func()) {
+	s.use(s.otherNode())
 	s.elder.signal(syscall.SIGSTOP)
-	eventually(s.t, "another node to lead", func() bool { leader, _ := s.roles(); return leader != s.elder })
+	eventually(s.t, "the node to count as dead", func() bool { return !s.nodes().CanLoseNode })
 	meanwhile()
 	s.awaitOutput()
 	s.elder.signal(syscall.SIGCONT)
 	s.awaitWhole()
-	s.enthroneElder()
 }
 
 // cancelAndRestore runs another job from the checkpoint that the cancelled one names, and removes the first.
@@ -205,11 +204,12 @@ func (s *soak) cancelAndRestore() {
 	s.run("rm", old)
 }
 
-func (s *soak) enthroneElder() {
+// returnToElder kills the job's supervisors until the elder has taken it over.
+func (s *soak) returnToElder() {
 	s.use(s.elder)
-	for leader, _ := s.roles(); leader != s.elder; leader, _ = s.roles() {
-		s.blows["leader killed"]++
-		s.lose(leader)
+	for node, _ := s.supervising(s.id); node != s.elder; node, _ = s.supervising(s.id) {
+		s.blows["supervisor killed"]++
+		s.lose(node)
 	}
 }
 

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -126,5 +127,51 @@ func keepsEmptyValuesInAPlugin(u *user) {
 		u.appendTo("events/0.csv", "\"\",0\nabsent,0\n")
 		want = append(want, `"<> has 5, of which 5 are as they were"`, `"<absent> has 0, of which 0 are as they were"`)
 		u.mustCommit(id, "out", want)
+	}
+}
+
+// inFreshContainers gives each command a weir home of its own, so that only the checkpoints' folder carries the job.
+func inFreshContainers(u *user) {
+	u.buildCounts("v1")
+	u.buildCounts("v2", "t.Count++", "t.Count += 10")
+	u.buildCounts("panics", "t.Count++", `panic("the first record")`)
+	const service = "run -d --name counts --resume --checkpoint-dir checkpoints "
+	containers := 0
+	container := func() *user {
+		containers++
+		fresh := *u
+		fresh.env = append(slices.Clone(u.env), "WEIR_HOME="+u.path(fmt.Sprint("container", containers)))
+		u.t.Cleanup(func() { fresh.try("cancel", "counts") })
+		return &fresh
+	}
+	first, want := container(), u.pay(100, all("1"))
+	id := first.run(argv(service + "v1.so")...)
+	first.mustCommit(id, "out", want)
+	first.run("stop", id)
+	u.check(errors.Join(os.RemoveAll(u.path("container1")), os.Remove(u.path("v1.so"))))
+
+	want = append(want, u.pay(100, all("11"))...)
+	u.mustFail(container().try(argv(service+"--probation 1h panics.so")...), 1, "is on probation", "panic: the first record", "The job is not running")
+	u.mustHaveCommitted(want[:100], "out")
+
+	second := container()
+	u.mustSucceed(second.try(argv(service+"--probation 200ms v2.so")...), "the plan for version 3", "on probation for 200ms", "is now at version 3")
+	second.mustCommit(id, "out", want)
+	second.run("stop", id)
+
+	third := container()
+	if o := third.try(argv(service + "v2.so")...); u.mustSucceed(o) != id || strings.Contains(o.stderr, "probation") {
+		u.t.Fatalf("the same code starts so:\n%s", o.stderr)
+	}
+	third.mustHaveHistory(id, "run: replaced", "resume: rolled_back", "resume: current")
+	if log := third.run("logs", id); !strings.Contains(log, "the upgrade to version 2 failed") {
+		u.t.Fatalf("the log lacks the events of earlier containers:\n%s", log)
+	}
+	third.run("rollback", "--probation", "0", id)
+	third.mustCommit(id, "out", append(want, u.pay(100, all("12"))...))
+	third.run("stop", id)
+	third.run("rm", id)
+	if hasCue(u.path("checkpoints", id)) {
+		u.t.Fatalf("the job's folder is left, with %v", u.tree("checkpoints"))
 	}
 }

@@ -61,19 +61,19 @@ func (u *user) oweCommits(id string) {
 	u.forgetCommits(u.awaitState(id, job.Failed).Checkpoints)
 }
 
-// forgetCommits has an ended job's ledger no longer say that its newest checkpoint was committed.
+// forgetCommits has an ended job's manifest no longer say that its newest checkpoint was committed.
 func (u *user) forgetCommits(checkpoints string) {
 	u.t.Helper()
 	folder, err := objstorage.Parse(checkpoints)
 	u.check(err)
-	var ledger *manifest.Manifest
-	eventually(u.t, "the ledger to be free", func() bool {
-		ledger, err = manifest.Acquire(u.t.Context(), folder, manifest.Claim{Owner: "test"})
+	var m *manifest.Manifest
+	eventually(u.t, "the manifest to be free", func() bool {
+		m, err = manifest.Acquire(u.t.Context(), folder, manifest.Claim{Owner: "test"})
 		return !errors.Is(err, manifest.ErrLive)
 	})
 	u.check(err)
-	ledger.NoteCommitted(0)
-	ledger.Close(u.t.Context())
+	m.NoteCommitted(0)
+	m.Close(u.t.Context())
 }
 
 // owing returns an ended job whose two subtasks owe the commits of the first portion.
