@@ -130,7 +130,9 @@ func (a *Agent) startHere(spec launcher.Spec) (*launcher.Worker, error) {
 	ctx, kill := context.WithCancel(a.ctx)
 	context.AfterFunc(ctx, process.Kill)
 	w := launcher.NewWorker()
-	w.PID, w.Node, w.Kill = process.PID, a.Address, kill
+	w.PID = process.PID
+	w.Node = a.Address
+	w.Kill = kill
 	refusal := make(chan error, 1)
 	w.Send = wire.Queued(func(command *wire.Command) {
 		if err := a.complete(ctx, command); err == nil {

@@ -46,7 +46,8 @@ func (a *Agent) Start(ctx context.Context, spec launcher.Spec, count int, others
 	for nodes := a.candidates(spec, others); len(started) < count && len(nodes) > 0 && ctx.Err() == nil; {
 		round := nodes[:min(count-len(started), len(nodes))]
 		nodes = nodes[len(round):]
-		workers, errs := make(launcher.Workers, len(round)), make([]error, len(round))
+		workers := make(launcher.Workers, len(round))
+		errs := make([]error, len(round))
 		var all sync.WaitGroup
 		for i, n := range round {
 			all.Go(func() { workers[i], errs[i] = a.startOn(ctx, spec, n) })

@@ -53,7 +53,8 @@ func (a *Agent) startRemote(ctx context.Context, spec launcher.Spec, n cluster.N
 		}
 	}()
 	w := launcher.NewWorker()
-	w.Node, w.Leaving = n.API, leaving
+	w.Node = n.API
+	w.Leaving = leaving
 	w.Send = wire.Queued(wire.Sender[*wire.Command](conn))
 	w.Kill = func() { end(errors.New("it was killed")) }
 	go func() {

@@ -66,14 +66,20 @@ func checkpointOf(s job.Snapshot) *checkpoint {
 		Duration: millis(cmp.Or(s.Ended, time.Now())) - millis(s.Began),
 	}
 	if c.Savepoint {
-		if c.Format, c.Type = new(strings.ToUpper(s.Format)), "SAVEPOINT"; s.Stop {
+		c.Format = new(strings.ToUpper(s.Format))
+		c.Type = "SAVEPOINT"
+		if s.Stop {
 			c.Type = "SYNC_SAVEPOINT"
 		}
 	}
 	if s.Error != "" {
-		c.Class, c.FailedAt, c.Failure = "failed", c.Ended, s.Error
+		c.Class = "failed"
+		c.FailedAt = c.Ended
+		c.Failure = s.Error
 	} else if !s.Ended.IsZero() {
-		c.Class, c.Path, c.Discarded = "completed", s.Path, new(false)
+		c.Class = "completed"
+		c.Path = s.Path
+		c.Discarded = new(false)
 	}
 	c.Status = strings.ToUpper(c.Class)
 	return c
@@ -99,10 +105,14 @@ func flinkCheckpoints(c *call) (s checkpointStatistics, err error) {
 			s.Latest.Completed = cmp.Or(s.Latest.Completed, one)
 			*one.Discarded = len(sizes) > 0 && !snapshot.Retained
 		}
-		sizes, newSizes, durations = append(sizes, one.Size), append(newSizes, one.NewSize), append(durations, one.Duration)
+		sizes = append(sizes, one.Size)
+		newSizes = append(newSizes, one.NewSize)
+		durations = append(durations, one.Duration)
 	}
 	s.Summary.Size, s.Summary.NewSize, s.Summary.Duration = spreadOf(sizes), spreadOf(newSizes), spreadOf(durations)
-	s.Counts.Restored, s.Counts.Completed, s.Counts.Failed = j.Restores, j.CheckpointsCompleted, j.CheckpointsFailed
+	s.Counts.Restored = j.Restores
+	s.Counts.Completed = j.CheckpointsCompleted
+	s.Counts.Failed = j.CheckpointsFailed
 	s.Counts.Total = s.Counts.InProgress + s.Counts.Completed + s.Counts.Failed
 	if r := j.Restored; r != nil {
 		s.Latest.Restored = &restored{r.ID, millis(r.Time), r.Savepoint, r.Path}

@@ -61,11 +61,13 @@ func flinkOverview(c *call) (clusterOverview, error) {
 	o := clusterOverview{Version: flinkVersion, Commit: flinkCommit}
 	view, err := c.cluster.View(c.ctx())
 	if errors.Is(err, errSolo) {
-		view.Nodes, err = []cluster.Node{{Alive: true, CPUs: runtime.GOMAXPROCS(0)}}, nil
+		view.Nodes = []cluster.Node{{Alive: true, CPUs: runtime.GOMAXPROCS(0)}}
+		err = nil
 	}
 	for _, n := range view.Nodes {
 		if n.Alive {
-			o.Nodes, o.Slots = o.Nodes+1, o.Slots+n.CPUs
+			o.Nodes = o.Nodes + 1
+			o.Slots = o.Slots + n.CPUs
 		}
 	}
 	jobs, unread := c.statuses()
@@ -73,7 +75,8 @@ func flinkOverview(c *call) (clusterOverview, error) {
 	for _, j := range jobs {
 		switch {
 		case !j.State.Ended():
-			o.Running, o.FreeSlots = o.Running+1, max(o.FreeSlots-j.Parallelism, 0)
+			o.Running = o.Running + 1
+			o.FreeSlots = max(o.FreeSlots-j.Parallelism, 0)
 		case j.State == job.Finished:
 			o.Finished++
 		case j.State == job.Canceled:
@@ -271,7 +274,8 @@ type exception struct {
 
 func flinkExceptions(c *call) (e exceptions, err error) {
 	j, err := c.flinkJob()
-	e.History.Entries, e.History.Truncated = []exception{}, j.Restarts > len(j.Failures)
+	e.History.Entries = []exception{}
+	e.History.Truncated = j.Restarts > len(j.Failures)
 	for _, f := range slices.Backward(j.Failures) {
 		name := exceptionName(fault.JobFailed)
 		e.History.Entries = append(e.History.Entries, exception{name, name + ": " + f.Cause + "\n", millis(f.Time)})

@@ -146,7 +146,8 @@ func (c *call) progress(j string) (p progress, err error) {
 	case o.err != nil:
 		p.Status.ID, p.Operation = "COMPLETED", &operation{Failure: throwableOf(o.err)}
 	default:
-		p.Status.ID, p.Operation = "COMPLETED", &operation{Location: o.path}
+		p.Status.ID = "COMPLETED"
+		p.Operation = &operation{Location: o.path}
 	}
 	return p, nil
 }

@@ -104,7 +104,8 @@ func (c *call) forward(waiting context.Context, route route, peer node.Peer) (se
 	defer cancel(nil)
 	keep := context.AfterFunc(waiting, func() { cancel(errors.New("it does not answer")) })
 	dialed, err := (&tls.Dialer{Config: c.peers}).DialContext(ctx, "tcp", peer.Address)
-	if keep(); err != nil {
+	keep()
+	if err != nil {
 		return false, err
 	}
 	connection := abruptConn{dialed.(*tls.Conn)}
@@ -112,8 +113,11 @@ func (c *call) forward(waiting context.Context, route route, peer node.Peer) (se
 	proxy := httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.Out.URL.Scheme, r.Out.URL.Host, r.Out.Host = "https", peer.Address, ""
-			if r.Out.Header.Del("Authorization"); !route.upload {
-				r.Out.Body, r.Out.ContentLength, r.Out.TransferEncoding = io.NopCloser(bytes.NewReader(c.body)), int64(len(c.body)), nil
+			r.Out.Header.Del("Authorization")
+			if !route.upload {
+				r.Out.Body = io.NopCloser(bytes.NewReader(c.body))
+				r.Out.ContentLength = int64(len(c.body))
+				r.Out.TransferEncoding = nil
 			}
 		},
 		Transport: &http.Transport{

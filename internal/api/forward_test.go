@@ -102,7 +102,8 @@ func TestRequestThatReachedNoLeaderGoesToTheNext(t *testing.T) {
 	deposed := lead{frozen.Addr().String(), make(chan struct{})}
 	go func() {
 		connection, err := frozen.Accept()
-		if close(deposed.over); err == nil {
+		close(deposed.over)
+		if err == nil {
 			_, _ = io.Copy(io.Discard, connection)
 			_ = connection.Close()
 		}
@@ -158,7 +159,8 @@ func TestAMissingNodeIsSaidAndIsNever503ToFlink(t *testing.T) {
 		"/jobs/a":         http.StatusInternalServerError,
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			reply, request := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, path, nil)
+			reply := httptest.NewRecorder()
+			request := httptest.NewRequest(http.MethodGet, path, nil)
 			request.Header.Set("Authorization", "Bearer full")
 			NewServer(&follower{}, nil).handler(&tokens{full: "full"}).ServeHTTP(reply, request)
 			if reply.Code != status || !strings.Contains(reply.Body.String(), "no node answers") {

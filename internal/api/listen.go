@@ -123,7 +123,8 @@ func serveOn(listener net.Listener, handler http.Handler) (stop func()) {
 	return func() {
 		ctx, cancel := context.WithTimeout(context.Background(), shutdownTimeout)
 		defer cancel()
-		_, _ = server.Shutdown(ctx), server.Close()
+		_ = server.Shutdown(ctx)
+		_ = server.Close()
 	}
 }
 

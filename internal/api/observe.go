@@ -90,9 +90,11 @@ type lineages struct {
 // listSavepoints goes by the jobs' histories, and does not look whether the savepoints are still there.
 func listSavepoints(c *call) (lineages, error) {
 	records, err := c.jobs.Records(c.ctx())
-	all, users := []lineage{}, map[string][]jobVersion{}
+	all := []lineage{}
+	users := map[string][]jobVersion{}
 	for _, r := range records {
-		j, history := r.Status, r.History
+		j := r.Status
+		history := r.History
 		for _, s := range history.Savepoints {
 			all = append(all, lineage{Path: s.Path, Time: s.Time, jobVersion: jobVersion{j.ID, j.Name, s.Version}})
 		}

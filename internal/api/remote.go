@@ -182,7 +182,8 @@ func (r *Remote) open(ctx context.Context, method, path string, body io.Reader, 
 	if err != nil {
 		return nil, err
 	}
-	if request.Header.Set("Accept", accept); r.token != "" {
+	request.Header.Set("Accept", accept)
+	if r.token != "" {
 		request.Header.Set("Authorization", "Bearer "+r.token)
 	}
 	response, err := r.transport.RoundTrip(request)
@@ -195,7 +196,8 @@ func (r *Remote) open(ctx context.Context, method, path string, body io.Reader, 
 	defer response.Body.Close()
 	text, _ := io.ReadAll(io.LimitReader(response.Body, maxBodyBytes))
 	var failure Failure
-	switch _ = json.Unmarshal(text, &failure); {
+	_ = json.Unmarshal(text, &failure)
+	switch {
 	case failure.Error.Code != "":
 		return nil, failure.err()
 	case bytes.Contains(text, []byte("HTTPS")):

@@ -20,7 +20,8 @@ func (d duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d)
 
 func (d *duration) UnmarshalText(text []byte) error {
 	parsed, err := job.ParseDuration(string(text))
-	if *d = duration(parsed); err != nil {
+	*d = duration(parsed)
+	if err != nil {
 		return fmt.Errorf("%q %w", text, err)
 	}
 	return nil

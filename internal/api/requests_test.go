@@ -46,15 +46,25 @@ func mustArrive[Asked any, Sent interface{ asked() Asked }](t *testing.T, send f
 
 func TestRequestsCarryEveryField(t *testing.T) {
 	mustArrive(t, func(s *job.Spec) io.Reader {
-		s.Cause, s.To, s.Rewind, s.ResetArgs = job.ByRun, 0, false, false
+		s.Cause = job.ByRun
+		s.To = 0
+		s.Rewind = false
+		s.ResetArgs = false
 		return encode(submissionOf(*s))
 	}, submission{})
 	mustArrive(t, func(r *job.Change) io.Reader {
-		r.Cause, r.To, r.Rewind = job.ByUpgrade, 0, false
+		r.Cause = job.ByUpgrade
+		r.To = 0
+		r.Rewind = false
 		return encode(upgradingOf(*r))
 	}, upgrading{})
 	mustArrive(t, func(r *job.Change) io.Reader {
-		r.Cause, r.Job, r.Plugin, r.Entry, r.ResetArgs, r.Sizing = job.ByRollback, "", "", "", false, job.Sizing{}
+		r.Cause = job.ByRollback
+		r.Job = ""
+		r.Plugin = ""
+		r.Entry = ""
+		r.ResetArgs = false
+		r.Sizing = job.Sizing{}
 		r.ExpectNewKeys = false
 		return encode(rollingBackOf(*r))
 	}, rollingBack{})

@@ -32,7 +32,8 @@ func TestTheOpenAPIFileHasEveryRouteAndNoOther(t *testing.T) {
 		served = append(served, r.method+" "+r.path)
 	}
 	slices.Sort(described)
-	if slices.Sort(served); !slices.Equal(described, served) {
+	slices.Sort(served)
+	if !slices.Equal(described, served) {
 		t.Fatalf("the file has\n%q\nand the server\n%q", described, served)
 	}
 }

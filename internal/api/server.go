@@ -150,7 +150,8 @@ func (c *call) receive(w http.ResponseWriter, upload bool) error {
 		return &http.MaxBytesError{Limit: limit}
 	}
 	body := http.MaxBytesReader(w, c.r.Body, limit)
-	if c.r = c.r.WithContext(c.ctx()); upload {
+	c.r = c.r.WithContext(c.ctx())
+	if upload {
 		c.r.Body = body
 		return http.NewResponseController(w).SetReadDeadline(time.Now().Add(uploadTimeout))
 	}

@@ -24,7 +24,8 @@ func TestServersThatStartTogetherGenerateOneToken(t *testing.T) {
 			}
 		})
 	}
-	if servers.Wait(); len(slices.Compact(got)) != 1 || len(got[0]) < 26 {
+	servers.Wait()
+	if len(slices.Compact(got)) != 1 || len(got[0]) < 26 {
 		t.Errorf("the tokens are %q", got)
 	}
 	entries, _ := os.ReadDir(filepath.Dir(file))

@@ -68,12 +68,14 @@ func (t *triggers) start(key triggerKey, operation func() (path string, err erro
 	}
 	started := &trigger{triggerKey: key, collected: make(chan struct{})}
 	started.collect = sync.OnceFunc(func() { close(started.collected) })
-	t.all, t.running = append(t.all, started), t.running+1
+	t.all = append(t.all, started)
+	t.running = t.running + 1
 	go func() {
 		path, err := operation()
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		started.outcome, t.running = outcome{time.Now(), path, err}, t.running-1
+		started.outcome = outcome{time.Now(), path, err}
+		t.running = t.running - 1
 	}()
 	return key.id, nil
 }

@@ -76,7 +76,8 @@ func (w Weir) Main(args []string) int {
 	case errors.Is(err, errReported):
 		return 1
 	}
-	if complain(err); slices.ContainsFunc(own, isSwitch("json")) {
+	complain(err)
+	if slices.ContainsFunc(own, isSwitch("json")) {
 		_ = printJSON(api.FailureOf(err))
 	}
 	if fault.CodeOf(err) == fault.Usage {

@@ -52,19 +52,22 @@ func hoistFlags(app *cli.App, args []string) (hoisted, flags []string) {
 	for rest := args[2:]; len(rest) > 0; rest = rest[1:] {
 		switch arg := rest[0]; {
 		case arg == "--":
-			positional, rest = append(positional, rest[1:]...), rest[:1]
+			positional = append(positional, rest[1:]...)
+			rest = rest[:1]
 		case len(arg) > 1 && arg[0] == '-':
 			if isSwitch("h", "help")(arg) {
 				return append(named(), arg), nil // urfave/cli would take the arguments for a topic
 			}
-			if flags = append(flags, arg); takesValue(command, strings.TrimLeft(arg, "-")) {
+			flags = append(flags, arg)
+			if takesValue(command, strings.TrimLeft(arg, "-")) {
 				if rest = rest[1:]; len(rest) == 0 {
 					return append(named(), flags...), flags // so that the missing value is reported
 				}
 				flags = append(flags, rest[0])
 			}
 		case jobBegins(command, len(positional)):
-			positional, rest = append(positional, rest...), rest[:1]
+			positional = append(positional, rest...)
+			rest = rest[:1]
 		default:
 			positional = append(positional, arg)
 		}

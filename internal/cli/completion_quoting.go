@@ -12,21 +12,25 @@ func shellWords(line string) (words []string, quote rune) {
 	for _, r := range line {
 		switch {
 		case escaped:
-			if escaped = false; quote == '"' && !strings.ContainsRune("\"\\$`", r) {
+			escaped = false
+			if quote == '"' && !strings.ContainsRune("\"\\$`", r) {
 				word.WriteByte('\\')
 			}
 			word.WriteRune(r)
 		case r == '\\' && quote != '\'':
-			begun, escaped = true, true
+			begun = true
+			escaped = true
 		case r == quote:
 			quote = 0
 		case quote == 0 && (r == '\'' || r == '"'):
-			begun, quote = true, r
+			begun = true
+			quote = r
 		case quote != 0 || r != ' ' && r != '\t' && r != '\n':
 			begun = true
 			word.WriteRune(r)
 		case begun:
-			words, begun = append(words, word.String()), false
+			words = append(words, word.String())
+			begun = false
 			word.Reset()
 		}
 	}

@@ -68,7 +68,8 @@ func (in *invocation) savepoint(folder string, folderGiven, stop bool) error {
 		client := in.site.client(j.ID)
 		taken := showSavepoint(client.Detail)
 		saved, err = client.Savepoint(in.Context.Context, request)
-		if taken(); err == nil {
+		taken()
+		if err == nil {
 			return report(in, saved, saved.Path)
 		}
 		var unknown error

@@ -49,7 +49,9 @@ func (f *followed) watch() error {
 		status, err := f.client().Status(f.ctx)
 		switch {
 		case err == nil:
-			if heard, silent = time.Now(), false; f.update(status) {
+			heard = time.Now()
+			silent = false
+			if f.update(status) {
 				return endOf(status)
 			}
 		case f.ctx.Err() != nil:
@@ -118,7 +120,8 @@ func (f *followed) Status() job.Status {
 
 // Savepoint stops the job, and asks again for as long as the cluster or the job is between two states.
 func (f *followed) Savepoint(request job.SavepointRequest) (string, error) {
-	before, unanswered := f.Status().Savepoint, false
+	before := f.Status().Savepoint
+	unanswered := false
 	for ; f.ctx.Err() == nil; f.pause() {
 		saved, err := f.client().Savepoint(f.ctx, request)
 		if code := fault.CodeOf(err); code == fault.Unavailable {

@@ -79,7 +79,8 @@ func stateRows(s savepoint.Summary) [][]string {
 			name += " (" + o.Name + ")"
 		}
 		for _, state := range o.States {
-			skew, schema := "-", state.Value
+			skew := "-"
+			schema := state.Value
 			if state.Sub != "" {
 				schema = state.Sub + " -> " + schema
 			}
@@ -87,7 +88,8 @@ func stateRows(s savepoint.Summary) [][]string {
 				schema += ", for " + state.Setting
 			}
 			if state.Key != "" {
-				skew, schema = fmt.Sprintf("%.1f", state.Skew), state.Key+" -> "+schema
+				skew = fmt.Sprintf("%.1f", state.Skew)
+				schema = state.Key + " -> " + schema
 			}
 			rows = append(rows, []string{
 				name, strconv.Itoa(int(o.Parallelism)), state.Name, state.Kind,

@@ -206,7 +206,8 @@ func (l local) supervise(listen api.Endpoint, console supervisor.Console, start 
 		if err != nil {
 			return err
 		}
-		if s.stops = append(s.stops, stop); listener != nil {
+		s.stops = append(s.stops, stop)
+		if listener != nil {
 			s.stops[0] = listener.Serve(s.server)
 			console.Log(logs.FromText(listener.Announcement()))
 		}

@@ -61,7 +61,8 @@ func (in *invocation) logs() error {
 		return err
 	}
 	style.json = style.json || in.Bool("json")
-	ctx, r := in.Context.Context, logReader{source: in.site, id: j.ID, after: logs.Start}
+	ctx := in.Context.Context
+	r := logReader{source: in.site, id: j.ID, after: logs.Start}
 	r.show = func(entries []logs.Entry) error { return style.printLast(entries, math.MaxUint) }
 	tail, err := in.site.log(ctx, j.ID, "")
 	if err != nil {
@@ -83,7 +84,8 @@ func (in *invocation) logs() error {
 
 // pass moves the reader beyond a page.
 func (r *logReader) pass(page logs.Page) {
-	if r.after = page.Next; len(page.Entries) > 0 {
+	r.after = page.Next
+	if len(page.Entries) > 0 {
 		r.last = page.Entries[len(page.Entries)-1]
 	}
 }
@@ -114,7 +116,8 @@ func (r *logReader) follow(ctx context.Context, waiting func(error)) error {
 		case err == nil && j.State.Ended() && (saysEnd(r.last, j) || time.Since(j.Ended).Abs() > lastWords):
 			return nil
 		case err == nil:
-			heard, silent = time.Now(), false
+			heard = time.Now()
+			silent = false
 		case fault.CodeOf(err) != fault.Unavailable || ctx.Err() != nil || time.Since(heard) > followPatience:
 			return err
 		case !silent:

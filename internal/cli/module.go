@@ -49,7 +49,8 @@ func (w Weir) buildCommand() *cli.Command {
 			defer stop()
 			built := showBusy("building " + in.Args().First())
 			err = in.plugins().Build(ctx, in.Args().First(), out, stderr)
-			if built(); err != nil {
+			built()
+			if err != nil {
 				return fault.BuildFailed.Wrap(err)
 			}
 			return report(in, api.Saved{Path: out}, out)

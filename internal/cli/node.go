@@ -76,7 +76,8 @@ func (in *invocation) node() error {
 	starting, isStarted := untilSignal(signals)
 	host, err := node.Start(starting, config)
 	awaited.arrive(host)
-	if isStarted(); err != nil && starting.Err() != nil {
+	isStarted()
+	if err != nil && starting.Err() != nil {
 		return nil //nolint:nilerr // it was asked to stop
 	} else if err != nil {
 		return fault.Refused.Wrap(err)

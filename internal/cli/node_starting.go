@@ -32,9 +32,12 @@ func awaitHost() *awaitedHost {
 }
 
 func (a *awaitedHost) arrive(h *node.Node) {
-	if a.host = h; h != nil {
+	a.host = h
+	if h != nil {
 		secure := h.TLS()
-		a.peers.Certificates, a.peers.RootCAs, a.peers.ServerName = secure.Certificates, secure.RootCAs, secure.ServerName
+		a.peers.Certificates = secure.Certificates
+		a.peers.RootCAs = secure.RootCAs
+		a.peers.ServerName = secure.ServerName
 	}
 	close(a.arrived)
 }

@@ -32,7 +32,8 @@ func (in *invocation) nodes() error {
 	if err != nil {
 		return err
 	}
-	if id := in.Args().Get(1); removing {
+	id := in.Args().Get(1)
+	if removing {
 		if err := server.RemoveNode(in.Context.Context, id); err != nil {
 			return err
 		}
@@ -55,7 +56,8 @@ func (in *invocation) nodes() error {
 func nodeRows(nodes []cluster.Node) [][]string {
 	rows := [][]string{{"ID", "ADDRESS", "STATE", "ROLE", "CPUS"}}
 	for _, n := range nodes {
-		state, role := "up", "worker"
+		state := "up"
+		role := "worker"
 		if !n.Alive {
 			state = "down"
 		} else if n.Leaving {

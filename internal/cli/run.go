@@ -65,14 +65,16 @@ func (in *invocation) run() error {
 	started := showStart("starting", spec.Restore != "" || spec.Resume)
 	if in.Bool("detached") {
 		id, err := in.site.detach(starting, spec, endpoint)
-		if started(); err != nil {
+		started()
+		if err != nil {
 			return in.explainJobFlag(err)
 		}
 		return report(in, api.Identified{ID: id}, id)
 	}
 	j, err := in.site.attach(starting, spec, endpoint)
 	started()
-	if isStarted(); err != nil {
+	isStarted()
+	if err != nil {
 		return in.explainJobFlag(err)
 	}
 	path, err := attend(j, signals, starting.Err() != nil)
@@ -133,7 +135,8 @@ func (in *invocation) findJob(ctx context.Context, j string) (name, file string,
 	if info.IsDir() {
 		built := showBusy("building " + j)
 		j, err = in.plugins().Cached(ctx, j, stderr)
-		if built(); err != nil {
+		built()
+		if err != nil {
 			return "", "", fault.BuildFailed.Wrap(err)
 		}
 	}
@@ -174,7 +177,8 @@ func attend(j attended, signals <-chan os.Signal, signalled bool) (path string, 
 	if path, err = j.Savepoint(job.SavepointRequest{Native: true, Stop: true}); err == nil {
 		return path, nil
 	}
-	if j.Cancel(); !errors.Is(j.Err(), job.ErrCanceled) {
+	j.Cancel()
+	if !errors.Is(j.Err(), job.ErrCanceled) {
 		return "", j.Err() // it finished or failed by itself meanwhile
 	}
 	return "", fmt.Errorf("%w\nThe job was cancelled. Its checkpoints are kept in %s", err, j.Status().Checkpoints)

@@ -57,7 +57,8 @@ func (in *invocation) address() string {
 // jobAction makes the action of a command that has the addressFlag.
 func (w Weir) jobAction(least, most int, do func(*invocation) error) cli.ActionFunc {
 	return w.action(least, most, func(in *invocation) error {
-		if in.site = w.local(in.home); in.IsSet("address") || in.address() != "" { // -m "$UNSET" must not mean this machine
+		in.site = w.local(in.home)
+		if in.IsSet("address") || in.address() != "" { // -m "$UNSET" must not mean this machine
 			server, err := api.Dial(in.address(), in.home)
 			if err != nil {
 				return err

@@ -104,7 +104,8 @@ func (in *invocation) importState() error {
 	if err != nil {
 		return fault.Usage.Wrap(err)
 	}
-	name, file := "stdin", os.Stdin
+	name := "stdin"
+	file := os.Stdin
 	if in.Args().First() != "-" {
 		name = in.Args().First()
 		if file, err = os.Open(name); err != nil {
@@ -114,7 +115,8 @@ func (in *invocation) importState() error {
 	}
 	lines, read := showReading(file)
 	checked, err := statetext.Read(in.Context.Context, lines, statetext.ImportOptions{Scratch: in.scratch(), AllowPartial: in.Bool("allow-partial")})
-	if read(); err != nil {
+	read()
+	if err != nil {
 		return fmt.Errorf("cannot import %s: %w", name, err)
 	}
 	defer checked.Close()
@@ -123,7 +125,8 @@ func (in *invocation) importState() error {
 	defer stop()
 	written := showEntries("writing", checked.KeyedEntries())
 	folder, err := checked.Write(ctx, parent)
-	if written(); err != nil {
+	written()
+	if err != nil {
 		return err
 	}
 	for _, note := range checked.Notes {

@@ -51,7 +51,8 @@ func (in *invocation) status() error {
 func statusRows(j job.Detail) (rows [][]string) {
 	add := func(name, value string) {
 		for line := range strings.Lines(value) {
-			rows, name = append(rows, []string{name, strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "  ")}), ""
+			rows = append(rows, []string{name, strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "  ")})
+			name = ""
 		}
 	}
 	state, version := string(j.State), strconv.Itoa(int(j.Version))

@@ -53,7 +53,8 @@ func (in *invocation) styleLog() error {
 	if err != nil {
 		return err
 	}
-	if stderr.logStyle = style; style.json {
+	stderr.logStyle = style
+	if style.json {
 		stderr.display.StopDrawing()
 	}
 	return nil

@@ -58,7 +58,9 @@ func savepointReport(snapshots []job.Snapshot) progress.Report {
 		if snapshots[i].Format == "" {
 			report.Doing = "waiting for a checkpoint"
 		}
-		report.Done, report.Total, report.Unit = uint64(snapshots[i].Acknowledged), uint64(snapshots[i].Subtasks), "subtasks"
+		report.Done = uint64(snapshots[i].Acknowledged)
+		report.Total = uint64(snapshots[i].Subtasks)
+		report.Unit = "subtasks"
 	}
 	return report
 }

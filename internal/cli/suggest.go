@@ -21,14 +21,16 @@ func suggestion(word string, names []string) string {
 	if len(typed) < 2 || len(typed) > longestWord {
 		return ""
 	}
-	best, least := "", min(len(typed)/2, 2)+1
+	best := ""
+	least := min(len(typed)/2, 2) + 1
 	for _, name := range names {
 		edits := smetrics.WagnerFischer(typed, bare(name), 1, 1, 1)
 		if len(typed) >= 3 && strings.HasPrefix(bare(name), typed) {
 			edits = min(edits, 1)
 		}
 		if edits < least && len(bare(name)) > 1 {
-			best, least = name, edits
+			best = name
+			least = edits
 		}
 	}
 	if best == "" {

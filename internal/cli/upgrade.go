@@ -65,7 +65,8 @@ func (w Weir) rescaleCommand() *cli.Command {
 }
 
 func (in *invocation) upgrade() error {
-	code, args := in.Args().Get(1), in.Args().Slice()[2:]
+	code := in.Args().Get(1)
+	args := in.Args().Slice()[2:]
 	if strings.HasPrefix(code, "-") {
 		code, args = "", in.Args().Tail()
 	} else if code == "" {
@@ -114,7 +115,8 @@ func (in *invocation) change(request job.Change, code string, listen api.Endpoin
 	}
 	changed := showStart("changing the job", false)
 	result, err := in.site.upgrade(ctx, j, request, listen)
-	switch changed(); {
+	changed()
+	switch {
 	case err != nil && ctx.Err() != nil:
 		return fmt.Errorf("interrupted; unless the new version had passed, the job goes back to the old one, as \"weir history %s\" will show", j.ID)
 	case errors.Is(err, api.ErrUnreachable):

@@ -6,7 +6,8 @@ import (
 )
 
 func TestAfterAStallEveryNodeGetsAWholeLease(t *testing.T) {
-	v, now := new(uptime), time.Now()
+	v := new(uptime)
+	now := time.Now()
 	for _, stall := range []time.Duration{0, leaseTTL * 3 / 4, time.Hour} {
 		now = now.Add(stall)
 		over := now

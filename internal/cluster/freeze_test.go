@@ -56,7 +56,8 @@ func runFounder(dir string) error {
 // The founder is also etcd's leader, and the voter that all the others talk to.
 func spawn(t *testing.T, others int) (founder *exec.Cmd, nextLine func() string, last *Member) {
 	founder = exec.CommandContext(t.Context(), os.Args[0])
-	founder.Env, founder.Stderr = append(os.Environ(), childVariable+"="+t.TempDir()), os.Stderr
+	founder.Env = append(os.Environ(), childVariable+"="+t.TempDir())
+	founder.Stderr = os.Stderr
 	_, err := founder.StdinPipe()
 	must(t, err)
 	stdout, err := founder.StdoutPipe()

@@ -47,7 +47,8 @@ func must(t *testing.T, err error) {
 // startAll starts nodes together, as voters that need each other must be.
 func startAll(t *testing.T, configs ...Config) []*Member {
 	t.Helper()
-	members, errs := make([]*Member, len(configs)), make([]error, len(configs))
+	members := make([]*Member, len(configs))
+	errs := make([]error, len(configs))
 	var starts sync.WaitGroup
 	for i, c := range configs {
 		starts.Go(func() { members[i], errs[i] = Start(bounded(t), c) })
@@ -80,7 +81,8 @@ func kill(m *Member) {
 	m.cancel(errClosed)
 	m.loops.Wait()
 	m.mu.Lock()
-	m.lease, m.roster = 0, &roster{}
+	m.lease = 0
+	m.roster = &roster{}
 	m.mu.Unlock()
 	m.Close()
 }

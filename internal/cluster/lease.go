@@ -205,7 +205,8 @@ func (m *Member) Get(ctx context.Context, key string) (value []byte, revision in
 		return nil, 0, err
 	}
 	for _, pair := range answer.Responses[0].GetResponseRange().Kvs {
-		value, revision = pair.Value, pair.ModRevision
+		value = pair.Value
+		revision = pair.ModRevision
 	}
 	return value, revision, nil
 }

@@ -30,7 +30,8 @@ func TestEtcdFencesATermThatDoesNotKnowItHasEnded(t *testing.T) {
 		"Delete": func(t *Lease) error { return t.Delete(ctx, "job") },
 	} {
 		unaware := a.newLease(old.key, old.sequenceKey)
-		unaware.number, unaware.writes = old.number, old.writes
+		unaware.number = old.number
+		unaware.writes = old.writes
 		if err := call(unaware); !errors.Is(err, ErrDeposed) {
 			t.Errorf("%s of a deposed term: %v", name, err)
 		}
@@ -43,7 +44,8 @@ func TestEtcdFencesATermThatDoesNotKnowItHasEnded(t *testing.T) {
 
 func TestALateCopyOfAWriteDoesNotUndoANewerOne(t *testing.T) {
 	t.Parallel()
-	term, ctx := lead(t, start(t, configure(t, nil))), bounded(t)
+	term := lead(t, start(t, configure(t, nil)))
+	ctx := bounded(t)
 	must(t, term.Put(ctx, "job", []byte("first")))
 	late := term.numbered(term.writes, clientv3.OpPut(dataPrefix+"job", "first"))
 	must(t, term.Put(ctx, "job", []byte("second")))
@@ -63,7 +65,8 @@ func TestALateCopyOfAWriteDoesNotUndoANewerOne(t *testing.T) {
 
 func TestARevisionGrowsWithItsValueAlone(t *testing.T) {
 	t.Parallel()
-	m, ctx := start(t, configure(t, nil)), bounded(t)
+	m := start(t, configure(t, nil))
+	ctx := bounded(t)
 	term := lead(t, m)
 	for _, key := range []string{"jobs/a", "jobs/b", "jobs0"} {
 		must(t, term.Put(ctx, key, []byte("first")))
@@ -108,7 +111,8 @@ func TestANamedLeaseHasOneHolderAndEndsWithItsNodeAlone(t *testing.T) {
 
 func TestALeaseThatArrivesAfterItsNodeStoppedWaitingIsGivenUp(t *testing.T) {
 	t.Parallel()
-	m, ctx := start(t, configure(t, nil)), bounded(t)
+	m := start(t, configure(t, nil))
+	ctx := bounded(t)
 	_, err := m.client.transact(ctx, nil, then(clientv3.OpPut(leasePrefix+"one", m.ID()+" late", clientv3.WithLease(clientv3.LeaseID(m.currentLease())))))
 	must(t, err)
 	await(t, "the lease to be free", func() bool {
@@ -179,7 +183,8 @@ func TestATermEndsWithoutAQuorumAndAnotherBeginsWithOne(t *testing.T) {
 func TestRewritingAValueLeavesNoHistoryAndAbsentVotersCatchUp(t *testing.T) {
 	t.Parallel()
 	members := grow(t, 3)
-	term, value := lead(t, members[0]), make([]byte, 64<<10)
+	term := lead(t, members[0])
+	value := make([]byte, 64<<10)
 	members[2].Close()
 	for range snapshotEntries + 2*catchUpEntries {
 		must(t, term.Put(bounded(t), "job", value))

@@ -41,7 +41,8 @@ func (m *Member) presence() presence {
 
 // renew keeps the node alive. It does nothing else that could delay a renewal.
 func (m *Member) renew() {
-	lost, awake := false, new(uptime)
+	lost := false
+	awake := new(uptime)
 	for delay := time.Duration(0); pause(m.ctx, delay, nil); {
 		sent := time.Now()
 		exists, err := m.client.renew(m.ctx, m.currentLease())
@@ -62,10 +63,12 @@ func (m *Member) renew() {
 			if lost {
 				m.config.Log("in touch with the cluster again")
 			}
-			lost, delay = false, renewInterval
+			lost = false
+			delay = renewInterval
 		default:
 			m.mu.Lock()
-			m.lease, m.renewed = 0, time.Time{}
+			m.lease = 0
+			m.renewed = time.Time{}
 			m.mu.Unlock()
 			m.depose()
 			m.config.Log("warning: the cluster took this node for dead; registering again")

@@ -67,7 +67,8 @@ const (
 // pickPort returns a random port outside low to high, the range of outgoing
 // connections, one of which could otherwise hold it when the node restarts.
 func pickPort(low, high int) int {
-	below, above := max(low-minPicked, 0), maxPort-high
+	below := max(low-minPicked, 0)
+	above := maxPort - high
 	if below+above < 100 {
 		return minPicked + rand.IntN(maxPort-minPicked)
 	}

@@ -15,7 +15,8 @@ var ignoreProxy = sync.OnceFunc(func() {
 	was, set := os.LookupEnv(variable)
 	_ = os.Setenv(variable, "*")
 	_, _ = http.ProxyFromEnvironment(&http.Request{URL: new(url.URL)})
-	if _ = os.Unsetenv(variable); set {
+	_ = os.Unsetenv(variable)
+	if set {
 		_ = os.Setenv(variable, was)
 	}
 })

@@ -33,7 +33,8 @@ func (m *Member) register(ctx context.Context) error {
 			return refuse("node %s was removed from the cluster; to join again, empty the data folder %s and give --join", m.id, m.config.DataDir)
 		case me.alive() && me.lease == lease:
 			m.mu.Lock()
-			m.lease, m.renewed = lease, granted
+			m.lease = lease
+			m.renewed = granted
 			m.mu.Unlock()
 			return nil
 		case me.alive():
@@ -61,7 +62,8 @@ func (m *Member) register(ctx context.Context) error {
 				}
 			}
 			if err = m.enrol(ctx, r, self, lease); errors.Is(err, rpctypes.ErrLeaseNotFound) {
-				lease, err = 0, nil
+				lease = 0
+				err = nil
 			}
 		}
 		if err != nil {

@@ -105,7 +105,8 @@ func parseRoster(revision int64, pairs []*mvccpb.KeyValue) (*roster, error) {
 		}
 		switch key {
 		case leaderKey:
-			r.leader, r.term = string(pair.Value), pair.CreateRevision
+			r.leader = string(pair.Value)
+			r.term = pair.CreateRevision
 		case rollCallKey:
 			r.rollCall = pair.ModRevision
 		}
@@ -113,7 +114,8 @@ func parseRoster(revision int64, pairs []*mvccpb.KeyValue) (*roster, error) {
 	for i := range r.nodes {
 		e := &r.nodes[i]
 		if pair := present[e.id]; pair != nil {
-			e.lease, e.announced = pair.Lease, pair.ModRevision
+			e.lease = pair.Lease
+			e.announced = pair.ModRevision
 			if err := json.Unmarshal(pair.Value, &e.presence); err != nil {
 				return nil, fmt.Errorf("cannot read %s in etcd: %w", pair.Key, err)
 			}

@@ -100,22 +100,31 @@ func (s *seat) resume(ctx context.Context) error {
 func (s *seat) config(state, peers string, log *etcdLog) *embed.Config {
 	c := embed.NewConfig()
 	c.Name, c.Dir = s.name, s.folder.path(etcdFolder)
-	c.ClusterState, c.InitialCluster, c.InitialClusterToken = state, peers, s.cluster
+	c.ClusterState = state
+	c.InitialCluster = peers
+	c.InitialClusterToken = s.cluster
 	c.ListenPeerUrls = []url.URL{{Scheme: "https", Host: s.raftPort.address}}
 	c.AdvertisePeerUrls = []url.URL{{Scheme: "https", Host: strings.TrimPrefix(s.raftURL, "https://")}}
 	// Clients are served in start, with gRPC alone: etcd's own listener adds
 	// HTTP pages, and waits for every open watch when it closes.
-	c.ListenClientUrls, c.AdvertiseClientUrls, c.EnableGRPCGateway = nil, nil, false
+	c.ListenClientUrls = nil
+	c.AdvertiseClientUrls = nil
+	c.EnableGRPCGateway = false
 	c.PeerTLSInfo = transport.TLSInfo{
 		CertFile: s.folder.path(certificateFile), KeyFile: s.folder.path(keyFile), TrustedCAFile: s.folder.path(authorityFile),
 		ClientCertAuth: true, ServerName: serverName, SkipClientSANVerify: true,
 	}
 	c.TlsMinVersion = "TLS1.3"
-	c.TickMs, c.ElectionMs = heartbeatMs, electionMs
+	c.TickMs = heartbeatMs
+	c.ElectionMs = electionMs
 	// The strict check would hold a cluster at two voters for 5 s; vote and remove make their own.
-	c.StrictReconfigCheck, c.MaxLearners = false, 1
-	c.AutoCompactionMode, c.AutoCompactionRetention = embed.CompactorModeRevision, "1000"
-	c.SnapshotCount, c.SnapshotCatchUpEntries, c.MaxWalFiles = snapshotEntries, catchUpEntries, 2
+	c.StrictReconfigCheck = false
+	c.MaxLearners = 1
+	c.AutoCompactionMode = embed.CompactorModeRevision
+	c.AutoCompactionRetention = "1000"
+	c.SnapshotCount = snapshotEntries
+	c.SnapshotCatchUpEntries = catchUpEntries
+	c.MaxWalFiles = 2
 	c.MaxRequestBytes = MaxValue + 64<<10
 	c.ZapLoggerBuilder = embed.NewZapLoggerBuilder(log.logger())
 	return c
@@ -149,7 +158,8 @@ func (s *seat) start(ctx context.Context, state, peers string) error {
 
 // launch starts etcd, which asks its peers with timeouts of its own and panics at damaged data.
 func launch(ctx context.Context, c *embed.Config) (*embed.Etcd, error) {
-	started, failed := make(chan *embed.Etcd), make(chan error, 1)
+	started := make(chan *embed.Etcd)
+	failed := make(chan error, 1)
 	go func() {
 		defer func() {
 			if cause := recover(); cause != nil {

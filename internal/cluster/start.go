@@ -118,7 +118,8 @@ func (m *Member) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	m.id, m.cluster = self.ID, self.Cluster
+	m.id = self.ID
+	m.cluster = self.Cluster
 	fingerprint, err := m.certify(self)
 	if err != nil {
 		return err
@@ -164,7 +165,9 @@ func (m *Member) start(ctx context.Context) error {
 		return err
 	}
 	err = m.folder.update(func(i *identity) {
-		i.Joined, i.Voter, i.Authority = true, i.Voter || founding, fingerprint
+		i.Joined = true
+		i.Voter = i.Voter || founding
+		i.Authority = fingerprint
 	})
 	if err != nil {
 		return err
@@ -192,7 +195,9 @@ func (m *Member) identify(ctx context.Context) (identity, error) {
 		}
 		return self, nil
 	}
-	self.ID, self.Host, self.Storage = cmp.Or(self.ID, newID(8)), c.Advertise, c.Storage
+	self.ID = cmp.Or(self.ID, newID(8))
+	self.Host = c.Advertise
+	self.Storage = c.Storage
 	if c.Join == nil {
 		if !self.Founder {
 			self.Founder, self.Cluster, self.Endpoints = true, newID(16), nil
@@ -203,7 +208,9 @@ func (m *Member) identify(ctx context.Context) (identity, error) {
 	if err != nil {
 		return self, err
 	}
-	self.Founder, self.Cluster, self.Endpoints = false, invitation.Cluster, invitation.Endpoints
+	self.Founder = false
+	self.Cluster = invitation.Cluster
+	self.Endpoints = invitation.Endpoints
 	return self, c.accept(invitation)
 }
 
@@ -243,7 +250,8 @@ func (m *Member) certify(self identity) (fingerprint string, err error) {
 
 // bind takes all three ports, so that a node which votes only later still finds its own free.
 func (m *Member) bind(self *identity) error {
-	c, p := m.config, &self.Ports
+	c := m.config
+	p := &self.Ports
 	if self.Voter && c.RaftPort != 0 && c.RaftPort != p.Raft {
 		return refuse("--raft-port is %d, but this node votes on port %d; keep that, or remove the node and join with an empty data folder", c.RaftPort, p.Raft)
 	}

@@ -41,18 +41,29 @@ func TestANodeThatDoesNotFitIsRefusedAndCanTryAgain(t *testing.T) {
 	}), "did not answer as a node")
 	unreachable := func(context.Context, string, bool) error { return errors.New("no marker") }
 	wantRefusal(t, with(c, func(c *Config) { c.CheckStorage = unreachable }), "no marker")
-	wantRefusal(t, with(c, func(c *Config) { c.CheckStorage, c.Join = unreachable, nil }), "no marker")
+	wantRefusal(t, with(c, func(c *Config) {
+		c.CheckStorage = unreachable
+		c.Join = nil
+	}), "no marker")
 
 	b := start(t, c)
 	awaitShape(t, a, "VS")
 	b.Close()
 	stranger := start(t, configure(t, nil))
 	wantRefusal(t, with(c, func(c *Config) { c.Join = configure(t, stranger).Join }), a.ClusterID(), stranger.ClusterID())
-	wantRefusal(t, with(c, func(c *Config) { c.Build, c.Join = "build-two", nil }), "build-one", "build-two")
+	wantRefusal(t, with(c, func(c *Config) {
+		c.Build = "build-two"
+		c.Join = nil
+	}), "build-one", "build-two")
 	wantRefusal(t, with(c, func(c *Config) { c.Token = "another" }), "WEIR_TOKEN", "--rotate-token")
 	wantRefusal(t, with(c, func(c *Config) { c.Storage = "/other" }), "/shared", "/other")
 	wantRefusal(t, with(c, func(c *Config) { c.Advertise = "localhost" }), "127.0.0.1", "localhost")
-	again := start(t, with(c, func(c *Config) { c.Join, c.PeerPort, c.EtcdPort, c.RaftPort = nil, 0, 0, 0 }))
+	again := start(t, with(c, func(c *Config) {
+		c.Join = nil
+		c.PeerPort = 0
+		c.EtcdPort = 0
+		c.RaftPort = 0
+	}))
 	if was, now := b.folder.read(), again.folder.read(); now.ID != was.ID || now.Ports != was.Ports {
 		t.Errorf("the node was %+v and is now %+v", was, now)
 	}
@@ -93,7 +104,10 @@ func TestAFoundingThatWasCutShortIsRepeatedWithTheSameID(t *testing.T) {
 	}
 	wantRefusal(t, c, "cut short")
 	m := start(t, c)
-	must(t, m.folder.update(func(i *identity) { i.Joined, i.Voter = false, false })) // as just before Start's last write
+	must(t, m.folder.update(func(i *identity) {
+		i.Joined = false
+		i.Voter = false
+	})) // as just before Start's last write
 	kill(m)
 	kill(start(t, c))
 	awaitShape(t, start(t, c), "V")
@@ -111,7 +125,11 @@ func TestAKilledClusterRestartsOnANewBuildAndToken(t *testing.T) {
 	var configs []Config
 	for _, m := range nodes {
 		kill(m)
-		configs = append(configs, with(m.config, func(c *Config) { c.Build, c.Token, c.RotateToken = "build-two", "new", true }))
+		configs = append(configs, with(m.config, func(c *Config) {
+			c.Build = "build-two"
+			c.Token = "new"
+			c.RotateToken = true
+		}))
 	}
 
 	ctx, cancel := context.WithCancel(bounded(t))

@@ -39,7 +39,8 @@ func (m *Member) vote() {
 		}
 		delay := 4 * retryDelay
 		if m.settled(r) {
-			settled, complaint = time.Now(), ""
+			settled = time.Now()
+			complaint = ""
 		} else if err := m.reseat(m.ctx, time.Since(settled)); err != nil && m.ctx.Err() == nil {
 			// It is no news to lose the race for the learner's place, or to ask for it twice
 			// in a second: etcd makes ids from the time, and refuses one that it has removed.
@@ -47,7 +48,9 @@ func (m *Member) vote() {
 			if err.Error() != complaint && !routine {
 				m.config.Log("warning: cannot change the cluster's voters yet: %v", err)
 			}
-			complaint, delay, changed = err.Error(), time.Second, nil
+			complaint = err.Error()
+			delay = time.Second
+			changed = nil
 		}
 		if !pause(m.ctx, delay, changed) {
 			return

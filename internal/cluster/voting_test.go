@@ -74,7 +74,9 @@ func TestANewNodeReplacesTheDeadOneAtItsAddress(t *testing.T) {
 
 	kill(old)
 	p := old.folder.read().Ports
-	successor.PeerPort, successor.EtcdPort, successor.RaftPort = p.Peer, p.Etcd, p.Raft
+	successor.PeerPort = p.Peer
+	successor.EtcdPort = p.Etcd
+	successor.RaftPort = p.Raft
 	m := start(t, successor)
 	if v := awaitShape(t, m, "VVV"); v.Nodes[2].ID != m.ID() {
 		t.Errorf("the nodes are %+v, want %s last", v.Nodes, m.ID())

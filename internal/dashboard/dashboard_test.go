@@ -10,7 +10,8 @@ import (
 )
 
 func get(path, etag string) *httptest.ResponseRecorder {
-	request, reply := httptest.NewRequest(http.MethodGet, path, nil), httptest.NewRecorder()
+	request := httptest.NewRequest(http.MethodGet, path, nil)
+	reply := httptest.NewRecorder()
 	request.Header.Set("If-None-Match", etag)
 	Handler().ServeHTTP(reply, request)
 	return reply

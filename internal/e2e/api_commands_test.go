@@ -71,11 +71,13 @@ func TestWrongAddressesAreRefusedByName(t *testing.T) {
 	u.mustFail(u.try("nodes"), 2, "-m ADDR")
 	u.mustFail(u.try("nodes", "remove"), 2, "remove ID")
 	o := u.try("list", "-m", "http://me:secret@127.0.0.1:0")
-	if u.mustFail(o, 2, "WEIR_TOKEN"); strings.Contains(o.stderr, "secret") {
+	u.mustFail(o, 2, "WEIR_TOKEN")
+	if strings.Contains(o.stderr, "secret") {
 		t.Fatalf("the error repeats a password: %s", o.stderr)
 	}
 	o = u.try("list", "--json", "-m", "127.0.0.1:0")
-	if u.mustFail(o, 1, "127.0.0.1:0 does not answer"); !strings.Contains(o.stdout, `"code":"unavailable"`) {
+	u.mustFail(o, 1, "127.0.0.1:0 does not answer")
+	if !strings.Contains(o.stdout, `"code":"unavailable"`) {
 		t.Fatalf("the JSON is %s", o.stdout)
 	}
 }
@@ -103,7 +105,8 @@ func TestGeneratedTokenServesTheClientsOfItsHome(t *testing.T) {
 	running := u.begin(argv("run --listen 127.0.0.1:0 user-totals --input events --output out --follow")...)
 	id := u.newestJob().ID
 	eventually(t, "the address", func() bool { return apiAnnouncement.MatchString(running.stderr.String()) })
-	url, token := apiAnnouncement.FindStringSubmatch(running.stderr.String())[1], strings.TrimSpace(u.contentOf("home/token"))
+	url := apiAnnouncement.FindStringSubmatch(running.stderr.String())[1]
+	token := strings.TrimSpace(u.contentOf("home/token"))
 
 	stranger := u.withEnv("WEIR_HOME=" + u.path("elsewhere"))
 	stranger.mustFail(stranger.try("list", "-m", url), 1, "needs the API token", "WEIR_TOKEN")
@@ -111,7 +114,8 @@ func TestGeneratedTokenServesTheClientsOfItsHome(t *testing.T) {
 	u.mustFail(u.try("list", "-m", strings.Replace(url, "http", "https", 1)), 2, "does not serve TLS")
 	u.run("cancel", "-m", url, id)
 	o := running.wait()
-	if u.mustFail(o, 1, u.path("home", "token"), "cancelled"); strings.Contains(o.stderr+o.stdout, token) {
+	u.mustFail(o, 1, u.path("home", "token"), "cancelled")
+	if strings.Contains(o.stderr+o.stdout, token) {
 		t.Fatalf("the server printed its token:\n%s", o.stderr)
 	}
 }
@@ -131,7 +135,8 @@ func TestAPIOverTLSWithAPrivateCA(t *testing.T) {
 	u.mustFail(u.try("list", "-m", strings.TrimPrefix(s.url, "https://")), 2, "write its address as "+s.url)
 	trusting := u.withEnv("SSL_CERT_FILE=" + u.path("cert.pem"))
 	var jobs []job.Status
-	if u.check(json.Unmarshal([]byte(trusting.run("list", "--json", "-m", s.url)), &jobs)); len(jobs) != 1 {
+	u.check(json.Unmarshal([]byte(trusting.run("list", "--json", "-m", s.url)), &jobs))
+	if len(jobs) != 1 {
 		t.Fatalf("the jobs are %+v", jobs)
 	}
 	trusting.mustFail(trusting.withEnv("WEIR_TOKEN=another").try("list", "-m", s.url), 1, "the token is wrong")

@@ -23,14 +23,18 @@ func (u *user) lingerAsKilled(id string) {
 	listener, err := net.Listen("unix", socket)
 	u.check(err)
 	listener.(*net.UnixListener).SetUnlinkOnClose(false)
-	u.t.Cleanup(func() { _, _ = listener.Close(), folder.Close() })
+	u.t.Cleanup(func() {
+		_ = listener.Close()
+		_ = folder.Close()
+	})
 	go func() {
 		for range 3 {
 			if connection, err := listener.Accept(); err == nil {
 				_ = connection.Close()
 			}
 		}
-		_, _ = listener.Close(), lock.Unlock()
+		_ = listener.Close()
+		_ = lock.Unlock()
 	}()
 }
 

@@ -57,7 +57,8 @@ func (s *apiServer) request(line string, body io.Reader) *http.Request {
 	method, path, _ := strings.Cut(strings.Replace(line, "/ID", "/"+s.id, 1), " ")
 	request, err := http.NewRequestWithContext(s.u.t.Context(), method, s.url+path, body)
 	s.u.check(err)
-	if request.Close = true; s.token != "" {
+	request.Close = true
+	if s.token != "" {
 		request.Header.Set("Authorization", "Bearer "+s.token)
 	}
 	return request

@@ -90,7 +90,8 @@ func TestPluginIsUploadedOnlyIfTheServerLacksIt(t *testing.T) {
 	t.Setenv("WEIR_TOKEN", apiToken)
 	u := newUser(t)
 	u.smallFeed(1)
-	home, spec := jobstore.Home(u.path("server")), job.NewSpec()
+	home := jobstore.Home(u.path("server"))
+	spec := job.NewSpec()
 	spec.Job, spec.Args = "user-totals", argv("--input ? --output ? --follow", u.path("events"), u.path("out"))
 	jobs := supervisor.New(supervisor.LocalConfig(home, nil, func(string) error { return nil }))
 	j, _, err := jobs.Start(t.Context(), spec, supervisor.Console{Log: func(logs.Entry) {}})
@@ -104,12 +105,14 @@ func TestPluginIsUploadedOnlyIfTheServerLacksIt(t *testing.T) {
 	mustUpload := func(want bool) {
 		t.Helper()
 		o := u.try("upgrade", "-m", listener.URL, j.ID(), "job.so")
-		if u.mustFail(o, 1, "plugin.Open"); strings.Contains(o.stderr, "uploading") != want {
+		u.mustFail(o, 1, "plugin.Open")
+		if strings.Contains(o.stderr, "uploading") != want {
 			t.Fatalf("want an upload %t, and got:\n%s", want, o.stderr)
 		}
 	}
 	mustUpload(true)
-	s, hash := &apiServer{u: u, url: listener.URL, token: apiToken}, fmt.Sprintf("%x", sha256.Sum256([]byte("content")))
+	s := &apiServer{u: u, url: listener.URL, token: apiToken}
+	hash := fmt.Sprintf("%x", sha256.Sum256([]byte("content")))
 	s.ask("PUT /v1/weir/plugins/"+hash, "content", http.StatusOK, hash)
 	s.ask("GET /v1/weir/plugins/"+hash, "", http.StatusOK, `{"plugin":"sha256:`+hash)
 	mustUpload(false)

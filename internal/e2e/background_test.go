@@ -47,7 +47,9 @@ func (u *user) begin(args ...string) *background {
 func (u *user) beginWith(adjust func(*exec.Cmd), args ...string) *background {
 	u.t.Helper()
 	b := &background{u: u, cmd: u.command(u.t.Context(), args...), ended: make(chan struct{})}
-	b.cmd.Stdout, b.cmd.Stderr, b.cmd.SysProcAttr = &b.stdout, &b.stderr, &syscall.SysProcAttr{Setpgid: true}
+	b.cmd.Stdout = &b.stdout
+	b.cmd.Stderr = &b.stderr
+	b.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	adjust(b.cmd)
 	if err := b.cmd.Start(); err != nil {
 		u.t.Fatal(err)

@@ -23,7 +23,9 @@ import (
 
 func TestTheSavepointCycleRunsInABucket(t *testing.T) {
 	u := newParallelUser(t)
-	s, f, turn := u.newSeaweed(), u.smallFeed(4), 0
+	s := u.newSeaweed()
+	f := u.smallFeed(4)
+	turn := 0
 	f.rescale("badger", "--checkpoint-dir s3://weir/jobs --checkpoint-interval 100ms", "user-totals", func(flags []string) string {
 		id := u.follow(append(flags, "--restarts", "1"), "user-totals")
 		turn++
@@ -78,7 +80,8 @@ func TestTheSavepointCycleRunsInABucket(t *testing.T) {
 
 func TestAJobRidesOutAServerThatStopsMidUpload(t *testing.T) {
 	u := newParallelUser(t)
-	s, f := u.newSeaweed(), u.newFeed(3, 1, 3000, 20_000)
+	s := u.newSeaweed()
+	f := u.newFeed(3, 1, 3000, 20_000)
 	const job = "test:held --padding 7000"
 	id := f.follow("-p 1 --checkpoint-dir s3://weir/jobs --checkpoint-interval 0 " + job)
 	stopOnce := sync.OnceFunc(s.stop)
@@ -158,7 +161,8 @@ func (s *seaweed) versions(prefix string) (all, hidden int) {
 
 func TestAnIdleJobOnlyReadsItsLeaseAndAVersionedBucketKeepsNothingOld(t *testing.T) {
 	u := newParallelUser(t)
-	s, f := u.newSeaweed(), u.smallFeed(6)
+	s := u.newSeaweed()
+	f := u.smallFeed(6)
 	_, err := s.client().PutBucketVersioning(t.Context(), &s3.PutBucketVersioningInput{
 		Bucket: new("weir"), VersioningConfiguration: &types.VersioningConfiguration{Status: types.BucketVersioningStatusEnabled},
 	})

@@ -93,7 +93,8 @@ func (c *chaos) kill(worker int) (victim string) {
 
 // strike kills once, and returns the worker that there was.
 func (c *chaos) strike(lastWorker int) (worker int) {
-	aim, began := []string{"restore", "checkpoint", "savepoint", "stop"}[c.random.IntN(4)], -1
+	aim := []string{"restore", "checkpoint", "savepoint", "stop"}[c.random.IntN(4)]
+	began := -1
 	status := c.reach(func(s job.Status) bool {
 		if began < 0 {
 			began = s.CheckpointsCompleted
@@ -102,20 +103,24 @@ func (c *chaos) strike(lastWorker int) (worker int) {
 	})
 	var saving sync.WaitGroup
 	var saved api.Saved
-	if request := (job.SavepointRequest{Native: c.random.IntN(2) == 0, Stop: aim == "stop"}); aim == "savepoint" || aim == "stop" {
+	request := (job.SavepointRequest{Native: c.random.IntN(2) == 0, Stop: aim == "stop"})
+	if aim == "savepoint" || aim == "stop" {
 		saving.Go(func() { saved, _ = c.client(status.ID).Savepoint(c.t.Context(), request) })
 	}
 	span := cmp.Or(c.spans[aim], 0.04)
 	time.Sleep(time.Duration(c.random.Float64() * span * float64(time.Second)))
 	missed := aim == "restore" && c.status().State == job.Running
 	victim := c.kill(status.PIDs[0])
-	if saving.Wait(); missed || saved.Path != "" {
-		c.spans[aim], aim = span*0.7, "checkpoint"
+	saving.Wait()
+	if missed || saved.Path != "" {
+		c.spans[aim] = span * 0.7
+		aim = "checkpoint"
 	} else if aim != "checkpoint" { // one follows another
 		c.spans[aim] = span * 1.1
 	}
 	if saved.Path != "" && c.inspect(saved.Path).Stopped {
-		if c.from = saved.Path; c.running != nil {
+		c.from = saved.Path
+		if c.running != nil {
 			c.mustSucceed(c.running.wait())
 		}
 		c.running = nil

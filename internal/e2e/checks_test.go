@@ -37,7 +37,8 @@ func argv(line string, values ...string) []string {
 	args := strings.Fields(line)
 	for i, arg := range args {
 		if arg == "?" {
-			args[i], values = values[0], values[1:]
+			args[i] = values[0]
+			values = values[1:]
 		}
 	}
 	return args
@@ -116,7 +117,8 @@ func (u *user) mustRefuse(args []string, says ...string) {
 	before := u.tree(u.dir)
 	for _, run := range [][]string{{"run"}, {"run", "-d"}} {
 		o := u.try(slices.Concat(run, args)...)
-		if u.mustFail(o, 1, says...); o.stdout != "" {
+		u.mustFail(o, 1, says...)
+		if o.stdout != "" {
 			u.t.Fatalf("a refused job printed %q", o.stdout)
 		}
 		u.awaitNoProcesses()

@@ -84,7 +84,8 @@ func (r *trial) outlivesAFrozenSupervisor() {
 func (r *trial) breaks(cue, says string) {
 	r.t.Helper()
 	r.flow()
-	before, began := r.awaitOn(r.id, 3).Restarts, time.Now()
+	before := r.awaitOn(r.id, 3).Restarts
+	began := time.Now()
 	r.write(cue, "")
 	status := r.await(r.id, "a restart", func(s job.Status) bool { return s.Restarts > before })
 	r.mustFail(outcome{stderr: status.Error}, 0, says)
@@ -119,7 +120,8 @@ func TestAClusterKeepsOutputExactThroughEveryLoss(t *testing.T) {
 
 func TestNodesThatAreStoppedHandTheirWorkOver(t *testing.T) {
 	u := newParallelUser(t)
-	f, events := u.newFleet("node", "shared", 3), u.smallFeed(4)
+	f := u.newFleet("node", "shared", 3)
+	events := u.smallFeed(4)
 	id := f.run(argv("run -d -p 3 --restarts 0 --checkpoint-interval 0 user-totals --input events --output out --follow")...)
 	// With no periodic checkpoints, only a hand-over can have committed what was read.
 	handOver := func(portions int, members ...*member) {

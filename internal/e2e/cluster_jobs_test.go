@@ -66,7 +66,8 @@ func readsFilesThatAppear(f *fleet) {
 	for file := range 12 {
 		f.write(".next", fmt.Sprintf("user,amount\nuser-%d,%d\n", file, file))
 		f.check(os.Rename(f.path(".next"), f.path("events", fmt.Sprint(file, ".csv"))))
-		if want = append(want, fmt.Sprintf(`{"user":"user-%d","count":1,"total":%[1]d}`, file)); file%4 == 3 {
+		want = append(want, fmt.Sprintf(`{"user":"user-%d","count":1,"total":%[1]d}`, file))
+		if file%4 == 3 {
 			f.awaitCommitted("out", len(want))
 		}
 	}

@@ -21,7 +21,8 @@ import (
 func TestANodeThatDoesNotFitIsRefusedAtOnce(t *testing.T) {
 	u := newParallelUser(t)
 	f := u.newFleet("node", "/proc/self/cwd/shared", 1) // another folder for a node that is started elsewhere
-	first, otherBuild := f.members[0], u.path("other-weir")
+	first := f.members[0]
+	otherBuild := u.path("other-weir")
 	u.tool(".", "sh", "-c", `cp "$0" other-weir && echo >> other-weir`, u.weir) // a file that this process had written might still be open in a child
 	for name, c := range map[string]struct {
 		change func(newcomer *user) (flags string)
@@ -84,7 +85,8 @@ func (u *user) listeningPorts(pid int) (ports []int) {
 			if columns := strings.Fields(line); columns[3] == listening && slices.Contains(sockets, "socket:["+columns[9]+"]") {
 				host, hex, _ := strings.Cut(columns[1], ":")
 				port, _ := strconv.ParseInt(hex, 16, 32)
-				if ports = append(ports, int(port)); host != "0100007F" {
+				ports = append(ports, int(port))
+				if host != "0100007F" {
 					u.t.Errorf("port %d is bound to %s, and not to the host of --listen", port, host)
 				}
 			}
@@ -115,7 +117,8 @@ func TestNoPortOfANodeAnswersAStranger(t *testing.T) {
 		if slices.ContainsFunc(f.members, func(m *member) bool { return m.address == address }) {
 			for path, want := range map[string]int{"/healthz": 200, "/readyz": 200, "/jobs": 401, "/v1/weir/nodes": 401, "/v1/weir/invitation": 401, "/workers": 401} {
 				response, err := http.Get("http://" + address + path)
-				if u.check(err); response.Body.Close() != nil || response.StatusCode != want {
+				u.check(err)
+				if response.Body.Close() != nil || response.StatusCode != want {
 					t.Errorf("%s answers %s", path, response.Status)
 				}
 			}

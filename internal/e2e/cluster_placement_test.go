@@ -15,12 +15,14 @@ import (
 
 func TestLosingTheLeaderCostsOnlyTheJobsThatRanOnIt(t *testing.T) {
 	u := newParallelUser(t)
-	f, events := u.newFleet("node", "shared", 3), u.smallFeed(4)
+	f := u.newFleet("node", "shared", 3)
+	events := u.smallFeed(4)
 	leader, followers := f.roles()
 	f.use(followers[0])
 	outputs := map[string]string{}
 	for i := range 10 {
-		output, parallelism := fmt.Sprint("out", i), []string{"1", "1", "1", "2", "3"}[i%5]
+		output := fmt.Sprint("out", i)
+		parallelism := []string{"1", "1", "1", "2", "3"}[i%5]
 		outputs[f.run(argv("run -d -p ? --checkpoint-interval 500ms user-totals --input events --output ? --follow", parallelism, output)...)] = output
 	}
 	feedAll := func() {
@@ -85,7 +87,8 @@ func BenchmarkIdleCluster(b *testing.B) {
 	for _, flags := range []string{"", "-p 1"} {
 		b.Run("flags="+flags, func(b *testing.B) {
 			u := newUser(b)
-			f, events := u.newFleet("node", "shared", 3), u.smallFeed(1)
+			f := u.newFleet("node", "shared", 3)
+			events := u.smallFeed(1)
 			for i := range jobs {
 				f.run(argv("run -d "+flags+" user-totals --input events --output ? --follow", fmt.Sprint("out", i))...)
 			}

@@ -25,7 +25,8 @@ func (u *user) behindProxy() (asked *sharedBuffer) {
 
 func TestNodesReachEachOtherPastAProxy(t *testing.T) {
 	u := newParallelUser(t)
-	asked, events := u.behindProxy(), u.smallFeed(1)
+	asked := u.behindProxy()
+	events := u.smallFeed(1)
 	f := u.newFleet("node", "shared", 0)
 	for range 3 {
 		m := f.add()
@@ -40,17 +41,20 @@ func TestNodesReachEachOtherPastAProxy(t *testing.T) {
 		return f.nodes().CanLoseNode
 	})
 	f.run(argv("run -p 3 user-totals --input events --output out")...)
-	if u.mustHaveCommitted(events.want, "out"); asked.String() != "" {
+	u.mustHaveCommitted(events.want, "out")
+	if asked.String() != "" {
 		t.Errorf("the proxy was asked for %s", asked)
 	}
 }
 
 func TestANodeReachesItsBucketThroughAProxy(t *testing.T) {
 	u := newParallelUser(t)
-	asked, m := u.behindProxy(), u.newFleet("node", "s3://bucket/", 0).add()
+	asked := u.behindProxy()
+	m := u.newFleet("node", "s3://bucket/", 0).add()
 	endpoint := strings.Replace(m.address, "127.0.0.1", proxiedLoopback, 1)
 	m.fleet.env = slices.Concat(m.fleet.env, []string{"AWS_ENDPOINT_URL=http://" + endpoint, "AWS_ACCESS_KEY_ID=key", "AWS_SECRET_ACCESS_KEY=secret"})
-	if u.mustFail(m.fleet.try(m.args()...), 1, "cannot use the storage"); !strings.Contains(asked.String(), endpoint) {
+	u.mustFail(m.fleet.try(m.args()...), 1, "cannot use the storage")
+	if !strings.Contains(asked.String(), endpoint) {
 		t.Errorf("the proxy was asked for %q", asked)
 	}
 }

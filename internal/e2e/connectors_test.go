@@ -91,7 +91,9 @@ func (s *journalStager) Prepare(_ context.Context, checkpoint uint64) (string, e
 func (*journalStager) Close() error { return nil }
 
 func connectorsJob(j *jobs.Job) {
-	dieAt, blockAt, rate := j.Flags.String("die-at", "", ""), j.Flags.String("block-at", "", ""), j.Flags.Int("rate", 0, "")
+	dieAt := j.Flags.String("die-at", "", "")
+	blockAt := j.Flags.String("block-at", "", "")
+	rate := j.Flags.Int("rate", 0, "")
 	j.Parse()
 	jobs.From(j, "numbers", numbers{splits: 5, limit: 10_000}, jobs.Rate(*rate)).To("journal", jobs.ExactlyOnce(journal{*dieAt, *blockAt, new(uint64)}))
 }
@@ -139,7 +141,8 @@ func TestStalledCommitTimesOutAndIsPublishedLater(t *testing.T) {
 	u.write("go-on", "")
 	u.awaitCommitted("out", 1)
 	j := u.await(id, "a checkpoint", func(s job.Status) bool { return s.CheckpointError == "" })
-	if u.run("cancel", id); j.Restarts > 0 {
+	u.run("cancel", id)
+	if j.Restarts > 0 {
 		t.Fatalf("the job restarted: %s", j.Error)
 	}
 	u.run("run", "-s", j.Checkpoints, "test:connectors")

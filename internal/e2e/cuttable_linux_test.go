@@ -39,7 +39,8 @@ func obeyNetworkCues() {
 
 func acceptedConnections() (descriptors []int) {
 	entries, _ := os.ReadDir("/proc/self/fd")
-	ports, listening := map[int]int{}, 0
+	ports := map[int]int{}
+	listening := 0
 	for _, entry := range entries {
 		fd, _ := strconv.Atoi(entry.Name())
 		name, _ := unix.Getsockname(fd)

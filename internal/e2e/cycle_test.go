@@ -24,7 +24,8 @@ func init() {
 // given the flags of run, and returns its savepoint.
 func (f *feed) rescale(backend, flags, job string, leg func(flags []string) (savepoint string)) {
 	f.u.t.Helper()
-	turn, restore := slices.Index(backends, backend), []string(nil)
+	turn := slices.Index(backends, backend)
+	restore := []string(nil)
 	for i, parallelism := range []int{1, 4, 3} {
 		run := argv(fmt.Sprintf("-p %d --backend %s --restarts 0 %s", parallelism, backends[(turn+i)%2], flags))
 		restore = []string{"-s", leg(slices.Concat(run, restore))}
@@ -60,10 +61,12 @@ type paddedTally struct {
 // until a barrier has passed a source. The barrier thus finds records in flight,
 // and the cue "in-flight" says how many.
 func heldJob(j *jobs.Job) {
-	hold, padding := j.Flags.Int64("hold", 0, ""), j.Flags.Int("padding", 0, "")
+	hold := j.Flags.Int64("hold", 0, "")
+	padding := j.Flags.Int("padding", 0, "")
 	payments, output := readPayments(j)
 	var read, taken atomic.Int64
-	barrier, holding := make(chan struct{}), sync.OnceFunc(func() { giveCue("holding", 1) })
+	barrier := make(chan struct{})
+	holding := sync.OnceFunc(func() { giveCue("holding", 1) })
 	payments = jobs.Filter(payments, func(payment) bool { read.Add(1); return true })
 	payments.To("barriers", tap[payment]{
 		write: func(context.Context, []payment) error { return nil },
@@ -147,7 +150,8 @@ func mapsJob(j *jobs.Job) {
 	cueAfter := j.Flags.Int64("cue-after", 0, "")
 	payments, output := readPayments(j)
 	brakes := jobs.Value[string, brake]("brake")
-	counts, sums := jobs.Value[string, map[int64]int64]("counts"), jobs.Value[string, map[int64]int64]("sums")
+	counts := jobs.Value[string, map[int64]int64]("counts")
+	sums := jobs.Value[string, map[int64]int64]("sums")
 	var processed atomic.Int64
 	jobs.Process(jobs.KeyBy(payments, userOf), "totals-per-user", func(c *totalsContext, p payment) error {
 		brakes.Set(c, brake{On: true})
@@ -155,14 +159,18 @@ func mapsJob(j *jobs.Job) {
 			counts.Set(c, map[int64]int64{})
 			sums.Set(c, map[int64]int64{})
 		}
-		count, sum, result := counts.Get(c), sums.Get(c), userTotal{User: c.Key()}
+		count := counts.Get(c)
+		sum := sums.Get(c)
+		result := userTotal{User: c.Key()}
 		count[p.Amount%7]++
 		counts.Set(c, count)
 		sum[p.Amount%7] += p.Amount
 		for bucket := range count {
-			result.Count, result.Total = result.Count+count[bucket], result.Total+sum[bucket]
+			result.Count = result.Count + count[bucket]
+			result.Total = result.Total + sum[bucket]
 		}
-		if c.Emit(result); processed.Add(1) == *cueAfter {
+		c.Emit(result)
+		if processed.Add(1) == *cueAfter {
 			giveCue("changed", 1)
 		}
 		return nil

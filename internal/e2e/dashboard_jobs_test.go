@@ -45,7 +45,8 @@ func hotKeyJob(j *jobs.Job) {
 	j.Parse()
 	clicks := j.Counter("clicks_seen")
 	even := countedBy(endlessNumbers(j, "clicks", jobs.Rate(5000)).Name("Clicks"), "per-page", evenKey, func(n int64) error {
-		if clicks.Add(1); n%100 == 0 && os.Remove("fail") == nil {
+		clicks.Add(1)
+		if n%100 == 0 && os.Remove("fail") == nil {
 			return errors.New("the cue says " + markup)
 		}
 		return nil

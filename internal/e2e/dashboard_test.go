@@ -48,7 +48,8 @@ func (u *user) browse(script string, v browsing) {
 	ctx, cancel := context.WithTimeout(u.t.Context(), 3*patience)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "node", path, string(settings))
-	cmd.Dir, cmd.WaitDelay = u.dir, 10*time.Second
+	cmd.Dir = u.dir
+	cmd.WaitDelay = 10 * time.Second
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) } // so that it closes the browser
 	if output, err := cmd.CombinedOutput(); err != nil {
 		u.t.Fatalf("%s: %v\n%s", script, err, output)
@@ -61,7 +62,8 @@ func TestDashboardFollowsAJobFromSignInToStop(t *testing.T) {
 	u.useAPITokens()
 	o := u.try(argv("run -d -p 2 --listen 127.0.0.1:0 --checkpoint-interval 500ms --name ? test:hot-key", markup)...)
 	id := u.mustSucceed(o, "serving the API at")
-	v.URL, v.Token = apiAnnouncement.FindStringSubmatch(o.stderr)[1], apiToken
+	v.URL = apiAnnouncement.FindStringSubmatch(o.stderr)[1]
+	v.Token = apiToken
 	u.browse("job.mjs", v)
 	j := u.awaitState(id, job.Finished)
 	if saved := u.inspect(j.Savepoint); j.Parallelism != 3 || !saved.Stopped {
@@ -76,7 +78,8 @@ func TestDashboardOfAClusterPointsAtTheSlowOperator(t *testing.T) {
 	f := u.newFleet("node", u.path("storage"), 1)
 	slow := f.run(argv("run -d -p 1 --backend memory --checkpoint-interval 0 --name slow test:slow-operator")...)
 	f.run(argv("run -d -p 1 --backend memory --name twenty test:twenty-operators")...)
-	v.URL, v.Token = "http://"+f.members[0].address, clusterToken
+	v.URL = "http://" + f.members[0].address
+	v.Token = clusterToken
 	u.browse("cluster.mjs", v)
 	f.awaitState(slow, job.Canceled)
 }

@@ -14,7 +14,8 @@ import (
 // TestARelease builds weir from a git URL as a release is built, and uses it once the clones have gone. "make test-dist" runs it.
 func TestARelease(t *testing.T) {
 	const version = "v0.9.9"
-	admin, project := newUser(t), projectFolder(t)
+	admin := newUser(t)
+	project := projectFolder(t)
 	url := admin.commit(project, "weir.git")
 	admin.tool("weir.git", "git", "tag", version)
 	for _, clone := range []string{"clone", "another clone"} {

@@ -56,7 +56,8 @@ func installsWhatIsPacked(u *user, project, binary, unpacked string) {
 func namesItsBuild(u *user, version string) {
 	executable, err := os.ReadFile(u.weir)
 	u.check(err)
-	build, platform := fmt.Sprintf("%.8x", sha256.Sum256(executable)), runtime.GOOS+"/"+runtime.GOARCH
+	build := fmt.Sprintf("%.8x", sha256.Sum256(executable))
+	platform := runtime.GOOS + "/" + runtime.GOARCH
 	usual := u.env
 	defer func() { u.env = usual }()
 	u.env = []string{} // there is no home where packages are built

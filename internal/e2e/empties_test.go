@@ -47,11 +47,14 @@ func printIf[V any](value V, present bool) []string {
 
 // keepEmpty stores a value at a visit in second 0, and says what it has at any other.
 func keepEmpty[V any](visits jobs.Stream[visit], uid string, empty V) jobs.Stream[string] {
-	value, living := jobs.Value[string, V]("value"), jobs.Value[string, V]("living", jobs.TTL(time.Hour))
-	list, entries := jobs.ListOf[string, V]("list"), jobs.MapOf[string, string, V]("map")
+	value := jobs.Value[string, V]("value")
+	living := jobs.Value[string, V]("living", jobs.TTL(time.Hour))
+	list := jobs.ListOf[string, V]("list")
+	entries := jobs.MapOf[string, string, V]("map")
 	reduced := jobs.Reducing[string]("reducing", func(_, next V) V { return next })
 	aggregated := jobs.Aggregating[string]("aggregating", func(_, next V) V { return next })
-	rules, timers := jobs.Broadcast[string, V]("broadcast"), jobs.EventTimers[string]("timers")
+	rules := jobs.Broadcast[string, V]("broadcast")
+	timers := jobs.EventTimers[string]("timers")
 	stores := jobs.Filter(visits, func(v visit) bool { return v.Second == 0 })
 	keyed := jobs.ProcessWith(jobs.KeyBy(visits, keyOfVisit), uid, jobs.Processor[string, visit, string]{
 		Process: func(c *jobs.Context[string, string], v visit) error {
@@ -81,7 +84,8 @@ func keepEmpty[V any](visits jobs.Stream[visit], uid string, empty V) jobs.Strea
 			return say(c, "%s %q has the window %v", uid, c.Key(), printEach(acc))
 		})
 
-	shared, whole := jobs.SplitList[V]("split"), jobs.UnionList[V]("union")
+	shared := jobs.SplitList[V]("split")
+	whole := jobs.UnionList[V]("union")
 	lists := jobs.StatefulFlatMap(stores, uid+"-lists", func(context.Context, jobs.Task) (jobs.FlatMapper[visit, string], error) {
 		return jobs.FlatMapper[visit, string]{
 			FlatMap: func(e *jobs.Emitter[string], _ visit) error {
@@ -114,7 +118,8 @@ func TestEmptyValuesAndKeysStayDistinctFromAbsentOnes(t *testing.T) {
 				u := newParallelUser(t)
 				u.visits("in/0.jsonl", "", 0)
 				id := u.detach("-p 2 --backend ? --checkpoint-interval 50ms test:empties", backend)
-				if u.awaitRecords(id, 1); by == "savepoint" {
+				u.awaitRecords(id, 1)
+				if by == "savepoint" {
 					id = u.detach("-p 3 --backend ? -s ? test:empties", backend, u.run("stop", id))
 				} else {
 					u.awaitCheckpoints(id, 2)

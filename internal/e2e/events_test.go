@@ -19,7 +19,8 @@ func (u *user) writeEvents(files, eventsPerFile, usersPerFile int) (want []strin
 		var content strings.Builder
 		counts, totals := make([]int, usersPerFile), make([]int, usersPerFile)
 		for range eventsPerFile {
-			n, amount := random.IntN(usersPerFile), random.IntN(2000)-500
+			n := random.IntN(usersPerFile)
+			amount := random.IntN(2000) - 500
 			counts[n], totals[n] = counts[n]+1, totals[n]+amount
 			fmt.Fprintf(&content, "{\"user\":\"user-%d-%d\",\"amount\":%d}\n", file, n, amount)
 			want = append(want, fmt.Sprintf(`{"user":"user-%d-%d","count":%d,"total":%d}`, file, n, counts[n], totals[n]))

@@ -23,9 +23,12 @@ func expiringJob(j *jobs.Job) {
 	keyed := jobs.KeyBy(jobs.Filter(draws, func(d draw) bool { return d.N < expiringKeys }), func(d draw) int64 { return d.N })
 	var out []jobs.Stream[string]
 	for uid, ttl := range map[string]jobs.StateOption{"by-clock": jobs.TTL(*life), "by-event": jobs.EventTimeTTL(time.Minute)} {
-		value, list, entries := jobs.Value[int64, draw]("value", ttl), jobs.ListOf[int64, draw]("list", ttl), jobs.MapOf[int64, int64, draw]("map", ttl)
+		value := jobs.Value[int64, draw]("value", ttl)
+		list := jobs.ListOf[int64, draw]("list", ttl)
+		entries := jobs.MapOf[int64, int64, draw]("map", ttl)
 		keep := func(_, next draw) draw { return next }
-		reduced, aggregated := jobs.Reducing[int64]("reducing", keep, ttl), jobs.Aggregating[int64]("aggregating", keep, ttl)
+		reduced := jobs.Reducing[int64]("reducing", keep, ttl)
+		aggregated := jobs.Aggregating[int64]("aggregating", keep, ttl)
 		out = append(out, jobs.Process(keyed, uid, func(c *jobs.Context[int64, string], d draw) error {
 			value.Set(c, d)
 			reduced.Add(c, d)
@@ -84,7 +87,8 @@ func TestStateOfKeysThatNeverReturnShrinksToNothing(t *testing.T) {
 				return left == 0
 			})
 			summary := u.inspect(u.run("stop", id))
-			if t.Logf("the last savepoint has %d bytes, of %d", summary.Bytes, u.inspect(savepoint).Bytes); summary.Drained || summary.Bytes > little {
+			t.Logf("the last savepoint has %d bytes, of %d", summary.Bytes, u.inspect(savepoint).Bytes)
+			if summary.Drained || summary.Bytes > little {
 				t.Fatalf("the last savepoint is %+v", summary)
 			}
 		})

@@ -21,7 +21,8 @@ func init() { testJobs["test:faulty"] = faultyJob }
 // "mallory" and, unless it is targeted, at the hundredth record there.
 func faultyJob(j *jobs.Job) {
 	fault, in := j.Flags.String("fault", "", ""), j.Flags.String("in", "", "")
-	attempts, targeted := j.Flags.Uint64("attempts", 1000, "that are faulty"), j.Flags.Bool("targeted", false, "")
+	attempts := j.Flags.Uint64("attempts", 1000, "that are faulty")
+	targeted := j.Flags.Bool("targeted", false, "")
 	payments, output := readPayments(j)
 	var attempt, records atomic.Uint64
 	strike := func(place, user string) error {
@@ -83,7 +84,8 @@ func TestFaultsNameTheOperatorAndTheRecord(t *testing.T) {
 		} {
 			fault, restarts, _ := strings.Cut(fault, " ")
 			o := u.try(argv("run -p 1 --backend memory "+restarts+" test:faulty --targeted --fault ? --in ?", fault, in)...)
-			if u.mustFail(o, 1, says...); strings.Contains(o.stderr, "restarting") {
+			u.mustFail(o, 1, says...)
+			if strings.Contains(o.stderr, "restarting") {
 				t.Errorf("the job restarted:\n%s", o.stderr)
 			}
 		}
@@ -105,7 +107,8 @@ func TestPassingFaultsRestartTheJobWithExactOutput(t *testing.T) {
 			f := u.newFeed(2, 3, 1000, 50)
 			savepoint := u.run("stop", f.follow("user-totals"))
 			o := f.finish("-p 3 --checkpoint-interval 0 -s ? test:faulty --attempts 2 --fault ? --in ?", savepoint, c.fault, c.in)
-			if u.mustSucceed(o, "restarting", c.says); u.newestJob().Restarts != 2 {
+			u.mustSucceed(o, "restarting", c.says)
+			if u.newestJob().Restarts != 2 {
 				t.Errorf("the job restarted %d times", u.newestJob().Restarts)
 			}
 			u.mustHaveNothingStaged()
@@ -150,7 +153,8 @@ func TestMalformedRecordFailsTheJobAndLosesNothing(t *testing.T) {
 	f.more()
 	u.appendTo(file, bad)
 	f.more()
-	o, j := running.wait(), u.newestJob()
+	o := running.wait()
+	j := u.newestJob()
 	u.mustFail(o, 1, "events-1.jsonl:601:", "amount", "lots", "-s "+u.path("checkpoints", j.ID))
 	if j.State != job.Failed || j.Restarts > 0 || j.RecordsSkipped > 0 {
 		t.Fatalf("the job ended as %+v", j)

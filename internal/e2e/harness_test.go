@@ -75,7 +75,8 @@ func newUserIn(t testing.TB, dir string) *user {
 			if !j.State.Ended() {
 				u.try("cancel", j.ID)
 			}
-			if log, _ := os.ReadFile(j.Log); t.Failed() {
+			log, _ := os.ReadFile(j.Log)
+			if t.Failed() {
 				t.Logf("log of job %s:\n%.5000s", j.ID, log)
 			}
 		}
@@ -106,7 +107,8 @@ type outcome struct {
 
 func (u *user) command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, u.weir, args...)
-	cmd.Dir, cmd.Env = u.dir, u.env
+	cmd.Dir = u.dir
+	cmd.Env = u.env
 	return cmd
 }
 
@@ -117,8 +119,10 @@ func (u *user) try(args ...string) outcome {
 	defer cancel()
 	var stdout, stderr bytes.Buffer
 	cmd := u.command(ctx, args...)
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	if err := cmd.Run(); ctx.Err() != nil || cmd.ProcessState == nil {
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
+	err := cmd.Run()
+	if ctx.Err() != nil || cmd.ProcessState == nil {
 		u.t.Fatalf("weir %q: %v\n%s", args, err, &stderr)
 	}
 	return outcome{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}

@@ -31,9 +31,12 @@ func (s *swollen) UnmarshalBinary(data []byte) error {
 // hoardJob keeps an element for each record: in one key's list or map, or each in the value
 // of a key of its own. At the end it emits the numbers of those that are intact.
 func hoardJob(j *jobs.Job) {
-	in, size := j.Flags.String("in", "", ""), j.Flags.Int("size", 0, "")
+	in := j.Flags.String("in", "", "")
+	size := j.Flags.Int("size", 0, "")
 	j.Parse()
-	list, entries, value := jobs.ListOf[int64, swollen]("list"), jobs.MapOf[int64, int64, swollen]("map"), jobs.Value[int64, swollen]("value")
+	list := jobs.ListOf[int64, swollen]("list")
+	entries := jobs.MapOf[int64, int64, swollen]("map")
+	value := jobs.Value[int64, swollen]("value")
 	keyed := jobs.KeyBy(jobs.From(j, "draws", rationed(1)), func(d draw) int64 {
 		if *in == "value" {
 			return d.N
@@ -42,7 +45,8 @@ func hoardJob(j *jobs.Job) {
 	})
 	jobs.ProcessWith(keyed, "hoard", jobs.Processor[int64, draw, int64]{
 		Process: func(c *jobs.Context[int64, int64], d draw) error {
-			switch element := swell(d.N, *size); *in {
+			element := swell(d.N, *size)
+			switch *in {
 			case "list":
 				list.Append(c, element)
 			case "map":

@@ -70,12 +70,14 @@ func TestUndecodableRecordsReachTheirSideOutputOnce(t *testing.T) {
 	var got []string
 	for _, line := range u.committed("rejects") {
 		var r jobs.Rejected
-		if u.check(json.Unmarshal([]byte(line), &r)); r.Cause == "" || r.Split == "" || !strings.Contains(r.Position, r.Split) {
+		u.check(json.Unmarshal([]byte(line), &r))
+		if r.Cause == "" || r.Split == "" || !strings.Contains(r.Position, r.Split) {
 			t.Fatalf("a rejected record is %+v", r)
 		}
 		got = append(got, fmt.Sprintf("%s %q", r.Position, r.Bytes))
 	}
-	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(bad))) {
+	slices.Sort(got)
+	if !slices.Equal(got, slices.Sorted(slices.Values(bad))) {
 		t.Fatalf("the rejected records are\n%q\nwant\n%q", got, bad)
 	}
 }
@@ -144,7 +146,8 @@ type rulebook struct {
 // arrive. At the end each subtask writes them for each of its keys.
 func rulesJob(j *jobs.Job) {
 	j.Parse()
-	rules, known := jobs.Broadcast[int64, []draw]("rules"), jobs.Value[int64, bool]("known")
+	rules := jobs.Broadcast[int64, []draw]("rules")
+	known := jobs.Value[int64, bool]("known")
 	keys := jobs.KeyBy(jobs.From(j, "keys", numbers{splits: 1, limit: 60}), func(n int64) int64 { return n })
 	jobs.ProcessWith(keys, "ruled", func(_ context.Context, task jobs.Task) (jobs.Processor[int64, int64, rulebook], error) {
 		return jobs.Processor[int64, int64, rulebook]{
@@ -174,16 +177,19 @@ func TestBroadcastStateIsTheSameOnAllSubtasksAfterRescales(t *testing.T) {
 		subtasks := map[int]bool{}
 		for _, line := range u.committed("out") {
 			var held rulebook
-			if u.check(json.Unmarshal([]byte(line), &held)); first == nil {
+			u.check(json.Unmarshal([]byte(line), &held))
+			if first == nil {
 				first = held.Rules
 			}
-			if subtasks[held.Subtask] = true; !slices.Equal(held.Rules, first) {
+			subtasks[held.Subtask] = true
+			if !slices.Equal(held.Rules, first) {
 				u.t.Fatalf("subtask %d has other rules than the first", held.Subtask)
 			}
 		}
 		var next [4]int64
 		for _, rule := range first {
-			if next[rule.Split]++; rule.N != next[rule.Split]-1 {
+			next[rule.Split]++
+			if rule.N != next[rule.Split]-1 {
 				u.t.Fatalf("rule %+v is out of its place", rule)
 			}
 		}

@@ -20,7 +20,9 @@ func (u *user) tool(dir, program string, args ...string) string {
 	u.t.Helper()
 	var stderr bytes.Buffer
 	cmd := exec.Command(program, args...)
-	cmd.Dir, cmd.Env, cmd.Stderr = u.path(dir), u.env, &stderr
+	cmd.Dir = u.path(dir)
+	cmd.Env = u.env
+	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
 		u.t.Fatalf("%s %q: %v\n%s%s", program, args, err, out, &stderr)
@@ -63,7 +65,8 @@ func projectFolder(t *testing.T) string {
 // partsWith returns a function that runs a subtest with an executable. The subtests share a plugin
 // cache and take turns in one folder, since Go builds the same source again in another.
 func (u *user) partsWith(weir string) func(name string, test func(u *user)) {
-	desk, cache := u.path("desk"), u.t.TempDir()
+	desk := u.path("desk")
+	cache := u.t.TempDir()
 	return func(name string, test func(u *user)) {
 		u.t.(*testing.T).Run(name, func(t *testing.T) {
 			t.Cleanup(func() {
@@ -99,7 +102,8 @@ func (u *user) buildEdited(project string) string {
 // What has Go compile weir's dependencies once more is in TestARelease.
 func TestAnInstalledWeir(t *testing.T) {
 	t.Parallel()
-	admin, project := newUser(t), projectFolder(t)
+	admin := newUser(t)
+	project := projectFolder(t)
 	unpacked, weir := admin.unpackDist(admin.makeDist(project, "dist", quickBuild, "BINARY="+admin.path("weir")))
 	part := admin.partsWith(weir)
 

@@ -96,7 +96,8 @@ func (b *broker) accept() { b.acceptFrom(b.port) }
 
 func (b *broker) acceptFrom(port net.Listener) {
 	for c, err := port.Accept(); err == nil; c, err = port.Accept() {
-		life, accepted := b.life.Load(), c
+		life := b.life.Load()
+		accepted := c
 		context.AfterFunc(life, func() { _ = accepted.Close() })
 		select {
 		case life.connections <- c:
@@ -155,7 +156,8 @@ func (b *broker) produceEvents(each int, partitions ...int32) {
 	for _, partition := range partitions {
 		var events []string
 		for range each {
-			name, amount := fmt.Sprintf("user-%d-%d", partition, b.random.IntN(20)), b.random.IntN(2000)-500
+			name := fmt.Sprintf("user-%d-%d", partition, b.random.IntN(20))
+			amount := b.random.IntN(2000) - 500
 			tally := [2]int{b.tallies[name][0] + 1, b.tallies[name][1] + amount}
 			b.tallies[name] = tally
 			events = append(events, fmt.Sprintf(`{"user":%q,"amount":%d}`, name, amount))
@@ -179,7 +181,9 @@ func (b *broker) committed(topic string) (values []string) {
 	for _, p := range b.PartitionInfos(topic) {
 		for offset := p.LogStartOffset; offset < p.LastStableOffset; {
 			wanted := kmsg.NewFetchRequestTopicPartition()
-			wanted.Partition, wanted.FetchOffset, wanted.PartitionMaxBytes = p.Partition, offset, 16<<20
+			wanted.Partition = p.Partition
+			wanted.FetchOffset = offset
+			wanted.PartitionMaxBytes = 16 << 20
 			request := kmsg.NewPtrFetchRequest()
 			request.IsolationLevel = 1
 			request.Topics = []kmsg.FetchRequestTopic{{Topic: topic, TopicID: b.TopicInfo(topic).TopicID, Partitions: []kmsg.FetchRequestTopicPartition{wanted}}}
@@ -247,7 +251,8 @@ func (b *broker) holdNext(key kmsg.Key, apply bool) (arrived <-chan struct{}, re
 	var first sync.Once
 	b.ControlKey(int16(key), func(kmsg.Request) (kmsg.Response, error, bool) {
 		held := false
-		if first.Do(func() { held = true }); !held {
+		first.Do(func() { held = true })
+		if !held {
 			return nil, nil, false
 		}
 		close(came)
@@ -269,7 +274,8 @@ func (b *broker) kcat(input string, args ...string) []string {
 	defer cancel()
 	var stderr strings.Builder
 	cmd := exec.CommandContext(ctx, "kcat", append([]string{"-q", "-b", b.address, "-X", "isolation.level=read_committed", "-X", "fetch.wait.max.ms=10"}, args...)...)
-	cmd.Stdin, cmd.Stderr = strings.NewReader(input), &stderr
+	cmd.Stdin = strings.NewReader(input)
+	cmd.Stderr = &stderr
 	output, err := cmd.Output()
 	if err != nil {
 		b.u.t.Fatalf("kcat %q: %v\n%s", args, err, &stderr)

@@ -64,7 +64,8 @@ func TestKafkaOutputIsExactAfterAKillAroundItsCommit(t *testing.T) {
 			// A stopped worker never hears the answer.
 			worker := u.awaitState(id, job.Running).PIDs[0]
 			u.check(syscall.Kill(worker, syscall.SIGSTOP))
-			if release(); committed {
+			release()
+			if committed {
 				eventually(t, "the commit", func() bool { return len(b.committed("out")) > 0 })
 			} else if seen := b.committed("out"); len(seen) > 0 {
 				t.Fatalf("%d records are seen before their commit", len(seen))
@@ -190,7 +191,8 @@ func TestKafkaForksAreWarnedOfARewindAndDisturbNoOne(t *testing.T) {
 	b.produceEvents(50)
 	parent := u.run(b.job("run -d -p 2 --checkpoint-interval 0", "--follow")...)
 	u.awaitRecords(parent, 100)
-	savepoint, before := u.run("savepoint", parent), len(b.want)
+	savepoint := u.run("savepoint", parent)
+	before := len(b.want)
 	b.produceEvents(50)
 	u.awaitRecords(parent, 200)
 

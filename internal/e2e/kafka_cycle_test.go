@@ -23,7 +23,8 @@ func TestKcatSeesExactOutputAndOffsetsThroughKafkaRescales(t *testing.T) {
 	for round, parallelism := range []string{"2", "2", "7", "3"} {
 		b.produceEvents(200)
 		id := u.run(b.job("run -d --checkpoint-interval 100ms -p ? "+from, job, parallelism)...)
-		if u.awaitRecords(id, 100); round%2 == 0 {
+		u.awaitRecords(id, 100)
+		if round%2 == 0 {
 			from = "-s " + u.run("stop", id)
 			continue
 		}
@@ -40,10 +41,12 @@ func TestKcatSeesExactOutputAndOffsetsThroughKafkaRescales(t *testing.T) {
 	counts := map[string]int{}
 	for _, line := range b.kcat("", "-C", "-e", "-t", "out", "-f", `%p|%k|%s\n`) {
 		parts := strings.SplitN(line, "|", 3)
-		if counts[parts[1]]++; !strings.HasPrefix(parts[2], fmt.Sprintf(`{"user":%q,"count":%d,`, parts[1], counts[parts[1]])) {
+		counts[parts[1]]++
+		if !strings.HasPrefix(parts[2], fmt.Sprintf(`{"user":%q,"count":%d,`, parts[1], counts[parts[1]])) {
 			t.Fatalf("record %d of its key is %s", counts[parts[1]], line)
 		}
-		values, placed = append(values, parts[2]), append(placed, parts[0]+"|"+parts[1])
+		values = append(values, parts[2])
+		placed = append(placed, parts[0]+"|"+parts[1])
 	}
 	u.mustBeSameLines(values, b.want)
 	var keys strings.Builder
@@ -109,7 +112,8 @@ func TestKafkaPasswordIsInNoFileOfTheJob(t *testing.T) {
 	id := u.run(run...)
 	u.awaitRecords(id, 100)
 	metadata, err := os.ReadFile(filepath.Join(u.run("stop", id), "_metadata"))
-	if u.check(err); !strings.Contains(string(metadata), `"password_env":"KAFKA_PASSWORD"`) {
+	u.check(err)
+	if !strings.Contains(string(metadata), `"password_env":"KAFKA_PASSWORD"`) {
 		t.Fatalf("the savepoint does not say how to authenticate: %q", metadata)
 	}
 	u.awaitState(id, job.Finished)
@@ -121,7 +125,8 @@ func TestKafkaPasswordIsInNoFileOfTheJob(t *testing.T) {
 		return err
 	}))
 	o := u.try("run", "user-totals", "--input", "kafka://ann:"+password+"@"+b.address+"/events")
-	if u.mustFail(o, 2, "--kafka-password-env"); strings.Contains(o.stderr, password) {
+	u.mustFail(o, 2, "--kafka-password-env")
+	if strings.Contains(o.stderr, password) {
 		t.Fatalf("the error repeats the password: %s", o.stderr)
 	}
 }

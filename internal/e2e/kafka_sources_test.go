@@ -59,7 +59,8 @@ func (b *broker) hideLastPartition() (reveal func()) {
 		}
 		b.KeepControl()
 		response := r.ResponseKind().(*kmsg.MetadataResponse)
-		response.Brokers, response.ClusterID = []kmsg.MetadataResponseBroker{{Host: host, Port: int32(port)}}, all.ClusterID
+		response.Brokers = []kmsg.MetadataResponseBroker{{Host: host, Port: int32(port)}}
+		response.ClusterID = all.ClusterID
 		for _, wanted := range r.(*kmsg.MetadataRequest).Topics {
 			for _, topic := range all.Topics {
 				if wanted.TopicID != topic.TopicID && (wanted.Topic == nil || *wanted.Topic != *topic.Topic) {

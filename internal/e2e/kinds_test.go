@@ -67,12 +67,16 @@ func everyRound(int64) bool { return true }
 // keyedKinds says what each state holds when a record arrives, and then adds the record to it.
 func keyedKinds(draws jobs.Stream[draw]) jobs.Stream[string] {
 	recent := jobs.EventTimeTTL(kindRound * 5 / 2)
-	value, living := jobs.Value[int64, witness]("value"), jobs.Value[int64, witness]("living-value", jobs.TTL(time.Hour))
-	list, recentList := jobs.ListOf[int64, witness]("list"), jobs.ListOf[int64, witness]("recent-list", recent)
-	entries, recentMap := jobs.MapOf[int64, string, witness]("map"), jobs.MapOf[int64, int64, witness]("recent-map", recent)
+	value := jobs.Value[int64, witness]("value")
+	living := jobs.Value[int64, witness]("living-value", jobs.TTL(time.Hour))
+	list := jobs.ListOf[int64, witness]("list")
+	recentList := jobs.ListOf[int64, witness]("recent-list", recent)
+	entries := jobs.MapOf[int64, string, witness]("map")
+	recentMap := jobs.MapOf[int64, int64, witness]("recent-map", recent)
 	sum := jobs.Reducing[int64]("reducing", func(a, b witness) witness { return witness{a.Holder, a.N + b.N} })
 	count := jobs.Aggregating[int64]("aggregating", func(a witness, _ int64) witness { return witness{"aggregating", a.N + 1} })
-	byEvent, byClock := jobs.EventTimers[int64]("by-event"), jobs.ProcessingTimers[int64]("by-clock")
+	byEvent := jobs.EventTimers[int64]("by-event")
+	byClock := jobs.ProcessingTimers[int64]("by-clock")
 	rules := jobs.Broadcast[int64, []int64]("rules")
 	control := jobs.Filter(draws, func(d draw) bool { return d.N%kindKeys == 7 })
 	return jobs.ProcessWith(byRound(draws, "", everyRound), "keyed", jobs.Processor[int64, witness, string]{
@@ -111,9 +115,11 @@ func wantOfKeyedKinds(rounds int64) (want sentences) {
 	}
 	for key := range int64(kindKeys) {
 		var last, sum int64
-		list, entries := []int64{}, map[string]int64{}
+		list := []int64{}
+		entries := map[string]int64{}
 		for n := key; n < rounds*kindKeys; n += kindKeys {
-			recentList, recentMap := list[max(len(list)-2, 0):], map[int64]int64{}
+			recentList := list[max(len(list)-2, 0):]
+			recentMap := map[int64]int64{}
 			for _, recent := range recentList {
 				recentMap[recent] = recent
 			}
@@ -176,7 +182,8 @@ func wantOfWindowKinds(rounds int64) (want sentences) {
 
 // subtaskKinds keeps every record in two lists. It says how long they are at each start, and all that they hold at the end.
 func subtaskKinds(draws jobs.Stream[draw]) jobs.Stream[string] {
-	shared, whole := jobs.SplitList[int64]("split"), jobs.UnionList[int64]("union")
+	shared := jobs.SplitList[int64]("split")
+	whole := jobs.UnionList[int64]("union")
 	return jobs.StatefulFlatMap(draws.Rebalance(), "lists", func(_ context.Context, task jobs.Task) (jobs.FlatMapper[draw, string], error) {
 		return jobs.FlatMapper[draw, string]{
 			Start: func(e *jobs.Emitter[string]) error {

@@ -26,7 +26,8 @@ type kinesisFeed struct {
 
 func newKinesisFeed(t *testing.T, shards int) (*user, *kinesisFeed) {
 	t.Helper()
-	u, stream := newParallelUser(t), kinesistest.NewStream(t, shards)
+	u := newParallelUser(t)
+	stream := kinesistest.NewStream(t, shards)
 	u.env = append(u.env, kinesistest.Env()...)
 	return u, &kinesisFeed{Stream: stream, url: "kinesis://" + stream.Name, random: rand.New(rand.NewPCG(4, 4))}
 }
@@ -35,9 +36,12 @@ func newKinesisFeed(t *testing.T, shards int) (*user, *kinesisFeed) {
 func (f *kinesisFeed) more(events int) {
 	var entries []kinesistest.Entry
 	for range events {
-		n, amount := f.random.IntN(len(f.totals)), f.random.Int64N(2000)-500
-		name, t := fmt.Sprint("user-", n), &f.totals[n]
-		t.Count, t.Total = t.Count+1, t.Total+amount
+		n := f.random.IntN(len(f.totals))
+		amount := f.random.Int64N(2000) - 500
+		name := fmt.Sprint("user-", n)
+		t := &f.totals[n]
+		t.Count = t.Count + 1
+		t.Total = t.Total + amount
 		entries = append(entries, kinesistest.Entry{PartitionKey: name, Data: fmt.Appendf(nil, `{"user":%q,"amount":%d,"time":%d}`+"\n", name, amount, len(f.want))})
 		f.want = append(f.want, fmt.Sprintf(`{"user":%q,"count":%d,"total":%d}`, name, t.Count, t.Total))
 	}
@@ -157,7 +161,8 @@ func TestKinesisRestoreRefusesToLoseItsPlace(t *testing.T) {
 	f.more(10)
 	id := u.run(argv("run -d user-totals --follow --output out --input ?", f.url)...)
 	u.awaitRecords(id, 10)
-	savepoint, stopped := u.run("stop", id), time.Now()
+	savepoint := u.run("stop", id)
+	stopped := time.Now()
 	restore := func(flags, jobFlags string) outcome {
 		return u.try(argv("run -s ? "+flags+" user-totals "+jobFlags, savepoint)...)
 	}

@@ -38,7 +38,8 @@ func (r *parcelReader) Read(ctx context.Context, b *jobs.Batch[parcel, int64]) e
 	for _, d := range draws.Records {
 		b.Records = append(b.Records, parcelOf(d.N))
 	}
-	b.Split, b.Position = draws.Split, draws.Position
+	b.Split = draws.Split
+	b.Position = draws.Position
 	return err
 }
 
@@ -73,7 +74,8 @@ func largeJob(j *jobs.Job) {
 	large := parcelsFrom(j, *maker)
 	large.To("near", tap[parcel]{write: func(context.Context, []parcel) error { return nil }}.sink())
 	jobs.Process(jobs.KeyBy(large, func(p parcel) int64 { return p.N }), "far", func(c *jobs.Context[int64, int64], p parcel) error {
-		if time.Sleep(10 * time.Millisecond); len(p.Text) == parcelBytes {
+		time.Sleep(10 * time.Millisecond)
+		if len(p.Text) == parcelBytes {
 			c.Emit(p.N)
 		}
 		return nil

@@ -59,14 +59,16 @@ func (c *churn) Read(_ context.Context, b *jobs.Batch[int64, int64]) error {
 		c.next++
 		b.Records, b.Checkpoint = append(b.Records, key), ends()
 	}
-	b.Split, b.Position = "keys", c.next
+	b.Split = "keys"
+	b.Position = c.next
 	return nil
 }
 
 func churnJob(j *jobs.Job) {
 	keys, rounds := j.Flags.Int64("keys", 0, ""), j.Flags.Int64("rounds", 0, "")
 	j.Parse()
-	state, cue := jobs.Value[int64, tally]("totals"), sync.OnceFunc(func() { giveCue("processed", time.Now().UnixNano()) })
+	state := jobs.Value[int64, tally]("totals")
+	cue := sync.OnceFunc(func() { giveCue("processed", time.Now().UnixNano()) })
 	byKey := jobs.KeyBy(jobs.From(j, "keys", &churn{keys: *keys, rounds: *rounds}).Parallelism(1), func(key int64) int64 { return key })
 	jobs.Process(byKey, "totals", func(c *jobs.Context[int64, int64], key int64) error {
 		t := state.Get(c)
@@ -94,11 +96,13 @@ func BenchmarkAThousandCheckpointsOfFiveMillionKeys(b *testing.B) {
 	const rounds, churn = 1000, " test:churn --keys 5000000"
 	for _, backend := range backends {
 		b.Run(backend, func(b *testing.B) {
-			u, run := newUser(b), "run -d -p 2 --checkpoint-interval 0 --backend "+backend
+			u := newUser(b)
+			run := "run -d -p 2 --checkpoint-interval 0 --backend " + backend
 			var wrote, stored []float64
 			id := u.run(argv(fmt.Sprint(run, churn, " --rounds ", rounds))...)
 			for j := u.newestJob(); j.CheckpointsCompleted <= rounds; j = u.awaitState(id, job.Running) {
-				if time.Sleep(100 * time.Millisecond); j.CheckpointsCompleted > 1 {
+				time.Sleep(100 * time.Millisecond)
+				if j.CheckpointsCompleted > 1 {
 					wrote, stored = append(wrote, float64(j.CheckpointBytes)), append(stored, sizeOf(j.Checkpoints))
 				}
 			}

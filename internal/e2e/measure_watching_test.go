@@ -47,16 +47,23 @@ func BenchmarkWatching(b *testing.B) {
 	if os.Geteuid() == 0 {
 		browser.Args = append(browser.Args, "--no-sandbox")
 	}
-	browser.Args, browser.SysProcAttr = append(browser.Args, counting.URL+"/#token="+apiToken), &syscall.SysProcAttr{Setpgid: true}
+	browser.Args = append(browser.Args, counting.URL+"/#token="+apiToken)
+	browser.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	u.check(browser.Start())
-	defer func() { _, _ = syscall.Kill(-browser.Process.Pid, syscall.SIGKILL), browser.Wait() }()
+	defer func() {
+		_ = syscall.Kill(-browser.Process.Pid, syscall.SIGKILL)
+		_ = browser.Wait()
+	}()
 	time.Sleep(4 * turn) // the job and the browser warm up
 
 	rate := func(watched bool) float64 {
 		u.check(syscall.Kill(-browser.Process.Pid, map[bool]syscall.Signal{true: syscall.SIGCONT, false: syscall.SIGSTOP}[watched]))
-		before, asked, began := s.recordsAtNextReport(), requests.Load(), time.Now()
+		before := s.recordsAtNextReport()
+		asked := requests.Load()
+		began := time.Now()
 		for range turn / time.Second {
-			if time.Sleep(time.Second); watched {
+			time.Sleep(time.Second)
+			if watched {
 				s.ask("GET /metrics", "", http.StatusOK)
 			}
 		}
@@ -71,7 +78,8 @@ func BenchmarkWatching(b *testing.B) {
 		rates := map[bool]float64{first: rate(first)}
 		rates[!first] = rate(!first)
 		lost := 100 * math.Log(rates[false]/rates[true])
-		sum, squares = sum+lost, squares+lost*lost
+		sum = sum + lost
+		squares = squares + lost*lost
 	}
 	mean := sum / pairs
 	b.ReportMetric(mean, "%-lost")
@@ -84,7 +92,8 @@ func (s *apiServer) recordsAtNextReport() (records float64) {
 	j := api.NewClient(jobstore.Home(s.u.path("home")).Socket(s.id), s.id)
 	for last := uint64(0); ; time.Sleep(10 * time.Millisecond) {
 		status, err := j.Status(s.u.t.Context())
-		if s.u.check(err); last != 0 && status.RecordsIn != last {
+		s.u.check(err)
+		if last != 0 && status.RecordsIn != last {
 			return float64(status.RecordsIn)
 		}
 		last = status.RecordsIn

@@ -18,7 +18,8 @@ var anonymousKilobytes = regexp.MustCompile(`RssAnon:\s*(\d+) kB`)
 func (u *user) watchMemory(id string) (mustHaveStayedUnder func(mebibytes int)) {
 	u.t.Helper()
 	pid := u.awaitState(id, job.Running).PIDs[0]
-	most, ended := u.anonymousMemory(pid)>>10, make(chan struct{})
+	most := u.anonymousMemory(pid) >> 10
+	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
 		for ; ; time.Sleep(10 * time.Millisecond) {
@@ -33,10 +34,12 @@ func (u *user) watchMemory(id string) (mustHaveStayedUnder func(mebibytes int)) 
 	}()
 	return func(mebibytes int) {
 		u.t.Helper()
-		if <-ended; racetest.Enabled {
+		<-ended
+		if racetest.Enabled {
 			mebibytes *= 5
 		}
-		if u.t.Logf("RssAnon reached %d MiB, of %d", most>>10, mebibytes); most>>10 > mebibytes {
+		u.t.Logf("RssAnon reached %d MiB, of %d", most>>10, mebibytes)
+		if most>>10 > mebibytes {
 			u.t.Error("the worker took too much memory")
 		}
 	}

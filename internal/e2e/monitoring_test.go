@@ -21,11 +21,13 @@ func init() { testJobs["test:watched"] = watchedJob }
 
 // watchedJob has an operator that sticks at the user "stuck" until the cue "go-on". Every payment is from second 5 of event time.
 func watchedJob(j *jobs.Job) {
-	follow, output := j.Flags.Bool("follow", false, ""), j.Flags.String("output", "out", "")
+	follow := j.Flags.Bool("follow", false, "")
+	output := j.Flags.String("output", "out", "")
 	input := j.Flags.String("input", "events", "")
 	j.Parse()
 	payments := jobs.From(j, "events", files.Read[payment](*input, files.Follow(*follow)))
-	seen, last := j.Counter("payments"), j.Gauge("last_amount")
+	seen := j.Counter("payments")
+	last := j.Gauge("last_amount")
 	timed := payments.WithEventTime(func(payment) jobs.Time { return 5000 }, jobs.Watermarks{})
 	totals := totalsOf(timed)
 	jobs.Process(jobs.KeyBy(totals, func(t userTotal) string { return t.User }), "sticky", func(c *totalsContext, t userTotal) error {
@@ -72,7 +74,8 @@ var metricName = regexp.MustCompile(`weir_[a-z_]+`)
 func TestMetricsSayWhatAJobHasDone(t *testing.T) {
 	u := newParallelUser(t)
 	u.useAPITokens()
-	f, events := u.newFleet("node", "shared", 2), u.smallFeed(1)
+	f := u.newFleet("node", "shared", 2)
+	events := u.smallFeed(1)
 	const name = `a "job" \ <b>{}`
 	id := f.run(argv("run -d -p 2 --name ? test:watched --follow", name)...)
 	f.killWorker(id)
@@ -155,7 +158,9 @@ func TestAStuckOperatorAndAHotKeyStandOut(t *testing.T) {
 	totals := size.Operators[slices.IndexFunc(size.Operators, func(o job.OperatorSize) bool { return o.UID == "totals-per-user" })]
 	var records, hottest, entries uint64
 	for _, group := range totals.Groups {
-		records, hottest, entries = records+group.Records, max(hottest, group.Records), entries+group.Entries
+		records = records + group.Records
+		hottest = max(hottest, group.Records)
+		entries = entries + group.Entries
 	}
 	if len(totals.Groups) != 16 || records != all || hottest < 199_000 || entries != 61 || totals.Entries != 61 || totals.Bytes == 0 {
 		t.Fatalf("the operator's state is %+v", totals)

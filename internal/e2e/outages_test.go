@@ -95,7 +95,8 @@ func TestAJobWaitsForCheckpointsWhoseStorageIsAway(t *testing.T) {
 	for _, where := range []string{"local", "cluster"} {
 		t.Run(where, func(t *testing.T) {
 			u := newParallelUser(t)
-			f, at := u.smallFeed(2), u
+			f := u.smallFeed(2)
+			at := u
 			if where == "cluster" {
 				at = u.newFleet("fleet", u.path("storage"), 1).user
 			}

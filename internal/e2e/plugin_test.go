@@ -69,7 +69,8 @@ func refusesAnotherWeirsPlugin(u *user, other string) {
 
 // movesToAnotherBuild runs a plugin, which the other build cannot load, and a built-in job, which it can run.
 func movesToAnotherBuild(u *user, plugin, rebuilt, other string) {
-	f, events := u.newFleet("node", "shared", 3), u.smallFeed(2)
+	f := u.newFleet("node", "shared", 3)
+	events := u.smallFeed(2)
 	ids := map[string]string{}
 	for output, j := range map[string]string{"plugged": plugin, "built-in": "user-totals"} {
 		ids[output] = f.run(argv("run -d -p 3 ? --input events --output ? --follow", j, output)...)

@@ -73,7 +73,8 @@ func TestSignalDuringTheStartLeavesNothingBehind(t *testing.T) {
 			u.takeCue("blocked")
 			starting.signal(syscall.SIGINT)
 			u.mustFail(starting.wait(), 1, "cancelled")
-			if u.awaitNoProcesses(); len(u.jobs()) > 0 {
+			u.awaitNoProcesses()
+			if len(u.jobs()) > 0 {
 				t.Fatalf("a job is left: %+v", u.jobs())
 			}
 		})
@@ -173,8 +174,11 @@ func (u *user) readOneLine(connect func(cmd *exec.Cmd, pipe *os.File), args ...s
 func TestClosedStdoutEndsTheJobWithoutRestarts(t *testing.T) {
 	t.Parallel()
 	for name, connect := range map[string]func(*exec.Cmd, *os.File){
-		"stdout":     func(cmd *exec.Cmd, pipe *os.File) { cmd.Stdout = pipe },
-		"stderr too": func(cmd *exec.Cmd, pipe *os.File) { cmd.Stdout, cmd.Stderr = pipe, pipe },
+		"stdout": func(cmd *exec.Cmd, pipe *os.File) { cmd.Stdout = pipe },
+		"stderr too": func(cmd *exec.Cmd, pipe *os.File) {
+			cmd.Stdout = pipe
+			cmd.Stderr = pipe
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			u := newParallelUser(t)

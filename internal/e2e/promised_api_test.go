@@ -26,7 +26,8 @@ func TestPromisedGoAPI(t *testing.T) {
 	var public []string
 	for line := range strings.Lines(u.tool(".", "go", "-C", project, "list", "-export", "-f", "{{.ImportPath}} {{.Name}} {{.Export}}", weirModule+"jobs/...", weirModule+"internal/fault")) {
 		fields := strings.SplitN(strings.TrimSpace(line), " ", 3)
-		if compiled[fields[0]] = fields[2]; fields[1] != "main" && !strings.Contains(fields[0], "/internal/") {
+		compiled[fields[0]] = fields[2]
+		if fields[1] != "main" && !strings.Contains(fields[0], "/internal/") {
 			public = append(public, fields[0])
 		}
 	}
@@ -99,7 +100,8 @@ func factsOfType(p *types.Package, t types.Type) (facts []string) {
 	}
 	switch u := t.Underlying().(type) {
 	case *types.Struct:
-		if facts = append(facts, fieldsOf(p, u)...); types.Comparable(t) {
+		facts = append(facts, fieldsOf(p, u)...)
+		if types.Comparable(t) {
 			facts = append(facts, "comparable")
 		}
 		return append(facts, "struct")

@@ -162,10 +162,12 @@ func (l *routeList) addSchema(at string, value any) {
 	schema := l.object(value)
 	if reference, refers := written["$ref"].(string); refers && schema["properties"] != nil {
 		name := filepath.Base(reference)
-		if l.add(strings.TrimSpace(at), "is", name); slices.Contains(l.named, name) {
+		l.add(strings.TrimSpace(at), "is", name)
+		if slices.Contains(l.named, name) {
 			return
 		}
-		at, l.named = name, append(l.named, name)
+		at = name
+		l.named = append(l.named, name)
 	}
 	if kind := schema["type"]; kind != nil {
 		l.add(strings.TrimSpace(at), kind)
@@ -227,8 +229,10 @@ func promiseCommands(weir func(*testscript.TestScript, []string) outcome) map[st
 	var server *apiServer
 	var flags scriptCommand
 	flags = func(ts *testscript.TestScript, _ bool, command []string) {
-		help, name := weir(ts, append(slices.Clone(command), "--help")).stdout, strings.Join(append([]string{"weir"}, command...), " ")
-		if noted = append(noted, name); help == "" {
+		help := weir(ts, append(slices.Clone(command), "--help")).stdout
+		name := strings.Join(append([]string{"weir"}, command...), " ")
+		noted = append(noted, name)
+		if help == "" {
 			ts.Fatalf("%s has no help", name)
 		}
 		for _, line := range flagsInHelp.FindAllStringSubmatch(help, -1) {

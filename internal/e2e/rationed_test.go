@@ -52,8 +52,10 @@ func (r *rationedReader) Read(_ context.Context, b *jobs.Batch[draw, int64]) err
 		for ; len(b.Records) < b.Limit && next.N < allowed[next.Split]; next.N++ {
 			b.Records = append(b.Records, next)
 		}
-		if r.turns = append(r.turns[1:], next); len(b.Records) > 0 {
-			b.Split, b.Position = strconv.FormatInt(next.Split, 10), next.N
+		r.turns = append(r.turns[1:], next)
+		if len(b.Records) > 0 {
+			b.Split = strconv.FormatInt(next.Split, 10)
+			b.Position = next.N
 		}
 	}
 	return err
@@ -138,7 +140,8 @@ func awaitCue(name string) {
 // mustHaveEachNumberOnce checks that the folder "out" holds just the numbers below a limit.
 func (u *user) mustHaveEachNumberOnce(limit int64) {
 	u.t.Helper()
-	seen, lines := make([]bool, limit), u.committed("out")
+	seen := make([]bool, limit)
+	lines := u.committed("out")
 	for _, line := range lines {
 		n, err := strconv.ParseInt(line, 10, 64)
 		if err != nil || n < 0 || n >= limit || seen[n] {

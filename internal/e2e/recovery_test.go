@@ -76,7 +76,8 @@ func TestStopThatIsKilledBetweenTwoCommitsIsCompletedByTheRestart(t *testing.T) 
 // stragglerJob is user-totals in which one subtask's part of a snapshot waits for the cue "go-on".
 func stragglerJob(j *jobs.Job) {
 	payments, output := readPayments(j)
-	brakes, add := jobs.Value[string, brake]("brake"), addTo(tallies)
+	brakes := jobs.Value[string, brake]("brake")
+	add := addTo(tallies)
 	jobs.Process(jobs.KeyBy(payments, userOf), "totals-per-user", func(c *totalsContext, p payment) error {
 		if p.User == "user-0-0" {
 			brakes.Set(c, brake{On: true})
@@ -132,7 +133,8 @@ func TestStagedFilesOfFourSubtasksAreCommittedByOneOrNamedIfGone(t *testing.T) {
 		t.Fatalf("the parts are %q", parts)
 	}
 	// A checkpoint's own folder does not say that it was committed, as the manifest does.
-	checkpoints, last := u.newestJob().LastCheckpoint.Path, staged(parts[3])
+	checkpoints := u.newestJob().LastCheckpoint.Path
+	last := staged(parts[3])
 	u.check(os.Rename(last, u.path("aside")))
 	u.mustFail(u.try(argv("run -p 1 -s ? test:edited", checkpoints)...), 1, parts[3], "--assume-committed")
 	u.check(os.Rename(u.path("aside"), last))
@@ -168,7 +170,8 @@ func TestNativeSavepointsOfChangesRestoreAtAnyParallelismOnEitherBackend(t *test
 		f.rescale(backend, "--checkpoint-interval 0 --state-memory 256k", "user-totals", func(flags []string) string {
 			id := u.follow(flags, "user-totals")
 			u.awaitRecords(id, f.portion)
-			full, records := u.inspect(u.run("savepoint", "--format", "native", id)).Bytes, f.portion
+			full := u.inspect(u.run("savepoint", "--format", "native", id)).Bytes
+			records := f.portion
 			// The checkpoint after a merge writes its result.
 			eventually(u.t, "a checkpoint of one change to write little", func() bool {
 				records++
@@ -222,7 +225,8 @@ func TestAPoisonRecordIsPassedOverAsItsErrorSuggests(t *testing.T) {
 			}
 			u.write("events/it's:here.jsonl", "\n"+`{"user":"ann","amount":1}`+"\n\n"+poison+"\n"+`{"user":"ann","amount":1}`+"\n")
 			f.want = append(f.want, `{"user":"ann","count":1,"total":1}`, `{"user":"ann","count":2,"total":2}`)
-			flags, j := "--name totals --resume --restarts 1 -p 2 ", " test:faulty --targeted --fault "+fault
+			flags := "--name totals --resume --restarts 1 -p 2 "
+			j := " test:faulty --targeted --fault " + fault
 			const hint = `--skip 'events:it'\''s:here.jsonl:4'`
 			u.mustFail(u.try(argv("run "+flags+j)...), 1, hint)
 			u.mustFail(u.try(argv("run "+flags+"--skip nothing:a:4"+j)...), 2, "UID:SPLIT:POSITION")

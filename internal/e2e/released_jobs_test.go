@@ -45,7 +45,9 @@ func keyedRelics(all jobs.Stream[relic]) jobs.KeyedStream[int64, relic] {
 }
 
 func releasedStatesJob(j *jobs.Job) {
-	input, output, follow := j.Flags.String("input", "", ""), j.Flags.String("output", "", ""), j.Flags.Bool("follow", false, "")
+	input := j.Flags.String("input", "", "")
+	output := j.Flags.String("output", "", "")
+	follow := j.Flags.Bool("follow", false, "")
 	j.Parse()
 	all := jobs.From(j, "relics", files.Read[relic](*input, files.Follow(*follow))).Parallelism(1).
 		WithEventTime(func(r relic) jobs.Time { return r.Time }, jobs.Watermarks{Delay: 2 * time.Second})
@@ -54,12 +56,17 @@ func releasedStatesJob(j *jobs.Job) {
 
 func releasedKeyed(all jobs.Stream[relic]) jobs.Stream[string] {
 	recent := jobs.EventTimeTTL(22 * time.Second)
-	value, living, fading := jobs.Value[int64, int64]("value"), jobs.Value[int64, int64]("living", jobs.TTL(forAges)), jobs.Value[int64, int64]("fading", recent)
-	list, recentList := jobs.ListOf[int64, int64]("list"), jobs.ListOf[int64, int64]("recent-list", recent)
-	entries, recentMap := jobs.MapOf[int64, string, int64]("map"), jobs.MapOf[int64, int64, bool]("recent-map", recent)
+	value := jobs.Value[int64, int64]("value")
+	living := jobs.Value[int64, int64]("living", jobs.TTL(forAges))
+	fading := jobs.Value[int64, int64]("fading", recent)
+	list := jobs.ListOf[int64, int64]("list")
+	recentList := jobs.ListOf[int64, int64]("recent-list", recent)
+	entries := jobs.MapOf[int64, string, int64]("map")
+	recentMap := jobs.MapOf[int64, int64, bool]("recent-map", recent)
 	sum := jobs.Reducing[int64]("reducing", func(a, b int64) int64 { return a + b })
 	digits := jobs.Aggregating[int64]("aggregating", func(a string, n int64) string { return a + strconv.FormatInt(n%7, 10) })
-	byEvent, byClock := jobs.EventTimers[int64]("by-event"), jobs.ProcessingTimers[int64]("by-clock")
+	byEvent := jobs.EventTimers[int64]("by-event")
+	byClock := jobs.ProcessingTimers[int64]("by-clock")
 	rules := jobs.Broadcast[int64, []int64]("rules")
 	return jobs.ProcessWith(keyedRelics(all), "keyed", jobs.Processor[int64, relic, string]{
 		Process: func(c *relicContext, r relic) error {
@@ -71,10 +78,12 @@ func releasedKeyed(all jobs.Stream[relic]) jobs.Stream[string] {
 			if r.N%30 < 5 {
 				fading.Set(c, r.N)
 			}
-			if list.Append(c, r.N); r.N%4 == 0 {
+			list.Append(c, r.N)
+			if r.N%4 == 0 {
 				list.DropFirst(c, 1)
 			}
-			if entries.Put(c, fmt.Sprint("n", r.N), r.N); r.N%3 == 0 {
+			entries.Put(c, fmt.Sprint("n", r.N), r.N)
+			if r.N%3 == 0 {
 				entries.Delete(c, fmt.Sprint("n", r.N-50))
 			}
 			recentList.Append(c, r.N)
@@ -131,7 +140,8 @@ func releasedWindows(all jobs.Stream[relic]) jobs.Stream[string] {
 }
 
 func releasedLists(all jobs.Stream[relic]) jobs.Stream[string] {
-	shared, whole := jobs.SplitList[int64]("split"), jobs.UnionList[int64]("union")
+	shared := jobs.SplitList[int64]("split")
+	whole := jobs.UnionList[int64]("union")
 	tenths := jobs.Filter(all, func(r relic) bool { return r.N%10 == 1 })
 	return jobs.StatefulFlatMap(tenths.Rebalance(), "lists", func(_ context.Context, task jobs.Task) (jobs.FlatMapper[relic, string], error) {
 		return jobs.FlatMapper[relic, string]{
@@ -278,7 +288,9 @@ func countByKey[K any](all jobs.Stream[relic], kind string, key func(int64) K) j
 
 // releasedConnectorsJob copies each kind of source to each kind of sink.
 func releasedConnectorsJob(j *jobs.Job) {
-	input, output, follow := j.Flags.String("input", "", ""), j.Flags.String("output", "", ""), j.Flags.Bool("follow", false, "")
+	input := j.Flags.String("input", "", "")
+	output := j.Flags.String("output", "", "")
+	follow := j.Flags.Bool("follow", false, "")
 	j.Parse()
 	cluster := kafka.Cluster{Brokers: []string{releasedBroker}}
 	spell := func(_ context.Context, r relic) (string, error) { return fmt.Sprint("csv ", r.N), nil }

@@ -13,7 +13,9 @@ func init() { testJobs["test:released-large"] = releasedLargeJob }
 
 // releasedLargeJob has collections in chunks, windows and a join with parts, and checkpoints of several tables with deletions.
 func releasedLargeJob(j *jobs.Job) {
-	input, output, follow := j.Flags.String("input", "", ""), j.Flags.String("output", "", ""), j.Flags.Bool("follow", false, "")
+	input := j.Flags.String("input", "", "")
+	output := j.Flags.String("output", "", "")
+	follow := j.Flags.Bool("follow", false, "")
 	j.Parse()
 	all := jobs.From(j, "relics", files.Read[relic](*input, files.Follow(*follow))).Parallelism(1).
 		WithEventTime(func(r relic) jobs.Time { return r.Time }, jobs.Watermarks{Delay: 10 * time.Second})
@@ -22,8 +24,10 @@ func releasedLargeJob(j *jobs.Job) {
 
 func releasedChunks(all jobs.Stream[relic]) jobs.Stream[string] {
 	life := jobs.EventTimeTTL(350 * time.Second)
-	list, entries := jobs.ListOf[int64, int64]("list", life), jobs.MapOf[int64, string, int64]("map", life)
-	timers, fired := jobs.EventTimers[int64]("timers"), jobs.Value[int64, int64]("fired")
+	list := jobs.ListOf[int64, int64]("list", life)
+	entries := jobs.MapOf[int64, string, int64]("map", life)
+	timers := jobs.EventTimers[int64]("timers")
+	fired := jobs.Value[int64, int64]("fired")
 	describe := func(c *relicContext) string {
 		var inList, inMap int64
 		for n := range list.All(c) {

@@ -139,7 +139,8 @@ func (s *releasedServers) serveKinesis(w http.ResponseWriter, r *http.Request) {
 				})
 			}
 		}
-		if reply = (object{"Records": records, "MillisBehindLatest": 0}); shard != 0 {
+		reply = (object{"Records": records, "MillisBehindLatest": 0})
+		if shard != 0 {
 			reply["NextShardIterator"] = fmt.Sprint(shard, " ", n)
 		}
 	}

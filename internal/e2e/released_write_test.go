@@ -135,7 +135,8 @@ func (u *user) storeEverySnapshot(j string, servers *releasedServers) transcript
 	j += " --input in"
 	sources := int64(4)
 	if servers == nil {
-		j, sources = j+"/relics.jsonl", 1
+		j = j + "/relics.jsonl"
+		sources = 1
 	}
 	u.addRelics(0, servers)
 	id := u.run(argv("run -d -p 2 --name kept --key-groups 16 --checkpoint-interval 0 --checkpoints-retained 2 " + j + " --output out --follow")...)
@@ -147,7 +148,8 @@ func (u *user) storeEverySnapshot(j string, servers *releasedServers) transcript
 			servers.takeCommits()
 		}
 		questions = append(questions, u.keepSavepoint(u.run("savepoint", "--format", strings.Replace(name, "last", "native", 1), id), name)...)
-		if written[portion] = u.committed("out"); name == "last" {
+		written[portion] = u.committed("out")
+		if name == "last" {
 			u.killSupervisor(id)
 			if servers != nil {
 				owed = servers.takeCommits()
@@ -165,8 +167,11 @@ func (u *user) storeEverySnapshot(j string, servers *releasedServers) transcript
 	restore := func(name string, portion int, commands ...string) sequel {
 		rest := without(whole, written[portion])
 		s := sequel{Name: name, Commands: commands, Folders: []string{"new"}, Lines: rest}
-		if s.Commands[len(commands)-1] += " " + j + " --output new"; portion == 2 {
-			s.Folders, s.Lines, s.Owed = []string{"out", "new"}, whole, owed
+		s.Commands[len(commands)-1] += " " + j + " --output new"
+		if portion == 2 {
+			s.Folders = []string{"out", "new"}
+			s.Lines = whole
+			s.Owed = owed
 		}
 		if servers != nil {
 			s.Produced = rest

@@ -111,7 +111,9 @@ func TestDamagedSavepointIsRefusedByFileName(t *testing.T) {
 			damages := [][]byte{{}, whole[:len(whole)/2], whole[:len(whole)-1], append(slices.Clone(whole), 0)}
 			// One flip falls in each sixteenth of the file.
 			for i := range 16 {
-				flipped, from, to := slices.Clone(whole), i*len(whole)/16, (i+1)*len(whole)/16
+				flipped := slices.Clone(whole)
+				from := i * len(whole) / 16
+				to := (i + 1) * len(whole) / 16
 				flipped[from+random.IntN(to-from)] ^= 1 << random.IntN(8)
 				damages = append(damages, flipped)
 			}
@@ -121,7 +123,8 @@ func TestDamagedSavepointIsRefusedByFileName(t *testing.T) {
 				u.mustFail(u.try("inspect", "--verify", savepoint), 1, file)
 			}
 			// Without the marker a savepoint is whole, and its restore repeats the commits.
-			if u.check(os.Remove(file)); name != "_committed" {
+			u.check(os.Remove(file))
+			if name != "_committed" {
 				u.mustRefuse(argv("-s ? test:edited", savepoint), file, "missing")
 				u.mustFail(u.try("inspect", savepoint), 1, file)
 				u.check(os.WriteFile(file, whole, 0o666))

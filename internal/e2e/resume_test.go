@@ -79,7 +79,8 @@ func TestAnEmptyStartOverANamedJobsCheckpointsNeedsFresh(t *testing.T) {
 	f := u.smallFeed(1)
 	f.beginUntilCommitted(unit).kill()
 	u.awaitNoProcesses()
-	old, again := u.newestJob(), "run --name totals --checkpoint-dir checkpoints "
+	old := u.newestJob()
+	again := "run --name totals --checkpoint-dir checkpoints "
 	u.mustFail(u.try(argv(again+"user-totals --input events --output other")...), 1, old.ID, "--resume", "--fresh")
 	u.mustFail(u.try(argv(again+"--fresh user-totals --input events --output out")...), 1, "--allow-duplicates")
 	u.run(argv(again + "--fresh user-totals --input events --output other")...)
@@ -193,7 +194,8 @@ func TestAFlagThatGivesUpStateDoesSoOnlyOnceInAService(t *testing.T) {
 		u.awaitCommitted("out", i+1)
 		running.kill()
 	}
-	once, twice := `{"user":"ann","count":1,"total":1}`, `{"user":"ann","count":2,"total":2}`
+	once := `{"user":"ann","count":1,"total":1}`
+	twice := `{"user":"ann","count":2,"total":2}`
 	u.mustHaveCommitted([]string{once, once, twice}, "out")
 }
 

@@ -93,7 +93,8 @@ func TestALaterRewindKeepsTrackOfWhatWasGivenUp(t *testing.T) {
 			later := u.run("savepoint", id)
 			f.more()
 			u.awaitCommittedBySavepoints(id, "mended", 2*int(f.portion))
-			if u.run("stop", id); name == damaged {
+			u.run("stop", id)
+			if name == damaged {
 				u.check(os.Truncate(filepath.Join(u.newestJob().LastCheckpoint.Path, "_metadata"), 20))
 			}
 			u.run(argv(rewind, later)...)

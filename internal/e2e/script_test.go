@@ -84,7 +84,8 @@ func checkFields(ts *testscript.TestScript, _ bool, names []string) {
 		text = "[" + text + "]"
 	}
 	var objects []map[string]json.RawMessage
-	if ts.Check(json.Unmarshal([]byte(text), &objects)); len(objects) == 0 {
+	ts.Check(json.Unmarshal([]byte(text), &objects))
+	if len(objects) == 0 {
 		ts.Fatalf("stdout holds no object")
 	}
 	for _, object := range objects {

@@ -102,7 +102,8 @@ func (s *seaweed) stop() {
 	defer s.mu.Unlock()
 	if s.server != nil {
 		_ = s.server.Process.Kill()
-		_, s.server = s.server.Wait(), nil
+		_ = s.server.Wait()
+		s.server = nil
 	}
 }
 

@@ -74,7 +74,8 @@ func (f *feed) beginUntilRunning(flags string) *background {
 
 func TestRmSparesAJobInABucketWhoseRecordCannotBeRead(t *testing.T) {
 	u := newParallelUser(t)
-	s, f := u.newSeaweed(), u.smallFeed(1)
+	s := u.newSeaweed()
+	f := u.smallFeed(1)
 	first := f.beginUntilCommitted(unitInBucket)
 	first.signal(syscall.SIGTERM)
 	u.mustSucceed(first.wait())
@@ -91,7 +92,8 @@ func TestRmSparesAJobInABucketWhoseRecordCannotBeRead(t *testing.T) {
 
 func TestAPausedOwnerStaysFencedAfterItsJobIsRemoved(t *testing.T) {
 	u := newParallelUser(t)
-	s, f := u.newSeaweed(), u.smallFeed(2)
+	s := u.newSeaweed()
+	f := u.smallFeed(2)
 	first := f.beginUntilCommitted(unitInBucket)
 	first.signal(syscall.SIGSTOP)
 	other := f.onAnotherMachine()
@@ -113,7 +115,8 @@ func TestAPausedOwnerStaysFencedAfterItsJobIsRemoved(t *testing.T) {
 
 func TestAStartThatMayHaveTakenItsNameCanBeResumed(t *testing.T) {
 	u := newParallelUser(t)
-	s, f := u.newSeaweed(), u.smallFeed(1)
+	s := u.newSeaweed()
+	f := u.smallFeed(1)
 	var taken atomic.Bool
 	s.breakRequests(func(r *http.Request) bool {
 		return strings.Contains(r.RequestURI, "_names") && taken.Load() || r.Method == http.MethodPut && strings.Contains(r.URL.Path, "_names") && taken.Swap(true)
@@ -125,7 +128,8 @@ func TestAStartThatMayHaveTakenItsNameCanBeResumed(t *testing.T) {
 
 func TestARewindThatMayHaveTakenEffectSaysSoAndCanBeRepeated(t *testing.T) {
 	u := newParallelUser(t)
-	s, f := u.newSeaweed(), u.smallFeed(1)
+	s := u.newSeaweed()
+	f := u.smallFeed(1)
 	const service, job = "run -d --name totals --resume --checkpoint-dir s3://weir/jobs", " user-totals --input events --output out --follow"
 	id := u.run(argv(service + job)...)
 	savepoint := u.run("stop", id)

@@ -99,7 +99,9 @@ var slowShapes = map[string]slowShape{
 // slowJob copies numbers from the file "numbers.jsonl" to the folder that has the name of its shape.
 // The first half of them share a time, so their windows and timers are due at once, with the second half behind.
 func slowJob(j *jobs.Job) {
-	shape, wait, follow := j.Flags.String("shape", "", ""), j.Flags.Duration("wait", 0, ""), j.Flags.Bool("follow", false, "")
+	shape := j.Flags.String("shape", "", "")
+	wait := j.Flags.Duration("wait", 0, "")
+	follow := j.Flags.Bool("follow", false, "")
 	j.Parse()
 	numbers := jobs.From(j, "numbers", files.Read[slowNumber]("numbers.jsonl", files.Follow(*follow))).
 		WithEventTime(func(n slowNumber) jobs.Time { return jobs.Time(n.N / (slowRecords / 2) * 5000) }, jobs.Watermarks{})
@@ -133,7 +135,8 @@ func (u *user) mustCheckpointInTime(status job.Status) bool {
 func TestASlowJobCheckpointsAndStopsWithinSeconds(t *testing.T) {
 	u := newParallelUser(t)
 	want := u.writeSlowInput()
-	shapes, ids := slices.Sorted(maps.Keys(slowShapes)), map[string]string{}
+	shapes := slices.Sorted(maps.Keys(slowShapes))
+	ids := map[string]string{}
 	for _, shape := range shapes {
 		ids[shape] = u.detach("-p 2 --backend memory --name " + shape + " " + slowFlags + shape)
 	}

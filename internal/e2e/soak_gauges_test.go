@@ -38,10 +38,10 @@ var soakGauges = []gauge{
 	{name: "elder: open files", slack: 2},
 	{name: "elder: live heap, MiB", slack: 4},
 	{name: "elder: resident, MiB", slack: 16},
-	{name: "followers: goroutines", slack: 30}, // either may lead etcd, and serve the others' clients
-	{name: "followers: open files", slack: 4},
-	{name: "followers: live heap, MiB", slack: 8},
-	{name: "followers: resident, MiB", slack: 32},
+	{name: "other nodes: goroutines", slack: 30}, // either may lead etcd, and serve the others' clients
+	{name: "other nodes: open files", slack: 4},
+	{name: "other nodes: live heap, MiB", slack: 8},
+	{name: "other nodes: resident, MiB", slack: 32},
 	{name: "workers: goroutines", slack: 2},
 	{name: "workers: open files", slack: 6},
 	{name: "workers: live heap, MiB", slack: 8},
@@ -63,7 +63,6 @@ var soakGauges = []gauge{
 
 // calm brings the job into one shape, and then leaves it alone, so that its workers grow old.
 func (s *soak) calm(length time.Duration) (samples []sample) {
-	s.enthroneElder()
 	s.awaitOutput()
 	s.spread(s.id, calmParallelism)
 	before := s.awaitOutput()
@@ -87,7 +86,7 @@ func (s *soak) calm(length time.Duration) (samples []sample) {
 func (s *soak) measure(workers []int) sample {
 	now := sample{"processes": float64(len(s.processes()))}
 	for _, m := range s.members {
-		s.measureProcess(now, map[bool]string{true: "elder", false: "followers"}[m == s.elder], m.process.cmd.Process.Pid)
+		s.measureProcess(now, map[bool]string{true: "elder", false: "other nodes"}[m == s.elder], m.process.cmd.Process.Pid)
 	}
 	for _, pid := range workers {
 		s.measureProcess(now, "workers", pid)
@@ -157,7 +156,8 @@ func (s sample) addFile(root string, path []string, info fs.FileInfo) {
 	case root == "out":
 		s["staged output: files"]++
 	case path[0] == "workers":
-		if s["working state, MiB"] += size; info.IsDir() {
+		s["working state, MiB"] += size
+		if info.IsDir() {
 			s["working state: folders"]++
 		}
 	case path[0] == "etcd" && slices.Contains(path, "wal"):
@@ -186,10 +186,13 @@ func (s *soak) compare(early, late []sample) {
 	const third = samplesPerCalm / 3
 	for _, g := range soakGauges {
 		a, b, c, d := g.readings(early[third:2*third]), g.readings(early[2*third:]), g.readings(late[third:2*third]), g.readings(late[2*third:])
-		highest, limit, verdict := slices.Max(g.readings(slices.Concat(early, late))), g.ceiling, "bounded"
+		highest := slices.Max(g.readings(slices.Concat(early, late)))
+		limit := g.ceiling
+		verdict := "bounded"
 		failed := highest > limit
 		if limit == 0 {
-			limit, verdict = g.limit(b), "flat"
+			limit = g.limit(b)
+			verdict = "flat"
 			failed = median(d) > limit || median(b) > g.limit(a) || median(d) > g.limit(c)
 		}
 		if failed {
@@ -272,12 +275,14 @@ func (w *cpuWaits) note(pids []int) {
 			content, _ := os.ReadFile(name)
 			if _, err := fmt.Sscan(string(content), &now.ran, &now.waited); err == nil {
 				threads[name] = now
-				total.ran, total.waited = total.ran+now.ran-w.threads[name].ran, total.waited+now.waited-w.threads[name].waited
+				total.ran = total.ran + now.ran - w.threads[name].ran
+				total.waited = total.waited + now.waited - w.threads[name].waited
 			}
 		}
 	}
 	total.at = time.Now()
-	w.threads, w.totals = threads, append(w.totals, total)
+	w.threads = threads
+	w.totals = append(w.totals, total)
 }
 
 // verdict is about the last half minute, or the time since the last look before that. Threads that hang do not ask for a processor.
@@ -287,7 +292,9 @@ func (w *cpuWaits) verdict() string {
 	}
 	first, last := w.totals[0], w.totals[len(w.totals)-1]
 	from := w.totals[max(slices.IndexFunc(w.totals, func(t cpuTimes) bool { return last.at.Sub(t.at) < 30*time.Second })-1, 0)]
-	span, ran, waited := last.at.Sub(from.at), last.ran-from.ran, last.waited-from.waited
+	span := last.at.Sub(from.at)
+	ran := last.ran - from.ran
+	waited := last.waited - from.waited
 	verdict := "NOT STARVED, so a timeout is a hang"
 	if waited > span && waited > 4*ran {
 		verdict = "STARVED, so a timeout may be the machine's fault"

@@ -86,8 +86,12 @@ func (m *soakModel) pay(user, visit int64) (line string) {
 	if m.visits[visit] == nil {
 		m.visits[visit] = &soakVisit{start: m.now}
 	}
-	u, v := &m.users[user], m.visits[visit]
-	u.Count, u.Total, v.steps, v.sum = u.Count+1, u.Total+amount, v.steps+1, v.sum+amount
+	u := &m.users[user]
+	v := m.visits[visit]
+	u.Count = u.Count + 1
+	u.Total = u.Total + amount
+	v.steps = v.steps + 1
+	v.sum = v.sum + amount
 	m.shops[user%97] += amount
 	m.owe("at %d user %d has paid %d in %d", m.now, user, u.Total, u.Count)
 	m.owe("payment %d is step %d", id, v.steps)
@@ -112,7 +116,8 @@ func (m *soakModel) closeWindows(visits, shops bool) {
 
 // flow ticks until it is stopped, whatever becomes of the job.
 func (m *soakModel) flow() (stop func() error) {
-	stopping, stopped := make(chan struct{}), make(chan error, 1)
+	stopping := make(chan struct{})
+	stopped := make(chan error, 1)
 	go func() {
 		var err error
 		for next := time.Now(); err == nil; err = m.tick() {
@@ -158,7 +163,8 @@ func (m *soakModel) audit() (written, committed int64, err error) {
 }
 
 func (m *soakModel) tickOff(line, part string) {
-	if m.lines++; !m.owed[line] {
+	m.lines++
+	if !m.owed[line] {
 		m.wrong = append(m.wrong, line+" in "+filepath.Base(part))
 	}
 	delete(m.owed, line)

@@ -52,7 +52,10 @@ func (r *numberReader) Read(_ context.Context, b *jobs.Batch[int64, int64]) erro
 	for ; len(b.Records) < b.Limit && split.Position < r.limit; split.Position += r.splits {
 		b.Records = append(b.Records, split.Position)
 	}
-	if b.Split, b.Position, r.turns = split.ID, split.Position, r.turns[1:]; split.Position < r.limit {
+	b.Split = split.ID
+	b.Position = split.Position
+	r.turns = r.turns[1:]
+	if split.Position < r.limit {
 		r.turns = append(r.turns, split)
 	}
 	return nil

@@ -24,7 +24,8 @@ func (u *user) reimport(snapshot, dir string, edit func(lines []string)) string 
 	edit(lines)
 	var stderr bytes.Buffer
 	cmd := u.command(u.t.Context(), "state", "import", "-", dir)
-	cmd.Stdin, cmd.Stderr = strings.NewReader(strings.Join(lines, "\n")), &stderr
+	cmd.Stdin = strings.NewReader(strings.Join(lines, "\n"))
+	cmd.Stderr = &stderr
 	stdout, err := cmd.Output()
 	if err != nil || progressLine.ReplaceAllString(stderr.String(), "") != "" {
 		u.t.Fatalf("%v: %s", err, &stderr)
@@ -51,7 +52,9 @@ func TestAJobRestoredFromAnImportOfEveryKindOfStateEqualsTheReference(t *testing
 		want.add("split %d", n)
 		want.add("union %d", n)
 	}
-	restore, read, before := "--key-groups 8", 0, ""
+	restore := "--key-groups 8"
+	read := 0
+	before := ""
 	for _, leg := range []struct {
 		parallelism, until int
 		format, groups     string
@@ -66,13 +69,15 @@ func TestAJobRestoredFromAnImportOfEveryKindOfStateEqualsTheReference(t *testing
 		u.allow(int64(leg.until))
 		id := u.detach(restore+" -p ? --checkpoint-interval 500ms test:kinds", strconv.Itoa(leg.parallelism))
 		saved := u.stopAfter(id, uint64(leg.until-read), "--format", leg.format, "--drain="+strconv.FormatBool(leg.until == rounds*kindKeys))
-		if before = u.run("state", "export", saved); read == 0 {
+		before = u.run("state", "export", saved)
+		if read == 0 {
 			u.mustRefuseBrokenWindows(before)
 		}
-		restore, read = "-s "+u.reimport(saved, "imports", func(lines []string) {
+		restore = "-s " + u.reimport(saved, "imports", func(lines []string) {
 			lines[0] = regexp.MustCompile(`"key_groups":\d+`).ReplaceAllString(lines[0], `"key_groups":`+leg.groups)
 			slices.Reverse(lines[slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, `{"operator"`) }):])
-		}), leg.until
+		})
+		read = leg.until
 	}
 	u.mustHaveSaid("out", want...)
 }
@@ -146,7 +151,9 @@ func TestTheStatePageDoesWhatItSays(t *testing.T) {
 
 	var stderr bytes.Buffer
 	shell := exec.CommandContext(t.Context(), "sh", "-ec", `weir() { "$0" "$@"; }`+"\n"+blocks["sh"], u.weir)
-	shell.Dir, shell.Env, shell.Stderr = u.dir, u.env, &stderr
+	shell.Dir = u.dir
+	shell.Env = u.env
+	shell.Stderr = &stderr
 	if stdout, err := shell.Output(); err != nil || string(stdout) != blocks["json"] || len(stdout) == 0 {
 		t.Fatalf("%v\n%s\nIt printed\n%s\nand the page has\n%s", err, &stderr, stdout, blocks["json"])
 	}

@@ -56,9 +56,12 @@ func fanOutJob(j *jobs.Job) {
 	reused := jobs.FlatMapWith(jobs.From(j, "numbers", numbers{splits: 2, limit: 3000}), func(context.Context, jobs.Task) (jobs.FlatMapper[int64, basket], error) {
 		b := basket{Marks: map[string]int64{}, Trail: make([]string, 1, 8)}
 		return jobs.FlatMapper[int64, basket]{FlatMap: func(out *jobs.Emitter[basket], n int64) error {
-			b.Number, b.Marks["n"], b.Trail[0] = n, n, "new"
+			b.Number = n
+			b.Marks["n"] = n
+			b.Trail[0] = "new"
 			out.Emit(b)
-			b.Marks["n"], b.Trail[0] = -1, "spoilt"
+			b.Marks["n"] = -1
+			b.Trail[0] = "spoilt"
 			return nil
 		}}, nil
 	})
@@ -75,7 +78,8 @@ func fanOutJob(j *jobs.Job) {
 			if last.Trail[0] != "new" || len(last.Marks) != 1 {
 				return jobs.Permanent(fmt.Errorf("a consumer has changed the state to %v", last))
 			}
-			last.Marks["n"], last.Trail[0] = -1, "spoilt"
+			last.Marks["n"] = -1
+			last.Trail[0] = "spoilt"
 		}
 		kept.Set(c, b)
 		c.Emit(b)
@@ -137,7 +141,8 @@ func TestEachSubtaskOpensAndClosesOnce(t *testing.T) {
 			want = append(want, "open "+subtask+" attempt 1\n", "close "+subtask+" attempt 1\n")
 		}
 		got := slices.DeleteFunc(slices.Sorted(strings.Lines(printed)), func(line string) bool { return !strings.Contains(line, " attempt ") })
-		if slices.Sort(want); !slices.Equal(got, want) {
+		slices.Sort(want)
+		if !slices.Equal(got, want) {
 			t.Fatalf("the job printed:\n%s", printed)
 		}
 	}

@@ -42,7 +42,8 @@ func init() {
 func rememberUsers[V any](payments jobs.Stream[payment], output string) {
 	seen := jobs.Value[string, V]("seen")
 	jobs.Process(jobs.KeyBy(payments, func(p payment) string { return p.User }), "users", func(c *jobs.Context[string, payment], p payment) error {
-		if seen.Set(c, *new(V)); p.User == "held" {
+		seen.Set(c, *new(V))
+		if p.User == "held" {
 			giveCue("held", 1)
 			waitToGoOn()
 		}
@@ -117,7 +118,8 @@ func (term *terminal) press(keys string) {
 func (term *terminal) finish() string {
 	term.u.t.Helper()
 	status := term.wait().status
-	if <-term.hungUp; status != 0 {
+	<-term.hungUp
+	if status != 0 {
 		term.u.t.Fatalf("exit status %d:\n%s", status, term.screen())
 	}
 	return term.screen()
@@ -140,7 +142,8 @@ func TestTheStatusLineLeavesAJobsOutputWhole(t *testing.T) {
 			records = append(records, row)
 		}
 	}
-	if slices.Sort(records); !slices.Equal(records, slices.Sorted(slices.Values(f.want))) {
+	slices.Sort(records)
+	if !slices.Equal(records, slices.Sorted(slices.Values(f.want))) {
 		t.Fatalf("the records on the screen are not the job's:\n%s", screen)
 	}
 	u.mustShow(screen, "stopping with a savepoint; interrupt again to cancel\n", "savepoint-", "!RUNNING", "!taking", "!\x1b")
@@ -192,7 +195,9 @@ func TestBashCompletesAJobsNameAsText(t *testing.T) {
 	bash, err := exec.LookPath("bash")
 	u.check(err)
 	term := u.onTerminal(func(cmd *exec.Cmd) {
-		cmd.Path, cmd.Args, cmd.Env = bash, []string{"bash", "--rcfile", "rc"}, append(cmd.Env, "INPUTRC="+os.DevNull)
+		cmd.Path = bash
+		cmd.Args = []string{"bash", "--rcfile", "rc"}
+		cmd.Env = append(cmd.Env, "INPUTRC="+os.DevNull)
 	})
 	term.await("ready ")
 	for i, typed := range []string{"it", `"it`, `it\'s:`} {

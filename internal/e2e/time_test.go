@@ -70,7 +70,8 @@ func visitsJob(j *jobs.Job) {
 	jobs.FlatMapWith(countWindows(jobs.KeyBy(visits, keyOfVisit), jobs.Sliding(10*time.Second, *slide)), jobs.FlatMapper[string, string]{
 		FlatMap: func(*jobs.Emitter[string], string) error { return nil },
 		End: func(*jobs.Emitter[string]) error {
-			if giveCue("ended", 1); *holdEnd {
+			giveCue("ended", 1)
+			if *holdEnd {
 				waitToGoOn()
 			}
 			return nil
@@ -127,7 +128,8 @@ func TestStopFiresNothingAndTheWindowGoesOn(t *testing.T) {
 	eachBackend(t, func(u *user, backend string) {
 		u.visits("in/0.jsonl", "a", 1, 2, 3)
 		savepoint := u.stopAfter(u.detach("-p 2 --backend ? test:visits", backend), 3)
-		if u.mustHaveSaid("out"); hasCue(u.path("ended")) || u.inspect(savepoint).Drained {
+		u.mustHaveSaid("out")
+		if hasCue(u.path("ended")) || u.inspect(savepoint).Drained {
 			u.t.Fatal("the stop ended the input")
 		}
 		u.visits("in/0.jsonl", "a", 4, 5, 10)
@@ -268,7 +270,8 @@ func TestFinishedSourceIsNotReadAgainAndHoldsNeitherBarriersNorTime(t *testing.T
 		u.awaitCommitted("out", 3)
 		u.mustHaveWatermark(u.run("stop", id), 20_999)
 		u.mustHaveSaid("out", "f [0,10000) 10", "a [0,10000) 1", "a [10000,20000) 1")
-		if u.mustHaveSaid("late"); u.newestJob().RecordsIn != 2 || hasCue(u.path("ended")) {
+		u.mustHaveSaid("late")
+		if u.newestJob().RecordsIn != 2 || hasCue(u.path("ended")) {
 			u.t.Fatalf("the job ended its input, or read too much: %+v", u.newestJob())
 		}
 	})
@@ -279,7 +282,9 @@ func TestFinishedSourceIsNotReadAgainAndHoldsNeitherBarriersNorTime(t *testing.T
 func timersJob(j *jobs.Job) {
 	slowSnapshot := j.Flags.Bool("slow-snapshot", false, "")
 	j.Parse()
-	byEvent, byClock, brakes := jobs.EventTimers[string]("by-event"), jobs.ProcessingTimers[string]("by-clock"), jobs.Value[string, brake]("brakes")
+	byEvent := jobs.EventTimers[string]("by-event")
+	byClock := jobs.ProcessingTimers[string]("by-clock")
+	brakes := jobs.Value[string, brake]("brakes")
 	visits := readVisits(j, "in", true, 0)
 	visits.To("barriers", tap[visit]{write: func(context.Context, []visit) error { return nil }, flush: func() { giveCue("barrier", 1) }}.sink())
 	jobs.ProcessWith(jobs.KeyBy(visits, keyOfVisit), "timers", jobs.Processor[string, visit, string]{
@@ -291,7 +296,8 @@ func timersJob(j *jobs.Job) {
 			deadline := jobs.TimeOf(time.Now().Add(time.Second))
 			giveCue("deadline", int64(deadline))
 			byEvent.Set(c, c.Time().Add(10*time.Second))
-			if byClock.Set(c, deadline); *slowSnapshot {
+			byClock.Set(c, deadline)
+			if *slowSnapshot {
 				brakes.Set(c, brake{On: true})
 			}
 			return nil
@@ -334,7 +340,8 @@ func TestTimersByTheClockPauseDuringAStopAndGoOnIfItFails(t *testing.T) {
 		u.awaitRecords(id, 1)
 		stopping := u.begin("stop", "--savepointPath", "savepoints", id)
 		u.takeCue("snapshotting")
-		if u.outwaitDeadline(); hasCue(u.path("fired")) {
+		u.outwaitDeadline()
+		if hasCue(u.path("fired")) {
 			u.t.Fatal("a timer fired behind the stop's barrier")
 		}
 		if stop == "succeeds" {
@@ -351,7 +358,8 @@ func TestTimersByTheClockPauseDuringAStopAndGoOnIfItFails(t *testing.T) {
 		}
 		u.takeCue("fired")
 		u.run("stop", id)
-		if u.mustHaveSaid("out", "a by-clock"); u.newestJob().Restarts > 0 {
+		u.mustHaveSaid("out", "a by-clock")
+		if u.newestJob().Restarts > 0 {
 			u.t.Fatalf("the job restarted: %s", u.newestJob().Error)
 		}
 	})

@@ -33,7 +33,8 @@ func userOf(p payment) string { return p.User }
 func addTo(state *jobs.ValueState[string, tally]) func(*totalsContext, payment) error {
 	return func(c *totalsContext, p payment) error {
 		t := state.Get(c)
-		t.Count, t.Total = t.Count+1, t.Total+p.Amount
+		t.Count = t.Count + 1
+		t.Total = t.Total + p.Amount
 		state.Set(c, t)
 		c.Emit(userTotal{c.Key(), t.Count, t.Total})
 		return nil
@@ -47,7 +48,8 @@ func totalsOf(payments jobs.Stream[payment]) jobs.Stream[userTotal] {
 // readPayments parses the job's flags, which include those of user-totals. The
 // first record gives the cue "processed".
 func readPayments(j *jobs.Job) (_ jobs.Stream[payment], output string) {
-	input, follow := j.Flags.String("input", "events", ""), j.Flags.Bool("follow", false, "")
+	input := j.Flags.String("input", "events", "")
+	follow := j.Flags.Bool("follow", false, "")
 	j.Flags.StringVar(&output, "output", "out", "")
 	j.Parse()
 	cue := sync.OnceFunc(func() { giveCue("processed", 1) })

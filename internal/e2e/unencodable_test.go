@@ -27,11 +27,14 @@ type adRate struct {
 
 // ratesJob divides clicks by views in each minute, which gives NaN for an ad with neither.
 func ratesJob(j *jobs.Job) {
-	output, broker, apart := j.Flags.String("output", "out", ""), j.Flags.String("broker", "", ""), j.Flags.Bool("apart", false, "")
+	output := j.Flags.String("output", "out", "")
+	broker := j.Flags.String("broker", "", "")
+	apart := j.Flags.Bool("apart", false, "")
 	j.Parse()
 	counts := jobs.From(j, "counts", files.Read[adCounts]("counts.jsonl")).WithEventTime(func(a adCounts) jobs.Time { return a.Time }, jobs.Watermarks{})
 	sum := jobs.Aggregator[adCounts, adCounts]{Add: func(sum *adCounts, a adCounts) error {
-		sum.Clicks, sum.Views = sum.Clicks+a.Clicks, sum.Views+a.Views
+		sum.Clicks = sum.Clicks + a.Clicks
+		sum.Views = sum.Views + a.Views
 		return nil
 	}}
 	rates := jobs.Aggregate(jobs.KeyBy(counts, func(a adCounts) string { return a.Ad }), "rates", jobs.Tumbling(time.Minute), sum,

@@ -18,14 +18,17 @@ func TestAKillAtEachStepOfAnUpgradeLeavesOneJobWithExactOutput(t *testing.T) {
 	t.Parallel()
 	for _, victim := range []string{"supervisor", "client"} {
 		t.Run(victim, func(t *testing.T) {
-			u, random := newParallelUser(t), rand.New(rand.NewPCG(*chaosSeed, 0))
+			u := newParallelUser(t)
+			random := rand.New(rand.NewPCG(*chaosSeed, 0))
 			rounds := max(*chaosKills/len(upgradeSteps), 3) * len(upgradeSteps)
-			f, code := u.newFeed(rounds+1, 3, 200, 300), [2]string{"test:edited", "test:next"}
+			f := u.newFeed(rounds+1, 3, 200, 300)
+			code := [2]string{"test:edited", "test:next"}
 			consent := map[string]string{"test:edited": dropLargest}
 			service := func() *background {
 				return u.begin(argv("run --name totals --resume --checkpoint-interval 20ms ? --follow", code[0])...)
 			}
-			supervisor, passed := service(), 0
+			supervisor := service()
+			passed := 0
 			id := u.newestJob().ID
 			for round := range rounds {
 				before := u.await(id, "the job to settle", func(s job.Status) bool { return s.State == job.Running && !s.Probation })
@@ -57,7 +60,8 @@ func TestAKillAtEachStepOfAnUpgradeLeavesOneJobWithExactOutput(t *testing.T) {
 			u.run("stop", id)
 			u.mustHaveCommitted(f.want, "out")
 			u.mustHaveNothingStaged()
-			if t.Log(passed, "of", rounds, "upgrades passed"); len(u.jobs()) != 1 || passed == 0 || passed == rounds {
+			t.Log(passed, "of", rounds, "upgrades passed")
+			if len(u.jobs()) != 1 || passed == 0 || passed == rounds {
 				t.Fatalf("there are %d jobs", len(u.jobs()))
 			}
 		})
@@ -84,7 +88,8 @@ func (u *user) currentVersion(id string) (current job.Version) {
 	found := 0
 	for _, v := range decode[job.History](u, u.run("history", "--json", id)).Versions {
 		if v.Standing == "current" {
-			current, found = v, found+1
+			current = v
+			found = found + 1
 		}
 	}
 	if found != 1 {

@@ -144,7 +144,8 @@ func inFreshContainers(u *user) {
 		u.t.Cleanup(func() { fresh.try("cancel", "counts") })
 		return &fresh
 	}
-	first, want := container(), u.pay(100, all("1"))
+	first := container()
+	want := u.pay(100, all("1"))
 	id := first.run(argv(service + "v1.so")...)
 	first.mustCommit(id, "out", want)
 	first.run("stop", id)

@@ -32,7 +32,8 @@ func TestKafkaIsExactThroughUpgradesAndRollbacks(t *testing.T) {
 		b.awaitWanted()
 		before := b.want
 		upgrade := b.beginProbation(id, "user-totals")
-		if u.mustBeSameLines(b.committed("out"), before); signal == syscall.SIGINT {
+		u.mustBeSameLines(b.committed("out"), before)
+		if signal == syscall.SIGINT {
 			upgrade.signal(signal)
 		} else {
 			u.check(syscall.Kill(u.newestJob().PIDs[0], signal))
@@ -120,7 +121,8 @@ func TestAJobInABucketIsUpgradedRolledBackAndRewound(t *testing.T) {
 }
 
 func TestAChangeThatIsInterruptedAsItPassesCostsNoRestart(t *testing.T) {
-	u, random := newParallelUser(t), rand.New(rand.NewPCG(*chaosSeed, 0))
+	u := newParallelUser(t)
+	random := rand.New(rand.NewPCG(*chaosSeed, 0))
 	f := u.smallFeed(2)
 	id := f.follow("--restarts 0 --backend memory user-totals")
 	for round := range 20 {

@@ -32,10 +32,13 @@ func init() {
 
 // renamedJob is user-totals with other UIDs for its source and its sink.
 func renamedJob(j *jobs.Job) {
-	follow, output, formerly := j.Flags.Bool("follow", false, ""), j.Flags.String("output", "out", ""), j.Flags.Bool("formerly", false, "")
+	follow := j.Flags.Bool("follow", false, "")
+	output := j.Flags.String("output", "out", "")
+	formerly := j.Flags.Bool("formerly", false, "")
 	j.Parse()
 	payments := jobs.From(j, "payments", files.Read[payment]("events", files.Follow(*follow))).Formerly("events")
-	if sink := totalsOf(payments).To("results", files.Write[userTotal](*output)); *formerly {
+	sink := totalsOf(payments).To("results", files.Write[userTotal](*output))
+	if *formerly {
 		sink.Formerly("output")
 	}
 }
@@ -88,7 +91,8 @@ func (f *feed) owing() string {
 
 func TestARunningJobMayRenameOrReplaceItsSink(t *testing.T) {
 	u := newParallelUser(t)
-	f, b := u.smallFeed(3), u.newBroker(1)
+	f := u.smallFeed(3)
+	b := u.newBroker(1)
 	id := f.follow("-p 2 --checkpoint-interval 0 user-totals")
 	u.run(argv("upgrade --probation 0 ? user-totals --output ?", id, b.url("out"))...)
 	f.more()
@@ -112,7 +116,8 @@ func TestARollbackDiscardsWhatAnotherSinkOfTheNewCodeStaged(t *testing.T) {
 				const service = "run -d -p 2 --name totals --resume test:edited --follow"
 				id := u.run(argv(service)...)
 				upgrade := f.beginProbation(id, "test:renamed --output "+out)
-				if u.awaitStaged(out); victim == "worker" {
+				u.awaitStaged(out)
+				if victim == "worker" {
 					u.check(syscall.Kill(u.newestJob().PIDs[0], syscall.SIGKILL))
 					u.mustFail(upgrade.wait(), 1, "running version 1 again")
 				} else {
@@ -198,7 +203,9 @@ func (r laterReader) Add(ctx context.Context, s jobs.Split[laterPosition]) error
 func (r laterReader) Read(ctx context.Context, b *jobs.Batch[int64, laterPosition]) error {
 	inner := jobs.Batch[int64, int64]{Limit: b.Limit, Records: b.Records}
 	err := r.Reader.Read(ctx, &inner)
-	b.Split, b.Records, b.Position = inner.Split, inner.Records, laterPosition{inner.Position + 1}
+	b.Split = inner.Split
+	b.Records = inner.Records
+	b.Position = laterPosition{inner.Position + 1}
 	return err
 }
 
@@ -218,7 +225,8 @@ func (s laterStager) Prepare(ctx context.Context, checkpoint uint64) (laterTrans
 
 func laterConnectorsJob(j *jobs.Job) {
 	migrate := j.Flags.Bool("migrate", false, "")
-	if j.Parse(); *migrate {
+	j.Parse()
+	if *migrate {
 		jobs.Migrate(j, func(position int64) (laterPosition, error) { return laterPosition{position + 1}, nil })
 		jobs.Migrate(j, func(name string) (laterTransaction, error) { return laterTransaction{name}, nil })
 	}

@@ -215,7 +215,8 @@ func TestAnAbandonedUpgradeLeavesNothingForTheNextToReplay(t *testing.T) {
 			f.more()
 			u.awaitRecords(id, 2*f.portion)
 			second := u.mustSucceed(u.try(argv("upgrade --probation 0 ? test:next", id)...), "reading goes on after 3000 records")
-			if u.mustHaveCommitted(f.want, "out"); second == first || u.newestJob().RecordsIn != 0 {
+			u.mustHaveCommitted(f.want, "out")
+			if second == first || u.newestJob().RecordsIn != 0 {
 				t.Fatalf("the second upgrade went through %s, and left the job as %+v", second, u.newestJob())
 			}
 		})

@@ -88,7 +88,8 @@ func (r *outlivingReader) Read(ctx context.Context, b *jobs.Batch[draw, int64]) 
 		case next.Split != r.split:
 		case quiet < 3*shortIdle:
 			time.Sleep(shortIdle / 20)
-			b.Split, b.Position = strconv.FormatInt(next.Split, 10), next.N
+			b.Split = strconv.FormatInt(next.Split, 10)
+			b.Position = next.N
 		case quiet > 6*shortIdle:
 			giveCue("silent", 1)
 		}

@@ -48,7 +48,8 @@ func (u *user) mustHaveObjects(dir string, want ...string) {
 	u.t.Helper()
 	respell := func(lines []string) (respelled []string) {
 		for _, line := range lines {
-			decoder, object := json.NewDecoder(strings.NewReader(line)), map[string]any{}
+			decoder := json.NewDecoder(strings.NewReader(line))
+			object := map[string]any{}
 			decoder.UseNumber()
 			u.check(decoder.Decode(&object))
 			text, err := json.Marshal(object)
@@ -88,7 +89,8 @@ func TestWindowsGiveFlinksResultsAtAnyParallelism(t *testing.T) {
 	eachWindowCase(t, func(u *user, backend string, c windowCase) {
 		u.write("events.jsonl", strings.Join(c.input, ""))
 		for _, p := range []string{"1", "2", "5"} {
-			out, late := "out-at-"+p, "late-at-"+p
+			out := "out-at-" + p
+			late := "late-at-" + p
 			u.run(argv("run -p ? --backend ? user-windows "+c.args+" --input events.jsonl --output ? --late-output ?", p, backend, out, late)...)
 			u.mustHaveObjects(out, c.results...)
 			u.mustHaveObjects(late, c.late...)
@@ -99,7 +101,8 @@ func TestWindowsGiveFlinksResultsAtAnyParallelism(t *testing.T) {
 func TestWindowsGiveFlinksResultsAcrossStopsAndRescales(t *testing.T) {
 	eachWindowCase(t, func(u *user, backend string, c windowCase) {
 		random := rand.New(rand.NewPCG(c.seed, uint64(slices.Index(backends, backend))))
-		parallelisms, cuts := []string{"1", "2", "5"}, random.Perm(len(c.input))[:3]
+		parallelisms := []string{"1", "2", "5"}
+		cuts := random.Perm(len(c.input))[:3]
 		slices.Sort(cuts)
 		turns := random.Perm(len(parallelisms))
 		u.write("events.jsonl", "")
@@ -112,7 +115,8 @@ func TestWindowsGiveFlinksResultsAcrossStopsAndRescales(t *testing.T) {
 		}
 		for turn, cut := range cuts {
 			line, values := flags(turn)
-			from, read = []string{u.stopWindowsAfter(c.input[read:cut+1], line, values...)}, cut+1
+			from = []string{u.stopWindowsAfter(c.input[read:cut+1], line, values...)}
+			read = cut + 1
 		}
 		u.appendTo("events.jsonl", strings.Join(c.input[read:], ""))
 		line, values := flags(len(cuts))
@@ -216,7 +220,8 @@ func TestAFollowedFileHoldsWindowsOpenUntilItIsIdle(t *testing.T) {
 func TestUserWindowsReadsEveryFormOfTime(t *testing.T) {
 	u := newParallelUser(t)
 	u.env = append(u.env, "TZ=Asia/Tokyo") // a time with no zone is UTC all the same
-	csv, jsonl := "user,amount,time\n", ""
+	csv := "user,amount,time\n"
+	jsonl := ""
 	for _, time := range []string{`1000`, `"1970-01-01 00:00:02"`, `"1970-01-01T01:00:11+01:00"`, `"1970-01-01T00:00:03.5Z"`} {
 		csv += "a,1," + strings.Trim(time, `"`) + "\n"
 		jsonl += `{"user":"a","amount":1,"time":` + time + "}\n"

@@ -102,7 +102,8 @@ func (a Activity) AtRest() Activity {
 	a = a.Clone()
 	for i := range a.Vertices {
 		v := &a.Vertices[i]
-		v.Busy, v.Backpressure = 0, 0
+		v.Busy = 0
+		v.Backpressure = 0
 		v.Lag = nil
 		v.WatermarkHeldBy = nil
 		v.Subtasks = []Subtask{}

@@ -126,11 +126,14 @@ func (h *History) MakeCurrent(number uint32, cause string) {
 	for i := range h.Versions {
 		switch v := &h.Versions[i]; {
 		case v.Number == number:
-			v.Standing, v.Error, v.End = Current, "", ""
+			v.Standing = Current
+			v.Error = ""
+			v.End = ""
 		case v.Standing == Current:
 			v.Standing = Replaced
 		case v.Standing == OnProbation:
-			v.Standing, v.Error = RolledBack, cause
+			v.Standing = RolledBack
+			v.Error = cause
 		}
 	}
 }

@@ -97,10 +97,17 @@ type Checkpoint struct {
 }
 
 // ClearWorkers says that the job has no worker.
-func (s *Status) ClearWorkers() { s.PIDs, s.Nodes = []int{}, []string{} }
+func (s *Status) ClearWorkers() {
+	s.PIDs = []int{}
+	s.Nodes = []string{}
+}
 
 // ClearCounts zeroes the counts of records.
-func (s *Status) ClearCounts() { s.RecordsIn, s.RecordsSkipped, s.RecordsLate = 0, 0, 0 }
+func (s *Status) ClearCounts() {
+	s.RecordsIn = 0
+	s.RecordsSkipped = 0
+	s.RecordsLate = 0
+}
 
 var (
 	// ErrCanceled is the end of a job that was cancelled.

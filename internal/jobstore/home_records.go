@@ -55,7 +55,8 @@ func (h Home) readFile(id string) (Record, error) {
 
 func markDied(r *Record) {
 	s := &r.Status
-	s.State, s.Phase = job.Failed, job.Ended
+	s.State = job.Failed
+	s.Phase = job.Ended
 	s.Error = SupervisorDied
 	s.Probation = false
 	s.LastCheckpoint = nil // no record is written at a checkpoint

@@ -49,7 +49,8 @@ func (r Record) Detail() job.Detail {
 
 // End makes it the record of a job that has ended now.
 func (r *Record) End(state job.State, cause string) {
-	r.Status.State, r.Status.Phase = state, job.Ended
+	r.Status.State = state
+	r.Status.Phase = job.Ended
 	r.Status.Error = cause
 	r.Status.Ended = time.Now().UTC()
 	r.Activity.Enter(state)

@@ -10,7 +10,8 @@ import (
 func FuzzRecord(f *testing.F) {
 	const id, limit = "0123456789abcdef", 1 << 20
 	var seed Record
-	seed.Status.ID, seed.Skips = id, []string{"events:a.csv:4"}
+	seed.Status.ID = id
+	seed.Skips = []string{"events:a.csv:4"}
 	content, err := seed.Encode(limit)
 	if err != nil {
 		f.Fatal(err)

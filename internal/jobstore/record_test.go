@@ -42,7 +42,8 @@ func TestARecordKeepsTheFieldsThatReleasesStored(t *testing.T) {
 	const list = "testdata/record-fields.txt"
 	content, err := os.ReadFile(list)
 	check(t, err)
-	stored, now := strings.Split(strings.TrimSpace(string(content)), "\n"), fieldsOf("", reflect.TypeFor[Record]())
+	stored := strings.Split(strings.TrimSpace(string(content)), "\n")
+	now := fieldsOf("", reflect.TypeFor[Record]())
 	for _, field := range stored {
 		if !slices.Contains(now, field) {
 			t.Errorf("stored records hold %s, which is no longer read", field)

@@ -71,12 +71,16 @@ func serve(w http.ResponseWriter, r *http.Request) {
 
 // route finds a request's stream. The proxy's iterators are STREAM|SHARD|ITERATOR, and its tokens STREAM||OFFSET.
 func route(action string, request message, signedForeign bool) (reply message, later time.Duration) {
-	name, shard, inner := request.StreamName, request.ShardId, ""
+	name := request.StreamName
+	shard := request.ShardId
+	inner := ""
 	if parts := strings.Split(cmp.Or(request.ShardIterator, request.NextToken), "|"); len(parts) == 3 {
 		if name != "" {
 			return refusal("InvalidArgumentException", "a token came with a stream's name"), 0
 		}
-		name, shard, inner = parts[0], parts[1], parts[2]
+		name = parts[0]
+		shard = parts[1]
+		inner = parts[2]
 	}
 	arn := request.StreamARN
 	if name == "" {
@@ -90,7 +94,8 @@ func route(action string, request message, signedForeign bool) (reply message, l
 	}
 	s := entry.(*Stream)
 	s.mu.Lock()
-	f, before := s.faults, len(s.calls[action+shard])
+	f := s.faults
+	before := len(s.calls[action+shard])
 	s.calls[action+shard] = append(s.calls[action+shard], time.Now())
 	s.mu.Unlock()
 	if f.Refuse != nil {
@@ -151,10 +156,12 @@ func (f Faults) records(shard, iterator string, limit, before int) message {
 // iteratorAt stands in for kinesalite, which gives no answer for a time after a shard's last record.
 func iteratorAt(request message) message {
 	at := request.Timestamp
-	request.ShardIteratorType, request.Timestamp = "TRIM_HORIZON", 0
+	request.ShardIteratorType = "TRIM_HORIZON"
+	request.Timestamp = 0
 	for _, e := range ask("GetRecords", ask("GetShardIterator", request)).Records {
 		if e.ApproximateArrivalTimestamp < at {
-			request.ShardIteratorType, request.StartingSequenceNumber = "AFTER_SEQUENCE_NUMBER", e.SequenceNumber
+			request.ShardIteratorType = "AFTER_SEQUENCE_NUMBER"
+			request.StartingSequenceNumber = e.SequenceNumber
 		}
 	}
 	return ask("GetShardIterator", request)

@@ -54,7 +54,9 @@ func StartProcess(spec Spec, folder string) (*Worker, error) {
 			return nil, err
 		}
 	}
-	commands, events, stderr := writers[0], readers[1], readers[2]
+	commands := writers[0]
+	events := readers[1]
+	stderr := readers[2]
 	defer closeAll(readers[0], writers[1], writers[2])
 
 	cmd := &exec.Cmd{
@@ -161,7 +163,8 @@ func copyLines(log io.Writer, stderr io.Reader) (crash string) {
 }
 
 func (p *process) causeOfDeath(crash string) error {
-	state, pid := p.cmd.ProcessState, p.cmd.Process.Pid
+	state := p.cmd.ProcessState
+	pid := p.cmd.Process.Pid
 	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signal() == syscall.SIGPIPE {
 		return fault.Permanent(errors.New("the job's standard output was closed"))
 	}

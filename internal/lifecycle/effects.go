@@ -207,11 +207,13 @@ func (m *Machine) beginEnding(cause error) {
 }
 
 func end(m *Machine, _ Event) {
-	last, outcome := Finish, JobEnded
+	last := Finish
+	outcome := JobEnded
 	if !m.established {
 		last = Abandon
 	} else if errors.Is(m.endCause, ErrHandedOver) {
-		last, outcome = HandOver, HandedOver
+		last = HandOver
+		outcome = HandedOver
 	}
 	m.act(Action{Kind: last, Err: m.endCause})
 	if m.change.stage != noChange {

@@ -52,7 +52,10 @@ func (d *driver) carryOut(a Action) {
 		d.change = false
 	case Deploy, DeployChange:
 		d.require(!d.attempt && !d.results["Claimed"], "there are two attempts")
-		d.attempt, d.tried, d.ran, d.stopping = true, a.Kind == DeployChange, false, false
+		d.attempt = true
+		d.tried = a.Kind == DeployChange
+		d.ran = false
+		d.stopping = false
 		d.results["Deployed"] = true
 	case Run:
 		d.require(d.attempt && !d.ran && !d.stopping, "an attempt runs twice, or after it was stopped")
@@ -127,7 +130,8 @@ func TestEveryOrderOfEventsKeepsTheInvariantsAndTakesEveryRow(t *testing.T) {
 
 // countRows returns how often each row of the table is taken during the test.
 func countRows(t *testing.T) []int {
-	taken, original := make([]int, len(transitions)), slices.Clone(transitions)
+	taken := make([]int, len(transitions))
+	original := slices.Clone(transitions)
 	t.Cleanup(func() { transitions = original })
 	for i, row := range original {
 		transitions[i].do = func(m *Machine, e Event) {

@@ -32,7 +32,8 @@ func TestOnlyAPanicThatRepeatsEndsAJob(t *testing.T) {
 		"at no record":                    {func(int) Panic { return Panic{"sink", false} }, false, panicLimit},
 		"at no record, with checkpoints":  {func(int) Panic { return Panic{"sink", false} }, true, attempts},
 	} {
-		policy, attempt := restartPolicy{limit: job.Unlimited}, 1
+		policy := restartPolicy{limit: job.Unlimited}
+		attempt := 1
 		for ; attempt < attempts; attempt++ {
 			if _, err := policy.after(errors.New("panic"), new(c.panicOf(attempt))); err != nil {
 				break

@@ -32,7 +32,8 @@ func run(t *testing.T, args ...string) []string {
 	}
 	var stderr strings.Builder
 	cmd := exec.CommandContext(t.Context(), self, append([]string{"run", "-p", "2"}, args...)...)
-	cmd.Env, cmd.Stderr = append(os.Environ(), actAsWeir+"=1", "WEIR_HOME="+t.TempDir()), &stderr
+	cmd.Env = append(os.Environ(), actAsWeir+"=1", "WEIR_HOME="+t.TempDir())
+	cmd.Stderr = &stderr
 	stdout, err := cmd.Output()
 	if err != nil {
 		t.Fatalf("%v\n%s", err, &stderr)

@@ -11,7 +11,8 @@ import (
 )
 
 func TestArrivalsHaveTheirKeyAndTime(t *testing.T) {
-	stream, before := kinesistest.NewStream(t, 2), jobs.TimeOf(time.Now().Add(-time.Second))
+	stream := kinesistest.NewStream(t, 2)
+	before := jobs.TimeOf(time.Now().Add(-time.Second))
 	for _, setting := range kinesistest.Env() {
 		name, value, _ := strings.Cut(setting, "=")
 		t.Setenv(name, value)

@@ -23,7 +23,8 @@ func read(t *testing.T, path string) string {
 
 func TestPagesShowTheCodeThatIsTested(t *testing.T) {
 	for _, name := range []string{"connectors", "evolution", "jobs", "kafka", "kinesis", "monitoring", "time", "types"} {
-		page, file := "../../docs/"+name+".md", name+"_page_test.go"
+		page := "../../docs/" + name + ".md"
+		file := name + "_page_test.go"
 		code := preamble.ReplaceAllString(read(t, file), "")
 		for _, block := range goBlock.FindAllStringSubmatch(read(t, page), -1) {
 			rest, same := strings.CutPrefix(code, "\n"+block[1])

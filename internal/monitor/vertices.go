@@ -21,17 +21,21 @@ type readings struct {
 func (r *readings) add(p *wire.Progress) {
 	r.latest = p
 	if time.Since(r.turned) >= shareWindow {
-		r.first, r.earlier, r.turned = r.earlier, p, time.Now()
+		r.first = r.earlier
+		r.earlier = p
+		r.turned = time.Now()
 	}
 }
 
 // load returns that of the worker's subtask i.
 func (r *readings) load(i int) job.Load {
-	now, then := r.latest.Subtasks[i], new(wire.Progress_Subtask)
+	now := r.latest.Subtasks[i]
+	then := new(wire.Progress_Subtask)
 	if before := r.first.GetSubtasks(); i < len(before) {
 		then = before[i]
 	}
-	busy, backpressured := now.BusyNanos-then.BusyNanos, now.BackpressuredNanos-then.BackpressuredNanos
+	busy := now.BusyNanos - then.BusyNanos
+	backpressured := now.BackpressuredNanos - then.BackpressuredNanos
 	share := func(part int64) float64 {
 		return math.Round(1000*float64(part)/float64(max(busy+backpressured+now.IdleNanos-then.IdleNanos, 1))) / 1000
 	}
@@ -57,7 +61,8 @@ func addSubtask(v *job.Vertex, p *wire.Progress_Subtask, s job.Subtask) {
 	if v.Lag == nil {
 		v.Lag = map[string]float64{}
 	}
-	switch behind := float64(p.Lag.Behind); p.Lag.Unit {
+	behind := float64(p.Lag.Behind)
+	switch p.Lag.Unit {
 	case wire.Lag_RECORDS:
 		v.Lag["records"] += behind
 	case wire.Lag_BYTES:
@@ -76,7 +81,8 @@ type watermarks struct {
 func (w *watermarks) add(p *wire.Progress_Subtask) *int64 {
 	lower := w.combined != nil && (p.Watermark == nil || *p.Watermark < *w.combined)
 	if !p.Resting && (!w.held || lower) || p.Resting && !w.held && !lower {
-		w.combined, w.held = p.Watermark, !p.Resting
+		w.combined = p.Watermark
+		w.held = !p.Resting
 	}
 	return w.combined
 }

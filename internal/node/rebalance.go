@@ -52,7 +52,8 @@ func (n *Node) offer(j *supervisor.Job) bool {
 		return false
 	}
 	view, _ := n.member.View()
-	loads, footprint := agent.Loads(view), j.Footprint()
+	loads := agent.Loads(view)
+	footprint := j.Footprint()
 	own := slices.IndexFunc(loads, func(l placement.Load) bool { return l.Node == n.member.ID() })
 	demand := placement.Demand(footprint.StateMemory)
 	switch {

@@ -29,7 +29,8 @@ func blobsIn(t *testing.T, dir string) objstorage.Blobs {
 func hashOf(content []byte) string { return fmt.Sprintf("%x", sha256.Sum256(content)) }
 
 func TestAnUploadReplacesAPluginOnlyIfItIsDamaged(t *testing.T) {
-	dir, content := t.TempDir(), []byte("code")
+	dir := t.TempDir()
+	content := []byte("code")
 	hash := hashOf(content)
 	s := NewShared(blobsIn(t, dir), t.TempDir())
 	put := func() error { return s.Put(t.Context(), "", hash, bytes.NewReader(content)) }
@@ -52,7 +53,8 @@ func TestAnUploadReplacesAPluginOnlyIfItIsDamaged(t *testing.T) {
 }
 
 func TestAnArchiveGivesAnotherHomeOnlyWholePluginsThatAreStillNeeded(t *testing.T) {
-	dir, ctx := t.TempDir(), t.Context()
+	dir := t.TempDir()
+	ctx := t.Context()
 	inNewHome := func() Archive {
 		home := t.TempDir()
 		return Archive{Local{func(string) string { return home }}, "id", blobsIn(t, dir)}

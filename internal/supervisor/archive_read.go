@@ -46,15 +46,19 @@ func (j *Job) loadHistory(ctx context.Context) error {
 			v := &h.Versions[i]
 			v.Plugin = j.pluginFile(v.PluginHash())
 			if whole := stored.Find(v.Number); v.ArgsDropped && whole != nil {
-				v.Args, v.ArgsDropped = whole.Args, whole.ArgsDropped
+				v.Args = whole.Args
+				v.ArgsDropped = whole.ArgsDropped
 			}
 		}
 		if named != nil {
 			current := j.version.historyEntry(job.ByResume, "")
 			h.Add(current)
 			v := h.Find(named.Number)
-			v.Job, v.Plugin, v.Entry = current.Job, current.Plugin, current.Entry
-			v.Args, v.ArgsDropped = current.Args, false
+			v.Job = current.Job
+			v.Plugin = current.Plugin
+			v.Entry = current.Entry
+			v.Args = current.Args
+			v.ArgsDropped = false
 		}
 		cause := "its supervisor was lost"
 		if j.earlier != nil && j.earlier.Status.State.Ended() {

@@ -242,7 +242,8 @@ func (a *attempt) close(cause error) error {
 		last.ClearWorkers()
 		last.EndAttempt()
 		last.Probation = false
-		r.Status, r.Activity = last.Status, last.Activity
+		r.Status = last.Status
+		r.Activity = last.Activity
 		a.closed = true
 		if cause == nil {
 			r.History.SetStaging(a.version.Number, false)

@@ -43,7 +43,9 @@ func (c *change) chooseCode() (carried []string, err error) {
 func (j *Job) setCode(ctx context.Context, v *version, code job.Code) (err error) {
 	v.Job = code.Job
 	if code.Plugin == "" {
-		v.Plugin, v.Entry, v.file = "", "", ""
+		v.Plugin = ""
+		v.Entry = ""
+		v.file = ""
 		return nil
 	}
 	v.Entry = cmp.Or(code.Entry, v.Entry, job.DefaultEntry)
@@ -111,7 +113,8 @@ func (j *Job) checkPluginKept(ctx context.Context, v *wire.Version, number uint3
 
 // chooseEarlierCode is chooseCode for a rollback.
 func (c *change) chooseEarlierCode() (carried []string, err error) {
-	j, v := c.job, c.version
+	j := c.job
+	v := c.version
 	earlier, err := j.history().RollbackTarget(c.To, func(a, b job.Version) bool { return !a.ArgsDropped && sameCodeAndArgs(codeOf(a), codeOf(b)) })
 	switch {
 	case err != nil:

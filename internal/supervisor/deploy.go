@@ -19,7 +19,8 @@ import (
 
 // start takes an attempt as far as it can go without reading a record.
 func (a *attempt) start() error {
-	j, c := a.job, a.change
+	j := a.job
+	c := a.change
 	number, err := j.checkpoints.NextAttempt(a.ctx) // which also decides any write whose outcome was unknown
 	if err != nil {
 		return err
@@ -27,7 +28,8 @@ func (a *attempt) start() error {
 	j.update(func(r *jobstore.Record) { r.Attempt = number })
 	j.syncVersion()
 	if c != nil {
-		a.version, a.declared = c.version, c.declared
+		a.version = c.version
+		a.declared = c.declared
 	} else if err := a.declareCurrentVersion(); err != nil {
 		return err
 	}
@@ -146,7 +148,10 @@ func (a *attempt) watchProgress(workers launcher.Workers) {
 		nodes = append(nodes, w.Node)
 	}
 	figures := monitor.New(j.id, a.declared, nodes)
-	j.update(func(*jobstore.Record) { a.workers, a.monitor = workers, figures })
+	j.update(func(*jobstore.Record) {
+		a.workers = workers
+		a.monitor = figures
+	})
 	for i, w := range workers {
 		var restored uint64
 		w.OnProgress(func(p *wire.Progress) {
@@ -220,7 +225,8 @@ func (a *attempt) unlessHung(symptom string, step func(context.Context) error) e
 				return
 			}
 			if now, _ := a.monitor.Restored(); now != entries {
-				entries, moved = now, time.Now()
+				entries = now
+				moved = time.Now()
 			}
 		}
 		cancel(fmt.Errorf("%s %s, the --checkpoint-timeout", symptom, limit))

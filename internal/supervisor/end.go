@@ -162,8 +162,10 @@ func (j *Job) abandon(cause error) {
 		return
 	}
 	was, now := *j.earlier, j.wholeRecord()
-	was.Owner, was.Node = now.Owner, now.Node
-	was.History, was.Attempt = now.History, now.Attempt
+	was.Owner = now.Owner
+	was.Node = now.Node
+	was.History = now.History
+	was.Attempt = now.Attempt
 	was.Status.Savepoint = now.Status.Savepoint
 	if was.Status.LastCheckpoint != nil && j.attempt != nil { // a commit with the same version may have replaced it
 		was.Status.LastCheckpoint = j.config.lookUpCheckpoint(ctx, was.Status)

@@ -39,7 +39,8 @@ func (a *attempt) Completed(checkpoint *savepoint.Snapshot) {
 		r.Activity.MarkRetained(retained)
 		r.Activity.UpdateSnapshot(checkpoint.Checkpoint, func(s *job.Snapshot) {
 			s.Ended = time.Now().UTC()
-			s.Bytes, s.NewBytes = checkpoint.Bytes(), r.Status.CheckpointBytes
+			s.Bytes = checkpoint.Bytes()
+			s.NewBytes = r.Status.CheckpointBytes
 			s.Path = cmp.Or(s.Path, checkpoint.Folder.String())
 		})
 	})

@@ -94,7 +94,8 @@ func (c *change) declare(carried []string) (err error) {
 }
 
 func (c *change) makePlan() (*plan.Plan, error) {
-	j, v := c.job, c.version
+	j := c.job
+	v := c.version
 	var newest *savepoint.Snapshot
 	if c.DryRun {
 		newest = j.outlineOfState()

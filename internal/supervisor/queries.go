@@ -147,7 +147,8 @@ func (s *Supervisor) Profile(ctx context.Context, id string, worker int, kind st
 	if worker < 0 || worker >= len(a.workers) {
 		return nil, fault.NotFound.Wrap(fmt.Errorf("job %s has the workers 0 to %d", id, len(a.workers)-1))
 	}
-	request, answer := job.NewID(), make(chan *wire.Profiled, 1)
+	request := job.NewID()
+	answer := make(chan *wire.Profiled, 1)
 	a.job.update(func(*jobstore.Record) { a.profiles[request] = answer })
 	defer a.job.update(func(*jobstore.Record) { delete(a.profiles, request) })
 	a.workers[worker].Send(&wire.Command{Command: &wire.Command_Profile{Profile: &wire.Profile{Request: request, Kind: kind, Nanos: int64(duration)}}})

@@ -64,7 +64,8 @@ func (s *Supervisor) newRun(ctx context.Context, spec job.Spec, console Console)
 	}
 	if run.resumed {
 		own = run.holder
-		run.name, run.holder = nil, nil
+		run.name = nil
+		run.holder = nil
 	} else if own, err = s.acquireFor(ctx, spec, job.NewID(), location); err != nil {
 		return nil, err
 	}
@@ -73,7 +74,8 @@ func (s *Supervisor) newRun(ctx context.Context, spec job.Spec, console Console)
 	j := s.newJob(own, spec.Settings, console)
 	j.name = cmp.Or(j.name, spec.Name, spec.Job)
 	c := j.newChange(spec.Change)
-	c.run, c.first = run, true
+	c.run = run
+	c.first = true
 	if err := c.chooseSnapshot(ctx); err != nil {
 		return nil, err
 	}
@@ -138,7 +140,8 @@ func (s *Supervisor) claimHolder(ctx context.Context, run *runPlan, spec job.Spe
 
 // chooseSnapshot has a resumed job go on from its newest checkpoint, unless -s names a snapshot that it has not been run with.
 func (c *change) chooseSnapshot(ctx context.Context) (err error) {
-	j, run := c.job, c.run
+	j := c.job
+	run := c.run
 	var last *wire.Launch
 	if run.resumed {
 		last = j.checkpoints.Launch()
@@ -180,7 +183,8 @@ func (c *change) chooseSnapshot(ctx context.Context) (err error) {
 
 // versionOfRun makes the version from the command line alone, but for the key groups of the snapshot and the parallelism of a rescale.
 func (c *change) versionOfRun(ctx context.Context) error {
-	j, last := c.job, c.job.version
+	j := c.job
+	last := c.job.version
 	v := &version{skips: c.Skips, duplicatesAllowed: c.AllowDuplicates, Version: &wire.Version{
 		Number: 1, Args: c.Args, Backend: c.Backend, StateMemory: c.StateMemory, Parallelism: uint32(c.Parallelism), KeyGroups: uint32(c.KeyGroups),
 	}}
@@ -208,7 +212,8 @@ func (c *change) versionOfRun(ctx context.Context) error {
 
 // numberRun gives a resumed job's version a new number if it differs from the last. Its arguments are known only once it is declared.
 func (c *change) numberRun() {
-	v, last := c.version, c.base
+	v := c.version
+	last := c.base
 	if v == last || c.rewind == nil && sameCodeAndArgs(v.Version, last.Version) && sameSizing(v.Version, last.Version) {
 		return
 	}

@@ -41,7 +41,8 @@ func wasRestored(last *wire.Launch, s *savepoint.Snapshot) bool {
 // withdrawSpentConsents takes from a run the consents that have had their effect.
 func (c *change) withdrawSpentConsents() {
 	last := c.job.checkpoints.Launch()
-	before, spent := last.GetSpent(), new(wire.Consents)
+	before := last.GetSpent()
+	spent := new(wire.Consents)
 	withdraw := func(given, wasSpent bool, flag string) bool {
 		if given && wasSpent {
 			c.run.notes = append(c.run.notes, fmt.Sprintf(`%s has had its effect, and is ignored; "weir resume" takes it anew`, flag))

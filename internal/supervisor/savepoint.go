@@ -24,9 +24,11 @@ type savepointReply struct {
 // Savepoint returns the path of a savepoint that is durable and whose output is
 // committed. With Stop the job has then ended. After an error it runs on. A stop first rolls back any change.
 func (j *Job) Savepoint(request job.SavepointRequest) (path string, err error) {
-	event, kind := lifecycle.SavepointRequested, barrier.Continue
+	event := lifecycle.SavepointRequested
+	kind := barrier.Continue
 	if request.Stop {
-		event, kind = lifecycle.StopRequested, barrier.Stop
+		event = lifecycle.StopRequested
+		kind = barrier.Stop
 	}
 	if request.Stop && request.Drain {
 		kind = barrier.Drain
@@ -89,7 +91,8 @@ func notRunning(s job.Status) error {
 }
 
 func (j *Job) newExport(request job.SavepointRequest) (_ *savepoint.Export, err error) {
-	parent, kind := j.savepoints, wire.Metadata_CANONICAL
+	parent := j.savepoints
+	kind := wire.Metadata_CANONICAL
 	if request.Native {
 		kind = wire.Metadata_NATIVE
 	}

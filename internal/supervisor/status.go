@@ -67,7 +67,8 @@ func (j *Job) writeRecord() error {
 func (j *Job) wholeRecord() jobstore.Record {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	r, d := j.record.Clone(), j.detail()
+	r := j.record.Clone()
+	d := j.detail()
 	r.Status, r.Activity = d.Status, d.AtRest()
 	if v := j.version; v != nil {
 		r.Skips = v.skips
@@ -106,7 +107,8 @@ func (j *Job) enter(state job.State, phase job.Phase) {
 	if j.record.Status.State != state {
 		j.record.Activity.Enter(state)
 	}
-	j.record.Status.State, j.record.Status.Phase = state, phase
+	j.record.Status.State = state
+	j.record.Status.Phase = phase
 }
 
 // setNewest notes the job's newest complete checkpoint, which may be nil.

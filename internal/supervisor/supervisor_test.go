@@ -135,7 +135,8 @@ func TestCancellingAnOrphanClosesTheManifestThatALostTakeoverHadClaimed(t *testi
 	defer lost.Close(t.Context())
 	record := jobstore.Record{Status: job.Status{ID: "id", State: job.Suspended, Checkpoints: folder.String()}, Owner: "an earlier owner"}
 	config := LocalConfig(jobstore.Home(t.TempDir()), nil, nil)
-	config.Store, config.Cluster = clusterStore{config.Store.(jobstore.Home), &record}, "cluster"
+	config.Store = clusterStore{config.Store.(jobstore.Home), &record}
+	config.Cluster = "cluster"
 
 	if status, err := New(config).Cancel(t.Context(), "id"); err != nil || status.State != job.Canceled || record.Status.State != job.Canceled {
 		t.Fatalf("the job is %s, and its record says %s: %v", status.State, record.Status.State, err)

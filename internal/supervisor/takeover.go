@@ -36,9 +36,11 @@ func (s *Supervisor) takeOver(ctx context.Context, id string, cancel error) (*Jo
 		return nil, nil
 	}
 	j := s.newJob(o, r.Settings, Console{Log: func(logs.Entry) {}})
-	first, phase := lifecycle.Event{Kind: lifecycle.TakenOver}, job.Recovering
+	first := lifecycle.Event{Kind: lifecycle.TakenOver}
+	phase := job.Recovering
 	if r.HandedOver {
-		first.Move, phase = lifecycle.SupervisorLeaving, job.Moving
+		first.Move = lifecycle.SupervisorLeaving
+		phase = job.Moving
 	}
 	j.send(message{Event: first})
 	j.inherit(*r)
@@ -59,7 +61,8 @@ func (s *Supervisor) takeOver(ctx context.Context, id string, cancel error) (*Jo
 // inherit gives the job the record that another node has left, as it stands now that its supervisor is gone.
 func (j *Job) inherit(left jobstore.Record) {
 	r := left.Clone()
-	r.Owner, r.Node = j.record.Owner, j.record.Node
+	r.Owner = j.record.Owner
+	r.Node = j.record.Node
 	r.HandedOver = false
 	r.Activity.EndAttempt()
 	s := &r.Status
@@ -74,7 +77,8 @@ func (j *Job) inherit(left jobstore.Record) {
 		// No record is written at a checkpoint. The last that it names is long deleted, and a count
 		// that stepped back only part of the way would look like a burst to whoever takes its rate.
 		s.LastCheckpoint = nil
-		s.CheckpointsCompleted, s.CheckpointsFailed = 0, 0
+		s.CheckpointsCompleted = 0
+		s.CheckpointsFailed = 0
 	}
 	j.record = r
 }
@@ -117,10 +121,13 @@ func (s *Supervisor) RetrySuspended(ctx context.Context, id string) error {
 	if r.Status.State != job.Suspended {
 		return nil
 	}
-	r.Status.State, r.Status.Phase = job.Restarting, job.Moving
+	r.Status.State = job.Restarting
+	r.Status.Phase = job.Moving
 	r.Status.Error = ""
 	r.Status.Ended = time.Time{}
-	r.Established, r.HandedOver, r.WasSuspended = true, true, true
+	r.Established = true
+	r.HandedOver = true
+	r.WasSuspended = true
 	return o.lease.Write(r)
 }
 

@@ -44,7 +44,8 @@ func (v *version) declaration(carried []string) *wire.Command {
 func (v *version) plan(declared *wire.Declared, from *savepoint.Snapshot, consent plan.Consent) *plan.Plan {
 	r := plan.Restore{Job: declared, KeyGroups: int(v.KeyGroups), Backend: v.Backend, Consent: consent}
 	if from != nil {
-		r.From, r.Committed = from.Metadata, from.Committed
+		r.From = from.Metadata
+		r.Committed = from.Committed
 	}
 	return plan.New(r)
 }

@@ -49,7 +49,9 @@ func total(c *context, e Event) error {
 	if crc32.ChecksumIEEE(a.Ballast) != a.Checksum {
 		return jobs.Permanent(fmt.Errorf("the account of user %d is damaged", e.User))
 	}
-	a.Count, a.Sum, a.Ballast = a.Count+1, a.Sum+e.Amount, make([]byte, 1024)
+	a.Count = a.Count + 1
+	a.Sum = a.Sum + e.Amount
+	a.Ballast = make([]byte, 1024)
 	_, _ = rand.NewChaCha8([32]byte{byte(e.ID), byte(e.ID >> 8), byte(e.ID >> 16)}).Read(a.Ballast)
 	a.Checksum = crc32.ChecksumIEEE(a.Ballast)
 	accounts.Set(c, a)
@@ -82,7 +84,8 @@ var sum = jobs.Aggregator[Event, int64]{
 
 // Job is the plugin's entry.
 func Job(j *jobs.Job) {
-	follow, lose := j.Flags.Bool("follow", true, "wait for more events"), j.Flags.Int64("lose", -1, "drop the event with this `id`")
+	follow := j.Flags.Bool("follow", true, "wait for more events")
+	lose := j.Flags.Int64("lose", -1, "drop the event with this `id`")
 	broken := j.Flags.Bool("broken", false, "panic at the first event")
 	j.Parse()
 	events := jobs.From(j, "events", files.Read[Event]("events", files.Follow(*follow))).

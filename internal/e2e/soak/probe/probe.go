@@ -56,7 +56,8 @@ func measure() Vitals {
 	var memory runtime.MemStats
 	runtime.ReadMemStats(&memory)
 	var stacks, heap bytes.Buffer
-	_, _ = pprof.Lookup("goroutine").WriteTo(&stacks, 1), pprof.Lookup("heap").WriteTo(&heap, 0)
+	_ = pprof.Lookup("goroutine").WriteTo(&stacks, 1)
+	_ = pprof.Lookup("heap").WriteTo(&heap, 0)
 	return Vitals{runtime.NumGoroutine(), memory.HeapAlloc, stacks.Bytes(), heap.Bytes()}
 }
 

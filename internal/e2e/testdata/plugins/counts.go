@@ -21,7 +21,8 @@ func (t *Tally) add(e Event) { t.Count++ }
 var tallies = jobs.Value[string, Tally]("tallies")
 
 func Job(j *jobs.Job) {
-	output, step := j.Flags.String("output", "out", ""), j.Flags.Bool("step", false, "add a stateless step")
+	output := j.Flags.String("output", "out", "")
+	step := j.Flags.Bool("step", false, "add a stateless step")
 	j.Parse()
 	events := jobs.From(j, "events", files.Read[Event]("events", files.Follow(true)))
 	if *step {
@@ -46,7 +47,8 @@ type Nothings struct {
 // Empties stores values that are easily taken for none at an amount of 1, and at any other says what it has.
 func Empties(j *jobs.Job) {
 	j.Parse()
-	value, list := jobs.Value[string, Nothings]("value"), jobs.ListOf[string, Nothings]("list")
+	value := jobs.Value[string, Nothings]("value")
+	list := jobs.ListOf[string, Nothings]("list")
 	entries := jobs.MapOf[string, string, Nothings]("map")
 	reduced := jobs.Reducing[string]("reducing", func(_, next Nothings) Nothings { return next })
 	aggregated := jobs.Aggregating[string]("aggregating", func(_, next Nothings) Nothings { return next })
