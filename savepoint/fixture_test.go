@@ -81,7 +81,8 @@ func (e Entries) Change(random *rand.Rand, changes, keys int) Entries {
 	next := Entries{}
 	maps.Copy(next, e)
 	for range changes {
-		if name := fmt.Sprintf("%c/%d", "ab"[random.IntN(2)], random.IntN(keys/2)); random.IntN(5) == 0 {
+		name := fmt.Sprintf("%c/%d", "ab"[random.IntN(2)], random.IntN(keys/2))
+		if random.IntN(5) == 0 {
 			delete(next, name)
 		} else {
 			next[name] = fmt.Sprintf("%016x", random.Uint64())

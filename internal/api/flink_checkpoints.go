@@ -109,7 +109,9 @@ func flinkCheckpoints(c *call) (s checkpointStatistics, err error) {
 		newSizes = append(newSizes, one.NewSize)
 		durations = append(durations, one.Duration)
 	}
-	s.Summary.Size, s.Summary.NewSize, s.Summary.Duration = spreadOf(sizes), spreadOf(newSizes), spreadOf(durations)
+	s.Summary.Size = spreadOf(sizes)
+	s.Summary.NewSize = spreadOf(newSizes)
+	s.Summary.Duration = spreadOf(durations)
 	s.Counts.Restored = j.Restores
 	s.Counts.Completed = j.CheckpointsCompleted
 	s.Counts.Failed = j.CheckpointsFailed

@@ -251,7 +251,8 @@ func flinkJob(c *call) (jobDetails, error) {
 		for number, input := range v.Inputs {
 			n.Inputs = append(n.Inputs, planInput{number, vertexID(j.Vertices, int(input))})
 		}
-		d.Plan.Nodes, d.Vertices = append(d.Plan.Nodes, n), append(d.Vertices, vertex{
+		d.Plan.Nodes = append(d.Plan.Nodes, n)
+		d.Vertices = append(d.Vertices, vertex{
 			ID: n.ID, Group: j.ID, Name: n.Description, KeyGroups: d.KeyGroups, Parallelism: v.Parallelism, Status: taskState(j.State), span: d.span,
 			Tasks: countTasks(j.State, v.Parallelism, strings.ToUpper), Metrics: traffic{v.RecordsIn, v.RecordsOut, v.BytesIn, v.BytesOut},
 		})

@@ -144,7 +144,8 @@ func (c *call) progress(j string) (p progress, err error) {
 	case o.at.IsZero():
 		p.Status.ID = "IN_PROGRESS"
 	case o.err != nil:
-		p.Status.ID, p.Operation = "COMPLETED", &operation{Failure: throwableOf(o.err)}
+		p.Status.ID = "COMPLETED"
+		p.Operation = &operation{Failure: throwableOf(o.err)}
 	default:
 		p.Status.ID = "COMPLETED"
 		p.Operation = &operation{Location: o.path}

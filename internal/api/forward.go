@@ -112,7 +112,9 @@ func (c *call) forward(waiting context.Context, route route, peer node.Peer) (se
 	defer connection.Close()
 	proxy := httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
-			r.Out.URL.Scheme, r.Out.URL.Host, r.Out.Host = "https", peer.Address, ""
+			r.Out.URL.Scheme = "https"
+			r.Out.URL.Host = peer.Address
+			r.Out.Host = ""
 			r.Out.Header.Del("Authorization")
 			if !route.upload {
 				r.Out.Body = io.NopCloser(bytes.NewReader(c.body))

@@ -77,7 +77,8 @@ func (e Endpoint) Listen(home jobstore.Home) (*Listener, error) {
 	bound, port, _ := net.SplitHostPort(l.Addr().String())
 	scheme := "http://"
 	if secure != nil {
-		scheme, l.Listener = "https://", tls.NewListener(l.Listener, secure)
+		scheme = "https://"
+		l.Listener = tls.NewListener(l.Listener, secure)
 	}
 	l.URL = scheme + net.JoinHostPort(cmp.Or(host, bound), port)
 	return l, nil

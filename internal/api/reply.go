@@ -33,7 +33,8 @@ type Failure struct {
 
 // FailureOf returns the JSON form of an error.
 func FailureOf(err error) (f Failure) {
-	f.Error.Code, f.Error.Message = fault.CodeOf(err), err.Error()
+	f.Error.Code = fault.CodeOf(err)
+	f.Error.Message = err.Error()
 	return f
 }
 
@@ -61,11 +62,13 @@ func (c *call) fail(err error) {
 	flinks := isFlinks(c.r.URL.Path)
 	switch large, isLarge := errors.AsType[*http.MaxBytesError](err); {
 	case isLarge:
-		status, err = http.StatusRequestEntityTooLarge, usage("the body of this request may have at most %s", humanize.IBytes(uint64(large.Limit)))
+		status = http.StatusRequestEntityTooLarge
+		err = usage("the body of this request may have at most %s", humanize.IBytes(uint64(large.Limit)))
 	case errors.Is(err, errMisdirected) && c.tokens == nil:
 		status = http.StatusMisdirectedRequest
 	case errors.Is(err, job.ErrHelp):
-		status, err = http.StatusBadRequest, usage("%s", err)
+		status = http.StatusBadRequest
+		err = usage("%s", err)
 	case !known, flinks && status == http.StatusServiceUnavailable:
 		status = http.StatusInternalServerError
 	case status == http.StatusUnauthorized:

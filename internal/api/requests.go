@@ -163,7 +163,11 @@ func rollingBackOf(r job.Change) rollingBack {
 
 func (r rollingBack) asked() job.Change {
 	request := r.resuming.asked()
-	request.Cause, request.To, request.Rewind, request.Args, request.Probation = job.ByRollback, r.To, r.Rewind, r.Args, time.Duration(r.Probation)
+	request.Cause = job.ByRollback
+	request.To = r.To
+	request.Rewind = r.Rewind
+	request.Args = r.Args
+	request.Probation = time.Duration(r.Probation)
 	return request
 }
 

@@ -83,7 +83,8 @@ func (in *invocation) benchConfig() (bench.Config, error) {
 		Workload: bench.Workloads[i], Backend: sizing.Backend, Parallelism: f.count("parallelism", maxBenchParallelism),
 		CheckpointInterval: f.duration("checkpoint-interval"), CPUProfile: in.String("cpu-profile"), Log: os.Stderr,
 	}
-	c.Events, c.Keys = f.workloadSize("events", c.Events), f.workloadSize("keys", c.Keys)
+	c.Events = f.workloadSize("events", c.Events)
+	c.Keys = f.workloadSize("keys", c.Keys)
 	if c.Nodes = f.count("nodes", c.Parallelism); c.Nodes > 0 && !c.Throughput() {
 		f.wrong("nodes", "is for the workloads that measure throughput")
 	}

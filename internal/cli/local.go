@@ -201,7 +201,8 @@ func (l local) supervise(listen api.Endpoint, console supervisor.Console, start 
 		s.stops = append(s.stops, func() { _ = listener.Close() })
 	}
 	console.Created = func(j *supervisor.Job) error {
-		s.server, s.client = api.ForJob(j), l.client(j.ID())
+		s.server = api.ForJob(j)
+		s.client = l.client(j.ID())
 		stop, err := s.server.ServeSocket(l.home.Socket(j.ID()))
 		if err != nil {
 			return err

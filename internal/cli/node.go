@@ -69,7 +69,8 @@ func (in *invocation) node() error {
 	}
 	defer listener.Close()
 	config.Host, _, _ = net.SplitHostPort(endpoint.Address)
-	config.API, config.Token = advertised(listener.URL, config.Advertise), listener.Token()
+	config.API = advertised(listener.URL, config.Advertise)
+	config.Token = listener.Token()
 	awaited := awaitHost()
 	server := api.NewServer(awaited, awaited.peers)
 	defer listener.Serve(server)()

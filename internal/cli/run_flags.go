@@ -31,7 +31,9 @@ func sizingFlags(starting bool) []cli.Flag {
 		{Name: "key-groups", Aliases: []string{"max-parallelism"}, Usage: "divide keys into `N` groups, which bounds the parallelism", DefaultText: "the snapshot's, or 128"},
 	}
 	for i := 0; i < 2 && !starting; i++ {
-		flags[i].Value, flags[i].DefaultText, counts[i].DefaultText = "", asItIs, asItIs
+		flags[i].Value = ""
+		flags[i].DefaultText = asItIs
+		counts[i].DefaultText = asItIs
 	}
 	return []cli.Flag{counts[0], counts[1], flags[0], flags[1]}
 }

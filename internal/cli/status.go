@@ -55,7 +55,8 @@ func statusRows(j job.Detail) (rows [][]string) {
 			name = ""
 		}
 	}
-	state, version := string(j.State), strconv.Itoa(int(j.Version))
+	state := string(j.State)
+	version := strconv.Itoa(int(j.Version))
 	if since, known := j.Entered[j.State]; known {
 		state += " since " + moment(since)
 	}

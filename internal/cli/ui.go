@@ -66,7 +66,8 @@ func (in *invocation) localDashboard() (string, error) {
 	var serving []string
 	for _, j := range jobs {
 		if url, err := os.ReadFile(urlFile(in.home, j.ID)); err == nil && active(j) {
-			address, serving = string(url), append(serving, fmt.Sprintf("%s (%s)", j.ID, j.Name))
+			address = string(url)
+			serving = append(serving, fmt.Sprintf("%s (%s)", j.ID, j.Name))
 		}
 	}
 	switch len(serving) {

@@ -68,7 +68,8 @@ func (in *invocation) upgrade() error {
 	code := in.Args().Get(1)
 	args := in.Args().Slice()[2:]
 	if strings.HasPrefix(code, "-") {
-		code, args = "", in.Args().Tail()
+		code = ""
+		args = in.Args().Tail()
 	} else if code == "" {
 		return usage("JOB is empty; to keep the job's code, put -- in its place")
 	}

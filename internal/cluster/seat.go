@@ -99,7 +99,8 @@ func (s *seat) resume(ctx context.Context) error {
 
 func (s *seat) config(state, peers string, log *etcdLog) *embed.Config {
 	c := embed.NewConfig()
-	c.Name, c.Dir = s.name, s.folder.path(etcdFolder)
+	c.Name = s.name
+	c.Dir = s.folder.path(etcdFolder)
 	c.ClusterState = state
 	c.InitialCluster = peers
 	c.InitialClusterToken = s.cluster

@@ -185,7 +185,8 @@ func (m *Member) start(ctx context.Context) error {
 // identify says who this node is, and of which cluster. A folder whose node
 // never became a member binds it to nothing, so a mistaken command can be mended.
 func (m *Member) identify(ctx context.Context) (identity, error) {
-	c, self := m.config, m.folder.read()
+	c := m.config
+	self := m.folder.read()
 	if self.Joined {
 		switch {
 		case self.Storage != c.Storage:
@@ -200,7 +201,9 @@ func (m *Member) identify(ctx context.Context) (identity, error) {
 	self.Storage = c.Storage
 	if c.Join == nil {
 		if !self.Founder {
-			self.Founder, self.Cluster, self.Endpoints = true, newID(16), nil
+			self.Founder = true
+			self.Cluster = newID(16)
+			self.Endpoints = nil
 		}
 		return self, nil
 	}
@@ -255,7 +258,9 @@ func (m *Member) bind(self *identity) error {
 	if self.Voter && c.RaftPort != 0 && c.RaftPort != p.Raft {
 		return refuse("--raft-port is %d, but this node votes on port %d; keep that, or remove the node and join with an empty data folder", c.RaftPort, p.Raft)
 	}
-	p.Peer, p.Etcd, p.Raft = cmp.Or(c.PeerPort, p.Peer), cmp.Or(c.EtcdPort, p.Etcd), cmp.Or(c.RaftPort, p.Raft)
+	p.Peer = cmp.Or(c.PeerPort, p.Peer)
+	p.Etcd = cmp.Or(c.EtcdPort, p.Etcd)
+	p.Raft = cmp.Or(c.RaftPort, p.Raft)
 	peer, etcd, raft, err := p.listen(c.Host)
 	if err != nil {
 		return err

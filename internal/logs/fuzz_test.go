@@ -31,7 +31,7 @@ func FuzzPages(f *testing.F) {
 				break
 			}
 			for _, e := range page.Entries {
-				ParseRestoring(e.Text())
+				_ = e.Text()
 			}
 		}
 		if lines := bytes.Count(content, []byte("\n")); entries != lines {

@@ -65,7 +65,8 @@ func mustRead(t *testing.T, path, after string, want []string) string {
 		for _, e := range page.Entries {
 			got = append(got, e.Message)
 		}
-		if after = page.Next; len(page.Entries) == 0 {
+		after = page.Next
+		if len(page.Entries) == 0 {
 			break
 		}
 	}

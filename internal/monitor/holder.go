@@ -26,7 +26,8 @@ const (
 
 // showHolders names the holder of each source that has one.
 func showHolders(jobID string, vertices []job.Vertex, workers []readings) {
-	lowest, ahead := make([]*wire.Holder, len(vertices)), slices.Repeat([]int64{operator.StartOfTime}, len(vertices))
+	lowest := make([]*wire.Holder, len(vertices))
+	ahead := slices.Repeat([]int64{operator.StartOfTime}, len(vertices))
 	for _, w := range workers {
 		for _, p := range w.latest.GetSubtasks() {
 			if p.Holder == nil {

@@ -40,7 +40,8 @@ func (j *Job) loadHistory(ctx context.Context) error {
 	j.update(func(r *jobstore.Record) {
 		h := &r.History
 		if stored.Attempt > r.Attempt {
-			*h, r.Attempt = stored.History, stored.Attempt
+			*h = stored.History
+			r.Attempt = stored.Attempt
 		}
 		for i := range h.Versions {
 			v := &h.Versions[i]

@@ -127,7 +127,9 @@ func (c *change) chooseEarlierCode() (carried []string, err error) {
 		c.Restore = earlier.End
 	}
 	c.say("going back to the code and arguments of version %d", earlier.Number)
-	v.Job, v.Entry, v.Plugin = earlier.Job, earlier.Entry, earlier.PluginHash()
+	v.Job = earlier.Job
+	v.Entry = earlier.Entry
+	v.Plugin = earlier.PluginHash()
 	v.file = j.pluginFile(v.Plugin)
 	if v.Entry != "" {
 		err = j.checkPluginKept(c.ctx, v.Version, earlier.Number)

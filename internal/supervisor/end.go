@@ -161,7 +161,8 @@ func (j *Job) abandon(cause error) {
 		_ = j.lease.Delete()
 		return
 	}
-	was, now := *j.earlier, j.wholeRecord()
+	was := *j.earlier
+	now := j.wholeRecord()
 	was.Owner = now.Owner
 	was.Node = now.Node
 	was.History = now.History

@@ -176,7 +176,8 @@ func (j *Job) outlineOfState() *savepoint.Snapshot {
 		}
 		for _, state := range o.States {
 			saved := newest.State(o.Uid, state.Name)
-			state.Entries, state.Items = saved.GetEntries(), saved.GetItems()
+			state.Entries = saved.GetEntries()
+			state.Items = saved.GetItems()
 		}
 		outline.Operators = append(outline.Operators, o)
 	}

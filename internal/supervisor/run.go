@@ -97,7 +97,8 @@ func (s *Supervisor) findHolder(ctx context.Context, run *runPlan, spec job.Spec
 	if run.name, err = manifest.ReadName(ctx, location, spec.Name); err != nil || run.name.JobID == "" {
 		return err
 	}
-	id, folder := run.name.JobID, location.Join(run.name.JobID)
+	id := run.name.JobID
+	folder := location.Join(run.name.JobID)
 	err = s.claimHolder(ctx, run, spec, location, console)
 	switch startsAnew := spec.Fresh || spec.Restore != "" && !spec.Resume; {
 	case errors.Is(err, manifest.ErrLive):

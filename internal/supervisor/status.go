@@ -69,7 +69,8 @@ func (j *Job) wholeRecord() jobstore.Record {
 	defer j.mu.Unlock()
 	r := j.record.Clone()
 	d := j.detail()
-	r.Status, r.Activity = d.Status, d.AtRest()
+	r.Status = d.Status
+	r.Activity = d.AtRest()
 	if v := j.version; v != nil {
 		r.Skips = v.skips
 		r.DuplicatesAllowed = v.duplicatesAllowed

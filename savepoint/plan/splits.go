@@ -33,7 +33,8 @@ func (p *planner) placeTopics(uid string, kept *wire.State, now []string) {
 		gone := !slices.Contains(now, topic)
 		within := func(split *wire.Item) bool { return strings.HasPrefix(split.Id, topic+"/") }
 		others := slices.DeleteFunc(slices.Clone(kept.Items), within)
-		switch change := (Change{Operator: uid, State: kept.Name, Topic: topic, Entries: uint64(len(kept.Items) - len(others))}); {
+		change := (Change{Operator: uid, State: kept.Name, Topic: topic, Entries: uint64(len(kept.Items) - len(others))})
+		switch {
 		case p.drops(name), gone && p.DropUnclaimed:
 			p.drop(change)
 			kept.Items = others

@@ -54,7 +54,8 @@ func Empties(j *jobs.Job) {
 	aggregated := jobs.Aggregating[string]("aggregating", func(_, next Nothings) Nothings { return next })
 	events := jobs.From(j, "events", files.Read[Event]("events", files.Follow(true)))
 	jobs.Process(jobs.KeyBy(events, func(e Event) string { return e.User }), "empties", func(c *jobs.Context[string, string], e Event) error {
-		if n := (Nothings{Empty: []int{}}); e.Amount == 1 {
+		n := Nothings{Empty: []int{}}
+		if e.Amount == 1 {
 			value.Set(c, n)
 			list.Append(c, n)
 			entries.Put(c, "", n)
