@@ -82,7 +82,11 @@ var errInterrupted = errors.New("the command that asked for it was interrupted")
 // await returns the answer to a change that has been requested.
 func (c *change) await(ctx context.Context) (job.Changed, error) {
 	j := c.job
-	defer context.AfterFunc(ctx, func() { c.abort(errInterrupted) })()
+	cause := errInterrupted
+	if !c.isNarrated() {
+		cause = job.ErrCanceled
+	}
+	defer context.AfterFunc(ctx, func() { c.abort(cause) })()
 	select {
 	case <-c.answered:
 	case <-j.done:

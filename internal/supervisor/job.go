@@ -65,6 +65,7 @@ func (s *Supervisor) newJob(o *ownership, settings job.Settings, console Console
 		Status: job.Status{ID: o.id, Checkpoints: o.folder.String(), Log: s.config.Files.LogFile(o.id), Started: time.Now().UTC()},
 	}
 	j.record.Status.ClearWorkers()
+	j.record.Activity.Enter(job.Initializing)
 	if o.earlier != nil {
 		j.name = o.earlier.Status.Name
 		j.record.History = o.earlier.History.Clone()
