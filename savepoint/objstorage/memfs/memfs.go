@@ -304,3 +304,11 @@ func (m *FS) SyncFile(name string) error {
 		return nil
 	})
 }
+
+// Flip inverts one bit of a file, under all its names and for all who have it open.
+func (m *FS) Flip(name string, bit int64) error {
+	return m.read(name, func(n *inode) error {
+		n.content[bit/8] ^= 1 << (bit % 8)
+		return nil
+	})
+}
