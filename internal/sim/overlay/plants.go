@@ -1,0 +1,67 @@
+package overlay
+
+import (
+	"maps"
+	"slices"
+)
+
+// Plants returns the names of the faults that can be planted.
+func Plants() []string { return slices.Sorted(maps.Keys(plants)) }
+
+// plants are faults that the simulator must find. Their files are below the module's root.
+var plants = map[string][]edit{
+	// The sinks are told to commit while the checkpoint is still being completed.
+	"early-commit": {
+		before("barrier/coordinator.go", "return c.enter(next)", "if next == Complete { return append(c.enter(next), c.action(Commit, nil)) }\n"),
+	},
+	// A supervisor that has lost its job goes on writing the manifest.
+	"no-fencing": {
+		replace("internal/supervisor/ownership.go", "o.claim.Fence = lease.Check", "o.claim.Fence = func(context.Context) error { return nil }"),
+		replace("savepoint/manifest/write.go", "if newest.Owner != m.record.Owner {", "if false {"),
+	},
+	// Records behind a barrier do not wait for the other channels.
+	"no-alignment": {
+		replace("barrier/gate.go", "case g.blocked[in.Channel]:", "case g.blocked[in.Channel] && in.Barrier.ID != 0:"),
+	},
+	// A --drop is spent when a start begins, and not in the write that stores its effect.
+	"consent-spent-early": {
+		replace("internal/supervisor/run_once.go", "remembered.Spent = spent", "remembered.Spent = &wire.Consents{Drop: slices.Concat(spent.Drop, drop)}"),
+	},
+	// A --drop counts at every start.
+	"consent-never-spent": {
+		replace("internal/supervisor/run_once.go", "spent.Drop = append(spent.Drop, c.Consent.Drop...)", ""),
+	},
+	// A rewind takes what the job has written since the snapshot for covered.
+	"rewind-covers-old-output": {
+		after("internal/supervisor/stage.go", "c.job.checkRewind(ctx, d, c.version.duplicatesAllowed)\n",
+			"d.Covered = append(d.Covered, &wire.Ancestor{JobId: d.JobId, Checkpoint: upTo})\n"),
+	},
+	// Later changes take the output that a rewind has given up for covered.
+	"rewind-forgotten": {
+		replace("internal/supervisor/lineage.go", "l.rewoundAfter = checkpoints.LastBegun()", ""),
+	},
+	// New code takes periodic checkpoints during its probation.
+	"commit-on-probation": {
+		after("actors/coordinator.go", "unlessOnProbation(ask func() []barrier.Action) []barrier.Action {\n", "return ask()\n"),
+	},
+	// A savepoint succeeds without waiting for its commits.
+	"stop-before-commit": {
+		replace("barrier/coordinator.go", "return c.enter(Commit)", "return append(c.enter(Commit), c.enter(RecordCommit)...)"),
+	},
+	// A restart does not repeat the commits that its checkpoint owes.
+	"commits-not-repeated": {
+		replace("actors/sinks.go", "if r.deploy.Committed {", "if true {"),
+	},
+	// A file is given its name before its bytes are durable.
+	"no-sync": {
+		replace("savepoint/objstorage/disk.go", "errors.Join(d.Sync(), d.Close())", "d.Close()"),
+	},
+	// A running job does not read its checkpoint again.
+	"no-scrub": {
+		replace("savepoint/scrub.go", "if s.scrub(ctx) {", "if false {"),
+	},
+	// A job whose change has failed is not deployed again.
+	"no-rollback": {
+		replace("internal/lifecycle/guards.go", "return m.established && !m.ending", "return m.established && !m.ending && m.change.stage != rollingBack"),
+	},
+}
