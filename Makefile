@@ -13,6 +13,7 @@ PACKAGES = ./...
 TEST_FLAGS =
 KILLS = 250
 SEED = 1
+SEEDS = 500
 DURATION = 30m
 PLANT =
 FUZZTIME = 1m
@@ -24,7 +25,7 @@ FLAGS =
 RUNS =
 CHART =
 
-.PHONY: build demo install dist test promises test-dist test-flink race chaos soak fuzz lint vet-macos bench bench-checkpoints bench-watching bench-idle-cluster generate
+.PHONY: build demo install dist test promises test-dist test-flink race sim chaos soak fuzz lint vet-macos bench bench-checkpoints bench-watching bench-idle-cluster generate
 .NOTPARALLEL:
 
 build:
@@ -88,6 +89,10 @@ $(FLINK_PREFIX)/installed:
 
 race:
 	go test -timeout 90m -race $(TEST_FLAGS) $(PACKAGES)
+
+# docs/simulator.md explains it. It replays a seed only if one is given.
+sim:
+	@go run ./internal/sim -seeds $(SEEDS) -plant '$(PLANT)' $(if $(filter command line,$(origin SEED)),-seed $(SEED))
 
 chaos:
 	go test -timeout 30m -v -run Chaos ./internal/e2e -kills $(KILLS) -seed $(SEED)

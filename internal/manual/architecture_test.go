@@ -14,7 +14,8 @@ const module = "github.com/weir-io/weir/"
 // layers has every package of weir, and each may import only from the lines below its own.
 var layers = []string{
 	"internal/demo internal/e2e/.* internal/manual bench/(compare|kafka|plain|totals) jobs/examples/.*/plugin internal/plugin/template",
-	"internal/cli",
+	"internal/sim",
+	"internal/cli internal/sim/world",
 	"internal/worker/process",
 	"bench internal/api internal/worker",
 	"internal/node",
@@ -22,7 +23,7 @@ var layers = []string{
 	"internal/(jobstore|launcher|lifecycle|monitor|pluginstore)",
 	"internal/job",
 	"actors jobs/examples/internal/.*",
-	"jobs/(files|kafka|kinesis|jobtest)",
+	"jobs/(files|kafka|kinesis|jobtest) internal/sim/workload",
 	"internal/format savepoint savepoint/plan",
 	"savepoint/manifest",
 	"savepoint/internal/envelope savepoint/objstorage/memfs",
@@ -33,11 +34,12 @@ var layers = []string{
 	"store jobs/avro internal/(wire|protobuf|cluster|plugin|logs)",
 	"internal/stored",
 	"barrier keygroups store/table internal/(codec|placement|hugepages|fuzztest|dashboard|progress|e2e|kinesistest|racetest|testport|timetext)",
-	"internal/fault",
+	"internal/fault internal/sim/(overlay|seeded)",
 }
 
 // strangers says what packages must not link, even through others.
 var strangers = map[string]string{
+	"internal/sim":                            `.*/badger/.*|go\.etcd\.io/.*`,
 	"keygroups|barrier":                       module + ".*",
 	"jobs(/.*)?|bench|bench/nexmark":          `.*/(protoactor-go|badger)/.*|go\.etcd\.io/.*|.*/service/s3`,
 	"savepoint(/.*)?|store|internal/operator": `.*/(protoactor-go|badger)/.*|go\.etcd\.io/.*`,
