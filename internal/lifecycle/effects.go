@@ -180,9 +180,10 @@ func finish(m *Machine, _ Event) {
 	m.endCause = nil
 }
 
-func finishAtOnce(m *Machine, _ Event) {
+// endAtOnce leaves no moment at which the job's record could say that it is to be kept running.
+func endAtOnce(m *Machine, e Event) {
 	m.established = true
-	m.beginEnding(nil)
+	m.beginEnding(e.Err)
 }
 
 func endWithError(m *Machine, e Event)         { m.beginEnding(e.Err) }

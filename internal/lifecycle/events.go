@@ -22,7 +22,7 @@ type EventKind uint8
 // The requests.
 const (
 	noEvent EventKind = iota
-	// TakenOver says that the job ran on another node. Move is NoMove unless that node handed it over.
+	// TakenOver says that the job ran on another node. Move is NoMove unless that node handed it over. With an Err, the job is only to be ended.
 	TakenOver
 	// InputEnded says that a job which is to be resumed has nothing left to do.
 	InputEnded

@@ -15,8 +15,9 @@ const unchanged state = 0
 // transitions is the whole lifecycle. The first row that fits is taken.
 var transitions = []transition{
 	// How a supervisor comes by a job, other than through its first change.
-	{stopped, TakenOver, nil, claiming, takeOver},
-	{stopped, InputEnded, nil, unchanged, finishAtOnce},
+	{stopped, TakenOver, succeeded, claiming, takeOver},
+	{stopped, TakenOver, nil, unchanged, endAtOnce},
+	{stopped, InputEnded, nil, unchanged, endAtOnce},
 	{claiming, Claimed, succeeded, stopped, noteClaimed},
 	{claiming, Claimed, failedForGood, stopped, endWithError},
 	{claiming, Claimed, nil, waiting, waitToClaim},

@@ -25,8 +25,8 @@ func (j *Job) finish(cause error) {
 	state, text := j.endState(cause)
 	ctx, cancel := context.WithTimeout(j.lease.Context(), sweepTimeout)
 	defer cancel()
-	if j.checkpoints == nil && state == job.Canceled {
-		// A takeover that was cut short may have left an owner whom no record names. Then no successor would clear what the job has staged.
+	if j.checkpoints == nil && (state == job.Canceled || !j.earlier.Established) {
+		// A start or a takeover that was cut short may have left an owner whom no record names. Then no successor would clear what the job has staged.
 		_ = j.takeManifest(ctx, manifest.Acquire, j.settings, j.log.show)
 	}
 	if j.checkpoints != nil {

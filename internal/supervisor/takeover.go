@@ -42,14 +42,12 @@ func (s *Supervisor) takeOver(ctx context.Context, id string, cancel error) (*Jo
 		first.Move = lifecycle.SupervisorLeaving
 		phase = job.Moving
 	}
+	first.Err = cancel
+	if !r.Established && cancel == nil { // whoever started it was not told that it runs
+		first.Err = errors.New("its node was lost while the job was starting")
+	}
 	j.send(message{Event: first})
 	j.inherit(*r)
-	if !r.Established && cancel == nil { // whoever started it was not told that it runs
-		cancel = errors.New("its node was lost while the job was starting")
-	}
-	if cancel != nil {
-		j.cancel(cancel)
-	}
 	if err := j.open(job.Restarting, phase, nil); err != nil {
 		j.release()
 		return nil, err
