@@ -60,6 +60,9 @@ func (j *Job) claimManifest(ctx context.Context, rewinds bool) error {
 		if holder.JobID != j.id {
 			return fault.Permanent(fmt.Errorf("job %s no longer has the name %q; start a new job from its checkpoints with \"weir run -s %s\"", j.id, name, j.folder))
 		}
+		if err := holder.Sync(); err != nil {
+			return err
+		}
 	}
 	err := j.readManifest(ctx, rewinds)
 	if errors.Is(err, objstorage.ErrDamaged) {

@@ -112,6 +112,9 @@ func (s *Supervisor) findHolder(ctx context.Context, run *runPlan, spec job.Spec
 		return err
 	case spec.Resume && (run.holder.checkpoints.NewestID() != 0 || spec.Restore == ""):
 		run.resumed = true
+		if !spec.DryRun {
+			return run.name.Sync()
+		}
 	case !startsAnew && run.holder.checkpoints.NewestID() != 0:
 		return fmt.Errorf("job %s has the name %q, and checkpoints in %s; --resume goes on from them, and --fresh starts with empty state", id, spec.Name, folder)
 	}

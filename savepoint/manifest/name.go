@@ -35,6 +35,10 @@ func ReadName(ctx context.Context, checkpoints objstorage.Location, name string)
 	return &Name{JobID: record.JobId, register: versions, generation: generation}, objstorage.IgnoreMissing(err)
 }
 
+// Sync makes the name durable as it was read. Whoever gave it may have died between the write and the sync.
+// A job that is resumed needs that, or after a power failure the same command would start it anew.
+func (n *Name) Sync() error { return n.register.folder.SyncDir() }
+
 func isJobID(id string) bool {
 	for _, digit := range id {
 		if (digit < '0' || digit > '9') && (digit < 'a' || digit > 'f') {
