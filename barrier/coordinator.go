@@ -169,7 +169,8 @@ func (c *Coordinator) abort(cause error) []Action {
 	actions := []Action{c.action(Answer, cause)}
 	if c.barrier.Kind == Drain {
 		c.over = true
-		last := c.action(Fail, fmt.Errorf("the last checkpoint failed: %w", cause))
+		// The cause is not wrapped. Even one that is permanent for this checkpoint lets the job restart from the one before.
+		last := c.action(Fail, fmt.Errorf("the last checkpoint failed: %s", cause.Error()))
 		return append(append(actions, c.next()...), last)
 	}
 	if c.barrier.ID != 0 {

@@ -106,6 +106,16 @@ func TestCoordinator(t *testing.T) {
 	}
 }
 
+func TestAFailedDrainDoesNotPassOnTheKindOfItsCause(t *testing.T) {
+	damaged := errors.New("a run is damaged")
+	c := NewCoordinator(1)
+	c.Request(Request{Kind: Drain})
+	actions := c.Prepared(1, damaged)
+	if last := actions[len(actions)-1]; last.Step != Fail || errors.Is(last.Err, damaged) || !strings.Contains(last.Err.Error(), damaged.Error()) {
+		t.Errorf("got %+v, want a failure with only the words of its cause", last)
+	}
+}
+
 func play(c *Coordinator, words []string) []Action {
 	words = append(words, "", "")
 	n, _ := strconv.ParseUint(words[1], 10, 64)
