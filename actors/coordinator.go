@@ -32,7 +32,7 @@ type Observer interface {
 	// Swept gives the outcome of a clean-up, and Warn other trouble that the job gets over.
 	Swept(error)
 	Warn(error)
-	// Ended says that the job is over, or with an error that the attempt has failed. It is called at most once.
+	// Ended says that the attempt has ended in good order, or with an error that it has failed. It is called at most once.
 	Ended(error)
 }
 
@@ -150,7 +150,7 @@ func (c *Coordinator) Want() { c.Deliver(&wire.Event{Event: &wire.Event_Wanted{}
 func (c *Coordinator) Checkpoint() error { return c.Savepoint(nil, barrier.Continue) }
 
 // Savepoint returns once the export is durable and its output committed. With
-// a stop or a drain, the job then ends. If it fails, the export is removed and the
+// a stop or a drain, the attempt then ends. If it fails, the export is removed and the
 // job runs on: after a drain, from the checkpoint before it.
 func (c *Coordinator) Savepoint(export *savepoint.Export, kind barrier.Kind) error {
 	r := &request{export: export, kind: kind, outcome: make(chan error, 1)}

@@ -5,7 +5,7 @@ import (
 	"fmt"
 )
 
-// ErrEnded answers a request that the job did not live to serve.
+// ErrEnded answers a request that the attempt did not live to serve.
 var ErrEnded = errors.New("the job ended before the savepoint could begin")
 
 // Request asks for a checkpoint. Token is handed back with each action for it;
@@ -34,7 +34,7 @@ const (
 	Release
 	// Answer reports the outcome of a request.
 	Answer
-	// End ends the job, whose last checkpoint is complete and committed.
+	// End ends the attempt, whose last checkpoint is complete and committed.
 	End
 	// Fail fails the attempt.
 	Fail

@@ -64,7 +64,7 @@ func (g *Gate[T]) Next() (Input[T], bool) {
 			g.blocked[in.Channel] = true
 			g.arrived++
 			if g.arrived == len(g.blocked) {
-				g.Abort(in.Barrier.ID)
+				g.Abort(in.Barrier.ID) // alignment is over, so the held input may go on
 				return in, true
 			}
 		}

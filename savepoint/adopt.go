@@ -15,7 +15,7 @@ import (
 	"github.com/weir-io/weir/store"
 )
 
-// Adopt stages a checkpoint of what a plan keeps of a snapshot. Complete then makes it the job's newest.
+// Adopt stages a checkpoint of what a plan keeps of a snapshot. It is the job's only if Complete is then called with it.
 // Job is the metadata that all of the job's checkpoints share.
 //
 // Unless the snapshot is one of the job's own checkpoints, its runs are copied or linked, so that the job no longer

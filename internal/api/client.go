@@ -43,8 +43,8 @@ func (c *Client) History(ctx context.Context) (job.History, error) {
 	return get[job.History](ctx, c.remote, c.path+"/history")
 }
 
-// Upgrade changes the job's version, and passes on what its supervisor says meanwhile.
-func (c *Client) Upgrade(ctx context.Context, request job.Change, tell func(logs.Entry)) (job.Changed, error) {
+// Change posts to the job's /upgrade, /rollback, /rescale or /resume, as the request's cause says, and passes on what its supervisor says meanwhile.
+func (c *Client) Change(ctx context.Context, request job.Change, tell func(logs.Entry)) (job.Changed, error) {
 	body := encode(upgradingOf(request))
 	switch request.Cause {
 	case job.ByRescale:

@@ -157,7 +157,7 @@ func (l local) attach(ctx context.Context, spec job.Spec, listen api.Endpoint) (
 // upgrade asks the job's supervisor, or starts one, which listens as asked, if it has none.
 func (l local) upgrade(ctx context.Context, j job.Status, request job.Change, listen api.Endpoint) (job.Changed, error) {
 	if !j.State.Ended() {
-		if result, err := l.client(j.ID).Upgrade(ctx, request, stderr.Show); !errors.Is(err, job.ErrEnded) {
+		if result, err := l.client(j.ID).Change(ctx, request, stderr.Show); !errors.Is(err, job.ErrEnded) {
 			return result, err
 		}
 	}

@@ -89,7 +89,7 @@ func (r remote) attach(ctx context.Context, spec job.Spec, _ api.Endpoint) (atte
 }
 
 func (r remote) upgrade(ctx context.Context, j job.Status, request job.Change, _ api.Endpoint) (job.Changed, error) {
-	return r.client(j.ID).Upgrade(ctx, request, stderr.Show)
+	return r.client(j.ID).Change(ctx, request, stderr.Show)
 }
 
 func (r remote) inspect(ctx context.Context, at objstorage.Location, verify bool) (api.Inspection, error) {

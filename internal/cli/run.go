@@ -53,7 +53,7 @@ func (in *invocation) run() error {
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // the job outlives whoever reads its log
 	starting, isStarted := untilSignal(signals)
-	if spec.Job, spec.Plugin, err = in.findJob(starting, in.Args().First()); err != nil {
+	if spec.Job, spec.Plugin, err = in.resolveCode(starting, in.Args().First()); err != nil {
 		return err
 	}
 	if in.Bool("dry-run") {
@@ -113,8 +113,8 @@ func untilSignal(signals <-chan os.Signal) (_ context.Context, release func()) {
 	}
 }
 
-// findJob returns a job's name and, unless it is built in, its plugin.
-func (in *invocation) findJob(ctx context.Context, j string) (name, file string, err error) {
+// resolveCode returns a job's name and, unless it is built in, its plugin. It compiles a folder of Go source.
+func (in *invocation) resolveCode(ctx context.Context, j string) (name, file string, err error) {
 	if in.Jobs[j] != nil {
 		if in.IsSet("class") {
 			return "", "", usage("-c picks an entry function in a plugin, and %s is built in", j)

@@ -109,7 +109,7 @@ func (in *invocation) change(request job.Change, code string, listen api.Endpoin
 	defer stop()
 	j, err := in.site.find(ctx, in.Args().First())
 	if err == nil && code != "" {
-		request.Job, request.Plugin, err = in.findJob(ctx, code)
+		request.Job, request.Plugin, err = in.resolveCode(ctx, code)
 	}
 	if err != nil {
 		return err

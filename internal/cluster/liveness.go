@@ -107,7 +107,7 @@ func (m *Member) AddCommitted(bytes int64) { m.committed.Add(bytes) }
 
 // announce writes the node's presence again, if it is alive.
 func (m *Member) announce(ctx context.Context) error {
-	key := alivePrefix+m.id
+	key := alivePrefix + m.id
 	lease := m.currentLease()
 	if lease == 0 {
 		return nil

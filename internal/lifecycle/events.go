@@ -47,8 +47,8 @@ const (
 	Prepared
 	// Deployed answers Deploy, unless the attempt ends first.
 	Deployed
-	// Committed answers Commit, unless the attempt ends first.
-	Committed
+	// VersionCommitted answers CommitVersion, unless the attempt ends first.
+	VersionCommitted
 	// Saved answers SaveForChange and SaveForMove, unless the attempt ends first.
 	Saved
 	// CheckpointCompleted says that the job makes progress.
@@ -137,8 +137,8 @@ const (
 	Run
 	// StartProbation sets the timer to Pause.
 	StartProbation
-	// Commit has the manifest name the change's version and its first checkpoint, in one write.
-	Commit
+	// CommitVersion has the manifest name the change's version and its first checkpoint, in one write.
+	CommitVersion
 	// Answer tells whoever asked for the change its Outcome, and Err unless it has succeeded.
 	Answer
 	// StopAttempt ends the attempt with no checkpoint, because of Err.

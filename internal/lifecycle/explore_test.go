@@ -60,11 +60,11 @@ func (d *driver) carryOut(a Action) {
 	case Run:
 		d.require(d.attempt && !d.ran && !d.stopping, "an attempt runs twice, or after it was stopped")
 		d.ran = true
-	case Commit:
+	case CommitVersion:
 		d.require(d.attempt && d.tried && d.change && !d.stopping, "a commit has no change, or follows an abort")
-		d.results["Committed"] = true
+		d.results["VersionCommitted"] = true
 	case SaveForChange, SaveForMove, TakeSavepoint:
-		d.require(d.attempt && d.ran && !d.results["Committed"] && !d.results["Saved"], "a savepoint is taken of a job that is not running")
+		d.require(d.attempt && d.ran && !d.results["VersionCommitted"] && !d.results["Saved"], "a savepoint is taken of a job that is not running")
 		d.results["Saved"] = a.Kind != TakeSavepoint
 	case StartProbation, Wait, WaitToClaim:
 		d.results["TimerFired"] = true
@@ -82,7 +82,7 @@ func (d *driver) deliver() bool {
 	owed := slices.Sorted(maps.Keys(d.results))
 	if d.attempt && (len(owed) == 0 || d.random.IntN(6) == 0) {
 		d.attempt = false
-		d.results["Deployed"], d.results["Committed"], d.results["Saved"] = false, false, false
+		d.results["Deployed"], d.results["VersionCommitted"], d.results["Saved"] = false, false, false
 		if d.ran {
 			d.handle("AttemptEnded " + d.pick("", "", "crash", "crash", "permanent"))
 		} else {

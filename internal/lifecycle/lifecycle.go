@@ -5,8 +5,9 @@
 //
 //   - A job has at most one attempt, and the next is deployed only after AttemptEnded.
 //   - A job has at most one change. A run, a resume, a rescale, an upgrade and a rollback are all changes, and take
-//     the same steps: Prepare, SaveForChange if an attempt runs, Deploy, a probation if the change has one, and Commit.
-//   - Commit is the only action that makes a version the job's. So to roll a change back is to deploy again without it.
+//     the same steps: Prepare, SaveForChange if an attempt runs, Deploy, a probation if the change has one, and CommitVersion.
+//   - A version becomes the job's with CommitVersion, or with the last checkpoint if the input ends on probation.
+//     Nothing before that changes what the job would restart from. So to roll a change back is to deploy again without it.
 //   - Each change is answered exactly once, and the job ends exactly once.
 //   - An event that is out of date returns no action.
 package lifecycle

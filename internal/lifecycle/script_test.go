@@ -16,13 +16,13 @@ import (
 var eventKinds = map[string]EventKind{
 	"TakenOver": TakenOver, "InputEnded": InputEnded, "Change": ChangeRequested, "Abort": AbortRequested, "Savepoint": SavepointRequested,
 	"Stop": StopRequested, "Move": MoveRequested, "Cancel": CancelRequested, "Claimed": Claimed, "Prepared": Prepared, "Deployed": Deployed,
-	"Committed": Committed, "Saved": Saved, "CheckpointCompleted": CheckpointCompleted, "AttemptEnded": AttemptEnded, "TimerFired": TimerFired,
+	"VersionCommitted": VersionCommitted, "Saved": Saved, "CheckpointCompleted": CheckpointCompleted, "AttemptEnded": AttemptEnded, "TimerFired": TimerFired,
 }
 
 var actionNames = map[ActionKind]string{
 	Refuse: "Refuse", TakeSavepoint: "TakeSavepoint", RetryAfterChange: "RetryAfterChange", Claim: "Claim", Prepare: "Prepare",
 	CancelPrepare: "CancelPrepare", SaveForChange: "SaveForChange", SaveForMove: "SaveForMove", Deploy: "Deploy", DeployChange: "DeployChange",
-	Run: "Run", StartProbation: "StartProbation", Commit: "Commit", Answer: "Answer", StopAttempt: "StopAttempt", Interrupt: "Interrupt",
+	Run: "Run", StartProbation: "StartProbation", CommitVersion: "CommitVersion", Answer: "Answer", StopAttempt: "StopAttempt", Interrupt: "Interrupt",
 	Wait: "Wait", WaitToClaim: "WaitToClaim", Finish: "Finish", HandOver: "HandOver", Abandon: "Abandon",
 }
 
@@ -101,7 +101,7 @@ func TestScripts(t *testing.T) {
 }
 
 func runScript(t *testing.T, lines string) {
-	const start = "Change run > Prepare\nPrepared > DeployChange\nDeployed > Commit\nCommitted > Run, Answer Succeeded"
+	const start = "Change run > Prepare\nPrepared > DeployChange\nDeployed > CommitVersion\nCommitted > Run, Answer Succeeded"
 	m := New(job.Unlimited)
 	for line := range strings.SplitSeq(lines, "\n") {
 		if line == "running" {

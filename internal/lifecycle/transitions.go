@@ -41,20 +41,20 @@ var transitions = []transition{
 	{saving, Saved, nil, running, answerSavepointFailed},
 	{deploying, Deployed, attemptIsBeingStopped, unchanged, nil},
 	{deploying, Deployed, changeNeedsProbation, onProbation, startProbation},
-	{deploying, Deployed, changeIsBeingTried, committing, emit(Commit)},
+	{deploying, Deployed, changeIsBeingTried, committing, emit(CommitVersion)},
 	{deploying, Deployed, nil, running, runAgain},
 	{onProbation, TimerFired, attemptIsBeingStopped, unchanged, nil},
-	{onProbation, TimerFired, nil, committing, emit(Commit)},
-	{committing, Committed, attemptIsBeingStopped, unchanged, nil},
-	{committing, Committed, succeeded, running, runCommitted},
-	{committing, Committed, nil, unchanged, abortWithError},
+	{onProbation, TimerFired, nil, committing, emit(CommitVersion)},
+	{committing, VersionCommitted, attemptIsBeingStopped, unchanged, nil},
+	{committing, VersionCommitted, succeeded, running, runCommitted},
+	{committing, VersionCommitted, nil, unchanged, abortWithError},
 
 	// The steps of a move.
 	{moving, Saved, succeeded, stopping, nil},
 	{moving, Saved, moveIsOptional, running, giveUpMove},
 	{moving, Saved, nil, unchanged, moveWithoutCheckpoint},
 
-	// The end of an attempt.
+	// The end of an attempt. Saved always comes before it, which tells a stop for a change or a move from the end of the job.
 	{stopping, AttemptEnded, nil, stopped, nil},
 	{withAttempt, AttemptEnded, succeeded, stopped, finish},
 	{withAttempt, AttemptEnded, isEnding, stopped, nil},

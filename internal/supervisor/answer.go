@@ -24,7 +24,7 @@ func (j *Job) answer(a lifecycle.Action) {
 		c.say("job %s is now at version %d", j.id, c.version.Number)
 	}
 	var needed []string
-	j.publishWith(func(r *jobstore.Record) { needed = append(r.History.ExpirePlugins(), j.version.Plugin) })
+	j.saveStateWith(func(r *jobstore.Record) { needed = append(r.History.ExpirePlugins(), j.version.Plugin) })
 	j.config.Plugins.Prune(j.id, needed)
 	close(c.answered)
 }

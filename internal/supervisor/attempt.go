@@ -67,9 +67,10 @@ type attempt struct {
 	workers     launcher.Workers
 	monitor     *monitor.Attempt
 	coordinator *actors.Coordinator // nil unless its records flow
-	// running says that it has been let run, over that it takes no further step, and closed that its workers are gone.
-	running, over, closed bool
-	profiles              map[string]chan<- *wire.Profiled
+	running     bool                // it has been let run
+	over        bool                // it takes no further step
+	closed      bool                // its workers are gone
+	profiles    map[string]chan<- *wire.Profiled
 }
 
 // deploy begins an attempt, on a goroutine that lasts as long as it does.
@@ -182,7 +183,7 @@ func (a *attempt) startCoordinator() {
 		Send: a.workers.Send, Observer: a, Interval: j.settings.CheckpointInterval, Timeout: j.settings.CheckpointTimeout,
 	}
 	if a.onProbation() {
-		config.Launch = a.change.launch
+		config.Launch = a.change.launch // its first checkpoint commits the change
 	}
 	a.reading.Store(int32(len(a.workers)))
 	a.workers.Send(&wire.Command{Command: &wire.Command_Start{Start: new(wire.Empty)}})
@@ -218,7 +219,7 @@ func (a *attempt) receive(event *wire.Event) {
 	}
 }
 
-// close ends the attempt's steps and its workers. It takes why they are no longer listened to, and returns why the attempt has ended.
+// close ends the attempt's steps and its workers. Cause is the error of start or of Listen. It returns why the attempt has ended.
 func (a *attempt) close(cause error) error {
 	j := a.job
 	j.update(func(*jobstore.Record) { a.over = true })

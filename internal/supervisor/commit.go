@@ -11,7 +11,7 @@ import (
 )
 
 // A change takes effect with one write of the manifest, which names its version and its first checkpoint together.
-// Until then the manifest has the old version and its last checkpoint, and the new version has published nothing.
+// Until then the manifest has the old version and its last checkpoint, and the new version's exactly-once sinks have published nothing.
 // So a rollback is an ordinary restart, and so is the recovery from a crash at any step.
 
 // readyToCommit runs once the operators are open, when they can refuse nothing more, and before any record is read.
@@ -79,7 +79,8 @@ func (c *change) announceProbation() {
 	}
 }
 
-// commit makes the write. After a probation the checkpoint is a new one, and the coordinator has the launch to write with it.
+// commit has the manifest name the change's version. With no probation it does so here, along with the staged checkpoint.
+// Otherwise attempt.startCoordinator has given the launch to the coordinator, and Coordinator.addToManifest writes it with a new checkpoint.
 func (c *change) commit(a *attempt) error {
 	j := c.job
 	if c.hasProbation() {

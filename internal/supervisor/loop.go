@@ -55,7 +55,7 @@ func (j *Job) supervise() {
 		for _, action := range j.machine.Handle(m.Event) {
 			j.carryOut(action, m)
 		}
-		j.publish()
+		j.saveState()
 		if m.attempt != nil {
 			close(m.attempt.reported)
 		}
@@ -93,8 +93,8 @@ func (j *Job) carryOut(a lifecycle.Action, m message) {
 	case lifecycle.StartProbation:
 		j.timer = time.After(a.Pause)
 		j.change.announceProbation()
-	case lifecycle.Commit:
-		j.attempt.step(lifecycle.Committed, j.change.commit)
+	case lifecycle.CommitVersion:
+		j.attempt.step(lifecycle.VersionCommitted, j.change.commit)
 	case lifecycle.Answer:
 		j.answer(a)
 	case lifecycle.StopAttempt:
@@ -123,7 +123,7 @@ func (j *Job) waitToRestart(cause error, pause time.Duration) {
 	pause = jittered(pause)
 	j.timer = time.After(pause)
 	j.log.event(logs.Said(logs.Warn, fmt.Sprintf("restarting in %s: %v", pause, cause)))
-	j.publishWith(func(r *jobstore.Record) {
+	j.saveStateWith(func(r *jobstore.Record) {
 		r.Status.Restarts++
 		r.Status.Error = cause.Error()
 	})

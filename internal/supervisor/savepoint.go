@@ -117,7 +117,8 @@ func (j *Job) noteSavepoint(path string, version uint32) {
 	j.save(func(r *jobstore.Record) { r.History.AddSavepoint(path, version) })
 }
 
-// takeSavepoint is the coordinator's Savepoint, for an attempt that has been let run. One that ended at once has no coordinator.
+// takeSavepoint is the coordinator's Savepoint, for an attempt that has been let run.
+// With no export it takes a plain checkpoint. An attempt that ended at once has no coordinator.
 func (a *attempt) takeSavepoint(export *savepoint.Export, kind barrier.Kind) error {
 	if a.coordinator != nil {
 		return a.coordinator.Savepoint(export, kind)

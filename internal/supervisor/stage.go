@@ -29,7 +29,8 @@ func (c *change) takeSavepoint(old *attempt) error {
 	return err
 }
 
-// stage chooses the state that the change's attempt begins with. It writes that as a checkpoint which the manifest does not name yet.
+// stage chooses the state that the change's attempt begins with. That is the job's newest checkpoint, of which the change's
+// savepoint was made, or else what -s names. It writes what the plan keeps as a checkpoint which the manifest does not name.
 func (c *change) stage(a *attempt) error {
 	j := c.job
 	if j.currentVersion() != c.base {

@@ -79,19 +79,19 @@ func (j *Job) wholeRecord() jobstore.Record {
 	return r
 }
 
-// publish records the lifecycle's state and phase, if they have changed. Only the job's goroutine calls it, or changes them.
-func (j *Job) publish() {
+// saveState records the lifecycle's state and phase, if they have changed. Only the job's goroutine calls it, or changes them.
+func (j *Job) saveState() {
 	j.mu.Lock()
 	r := &j.record
 	same := r.Status.State == j.machine.State() && r.Status.Phase == j.machine.Phase() && r.Established == j.machine.Established()
 	j.mu.Unlock()
 	if !same {
-		j.publishWith(func(*jobstore.Record) {})
+		j.saveStateWith(func(*jobstore.Record) {})
 	}
 }
 
-// publishWith records them along with another change. Once the lifecycle has ended, the action that ends the job writes the record.
-func (j *Job) publishWith(change func(*jobstore.Record)) {
+// saveStateWith records them along with another change. Once the lifecycle has ended, the action that ends the job writes the record.
+func (j *Job) saveStateWith(change func(*jobstore.Record)) {
 	if j.machine.Ended() {
 		j.update(change)
 		return

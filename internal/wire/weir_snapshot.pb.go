@@ -1220,7 +1220,7 @@ func (x *Manifest) GetCluster() string {
 	return ""
 }
 
-// Launch is the part of a job's command line that has had its effect, and must not have it again on a resume.
+// Launch is what a manifest says that its job runs: the current version, those that were replaced, and the flags that are spent.
 type Launch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Each -s that it was run with, oldest first.

@@ -140,7 +140,7 @@ func (m *Manifest) NewestID() uint64 {
 	return slices.Max(m.record.Completed)
 }
 
-// Launch returns what the job was last asked to start from, or nil.
+// Launch returns what the job runs: its current version, those that were replaced, and the flags that are spent. It is nil for a new job.
 func (m *Manifest) Launch() *wire.Launch { return m.record.Launch }
 
 // NoteLaunch replaces the launch. The next write stores that.
