@@ -22,7 +22,7 @@ func Loads(view cluster.View) (loads []placement.Load) {
 		supervised[node]++
 	}
 	for _, n := range view.Nodes {
-		if n.Staying() {
+		if n.Staying() && !n.Unfit {
 			loads = append(loads, placement.Load{Node: n.ID, Memory: n.Memory, Committed: n.Committed + supervised[n.ID]*supervisorMemory})
 		}
 	}

@@ -36,7 +36,7 @@ func (m *Member) currentLease() int64 {
 func (m *Member) presence() presence {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return presence{Build: m.config.Build, Leaving: m.leaving, Memory: m.config.Memory, Committed: m.committed.Load()}
+	return presence{Build: m.config.Build, Leaving: m.leaving, Memory: m.config.Memory, Committed: m.committed.Load(), Unfit: m.unfit.Load()}
 }
 
 // renew keeps the node alive. It does nothing else that could delay a renewal.
@@ -104,6 +104,9 @@ func (m *Member) upkeep() {
 
 // AddCommitted changes how much of its memory the node is known to have given to workers. Other nodes see that within a second.
 func (m *Member) AddCommitted(bytes int64) { m.committed.Add(bytes) }
+
+// SetUnfit says whether the node is to be given no work for now, and reports whether that is news.
+func (m *Member) SetUnfit(unfit bool) bool { return m.unfit.Swap(unfit) != unfit }
 
 // announce writes the node's presence again, if it is alive.
 func (m *Member) announce(ctx context.Context) error {

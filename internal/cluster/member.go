@@ -43,6 +43,7 @@ type Member struct {
 
 	// committed is what AddCommitted has added up, and written the bytes that were put since the last compaction.
 	committed, written atomic.Int64
+	unfit              atomic.Bool
 
 	campaigning sync.Mutex // held while a leader key may be ours with no Lease yet
 

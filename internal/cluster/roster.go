@@ -44,6 +44,7 @@ type presence struct {
 	Leaving   bool   `json:"leaving"`
 	Memory    int64  `json:"memory"`
 	Committed int64  `json:"committed"`
+	Unfit     bool   `json:"unfit"`
 }
 
 // heldLease is the key of a named Lease.

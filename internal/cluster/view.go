@@ -22,6 +22,8 @@ type Node struct {
 	// Memory is what its host may use, and Committed what it has given to workers.
 	Memory    int64 `json:"-"`
 	Committed int64 `json:"-"`
+	// Unfit says that it cannot write its data folder.
+	Unfit bool `json:"-"`
 }
 
 // View is the cluster at one moment.
@@ -32,7 +34,7 @@ type View struct {
 	Leases map[string]string `json:"-"`
 }
 
-// Staying reports whether the node is alive and takes work.
+// Staying reports whether the node is alive, and is not stopping.
 func (n Node) Staying() bool { return n.Alive && !n.Leaving }
 
 // Node returns the node with an id, or the zero value.
@@ -105,7 +107,7 @@ func (r *roster) view() View {
 	}
 	for _, e := range r.nodes {
 		v.Nodes = append(v.Nodes, Node{
-			ID: e.id, API: e.API, Peer: e.Peer, CPUs: e.CPUs, Session: e.lease, Memory: e.Memory, Committed: e.Committed,
+			ID: e.id, API: e.API, Peer: e.Peer, CPUs: e.CPUs, Session: e.lease, Memory: e.Memory, Committed: e.Committed, Unfit: e.Unfit,
 			Alive: e.alive(), Leaving: e.Leaving, Voter: e.Voter, Leader: e.id == r.leader,
 		})
 	}

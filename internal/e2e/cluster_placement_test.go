@@ -126,3 +126,23 @@ func (u *user) cpuTime(pids []int) (total time.Duration) {
 	}
 	return total
 }
+
+func TestANodeThatCannotWriteItsDataFolderGetsNoWork(t *testing.T) {
+	u := newParallelUser(t)
+	f, events := u.newFleet("node", "shared", 3), u.smallFeed(2)
+	id := f.run(argv("run -d -p 1 --checkpoint-interval 200ms user-totals --input events --output out --follow")...)
+	supervising, others := f.supervising(id)
+	broken, healthy := others[0], others[1]
+	f.use(healthy)
+	eventually(t, "a file to take the place of the jobs' folder", func() bool {
+		_ = os.RemoveAll(u.path(broken.dir, "jobs")) // the node makes it again
+		return os.WriteFile(u.path(broken.dir, "jobs"), nil, 0o600) == nil
+	})
+	f.stop(supervising)
+	f.awaitOn(id, 1, supervising, broken)
+	second := f.run(argv("run -d -p 2 user-totals --input events --output second --follow")...)
+	f.awaitOn(second, 1, broken)
+	events.more()
+	u.awaitCommitted("out", len(events.want))
+	u.mustHaveCommitted(events.want, "out")
+}

@@ -251,3 +251,26 @@ func TestAJobThatResumesFromTheSavepointOfItsStopMakesNoCopyOfIt(t *testing.T) {
 		t.Errorf("the job has made %s besides %s", last, saved)
 	}
 }
+
+func TestAFolderThatARunningJobHasLeftIsFreeForAnother(t *testing.T) {
+	u := newParallelUser(t)
+	u.write("events/.keep", "")
+	id := u.run(argv("run -d user-totals --input events --output first --follow")...)
+	u.run("upgrade", "--probation", "0", id, "--", "--output", "second")
+	u.run(argv("run -d user-totals --input events --output first --follow")...)
+}
+
+func TestAStopDuringTheProbationOfAJobThatHadEndedLeavesItAsItWas(t *testing.T) {
+	u := newParallelUser(t)
+	id := u.smallFeed(1).follow("user-totals")
+	u.run("cancel", id)
+	upgrade := u.begin("upgrade", "--probation", "1h", id, "--", "--rate", "1000")
+	eventually(t, "the probation", func() bool { return u.newestJob().Probation })
+	o := u.try("stop", id)
+	u.mustFail(o, 1, "is CANCELED")
+	if strings.Contains(o.stderr, "does not answer") {
+		t.Fatal(o.stderr)
+	}
+	u.mustFail(upgrade.wait(), 1, "the job was asked to stop")
+	u.mustHaveHistory(id, "run: current", "upgrade: rolled_back")
+}

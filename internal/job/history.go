@@ -107,13 +107,18 @@ func (h History) NextNumber(above uint32) uint32 {
 	return above + 1
 }
 
-// Add appends a version, on probation, unless the history has its number. The current version is never dropped to make room.
+// Add appends a version, on probation, unless the history has its number. To make room it drops the oldest
+// that was rolled back, so that a change which keeps failing does not push out those to go back to. It never drops the current one.
 func (h *History) Add(v Version) {
 	if h.Find(v.Number) != nil {
 		return
 	}
 	if len(h.Versions) >= versionsKept {
-		oldest := slices.IndexFunc(h.Versions, func(v Version) bool { return v.Standing != Current })
+		older := h.Versions[:len(h.Versions)-PluginsKept]
+		oldest := slices.IndexFunc(older, func(v Version) bool { return v.Standing == RolledBack })
+		if oldest < 0 {
+			oldest = slices.IndexFunc(older, func(v Version) bool { return v.Standing != Current })
+		}
 		h.Versions = slices.Delete(h.Versions, oldest, oldest+1)
 	}
 	v.Time = time.Now().UTC()
@@ -138,6 +143,25 @@ func (h *History) MakeCurrent(number uint32, cause string) {
 	}
 }
 
+// Unabridge gives back what a cluster's record had no room for, from a whole copy that may be a little older.
+func (h *History) Unabridge(whole History) {
+	for i := range h.Versions {
+		v := &h.Versions[i]
+		w := whole.Find(v.Number)
+		if w != nil && v.ArgsDropped {
+			v.Args, v.ArgsDropped = w.Args, w.ArgsDropped
+		}
+		if w != nil && v.Error != "" && strings.HasPrefix(w.Error, v.Error) {
+			v.Error = w.Error
+		}
+	}
+	if len(h.Savepoints) > 0 {
+		first := slices.IndexFunc(whole.Savepoints, func(s Savepoint) bool { return s.Path == h.Savepoints[0].Path })
+		all := slices.Concat(whole.Savepoints[:max(first, 0)], h.Savepoints)
+		h.Savepoints = all[max(len(all)-savepointsKept, 0):]
+	}
+}
+
 // SetStaging says whether a version's sinks may hold unpublished output.
 func (h *History) SetStaging(number uint32, staging bool) {
 	if v := h.Find(number); v != nil {
@@ -158,12 +182,18 @@ func (h History) LastSavepoint() string {
 	return h.Savepoints[len(h.Savepoints)-1].Path
 }
 
-// ExpirePlugins has all but the last versions give up their plugins. It returns the hashes of those that are still needed.
+// ExpirePlugins has all but the last versions give up their plugins. One that was rolled back does not count against one that was not.
+// It returns the hashes of those that are still needed.
 func (h *History) ExpirePlugins() (needed []string) {
-	firstKept := max(len(h.Versions)-PluginsKept, 0)
-	for i, v := range h.Versions {
-		if v.Plugin != "" && (i >= firstKept || v.Standing == Current) {
+	var later, laterThatRan int
+	for _, v := range slices.Backward(h.Versions) {
+		ran := v.Standing != RolledBack
+		if v.Plugin != "" && (later < PluginsKept || ran && laterThatRan < PluginsKept) {
 			needed = append(needed, v.PluginHash())
+		}
+		later++
+		if ran {
+			laterThatRan++
 		}
 	}
 	for i, v := range h.Versions {

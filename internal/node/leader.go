@@ -2,13 +2,17 @@ package node
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/weir-io/weir/internal/cluster"
 	"github.com/weir-io/weir/internal/job"
 )
 
-const prunePause = 10 * time.Minute
+const (
+	prunePause = 10 * time.Minute
+	retryPause = 2 * time.Second
+)
 
 func (n *Node) standForLeader() {
 	for {
@@ -31,18 +35,26 @@ func (n *Node) lead(term *cluster.Lease) {
 	defer cancel()
 	defer context.AfterFunc(n.staying, cancel)()
 
-	all, _ := n.records.List(ctx)
-	for _, r := range all {
-		if r.Status.State != job.Suspended {
-			continue
-		}
-		if err := n.jobs.RetrySuspended(ctx, r.Status.ID); err != nil && ctx.Err() == nil {
-			n.config.Log("warning: cannot find out whether this weir can run job %s: %v", r.Status.ID, err)
-		}
+	for err := n.retrySuspended(ctx); err != nil && sleep(ctx, retryPause); err = n.retrySuspended(ctx) {
+		n.config.Log("warning: cannot yet find out whether this weir can run the suspended jobs: %v", err)
 	}
 	for sleep(ctx, prunePause) {
 		n.deleteUnusedPlugins(ctx, term)
 	}
+}
+
+// retrySuspended offers each suspended job to the nodes again, since they may have another build now.
+func (n *Node) retrySuspended(ctx context.Context) (failed error) {
+	all, err := n.records.List(ctx)
+	if errors.Is(err, errOutOfTouch) {
+		return err
+	}
+	for _, r := range all {
+		if r.Status.State == job.Suspended {
+			failed = errors.Join(failed, n.jobs.RetrySuspended(ctx, r.Status.ID))
+		}
+	}
+	return failed
 }
 
 // deleteUnusedPlugins goes by every job's record, since jobs share plugins.

@@ -128,7 +128,7 @@ func Start(ctx context.Context, c Config) (_ *Node, err error) {
 	})
 	n.jobs = supervisor.New(supervisor.Config{
 		Store: n.records, Launcher: n.agent, Plugins: n.plugins, Files: n.home, System: actors.NewSystem(), Storage: c.Storage,
-		Cluster: n.member.ClusterID(), Node: n.member.ID(), BuiltIn: c.BuiltIn, CheckPlugin: c.CheckPlugin,
+		Cluster: n.member.ClusterID(), Node: n.member.ID(), BuiltIn: c.BuiltIn, CheckPlugin: c.CheckPlugin, Reports: n.Reports,
 	})
 	return n, nil
 }
@@ -176,6 +176,7 @@ func (n *Node) Serve(forwarded http.Handler) {
 	n.loops.Go(n.standForLeader)
 	n.loops.Go(n.takeOverOrphans)
 	n.loops.Go(n.shareWithNewcomers)
+	n.loops.Go(n.watchDataFolder)
 }
 
 // Close hands the node's work over to the others, until ctx ends, and leaves the cluster. The node stays known to it.

@@ -18,8 +18,8 @@ const (
 	// gathering is how long a node that has just started waits for the others, so
 	// that jobs do not crowd onto the first nodes of a cluster that is coming back.
 	gathering = 3 * time.Second
-	// orphanPause is the longest wait before another look at jobs that no node has taken.
-	orphanPause = 500 * time.Millisecond
+	// orphanPause is the wait before another look, after one that has found orphans.
+	orphanPause = 200 * time.Millisecond
 )
 
 // takeOverOrphans takes this node's share of the jobs that have not ended and have no lease. Every node works the shares
@@ -32,13 +32,12 @@ func (n *Node) takeOverOrphans() {
 	})
 	for n.staying.Err() == nil {
 		view, changed := n.member.View()
-		var again <-chan time.Time
 		if !n.takeShare(view) {
-			again = time.After(orphanPause)
+			sleep(n.staying, orphanPause) // a takeover that fails changes the view too
+			continue
 		}
 		select {
 		case <-changed:
-		case <-again:
 		case <-n.staying.Done():
 		}
 	}
@@ -47,7 +46,7 @@ func (n *Node) takeOverOrphans() {
 // takeShare reports whether there was no orphan.
 func (n *Node) takeShare(view cluster.View) bool {
 	folders, _ := os.ReadDir(n.home.Folder(""))
-	folders = slices.DeleteFunc(folders, func(folder os.DirEntry) bool { return n.jobs.Job(folder.Name()) != nil })
+	folders = slices.DeleteFunc(folders, func(folder os.DirEntry) bool { return !folder.IsDir() || n.jobs.Job(folder.Name()) != nil })
 	all, err := jobstore.Sorted(n.staying, n.records)
 	if err == nil {
 		dropLogs(n.home, folders, all)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io/fs"
 	"os"
 	"slices"
 
@@ -51,17 +52,24 @@ func (a Archive) Ensure(ctx context.Context, hash string) (file string, err erro
 	return a.Store.Fetch(ctx, a.JobID, hash)
 }
 
-// Keep leaves the archive with just the plugins that are needed, as far as it or the store has them. What fails, the next call does.
-func (a Archive) Keep(ctx context.Context, needed []string) {
-	present, _ := a.Blobs.Names(ctx)
+// Keep leaves the archive with just the plugins that are needed, as far as it or the store has them.
+func (a Archive) Keep(ctx context.Context, needed []string) error {
+	present, err := a.Blobs.Names(ctx)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
 	for _, hash := range present {
 		if !slices.Contains(needed, hash) {
-			_ = a.Blobs.Remove(ctx, hash)
+			err = errors.Join(err, a.Blobs.Remove(ctx, hash))
 		}
 	}
 	for _, hash := range needed {
-		if !slices.Contains(present, hash) {
-			_ = a.Add(ctx, hash)
+		if slices.Contains(present, hash) {
+			continue
+		}
+		if failed := a.Add(ctx, hash); !errors.Is(failed, ErrUnusable) {
+			err = errors.Join(err, failed)
 		}
 	}
+	return err
 }

@@ -66,7 +66,7 @@ func TestAnArchiveGivesAnotherHomeOnlyWholePluginsThatAreStillNeeded(t *testing.
 		check(t, errors.Join(first.Store.Put(ctx, "id", hash, bytes.NewReader([]byte(content))), first.Add(ctx, hash)))
 		hashes = append(hashes, hash)
 	}
-	first.Keep(ctx, slices.Delete(slices.Clone(hashes), 1, 2))
+	check(t, first.Keep(ctx, slices.Delete(slices.Clone(hashes), 1, 2)))
 	check(t, os.WriteFile(filepath.Join(dir, hashes[2]), []byte("other code"), 0o600))
 
 	second := inNewHome()

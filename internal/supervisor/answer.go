@@ -19,12 +19,17 @@ func (j *Job) answer(a lifecycle.Action) {
 	if c.worker != nil {
 		c.worker.Stop(closeAfterFailure)
 	}
-	c.err = c.errorOf(a)
+	if c.err == nil {
+		c.err = c.errorOf(a)
+	}
 	if c.err == nil && !c.DryRun && c.isNarrated() {
 		c.say("job %s is now at version %d", j.id, c.version.Number)
 	}
 	var needed []string
 	j.saveStateWith(func(r *jobstore.Record) { needed = append(r.History.ExpirePlugins(), j.version.Plugin) })
+	if c.err == nil && c.first && !c.DryRun && j.lease.Context().Err() != nil {
+		c.err = fault.Unavailable.Wrap(fmt.Errorf("job %s began, but the cluster may not know of that, since %w; see \"weir list -a\"", j.id, lifecycle.ErrHandedOver))
+	}
 	j.config.Plugins.Prune(j.id, needed)
 	close(c.answered)
 }

@@ -94,6 +94,8 @@ func (a *archiver) start(ctx context.Context) error {
 			return err
 		}
 	}
+	a.turn <- struct{}{}
+	defer func() { <-a.turn }()
 	a.documents = []*document{
 		{Document: j.checkpoints.Document(manifest.History), content: a.encodeHistory},
 		{Document: j.checkpoints.Document(manifest.Events), content: a.encodeEvents},
@@ -175,11 +177,17 @@ func (a *archiver) writeAll(ctx context.Context) error {
 	if a.incoming != "" && a.ctx.Err() == nil && !slices.Contains(needed, a.incoming) {
 		needed = append(needed, a.incoming)
 	}
-	if !slices.Equal(needed, a.kept) && a.job.lease.Check(ctx) == nil {
-		a.plugins.Keep(ctx, needed)
+	if slices.Equal(needed, a.kept) {
+		return nil
+	}
+	err := a.job.lease.Check(ctx)
+	if err == nil {
+		err = a.plugins.Keep(ctx, needed)
+	}
+	if err == nil {
 		a.kept = needed
 	}
-	return nil
+	return err
 }
 
 // flush writes the documents now, so that what a user has just been told survives the loss of this host. It gives up on a storage that is down.
@@ -192,14 +200,7 @@ func (a *archiver) addPlugin(ctx context.Context, hash string) error {
 	}
 	return a.inTurn(ctx, 10*archiveTimeout, func(ctx context.Context) error {
 		a.incoming = hash
-		if slices.Contains(a.kept, hash) {
-			return nil
-		}
-		err := a.plugins.Add(ctx, hash)
-		if err == nil {
-			a.kept = append(a.kept, hash)
-		}
-		return err
+		return a.plugins.Add(ctx, hash)
 	})
 }
 

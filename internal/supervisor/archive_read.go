@@ -46,11 +46,8 @@ func (j *Job) loadHistory(ctx context.Context) error {
 		for i := range h.Versions {
 			v := &h.Versions[i]
 			v.Plugin = j.pluginFile(v.PluginHash())
-			if whole := stored.Find(v.Number); v.ArgsDropped && whole != nil {
-				v.Args = whole.Args
-				v.ArgsDropped = whole.ArgsDropped
-			}
 		}
+		h.Unabridge(stored.History)
 		if named != nil {
 			current := j.version.historyEntry(job.ByResume, "")
 			h.Add(current)

@@ -43,6 +43,9 @@ func (j *Job) finish(cause error) {
 	case job.Failed, job.Suspended:
 		j.err = fault.JobFailed.Wrap(fmt.Errorf("job %s failed: %w\n%s", j.id, cause, j.wayBack(cause)))
 	}
+	if j.attempt == nil && j.earlier != nil && j.earlier.Node != j.config.Node { // the takeover may not have got so far
+		_, _ = j.config.importEvents(ctx, j.id, j.folder, j.log)
+	}
 	j.logEnd(state)
 	j.archive.close()
 	j.closeManifest()
@@ -146,6 +149,7 @@ func (j *Job) abandon(cause error) {
 			j.finish(cause)
 			return
 		}
+		c.err = c.errorOf(lifecycle.Action{Outcome: lifecycle.JobEnded, Err: cause}) // now, so that it is among the job's stored events
 	}
 	j.err = cause
 	if !j.isNew {
@@ -158,13 +162,14 @@ func (j *Job) abandon(cause error) {
 		_ = savepoint.RemoveJob(ctx, j.folder, "", manifest.Claim{Dead: j.claim.Owner, Fence: j.claim.Fence})
 	}
 	if j.earlier == nil {
+		state, text := j.endState(cause)
+		j.update(func(r *jobstore.Record) { r.End(state, text) })
 		_ = j.lease.Delete()
 		return
 	}
 	was := *j.earlier
 	now := j.wholeRecord()
 	was.Owner = now.Owner
-	was.Node = now.Node
 	was.History = now.History
 	was.Attempt = now.Attempt
 	was.Status.Savepoint = now.Status.Savepoint
@@ -172,6 +177,7 @@ func (j *Job) abandon(cause error) {
 		was.Status.LastCheckpoint = j.config.lookUpCheckpoint(ctx, was.Status)
 	}
 	_ = j.lease.Write(was)
+	j.update(func(r *jobstore.Record) { *r = was.Clone() })
 }
 
 // lookUpCheckpoint returns a job's newest checkpoint as its storage has it, or as its status does if the storage is down.

@@ -2,7 +2,10 @@ package supervisor
 
 import (
 	"context"
+	"slices"
 
+	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/savepoint"
 )
@@ -41,13 +44,33 @@ func (j *Job) stoppedWith(s *savepoint.Snapshot) bool {
 }
 
 // checkRewind has a deployment's sinks look for output that the job would write again, and for other jobs that write there.
-func (j *Job) checkRewind(ctx context.Context, d *wire.Deploy, allowDuplicates bool) {
+func (j *Job) checkRewind(ctx context.Context, d *wire.Deploy, allowDuplicates bool) (err error) {
 	d.CheckRewind = true
 	d.AllowDuplicates = allowDuplicates
-	others, _ := j.config.Store.List(ctx) // a record that cannot be read hides none of the rest
-	for _, other := range others {
-		if other.Status.ID != j.id && other.Established { // one whose node has just died still reads RUNNING
-			d.Restarting = append(d.Restarting, other.Status.ID)
+	d.Restarting, err = j.config.interruptedJobs(ctx)
+	d.Restarting = slices.DeleteFunc(d.Restarting, func(id string) bool { return id == j.id })
+	if fault.CodeOf(err) == fault.Unavailable {
+		return err
+	}
+	return nil // a record that cannot be read hides none of the rest
+}
+
+// interruptedJobs returns those that may have no attempt just now, and will have one again.
+func (c *Config) interruptedJobs(ctx context.Context) (ids []string, _ error) {
+	if c.Reports == nil {
+		records, err := c.Store.List(ctx)
+		for _, r := range records {
+			if r.Status.State == job.Restarting {
+				ids = append(ids, r.Status.ID)
+			}
+		}
+		return ids, err
+	}
+	reports, err := c.Reports(ctx, false)
+	for _, r := range reports {
+		if r.State == job.Restarting || r.State == job.Running && r.Recorded { // its node may just have died
+			ids = append(ids, r.ID)
 		}
 	}
+	return ids, err
 }

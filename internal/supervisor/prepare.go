@@ -192,7 +192,9 @@ func (c *change) validateSinks(p *plan.Plan) error {
 		}
 	}
 	d := c.job.newDeploy(c.version, 0)
-	c.checkSinks(c.ctx, d, math.MaxUint64)
+	if err := c.checkSinks(c.ctx, d, math.MaxUint64); err != nil {
+		return err
+	}
 	event, err := c.worker.Ask(c.ctx, &wire.Command{Command: &wire.Command_ValidateSinks{ValidateSinks: d}})
 	if err != nil && c.ctx.Err() == nil {
 		p.Refuse("%v", err)

@@ -57,7 +57,9 @@ func (c *change) stage(a *attempt) error {
 		return a.stageNewest(false)
 	}
 	if c.asksSinks() {
-		c.checkSinks(a.ctx, a.deploy, j.checkpoints.NewestID())
+		if err := c.checkSinks(a.ctx, a.deploy, j.checkpoints.NewestID()); err != nil {
+			return err
+		}
 	}
 	if c.run != nil {
 		c.addAbandonedJobs(a.ctx, a.deploy.Abandoned, from)
@@ -126,8 +128,7 @@ func (c *change) asksSinks() bool { return c.Cause != job.ByRescale || c.first |
 
 // checkSinks has a deployment refuse output that the new version would write again. Without a
 // rewind, the job's own output is covered up to a checkpoint, but for what an earlier rewind gave up.
-func (c *change) checkSinks(ctx context.Context, d *wire.Deploy, upTo uint64) {
-	c.job.checkRewind(ctx, d, c.version.duplicatesAllowed)
+func (c *change) checkSinks(ctx context.Context, d *wire.Deploy, upTo uint64) error {
 	switch {
 	case c.rewind == nil:
 		c.version.coverOwn(d, upTo)
@@ -136,6 +137,7 @@ func (c *change) checkSinks(ctx context.Context, d *wire.Deploy, upTo uint64) {
 	default:
 		d.MaybeRewound = !c.first || !c.job.stoppedWith(c.rewind)
 	}
+	return c.job.checkRewind(ctx, d, c.version.duplicatesAllowed)
 }
 
 // adopt plans the restore of a snapshot, which may be nil, and stages what the job keeps of it.
@@ -163,7 +165,9 @@ func (a *attempt) stageNewest(asksSinks bool) (err error) {
 		return err
 	}
 	if asksSinks {
-		j.checkRewind(a.ctx, a.deploy, false)
+		if err := j.checkRewind(a.ctx, a.deploy, false); err != nil {
+			return err
+		}
 		a.version.coverOwn(a.deploy, j.checkpoints.NewestID())
 	}
 	if a.from == nil {

@@ -21,6 +21,7 @@ import (
 
 	"github.com/weir-io/weir/actors"
 	"github.com/weir-io/weir/internal/fault"
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/internal/jobstore"
 	"github.com/weir-io/weir/internal/launcher"
 	"github.com/weir-io/weir/internal/lifecycle"
@@ -41,6 +42,8 @@ type Config struct {
 	Storage   string
 	// Cluster and Node are the ids of the supervisor's, or "" on a single machine.
 	Cluster, Node string
+	// Reports returns every job of a cluster, as its supervisor has it. Without it the records are believed.
+	Reports func(ctx context.Context, sizes bool) ([]job.Report, error)
 	// BuiltIn names this weir's built-in jobs.
 	BuiltIn     []string
 	CheckPlugin pluginstore.Checker
