@@ -33,7 +33,7 @@ var plants = map[string][]edit{
 	},
 	// A rewind takes what the job has written since the snapshot for covered.
 	"rewind-covers-old-output": {
-		after("internal/supervisor/stage.go", "c.job.checkRewind(ctx, d, c.version.duplicatesAllowed)\n",
+		after("internal/supervisor/stage.go", "d *wire.Deploy, upTo uint64) error {\n",
 			"d.Covered = append(d.Covered, &wire.Ancestor{JobId: d.JobId, Checkpoint: upTo})\n"),
 	},
 	// Later changes take the output that a rewind has given up for covered.
