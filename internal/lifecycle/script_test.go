@@ -101,7 +101,7 @@ func TestScripts(t *testing.T) {
 }
 
 func runScript(t *testing.T, lines string) {
-	const start = "Change run > Prepare\nPrepared > DeployChange\nDeployed > CommitVersion\nCommitted > Run, Answer Succeeded"
+	const start = "Change run > Prepare\nPrepared > DeployChange\nDeployed > CommitVersion\nVersionCommitted > Run, Answer Succeeded"
 	m := New(job.Unlimited)
 	for line := range strings.SplitSeq(lines, "\n") {
 		if line == "running" {
