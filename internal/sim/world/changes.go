@@ -2,6 +2,7 @@ package world
 
 import (
 	"slices"
+	"time"
 
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/job"
@@ -94,6 +95,9 @@ func (d *deployment) otherCode(defective bool) (job.Change, workload.Release) {
 func (d *deployment) upgrade(defective bool) error {
 	request, release := d.otherCode(defective)
 	request.DryRun = oneIn(20)
+	if defective && oneIn(3) {
+		request.Probation = time.Millisecond // too short for most defects to show
+	}
 	return d.upgradeTo(request, release)
 }
 
@@ -123,7 +127,12 @@ func (d *deployment) mend() error {
 	return d.upgradeTo(request, release)
 }
 
+// rollBack first upgrades a job that has had no other version.
 func (d *deployment) rollBack() error {
+	if d.manifestOf(d.id()).version.GetNumber() == 1 || oneIn(3) {
+		_ = d.upgrade(false)
+		time.Sleep(between(time.Millisecond, time.Second))
+	}
 	d.dropNoMore()
 	request := job.Change{Cause: job.ByRollback, Rewind: oneIn(2), Probation: randomProbation()}
 	request.AllowDuplicates = request.Rewind && oneIn(2)

@@ -43,7 +43,7 @@ type deployment struct {
 func (w *world) newDeployment() *deployment {
 	d := &deployment{world: w, destination: w.workload.NewDestination(), settings: job.NewSpec().Settings}
 	d.rename()
-	d.settings.CheckpointInterval = between(400*time.Millisecond, 4*time.Second)
+	d.settings.CheckpointInterval = between(600*time.Millisecond, 4*time.Second)
 	if oneIn(20) {
 		d.settings.CheckpointInterval = 0
 	}

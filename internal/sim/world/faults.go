@@ -55,7 +55,7 @@ var trapSteps = []struct {
 
 // outage returns how long a fault lasts. Some outlast every timeout but that of a checkpoint.
 func outage() time.Duration {
-	if oneIn(30) {
+	if oneIn(50) {
 		return 35 * time.Second
 	}
 	return pick(between(20*time.Millisecond, 3*time.Second), between(3*time.Second, 9*time.Second))
@@ -64,7 +64,7 @@ func outage() time.Duration {
 // strike has a fault befall a process.
 func (w *world) strike(m mishap, p *process) {
 	if m.strike(w, p) {
-		w.Tracef("FAULT %s, at %s", m.name, p.name)
+		w.Tracef("%s, at %s", m.name, p.name)
 		w.count(m.name)
 		w.weather.faults++
 	}
@@ -76,7 +76,7 @@ func (w *world) setTrap(m mishap) {
 	failsOnly := oneIn(4)
 	w.weather.traps = append(w.weather.traps, &trap{at.step, rand.IntN(at.skips), func(p *process) error {
 		if failsOnly {
-			w.Tracef("FAULT the call fails")
+			w.Tracef("fault: the call fails")
 			w.count(callFailed)
 			return errInjected
 		}
@@ -161,11 +161,17 @@ func failCalls(w *world, _ *process) bool {
 	return true
 }
 
+// forgetCommits also kills the next worker that commits, before that is recorded. So the next attempt must repeat a commit that is forgotten.
 func forgetCommits(w *world, _ *process) bool {
-	for _, d := range w.deployments {
-		d.destination.Forget()
-	}
-	w.weather.commitsForgotten = true
+	w.weather.traps = append(w.weather.traps, &trap{step: step(workload.Published), strike: func(p *process) error {
+		w.Tracef("fault: the destinations forget their commits, and %s is killed", p.name)
+		for _, d := range w.deployments {
+			d.destination.Forget()
+		}
+		w.weather.commitsForgotten = true
+		p.kill()
+		return nil
+	}})
 	return true
 }
 

@@ -58,7 +58,7 @@ func (d *deployment) assumesCommitted() bool {
 // run is "weir run".
 func (d *deployment) run(spec job.Spec) (result job.Changed, err error) {
 	if m, onMachine := d.site.(*machine); onMachine && len(d.living()) == 0 && oneIn(4) {
-		d.Tracef("FAULT the weir home is lost")
+		d.Tracef("%s", homeEmptied)
 		d.count(homeEmptied)
 		m.home = newRecords()
 	}

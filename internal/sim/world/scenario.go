@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/internal/lifecycle"
 )
 
@@ -29,7 +30,7 @@ func (w *world) play() {
 	w.newDeployment().issue(revival)
 	go w.reviveJobs()
 
-	w.storm(between(8*time.Second, 25*time.Second))
+	w.storm(between(8*time.Second, 20*time.Second))
 
 	w.Tracef("THE STORM ENDS")
 	w.weather.calm = true
@@ -85,7 +86,7 @@ func (w *world) require(what string, condition func() bool) {
 func (w *world) storm(length time.Duration) {
 	ownMishaps := favour(mishaps)
 	w.ownCommands = favour(commands)
-	faultOneIn := pick(2, 2, 3, 6)
+	faultOneIn := pick(2, 3, 5, 10)
 	for end := time.Now().Add(length); time.Now().Before(end); {
 		time.Sleep(pick(between(100*time.Microsecond, 300*time.Millisecond), between(500*time.Millisecond, 3*time.Second)))
 		living := w.living()
@@ -95,7 +96,7 @@ func (w *world) storm(length time.Duration) {
 		case oneIn(16):
 			w.moveJob()
 		case !oneIn(faultOneIn):
-			if oneIn(4) {
+			if oneIn(2 * faultOneIn) {
 				w.setTrap(pickWeighted(ownMishaps))
 			}
 			w.issueSomeCommand()
@@ -107,10 +108,16 @@ func (w *world) storm(length time.Duration) {
 	}
 }
 
+// issueSomeCommand mostly waits a while for the job to run, or most commands would just be refused.
 func (w *world) issueSomeCommand() {
-	if !w.weather.calm {
-		pick(w.deployments[0], pick(w.deployments...)).issue(pickWeighted(w.ownCommands))
-	}
+	d := pick(w.deployments[0], pick(w.deployments...))
+	patience := pick(0, 3*time.Second, 3*time.Second)
+	go func() {
+		eventually(patience, func() bool { return d.state() == job.Running && !d.busy })
+		if !w.weather.calm {
+			d.issue(pickWeighted(w.ownCommands))
+		}
+	}()
 }
 
 // reviveJobs is the user who looks after the jobs, or their systemd.
