@@ -16,6 +16,7 @@ type Destination struct {
 
 	workload     *Workload
 	transactions []*transaction // in the order in which they were prepared
+	claims       []claim
 	// epoch counts the starts that were allowed to write output again, and consents the commands under way that allow it.
 	epoch, consents int
 }
@@ -31,6 +32,12 @@ func (w *Workload) NewDestination() *Destination {
 func (d *Destination) AllowDuplicates() (done func()) {
 	d.consents++
 	return func() { d.consents-- }
+}
+
+// claim shows other jobs that a worker has opened a table, as the file sink's lock does.
+type claim struct {
+	writer
+	held func() bool
 }
 
 type standing int
@@ -79,6 +86,12 @@ func (s sink) CheckRewind(_ context.Context, start jobs.Start) error {
 			return fmt.Errorf("%w: table %d has %s", jobs.ErrDuplicates, s.release.Table, t)
 		}
 	}
+	for _, c := range s.claims {
+		isRival := c.task.JobID != start.JobID && c.task.Attempt > start.Abandoned[c.task.JobID]
+		if c.release.Table == s.release.Table && isRival && c.held() {
+			return fmt.Errorf("%w: job %.6s writes to table %d", jobs.ErrDuplicates, c.task.JobID, s.release.Table)
+		}
+	}
 	return nil
 }
 
@@ -87,7 +100,9 @@ func (s sink) Open(_ context.Context, task jobs.Task) (jobs.Stager[row, receipt]
 		return nil, err
 	}
 	s.workload.model.opened(s.release.Number)
-	return &stager{Destination: s.Destination, writer: writer{task, s.release, s.epoch}}, nil
+	own := writer{task, s.release, s.epoch}
+	s.claims = append(s.claims, claim{own, s.workload.env.Lock()})
+	return &stager{Destination: s.Destination, writer: own}, nil
 }
 
 func (s sink) Commit(_ context.Context, r receipt) error {

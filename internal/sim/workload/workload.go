@@ -16,6 +16,8 @@ type Environment interface {
 	Reach(step Step) error
 	// Completed reports whether an attempt has completed this checkpoint, or a later one.
 	Completed(jobID string, attempt, checkpoint uint64) bool
+	// Lock returns a function that reports whether the caller's process still lives, as a file lock of its would.
+	Lock() (held func() bool)
 	Tracef(format string, args ...any)
 	// Violated reports a broken guarantee.
 	Violated(format string, args ...any)

@@ -42,6 +42,12 @@ func (w *world) newProcess(role string, on *host) *process {
 // current returns the caller's process, or nil for the simulator itself.
 func (w *world) current() *process { return w.processes[seeded.Current()] }
 
+// Lock implements workload.Environment.
+func (w *world) Lock() func() bool {
+	p := w.current()
+	return func() bool { return !p.dead }
+}
+
 // living returns the processes that are not dead, oldest first.
 func (w *world) living() (all []*process) {
 	for id := range seeded.Process(len(w.processes)) {
