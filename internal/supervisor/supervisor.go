@@ -97,13 +97,17 @@ func Only(j *Job) *Supervisor { return &Supervisor{config: j.config, only: j} }
 var errOnlyOne = fault.Refused.Wrap(errors.New(`this is the address of one job's "weir run", which starts and removes no job; "weir node" does`))
 
 // Job returns the job with an id if it is supervised here, or else nil.
+// One whose lease is lost may take seconds to let go, and what it knows is out of date by then.
 func (s *Supervisor) Job(id string) *Job {
 	if s.only != nil && s.only.id == id {
 		return s.only
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.live[id]
+	if j := s.live[id]; j != nil && j.lease.Context().Err() == nil {
+		return j
+	}
+	return nil
 }
 
 // Live returns the jobs that are supervised here, in the order of their ids.
