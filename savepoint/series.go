@@ -49,7 +49,7 @@ type Series struct {
 	warn        func(error)
 	// baseDamaged says that the base has a missing or damaged run, so the next checkpoint must be full.
 	baseDamaged bool
-	// idle says that the base is in a bucket, and equals the checkpoint before it.
+	// idle says that the base equals the checkpoint before it, and that a write costs requests: to a bucket, or to a cluster's etcd.
 	idle bool
 
 	// These describe the checkpoint under way.
@@ -200,7 +200,7 @@ func (s *Snapshot) repeats(earlier *Snapshot) bool {
 
 // Advance makes a complete checkpoint the base of the next.
 func (s *Series) Advance(checkpoint *Snapshot) {
-	s.idle = !checkpoint.Folder.OnDisk() && checkpoint.repeats(s.base)
+	s.idle = (!checkpoint.Folder.OnDisk() || s.checkpoints.InCluster()) && checkpoint.repeats(s.base)
 	s.base = checkpoint
 	s.baseDamaged = s.baseDamaged && !s.full
 	s.newest.Store(checkpoint)

@@ -103,6 +103,7 @@ func newSoak(t *testing.T) *soak {
 	u.write("job/job.go", string(source))
 	u.run("build", "-o", "0.so", "job")
 	u.edit("job/job.go", "Count, Sum int64", "Count, Spare, Sum int64")
+	u.edit("job/job.go", "`weir:\"removed=Spare\"`", "")
 	u.run("build", "-o", "1.so", "job")
 
 	for _, folder := range []string{"events", "vitals", "tmp"} {

@@ -140,6 +140,9 @@ func (m *Manifest) NewestID() uint64 {
 	return slices.Max(m.record.Completed)
 }
 
+// InCluster reports whether the manifest's owner is a node of a cluster.
+func (m *Manifest) InCluster() bool { return m.claim.Cluster != "" }
+
 // Launch returns what the job runs: its current version, those that were replaced, and the flags that are spent. It is nil for a new job.
 func (m *Manifest) Launch() *wire.Launch { return m.record.Launch }
 

@@ -25,6 +25,7 @@ type Event struct {
 // Account has ballast, so that the accounts do not fit the state's memory.
 type Account struct {
 	Count, Sum int64
+	_          struct{} `weir:"removed=Spare"`
 	Ballast    []byte
 	Checksum   uint32
 }
