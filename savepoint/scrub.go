@@ -36,7 +36,8 @@ func (s *Series) StartScrub(ctx context.Context, wantCheckpoint func()) {
 		interval = scrubPauseOnDisk
 	}
 	s.background.Go(func() {
-		for wait.For(ctx, interval) == nil {
+		// The pause is rounded, so that the jobs of a node wake it together.
+		for wait.For(ctx, time.Until(time.Now().Add(interval).Round(scrubPauseOnDisk))) == nil {
 			if s.scrub(ctx) {
 				wantCheckpoint()
 			}

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/weir-io/weir/actors"
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/internal/wire"
@@ -17,7 +18,7 @@ import (
 // and not read off the clock, so that a machine which was asleep loses no worker.
 const (
 	silenceLimit = 30 * time.Second
-	silenceTick  = 3 * time.Second
+	silenceTick  = 2 * time.Second
 )
 
 // Worker is a supervisor's handle on one worker. Whoever starts it fills in the exported fields, and then calls Receive and Exit.
@@ -69,8 +70,6 @@ func (w *Worker) Forward(pass func(*wire.Event)) error {
 
 // Next returns the worker's next event, or why there will be none.
 func (w *Worker) Next(ctx context.Context) (*wire.Event, error) {
-	ticker := time.NewTicker(silenceTick)
-	defer ticker.Stop()
 	for {
 		select {
 		case event, alive := <-w.events:
@@ -78,7 +77,7 @@ func (w *Worker) Next(ctx context.Context) (*wire.Event, error) {
 				return nil, w.death
 			}
 			return event, w.ErrorOf(event.GetFailed())
-		case <-ticker.C:
+		case <-time.After(actors.UntilBeat(time.Now(), silenceTick, 0)):
 			if time.Duration(w.silence.Add(int64(silenceTick))) > silenceLimit {
 				return nil, w.ErrorOf(&wire.Failed{Cause: fmt.Sprintf("worker %d has been silent for %.0f s", w.PID, silenceLimit.Seconds())})
 			}
