@@ -27,6 +27,8 @@ var (
 
 const (
 	soakSettings = "--restarts unlimited --checkpoint-interval 1s --state-memory 6m"
+	// All visits end at each full second, so an upgrade at that moment meets only new keys.
+	newVisits = "--expect-new-keys"
 	// The job has this parallelism whenever it is measured.
 	calmParallelism = 3
 )
@@ -52,9 +54,9 @@ var soakBlows = map[string]func(*soak){
 	"cancelled in a takeover":      func(s *soak) { s.freezeElder(s.cancelAndRestore) },
 	"savepoint":                    (*soak).savepoint,
 	"worker killed in a savepoint": func(s *soak) { s.interrupt("savepoint", s.id) },
-	"worker killed in an upgrade":  func(s *soak) { s.interrupt("upgrade", "--probation", "2s", s.id, s.nextPlugin()) },
+	"worker killed in an upgrade":  func(s *soak) { s.interrupt("upgrade", newVisits, "--probation", "2s", s.id, s.nextPlugin()) },
 	"rescale":                      func(s *soak) { s.run("rescale", "-p", fmt.Sprint(1+s.random.IntN(6)), s.id) },
-	"upgrade":                      func(s *soak) { s.run("upgrade", "--probation", "1s", s.id, s.nextPlugin()) },
+	"upgrade":                      func(s *soak) { s.run("upgrade", newVisits, "--probation", "1s", s.id, s.nextPlugin()) },
 	"upgrade rolled back":          (*soak).failUpgrade,
 	"stop and restore":             func(s *soak) { s.replaceJob("-d") },
 }
