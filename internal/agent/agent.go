@@ -27,7 +27,7 @@ import (
 	"github.com/weir-io/weir/internal/wire"
 )
 
-const pingPause = 2 * time.Second
+const pingPause = 4 * time.Second
 
 // Config is what an agent needs of its node.
 type Config struct {

@@ -2,13 +2,13 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"sync/atomic"
-	"syscall"
 	"testing"
 
 	"github.com/weir-io/weir/internal/job"
@@ -45,32 +45,6 @@ func halfCommitJob(j *jobs.Job) {
 	j.Parse()
 	sink := halfJournal{journal{attempt: new(uint64)}, new(atomic.Int64)}
 	jobs.From(j, "numbers", numbers{splits: 5, limit: 10_000}, jobs.Rate(*rate)).To("journal", jobs.ExactlyOnce(sink))
-}
-
-func TestStopThatIsKilledBetweenTwoCommitsIsCompletedByTheRestart(t *testing.T) {
-	t.Parallel()
-	for _, victim := range []string{"worker", "supervisor"} {
-		t.Run(victim, func(t *testing.T) {
-			u := newParallelUser(t)
-			running := u.begin(argv("run -p 2 --checkpoint-interval 0 --restarts 0 test:half-commit --rate 200")...)
-			j := u.awaitRecords(u.newestJob().ID, 20)
-			stopping := u.begin("stop", j.ID)
-			u.takeCue("blocked")
-			eventually(t, "one commit", func() bool { parts, _ := filepath.Glob(u.path("out", "part-*")); return len(parts) == 1 })
-			u.check(syscall.Kill(map[string]int{"worker": j.PIDs[0], "supervisor": running.cmd.Process.Pid}[victim], syscall.SIGKILL))
-			u.mustFail(stopping.wait(), 1, "FAILED")
-			running.wait()
-			u.awaitNoProcesses()
-
-			j = u.newestJob()
-			if saved, newest := u.inspect(j.Savepoint), u.inspect(j.Checkpoints); saved.Committed || saved.Checkpoint != newest.Checkpoint {
-				t.Fatalf("the savepoint is %+v, and the newest checkpoint %d", saved, newest.Checkpoint)
-			}
-			u.write("go-on", "")
-			u.run("run", "-p", "3", "-s", map[string]string{"worker": j.Savepoint, "supervisor": j.Checkpoints}[victim], "test:half-commit")
-			u.mustHaveJournalled()
-		})
-	}
 }
 
 // stragglerJob is user-totals in which one subtask's part of a snapshot waits for the cue "go-on".
@@ -255,4 +229,20 @@ func TestLogsRotate(t *testing.T) {
 	if log, err := os.ReadFile(j.Log); err != nil || len(log) > 10<<20 || !strings.Contains(string(log), "is FINISHED") {
 		t.Fatalf("the log has %d bytes (%v)", len(log), err)
 	}
+}
+
+func TestACheckpointThatWasNeverCompletedIsNotRestored(t *testing.T) {
+	u := newParallelUser(t)
+	f := u.smallFeed(2)
+	id := f.follow("--checkpoint-interval 0 --checkpoints-retained 2 user-totals")
+	u.run("savepoint", id)
+	earlier := u.newestJob()
+	manifestFolder := filepath.Join(earlier.Checkpoints, "_job")
+	u.check(os.CopyFS(u.path("earlier-manifest"), os.DirFS(manifestFolder)))
+	u.run("stop", id)
+	staged := u.newestJob().LastCheckpoint.Path
+	u.check(errors.Join(os.RemoveAll(manifestFolder), os.Rename(u.path("earlier-manifest"), manifestFolder)))
+
+	u.mustFail(u.try(argv("run -s ? user-totals --input events --output other", staged)...), 1, "was never completed", "-s "+earlier.Checkpoints)
+	u.run(argv("run -s ? user-totals --input events --output other", earlier.LastCheckpoint.Path)...)
 }

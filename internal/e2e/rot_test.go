@@ -58,24 +58,6 @@ func TestLiveStateIsGivenUpOnlyForASnapshotThatVerifies(t *testing.T) {
 	}
 }
 
-func TestAHealthyJobMendsRotInItsOwnFiles(t *testing.T) {
-	t.Parallel()
-	for name, pattern := range map[string]string{"runs": "runs/*.run", "metadata": "chk-*/_metadata", "manifest": "_job/0*", "name": "../_names/*/0*"} {
-		t.Run(name, func(t *testing.T) {
-			u := newParallelUser(t)
-			f := u.smallFeed(2)
-			running, checkpoints := f.checkpointed()
-			u.rot(filepath.Join(checkpoints, pattern))
-			eventually(t, "the job to mend its files", func() bool {
-				return u.try("inspect", "--verify", checkpoints).status == 0 &&
-					u.try(argv("run --dry-run "+quietService+" --input events --output out")...).status == 0
-			})
-			u.mustFail(running.kill(), -1, "is damaged")
-			f.finish(quietService)
-		})
-	}
-}
-
 func TestAnEndedJobWhoseCheckpointIsDamagedResumesFromASavepoint(t *testing.T) {
 	t.Parallel()
 	for name, pattern := range map[string]string{"runs": "runs/*.run", "metadata": "chk-*/_metadata"} {

@@ -136,3 +136,18 @@ func TestAChangeThatIsInterruptedAsItPassesCostsNoRestart(t *testing.T) {
 	f.advance(id)
 	u.mustHaveCommitted(f.want, "out")
 }
+
+// awaitSaying returns as soon as it can, so that what follows falls in the step that was announced.
+func (b *background) awaitSaying(text string) {
+	b.u.t.Helper()
+	for deadline := time.Now().Add(patience); !strings.Contains(b.stderr.String(), text); time.Sleep(200 * time.Microsecond) {
+		select {
+		case <-b.ended:
+			deadline = time.Time{}
+		default:
+		}
+		if time.Now().After(deadline) && !strings.Contains(b.stderr.String(), text) {
+			b.u.t.Fatalf("%q has not said %q:\n%s", b.cmd.Args, text, &b.stderr)
+		}
+	}
+}

@@ -16,6 +16,7 @@ import (
 	"github.com/weir-io/weir/internal/operator"
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/savepoint"
+	"github.com/weir-io/weir/savepoint/manifest"
 	"github.com/weir-io/weir/savepoint/plan"
 )
 
@@ -71,12 +72,21 @@ func (c *change) openRewind() (err error) {
 	return nil
 }
 
+// openSnapshot refuses a checkpoint that its job's manifest does not name. Its
+// job may go on from an earlier one, and would publish again what a restore of this one commits.
 func (c *Config) openSnapshot(ctx context.Context, path string) (*savepoint.Snapshot, error) {
 	location, err := c.Locations.Parse(path)
 	if err != nil {
 		return nil, err
 	}
-	return savepoint.Open(ctx, location)
+	s, err := savepoint.Open(ctx, location)
+	if err != nil || s.Kind != wire.Metadata_CHECKPOINT || s.Folder.Parent() == location {
+		return s, err
+	}
+	if m, err := manifest.Read(ctx, s.Folder.Parent()); err == nil && !slices.Contains(m.Retained(), s.Checkpoint) {
+		return nil, fmt.Errorf("%s was never completed, or is about to be deleted; -s %s takes the job's newest complete checkpoint", s.Folder, s.Folder.Parent())
+	}
+	return s, nil
 }
 
 // declare starts the version's first worker. It completes the version's arguments with those that are carried over.

@@ -24,7 +24,7 @@ import (
 // A worker that has had a ping ends when there is no other for pingTimeout and then pingGrace. By then the job has moved.
 // The grace is timed apart, so that a worker which was frozen itself has time to read the pings that are waiting.
 const (
-	pingTimeout = 5 * time.Second
+	pingTimeout = 9 * time.Second
 	pingGrace   = time.Second
 )
 

@@ -47,17 +47,17 @@ func TestWorkersInOneProcessCheckpointAndRestoreAfterAKill(t *testing.T) {
 	})
 }
 
-func TestAWorkerEndsSixSecondsAfterItsLastPing(t *testing.T) {
+func TestAWorkerEndsTenSecondsAfterItsLastPing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newTestJob(t).startWorker()
 		time.Sleep(time.Minute) // it needs none until it has had one
 		var last time.Time
-		for _, pause := range []time.Duration{0, 2 * time.Second, 5500 * time.Millisecond, 2 * time.Second} {
+		for _, pause := range []time.Duration{0, 4 * time.Second, 9500 * time.Millisecond, 4 * time.Second} {
 			time.Sleep(pause)
 			w.commands <- &wire.Command{Command: &wire.Command_Ping{Ping: new(wire.Empty)}}
 			last = time.Now()
 		}
-		if err := <-w.ended; !errors.Is(err, ErrPingsStopped) || time.Since(last) != 6*time.Second {
+		if err := <-w.ended; !errors.Is(err, ErrPingsStopped) || time.Since(last) != 10*time.Second {
 			t.Errorf("it ended after %s with %v", time.Since(last), err)
 		}
 	})
