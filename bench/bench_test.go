@@ -177,7 +177,7 @@ func TestEachTimerFiresOnce(t *testing.T) {
 	for i := range uint64(events) {
 		if timer := [2]uint64{(bench.Splitmix64(i) >> 1) % keys, i / 1000}; !set[timer] {
 			set[timer] = true
-			want += bench.Splitmix64(timer[0]*31+timer[1])
+			want += bench.Splitmix64(timer[0]*31 + timer[1])
 		}
 	}
 	if r := printed[bench.Report](t, start(t, t.TempDir(), fmt.Sprintf("bench timers --events %d --keys %d", events, keys))); r.Checksum != want {

@@ -106,7 +106,7 @@ func (s *Store) evict(bytes int64) bool {
 	s.tree.hasEvicted.Store(true)
 	var ids, live int
 	for _, set := range s.sets {
-		ids = ids + int(set.highWater) + 1
+		ids += int(set.highWater) + 1
 		live += set.live
 	}
 	for passed := 0; s.bytes > target && passed < 2*ids && c.passedDirty <= live/4; {

@@ -66,8 +66,8 @@ func flinkOverview(c *call) (clusterOverview, error) {
 	}
 	for _, n := range view.Nodes {
 		if n.Alive {
-			o.Nodes = o.Nodes + 1
-			o.Slots = o.Slots + n.CPUs
+			o.Nodes++
+			o.Slots += n.CPUs
 		}
 	}
 	jobs, unread := c.statuses()
@@ -75,7 +75,7 @@ func flinkOverview(c *call) (clusterOverview, error) {
 	for _, j := range jobs {
 		switch {
 		case !j.State.Ended():
-			o.Running = o.Running + 1
+			o.Running++
 			o.FreeSlots = max(o.FreeSlots-j.Parallelism, 0)
 		case j.State == job.Finished:
 			o.Finished++

@@ -69,13 +69,13 @@ func (t *triggers) start(key triggerKey, operation func() (path string, err erro
 	started := &trigger{triggerKey: key, collected: make(chan struct{})}
 	started.collect = sync.OnceFunc(func() { close(started.collected) })
 	t.all = append(t.all, started)
-	t.running = t.running + 1
+	t.running++
 	go func() {
 		path, err := operation()
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		started.outcome = outcome{time.Now(), path, err}
-		t.running = t.running - 1
+		t.running--
 	}()
 	return key.id, nil
 }

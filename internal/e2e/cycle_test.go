@@ -166,8 +166,8 @@ func mapsJob(j *jobs.Job) {
 		counts.Set(c, count)
 		sum[p.Amount%7] += p.Amount
 		for bucket := range count {
-			result.Count = result.Count + count[bucket]
-			result.Total = result.Total + sum[bucket]
+			result.Count += count[bucket]
+			result.Total += sum[bucket]
 		}
 		c.Emit(result)
 		if processed.Add(1) == *cueAfter {

@@ -40,8 +40,8 @@ func (f *kinesisFeed) more(events int) {
 		amount := f.random.Int64N(2000) - 500
 		name := fmt.Sprint("user-", n)
 		t := &f.totals[n]
-		t.Count = t.Count + 1
-		t.Total = t.Total + amount
+		t.Count++
+		t.Total += amount
 		entries = append(entries, kinesistest.Entry{PartitionKey: name, Data: fmt.Appendf(nil, `{"user":%q,"amount":%d,"time":%d}`+"\n", name, amount, len(f.want))})
 		f.want = append(f.want, fmt.Sprintf(`{"user":%q,"count":%d,"total":%d}`, name, t.Count, t.Total))
 	}

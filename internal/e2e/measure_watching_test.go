@@ -78,8 +78,8 @@ func BenchmarkWatching(b *testing.B) {
 		rates := map[bool]float64{first: rate(first)}
 		rates[!first] = rate(!first)
 		lost := 100 * math.Log(rates[false]/rates[true])
-		sum = sum + lost
-		squares = squares + lost*lost
+		sum += lost
+		squares += lost * lost
 	}
 	mean := sum / pairs
 	b.ReportMetric(mean, "%-lost")

@@ -158,9 +158,9 @@ func TestAStuckOperatorAndAHotKeyStandOut(t *testing.T) {
 	totals := size.Operators[slices.IndexFunc(size.Operators, func(o job.OperatorSize) bool { return o.UID == "totals-per-user" })]
 	var records, hottest, entries uint64
 	for _, group := range totals.Groups {
-		records = records + group.Records
+		records += group.Records
 		hottest = max(hottest, group.Records)
-		entries = entries + group.Entries
+		entries += group.Entries
 	}
 	if len(totals.Groups) != 16 || records != all || hottest < 199_000 || entries != 61 || totals.Entries != 61 || totals.Bytes == 0 {
 		t.Fatalf("the operator's state is %+v", totals)

@@ -135,7 +135,7 @@ func (u *user) storeEverySnapshot(j string, servers *releasedServers) transcript
 	j += " --input in"
 	sources := int64(4)
 	if servers == nil {
-		j = j + "/relics.jsonl"
+		j += "/relics.jsonl"
 		sources = 1
 	}
 	u.addRelics(0, servers)

@@ -275,8 +275,8 @@ func (w *cpuWaits) note(pids []int) {
 			content, _ := os.ReadFile(name)
 			if _, err := fmt.Sscan(string(content), &now.ran, &now.waited); err == nil {
 				threads[name] = now
-				total.ran = total.ran + now.ran - w.threads[name].ran
-				total.waited = total.waited + now.waited - w.threads[name].waited
+				total.ran += now.ran - w.threads[name].ran
+				total.waited += now.waited - w.threads[name].waited
 			}
 		}
 	}

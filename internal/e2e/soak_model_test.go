@@ -88,10 +88,10 @@ func (m *soakModel) pay(user, visit int64) (line string) {
 	}
 	u := &m.users[user]
 	v := m.visits[visit]
-	u.Count = u.Count + 1
-	u.Total = u.Total + amount
-	v.steps = v.steps + 1
-	v.sum = v.sum + amount
+	u.Count++
+	u.Total += amount
+	v.steps++
+	v.sum += amount
 	m.shops[user%97] += amount
 	m.owe("at %d user %d has paid %d in %d", m.now, user, u.Total, u.Count)
 	m.owe("payment %d is step %d", id, v.steps)

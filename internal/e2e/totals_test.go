@@ -33,8 +33,8 @@ func userOf(p payment) string { return p.User }
 func addTo(state *jobs.ValueState[string, tally]) func(*totalsContext, payment) error {
 	return func(c *totalsContext, p payment) error {
 		t := state.Get(c)
-		t.Count = t.Count + 1
-		t.Total = t.Total + p.Amount
+		t.Count++
+		t.Total += p.Amount
 		state.Set(c, t)
 		c.Emit(userTotal{c.Key(), t.Count, t.Total})
 		return nil

@@ -33,8 +33,8 @@ func ratesJob(j *jobs.Job) {
 	j.Parse()
 	counts := jobs.From(j, "counts", files.Read[adCounts]("counts.jsonl")).WithEventTime(func(a adCounts) jobs.Time { return a.Time }, jobs.Watermarks{})
 	sum := jobs.Aggregator[adCounts, adCounts]{Add: func(sum *adCounts, a adCounts) error {
-		sum.Clicks = sum.Clicks + a.Clicks
-		sum.Views = sum.Views + a.Views
+		sum.Clicks += a.Clicks
+		sum.Views += a.Views
 		return nil
 	}}
 	rates := jobs.Aggregate(jobs.KeyBy(counts, func(a adCounts) string { return a.Ad }), "rates", jobs.Tumbling(time.Minute), sum,

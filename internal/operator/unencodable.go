@@ -79,7 +79,7 @@ func (t *sinkOperator[T]) skipOrFail(index int, cause error) {
 	name := t.digest(index)
 	if canonical, known := t.keys.of(index); known {
 		quoted := t.chain.keyed.describe(canonical)
-		result = result + " of key " + quoted
+		result += " of key " + quoted
 		scope = "each of that key's results that cannot be encoded"
 		kind = "key"
 		name = withoutQuotes(quoted)

@@ -50,8 +50,8 @@ func total(c *context, e Event) error {
 	if crc32.ChecksumIEEE(a.Ballast) != a.Checksum {
 		return jobs.Permanent(fmt.Errorf("the account of user %d is damaged", e.User))
 	}
-	a.Count = a.Count + 1
-	a.Sum = a.Sum + e.Amount
+	a.Count++
+	a.Sum += e.Amount
 	a.Ballast = make([]byte, 1024)
 	_, _ = rand.NewChaCha8([32]byte{byte(e.ID), byte(e.ID >> 8), byte(e.ID >> 16)}).Read(a.Ballast)
 	a.Checksum = crc32.ChecksumIEEE(a.Ballast)
