@@ -24,7 +24,7 @@ const (
 var errLost = errors.New("a part of the working folder is gone or damaged; check its disk")
 
 type file struct {
-	db     *DB
+	db     *DB // nil while the file is empty
 	number uint64
 	pieces int
 }
@@ -128,6 +128,9 @@ func (r *reader) ReadAt(into []byte, offset int64) (n int, err error) {
 // readPiece reads part of a piece. It retries a few times, since Badger returns an empty value if a GC has just moved
 // it.
 func (r *reader) readPiece(into []byte, piece, offset int) (err error) {
+	if piece >= r.file.pieces {
+		return io.EOF
+	}
 	const moves = 4
 	for range moves {
 		item := r.items[piece]
