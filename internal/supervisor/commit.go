@@ -37,11 +37,16 @@ func (c *change) saveNewestCheckpoint(ctx context.Context) error {
 	j := c.job
 	if c.rewind != nil && j.stoppedWith(c.rewind) {
 		c.saved = c.rewind.Folder.String()
-	} else if path, err := j.exportNewest(ctx); errors.Is(err, objstorage.ErrDamaged) || err == nil && path == "" {
-		return nil
-	} else if err != nil {
-		return fmt.Errorf("the job's newest checkpoint could not be kept as a savepoint: %w", err)
 	} else {
+		path, err := j.exportNewest(ctx)
+		switch {
+		case errors.Is(err, objstorage.ErrDamaged):
+			return nil
+		case err != nil:
+			return fmt.Errorf("the job's newest checkpoint could not be kept as a savepoint: %w", err)
+		case path == "":
+			return nil
+		}
 		c.saved = path
 		j.noteSavepoint(path, c.base.Number)
 		j.log.printf("the job's newest checkpoint is kept as %s", path)

@@ -13,9 +13,6 @@ import (
 
 const namesFolder = "_names"
 
-// MaxNameBytes keeps a job's name, once escaped, within the limit of a file's.
-const MaxNameBytes = 80
-
 // Name is a job's lasting identity under a location of checkpoints, as it was when it was read.
 type Name struct {
 	// JobID is the job that has it, or "".
