@@ -9,6 +9,7 @@ import (
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/server/v3/storage/schema"
 	"google.golang.org/grpc"
 )
 
@@ -190,7 +191,7 @@ func TestRewritingAValueLeavesNoHistoryAndAbsentVotersCatchUp(t *testing.T) {
 		must(t, term.Put(bounded(t), "job", value))
 	}
 	must(t, term.Put(bounded(t), "job", []byte("last")))
-	await(t, "the old values to go", func() bool { return members[0].seat.server.Server.Backend().SizeInUse() < 3*historyBytes })
+	await(t, "the old values to go", func() bool { return storedBytes(t, members[0]) < 2*historyBytes })
 	returned := start(t, members[2].config)
 	awaitShape(t, returned, "VVV")
 	members[0].Close()
@@ -205,7 +206,22 @@ func TestShortTermsLeaveNoHistory(t *testing.T) {
 		must(t, term.Put(bounded(t), "job", make([]byte, historyBytes/2)))
 		term.Release()
 	}
+	await(t, "the old values to go", func() bool { return storedBytes(t, m) < 2*historyBytes })
+}
+
+// storedBytes adds up every revision that a voter's database holds. etcd's own SizeInUse would not do: it counts the pages of
+// deleted revisions until two more transactions have been committed, and an idle server commits none.
+func storedBytes(t *testing.T, m *Member) int {
+	t.Helper()
 	backend := m.seat.server.Server.Backend()
 	backend.ForceCommit()
-	await(t, "the old values to go", func() bool { return backend.SizeInUse() < 3*historyBytes })
+	tx := backend.ReadTx()
+	tx.RLock()
+	defer tx.RUnlock()
+	total := 0
+	must(t, tx.UnsafeForEach(schema.Key, func(_, revision []byte) error {
+		total += len(revision)
+		return nil
+	}))
+	return total
 }
