@@ -25,11 +25,12 @@ type Checkpoints struct {
 	runsOf map[uint64][]string // the names of the runs of some retained checkpoints
 	// sweptAttempt is the attempt during which the last sweep succeeded, or 0. Any other attempt may have left drafts.
 	sweptAttempt uint64
+	pins         pins
 }
 
 // NewCheckpoints returns the checkpoints of a manifest.
 func NewCheckpoints(m *manifest.Manifest) *Checkpoints {
-	return &Checkpoints{Manifest: m, runsOf: map[uint64][]string{}}
+	return &Checkpoints{Manifest: m, runsOf: map[uint64][]string{}, pins: pins{held: map[*pin]bool{}}}
 }
 
 // CheckpointFolder returns where one checkpoint's metadata lies in the folder of its job.

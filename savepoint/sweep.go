@@ -10,8 +10,8 @@ import (
 	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
-// Sweep deletes what the job no longer needs: the checkpoints that failed or are no longer retained, the runs that
-// only those needed, and savepoints that were never finished. No checkpoint may be in flight.
+// Sweep deletes what the job no longer needs: the checkpoints that failed or are neither retained nor pinned, the runs
+// that only those needed, and savepoints that were never finished. No checkpoint may be in flight.
 // It deletes nothing that a later owner has made, since that has higher numbers.
 func (c *Checkpoints) Sweep(ctx context.Context) error {
 	if !c.IsCurrent() {
@@ -20,10 +20,11 @@ func (c *Checkpoints) Sweep(ctx context.Context) error {
 	retained := c.Retained()
 	// Looking for drafts takes requests in a bucket, so it is done only after a write may have been interrupted.
 	drafts := c.sweptAttempt != c.Attempt() || !slices.Contains(retained, c.LastBegun())
-	unwanted := func(id uint64) bool { return id <= c.LastBegun() && !slices.Contains(retained, id) }
+	pinned, pinnedRuns := c.pins.list()
+	unwanted := func(id uint64) bool { return id <= c.LastBegun() && !slices.Contains(retained, id) && !pinned[id] }
 	err := removeCheckpoints(ctx, c.Folder().DeletingVersions(), unwanted, drafts)
 	if err == nil { // or a checkpoint's metadata could outlive its runs
-		err = c.removeUnneededRuns(ctx, drafts)
+		err = c.removeUnneededRuns(ctx, pinnedRuns, drafts)
 	}
 	if drafts {
 		c.RemoveDrafts(ctx)
@@ -65,14 +66,14 @@ func removeSnapshot(ctx context.Context, folder objstorage.Location, drafts bool
 	return folder.RemoveFolder(ctx)
 }
 
-func (c *Checkpoints) removeUnneededRuns(ctx context.Context, drafts bool) error {
+func (c *Checkpoints) removeUnneededRuns(ctx context.Context, pinned map[string]bool, drafts bool) error {
 	needed, err := c.neededRuns(ctx)
 	if err != nil {
 		return err
 	}
 	unwanted := func(name string) bool {
 		attempt, isRun := attemptOfRun(name)
-		return isRun && attempt <= c.Attempt() && !needed[name]
+		return isRun && attempt <= c.Attempt() && !needed[name] && !pinned[name]
 	}
 	runs := c.Folder().Join(runsFolder).DeletingVersions()
 	names, err := runs.List(ctx)
