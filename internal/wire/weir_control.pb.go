@@ -1244,7 +1244,14 @@ type Origin struct {
 	// Set if its values must be converted.
 	StoredSchema *Schema `protobuf:"bytes,5,opt,name=stored_schema,json=storedSchema" json:"stored_schema,omitempty"`
 	// Of a source: the topics whose positions are among them.
-	Topics        []string `protobuf:"bytes,6,rep,name=topics" json:"topics,omitempty"`
+	Topics []string `protobuf:"bytes,6,rep,name=topics" json:"topics,omitempty"`
+	// How many key migrations its keys must go through: the operator's newest ones. Unless it is 0, a key's state
+	// may come from any stored keys, in any key groups.
+	KeyMigrations uint32 `protobuf:"varint,7,opt,name=key_migrations,json=keyMigrations" json:"key_migrations,omitempty"`
+	// Set if it holds windows of a setting that the job no longer has. The job does not declare such a state, so this does.
+	FormerWindows *State `protobuf:"bytes,8,opt,name=former_windows,json=formerWindows" json:"former_windows,omitempty"`
+	// Of windows: the stored states of former windows that have all closed. The tables can be attached without them.
+	ClosedWindows []string `protobuf:"bytes,9,rep,name=closed_windows,json=closedWindows" json:"closed_windows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1317,6 +1324,27 @@ func (x *Origin) GetStoredSchema() *Schema {
 func (x *Origin) GetTopics() []string {
 	if x != nil {
 		return x.Topics
+	}
+	return nil
+}
+
+func (x *Origin) GetKeyMigrations() uint32 {
+	if x != nil {
+		return x.KeyMigrations
+	}
+	return 0
+}
+
+func (x *Origin) GetFormerWindows() *State {
+	if x != nil {
+		return x.FormerWindows
+	}
+	return nil
+}
+
+func (x *Origin) GetClosedWindows() []string {
+	if x != nil {
+		return x.ClosedWindows
 	}
 	return nil
 }
@@ -3455,7 +3483,7 @@ const file_weir_control_proto_rawDesc = "" +
 	"\x06inputs\x18\x04 \x03(\rR\x06inputs\x1a6\n" +
 	"\x06Metric\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
-	"\acounter\x18\x02 \x01(\bR\acounter\"\xbd\x01\n" +
+	"\acounter\x18\x02 \x01(\bR\acounter\"\xbf\x02\n" +
 	"\x06Origin\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x1d\n" +
@@ -3463,7 +3491,10 @@ const file_weir_control_proto_rawDesc = "" +
 	"stored_uid\x18\x03 \x01(\tR\tstoredUid\x12!\n" +
 	"\fstored_state\x18\x04 \x01(\tR\vstoredState\x121\n" +
 	"\rstored_schema\x18\x05 \x01(\v2\f.weir.SchemaR\fstoredSchema\x12\x16\n" +
-	"\x06topics\x18\x06 \x03(\tR\x06topics\"\xf9\x06\n" +
+	"\x06topics\x18\x06 \x03(\tR\x06topics\x12%\n" +
+	"\x0ekey_migrations\x18\a \x01(\rR\rkeyMigrations\x122\n" +
+	"\x0eformer_windows\x18\b \x01(\v2\v.weir.StateR\rformerWindows\x12%\n" +
+	"\x0eclosed_windows\x18\t \x03(\tR\rclosedWindows\"\xf9\x06\n" +
 	"\x06Deploy\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobId\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x04R\aattempt\x12\x1d\n" +
@@ -3703,7 +3734,8 @@ var file_weir_control_proto_goTypes = []any{
 	nil,                                   // 42: weir.PeerMessage.AllowedWatermarks.ByVertexEntry
 	(*Operator)(nil),                      // 43: weir.Operator
 	(*Schema)(nil),                        // 44: weir.Schema
-	(*Ancestor)(nil),                      // 45: weir.Ancestor
+	(*State)(nil),                         // 45: weir.State
+	(*Ancestor)(nil),                      // 46: weir.Ancestor
 }
 var file_weir_control_proto_depIdxs = []int32{
 	9,  // 0: weir.Command.declare:type_name -> weir.Declare
@@ -3740,41 +3772,42 @@ var file_weir_control_proto_depIdxs = []int32{
 	43, // 31: weir.Declared.operators:type_name -> weir.Operator
 	31, // 32: weir.Declared.migrations:type_name -> weir.Declared.Migration
 	44, // 33: weir.Origin.stored_schema:type_name -> weir.Schema
-	0,  // 34: weir.Deploy.backend:type_name -> weir.Backend
-	8,  // 35: weir.Deploy.splits:type_name -> weir.Splits
-	11, // 36: weir.Deploy.origins:type_name -> weir.Origin
-	45, // 37: weir.Deploy.covered:type_name -> weir.Ancestor
-	34, // 38: weir.Deploy.abandoned:type_name -> weir.Deploy.AbandonedEntry
-	43, // 39: weir.Commit.sources:type_name -> weir.Operator
-	43, // 40: weir.Acknowledged.operators:type_name -> weir.Operator
-	35, // 41: weir.Progress.subtasks:type_name -> weir.Progress.Subtask
-	1,  // 42: weir.Lag.unit:type_name -> weir.Lag.Unit
-	2,  // 43: weir.Failed.kind:type_name -> weir.Failed.Kind
-	25, // 44: weir.Failed.panic:type_name -> weir.Panic
-	36, // 45: weir.PeerMessage.delivery:type_name -> weir.PeerMessage.Delivery
-	37, // 46: weir.PeerMessage.credit:type_name -> weir.PeerMessage.Credit
-	38, // 47: weir.PeerMessage.announce:type_name -> weir.PeerMessage.SplitChanges
-	5,  // 48: weir.PeerMessage.announce_reply:type_name -> weir.Empty
-	38, // 49: weir.PeerMessage.read:type_name -> weir.PeerMessage.SplitChanges
-	39, // 50: weir.PeerMessage.heartbeat:type_name -> weir.PeerMessage.Heartbeat
-	38, // 51: weir.PeerMessage.forgotten:type_name -> weir.PeerMessage.SplitChanges
-	40, // 52: weir.PeerMessage.allowed_watermarks:type_name -> weir.PeerMessage.AllowedWatermarks
-	5,  // 53: weir.PeerMessage.heartbeat_reply:type_name -> weir.Empty
-	29, // 54: weir.Splits.Source.starts:type_name -> weir.Splits.Source.StartsEntry
-	30, // 55: weir.Splits.Source.addresses:type_name -> weir.Splits.Source.AddressesEntry
-	27, // 56: weir.Splits.SourcesEntry.value:type_name -> weir.Splits.Source
-	44, // 57: weir.Declared.Migration.from:type_name -> weir.Schema
-	44, // 58: weir.Declared.Migration.to:type_name -> weir.Schema
-	21, // 59: weir.Progress.Subtask.lag:type_name -> weir.Lag
-	20, // 60: weir.Progress.Subtask.holder:type_name -> weir.Holder
-	15, // 61: weir.PeerMessage.Delivery.barrier:type_name -> weir.Trigger
-	41, // 62: weir.PeerMessage.SplitChanges.addresses:type_name -> weir.PeerMessage.SplitChanges.AddressesEntry
-	42, // 63: weir.PeerMessage.AllowedWatermarks.by_vertex:type_name -> weir.PeerMessage.AllowedWatermarks.ByVertexEntry
-	64, // [64:64] is the sub-list for method output_type
-	64, // [64:64] is the sub-list for method input_type
-	64, // [64:64] is the sub-list for extension type_name
-	64, // [64:64] is the sub-list for extension extendee
-	0,  // [0:64] is the sub-list for field type_name
+	45, // 34: weir.Origin.former_windows:type_name -> weir.State
+	0,  // 35: weir.Deploy.backend:type_name -> weir.Backend
+	8,  // 36: weir.Deploy.splits:type_name -> weir.Splits
+	11, // 37: weir.Deploy.origins:type_name -> weir.Origin
+	46, // 38: weir.Deploy.covered:type_name -> weir.Ancestor
+	34, // 39: weir.Deploy.abandoned:type_name -> weir.Deploy.AbandonedEntry
+	43, // 40: weir.Commit.sources:type_name -> weir.Operator
+	43, // 41: weir.Acknowledged.operators:type_name -> weir.Operator
+	35, // 42: weir.Progress.subtasks:type_name -> weir.Progress.Subtask
+	1,  // 43: weir.Lag.unit:type_name -> weir.Lag.Unit
+	2,  // 44: weir.Failed.kind:type_name -> weir.Failed.Kind
+	25, // 45: weir.Failed.panic:type_name -> weir.Panic
+	36, // 46: weir.PeerMessage.delivery:type_name -> weir.PeerMessage.Delivery
+	37, // 47: weir.PeerMessage.credit:type_name -> weir.PeerMessage.Credit
+	38, // 48: weir.PeerMessage.announce:type_name -> weir.PeerMessage.SplitChanges
+	5,  // 49: weir.PeerMessage.announce_reply:type_name -> weir.Empty
+	38, // 50: weir.PeerMessage.read:type_name -> weir.PeerMessage.SplitChanges
+	39, // 51: weir.PeerMessage.heartbeat:type_name -> weir.PeerMessage.Heartbeat
+	38, // 52: weir.PeerMessage.forgotten:type_name -> weir.PeerMessage.SplitChanges
+	40, // 53: weir.PeerMessage.allowed_watermarks:type_name -> weir.PeerMessage.AllowedWatermarks
+	5,  // 54: weir.PeerMessage.heartbeat_reply:type_name -> weir.Empty
+	29, // 55: weir.Splits.Source.starts:type_name -> weir.Splits.Source.StartsEntry
+	30, // 56: weir.Splits.Source.addresses:type_name -> weir.Splits.Source.AddressesEntry
+	27, // 57: weir.Splits.SourcesEntry.value:type_name -> weir.Splits.Source
+	44, // 58: weir.Declared.Migration.from:type_name -> weir.Schema
+	44, // 59: weir.Declared.Migration.to:type_name -> weir.Schema
+	21, // 60: weir.Progress.Subtask.lag:type_name -> weir.Lag
+	20, // 61: weir.Progress.Subtask.holder:type_name -> weir.Holder
+	15, // 62: weir.PeerMessage.Delivery.barrier:type_name -> weir.Trigger
+	41, // 63: weir.PeerMessage.SplitChanges.addresses:type_name -> weir.PeerMessage.SplitChanges.AddressesEntry
+	42, // 64: weir.PeerMessage.AllowedWatermarks.by_vertex:type_name -> weir.PeerMessage.AllowedWatermarks.ByVertexEntry
+	65, // [65:65] is the sub-list for method output_type
+	65, // [65:65] is the sub-list for method input_type
+	65, // [65:65] is the sub-list for extension type_name
+	65, // [65:65] is the sub-list for extension extendee
+	0,  // [0:65] is the sub-list for field type_name
 }
 
 func init() { file_weir_control_proto_init() }
