@@ -43,7 +43,8 @@ type Attempt struct {
 	hasIdleFlag   bool
 	sinks         *sinkRecovery
 	checkpoints   objstorage.Location
-	from          operator.Saved // the checkpoint that it begins from
+	checkpoint    saved          // that it begins from, as it is stored
+	from          operator.Saved // the same, as the job restores it
 	restoredBytes uint64         // the size of the checkpoint's runs
 	restoring     restoreProgress
 	origins       operator.Origins
@@ -58,6 +59,7 @@ type Attempt struct {
 	announcing  sync.Mutex   // new splits are numbered in one order
 	reading     atomic.Int64 // sources whose input has not ended
 	started     atomic.Bool
+	handingOver atomic.Bool
 	background  sync.WaitGroup
 }
 
@@ -75,6 +77,8 @@ func (a *Attempt) Handle(command *wire.Command) {
 	case *wire.Command_Commit:
 		a.exchange.heartbeats.setCheckpointing(false)
 		tellAll(a.subtasks, commit{c.Commit})
+	case *wire.Command_Handover:
+		a.setHandover(c.Handover)
 	}
 }
 
@@ -163,7 +167,7 @@ func (a *Attempt) fail(err error) {
 
 // Failure returns the event that reports an error.
 func Failure(err error) *wire.Event {
-	failed := &wire.Failed{Cause: err.Error(), CommitLost: errors.Is(err, operator.ErrCommitLost)}
+	failed := &wire.Failed{Cause: err.Error(), CommitLost: errors.Is(err, operator.ErrCommitLost), Damaged: errors.Is(err, objstorage.ErrDamaged)}
 	if fault.IsPermanent(err) {
 		failed.Kind = wire.Failed_PERMANENT
 	}

@@ -89,10 +89,17 @@ type inFlight struct {
 	transactions bool
 }
 
-// request is the mailbox message that asks for a savepoint.
+// Request asks for a checkpoint.
+type Request struct {
+	Kind barrier.Kind
+	// Export is the savepoint to be made of it, and HeadStart the work that has been done beforehand. Either may be nil.
+	Export    *savepoint.Export
+	HeadStart *savepoint.HeadStart
+}
+
+// request is the mailbox message of a Request.
 type request struct {
-	export  *savepoint.Export // nil for a mere checkpoint
-	kind    barrier.Kind
+	Request
 	outcome chan error
 	written bool  // the savepoint can be restored
 	err     error // from writing it
@@ -146,14 +153,31 @@ func (c *Coordinator) Deliver(event *wire.Event) { c.config.System.send(c.pid, e
 // Want asks for a checkpoint soon.
 func (c *Coordinator) Want() { c.Deliver(&wire.Event{Event: &wire.Event_Wanted{}}) }
 
-// Checkpoint returns once a new one is complete and its output committed.
-func (c *Coordinator) Checkpoint() error { return c.Savepoint(nil, barrier.Continue) }
+// AddExport records a savepoint in the manifest, so that it is deleted if the job ends before it is finished.
+func (c *Coordinator) AddExport(ctx context.Context, export *savepoint.Export) error {
+	added := make(chan error, 1)
+	c.config.System.send(c.pid, continuation(func() []barrier.Action {
+		c.inBackground(func(ctx context.Context) continuation {
+			added <- c.config.Checkpoints.AddExport(ctx, export.Folder.String())
+			return nil
+		})
+		return nil
+	}))
+	select {
+	case err := <-added:
+		return err
+	case <-c.closed:
+		return ErrInterrupted
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
 
-// Savepoint returns once the export is durable and its output committed. With
-// a stop or a drain, the attempt then ends. If it fails, the export is removed and the
+// Ask returns once the checkpoint is complete, any savepoint is durable, and the output is committed. With
+// a stop or a drain, the attempt then ends. If it fails, the savepoint is removed and the
 // job runs on: after a drain, from the checkpoint before it.
-func (c *Coordinator) Savepoint(export *savepoint.Export, kind barrier.Kind) error {
-	r := &request{export: export, kind: kind, outcome: make(chan error, 1)}
+func (c *Coordinator) Ask(asked Request) error {
+	r := &request{Request: asked, outcome: make(chan error, 1)}
 	c.config.System.send(c.pid, r)
 	select {
 	case err := <-r.outcome:
@@ -164,7 +188,7 @@ func (c *Coordinator) Savepoint(export *savepoint.Export, kind barrier.Kind) err
 	case len(r.outcome) > 0:
 		return <-r.outcome
 	case r.written:
-		return fmt.Errorf("%w; %s is whole, and restoring it commits its output", ErrInterrupted, export.Folder)
+		return fmt.Errorf("%w; %s is whole, and restoring it commits its output", ErrInterrupted, r.Export.Folder)
 	}
 	r.discard(c.config.Observer)
 	return ErrInterrupted
@@ -243,7 +267,7 @@ func (c *Coordinator) handle(ctx actor.Context) []barrier.Action {
 	case *request:
 		c.tokens++
 		c.requests[c.tokens] = m
-		return c.machine.Request(barrier.Request{Token: c.tokens, Kind: m.kind})
+		return c.machine.Request(barrier.Request{Token: c.tokens, Kind: m.Kind})
 	case *wire.Event:
 		return c.handleEvent(m)
 	}

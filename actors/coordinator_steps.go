@@ -23,13 +23,17 @@ func (c *Coordinator) carryOut(a barrier.Action) {
 	id := a.Barrier.ID
 	r := c.requests[a.Token]
 	saving := r // nil unless a savepoint is to be made
-	if r != nil && r.export == nil {
+	if r != nil && r.Export == nil {
 		saving = nil
 	}
 	switch a.Step {
 	case barrier.Prepare:
 		final := a.Barrier.Kind != barrier.Continue
-		c.prepare(savepoint.Purpose{Export: saving.exported(), Final: final, Periodic: r == nil && !final && !c.wanted})
+		purpose := savepoint.Purpose{Export: saving.exported(), Final: final, Periodic: r == nil && !final && !c.wanted}
+		if r != nil {
+			purpose.HeadStart = r.HeadStart
+		}
+		c.prepare(purpose)
 	case barrier.Trigger:
 		c.current.id = id
 		c.current.began = time.Now()
@@ -72,7 +76,7 @@ func (r *request) exported() *savepoint.Export {
 	if r == nil {
 		return nil
 	}
-	return r.export
+	return r.Export
 }
 
 func (c *Coordinator) prepare(purpose savepoint.Purpose) {
@@ -144,10 +148,10 @@ func (r *request) write(ctx context.Context, observer Observer) {
 	if r == nil {
 		return
 	}
-	r.err = r.export.Write(ctx)
+	r.err = r.Export.Write(ctx)
 	if r.err == nil {
 		r.written = true
-		observer.Saved(r.export.Folder, true)
+		observer.Saved(r.Export.Folder, true)
 	}
 }
 
@@ -163,7 +167,7 @@ func (c *Coordinator) recordCommit(id uint64, r *request) {
 		if r != nil {
 			err = r.err
 			if err == nil {
-				err = r.export.MarkCommitted(ctx)
+				err = r.Export.MarkCommitted(ctx)
 			}
 		}
 		return func() []barrier.Action { return c.machine.CommitRecorded(id, err) }
@@ -199,14 +203,14 @@ func (c *Coordinator) answer(a barrier.Action, r *request) {
 }
 
 func (r *request) discard(observer Observer) {
-	if r.export == nil {
+	if r.Export == nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), discardTimeout)
 	defer cancel()
-	r.export.Discard(ctx)
+	r.Export.Discard(ctx)
 	if r.written {
-		observer.Saved(r.export.Folder, false)
+		observer.Saved(r.Export.Folder, false)
 	}
 }
 

@@ -50,7 +50,10 @@ func NewAttempt(ctx context.Context, host Host, g *graph.Graph, layout *graph.La
 			return nil, err
 		}
 		from.Checked = deploy.RestoreChecked
+		from.Recovering = deploy.Recovering
 	}
+	a.checkpoint = from
+	from.Snapshot = from.InKeyGroups(int(deploy.KeyGroups))
 	a.restoredBytes = from.RunBytes()
 	a.restoring.stored = from.KeyedEntries()
 	if a.from, err = g.RestoreView(from, deploy.Origins); err != nil {
@@ -81,16 +84,20 @@ func (a *Attempt) ListSplits() (_ *wire.Splits, err error) {
 	return splits, nil
 }
 
-// Deploy restores the worker's subtasks. If it succeeds, the attempt must be closed.
-func (a *Attempt) Deploy(splits *wire.Splits, backend Backend) (*wire.Deployed, error) {
+// Deploy restores the worker's subtasks, with whatever the standby has ready. If it succeeds, the attempt must be closed.
+func (a *Attempt) Deploy(splits *wire.Splits, backend Backend, standby *Standby) (*wire.Deployed, error) {
 	defer a.restoring.over.Store(true)
+	defer standby.close()
+	if err := standby.takeOver(a, backend); err != nil {
+		return nil, err
+	}
 	for _, e := range a.enumerators {
 		e.assignInitial(splits.Sources[e.vertex])
 	}
 	channels := a.connect()
 	a.build(backend, channels)
 	a.aligner = newAligner(a)
-	if err := a.eachSubtask(func(s *subtask) error { return s.restore(a.from) }); err != nil {
+	if err := eachAtOnce(a.subtasks, func(s *subtask) error { return s.restore(standby.savedFor(s, a.from)) }); err != nil {
 		a.cancel()
 		_ = a.closeOperators() // the first error is the one that matters
 		return nil, err
@@ -125,7 +132,7 @@ func (a *Attempt) Discard() error { return a.sinks.each(a.sinks.abortLeftovers) 
 
 // Open opens the operators.
 func (a *Attempt) Open() error {
-	return a.eachSubtask(func(s *subtask) error { return s.chain.Open() })
+	return eachAtOnce(a.subtasks, func(s *subtask) error { return s.chain.Open() })
 }
 
 func (a *Attempt) enumeratorOf(vertex uint32) *enumerator {
@@ -223,11 +230,11 @@ func (a *Attempt) build(backend Backend, channels int) {
 	}
 }
 
-// eachSubtask runs do for all the worker's subtasks at once, and returns the error of the first that had one.
-func (a *Attempt) eachSubtask(do func(*subtask) error) error {
-	errs := make([]error, len(a.subtasks))
+// eachAtOnce runs do for all subtasks at once, and returns the error of the first that had one.
+func eachAtOnce[S *subtask | *standbySubtask](subtasks []S, do func(S) error) error {
+	errs := make([]error, len(subtasks))
 	var all sync.WaitGroup
-	for i, s := range a.subtasks {
+	for i, s := range subtasks {
 		all.Go(func() { errs[i] = operator.Guard(func() error { return do(s) }) })
 	}
 	all.Wait()

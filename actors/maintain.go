@@ -21,7 +21,7 @@ func (s *subtask) maintain(allowed time.Duration) (err error) {
 	more := true
 	allowed = min(allowed, 100*time.Millisecond)
 	sinceBarrier := began.Sub(s.snapshotAt)
-	givesWay := sinceBarrier < slowAfterBarrier && began.Sub(s.inputAt) < busyAfterInput
+	givesWay := sinceBarrier < slowAfterBarrier && began.Sub(s.inputAt) < busyAfterInput && !s.attempt.handingOver.Load()
 	switch {
 	case !givesWay:
 		more, err = s.maintainFor(max(allowed, 200*time.Microsecond))

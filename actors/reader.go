@@ -27,12 +27,13 @@ type readResult struct {
 
 // sourceReader runs the reader of one source subtask, on a goroutine beside the actor.
 type sourceReader struct {
-	subtask *subtask
-	feed    *operator.Feed
-	initial []operator.Item
-	credits chan struct{}
-	wakeUp  signal
-	lag     atomic.Pointer[wire.Lag]
+	subtask  *subtask
+	feed     *operator.Feed
+	initial  []operator.Item
+	credits  chan struct{}
+	wakeUp   signal
+	lag      atomic.Pointer[wire.Lag]
+	throttle throttle
 
 	// Only the reader's goroutine uses these.
 	tracked bool // some split has had an address
@@ -129,6 +130,7 @@ func (r *sourceReader) run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
+		r.throttle.wait(ctx)
 		if delivered, err := r.readBatch(ctx); !delivered {
 			if err == nil {
 				r.measureLag()
@@ -166,7 +168,7 @@ func (r *sourceReader) readBatch(ctx context.Context) (delivered bool, err error
 			continue
 		}
 		asked := time.Now()
-		delivered, ended, err := r.feed.Read(func(b operator.Batch) { r.subtask.tell(readResult{batch: b, usedCredit: true}) })
+		delivered, ended, err := r.feed.Read(r.deliver)
 		if delivered || err != nil {
 			return delivered, err
 		}
@@ -212,6 +214,11 @@ func (r *sourceReader) waitIdle(ctx context.Context, poll <-chan time.Time) {
 	default:
 	}
 	r.wait(ctx, poll, nil)
+}
+
+func (r *sourceReader) deliver(b operator.Batch) {
+	r.throttle.count(operator.Len(b))
+	r.subtask.tell(readResult{batch: b, usedCredit: true})
 }
 
 func (r *sourceReader) deliverIdleSplits(b operator.Batch) { r.subtask.tell(readResult{batch: b}) }

@@ -6,6 +6,7 @@
 package keygroups
 
 import (
+	"math/big"
 	"math/bits"
 
 	"github.com/cespare/xxhash/v2"
@@ -82,4 +83,24 @@ func (r Range) Contains(group int) bool { return r.Start <= group && group < r.E
 // from a file that was written for other.
 func (r Range) Intersect(other Range) Range {
 	return Range{Start: max(r.Start, other.Start), End: min(r.End, other.End)}
+}
+
+// Sharing returns the ranges of s's groups that can have a key in common with some groups of another space.
+// Two groups can if they are equal modulo the greatest common divisor of the two counts.
+func (s Space) Sharing(other Space, groups Range) (ranges []Range) {
+	divisor := int(new(big.Int).GCD(nil, nil, big.NewInt(int64(s.count)), big.NewInt(int64(other.count))).Int64())
+	wanted := make([]bool, divisor)
+	for group := groups.Start; group < groups.End; group++ {
+		wanted[group%divisor] = true
+	}
+	for group := range s.Count() {
+		switch last := len(ranges) - 1; {
+		case !wanted[group%divisor]:
+		case last >= 0 && ranges[last].End == group:
+			ranges[last].End++
+		default:
+			ranges = append(ranges, Range{Start: group, End: group + 1})
+		}
+	}
+	return ranges
 }

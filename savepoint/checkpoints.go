@@ -30,7 +30,7 @@ type Checkpoints struct {
 
 // NewCheckpoints returns the checkpoints of a manifest.
 func NewCheckpoints(m *manifest.Manifest) *Checkpoints {
-	return &Checkpoints{Manifest: m, runsOf: map[uint64][]string{}, pins: pins{held: map[*pin]bool{}}}
+	return &Checkpoints{Manifest: m, runsOf: map[uint64][]string{}}
 }
 
 // CheckpointFolder returns where one checkpoint's metadata lies in the folder of its job.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -23,6 +24,8 @@ type Export struct {
 	stopped  bool
 	saved    *Snapshot
 	checksum uint32
+	// files are the runs that it has been given.
+	files []string
 }
 
 // NewExport makes the folder of a savepoint inside parent, and finds out early
@@ -49,19 +52,32 @@ func NewExport(ctx context.Context, parent objstorage.Location, jobID string, ki
 // Native reports whether the savepoint is native, and not canonical.
 func (e *Export) Native() bool { return e.kind == wire.Metadata_NATIVE }
 
-// copyRuns gives the savepoint the checkpoint's runs. A canonical savepoint shares no storage with the job.
-// A native one links to the job's files where it can. If the job is stopping, the copies are read back and checked.
+// copyRuns gives the savepoint just the runs of a checkpoint. A head start may have given it those and others.
 func (e *Export) copyRuns(ctx context.Context, checkpoint *Snapshot) error {
 	e.saved = &Snapshot{Metadata: proto.CloneOf(checkpoint.Metadata), Folder: e.Folder}
 	e.saved.Kind = e.kind
 	e.saved.Stopped = e.stopped
-	mayLink := e.kind == wire.Metadata_NATIVE
 	e.saved.renameRuns(path.Base)
-	if len(checkpoint.runs()) == 0 && e.Folder.OnDisk() { // with no run to copy, only a listing shows that the folder has gone
+	var outdated []objstorage.Location
+	for _, file := range e.files {
+		if !slices.Contains(checkpoint.runNames(), file) {
+			outdated = append(outdated, e.Folder.Join(file))
+		}
+	}
+	_ = objstorage.RemoveFiles(ctx, outdated) // the right to delete is not needed
+	lacking := slices.DeleteFunc(checkpoint.runs(), func(run *wire.Run) bool { return slices.Contains(e.files, path.Base(run.File)) })
+	if len(lacking) == 0 && e.Folder.OnDisk() { // with no run to copy, only a listing shows that the folder has gone
 		_, err := e.Folder.List(ctx)
 		return err
 	}
-	return objstorage.InParallel(ctx, checkpoint.runs(), func(ctx context.Context, run *wire.Run) error {
+	return e.addRuns(ctx, checkpoint, lacking)
+}
+
+// addRuns gives the savepoint some runs of a checkpoint. A canonical savepoint shares no storage with the job.
+// A native one links to the job's files where it can. If the job is stopping, the copies are read back and checked.
+func (e *Export) addRuns(ctx context.Context, checkpoint *Snapshot, runs []*wire.Run) error {
+	mayLink := e.kind == wire.Metadata_NATIVE
+	err := objstorage.InParallel(ctx, runs, func(ctx context.Context, run *wire.Run) error {
 		from, to := checkpoint.Folder.Join(run.File), e.Folder.Join(path.Base(run.File))
 		linked := mayLink && from.Link(ctx, to) == nil
 		if !linked {
@@ -74,6 +90,13 @@ func (e *Export) copyRuns(ctx context.Context, checkpoint *Snapshot) error {
 		}
 		return checkRunFile(ctx, to, run)
 	})
+	if err != nil {
+		return err
+	}
+	for _, run := range runs {
+		e.files = append(e.files, path.Base(run.File))
+	}
+	return nil
 }
 
 func (e *Export) copyRun(ctx context.Context, from, to objstorage.Location, run *wire.Run) error {

@@ -1,43 +1,51 @@
 package savepoint
 
-import "sync"
+import (
+	"slices"
+	"sync"
+)
 
-// pins are the checkpoints that someone in this process is reading.
+// pins are what this process needs of a job's files, besides the retained checkpoints.
 type pins struct {
 	mu   sync.Mutex
-	held map[*pin]bool
+	held []*pinned
 }
 
-type pin struct {
-	checkpoint uint64
-	runs       []string
+// pinned lists checkpoints by number, runs by name, and unfinished savepoints by folder.
+type pinned struct {
+	checkpoints   []uint64
+	runs, exports []string
 }
 
 // Pin keeps Sweep from deleting one of the job's checkpoints, and its runs, until unpin is called. Any goroutine may call
 // either. The checkpoint must be retained or pinned at the time of the call. Pins end with the job's present owner.
 func (c *Checkpoints) Pin(s *Snapshot) (unpin func()) {
-	p := &pin{s.Checkpoint, s.runNames()}
-	c.pins.mu.Lock()
-	defer c.pins.mu.Unlock()
-	c.pins.held[p] = true
+	return c.pins.add(&pinned{checkpoints: []uint64{s.Checkpoint}, runs: s.runNames()})
+}
+
+// PinExport is Pin for a savepoint that is written over several checkpoints.
+func (c *Checkpoints) PinExport(e *Export) (unpin func()) {
+	return c.pins.add(&pinned{exports: []string{e.Folder.String()}})
+}
+
+func (p *pins) add(added *pinned) (remove func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.held = append(p.held, added)
 	return func() {
-		c.pins.mu.Lock()
-		defer c.pins.mu.Unlock()
-		delete(c.pins.held, p)
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.held = slices.DeleteFunc(p.held, func(other *pinned) bool { return other == added })
 	}
 }
 
-// list returns the numbers of the pinned checkpoints, and the names of their runs.
-func (p *pins) list() (checkpoints map[uint64]bool, runs map[string]bool) {
+func (p *pins) all() (all pinned) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	checkpoints = map[uint64]bool{}
-	runs = map[string]bool{}
-	for held := range p.held {
-		checkpoints[held.checkpoint] = true
-		for _, name := range held.runs {
-			runs[name] = true
-		}
+	for _, held := range p.held {
+		all.checkpoints = append(all.checkpoints, held.checkpoints...)
+		all.runs = append(all.runs, held.runs...)
+		all.exports = append(all.exports, held.exports...)
 	}
-	return checkpoints, runs
+	return all
 }

@@ -2,7 +2,6 @@ package savepoint
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/weir-io/weir/internal/codec"
@@ -33,10 +32,10 @@ func ShapeOf(s *wire.State) store.EntryShape {
 func (s *Snapshot) Tables(ctx context.Context, uid string, groups keygroups.Range) (store.Tables, bool) {
 	o := s.Operator(uid)
 	states := keyedStates(o)
-	if len(states) == 0 || len(states) != int(o.AttachableStates) {
+	if len(states) == 0 || len(states) != int(o.AttachableStates) || s.isRegrouped() {
 		return store.Tables{}, false
 	}
-	tables := store.Tables{Remote: !s.Folder.OnDisk(), Checked: s.Checked}
+	tables := store.Tables{Remote: !s.Folder.OnDisk(), Checked: s.Checked, OnDemand: s.Recovering, Decodable: s.Recovering}
 	tables.Open = func() ([]store.SavedRun, error) {
 		return s.openRuns(ctx, o, groups)
 	}
@@ -56,17 +55,37 @@ func (s *Snapshot) Tables(ctx context.Context, uid string, groups keygroups.Rang
 // is missing. An entry's State is an index into states.
 func (s *Snapshot) Read(ctx context.Context, uid string, groups keygroups.Range, states []string, visit func(*store.Entry) error) error {
 	defer countVisits(&visit)()
-	o := s.Operator(uid)
-	if o == nil {
+	if s.Operator(uid) == nil {
 		return nil
 	}
-	states = slices.Clone(states)
+	if s.isRegrouped() {
+		return s.readRegrouped(ctx, uid, groups, states, visit)
+	}
+	return s.readStored(ctx, uid, groups, states, visit)
+}
+
+// shapesOf returns the zero shape for a name that is not one of the operator's keyed states.
+func (s *Snapshot) shapesOf(uid string, states []string) []store.EntryShape {
 	shapes := make([]store.EntryShape, len(states))
+	for i, name := range states {
+		if state := s.State(uid, name); state.GetKey() != nil {
+			shapes[i] = ShapeOf(state)
+		}
+	}
+	return shapes
+}
+
+// readStored is Read for key groups as the snapshot stores them.
+func (s *Snapshot) readStored(ctx context.Context, uid string, groups keygroups.Range, states []string, visit func(*store.Entry) error) error {
+	o := s.Operator(uid)
+	shapes := s.shapesOf(uid, states)
+	if s.view.since != nil {
+		return s.readChanges(ctx, o, groups, shapes, visit)
+	}
+	states = slices.Clone(states)
 	found := make([]uint64, len(states))
 	for i, name := range states {
-		if state := o.State(name); state.GetKey() != nil {
-			shapes[i] = ShapeOf(state)
-		} else {
+		if o.State(name).GetKey() == nil {
 			states[i] = "" // a run may still hold a state that the metadata has given up
 		}
 	}
@@ -101,8 +120,13 @@ func (s *Snapshot) readTables(ctx context.Context, o *wire.Operator, groups keyg
 	if err == nil {
 		err = store.ReadEntries(runs, keygroups.NewSpace(int(s.KeyGroups)), groups, shapes, visit, endGroup)
 	}
-	if errors.Is(err, store.ErrMisplaced) {
-		return s.Folder.Damaged("%v", err)
+	return s.nameMisplaced(err)
+}
+
+func (s *Snapshot) readChanges(ctx context.Context, o *wire.Operator, groups keygroups.Range, shapes []store.EntryShape, visit func(*store.Entry) error) error {
+	runs, err := s.openChanges(ctx, o, groups)
+	if err == nil {
+		err = store.ReadChangedEntries(runs, keygroups.NewSpace(int(s.KeyGroups)), groups, shapes, visit)
 	}
-	return err
+	return s.nameMisplaced(err)
 }

@@ -30,6 +30,8 @@ type Purpose struct {
 	Final bool
 	// Periodic says that nothing but the interval has asked for it.
 	Periodic bool
+	// HeadStart has the runs that need no further check. It may be nil.
+	HeadStart *HeadStart
 }
 
 func (p Purpose) canonical() bool {
@@ -103,7 +105,9 @@ func (s *Series) checkBase(ctx context.Context) error {
 		return nil
 	}
 	if s.purpose.checksRuns() {
-		return s.base.checkRuns(ctx, s.base.runs())
+		if err := s.base.checkRuns(ctx, s.purpose.HeadStart.unchecked(s.base.runs())); err != nil {
+			return err
+		}
 	}
 	folder := s.checkpoints.Folder().Join(runsFolder)
 	present, err := folder.List(ctx)

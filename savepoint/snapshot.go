@@ -34,6 +34,10 @@ type Snapshot struct {
 	Committed bool
 	// Checked says that every byte of its runs has just been read and checked.
 	Checked bool
+	// Recovering says that the code which took it goes on from it. Its tables are then read and checked as they are needed.
+	Recovering bool
+
+	view view
 }
 
 // Open reads the snapshot at a location: its folder, its _metadata, or the

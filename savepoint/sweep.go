@@ -20,16 +20,20 @@ func (c *Checkpoints) Sweep(ctx context.Context) error {
 	retained := c.Retained()
 	// Looking for drafts takes requests in a bucket, so it is done only after a write may have been interrupted.
 	drafts := c.sweptAttempt != c.Attempt() || !slices.Contains(retained, c.LastBegun())
-	pinned, pinnedRuns := c.pins.list()
-	unwanted := func(id uint64) bool { return id <= c.LastBegun() && !slices.Contains(retained, id) && !pinned[id] }
+	pinned := c.pins.all()
+	unwanted := func(id uint64) bool {
+		return id <= c.LastBegun() && !slices.Contains(retained, id) && !slices.Contains(pinned.checkpoints, id)
+	}
 	err := removeCheckpoints(ctx, c.Folder().DeletingVersions(), unwanted, drafts)
 	if err == nil { // or a checkpoint's metadata could outlive its runs
-		err = c.removeUnneededRuns(ctx, pinnedRuns, drafts)
+		err = c.removeUnneededRuns(ctx, pinned.runs, drafts)
 	}
 	if drafts {
 		c.RemoveDrafts(ctx)
 	}
-	c.ForgetExports(func(folder string) bool { return c.removeExportIfUnfinished(ctx, folder) == nil })
+	c.ForgetExports(func(folder string) bool {
+		return !slices.Contains(pinned.exports, folder) && c.removeExportIfUnfinished(ctx, folder) == nil
+	})
 	c.sweptAttempt = 0
 	if err == nil {
 		c.sweptAttempt = c.Attempt()
@@ -66,14 +70,14 @@ func removeSnapshot(ctx context.Context, folder objstorage.Location, drafts bool
 	return folder.RemoveFolder(ctx)
 }
 
-func (c *Checkpoints) removeUnneededRuns(ctx context.Context, pinned map[string]bool, drafts bool) error {
+func (c *Checkpoints) removeUnneededRuns(ctx context.Context, pinned []string, drafts bool) error {
 	needed, err := c.neededRuns(ctx)
 	if err != nil {
 		return err
 	}
 	unwanted := func(name string) bool {
 		attempt, isRun := attemptOfRun(name)
-		return isRun && attempt <= c.Attempt() && !needed[name] && !pinned[name]
+		return isRun && attempt <= c.Attempt() && !needed[name] && !slices.Contains(pinned, name)
 	}
 	runs := c.Folder().Join(runsFolder).DeletingVersions()
 	names, err := runs.List(ctx)

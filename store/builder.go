@@ -71,11 +71,7 @@ func (b *builder) collect(row *table.Entry) error {
 			b.stats = append(b.stats, StateStats{})
 		}
 		stats := &b.stats[t.number()]
-		entries := uint64(1)
-		if t.form() != valueForm {
-			entries, _ = binary.Uvarint(payload)
-		}
-		stats.Entries += entries
+		stats.Entries += entriesOfCell(t, payload)
 		stats.Bytes += uint64(keyBytes + len(payload))
 	}
 	return in.err()

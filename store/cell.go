@@ -59,6 +59,18 @@ func newTag(state *State, slot int, f form) tag {
 func (t tag) number() int { return int(t >> tagShift) }
 func (t tag) form() form  { return form(t & (1<<formBits - 1)) }
 
+// entriesOfCell returns how many entries of its state a cell holds.
+func entriesOfCell(t tag, payload []byte) uint64 {
+	switch {
+	case t.form() >= hiddenForm:
+		return 0
+	case t.form() == valueForm:
+		return 1
+	}
+	count, _ := binary.Uvarint(payload)
+	return count
+}
+
 // cellReader decodes one kind of cell into the selected row of a set.
 type cellReader struct {
 	state *State

@@ -46,13 +46,24 @@ func (c *changes) bytes() int64 {
 
 // add encodes a row, and returns by how many bytes the buffer grew.
 func (c *changes) add(set *rowSet, hash uint32, row *header) int64 {
-	before := c.bytes()
-	start := len(c.data)
 	data := set.appendTableKey(append(c.data, 0, 0, 0, 0, 0, 0), hash, row)
 	keyEnd := len(data)
 	if row.filled > 0 {
 		data = set.appendRow(data, row)
 	}
+	return c.endRow(data, keyEnd)
+}
+
+// addTombstone is add for a row that is deleted, given its table key.
+func (c *changes) addTombstone(key []byte) int64 {
+	data := append(append(c.data, 0, 0, 0, 0, 0, 0), key...)
+	return c.endRow(data, len(data))
+}
+
+// endRow takes data, which is c.data and one more row, and fills in that row's header.
+func (c *changes) endRow(data []byte, keyEnd int) int64 {
+	before := c.bytes()
+	start := len(c.data)
 	binary.LittleEndian.PutUint16(data[start:], uint16(keyEnd-start-changeHeaderBytes))
 	binary.LittleEndian.PutUint32(data[start+2:], uint32(len(data)-keyEnd))
 	c.data = data

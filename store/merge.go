@@ -20,6 +20,8 @@ const (
 type task struct {
 	levels []*level
 	cancel context.CancelFunc
+	// optional says that it is a merge that no snapshot waits for.
+	optional bool
 }
 
 // mergeFrom is the merge policy. Given the levels from oldest to newest, it returns the index from which they should be
@@ -59,7 +61,7 @@ func (t *tree) startTasks() {
 	extents := make([]table.Extent, len(t.levels))
 	free := 0
 	for i, l := range t.levels {
-		if l.task != nil || l.isExternal() {
+		if l.task != nil || l.held || l.isExternal() {
 			free = i + 1
 		}
 		for _, r := range l.runs {
@@ -70,6 +72,7 @@ func (t *tree) startTasks() {
 	}
 	if from := mergeFrom(extents, free); from < len(t.levels) && len(t.tasks) < maxTasks {
 		t.startMerge(from, func(*run, error) {})
+		t.levels[from].task.optional = true
 	}
 }
 
@@ -77,21 +80,42 @@ func (l *level) isExternal() bool {
 	return slices.ContainsFunc(l.runs, func(r *run) bool { return r.external })
 }
 
-func (t *tree) cancelTasks() {
-	for _, running := range t.tasks {
+func (t *tree) cancelTasks() { t.cancelTasksIf(func(*task) bool { return true }) }
+
+func (t *tree) cancelTasksIf(chosen func(*task) bool) {
+	t.tasks = slices.DeleteFunc(t.tasks, func(running *task) bool {
+		if !chosen(running) {
+			return false
+		}
 		running.cancel()
 		for _, l := range running.levels {
 			l.task = nil
 		}
+		return true
+	})
+}
+
+// HoldMerges keeps the tables that the store has now from being merged, or lets all be merged again. While they are
+// held, a checkpoint writes only what has changed. Any goroutine may call it.
+func (s *Store) HoldMerges(hold bool) {
+	t := s.tree
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.holding.Store(hold)
+	for _, l := range t.levels {
+		l.held = hold
 	}
-	t.tasks = nil
+	if hold {
+		t.cancelTasksIf(func(running *task) bool { return running.optional })
+	}
+	t.startTasks()
 }
 
 // start runs work in the background on the runs of the given levels. It then calls finish with the lock held, and
 // passes it the error of work, or the cause if the task was cancelled.
 func (t *tree) start(levels []*level, work func(context.Context, []*run) error, finish func(error)) {
 	ctx, cancel := context.WithCancel(t.ctx)
-	started := &task{slices.Clone(levels), cancel}
+	started := &task{levels: slices.Clone(levels), cancel: cancel}
 	runs := acquire(levels)
 	for _, l := range levels {
 		l.task = started

@@ -18,6 +18,11 @@ type preload struct {
 	rows  table.Cursor
 }
 
+// mayPreload is false while a table is read from a bucket, since records would wait for those reads.
+func (s *Store) mayPreload() bool {
+	return s.preload != nil && !slices.ContainsFunc(s.view.runs, func(r *run) bool { return r.remote })
+}
+
 func (s *Store) preloadSome() {
 	p := s.preload
 	if s.bytes > s.config.Budget.share()/8*7 || p.shard == len(s.partial) {

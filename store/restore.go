@@ -18,6 +18,8 @@ type SavedRun struct {
 	Damaged func(cause error) error
 	// EndAt, if set, is called with the offset from which the file will not be read any more.
 	EndAt func(offset int64)
+	// Changed marks a run for ReadChangedKeys and ReadChangedEntries.
+	Changed bool
 }
 
 // Tables is a snapshot's keyed state for some key groups, in the form that Store.Attach takes.
@@ -30,6 +32,12 @@ type Tables struct {
 	Remote bool
 	// Checked says that the checksums of the files have just been verified.
 	Checked bool
+	// OnDemand says that the files are to be neither checked nor copied first. Each block is checked when it is read.
+	OnDemand bool
+	// Decodable says that the job's code is known to decode every value, so that no state needs its Check.
+	Decodable bool
+
+	standby *Standby // has some or all of the tables already, unless it is nil
 }
 
 // openSavedRuns opens the saved runs that have data in the given key groups. It closes the files of all others.
@@ -50,6 +58,7 @@ func openSavedRuns(saved []SavedRun, groups keygroups.Range) (runs []*run, err e
 			s.EndAt(r.extent.Offset + r.extent.Size)
 		}
 		r.external = true
+		r.changed = s.Changed
 		r.damaged = s.Damaged
 		runs = append(runs, r)
 	}
@@ -75,17 +84,10 @@ func (s *Store) indexOf(name string) int {
 	return slices.IndexFunc(s.states, func(state *State) bool { return state.Name == name })
 }
 
-// Attach restores an empty store by using a snapshot's tables as they are. It verifies their checksums, and decodes no
-// row. The store reads from the snapshot's files until it has copied them in the background, and then closes them.
+// Attach restores an empty store by using a snapshot's tables as they are. It decodes no row.
+// The store reads from the snapshot's files until it has copied them in the background, and then closes them.
 func (s *Store) Attach(from Tables) error {
-	saved, err := from.Open()
-	if err != nil {
-		return err
-	}
-	runs, err := openSavedRuns(saved, s.config.Owned)
-	for i := 0; i < len(runs) && err == nil; i++ {
-		runs[i], err = s.tree.checkOrCopy(runs[i], from)
-	}
+	runs, err := s.tree.openRuns(from)
 	if err != nil {
 		closeRuns(runs)
 		return err
@@ -95,6 +97,9 @@ func (s *Store) Attach(from Tables) error {
 		i := s.indexOf(state.Name)
 		numbers[i] = state.Number
 		copy(s.states[i].counts, state.Counts)
+		if from.Decodable {
+			s.states[i].Check = nil
+		}
 	}
 	s.numberStates(numbers)
 	var bytes int64
@@ -121,17 +126,40 @@ func (s *Store) Start() {
 	s.tree.startTasks()
 }
 
-// checkOrCopy verifies the checksums of an external run, and copies a remote run to the backing as it does so. It
-// returns the run that the caller now holds, even with an error.
+// openRuns returns the runs that a store is to attach. The caller must close them after an error.
+func (t *tree) openRuns(from Tables) ([]*run, error) {
+	if from.standby != nil && from.standby.IsConverted() {
+		return from.standby.takeConverted(), nil
+	}
+	saved, err := from.Open()
+	if err != nil {
+		return nil, err
+	}
+	runs, err := openSavedRuns(saved, t.owned)
+	for i := 0; i < len(runs) && err == nil; i++ {
+		runs[i], err = t.checkOrCopy(runs[i], from)
+	}
+	return runs, err
+}
+
+// smallRunBytes is the size up to which one request to a bucket fetches a run about as fast as one of its blocks.
+const smallRunBytes = 4 << 20
+
+// checkOrCopy readies an external run as the tables ask. A copy has been checked too. It returns the run that the
+// caller now holds, even with an error.
 func (t *tree) checkOrCopy(r *run, from Tables) (*run, error) {
+	if copied := from.standby.takeCopy(r); copied != nil {
+		return copied, r.file.Close()
+	}
+	r.remote = from.Remote
 	switch {
-	case from.Remote:
+	case from.Remote && (!from.OnDemand || r.extent.Size <= smallRunBytes):
 		copied, err := t.copyRun(t.ctx, r)
 		if err != nil {
 			return r, err
 		}
 		return copied, r.file.Close()
-	case from.Checked:
+	case from.Checked, from.OnDemand:
 		return r, nil
 	}
 	return r, r.copyTo(io.Discard)

@@ -192,7 +192,7 @@ func (s *Store) finishKey() {
 }
 
 // Busy reports whether a flush or a preload still needs calls of Work.
-func (s *Store) Busy() bool { return s.encoding != nil || s.preload != nil }
+func (s *Store) Busy() bool { return s.encoding != nil || s.mayPreload() }
 
 // Work does one step of a flush or a preload. Call it only between keys. It reports whether another step could follow
 // at once.
@@ -203,7 +203,7 @@ func (s *Store) Work() (more bool) {
 		return false
 	case s.encoding != nil:
 		return !s.encoding.isBackedUp() && s.encodeSome()
-	case s.preload != nil:
+	case s.mayPreload():
 		s.preloadSome()
 	}
 	return s.Busy()

@@ -41,7 +41,7 @@ func (y *throttledWriter) yield() {
 	runtime.Gosched()
 	batches := y.tree.batches.Load()
 	// Do not slow a store that evicts, since its records wait for its flushes.
-	if batches != y.batches && y.slept < maxSleep && !y.tree.hasEvicted.Load() {
+	if batches != y.batches && y.slept < maxSleep && !y.tree.hasEvicted.Load() && !y.tree.holding.Load() {
 		time.Sleep(5 * min(began.Sub(y.resumed), time.Millisecond))
 		y.slept += time.Since(began)
 	}

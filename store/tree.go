@@ -27,6 +27,8 @@ type tree struct {
 	// batches counts the batches of records that the store has seen. hasEvicted is set once it has had to evict rows.
 	batches    atomic.Uint64
 	hasEvicted atomic.Bool
+	// holding says that merges are held. Background work then does not give way to records.
+	holding atomic.Bool
 
 	mu     sync.Mutex
 	merged sync.Cond
@@ -38,6 +40,7 @@ type tree struct {
 type level struct {
 	runs []*run
 	task *task // the task that is merging or copying the level, or nil
+	held bool  // see Store.HoldMerges
 }
 
 // run is an open table, together with the key groups to read from it.
@@ -50,7 +53,9 @@ type run struct {
 	refs   atomic.Int32
 	// external says that file belongs to a checkpoint. extentOnly says that file is a copy of only the extent.
 	external, extentOnly bool
-	damaged              func(error) error // SavedRun.Damaged, if the run is external
+	// These are set only if the run is external. They come from Tables and SavedRun.
+	remote, changed bool
+	damaged         func(error) error
 }
 
 var (
@@ -225,6 +230,7 @@ func (t *tree) add(r *run, replacesAll bool) {
 func (t *tree) replace(first, end int, with *run) {
 	t.releaseAll(runsOf(t.levels[first:end]))
 	t.levels = slices.Delete(t.levels, first, end)
+	t.changed.Store(true) // before a checkpoint can complete that lets an external run be deleted
 	if with != nil {
 		t.levels = slices.Insert(t.levels, first, &level{runs: []*run{with}})
 	}

@@ -80,23 +80,31 @@ func (set *rowSet) fetch() {
 		s.scratch = appendRowKey(s.scratch[:0], set.hash, set.key)
 		key = s.scratch
 	}
-	group := s.config.Owned.Start + s.shard
-	lookup := table.NewLookup(rowSection(group), key)
-	s.view.prepare(&lookup)
 	var row table.Entry
-	for i, r := range slices.Backward(s.view.runs) {
+	found, err := s.view.find(s.config.Owned.Start+s.shard, key, &row)
+	if found {
+		set.decodeRow(row.Value)
+	}
+	s.fail(broken(err))
+}
+
+// find reports whether the runs have a row that is not deleted, and stores its newest version in row.
+func (v *view) find(group int, key []byte, row *table.Entry) (bool, error) {
+	lookup := table.NewLookup(rowSection(group), key)
+	v.prepare(&lookup)
+	for i, r := range slices.Backward(v.runs) {
 		if !r.Groups.Contains(group) {
 			continue
 		}
-		found, err := s.view.finders[i].Find(&lookup, &row)
-		if found && !row.Deleted {
-			set.decodeRow(row.Value)
+		found, err := v.finders[i].Find(&lookup, row)
+		if err != nil {
+			return false, r.annotate(err)
 		}
-		if found || err != nil {
-			s.fail(broken(r.annotate(err)))
-			return
+		if found {
+			return !row.Deleted, nil
 		}
 	}
+	return false, nil
 }
 
 // annotate adds to a table.DamageError which file is damaged. It returns other errors unchanged.

@@ -153,8 +153,9 @@ func (a *Agent) startHere(spec launcher.Spec) (*launcher.Worker, error) {
 		delete(a.workers, process)
 		a.mu.Unlock()
 		a.Member.AddCommitted(-demand)
-		_ = os.Remove(link)
 		w.Exit(w.ErrorOf(actors.Failure(cause).GetFailed()))
+		_ = os.RemoveAll(folder) // so that the node does not exit before it is gone
+		_ = os.Remove(link)
 	}()
 	return w, nil
 }

@@ -35,13 +35,13 @@ type process struct {
 
 	mu            sync.Mutex
 	exited        bool
-	releaseMemory func() // nil until it is deployed
+	releaseMemory func() // nil until it restores state
 }
 
 // NewFolder returns a path that begins with prefix, for the working state of one worker.
 func NewFolder(prefix string) string { return prefix + job.NewID()[:8] }
 
-// StartProcess starts a worker, whose working state lies in a folder that is deleted when it exits.
+// StartProcess starts a worker, whose working state lies in a folder that is deleted after it has exited.
 func StartProcess(spec Spec, folder string) (*Worker, error) {
 	self, err := Executable()
 	if err != nil {
@@ -79,8 +79,8 @@ func StartProcess(spec Spec, folder string) (*Worker, error) {
 	go func() {
 		cause := p.wait(events, stderr, spec.Log)
 		closeAll(commands, events, stderr)
-		_ = os.RemoveAll(folder)
 		p.worker.Exit(cause)
+		_ = os.RemoveAll(folder) // which takes the longer the more state there is, so the next attempt does not wait for it
 	}()
 	return p.worker, nil
 }
@@ -104,16 +104,19 @@ func (p *process) send(command *wire.Command) {
 	case *wire.Command_Deploy:
 		c.Deploy.WorkDir = p.folder
 		p.claimMemory(c.Deploy)
+	case *wire.Command_Follow:
+		c.Follow.Deploy.WorkDir = p.folder
+		p.claimMemory(c.Follow.Deploy)
 	}
 	p.write(command)
 }
 
-// claimMemory counts the worker among those that share the host, unless it has exited already.
+// claimMemory counts the worker among those that share the host, unless it is counted or has exited already.
 func (p *process) claimMemory(deploy *wire.Deploy) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
-	case p.exited:
+	case p.exited, p.releaseMemory != nil:
 	case deploy.Backend == wire.Backend_MEMORY: // nothing is known of its size
 		p.releaseMemory = memory.Join(0, nil)
 	case deploy.StateMemory != 0:

@@ -150,7 +150,7 @@ func giveUpMove(m *Machine, _ Event) { m.move = NoMove }
 
 func saveForMove(m *Machine, _ Event) {
 	m.between = job.Moving
-	m.act(Action{Kind: SaveForMove})
+	m.act(Action{Kind: SaveForMove, HandsOver: m.move.handsOver()})
 }
 
 func moveWithoutCheckpoint(m *Machine, _ Event) { m.act(Action{Kind: StopAttempt, Err: job.ErrMoving}) }

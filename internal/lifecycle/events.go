@@ -105,6 +105,8 @@ type Action struct {
 	Outcome Outcome
 	// RestartErr goes with the outcome NotBackYet.
 	RestartErr error
+	// HandsOver goes with SaveForMove. It says that another node's supervisor is to go on with the job.
+	HandsOver bool
 }
 
 // ActionKind is what is to be done.
@@ -121,7 +123,7 @@ const (
 
 	// Claim takes the job's manifest over.
 	Claim
-	// Prepare loads a change's code and makes its plan, beside any attempt.
+	// Prepare loads a change's code and makes its plan, beside any attempt. The new workers then follow that attempt's checkpoints.
 	Prepare
 	// CancelPrepare cuts that short, because of Err.
 	CancelPrepare

@@ -16,9 +16,8 @@ func (j *Job) answer(a lifecycle.Action) {
 	c := j.change
 	j.change = nil
 	c.cancelPrepare(nil)
-	if c.worker != nil {
-		c.worker.Stop(closeAfterFailure)
-	}
+	c.standby.stop()
+	c.handover.end()
 	if c.err == nil {
 		c.err = c.errorOf(a)
 	}

@@ -42,6 +42,7 @@ type attempt struct {
 	stopListening context.CancelFunc
 
 	// These are set while it deploys.
+	standby          *standby // has started its workers
 	version          *version
 	declared         *wire.Declared
 	deploy           *wire.Deploy
@@ -77,9 +78,14 @@ func (j *Job) deploy(c *change) {
 	a := &attempt{job: j, change: c, outcome: make(chan error, 1), reported: make(chan struct{}), profiles: map[string]chan<- *wire.Profiled{}}
 	a.ctx, a.stop = context.WithCancelCause(j.ctx)
 	a.listening, a.stopListening = context.WithCancel(a.ctx)
+	a.standby = j.takeMoved()
 	if c != nil {
-		a.workers = launcher.Workers{c.worker}
-		c.worker = nil
+		a.standby.stop()
+		a.standby = c.standby
+		c.standby = nil
+	}
+	if a.standby != nil {
+		a.workers = a.standby.workers
 	}
 	j.update(func(r *jobstore.Record) {
 		j.attempt = a
@@ -187,7 +193,7 @@ func (a *attempt) startCoordinator() {
 	a.reading.Store(int32(len(a.workers)))
 	a.workers.Send(&wire.Command{Command: &wire.Command_Start{Start: new(wire.Empty)}})
 	a.coordinator = actors.StartCoordinator(config)
-	if slices.ContainsFunc(a.deploy.Origins, func(o *wire.Origin) bool { return o.StoredSchema != nil }) {
+	if slices.ContainsFunc(a.deploy.Origins, func(o *wire.Origin) bool { return o.StoredSchema != nil || o.KeyMigrations > 0 }) {
 		a.coordinator.Want() // so that a restart need not migrate again
 	}
 }

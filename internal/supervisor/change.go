@@ -10,7 +10,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/weir-io/weir/internal/job"
-	"github.com/weir-io/weir/internal/launcher"
 	"github.com/weir-io/weir/internal/lifecycle"
 	"github.com/weir-io/weir/internal/logs"
 	"github.com/weir-io/weir/internal/wire"
@@ -35,9 +34,11 @@ type change struct {
 	base, version *version
 	// rewind is the snapshot that -s names. Without one the change starts from the job's newest checkpoint.
 	rewind *savepoint.Snapshot
-	// worker has declared the version's graph. It is nil once an attempt has it.
-	worker   *launcher.Worker
+	// standby has declared the version's graph. It is nil once an attempt has it.
+	standby  *standby
 	declared *wire.Declared
+	// handover is nil unless an attempt was running when the change was prepared.
+	handover *handover
 	// saved is the savepoint of the state that the job had before, or "".
 	saved string
 	// launch is what the manifest says once the change is committed.
@@ -54,12 +55,18 @@ func (j *Job) newChange(request job.Change) *change {
 	return &change{Change: request, job: j, tell: func(logs.Entry) {}, answered: make(chan struct{}), result: job.Changed{ID: j.id}}
 }
 
-// hasProbation holds for all that may be other code than the job has run. The probation of a resume is only its first checkpoint.
+// hasProbation holds for all that may be other code than the job has run. It also holds for other key groups, in which
+// no checkpoint is stored until the new workers have taken one. The probation of a resume or a rescale is only that checkpoint.
 func (c *change) hasProbation() bool {
 	if c.run != nil {
 		return c.run.changesCode
 	}
-	return c.Cause != job.ByRescale
+	return c.Cause != job.ByRescale || c.KeyGroups != 0
+}
+
+// recovers reports whether the change only has the job's code go on from the job's newest checkpoint, as a restart would.
+func (c *change) recovers() bool {
+	return c.run != nil && c.run.resumed && !c.run.changesCode && c.rewind == nil
 }
 
 func (c *change) request() message {

@@ -72,7 +72,9 @@ func (j *Job) exportNewest(ctx context.Context) (path string, err error) {
 }
 
 // isWatched reports whether the change's probation lasts longer than its first checkpoint.
-func (c *change) isWatched() bool { return c.hasProbation() && c.Cause != job.ByResume }
+func (c *change) isWatched() bool {
+	return c.hasProbation() && c.Cause != job.ByResume && c.Cause != job.ByRescale
+}
 
 func (c *change) announceProbation() {
 	withheld := "its output is withheld"

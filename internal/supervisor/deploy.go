@@ -2,14 +2,11 @@ package supervisor
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"slices"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/internal/jobstore"
 	"github.com/weir-io/weir/internal/launcher"
@@ -27,14 +24,12 @@ func (a *attempt) start() error {
 	}
 	j.update(func(r *jobstore.Record) { r.Attempt = number })
 	j.syncVersion()
-	if c != nil {
-		a.version = c.version
-		a.declared = c.declared
-	} else if err := a.declareCurrentVersion(); err != nil {
+	if err := a.startWorkers(); err != nil {
 		return err
 	}
 	a.deploy = j.newDeploy(a.version, number)
-	if err := a.addWorkers(); err != nil {
+	a.deploy.Recovering = c == nil || c.recovers()
+	if err := a.connectWorkers(); err != nil {
 		return err
 	}
 	if c != nil {
@@ -45,7 +40,7 @@ func (a *attempt) start() error {
 	if err != nil {
 		return err
 	}
-	if err := a.unlessHung("restoring its state stood still for", a.restore); err != nil {
+	if err := a.unlessHung(symptomOfRestore, a.restore); err != nil {
 		return err
 	}
 	if a.spared == nil {
@@ -61,15 +56,20 @@ func (a *attempt) start() error {
 	return nil
 }
 
-func (a *attempt) declareCurrentVersion() error {
-	a.version = a.job.currentVersion()
-	w, err := a.job.startWorker(a.ctx, a.version)
-	if err != nil {
-		return err
+// startWorkers starts those that no handover has.
+func (a *attempt) startWorkers() (err error) {
+	j := a.job
+	if a.standby == nil {
+		if a.standby, err = j.startStandby(a.ctx, j.currentVersion()); err != nil {
+			return err
+		}
 	}
-	a.job.update(func(*jobstore.Record) { a.workers = launcher.Workers{w} })
-	event, err := w.Ask(a.ctx, a.version.declaration(nil))
-	a.declared = event.GetDeclared()
+	takeWorkers := func(*jobstore.Record) { a.workers = a.standby.workers }
+	a.version = a.standby.version
+	j.update(takeWorkers)
+	err = a.standby.fill(a.ctx)
+	j.update(takeWorkers)
+	a.declared = a.standby.declared
 	return err
 }
 
@@ -107,31 +107,11 @@ func (j *Job) newDeploy(v *version, attempt uint64) *wire.Deploy {
 	return d
 }
 
-// widthOf returns how many workers a graph has subtasks for.
-func widthOf(declared *wire.Declared) int {
-	widest := uint32(1)
-	for _, v := range declared.Vertices {
-		widest = max(widest, v.Parallelism)
-	}
-	return int(widest)
-}
-
-// addWorkers adds one on each other node, as far as the job has subtasks for them.
-func (a *attempt) addWorkers() error {
-	j := a.job
-	more, err := j.config.Launcher.Start(a.ctx, j.workerSpec(a.version), widthOf(a.declared)-1, a.workers)
-	a.watchProgress(slices.Concat(a.workers, more))
-	if err != nil || len(more) == 0 {
-		return err
-	}
-	graphs, err := more.AskEach(a.ctx, func(int) *wire.Command { return a.version.declaration(nil) })
-	if err != nil {
-		return err
-	}
-	for i, graph := range graphs {
-		if !proto.Equal(graph.GetDeclared(), a.declared) {
-			return fault.Permanent(fmt.Errorf("the job declares one graph on node %s and another on node %s; let only its arguments decide that", a.workers[0].Node, more[i].Node))
-		}
+// connectWorkers has the workers' figures shown, and has each listen for the others.
+func (a *attempt) connectWorkers() error {
+	a.watchProgress()
+	if len(a.workers) == 1 {
+		return nil
 	}
 	addresses, err := a.workers.AskEach(a.ctx, func(int) *wire.Command { return &wire.Command{Command: &wire.Command_Listen{Listen: new(wire.Listen)}} })
 	for _, address := range addresses {
@@ -140,19 +120,15 @@ func (a *attempt) addWorkers() error {
 	return err
 }
 
-// watchProgress makes the workers the attempt's, and has their figures shown.
-func (a *attempt) watchProgress(workers launcher.Workers) {
+func (a *attempt) watchProgress() {
 	j := a.job
 	var nodes []string
-	for _, w := range workers {
+	for _, w := range a.workers {
 		nodes = append(nodes, w.Node)
 	}
 	figures := monitor.New(j.id, a.declared, nodes)
-	j.update(func(*jobstore.Record) {
-		a.workers = workers
-		a.monitor = figures
-	})
-	for i, w := range workers {
+	j.update(func(*jobstore.Record) { a.monitor = figures })
+	for i, w := range a.workers {
 		var restored uint64
 		w.OnProgress(func(p *wire.Progress) {
 			for _, warning := range figures.Add(i, p) {
@@ -208,29 +184,15 @@ func (a *attempt) open(ctx context.Context) error {
 }
 
 // unlessHung gives up on a step of new code that hangs, since the old code waits meanwhile.
-// A large restore may take any time, as long as it goes on reading entries.
 func (a *attempt) unlessHung(symptom string, step func(context.Context) error) error {
-	limit := a.job.settings.CheckpointTimeout
-	if !a.onProbation() || limit == 0 {
+	if !a.onProbation() {
 		return step(a.ctx)
 	}
-	ctx, cancel := context.WithCancelCause(a.ctx)
-	defer cancel(nil)
-	go func() {
-		var entries uint64
-		for moved := time.Now(); time.Since(moved) < limit; {
-			select {
-			case <-time.After(min(limit, time.Second)):
-			case <-ctx.Done():
-				return
-			}
-			if now, _ := a.monitor.Restored(); now != entries {
-				entries = now
-				moved = time.Now()
-			}
-		}
-		cancel(fmt.Errorf("%s %s, the --checkpoint-timeout", symptom, limit))
-	}()
+	ctx, stop := a.job.untilHung(a.ctx, symptom, func() uint64 {
+		entries, _ := a.monitor.Restored()
+		return entries
+	})
+	defer stop()
 	return step(ctx)
 }
 

@@ -96,7 +96,7 @@ func (j *Job) wayBack(cause error) string {
 		return "A job that was taken over goes on there, from its newest checkpoint."
 	case s.LastCheckpoint == nil:
 		return "It completed no checkpoint, so it committed no output. Mend the cause and run it again."
-	case j.attempt != nil && !j.attempt.running && j.newestIsDamaged():
+	case j.attempt != nil && (!j.attempt.running || launcher.FailureOf(cause).GetDamaged()) && j.newestIsDamaged():
 		return wayPastDamage(s)
 	case launcher.FailureOf(cause).GetCommitLost():
 		return "Output that its newest checkpoint covers may be lost. Restore an earlier savepoint, which repeats output, " +

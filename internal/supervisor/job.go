@@ -51,6 +51,7 @@ type Job struct {
 	candidate *change
 	newest    *savepoint.Snapshot // complete checkpoint, or nil
 	attempt   *attempt
+	moved     *standby // for the next attempt, or nil
 }
 
 func (s *Supervisor) newJob(o *ownership, settings job.Settings, console Console) *Job {
@@ -117,6 +118,7 @@ func (j *Job) Move(why lifecycle.Move) {
 
 // release lets go of all that the job holds. Its manifest is closed by now.
 func (j *Job) release() {
+	j.takeMoved().stop()
 	j.archive.stop()
 	j.log.close()
 	j.interrupt(job.ErrEnded)

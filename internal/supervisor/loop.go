@@ -83,7 +83,7 @@ func (j *Job) carryOut(a lifecycle.Action, m message) {
 	case lifecycle.SaveForChange:
 		j.attempt.step(lifecycle.Saved, j.change.takeSavepoint)
 	case lifecycle.SaveForMove:
-		j.attempt.step(lifecycle.Saved, (*attempt).takeCheckpointToMove)
+		j.attempt.step(lifecycle.Saved, func(old *attempt) error { return old.takeCheckpointToMove(!a.HandsOver) })
 	case lifecycle.Deploy:
 		j.deploy(nil)
 	case lifecycle.DeployChange:

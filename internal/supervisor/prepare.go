@@ -20,7 +20,7 @@ import (
 	"github.com/weir-io/weir/savepoint/plan"
 )
 
-// prepare finds all that can be found wrong while the old version runs, and leaves a worker that has loaded the new one.
+// prepare finds all that can be found wrong while the old version runs, and leaves workers that have loaded the new one.
 func (c *change) prepare() error {
 	carried, err := c.chooseCode()
 	if err != nil {
@@ -34,6 +34,9 @@ func (c *change) prepare() error {
 	}
 	if c.run != nil {
 		c.numberRun()
+	}
+	if old, _ := c.job.runningAttempt(); old != nil && !c.DryRun {
+		c.handover = c.job.beginHandover(old, c.Consent)
 	}
 	c.result.Version = c.version.Number
 	c.result.Plan, err = c.makePlan()
@@ -49,7 +52,30 @@ func (c *change) prepare() error {
 			c.say("%s", line)
 		}
 	}
-	return c.job.archive.addPlugin(c.ctx, c.version.Plugin)
+	if err := c.job.archive.addPlugin(c.ctx, c.version.Plugin); err != nil {
+		return err
+	}
+	return c.handOver()
+}
+
+// handOver does what it can of the savepoint and the restore while the old version runs.
+func (c *change) handOver() error {
+	h := c.handover
+	if h == nil {
+		return nil
+	}
+	if err := c.standby.addWorkers(c.ctx); err != nil {
+		return c.refusal(err)
+	}
+	if c.rewind == nil {
+		h.standby = c.standby
+		h.newCode = c.Cause != job.ByRescale
+	}
+	h.addExport(c.ctx)
+	if err := h.run(c.ctx); err != nil {
+		return c.refusal(err)
+	}
+	return nil
 }
 
 // openRewind checks every byte of the snapshot that -s names, since the job is to give up its state for it. A run has opened its own.
@@ -91,14 +117,13 @@ func (c *Config) openSnapshot(ctx context.Context, path string) (*savepoint.Snap
 
 // declare starts the version's first worker. It completes the version's arguments with those that are carried over.
 func (c *change) declare(carried []string) (err error) {
-	if c.worker, err = c.job.startWorker(c.ctx, c.version); err != nil {
+	if c.standby, err = c.job.startStandby(c.ctx, c.version); err != nil {
 		return err
 	}
-	event, err := c.worker.Ask(c.ctx, c.version.declaration(carried))
-	if err != nil {
+	if err := c.standby.declare(c.ctx, carried); err != nil {
 		return err
 	}
-	c.declared = event.GetDeclared()
+	c.declared = c.standby.declared
 	c.version.Args = c.declared.Args
 	return checkSkips(c.Skips, c.declared.Operators)
 }
@@ -147,22 +172,20 @@ func (c *change) refusalOfPlan(err error) error {
 	case c.Cause == job.ByRescale && c.first:
 		err = fmt.Errorf("%w\n\"weir resume\" takes the flags that lift a refusal, and a job that runs is rescaled without them", err)
 	}
+	return c.refusal(err)
+}
+
+func (c *change) refusal(err error) error {
 	return fmt.Errorf("the %s is refused, and the job is as it was:\n%w", c.Cause, err)
 }
 
-// freshCheckpoint returns the newest, after asking a running job for one. That makes the plan's
-// counts recent, and leaves little for the savepoint to write while the job is paused.
+// freshCheckpoint returns the newest, after asking a running job for one. That makes the plan's counts recent.
 func (j *Job) freshCheckpoint(ctx context.Context) *savepoint.Snapshot {
 	a, newest := j.runningAttempt()
 	if a == nil {
 		return newest
 	}
-	taken := make(chan error, 1) // a failure is in the job's status, and will be the savepoint's too
-	go func() { taken <- a.takeCheckpoint() }()
-	select {
-	case <-taken:
-	case <-ctx.Done():
-	}
+	_ = a.takeCheckpointUnless(ctx) // a failure is in the job's status, and will be the savepoint's too
 	if _, newest = j.runningAttempt(); newest == nil {
 		return nil
 	}
@@ -205,7 +228,7 @@ func (c *change) validateSinks(p *plan.Plan) error {
 	if err := c.checkSinks(c.ctx, d, math.MaxUint64); err != nil {
 		return err
 	}
-	event, err := c.worker.Ask(c.ctx, &wire.Command{Command: &wire.Command_ValidateSinks{ValidateSinks: d}})
+	event, err := c.standby.workers[0].Ask(c.ctx, &wire.Command{Command: &wire.Command_ValidateSinks{ValidateSinks: d}})
 	if err != nil && c.ctx.Err() == nil {
 		p.Refuse("%v", err)
 		return nil

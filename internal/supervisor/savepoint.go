@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
@@ -43,7 +44,7 @@ func (j *Job) Savepoint(request job.SavepointRequest) (path string, err error) {
 	}
 	export, err := j.newExport(request)
 	if err == nil {
-		err = a.takeSavepoint(export, kind)
+		err = a.ask(actors.Request{Kind: kind, Export: export})
 	}
 	if errors.Is(err, actors.ErrInterrupted) || errors.Is(err, barrier.ErrEnded) {
 		<-a.reported
@@ -117,21 +118,27 @@ func (j *Job) noteSavepoint(path string, version uint32) {
 	j.save(func(r *jobstore.Record) { r.History.AddSavepoint(path, version) })
 }
 
-// takeSavepoint is the coordinator's Savepoint, for an attempt that has been let run.
-// With no export it takes a plain checkpoint. An attempt that ended at once has no coordinator.
-func (a *attempt) takeSavepoint(export *savepoint.Export, kind barrier.Kind) error {
+// ask is the coordinator's Ask, for an attempt that has been let run. An attempt that ended at once has no coordinator.
+func (a *attempt) ask(request actors.Request) error {
 	if a.coordinator != nil {
-		return a.coordinator.Savepoint(export, kind)
+		return a.coordinator.Ask(request)
 	}
-	if export != nil {
-		export.Discard(a.job.ctx)
+	if request.Export != nil {
+		request.Export.Discard(a.job.ctx)
 	}
 	return actors.ErrInterrupted
 }
 
-func (a *attempt) takeCheckpoint() error { return a.takeSavepoint(nil, barrier.Continue) }
+func (a *attempt) takeCheckpoint() error { return a.ask(actors.Request{Kind: barrier.Continue}) }
 
-func (a *attempt) takeCheckpointToMove() error {
-	a.job.log.printf("the job moves, once it has taken a checkpoint")
-	return a.takeSavepoint(nil, barrier.Stop)
+// takeCheckpointUnless is takeCheckpoint, but stops waiting when ctx ends.
+func (a *attempt) takeCheckpointUnless(ctx context.Context) error {
+	taken := make(chan error, 1)
+	go func() { taken <- a.takeCheckpoint() }()
+	select {
+	case err := <-taken:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }

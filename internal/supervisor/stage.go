@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/weir-io/weir/actors"
 	"github.com/weir-io/weir/barrier"
 	"github.com/weir-io/weir/internal/job"
 	"github.com/weir-io/weir/internal/jobstore"
@@ -17,16 +18,21 @@ import (
 	"github.com/weir-io/weir/savepoint/plan"
 )
 
-// takeSavepoint ends the attempt of the old version.
-func (c *change) takeSavepoint(old *attempt) error {
-	export, err := c.job.newExport(job.SavepointRequest{Native: true})
-	if err == nil {
-		err = old.takeSavepoint(export, barrier.Stop)
+// takeSavepoint ends the attempt of the old version. That need not be the one that the handover began with.
+func (c *change) takeSavepoint(old *attempt) (err error) {
+	var export *savepoint.Export
+	var head *savepoint.HeadStart
+	if h := c.handover; h != nil && h.old == old && h.head.Export != nil {
+		export = h.takeExport()
+		head = &h.head
+	} else if export, err = c.job.newExport(job.SavepointRequest{Native: true}); err != nil {
+		return err
 	}
-	if err == nil {
-		c.saved = export.Folder.String()
+	if err := old.ask(actors.Request{Kind: barrier.Stop, Export: export, HeadStart: head}); err != nil {
+		return err
 	}
-	return err
+	c.saved = export.Folder.String()
+	return nil
 }
 
 // stage chooses the state that the change's attempt begins with. That is the job's newest checkpoint, of which the change's
@@ -153,7 +159,11 @@ func (a *attempt) adopt(from *savepoint.Snapshot, consent plan.Consent) (p *plan
 	}
 	a.source = from
 	scratch := fmt.Sprint(j.config.Files.WorkDir(j.settings.WorkDir, j.id), "/sort-", a.deploy.Attempt)
-	a.from, err = j.checkpoints.Adopt(a.ctx, from, p.Kept, j.metadata(a.version), scratch)
+	metadata := j.metadata(a.version)
+	if h := a.change.handover; h != nil && h.standby != nil {
+		metadata.KeyGroups = from.KeyGroups // the workers have moved the keys to their new groups as they followed
+	}
+	a.from, err = j.checkpoints.Adopt(a.ctx, from, p.Kept, metadata, scratch)
 	return p, err
 }
 

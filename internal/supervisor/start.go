@@ -26,9 +26,7 @@ func (s *Supervisor) Start(ctx context.Context, spec job.Spec, console Console) 
 		c.begin()
 		defer context.AfterFunc(ctx, func() { j.interrupt(errInterrupted) })()
 		err = c.prepare()
-		if c.worker != nil {
-			c.worker.Stop(closeAfterFailure)
-		}
+		c.standby.stop()
 		return nil, c.result, fault.Refused.Wrap(err)
 	}
 	if c.run.atEnd && j.newest.Committed {

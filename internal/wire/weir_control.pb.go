@@ -116,7 +116,7 @@ func (x Lag_Unit) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Lag_Unit.Descriptor instead.
 func (Lag_Unit) EnumDescriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{18, 0}
+	return file_weir_control_proto_rawDescGZIP(), []int{20, 0}
 }
 
 type Failed_Kind int32
@@ -169,11 +169,12 @@ func (x Failed_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Failed_Kind.Descriptor instead.
 func (Failed_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{21, 0}
+	return file_weir_control_proto_rawDescGZIP(), []int{23, 0}
 }
 
 // Command goes to a worker. An attempt is declare, listen if it has several workers, list_splits, deploy, recover,
 // discard, open, start, any number of checkpoints, and close. Only the first worker gets list_splits, recover and discard.
+// In a handover, any number of follows come after declare.
 type Command struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Command:
@@ -195,6 +196,8 @@ type Command struct {
 	//	*Command_Ping
 	//	*Command_Profile
 	//	*Command_StateMemory
+	//	*Command_Follow
+	//	*Command_Handover
 	Command       isCommand_Command `protobuf_oneof:"command"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -390,6 +393,24 @@ func (x *Command) GetStateMemory() int64 {
 	return 0
 }
 
+func (x *Command) GetFollow() *Follow {
+	if x != nil {
+		if x, ok := x.Command.(*Command_Follow); ok {
+			return x.Follow
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetHandover() *Handover {
+	if x != nil {
+		if x, ok := x.Command.(*Command_Handover); ok {
+			return x.Handover
+		}
+	}
+	return nil
+}
+
 type isCommand_Command interface {
 	isCommand_Command()
 }
@@ -470,6 +491,15 @@ type Command_StateMemory struct {
 	StateMemory int64 `protobuf:"varint,16,opt,name=state_memory,json=stateMemory,oneof"`
 }
 
+type Command_Follow struct {
+	// Done answers it.
+	Follow *Follow `protobuf:"bytes,30,opt,name=follow,oneof"`
+}
+
+type Command_Handover struct {
+	Handover *Handover `protobuf:"bytes,31,opt,name=handover,oneof"`
+}
+
 func (*Command_Declare) isCommand_Command() {}
 
 func (*Command_Deploy) isCommand_Command() {}
@@ -503,6 +533,10 @@ func (*Command_Ping) isCommand_Command() {}
 func (*Command_Profile) isCommand_Command() {}
 
 func (*Command_StateMemory) isCommand_Command() {}
+
+func (*Command_Follow) isCommand_Command() {}
+
+func (*Command_Handover) isCommand_Command() {}
 
 // Event comes from a worker.
 type Event struct {
@@ -764,7 +798,7 @@ type Event_Wanted struct {
 }
 
 type Event_Done struct {
-	// Answers validate_sinks, abort_transactions, recover, discard and open.
+	// Answers validate_sinks, abort_transactions, follow, recover, discard and open.
 	Done *Done `protobuf:"bytes,10,opt,name=done,oneof"`
 }
 
@@ -1386,8 +1420,10 @@ type Deploy struct {
 	Restarting []string `protobuf:"bytes,23,rep,name=restarting" json:"restarting,omitempty"`
 	// Every byte of the checkpoint's runs has just been checked.
 	RestoreChecked bool `protobuf:"varint,40,opt,name=restore_checked,json=restoreChecked" json:"restore_checked,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The code that took the checkpoint goes on from it, so its tables are read and checked as they are needed.
+	Recovering    bool `protobuf:"varint,41,opt,name=recovering" json:"recovering,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Deploy) Reset() {
@@ -1588,6 +1624,131 @@ func (x *Deploy) GetRestoreChecked() bool {
 	return false
 }
 
+func (x *Deploy) GetRecovering() bool {
+	if x != nil {
+		return x.Recovering
+	}
+	return false
+}
+
+// Follow has a worker restore its share of the keyed state from a checkpoint of the attempt that it is to replace.
+type Follow struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It has no attempt, workers, splits or checkpoint yet.
+	Deploy  *Deploy `protobuf:"bytes,1,opt,name=deploy" json:"deploy,omitempty"`
+	Workers uint32  `protobuf:"varint,2,opt,name=workers" json:"workers,omitempty"`
+	// What the plan keeps of the checkpoint's keyed operators.
+	Checkpoint    *Metadata `protobuf:"bytes,3,opt,name=checkpoint" json:"checkpoint,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Follow) Reset() {
+	*x = Follow{}
+	mi := &file_weir_control_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Follow) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Follow) ProtoMessage() {}
+
+func (x *Follow) ProtoReflect() protoreflect.Message {
+	mi := &file_weir_control_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Follow.ProtoReflect.Descriptor instead.
+func (*Follow) Descriptor() ([]byte, []int) {
+	return file_weir_control_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Follow) GetDeploy() *Deploy {
+	if x != nil {
+		return x.Deploy
+	}
+	return nil
+}
+
+func (x *Follow) GetWorkers() uint32 {
+	if x != nil {
+		return x.Workers
+	}
+	return 0
+}
+
+func (x *Follow) GetCheckpoint() *Metadata {
+	if x != nil {
+		return x.Checkpoint
+	}
+	return nil
+}
+
+// Handover tells a running worker that others follow its checkpoints.
+type Handover struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Unless it is set, the handover is over. If it is, the tables that the worker has now are not merged.
+	Active bool `protobuf:"varint,1,opt,name=active" json:"active,omitempty"`
+	// The sources read at most half as fast as they have since the last of these messages.
+	HalveRate     bool `protobuf:"varint,2,opt,name=halve_rate,json=halveRate" json:"halve_rate,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Handover) Reset() {
+	*x = Handover{}
+	mi := &file_weir_control_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Handover) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Handover) ProtoMessage() {}
+
+func (x *Handover) ProtoReflect() protoreflect.Message {
+	mi := &file_weir_control_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Handover.ProtoReflect.Descriptor instead.
+func (*Handover) Descriptor() ([]byte, []int) {
+	return file_weir_control_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Handover) GetActive() bool {
+	if x != nil {
+		return x.Active
+	}
+	return false
+}
+
+func (x *Handover) GetHalveRate() bool {
+	if x != nil {
+		return x.HalveRate
+	}
+	return false
+}
+
 type Deployed struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Subtasks uint32                 `protobuf:"varint,1,opt,name=subtasks" json:"subtasks,omitempty"`
@@ -1599,7 +1760,7 @@ type Deployed struct {
 
 func (x *Deployed) Reset() {
 	*x = Deployed{}
-	mi := &file_weir_control_proto_msgTypes[10]
+	mi := &file_weir_control_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1611,7 +1772,7 @@ func (x *Deployed) String() string {
 func (*Deployed) ProtoMessage() {}
 
 func (x *Deployed) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[10]
+	mi := &file_weir_control_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1624,7 +1785,7 @@ func (x *Deployed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deployed.ProtoReflect.Descriptor instead.
 func (*Deployed) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{10}
+	return file_weir_control_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Deployed) GetSubtasks() uint32 {
@@ -1653,7 +1814,7 @@ type Commit struct {
 
 func (x *Commit) Reset() {
 	*x = Commit{}
-	mi := &file_weir_control_proto_msgTypes[11]
+	mi := &file_weir_control_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1665,7 +1826,7 @@ func (x *Commit) String() string {
 func (*Commit) ProtoMessage() {}
 
 func (x *Commit) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[11]
+	mi := &file_weir_control_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1678,7 +1839,7 @@ func (x *Commit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Commit.ProtoReflect.Descriptor instead.
 func (*Commit) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{11}
+	return file_weir_control_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Commit) GetCheckpoint() uint64 {
@@ -1708,7 +1869,7 @@ type Trigger struct {
 
 func (x *Trigger) Reset() {
 	*x = Trigger{}
-	mi := &file_weir_control_proto_msgTypes[12]
+	mi := &file_weir_control_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1720,7 +1881,7 @@ func (x *Trigger) String() string {
 func (*Trigger) ProtoMessage() {}
 
 func (x *Trigger) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[12]
+	mi := &file_weir_control_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1733,7 +1894,7 @@ func (x *Trigger) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trigger.ProtoReflect.Descriptor instead.
 func (*Trigger) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{12}
+	return file_weir_control_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Trigger) GetCheckpoint() uint64 {
@@ -1772,7 +1933,7 @@ type Acknowledged struct {
 
 func (x *Acknowledged) Reset() {
 	*x = Acknowledged{}
-	mi := &file_weir_control_proto_msgTypes[13]
+	mi := &file_weir_control_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1784,7 +1945,7 @@ func (x *Acknowledged) String() string {
 func (*Acknowledged) ProtoMessage() {}
 
 func (x *Acknowledged) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[13]
+	mi := &file_weir_control_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1797,7 +1958,7 @@ func (x *Acknowledged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Acknowledged.ProtoReflect.Descriptor instead.
 func (*Acknowledged) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{13}
+	return file_weir_control_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Acknowledged) GetCheckpoint() uint64 {
@@ -1838,7 +1999,7 @@ type Declined struct {
 
 func (x *Declined) Reset() {
 	*x = Declined{}
-	mi := &file_weir_control_proto_msgTypes[14]
+	mi := &file_weir_control_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1850,7 +2011,7 @@ func (x *Declined) String() string {
 func (*Declined) ProtoMessage() {}
 
 func (x *Declined) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[14]
+	mi := &file_weir_control_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1863,7 +2024,7 @@ func (x *Declined) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Declined.ProtoReflect.Descriptor instead.
 func (*Declined) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{14}
+	return file_weir_control_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Declined) GetCheckpoint() uint64 {
@@ -1890,7 +2051,7 @@ type Committed struct {
 
 func (x *Committed) Reset() {
 	*x = Committed{}
-	mi := &file_weir_control_proto_msgTypes[15]
+	mi := &file_weir_control_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1902,7 +2063,7 @@ func (x *Committed) String() string {
 func (*Committed) ProtoMessage() {}
 
 func (x *Committed) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[15]
+	mi := &file_weir_control_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1915,7 +2076,7 @@ func (x *Committed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Committed.ProtoReflect.Descriptor instead.
 func (*Committed) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{15}
+	return file_weir_control_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Committed) GetCheckpoint() uint64 {
@@ -1948,7 +2109,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_weir_control_proto_msgTypes[16]
+	mi := &file_weir_control_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1960,7 +2121,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[16]
+	mi := &file_weir_control_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1973,7 +2134,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{16}
+	return file_weir_control_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Progress) GetSubtasks() []*Progress_Subtask {
@@ -2023,7 +2184,7 @@ type Holder struct {
 
 func (x *Holder) Reset() {
 	*x = Holder{}
-	mi := &file_weir_control_proto_msgTypes[17]
+	mi := &file_weir_control_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2035,7 +2196,7 @@ func (x *Holder) String() string {
 func (*Holder) ProtoMessage() {}
 
 func (x *Holder) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[17]
+	mi := &file_weir_control_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2048,7 +2209,7 @@ func (x *Holder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Holder.ProtoReflect.Descriptor instead.
 func (*Holder) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{17}
+	return file_weir_control_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Holder) GetSplit() string {
@@ -2104,7 +2265,7 @@ type Lag struct {
 
 func (x *Lag) Reset() {
 	*x = Lag{}
-	mi := &file_weir_control_proto_msgTypes[18]
+	mi := &file_weir_control_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2116,7 +2277,7 @@ func (x *Lag) String() string {
 func (*Lag) ProtoMessage() {}
 
 func (x *Lag) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[18]
+	mi := &file_weir_control_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2129,7 +2290,7 @@ func (x *Lag) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lag.ProtoReflect.Descriptor instead.
 func (*Lag) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{18}
+	return file_weir_control_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Lag) GetBehind() int64 {
@@ -2157,7 +2318,7 @@ type Profile struct {
 
 func (x *Profile) Reset() {
 	*x = Profile{}
-	mi := &file_weir_control_proto_msgTypes[19]
+	mi := &file_weir_control_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2169,7 +2330,7 @@ func (x *Profile) String() string {
 func (*Profile) ProtoMessage() {}
 
 func (x *Profile) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[19]
+	mi := &file_weir_control_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2182,7 +2343,7 @@ func (x *Profile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Profile.ProtoReflect.Descriptor instead.
 func (*Profile) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{19}
+	return file_weir_control_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Profile) GetRequest() string {
@@ -2217,7 +2378,7 @@ type Profiled struct {
 
 func (x *Profiled) Reset() {
 	*x = Profiled{}
-	mi := &file_weir_control_proto_msgTypes[20]
+	mi := &file_weir_control_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2229,7 +2390,7 @@ func (x *Profiled) String() string {
 func (*Profiled) ProtoMessage() {}
 
 func (x *Profiled) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[20]
+	mi := &file_weir_control_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2242,7 +2403,7 @@ func (x *Profiled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Profiled.ProtoReflect.Descriptor instead.
 func (*Profiled) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{20}
+	return file_weir_control_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Profiled) GetRequest() string {
@@ -2274,14 +2435,16 @@ type Failed struct {
 	Flags string `protobuf:"bytes,3,opt,name=flags" json:"flags,omitempty"`
 	Panic *Panic `protobuf:"bytes,4,opt,name=panic" json:"panic,omitempty"`
 	// The error is operator.ErrCommitLost.
-	CommitLost    bool `protobuf:"varint,5,opt,name=commit_lost,json=commitLost" json:"commit_lost,omitempty"`
+	CommitLost bool `protobuf:"varint,5,opt,name=commit_lost,json=commitLost" json:"commit_lost,omitempty"`
+	// The error is objstorage.ErrDamaged.
+	Damaged       bool `protobuf:"varint,6,opt,name=damaged" json:"damaged,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Failed) Reset() {
 	*x = Failed{}
-	mi := &file_weir_control_proto_msgTypes[21]
+	mi := &file_weir_control_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2293,7 +2456,7 @@ func (x *Failed) String() string {
 func (*Failed) ProtoMessage() {}
 
 func (x *Failed) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[21]
+	mi := &file_weir_control_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2306,7 +2469,7 @@ func (x *Failed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failed.ProtoReflect.Descriptor instead.
 func (*Failed) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{21}
+	return file_weir_control_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Failed) GetKind() Failed_Kind {
@@ -2344,6 +2507,13 @@ func (x *Failed) GetCommitLost() bool {
 	return false
 }
 
+func (x *Failed) GetDamaged() bool {
+	if x != nil {
+		return x.Damaged
+	}
+	return false
+}
+
 // Panic tells one panic from another.
 type Panic struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2357,7 +2527,7 @@ type Panic struct {
 
 func (x *Panic) Reset() {
 	*x = Panic{}
-	mi := &file_weir_control_proto_msgTypes[22]
+	mi := &file_weir_control_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2369,7 +2539,7 @@ func (x *Panic) String() string {
 func (*Panic) ProtoMessage() {}
 
 func (x *Panic) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[22]
+	mi := &file_weir_control_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2382,7 +2552,7 @@ func (x *Panic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Panic.ProtoReflect.Descriptor instead.
 func (*Panic) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{22}
+	return file_weir_control_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Panic) GetSite() string {
@@ -2425,7 +2595,7 @@ type PeerMessage struct {
 
 func (x *PeerMessage) Reset() {
 	*x = PeerMessage{}
-	mi := &file_weir_control_proto_msgTypes[23]
+	mi := &file_weir_control_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2437,7 +2607,7 @@ func (x *PeerMessage) String() string {
 func (*PeerMessage) ProtoMessage() {}
 
 func (x *PeerMessage) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[23]
+	mi := &file_weir_control_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2450,7 +2620,7 @@ func (x *PeerMessage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PeerMessage.ProtoReflect.Descriptor instead.
 func (*PeerMessage) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{23}
+	return file_weir_control_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *PeerMessage) GetSender() uint32 {
@@ -2643,7 +2813,7 @@ type Splits_Source struct {
 
 func (x *Splits_Source) Reset() {
 	*x = Splits_Source{}
-	mi := &file_weir_control_proto_msgTypes[24]
+	mi := &file_weir_control_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2655,7 +2825,7 @@ func (x *Splits_Source) String() string {
 func (*Splits_Source) ProtoMessage() {}
 
 func (x *Splits_Source) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[24]
+	mi := &file_weir_control_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2716,7 +2886,7 @@ type Declared_Migration struct {
 
 func (x *Declared_Migration) Reset() {
 	*x = Declared_Migration{}
-	mi := &file_weir_control_proto_msgTypes[28]
+	mi := &file_weir_control_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2728,7 +2898,7 @@ func (x *Declared_Migration) String() string {
 func (*Declared_Migration) ProtoMessage() {}
 
 func (x *Declared_Migration) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[28]
+	mi := &file_weir_control_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2771,7 +2941,7 @@ type Declared_Vertex struct {
 
 func (x *Declared_Vertex) Reset() {
 	*x = Declared_Vertex{}
-	mi := &file_weir_control_proto_msgTypes[29]
+	mi := &file_weir_control_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2783,7 +2953,7 @@ func (x *Declared_Vertex) String() string {
 func (*Declared_Vertex) ProtoMessage() {}
 
 func (x *Declared_Vertex) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[29]
+	mi := &file_weir_control_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2837,7 +3007,7 @@ type Declared_Metric struct {
 
 func (x *Declared_Metric) Reset() {
 	*x = Declared_Metric{}
-	mi := &file_weir_control_proto_msgTypes[30]
+	mi := &file_weir_control_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2849,7 +3019,7 @@ func (x *Declared_Metric) String() string {
 func (*Declared_Metric) ProtoMessage() {}
 
 func (x *Declared_Metric) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[30]
+	mi := &file_weir_control_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2908,7 +3078,7 @@ type Progress_Subtask struct {
 
 func (x *Progress_Subtask) Reset() {
 	*x = Progress_Subtask{}
-	mi := &file_weir_control_proto_msgTypes[32]
+	mi := &file_weir_control_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2920,7 +3090,7 @@ func (x *Progress_Subtask) String() string {
 func (*Progress_Subtask) ProtoMessage() {}
 
 func (x *Progress_Subtask) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[32]
+	mi := &file_weir_control_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2933,7 +3103,7 @@ func (x *Progress_Subtask) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress_Subtask.ProtoReflect.Descriptor instead.
 func (*Progress_Subtask) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{16, 0}
+	return file_weir_control_proto_rawDescGZIP(), []int{18, 0}
 }
 
 func (x *Progress_Subtask) GetVertex() uint32 {
@@ -3069,7 +3239,7 @@ type PeerMessage_Delivery struct {
 
 func (x *PeerMessage_Delivery) Reset() {
 	*x = PeerMessage_Delivery{}
-	mi := &file_weir_control_proto_msgTypes[33]
+	mi := &file_weir_control_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3081,7 +3251,7 @@ func (x *PeerMessage_Delivery) String() string {
 func (*PeerMessage_Delivery) ProtoMessage() {}
 
 func (x *PeerMessage_Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[33]
+	mi := &file_weir_control_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3094,7 +3264,7 @@ func (x *PeerMessage_Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PeerMessage_Delivery.ProtoReflect.Descriptor instead.
 func (*PeerMessage_Delivery) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{23, 0}
+	return file_weir_control_proto_rawDescGZIP(), []int{25, 0}
 }
 
 func (x *PeerMessage_Delivery) GetReceiver() uint32 {
@@ -3146,7 +3316,7 @@ type PeerMessage_Credit struct {
 
 func (x *PeerMessage_Credit) Reset() {
 	*x = PeerMessage_Credit{}
-	mi := &file_weir_control_proto_msgTypes[34]
+	mi := &file_weir_control_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3158,7 +3328,7 @@ func (x *PeerMessage_Credit) String() string {
 func (*PeerMessage_Credit) ProtoMessage() {}
 
 func (x *PeerMessage_Credit) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[34]
+	mi := &file_weir_control_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3171,7 +3341,7 @@ func (x *PeerMessage_Credit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PeerMessage_Credit.ProtoReflect.Descriptor instead.
 func (*PeerMessage_Credit) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{23, 1}
+	return file_weir_control_proto_rawDescGZIP(), []int{25, 1}
 }
 
 func (x *PeerMessage_Credit) GetReceiver() uint32 {
@@ -3225,7 +3395,7 @@ type PeerMessage_SplitChanges struct {
 
 func (x *PeerMessage_SplitChanges) Reset() {
 	*x = PeerMessage_SplitChanges{}
-	mi := &file_weir_control_proto_msgTypes[35]
+	mi := &file_weir_control_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3237,7 +3407,7 @@ func (x *PeerMessage_SplitChanges) String() string {
 func (*PeerMessage_SplitChanges) ProtoMessage() {}
 
 func (x *PeerMessage_SplitChanges) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[35]
+	mi := &file_weir_control_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3250,7 +3420,7 @@ func (x *PeerMessage_SplitChanges) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PeerMessage_SplitChanges.ProtoReflect.Descriptor instead.
 func (*PeerMessage_SplitChanges) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{23, 2}
+	return file_weir_control_proto_rawDescGZIP(), []int{25, 2}
 }
 
 func (x *PeerMessage_SplitChanges) GetVertex() uint32 {
@@ -3299,7 +3469,7 @@ type PeerMessage_Heartbeat struct {
 
 func (x *PeerMessage_Heartbeat) Reset() {
 	*x = PeerMessage_Heartbeat{}
-	mi := &file_weir_control_proto_msgTypes[36]
+	mi := &file_weir_control_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3311,7 +3481,7 @@ func (x *PeerMessage_Heartbeat) String() string {
 func (*PeerMessage_Heartbeat) ProtoMessage() {}
 
 func (x *PeerMessage_Heartbeat) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[36]
+	mi := &file_weir_control_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3324,7 +3494,7 @@ func (x *PeerMessage_Heartbeat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PeerMessage_Heartbeat.ProtoReflect.Descriptor instead.
 func (*PeerMessage_Heartbeat) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{23, 3}
+	return file_weir_control_proto_rawDescGZIP(), []int{25, 3}
 }
 
 func (x *PeerMessage_Heartbeat) GetRateLimited() []uint32 {
@@ -3344,7 +3514,7 @@ type PeerMessage_AllowedWatermarks struct {
 
 func (x *PeerMessage_AllowedWatermarks) Reset() {
 	*x = PeerMessage_AllowedWatermarks{}
-	mi := &file_weir_control_proto_msgTypes[37]
+	mi := &file_weir_control_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3356,7 +3526,7 @@ func (x *PeerMessage_AllowedWatermarks) String() string {
 func (*PeerMessage_AllowedWatermarks) ProtoMessage() {}
 
 func (x *PeerMessage_AllowedWatermarks) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_control_proto_msgTypes[37]
+	mi := &file_weir_control_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3369,7 +3539,7 @@ func (x *PeerMessage_AllowedWatermarks) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PeerMessage_AllowedWatermarks.ProtoReflect.Descriptor instead.
 func (*PeerMessage_AllowedWatermarks) Descriptor() ([]byte, []int) {
-	return file_weir_control_proto_rawDescGZIP(), []int{23, 4}
+	return file_weir_control_proto_rawDescGZIP(), []int{25, 4}
 }
 
 func (x *PeerMessage_AllowedWatermarks) GetByVertex() map[uint32]int64 {
@@ -3383,7 +3553,7 @@ var File_weir_control_proto protoreflect.FileDescriptor
 
 const file_weir_control_proto_rawDesc = "" +
 	"\n" +
-	"\x12weir_control.proto\x12\x04weir\x1a\x13weir_snapshot.proto\"\xd7\x05\n" +
+	"\x12weir_control.proto\x12\x04weir\x1a\x13weir_snapshot.proto\"\xad\x06\n" +
 	"\aCommand\x12)\n" +
 	"\adeclare\x18\x01 \x01(\v2\r.weir.DeclareH\x00R\adeclare\x12&\n" +
 	"\x06deploy\x18\x02 \x01(\v2\f.weir.DeployH\x00R\x06deploy\x12#\n" +
@@ -3403,7 +3573,9 @@ const file_weir_control_proto_rawDesc = "" +
 	"\x06listen\x18\r \x01(\v2\f.weir.ListenH\x00R\x06listen\x12!\n" +
 	"\x04ping\x18\x0e \x01(\v2\v.weir.EmptyH\x00R\x04ping\x12)\n" +
 	"\aprofile\x18\x0f \x01(\v2\r.weir.ProfileH\x00R\aprofile\x12#\n" +
-	"\fstate_memory\x18\x10 \x01(\x03H\x00R\vstateMemoryB\t\n" +
+	"\fstate_memory\x18\x10 \x01(\x03H\x00R\vstateMemory\x12&\n" +
+	"\x06follow\x18\x1e \x01(\v2\f.weir.FollowH\x00R\x06follow\x12,\n" +
+	"\bhandover\x18\x1f \x01(\v2\x0e.weir.HandoverH\x00R\bhandoverB\t\n" +
 	"\acommand\"\xbd\x05\n" +
 	"\x05Event\x12,\n" +
 	"\bdeclared\x18\x01 \x01(\v2\x0e.weir.DeclaredH\x00R\bdeclared\x12,\n" +
@@ -3494,7 +3666,7 @@ const file_weir_control_proto_rawDesc = "" +
 	"\x06topics\x18\x06 \x03(\tR\x06topics\x12%\n" +
 	"\x0ekey_migrations\x18\a \x01(\rR\rkeyMigrations\x122\n" +
 	"\x0eformer_windows\x18\b \x01(\v2\v.weir.StateR\rformerWindows\x12%\n" +
-	"\x0eclosed_windows\x18\t \x03(\tR\rclosedWindows\"\xf9\x06\n" +
+	"\x0eclosed_windows\x18\t \x03(\tR\rclosedWindows\"\x99\a\n" +
 	"\x06Deploy\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobId\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x04R\aattempt\x12\x1d\n" +
@@ -3523,10 +3695,23 @@ const file_weir_control_proto_rawDesc = "" +
 	"\n" +
 	"restarting\x18\x17 \x03(\tR\n" +
 	"restarting\x12'\n" +
-	"\x0frestore_checked\x18( \x01(\bR\x0erestoreChecked\x1a<\n" +
+	"\x0frestore_checked\x18( \x01(\bR\x0erestoreChecked\x12\x1e\n" +
+	"\n" +
+	"recovering\x18) \x01(\bR\n" +
+	"recovering\x1a<\n" +
 	"\x0eAbandonedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"D\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"x\n" +
+	"\x06Follow\x12$\n" +
+	"\x06deploy\x18\x01 \x01(\v2\f.weir.DeployR\x06deploy\x12\x18\n" +
+	"\aworkers\x18\x02 \x01(\rR\aworkers\x12.\n" +
+	"\n" +
+	"checkpoint\x18\x03 \x01(\v2\x0e.weir.MetadataR\n" +
+	"checkpoint\"A\n" +
+	"\bHandover\x12\x16\n" +
+	"\x06active\x18\x01 \x01(\bR\x06active\x12\x1d\n" +
+	"\n" +
+	"halve_rate\x18\x02 \x01(\bR\thalveRate\"D\n" +
 	"\bDeployed\x12\x1a\n" +
 	"\bsubtasks\x18\x01 \x01(\rR\bsubtasks\x12\x1c\n" +
 	"\tlisteners\x18\x03 \x03(\tR\tlisteners\"R\n" +
@@ -3608,14 +3793,15 @@ const file_weir_control_proto_rawDesc = "" +
 	"\bProfiled\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\tR\arequest\x12\x18\n" +
 	"\acontent\x18\x02 \x01(\fR\acontent\x12\x14\n" +
-	"\x05error\x18\x03 \x01(\tR\x05error\"\xda\x01\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error\"\xf4\x01\n" +
 	"\x06Failed\x12%\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x11.weir.Failed.KindR\x04kind\x12\x14\n" +
 	"\x05cause\x18\x02 \x01(\tR\x05cause\x12\x14\n" +
 	"\x05flags\x18\x03 \x01(\tR\x05flags\x12!\n" +
 	"\x05panic\x18\x04 \x01(\v2\v.weir.PanicR\x05panic\x12\x1f\n" +
 	"\vcommit_lost\x18\x05 \x01(\bR\n" +
-	"commitLost\"9\n" +
+	"commitLost\x12\x18\n" +
+	"\adamaged\x18\x06 \x01(\bR\adamaged\"9\n" +
 	"\x04Kind\x12\r\n" +
 	"\tTRANSIENT\x10\x00\x12\r\n" +
 	"\tPERMANENT\x10\x01\x12\t\n" +
@@ -3687,7 +3873,7 @@ func file_weir_control_proto_rawDescGZIP() []byte {
 }
 
 var file_weir_control_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_weir_control_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
+var file_weir_control_proto_msgTypes = make([]protoimpl.MessageInfo, 42)
 var file_weir_control_proto_goTypes = []any{
 	(Backend)(0),                          // 0: weir.Backend
 	(Lag_Unit)(0),                         // 1: weir.Lag.Unit
@@ -3702,47 +3888,50 @@ var file_weir_control_proto_goTypes = []any{
 	(*Declared)(nil),                      // 10: weir.Declared
 	(*Origin)(nil),                        // 11: weir.Origin
 	(*Deploy)(nil),                        // 12: weir.Deploy
-	(*Deployed)(nil),                      // 13: weir.Deployed
-	(*Commit)(nil),                        // 14: weir.Commit
-	(*Trigger)(nil),                       // 15: weir.Trigger
-	(*Acknowledged)(nil),                  // 16: weir.Acknowledged
-	(*Declined)(nil),                      // 17: weir.Declined
-	(*Committed)(nil),                     // 18: weir.Committed
-	(*Progress)(nil),                      // 19: weir.Progress
-	(*Holder)(nil),                        // 20: weir.Holder
-	(*Lag)(nil),                           // 21: weir.Lag
-	(*Profile)(nil),                       // 22: weir.Profile
-	(*Profiled)(nil),                      // 23: weir.Profiled
-	(*Failed)(nil),                        // 24: weir.Failed
-	(*Panic)(nil),                         // 25: weir.Panic
-	(*PeerMessage)(nil),                   // 26: weir.PeerMessage
-	(*Splits_Source)(nil),                 // 27: weir.Splits.Source
-	nil,                                   // 28: weir.Splits.SourcesEntry
-	nil,                                   // 29: weir.Splits.Source.StartsEntry
-	nil,                                   // 30: weir.Splits.Source.AddressesEntry
-	(*Declared_Migration)(nil),            // 31: weir.Declared.Migration
-	(*Declared_Vertex)(nil),               // 32: weir.Declared.Vertex
-	(*Declared_Metric)(nil),               // 33: weir.Declared.Metric
-	nil,                                   // 34: weir.Deploy.AbandonedEntry
-	(*Progress_Subtask)(nil),              // 35: weir.Progress.Subtask
-	(*PeerMessage_Delivery)(nil),          // 36: weir.PeerMessage.Delivery
-	(*PeerMessage_Credit)(nil),            // 37: weir.PeerMessage.Credit
-	(*PeerMessage_SplitChanges)(nil),      // 38: weir.PeerMessage.SplitChanges
-	(*PeerMessage_Heartbeat)(nil),         // 39: weir.PeerMessage.Heartbeat
-	(*PeerMessage_AllowedWatermarks)(nil), // 40: weir.PeerMessage.AllowedWatermarks
-	nil,                                   // 41: weir.PeerMessage.SplitChanges.AddressesEntry
-	nil,                                   // 42: weir.PeerMessage.AllowedWatermarks.ByVertexEntry
-	(*Operator)(nil),                      // 43: weir.Operator
-	(*Schema)(nil),                        // 44: weir.Schema
-	(*State)(nil),                         // 45: weir.State
-	(*Ancestor)(nil),                      // 46: weir.Ancestor
+	(*Follow)(nil),                        // 13: weir.Follow
+	(*Handover)(nil),                      // 14: weir.Handover
+	(*Deployed)(nil),                      // 15: weir.Deployed
+	(*Commit)(nil),                        // 16: weir.Commit
+	(*Trigger)(nil),                       // 17: weir.Trigger
+	(*Acknowledged)(nil),                  // 18: weir.Acknowledged
+	(*Declined)(nil),                      // 19: weir.Declined
+	(*Committed)(nil),                     // 20: weir.Committed
+	(*Progress)(nil),                      // 21: weir.Progress
+	(*Holder)(nil),                        // 22: weir.Holder
+	(*Lag)(nil),                           // 23: weir.Lag
+	(*Profile)(nil),                       // 24: weir.Profile
+	(*Profiled)(nil),                      // 25: weir.Profiled
+	(*Failed)(nil),                        // 26: weir.Failed
+	(*Panic)(nil),                         // 27: weir.Panic
+	(*PeerMessage)(nil),                   // 28: weir.PeerMessage
+	(*Splits_Source)(nil),                 // 29: weir.Splits.Source
+	nil,                                   // 30: weir.Splits.SourcesEntry
+	nil,                                   // 31: weir.Splits.Source.StartsEntry
+	nil,                                   // 32: weir.Splits.Source.AddressesEntry
+	(*Declared_Migration)(nil),            // 33: weir.Declared.Migration
+	(*Declared_Vertex)(nil),               // 34: weir.Declared.Vertex
+	(*Declared_Metric)(nil),               // 35: weir.Declared.Metric
+	nil,                                   // 36: weir.Deploy.AbandonedEntry
+	(*Progress_Subtask)(nil),              // 37: weir.Progress.Subtask
+	(*PeerMessage_Delivery)(nil),          // 38: weir.PeerMessage.Delivery
+	(*PeerMessage_Credit)(nil),            // 39: weir.PeerMessage.Credit
+	(*PeerMessage_SplitChanges)(nil),      // 40: weir.PeerMessage.SplitChanges
+	(*PeerMessage_Heartbeat)(nil),         // 41: weir.PeerMessage.Heartbeat
+	(*PeerMessage_AllowedWatermarks)(nil), // 42: weir.PeerMessage.AllowedWatermarks
+	nil,                                   // 43: weir.PeerMessage.SplitChanges.AddressesEntry
+	nil,                                   // 44: weir.PeerMessage.AllowedWatermarks.ByVertexEntry
+	(*Operator)(nil),                      // 45: weir.Operator
+	(*Schema)(nil),                        // 46: weir.Schema
+	(*State)(nil),                         // 47: weir.State
+	(*Ancestor)(nil),                      // 48: weir.Ancestor
+	(*Metadata)(nil),                      // 49: weir.Metadata
 }
 var file_weir_control_proto_depIdxs = []int32{
 	9,  // 0: weir.Command.declare:type_name -> weir.Declare
 	12, // 1: weir.Command.deploy:type_name -> weir.Deploy
 	5,  // 2: weir.Command.start:type_name -> weir.Empty
-	15, // 3: weir.Command.trigger:type_name -> weir.Trigger
-	14, // 4: weir.Command.commit:type_name -> weir.Commit
+	17, // 3: weir.Command.trigger:type_name -> weir.Trigger
+	16, // 4: weir.Command.commit:type_name -> weir.Commit
 	5,  // 5: weir.Command.close:type_name -> weir.Empty
 	5,  // 6: weir.Command.open:type_name -> weir.Empty
 	12, // 7: weir.Command.validate_sinks:type_name -> weir.Deploy
@@ -3752,62 +3941,66 @@ var file_weir_control_proto_depIdxs = []int32{
 	5,  // 11: weir.Command.discard:type_name -> weir.Empty
 	7,  // 12: weir.Command.listen:type_name -> weir.Listen
 	5,  // 13: weir.Command.ping:type_name -> weir.Empty
-	22, // 14: weir.Command.profile:type_name -> weir.Profile
-	10, // 15: weir.Event.declared:type_name -> weir.Declared
-	13, // 16: weir.Event.deployed:type_name -> weir.Deployed
-	16, // 17: weir.Event.acknowledged:type_name -> weir.Acknowledged
-	17, // 18: weir.Event.declined:type_name -> weir.Declined
-	18, // 19: weir.Event.committed:type_name -> weir.Committed
-	5,  // 20: weir.Event.exhausted:type_name -> weir.Empty
-	19, // 21: weir.Event.progress:type_name -> weir.Progress
-	24, // 22: weir.Event.failed:type_name -> weir.Failed
-	5,  // 23: weir.Event.wanted:type_name -> weir.Empty
-	6,  // 24: weir.Event.done:type_name -> weir.Done
-	8,  // 25: weir.Event.splits:type_name -> weir.Splits
-	23, // 26: weir.Event.profiled:type_name -> weir.Profiled
-	24, // 27: weir.Event.died:type_name -> weir.Failed
-	28, // 28: weir.Splits.sources:type_name -> weir.Splits.SourcesEntry
-	33, // 29: weir.Declared.metrics:type_name -> weir.Declared.Metric
-	32, // 30: weir.Declared.vertices:type_name -> weir.Declared.Vertex
-	43, // 31: weir.Declared.operators:type_name -> weir.Operator
-	31, // 32: weir.Declared.migrations:type_name -> weir.Declared.Migration
-	44, // 33: weir.Origin.stored_schema:type_name -> weir.Schema
-	45, // 34: weir.Origin.former_windows:type_name -> weir.State
-	0,  // 35: weir.Deploy.backend:type_name -> weir.Backend
-	8,  // 36: weir.Deploy.splits:type_name -> weir.Splits
-	11, // 37: weir.Deploy.origins:type_name -> weir.Origin
-	46, // 38: weir.Deploy.covered:type_name -> weir.Ancestor
-	34, // 39: weir.Deploy.abandoned:type_name -> weir.Deploy.AbandonedEntry
-	43, // 40: weir.Commit.sources:type_name -> weir.Operator
-	43, // 41: weir.Acknowledged.operators:type_name -> weir.Operator
-	35, // 42: weir.Progress.subtasks:type_name -> weir.Progress.Subtask
-	1,  // 43: weir.Lag.unit:type_name -> weir.Lag.Unit
-	2,  // 44: weir.Failed.kind:type_name -> weir.Failed.Kind
-	25, // 45: weir.Failed.panic:type_name -> weir.Panic
-	36, // 46: weir.PeerMessage.delivery:type_name -> weir.PeerMessage.Delivery
-	37, // 47: weir.PeerMessage.credit:type_name -> weir.PeerMessage.Credit
-	38, // 48: weir.PeerMessage.announce:type_name -> weir.PeerMessage.SplitChanges
-	5,  // 49: weir.PeerMessage.announce_reply:type_name -> weir.Empty
-	38, // 50: weir.PeerMessage.read:type_name -> weir.PeerMessage.SplitChanges
-	39, // 51: weir.PeerMessage.heartbeat:type_name -> weir.PeerMessage.Heartbeat
-	38, // 52: weir.PeerMessage.forgotten:type_name -> weir.PeerMessage.SplitChanges
-	40, // 53: weir.PeerMessage.allowed_watermarks:type_name -> weir.PeerMessage.AllowedWatermarks
-	5,  // 54: weir.PeerMessage.heartbeat_reply:type_name -> weir.Empty
-	29, // 55: weir.Splits.Source.starts:type_name -> weir.Splits.Source.StartsEntry
-	30, // 56: weir.Splits.Source.addresses:type_name -> weir.Splits.Source.AddressesEntry
-	27, // 57: weir.Splits.SourcesEntry.value:type_name -> weir.Splits.Source
-	44, // 58: weir.Declared.Migration.from:type_name -> weir.Schema
-	44, // 59: weir.Declared.Migration.to:type_name -> weir.Schema
-	21, // 60: weir.Progress.Subtask.lag:type_name -> weir.Lag
-	20, // 61: weir.Progress.Subtask.holder:type_name -> weir.Holder
-	15, // 62: weir.PeerMessage.Delivery.barrier:type_name -> weir.Trigger
-	41, // 63: weir.PeerMessage.SplitChanges.addresses:type_name -> weir.PeerMessage.SplitChanges.AddressesEntry
-	42, // 64: weir.PeerMessage.AllowedWatermarks.by_vertex:type_name -> weir.PeerMessage.AllowedWatermarks.ByVertexEntry
-	65, // [65:65] is the sub-list for method output_type
-	65, // [65:65] is the sub-list for method input_type
-	65, // [65:65] is the sub-list for extension type_name
-	65, // [65:65] is the sub-list for extension extendee
-	0,  // [0:65] is the sub-list for field type_name
+	24, // 14: weir.Command.profile:type_name -> weir.Profile
+	13, // 15: weir.Command.follow:type_name -> weir.Follow
+	14, // 16: weir.Command.handover:type_name -> weir.Handover
+	10, // 17: weir.Event.declared:type_name -> weir.Declared
+	15, // 18: weir.Event.deployed:type_name -> weir.Deployed
+	18, // 19: weir.Event.acknowledged:type_name -> weir.Acknowledged
+	19, // 20: weir.Event.declined:type_name -> weir.Declined
+	20, // 21: weir.Event.committed:type_name -> weir.Committed
+	5,  // 22: weir.Event.exhausted:type_name -> weir.Empty
+	21, // 23: weir.Event.progress:type_name -> weir.Progress
+	26, // 24: weir.Event.failed:type_name -> weir.Failed
+	5,  // 25: weir.Event.wanted:type_name -> weir.Empty
+	6,  // 26: weir.Event.done:type_name -> weir.Done
+	8,  // 27: weir.Event.splits:type_name -> weir.Splits
+	25, // 28: weir.Event.profiled:type_name -> weir.Profiled
+	26, // 29: weir.Event.died:type_name -> weir.Failed
+	30, // 30: weir.Splits.sources:type_name -> weir.Splits.SourcesEntry
+	35, // 31: weir.Declared.metrics:type_name -> weir.Declared.Metric
+	34, // 32: weir.Declared.vertices:type_name -> weir.Declared.Vertex
+	45, // 33: weir.Declared.operators:type_name -> weir.Operator
+	33, // 34: weir.Declared.migrations:type_name -> weir.Declared.Migration
+	46, // 35: weir.Origin.stored_schema:type_name -> weir.Schema
+	47, // 36: weir.Origin.former_windows:type_name -> weir.State
+	0,  // 37: weir.Deploy.backend:type_name -> weir.Backend
+	8,  // 38: weir.Deploy.splits:type_name -> weir.Splits
+	11, // 39: weir.Deploy.origins:type_name -> weir.Origin
+	48, // 40: weir.Deploy.covered:type_name -> weir.Ancestor
+	36, // 41: weir.Deploy.abandoned:type_name -> weir.Deploy.AbandonedEntry
+	12, // 42: weir.Follow.deploy:type_name -> weir.Deploy
+	49, // 43: weir.Follow.checkpoint:type_name -> weir.Metadata
+	45, // 44: weir.Commit.sources:type_name -> weir.Operator
+	45, // 45: weir.Acknowledged.operators:type_name -> weir.Operator
+	37, // 46: weir.Progress.subtasks:type_name -> weir.Progress.Subtask
+	1,  // 47: weir.Lag.unit:type_name -> weir.Lag.Unit
+	2,  // 48: weir.Failed.kind:type_name -> weir.Failed.Kind
+	27, // 49: weir.Failed.panic:type_name -> weir.Panic
+	38, // 50: weir.PeerMessage.delivery:type_name -> weir.PeerMessage.Delivery
+	39, // 51: weir.PeerMessage.credit:type_name -> weir.PeerMessage.Credit
+	40, // 52: weir.PeerMessage.announce:type_name -> weir.PeerMessage.SplitChanges
+	5,  // 53: weir.PeerMessage.announce_reply:type_name -> weir.Empty
+	40, // 54: weir.PeerMessage.read:type_name -> weir.PeerMessage.SplitChanges
+	41, // 55: weir.PeerMessage.heartbeat:type_name -> weir.PeerMessage.Heartbeat
+	40, // 56: weir.PeerMessage.forgotten:type_name -> weir.PeerMessage.SplitChanges
+	42, // 57: weir.PeerMessage.allowed_watermarks:type_name -> weir.PeerMessage.AllowedWatermarks
+	5,  // 58: weir.PeerMessage.heartbeat_reply:type_name -> weir.Empty
+	31, // 59: weir.Splits.Source.starts:type_name -> weir.Splits.Source.StartsEntry
+	32, // 60: weir.Splits.Source.addresses:type_name -> weir.Splits.Source.AddressesEntry
+	29, // 61: weir.Splits.SourcesEntry.value:type_name -> weir.Splits.Source
+	46, // 62: weir.Declared.Migration.from:type_name -> weir.Schema
+	46, // 63: weir.Declared.Migration.to:type_name -> weir.Schema
+	23, // 64: weir.Progress.Subtask.lag:type_name -> weir.Lag
+	22, // 65: weir.Progress.Subtask.holder:type_name -> weir.Holder
+	17, // 66: weir.PeerMessage.Delivery.barrier:type_name -> weir.Trigger
+	43, // 67: weir.PeerMessage.SplitChanges.addresses:type_name -> weir.PeerMessage.SplitChanges.AddressesEntry
+	44, // 68: weir.PeerMessage.AllowedWatermarks.by_vertex:type_name -> weir.PeerMessage.AllowedWatermarks.ByVertexEntry
+	69, // [69:69] is the sub-list for method output_type
+	69, // [69:69] is the sub-list for method input_type
+	69, // [69:69] is the sub-list for extension type_name
+	69, // [69:69] is the sub-list for extension extendee
+	0,  // [0:69] is the sub-list for field type_name
 }
 
 func init() { file_weir_control_proto_init() }
@@ -3834,6 +4027,8 @@ func file_weir_control_proto_init() {
 		(*Command_Ping)(nil),
 		(*Command_Profile)(nil),
 		(*Command_StateMemory)(nil),
+		(*Command_Follow)(nil),
+		(*Command_Handover)(nil),
 	}
 	file_weir_control_proto_msgTypes[1].OneofWrappers = []any{
 		(*Event_Declared)(nil),
@@ -3854,7 +4049,7 @@ func file_weir_control_proto_init() {
 		(*Event_Logged)(nil),
 		(*Event_Died)(nil),
 	}
-	file_weir_control_proto_msgTypes[23].OneofWrappers = []any{
+	file_weir_control_proto_msgTypes[25].OneofWrappers = []any{
 		(*PeerMessage_Delivery_)(nil),
 		(*PeerMessage_Credit_)(nil),
 		(*PeerMessage_Announce)(nil),
@@ -3871,7 +4066,7 @@ func file_weir_control_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weir_control_proto_rawDesc), len(file_weir_control_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   40,
+			NumMessages:   42,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

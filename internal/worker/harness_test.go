@@ -13,6 +13,7 @@ import (
 
 	"github.com/weir-io/weir/actors"
 	"github.com/weir-io/weir/barrier"
+	"github.com/weir-io/weir/barrier"
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/jobs"
 	"github.com/weir-io/weir/keygroups"
@@ -249,7 +250,7 @@ func (j *testJob) feed(records int64) {
 
 func (j *testJob) checkpoint() {
 	j.Helper()
-	if err := j.coordinator.Load().Checkpoint(); err != nil {
+	if err := j.coordinator.Load().Ask(actors.Request{Kind: barrier.Continue}); err != nil {
 		j.Fatal(err)
 	}
 }

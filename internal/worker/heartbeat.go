@@ -75,6 +75,8 @@ func (w *worker) reportProgress() *wire.Progress {
 	}
 	if attempt := w.opened.Load(); attempt != nil {
 		progress.RestoredEntries, progress.StoredEntries = attempt.RestoreProgress()
+	} else if standby := w.standby.Load(); standby != nil {
+		progress.RestoredEntries = standby.Progress()
 	}
 	w.Report(&wire.Event{Event: &wire.Event_Progress{Progress: progress}})
 	return progress

@@ -50,7 +50,7 @@ type Config struct {
 	Resolver objstorage.Resolver
 	// Logger takes the engine's warnings. Job code and connectors log to slog's default.
 	Logger *slog.Logger
-	// OpenBackend is called once, before the state is restored.
+	// OpenBackend is called once, before any state is restored.
 	OpenBackend func(BackendRequest) (actors.Backend, error)
 	// Cores is how many goroutines can run at once. 0 means 1.
 	Cores int
@@ -75,7 +75,9 @@ type worker struct {
 	graph       *graph.Graph
 	layout      *graph.Layout
 	parallelism int
+	backend     *actors.Backend // nil until it is open
 
+	standby   atomic.Pointer[actors.Standby]
 	opened    atomic.Pointer[actors.Attempt]
 	deployed  atomic.Pointer[actors.Attempt] // the same, once it is deployed
 	restoring atomic.Bool
@@ -148,13 +150,15 @@ func (w *worker) handle(ctx context.Context, command *wire.Command) error {
 	case *wire.Command_Profile, *wire.Command_StateMemory:
 		return nil
 	case *wire.Command_Declare:
-		return w.declare(c.Declare)
+		return w.declare(ctx, c.Declare)
 	case *wire.Command_Listen:
 		return w.listen(c.Listen)
 	case *wire.Command_ValidateSinks:
 		return w.reportDone(actors.ValidateSinks(ctx, w.graph, c.ValidateSinks))
 	case *wire.Command_AbortTransactions:
 		return w.reportDone(new(wire.Done), actors.AbortTransactions(ctx, w.graph, c.AbortTransactions))
+	case *wire.Command_Follow:
+		return w.reportDone(new(wire.Done), w.follow(c.Follow))
 	case *wire.Command_ListSplits:
 		return w.listSplits(ctx, c.ListSplits)
 	case *wire.Command_Deploy:
@@ -185,7 +189,7 @@ func (w *worker) reportDone(done *wire.Done, err error) error {
 	return err
 }
 
-func (w *worker) declare(d *wire.Declare) error {
+func (w *worker) declare(ctx context.Context, d *wire.Declare) error {
 	entry, err := w.findJob(d)
 	if err != nil {
 		return err
@@ -197,6 +201,7 @@ func (w *worker) declare(d *wire.Declare) error {
 	}
 	w.parallelism = int(d.Parallelism)
 	w.layout = w.graph.Layout(w.parallelism)
+	w.standby.Store(actors.NewStandby(ctx, w.graph, w.layout))
 	w.Report(&wire.Event{Event: &wire.Event_Declared{Declared: w.graph.Describe(w.layout)}})
 	return nil
 }
@@ -222,54 +227,6 @@ func (w *worker) listen(l *wire.Listen) error {
 		return err
 	}
 	w.Report(&wire.Event{Event: &wire.Event_Listening{Listening: address}})
-	return nil
-}
-
-// open returns the attempt, and makes it the first time.
-func (w *worker) open(ctx context.Context, d *wire.Deploy) (*actors.Attempt, error) {
-	if attempt := w.opened.Load(); attempt != nil {
-		return attempt, nil
-	}
-	host := actors.Host{
-		System: w.system, Network: w.Network, Resolver: w.Resolver, Logger: w.Logger,
-		Cores: max(w.Cores, 1), Report: w.Report, Active: w.noteActivity,
-	}
-	attempt, err := actors.NewAttempt(ctx, host, w.graph, w.layout, d)
-	w.opened.Store(attempt)
-	return attempt, err
-}
-
-func (w *worker) listSplits(ctx context.Context, d *wire.Deploy) error {
-	attempt, err := w.open(ctx, d)
-	if err != nil {
-		return err
-	}
-	splits, err := attempt.ListSplits()
-	if err != nil {
-		return err
-	}
-	w.Report(&wire.Event{Event: &wire.Event_Splits{Splits: splits}})
-	return nil
-}
-
-func (w *worker) deploy(ctx context.Context, d *wire.Deploy) error {
-	w.restoring.Store(true)
-	defer w.restoring.Store(false)
-	w.noteActivity()
-	attempt, err := w.open(ctx, d)
-	if err != nil {
-		return err
-	}
-	backend, err := w.OpenBackend(BackendRequest{Deploy: d, Parallelism: w.parallelism, RestoredBytes: attempt.RestoredBytes()})
-	if err != nil {
-		return err
-	}
-	deployed, err := attempt.Deploy(d.Splits, backend)
-	if err != nil {
-		return err
-	}
-	w.deployed.Store(attempt)
-	w.Report(&wire.Event{Event: &wire.Event_Deployed{Deployed: deployed}})
 	return nil
 }
 
