@@ -203,8 +203,9 @@ func TestAnIdleJobIsWatched(t *testing.T) {
 
 func TestRescaleReportsAPauseForEachKindOfSwitch(t *testing.T) {
 	dir := t.TempDir()
-	p := printed[bench.Pauses](t, start(t, dir, "bench rescale --events 100000 --keys 1000"))
-	if p.Keys != 1000 || min(p.RescaleSeconds, p.UpgradeSeconds) <= 0 || p.LongestSeconds < max(p.RescaleSeconds, p.UpgradeSeconds) {
+	p := printed[bench.Pauses](t, start(t, dir, "bench rescale --events 1000 --keys 1000"))
+	if p.Keys != 1000 || min(p.RescaleSeconds, p.UpgradeSeconds, p.RecoverySeconds, p.RegroupSeconds, p.MigrationSeconds) <= 0 ||
+		p.LongestRecoverySeconds < p.RecoverySeconds || p.LongestSeconds < max(p.RescaleSeconds, p.UpgradeSeconds) {
 		t.Fatalf("got %+v", p)
 	}
 	expectEmpty(t, dir)

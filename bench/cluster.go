@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -21,6 +22,7 @@ type nodes struct {
 
 // startNodes returns once all are up. They share the home's token. Call stop even after an error.
 func (c Config) startNodes(ctx context.Context, dir, home string) (n nodes, err error) {
+	storage := cmp.Or(c.Storage, filepath.Join(dir, "storage"))
 	for i := range c.Nodes {
 		free, err := net.Listen("tcp", "127.0.0.1:0")
 		if err != nil {
@@ -28,7 +30,7 @@ func (c Config) startNodes(ctx context.Context, dir, home string) (n nodes, err 
 		}
 		address := free.Addr().String()
 		free.Close()
-		args := []string{"node", "--data-dir", filepath.Join(dir, "node-"+strconv.Itoa(i)), "--storage", filepath.Join(dir, "storage"), "--listen", address}
+		args := []string{"node", "--data-dir", filepath.Join(dir, "node-"+strconv.Itoa(i)), "--storage", storage, "--listen", address}
 		if i == 0 {
 			n.address = address
 		} else {

@@ -1,8 +1,10 @@
 package bench
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,19 +14,21 @@ import (
 	"github.com/google/renameio/v2"
 )
 
-// results is the folder where one job leaves what it computed, and when, as JSON.
+// results is the folder where one job leaves what it computed, and when. Most of it is JSON.
 //
 //	clock-SUBTASK            readings
 //	sum-CHECKPOINT-SUBTASK   committed sums
 //	delays-SUBTASK           a histogram
+//	arrivals-ATTEMPT-SUBTASK times, as little-endian nanoseconds
 //	pass-N                   left by the harness, to let a paused source continue
 type results string
 
 const (
-	clockPrefix  = "clock-"
-	sumPrefix    = "sum-"
-	delaysPrefix = "delays-"
-	passPrefix   = "pass-"
+	clockPrefix    = "clock-"
+	sumPrefix      = "sum-"
+	delaysPrefix   = "delays-"
+	arrivalsPrefix = "arrivals-"
+	passPrefix     = "pass-"
 )
 
 type committedSum struct {
@@ -104,6 +108,26 @@ func (r results) read(events uint64) (o outcome, err error) {
 }
 
 func (r results) sums() ([]committedSum, error) { return readAll[committedSum](r, sumPrefix) }
+
+// arrivals returns the times at which results have reached the sink, in order.
+func (r results) arrivals() (times []time.Time, _ error) {
+	const timeBytes = 8
+	names, err := fs.Glob(os.DirFS(string(r)), arrivalsPrefix+"*")
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		content, err := os.ReadFile(r.file(name))
+		if err != nil {
+			return nil, err
+		}
+		for ; len(content) >= timeBytes; content = content[timeBytes:] {
+			times = append(times, time.Unix(0, int64(binary.LittleEndian.Uint64(content))))
+		}
+	}
+	slices.SortFunc(times, time.Time.Compare)
+	return times, nil
+}
 
 func readAll[T any](r results, prefix string) (values []T, err error) {
 	entries, err := os.ReadDir(string(r))

@@ -24,6 +24,10 @@ type Config struct {
 	Skew uint64
 	// Nodes is the size of a cluster on this machine to run it on, or 0 for none.
 	Nodes int
+	// Storage is where that cluster keeps its checkpoints, or "" for a temporary folder.
+	Storage string
+	// Rate is the events a second of the rescale workload, or 0 for as many as it can take.
+	Rate uint
 	// Query is the number of a query of Nexmark, and 0 for the other workloads.
 	Query int
 	// CPUProfile is a file for the worker's profile, or "".

@@ -32,8 +32,10 @@ func (w Weir) benchCommand() *cli.Command {
 			&cli.Uint64Flag{Name: "skew", Usage: "make small keys frequent, by shifting each right by up to `S` bits", DefaultText: "uniform keys"},
 			&cli.IntFlag{Name: "parallelism", Aliases: []string{"p"}, Value: 2, Usage: "run `P` subtasks of each operator"},
 			&cli.IntFlag{Name: "nodes", Usage: "run it across a cluster of `N` nodes on this machine, at most one for each subtask", DefaultText: "no cluster"},
+			&cli.StringFlag{Name: "storage", Usage: "keep that cluster's checkpoints in `LOCATION`, a folder or s3://BUCKET/PREFIX", DefaultText: "a temporary folder"},
+			&cli.UintFlag{Name: "rate", Value: bench.DefaultRate, Usage: "have rescale read `N` events a second; 0 for full load"},
 			&cli.DurationFlag{Name: "checkpoint-interval", Value: 5 * time.Second, Usage: "start a checkpoint every `DURATION`; 0 for never"},
-			&cli.StringFlag{Name: "state-memory", Usage: "let the badger backend use `SIZE` of memory", DefaultText: "as for weir run, but 256m for large-state"},
+			&cli.StringFlag{Name: "state-memory", Usage: "let the badger backend use `SIZE` of memory", DefaultText: "as for weir run, but 256m for large-state and 512m for rescale"},
 			&cli.StringFlag{Name: "cpu-profile", Usage: "write the worker's CPU profile to `FILE`, for go tool pprof"},
 		},
 		Action: w.action(1, 1, (*invocation).bench),
@@ -82,11 +84,19 @@ func (in *invocation) benchConfig() (bench.Config, error) {
 	c := bench.Config{
 		Workload: bench.Workloads[i], Backend: sizing.Backend, Parallelism: f.count("parallelism", maxBenchParallelism),
 		CheckpointInterval: f.duration("checkpoint-interval"), CPUProfile: in.String("cpu-profile"), Log: os.Stderr,
+		Storage: in.String("storage"), Rate: in.Uint("rate"),
 	}
 	c.Events = f.workloadSize("events", c.Events)
 	c.Keys = f.workloadSize("keys", c.Keys)
-	if c.Nodes = f.count("nodes", c.Parallelism); c.Nodes > 0 && !c.Throughput() {
-		f.wrong("nodes", "is for the workloads that measure throughput")
+	c.Nodes = f.count("nodes", c.Parallelism)
+	if c.Nodes > 0 && !c.Throughput() && c.Name != bench.Rescale.Name {
+		f.wrong("nodes", "is for the workloads that measure throughput, and for rescale")
+	}
+	if in.IsSet("storage") && c.Nodes == 0 {
+		f.wrong("storage", "needs --nodes")
+	}
+	if in.IsSet("rate") && c.Name != bench.Rescale.Name {
+		f.wrong("rate", "is only for rescale")
 	}
 	if in.IsSet("events") && bench.Workloads[i].Events == 0 {
 		f.wrong("events", "is not for "+c.Name+", which visits every key")
