@@ -63,6 +63,13 @@ func (s saved) Entries(uid string, groups keygroups.Range, states []string, visi
 	})
 }
 
+// Uncounted implements operator.ProgressCounter.
+func (s saved) Uncounted() (_ operator.Saved, count func(entries uint64)) {
+	count = s.progress.add
+	s.progress = new(restoreProgress)
+	return s, count
+}
+
 func watermarkOf(stored *int64) int64 {
 	if stored == nil {
 		return operator.StartOfTime

@@ -12,6 +12,7 @@ type ReducingState[K, V any] struct {
 // Reducing returns the handle of a reducing state.
 func Reducing[K, V any](name string, reduce func(sofar, next V) V, options ...StateOption) *ReducingState[K, V] {
 	value := newValue[K, V](name, operator.ReducingKind, options)
+	value.state.MergeBy(operator.MergeValues(value.state, func(sofar, next V) (V, error) { return reduce(sofar, next), nil }))
 	return &ReducingState[K, V]{value.handle, value, reduce}
 }
 

@@ -81,7 +81,7 @@ func keyedOperator[K, In, Out any](in KeyedStream[K, In], uid string, states []S
 		j.declaring().Refuse(fmt.Errorf("key of %s: %w", id, err))
 	}
 	spec := &operator.Keyed[*Context[K, Out], K, In, Out]{
-		Key: key, Output: codecFor[Out](j, id, "records"),
+		Key: key, Output: codecFor[Out](j, id, "records"), Migrations: new(operator.KeyMigrations),
 		Open: func(scope *operator.Scope[K], emit func(Out)) (operator.Funcs[*Context[K, Out], In], error) {
 			c := &Context[K, Out]{Emitter[Out]{emit, scope.Local}, scope}
 			p, err := open(c)
@@ -103,6 +103,9 @@ func keyedOperator[K, In, Out any](in KeyedStream[K, In], uid string, states []S
 			o.node.Inputs = append(o.node.Inputs, control)
 		}
 	}
+	o.node.Key = key.Schema()
+	o.node.Declared = spec.States
+	o.node.KeyMigrations = spec.Migrations
 	return outputOf[Out](j.add(o.node))
 }
 

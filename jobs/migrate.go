@@ -16,7 +16,7 @@ import (
 // Migrations chain: with one from V1 to V2 and one from V2 to V3, a snapshot of either
 // restores. They may stay in the job for ever. Migrate is called concurrently, and
 // again if the job restarts before its first checkpoint, so it must depend only on its
-// argument. An error refuses the restore, and names the key.
+// argument. An error refuses the restore, and names the key. MigrateKey converts keys.
 func Migrate[Old, New any](j *Job, migrate func(Old) (New, error)) {
 	m, err := codec.NewMigration(migrate, j.declaring().Migrations())
 	if err != nil {

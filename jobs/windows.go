@@ -9,12 +9,11 @@ import (
 	"github.com/weir-io/weir/internal/operator"
 )
 
-// maxOverlap bounds the sliding windows that one record belongs to.
-const maxOverlap = 100_000
-
 // Windows says how a key's records are divided into windows. They use event time unless InProcessingTime is called: a
-// window fires when the watermark reaches its last millisecond. A restore refuses any change to the windows except to
-// their lateness.
+// window fires when the watermark reaches its last millisecond.
+//
+// A restore may change their size, slide, offset, gap and lateness, but not their kind or their clock. The windows that
+// are open then take their records and close as they were. Every other record goes to the new windows.
 type Windows struct {
 	spec operator.Windows
 	err  error
@@ -26,8 +25,8 @@ func Tumbling(size time.Duration) Windows { return Sliding(size, size) }
 // Sliding returns windows of one size, of which one starts every slide, counted from the epoch.
 func Sliding(size, slide time.Duration) Windows {
 	err := cmp.Or(checkDuration("the window's size", size, false), checkDuration("the window's slide", slide, false))
-	if err == nil && size/slide > maxOverlap {
-		err = fmt.Errorf("with a size of %s and a slide of %s each record is in %d windows, and the limit is %d", size, slide, int64(size/slide), maxOverlap)
+	if err == nil && size/slide > operator.MaxOverlap {
+		err = fmt.Errorf("with a size of %s and a slide of %s each record is in %d windows, and the limit is %d", size, slide, int64(size/slide), operator.MaxOverlap)
 	}
 	return Windows{operator.Windows{Size: size.Milliseconds(), Slide: slide.Milliseconds()}, err}
 }
@@ -105,7 +104,8 @@ type Aggregator[In, Acc any] struct {
 	// Add takes one more record into the accumulator.
 	Add func(acc *Acc, record In) error
 	// Merge adds the accumulator of some later records to that of earlier ones. Sessions need it.
-	// With it, sliding windows add each record once, and not to each of its windows.
+	// With it, sliding windows add each record once, and not to each of its windows. MigrateKey merges
+	// the windows of two keys with it.
 	Merge func(acc *Acc, later Acc) error
 }
 
@@ -154,6 +154,9 @@ func aggregate[K, In, Acc, Out any](
 	windows.spec.Merges = aggregator.Merge != nil
 	windows.spec.Collects = count != nil
 	state := operator.DeclareWindows[In, Acc](windows.spec, in.in.codec())
+	if windows.spec.Merges && windows.spec.Shape != operator.CountWindows {
+		state.MergeBy(operator.MergeWindows(state, operator.WindowFuncs[In, Acc]{Merge: aggregator.Merge, Len: count}))
+	}
 	out := keyedOperator(in, uid, []State[K]{handle[K]{state}}, func(c *Context[K, Out]) (Processor[K, In, Out], error) {
 		windower := operator.Opened[operator.Windower[In, Acc]](c.local, state)
 		windower.Bind(operator.WindowFuncs[In, Acc]{
@@ -164,6 +167,8 @@ func aggregate[K, In, Acc, Out any](
 		})
 		return Processor[K, In, Out]{Process: func(_ *Context[K, Out], record In) error { return windower.Add(record) }}, nil
 	})
-	out.origin("").node.Timeless = windows.spec.Domain == operator.ProcessingTime
+	node := out.origin("").node
+	node.Windows = state
+	node.Timeless = windows.spec.Domain == operator.ProcessingTime
 	return out
 }

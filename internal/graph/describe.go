@@ -34,7 +34,9 @@ func (g *Graph) Describe(layout *Layout) *wire.Declared {
 		}
 		o := &wire.Operator{Uid: n.UID, Formerly: n.Formerly, Name: n.Name, Parallelism: uint32(layout.Parallelism(n))}
 		for _, s := range n.States {
-			o.States = append(o.States, DescribeState(s))
+			if !s.IsFormerWindows {
+				o.States = append(o.States, DescribeState(s))
+			}
 		}
 		d.Operators = append(d.Operators, o)
 		if n.Role == Sink && n.Transactions == nil {
@@ -46,8 +48,13 @@ func (g *Graph) Describe(layout *Layout) *wire.Declared {
 
 // DescribeState returns the description of one state.
 func DescribeState(s operator.Stored) *wire.State {
-	return &wire.State{
+	described := &wire.State{
 		Name: s.Name, Formerly: s.Formerly, Kind: wire.State_Kind(s.Kind), Setting: s.Setting, Topics: s.Topics, TtlMillis: s.TTLMillis,
 		Key: wire.SchemaOf(s.Key), Sub: wire.SchemaOf(s.Sub), Value: wire.SchemaOf(s.Value),
+		KeyVersion: uint32(s.KeyVersion), Merges: s.Merges,
 	}
+	for _, key := range s.FormerKeys {
+		described.FormerKeys = append(described.FormerKeys, wire.SchemaOf(key))
+	}
+	return described
 }

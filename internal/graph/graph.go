@@ -2,8 +2,8 @@
 // [Graph.Layout] cuts a graph into vertices, each of which runs as one operator chain in each of its subtasks. The
 // package is internal to the engine, and not an API for other programs.
 //
-// Declaring a job does no I/O, so its whole schema is known before anything runs. Nodes and vertices are always listed
-// in topological order, each after its inputs.
+// Declaring a job does no I/O, so its whole schema is known before anything runs. Only [Graph.RestoreView] adds to it,
+// for windows of a former size. Nodes and vertices are always listed in topological order, each after its inputs.
 package graph
 
 import (
@@ -62,6 +62,13 @@ type Node struct {
 	// Transactions is nil unless this is an exactly-once sink.
 	Transactions *operator.Transactions
 
+	// These are nil unless the operator is keyed: its type of key, its states, and its key migrations, which its Spec shares.
+	Key           *codec.Schema
+	Declared      []*operator.State
+	KeyMigrations *operator.KeyMigrations
+	// Windows is the state of a window operator, or nil.
+	Windows *operator.State
+
 	// Timed says that the operator's output has event time. The job sets it on sources. Any other operator inherits it
 	// from its inputs, unless it is Timeless.
 	Timed, Timeless bool
@@ -90,7 +97,7 @@ func (g *Graph) check() error {
 	var errs []error
 	uids := map[string]bool{}
 	for _, n := range g.Nodes {
-		errs = append(errs, n.inheritTime())
+		errs = append(errs, n.inheritTime(), n.checkMigratedKey())
 		if !n.Stateful {
 			continue
 		}

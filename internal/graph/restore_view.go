@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -22,6 +23,9 @@ type restoreView struct {
 	from      operator.Saved
 	storedUID map[string]string
 	states    map[[2]string]*restoredState // by UID and name
+	// By UID: how many key migrations are due, and the stored states of windows that have all closed.
+	keyMigrations map[string]int
+	closedWindows map[string][]string
 }
 
 type restoredState struct {
@@ -30,10 +34,23 @@ type restoredState struct {
 	items     []operator.Item
 }
 
-// RestoreView returns a view of a snapshot that has only the states listed in origins.
+// RestoreView returns a view of a snapshot that has only the states listed in origins. It also gives the graph's
+// window operators the former windows that origins have for them, so it must be called before the chains are built.
 func (g *Graph) RestoreView(from operator.Saved, origins []*wire.Origin) (operator.Saved, error) {
 	r := restoreView{graph: g, from: from, storedUID: map[string]string{}, states: map[[2]string]*restoredState{}}
+	r.keyMigrations = map[string]int{}
+	r.closedWindows = map[string][]string{}
+	for _, n := range g.Nodes {
+		if n.Windows == nil {
+			continue
+		}
+		if err := n.setFormerWindows(origins); err != nil {
+			return nil, fault.Permanent(fmt.Errorf("restoring %s: %w", n.Identity, err))
+		}
+	}
 	for _, planned := range origins {
+		r.keyMigrations[planned.Uid] = max(r.keyMigrations[planned.Uid], int(planned.KeyMigrations))
+		r.closedWindows[planned.Uid] = append(r.closedWindows[planned.Uid], planned.ClosedWindows...)
 		o := &restoredState{name: planned.StoredState}
 		o.items, _ = from.Items(planned.StoredUid, o.name)
 		r.storedUID[planned.Uid] = planned.StoredUid
@@ -105,6 +122,8 @@ func (r restoreView) Watermark(uid string) int64 {
 // Tables reports false if a state has been dropped or needs converting, since the tables cannot be attached then.
 func (r restoreView) Tables(uid string, groups keygroups.Range) (store.Tables, bool) {
 	tables, ok := r.from.Tables(r.storedUID[uid], groups)
+	ok = ok && r.keyMigrations[uid] == 0
+	tables.States = slices.DeleteFunc(tables.States, func(s store.SavedState) bool { return slices.Contains(r.closedWindows[uid], s.Name) })
 	newNames := map[string]string{}
 	for name, o := range r.states {
 		if name[0] == uid && o.evolution == nil {
@@ -119,7 +138,22 @@ func (r restoreView) Tables(uid string, groups keygroups.Range) (store.Tables, b
 	return tables, ok
 }
 
+// OldKeys implements operator.KeyMigrator.
+func (r restoreView) OldKeys(uid string) (operator.OldKeys, bool) {
+	old := operator.OldKeys{Migrations: r.keyMigrations[uid], Count: func(uint64) {}}
+	asStored := r
+	asStored.keyMigrations = nil
+	if counter, ok := r.from.(operator.ProgressCounter); ok {
+		asStored.from, old.Count = counter.Uncounted()
+	}
+	old.Saved = asStored
+	return old, old.Migrations > 0
+}
+
 func (r restoreView) Entries(uid string, groups keygroups.Range, states []string, visit func(*store.Entry) error) error {
+	if r.keyMigrations[uid] > 0 {
+		return fault.Permanent(errors.New("its entries cannot be read by key group, since their keys must be migrated first"))
+	}
 	names := make([]string, len(states))
 	evolutions := make([]*codec.Evolution, len(states))
 	for i, state := range states {

@@ -74,9 +74,9 @@ func newExpiry(l *Local, state *store.State, life Lifetime, entries expiring) *e
 	state.Auxiliary = e.inEventTime()
 	e.written.Auxiliary = true
 	e.written.Load = func(sub []byte, _ bool, value []byte) error {
-		written, size := binary.Varint(value)
-		if size != len(value) {
-			return errors.New("its write time is malformed")
+		written, err := decodeWriteTime(value)
+		if err != nil {
+			return err
 		}
 		entries.loadWriteTime(sub, written)
 		e.wrote(written)
@@ -98,6 +98,14 @@ func newExpiry(l *Local, state *store.State, life Lifetime, entries expiring) *e
 		},
 	})
 	return e
+}
+
+func decodeWriteTime(encoded []byte) (int64, error) {
+	written, size := binary.Varint(encoded)
+	if size != len(encoded) {
+		return 0, errors.New("its write time is malformed")
+	}
+	return written, nil
 }
 
 // stamps returns the state of the write times, or nil for a nil expiry.

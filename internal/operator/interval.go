@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/weir-io/weir/internal/codec"
 	"github.com/weir-io/weir/store"
 )
 
@@ -20,6 +21,7 @@ type Interval[L, R any] struct {
 	chain  *Chain
 	line   *timeline
 	buffer store.Value[waiting[L, R]]
+	values *codec.Codec[waiting[L, R]]
 	left   joinSide[L, waiting[L, R]]
 	right  joinSide[R, waiting[L, R]]
 	// joinRight is Join with its arguments swapped.
@@ -43,11 +45,12 @@ func DeclareInterval[L, R any](lower, upper int64) *State {
 	const name = "waiting"
 	declared, kept := declare[waiting[L, R]](name, WindowsKind, true)
 	declared.NeedsTimes = true
+	declared.setMerges()
 	if declared.Err == nil {
 		declared.Stored[0].Setting = fmt.Sprintf("an interval from %s to %s", time.Duration(lower)*time.Millisecond, time.Duration(upper)*time.Millisecond)
 	}
 	declared.open = func(l *Local) opened {
-		j := &Interval[L, R]{chain: l.chain}
+		j := &Interval[L, R]{chain: l.chain, values: kept}
 		state := newState(l, name, false, kept)
 		j.buffer.Init(l.core.store, state, kept)
 		parts := func(slot int) *store.Collection[waiting[L, R]] {
@@ -59,6 +62,7 @@ func DeclareInterval[L, R any](lower, upper int64) *State {
 		j.line = l.core.addTimerHandler(EventTime, false, timerHandler{next: j.next, onTimer: j.onTimer})
 		l.core.sampler.watch(state, j.buffer.Has)
 		state.Load = loadWithParts(&j.buffer, kept, func() { j.line.schedule(j.next) }, j.loadPart)
+		l.core.setMergeRule(state, mergeRule{kind: WindowsKind, merge: j.mergeEntry})
 		return j
 	}
 	return declared

@@ -15,7 +15,9 @@ type Keyed[C, K, In, Out any] struct {
 	Key    *codec.Key[K]
 	Output *codec.Codec[Out]
 	States []*State
-	Open   func(scope *Scope[K], emit func(Out)) (Funcs[C, In], error)
+	// Migrations may be nil. The job can add to them until the operator is built.
+	Migrations *KeyMigrations
+	Open       func(scope *Scope[K], emit func(Out)) (Funcs[C, In], error)
 }
 
 // Scope is a Local that has a current key.
@@ -55,6 +57,10 @@ func (s *Keyed[C, K, In, Out]) Build(c *Chain, id Identity, consumers Consumers)
 	h := &keyedHead[C, K, In]{keyedCore: core, scope: Scope[K]{Local: newLocal(c, id, consumers, core, s.States), codec: s.Key}, firstGroup: owned.Start}
 	h.records = store.NewPrefetcher[row[K, In]]()
 	core.store.Open()
+	if s.Migrations != nil {
+		core.keyMigrations = *s.Migrations
+		core.keyMigrations.bindMerges(h.scope.Local)
+	}
 	next := mainOutput(c, id, consumers, s.Output)
 	c.head = h
 	c.keyed = core

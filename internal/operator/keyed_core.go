@@ -26,6 +26,11 @@ type keyedCore struct {
 	lastSnapshot   *store.Snapshot
 	lastCheckpoint uint64
 
+	// These are for a restore that migrates the keys.
+	keyMigrations KeyMigrations
+	mergeRules    map[*store.State]mergeRule
+	backing       store.Backing
+
 	onTimer func(name string, time int64) error
 	// These detect an endless loop of timers at the end of input. setAtEnd counts the event-time timers set since then.
 	// Its limit grows with causesAtEnd, which counts the timers and keys that could have set them.
@@ -41,8 +46,10 @@ type keyedCore struct {
 
 func newKeyedCore(c *Chain, id Identity, wordKeys bool, describe func([]byte) string) *keyedCore {
 	k := &keyedCore{chain: c, id: id, describe: describe, owned: c.Groups.Owned(c.Subtask, c.Parallelism)}
+	k.mergeRules = map[*store.State]mergeRule{}
+	k.backing = c.newBacking()
 	k.store = store.New(store.Config{
-		Groups: c.Groups, Owned: k.owned, WordKeys: wordKeys, Backing: c.newBacking(), Budget: c.Budget,
+		Groups: c.Groups, Owned: k.owned, WordKeys: wordKeys, Backing: k.backing, Budget: c.Budget,
 		Describe: describe, Wake: c.Wake, Fail: func(err error) { c.fail(id, err) },
 	})
 	c.onClose(id, func() error { k.store.Close(); return nil })
@@ -53,7 +60,7 @@ func newKeyedCore(c *Chain, id Identity, wordKeys bool, describe func([]byte) st
 
 func (c *Chain) newBacking() store.Backing {
 	if c.NewBacking == nil {
-		return nil
+		return store.NewMemory()
 	}
 	return c.NewBacking()
 }

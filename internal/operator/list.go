@@ -23,6 +23,7 @@ func DeclareList[V any](name string, life Lifetime) *State {
 		s.Stored[0].Sub = codecOf[int64]().Schema()
 	}
 	s.expires(life)
+	s.setMerges()
 	s.open = func(local *Local) opened {
 		l := &List[V]{local: local, values: values}
 		state := newState(local, name, true, values)
@@ -30,6 +31,7 @@ func DeclareList[V any](name string, life Lifetime) *State {
 		l.elements = store.NewCollection(local.core.store, state, store.Shape{Kind: store.Numbered, Stamps: l.expiry.stamps()}, values)
 		local.core.sampler.watch(state, func() bool { return l.elements.Len() > 0 })
 		state.Load = loadNumbered(values, l.load)
+		local.core.setMergeRule(state, mergeRule{kind: ListKind, expiry: l.expiry})
 		return l
 	}
 	return s

@@ -54,6 +54,11 @@ func loadWithParts[V any](column *store.Value[V], values *codec.Codec[V], loaded
 
 // restore uses the snapshot's tables as they are if it can, and otherwise loads each entry.
 func (k *keyedCore) restore(from Saved) error {
+	if migrator, ok := from.(KeyMigrator); ok {
+		if old, ok := migrator.OldKeys(k.id.UID); ok {
+			return k.migrateKeys(old)
+		}
+	}
 	if tables, ok := from.Tables(k.id.UID, k.owned); ok && k.store.CanAttach(tables) {
 		if err := k.store.Attach(tables); err != nil {
 			return err
@@ -87,8 +92,13 @@ func (k *keyedCore) readEntries(from Saved, chosen func(*store.State) bool, take
 		}
 		return k.chain.err
 	})
+	return explainBadEntry(err, k.store.Annotate)
+}
+
+// explainBadEntry has annotate name the entry of a BadEntryError. It returns any other error as it is.
+func explainBadEntry(err error, annotate func(*store.Entry, error) error) error {
 	if bad, ok := errors.AsType[BadEntryError](err); ok {
-		return fault.Permanent(k.store.Annotate(bad.Entry, bad.Cause))
+		return fault.Permanent(annotate(bad.Entry, bad.Cause))
 	}
 	return err
 }

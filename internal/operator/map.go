@@ -16,6 +16,8 @@ type Map[M, V any] struct {
 	entries *store.Collection[V]
 	expiry  *expiry
 	ages    ageIndex[V] // unused if expiry is nil
+	// merge is nil unless a key migration can merge two values.
+	merge func(V, V) (V, error)
 
 	key     M
 	scratch []byte
@@ -46,9 +48,22 @@ func DeclareMap[M, V any](name string, life Lifetime) *State {
 			m.put(name, loaded)
 			return err
 		}
+		l.core.setMergeRule(state, mergeRule{MapKind, m.expiry, m.mergeEntry})
 		return m
 	}
 	return s
+}
+
+func (m *Map[M, V]) mergeEntry(name []byte, _ bool, encoded []byte) error {
+	p, found := m.entries.Find(store.NameOrder(name), name)
+	if found == nil { // the store has failed
+		return nil
+	}
+	value := m.entries.Edit(p)
+	merged, err := mergeDecoded(m.values, m.merge, *value, encoded)
+	*value = copyOf(m.local, m.values, merged)
+	m.entries.Edited()
+	return err
 }
 
 func (m *Map[M, V]) nameOf(key M) []byte {

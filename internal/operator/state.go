@@ -35,13 +35,19 @@ type Stored struct {
 	Kind     Kind
 	// Key is nil unless the state is keyed. Sub is nil unless a key can have many entries.
 	Key, Sub, Value *codec.Schema
-	// Setting describes what gives the entries their meaning, such as a window's size. A restore refuses a snapshot
-	// with a different one.
+	// Setting describes what gives the entries their meaning, such as a window's size.
 	Setting string
 	// TTLMillis is the time to live of its entries, or 0.
 	TTLMillis int64
 	// Topics are those that a source's splits belong to, if it has any.
 	Topics []string
+	// KeyVersion is that of the operator's last key migration, or 0. FormerKeys has the key type that each of them takes.
+	KeyVersion int
+	FormerKeys []*codec.Schema
+	// Merges says that a key migration can merge two entries whose keys become one.
+	Merges bool
+	// IsFormerWindows says that the job has not declared the state: see FormerWindows.
+	IsFormerWindows bool
 }
 
 // State declares a state of an operator. Its address is its identity.
@@ -55,6 +61,11 @@ type State struct {
 	// Err, if set, says why the declaration is invalid.
 	Err  error
 	open func(*Local) opened
+	// merge, if it has a State, is used in a key migration that has no Merge for this state.
+	merge Merge
+	// These are only for windows.
+	formers       []*State
+	declareFormer func(FormerWindows) (*State, error)
 }
 
 // opened is the instance of a state in one subtask. Its type depends on the kind of state.

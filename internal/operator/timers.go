@@ -25,6 +25,7 @@ func DeclareTimers(name string, domain Domain) *State {
 	s.Stored[0].Sub = codecOf[int64]().Schema()
 	s.Stored[0].Setting = domain.String()
 	s.NeedsWatermarks = domain == EventTime
+	s.setMerges()
 	s.open = func(l *Local) opened {
 		state := newState(l, name, true, nothing)
 		t := &Timers{local: l, name: name, times: store.NewCollection(l.core.store, state, store.Shape{Kind: store.Numbered}, nothing)}
@@ -38,6 +39,8 @@ func DeclareTimers(name string, domain Domain) *State {
 			t.times.Insert(time, struct{}{}, 0)
 			t.line.wakeBy(time)
 		})
+		keepOne := func([]byte, bool, []byte) error { return nil }
+		l.core.setMergeRule(state, mergeRule{kind: TimersKind, merge: keepOne})
 		return t
 	}
 	return s

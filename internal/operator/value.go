@@ -7,6 +7,8 @@ type Value[V any] struct {
 	store.Value[V]
 	expiry  *expiry
 	written store.Value[int64] // the write time, which remains after the value is deleted, until it expires
+	// merge is nil unless a key migration can merge two values.
+	merge func(V, V) (V, error)
 }
 
 // DeclareValue declares a state that opens as *Value[V]. Reducing and aggregating states are stored like one.
@@ -25,6 +27,12 @@ func DeclareValue[V any](name string, kind Kind, life Lifetime) *State {
 			v.Written()
 			return v.Load(encoded)
 		}
+		l.core.setMergeRule(state, mergeRule{kind, v.expiry, func(_ []byte, _ bool, encoded []byte) error {
+			sofar, _ := v.Get()
+			merged, err := mergeDecoded(values, v.merge, sofar, encoded)
+			v.Set(merged)
+			return err
+		}})
 		return v
 	}
 	return s

@@ -27,13 +27,15 @@ type Windows struct {
 	Merges, Collects bool
 }
 
+const countSetting = "windows of %d records"
+
 // setting describes the windows for Stored.Setting. It leaves out the lateness, which may change across a restore.
 func (w Windows) setting() string {
 	text := func(millis int64) time.Duration { return time.Duration(millis) * time.Millisecond }
 	var s string
 	switch {
 	case w.Shape == CountWindows:
-		return fmt.Sprintf("windows of %d records", w.Size)
+		return fmt.Sprintf(countSetting, w.Size)
 	case w.Shape == SessionWindows:
 		s = fmt.Sprintf("sessions with a gap of %s", text(w.Size))
 	case w.Size == w.Slide:
@@ -76,19 +78,30 @@ type Windower[In, Acc any] interface {
 	Add(In) error
 }
 
-// windowsState is the name of a window operator's one state.
+// windowsState is the name of the one state that a window operator declares.
 const windowsState = "windows"
 
 // DeclareWindows declares a state that opens as a Windower[In, Acc].
 func DeclareWindows[In, Acc any](w Windows, records *codec.Codec[In]) *State {
+	s := declareWindows[In, Acc](windowsState, w, records)
+	openPresent := s.open
+	s.open = func(l *Local) opened { return withFormerWindows[In, Acc](l, s.formers, openPresent) }
+	s.declareFormer = func(former FormerWindows) (*State, error) {
+		was, err := w.withSetting(former.Setting)
+		return declareWindows[In, Acc](former.Name, was, records), err
+	}
+	return s
+}
+
+func declareWindows[In, Acc any](name string, w Windows, records *codec.Codec[In]) *State {
 	var s *State
 	switch w.Shape {
 	case SlidingWindows:
-		s = declareSliding[In, Acc](w, records)
+		s = declareSliding[In, Acc](name, w, records)
 	case SessionWindows:
-		s = declareSessions[In, Acc](w, records)
+		s = declareSessions[In, Acc](name, w, records)
 	case CountWindows:
-		s = declareCountWindows[In, Acc](w, records)
+		s = declareCountWindows[In, Acc](name, w, records)
 	}
 	if s.Err == nil {
 		s.Stored[0].Setting = w.setting()

@@ -18,17 +18,18 @@ type countWindows[In, Acc any] struct {
 	values  *codec.Codec[tally[Acc]]
 }
 
-func declareCountWindows[In, Acc any](w Windows, records *codec.Codec[In]) *State {
-	declared, tallies := declare[tally[Acc]](windowsState, WindowsKind, true)
+func declareCountWindows[In, Acc any](name string, w Windows, records *codec.Codec[In]) *State {
+	declared, tallies := declare[tally[Acc]](name, WindowsKind, true)
 	declared.open = func(l *Local) opened {
 		c := &countWindows[In, Acc]{windowing: newWindowing[In, Acc](l, w, records), values: tallies}
-		state := newState(l, windowsState, false, tallies)
+		state := newState(l, name, false, tallies)
 		c.tallies.Init(l.core.store, state, tallies)
 		enableSpilling(&c.windowing, state, tallies, func(t *tally[Acc]) *Acc { return &t.Acc })
 		l.core.sampler.watch(state, c.tallies.Has)
 		l.core.endHooks = append(l.core.endHooks, c.close)
 		state.Timing = w.timing()
 		state.Load = loadWithParts(&c.tallies, tallies, func() {}, func(_ tally[Acc], part []byte) error { return c.parts.load(0, part) })
+		l.core.setMergeRule(state, mergeRule{kind: WindowsKind, merge: func([]byte, bool, []byte) error { return errCountWindows }})
 		return Windower[In, Acc](c)
 	}
 	return declared
@@ -53,6 +54,9 @@ func (c *countWindows[In, Acc]) Add(record In) error {
 }
 
 func (c *countWindows[In, Acc]) close() {
+	if !c.tallies.Has() { // at the end of input, the key may have only windows of another size
+		return
+	}
 	open, _ := c.tallies.Edit()
 	acc, err := c.withParts(&open.Acc, 0, 0)
 	c.fire(open.First, open.Last, acc, err)

@@ -32,7 +32,7 @@ func (e *encodedParts) add(order int64, part []byte, err error) {
 		err = fmt.Errorf("%d of its records take %d bytes, and the limit is %d", partRecords, len(part), store.MaxValueBytes)
 	}
 	if err != nil {
-		e.local.fail(fault.Permanent(fmt.Errorf("state %q: %w", windowsState, err)))
+		e.local.fail(fault.Permanent(fmt.Errorf("state %q: %w", e.parts.Name(), err)))
 		return
 	}
 	e.parts.Insert(order, string(part), 0)

@@ -22,17 +22,18 @@ type sessions[In, Acc any] struct {
 	values *codec.Codec[[]session[Acc]]
 }
 
-func declareSessions[In, Acc any](w Windows, records *codec.Codec[In]) *State {
-	declared, live := declare[[]session[Acc]](windowsState, WindowsKind, true)
+func declareSessions[In, Acc any](name string, w Windows, records *codec.Codec[In]) *State {
+	declared, live := declare[[]session[Acc]](name, WindowsKind, true)
 	declared.open = func(l *Local) opened {
 		s := &sessions[In, Acc]{windowing: newWindowing[In, Acc](l, w, records), values: live}
-		state := newState(l, windowsState, false, live)
+		state := newState(l, name, false, live)
 		s.live.Init(l.core.store, state, live)
 		enableSpilling(&s.windowing, state, live, func(part *[]session[Acc]) *Acc { return &(*part)[0].Acc })
 		s.line = l.core.addTimerHandler(w.Domain, false, timerHandler{next: s.next, onTimer: s.onTimer})
 		l.core.sampler.watch(state, s.live.Has)
 		state.Timing = w.timing()
 		state.Load = loadWithParts(&s.live, live, func() { s.line.schedule(s.next) }, s.loadPart)
+		l.core.setMergeRule(state, mergeRule{kind: WindowsKind, merge: s.mergeEntry})
 		return Windower[In, Acc](s)
 	}
 	return declared

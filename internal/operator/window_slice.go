@@ -34,8 +34,12 @@ type slice[Acc any] struct {
 func newSlicer[In, Acc any](w *sliding[In, Acc]) *slicer[In, Acc] {
 	core := w.local.core
 	s := &slicer[In, Acc]{windows: w, open: store.NewField[slice[Acc]](core.store), accs: codecOf[Acc](), overlap: w.Size / w.Slide, remainder: w.Size % w.Slide}
+	closeOthers := core.store.BeforeSave // those of former windows
 	core.store.BeforeSave = func() error {
 		s.close()
+		if closeOthers != nil {
+			return closeOthers()
+		}
 		return core.chain.err
 	}
 	return s
@@ -55,10 +59,8 @@ func (s *slicer[In, Acc]) add(t int64, record In) (added bool, err error) {
 	if into < s.remainder {
 		count++
 	}
-	if open := s.open.Peek(); open.newest == newest && open.count == count && open.deadline > w.passed() {
-		open = s.open.Edit()
-		open.filled = true
-		return true, w.WindowFuncs.Add(&open.acc, record)
+	if s.isOpen(newest, count) {
+		return true, s.addToOpen(record)
 	}
 	s.close()
 	if t < -safeTime || t > safeTime {
@@ -81,6 +83,18 @@ func (s *slicer[In, Acc]) add(t int64, record In) (added bool, err error) {
 		*s.open.Edit() = slice[Acc]{newest: newest, count: count, deadline: deadline}
 	}
 	return true, nil
+}
+
+// isOpen reports whether the key's open slice is that of count windows which end with number newest, and none is due.
+func (s *slicer[In, Acc]) isOpen(newest, count int64) bool {
+	open := s.open.Peek()
+	return open.newest == newest && open.count == count && open.deadline > s.windows.passed()
+}
+
+func (s *slicer[In, Acc]) addToOpen(record In) error {
+	open := s.open.Edit()
+	open.filled = true
+	return s.windows.WindowFuncs.Add(&open.acc, record)
 }
 
 // addFirst adds the first record of a slice directly to all its windows. So each of them exists, and has an accumulator

@@ -22,16 +22,18 @@ type sliding[In, Acc any] struct {
 
 	// The slide in which the last record fell. Caching it saves a division.
 	newest, from, until int64
+
+	loaded pane[Acc] // saves an allocation for each entry that is loaded
 }
 
-func declareSliding[In, Acc any](w Windows, records *codec.Codec[In]) *State {
-	declared, panes := declare[pane[Acc]](windowsState, WindowsKind, true)
+func declareSliding[In, Acc any](name string, w Windows, records *codec.Codec[In]) *State {
+	declared, panes := declare[pane[Acc]](name, WindowsKind, true)
 	if declared.Err == nil {
 		declared.Stored[0].Sub = codecOf[int64]().Schema()
 	}
 	declared.open = func(l *Local) opened {
 		s := &sliding[In, Acc]{windowing: newWindowing[In, Acc](l, w, records), values: panes, tumbling: w.Size == w.Slide && w.Domain == EventTime}
-		state := newState(l, windowsState, true, panes)
+		state := newState(l, name, true, panes)
 		shape := store.Shape{Kind: store.Numbered}
 		if w.Merges && !w.Collects && w.Size > w.Slide {
 			s.slices = newSlicer(s)
@@ -42,26 +44,25 @@ func declareSliding[In, Acc any](w Windows, records *codec.Codec[In]) *State {
 		// A window that is due takes no more records, unless it allows lateness.
 		s.line = l.core.addTimerHandler(w.Domain, false, timerHandler{next: s.next, onTimer: s.onTimer, ignoresRecords: w.Lateness == 0})
 		l.core.sampler.watch(state, func() bool { return s.panes.Len() > 0 })
-		var loaded pane[Acc]
 		state.Timing = w.timing()
-		state.Load = func(sub []byte, isPart bool, encoded []byte) error {
-			if err := panes.Decode(encoded, &loaded); err != nil {
-				return err
-			}
-			if isPart {
-				return s.parts.load(store.NumberOf(sub), encoded)
-			}
-			s.load(store.NumberOf(sub), loaded)
-			return nil
-		}
+		state.Load = s.loadEntry
+		l.core.setMergeRule(state, mergeRule{kind: WindowsKind, merge: s.mergeEntry})
 		return Windower[In, Acc](s)
 	}
 	return declared
 }
 
-func (s *sliding[In, Acc]) load(n int64, p pane[Acc]) {
-	s.panes.Insert(n, p, 0)
-	s.line.wakeBy(s.nextTimer(s.last(n), p.Fired))
+func (s *sliding[In, Acc]) loadEntry(sub []byte, isPart bool, encoded []byte) error {
+	if err := s.values.Decode(encoded, &s.loaded); err != nil {
+		return err
+	}
+	n := store.NumberOf(sub)
+	if isPart {
+		return s.parts.load(n, encoded)
+	}
+	s.panes.Insert(n, s.loaded, 0)
+	s.line.wakeBy(s.nextTimer(s.last(n), s.loaded.Fired))
+	return nil
 }
 
 // bounds returns a window's first and last millisecond, clamped to the range of time.
@@ -124,12 +125,8 @@ func (s *sliding[In, Acc]) Add(record In) error {
 		if into+s.Slide < s.Size {
 			mine = copyOf(s.local, s.records, record)
 		}
-		if err := s.addTo(n, last, mine); err != nil {
+		if err := s.addAndFireIfDue(n, last, mine); err != nil {
 			return err
-		}
-		if last <= s.passed() {
-			p, _ := s.panes.Lookup(n)
-			s.firePane(p, n)
 		}
 		taken = true
 		if n == StartOfTime {
@@ -140,6 +137,15 @@ func (s *sliding[In, Acc]) Add(record In) error {
 		s.Late(record)
 	}
 	return nil
+}
+
+func (s *sliding[In, Acc]) addAndFireIfDue(n, last int64, record In) error {
+	err := s.addTo(n, last, record)
+	if err == nil && last <= s.passed() {
+		p, _ := s.panes.Lookup(n)
+		s.firePane(p, n)
+	}
+	return err
 }
 
 // addTo adds a record to window n, and marks the window as not fired.

@@ -26,15 +26,21 @@ func (k *keyWatch) admits(ack *wire.Acknowledged, subtasks int) bool {
 		return true
 	}
 	lost, onProbation := k.judge(ack, subtasks)
-	switch {
-	case lost == nil:
-		return true
-	case onProbation == nil:
-		k.job.log.printf("warning: %s. If you did not mean that, go back to the old key function, which will find them again", lost.Message)
+	if lost == nil {
 		return true
 	}
-	onProbation.abort(fmt.Errorf("%s.\nCompute the key as before, or give the state up with --drop %s, or pass --expect-new-keys if the records do have new keys",
-		lost.Message, fault.ShellWord(lost.StoredUID)))
+	remedy := "Compute the key as before, or move the entries with jobs.MigrateKey"
+	laterRemedy := "go back to the old key function, which will find them again"
+	if lost.Migrated {
+		remedy = "Make the two agree"
+		laterRemedy = "make the two agree, and restore a snapshot from before the migration"
+	}
+	if onProbation == nil {
+		k.job.log.printf("warning: %s. If you did not mean that, %s", lost.Message, laterRemedy)
+		return true
+	}
+	onProbation.abort(fmt.Errorf("%s.\n%s, or give the state up with --drop %s, or pass --expect-new-keys if the records do have new keys",
+		lost.Message, remedy, fault.ShellWord(lost.StoredUID)))
 	return false
 }
 

@@ -490,7 +490,7 @@ type State struct {
 	Items []*Item `protobuf:"bytes,7,rep,name=items" json:"items,omitempty"`
 	// Set if a key has many entries, each under a subkey. See store.SplitKey.
 	Sub *Schema `protobuf:"bytes,8,opt,name=sub" json:"sub,omitempty"`
-	// What gives the entries their meaning, such as a window's size. A restore refuses another.
+	// What gives the entries their meaning, such as a window's size.
 	Setting string `protobuf:"bytes,9,opt,name=setting" json:"setting,omitempty"`
 	// Of a source's splits: the topics that the job reads. A split's id begins with its topic and a slash.
 	Topics []string `protobuf:"bytes,10,rep,name=topics" json:"topics,omitempty"`
@@ -511,7 +511,14 @@ type State struct {
 	// Windows that collect their records have -1 less the lateness.
 	Timing int64 `protobuf:"varint,18,opt,name=timing" json:"timing,omitempty"`
 	// The key group that entries begins with. Only acknowledgements hold it.
-	FirstGroup    uint32 `protobuf:"varint,19,opt,name=first_group,json=firstGroup" json:"first_group,omitempty"`
+	FirstGroup uint32 `protobuf:"varint,19,opt,name=first_group,json=firstGroup" json:"first_group,omitempty"`
+	// Of a keyed state: the version of the last key migration that its keys have been through, or 0.
+	KeyVersion uint32 `protobuf:"varint,20,opt,name=key_version,json=keyVersion" json:"key_version,omitempty"`
+	// The key type that each of the job's key migrations takes, oldest first. The last one leads to key_version.
+	// Only a job declares these, and the next field.
+	FormerKeys []*Schema `protobuf:"bytes,21,rep,name=former_keys,json=formerKeys" json:"former_keys,omitempty"`
+	// The job can merge two entries whose keys become one.
+	Merges        bool `protobuf:"varint,22,opt,name=merges" json:"merges,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -670,6 +677,27 @@ func (x *State) GetFirstGroup() uint32 {
 		return x.FirstGroup
 	}
 	return 0
+}
+
+func (x *State) GetKeyVersion() uint32 {
+	if x != nil {
+		return x.KeyVersion
+	}
+	return 0
+}
+
+func (x *State) GetFormerKeys() []*Schema {
+	if x != nil {
+		return x.FormerKeys
+	}
+	return nil
+}
+
+func (x *State) GetMerges() bool {
+	if x != nil {
+		return x.Merges
+	}
+	return false
 }
 
 // KeySample describes consecutive records of a keyed operator.
@@ -2021,7 +2049,7 @@ const file_weir_snapshot_proto_rawDesc = "" +
 	"\x04runs\x18\x05 \x03(\v2\t.weir.RunR\x04runs\x12#\n" +
 	"\twatermark\x18\x06 \x01(\x12B\x05\xaa\x01\x02\b\x01R\twatermark\x12\x1a\n" +
 	"\bformerly\x18\a \x03(\tR\bformerly\x12+\n" +
-	"\x11attachable_states\x18\b \x01(\rR\x10attachableStates\"\xa0\x06\n" +
+	"\x11attachable_states\x18\b \x01(\rR\x10attachableStates\"\x88\a\n" +
 	"\x05State\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12$\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x10.weir.State.KindR\x04kind\x12\x1e\n" +
@@ -2047,7 +2075,12 @@ const file_weir_snapshot_proto_rawDesc = "" +
 	"\x06number\x18\x11 \x01(\rR\x06number\x12\x16\n" +
 	"\x06timing\x18\x12 \x01(\x03R\x06timing\x12\x1f\n" +
 	"\vfirst_group\x18\x13 \x01(\rR\n" +
-	"firstGroup\"\xc7\x01\n" +
+	"firstGroup\x12\x1f\n" +
+	"\vkey_version\x18\x14 \x01(\rR\n" +
+	"keyVersion\x12-\n" +
+	"\vformer_keys\x18\x15 \x03(\v2\f.weir.SchemaR\n" +
+	"formerKeys\x12\x16\n" +
+	"\x06merges\x18\x16 \x01(\bR\x06merges\"\xc7\x01\n" +
 	"\x04Kind\x12\v\n" +
 	"\aUNKNOWN\x10\x00\x12\t\n" +
 	"\x05VALUE\x10\x01\x12\n" +
@@ -2232,24 +2265,25 @@ var file_weir_snapshot_proto_depIdxs = []int32{
 	6,  // 10: weir.State.usual_keys:type_name -> weir.KeySample
 	6,  // 11: weir.State.first_keys:type_name -> weir.KeySample
 	6,  // 12: weir.State.early_keys:type_name -> weir.KeySample
-	18, // 13: weir.Run.tallies:type_name -> weir.Run.Tally
-	19, // 14: weir.RunIndex.sections:type_name -> weir.RunIndex.Section
-	10, // 15: weir.Schema.key:type_name -> weir.Schema
-	10, // 16: weir.Schema.elem:type_name -> weir.Schema
-	20, // 17: weir.Schema.fields:type_name -> weir.Schema.Field
-	21, // 18: weir.Schema.enum:type_name -> weir.Schema.Enum
-	12, // 19: weir.Manifest.launch:type_name -> weir.Launch
-	14, // 20: weir.Launch.restores:type_name -> weir.Restore
-	15, // 21: weir.Launch.version:type_name -> weir.Version
-	15, // 22: weir.Launch.replaced:type_name -> weir.Version
-	13, // 23: weir.Launch.spent:type_name -> weir.Consents
-	10, // 24: weir.Schema.Field.schema:type_name -> weir.Schema
-	22, // 25: weir.Schema.Enum.constants:type_name -> weir.Schema.Enum.Constant
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	10, // 13: weir.State.former_keys:type_name -> weir.Schema
+	18, // 14: weir.Run.tallies:type_name -> weir.Run.Tally
+	19, // 15: weir.RunIndex.sections:type_name -> weir.RunIndex.Section
+	10, // 16: weir.Schema.key:type_name -> weir.Schema
+	10, // 17: weir.Schema.elem:type_name -> weir.Schema
+	20, // 18: weir.Schema.fields:type_name -> weir.Schema.Field
+	21, // 19: weir.Schema.enum:type_name -> weir.Schema.Enum
+	12, // 20: weir.Manifest.launch:type_name -> weir.Launch
+	14, // 21: weir.Launch.restores:type_name -> weir.Restore
+	15, // 22: weir.Launch.version:type_name -> weir.Version
+	15, // 23: weir.Launch.replaced:type_name -> weir.Version
+	13, // 24: weir.Launch.spent:type_name -> weir.Consents
+	10, // 25: weir.Schema.Field.schema:type_name -> weir.Schema
+	22, // 26: weir.Schema.Enum.constants:type_name -> weir.Schema.Enum.Constant
+	27, // [27:27] is the sub-list for method output_type
+	27, // [27:27] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_weir_snapshot_proto_init() }

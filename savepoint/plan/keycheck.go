@@ -3,6 +3,8 @@ package plan
 import (
 	"fmt"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/weir-io/weir/internal/wire"
 )
 
@@ -31,6 +33,8 @@ type LostKeys struct {
 	// StoredUID is the operator's UID in the snapshot.
 	StoredUID string
 	Message   string
+	// Migrated says that the restore has migrated the keys.
+	Migrated bool
 }
 
 type checkedState struct {
@@ -39,11 +43,12 @@ type checkedState struct {
 	usual, first, early *wire.KeySample
 }
 
-// NewKeyCheck returns the check of the states that origins take from a snapshot.
+// NewKeyCheck returns the check of the states that origins take from a snapshot. It leaves out windows that were
+// already former ones, since those are found less often with each that closes.
 func NewKeyCheck(from *wire.Metadata, origins []*wire.Origin) *KeyCheck {
 	c := new(KeyCheck)
 	for _, origin := range origins {
-		if stored := storedState(from, origin); stored.Count() > 0 {
+		if stored := storedState(from, origin); stored.Count() > 0 && stored.FormerWindowsNumber() == 0 {
 			c.states = append(c.states, &checkedState{Origin: origin, entries: stored.Count(), usual: stored.UsualKeys})
 		}
 	}
@@ -71,7 +76,7 @@ func (c *KeyCheck) Add(ack *wire.Acknowledged, subtasks int) (lost *LostKeys, ju
 	}
 	for _, state := range c.states {
 		if state.isLost() {
-			return &LostKeys{StoredUID: state.StoredUid, Message: state.describeLoss()}, true
+			return &LostKeys{StoredUID: state.StoredUid, Message: state.describeLoss(), Migrated: state.KeyMigrations > 0}, true
 		}
 	}
 	return nil, true
@@ -88,9 +93,13 @@ func (c *KeyCheck) begin(checkpoint uint64) {
 }
 
 func (s *checkedState) describeLoss() string {
+	cause := "Its key function seems to have changed, which leaves the entries under their old keys"
+	if s.KeyMigrations > 0 {
+		cause = "Its key migration seems to give the entries other keys than its key function gives the records"
+	}
 	return fmt.Sprintf("operator %q has stopped finding its restored state %q: %d of the %d keys in its first %d records had an entry, "+
-		"against %.0f%% under the old code. Its key function seems to have changed, which leaves the entries under their old keys",
-		s.Uid, s.State, s.early.Found, s.early.Keys, s.early.Records, 100*s.usual.Rate())
+		"against %.0f%% under the old code. %s",
+		s.Uid, s.State, s.early.Found, s.early.Keys, s.early.Records, 100*s.usual.Rate(), cause)
 }
 
 func (s *checkedState) add(ack *wire.Acknowledged) {
@@ -121,8 +130,13 @@ func (s *checkedState) hasFixedKeys() bool {
 
 // CarryKeySamples gives a job's states the usual samples of those that they were
 // restored from. Its checkpoints hold these until it has had enough records for its own.
+// It first adds the states of former windows, which the job does not declare.
 func CarryKeySamples(from *wire.Metadata, origins []*wire.Origin, job []*wire.Operator) {
 	for _, origin := range origins {
-		wire.FindOperator(job, origin.Uid).State(origin.State).UsualKeys = storedState(from, origin).GetUsualKeys()
+		o := wire.FindOperator(job, origin.Uid)
+		if origin.FormerWindows != nil {
+			o.States = append(o.States, proto.CloneOf(origin.FormerWindows))
+		}
+		o.State(origin.State).UsualKeys = storedState(from, origin).GetUsualKeys()
 	}
 }

@@ -24,6 +24,9 @@ func (p *planner) successorOf(saved *wire.Operator) *wire.Operator {
 
 // stateSuccessorOf returns the state of the operator now that takes the saved state s, or nil.
 func (p *planner) stateSuccessorOf(saved *wire.Operator, s *wire.State, now *wire.Operator) *wire.State {
+	if s.FormerWindowsNumber() > 0 {
+		return now.State(windowsName)
+	}
 	stored := func(name string) bool {
 		return saved.State(name) != nil && (name == s.Name || !p.isDropped(saved.Uid+"/"+name))
 	}

@@ -37,6 +37,7 @@ func (p *planner) place(saved *wire.Operator) {
 		switch dropped := p.drops(name) || dropAll; {
 		case s.Kind == wire.State_TRANSACTIONS && (p.Committed || len(s.Items) == 0):
 			// The sink owes nothing, so the job is free to change it.
+		case isClosed(s):
 		case s.Kind == wire.State_WRITE_TIMES:
 			p.placeWriteTimes(saved, kept, s, now)
 		case dropped:
@@ -55,6 +56,8 @@ func (p *planner) place(saved *wire.Operator) {
 			p.explainOwedOutput()
 		}
 	}
+	p.leaveOutClosedWindows(saved, kept)
+	p.checkKeyVersions(kept)
 	if slices.ContainsFunc(kept.States, func(s *wire.State) bool { return s.Key != nil }) {
 		kept.Runs = saved.Runs
 	}
@@ -77,6 +80,9 @@ func (p *planner) explainOwedOutput() {
 // restoreState plans the restore of a saved state into the job's matching state.
 func (p *planner) restoreState(kept *wire.Operator, saved *wire.State, now *wire.Operator, wanted *wire.State) {
 	change := Change{Operator: now.Uid, State: wanted.Name, Fate: Restored, Entries: saved.Count()}
+	if saved.FormerWindowsNumber() > 0 {
+		change.State = saved.Name
+	}
 	evolution, err := p.fit(saved, wanted)
 	if err != nil {
 		p.refuseState(change, "%v; or give the state up with %s", err, fault.DropFlag(kept.Uid, saved.Name))
@@ -88,12 +94,19 @@ func (p *planner) restoreState(kept *wire.Operator, saved *wire.State, now *wire
 		p.refuseStateFor(change, refusals)
 		return
 	}
-	origin := &wire.Origin{Uid: now.Uid, State: wanted.Name, StoredUid: kept.Uid, StoredState: saved.Name}
+	origin := &wire.Origin{Uid: now.Uid, State: wanted.Name, StoredUid: kept.Uid, StoredState: saved.Name, KeyMigrations: keyMigrations(saved, wanted)}
 	if kept.Uid != now.Uid {
 		change.Details = append(change.Details, fmt.Sprintf("the operator was called %q", kept.Uid))
 	}
-	if saved.Name != wanted.Name {
+	if saved.Name != change.State {
 		change.Details = append(change.Details, fmt.Sprintf("the state was called %q", saved.Name))
+	}
+	if saved.Kind == wire.State_WINDOWS {
+		p.placeWindows(saved, wanted, origin, &change)
+	}
+	if origin.KeyMigrations > 0 {
+		change.Fate = Migrated
+		change.Details = append(change.Details, describeKeyMigration(saved, wanted)...)
 	}
 	if saved.Kind == wire.State_SPLITS {
 		saved = p.placeSplits(kept.Uid, saved, wanted)
@@ -119,24 +132,23 @@ func (p *planner) restoreState(kept *wire.Operator, saved *wire.State, now *wire
 	p.Changes = append(p.Changes, change)
 }
 
+const keepIt = "; keep it as it was"
+
 // fit returns how a saved state's values must be converted, if at all, or why the job's state cannot take them.
 func (p *planner) fit(saved, now *wire.State) (*codec.Evolution, error) {
-	const keepIt = "; keep it as it was"
 	if saved.Kind != now.Kind {
 		return nil, fmt.Errorf("its kind was %s and is now %s%s", saved.Kind.Name(), now.Kind.Name(), keepIt)
 	}
-	if saved.Setting != now.Setting {
-		return nil, fmt.Errorf("it was saved for %s, and the job now has %s%s", saved.Setting, now.Setting, keepIt)
+	if err := checkSetting(saved, now); err != nil {
+		return nil, err
 	}
 	if saved.Sub != nil || now.Sub != nil {
 		if difference := codec.Difference(saved.Sub.Decode(), now.Sub.Decode()); difference != "" {
 			return nil, fmt.Errorf("the key type of its map has changed: %s%s", difference, keepIt)
 		}
 	}
-	if saved.Key != nil {
-		if difference := codec.Difference(saved.Key.Decode(), now.Key.Decode()); difference != "" {
-			return nil, fmt.Errorf("its key type has changed: %s%s", difference, keepIt)
-		}
+	if err := checkKeys(saved, now); err != nil {
+		return nil, err
 	}
 	return codec.Evolve(saved.Value.Decode(), now.Value.Decode(), p.migrations)
 }
@@ -157,7 +169,9 @@ func (p *planner) placeWriteTimes(saved, kept *wire.Operator, times *wire.State,
 			owner.Name, saved.Uid, times.Setting, wanted.Setting)
 	default:
 		kept.States = append(kept.States, times)
-		p.Origins = append(p.Origins, &wire.Origin{Uid: now.Uid, State: wanted.Name, StoredUid: saved.Uid, StoredState: times.Name})
+		p.Origins = append(p.Origins, &wire.Origin{
+			Uid: now.Uid, State: wanted.Name, StoredUid: saved.Uid, StoredState: times.Name, KeyMigrations: keyMigrations(times, wanted),
+		})
 	}
 }
 
