@@ -21,6 +21,9 @@ func (w *Workload) ExpectRolledBack(release int) {
 	}
 }
 
+// ExpectResize says that a job may be given windows of another size.
+func (w *Workload) ExpectResize() { w.model.resized = true }
+
 // Drop is a consent to drop TallyState.
 type Drop struct {
 	given time.Time

@@ -3,6 +3,8 @@ package workload
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"strconv"
 	"time"
 
@@ -42,17 +44,25 @@ type Release struct {
 	Defect Defect
 	// Destination is a Destination's Number.
 	Destination, Table int
+	// Keys is the version of the job's keys, up to LastKeys. A release has the key migrations that lead to it.
+	Keys int
+	// Stretch makes the windows so many times windowSize longer.
+	Stretch int
 }
+
+// LastKeys is the highest version of the job's keys.
+const LastKeys = 2
 
 // Args returns the release as a command line, in sorted order.
 func (r Release) Args() []string {
 	return []string{
-		"--defect=" + string(r.Defect), "--destination=" + strconv.Itoa(r.Destination),
-		"--release=" + strconv.Itoa(r.Number), "--table=" + strconv.Itoa(r.Table),
+		"--defect=" + string(r.Defect), "--destination=" + strconv.Itoa(r.Destination), "--keys=" + strconv.Itoa(r.Keys),
+		"--release=" + strconv.Itoa(r.Number), "--stretch=" + strconv.Itoa(r.Stretch), "--table=" + strconv.Itoa(r.Table),
 	}
 }
 
 const (
+	// windowSize is that of the windows whose counts are reported. A release's own windows hold one or more of them.
 	windowSize = 3 * time.Second
 	// The windows count the records of so many groups of keys.
 	windowGroups = 3
@@ -75,7 +85,7 @@ type rowID uint64
 
 // progress is what a key has taken in.
 type progress struct {
-	// Next is one more than the index of the last item of each stream.
+	// Next is one more than the highest index of each stream.
 	Next [endStream]int
 	// Counted is the sum of the windows' counts.
 	Counted int
@@ -83,13 +93,15 @@ type progress struct {
 
 func (p progress) after(it item) progress {
 	if it.Stream != endStream {
-		p.Next[it.Stream] = it.Index + 1
+		p.Next[it.Stream] = max(p.Next[it.Stream], it.Index+1)
 		p.Counted += it.Count
 	}
 	return p
 }
 
+// account is what one key of the items has taken in. Each version of the operator's keys puts twice as many under one.
 type account[Extra any] struct {
+	Key      int
 	LastRow  rowID
 	Progress progress
 	Extra    Extra
@@ -131,6 +143,8 @@ func declare[Extra any](w *Workload, j *jobs.Job, hasTally bool) {
 	j.Flags.StringVar((*string)(&release.Defect), "defect", "", "")
 	j.Flags.IntVar(&release.Destination, "destination", 0, "")
 	j.Flags.IntVar(&release.Table, "table", 0, "")
+	j.Flags.IntVar(&release.Keys, "keys", 0, "")
+	j.Flags.IntVar(&release.Stretch, "stretch", 0, "")
 	j.Parse()
 
 	records := jobs.From(j, "input", source{w}).
@@ -138,38 +152,52 @@ func declare[Extra any](w *Workload, j *jobs.Job, hasTally bool) {
 	recordItems := jobs.Map(records, func(_ context.Context, r record) (item, error) {
 		return item{Key: r.Key, Stream: r.Split, Index: r.Offset}, nil
 	})
-	items := jobs.KeyBy(recordItems.Union(countWindows(w, records)), func(it item) int { return it.Key })
+	items := jobs.KeyBy(recordItems.Union(countWindows(w, records, release)), func(it item) int { return it.Key >> release.Keys })
 
-	a := accounts[Extra]{Workload: w, defect: release.Defect, balances: jobs.Value[int, account[Extra]]("balances")}
+	a := accounts[Extra]{Workload: w, defect: release.Defect, balances: jobs.Value[int, []account[Extra]]("balances")}
 	states := []jobs.State[int]{a.balances}
 	if hasTally {
-		a.tallies = jobs.Value[int, tally]("tally")
+		a.tallies = jobs.MapOf[int, int, tally]("tally")
 		states = append(states, a.tallies)
 	}
-	jobs.ProcessWith(items, "accounts", a.open, states...).
-		To("output", jobs.ExactlyOnce(sink{w.destinations[release.Destination], release}))
+	rows := jobs.ProcessWith(items, "accounts", a.open, states...)
+	for version := 1; version <= release.Keys; version++ {
+		jobs.MigrateKey(rows, version, func(old int) (int, error) { return old / 2, nil }, a.balances.MergedBy(a.merge))
+	}
+	rows.To("output", jobs.ExactlyOnce(sink{w.destinations[release.Destination], release}))
 }
 
 func windowOf(t jobs.Time) int { return int(int64(t) / windowSize.Milliseconds()) }
 
-func countWindows(w *Workload, records jobs.Stream[record]) jobs.Stream[item] {
-	groups := jobs.KeyBy(records, func(r record) int { return r.Key % windowGroups })
-	counter := jobs.Aggregator[record, int]{Add: func(count *int, _ record) error {
-		*count++
+// countWindows keys its windows by group. Each version of the keys adds windowGroups to them.
+func countWindows(w *Workload, records jobs.Stream[record], release Release) jobs.Stream[item] {
+	groups := jobs.KeyBy(records, func(r record) int { return r.Key%windowGroups + release.Keys*windowGroups })
+	counter := jobs.Aggregator[record, map[int]int]{Add: func(counts *map[int]int, r record) error {
+		if *counts == nil {
+			*counts = map[int]int{}
+		}
+		(*counts)[windowOf(r.Time)]++
 		return w.env.Reach(Computing)
 	}}
-	return jobs.Aggregate(groups, "windows", jobs.Tumbling(windowSize), counter, func(c *jobs.Context[int, item], window jobs.Window, count int) error {
-		c.Emit(item{Key: c.Key(), Stream: windowStream, Index: windowOf(window.Start), Count: count})
+	windows := jobs.Tumbling(time.Duration(1+release.Stretch) * windowSize)
+	items := jobs.Aggregate(groups, "windows", windows, counter, func(c *jobs.Context[int, item], _ jobs.Window, counts map[int]int) error {
+		for _, window := range slices.Sorted(maps.Keys(counts)) {
+			c.Emit(item{Key: c.Key() - release.Keys*windowGroups, Stream: windowStream, Index: window, Count: counts[window]})
+		}
 		return nil
 	})
+	for version := 1; version <= release.Keys; version++ {
+		jobs.MigrateKey(items, version, func(old int) (int, error) { return old + windowGroups, nil })
+	}
+	return items
 }
 
 // accounts is the operator that writes a row for each item.
 type accounts[Extra any] struct {
 	*Workload
 	defect   Defect
-	balances *jobs.ValueState[int, account[Extra]]
-	tallies  *jobs.ValueState[int, tally] // or nil
+	balances *jobs.ValueState[int, []account[Extra]]
+	tallies  *jobs.MapState[int, int, tally] // or nil
 }
 
 var errDefect = errors.New("this release has a defect")
@@ -189,10 +217,26 @@ func (a accounts[Extra]) open(context.Context, jobs.Task) (jobs.Processor[int, i
 			return a.defect.show()
 		},
 		End: func(c *jobs.Context[int, row]) error {
-			a.take(c, item{Key: c.Key(), Stream: endStream})
+			for _, balance := range a.balances.Get(c) {
+				a.take(c, item{Key: balance.Key, Stream: endStream})
+			}
 			return nil
 		},
 	}, nil
+}
+
+func indexOf[Extra any](balances []account[Extra], key int) int {
+	return slices.IndexFunc(balances, func(balance account[Extra]) bool { return balance.Key == key })
+}
+
+func (a accounts[Extra]) merge(sofar, next []account[Extra]) ([]account[Extra], error) {
+	_ = a.env.Reach(Computing) // a fault may strike here, but an error would refuse the restore for good
+	for _, balance := range next {
+		if indexOf(sofar, balance.Key) >= 0 {
+			a.env.Violated("a key migration takes each old key once: the account of key %d is merged twice", balance.Key)
+		}
+	}
+	return append(sofar, next...), nil
 }
 
 func (d Defect) show() error {
@@ -209,18 +253,22 @@ func (d Defect) show() error {
 
 func (a accounts[Extra]) take(c *jobs.Context[int, row], it item) {
 	a.lastRow++
-	balance := a.balances.Get(c)
+	balances := a.balances.Get(c)
+	if indexOf(balances, it.Key) < 0 {
+		balances = append(balances, account[Extra]{Key: it.Key})
+	}
+	balance := &balances[indexOf(balances, it.Key)]
 	r := row{ID: a.lastRow, Previous: balance.LastRow, Computed: time.Now().UTC(), Item: it, Progress: balance.Progress.after(it)}
 	balance.LastRow = r.ID
 	balance.Progress = r.Progress
-	a.balances.Set(c, balance)
+	a.balances.Set(c, balances)
 	if a.tallies != nil {
-		r.Tally = a.tallies.Get(c)
+		r.Tally = a.tallies.Get(c, it.Key)
 		if r.Tally.Rows == 0 {
 			r.Tally.Created = r.Computed
 		}
 		r.Tally.Rows++
-		a.tallies.Set(c, r.Tally)
+		a.tallies.Put(c, it.Key, r.Tally)
 	}
 	c.Emit(r)
 }

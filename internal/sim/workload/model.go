@@ -21,6 +21,8 @@ type model struct {
 	drops    []*Drop
 	// droppedBy has the last drop that each job's state must show.
 	droppedBy map[string]*Drop
+	// resized says that a release has other windows than the one before. Old and new windows may fire in any order.
+	resized bool
 }
 
 // output is one key's rows in one table, between two consents to duplicates. They must all be of one run.
@@ -103,14 +105,29 @@ func (m *model) checkNext(t *transaction, previous, r row) {
 		return
 	case it.Stream != windowStream:
 		want = m.nextRecord(it.Key, it.Stream, previous.Progress.Next[it.Stream])
-	case m.draining[t.task.JobID] && it.Index >= previous.Progress.Next[windowStream]:
+	case m.resized && m.hasWindow(previous, it.Index):
+		m.env.Violated("exactly once: %s has %+v, and the key has had that window", t, it)
+		return
+	case m.draining[t.task.JobID] && (m.resized || it.Index >= previous.Progress.Next[windowStream]):
 		return // CheckEnded checks the sum
+	case m.resized:
+		want = m.nextWindow(it.Key, it.Index) // CheckEnded finds one that is left out
 	default:
 		want = m.nextWindow(it.Key, previous.Progress.Next[windowStream])
 	}
 	if it != want {
 		m.env.Violated("exactly once: %s has %+v, and the key's next item is %+v", t, it, want)
 	}
+}
+
+// hasWindow reports whether a row, or one that its state comes from, is that of a window.
+func (m *model) hasWindow(r row, window int) bool {
+	for ; r.ID != 0; r = m.rows[r.Previous] {
+		if r.Item.Stream == windowStream && r.Item.Index == window {
+			return true
+		}
+	}
+	return false
 }
 
 func (m *model) nextRecord(key, split, from int) item {

@@ -15,6 +15,8 @@ var (
 	rewoundWithConsent = newCounter("outcome: a rewind with --allow-duplicates")
 	rewoundWithout     = newCounter("outcome: a rewind that needs no consent")
 	damageRefused      = newCounter("outcome: a damaged savepoint is refused")
+	keysMigrated       = newCounter("outcome: an upgrade migrates the keys")
+	windowsResized     = newCounter("outcome: an upgrade changes the size of the windows")
 )
 
 var silentConsole = supervisor.Console{Log: func(logs.Entry) {}}
@@ -85,6 +87,13 @@ func (d *deployment) otherCode(defective bool) (job.Change, workload.Release) {
 	if oneIn(3) {
 		current.Table = 1 - current.Table
 	}
+	if oneIn(3) {
+		current.Keys = min(current.Keys+pick(1, 1, 2), workload.LastKeys)
+	}
+	if oneIn(4) {
+		current.Stretch = (current.Stretch + pick(1, 2)) % 3
+		d.workload.ExpectResize()
+	}
 	release := d.newRelease(current)
 	name := pick(workload.Plain, workload.Plain, workload.Wider, workload.Wider, workload.Wider, workload.Lean, workload.Retyped)
 	request := job.Change{Cause: job.ByUpgrade, Code: job.Code{Job: name, Args: release.Args()}, Probation: randomProbation()}
@@ -108,12 +117,25 @@ func (d *deployment) upgradeTo(request job.Change, release workload.Release) err
 		defer d.workload.AllowDrop().Spend()
 	}
 	d.workload.ExpectProbation(release.Number, request.Probation)
+	before := d.manifestOf(d.id()).version
 	err := d.change(request)
+	if err == nil && !request.DryRun && before != nil {
+		d.countStateChanges(d.releaseOf(before.Args), release)
+	}
 	leftAsItWas := []fault.Code{fault.Refused, fault.BadSnapshot, fault.SavepointFailed, fault.WrongState}
 	if request.DryRun || err != nil && slices.Contains(leftAsItWas, fault.CodeOf(err)) {
 		d.workload.ExpectRolledBack(release.Number)
 	}
 	return err
+}
+
+func (w *world) countStateChanges(from, to workload.Release) {
+	if to.Keys != from.Keys {
+		w.count(keysMigrated)
+	}
+	if to.Stretch != from.Stretch {
+		w.count(windowsResized)
+	}
 }
 
 // mend upgrades a job whose release has a defect.

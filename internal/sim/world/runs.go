@@ -167,6 +167,9 @@ func (d *deployment) runSuccessor() error {
 func (d *deployment) replaceJob(from string, allowDuplicates bool) error {
 	_, release := d.code()
 	release.Defect = workload.NoDefect
+	if from != "" && oneIn(2) {
+		release.Keys = workload.LastKeys
+	}
 	spec := d.newSpec(workload.Wider, d.newRelease(release))
 	spec.Restore = from
 	spec.Fresh = from == ""
