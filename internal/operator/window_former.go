@@ -66,8 +66,8 @@ func (w Windows) withSetting(setting string) (Windows, error) {
 // closingWindower is a Windower that can be kept from beginning windows.
 type closingWindower[In, Acc any] interface {
 	Windower[In, Acc]
-	// addIfOpen adds a record to those of its windows that the key already has, and reports whether there were any.
-	addIfOpen(In) (added bool, err error)
+	// AddIfOpen adds a record to those of its windows that the key already has, and reports whether there were any.
+	AddIfOpen(In) (added bool, err error)
 }
 
 // changingWindows gives each record to the oldest windows that are open for it.
@@ -98,21 +98,21 @@ func (w *changingWindows[In, Acc]) Bind(funcs WindowFuncs[In, Acc]) {
 
 func (w *changingWindows[In, Acc]) Add(record In) error {
 	for _, former := range w.formers {
-		if added, err := former.addIfOpen(record); added || err != nil {
+		if added, err := former.AddIfOpen(record); added || err != nil {
 			return err
 		}
 	}
 	return w.present.Add(record)
 }
 
-func (c *countWindows[In, Acc]) addIfOpen(record In) (bool, error) {
+func (c *countWindows[In, Acc]) AddIfOpen(record In) (bool, error) {
 	if !c.tallies.Has() {
 		return false, nil
 	}
 	return true, c.Add(record)
 }
 
-func (s *sessions[In, Acc]) addIfOpen(record In) (bool, error) {
+func (s *sessions[In, Acc]) AddIfOpen(record In) (bool, error) {
 	t := s.timeOfRecord()
 	if start, end := overlapping(*s.live.Peek(), t, AddTime(t, s.Size-1)); start == end {
 		return false, nil
@@ -120,7 +120,7 @@ func (s *sessions[In, Acc]) addIfOpen(record In) (bool, error) {
 	return true, s.Add(record)
 }
 
-func (s *sliding[In, Acc]) addIfOpen(record In) (added bool, err error) {
+func (s *sliding[In, Acc]) AddIfOpen(record In) (added bool, err error) {
 	if s.panes.Len() == 0 {
 		return false, nil
 	}
@@ -130,7 +130,7 @@ func (s *sliding[In, Acc]) addIfOpen(record In) (added bool, err error) {
 	}
 	oldest := AddTime(newest, -((s.Size - 1 - into) / s.Slide))
 	if s.slices != nil {
-		if added, err := s.slices.addIfOpen(oldest, newest, record); added || err != nil {
+		if added, err := s.slices.addToExisting(oldest, newest, record); added || err != nil {
 			return added, err
 		}
 	}
@@ -154,9 +154,9 @@ func (s *sliding[In, Acc]) addIfOpen(record In) (added bool, err error) {
 	return added, nil
 }
 
-// addIfOpen is like add, for a slice of only those windows from oldest to newest that exist. It cannot add the record
+// addToExisting is like add, for a slice of only those windows from oldest to newest that exist. It cannot add the record
 // unless they are consecutive and in the key's row, and none is due.
-func (s *slicer[In, Acc]) addIfOpen(oldest, newest int64, record In) (added bool, err error) {
+func (s *slicer[In, Acc]) addToExisting(oldest, newest int64, record In) (added bool, err error) {
 	w := s.windows
 	_, panes := w.panes.From(oldest)
 	panes = panes[:sort.Search(len(panes), func(i int) bool { return panes[i].Order > newest })]
@@ -165,11 +165,13 @@ func (s *slicer[In, Acc]) addIfOpen(oldest, newest int64, record In) (added bool
 	}
 	count := int64(len(panes))
 	oldest, newest = panes[0].Order, panes[count-1].Order
-	if s.isOpen(newest, count) {
-		return true, s.addToOpen(record)
+	deadline := w.last(oldest)
+	if open := s.open.Peek(); open.newest == newest && open.count == count && deadline > w.passed() {
+		open = s.open.Edit()
+		open.filled = true
+		return true, w.WindowFuncs.Add(&open.acc, record)
 	}
 	s.close()
-	deadline := w.last(oldest)
 	if _, inRow := w.panes.Inline(); !inRow || newest-oldest+1 != count || deadline <= w.passed() || w.last(newest) == EndOfTime {
 		return false, nil
 	}

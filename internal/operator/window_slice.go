@@ -59,8 +59,10 @@ func (s *slicer[In, Acc]) add(t int64, record In) (added bool, err error) {
 	if into < s.remainder {
 		count++
 	}
-	if s.isOpen(newest, count) {
-		return true, s.addToOpen(record)
+	if open := s.open.Peek(); open.newest == newest && open.count == count && open.deadline > w.passed() {
+		open = s.open.Edit()
+		open.filled = true
+		return true, w.WindowFuncs.Add(&open.acc, record)
 	}
 	s.close()
 	if t < -safeTime || t > safeTime {
@@ -83,18 +85,6 @@ func (s *slicer[In, Acc]) add(t int64, record In) (added bool, err error) {
 		*s.open.Edit() = slice[Acc]{newest: newest, count: count, deadline: deadline}
 	}
 	return true, nil
-}
-
-// isOpen reports whether the key's open slice is that of count windows which end with number newest, and none is due.
-func (s *slicer[In, Acc]) isOpen(newest, count int64) bool {
-	open := s.open.Peek()
-	return open.newest == newest && open.count == count && open.deadline > s.windows.passed()
-}
-
-func (s *slicer[In, Acc]) addToOpen(record In) error {
-	open := s.open.Edit()
-	open.filled = true
-	return s.windows.WindowFuncs.Add(&open.acc, record)
 }
 
 // addFirst adds the first record of a slice directly to all its windows. So each of them exists, and has an accumulator

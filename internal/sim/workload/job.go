@@ -3,6 +3,7 @@ package workload
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -233,7 +234,9 @@ func (a accounts[Extra]) merge(sofar, next []account[Extra]) ([]account[Extra], 
 	_ = a.env.Reach(Computing) // a fault may strike here, but an error would refuse the restore for good
 	for _, balance := range next {
 		if indexOf(sofar, balance.Key) >= 0 {
-			a.env.Violated("a key migration takes each old key once: the account of key %d is merged twice", balance.Key)
+			err := fmt.Errorf("the account of key %d is merged twice", balance.Key)
+			a.env.Violated("a key migration takes each old key once: %v", err)
+			return nil, err
 		}
 	}
 	return append(sofar, next...), nil
