@@ -30,7 +30,7 @@ func TestKeysAreMigratedOnceThroughAnUpgradeARescaleAndAnImport(t *testing.T) {
 	u.awaitRecords(id, 1000)
 	u.run("savepoint", id) // a dry run goes by the newest checkpoint
 	u.mustShow(u.run(argv("upgrade --dry-run ? test:teams --follow", id)...), "migrated, 40 entries", "from version 0 (string) to version 1 (string)")
-	u.run(argv("upgrade --probation 10ms -p 3 ? test:teams --follow", id)...)
+	u.run(argv("upgrade --probation 10ms -p 3 --key-groups 7 ? test:teams --follow", id)...)
 	u.mustFail(u.try("rollback", id), 1, "through key migration 1")
 	u.run(argv("rescale -p 2 ?", id)...)
 	imported := u.reimport(u.run("stop", id), "imports", func([]string) {})
