@@ -126,15 +126,11 @@ func TestWindowsGiveFlinksResultsAcrossStopsAndRescales(t *testing.T) {
 	})
 }
 
-func TestARestoreMayChangeTheLatenessButNotTheWindows(t *testing.T) {
+func TestARestoreMayChangeTheLatenessButNotTheKindOfWindows(t *testing.T) {
 	u := newParallelUser(t)
 	u.write("events.jsonl", "")
 	path := u.stopWindowsAfter(eventsAt(1000, 2000), "user-windows --window tumbling:10s")
-	for spec, now := range map[string]string{
-		"tumbling:20s": "tumbling windows of 20s", "sliding:10s/5s": "sliding windows of 10s every 5s", "session:10s": "sessions with a gap of 10s",
-	} {
-		u.mustRefuse(argv("-s ? user-windows --window ?"+windowEnds, path, spec), `"windows-per-user"`, "tumbling windows of 10s", now)
-	}
+	u.mustRefuse(argv("-s ? user-windows --window session:10s"+windowEnds, path), `"windows-per-user"`, "tumbling windows of 10s", "sessions with a gap of 10s")
 	u.appendTo("events.jsonl", strings.Join(eventsAt(12_000, 3000, 15_000, 4000), ""))
 	u.run(argv("run -s ? user-windows --window tumbling:10s --lateness 5s"+windowEnds, path)...)
 	u.mustHaveObjects("out", windowOf(0, 10_000, 2), windowOf(0, 10_000, 3), windowOf(10_000, 20_000, 2))

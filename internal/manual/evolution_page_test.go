@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 
 	"github.com/weir-io/weir/jobs"
 	"github.com/weir-io/weir/jobs/avro"
@@ -26,6 +27,21 @@ func balances(payments jobs.Stream[Payment]) jobs.Stream[Account] {
 		c.Emit(account)
 		return nil
 	}, accounts).Formerly("totals-per-user")
+}
+
+var spent = jobs.Value[string, int64]("spent")
+
+// spending was keyed by the user as written, and is now keyed by the user in lower case.
+func spending(payments jobs.Stream[Payment]) jobs.Stream[int64] {
+	byUser := jobs.KeyBy(payments, func(p Payment) string { return strings.ToLower(p.User) })
+	sums := jobs.Process(byUser, "spending", func(c *jobs.Context[string, int64], p Payment) error {
+		spent.Set(c, spent.Get(c)+p.Amount)
+		c.Emit(spent.Get(c))
+		return nil
+	}, spent)
+	return jobs.MigrateKey(sums, 1,
+		func(user string) (string, error) { return strings.ToLower(user), nil },
+		spent.MergedBy(func(sofar, next int64) (int64, error) { return sofar + next, nil }))
 }
 
 type Price struct{ Cents int64 }

@@ -122,7 +122,7 @@ func sameSchema(a, b *wire.Schema) bool {
 // schemas prints how two states are declared if that differs, and reports whether their entries can be matched.
 func (d *differ) schemas(p pair) (matched bool) {
 	a, b := p[0], p[1]
-	matched = a != nil && b != nil && a.Kind == b.Kind && a.Setting == b.Setting && sameSchema(a.Key, b.Key) && sameSchema(a.Sub, b.Sub)
+	matched = a != nil && b != nil && a.Kind == b.Kind && a.Setting == b.Setting && a.KeyVersion == b.KeyVersion && sameSchema(a.Key, b.Key) && sameSchema(a.Sub, b.Sub)
 	if matched && sameSchema(a.Value, b.Value) && slices.Equal(slices.Sorted(slices.Values(a.Topics)), slices.Sorted(slices.Values(b.Topics))) {
 		return true
 	}

@@ -119,6 +119,9 @@ func (s *state) declare(p *printer, printSchema func(name string, schema *wire.S
 	if s.TtlMillis > 0 {
 		p.count("ttl_millis", uint64(s.TtlMillis))
 	}
+	if s.KeyVersion > 0 {
+		p.count("key_version", uint64(s.KeyVersion))
+	}
 	if len(s.Topics) > 0 {
 		printArray(p, "topics", s.Topics, appendText)
 	}

@@ -180,6 +180,9 @@ func (im *Import) readSchema(l *line) error {
 	if l.take("ttl_millis") != nil {
 		stored.TtlMillis = int64(l.count("ttl_millis", 1, math.MaxInt64))
 	}
+	if stored.Key != nil && l.take("key_version") != nil {
+		stored.KeyVersion = uint32(l.count("key_version", 1, math.MaxInt32))
+	}
 	exported := l.count("entries", 0, math.MaxUint64)
 	if err := l.done(); err != nil {
 		return err

@@ -39,6 +39,8 @@ func (o *Operator) DropHints() {
 	o.Formerly = nil
 	for _, s := range o.States {
 		s.Formerly = nil
+		s.FormerKeys = nil
+		s.Merges = false
 		s.Key.dropHints()
 		s.Sub.dropHints()
 		s.Value.dropHints()

@@ -68,16 +68,16 @@ func TestWhatARestoreRefuses(t *testing.T) {
 		{was: listing(jobs.SplitList[int]("s")), now: listing(jobs.UnionList[int]("s")), refusal: "kind"},
 		{was: tumbling, now: windowed(jobs.Tumbling(second).AllowLateness(second))},
 		{was: tumbling, now: windowed(jobs.Sliding(second, second).Offset(-second))},
-		{was: tumbling, now: windowed(jobs.Tumbling(2 * second)), refusal: "tumbling windows of 1s in event time, and the job now has tumbling windows of 2s"},
+		{was: tumbling, now: windowed(jobs.Tumbling(2 * second))},
 		{was: tumbling, now: windowed(jobs.Tumbling(2 * second)), drop: []string{"op/windows"}},
-		{was: tumbling, now: windowed(jobs.Sliding(second, ms)), refusal: "every 1ms"},
-		{was: tumbling, now: windowed(jobs.Tumbling(second).Offset(ms)), refusal: "offset by 1ms"},
+		{was: tumbling, now: windowed(jobs.Sliding(second, ms))},
+		{was: tumbling, now: windowed(jobs.Tumbling(second).Offset(ms))},
 		{was: tumbling, now: windowed(jobs.Tumbling(second).InProcessingTime()), refusal: "in processing time"},
-		{was: tumbling, now: windowed(jobs.Sessions(second)), refusal: "sessions"},
+		{was: tumbling, now: windowed(jobs.Sessions(second)), refusal: "tumbling windows of 1s in event time, and the job now has sessions"},
 		{was: tumbling, now: func(in jobs.Stream[event]) { aggregated(in, "op", jobs.Tumbling(second)) }, refusal: "Acc"},
-		{was: windowed(jobs.Sessions(second)), now: windowed(jobs.Sessions(ms)), refusal: "gap of 1ms"},
-		{was: windowed(jobs.Counting(3)), now: windowed(jobs.Counting(2)), refusal: "2 records"},
-		{was: joining(0, second), now: joining(-ms, second), refusal: "from -1ms to 1s"},
+		{was: windowed(jobs.Sessions(second)), now: windowed(jobs.Sessions(ms))},
+		{was: windowed(jobs.Counting(3)), now: windowed(jobs.Counting(2))},
+		{was: joining(0, second), now: joining(-ms, second)},
 	} {
 		t.Run(fmt.Sprint(i), func(t *testing.T) {
 			job := jobtest.Start(t, c.was.job)

@@ -40,6 +40,14 @@ var plants = map[string][]edit{
 	"rewind-forgotten": {
 		replace("internal/supervisor/lineage.go", "l.rewoundAfter = checkpoints.LastBegun()", ""),
 	},
+	// Every restore migrates the keys, whatever their version.
+	"keys-migrated-again": {
+		replace("savepoint/plan/keys.go", "now.KeyVersion - min(saved.KeyVersion, now.KeyVersion)", "now.KeyVersion"),
+	},
+	// A record goes to the new windows although an old one has taken it.
+	"record-in-old-and-new-windows": {
+		replace("internal/operator/window_former.go", "former.AddIfOpen(record); added || err != nil", "former.AddIfOpen(record); added && err != nil"),
+	},
 	// New code takes periodic checkpoints during its probation.
 	"commit-on-probation": {
 		after("actors/coordinator.go", "unlessOnProbation(ask func() []barrier.Action) []barrier.Action {\n", "return ask()\n"),

@@ -181,9 +181,11 @@ func (w *world) rot(files []string) bool {
 		size, _ := w.disk.Size(name)
 		return size == 0 || path.Ext(name) == ".draft"
 	})
-	if len(files) == 0 {
+	if len(files) == 0 || w.weather.rotting {
 		return false
 	}
+	w.weather.rotting = true
+	defer func() { w.weather.rotting = false }()
 	w.checkSavepoints()
 	for _, d := range w.deployments {
 		d.id() // the user knows it, even if the name rots

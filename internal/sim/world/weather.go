@@ -41,6 +41,8 @@ type weather struct {
 	faults, rots int
 	// commitsForgotten says that a restore may need --assume-committed.
 	commitsForgotten bool
+	// rotting keeps a second bit from rotting while savepoints are checked before and after the first.
+	rotting bool
 }
 
 // trap strikes the process that takes some step, so that faults fall between two calls that are microseconds apart.
