@@ -68,6 +68,14 @@ var plants = map[string][]edit{
 	"no-scrub": {
 		replace("savepoint/scrub.go", "if s.scrub(ctx) {", "if false {"),
 	},
+	// A standby that converts keeps the earlier rows of keys that have been deleted.
+	"handover-keeps-deleted": {
+		replace("store/standby.go", "deletions, err := b.deleteKeys(changed)", "var deletions []*run"),
+	},
+	// A standby is attached as it was before the old attempt's last checkpoint.
+	"handover-misses-last": {
+		replace("actors/standby.go", "return b.follow(a.checkpoint, a.deploy, max(len(a.deploy.Workers), 1), backend, true)", "return nil"),
+	},
 	// A job whose change has failed is not deployed again.
 	"no-rollback": {
 		replace("internal/lifecycle/guards.go", "return m.established && !m.ending", "return m.established && !m.ending && m.change.stage != rollingBack"),
