@@ -145,7 +145,7 @@ func (r *trial) savepoint(kind wire.Metadata_Kind) {
 	export, err := savepoint.NewExport(r.Context(), r.at("/savepoints"), "0123456789abcdef", kind, false)
 	if err != nil {
 		r.signal()
-	} else if r.coordinator.Savepoint(export, barrier.Continue) == nil {
+	} else if r.coordinator.Ask(actors.Request{Kind: barrier.Continue, Export: export}) == nil {
 		r.returned = append(r.returned, export.Folder)
 	}
 }

@@ -163,17 +163,17 @@ func TestAFailedUpgradeKeepsTheTransactionsThatItWasToDrop(t *testing.T) {
 	f.finish("-s ? test:edited", u.newestJob().Checkpoints)
 }
 
-func TestCodeThatHangsAsItStartsIsRolledBack(t *testing.T) {
+func TestCodeThatHangsAsItStartsIsGivenUp(t *testing.T) {
 	t.Parallel()
-	for j, says := range map[string]string{
-		"test:never-opens":                    "opening its operators took longer than 5s",
-		"test:next --fault endless-migration": "restoring its state stood still for 5s",
+	for j, says := range map[string][]string{
+		"test:never-opens":                    {"opening its operators took longer than 5s", "running version 1 again"},
+		"test:next --fault endless-migration": {"restoring its state stood still for 5s", "the job is as it was"},
 	} {
 		t.Run(j, func(t *testing.T) {
 			u := newParallelUser(t)
 			f := u.smallFeed(2)
 			id := f.follow("--checkpoint-timeout 5s test:edited")
-			u.mustFail(u.try(argv("upgrade ? "+j, id)...), 1, says, "running version 1 again")
+			u.mustFail(u.try(argv("upgrade ? "+j, id)...), 1, says...)
 			f.advance(id)
 			u.mustHaveCommitted(f.want, "out")
 		})

@@ -32,6 +32,8 @@ func nextJob(j *jobs.Job) {
 	switch *fault {
 	case "migration":
 		jobs.Migrate(j, func(tally) (widerTally, error) { return widerTally{}, errors.New("no way") })
+	case "gated-migration":
+		gatedMigration(j)
 	case "endless-migration":
 		jobs.Migrate(j, func(tally) (widerTally, error) { select {} })
 	}
@@ -164,7 +166,7 @@ func TestFailingCodeIsRolledBack(t *testing.T) {
 	u := newParallelUser(t)
 	f := u.smallFeed(4)
 	id := f.follow("-p 2 --checkpoint-interval 20ms test:edited")
-	u.mustFail(u.try(argv("upgrade ? test:next --fault migration", id)...), 1, `state "totals", key "user-`, "no way", "running version 1 again")
+	u.mustFail(u.try(argv("upgrade ? test:next --fault migration", id)...), 1, `state "totals", key "user-`, "no way", "the job is as it was")
 
 	upgrade := u.begin(argv("upgrade --probation 1h ? test:next --fault panic", id)...)
 	u.await(id, "the probation", func(s job.Status) bool { return s.Probation })
@@ -179,8 +181,8 @@ func TestFailingCodeIsRolledBack(t *testing.T) {
 	u.run("stop", id)
 	u.mustHaveCommitted(f.want, "out")
 	u.mustHaveNothingStaged()
-	history := u.mustHaveHistory(id, "run: current", "upgrade: rolled_back", "upgrade: rolled_back", "upgrade: rolled_back")
-	if j := u.newestJob(); j.Restarts != 0 || !strings.Contains(history.Versions[2].Error, "the new code is broken") {
+	history := u.mustHaveHistory(id, "run: current", "upgrade: rolled_back", "upgrade: rolled_back")
+	if j := u.newestJob(); j.Restarts != 0 || !strings.Contains(history.Versions[1].Error, "the new code is broken") {
 		t.Fatalf("the job is %+v, and its history %+v", j, history)
 	}
 }
