@@ -57,6 +57,11 @@ func (c *Client) Change(ctx context.Context, request job.Change, tell func(logs.
 	return follow[job.Changed](ctx, c.remote, c.path+"/"+string(request.Cause), body, tell)
 }
 
+// Compare returns how new code differs from the job's, and passes on what its supervisor says meanwhile.
+func (c *Client) Compare(ctx context.Context, request job.CompareRequest, tell func(logs.Entry)) (*job.Comparison, error) {
+	return follow[*job.Comparison](ctx, c.remote, c.path+"/compare", encode(comparingOf(request)), tell)
+}
+
 // Savepoint takes a savepoint.
 func (c *Client) Savepoint(ctx context.Context, request job.SavepointRequest) (Saved, error) {
 	return exchange[Saved](ctx, c.remote, http.MethodPost, c.path+"/savepoint", encode(savingOf(request)))

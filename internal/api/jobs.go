@@ -110,6 +110,24 @@ func upgradeJob(c *call) error {
 	return c.change(request.asked())
 }
 
+// compareJob gives the comparison up if the client goes away.
+func compareJob(c *call) error {
+	request, err := decode(c, comparing{})
+	if err == nil && request.Plugin != "" {
+		err = checkCode(request.Code)
+	}
+	if err != nil {
+		return err
+	}
+	j, err := findJob(c)
+	if err != nil {
+		return err
+	}
+	return narrate(c, http.StatusOK, func(console supervisor.Console) (*job.Comparison, error) {
+		return c.jobs.Compare(c.ctx(), j.ID, request.asked(), console.Log)
+	})
+}
+
 func rollBackJob(c *call) error {
 	request, err := decode(c, rollingBack{Probation: duration(job.DefaultProbation)})
 	if err != nil {

@@ -121,7 +121,7 @@ func (r *Remote) Upload(ctx context.Context, name string, tell func(line string)
 func segment(name string) string { return strings.ReplaceAll(url.PathEscape(name), ".", "%2E") }
 
 // encode is for this package's requests, which always have a JSON form.
-func encode[T submission | upgrading | rollingBack | resuming | rescaling | saving | inspecting | disposing](request T) io.Reader {
+func encode[T submission | upgrading | comparing | rollingBack | resuming | rescaling | saving | inspecting | disposing](request T) io.Reader {
 	body, _ := json.Marshal(request)
 	return bytes.NewReader(body)
 }

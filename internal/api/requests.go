@@ -120,12 +120,13 @@ type upgrading struct {
 	ResetArgs     bool     `json:"reset_args,omitempty"`
 	ExpectNewKeys bool     `json:"expect_new_keys,omitempty"`
 	Probation     duration `json:"probation"`
+	Compare       duration `json:"compare,omitempty"`
 }
 
 func upgradingOf(r job.Change) upgrading {
 	return upgrading{
 		Code: r.Code, rescaling: rescaling{r.Sizing, r.DryRun}, restoration: restorationOf(r.Restoration),
-		ResetArgs: r.ResetArgs, ExpectNewKeys: r.ExpectNewKeys, Probation: duration(r.Probation),
+		ResetArgs: r.ResetArgs, ExpectNewKeys: r.ExpectNewKeys, Probation: duration(r.Probation), Compare: duration(r.CompareFor),
 	}
 }
 
@@ -133,7 +134,26 @@ func (u upgrading) asked() job.Change {
 	return job.Change{
 		Cause: job.ByUpgrade, Code: u.Code, ResetArgs: u.ResetArgs, ExpectNewKeys: u.ExpectNewKeys,
 		Sizing: u.Sizing, Restoration: u.restoration.asked(), Probation: time.Duration(u.Probation), DryRun: u.DryRun,
+		CompareFor: time.Duration(u.Compare),
 	}
+}
+
+type comparing struct {
+	job.Code
+	job.Sizing
+	plan.Consent
+	ResetArgs bool     `json:"reset_args,omitempty"`
+	Skip      []string `json:"skip,omitempty"`
+	For       duration `json:"for,omitempty"`
+	Records   int64    `json:"records,omitempty"`
+}
+
+func comparingOf(r job.CompareRequest) comparing {
+	return comparing{r.Code, r.Sizing, r.Consent, r.ResetArgs, r.Skips, duration(r.For), r.Records}
+}
+
+func (c comparing) asked() job.CompareRequest {
+	return job.CompareRequest{Code: c.Code, Sizing: c.Sizing, Consent: c.Consent, ResetArgs: c.ResetArgs, Skips: c.Skip, For: time.Duration(c.For), Records: c.Records}
 }
 
 type resuming struct {

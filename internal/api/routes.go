@@ -37,6 +37,7 @@ var routes = []route{
 	at(supervising, "GET /v1/weir/jobs/{job}/history", fullToken, answer(jobHistory)),
 	at(supervising, "POST /v1/weir/jobs/{job}/savepoint", fullToken, answer(saveJob)),
 	at(supervising, "POST /v1/weir/jobs/{job}/upgrade", fullToken, upgradeJob),
+	at(supervising, "POST /v1/weir/jobs/{job}/compare", fullToken, compareJob),
 	at(supervising, "POST /v1/weir/jobs/{job}/rollback", fullToken, rollBackJob),
 	at(supervising, "POST /v1/weir/jobs/{job}/resume", fullToken, resumeJob),
 	at(supervising, "POST /v1/weir/jobs/{job}/rescale", fullToken, rescaleJob),

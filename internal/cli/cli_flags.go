@@ -33,7 +33,7 @@ func isSwitch(names ...string) func(arg string) bool {
 }
 
 // hoistFlags moves a command's flags ahead of its arguments, where urfave/cli
-// looks for them. It also returns those flags. For run and upgrade, all that follows the job is the job's.
+// looks for them. It also returns those flags. For run, upgrade and compare, all that follows the job is the job's.
 func hoistFlags(app *cli.App, args []string) (hoisted, flags []string) {
 	if len(args) < 2 || app.Command(args[1]) == nil {
 		return args, args
@@ -78,7 +78,7 @@ func hoistFlags(app *cli.App, args []string) (hoisted, flags []string) {
 
 // jobBegins reports whether a command's argument, counted from 0, is a JOB.
 func jobBegins(command *cli.Command, argument int) bool {
-	return command.Name == "run" && argument == 0 || command.Name == "upgrade" && argument == 1
+	return command.Name == "run" && argument == 0 || (command.Name == "upgrade" || command.Name == "compare") && argument == 1
 }
 
 func takesValue(command *cli.Command, name string) bool {

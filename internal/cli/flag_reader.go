@@ -53,6 +53,18 @@ func (f *flagReader) duration(name string) time.Duration {
 	return d
 }
 
+// positiveDuration returns 0 only if the flag was not given.
+func (f *flagReader) positiveDuration(name string) time.Duration {
+	if !f.IsSet(name) {
+		return 0
+	}
+	d, err := job.ParseDuration(f.String(name))
+	if err != nil || d == 0 {
+		f.wrong(name, "must be a time of at least 1ms with its unit, such as 500ms, 10s or 5m")
+	}
+	return d
+}
+
 // sizing puts a zero that was given out of bounds, since it would stand for a flag that was not.
 func (f *flagReader) sizing() (s job.Sizing) {
 	if f.IsSet("parallelism") {
@@ -73,10 +85,14 @@ func (f *flagReader) sizing() (s job.Sizing) {
 func (f *flagReader) restoration() job.Restoration {
 	return job.Restoration{
 		Restore: f.location("fromSavepoint"), AllowDuplicates: f.Bool("allow-duplicates"), AssumeCommitted: f.Bool("assume-committed"), Skips: f.StringSlice("skip"),
-		Consent: plan.Consent{
-			DropUnclaimed: f.Bool("allowNonRestoredState"), Drop: f.StringSlice("drop"),
-			AllowDrained: f.Bool("allow-drained"), ResetWatermarks: f.Bool("reset-watermarks"),
-		},
+		Consent: f.consent(),
+	}
+}
+
+func (f *flagReader) consent() plan.Consent {
+	return plan.Consent{
+		DropUnclaimed: f.Bool("allowNonRestoredState"), Drop: f.StringSlice("drop"),
+		AllowDrained: f.Bool("allow-drained"), ResetWatermarks: f.Bool("reset-watermarks"),
 	}
 }
 

@@ -49,5 +49,8 @@ func (in *invocation) history() error {
 			return err
 		}
 	}
+	if c := history.LastComparison; c != nil {
+		fmt.Printf("last comparison: with %s at %s; %s\n", escape(c.New, ""), c.Time.Format(time.RFC3339), c.Verdict())
+	}
 	return nil
 }

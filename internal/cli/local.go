@@ -161,14 +161,34 @@ func (l local) upgrade(ctx context.Context, j job.Status, request job.Change, li
 			return result, err
 		}
 	}
-	for !j.State.Ended() { // it is ending, and its record is about to say so
-		time.Sleep(askPause)
-		var err error
-		if j, err = l.find(ctx, j.ID); err != nil || ctx.Err() != nil {
-			return job.Changed{}, errors.Join(err, ctx.Err())
-		}
+	if err := l.awaitEnd(ctx, j); err != nil {
+		return job.Changed{}, err
 	}
 	return startDetached(ctx, order{ID: j.ID, Change: request, Listen: listen})
+}
+
+// compare asks the job's supervisor. If it has none, this process starts the workers.
+func (l local) compare(ctx context.Context, j job.Status, request job.CompareRequest) (*job.Comparison, error) {
+	if !j.State.Ended() {
+		if result, err := l.client(j.ID).Compare(ctx, request, stderr.Show); !errors.Is(err, job.ErrEnded) {
+			return result, err
+		}
+	}
+	if err := l.awaitEnd(ctx, j); err != nil {
+		return nil, err
+	}
+	return l.jobs.Compare(ctx, j.ID, request, stderr.Show)
+}
+
+// awaitEnd is for a job that has ended, or is ending. It returns once the job's record says so.
+func (l local) awaitEnd(ctx context.Context, j job.Status) (err error) {
+	for !j.State.Ended() {
+		time.Sleep(askPause)
+		if j, err = l.find(ctx, j.ID); err != nil || ctx.Err() != nil {
+			return errors.Join(err, ctx.Err())
+		}
+	}
+	return nil
 }
 
 func (local) inspect(ctx context.Context, at objstorage.Location, verify bool) (api.Inspection, error) {

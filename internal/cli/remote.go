@@ -92,6 +92,10 @@ func (r remote) upgrade(ctx context.Context, j job.Status, request job.Change, _
 	return r.client(j.ID).Change(ctx, request, stderr.Show)
 }
 
+func (r remote) compare(ctx context.Context, j job.Status, request job.CompareRequest) (*job.Comparison, error) {
+	return r.client(j.ID).Compare(ctx, request, stderr.Show)
+}
+
 func (r remote) inspect(ctx context.Context, at objstorage.Location, verify bool) (api.Inspection, error) {
 	if verify {
 		defer showBusy("verifying")()

@@ -115,9 +115,14 @@ func untilSignal(signals <-chan os.Signal) (_ context.Context, release func()) {
 
 // resolveCode returns a job's name and, unless it is built in, its plugin. It compiles a folder of Go source.
 func (in *invocation) resolveCode(ctx context.Context, j string) (name, file string, err error) {
+	return in.resolveCodeWith(ctx, j, "c")
+}
+
+// resolveCodeWith is resolveCode for code whose entry function is picked by another flag.
+func (in *invocation) resolveCodeWith(ctx context.Context, j, entryFlag string) (name, file string, err error) {
 	if in.Jobs[j] != nil {
-		if in.IsSet("class") {
-			return "", "", usage("-c picks an entry function in a plugin, and %s is built in", j)
+		if in.IsSet(entryFlag) {
+			return "", "", usage("%s picks an entry function in a plugin, and %s is built in", dashed(entryFlag), j)
 		}
 		return j, "", nil
 	}

@@ -28,6 +28,15 @@ func expectNewKeysFlag() cli.Flag {
 	return switchFlag("expect-new-keys", "accept new code that no longer finds the restored entries under its keys")
 }
 
+// newCodeFlags are for a command that names a job, and code to replace the job's.
+func newCodeFlags() []cli.Flag {
+	return []cli.Flag{
+		switchFlag("reset-args", "carry none of the job's old arguments over"),
+		&cli.StringFlag{Name: "class", Aliases: []string{"c"}, Usage: "the plugin's entry function has this `NAME`", DefaultText: asItIs},
+		addressFlag(),
+	}
+}
+
 func (w Weir) upgradeCommand() *cli.Command {
 	return &cli.Command{
 		Name: "upgrade", Usage: "swap in new code or arguments, and roll back if they fail", ArgsUsage: "ID JOB [job arguments] | ID -- job arguments",
@@ -38,10 +47,8 @@ func (w Weir) upgradeCommand() *cli.Command {
 			"weir upgrade --probation 1m totals ./myjob --rate 5000",
 		Flags: slices.Concat([]cli.Flag{
 			probationFlag("watch the new code"), expectNewKeysFlag(),
-			switchFlag("reset-args", "carry none of the job's old arguments over"),
-			&cli.StringFlag{Name: "class", Aliases: []string{"c"}, Usage: "the plugin's entry function has this `NAME`", DefaultText: asItIs},
-			addressFlag(),
-		}, sizingFlags(false), restoreFlags()),
+			&cli.StringFlag{Name: "compare", Usage: "first run \"weir compare\" for `DURATION`, and change nothing if the versions differ"},
+		}, newCodeFlags(), sizingFlags(false), restoreFlags()),
 		Action: w.jobAction(2, math.MaxInt, (*invocation).upgrade),
 	}
 }
@@ -64,14 +71,22 @@ func (w Weir) rescaleCommand() *cli.Command {
 	}
 }
 
+// newCode returns the JOB that follows the first argument, or "" if -- was in its place, and the job arguments.
+func (in *invocation) newCode() (code string, args []string, _ error) {
+	rest := in.Args().Tail()
+	switch {
+	case len(rest) == 0 || strings.HasPrefix(rest[0], "-"):
+		return "", rest, nil
+	case rest[0] == "":
+		return "", nil, usage("JOB is empty; to keep the job's code, put -- in its place")
+	}
+	return rest[0], rest[1:], nil
+}
+
 func (in *invocation) upgrade() error {
-	code := in.Args().Get(1)
-	args := in.Args().Slice()[2:]
-	if strings.HasPrefix(code, "-") {
-		code = ""
-		args = in.Args().Tail()
-	} else if code == "" {
-		return usage("JOB is empty; to keep the job's code, put -- in its place")
+	code, args, err := in.newCode()
+	if err != nil {
+		return err
 	}
 	request, err := in.upgradeRequest(job.ByUpgrade, args)
 	if err != nil {
@@ -90,6 +105,7 @@ func (in *invocation) upgradeRequest(cause job.Cause, args []string) (job.Change
 	if slices.Contains(flagNames(in.Command), "--probation") {
 		request.Probation = f.duration("probation")
 	}
+	request.CompareFor = f.positiveDuration("compare")
 	return request, cmp.Or(f.problems(request.Check), checkSendable(in.Args().Slice(), request.Consent.Drop, request.Skips))
 }
 

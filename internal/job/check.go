@@ -89,5 +89,6 @@ func (c *Change) Check(spell Spelling) error {
 	p := problems{spell, c.Sizing.Check(spell)}
 	p.require(c.To >= 0, "to", "must be a version's number")
 	p.require(!c.Rewind || c.Restore == "", "rewind", "chooses the savepoint, so it does not go with %s", spell("restore"))
+	p.require(c.CompareFor == 0 || c.Restore == "", "compare", "forks the job's present state, so it does not go with %s", spell("restore"))
 	return fault.Usage.Wrap(p.err)
 }

@@ -15,6 +15,8 @@ import (
 type History struct {
 	Versions   []Version   `json:"versions"`
 	Savepoints []Savepoint `json:"savepoints"`
+	// LastComparison is nil if the job has had none. It is replaced, and never changed.
+	LastComparison *Comparison `json:"last_comparison,omitempty"`
 }
 
 // A history forgets what lies beyond these limits.
@@ -89,7 +91,9 @@ type Savepoint struct {
 }
 
 // Clone returns a copy that later changes do not reach.
-func (h History) Clone() History { return History{cloneList(h.Versions), cloneList(h.Savepoints)} }
+func (h History) Clone() History {
+	return History{cloneList(h.Versions), cloneList(h.Savepoints), h.LastComparison}
+}
 
 // Find returns the version that has a number, or nil.
 func (h History) Find(number uint32) *Version {

@@ -78,6 +78,8 @@ type Change struct {
 	Probation time.Duration
 	// ExpectNewKeys lets new code pass its probation although it no longer finds the restored entries.
 	ExpectNewKeys bool
+	// CompareFor, unless it is 0, has an upgrade first compare the two versions for so long, and give up if they differ.
+	CompareFor time.Duration
 	// DryRun asks only for the plan.
 	DryRun bool
 }
@@ -89,6 +91,8 @@ type Changed struct {
 	Path    string     `json:"path"`
 	Version uint32     `json:"version"`
 	Plan    *plan.Plan `json:"plan"`
+	// Comparison is set if one was asked for.
+	Comparison *Comparison `json:"comparison,omitempty"`
 }
 
 // Code is what a job runs.

@@ -64,7 +64,7 @@ const (
 )
 
 // Encode returns the stored form. If that has more than limit bytes it gives
-// up long errors, older savepoints and then versions' arguments, oldest first.
+// up long errors, the samples of a comparison, older savepoints and then versions' arguments, oldest first.
 func (r Record) Encode(limit int) ([]byte, error) {
 	r.Version = stored.JobRecord.Version
 	content, err := json.MarshalIndent(r, "", "  ")
@@ -81,6 +81,7 @@ func (r Record) Encode(limit int) ([]byte, error) {
 	for i := range r.History.Versions {
 		clip(&r.History.Versions[i].Error)
 	}
+	r.History.LastComparison = r.History.LastComparison.WithoutSamples()
 	r.History.Savepoints = r.History.Savepoints[max(len(r.History.Savepoints)-abridgedSavepoints, 0):]
 	for i := 0; ; i++ {
 		content, err = json.MarshalIndent(r, "", "  ")

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/weir-io/weir/keygroups"
@@ -24,10 +25,20 @@ type Diverter interface {
 
 // Divert implements Diverter.
 func (s *Sink[T]) Divert(keep func(record any)) Spec {
+	return s.writingTo(func(record *T) error {
+		keep(*record)
+		return nil
+	})
+}
+
+// writingTo returns a sink for the same record type whose destination is a function.
+func (s *Sink[T]) writingTo(write func(*T) error) Spec {
 	writer := Writer[T]{
 		Write: func(_ context.Context, records []T) error {
-			for _, record := range records {
-				keep(record)
+			for i := range records {
+				if err := write(&records[i]); err != nil {
+					return err
+				}
 			}
 			return nil
 		},
@@ -36,9 +47,33 @@ func (s *Sink[T]) Divert(keep func(record any)) Spec {
 	return &Sink[T]{Input: s.Input, Open: func(*Env, string) (Writer[T], error) { return writer, nil }}
 }
 
-// HasPendingOutput reports whether the chain has taken records whose results it has not emitted yet. If so, it will
-// call Wake.
-func (c *Chain) HasPendingOutput() bool { return c.head.hasPendingOutput() }
+// Delivery is a batch, and the input channel on which it came.
+type Delivery struct {
+	Channel int
+	Batch   Batch
+}
+
+// RunUntilIdle processes an inbox, waits for the chain's asynchronous calls, and sends its output on. It is for a caller
+// that drives all of a job's chains on one goroutine. Env.Wake must signal woken.
+func (c *Chain) RunUntilIdle(inbox []Delivery, woken <-chan struct{}) error {
+	for {
+		switch ready, err := c.Work(); {
+		case err != nil:
+			return err
+		case ready && len(inbox) > 0:
+			c.Offer(inbox[0].Channel, inbox[0].Batch)
+			inbox = inbox[1:]
+		case ready && !c.head.hasPendingOutput():
+			_, err := c.Maintain()
+			return cmp.Or(err, c.Flush())
+		default:
+			<-woken
+			if _, err := c.Maintain(); err != nil {
+				return err
+			}
+		}
+	}
+}
 
 // KeyedBy is the head of a chain whose keys have type K.
 type KeyedBy[K any] interface {

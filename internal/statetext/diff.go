@@ -24,6 +24,8 @@ type differ struct {
 	filter    Filter
 	scratch   string
 	found     uint64
+	// admits, if set, is asked before a keyed entry that differs is printed.
+	admits func(key []byte) bool
 }
 
 // pair is a state on each side, or nil for one that has none.
@@ -34,6 +36,12 @@ func (p pair) either() *state {
 		return p[0]
 	}
 	return p[1]
+}
+
+// canMatch reports whether an entry of one side means what the same entry of the other does.
+func (p pair) canMatch() bool {
+	a, b := p[0], p[1]
+	return a != nil && b != nil && a.Kind == b.Kind && a.Setting == b.Setting && sameSchema(a.Key, b.Key) && sameSchema(a.Sub, b.Sub)
 }
 
 // Diff writes a line for each difference in what a filter chooses, and returns how
@@ -122,7 +130,7 @@ func sameSchema(a, b *wire.Schema) bool {
 // schemas prints how two states are declared if that differs, and reports whether their entries can be matched.
 func (d *differ) schemas(p pair) (matched bool) {
 	a, b := p[0], p[1]
-	matched = a != nil && b != nil && a.Kind == b.Kind && a.Setting == b.Setting && sameSchema(a.Key, b.Key) && sameSchema(a.Sub, b.Sub)
+	matched = p.canMatch()
 	if matched && sameSchema(a.Value, b.Value) && slices.Equal(slices.Sorted(slices.Values(a.Topics)), slices.Sorted(slices.Values(b.Topics))) {
 		return true
 	}
@@ -145,7 +153,10 @@ func (d *differ) contents(p pair) {
 	if p.either() == nil || d.err != nil {
 		return
 	}
-	values := d.comparisonOf(p)
+	d.compare(p, d.comparisonOf(p))
+}
+
+func (d *differ) compare(p pair, values comparison) {
 	switch s := p.either(); {
 	case s.keyed:
 		d.fail(fault.BadSnapshot.Wrap(d.entries(p, values)))

@@ -59,6 +59,9 @@ var errStopped = errors.New("stopped")
 
 func (d *differ) printEntries(p pair, current [2]*store.Entry) {
 	s := p.either()
+	if key, _ := s.split(cmp.Or(current[0], current[1]).Key); d.admits != nil && !d.admits(key) {
+		return
+	}
 	d.begin(current[0] != nil, current[1] != nil)
 	d.identify(s, s.lineType)
 	d.key(s, cmp.Or(current[0], current[1]))

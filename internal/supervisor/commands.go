@@ -15,11 +15,25 @@ import (
 	"github.com/weir-io/weir/savepoint"
 )
 
-// Change is Job.Change. A job that has ended is started again with the change, and is returned if it then runs.
+// Change is Job.Change, after a comparison if the request asks for one. A job that has ended is started again with the
+// change, and is returned if it then runs.
 func (s *Supervisor) Change(ctx context.Context, id string, request job.Change, console Console) (*Job, job.Changed, error) {
 	if err := request.Check(job.AsField); err != nil {
 		return nil, job.Changed{}, err
 	}
+	if request.CompareFor == 0 {
+		return s.change(ctx, id, request, console)
+	}
+	comparison, err := s.compareForUpgrade(ctx, id, request, console.Log)
+	if err != nil {
+		return nil, job.Changed{}, err
+	}
+	started, result, err := s.change(ctx, id, request, console)
+	result.Comparison = comparison
+	return started, result, err
+}
+
+func (s *Supervisor) change(ctx context.Context, id string, request job.Change, console Console) (*Job, job.Changed, error) {
 	if j := s.Job(id); j != nil {
 		result, err := j.Change(ctx, request, console.Log)
 		if !errors.Is(err, job.ErrEnded) || s.only != nil {
@@ -27,15 +41,22 @@ func (s *Supervisor) Change(ctx context.Context, id string, request job.Change, 
 		}
 		<-j.done
 	}
-	switch r, err := s.record(ctx, id); {
-	case err != nil:
+	if _, err := s.endedRecord(ctx, id); err != nil {
 		return nil, job.Changed{}, err
-	case r.Status.State.Ended():
-		return s.restart(ctx, id, request, console)
-	case s.config.Cluster == "":
-		return nil, job.Changed{}, errRunningAgain(id)
 	}
-	return nil, job.Changed{}, job.IsMoving(id)
+	return s.restart(ctx, id, request, console)
+}
+
+// endedRecord returns the record of a job that is not supervised here, or an error unless that job has ended.
+func (s *Supervisor) endedRecord(ctx context.Context, id string) (jobstore.Record, error) {
+	r, err := s.record(ctx, id)
+	switch {
+	case err != nil || r.Status.State.Ended():
+		return r, err
+	case s.config.Cluster == "":
+		return r, errRunningAgain(id)
+	}
+	return r, job.IsMoving(id)
 }
 
 // Savepoint is Job.Savepoint.

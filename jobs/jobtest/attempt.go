@@ -31,13 +31,8 @@ type attempt struct {
 type subtask struct {
 	head  *graph.Node
 	chain *operator.Chain
-	inbox []delivery
+	inbox []operator.Delivery
 	woken chan struct{}
-}
-
-type delivery struct {
-	channel int
-	batch   operator.Batch
 }
 
 func newAttempt(j *Job, g *graph.Graph) *attempt {
@@ -82,7 +77,7 @@ func (a *attempt) build(ctx context.Context, v *graph.Vertex, index int) *subtas
 	send := func(output, receiver int, b operator.Batch) {
 		link := v.Outputs[output]
 		to := a.byHead[link.Receiver.Head][receiver]
-		to.inbox = append(to.inbox, delivery{link.Channel(index), b})
+		to.inbox = append(to.inbox, operator.Delivery{Channel: link.Channel(index), Batch: b})
 	}
 	s.chain = v.Chain(env, send, func(source *graph.Vertex, subtask int) (now, forGood bool) {
 		return subtask >= len(j.splits[source.Head.UID]), false
@@ -172,18 +167,7 @@ func (s *subtask) wake() {
 
 // run processes all of the subtask's input, waits for its asynchronous calls, and sends its output on.
 func (s *subtask) run() error {
-	for {
-		switch ready, err := s.chain.Work(); {
-		case err != nil:
-			return err
-		case ready && len(s.inbox) > 0:
-			s.chain.Offer(s.inbox[0].channel, s.inbox[0].batch)
-			s.inbox = s.inbox[1:]
-		case ready && !s.chain.HasPendingOutput():
-			_, err := s.chain.Maintain()
-			return cmp.Or(err, s.chain.Flush())
-		default:
-			<-s.woken
-		}
-	}
+	inbox := s.inbox
+	s.inbox = nil
+	return s.chain.RunUntilIdle(inbox, s.woken)
 }

@@ -121,7 +121,7 @@ func (in *Input[T]) offer(b *operator.SourceBatch[T]) *subtask {
 	s.lastActive = in.job.now
 	b.Split = s.id
 	b.Position = []byte{}
-	owner.inbox = append(owner.inbox, delivery{batch: b.AsBatch()})
+	owner.inbox = append(owner.inbox, operator.Delivery{Batch: b.AsBatch()})
 	return owner
 }
 

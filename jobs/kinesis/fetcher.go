@@ -18,7 +18,10 @@ const (
 	// caughtUpPause is the polling interval once the job has caught up. It leaves most of a shard's calls to other
 	// consumers.
 	caughtUpPause = 500 * time.Millisecond
-	replyRecords  = 10_000
+	// Each side of a comparison takes one of a shard's five calls a second, and a quarter of its bytes. The rest is for the job.
+	comparingPause = time.Second
+	comparingShare = 4
+	replyRecords   = 10_000
 	// bytesPerSecond is a shard's read limit. After a larger reply, the service refuses calls until the average is back
 	// within it.
 	bytesPerSecond = 2 << 20
@@ -74,11 +77,15 @@ func (f *fetcher) run() error {
 
 // pauseAfter returns how long to wait after a reply, to stay within the shard's limits on calls and bytes.
 func (f *fetcher) pauseAfter(r reply) time.Duration {
+	atLimit := time.Duration(r.bytes) * time.Second / bytesPerSecond
+	if f.comparing.Load() {
+		return max(comparingPause, comparingShare*atLimit)
+	}
 	pause := callPause
 	if r.caughtUp && f.follow {
 		pause = caughtUpPause
 	}
-	return max(pause, time.Duration(r.bytes)*time.Second/bytesPerSecond)
+	return max(pause, atLimit)
 }
 
 // fetch returns the next reply, for which it has acquired a slot.

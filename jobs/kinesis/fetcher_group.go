@@ -33,6 +33,8 @@ type fetcherGroup struct {
 	latest  atomic.Pointer[view]
 	slots   *semaphore.Weighted // one for each reply that is in flight or unread
 	replies chan reply
+	// comparing says that the reader serves a comparison, beside a job that reads the same shards.
+	comparing atomic.Bool
 }
 
 func startFetcherGroup(ctx context.Context, s settings, stream *stream, task jobs.Task, first *view) *fetcherGroup {

@@ -38,7 +38,10 @@ type reader[T any] struct {
 	failingSince, retryAt time.Time
 }
 
-var _ jobs.CheckpointListener[Position] = (*reader[Record])(nil)
+var (
+	_ jobs.CheckpointListener[Position] = (*reader[Record])(nil)
+	_ jobs.ComparisonListener[Position] = (*reader[Record])(nil)
+)
 
 func newReader[T any](l *fetcherGroup, decode func(Record) (T, error)) *reader[T] {
 	r := &reader[T]{fetcherGroup: l, decode: decode}
@@ -49,6 +52,12 @@ func newReader[T any](l *fetcherGroup, decode func(Record) (T, error)) *reader[T
 func (r *reader[T]) Checkpointed(_ context.Context, positions map[string]Position) error {
 	r.saved.Store(&positions)
 	return nil
+}
+
+// Compared lets the shards begin whose parents a comparison has finished.
+func (r *reader[T]) Compared(positions map[string]Position) {
+	r.comparing.Store(true)
+	r.saved.Store(&positions)
 }
 
 func (r *reader[T]) Add(_ context.Context, split jobs.Split[Position]) (err error) {
@@ -188,6 +197,9 @@ func (r *reader[T]) readReplies(b *jobs.Batch[T, Position]) *shard {
 			s.position.advance(record)
 			r.failingSince = time.Time{}
 			n++
+			if len(b.Rejected) > 0 && r.comparing.Load() {
+				break // its id does not tell its place among the records, so it must be the last
+			}
 		}
 		r.current.records = r.current.records[n:]
 		s.caughtUp = false

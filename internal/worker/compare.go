@@ -1,0 +1,37 @@
+package worker
+
+import (
+	"context"
+	"errors"
+
+	"github.com/weir-io/weir/internal/compare/fork"
+	"github.com/weir-io/weir/internal/wire"
+)
+
+// compare carries out a command for a side of a comparison.
+func (w *worker) compare(ctx context.Context, command *wire.Command) (err error) {
+	var answer *wire.Compared
+	switch deploy := command.GetDeploy(); {
+	case deploy != nil:
+		answer, err = w.openFork(ctx, deploy)
+	case w.fork == nil:
+		err = errors.New("a worker that has forked nothing was asked to compare")
+	default:
+		answer, err = w.fork.Handle(command.GetCompare())
+	}
+	if err == nil {
+		w.Report(&wire.Event{Event: &wire.Event_Compared{Compared: answer}})
+	}
+	return err
+}
+
+func (w *worker) openFork(ctx context.Context, deploy *wire.Deploy) (*wire.Compared, error) {
+	backend, err := w.OpenBackend(BackendRequest{Deploy: deploy, Parallelism: 1})
+	if err != nil {
+		return nil, err
+	}
+	if w.fork, err = fork.Open(ctx, w.graph, deploy, backend, w.Resolver); err != nil {
+		return nil, err
+	}
+	return w.fork.Input()
+}
