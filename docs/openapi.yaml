@@ -240,6 +240,25 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Upgraded"}
         default: *failure
+  /v1/weir/jobs/{job}/compare:
+    parameters: *job
+    post:
+      tags: [weir]
+      summary: Run the job's code and new code over the same records, and answer with what differs
+      description: The status is 200 whether or not they differ. Closing the connection gives the comparison up.
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Compare"}
+      responses:
+        "200":
+          description: The comparison, or the steps that a client asked for with Accept
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Comparison"}
+            application/x-ndjson:
+              schema: {$ref: "#/components/schemas/Step"}
+        default: *failure
   /v1/weir/jobs/{job}/rollback:
     parameters: *job
     post:
@@ -748,6 +767,7 @@ components:
         reset_args: {type: boolean, description: Carry none of the old arguments over}
         probation: {$ref: "#/components/schemas/Duration", default: 10s}
         expect_new_keys: {type: boolean, description: As --expect-new-keys}
+        compare: {$ref: "#/components/schemas/Duration", description: "Compare for so long first, and refuse the upgrade if the versions differ"}
         restore: &restore {$ref: "#/components/schemas/Location", description: As -s}
         drop: &drop {type: array, items: *string, description: As --drop}
         allow_non_restored_state: &dropUnclaimed {type: boolean, description: As --allowNonRestoredState}
@@ -755,6 +775,26 @@ components:
         reset_watermarks: *boolean
         allow_duplicates: *boolean
         assume_committed: *boolean
+        skip: *strings
+    Compare:
+      type: object
+      description: The new version, as in an upgrade. Without for and records it reads for 30s.
+      properties:
+        for: {$ref: "#/components/schemas/Duration"}
+        records: *positive
+        job: *jobName
+        plugin: *plugin
+        entry: *entry
+        args: *strings
+        reset_args: *boolean
+        parallelism: *positive
+        key_groups: *positive
+        backend: *backend
+        state_memory: *stateMemory
+        drop: *drop
+        allow_non_restored_state: *dropUnclaimed
+        allow_drained: *boolean
+        reset_watermarks: *boolean
         skip: *strings
     Rollback:
       type: object
@@ -827,7 +867,7 @@ components:
         note: *string
         restoring: {type: object, required: [entries, of], properties: {entries: *integer, of: *integer}, description: Goes with a note that only says how far a restore has come}
         result:
-          anyOf: [{$ref: "#/components/schemas/Identified"}, {$ref: "#/components/schemas/DryRun"}, {$ref: "#/components/schemas/Upgraded"}]
+          anyOf: [{$ref: "#/components/schemas/Identified"}, {$ref: "#/components/schemas/DryRun"}, {$ref: "#/components/schemas/Upgraded"}, {$ref: "#/components/schemas/Comparison"}]
         error: {$ref: "#/components/schemas/Error"}
         help: {type: boolean, description: "The job's arguments asked for its help, which is the error's message"}
         ended: {type: boolean, description: The job ended before the upgrade began}
@@ -845,6 +885,7 @@ components:
         path: {type: string, description: "The savepoint that was taken, or the checkpoint that the job went on from; empty in a dry run"}
         version: *integer
         plan: {$ref: "#/components/schemas/Plan"}
+        comparison: {$ref: "#/components/schemas/Comparison"}
     Plan:
       type: object
       required: [ok, loses_data, changes, refusals, warnings]
@@ -1017,10 +1058,67 @@ components:
                     subtask: *integer
                     entries: *integer
                     records: {type: integer, description: "An estimate, from samples, of those that have reached it in this attempt"}
+    Comparison:
+      type: object
+      required: [same, records, sinks, states, notes, time, old, new, changes, from]
+      properties:
+        same: {type: boolean, description: No result and no state differs}
+        records: {type: integer, description: Those that both sides were given}
+        sinks:
+          type: array
+          items:
+            type: object
+            required: [uid, presence, same, only_old, only_new, samples]
+            properties:
+              uid: *string
+              presence: {enum: [both, added, removed]}
+              same: *integer
+              only_old: *integer
+              only_new: *integer
+              added_results: {type: integer, description: Those of a sink that was added}
+              added_fields: *strings
+              removed_fields: *strings
+              renamed_fields: *strings
+              samples: &samples {type: array, items: {$ref: "#/components/schemas/Sample"}}
+        states:
+          type: array
+          items:
+            type: object
+            required: [uid, state, presence, differing_keys, samples]
+            properties:
+              uid: *string
+              state: *string
+              presence: {enum: [both, added, removed, incomparable]}
+              differing_keys: *integer
+              added_fields: *strings
+              removed_fields: *strings
+              renamed_fields: *strings
+              samples: *samples
+        notes: {type: array, items: *string, description: What was left out}
+        time: *time
+        old: *string
+        new: *string
+        changes: {type: array, items: *string, description: The arguments that differ}
+        from: {type: string, description: "The snapshot that both began with, or empty"}
+    Sample:
+      type: object
+      description: One difference. Its values are the job's own, as any JSON. A long one is cut, and is then a string.
+      properties:
+        key: {}
+        subkey: {}
+        old: {description: Missing if only the new side has it}
+        new: {description: Missing if only the old side has it}
+        fields:
+          type: array
+          items:
+            type: object
+            required: [field, old]
+            properties: {field: *string, old: {}, new: {}}
     History:
       type: object
       required: [versions, savepoints]
       properties:
+        last_comparison: {$ref: "#/components/schemas/Comparison"}
         versions:
           type: array
           items:

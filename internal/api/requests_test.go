@@ -50,6 +50,7 @@ func TestRequestsCarryEveryField(t *testing.T) {
 		s.To = 0
 		s.Rewind = false
 		s.ResetArgs = false
+		s.CompareFor = 0
 		return encode(submissionOf(*s))
 	}, submission{})
 	mustArrive(t, func(r *job.Change) io.Reader {
@@ -66,12 +67,14 @@ func TestRequestsCarryEveryField(t *testing.T) {
 		r.ResetArgs = false
 		r.Sizing = job.Sizing{}
 		r.ExpectNewKeys = false
+		r.CompareFor = 0
 		return encode(rollingBackOf(*r))
 	}, rollingBack{})
 	mustArrive(t, func(r *job.Change) io.Reader {
 		*r = job.Change{Cause: job.ByResume, Restoration: r.Restoration, DryRun: true}
 		return encode(resumingOf(*r))
 	}, resuming{})
+	mustArrive(t, func(r *job.CompareRequest) io.Reader { return encode(comparingOf(*r)) }, comparing{})
 	mustArrive(t, func(r *job.SavepointRequest) io.Reader {
 		r.Cancel = false // only Flink's API has it
 		return encode(savingOf(*r))

@@ -34,10 +34,10 @@ func TestAChangeThatKeepsFailingLeavesTheVersionsToGoBackTo(t *testing.T) {
 }
 
 func TestAnAbridgedHistoryGetsBackWhatItLostAndKeepsWhatIsNewer(t *testing.T) {
-	whole := History{[]Version{{Number: 1, Args: []string{"--long"}, Error: "cause and stack"}}, []Savepoint{{Path: "a"}, {Path: "b"}}}
-	h := History{[]Version{{Number: 1, ArgsDropped: true, Error: "cause"}, {Number: 2}}, []Savepoint{{Path: "b"}, {Path: "c"}}}
+	whole := History{Versions: []Version{{Number: 1, Args: []string{"--long"}, Error: "cause and stack"}}, Savepoints: []Savepoint{{Path: "a"}, {Path: "b"}}}
+	h := History{Versions: []Version{{Number: 1, ArgsDropped: true, Error: "cause"}, {Number: 2}}, Savepoints: []Savepoint{{Path: "b"}, {Path: "c"}}}
 	h.Unabridge(whole)
-	if want := (History{append(whole.Versions, Version{Number: 2}), append(whole.Savepoints, Savepoint{Path: "c"})}); !reflect.DeepEqual(h, want) {
+	if want := (History{Versions: append(whole.Versions, Version{Number: 2}), Savepoints: append(whole.Savepoints, Savepoint{Path: "c"})}); !reflect.DeepEqual(h, want) {
 		t.Errorf("it is %+v", h)
 	}
 }

@@ -109,6 +109,9 @@ func (j *Job) compare(ctx context.Context, c *comparer) (*job.Comparison, error)
 	if err != nil {
 		return nil, err
 	}
+	if !sameCodeAndArgs(c.old.Version, j.currentVersion().Version) {
+		return nil, fault.WrongState.Wrap(fmt.Errorf("job %s was given other code or arguments during the comparison; run that again", j.id))
+	}
 	j.noteComparison(result)
 	return result, nil
 }

@@ -261,7 +261,9 @@ type Outcome struct {
 	ResultsBeforeEnd uint64 `protobuf:"varint,4,opt,name=results_before_end,json=resultsBeforeEnd" json:"results_before_end,omitempty"`
 	Results          uint64 `protobuf:"varint,5,opt,name=results" json:"results,omitempty"`
 	// Why the end of input failed, if it did.
-	EndError      string `protobuf:"bytes,6,opt,name=end_error,json=endError" json:"end_error,omitempty"`
+	EndError string `protobuf:"bytes,6,opt,name=end_error,json=endError" json:"end_error,omitempty"`
+	// CRC32C of the file of results.
+	Checksum      uint32 `protobuf:"fixed32,7,opt,name=checksum" json:"checksum,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -336,6 +338,13 @@ func (x *Outcome) GetEndError() string {
 		return x.EndError
 	}
 	return ""
+}
+
+func (x *Outcome) GetChecksum() uint32 {
+	if x != nil {
+		return x.Checksum
+	}
+	return 0
 }
 
 // Round moves the clock, and then has records processed in the order given.
@@ -728,14 +737,15 @@ const file_weir_compare_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x14.weir.Compared.SplitR\x05value:\x028\x01\x1a=\n" +
 	"\x05Split\x12\x18\n" +
 	"\awaiting\x18\x01 \x01(\rR\awaiting\x12\x1a\n" +
-	"\bfinished\x18\x02 \x01(\bR\bfinished\"\xb4\x02\n" +
+	"\bfinished\x18\x02 \x01(\bR\bfinished\"\xd0\x02\n" +
 	"\aOutcome\x12\x16\n" +
 	"\x06folder\x18\x01 \x01(\tR\x06folder\x12$\n" +
 	"\x05state\x18\x02 \x01(\v2\x0e.weir.MetadataR\x05state\x12(\n" +
 	"\x05sinks\x18\x03 \x03(\v2\x12.weir.Outcome.SinkR\x05sinks\x12,\n" +
 	"\x12results_before_end\x18\x04 \x01(\x04R\x10resultsBeforeEnd\x12\x18\n" +
 	"\aresults\x18\x05 \x01(\x04R\aresults\x12\x1b\n" +
-	"\tend_error\x18\x06 \x01(\tR\bendError\x1a\\\n" +
+	"\tend_error\x18\x06 \x01(\tR\bendError\x12\x1a\n" +
+	"\bchecksum\x18\a \x01(\aR\bchecksum\x1a\\\n" +
 	"\x04Sink\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x1a\n" +
 	"\bformerly\x18\x02 \x03(\tR\bformerly\x12&\n" +

@@ -6,6 +6,7 @@ import (
 
 	"github.com/weir-io/weir/internal/compare/fork"
 	"github.com/weir-io/weir/internal/wire"
+	"github.com/weir-io/weir/savepoint"
 )
 
 // compare carries out a command for a side of a comparison.
@@ -26,7 +27,11 @@ func (w *worker) compare(ctx context.Context, command *wire.Command) (err error)
 }
 
 func (w *worker) openFork(ctx context.Context, deploy *wire.Deploy) (*wire.Compared, error) {
-	backend, err := w.OpenBackend(BackendRequest{Deploy: deploy, Parallelism: 1})
+	request := BackendRequest{Deploy: deploy, Parallelism: 1}
+	if kept := deploy.Fork.Kept; kept != nil {
+		request.RestoredBytes = int64((&savepoint.Snapshot{Metadata: kept}).RunBytes())
+	}
+	backend, err := w.OpenBackend(request)
 	if err != nil {
 		return nil, err
 	}

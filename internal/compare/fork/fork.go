@@ -22,6 +22,7 @@ import (
 	"github.com/weir-io/weir/keygroups"
 	"github.com/weir-io/weir/savepoint"
 	"github.com/weir-io/weir/savepoint/objstorage"
+	"github.com/weir-io/weir/savepoint/plan"
 )
 
 // batchBytes matters only to sinks, since all other batches have one record.
@@ -32,6 +33,7 @@ type Fork struct {
 	ctx    context.Context
 	graph  *graph.Graph
 	layout *graph.Layout
+	deploy *wire.Deploy
 	folder objstorage.Location
 	clock  int64
 
@@ -43,15 +45,16 @@ type Fork struct {
 
 // Open restores a job as a deployment's Fork says, and has its sources begin to read ahead. It changes the graph.
 func Open(ctx context.Context, g *graph.Graph, deploy *wire.Deploy, backend actors.Backend, resolver objstorage.Resolver) (*Fork, error) {
-	f := &Fork{ctx: ctx, graph: g, clock: deploy.Fork.Clock, flow: new(flow)}
-	if err := f.open(deploy, backend, resolver); err != nil {
+	f := &Fork{ctx: ctx, graph: g, deploy: deploy, clock: deploy.Fork.Clock, flow: new(flow)}
+	if err := f.open(backend, resolver); err != nil {
 		f.Close()
 		return nil, err
 	}
 	return f, nil
 }
 
-func (f *Fork) open(deploy *wire.Deploy, backend actors.Backend, resolver objstorage.Resolver) error {
+func (f *Fork) open(backend actors.Backend, resolver objstorage.Resolver) error {
+	deploy := f.deploy
 	if err := f.openFolder(resolver, deploy); err != nil {
 		return err
 	}
@@ -176,7 +179,7 @@ func (f *Fork) play(round *wire.Compare_Round) error {
 }
 
 // finish saves the state, and then ends the input, so that windows which are still open give their results too.
-func (f *Fork) finish() error {
+func (f *Fork) finish() (err error) {
 	f.stopReading()
 	if err := f.saveState(); err != nil {
 		return err
@@ -187,7 +190,8 @@ func (f *Fork) finish() error {
 		f.outcome.EndError = f.flow.err.Error()
 	}
 	f.flow.close()
-	return f.results.Publish()
+	f.outcome.Checksum, err = f.results.Publish()
+	return err
 }
 
 func (f *Fork) saveState() error {
@@ -200,6 +204,9 @@ func (f *Fork) saveState() error {
 		parts = append(parts, own...)
 	}
 	f.outcome.State.Operators = f.graph.Describe(f.layout).Operators
+	if kept := f.deploy.Fork.Kept; kept != nil {
+		plan.CarryKeySamples(kept, f.deploy.Origins, f.outcome.State.Operators) // as for any checkpoint that follows a restore
+	}
 	return savepoint.Join(f.outcome.State, parts)
 }
 

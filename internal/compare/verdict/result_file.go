@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"hash"
+	"hash/crc32"
 	"io"
 	"slices"
 
@@ -17,9 +19,12 @@ const resultFileName = "results"
 //
 //	result: | number of the sink (uvarint) | size (uvarint) | the record's encoding |
 type ResultFile struct {
-	draft objstorage.Draft
-	out   *bufio.Writer
+	draft    objstorage.Draft
+	checksum hash.Hash32
+	out      *bufio.Writer
 }
+
+func newChecksum() hash.Hash32 { return crc32.New(crc32.MakeTable(crc32.Castagnoli)) }
 
 // CreateResultFile begins the file in a side's folder. It must be published or discarded.
 func CreateResultFile(ctx context.Context, folder objstorage.Location) (*ResultFile, error) {
@@ -27,7 +32,8 @@ func CreateResultFile(ctx context.Context, folder objstorage.Location) (*ResultF
 	if err != nil {
 		return nil, err
 	}
-	return &ResultFile{draft, bufio.NewWriterSize(draft, 64<<10)}, nil
+	checksum := newChecksum()
+	return &ResultFile{draft, checksum, bufio.NewWriterSize(io.MultiWriter(draft, checksum), 64<<10)}, nil
 }
 
 // Add appends a result of the sink that has a number in the side's Outcome.
@@ -40,11 +46,11 @@ func (f *ResultFile) Add(sink int, encoded []byte) error {
 }
 
 // Publish completes the file.
-func (f *ResultFile) Publish() error {
+func (f *ResultFile) Publish() (checksum uint32, _ error) {
 	if err := f.out.Flush(); err != nil {
-		return err
+		return 0, err
 	}
-	return f.draft.Publish()
+	return f.checksum.Sum32(), f.draft.Publish()
 }
 
 // Discard does nothing after Publish.
@@ -77,7 +83,8 @@ func (j *judge) readResults(side int, visit func(result) error) error {
 		return err
 	}
 	defer content.Close()
-	in := bufio.NewReaderSize(content, 64<<10)
+	checksum := newChecksum()
+	in := bufio.NewReaderSize(io.TeeReader(content, checksum), 64<<10)
 	for r := (result{}); r.number < count; r.number++ {
 		if err := r.read(in, len(j.outcomes[side].Sinks), size); err != nil {
 			return fmt.Errorf("reading %s: %w", file, err)
@@ -85,6 +92,12 @@ func (j *judge) readResults(side int, visit func(result) error) error {
 		if err := visit(r); err != nil {
 			return err
 		}
+	}
+	if _, err := io.Copy(io.Discard, in); err != nil {
+		return err
+	}
+	if checksum.Sum32() != j.outcomes[side].Checksum {
+		return file.Damaged("its checksum does not match")
 	}
 	return nil
 }

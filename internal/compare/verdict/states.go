@@ -62,6 +62,10 @@ func (j *judge) statesOf(side int) (states []statetext.StateOf) {
 }
 
 func (j *judge) compareState(into *job.StateComparison, origin *wire.Origin, now statetext.StateOf) error {
+	if resized := origin.FormerWindows != nil && origin.State != origin.StoredState; resized || origin.KeyMigrations > 0 {
+		into.Presence = job.Incomparable
+		return nil
+	}
 	was := statetext.StateOf{Snapshot: j.snapshotOf(oldSide), UID: origin.StoredUid}
 	was.State = proto.CloneOf(was.Snapshot.State(origin.StoredUid, origin.StoredState))
 	types, err := newTypePair(was.State.Value, now.State.Value)

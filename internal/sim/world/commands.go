@@ -36,6 +36,8 @@ var commands = []weighted[command]{
 	newCommand(1, "resume", racing, afterEnding((*deployment).resume)),
 	newCommand(5, "upgrade", exclusive, func(d *deployment) error { return d.upgrade(false) }),
 	newCommand(3, "upgrade to code with a defect", exclusive, func(d *deployment) error { return d.upgrade(true) }),
+	newCommand(3, "compare", racing, (*deployment).compare),
+	newCommand(2, "upgrade --compare", exclusive, (*deployment).upgradeIfSame),
 	newCommand(4, "rollback", exclusive, (*deployment).rollBack),
 	newCommand(5, "upgrade -s", exclusive, (*deployment).rewind),
 	newCommand(2, "run --resume", exclusive, (*deployment).runAgain),

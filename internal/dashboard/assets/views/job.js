@@ -9,6 +9,7 @@ import { html, useMemo } from '../preact.js'
 import { href } from '../router.js'
 import { Actions } from './actions.js'
 import { Checkpoints } from './checkpoints.js'
+import { Comparison } from './comparison.js'
 import { Log } from './log.js'
 import { Overview } from './overview.js'
 import { Restarts } from './restarts.js'
@@ -24,6 +25,7 @@ const tabs = [
   ['checkpoints', 'Checkpoints', Checkpoints],
   ['state', 'State', State],
   ['versions', 'Versions', Versions],
+  ['comparison', 'Comparison', Comparison],
   ['restarts', 'Restarts', Restarts],
   ['log', 'Log', Log],
 ]
