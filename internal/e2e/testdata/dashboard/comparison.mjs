@@ -12,6 +12,5 @@ await browse(async (page) => {
   await sees(rows(page, 'States'), /revenue · total\s*1\s*Differs/)
   await sees(rows(page, 'Samples of revenue · total'), given.Markup)
   assert.equal(await page.locator('main img').count(), 0)
-  if (process.env.SHOT) await page.screenshot({ path: process.env.SHOT, fullPage: true })
   await fitsNarrowWindow(page)
 })
