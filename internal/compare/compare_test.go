@@ -31,7 +31,7 @@ func mapping[T any](w *world, convert func(int64) T) func(*jobs.Job) {
 func identity(n int64) int64 { return n }
 
 func TestResultsAreCountedAsAMultiset(t *testing.T) {
-	w := newWorld(1, 0)
+	w := newWorld(1)
 	s := start(t, codes{"old": mapping(w, func(n int64) int64 { return n % 2 }), "new": mapping(w, func(n int64) int64 { return n % 5 })})
 	c := s.compare(with("new", 100))
 	if sink := c.Sinks[0]; c.Same || sink.Same != 40 || sink.OnlyOld != 60 || sink.OnlyNew != 60 {
@@ -41,13 +41,14 @@ func TestResultsAreCountedAsAMultiset(t *testing.T) {
 
 func TestAddedSinksAreNoDifferenceButRemovedSinksAndFieldsAre(t *testing.T) {
 	type full struct{ N, Double int64 }
-	w := newWorld(1, 0)
+	w := newWorld(1)
 	writing := func(sinks ...string) func(*jobs.Job) {
 		return func(j *jobs.Job) {
 			results := jobs.Map(numbers(j, w), func(_ context.Context, n int64) (full, error) { return full{n, 2 * n}, nil })
 			for _, uid := range sinks {
 				uid, former, renamed := strings.Cut(uid, " was ")
-				if sink := results.To(uid, sinkOf[full](w)); renamed {
+				sink := results.To(uid, sinkOf[full](w))
+				if renamed {
 					sink.Formerly(former)
 				}
 			}
@@ -94,7 +95,7 @@ func TestStateIsComparedAfterItsMigration(t *testing.T) {
 		Sum      int64
 		Currency string
 	}
-	w := newWorld(1, 0)
+	w := newWorld(1)
 	migrate := func(j *jobs.Job) {
 		jobs.Migrate(j, func(e euros) (cents, error) { return cents{100 * e.Sum, "EUR"}, nil })
 	}
@@ -113,7 +114,7 @@ func TestStateIsComparedAfterItsMigration(t *testing.T) {
 }
 
 func TestAKeyWithManyEntriesCountsOnce(t *testing.T) {
-	w := newWorld(1, 0)
+	w := newWorld(1)
 	seen := jobs.MapOf[int64, int64, int64]("seen")
 	remembering := func(factor int64) func(*jobs.Job) {
 		return func(j *jobs.Job) {
@@ -130,7 +131,7 @@ func TestAKeyWithManyEntriesCountsOnce(t *testing.T) {
 }
 
 func TestComparingNoRecordsIsAnError(t *testing.T) {
-	w := newWorld(2, 0)
+	w := newWorld(2)
 	s := start(t, codes{"old": mapping(w, identity)})
 	w.release(s, 5)
 	w.length.Store(5)
@@ -139,7 +140,7 @@ func TestComparingNoRecordsIsAnError(t *testing.T) {
 }
 
 func TestAComparisonEndsWithItsInput(t *testing.T) {
-	w := newWorld(3, 0)
+	w := newWorld(3)
 	w.length.Store(700)
 	s := start(t, codes{"old": mapping(w, identity)})
 	if c := s.compare(job.CompareRequest{For: time.Hour}); !c.Same || c.Records != 2100 || len(c.Notes) != 0 {
@@ -148,7 +149,7 @@ func TestAComparisonEndsWithItsInput(t *testing.T) {
 }
 
 func TestNewCodeThatFailsLeavesTheJobAndNoWorker(t *testing.T) {
-	w := newWorld(1, 0)
+	w := newWorld(1)
 	s := start(t, codes{"old": mapping(w, identity), "new": mapping(w, func(n int64) int64 { return 1 / (n - 5) })})
 	_, err := s.try(with("new", 100))
 	mustFail(t, err, `the new version: operator "map", record 6 of split "a" of "numbers"`)
@@ -159,7 +160,7 @@ func TestNewCodeThatFailsLeavesTheJobAndNoWorker(t *testing.T) {
 }
 
 func TestARestoreThatWouldBeRefusedIsRefusedUnlessTheStateIsGivenUp(t *testing.T) {
-	w := newWorld(1, 0)
+	w := newWorld(1)
 	s := start(t, codes{"old": counting(w, func(sum *int64, n int64) { *sum += n }, func(*jobs.Job) {}), "new": mapping(w, identity)})
 	w.release(s, 10)
 	request := with("new", 10)
@@ -179,7 +180,7 @@ func stall(w *world, reached *atomic.Bool, proceed <-chan struct{}) func(*jobs.J
 }
 
 func TestAJobGoesOnBesideOneComparisonAtATime(t *testing.T) {
-	w := newWorld(1, 0)
+	w := newWorld(1)
 	var reached atomic.Bool
 	proceed := make(chan struct{})
 	s := start(t, codes{"old": counting(w, func(sum *int64, n int64) { *sum += n }, func(*jobs.Job) {}), "new": stall(w, &reached, proceed)})
@@ -213,7 +214,7 @@ func TestAJobGoesOnBesideOneComparisonAtATime(t *testing.T) {
 }
 
 func TestAComparisonEndsWithItsJob(t *testing.T) {
-	w := newWorld(1, 0)
+	w := newWorld(1)
 	s := start(t, codes{"old": mapping(w, identity)})
 	failed := make(chan error)
 	go func() {
@@ -229,7 +230,7 @@ func TestAComparisonEndsWithItsJob(t *testing.T) {
 }
 
 func TestAnUpgradeThatComparesChangesNothingIfTheVersionsDiffer(t *testing.T) {
-	w := newWorld(1, 0)
+	w := newWorld(1)
 	w.length.Store(100)
 	s := start(t, codes{"old": mapping(w, identity), "same": mapping(w, identity), "wrong": mapping(w, func(n int64) int64 { return 100 * n })})
 	upgrade := func(code string) (job.Changed, job.History, error) {
@@ -250,7 +251,7 @@ func TestAnUpgradeThatComparesChangesNothingIfTheVersionsDiffer(t *testing.T) {
 }
 
 func TestAsynchronousCallsOverlapAndKeepTheirOrder(t *testing.T) {
-	w := newWorld(2, 0)
+	w := newWorld(2)
 	trail := jobs.Value[int, int64]("trail")
 	var calls, overlaps atomic.Int64
 	s := start(t, codes{"old": func(j *jobs.Job) {
@@ -274,7 +275,7 @@ func TestAsynchronousCallsOverlapAndKeepTheirOrder(t *testing.T) {
 }
 
 func TestAJobThatCannotEndIsComparedWithoutItsEnd(t *testing.T) {
-	w := newWorld(1, 0)
+	w := newWorld(1)
 	ending := func(err error) func(*jobs.Job) {
 		return func(j *jobs.Job) {
 			state := jobs.Value[int64, bool]("seen")
@@ -354,9 +355,9 @@ func TestEachSideDecodesTheInputItself(t *testing.T) {
 }
 
 func TestInputThatOneSideAloneReadsIsNamed(t *testing.T) {
-	w := newWorld(1, 0)
+	w := newWorld(1)
 	w.length.Store(20)
-	wider := newWorld(2, 0)
+	wider := newWorld(2)
 	wider.length.Store(20)
 	s := start(t, codes{"old": mapping(w, identity), "new": func(j *jobs.Job) {
 		mapping(wider, identity)(j)

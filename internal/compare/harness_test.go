@@ -184,13 +184,12 @@ type world struct {
 	sinksOpenedByForks, checkpointsHeardByForks atomic.Int64
 }
 
-func newWorld(splits int, released int64) *world {
+func newWorld(splits int) *world {
 	w := new(world)
 	for i := range splits {
 		w.splits = append(w.splits, string(rune('a'+i)))
 	}
 	w.length.Store(1 << 40)
-	w.released.Store(released)
 	return w
 }
 

@@ -170,7 +170,7 @@ const shopRecords = 1500
 
 // compareShops has a running shop read on between its comparisons, so that each forks another state.
 func compareShops(t *testing.T, next shop, parallelism int, judge func(*job.Comparison)) {
-	w := newWorld(6, 0)
+	w := newWorld(6)
 	s := start(t, codes{"old": shop{}.code(w), "new": next.code(w)})
 	request := with("new", shopRecords)
 	request.Parallelism = parallelism

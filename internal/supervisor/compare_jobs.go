@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -107,7 +108,7 @@ func (j *Job) compare(ctx context.Context, c *comparer) (*job.Comparison, error)
 	c.from = from
 	result, err := c.run(ctx)
 	if err != nil {
-		return nil, err
+		return nil, cmp.Or(context.Cause(ctx), err)
 	}
 	if !sameCodeAndArgs(c.old.Version, j.currentVersion().Version) {
 		return nil, fault.WrongState.Wrap(fmt.Errorf("job %s was given other code or arguments during the comparison; run that again", j.id))
