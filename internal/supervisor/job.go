@@ -35,6 +35,8 @@ type Job struct {
 	err       error // set before done is closed
 	// cancellingStops counts the stops under way that are to leave the job CANCELED.
 	cancellingStops atomic.Int32
+	// comparing says that a comparison is under way.
+	comparing atomic.Bool
 
 	// These belong to the job's goroutine.
 	machine *lifecycle.Machine

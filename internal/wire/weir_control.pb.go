@@ -198,6 +198,7 @@ type Command struct {
 	//	*Command_StateMemory
 	//	*Command_Follow
 	//	*Command_Handover
+	//	*Command_Compare
 	Command       isCommand_Command `protobuf_oneof:"command"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -411,6 +412,15 @@ func (x *Command) GetHandover() *Handover {
 	return nil
 }
 
+func (x *Command) GetCompare() *Compare {
+	if x != nil {
+		if x, ok := x.Command.(*Command_Compare); ok {
+			return x.Compare
+		}
+	}
+	return nil
+}
+
 type isCommand_Command interface {
 	isCommand_Command()
 }
@@ -500,6 +510,10 @@ type Command_Handover struct {
 	Handover *Handover `protobuf:"bytes,31,opt,name=handover,oneof"`
 }
 
+type Command_Compare struct {
+	Compare *Compare `protobuf:"bytes,50,opt,name=compare,oneof"`
+}
+
 func (*Command_Declare) isCommand_Command() {}
 
 func (*Command_Deploy) isCommand_Command() {}
@@ -538,6 +552,8 @@ func (*Command_Follow) isCommand_Command() {}
 
 func (*Command_Handover) isCommand_Command() {}
 
+func (*Command_Compare) isCommand_Command() {}
+
 // Event comes from a worker.
 type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -560,6 +576,7 @@ type Event struct {
 	//	*Event_Printed
 	//	*Event_Logged
 	//	*Event_Died
+	//	*Event_Compared
 	Event         isEvent_Event `protobuf_oneof:"event"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -755,6 +772,15 @@ func (x *Event) GetDied() *Failed {
 	return nil
 }
 
+func (x *Event) GetCompared() *Compared {
+	if x != nil {
+		if x, ok := x.Event.(*Event_Compared); ok {
+			return x.Compared
+		}
+	}
+	return nil
+}
+
 type isEvent_Event interface {
 	isEvent_Event()
 }
@@ -832,6 +858,10 @@ type Event_Died struct {
 	Died *Failed `protobuf:"bytes,15,opt,name=died,oneof"`
 }
 
+type Event_Compared struct {
+	Compared *Compared `protobuf:"bytes,50,opt,name=compared,oneof"`
+}
+
 func (*Event_Declared) isEvent_Event() {}
 
 func (*Event_Deployed) isEvent_Event() {}
@@ -865,6 +895,8 @@ func (*Event_Printed) isEvent_Event() {}
 func (*Event_Logged) isEvent_Event() {}
 
 func (*Event_Died) isEvent_Event() {}
+
+func (*Event_Compared) isEvent_Event() {}
 
 type Empty struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1421,7 +1453,9 @@ type Deploy struct {
 	// Every byte of the checkpoint's runs has just been checked.
 	RestoreChecked bool `protobuf:"varint,40,opt,name=restore_checked,json=restoreChecked" json:"restore_checked,omitempty"`
 	// The code that took the checkpoint goes on from it, so its tables are read and checked as they are needed.
-	Recovering    bool `protobuf:"varint,41,opt,name=recovering" json:"recovering,omitempty"`
+	Recovering bool `protobuf:"varint,41,opt,name=recovering" json:"recovering,omitempty"`
+	// The worker runs no attempt, but one side of a comparison.
+	Fork          *Fork `protobuf:"bytes,50,opt,name=fork" json:"fork,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1629,6 +1663,13 @@ func (x *Deploy) GetRecovering() bool {
 		return x.Recovering
 	}
 	return false
+}
+
+func (x *Deploy) GetFork() *Fork {
+	if x != nil {
+		return x.Fork
+	}
+	return nil
 }
 
 // Follow has a worker restore its share of the keyed state from a checkpoint of the attempt that it is to replace.
@@ -3553,7 +3594,7 @@ var File_weir_control_proto protoreflect.FileDescriptor
 
 const file_weir_control_proto_rawDesc = "" +
 	"\n" +
-	"\x12weir_control.proto\x12\x04weir\x1a\x13weir_snapshot.proto\"\xad\x06\n" +
+	"\x12weir_control.proto\x12\x04weir\x1a\x12weir_compare.proto\x1a\x13weir_snapshot.proto\"\xd8\x06\n" +
 	"\aCommand\x12)\n" +
 	"\adeclare\x18\x01 \x01(\v2\r.weir.DeclareH\x00R\adeclare\x12&\n" +
 	"\x06deploy\x18\x02 \x01(\v2\f.weir.DeployH\x00R\x06deploy\x12#\n" +
@@ -3575,8 +3616,9 @@ const file_weir_control_proto_rawDesc = "" +
 	"\aprofile\x18\x0f \x01(\v2\r.weir.ProfileH\x00R\aprofile\x12#\n" +
 	"\fstate_memory\x18\x10 \x01(\x03H\x00R\vstateMemory\x12&\n" +
 	"\x06follow\x18\x1e \x01(\v2\f.weir.FollowH\x00R\x06follow\x12,\n" +
-	"\bhandover\x18\x1f \x01(\v2\x0e.weir.HandoverH\x00R\bhandoverB\t\n" +
-	"\acommand\"\xbd\x05\n" +
+	"\bhandover\x18\x1f \x01(\v2\x0e.weir.HandoverH\x00R\bhandover\x12)\n" +
+	"\acompare\x182 \x01(\v2\r.weir.CompareH\x00R\acompareB\t\n" +
+	"\acommand\"\xeb\x05\n" +
 	"\x05Event\x12,\n" +
 	"\bdeclared\x18\x01 \x01(\v2\x0e.weir.DeclaredH\x00R\bdeclared\x12,\n" +
 	"\bdeployed\x18\x02 \x01(\v2\x0e.weir.DeployedH\x00R\bdeployed\x128\n" +
@@ -3596,7 +3638,8 @@ const file_weir_control_proto_rawDesc = "" +
 	"\aspawned\x18\r \x01(\rH\x00R\aspawned\x12\x1a\n" +
 	"\aprinted\x18\x0e \x01(\fH\x00R\aprinted\x12\x18\n" +
 	"\x06logged\x18\x10 \x01(\fH\x00R\x06logged\x12\"\n" +
-	"\x04died\x18\x0f \x01(\v2\f.weir.FailedH\x00R\x04diedB\a\n" +
+	"\x04died\x18\x0f \x01(\v2\f.weir.FailedH\x00R\x04died\x12,\n" +
+	"\bcompared\x182 \x01(\v2\x0e.weir.ComparedH\x00R\bcomparedB\a\n" +
 	"\x05event\"\a\n" +
 	"\x05Empty\"O\n" +
 	"\x04Done\x12\x1a\n" +
@@ -3666,7 +3709,7 @@ const file_weir_control_proto_rawDesc = "" +
 	"\x06topics\x18\x06 \x03(\tR\x06topics\x12%\n" +
 	"\x0ekey_migrations\x18\a \x01(\rR\rkeyMigrations\x122\n" +
 	"\x0eformer_windows\x18\b \x01(\v2\v.weir.StateR\rformerWindows\x12%\n" +
-	"\x0eclosed_windows\x18\t \x03(\tR\rclosedWindows\"\x99\a\n" +
+	"\x0eclosed_windows\x18\t \x03(\tR\rclosedWindows\"\xb9\a\n" +
 	"\x06Deploy\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobId\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x04R\aattempt\x12\x1d\n" +
@@ -3698,7 +3741,9 @@ const file_weir_control_proto_rawDesc = "" +
 	"\x0frestore_checked\x18( \x01(\bR\x0erestoreChecked\x12\x1e\n" +
 	"\n" +
 	"recovering\x18) \x01(\bR\n" +
-	"recovering\x1a<\n" +
+	"recovering\x12\x1e\n" +
+	"\x04fork\x182 \x01(\v2\n" +
+	".weir.ForkR\x04fork\x1a<\n" +
 	"\x0eAbandonedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"x\n" +
@@ -3920,11 +3965,14 @@ var file_weir_control_proto_goTypes = []any{
 	(*PeerMessage_AllowedWatermarks)(nil), // 42: weir.PeerMessage.AllowedWatermarks
 	nil,                                   // 43: weir.PeerMessage.SplitChanges.AddressesEntry
 	nil,                                   // 44: weir.PeerMessage.AllowedWatermarks.ByVertexEntry
-	(*Operator)(nil),                      // 45: weir.Operator
-	(*Schema)(nil),                        // 46: weir.Schema
-	(*State)(nil),                         // 47: weir.State
-	(*Ancestor)(nil),                      // 48: weir.Ancestor
-	(*Metadata)(nil),                      // 49: weir.Metadata
+	(*Compare)(nil),                       // 45: weir.Compare
+	(*Compared)(nil),                      // 46: weir.Compared
+	(*Operator)(nil),                      // 47: weir.Operator
+	(*Schema)(nil),                        // 48: weir.Schema
+	(*State)(nil),                         // 49: weir.State
+	(*Ancestor)(nil),                      // 50: weir.Ancestor
+	(*Fork)(nil),                          // 51: weir.Fork
+	(*Metadata)(nil),                      // 52: weir.Metadata
 }
 var file_weir_control_proto_depIdxs = []int32{
 	9,  // 0: weir.Command.declare:type_name -> weir.Declare
@@ -3944,63 +3992,66 @@ var file_weir_control_proto_depIdxs = []int32{
 	24, // 14: weir.Command.profile:type_name -> weir.Profile
 	13, // 15: weir.Command.follow:type_name -> weir.Follow
 	14, // 16: weir.Command.handover:type_name -> weir.Handover
-	10, // 17: weir.Event.declared:type_name -> weir.Declared
-	15, // 18: weir.Event.deployed:type_name -> weir.Deployed
-	18, // 19: weir.Event.acknowledged:type_name -> weir.Acknowledged
-	19, // 20: weir.Event.declined:type_name -> weir.Declined
-	20, // 21: weir.Event.committed:type_name -> weir.Committed
-	5,  // 22: weir.Event.exhausted:type_name -> weir.Empty
-	21, // 23: weir.Event.progress:type_name -> weir.Progress
-	26, // 24: weir.Event.failed:type_name -> weir.Failed
-	5,  // 25: weir.Event.wanted:type_name -> weir.Empty
-	6,  // 26: weir.Event.done:type_name -> weir.Done
-	8,  // 27: weir.Event.splits:type_name -> weir.Splits
-	25, // 28: weir.Event.profiled:type_name -> weir.Profiled
-	26, // 29: weir.Event.died:type_name -> weir.Failed
-	30, // 30: weir.Splits.sources:type_name -> weir.Splits.SourcesEntry
-	35, // 31: weir.Declared.metrics:type_name -> weir.Declared.Metric
-	34, // 32: weir.Declared.vertices:type_name -> weir.Declared.Vertex
-	45, // 33: weir.Declared.operators:type_name -> weir.Operator
-	33, // 34: weir.Declared.migrations:type_name -> weir.Declared.Migration
-	46, // 35: weir.Origin.stored_schema:type_name -> weir.Schema
-	47, // 36: weir.Origin.former_windows:type_name -> weir.State
-	0,  // 37: weir.Deploy.backend:type_name -> weir.Backend
-	8,  // 38: weir.Deploy.splits:type_name -> weir.Splits
-	11, // 39: weir.Deploy.origins:type_name -> weir.Origin
-	48, // 40: weir.Deploy.covered:type_name -> weir.Ancestor
-	36, // 41: weir.Deploy.abandoned:type_name -> weir.Deploy.AbandonedEntry
-	12, // 42: weir.Follow.deploy:type_name -> weir.Deploy
-	49, // 43: weir.Follow.checkpoint:type_name -> weir.Metadata
-	45, // 44: weir.Commit.sources:type_name -> weir.Operator
-	45, // 45: weir.Acknowledged.operators:type_name -> weir.Operator
-	37, // 46: weir.Progress.subtasks:type_name -> weir.Progress.Subtask
-	1,  // 47: weir.Lag.unit:type_name -> weir.Lag.Unit
-	2,  // 48: weir.Failed.kind:type_name -> weir.Failed.Kind
-	27, // 49: weir.Failed.panic:type_name -> weir.Panic
-	38, // 50: weir.PeerMessage.delivery:type_name -> weir.PeerMessage.Delivery
-	39, // 51: weir.PeerMessage.credit:type_name -> weir.PeerMessage.Credit
-	40, // 52: weir.PeerMessage.announce:type_name -> weir.PeerMessage.SplitChanges
-	5,  // 53: weir.PeerMessage.announce_reply:type_name -> weir.Empty
-	40, // 54: weir.PeerMessage.read:type_name -> weir.PeerMessage.SplitChanges
-	41, // 55: weir.PeerMessage.heartbeat:type_name -> weir.PeerMessage.Heartbeat
-	40, // 56: weir.PeerMessage.forgotten:type_name -> weir.PeerMessage.SplitChanges
-	42, // 57: weir.PeerMessage.allowed_watermarks:type_name -> weir.PeerMessage.AllowedWatermarks
-	5,  // 58: weir.PeerMessage.heartbeat_reply:type_name -> weir.Empty
-	31, // 59: weir.Splits.Source.starts:type_name -> weir.Splits.Source.StartsEntry
-	32, // 60: weir.Splits.Source.addresses:type_name -> weir.Splits.Source.AddressesEntry
-	29, // 61: weir.Splits.SourcesEntry.value:type_name -> weir.Splits.Source
-	46, // 62: weir.Declared.Migration.from:type_name -> weir.Schema
-	46, // 63: weir.Declared.Migration.to:type_name -> weir.Schema
-	23, // 64: weir.Progress.Subtask.lag:type_name -> weir.Lag
-	22, // 65: weir.Progress.Subtask.holder:type_name -> weir.Holder
-	17, // 66: weir.PeerMessage.Delivery.barrier:type_name -> weir.Trigger
-	43, // 67: weir.PeerMessage.SplitChanges.addresses:type_name -> weir.PeerMessage.SplitChanges.AddressesEntry
-	44, // 68: weir.PeerMessage.AllowedWatermarks.by_vertex:type_name -> weir.PeerMessage.AllowedWatermarks.ByVertexEntry
-	69, // [69:69] is the sub-list for method output_type
-	69, // [69:69] is the sub-list for method input_type
-	69, // [69:69] is the sub-list for extension type_name
-	69, // [69:69] is the sub-list for extension extendee
-	0,  // [0:69] is the sub-list for field type_name
+	45, // 17: weir.Command.compare:type_name -> weir.Compare
+	10, // 18: weir.Event.declared:type_name -> weir.Declared
+	15, // 19: weir.Event.deployed:type_name -> weir.Deployed
+	18, // 20: weir.Event.acknowledged:type_name -> weir.Acknowledged
+	19, // 21: weir.Event.declined:type_name -> weir.Declined
+	20, // 22: weir.Event.committed:type_name -> weir.Committed
+	5,  // 23: weir.Event.exhausted:type_name -> weir.Empty
+	21, // 24: weir.Event.progress:type_name -> weir.Progress
+	26, // 25: weir.Event.failed:type_name -> weir.Failed
+	5,  // 26: weir.Event.wanted:type_name -> weir.Empty
+	6,  // 27: weir.Event.done:type_name -> weir.Done
+	8,  // 28: weir.Event.splits:type_name -> weir.Splits
+	25, // 29: weir.Event.profiled:type_name -> weir.Profiled
+	26, // 30: weir.Event.died:type_name -> weir.Failed
+	46, // 31: weir.Event.compared:type_name -> weir.Compared
+	30, // 32: weir.Splits.sources:type_name -> weir.Splits.SourcesEntry
+	35, // 33: weir.Declared.metrics:type_name -> weir.Declared.Metric
+	34, // 34: weir.Declared.vertices:type_name -> weir.Declared.Vertex
+	47, // 35: weir.Declared.operators:type_name -> weir.Operator
+	33, // 36: weir.Declared.migrations:type_name -> weir.Declared.Migration
+	48, // 37: weir.Origin.stored_schema:type_name -> weir.Schema
+	49, // 38: weir.Origin.former_windows:type_name -> weir.State
+	0,  // 39: weir.Deploy.backend:type_name -> weir.Backend
+	8,  // 40: weir.Deploy.splits:type_name -> weir.Splits
+	11, // 41: weir.Deploy.origins:type_name -> weir.Origin
+	50, // 42: weir.Deploy.covered:type_name -> weir.Ancestor
+	36, // 43: weir.Deploy.abandoned:type_name -> weir.Deploy.AbandonedEntry
+	51, // 44: weir.Deploy.fork:type_name -> weir.Fork
+	12, // 45: weir.Follow.deploy:type_name -> weir.Deploy
+	52, // 46: weir.Follow.checkpoint:type_name -> weir.Metadata
+	47, // 47: weir.Commit.sources:type_name -> weir.Operator
+	47, // 48: weir.Acknowledged.operators:type_name -> weir.Operator
+	37, // 49: weir.Progress.subtasks:type_name -> weir.Progress.Subtask
+	1,  // 50: weir.Lag.unit:type_name -> weir.Lag.Unit
+	2,  // 51: weir.Failed.kind:type_name -> weir.Failed.Kind
+	27, // 52: weir.Failed.panic:type_name -> weir.Panic
+	38, // 53: weir.PeerMessage.delivery:type_name -> weir.PeerMessage.Delivery
+	39, // 54: weir.PeerMessage.credit:type_name -> weir.PeerMessage.Credit
+	40, // 55: weir.PeerMessage.announce:type_name -> weir.PeerMessage.SplitChanges
+	5,  // 56: weir.PeerMessage.announce_reply:type_name -> weir.Empty
+	40, // 57: weir.PeerMessage.read:type_name -> weir.PeerMessage.SplitChanges
+	41, // 58: weir.PeerMessage.heartbeat:type_name -> weir.PeerMessage.Heartbeat
+	40, // 59: weir.PeerMessage.forgotten:type_name -> weir.PeerMessage.SplitChanges
+	42, // 60: weir.PeerMessage.allowed_watermarks:type_name -> weir.PeerMessage.AllowedWatermarks
+	5,  // 61: weir.PeerMessage.heartbeat_reply:type_name -> weir.Empty
+	31, // 62: weir.Splits.Source.starts:type_name -> weir.Splits.Source.StartsEntry
+	32, // 63: weir.Splits.Source.addresses:type_name -> weir.Splits.Source.AddressesEntry
+	29, // 64: weir.Splits.SourcesEntry.value:type_name -> weir.Splits.Source
+	48, // 65: weir.Declared.Migration.from:type_name -> weir.Schema
+	48, // 66: weir.Declared.Migration.to:type_name -> weir.Schema
+	23, // 67: weir.Progress.Subtask.lag:type_name -> weir.Lag
+	22, // 68: weir.Progress.Subtask.holder:type_name -> weir.Holder
+	17, // 69: weir.PeerMessage.Delivery.barrier:type_name -> weir.Trigger
+	43, // 70: weir.PeerMessage.SplitChanges.addresses:type_name -> weir.PeerMessage.SplitChanges.AddressesEntry
+	44, // 71: weir.PeerMessage.AllowedWatermarks.by_vertex:type_name -> weir.PeerMessage.AllowedWatermarks.ByVertexEntry
+	72, // [72:72] is the sub-list for method output_type
+	72, // [72:72] is the sub-list for method input_type
+	72, // [72:72] is the sub-list for extension type_name
+	72, // [72:72] is the sub-list for extension extendee
+	0,  // [0:72] is the sub-list for field type_name
 }
 
 func init() { file_weir_control_proto_init() }
@@ -4008,6 +4059,7 @@ func file_weir_control_proto_init() {
 	if File_weir_control_proto != nil {
 		return
 	}
+	file_weir_compare_proto_init()
 	file_weir_snapshot_proto_init()
 	file_weir_control_proto_msgTypes[0].OneofWrappers = []any{
 		(*Command_Declare)(nil),
@@ -4029,6 +4081,7 @@ func file_weir_control_proto_init() {
 		(*Command_StateMemory)(nil),
 		(*Command_Follow)(nil),
 		(*Command_Handover)(nil),
+		(*Command_Compare)(nil),
 	}
 	file_weir_control_proto_msgTypes[1].OneofWrappers = []any{
 		(*Event_Declared)(nil),
@@ -4048,6 +4101,7 @@ func file_weir_control_proto_init() {
 		(*Event_Printed)(nil),
 		(*Event_Logged)(nil),
 		(*Event_Died)(nil),
+		(*Event_Compared)(nil),
 	}
 	file_weir_control_proto_msgTypes[25].OneofWrappers = []any{
 		(*PeerMessage_Delivery_)(nil),

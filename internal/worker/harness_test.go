@@ -13,7 +13,6 @@ import (
 
 	"github.com/weir-io/weir/actors"
 	"github.com/weir-io/weir/barrier"
-	"github.com/weir-io/weir/barrier"
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/jobs"
 	"github.com/weir-io/weir/keygroups"

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/weir-io/weir/actors"
+	"github.com/weir-io/weir/internal/compare/fork"
 	"github.com/weir-io/weir/internal/fault"
 	"github.com/weir-io/weir/internal/graph"
 	"github.com/weir-io/weir/internal/wire"
@@ -76,6 +77,7 @@ type worker struct {
 	layout      *graph.Layout
 	parallelism int
 	backend     *actors.Backend // nil until it is open
+	fork        *fork.Fork      // nil unless the worker is a side of a comparison
 
 	standby   atomic.Pointer[actors.Standby]
 	opened    atomic.Pointer[actors.Attempt]
@@ -146,6 +148,9 @@ func (w *worker) carryOut(ctx context.Context, command *wire.Command) {
 }
 
 func (w *worker) handle(ctx context.Context, command *wire.Command) error {
+	if command.GetDeploy().GetFork() != nil || command.GetCompare() != nil {
+		return w.compare(ctx, command)
+	}
 	switch c := command.Command.(type) {
 	case *wire.Command_Profile, *wire.Command_StateMemory:
 		return nil
@@ -234,6 +239,7 @@ func (w *worker) listen(l *wire.Listen) error {
 func (w *worker) close() {
 	defer close(w.closed)
 	defer w.system.Close()
+	w.fork.Close()
 	attempt := w.deployed.Load()
 	if attempt == nil {
 		return

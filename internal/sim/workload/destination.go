@@ -96,6 +96,9 @@ func (s sink) CheckRewind(_ context.Context, start jobs.Start) error {
 }
 
 func (s sink) Open(_ context.Context, task jobs.Task) (jobs.Stager[row, receipt], error) {
+	if isCompared(task) {
+		s.workload.env.Violated("a comparison opens no sink: %.6s has opened one", task.JobID)
+	}
 	if err := s.workload.env.Reach(Opening); err != nil {
 		return nil, err
 	}

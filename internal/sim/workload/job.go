@@ -199,11 +199,14 @@ type accounts[Extra any] struct {
 	defect   Defect
 	balances *jobs.ValueState[int, []account[Extra]]
 	tallies  *jobs.MapState[int, int, tally] // or nil
+	// compared says that it runs in a comparison, where a row must depend on nothing but the input and the clock.
+	compared bool
 }
 
 var errDefect = errors.New("this release has a defect")
 
-func (a accounts[Extra]) open(context.Context, jobs.Task) (jobs.Processor[int, item, row], error) {
+func (a accounts[Extra]) open(_ context.Context, task jobs.Task) (jobs.Processor[int, item, row], error) {
+	a.compared = isCompared(task)
 	if a.defect == FailsToOpen {
 		return jobs.Processor[int, item, row]{}, errDefect
 	}
@@ -262,6 +265,10 @@ func (a accounts[Extra]) take(c *jobs.Context[int, row], it item) {
 	}
 	balance := &balances[indexOf(balances, it.Key)]
 	r := row{ID: a.lastRow, Previous: balance.LastRow, Computed: time.Now().UTC(), Item: it, Progress: balance.Progress.after(it)}
+	if a.compared {
+		r.ID = r.Previous + 1
+		r.Computed = c.Now().UTC()
+	}
 	balance.LastRow = r.ID
 	balance.Progress = r.Progress
 	a.balances.Set(c, balances)
