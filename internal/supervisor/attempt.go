@@ -181,7 +181,7 @@ func (a *attempt) startCoordinator() {
 		metadata.Operators = append(metadata.Operators, o)
 	}
 	if a.from != nil {
-		plan.CarryKeySamples(a.from.Metadata, a.deploy.Origins, metadata.Operators)
+		plan.CarryOver(a.from.Metadata, a.deploy.Origins, metadata.Operators)
 	}
 	config := actors.CoordinatorConfig{
 		System: j.config.System, Checkpoints: j.checkpoints, Job: metadata, From: a.from, Subtasks: a.subtasks, Listeners: a.listeners,

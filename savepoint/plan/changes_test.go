@@ -93,7 +93,7 @@ func TestFormerWindowsStayInTheJobsSchemaUntilTheyHaveClosed(t *testing.T) {
 		t.Errorf("its tables cannot be attached: it keeps %v, with the origins %v", kept, p.Origins)
 	}
 
-	CarryKeySamples(&wire.Metadata{Operators: p.Kept}, p.Origins, job)
+	CarryOver(&wire.Metadata{Operators: p.Kept}, p.Origins, job)
 	for name, setting := range map[string]string{"windows": hour, "former-windows-1": second, "former-windows-3": minute} {
 		if got := job[0].State(name).GetSetting(); got != setting || len(job[0].States) != 3 {
 			t.Errorf("in the job's checkpoints %q is for %q, among %d states", name, got, len(job[0].States))

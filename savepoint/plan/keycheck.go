@@ -128,10 +128,10 @@ func (s *checkedState) hasFixedKeys() bool {
 	return s.usual.Found == s.entries && s.usual.Keys == s.entries
 }
 
-// CarryKeySamples gives a job's states the usual samples of those that they were
+// CarryOver gives a job's states the usual samples of those that they were
 // restored from. Its checkpoints hold these until it has had enough records for its own.
 // It first adds the states of former windows, which the job does not declare.
-func CarryKeySamples(from *wire.Metadata, origins []*wire.Origin, job []*wire.Operator) {
+func CarryOver(from *wire.Metadata, origins []*wire.Origin, job []*wire.Operator) {
 	for _, origin := range origins {
 		o := wire.FindOperator(job, origin.Uid)
 		if origin.FormerWindows != nil {

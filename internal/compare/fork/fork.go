@@ -205,7 +205,7 @@ func (f *Fork) saveState() error {
 	}
 	f.outcome.State.Operators = f.graph.Describe(f.layout).Operators
 	if kept := f.deploy.Fork.Kept; kept != nil {
-		plan.CarryKeySamples(kept, f.deploy.Origins, f.outcome.State.Operators) // as for any checkpoint that follows a restore
+		plan.CarryOver(kept, f.deploy.Origins, f.outcome.State.Operators) // as for any checkpoint that follows a restore
 	}
 	return savepoint.Join(f.outcome.State, parts)
 }
