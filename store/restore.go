@@ -173,7 +173,7 @@ func levelsOf(runs []*run, owned keygroups.Range) (levels []*level) {
 		own := depths[r.Groups.Start-owned.Start : r.Groups.End-owned.Start]
 		depth := slices.Max(own)
 		if depth == len(levels) {
-			levels = append(levels, new(level))
+			levels = append(levels, &level{attached: true})
 		}
 		levels[depth].runs = append(levels[depth].runs, r)
 		for i := range own {

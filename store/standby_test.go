@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"testing/synctest"
 
 	"github.com/weir-io/weir/keygroups"
 )
@@ -241,4 +242,63 @@ func TestHeldTablesStayInEveryCheckpoint(t *testing.T) {
 	if runs := write(6000); runs[0].Name == held[0].Name {
 		t.Error("the tables were not merged once they were let go")
 	}
+}
+
+// stuckFile lets the top index be read, and makes any other read wait.
+type stuckFile struct {
+	File
+	topIndexAt int64
+	proceed    <-chan struct{}
+}
+
+func (f stuckFile) NewReader() io.ReaderAt { return f }
+
+func (f stuckFile) ReadAt(into []byte, offset int64) (int, error) {
+	if offset < f.topIndexAt {
+		<-f.proceed
+	}
+	return f.File.NewReader().ReadAt(into, offset)
+}
+
+func TestACheckpointDoesNotWaitForTheLevelsThatAHandoverHasPiledUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		config := Config{Owned: keygroups.Range{End: testGroups}, WordKeys: true}
+		old := newSubject(t, config)
+		defer old.Close()
+		var stored files
+		var runs []SavedRun
+		var states []SavedState
+		for round := range maxLevels + 1 {
+			keys := 1
+			if round == 0 { // so that no later flush finds most rows changed
+				keys = 10
+			}
+			for key := range keys {
+				old.open(wordKey(10*round + key))
+				old.value.Set([]int64{1})
+				old.FinishKey()
+			}
+			old.HoldMerges(true)
+			runs, states = stored.checkpoint(t, old.Store, false)
+		}
+		if len(runs) <= maxLevels {
+			t.Fatalf("the checkpoint has only %d runs", len(runs))
+		}
+		proceed := make(chan struct{})
+		for i, r := range runs {
+			runs[i].File = stuckFile{r.File, r.Size - int64(topIndexBytes(runs[i:i+1])), proceed}
+		}
+		next := newSubject(t, config)
+		defer next.Close()
+		defer close(proceed)
+		tables := tablesOf(runs, states)
+		tables.OnDemand = true
+		if err := next.Attach(tables); err != nil {
+			t.Fatal(err)
+		}
+		next.Start()
+		if again, _ := stored.checkpoint(t, next.Store, false); len(again) != len(runs) {
+			t.Errorf("the next checkpoint has %d runs, want %d", len(again), len(runs))
+		}
+	})
 }

@@ -41,6 +41,8 @@ type level struct {
 	runs []*run
 	task *task // the task that is merging or copying the level, or nil
 	held bool  // see Store.HoldMerges
+	// attached says that it came from a restore.
+	attached bool
 }
 
 // run is an open table, together with the key groups to read from it.
@@ -220,10 +222,20 @@ func (t *tree) add(r *run, replacesAll bool) {
 		t.cancelTasks()
 		t.replace(0, len(t.levels), nil)
 	}
-	for len(t.levels) >= maxLevels && len(t.tasks) > 0 {
+	for t.ownLevels() >= maxLevels && len(t.tasks) > 0 {
 		t.merged.Wait()
 	}
 	t.replace(len(t.levels), len(t.levels), r)
+}
+
+// ownLevels leaves out the levels that a handover has piled up. To wait for their merge could take as long as one of all the state.
+func (t *tree) ownLevels() (count int) {
+	for _, l := range t.levels {
+		if !l.held && !l.attached {
+			count++
+		}
+	}
+	return count
 }
 
 // replace replaces the levels from first up to end with one run, or with nothing if that is nil.

@@ -154,7 +154,7 @@ func (a *Agent) startHere(spec launcher.Spec) (*launcher.Worker, error) {
 		a.mu.Unlock()
 		a.Member.AddCommitted(-demand)
 		w.Exit(w.ErrorOf(actors.Failure(cause).GetFailed()))
-		_ = os.RemoveAll(folder) // so that the node does not exit before it is gone
+		<-process.CleanedUp
 		_ = os.Remove(link)
 	}()
 	return w, nil

@@ -244,6 +244,9 @@ func TestAnUpgradeThatComparesChangesNothingIfTheVersionsDiffer(t *testing.T) {
 	if len(history.Versions) != 1 || len(history.Savepoints) != 0 || history.LastComparison.Same {
 		t.Errorf("the history is %+v", history)
 	}
+	stale := job.Change{Cause: job.ByUpgrade, Code: job.Code{Job: "wrong"}, Compared: s.compare(with("same", 100))}
+	_, err = s.job.Change(t.Context(), stale, ignore)
+	mustFail(t, err, "compared with the built-in same, but the upgrade would now go from the built-in old to the built-in wrong")
 	result, history, err := upgrade("same")
 	if err != nil || result.Version != 2 || !result.Comparison.Same || !history.LastComparison.Same {
 		t.Errorf("the upgrade gives %+v: %v", result, err)

@@ -164,6 +164,17 @@ func rank(w *world, orders jobs.Stream[order]) {
 		c.Emit(r)
 		return nil
 	}, lastRank).To("ranking", sinkOf[ranked](w))
+
+	// A job would run this in one chain with the windows.
+	jobs.StatefulFlatMap(sums, "numbering", func(context.Context, jobs.Task) (jobs.FlatMapper[ranked, ranked], error) {
+		var last int64
+		return jobs.FlatMapper[ranked, ranked]{FlatMap: func(out *jobs.Emitter[ranked], r ranked) error {
+			last++
+			r.Rank = last
+			out.Emit(r)
+			return nil
+		}}, nil
+	}).To("numbered", sinkOf[ranked](w))
 }
 
 const shopRecords = 1500

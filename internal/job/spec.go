@@ -80,6 +80,8 @@ type Change struct {
 	ExpectNewKeys bool
 	// CompareFor, unless it is 0, has an upgrade first compare the two versions for so long, and give up if they differ.
 	CompareFor time.Duration
+	// Compared is the outcome of that. The upgrade is refused if either code is no longer the one that was compared.
+	Compared *Comparison
 	// DryRun asks only for the plan.
 	DryRun bool
 }

@@ -76,7 +76,10 @@ func StartProcess(spec Spec, folder string) (*Worker, error) {
 	p.worker.PID = cmd.Process.Pid
 	p.worker.Send = p.send
 	p.worker.Kill = func() { _ = cmd.Process.Kill() }
+	cleanedUp := make(chan struct{})
+	p.worker.CleanedUp = cleanedUp
 	go func() {
+		defer close(cleanedUp)
 		cause := p.wait(events, stderr, spec.Log)
 		closeAll(commands, events, stderr)
 		p.worker.Exit(cause)

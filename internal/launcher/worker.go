@@ -30,6 +30,8 @@ type Worker struct {
 	// Send must not block.
 	Send func(*wire.Command)
 	Kill func()
+	// CleanedUp is closed once its working state is deleted, which is after its exit. It is nil if a node sees to that.
+	CleanedUp <-chan struct{}
 
 	events     chan *wire.Event // closed when it has exited
 	death      error            // set before that

@@ -63,3 +63,12 @@ func (ws Workers) Stop(grace time.Duration) {
 	}
 	all.Wait()
 }
+
+// AwaitCleanUp returns once the working state of workers that have been stopped is deleted.
+func (ws Workers) AwaitCleanUp() {
+	for _, w := range ws {
+		if w.CleanedUp != nil {
+			<-w.CleanedUp
+		}
+	}
+}

@@ -40,7 +40,10 @@ type comparer struct {
 func (c *comparer) say(text string) { c.tell(logs.FromText(text)) }
 
 func (c *comparer) run(ctx context.Context) (*job.Comparison, error) {
-	defer func() { c.workers.Stop(closeAfterFailure) }()
+	defer func() {
+		c.workers.Stop(closeAfterFailure)
+		c.workers.AwaitCleanUp()
+	}()
 	next, err := c.newVersion(ctx)
 	if err != nil {
 		return nil, err

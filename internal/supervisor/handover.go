@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/weir-io/weir/internal/job"
+	"github.com/weir-io/weir/internal/operator"
 	"github.com/weir-io/weir/internal/wire"
 	"github.com/weir-io/weir/savepoint"
 	"github.com/weir-io/weir/savepoint/plan"
@@ -132,8 +133,8 @@ func (h *handover) followNewest(ctx context.Context) (followed, error) {
 		committed := *newest
 		committed.Committed = true // as the final checkpoint will be
 		p := s.version.plan(s.declared, &committed, h.consent)
-		if !p.OK {
-			return followed{}, nil
+		if err := p.Err(); err != nil {
+			return followed{}, err
 		}
 		if err := h.follow(ctx, newest, p); err != nil {
 			return followed{}, err
@@ -142,18 +143,15 @@ func (h *handover) followNewest(ctx context.Context) (followed, error) {
 	return followed{time.Since(newest.Time()), bytes}, nil
 }
 
-// follow has the new workers restore the keyed state that a plan keeps of a checkpoint.
+// follow has the new workers restore what a plan keeps of a checkpoint. Transactions are left out, since the old attempt commits them.
 func (h *handover) follow(ctx context.Context, checkpoint *savepoint.Snapshot, p *plan.Plan) error {
 	j := h.job
 	workers := h.standby.workers
 	kept := &wire.Metadata{Checkpoint: checkpoint.Checkpoint, KeyGroups: checkpoint.KeyGroups}
 	for _, o := range p.Kept {
-		if len(o.Runs) > 0 {
+		if o.State(operator.TransactionsState).GetKind() != wire.State_TRANSACTIONS {
 			kept.Operators = append(kept.Operators, o)
 		}
-	}
-	if len(kept.Operators) == 0 {
-		return nil
 	}
 	d := j.newDeploy(h.standby.version, 0)
 	d.Origins = p.Origins

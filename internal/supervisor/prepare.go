@@ -26,6 +26,9 @@ func (c *change) prepare() error {
 	if err != nil {
 		return err
 	}
+	if err := c.checkCompared(); err != nil {
+		return err
+	}
 	if err := c.openRewind(); err != nil {
 		return err
 	}
@@ -76,6 +79,18 @@ func (c *change) handOver() error {
 		return c.refusal(err)
 	}
 	return nil
+}
+
+// checkCompared finds a plugin that was built again, or a job that was upgraded, since the comparison began.
+func (c *change) checkCompared() error {
+	if c.Compared == nil {
+		return nil
+	}
+	old, next := describeCode(c.base.Version), describeCode(c.version.Version)
+	if c.Compared.Old == old && c.Compared.New == next {
+		return nil
+	}
+	return c.refusal(fmt.Errorf("%s was compared with %s, but the upgrade would now go from %s to %s; run it again", c.Compared.Old, c.Compared.New, old, next))
 }
 
 // openRewind checks every byte of the snapshot that -s names, since the job is to give up its state for it. A run has opened its own.

@@ -65,6 +65,9 @@ func (f *Fork) open(backend actors.Backend, resolver objstorage.Resolver) error 
 	f.captureSinks()
 	for _, n := range f.graph.Nodes {
 		n.Parallelism = 0
+		for _, in := range n.Inputs { // what timers emit is put in order only where it leaves a vertex
+			in.Unfused = in.Unfused || n.Role == graph.Step && in.From.Role == graph.Keyed
+		}
 	}
 	f.layout = f.graph.Layout(1)
 	env := operator.Env{
