@@ -249,14 +249,15 @@ func (b *broker) openTransactions() (ids []string) {
 func (b *broker) holdNext(key kmsg.Key, apply bool) (arrived <-chan struct{}, release func()) {
 	came, released := make(chan struct{}), make(chan struct{})
 	var first sync.Once
-	b.ControlKey(int16(key), func(kmsg.Request) (kmsg.Response, error, bool) {
+	cluster := b.Cluster // start may replace it while the request is held
+	cluster.ControlKey(int16(key), func(kmsg.Request) (kmsg.Response, error, bool) {
 		held := false
 		first.Do(func() { held = true })
 		if !held {
 			return nil, nil, false
 		}
 		close(came)
-		b.SleepControl(func() { <-released })
+		cluster.SleepControl(func() { <-released })
 		if apply {
 			return nil, nil, false
 		}
