@@ -42,7 +42,9 @@ type DB struct {
 	gcDue   chan struct{}
 	gcLoop  sync.WaitGroup
 	gcMu    sync.Mutex
-	failure atomic.Pointer[error] // the error of a background GC
+	failure atomic.Pointer[error] // the error of a background GC or sync
+
+	writeback writeback
 
 	collecting sync.RWMutex // writes hold it for reading, and collectFile for writing
 }
@@ -89,6 +91,7 @@ func (d *disk) reserveForOpen() (release func(), err error) {
 func (d *DB) Close() error {
 	close(d.gcDue)
 	d.gcLoop.Wait()
+	d.writeback.pending.Wait()
 	d.latest.Discard()
 	return d.badger.Close()
 }

@@ -33,6 +33,7 @@ func (d *DB) commit(s *writeBatch) error {
 		return err
 	}
 	d.wrote(s)
+	d.paceWrites(len(s.bytes))
 	return nil
 }
 
