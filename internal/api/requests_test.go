@@ -51,12 +51,14 @@ func TestRequestsCarryEveryField(t *testing.T) {
 		s.Rewind = false
 		s.ResetArgs = false
 		s.CompareFor = 0
+		s.Compared = nil
 		return encode(submissionOf(*s))
 	}, submission{})
 	mustArrive(t, func(r *job.Change) io.Reader {
 		r.Cause = job.ByUpgrade
 		r.To = 0
 		r.Rewind = false
+		r.Compared = nil // only the supervisor sets it
 		return encode(upgradingOf(*r))
 	}, upgrading{})
 	mustArrive(t, func(r *job.Change) io.Reader {
@@ -68,6 +70,7 @@ func TestRequestsCarryEveryField(t *testing.T) {
 		r.Sizing = job.Sizing{}
 		r.ExpectNewKeys = false
 		r.CompareFor = 0
+		r.Compared = nil
 		return encode(rollingBackOf(*r))
 	}, rollingBack{})
 	mustArrive(t, func(r *job.Change) io.Reader {
