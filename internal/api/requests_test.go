@@ -51,14 +51,14 @@ func TestRequestsCarryEveryField(t *testing.T) {
 		s.Rewind = false
 		s.ResetArgs = false
 		s.CompareFor = 0
-		s.Compared = nil
+		s.Compared = job.CodePair{}
 		return encode(submissionOf(*s))
 	}, submission{})
 	mustArrive(t, func(r *job.Change) io.Reader {
 		r.Cause = job.ByUpgrade
 		r.To = 0
 		r.Rewind = false
-		r.Compared = nil // only the supervisor sets it
+		r.Compared = job.CodePair{} // only the supervisor sets it
 		return encode(upgradingOf(*r))
 	}, upgrading{})
 	mustArrive(t, func(r *job.Change) io.Reader {
@@ -70,7 +70,7 @@ func TestRequestsCarryEveryField(t *testing.T) {
 		r.Sizing = job.Sizing{}
 		r.ExpectNewKeys = false
 		r.CompareFor = 0
-		r.Compared = nil
+		r.Compared = job.CodePair{}
 		return encode(rollingBackOf(*r))
 	}, rollingBack{})
 	mustArrive(t, func(r *job.Change) io.Reader {

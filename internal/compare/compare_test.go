@@ -244,7 +244,8 @@ func TestAnUpgradeThatComparesChangesNothingIfTheVersionsDiffer(t *testing.T) {
 	if len(history.Versions) != 1 || len(history.Savepoints) != 0 || history.LastComparison.Same {
 		t.Errorf("the history is %+v", history)
 	}
-	stale := job.Change{Cause: job.ByUpgrade, Code: job.Code{Job: "wrong"}, Compared: s.compare(with("same", 100))}
+	passed := s.compare(with("same", 100))
+	stale := job.Change{Cause: job.ByUpgrade, Code: job.Code{Job: "wrong"}, Compared: job.CodePair{Old: passed.Old, New: passed.New}}
 	_, err = s.job.Change(t.Context(), stale, ignore)
 	mustFail(t, err, "compared with the built-in same, but the upgrade would now go from the built-in old to the built-in wrong")
 	result, history, err := upgrade("same")

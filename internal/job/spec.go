@@ -80,8 +80,8 @@ type Change struct {
 	ExpectNewKeys bool
 	// CompareFor, unless it is 0, has an upgrade first compare the two versions for so long, and give up if they differ.
 	CompareFor time.Duration
-	// Compared is the outcome of that. The upgrade is refused if either code is no longer the one that was compared.
-	Compared *Comparison
+	// Compared is set once that has passed. The upgrade is refused if either code is another by then.
+	Compared CodePair
 	// DryRun asks only for the plan.
 	DryRun bool
 }
@@ -96,6 +96,9 @@ type Changed struct {
 	// Comparison is set if one was asked for.
 	Comparison *Comparison `json:"comparison,omitempty"`
 }
+
+// CodePair describes two codes, as a Comparison does.
+type CodePair struct{ Old, New string }
 
 // Code is what a job runs.
 type Code struct {

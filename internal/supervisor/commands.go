@@ -28,7 +28,7 @@ func (s *Supervisor) Change(ctx context.Context, id string, request job.Change, 
 	if err != nil {
 		return nil, job.Changed{}, err
 	}
-	request.Compared = comparison
+	request.Compared = job.CodePair{Old: comparison.Old, New: comparison.New}
 	started, result, err := s.change(ctx, id, request, console)
 	result.Comparison = comparison
 	return started, result, err

@@ -127,9 +127,11 @@ func (j *Job) checkpointToFork(ctx context.Context) error {
 	if err != nil {
 		return j.checkForkableAsItIs()
 	}
-	if err := a.takeCheckpointUnless(ctx); ctx.Err() != nil {
+	err = a.takeCheckpointUnless(ctx)
+	if ctx.Err() != nil {
 		return context.Cause(ctx)
-	} else if err != nil {
+	}
+	if err != nil {
 		return fault.SavepointFailed.Wrap(fmt.Errorf("the checkpoint to fork failed: %w", err))
 	}
 	return nil

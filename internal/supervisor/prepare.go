@@ -83,7 +83,7 @@ func (c *change) handOver() error {
 
 // checkCompared finds a plugin that was built again, or a job that was upgraded, since the comparison began.
 func (c *change) checkCompared() error {
-	if c.Compared == nil {
+	if c.Compared == (job.CodePair{}) {
 		return nil
 	}
 	old, next := describeCode(c.base.Version), describeCode(c.version.Version)
