@@ -12,11 +12,7 @@ import (
 	"github.com/weir-io/weir/savepoint/objstorage"
 )
 
-const (
-	retryPause = 500 * time.Millisecond
-	// discardTimeout keeps a storage that is down from delaying the news that a savepoint has failed.
-	discardTimeout = 3 * time.Second
-)
+const retryPause = 500 * time.Millisecond
 
 // carryOut takes one step of a checkpoint.
 func (c *Coordinator) carryOut(a barrier.Action) {
@@ -206,9 +202,7 @@ func (r *request) discard(observer Observer) {
 	if r.Export == nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), discardTimeout)
-	defer cancel()
-	r.Export.Discard(ctx)
+	r.Export.DiscardBriefly()
 	if r.written {
 		observer.Saved(r.Export.Folder, false)
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"path"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -126,6 +127,16 @@ func (e *Export) MarkCommitted(ctx context.Context) error {
 
 // Discard removes a savepoint that could not be finished. If that fails, the job's next sweep tries again.
 func (e *Export) Discard(ctx context.Context) { _ = removeSnapshot(ctx, e.Folder, true) }
+
+// discardTimeout keeps a storage that is down from delaying the news that a savepoint has failed.
+const discardTimeout = 3 * time.Second
+
+// DiscardBriefly is Discard for a caller whose own context may have ended. It gives up after a few seconds.
+func (e *Export) DiscardBriefly() {
+	ctx, cancel := context.WithTimeout(context.Background(), discardTimeout)
+	defer cancel()
+	e.Discard(ctx)
+}
 
 // Export takes all the steps of an export for a complete checkpoint, outside any Series. After an error the savepoint is removed.
 func (c *Checkpoints) Export(ctx context.Context, checkpoint *Snapshot, e *Export) error {

@@ -97,9 +97,6 @@ func (s *Store) Attach(from Tables) error {
 		i := s.indexOf(state.Name)
 		numbers[i] = state.Number
 		copy(s.states[i].counts, state.Counts)
-		if from.Decodable {
-			s.states[i].Check = nil
-		}
 	}
 	s.numberStates(numbers)
 	var bytes int64

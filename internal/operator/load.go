@@ -60,10 +60,10 @@ func (k *keyedCore) restore(from Saved) error {
 		}
 	}
 	if tables, ok := from.Tables(k.id.UID, k.owned); ok && k.store.CanAttach(tables) {
-		if err := k.store.Attach(tables); err != nil {
+		if err := k.store.Attach(tables); err != nil || tables.Decodable {
 			return err
 		}
-		return k.readEntries(from, func(s *store.State) bool { return s.Check != nil }, k.store.CheckEntry)
+		return k.checkValues(from)
 	}
 	// Load the write times in a second pass, since the entries that they belong to must exist.
 	isWriteTimes := func(s *store.State) bool { return isWriteTimesName(s.Name) }
@@ -71,6 +71,11 @@ func (k *keyedCore) restore(from Saved) error {
 		return err
 	}
 	return k.readEntries(from, isWriteTimes, k.store.Load)
+}
+
+// checkValues decodes the saved values whose bytes only job code can judge.
+func (k *keyedCore) checkValues(from Saved) error {
+	return k.readEntries(from, func(s *store.State) bool { return s.Check != nil }, k.store.CheckEntry)
 }
 
 // readEntries calls take for each saved entry of the chosen states.

@@ -38,7 +38,7 @@ func (b *Standby) Follow(c *Chain, f Followed) error {
 	if !attachable {
 		return b.convert(c, from, f.Keys)
 	}
-	err := k.readEntries(from, func(s *store.State) bool { return s.Check != nil }, k.store.CheckEntry)
+	err := k.checkValues(from)
 	if err == nil && !f.Last {
 		err = b.tables.Fetch(c.Context, tables)
 	}

@@ -23,8 +23,6 @@ const (
 	// old attempt's sources are slowed.
 	fewChangesBytes = 8 << 20
 	maxRounds       = 12
-
-	discardTimeout = 3 * time.Second
 )
 
 // handover does the work of stopping an attempt that can be done while it runs.
@@ -68,9 +66,7 @@ func (h *handover) takeExport() (export *savepoint.Export) {
 
 func (h *handover) discardExport() {
 	if export := h.takeExport(); export != nil {
-		ctx, cancel := context.WithTimeout(context.Background(), discardTimeout)
-		defer cancel()
-		export.Discard(ctx)
+		export.DiscardBriefly()
 	}
 }
 
@@ -130,9 +126,7 @@ func (h *handover) followNewest(ctx context.Context) (followed, error) {
 		return followed{}, nil //nolint:nilerr // the final checkpoint meets the same fault, and heals or reports it
 	}
 	if s := h.standby; s != nil {
-		committed := *newest
-		committed.Committed = true // as the final checkpoint will be
-		p := s.version.plan(s.declared, &committed, h.consent)
+		p := s.version.plan(s.declared, asCommitted(newest), h.consent)
 		if err := p.Err(); err != nil {
 			return followed{}, err
 		}

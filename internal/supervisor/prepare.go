@@ -204,8 +204,13 @@ func (j *Job) freshCheckpoint(ctx context.Context) *savepoint.Snapshot {
 	if _, newest = j.runningAttempt(); newest == nil {
 		return nil
 	}
-	committed := *newest
-	committed.Committed = true // as the savepoint will be, which the new version starts from
+	return asCommitted(newest)
+}
+
+// asCommitted returns a running job's checkpoint as a plan is to see it. The job's last one, which the next attempt starts from, will be committed.
+func asCommitted(checkpoint *savepoint.Snapshot) *savepoint.Snapshot {
+	committed := *checkpoint
+	committed.Committed = true
 	return &committed
 }
 
